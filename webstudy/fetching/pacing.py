@@ -1,0 +1,54 @@
+"""When a host may next be asked, by its own wish: `Retry-After` and `Crawl-delay`."""
+
+import time
+from email.utils import mktime_tz, parsedate_tz
+
+from scrapy.http import Response
+
+_SWEEP_FROM = 1024
+
+
+class Pacing:
+    def __init__(self, max_retry_after: float, max_crawl_delay: float) -> None:
+        self._max_retry_after = max_retry_after
+        self._max_crawl_delay = max_crawl_delay
+        self._not_before: dict[str, float] = {}
+        self._sweep_at = _SWEEP_FROM
+
+    def wait(self, host: str) -> float:
+        return max(0, self._not_before.get(host, 0) - time.monotonic())
+
+    def asked(self, host: str, crawl_delay: float) -> None:
+        self._hold(host, min(crawl_delay, self._max_crawl_delay))
+
+    def answered(self, host: str, response: Response) -> None:
+        if response.status >= 400:
+            self._hold(host, min(retry_after(response), self._max_retry_after))
+
+    def _hold(self, host: str, seconds: float) -> None:
+        if not seconds > self.wait(host):
+            return
+        now = time.monotonic()
+        self._not_before[host] = now + seconds
+        if len(self._not_before) > self._sweep_at:
+            self._not_before = {key: at for key, at in self._not_before.items() if at > now}
+            self._sweep_at = 2 * len(self._not_before) + _SWEEP_FROM
+
+
+def retry_after(response: Response) -> float:
+    """Seconds to wait. A date is read against the server's own clock, which may be off."""
+    value = response.headers.get("Retry-After") or b""
+    if value.strip().replace(b".", b"", 1).isdigit():
+        return float(value)
+    until = _timestamp(value)
+    if until is None:
+        return 0
+    return until - (_timestamp(response.headers.get("Date") or b"") or time.time())
+
+
+def _timestamp(header: bytes) -> float | None:
+    try:
+        parts = parsedate_tz(header.decode("latin-1"))
+        return None if parts is None else mktime_tz(parts)
+    except (ValueError, OverflowError):
+        return None

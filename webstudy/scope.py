@@ -1,0 +1,25 @@
+"""What a spider tells the fetcher about where one request may go and what it wants back."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+
+SCOPE = "webstudy_scope"
+"""The key in `request.meta`. Without it, the hosts written in the service are trusted."""
+
+ANSWERED_PRIVATELY = "webstudy_answered_privately"
+"""The key in `response.meta` that says whether the answer came from a private address."""
+
+
+@dataclass(frozen=True, slots=True)
+class Scope:
+    trusted_hosts: Collection[str] = ()
+    """Hosts that the user typed: they may have private addresses."""
+
+    from_private_host: bool = False
+    """The URL was found on a private host, so it may lead to another."""
+
+    avoids: Callable[[str], bool] | None = None
+    """Says of a redirect's target that it is not to be fetched."""
+
+    media_types: Collection[str] | None = None
+    """If given, a body of any other type is not downloaded."""

@@ -1,0 +1,76 @@
+"""URL rules that the studies share: what can be fetched, what one site is, what is private."""
+
+from functools import lru_cache
+from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+
+from ada_url import URL, join_url
+from tldextract import TLDExtract
+
+_SUFFIXES = TLDExtract(suffix_list_urls=(), cache_dir=None, include_psl_private_domains=True)
+_NAT64 = ip_network("64:ff9b::/96")
+_LOOPBACK = IPv4Address("127.0.0.1")
+
+
+def web_url(reference: str, base: str | None = None) -> str | None:
+    """The absolute http(s) URL that a browser would request, or None if there is none."""
+    try:
+        url: str = URL(reference).href if base is None else join_url(base, reference)
+    except ValueError:
+        return None
+    return url.partition("#")[0] if url.startswith(("http://", "https://")) else None
+
+
+def host_of(url: str) -> str:
+    """The host of a URL from `web_url`, with its port unless that is the default."""
+    return url.split("/", 3)[2].rpartition("@")[2]
+
+
+def origin_of(url: str) -> str:
+    return f"{url.partition(':')[0]}://{host_of(url)}"
+
+
+def without_port(host: str) -> str:
+    return host if host.endswith("]") else host.rsplit(":", 1)[0]
+
+
+@lru_cache(maxsize=4096)
+def registered_domain(hostname: str) -> str | None:
+    """The name that an owner registers; None for an address or a single label."""
+    if literal_address(hostname) or "." not in hostname:
+        return None
+    known = _SUFFIXES.extract_str(hostname)
+    if known.suffix:
+        return known.top_domain_under_public_suffix or hostname
+    return ".".join(hostname.split(".")[-2:])
+
+
+def site_of(host: str) -> str:
+    """The registered domain. A host that has none is a site of its own, port included."""
+    return registered_domain(without_port(host).rstrip(".")) or host
+
+
+def literal_address(hostname: str) -> IPv4Address | IPv6Address | None:
+    if not (hostname[-1:].isdigit() or ":" in hostname):
+        return None
+    try:
+        return ip_address(hostname.strip("[]"))
+    except ValueError:
+        return None
+
+
+def evident_address(hostname: str) -> IPv4Address | IPv6Address | None:
+    """The address of a host as far as it is known without a look-up."""
+    if hostname.rstrip(".").rpartition(".")[2] == "localhost":
+        return _LOOPBACK
+    return literal_address(hostname)
+
+
+@lru_cache(maxsize=1024)
+def is_private(address: IPv4Address | IPv6Address) -> bool:
+    """Whether the address is anything but one of the public internet."""
+    if isinstance(address, IPv6Address):
+        if address in _NAT64:
+            return is_private(IPv4Address(address.packed[-4:]))
+        if embedded := address.ipv4_mapped or address.sixtofour:
+            return is_private(embedded)
+    return not address.is_global or address.is_multicast
