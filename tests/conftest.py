@@ -1,0 +1,80 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.madeup import processes
+from tests.madeup.web import Web
+
+QUICK = {"DOWNLOAD_DELAY": 0, "DOWNLOAD_TIMEOUT": 20}
+
+
+def missing(what):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is missing")
+
+
+class Census:
+    """Runs `scrapy crawl tablecensus` against a made-up web."""
+
+    def __init__(self, web, folder):
+        self.web, self.folder, self.started = web, folder, []
+
+    def start(self, *flags, names=None, out="run", settings=None, proxy=False, popen=None, **given):
+        if names is not None:
+            given["domains"] = self.folder / "names.txt"
+            given["domains"].write_text("\n".join(names), encoding="utf-8")
+        routes = {} if proxy else {"WEBSTUDY_CONNECT_TO": self.web.connect_to()}
+        process = processes.start(
+            *("scrapy", "crawl", "tablecensus", *flags),
+            *processes.options("-a", {"out": self.folder / out} | given),
+            *processes.options("-s", QUICK | routes | (settings or {})),
+            env=self.web.environment(proxy),
+            **popen or {},
+        )
+        self.started.append(process)
+        return process
+
+    def finish(self, process, out="run"):
+        return processes.finish(process, self.folder / out)
+
+    def __call__(self, *flags, out="run", **options):
+        return self.finish(self.start(*flags, out=out, **options), out)
+
+    def report(self, out="run"):
+        return self.finish(processes.start("scrapy", "report", self.folder / out), out)
+
+
+@pytest.fixture
+def web(tmp_path_factory):
+    with Web(tmp_path_factory.mktemp("web")) as web:
+        yield web
+
+
+@pytest.fixture
+def census(web, tmp_path):
+    census = Census(web, tmp_path)
+    yield census
+    for process in census.started:
+        process.kill()
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of real data, which is not part of the repository."""
+    folder = Path(os.environ.get("WEBSTUDY_SHARED", processes.ROOT.parent / "shared"))
+    if not (folder / "data").is_dir():
+        missing(f"the real data ({folder}, or the folder in WEBSTUDY_SHARED)")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    program = shutil.which("chromium") or missing("chromium")
+    quiet = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program, args=quiet)
+        yield browser
+        browser.close()

@@ -1,0 +1,1 @@
+"""A made-up web on loopback, for the tests and the benchmarks."""

@@ -1,0 +1,74 @@
+"""Starts real `scrapy` processes that can reach nothing but the made-up web."""
+
+import csv
+import json
+import os
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+BIN = Path(sys.executable).parent
+GUARD = Path(__file__).parent / "site"
+
+
+def environment(extra=None):
+    kept = {key: value for key, value in os.environ.items() if not key.lower().endswith("_proxy")}
+    kept.pop("PYTHONDONTWRITEBYTECODE", None)  # each of many processes would compile anew
+    path = os.pathsep.join([str(BIN), kept["PATH"]])
+    return kept | {"PYTHONPATH": f"{GUARD}{os.pathsep}{ROOT}", "PATH": path} | (extra or {})
+
+
+def options(flag, values):
+    return [word for key, value in values.items() for word in (flag, f"{key}={value}")]
+
+
+def start(*command, env=None, cwd=ROOT, **popen):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    return subprocess.Popen(list(map(str, command)), cwd=cwd, env=environment(env), **pipes | popen)
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.02)
+    return value
+
+
+@dataclass
+class Run:
+    status: int
+    stdout: str
+    stderr: str
+    folder: Path | None
+
+    @property
+    def summary(self):
+        return json.loads((self.folder / "summary.json").read_text())
+
+    @property
+    def sites(self):
+        return {row["site"]: row for row in self.rows("sites.csv")}
+
+    @property
+    def outcomes(self):
+        return {site: row["outcome"] for site, row in self.sites.items()}
+
+    def rows(self, name):
+        with (self.folder / name).open(encoding="utf-8", newline="") as file:
+            return list(csv.DictReader(file))
+
+    def figures(self):
+        names = ("summary.csv", "sites.csv", "tables.csv", "problems.csv")
+        return {name: (self.folder / name).read_text() for name in names}
+
+
+def finish(process, folder=None, seconds=90):
+    try:
+        stdout, stderr = process.communicate(timeout=seconds)
+    finally:
+        process.kill()
+    return Run(process.returncode, stdout, stderr, folder)

@@ -1,0 +1,94 @@
+"""What a made-up host can do with a request. A plain string is an HTML page."""
+
+import asyncio
+import socket
+import struct
+from dataclasses import dataclass, field
+
+DATA_TABLE = "<table><tr><td>a<td>1<tr><td>b<td>2</table>"
+LAYOUT_TABLE = "<table><tr><td>menu<td>text</table>"
+LONG_LAYOUT_TABLE = "<table>" + "<tr><td>item" * 11 + "</table>"
+
+
+def page(*links, title="A page", body=DATA_TABLE + LAYOUT_TABLE):
+    anchors = "".join(f'<a href="{link}">link</a>' for link in links)
+    return f"<!doctype html><title>{title}</title>{anchors}{body}"
+
+
+def head(status=200, headers=None):
+    fields = {"Content-Type": "text/html; charset=utf-8"} | (headers or {})
+    lines = "".join(f"{key}: {value}\r\n" for key, value in fields.items() if value is not None)
+    return f"HTTP/1.1 {status} X\r\n{lines}\r\n".encode("latin-1")
+
+
+@dataclass
+class Reply:
+    body: str | bytes = ""
+    status: int = 200
+    headers: dict = field(default_factory=dict)
+    delay: float = 0
+
+    async def __call__(self, hit, writer):
+        if self.delay:
+            await asyncio.sleep(self.delay)
+        body = self.body.encode() if isinstance(self.body, str) else self.body
+        start = head(self.status, {"Content-Length": len(body)} | self.headers)
+        writer.write(start if hit.method == "HEAD" else start + body)
+        await writer.drain()
+
+
+def as_reply(reply):
+    return Reply(reply) if isinstance(reply, str | bytes) else reply
+
+
+def text(body, status=200):
+    return Reply(body, status, {"Content-Type": "text/plain"})
+
+
+def redirect(location, status=302, **headers):
+    return Reply("", status, {"Location": location, **headers})
+
+
+def in_turn(*replies):
+    """Each reply once, and the last from then on."""
+    waiting = list(replies)
+
+    async def reply(hit, writer):
+        await as_reply(waiting.pop(0) if len(waiting) > 1 else waiting[0])(hit, writer)
+
+    return reply
+
+
+def raw(data):
+    async def reply(hit, writer):
+        writer.write(data)
+        await writer.drain()
+        writer.close()
+
+    return reply
+
+
+def endless(start, piece, pause=0):
+    async def reply(hit, writer):
+        writer.write(start)
+        while not writer.is_closing():
+            writer.write(piece)
+            await writer.drain()
+            await asyncio.sleep(pause)
+
+    return reply
+
+
+async def hang(hit, writer):
+    await asyncio.Future()
+
+
+async def reset(hit, writer):
+    linger = struct.pack("ii", 1, 0)
+    writer.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, linger)
+    writer.transport.abort()
+
+
+drip = endless(head(), b"<p>.", pause=0.05)
+flood = endless(head(), b"<p>" * 20_000)
+endless_headers = endless(b"HTTP/1.1 200 OK\r\n", b"X-More: " + b"x" * 8000 + b"\r\n")

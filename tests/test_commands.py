@@ -1,0 +1,88 @@
+"""What every spider does alike: arguments, folders, exit statuses, the terminal."""
+
+import os
+import pty
+
+import pytest
+
+from tests.madeup import processes
+from tests.madeup.replies import Reply, page
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"maxpages": 5}, "unknown argument maxpages: did you mean max_pages"),
+        ({"max_pages": "ten"}, "a good value is max_pages=10"),
+        ({"range": "aaa-zz"}, "a good value is range=aaa-azz"),
+        ({"tld": "c/m"}, "a good value is tld=org"),
+        ({"domains": "no-such.txt"}, "domains=no-such.txt: No such file"),
+        ({"domains": os.devnull}, "has no host name"),
+        ({"source": "no-such/*.warc"}, "no such file or folder"),
+        ({"source": ""}, "it is empty"),
+        ({"source": "sample", "range": "a-b"}, "range= cannot be used with source="),
+        ({"source": "sample", "settings": {"DOWNLOAD_TIMEOUT": "soon"}}, "bad setting"),
+    ],
+)
+def test_a_bad_argument_stops_the_run_with_one_line(web, census, arguments, message):
+    run = census(**arguments)
+    assert (run.status, run.stdout, run.stderr.count("\n")) == (2, "", 1)
+    assert message in run.stderr
+    assert not run.folder.exists()
+    assert web.looked_up == []
+
+
+def test_a_skipped_line_is_a_finding(web, census):
+    web.add("xn--mnchen-3ya.de", page())
+    run = census(names=["MÜNCHEN.de", "not a name", "www.münchen.de"])
+    assert (run.status, run.summary["status"]) == (1, "complete")
+    assert "names.txt, line 2: skipped" in run.stdout
+    assert [(row["group"], row["outcome"]) for row in run.sites.values()] == [("m", "ok")]
+
+
+def test_output_that_cannot_be_written(census):
+    (census.folder / "file").touch()
+    for run in (
+        census(source="sample", out="file/run"),
+        census("-O", census.folder / "file" / "pages.csv", source="sample"),
+    ):
+        assert run.status == 3
+        assert run.stderr.startswith("webstudy: cannot write")
+        assert "Traceback" not in run.stderr
+
+
+class Crash:
+    def process_item(self, item):
+        raise RuntimeError("a mistake")
+
+
+def test_a_crash_in_a_pipeline_is_not_success(census):
+    pipelines = '{"webstudy.pipelines.CensusPipeline": 300, "tests.test_commands.Crash": 100}'
+    run = census(source="sample", settings={"ITEM_PIPELINES": pipelines})
+    assert (run.status, run.summary["status"]) == (3, "incomplete")
+    assert "a mistake" in run.stderr
+
+
+def test_the_console_script_works_anywhere_and_each_run_gets_a_new_folder(tmp_path):
+    command = ("webstudy", "crawl", "tablecensus", "-a", "source=sample")
+    started = [processes.start(*command, cwd=tmp_path) for _ in range(2)]
+    runs = [processes.finish(process) for process in started]
+    assert [(run.status, run.stderr) for run in runs] == [(0, ""), (0, "")]
+    summaries = list(tmp_path.glob("reports/tablecensus/*/summary.csv"))
+    sample = (processes.ROOT / "reports" / "sample-summary.csv").read_text()
+    assert [path.read_text() for path in summaries] == [sample, sample]
+
+
+def test_a_terminal_gets_a_progress_bar(web, census):
+    web.add("aaa.com", page())
+    web.add("aab.com", Reply(page(), delay=1.5))
+    ours, theirs = pty.openpty()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TERM", "xterm")
+        run = census(range="aaa-aab", popen={"stderr": theirs})
+    shown = os.read(ours, 65536).decode(errors="replace")
+    os.close(ours)
+    os.close(theirs)
+    assert run.status == 0
+    assert "━" in shown
+    assert "1 of 2 names, 1 page" in shown

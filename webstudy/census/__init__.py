@@ -1,0 +1,1 @@
+"""The table census: what to survey, how a page is counted, the store and the reports."""

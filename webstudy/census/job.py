@@ -1,0 +1,88 @@
+"""The census's arguments, read and checked."""
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from webstudy.arguments import Arguments
+from webstudy.census.domain_list import read_domain_list
+from webstudy.census.names import Target, letter_range, read_target
+from webstudy.census.sources import Source, find_sources
+from webstudy.items import Problem
+from webstudy.reporting.text import printable
+
+EXAMPLES = {
+    "range": "aaa-azz",
+    "tld": "org",
+    "domains": "domains.txt",
+    "source": "'archives/*.warc.gz'",
+    "max_pages": "10",
+}
+_BAD_LINES_SHOWN = 3
+
+
+@dataclass(frozen=True)
+class Job:
+    arguments: dict[str, str]
+    """As given, with the defaults filled in."""
+    targets: Iterable[Target | Problem] = ()
+    max_pages: int = 0
+    sources: Sequence[Source] = ()
+    fingerprint: str = ""
+    """Of the sources: the same for the same files, wherever they lie."""
+
+    @property
+    def reads_sources(self) -> bool:
+        return "source" in self.arguments
+
+    @property
+    def is_typed(self) -> bool:
+        return "domains" in self.arguments
+
+
+def read_job(arguments: Arguments, common_crawl_url: str) -> Job:
+    arguments.exclude("source", "domains", "range", "tld", "max_pages")
+    arguments.exclude("domains", "range", "tld")
+    given = {key: printable(value) for key, value in arguments.given.items()}
+    if source := arguments.get("source"):
+        try:
+            sources, fingerprint = find_sources(source, common_crawl_url)
+        except (OSError, ValueError) as error:
+            raise arguments.bad("source", _reason(error)) from None
+        return Job(given, sources=sources, fingerprint=fingerprint)
+    max_pages = arguments.count("max_pages", 10)
+    given["max_pages"] = str(max_pages)
+    if arguments.get("domains"):
+        return Job(given, _listed(arguments), max_pages)
+    given = {"range": "aaa-zzz", "tld": "com"} | given
+    return Job(given, _ranged(arguments, given["range"], given["tld"].strip(".")), max_pages)
+
+
+def _ranged(arguments: Arguments, span: str, tld: str) -> Iterator[Target]:
+    try:
+        labels = letter_range(span)
+    except ValueError as error:
+        raise arguments.bad("range", str(error)) from None
+    example = read_target(f"a.{tld}")
+    if example is None or not tld.replace(".", "").replace("-", "").isalnum():
+        raise arguments.bad("tld", "it is not the end of a domain name")
+    return (Target(label + example.name[1:]) for label in labels)
+
+
+def _listed(arguments: Arguments) -> Iterator[Target | Problem]:
+    entries = read_domain_list(Path(arguments.get("domains")).expanduser())
+    skipped: list[Problem] = []
+    try:
+        for entry in entries:
+            if isinstance(entry, Target):
+                return itertools.chain(skipped, [entry], entries)
+            skipped.append(entry)
+    except OSError as error:
+        raise arguments.bad("domains", _reason(error)) from None
+    lines = "".join(f" ({where}: {what})" for where, what in skipped[:_BAD_LINES_SHOWN])
+    raise arguments.bad("domains", f"the file has no host name or URL in it{lines}")
+
+
+def _reason(error: Exception) -> str:
+    return getattr(error, "strerror", None) or str(error)

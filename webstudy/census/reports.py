@@ -1,0 +1,152 @@
+"""Writes every report of a census from its store."""
+
+import itertools
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from webstudy.census import figures, results, study_2005
+from webstudy.census.figures import GroupRow
+from webstudy.census.outcomes import MEANINGS, PENDING
+from webstudy.census.schema import CENSUS_FORMAT
+from webstudy.census.store import CensusStore
+from webstudy.errors import BadInput
+from webstudy.items import Problem
+from webstudy.reporting.files import write_csv, write_html, write_json
+from webstudy.reporting.terminal import Terminal
+from webstudy.reporting.text import counted, number
+from webstudy.store import disk_errors
+
+SITE_COLUMNS = results.SiteRow._fields[:9]
+PROBLEMS_IN_REPORTS = 200
+PROBLEMS_ON_THE_TERMINAL = 10
+
+
+@dataclass(frozen=True)
+class Summary:
+    rows: list[GroupRow]
+    outcomes: dict[str, int]
+    progress: tuple[str, int, int]
+    problems: list[Problem]
+    problem_count: int
+    arguments: dict[str, str]
+    classifier: str
+    runs: list[dict[str, Any]]
+    finished: str | None
+
+    @property
+    def total(self) -> GroupRow:
+        return self.rows[-1]
+
+    @property
+    def status(self) -> str:
+        _, done, total = self.progress
+        return "complete" if done == total else "incomplete"
+
+    @property
+    def exit_status(self) -> int:
+        if self.status != "complete":
+            return 3
+        if self.problem_count and "source" in self.arguments and not self.total.pages:
+            return 2
+        return 1 if self.problem_count else 0
+
+
+def write_reports(store: CensusStore) -> Summary:
+    folder = store.folder
+    with disk_errors(folder), store.db:
+        store.db.execute("BEGIN")  # one view of the store, even while a crawl writes to it
+        summary = _summarise(store)
+        sites = (row[: len(SITE_COLUMNS)] for row in results.site_rows(store))
+        write_csv(folder / "sites.csv", SITE_COLUMNS, sites)
+        why = (
+            (row.site, row.outcome, row.detail) for row in results.site_rows(store) if row.detail
+        )
+        write_csv(folder / "failures.csv", ("site", "outcome", "detail"), why)
+        write_csv(folder / "tables.csv", results.TABLE_COLUMNS, results.table_rows(store))
+        write_csv(folder / "problems.csv", Problem._fields, results.problems(store))
+        write_csv(folder / "summary.csv", GroupRow._fields, map(_csv_row, summary.rows))
+        write_html(
+            folder / "report.html",
+            "census.html",
+            summary=summary,
+            meanings=MEANINGS,
+            figures=figures,
+            study=study_2005,
+        )
+        # Last, since its status vouches for the others.
+        write_json(folder / "summary.json", _as_json(summary))
+    return summary
+
+
+def show(summary: Summary, folder: Path, terminal: Terminal) -> None:
+    if summary.total.pages:
+        columns = ("group", "sites", "reached", "pages", "tables", "data", "data %")
+        terminal.table((*columns, "95% interval", "2005 rule %"), map(_terminal_row, summary.rows))
+    elif summary.status == "complete":
+        terminal.say("No page was counted.")
+    if "source" not in summary.arguments:
+        counts = (f"{outcome} {count:,}" for outcome, count in summary.outcomes.items() if count)
+        terminal.say(f"Outcomes: {', '.join(counts)}")
+    for where, what in summary.problems[:PROBLEMS_ON_THE_TERMINAL]:
+        terminal.say(f"{where}: {what}")
+    if summary.problem_count > PROBLEMS_ON_THE_TERMINAL:
+        terminal.say(f"{counted(summary.problem_count, 'problem')} in all: see problems.csv")
+    if summary.status != "complete":
+        unit, done, total = summary.progress
+        given = (summary.arguments | {"out": str(folder)}).items()
+        again = " ".join(f"-a {shlex.quote(f'{key}={value}')}" for key, value in given)
+        terminal.say(f"Incomplete: {total - done:,} of {total:,} {unit} are pending.")
+        terminal.say(f"To resume: scrapy crawl tablecensus {again}")
+    terminal.say(f"Report: {folder / 'report.html'}")
+
+
+def _summarise(store: CensusStore) -> Summary:
+    if store.fact("arguments") is None:
+        raise BadInput(f"the census in {store.folder} never began: run the crawl again")
+    rows, outcomes = figures.tally(results.site_rows(store))
+    problems = results.problems(store)
+    shown = list(itertools.islice(problems, PROBLEMS_IN_REPORTS))
+    return Summary(
+        rows=rows,
+        outcomes={key: outcomes[key] for key in MEANINGS if key != PENDING or outcomes[key]},
+        progress=store.progress(),
+        problems=shown,
+        problem_count=len(shown) + sum(1 for _ in problems),
+        arguments=store.fact("arguments"),
+        classifier=store.fact("classifier"),
+        runs=store.fact("runs"),
+        finished=store.fact("finished"),
+    )
+
+
+def _as_json(summary: Summary) -> dict[str, object]:
+    return {
+        "status": summary.status,
+        "groups": [row._asdict() for row in summary.rows[:-1]],
+        "total": summary.total._asdict(),
+        "outcomes": summary.outcomes,
+        "problem_count": summary.problem_count,
+        "problems": [problem._asdict() for problem in summary.problems],
+        "arguments": summary.arguments,
+        "classifier": summary.classifier,
+        "versions": summary.runs[-1]["versions"] | {"store": CENSUS_FORMAT.version},
+        "times": {"started": summary.runs[0]["started"], "finished": summary.finished},
+        "runs": summary.runs,
+    }
+
+
+def _csv_row(row: GroupRow) -> list[object]:
+    return [f"{value:.2f}" if isinstance(value, float) else value for value in row]
+
+
+def _terminal_row(row: GroupRow) -> list[str]:
+    low, high = row.data_percent_low, row.data_percent_high
+    counts = (row.sites, row.sites_reached, row.pages, row.tables, row.data_tables)
+    return [
+        row.group,
+        *map(number, (*counts, row.data_percent)),
+        "–" if low is None else f"{low:.1f}–{high:.1f}",
+        number(row.data_percent_2005),
+    ]

@@ -1,0 +1,54 @@
+"""The format of census.sqlite. A change needs a new version and a migration."""
+
+from webstudy.store import StoreFormat
+
+CENSUS_FORMAT = StoreFormat(
+    file_name="census.sqlite",
+    application_id=0x57535443,  # "WSTC"
+    version=1,
+    schema="""
+    CREATE TABLE facts (key TEXT PRIMARY KEY, json TEXT NOT NULL) WITHOUT ROWID;
+    CREATE TABLE names (
+        id INTEGER PRIMARY KEY,
+        name TEXT NOT NULL UNIQUE,
+        scheme TEXT NOT NULL DEFAULT '',
+        outcome TEXT NOT NULL DEFAULT 'pending',
+        detail TEXT NOT NULL DEFAULT '',
+        final_url TEXT NOT NULL DEFAULT '',
+        title TEXT NOT NULL DEFAULT '',
+        landing_site TEXT
+    );
+    CREATE INDEX names_by_landing ON names (landing_site, name) WHERE landing_site IS NOT NULL;
+    CREATE TABLE sources (
+        id INTEGER PRIMARY KEY,
+        location TEXT NOT NULL,
+        site TEXT NOT NULL,
+        checkpoint INTEGER NOT NULL DEFAULT 0,
+        finished INTEGER NOT NULL DEFAULT 0
+    );
+    CREATE TABLE pages (
+        id INTEGER PRIMARY KEY,
+        name TEXT NOT NULL,
+        source INTEGER NOT NULL,
+        position INTEGER NOT NULL,
+        url TEXT NOT NULL,
+        title TEXT NOT NULL,
+        tables INTEGER NOT NULL,
+        data_tables INTEGER NOT NULL,
+        data_tables_2005 INTEGER NOT NULL,
+        UNIQUE (name, source, position)
+    );
+    CREATE TABLE tables (
+        page INTEGER NOT NULL,
+        table_index INTEGER NOT NULL,
+        is_data INTEGER NOT NULL,
+        probability REAL NOT NULL,
+        is_data_2005 INTEGER NOT NULL,
+        rows INTEGER NOT NULL,
+        columns INTEGER NOT NULL,
+        depth INTEGER NOT NULL,
+        PRIMARY KEY (page, table_index)
+    ) WITHOUT ROWID;
+    CREATE TABLE problems (name TEXT, source INTEGER, place TEXT NOT NULL, what TEXT NOT NULL)
+    """,
+)

@@ -1,0 +1,214 @@
+"""Writes census.sqlite, and says what is left to do. `results.py` reads it."""
+
+import json
+import platform
+import sqlite3
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from importlib import metadata
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+from webstudy import __version__
+from webstudy.census.job import Job
+from webstudy.census.names import Target
+from webstudy.census.schema import CENSUS_FORMAT
+from webstudy.census.sources import Source
+from webstudy.errors import BadInput
+from webstudy.items import CountedPage, Problem, SourceBatch, SurveyedName
+from webstudy.store import disk_errors, open_store
+from webstudy.tables.rules import CLASSIFIER
+
+OUTRANKS = """
+    SELECT 1 FROM names AS rival
+    WHERE rival.landing_site = {site} AND {name} != {site}
+    AND (rival.name = {site} OR rival.name < {name})
+"""
+"""A site belongs to the name that equals it, else to the first in the alphabet."""
+
+_SETTINGS_OF_NOTE = ("USER_AGENT", "ROBOTSTXT_OBEY", "DOWNLOAD_TIMEOUT", "DOWNLOAD_MAXSIZE")
+_NAMES_AT_A_TIME = 1000
+
+
+class PendingSource(NamedTuple):
+    id: int
+    source: Source
+    checkpoint: int
+
+
+class CensusStore:
+    def __init__(self, folder: Path, connection: sqlite3.Connection) -> None:
+        self.folder, self.db = folder, connection
+
+    @classmethod
+    @contextmanager
+    def open(cls, folder: Path, *, write: bool) -> Iterator[Self]:
+        with open_store(folder, CENSUS_FORMAT, write=write) as connection:
+            yield cls(folder, connection)
+
+    def fact(self, key: str) -> Any:
+        row = self.db.execute("SELECT json FROM facts WHERE key = ?", [key]).fetchone()
+        return row and json.loads(row[0])
+
+    def begin(self, job: Job, settings: Mapping[str, Any]) -> None:
+        """Takes the job in, or checks that it is the one that this folder holds."""
+        identity = [job.max_pages, job.fingerprint]
+        with self._transaction():
+            self._stage(job.targets)
+            if self.fact("identity") is None:
+                self._set(identity=identity, arguments=job.arguments, classifier=CLASSIFIER)
+                self.db.execute(
+                    "INSERT INTO names (name, scheme) SELECT name, scheme FROM given ORDER BY rowid"
+                )
+            elif self.fact("identity") != identity or not (job.reads_sources or self._has_given()):
+                held = self.fact("arguments").items()
+                raise BadInput(
+                    f"{self.folder} holds a census of other input "
+                    f"({' '.join(f'{key}={value}' for key, value in held if key != 'out')}, "
+                    "with its files as they were then): give that to resume it, or another out="
+                )
+            self.db.execute("DROP TABLE given")
+            if not (job.sources and job.sources[0].is_listing and self.fact("listed")):
+                self._put_sources(job.sources)
+            if not self.fact("finished"):
+                self._set(runs=[*(self.fact("runs") or []), _this_run(settings)])
+
+    def replace_sources(self, listed: Iterable[Source]) -> None:
+        with self._transaction():
+            self._put_sources(listed)
+            self._set(listed=True)
+
+    def add_name(self, result: SurveyedName) -> None:
+        with self._transaction():
+            self.db.execute(
+                "UPDATE names SET outcome = ?, detail = ?, final_url = ?, title = ?,"
+                " landing_site = nullif(?, '') WHERE name = ?",
+                [
+                    *(result.outcome, result.detail, result.final_url, result.title),
+                    *(result.landing_site, result.name),
+                ],
+            )
+            for position, page in enumerate(result.pages):
+                self._add_page(result.name, 0, position, page)
+            self._add_problems(result.problems, name=result.name)
+
+    def add_batch(self, batch: SourceBatch) -> None:
+        with self._transaction():
+            self.db.executemany(
+                "INSERT OR IGNORE INTO names (name, outcome) VALUES (?, 'ok')",
+                [(site,) for site in {capture.site for capture in batch.captures}],
+            )
+            for site, position, page in batch.captures:
+                self._add_page(site, batch.source, position, page)
+            self._add_problems(batch.problems, source=batch.source)
+            self.db.execute(
+                "UPDATE sources SET checkpoint = ?, finished = ? WHERE id = ?",
+                [batch.checkpoint, batch.finished, batch.source],
+            )
+
+    def mark_if_finished(self) -> None:
+        _, done, total = self.progress()
+        if done == total and not self.fact("finished"):
+            with self._transaction():
+                self._set(finished=_now())
+
+    def progress(self) -> tuple[str, int, int]:
+        """What the work is counted in, how much is done, and how much there is."""
+        done, total = self.db.execute("SELECT total(finished), count() FROM sources").fetchone()
+        if total:
+            return "files", int(done), total
+        query = "SELECT total(outcome != 'pending'), count() FROM names"
+        done, total = self.db.execute(query).fetchone()
+        return "names", int(done), total
+
+    def page_count(self) -> int:
+        return int(self.db.execute("SELECT count() FROM pages").fetchone()[0])
+
+    def pending_targets(self) -> Iterator[Target]:
+        last = 0
+        query = (
+            "SELECT id, name, scheme FROM names WHERE id > ? AND outcome = 'pending' ORDER BY id"
+        )
+        while rows := self.db.execute(f"{query} LIMIT {_NAMES_AT_A_TIME}", [last]).fetchall():
+            last = rows[-1][0]
+            yield from (Target(name, scheme) for _, name, scheme in rows)
+
+    def pending_sources(self) -> list[PendingSource]:
+        query = "SELECT id, location, site, checkpoint FROM sources WHERE NOT finished ORDER BY id"
+        return [PendingSource(row[0], Source(*row[1:3]), row[3]) for row in self.db.execute(query)]
+
+    def answering_urls(self, count: int) -> list[str]:
+        query = (
+            "SELECT final_url FROM names WHERE outcome IN"
+            " ('ok', 'robots', 'blocked', 'http_error', 'not_html') AND final_url != ''"
+            " ORDER BY id DESC LIMIT ?"
+        )
+        return [url for (url,) in self.db.execute(query, [count])]
+
+    def is_outranked(self, name: str, site: str) -> bool:
+        query = OUTRANKS.format(name=":name", site=":site")
+        return self.db.execute(query, {"name": name, "site": site}).fetchone() is not None
+
+    @contextmanager
+    def _transaction(self) -> Iterator[None]:
+        with disk_errors(self.folder), self.db:
+            self.db.execute("BEGIN")
+            yield
+
+    def _set(self, **facts: object) -> None:
+        rows = [(key, json.dumps(value)) for key, value in facts.items()]
+        self.db.executemany("REPLACE INTO facts VALUES (?, ?)", rows)
+
+    def _stage(self, entries: Iterable[Target | Problem]) -> None:
+        self.db.execute("CREATE TEMP TABLE given (name TEXT UNIQUE, scheme TEXT)")
+        self.db.execute("DELETE FROM problems WHERE name IS NULL AND source IS NULL")
+        for entry in entries:
+            if isinstance(entry, Target):
+                self.db.execute("INSERT OR IGNORE INTO given VALUES (?, ?)", entry)
+            else:
+                self._add_problems([entry])
+
+    def _has_given(self) -> bool:
+        query = """
+            SELECT (SELECT count() FROM given) = (SELECT count() FROM names)
+            AND NOT EXISTS (SELECT 1 FROM given WHERE name NOT IN (SELECT name FROM names))
+        """
+        return bool(self.db.execute(query).fetchone()[0])
+
+    def _put_sources(self, sources: Iterable[Source]) -> None:
+        # The same files may have been moved since the last run.
+        self.db.executemany(
+            "INSERT INTO sources (id, location, site) VALUES (?, ?, ?)"
+            " ON CONFLICT (id) DO UPDATE SET location = excluded.location",
+            ((number, *source) for number, source in enumerate(sources)),
+        )
+
+    def _add_page(self, name: str, source: int, position: int, page: CountedPage) -> None:
+        data = sum(table.is_data for table in page.tables)
+        data_2005 = sum(table.is_data_2005 for table in page.tables)
+        row = self.db.execute(
+            "INSERT INTO pages VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
+            [name, source, position, page.url, page.title, len(page.tables), data, data_2005],
+        ).lastrowid
+        self.db.executemany(
+            "INSERT INTO tables VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            [(row, index, *table) for index, table in enumerate(page.tables)],
+        )
+
+    def _add_problems(
+        self, problems: Iterable[Problem], name: str | None = None, source: int | None = None
+    ) -> None:
+        rows = [(name, source, *problem) for problem in problems]
+        self.db.executemany("INSERT INTO problems VALUES (?, ?, ?, ?)", rows)
+
+
+def _this_run(settings: Mapping[str, Any]) -> dict[str, object]:
+    versions = {"webstudy": __version__, "python": platform.python_version()}
+    versions |= {name: metadata.version(name) for name in ("scrapy", "turbohtml", "tldextract")}
+    noted = {name: settings.get(name) for name in _SETTINGS_OF_NOTE}
+    return {"started": _now(), "versions": versions, "settings": noted}
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")

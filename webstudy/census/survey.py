@@ -1,0 +1,152 @@
+"""Surveys one name: finds its home page, then its first pages by depth and link order."""
+
+from collections import deque
+from collections.abc import Awaitable, Callable, Iterator
+from dataclasses import replace
+from functools import partial
+
+from scrapy.http import Response
+
+from webstudy.census.names import Target
+from webstudy.census.outcomes import NETWORK_FAILURES, furthest, outcome_of
+from webstudy.census.pages import Reading, read_page, unreadable
+from webstudy.census.placeholders import is_market, is_parked, is_wall
+from webstudy.errors import CannotContinue
+from webstudy.items import CountedPage, Problem, SurveyedName
+from webstudy.media import HTML_TYPES
+from webstudy.reporting.text import printable
+from webstudy.scope import ANSWERED_PRIVATELY, Scope
+from webstudy.services import FailedLeg, ServiceFailure
+from webstudy.urls import host_of, site_of
+
+FETCHES_PER_PAGE = 3
+MAX_LINKS = 1000
+MAX_REFRESHES = 3
+MAX_URL_LENGTH = 8000
+
+_NOT_PAGES = frozenset(
+    """
+    7z apk atom avi avif bmp bz2 css csv dmg doc docx epub exe flac flv gif gz ico ics iso jpeg jpg
+    js json m4a m4v mkv mov mp3 mp4 mpeg mpg msi odp ods odt ogg pdf png ppt pptx ps rar rss rtf
+    svg swf tar tgz tif tiff txt wav webm webp wmv woff woff2 xls xlsx xz zip
+    """.split()  # noqa: SIM905
+)
+
+Fetch = Callable[[list[str], Scope], Awaitable[Response]]
+"""Fetches the first of the URLs that gives a page, or raises `ServiceFailure`."""
+
+
+class Survey:
+    def __init__(self, target: Target, fetch: Fetch, max_pages: int, trusted: bool) -> None:
+        self.answered_from: str | None = None
+        """A URL whose host gave an answer, which shows that our network was up."""
+        self.met_silence = False
+        """Whether the result could be the work of an outage on our side."""
+        self._name, self._target = target.name, target
+        self._fetcher, self._max_pages = fetch, max_pages
+        self._scope = Scope(trusted_hosts=target.hosts() if trusted else (), media_types=HTML_TYPES)
+        self._fetches = 0
+        self._asked: set[str] = set()
+        self._problems: list[Problem] = []
+        self._home: Reading | None = None
+
+    async def land(self) -> SurveyedName:
+        """The outcome, and where the home page's redirects end."""
+        urls = self._target.home_pages()
+        scope = replace(self._scope, avoids=partial(is_market, name=self._name))
+        for _ in range(MAX_REFRESHES + 1):
+            try:
+                response = await self._fetch(urls, scope)
+            except ServiceFailure as failure:
+                return self._failed(failure.legs)
+            self.answered_from = url = response.url
+            home = self._home = self._read(response)
+            landed = SurveyedName(self._name, "ok", "", url, home.page.title if home else "")
+            scope = replace(scope, from_private_host=response.meta[ANSWERED_PRIVATELY])
+            self._scope = replace(scope, avoids=None)
+            refresh = home and home.refresh_target()
+            if home and is_wall(home, response.body):
+                return replace(landed, outcome="blocked", detail="a challenge page")
+            if refresh and is_market(refresh, self._name):
+                return replace(landed, outcome="parked", final_url=refresh)
+            if home and is_parked(home, response.body, self._name):
+                return replace(landed, outcome="parked")
+            if not refresh or refresh in self._asked:
+                return replace(landed, landing_site=site_of(host_of(url)))
+            urls = [refresh]
+        return replace(landed, outcome="limit", detail="too many <meta> refreshes")
+
+    async def explore(self, landed: SurveyedName) -> SurveyedName:
+        def is_elsewhere(url: str) -> bool:
+            return site_of(host_of(url)) != landed.landing_site
+
+        pages: dict[str, CountedPage] = {}
+        links: deque[Iterator[str]] = deque()
+
+        def count(reading: Reading | None) -> None:
+            if reading and reading.page.url not in pages:
+                pages[reading.page.url] = reading.page
+                self._problems += reading.problems
+                links.append(reading.links())
+
+        count(self._home)
+        self._home = None
+        scope = replace(self._scope, avoids=is_elsewhere)
+        budget = FETCHES_PER_PAGE * self._max_pages
+        while links and len(pages) < self._max_pages and self._fetches < budget:
+            url = next(links[0], None)
+            if url is None:
+                links.popleft()
+            elif url not in self._asked and _may_be_a_page(url) and not is_elsewhere(url):
+                self._asked.add(url)
+                count(await self._inner_page(url, scope))
+        return replace(landed, pages=tuple(pages.values()), problems=tuple(self._problems))
+
+    async def _inner_page(self, url: str, scope: Scope) -> Reading | None:
+        try:
+            response = await self._fetch([url], scope)
+        except ServiceFailure as failure:
+            leg = failure.legs[-1]
+            self.met_silence |= leg.kind in NETWORK_FAILURES
+            if leg.kind == "limit":
+                self._problems.append(Problem(url, printable(f"not counted: {leg.detail}")))
+            if leg.kind == "robots" and leg.final_url == url and len(self._asked) < MAX_LINKS:
+                self._fetches -= 1  # nothing was asked of the host
+            return None
+        reading = self._read(response)
+        return None if reading and is_wall(reading, response.body) else reading
+
+    async def _fetch(self, urls: list[str], scope: Scope) -> Response:
+        self._fetches += 1
+        try:
+            response = await self._fetcher(urls, scope)
+        except ServiceFailure as failure:
+            if (leg := failure.legs[-1]).kind == "local":
+                raise CannotContinue(f"this machine cannot fetch: {leg.detail}") from None
+            raise
+        self._asked.update(response.meta.get("redirect_urls", ()), [response.url])
+        return response
+
+    def _read(self, response: Response) -> Reading | None:
+        content_type = (response.headers.get("Content-Type") or b"").decode("latin-1")
+        try:
+            return read_page(response.url, response.body, content_type)
+        except Exception as error:
+            self._problems.append(unreadable(response.url, error))
+            return None
+
+    def _failed(self, legs: tuple[FailedLeg, ...]) -> SurveyedName:
+        leg = furthest(legs)
+        outcome = outcome_of(leg)
+        if leg.answered:
+            self.answered_from = leg.url
+        self.met_silence = outcome in NETWORK_FAILURES or not leg.answered
+        final_url = leg.final_url if leg.answered or outcome == "robots" else ""
+        return SurveyedName(self._name, outcome, printable(str(leg)), final_url)
+
+
+def _may_be_a_page(url: str) -> bool:
+    _, _, authority, path = url.partition("?")[0].split("/", 3)
+    _, dot, extension = path.lower().rpartition(".")
+    is_file = bool(dot) and extension in _NOT_PAGES
+    return len(url) <= MAX_URL_LENGTH and "@" not in authority and not is_file

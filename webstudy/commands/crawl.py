@@ -1,0 +1,62 @@
+"""`scrapy crawl`, with an exit status that can be trusted and errors of one line."""
+
+import argparse
+import asyncio
+import logging
+
+from scrapy.commands import crawl
+from scrapy.crawler import Crawler
+from scrapy.exceptions import UsageError
+
+from webstudy.errors import BadInput, CannotContinue
+from webstudy.reporting.terminal import complain, refuse
+from webstudy.spiders import Study
+
+logger = logging.getLogger(__name__)
+
+
+class Command(crawl.Command):
+    def process_options(self, args: list[str], opts: argparse.Namespace) -> None:
+        super().process_options(args, opts)
+        assert self.settings is not None
+        if self.settings["LOG_FILE"]:
+            # Whoever names a log file, as Scrapyd does, is asking for a log.
+            self.settings.set("LOG_LEVEL", "INFO", priority="project")
+
+    def run(self, args: list[str], opts: argparse.Namespace) -> None:
+        if len(args) != 1:
+            raise UsageError("name one spider, and give its arguments as -a NAME=VALUE")
+        try:
+            self.exitcode = _exit_status(self._crawl(args[0], opts.spargs))
+        except (BadInput, CannotContinue) as error:
+            if self.settings and self.settings["LOG_FILE"]:
+                logger.error("%s", error)
+            self.exitcode = refuse(error)
+        except Exception:
+            logger.exception("The run could not be started")
+            self.exitcode = 3
+
+    def _crawl(self, name: str, arguments: dict[str, str]) -> Crawler:
+        assert self.crawler_process is not None
+        known = self.crawler_process.spider_loader.list()
+        if name not in known:
+            raise BadInput(f"there is no spider {name}; try {' or '.join(sorted(known))}")
+        crawler = self._create_crawler(name)
+        run = self.crawler_process.crawl(crawler, **arguments)
+        self.crawler_process.start()
+        if isinstance(run, asyncio.Task) and run.done() and not run.cancelled():
+            run.result()
+        return crawler
+
+
+def _exit_status(crawler: Crawler) -> int:
+    if crawler.spider is None:
+        return 3
+    stats = crawler.stats.get_stats()
+    if any(key.startswith("feedexport/failed_count") for key in stats):
+        complain("the export (-o or -O) could not be stored")
+        return 3
+    if isinstance(crawler.spider, Study):
+        return crawler.spider.exit_status
+    crashed = stats.get("spider_exceptions/count")
+    return 0 if stats.get("finish_reason") == "finished" and not crashed else 3

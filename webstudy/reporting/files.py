@@ -1,0 +1,60 @@
+"""CSV, JSON and HTML files that appear whole."""
+
+import csv
+import json
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from importlib import resources
+from pathlib import Path
+from typing import TextIO
+
+from jinja2 import Environment, FunctionLoader, StrictUndefined
+
+from webstudy.reporting.text import inert_cell, number
+
+
+@contextmanager
+def whole_file(path: Path) -> Iterator[TextIO]:
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        with draft.open("w", encoding="utf-8", newline="") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+    with whole_file(path) as file:
+        writer = csv.writer(file)
+        writer.writerow(columns)
+        writer.writerows(map(inert_cell, row) for row in rows)
+
+
+def write_json(path: Path, value: object) -> None:
+    with whole_file(path) as file:
+        json.dump(value, file, indent=2)
+        file.write("\n")
+
+
+def write_html(path: Path, template: str, **values: object) -> None:
+    with whole_file(path) as file:
+        file.writelines(_templates().get_template(template).generate(values))
+
+
+@cache
+def _templates() -> Environment:
+    folder = resources.files(__package__) / "templates"  # works inside a Scrapyd egg too
+    templates = Environment(
+        loader=FunctionLoader(lambda name: (folder / name).read_text(encoding="utf-8")),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters["number"] = number
+    return templates

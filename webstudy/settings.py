@@ -1,0 +1,35 @@
+"""The project's Scrapy settings. docs/settings.md explains those that users change."""
+
+BOT_NAME = "webstudy"
+SPIDER_MODULES = ["webstudy.spiders"]
+COMMANDS_MODULE = "webstudy.commands"
+ADDONS = {"webstudy.fetching.Services": 100}
+FEED_EXPORTERS = {"csv": "webstudy.reporting.exporters.InertCsvItemExporter"}
+FEED_EXPORT_ENCODING = "utf-8"
+LOG_LEVEL = "ERROR"
+
+WEBSTUDY_COMMON_CRAWL_URL = "https://data.commoncrawl.org/"
+WEBSTUDY_CONTACT = ""
+WEBSTUDY_NETWORK_CHECK = True
+WEBSTUDY_REPORTS_DIR = "reports"
+
+ROBOTSTXT_OBEY = True
+DOWNLOAD_DELAY = 1
+CONCURRENT_REQUESTS = 200
+CONCURRENT_REQUESTS_PER_DOMAIN = 2
+
+DNS_TIMEOUT = 20
+DOWNLOAD_TIMEOUT = 30
+DOWNLOAD_MAXSIZE = 20 * 1024 * 1024
+DOWNLOAD_WARNSIZE = 0
+DOWNLOAD_VERIFY_CERTIFICATES = True
+
+# Threads start on demand. One must be free for every look-up, abandoned ones included,
+# or a live host times out while it waits behind dead ones.
+REACTOR_THREADPOOL_MAXSIZE = 4096
+CONCURRENT_ITEMS = 1
+SCHEDULER_PRIORITY_QUEUE = "scrapy.pqueues.ScrapyPriorityQueue"
+RETRY_ENABLED = False
+METAREFRESH_ENABLED = False
+REMOTE_CONTROL_ENABLED = False
+TELNETCONSOLE_ENABLED = False

@@ -1,0 +1,95 @@
+"""`scrapy crawl tablecensus`. See docs/census.md."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from typing import Any
+
+from scrapy.downloadermiddlewares.cookies import CookiesMiddleware
+from scrapy.exceptions import IgnoreRequest
+from scrapy.http import Response
+from scrapy.resolver import dnscache
+
+from webstudy.census.capacity import surveys_at_once
+from webstudy.census.job import EXAMPLES, read_job
+from webstudy.census.names import Target
+from webstudy.census.outage import WITNESSES, OutageWatch
+from webstudy.census.outcomes import another_address_may_do
+from webstudy.census.reading import read_sources
+from webstudy.census.remote import Remote
+from webstudy.census.store import CensusStore
+from webstudy.census.survey import Survey
+from webstudy.census.sweep import Sweep
+from webstudy.fetching.closing import is_closing
+from webstudy.items import PageRow, SourceBatch, SurveyedName
+from webstudy.scope import SCOPE, Scope
+from webstudy.services import Service, ServiceFailure, check, fallback, get, timeout
+from webstudy.spiders import Study
+from webstudy.urls import host_of, origin_of, without_port
+
+
+def is_a_page(response: Response) -> bool:
+    return response.status == 200
+
+
+class TableCensus(Study):
+    name = "tablecensus"
+    examples = EXAMPLES
+    export_row = PageRow
+    custom_settings = {"ITEM_PIPELINES": {"webstudy.pipelines.CensusPipeline": 300}}
+
+    def policy(self, urls: list[str]) -> Service:
+        seconds = self.settings.getfloat("DOWNLOAD_TIMEOUT")
+        return fallback(
+            *(check(timeout(seconds, get(url)), is_a_page) for url in urls),
+            when=another_address_may_do,
+        )
+
+    def prepare(self) -> None:
+        self.job = read_job(self.arguments, self.settings["WEBSTUDY_COMMON_CRAWL_URL"])
+        self.store = self.resources.enter_context(CensusStore.open(self.run_folder(), write=True))
+        self.store.begin(self.job, self.settings)
+
+    def work(self) -> AsyncIterator[SurveyedName | SourceBatch]:
+        return self._archives() if self.job.reads_sources else self._sites()
+
+    def _archives(self) -> AsyncIterator[SourceBatch]:
+        remote = Remote(self.settings["USER_AGENT"], self.settings.getfloat("DOWNLOAD_TIMEOUT"))
+        max_bytes = self.settings.getint("DOWNLOAD_MAXSIZE")
+        return read_sources(self.store, remote, max_bytes, self.report_fault)
+
+    async def _sites(self) -> AsyncIterator[SurveyedName]:
+        watch = None
+        if self.settings.getbool("WEBSTUDY_NETWORK_CHECK"):
+            watch = OutageWatch(self.store.answering_urls(WITNESSES), self._answers)
+        at_once = surveys_at_once(self.settings.getint("CONCURRENT_REQUESTS"))
+        self._sweep = Sweep(self._survey, self.store.is_outranked, watch, at_once)
+        cookies = self.crawler.get_downloader_middleware(CookiesMiddleware)
+        async for result in self._sweep.run(self.store.pending_targets()):
+            if cookies:
+                cookies.jars.pop(result.name, None)
+            yield result
+
+    def _survey(self, target: Target) -> Survey:
+        async def fetch(urls: list[str], scope: Scope) -> Response:
+            return await self._download(self.policy(urls), {SCOPE: scope, "cookiejar": target.name})
+
+        # Nobody typed the names of a range, but a resolver of the user's own maps them.
+        mapped = not str(self.settings["TWISTED_DNS_RESOLVER"]).startswith("scrapy.")
+        return Survey(target, fetch, self.job.max_pages, trusted=self.job.is_typed or mapped)
+
+    async def _answers(self, url: str) -> bool:
+        dnscache.pop(without_port(host_of(url)), None)
+        meta = {"dont_obey_robotstxt": True, "dont_redirect": True, "dont_cache": True}
+        try:
+            await self._download(self.policy([f"{origin_of(url)}/robots.txt"]), meta)
+        except ServiceFailure as failure:
+            return failure.legs[-1].answered
+        return True
+
+    async def _download(self, service: Service, meta: dict[str, Any]) -> Response:
+        with suppress(IgnoreRequest):
+            if not is_closing(self.crawler):
+                return await self.crawler.engine.download_async(service.request(meta=meta))
+        self._sweep.stop()  # the spider is closing
+        raise asyncio.CancelledError

@@ -1,0 +1,1 @@
+"""HTML tables: their structure, and whether they hold data. Imports no Scrapy."""
