@@ -18,6 +18,7 @@ lint: .venv/installed-dev
 
 bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks.broad_crawl
+	$(BIN)/python -m benchmarks.mirrors
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

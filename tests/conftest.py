@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.fetching.project import Project
 from tests.madeup import processes
 from tests.madeup.web import Web
 
@@ -56,6 +57,14 @@ def census(web, tmp_path):
     census = Census(web, tmp_path)
     yield census
     for process in census.started:
+        process.kill()
+
+
+@pytest.fixture
+def project(web, tmp_path):
+    project = Project(web, tmp_path)
+    yield project
+    for process in project.started:
         process.kill()
 
 

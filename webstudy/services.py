@@ -9,7 +9,7 @@ import hashlib
 import math
 import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any, TypeAlias
 from urllib.parse import urlencode
 from weakref import WeakSet
@@ -71,7 +71,7 @@ class Service:
             errback=errback,
             meta={"allow_offsite": EACH_LEG_DECIDES, **(options.pop("meta", None) or {})},
             # Never sent: it lets the duplicate filter tell services with one first URL apart.
-            body=hashlib.blake2b(repr(self).encode(), digest_size=16).hexdigest(),
+            body=hashlib.blake2b(repr(_essence(self)).encode(), digest_size=16).hexdigest(),
             service=self,
             **options,
         )
@@ -308,7 +308,9 @@ def _fetch(
     target = web_url(url)
     if target is None:
         raise ValueError(f"{name}() takes a URL such as 'https://example.org/', not {url!r}")
-    params = _fields(params)
+    if isinstance(params, str | bytes):
+        raise TypeError(f"{name}(): params is a mapping such as {{'q': 'word'}}, not {params!r}")
+    params = _copied(params)
     if params:
         target += ("&" if "?" in target else "?") + urlencode(params, doseq=True)
     sent = {key: str(value) for key, value in (headers or {}).items()}
@@ -318,7 +320,7 @@ def _fetch(
     if isinstance(data, str | bytes):
         body = data.encode() if isinstance(data, str) else data
     else:
-        data = _fields(data)
+        data = _copied(data)
         body = urlencode(data or (), doseq=True).encode()
         if data is not None and "content-type" not in map(str.lower, sent):
             sent["Content-Type"] = "application/x-www-form-urlencoded"
@@ -326,10 +328,10 @@ def _fetch(
     return Fetch(name.upper(), target, body, tuple(sent.items()), written)
 
 
-def _fields(fields: Fields | None) -> dict[str, Any] | list[tuple[str, Any]] | None:
-    if fields is None:
+def _copied(pairs: Fields | None) -> dict[str, Any] | list[tuple[str, Any]] | None:
+    if pairs is None:
         return None
-    return dict(fields) if isinstance(fields, Mapping) else list(fields)
+    return dict(pairs) if isinstance(pairs, Mapping) else list(pairs)
 
 
 def _services(name: str, *services: Service) -> tuple[Service, ...]:
@@ -353,6 +355,18 @@ def _function(name: str, test: Callable[[Any], object]) -> Callable[[Any], objec
     if not callable(test):
         raise TypeError(f"{name}() takes a function as its test, not {test!r}")
     return test
+
+
+def _essence(value: object) -> object:
+    """What a service does, however it was spelt, in a form that is the same in every process."""
+    if isinstance(value, Fetch):
+        return value.method, value.url, value.body, value.headers
+    if isinstance(value, Service):
+        return [type(value).__name__, *(_essence(getattr(value, f.name)) for f in fields(value))]
+    if isinstance(value, tuple):
+        return [_essence(part) for part in value]
+    name = getattr(value, "__qualname__", "<")
+    return value if "<" in name else name
 
 
 def _require_middleware(callback: Callable[..., Any] | None) -> None:

@@ -24,6 +24,7 @@ def read(tmp_path, text, encoding="utf-8"):
         "# mine\nwww.example.com # first\n  # more\nmünchen.de\nblog.example.org/a?b=1,2#c\n",
         "https://www.example.com/a,b\nHTTP://münchen.de:80\n//blog.example.org\n",
         "1,example.com\n2,münchen.de\n3,blog.example.org\n",
+        "#N/A,example.com\n#DIV/0!,münchen.de\n#4,left-out.example\n3,blog.example.org\n",
         "1 example.com\n2  münchen.de\n3 blog.example.org\n",
         "example.com,\nmünchen.de,\nblog.example.org\n",
         "example.com, the shop\nmünchen.de\nblog.example.org\n",

@@ -15,7 +15,8 @@ from webstudy.reporting.text import printable
 _SAMPLE_LINES = 200
 _DELIMITERS = ",;\t| "
 _LINES_IN_A_CELL = 100
-_COMMENT_LINE = re.compile(r'[\s"]*#|sep=.$')
+# A row may begin with a spreadsheet's error value, such as #N/A.
+_COMMENT_LINE = re.compile(r'[\s"]*#(?!(?:N/A|[A-Z/0]+[!?])"?[,;\t])|sep=.$')
 # Not where a column follows: there the # is part of a cell.
 _TRAILING_COMMENT = re.compile(r'\s#(?:[^",;\t]|, )*$')
 _BLANK = re.compile(r'[\s,;"]*')

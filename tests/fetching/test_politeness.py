@@ -1,0 +1,107 @@
+"""robots.txt, Retry-After and delays. Only lower bounds on time are asserted."""
+
+import itertools
+import time
+from email.utils import formatdate
+
+import pytest
+from scrapy.http import Response
+
+from tests.madeup import replies
+from tests.madeup.replies import Reply, in_turn, page, redirect, text
+from webstudy.fetching.pacing import retry_after
+
+OBEY = {"ROBOTSTXT_OBEY": True, "USER_AGENT": "ourbot/1.0 (+https://otherbot.example)"}
+NOTHING = "User-agent: *\nDisallow: /\n"
+ROBOTS = {
+    "absent": (text(NOTHING, 404), True),
+    "forbidden": (text(NOTHING, 403), True),
+    "failing": (text("", 500), False),
+    "bom": (text("\ufeff" + NOTHING), False),
+    "moved": (redirect("http://bom.test/robots.txt"), False),
+    "own-group": (text(NOTHING + "User-agent: OurBot\nAllow: /"), True),
+    "other-group": (text("User-agent: otherbot\nDisallow: /"), True),
+    "longest-match": (text(NOTHING + "Allow: /pa*e$"), True),
+    "large": (text("# padding\n" * 50_000 + NOTHING + "# padding\n" * 50_000), False),
+}
+
+
+def gaps(hits):
+    return [later.at - hit.at for hit, later in itertools.pairwise(hits)]
+
+
+def test_robots_txt_by_rfc_9309(web, project):
+    for name, (reply, _) in ROBOTS.items():
+        web.add(f"{name}.test", {"/robots.txt": reply, "/page": page()})
+    results = project(*(f"get('http://{name}.test/page')" for name in ROBOTS), settings=OBEY)
+    assert {name: result.get("failed") for name, result in zip(ROBOTS, results, strict=True)} == {
+        name: None if allowed else ["robots"] for name, (_, allowed) in ROBOTS.items()
+    }
+
+
+def test_robots_txt_is_fetched_once_holds_for_redirects_and_is_asked_again_after_a_failure(
+    web, project
+):
+    web.add(
+        "a.test", {"/robots.txt": Reply("", delay=0.3), "/": redirect("//b.test/"), "*": page()}
+    )
+    web.add("b.test", {"/robots.txt": text(NOTHING)})
+    web.add("c.test", {"/robots.txt": in_turn(text("", 503), text("")), "/": page()})
+    results = project(
+        "timeout(0.1, get(a + '1'))", "get(a + '2')", "get(a)", "retry(get(c))", settings=OBEY
+    )
+    assert [result.get("failed") for result in results] == [["timeout"], None, ["robots"], None]
+    assert sorted(web.paths("a.test")) == ["/", "/2", "/robots.txt"]
+
+
+def test_crawl_delay_is_honoured_up_to_the_maximum_and_is_no_timeout(web, project):
+    web.add("a.test", {"/robots.txt": text("User-agent: *\nCrawl-delay: 0.5"), "*": page()})
+    web.add("b.test", {"/robots.txt": text("User-agent: *\nCrawl-delay: 86400"), "*": page()})
+    expressions = [f"timeout(0.9, get({host} + '{n}'))" for host in "ab" for n in range(3)]
+    results = project(*expressions, settings=OBEY | {"WEBSTUDY_MAX_CRAWL_DELAY": 1})
+    assert [result.get("failed") for result in results] == [None] * 6
+    for host, delay in (("a.test", 0.5), ("b.test", 1)):
+        hits = [hit for hit in web.hits if hit.host == host]
+        assert sum(gaps(hits)) >= 3 * delay
+
+
+@pytest.mark.parametrize(("header", "maximum"), [("1", 60), ("86400", 1)])
+def test_retry_after_holds_back_the_whole_host_and_no_other(web, project, header, maximum):
+    web.add("a.test", {"/": in_turn(Reply("", 429, {"Retry-After": header}), page()), "*": page()})
+    web.add("b.test", page())
+    settings = {"DOWNLOAD_DELAY": 0.01, "CONCURRENT_REQUESTS_PER_DOMAIN": 1}
+    results = project(
+        "retry(get(a), backoff=0).request(priority=1)",
+        "fallback(timeout(0.2, stall()), timeout(0.7, get(a + 'other')))",
+        "fallback(timeout(0.2, stall()), get(b))",
+        settings=settings | {"WEBSTUDY_MAX_RETRY_AFTER": maximum},
+    )
+    assert [result.get("failed") for result in results] == [None] * 3
+    refused, elsewhere, *later = web.hits
+    assert elsewhere.host == "b.test"
+    assert [hit.at - refused.at >= 1 for hit in later] == [True, True]
+
+
+def test_retry_after_holds_back_requests_that_are_already_queued(web, project):
+    web.add("a.test", {"*": in_turn(Reply("", 503, {"Retry-After": "1"}, delay=0.3), page())})
+    settings = {"DOWNLOAD_DELAY": 0.05, "CONCURRENT_REQUESTS_PER_DOMAIN": 1}
+    project(*(f"get(a + '{n}')" for n in range(4)), settings=settings)
+    assert (len(web.hits), gaps(web.hits)[0] >= 1.3) == (4, True)
+
+
+def test_retry_after_as_a_date_is_read_against_the_servers_clock():
+    def seconds(value, **headers):
+        return retry_after(Response("http://a.test/", headers={"Retry-After": value} | headers))
+
+    assert seconds("Sun, 06 Nov 1994 08:49:37 GMT", Date="Sunday, 06-Nov-94 08:49:30 GMT") == 7
+    assert 90 < seconds(formatdate(time.time() + 100, usegmt=True)) <= 100
+    assert [seconds(value) for value in (" 3 ", "-1", "soon", "nan", "")] == [3, 0, 0, 0, 0]
+
+
+def test_legs_share_the_per_host_delay_with_plain_requests(web, project):
+    base = web.serve({"*": page(), "/hang": replies.hang})
+    expressions = ("get(u + '/1')", "Request(u + '/2')", "timeout(0.5, get(u + '/3'))")
+    settings = {"DOWNLOAD_DELAY": 0.6, "DOWNLOAD_DELAY_JITTER": 0}
+    results = project(*expressions, u=base, settings=settings)
+    assert [result.get("failed") for result in results] == [None] * 3
+    assert sum(gaps(web.hits)) > 1

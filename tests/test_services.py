@@ -1,0 +1,96 @@
+"""Services as values."""
+
+import dataclasses
+import pickle
+
+import pytest
+from scrapy import Spider
+from scrapy.utils.request import fingerprint, request_from_dict
+
+from webstudy import services
+from webstudy.services import get, post, retry, timeout
+
+A = "http://a.example/"
+
+
+def is_big(response):
+    return len(response.body) > 100
+
+
+def build(expression):
+    return eval(expression, vars(services) | {"is_big": is_big, "A": A})
+
+
+EXPRESSIONS = [
+    "get('http://A.example')",
+    "head('http://a.example/', params={'q': 'é'}, headers={'X-A': '1'})",
+    "post('http://a.example/', data=[('a', 1), ('a', 2)])",
+    "retry(timeout(10, get('http://a.example/') | get('http://b.example/') | stall()))",
+    "fail() | (stall() | race(fail(), stall()))",
+    "retry(fallback(fail(), stall(), when=bool), attempts=None, backoff=2, when=bool)",
+    "hedge(0.2, limit(1, 1000, stall()), check(fail(), is_big))",
+]
+
+
+@pytest.mark.parametrize("expression", EXPRESSIONS)
+def test_a_service_prints_as_the_expression_that_built_it(expression):
+    assert repr(build(expression)) == str(build(expression)) == expression
+    assert len({build(expression), build(expression)}) == 1
+
+
+@pytest.mark.parametrize("expression", EXPRESSIONS)
+def test_a_request_survives_serialisation(expression):
+    spider = Spider("s")
+    request = build(expression).request(callback=spider.parse, meta={"mine": 1}, priority=4)
+    stored = pickle.dumps(request.to_dict(spider=spider))
+    again = request_from_dict(pickle.loads(stored), spider=spider)
+    assert (again.service, repr(again.service)) == (build(expression), expression)
+    assert (again.callback, again.meta["mine"], again.priority) == (spider.parse, 1, 4)
+
+
+@pytest.mark.parametrize(
+    ("expression", "error", "message"),
+    [
+        ("timeout(-1, get(A))", ValueError, "seconds is a finite number"),
+        ("timeout(float('nan'), get(A))", ValueError, "seconds"),
+        ("timeout(get(A), 10)", TypeError, "comes first"),
+        ("timeout(1, A)", TypeError, "takes services"),
+        ("race()", ValueError, "at least one"),
+        ("race([get(A)])", TypeError, "takes services"),
+        ("fallback()", ValueError, "at least one"),
+        ("hedge(-1, get(A), get(A))", ValueError, "delay"),
+        ("limit(1, -5, get(A))", ValueError, "bytes_per_second"),
+        ("retry(get(A), attempts=0)", ValueError, "1 or more"),
+        ("retry(get(A), attempts=2.5)", TypeError, "whole number"),
+        ("retry(get(A), when=503)", TypeError, "takes a function"),
+        ("check(get(A), 'text')", TypeError, "takes a function"),
+        ("get('')", ValueError, "takes a URL"),
+        ("get('a.example')", ValueError, "takes a URL"),
+        ("get('file:///etc/passwd')", ValueError, "takes a URL"),
+        ("get(None)", TypeError, "takes a URL"),
+        ("get(A, params='q=1')", TypeError, "params"),
+        ("get(A, headers={'X': 'a\\r\\nB: c'})", ValueError, "line break"),
+        ("get(A) | A", TypeError, "unsupported operand"),
+        ("get(A) or get(A)", TypeError, "fallback"),
+        ("get(A).request(method='POST')", TypeError, "takes no method"),
+    ],
+)
+def test_a_bad_value_is_refused_where_it_is_built(expression, error, message):
+    with pytest.raises(error, match=message):
+        build(expression)
+
+
+def test_a_service_cannot_change():
+    fields = {"q": "a"}
+    service = post(A, data=fields)
+    fields["q"] = "b"
+    assert service == post(A, data={"q": "a"})
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        service.url = A
+
+
+def test_only_the_same_service_is_a_duplicate():
+    all_differ = [get(A), post(A), post(A, data="x"), timeout(1, get(A)), retry(get(A))]
+    all_differ += [services.check(get(A), lambda response: n) for n in range(2)]  # noqa: B023
+    assert len({fingerprint(service.request()) for service in all_differ}) == len(all_differ)
+    assert fingerprint(get(A).request()) == fingerprint(get(A + "#part").request())
