@@ -42,7 +42,7 @@ def on_flaky_mirrors(web):
     urls = web.serve({"*": flaky("a")}), f"http://localhost:{web.ports['http']}"
     print(f"{'':10}{'fetched':>9}{'requests':>10}{'median':>9}{'99th':>9}")
     for policy in ("stock", "hedged"):
-        run = crawl(web, policy, 100, *urls)
+        run = crawl(web, policy, 0, *urls)
         cuts = statistics.quantiles(run["seconds"], n=100)
         share, slow = run["fetched"] / FETCHES, cuts[98]
         print(f"{policy:10}{share:9.2%}{run['requests']:10.2f}{cuts[49]:8.3f}s{slow:8.2f}s")

@@ -1,5 +1,9 @@
-"""The crawler that benchmarks.mirrors times. A new fetch begins when one ends, so none queues."""
+"""The crawler that benchmarks.mirrors times.
 
+On the mirrors fetches begin at a steady rate; for CPU time, a new one begins when one ends.
+"""
+
+import asyncio
 import json
 import sys
 import time
@@ -10,6 +14,7 @@ from scrapy.crawler import AsyncCrawlerProcess
 from webstudy.services import get, hedge, retry, timeout
 
 TIMEOUT = 10
+INTERVAL = 0.01
 
 
 def recommended(a, b):
@@ -29,8 +34,9 @@ class Fetcher(Spider):
     async def start(self):
         self.numbers, self.seconds, self.fetched = iter(range(self.fetches)), [], 0
         self.cpu = time.process_time()
-        for _ in range(self.at_once):
+        for _ in range(self.at_once or self.fetches):
             yield self.another()
+            await asyncio.sleep(0 if self.at_once else INTERVAL)
 
     def another(self):
         if (number := next(self.numbers, None)) is None:
@@ -48,7 +54,7 @@ class Fetcher(Spider):
 
     def ended(self, request):
         self.seconds.append(time.monotonic() - request.meta["began"])
-        return self.another()
+        return self.another() if self.at_once else None
 
     def closed(self, reason):
         cpu = time.process_time() - self.cpu
@@ -58,8 +64,8 @@ class Fetcher(Spider):
 def main(policy, fetches, at_once, *mirrors):
     settings = {
         "ADDONS": {} if policy == "stock" else {"webstudy.fetching.Services": 100},
-        "CONCURRENT_REQUESTS": int(at_once),
-        "CONCURRENT_REQUESTS_PER_DOMAIN": 2 * int(at_once),
+        "CONCURRENT_REQUESTS": int(at_once) or 500,
+        "CONCURRENT_REQUESTS_PER_DOMAIN": int(at_once) or 500,
         "DOWNLOAD_TIMEOUT": TIMEOUT,
         "LOG_LEVEL": "CRITICAL",
         "REMOTE_CONTROL_ENABLED": False,

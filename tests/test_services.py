@@ -70,6 +70,7 @@ def test_a_request_survives_serialisation(expression):
         ("get(None)", TypeError, "takes a URL"),
         ("get(A, params='q=1')", TypeError, "params"),
         ("get(A, headers={'X': 'a\\r\\nB: c'})", ValueError, "line break"),
+        ("get(A, headers={'X': ['a', 'b']})", TypeError, "are text"),
         ("get(A) | A", TypeError, "unsupported operand"),
         ("get(A) or get(A)", TypeError, "fallback"),
         ("get(A).request(method='POST')", TypeError, "takes no method"),

@@ -6,7 +6,7 @@ from scrapy.crawler import Crawler
 
 from webstudy.census.reports import show, write_reports
 from webstudy.census.results import page_rows
-from webstudy.errors import CannotContinue
+from webstudy.errors import BadInput, CannotContinue
 from webstudy.items import SourceBatch, SurveyedName
 from webstudy.reporting.terminal import Progress
 from webstudy.reporting.text import counted
@@ -39,7 +39,7 @@ class CensusPipeline:
                 self._store.add_batch(item)
                 steps, pages = int(item.finished), len(item.captures)
             self._accepting = True
-        except CannotContinue as error:
+        except (BadInput, CannotContinue) as error:
             self._spider.give_up(str(error))
         else:
             self._pages += pages
@@ -55,7 +55,7 @@ class CensusPipeline:
             summary = write_reports(self._store)
             show(summary, self._store.folder, spider.terminal())
             spider.export(page_rows(self._store))
-        except CannotContinue as error:
+        except (BadInput, CannotContinue) as error:
             spider.report_fault(f"{error}. To go on, run again with -a out={self._store.folder}")
         else:
             spider.logger.info("The census in %s is %s", self._store.folder, summary.status)

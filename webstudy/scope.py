@@ -21,5 +21,8 @@ class Scope:
     avoids: Callable[[str], bool] | None = None
     """Says of a redirect's target that it is not to be fetched."""
 
+    robots_txt_avoids: Callable[[str], bool] | None = None
+    """The same for a redirect of robots.txt."""
+
     media_types: Collection[str] | None = None
     """If given, a body of any other type is not downloaded."""

@@ -313,7 +313,7 @@ def _fetch(
     params = _copied(params)
     if params:
         target += ("&" if "?" in target else "?") + urlencode(params, doseq=True)
-    sent = {key: str(value) for key, value in (headers or {}).items()}
+    sent = {_header_text(key): _header_text(value) for key, value in (headers or {}).items()}
     for key, value in sent.items():
         if not _HEADER_NAME.fullmatch(key) or "\n" in value or "\r" in value:
             raise ValueError(f"{name}(): the header {key!r} has a bad name or a line break")
@@ -326,6 +326,12 @@ def _fetch(
             sent["Content-Type"] = "application/x-www-form-urlencoded"
     written = _call(name, url, data=data, params=params, headers=headers)
     return Fetch(name.upper(), target, body, tuple(sent.items()), written)
+
+
+def _header_text(value: object) -> str:
+    if not isinstance(value, str | bytes | int):
+        raise TypeError(f"a header's name and value are text, not {value!r}")
+    return value.decode("latin-1") if isinstance(value, bytes) else str(value)
 
 
 def _copied(pairs: Fields | None) -> dict[str, Any] | list[tuple[str, Any]] | None:

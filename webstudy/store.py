@@ -26,6 +26,10 @@ def disk_errors(folder: Path) -> Iterator[None]:
     except (OSError, sqlite3.OperationalError) as error:
         cause = getattr(error, "strerror", None) or error
         raise CannotContinue(f"cannot write to {folder}: {cause}") from error
+    except sqlite3.DatabaseError as error:
+        if type(error) is not sqlite3.DatabaseError:
+            raise
+        raise BadInput(f"the store in {folder} cannot be read: {error}") from error
 
 
 @contextmanager
@@ -58,14 +62,9 @@ def _lock(folder: Path) -> Iterator[None]:
 
 
 def _prepare(connection: sqlite3.Connection, path: Path, kind: StoreFormat, write: bool) -> None:
-    try:
-        (application_id,) = connection.execute("PRAGMA application_id").fetchone()
-        (version,) = connection.execute("PRAGMA user_version").fetchone()
-        is_empty = connection.execute("SELECT 1 FROM sqlite_schema").fetchone() is None
-    except sqlite3.OperationalError:
-        raise
-    except sqlite3.DatabaseError as error:
-        raise BadInput(f"{path} cannot be read: {error}") from None
+    (application_id,) = connection.execute("PRAGMA application_id").fetchone()
+    (version,) = connection.execute("PRAGMA user_version").fetchone()
+    is_empty = connection.execute("SELECT 1 FROM sqlite_schema").fetchone() is None
     if is_empty and write:
         connection.execute("PRAGMA journal_mode = WAL")
         connection.executescript(

@@ -106,6 +106,14 @@ def test_damage_inside_one_gzip_member_costs_that_record():
         assert damage
 
 
+@pytest.mark.parametrize("pack", [b"".join, compressed])
+def test_a_record_cut_short_in_the_middle_does_not_take_the_next_with_it(pack):
+    first, second, *rest = records()
+    pages, (damage,) = read(pack([first, second[:200], *rest]))
+    assert numbers(pages) == [0, 2, 3, 4]
+    assert "http://a.example/1" in damage
+
+
 def test_junk_and_bad_headers_between_plain_records_are_passed_over():
     first, second, third = records(3)
     no_url = b"WARC/1.0\r\nWARC-Type: response\r\nContent-Length: 4\r\n\r\nabcd\r\n\r\n"

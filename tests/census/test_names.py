@@ -92,5 +92,5 @@ def test_bad_ranges_are_refused_at_once(text):
 
 
 def test_groups():
-    names = ("www.bbc.co.uk", "www3.com", "4chan.org", "xn--mnchen-3ya.de", "xn--cole-9oa.fr")
+    names = ("www.bbc.co.uk", "www.com", "4chan.org", "xn--mnchen-3ya.de", "xn--cole-9oa.fr")
     assert [group_of(name) for name in names] == ["b", "w", "other", "m", "other"]

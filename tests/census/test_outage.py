@@ -1,5 +1,7 @@
 """Our own network's failure is never recorded as dead sites."""
 
+import threading
+
 from tests.madeup.replies import Reply, page
 
 
@@ -60,3 +62,25 @@ def test_a_resume_with_only_dead_names_left_asks_a_site_that_answered(web, censu
     first = census(range="aaa-aac", settings={"CONCURRENT_REQUESTS": 1, "CLOSESPIDER_ITEMCOUNT": 1})
     assert first.outcomes["aac.com"] == "pending"
     assert census(range="aaa-aac").outcomes == {"aaa.com": "ok", "aab.com": "dns", "aac.com": "dns"}
+
+
+def test_an_outage_that_ends_by_itself_costs_no_site(web, census):
+    async def last_answer(hit, writer):
+        del web.hosts[hit.host].pages["/1"]
+        await Reply(page())(hit, writer)
+        web.is_down = True
+        threading.Timer(1.5, setattr, (web, "is_down", False)).start()
+
+    names = [f"www.site{number:03}.com" for number in range(120)]
+    for name in names:
+        web.add(name, {"*": page("1", "2")}, https="refused")
+    web.hosts[names[20]].pages["/1"] = last_answer
+    run = census(names=names, settings={"CONCURRENT_REQUESTS": 10})
+    assert {(row["outcome"], row["pages"]) for row in run.sites.values()} - {("pending", "0")} == {
+        ("ok", "3")
+    }
+
+
+def test_a_bad_certificate_is_an_answer(web, census):
+    web.add("aaa.com", page(), http="refused", https="wrong name")
+    assert census(range="aaa-aaa").outcomes == {"aaa.com": "tls"}

@@ -3,8 +3,12 @@
 import csv
 import itertools
 import json
+import resource
+import signal
+import time
 
 from tests.madeup import replies
+from tests.madeup.processes import wait_until
 from tests.madeup.replies import Reply, page, redirect, text
 
 
@@ -93,11 +97,27 @@ def test_it_waits_between_requests_and_says_who_it_is(web, census):
 
 
 def test_few_file_descriptors_cost_time_but_no_site(web, census):
-    import resource
-
     names = [f"site{number}.com" for number in range(150)]
     for name in names:
         web.add(f"www.{name}", page())
     limit = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))}
     run = census(names=names, popen=limit)
     assert (run.status, set(run.outcomes.values())) == (0, {"ok"})
+
+
+def test_robots_txt_may_redirect_off_the_site(web, census):
+    web.add("aaa.com", page("//blog.aaa.com/"))
+    web.add("blog.aaa.com", {"/": page(), "/robots.txt": redirect("https://cdn.test/robots.txt")})
+    web.add("cdn.test", {"/robots.txt": text("")})
+    assert len(crawled(census, range="aaa-aaa")) == 2
+
+
+def test_a_host_is_not_blamed_while_this_process_is_suspended(web, census):
+    web.add("aaa.com", {"/": page("big"), "/big": Reply(page() + " " * 3_000_000, delay=0.5)})
+    settings = {"DOWNLOAD_TIMEOUT": 2, "WEBSTUDY_NETWORK_CHECK": False}
+    process = census.start(range="aaa-aaa", settings=settings)
+    wait_until(lambda: "/big" in web.paths("aaa.com"))
+    process.send_signal(signal.SIGSTOP)
+    time.sleep(3.5)
+    process.send_signal(signal.SIGCONT)
+    assert census.finish(process).summary["total"]["pages"] == 2

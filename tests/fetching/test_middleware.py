@@ -104,3 +104,11 @@ def test_a_mistake_in_a_test_is_logged_even_if_the_errback_swallows_it(web, proj
 def test_without_the_add_on_the_error_says_what_to_add(web, project):
     assert project("get(a)", settings={"ADDONS": {}}, quiet=False) == []
     assert 'ADDONS = {"webstudy.fetching.Services": 100}' in project.log
+
+
+def test_a_retry_goes_past_the_cache_and_a_url_may_carry_a_password(web, project, tmp_path):
+    web.add("a.test", {"/": replies.in_turn(Reply("", 500), "mended")})
+    settings = {"HTTPCACHE_ENABLED": True, "HTTPCACHE_DIR": str(tmp_path / "cache")}
+    (result,) = project("retry(get('http://me:p%40ss@a.test/'), backoff=0)", settings=settings)
+    assert (result["text"], result["url"]) == ("mended", "http://a.test/")
+    assert web.hits[-1].headers["authorization"] == "Basic bWU6cEBzcw=="

@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import re
 import subprocess
 import sys
 import time
@@ -11,6 +12,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
 BIN = Path(sys.executable).parent
+_PROGRESS = re.compile(r"^[\d,]+ of [\d,]+ \w+.*\n", re.MULTILINE)
 GUARD = Path(__file__).parent / "site"
 
 
@@ -71,4 +73,5 @@ def finish(process, folder=None, seconds=90):
         stdout, stderr = process.communicate(timeout=seconds)
     finally:
         process.kill()
+    stderr = stderr and _PROGRESS.sub("", stderr)  # how many such lines come depends on speed
     return Run(process.returncode, stdout, stderr, folder)

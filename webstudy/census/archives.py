@@ -15,6 +15,8 @@ from webstudy.media import HTML_TYPES, media_type
 
 _MAX_LINE = 1024 * 1024
 _WARC_START = re.compile(rb"WARC/[01]\.\d+\r?\n")
+# The next record, inside one that is shorter than its header says.
+_SWALLOWED = re.compile(rb"WARC/1\.\d\r\nWARC-")
 _ARC_START = re.compile(rb"[a-z]+:[^\n]{0,8000}? \S+ \d{12,14} \S+ \d+\r?\n")
 
 
@@ -28,13 +30,32 @@ class Damage(NamedTuple):
     what: str
 
 
-class _Lines(io.BufferedReader):
-    def readline(self, size: int | None = -1, /) -> bytes:
-        return super().readline(_MAX_LINE if size is None or size < 0 else size)
+class _Lines:
+    """A buffered stream with bounded lines, into which bytes can be put back."""
+
+    def __init__(self, raw: GzipMembers) -> None:
+        self._stream = io.BufferedReader(raw, buffer_size=64 * 1024)
+        self._again = io.BytesIO()
+
+    def read(self, size: int) -> bytes:
+        data = self._again.read(size)
+        return data + self._stream.read(size - len(data))
+
+    def readline(self, size: int = _MAX_LINE) -> bytes:
+        line = self._again.readline(size)
+        return line if line.endswith(b"\n") else line + self._stream.readline(size - len(line))
+
+    def put_back(self, data: bytes) -> None:
+        self._again = io.BytesIO(data + self._again.read())
+
+    def is_at_a_line_break(self) -> bool:
+        data = self.read(2)
+        self.put_back(data)
+        return data in (b"\r\n", b"\n\n", b"")
 
 
 def read_archive(source: IO[bytes], max_bytes: int) -> Iterator[ArchivedPage | Damage]:
-    stream = _Lines(GzipMembers(source), buffer_size=64 * 1024)
+    stream = _Lines(GzipMembers(source))
     loader = ArcWarcRecordLoader(verify_http=False, arc2warc=False)
     kind, records, junk, last = "", 0, 0, "the start"
     in_damage = False
@@ -57,7 +78,7 @@ def read_archive(source: IO[bytes], max_bytes: int) -> Iterator[ArchivedPage | D
             url = record.rec_headers.get_header("WARC-Target-URI" if kind == "warc" else "uri")
             last = f"record {records}" + (f" ({url})" if url else "")
             where = f"in {last}"
-            if found := _page(loader, record, url, max_bytes):
+            if found := _page(stream, loader, record, url, max_bytes):
                 yield found
         except (DamagedGzip, ArchiveLoadFailed, EOFError) as error:
             if not in_damage:
@@ -77,7 +98,9 @@ def _record_start(line: bytes, kind: str) -> tuple[str, bytes] | None:
     return None
 
 
-def _page(loader: Any, record: Any, url: str, max_bytes: int) -> ArchivedPage | Damage | None:
+def _page(
+    stream: _Lines, loader: Any, record: Any, url: str, max_bytes: int
+) -> ArchivedPage | Damage | None:
     """Reads the record to its end."""
     if record.length is None or (record.rec_type == "response" and not url):
         raise EOFError("its header is incomplete")
@@ -96,6 +119,9 @@ def _page(loader: Any, record: Any, url: str, max_bytes: int) -> ArchivedPage | 
         raise EOFError("it is cut short")
     if not is_page:
         return None
+    if (inner := _SWALLOWED.search(stored)) and not stream.is_at_a_line_break():
+        stream.put_back(stored[inner.start() :])
+        raise EOFError("it is cut short")
     try:
         body = stored if len(stored) > max_bytes else _decoded(stored, http, max_bytes + 1)
     except urllib3.exceptions.DecodeError:

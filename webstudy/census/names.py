@@ -57,7 +57,7 @@ def read_target(text: str) -> Target | None:
             return None
     else:
         hostname = hostname.removesuffix(".")
-        if hostname.count(".") > 1:
+        if hostname.startswith("www.") and registered_domain(hostname) != hostname:
             hostname = hostname.removeprefix("www.")
         is_domain = len(hostname) <= 253 and _DOMAIN.fullmatch(hostname)
         is_local = hostname == "localhost" or (scheme and re.fullmatch(_LABEL, hostname))
@@ -67,7 +67,9 @@ def read_target(text: str) -> Target | None:
 
 
 def group_of(name: str) -> str:
-    name = name.lower().removeprefix("www.")
+    name = name.lower()
+    if registered_domain(name) != name:  # www.com is a name like any other
+        name = name.removeprefix("www.")
     letter = (idna.decode(name) if name.startswith("xn--") else name)[:1]
     return letter if "a" <= letter <= "z" else OTHER_GROUP
 

@@ -1,12 +1,16 @@
 """Tells dead sites from a dead network of our own.
 
-A result that silence went into is held back until a request made after it gets an answer.
+A result that silence went into is held back until a request made after it gets an answer. The
+network may have gone and come back meanwhile, so the name is then surveyed a second time, unless it
+failed slowly while other hosts kept answering.
 """
 
 import time
 from collections import deque
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from typing import NamedTuple
 
+from webstudy.census.names import Target
 from webstudy.errors import CannotContinue
 from webstudy.items import SurveyedName
 from webstudy.reporting.text import counted
@@ -14,6 +18,10 @@ from webstudy.reporting.text import counted
 FIRST_NAMES = 200
 WITNESSES = 5
 PATIENCE = 3.0
+LULL = 1.0
+
+_CHEAP_TO_REPEAT = ("dns", "refused", "reset")
+_LULLS_REMEMBERED = 1000
 
 _ADVICE = (
     "so our own network seems to be down. Those names are left pending; "
@@ -21,13 +29,27 @@ _ADVICE = (
 )
 
 
+Period = tuple[float, float]
+
+
+class _Held(NamedTuple):
+    at: float
+    silences: list[Period]
+    target: Target
+    result: SurveyedName
+
+
 class OutageWatch:
     def __init__(self, witnesses: Iterable[str], ask: Callable[[str], Awaitable[bool]]) -> None:
         """`witnesses` are URLs that answered in an earlier run; `ask` tries one of them."""
+        self.second_tries: deque[Target] = deque()
+        self._tried_once: set[str] = set()
         self._witnesses = deque(witnesses, maxlen=WITNESSES)
         self._ask = ask
-        self._held: deque[tuple[float, SurveyedName]] = deque()
+        self._held: deque[_Held] = deque()
         self._up_at = float("-inf")
+        self._last_heard = time.monotonic()
+        self._lulls: deque[Period] = deque(maxlen=_LULLS_REMEMBERED)
 
     def may_start(self, started: int) -> bool:
         return bool(self._witnesses) or started < FIRST_NAMES
@@ -37,28 +59,50 @@ class OutageWatch:
         if url not in self._witnesses:
             self._witnesses.append(url)
         self._up_at = max(self._up_at, asked_at)
+        self.heard()
 
-    def hold(self, result: SurveyedName) -> None:
-        self._held.append((time.monotonic(), result))
+    def heard(self) -> None:
+        """Some host has just answered some request."""
+        last, self._last_heard = self._last_heard, time.monotonic()
+        if self._last_heard - last > LULL:
+            self._lulls.append((last, self._last_heard))
 
-    def cleared(self) -> Iterable[SurveyedName]:
-        while self._held and self._held[0][0] <= self._up_at:
-            yield self._held.popleft()[1]
+    def admits(self, target: Target, result: SurveyedName, silences: list[Period]) -> bool:
+        """Whether the result may be stored now. If not, it is held."""
+        if silences:
+            self._held.append(_Held(time.monotonic(), silences, target, result))
+        else:
+            self._tried_once.discard(target.name)
+        return not silences
+
+    def cleared(self) -> Iterator[SurveyedName]:
+        while self._held and self._held[0].at <= self._up_at:
+            _, silences, target, result = self._held.popleft()
+            is_doubtful = result.outcome in _CHEAP_TO_REPEAT or any(
+                began < lull_ended and lull_began < ended
+                for began, ended in silences
+                for lull_began, lull_ended in self._lulls
+            )
+            if is_doubtful and target.name not in self._tried_once:
+                self._tried_once.add(target.name)
+                self.second_tries.append(target)
+            else:
+                self._tried_once.discard(target.name)
+                yield result
 
     def is_in_doubt(self, nothing_else_to_do: bool) -> bool:
         if not self._held or nothing_else_to_do:
             return bool(self._held)
-        return bool(self._witnesses) and time.monotonic() - self._held[0][0] > PATIENCE
+        return bool(self._witnesses) and time.monotonic() - self._held[0].at > PATIENCE
 
     async def settle(self) -> None:
         """Asks sites that answered earlier. Raises `CannotContinue` if none answers now."""
         if not self._witnesses:
-            first = self._held[0][1]
             raise CannotContinue(
                 f"none of the first {counted(len(self._held), 'name')} answered "
-                f"({first.detail}), {_ADVICE}"
+                f"({self._held[0].result.detail}), {_ADVICE}"
             )
-        doubted_at = self._held[0][0]
+        doubted_at = self._held[0].at
         for url in reversed(self._witnesses.copy()):
             asked_at = time.monotonic()
             if await self._ask(url):

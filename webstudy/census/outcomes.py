@@ -50,6 +50,10 @@ def another_address_may_do(failure: ServiceFailure) -> bool:
     return leg.kind != "local" and outcome_of(leg) not in _FINAL
 
 
+def shows_network_is_up(leg: FailedLeg) -> bool:
+    return leg.answered or leg.kind == "tls"
+
+
 def furthest(legs: Sequence[FailedLeg]) -> FailedLeg:
     def progress(leg: FailedLeg) -> tuple[bool, bool, int]:
         outcome = outcome_of(leg)

@@ -35,10 +35,13 @@ class Reading:
     def refresh_target(self) -> str | None:
         """Where a prompt `<meta http-equiv=refresh>` sends the visitor."""
         self.document.remove("noscript meta")
-        refresh = self.document.meta_refresh(self.page.url)
+        try:
+            refresh = self.document.meta_refresh(self._base())
+        except ValueError:  # its URL cannot be read
+            return None
         if refresh is None or refresh[0] > MAX_REFRESH_DELAY:
             return None
-        return web_url(refresh[1], self._base())
+        return web_url(refresh[1])
 
     def _base(self) -> str:
         element = self.document.select_one("base[href]")

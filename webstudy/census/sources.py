@@ -47,9 +47,9 @@ def find_sources(text: str, common_crawl_url: str) -> tuple[list[Source], str]:
         return [Source(url)], url
     path = Path(text).expanduser()
     if path.exists():
-        matches = [path.resolve()]
+        matches = [_absolute(path)]
     else:
-        matches = sorted(Path(found).resolve() for found in glob.glob(str(path), recursive=True))  # noqa: PTH207
+        matches = sorted(_absolute(Path(found)) for found in glob.glob(str(path), recursive=True))  # noqa: PTH207
         if not matches:
             raise ValueError("there is no such file or folder")
     files = sorted({file for match in matches for file in _files(match, len(matches) == 1)})
@@ -126,6 +126,11 @@ def _files(path: Path, named_alone: bool) -> Iterator[Path]:
             # macOS leaves a "._" twin beside each file that it copies.
             if _is(name, _ARCHIVES + _PAGES) and not name.startswith("._"):
                 yield Path(folder, name)
+
+
+def _absolute(path: Path) -> Path:
+    """A link to a file keeps its own name, which says what kind of file it is."""
+    return path.resolve() if path.is_dir() else path.parent.resolve() / path.name
 
 
 def _raise(error: OSError) -> None:

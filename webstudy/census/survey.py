@@ -1,5 +1,6 @@
 """Surveys one name: finds its home page, then its first pages by depth and link order."""
 
+import time
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import replace
@@ -8,7 +9,7 @@ from functools import partial
 from scrapy.http import Response
 
 from webstudy.census.names import Target
-from webstudy.census.outcomes import NETWORK_FAILURES, furthest, outcome_of
+from webstudy.census.outcomes import NETWORK_FAILURES, furthest, outcome_of, shows_network_is_up
 from webstudy.census.pages import Reading, read_page, unreadable
 from webstudy.census.placeholders import is_market, is_parked, is_wall
 from webstudy.errors import CannotContinue
@@ -40,8 +41,8 @@ class Survey:
     def __init__(self, target: Target, fetch: Fetch, max_pages: int, trusted: bool) -> None:
         self.answered_from: str | None = None
         """A URL whose host gave an answer, which shows that our network was up."""
-        self.met_silence = False
-        """Whether the result could be the work of an outage on our side."""
+        self.silences: list[tuple[float, float]] = []
+        """When each fetch began and ended whose failure could be an outage on our side."""
         self._name, self._target = target.name, target
         self._fetcher, self._max_pages = fetch, max_pages
         self._scope = Scope(trusted_hosts=target.hosts() if trusted else (), media_types=HTML_TYPES)
@@ -53,7 +54,8 @@ class Survey:
     async def land(self) -> SurveyedName:
         """The outcome, and where the home page's redirects end."""
         urls = self._target.home_pages()
-        scope = replace(self._scope, avoids=partial(is_market, name=self._name))
+        for_sale = partial(is_market, name=self._name)
+        scope = replace(self._scope, avoids=for_sale, robots_txt_avoids=for_sale)
         for _ in range(MAX_REFRESHES + 1):
             try:
                 response = await self._fetch(urls, scope)
@@ -63,20 +65,21 @@ class Survey:
             home = self._home = self._read(response)
             landed = SurveyedName(self._name, "ok", "", url, home.page.title if home else "")
             scope = replace(scope, from_private_host=response.meta[ANSWERED_PRIVATELY])
-            self._scope = replace(scope, avoids=None)
+            self._scope = replace(scope, avoids=None, robots_txt_avoids=None)
             refresh = home and home.refresh_target()
             if home and is_wall(home, response.body):
                 return replace(landed, outcome="blocked", detail="a challenge page")
             if refresh and is_market(refresh, self._name):
                 return replace(landed, outcome="parked", final_url=refresh)
-            if home and is_parked(home, response.body, self._name):
+            site = site_of(host_of(url))
+            if home and any(is_parked(home, response.body, name) for name in {self._name, site}):
                 return replace(landed, outcome="parked")
             if not refresh or refresh in self._asked:
-                return replace(landed, landing_site=site_of(host_of(url)))
+                return replace(landed, landing_site=site)
             urls = [refresh]
         return replace(landed, outcome="limit", detail="too many <meta> refreshes")
 
-    async def explore(self, landed: SurveyedName) -> SurveyedName:
+    async def explore(self, landed: SurveyedName, heard: Callable[[], None]) -> SurveyedName:
         def is_elsewhere(url: str) -> bool:
             return site_of(host_of(url)) != landed.landing_site
 
@@ -99,30 +102,37 @@ class Survey:
                 links.popleft()
             elif url not in self._asked and _may_be_a_page(url) and not is_elsewhere(url):
                 self._asked.add(url)
-                count(await self._inner_page(url, scope))
+                count(await self._inner_page(url, scope, heard))
         return replace(landed, pages=tuple(pages.values()), problems=tuple(self._problems))
 
-    async def _inner_page(self, url: str, scope: Scope) -> Reading | None:
+    async def _inner_page(
+        self, url: str, scope: Scope, heard: Callable[[], None]
+    ) -> Reading | None:
         try:
             response = await self._fetch([url], scope)
         except ServiceFailure as failure:
             leg = failure.legs[-1]
-            self.met_silence |= leg.kind in NETWORK_FAILURES
+            if leg.response is not None:
+                heard()
             if leg.kind == "limit":
                 self._problems.append(Problem(url, printable(f"not counted: {leg.detail}")))
             if leg.kind == "robots" and leg.final_url == url and len(self._asked) < MAX_LINKS:
                 self._fetches -= 1  # nothing was asked of the host
             return None
+        heard()
         reading = self._read(response)
         return None if reading and is_wall(reading, response.body) else reading
 
     async def _fetch(self, urls: list[str], scope: Scope) -> Response:
         self._fetches += 1
+        began = time.monotonic()
         try:
             response = await self._fetcher(urls, scope)
         except ServiceFailure as failure:
             if (leg := failure.legs[-1]).kind == "local":
                 raise CannotContinue(f"this machine cannot fetch: {leg.detail}") from None
+            if outcome_of(furthest(failure.legs)) in NETWORK_FAILURES:
+                self.silences.append((began, time.monotonic()))
             raise
         self._asked.update(response.meta.get("redirect_urls", ()), [response.url])
         return response
@@ -138,9 +148,8 @@ class Survey:
     def _failed(self, legs: tuple[FailedLeg, ...]) -> SurveyedName:
         leg = furthest(legs)
         outcome = outcome_of(leg)
-        if leg.answered:
+        if shows_network_is_up(leg):
             self.answered_from = leg.url
-        self.met_silence = outcome in NETWORK_FAILURES or not leg.answered
         final_url = leg.final_url if leg.answered or outcome == "robots" else ""
         return SurveyedName(self._name, outcome, printable(str(leg)), final_url)
 

@@ -67,7 +67,8 @@ class Sweep:
         while len(self._surveys) < self._at_once:
             if self._watch and not self._watch.may_start(self._started):
                 return
-            if (target := next(targets, None)) is None:
+            again = self._watch and self._watch.second_tries
+            if (target := again.popleft() if again else next(targets, None)) is None:
                 return
             self._started += 1
             task = self._task(self._survey(target), target.name)
@@ -97,8 +98,8 @@ class Sweep:
             self._woken.set()
         # A name that can never own the site it lands on need not walk it again.
         if result.outcome == "ok" and not self._is_outranked(result.name, result.landing_site):
-            result = await survey.explore(result)
-        if self._watch and survey.met_silence:
-            self._watch.hold(result)
-        else:
+            result = await survey.explore(
+                result, self._watch.heard if self._watch else lambda: None
+            )
+        if not self._watch or self._watch.admits(target, result, survey.silences):
             self._results.append(result)

@@ -14,7 +14,7 @@ from typing import Protocol
 RATE_WINDOW = 2.0
 RATE_CHECK_INTERVAL = 0.1
 _TOLERANCE = 1e-9
-_OUR_OWN_LAG = 1.0
+OUR_OWN_LAG = 1.0
 
 
 class Clock(Protocol):
@@ -147,7 +147,7 @@ class Meter:
     def _check(self) -> None:
         assert self._timer is not None
         assert self._task is not None
-        if self._loop.time() - self._timer.when() > _OUR_OWN_LAG and not self._forgave_lag:
+        if self._loop.time() - self._timer.when() > OUR_OWN_LAG and not self._forgave_lag:
             # This process was suspended or busy, so the host has not had a fair hearing.
             self._forgave_lag = True
             self._since = self._loop.time()

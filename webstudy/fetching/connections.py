@@ -29,7 +29,11 @@ class Connection(_LenientHTTP11ClientProtocol):
 
     def request(self, request: Any) -> Deferred[Any]:
         self._header_bytes = 0
-        return super().request(request)
+        response = super().request(request)
+        if self._parser is not None:
+            # Twisted allows a line 16 KiB, and real sites have longer ones. The total is checked.
+            self._parser.MAX_LENGTH = 2 * MAX_HEADER_BYTES
+        return response
 
     def dataReceived(self, data: bytes) -> None:
         if self._parser is not None and self._parser.bodyDecoder is None:

@@ -28,6 +28,7 @@ class Leg:
     step: services.Fetch
     clock: Clock
     url: str
+    is_repeat: bool = False
     connected: bool = False
     answered: bool = False
 
@@ -51,6 +52,7 @@ class Interpreter:
     ) -> None:
         self._fetch_leg = fetch
         self._count = count
+        self._tried: set[services.Fetch] = set()
 
     async def run(self, service: Service) -> Response:
         """The winning response. Raises `ServiceFailure`; any other exception is a mistake."""
@@ -85,12 +87,13 @@ class Interpreter:
 
     async def _fetch(self, step: services.Fetch, strand: Strand) -> tuple[Leg, Response]:
         meter = Meter(strand)
-        leg = Leg(step, meter, step.url)
+        leg = Leg(step, meter, step.url, is_repeat=step in self._tried)
 
         def start() -> Awaitable[Response]:
             self._count("legs")
             return self._fetch_leg(leg)
 
+        self._tried.add(step)
         return leg, await self._wait(meter, strand, start, leg.failed)
 
     async def _wait(

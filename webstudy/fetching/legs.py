@@ -1,9 +1,10 @@
 """Fetches one leg: through the other middlewares, from redirect to redirect."""
 
-from dataclasses import replace
+from base64 import b64encode
 from functools import partial
 from http import HTTPStatus
 from typing import Any
+from urllib.parse import unquote
 
 from scrapy import Request
 from scrapy.crawler import Crawler
@@ -20,7 +21,7 @@ from webstudy.fetching.robots import Robots
 from webstudy.fetching.turns import Turn, Turns, content_type
 from webstudy.scope import ANSWERED_PRIVATELY, SCOPE, Scope
 from webstudy.services import EACH_LEG_DECIDES
-from webstudy.urls import evident_address, host_of, is_private, web_url, without_port
+from webstudy.urls import evident_address, host_of, is_private, origin_of, web_url, without_port
 
 # Stock retries would multiply ours, and robots.txt is seen to here.
 _LEG_META = {"dont_retry": True, "dont_obey_robotstxt": True, "verbatim_url": True}
@@ -59,6 +60,8 @@ class Legs:
             dont_filter=parent.dont_filter,
         )
         request.headers.update(step.headers)
+        if leg.is_repeat:
+            request.meta["dont_cache"] = True  # or the HTTP cache would only repeat the failure
         if meta.get("allow_offsite") == EACH_LEG_DECIDES:
             del request.meta["allow_offsite"]
         try:
@@ -87,6 +90,7 @@ class Legs:
             return response
 
         while True:
+            request = _without_credentials(request)
             try:
                 result = await middlewares.download_async(send, request)
             except Exception as exception:
@@ -110,7 +114,9 @@ class Legs:
         crawl_delay = 0.0
         if self._robots and not meta.get("dont_obey_robotstxt"):
             agent = self._robots_agent or (request.headers.get("User-Agent") or b"*").decode()
-            robots_scope = replace(scope, from_private_host=may_be_private, media_types=None)
+            robots_scope = Scope(
+                scope.trusted_hosts, may_be_private, avoids=scope.robots_txt_avoids
+            )
             download = partial(self._robots_txt, request, meta, robots_scope)
             crawl_delay = await self._robots.admit(leg, request.url, agent, download)
         answered_before = leg.answered
@@ -154,6 +160,17 @@ def _next_hop(request: Request, meta: dict[str, Any]) -> Request:
     if "download_slot" not in meta:
         request.meta.pop("download_slot", None)  # or the new host waits in the old one's queue
     return request if url == request.url else request.replace(url=url)
+
+
+def _without_credentials(request: Request) -> Request:
+    """Twisted would look up `user:password@host` as a name."""
+    if "@" not in request.url.split("/", 3)[2]:
+        return request
+    url = urlparse_cached(request)
+    bare = request.replace(url=f"{origin_of(request.url)}/{request.url.split('/', 3)[3]}")
+    user, password = unquote(url.username or ""), unquote(url.password or "")
+    bare.headers["Authorization"] = b"Basic " + b64encode(f"{user}:{password}".encode())
+    return bare
 
 
 def _proxy_fault(request: Request, response: Response, first_contact: bool) -> Fault | None:

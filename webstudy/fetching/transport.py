@@ -20,6 +20,7 @@ from twisted.web.client import URI, Agent
 from twisted.web.iweb import IPolicyForHTTPS
 from zope.interface import implementer
 
+from webstudy.fetching.clock import OUR_OWN_LAG
 from webstudy.fetching.connections import Connection, Pool
 from webstudy.fetching.dialing import ConnectTo, GuardedEndpoint
 
@@ -103,6 +104,25 @@ class _Exchange(_ScrapyAgent):
         self._bind = normalize_bind_address(request.meta.get("bindaddress") or self._bindAddress)
         agent: Agent = Agent.usingEndpointFactory(self._transport.reactor, self, self)
         return agent
+
+    def download_request(self, request: Request) -> Deferred[Response]:
+        response = super().download_request(request)
+        timer: Any = self._timeout_cl
+        if timer.active():
+            self._forgive_lag(timer, timer.getTime() - self._transport.reactor.seconds())
+        return response
+
+    def _forgive_lag(self, timer: Any, seconds: float) -> None:
+        """If this process was suspended or busy, DOWNLOAD_TIMEOUT starts again, once."""
+        reactor, expire = self._transport.reactor, timer.func
+
+        def expire_unless_late() -> None:
+            if reactor.seconds() - timer.getTime() > OUR_OWN_LAG:
+                self._timeout_cl = reactor.callLater(seconds, expire)
+            else:
+                expire()
+
+        timer.func = expire_unless_late
 
     def endpointForURI(self, uri: URI) -> Any:
         hostname = uri.host.decode("ascii")

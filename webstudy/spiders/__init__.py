@@ -151,7 +151,7 @@ def _check_settings(settings: BaseSettings) -> None:
     for name in _NUMBERS:
         read = settings.getint if name.endswith(("REQUESTS", "SIZE")) else settings.getfloat
         try:
-            is_good = 0 <= read(name) < float("inf")
+            is_good = 0 <= read(name) < float("inf") and (read(name) or "TIMEOUT" not in name)
         except ValueError:
             is_good = False
         if not is_good:

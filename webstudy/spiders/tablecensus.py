@@ -14,7 +14,7 @@ from webstudy.census.capacity import surveys_at_once
 from webstudy.census.job import EXAMPLES, read_job
 from webstudy.census.names import Target
 from webstudy.census.outage import WITNESSES, OutageWatch
-from webstudy.census.outcomes import another_address_may_do
+from webstudy.census.outcomes import another_address_may_do, shows_network_is_up
 from webstudy.census.reading import read_sources
 from webstudy.census.remote import Remote
 from webstudy.census.store import CensusStore
@@ -84,7 +84,7 @@ class TableCensus(Study):
         try:
             await self._download(self.policy([f"{origin_of(url)}/robots.txt"]), meta)
         except ServiceFailure as failure:
-            return failure.legs[-1].answered
+            return shows_network_is_up(failure.legs[-1])
         return True
 
     async def _download(self, service: Service, meta: dict[str, Any]) -> Response:
