@@ -7,6 +7,7 @@ import pytest
 from tests.fetching.project import Project
 from tests.madeup import processes
 from tests.madeup.web import Web
+from tests.tables.chromium import launch_options
 
 QUICK = {"DOWNLOAD_DELAY": 0, "DOWNLOAD_TIMEOUT": 20}
 
@@ -82,8 +83,7 @@ def browser():
     from playwright.sync_api import sync_playwright
 
     program = shutil.which("chromium") or missing("chromium")
-    quiet = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program, args=quiet)
+        browser = playwright.chromium.launch(**launch_options(program))
         yield browser
         browser.close()

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 
 from webstudy.errors import BadInput
 
+_FLAGS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
+
 
 class Arguments:
     def __init__(self, given: Mapping[str, object], examples: Mapping[str, str]) -> None:
@@ -32,6 +34,12 @@ class Arguments:
         if not (text.isdecimal() and len(text) < 10 and int(text) > 0):
             raise self.bad(key, "it must be a whole number, 1 or more")
         return int(text)
+
+    def flag(self, key: str, default: bool = False) -> bool:
+        text = self.get(key, str(default)).lower()
+        if text not in _FLAGS:
+            raise self.bad(key, "it must be 1 or 0")
+        return _FLAGS[text]
 
     def exclude(self, key: str, *others: str) -> None:
         for other in others:

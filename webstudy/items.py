@@ -18,6 +18,18 @@ class CountedTable(NamedTuple):
     rows: int
     columns: int
     depth: int
+    line: int = 0
+    has_pictures: bool = False
+    has_forms: bool = False
+    has_numbers: bool = False
+    has_prices: bool = False
+    has_header_cells: bool = False
+    is_announced: bool = False
+    matches: bool | None = None
+    preview: str | None = None
+    """JSON: a few cells, for the report's examples."""
+    extract: str | None = None
+    """JSON: the caption, header and rows."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,12 +1,15 @@
 import pytest
 
-from webstudy.census.pages import read_page
+from webstudy.census.pages import Analysis, PageReader
 from webstudy.census.placeholders import is_market, is_parked
+from webstudy.tables.model import bundled_model
 
 
 def read(html, content_type="text/html"):
     body = html if isinstance(html, bytes) else html.encode()
-    return read_page("http://aaa.com/", body, content_type)
+    return PageReader(Analysis(bundled_model())).read(
+        "aaa.com", "http://aaa.com/", body, content_type
+    )
 
 
 def tables(html):
@@ -22,21 +25,6 @@ def test_the_2005_rule_is_more_than_ten_rows_nested_ones_included():
     outer, inner = tables(f"<table>{rows(1)}<table>{rows(10)}")
     assert (outer.is_data_2005, outer.rows, outer.depth) == (True, 1, 0)
     assert (inner.is_data_2005, inner.rows, inner.depth) == (False, 10, 1)
-
-
-@pytest.mark.parametrize(
-    ("cells", "is_data"),
-    [
-        ("<tr><th>a<th>b<tr><td>1<td><b>2</b>", True),
-        ("<thead><tr><td>a<td>b<tfoot><tr><td><td>1<td>2", True),
-        ("<tr><td>a<td>b<tr><td>1", False),
-        ("<tr><td>a<td>b<tr><td>1<td>&nbsp;", False),
-        ("<tr><td>a<td>b<tr><td>1<td><script>x</script><!-- y -->", False),
-        ("<tr><td>a<td>b<tr><td>1<td>2<table></table>", False),
-    ],
-)
-def test_the_classifier(cells, is_data):
-    assert tables(f"<table>{cells}")[0].is_data is is_data
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 
 from tests.madeup import processes, replies, warcs
 from tests.madeup.replies import page
@@ -61,7 +62,9 @@ def test_the_files_and_their_columns(census):
         + warcs.record("http://9.example/", page(title="Nine", body=""))
     )
     run = census(source=archive)
-    assert run.figures() == {
+    files = run.figures()
+    files["tables.csv"] = re.sub(r",data,0\.\d+,", ",data,P,", files["tables.csv"])
+    assert files == {
         "summary.csv": f"{SUMMARY_COLUMNS}\n"
         "b,1,1,1,3,1,2,33.33,,,2,1,66.67,33.33,1\n"
         "other,1,1,1,0,0,0,,,,0,0,,,0\n"
@@ -70,10 +73,11 @@ def test_the_files_and_their_columns(census):
         "pages,tables,data_tables,data_tables_2005\n"
         "9.example,other,ok,http://9.example/,Nine,1,0,0,0\n"
         "b.example,b,ok,http://www.b.example/,B,1,3,1,2\n",
-        "tables.csv": "url,table_index,label,probability,label_2005,rows,columns,depth\n"
-        "http://www.b.example/,0,layout,0.0,data,1,1,0\n"
-        "http://www.b.example/,1,layout,0.0,data,11,1,1\n"
-        "http://www.b.example/,2,data,1.0,layout,2,2,1\n",
+        "tables.csv": "url,table_index,label,probability,label_2005,rows,columns,depth,line,"
+        "has_pictures,has_forms,has_numbers,has_prices,has_header_cells,announced_as_data,matches\n"
+        "http://www.b.example/,0,layout,0.008,data,1,1,0,1,0,0,0,0,0,0,\n"
+        "http://www.b.example/,1,layout,0.002,data,11,1,1,1,0,0,0,0,0,0,\n"
+        "http://www.b.example/,2,data,P,layout,2,2,1,1,0,0,1,0,0,0,\n",
         "problems.csv": "where,what\n",
     }
     summary = run.summary

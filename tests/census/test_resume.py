@@ -88,7 +88,9 @@ def test_a_full_disk_stops_an_archive_that_then_resumes_within_the_file(census):
     assert 0 < census.report().summary["total"]["pages"] < 4000
     resumed = census(source=archive)
     assert resumed.summary["total"]["pages"] == 4000
-    assert resumed.figures() == census(source=archive, out="unbroken").figures()
+    unbroken = census(source=archive, out="unbroken")
+    assert resumed.figures() == unbroken.figures()
+    assert resumed.report().partition("<h2>")[2] == unbroken.report().partition("<h2>")[2]
 
 
 def test_other_input_is_refused_and_harms_nothing(web, census):

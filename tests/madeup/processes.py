@@ -67,6 +67,9 @@ class Run:
         names = ("summary.csv", "sites.csv", "tables.csv", "problems.csv")
         return {name: (self.folder / name).read_text() for name in names}
 
+    def report(self):
+        return (self.folder / "report.html").read_text()
+
 
 def finish(process, folder=None, seconds=90):
     try:

@@ -1,6 +1,7 @@
 """The census's arguments, read and checked."""
 
 import itertools
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,9 +9,10 @@ from pathlib import Path
 from webstudy.arguments import Arguments
 from webstudy.census.domain_list import read_domain_list
 from webstudy.census.names import Target, letter_range, read_target
+from webstudy.census.pages import Analysis
 from webstudy.census.sources import Source, find_sources
 from webstudy.items import Problem
-from webstudy.reporting.text import printable
+from webstudy.tables.model import bundled_model, load_model
 
 EXAMPLES = {
     "range": "aaa-azz",
@@ -18,6 +20,9 @@ EXAMPLES = {
     "domains": "domains.txt",
     "source": "'archives/*.warc.gz'",
     "max_pages": "10",
+    "extract": "1",
+    "match": "'(?i)price|cost'",
+    "model": "model.json",
 }
 _BAD_LINES_SHOWN = 3
 
@@ -26,6 +31,7 @@ _BAD_LINES_SHOWN = 3
 class Job:
     arguments: dict[str, str]
     """As given, with the defaults filled in."""
+    analysis: Analysis
     targets: Iterable[Target | Problem] = ()
     max_pages: int = 0
     sources: Sequence[Source] = ()
@@ -44,19 +50,35 @@ class Job:
 def read_job(arguments: Arguments, common_crawl_url: str) -> Job:
     arguments.exclude("source", "domains", "range", "tld", "max_pages")
     arguments.exclude("domains", "range", "tld")
-    given = {key: printable(value) for key, value in arguments.given.items()}
+    given = dict(arguments.given)
+    analysis = _analysis(arguments)
     if source := arguments.get("source"):
         try:
             sources, fingerprint = find_sources(source, common_crawl_url)
         except (OSError, ValueError) as error:
             raise arguments.bad("source", _reason(error)) from None
-        return Job(given, sources=sources, fingerprint=fingerprint)
+        return Job(given, analysis, sources=sources, fingerprint=fingerprint)
     max_pages = arguments.count("max_pages", 10)
     given["max_pages"] = str(max_pages)
     if arguments.get("domains"):
-        return Job(given, _listed(arguments), max_pages)
+        return Job(given, analysis, _listed(arguments), max_pages)
     given = {"range": "aaa-zzz", "tld": "com"} | given
-    return Job(given, _ranged(arguments, given["range"], given["tld"].strip(".")), max_pages)
+    return Job(
+        given, analysis, _ranged(arguments, given["range"], given["tld"].strip(".")), max_pages
+    )
+
+
+def _analysis(arguments: Arguments) -> Analysis:
+    try:
+        path = arguments.get("model")
+        model = load_model(Path(path).expanduser()) if path else bundled_model()
+    except (OSError, ValueError) as error:
+        raise arguments.bad("model", _reason(error)) from None
+    try:
+        match = re.compile(arguments.given["match"]) if arguments.get("match") else None
+    except re.error as error:
+        raise arguments.bad("match", f"it is not a regular expression ({error})") from None
+    return Analysis(model, arguments.flag("extract"), match)
 
 
 def _ranged(arguments: Arguments, span: str, tld: str) -> Iterator[Target]:

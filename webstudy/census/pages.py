@@ -1,18 +1,26 @@
 """One page becomes one record."""
 
+import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from turbohtml import Document
 
+from webstudy.census.examples import Previews
 from webstudy.items import CountedPage, CountedTable, Problem
 from webstudy.media import parse_html
 from webstudy.reporting.text import printable
-from webstudy.tables.rules import data_probability, is_data_by_2005_rule
-from webstudy.tables.structure import TableNode, column_count, find_tables
+from webstudy.tables.accessibility import has_header_cells, is_announced_as_data
+from webstudy.tables.contents import contents, own_text
+from webstudy.tables.model import Model
+from webstudy.tables.rules import is_data_by_2005_rule
+from webstudy.tables.structure import TableNode, TableTooLarge, column_count
+from webstudy.tables.table import Table, tables_of
 from webstudy.urls import web_url
 
 MAX_TITLE = 300
+MAX_EXTRACT = 50_000_000
 MAX_ELEMENT_DEPTH = 512  # the parser's, and Chromium's
 MAX_REFRESH_DELAY = 10
 
@@ -48,29 +56,73 @@ class Reading:
         return (element and web_url(element.attr("href") or "", self.page.url)) or self.page.url
 
 
-def read_page(url: str, body: bytes, content_type: str) -> Reading:
-    document = parse_html(body, content_type)
-    tables = find_tables(document)
-    heading = document.select_one("title:not(svg title)")
-    title = printable(heading.text)[:MAX_TITLE] if heading else ""
-    page = CountedPage(printable(url), title, tuple(map(_count, tables)))
-    return Reading(page, document, tuple(_limits_hit(page.url, tables)))
+@dataclass(frozen=True)
+class Analysis:
+    """What the user asked to be done with each table."""
+
+    model: Model
+    extract: bool = False
+    match: re.Pattern[str] | None = None
+
+
+class PageReader:
+    def __init__(self, analysis: Analysis) -> None:
+        self._analysis, self._previews = analysis, Previews()
+
+    def read(self, site: str, url: str, body: bytes, content_type: str) -> Reading:
+        url = printable(url)
+        document = parse_html(body, content_type)
+        tables = tables_of(document, url, self._analysis.model)
+        heading = document.select_one("title:not(svg title)")
+        title = printable(heading.text)[:MAX_TITLE] if heading else ""
+        problems = list(_limits_hit(url, [table._node for table in tables]))
+        counted = tuple(self._count(table, site, problems) for table in tables)
+        return Reading(CountedPage(url, title, counted), document, tuple(problems))
+
+    def _count(self, table: Table, site: str, problems: list[Problem]) -> CountedTable:
+        node, match = table._node, self._analysis.match
+        corner = (table.label == "data", is_data_by_2005_rule(node))
+        matches = match and bool(match.search(own_text(node)))
+        columns, extract = max(map(len, node.rows), default=0), None
+        try:
+            columns = column_count(node)
+            if self._analysis.extract and corner[0] and matches is not False:
+                extract = _extract(table)
+        except TableTooLarge as error:
+            where = f"{table.url}, line {table.line}"
+            problems.append(Problem(where, f"the table is counted, but not laid out: {error}"))
+        return CountedTable(
+            corner[0],
+            table.probability,
+            corner[1],
+            len(node.rows),
+            columns,
+            node.depth,
+            table.line,
+            *contents(node),
+            has_header_cells(node),
+            is_announced_as_data(node),
+            matches,
+            self._previews.of(node, site, corner),
+            extract,
+        )
 
 
 def unreadable(url: str, error: Exception) -> Problem:
     return Problem(printable(url), printable(f"not analysed: {type(error).__name__}: {error}"))
 
 
-def _count(table: TableNode) -> CountedTable:
-    probability = data_probability(table)
-    return CountedTable(
-        is_data=probability >= 0.5,
-        probability=probability,
-        is_data_2005=is_data_by_2005_rule(table),
-        rows=sum(map(len, table.row_groups)),
-        columns=column_count(table),
-        depth=table.depth,
-    )
+def _extract(table: Table) -> str:
+    # A spanning cell's text is written once for each slot that it covers.
+    if sum(len(text) for row in table.grid for text in row) > MAX_EXTRACT:
+        raise TableTooLarge(f"its grid has over {MAX_EXTRACT:,} characters")
+    record = {
+        "caption": table.caption or table.heading,
+        "header": table.header,
+        "header_grid": table.grid[: table.header_rows],
+        "rows": table.grid[table.header_rows :],
+    }
+    return json.dumps(record, ensure_ascii=False)
 
 
 def _limits_hit(url: str, tables: list[TableNode]) -> Iterator[Problem]:

@@ -5,14 +5,11 @@ import threading
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AbstractContextManager, suppress
-from functools import partial
 from importlib import resources
-from pathlib import Path
 from typing import IO, TypeVar
-from urllib.request import url2pathname
 
 from webstudy.census.archives import ArchivedPage, Damage, read_archive
-from webstudy.census.pages import read_page, unreadable
+from webstudy.census.pages import Analysis, PageReader, unreadable
 from webstudy.census.remote import Remote, Unreachable
 from webstudy.census.sources import SAMPLE, Source, remote_listing
 from webstudy.census.store import CensusStore, PendingSource
@@ -30,120 +27,98 @@ T = TypeVar("T")
 
 
 async def read_sources(
-    store: CensusStore, remote: Remote, max_bytes: int, report: Callable[[str], None]
+    store: CensusStore, reader: "SourceReader", report: Callable[[str], None]
 ) -> AsyncIterator[SourceBatch]:
     pending = store.pending_sources()
     if pending and pending[0].id == 0 and pending[0].source.is_listing:
-        async for listed in _in_a_thread(_listed(pending[0].source.location, remote)):
+        async for listed in _in_a_thread(reader.listing(pending[0].source.location)):
             store.replace_sources(listed)
         pending = store.pending_sources()
-    async for result in _in_a_thread(_all_batches(pending, remote, max_bytes)):
+    async for result in _in_a_thread(reader.all_batches(pending)):
         if isinstance(result, str):
             report(result)
         else:
             yield result
 
 
-def _listed(url: str, remote: Remote) -> Iterator[list[Source]]:
-    try:
-        with remote.open(url) as body:
-            yield remote_listing(url, body)
-    except (Unreachable, OSError, ValueError) as error:
-        raise CannotContinue(f"cannot read {url}: {error}") from None
+class SourceReader:
+    def __init__(self, analysis: Analysis, remote: Remote, max_bytes: int) -> None:
+        self._pages, self._remote, self._max_bytes = PageReader(analysis), remote, max_bytes
 
-
-def _all_batches(
-    pending: list[PendingSource], remote: Remote, max_bytes: int
-) -> Iterator[SourceBatch | str]:
-    unreachable = 0
-    for source in pending:
+    def listing(self, url: str) -> Iterator[list[Source]]:
         try:
-            yield from _batches(source, partial(_open, source.source, remote), max_bytes)
-            unreachable = 0
-        except Unreachable as error:
-            yield f"cannot read {source.source.location} to its end: {error}"
-            unreachable += 1
-            if unreachable == MAX_UNREACHABLE_IN_A_ROW:
-                raise CannotContinue(
-                    f"stopped after {unreachable} such failures in a row"
-                ) from None
+            with self._remote.open(url) as body:
+                yield remote_listing(url, body)
+        except (Unreachable, OSError, ValueError) as error:
+            raise CannotContinue(f"cannot read {url}: {error}") from None
 
+    def all_batches(self, pending: list[PendingSource]) -> Iterator[SourceBatch | str]:
+        """A string says why a source is left pending."""
+        failures = 0
+        for source in pending:
+            try:
+                yield from self._batches(source)
+                failures = 0
+            except Unreachable as error:
+                yield f"cannot read {source.source.location} to its end: {error}"
+                failures += 1
+                if failures == MAX_UNREACHABLE_IN_A_ROW:
+                    raise CannotContinue(f"stopped after {failures} failures in a row") from None
 
-def _open(source: Source, remote: Remote) -> AbstractContextManager[IO[bytes]]:
-    if source.location == SAMPLE:
-        return (resources.files(__package__) / "sample.warc.gz").open("rb")
-    return remote.open(source.location) if source.is_remote else _path(source).open("rb")
+    def _batches(self, pending: PendingSource) -> Iterator[SourceBatch]:
+        source, checkpoint = pending.source, pending.checkpoint
+        where = printable(str(source.path or source.location))
+        found: list[Capture | Problem] = []
+        due = time.monotonic() + BATCH_SECONDS
 
+        def batch(finished: bool) -> SourceBatch:
+            captures = tuple(each for each in found if isinstance(each, Capture))
+            problems = tuple(each for each in found if isinstance(each, Problem))
+            found.clear()
+            return SourceBatch(pending.id, captures, problems, checkpoint, finished)
 
-def _path(source: Source) -> Path:
-    return Path(url2pathname(source.location.removeprefix("file://")))
-
-
-def _batches(
-    pending: PendingSource, opened: Callable[[], AbstractContextManager[IO[bytes]]], max_bytes: int
-) -> Iterator[SourceBatch]:
-    source, checkpoint = pending.source, pending.checkpoint
-    where = printable(
-        str(_path(source)) if source.location.startswith("file:") else source.location
-    )
-    captures: list[Capture] = []
-    problems: list[Problem] = []
-    due = time.monotonic() + BATCH_SECONDS
-
-    def batch(finished: bool) -> SourceBatch:
-        whole = SourceBatch(pending.id, tuple(captures), tuple(problems), checkpoint, finished)
-        captures.clear()
-        problems.clear()
-        return whole
-
-    try:
-        with opened() as file:
-            for position, found in enumerate(_contents(source, file, max_bytes)):
+        try:
+            for position, content in enumerate(self._contents(source)):
                 if position < checkpoint:
                     continue
-                if isinstance(found, Damage):
-                    problems.append(Problem(where, printable(found.what)))
+                if isinstance(content, Damage):
+                    found.append(Problem(where, printable(content.what)))
                 else:
-                    _count(found, source, position, captures, problems)
+                    found += self._count(content, source, position)
                 checkpoint = position + 1
-                if len(captures) + len(problems) >= BATCH_PAGES or time.monotonic() > due:
+                if len(found) >= BATCH_PAGES or time.monotonic() > due:
                     yield batch(finished=False)
                     due = time.monotonic() + BATCH_SECONDS
-    except Unreachable:
-        yield batch(finished=False)
-        raise
-    except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
-        problems.append(Problem(where, f"cannot be read: {error.strerror or error}"))
-    yield batch(finished=True)
+        except Unreachable:
+            yield batch(finished=False)
+            raise
+        except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
+            found.append(Problem(where, f"cannot be read: {error.strerror or error}"))
+        yield batch(finished=True)
 
+    def _contents(self, source: Source) -> Iterator[ArchivedPage | Damage]:
+        with self._open(source) as file:
+            if not source.site:
+                yield from read_archive(file, self._max_bytes)
+            elif len(body := file.read(self._max_bytes + 1)) > self._max_bytes:
+                yield Damage("not counted: it is larger than DOWNLOAD_MAXSIZE")
+            else:
+                yield ArchivedPage(source.location, "", body)
 
-def _contents(source: Source, file: IO[bytes], max_bytes: int) -> Iterator[ArchivedPage | Damage]:
-    if not source.site:
-        yield from read_archive(file, max_bytes)
-    elif len(body := file.read(max_bytes + 1)) > max_bytes:
-        yield Damage("not counted: it is larger than DOWNLOAD_MAXSIZE")
-    else:
-        yield ArchivedPage(source.location, "", body)
+    def _open(self, source: Source) -> AbstractContextManager[IO[bytes]]:
+        if source.location == SAMPLE:
+            return (resources.files(__package__) / "sample.warc.gz").open("rb")
+        return source.path.open("rb") if source.path else self._remote.open(source.location)
 
-
-def _count(
-    found: ArchivedPage,
-    source: Source,
-    position: int,
-    captures: list[Capture],
-    problems: list[Problem],
-) -> None:
-    try:
-        reading = read_page(found.url, found.body, found.content_type)
-    except Exception as error:
-        problems.append(unreadable(found.url, error))
-        return
-    # Old archives hold URLs that today's standard rejects; they are captures all the same.
-    url = web_url(found.url) or f"{found.url.lower()}///"
-    captures.append(
-        Capture(source.site or printable(site_of(host_of(url))), position, reading.page)
-    )
-    problems += reading.problems
+    def _count(self, page: ArchivedPage, source: Source, position: int) -> list[Capture | Problem]:
+        # Old archives hold URLs that today's standard rejects; they are captures all the same.
+        url = web_url(page.url) or f"{page.url.lower()}///"
+        site = source.site or printable(site_of(host_of(url)))
+        try:
+            reading = self._pages.read(site, page.url, page.body, page.content_type)
+        except Exception as error:
+            return [unreadable(page.url, error)]
+        return [Capture(site, position, reading.page), *reading.problems]
 
 
 async def _in_a_thread(values: Iterator[T]) -> AsyncIterator[T]:

@@ -8,12 +8,14 @@ from typing import Any
 
 from webstudy.census import figures, results, study_2005
 from webstudy.census.figures import GroupRow
+from webstudy.census.names import group_of
 from webstudy.census.outcomes import MEANINGS, PENDING
+from webstudy.census.profile import Profile, profile
 from webstudy.census.schema import CENSUS_FORMAT
 from webstudy.census.store import CensusStore
 from webstudy.errors import BadInput
 from webstudy.items import Problem
-from webstudy.reporting.files import write_csv, write_html, write_json
+from webstudy.reporting.files import write_csv, write_html, write_json, write_json_lines
 from webstudy.reporting.terminal import Terminal
 from webstudy.reporting.text import counted, number
 from webstudy.store import disk_errors
@@ -34,6 +36,14 @@ class Summary:
     classifier: str
     runs: list[dict[str, Any]]
     finished: str | None
+    profile: Profile
+    matches: dict[str, dict[str, int]] | None
+    """With `match=`: the further columns of each group."""
+
+    def records(self) -> list[dict[str, Any]]:
+        return [
+            row._asdict() | (self.matches[row.group] if self.matches else {}) for row in self.rows
+        ]
 
     @property
     def total(self) -> GroupRow:
@@ -66,7 +76,12 @@ def write_reports(store: CensusStore) -> Summary:
         write_csv(folder / "failures.csv", ("site", "outcome", "detail"), why)
         write_csv(folder / "tables.csv", results.TABLE_COLUMNS, results.table_rows(store))
         write_csv(folder / "problems.csv", Problem._fields, results.problems(store))
-        write_csv(folder / "summary.csv", GroupRow._fields, map(_csv_row, summary.rows))
+        findings = results.accessibility_rows(store)
+        write_csv(folder / "accessibility.csv", results.ACCESSIBILITY_COLUMNS, findings)
+        if store.fact("extract"):
+            write_json_lines(folder / "tables.jsonl", results.extracts(store))
+        records = summary.records()
+        write_csv(folder / "summary.csv", list(records[0]), map(_csv_row, records))
         write_html(
             folder / "report.html",
             "census.html",
@@ -86,6 +101,9 @@ def show(summary: Summary, folder: Path, terminal: Terminal) -> None:
         terminal.table((*columns, "95% interval", "2005 rule %"), map(_terminal_row, summary.rows))
     elif summary.status == "complete":
         terminal.say("No page was counted.")
+    if summary.matches and summary.total.pages:
+        tables, data = summary.matches[figures.TOTAL].values()
+        terminal.say(f"Matching: {counted(tables, 'table')}, of which {data:,} hold data")
     if "source" not in summary.arguments:
         counts = (f"{outcome} {count:,}" for outcome, count in summary.outcomes.items() if count)
         terminal.say(f"Outcomes: {', '.join(counts)}")
@@ -118,15 +136,27 @@ def _summarise(store: CensusStore) -> Summary:
         classifier=store.fact("classifier"),
         runs=store.fact("runs"),
         finished=store.fact("finished"),
+        profile=profile(store),
+        matches=_matches(store, rows) if "match" in store.fact("arguments") else None,
     )
+
+
+def _matches(store: CensusStore, rows: list[GroupRow]) -> dict[str, dict[str, int]]:
+    groups = {row.group: {"matching_tables": 0, "matching_data_tables": 0} for row in rows}
+    for site, tables, data in results.matches_by_site(store):
+        for group in (group_of(site), figures.TOTAL):
+            groups[group]["matching_tables"] += tables
+            groups[group]["matching_data_tables"] += data
+    return groups
 
 
 def _as_json(summary: Summary) -> dict[str, object]:
     return {
         "status": summary.status,
-        "groups": [row._asdict() for row in summary.rows[:-1]],
-        "total": summary.total._asdict(),
+        "groups": summary.records()[:-1],
+        "total": summary.records()[-1],
         "outcomes": summary.outcomes,
+        **summary.profile.counts,
         "problem_count": summary.problem_count,
         "problems": [problem._asdict() for problem in summary.problems],
         "arguments": summary.arguments,
@@ -137,8 +167,8 @@ def _as_json(summary: Summary) -> dict[str, object]:
     }
 
 
-def _csv_row(row: GroupRow) -> list[object]:
-    return [f"{value:.2f}" if isinstance(value, float) else value for value in row]
+def _csv_row(record: dict[str, Any]) -> list[object]:
+    return [f"{value:.2f}" if isinstance(value, float) else value for value in record.values()]
 
 
 def _terminal_row(row: GroupRow) -> list[str]:

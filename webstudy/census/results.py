@@ -1,5 +1,6 @@
 """Reads census.sqlite. Here, and only here, names that land on one site become duplicates."""
 
+import json
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -9,13 +10,20 @@ from webstudy.items import PageRow, Problem
 
 TABLE_COLUMNS = (
     *("url", "table_index", "label", "probability", "label_2005"),
-    *("rows", "columns", "depth"),
+    *("rows", "columns", "depth", "line"),
+    *("has_pictures", "has_forms", "has_numbers", "has_prices", "has_header_cells"),
+    *("announced_as_data", "matches"),
 )
+ACCESSIBILITY_COLUMNS = ("site", "url", "line", "table_index", "problem")
+PROBLEMS = ("no_header_cells", "layout_announced_as_data")
 
 _IS_DUPLICATE = f"EXISTS ({OUTRANKS.format(name='names.name', site='names.landing_site')})"
 # CROSS JOIN fixes the order of the loops, so that the rows come sorted from the indexes.
 _COUNTED_PAGES = f"names CROSS JOIN pages ON pages.name = names.name AND NOT {_IS_DUPLICATE}"
 _PAGE_ORDER = "names.name, pages.source, pages.position"
+_COUNTED_TABLES = f"{_COUNTED_PAGES} CROSS JOIN tables ON tables.page = pages.id"
+_TABLE_ORDER = f"{_PAGE_ORDER}, table_index"
+_LABEL, _LABEL_2005 = (f"iif({column}, 'data', 'layout')" for column in ("is_data", "is_data_2005"))
 _FIRST_PAGE = "FROM pages WHERE pages.name = names.name ORDER BY source, position LIMIT 1"
 
 
@@ -58,11 +66,52 @@ def page_rows(store: CensusStore) -> Iterator[PageRow]:
 
 def table_rows(store: CensusStore) -> Iterator[tuple[Any, ...]]:
     return store.db.execute(f"""
-        SELECT url, table_index, iif(is_data, 'data', 'layout'), probability,
-            iif(is_data_2005, 'data', 'layout'), rows, columns, depth
-        FROM {_COUNTED_PAGES} CROSS JOIN tables ON tables.page = pages.id
-        ORDER BY {_PAGE_ORDER}, table_index
+        SELECT url, table_index, {_LABEL}, probability, {_LABEL_2005}, rows, columns, depth, line,
+            has_pictures, has_forms, has_numbers, has_prices, has_header_cells, is_announced,
+            matches
+        FROM {_COUNTED_TABLES} ORDER BY {_TABLE_ORDER}
     """)
+
+
+def table_kinds(store: CensusStore) -> Iterator[tuple[Any, ...]]:
+    """How many tables there are of each combination of verdicts, size and contents."""
+    return store.db.execute(f"""
+        SELECT count(), {_LABEL}, {_LABEL_2005}, min(rows, 51), min(columns, 51),
+            has_pictures, has_forms, has_numbers, has_prices
+        FROM {_COUNTED_TABLES} GROUP BY 2, 3, 4, 5, 6, 7, 8, 9
+    """)
+
+
+def matches_by_site(store: CensusStore) -> Iterator[tuple[str, int, int]]:
+    return store.db.execute(f"""
+        SELECT names.name, count(), sum(is_data) FROM {_COUNTED_TABLES}
+        WHERE matches GROUP BY names.name
+    """)
+
+
+def accessibility_rows(store: CensusStore) -> Iterator[tuple[str, str, int, int, str]]:
+    query = f"""
+        SELECT names.name, url, line, table_index, iif(is_data, ?, ?) FROM {_COUNTED_TABLES}
+        WHERE iif(is_data, NOT has_header_cells, is_announced) ORDER BY {_TABLE_ORDER}
+    """
+    return store.db.execute(query, PROBLEMS)
+
+
+def previews(store: CensusStore) -> Iterator[tuple[Any, ...]]:
+    return store.db.execute(f"""
+        SELECT names.name, is_data, is_data_2005, url, line, rows, columns, probability, preview
+        FROM {_COUNTED_TABLES} WHERE preview IS NOT NULL ORDER BY {_TABLE_ORDER}
+    """)
+
+
+def extracts(store: CensusStore) -> Iterator[dict[str, Any]]:
+    keys = ("site", "url", "title", "table_index", "line", "probability")
+    query = f"""
+        SELECT names.name, url, pages.title, table_index, line, probability, extract
+        FROM {_COUNTED_TABLES} WHERE extract IS NOT NULL ORDER BY {_TABLE_ORDER}
+    """
+    for *facts, extract in store.db.execute(query):
+        yield dict(zip(keys, facts, strict=True)) | json.loads(extract)
 
 
 def problems(store: CensusStore) -> Iterator[Problem]:

@@ -47,6 +47,16 @@ CENSUS_FORMAT = StoreFormat(
         rows INTEGER NOT NULL,
         columns INTEGER NOT NULL,
         depth INTEGER NOT NULL,
+        line INTEGER NOT NULL,
+        has_pictures INTEGER NOT NULL,
+        has_forms INTEGER NOT NULL,
+        has_numbers INTEGER NOT NULL,
+        has_prices INTEGER NOT NULL,
+        has_header_cells INTEGER NOT NULL,
+        is_announced INTEGER NOT NULL,
+        matches INTEGER,
+        preview TEXT,
+        extract TEXT,
         PRIMARY KEY (page, table_index)
     ) WITHOUT ROWID;
     CREATE TABLE problems (name TEXT, source INTEGER, place TEXT NOT NULL, what TEXT NOT NULL)

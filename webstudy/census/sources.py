@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, NamedTuple
+from urllib.request import url2pathname
 
 from webstudy.reporting.text import printable
 from webstudy.urls import origin_of, web_url
@@ -29,12 +30,13 @@ class Source(NamedTuple):
     """For an HTML file, the site that it is a page of."""
 
     @property
-    def is_remote(self) -> bool:
-        return self.location.startswith("http")
+    def path(self) -> Path | None:
+        is_file = self.location.startswith("file://")
+        return Path(url2pathname(self.location.removeprefix("file://"))) if is_file else None
 
     @property
     def is_listing(self) -> bool:
-        return self.is_remote and self.location.partition("?")[0].endswith(_LISTINGS)
+        return not self.path and self.location.partition("?")[0].endswith(_LISTINGS)
 
 
 def find_sources(text: str, common_crawl_url: str) -> tuple[list[Source], str]:

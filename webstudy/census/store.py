@@ -16,9 +16,8 @@ from webstudy.census.names import Target
 from webstudy.census.schema import CENSUS_FORMAT
 from webstudy.census.sources import Source
 from webstudy.errors import BadInput
-from webstudy.items import CountedPage, Problem, SourceBatch, SurveyedName
+from webstudy.items import CountedPage, CountedTable, Problem, SourceBatch, SurveyedName
 from webstudy.store import disk_errors, open_store
-from webstudy.tables.rules import CLASSIFIER
 
 OUTRANKS = """
     SELECT 1 FROM names AS rival
@@ -28,6 +27,7 @@ OUTRANKS = """
 """A site belongs to the name that equals it, else to the first in the alphabet."""
 
 _SETTINGS_OF_NOTE = ("USER_AGENT", "ROBOTSTXT_OBEY", "DOWNLOAD_TIMEOUT", "DOWNLOAD_MAXSIZE")
+_INSERT_TABLE = f"INSERT INTO tables VALUES (?, ?{', ?' * len(CountedTable._fields)})"
 _NAMES_AT_A_TIME = 1000
 
 
@@ -53,11 +53,16 @@ class CensusStore:
 
     def begin(self, job: Job, settings: Mapping[str, Any]) -> None:
         """Takes the job in, or checks that it is the one that this folder holds."""
-        identity = [job.max_pages, job.fingerprint]
+        analysis = job.analysis
+        match = analysis.match and analysis.match.pattern
+        identity = [job.max_pages, job.fingerprint, analysis.model.name, analysis.extract, match]
         with self._transaction():
             self._stage(job.targets)
             if self.fact("identity") is None:
-                self._set(identity=identity, arguments=job.arguments, classifier=CLASSIFIER)
+                self._set(
+                    identity=identity, arguments=job.arguments, classifier=analysis.model.name
+                )
+                self._set(extract=analysis.extract)
                 self.db.execute(
                     "INSERT INTO names (name, scheme) SELECT name, scheme FROM given ORDER BY rowid"
                 )
@@ -66,7 +71,8 @@ class CensusStore:
                 raise BadInput(
                     f"{self.folder} holds a census of other input "
                     f"({' '.join(f'{key}={value}' for key, value in held if key != 'out')}, "
-                    "with its files as they were then): give that to resume it, or another out="
+                    "with its files and model as they were then): "
+                    "give that to resume it, or another out="
                 )
             self.db.execute("DROP TABLE given")
             if not (job.sources and job.sources[0].is_listing and self.fact("listed")):
@@ -192,7 +198,7 @@ class CensusStore:
             [name, source, position, page.url, page.title, len(page.tables), data, data_2005],
         ).lastrowid
         self.db.executemany(
-            "INSERT INTO tables VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            _INSERT_TABLE,
             [(row, index, *table) for index, table in enumerate(page.tables)],
         )
 

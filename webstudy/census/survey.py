@@ -10,7 +10,7 @@ from scrapy.http import Response
 
 from webstudy.census.names import Target
 from webstudy.census.outcomes import NETWORK_FAILURES, furthest, outcome_of, shows_network_is_up
-from webstudy.census.pages import Reading, read_page, unreadable
+from webstudy.census.pages import Analysis, PageReader, Reading, unreadable
 from webstudy.census.placeholders import is_market, is_parked, is_wall
 from webstudy.errors import CannotContinue
 from webstudy.items import CountedPage, Problem, SurveyedName
@@ -38,7 +38,9 @@ Fetch = Callable[[list[str], Scope], Awaitable[Response]]
 
 
 class Survey:
-    def __init__(self, target: Target, fetch: Fetch, max_pages: int, trusted: bool) -> None:
+    def __init__(
+        self, target: Target, fetch: Fetch, analysis: Analysis, max_pages: int, trusted: bool
+    ) -> None:
         self.answered_from: str | None = None
         """A URL whose host gave an answer, which shows that our network was up."""
         self.silences: list[tuple[float, float]] = []
@@ -46,6 +48,7 @@ class Survey:
         self._name, self._target = target.name, target
         self._fetcher, self._max_pages = fetch, max_pages
         self._scope = Scope(trusted_hosts=target.hosts() if trusted else (), media_types=HTML_TYPES)
+        self._reader = PageReader(analysis)
         self._fetches = 0
         self._asked: set[str] = set()
         self._problems: list[Problem] = []
@@ -140,7 +143,7 @@ class Survey:
     def _read(self, response: Response) -> Reading | None:
         content_type = (response.headers.get("Content-Type") or b"").decode("latin-1")
         try:
-            return read_page(response.url, response.body, content_type)
+            return self._reader.read(self._name, response.url, response.body, content_type)
         except Exception as error:
             self._problems.append(unreadable(response.url, error))
             return None

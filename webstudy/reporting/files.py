@@ -19,7 +19,7 @@ from webstudy.reporting.text import inert_cell, number
 def whole_file(path: Path) -> Iterator[TextIO]:
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:
-        with draft.open("w", encoding="utf-8", newline="") as file:
+        with draft.open("w", encoding="utf-8", errors="replace", newline="") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
@@ -39,6 +39,11 @@ def write_json(path: Path, value: object) -> None:
     with whole_file(path) as file:
         json.dump(value, file, indent=2)
         file.write("\n")
+
+
+def write_json_lines(path: Path, records: Iterable[object]) -> None:
+    with whole_file(path) as file:
+        file.writelines(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
 
 
 def write_html(path: Path, template: str, **values: object) -> None:

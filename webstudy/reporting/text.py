@@ -3,6 +3,7 @@
 import re
 
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_NO_FORMULA = re.compile(r"[+-]?[$€£¥]?[\d.,]*\d ?%?|[-+=]|-+")
 
 
 def printable(text: str) -> str:
@@ -13,7 +14,7 @@ def printable(text: str) -> str:
 def inert_cell(value: object) -> object:
     """A spreadsheet runs a cell that starts like a formula; after an apostrophe it is text."""
     if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
-        return "'" + value
+        return value if _NO_FORMULA.fullmatch(value) else "'" + value
     return value
 
 

@@ -15,7 +15,7 @@ from webstudy.census.job import EXAMPLES, read_job
 from webstudy.census.names import Target
 from webstudy.census.outage import WITNESSES, OutageWatch
 from webstudy.census.outcomes import another_address_may_do, shows_network_is_up
-from webstudy.census.reading import read_sources
+from webstudy.census.reading import SourceReader, read_sources
 from webstudy.census.remote import Remote
 from webstudy.census.store import CensusStore
 from webstudy.census.survey import Survey
@@ -56,7 +56,9 @@ class TableCensus(Study):
     def _archives(self) -> AsyncIterator[SourceBatch]:
         remote = Remote(self.settings["USER_AGENT"], self.settings.getfloat("DOWNLOAD_TIMEOUT"))
         max_bytes = self.settings.getint("DOWNLOAD_MAXSIZE")
-        return read_sources(self.store, remote, max_bytes, self.report_fault)
+        return read_sources(
+            self.store, SourceReader(self.job.analysis, remote, max_bytes), self.report_fault
+        )
 
     async def _sites(self) -> AsyncIterator[SurveyedName]:
         watch = None
@@ -76,7 +78,13 @@ class TableCensus(Study):
 
         # Nobody typed the names of a range, but a resolver of the user's own maps them.
         mapped = not str(self.settings["TWISTED_DNS_RESOLVER"]).startswith("scrapy.")
-        return Survey(target, fetch, self.job.max_pages, trusted=self.job.is_typed or mapped)
+        return Survey(
+            target,
+            fetch,
+            self.job.analysis,
+            self.job.max_pages,
+            trusted=self.job.is_typed or mapped,
+        )
 
     async def _answers(self, url: str) -> bool:
         dnscache.pop(without_port(host_of(url)), None)

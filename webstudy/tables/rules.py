@@ -1,21 +1,18 @@
-"""The two verdicts on a table."""
+"""Verdicts by fixed rules, to set beside the classifier's."""
+
+from itertools import islice
 
 from webstudy.tables.structure import TableNode
 
-CLASSIFIER = "holds no table, and at least two rows have two cells with text"
-
 
 def is_data_by_2005_rule(table: TableNode) -> bool:
-    return table.row_descendants > 10
+    """More than 10 rows, nested ones included."""
+    if not table.inner:
+        return len(table.rows) > 10
+    return next(islice(table.element.iter_elements("tr"), 10, None), None) is not None
 
 
-def data_probability(table: TableNode) -> float:
-    """1 if it holds no table, and at least two rows have two cells with text; else 0."""
-    if table.holds_table:
-        return 0.0
-    full_rows = 0
-    for row in table.rows:
-        full_rows += sum(1 for cell in row if cell.text.strip()) >= 2
-        if full_rows == 2:
-            return 1.0
-    return 0.0
+def is_data_by_two_rows(table: TableNode) -> bool:
+    """It holds no table, and at least two rows have two cells with text."""
+    full = (row for row in table.rows if sum(1 for cell in row if cell.text.strip()) > 1)
+    return not table.inner and len(list(islice(full, 2))) == 2

@@ -1,0 +1,93 @@
+"""extract=, match=, and what the reports say of the tables themselves."""
+
+import json
+
+import pytest
+
+from tests.madeup import warcs
+from tests.madeup.replies import page
+
+PRICES = "<table><tr><th>Item<th>Price<tr><td>Green<br>tea<td>$3<tr><td>Jam<td>$4</table>"
+AGES = (
+    "<table><caption>Ages</caption>"
+    "<tr><td><b>Name</b><td><b>Age</b><tr><td>&lt;img src=x&gt;<td>31<tr><td>Bob<td>42</table>"
+)
+FRAME = "<table border=1><tr><td>Tea room<td><img src=a.png></table>"
+SHOP = page(title="Shop", body=f"<h2>Offers</h2>\n{PRICES}\n{AGES}\n{FRAME}")
+
+
+@pytest.fixture
+def archive(tmp_path):
+    (tmp_path / "shop.warc").write_bytes(warcs.record("http://shop.example/", SHOP))
+    return tmp_path / "shop.warc"
+
+
+def extracts(run):
+    return [json.loads(line) for line in (run.folder / "tables.jsonl").read_text().splitlines()]
+
+
+def test_extract_writes_each_data_table_of_the_sites_that_count(web, census):
+    web.add("shop.com", SHOP)
+    web.add("alias.com", '<meta http-equiv=refresh content="0;url=//www.shop.com/">')
+    prices, ages = extracts(census(names=["alias.com", "shop.com"], extract=1))
+    assert prices.pop("probability") > 0.5
+    assert prices == {
+        "site": "shop.com",
+        "url": "https://www.shop.com/",
+        "title": "Shop",
+        "table_index": 0,
+        "line": 2,
+        "caption": "Offers",
+        "header": ["Item", "Price"],
+        "header_grid": [["Item", "Price"]],
+        "rows": [["Green tea", "$3"], ["Jam", "$4"]],
+    }
+    assert (ages["caption"], ages["header"]) == ("Ages", ["Name", "Age"])
+
+
+def test_match_counts_and_narrows_the_extract_but_not_the_census(census, archive):
+    run = census(source=archive, match="(?i)green tea|room", extract="yes")
+    total = run.rows("summary.csv")[-1]
+    assert [total[x] for x in ("tables", "matching_tables", "matching_data_tables")] == [
+        "3",
+        "2",
+        "1",
+    ]
+    assert [row["matches"] for row in run.rows("tables.csv")] == ["1", "0", "1"]
+    assert [record["caption"] for record in extracts(run)] == ["Offers"]
+    assert "Matching: 2 tables" in run.stdout
+    assert census(source=archive, match="other", extract=1).status == 2
+
+
+def test_contents_sizes_accessibility_and_examples(census, archive, browser):
+    run = census(source=archive)
+    assert not (run.folder / "tables.jsonl").exists()
+    assert [list(row.values()) for row in run.rows("accessibility.csv")] == [
+        ["shop.example", "http://shop.example/", "3", "1", "no_header_cells"],
+        ["shop.example", "http://shop.example/", "4", "2", "layout_announced_as_data"],
+    ]
+    summary = run.summary
+    assert summary["accessibility"] == {"no_header_cells": 1, "layout_announced_as_data": 1}
+    assert summary["contents"] == {
+        "pictures": {"data": 0, "layout": 1},
+        "forms": {"data": 0, "layout": 0},
+        "numbers": {"data": 2, "layout": 0},
+        "prices": {"data": 1, "layout": 0},
+    }
+    assert summary["rows"]["3–5"] == summary["agreement"]["layout_2005"] | {"layout": 0}
+    tab = browser.new_page()
+    tab.goto((run.folder / "report.html").as_uri())
+    assert "Green tea" in tab.get_by_role("table", name="line 2: 3 × 2").inner_text()
+    assert "shop.example" in tab.get_by_role("table", name="Tables to look at").inner_text()
+
+
+def test_an_example_is_only_text_and_a_huge_grid_is_reported(census, browser):
+    huge = "<table role=table><tr>" + "<td colspan=1000>x" * 100 + "<tr>" * 100
+    (census.folder / "a.html").write_text(AGES + huge)
+    run = census(source=census.folder / "a.html", extract=1)
+    assert (run.status, run.summary["total"]["data_tables"], len(extracts(run))) == (1, 2, 1)
+    assert "the limit is 5,000,000 cells" in run.stdout
+    tab = browser.new_page()
+    tab.goto((run.folder / "report.html").as_uri())
+    assert tab.get_by_role("cell", name="<img src=x>").count() == 1
+    assert tab.locator("img").count() == 0

@@ -1,0 +1,68 @@
+"""`scrapy train FOLDER... --out FILE`: a table model from labelled pages."""
+
+import argparse
+import tarfile
+from collections import Counter
+from pathlib import Path
+
+from scrapy.commands import ScrapyCommand
+from scrapy.exceptions import UsageError
+
+from webstudy.errors import BadInput, CannotContinue
+from webstudy.reporting.files import whole_file
+from webstudy.reporting.terminal import Terminal, refuse
+from webstudy.store import disk_errors
+
+
+class Command(ScrapyCommand):
+    requires_crawler_process = False
+
+    def syntax(self) -> str:
+        return "<folder with labels.csv and pages/>... [--out FILE]"
+
+    def short_desc(self) -> str:
+        return "Train the table classifier on labelled pages, and measure it"
+
+    def add_options(self, parser: argparse.ArgumentParser) -> None:
+        super().add_options(parser)
+        parser.add_argument("--out", default="model.json", metavar="FILE", help="model to write")
+
+    def run(self, args: list[str], opts: argparse.Namespace) -> None:
+        if not args:
+            raise UsageError("name a folder, as in: scrapy train my-labels --out model.json")
+        try:
+            _train([Path(name).expanduser() for name in args], Path(opts.out).expanduser())
+        except (BadInput, CannotContinue) as error:
+            self.exitcode = refuse(error)
+
+
+def _train(folders: list[Path], out: Path) -> None:
+    # Scrapy imports every command at each start, and these bring NumPy with them.
+    from webstudy.tables.training.corpus import read_corpora
+    from webstudy.tables.training.evaluation import evaluate
+    from webstudy.tables.training.fitting import fit
+
+    try:
+        examples = [example for folder in folders for example in read_corpora(folder)]
+    except (OSError, EOFError, tarfile.TarError) as error:
+        raise BadInput(f"cannot read the labelled pages: {error}") from None
+    sizes = Counter(example.corpus for example in examples)
+    model = fit(examples)
+    with disk_errors(out.parent), whole_file(out) as file:
+        file.write(model.as_json(sizes))
+    terminal = Terminal()
+    terminal.say(f"Wrote {out}. Precision, recall and F1 on leaf tables that a model has not seen:")
+    scores = evaluate(examples)
+    for corpus, size in sizes.items():
+        rows = [
+            [
+                score.method,
+                *(f"{value:.3f}" for value in score.data),
+                "{:.3f}–{:.3f}".format(*score.interval) if score.interval else "",
+                *(f"{value:.3f}" for value in score.layout),
+            ]
+            for score in scores
+            if score.corpus == corpus
+        ]
+        terminal.say(f"{corpus}: {size:,} labelled tables")
+        terminal.table(("", "data P", "R", "F1", "95% of F1", "layout P", "R", "F1"), rows)

@@ -1,0 +1,28 @@
+"""What the other tables of a page say about each one."""
+
+from collections import Counter
+
+from webstudy.tables.structure import TableNode
+
+
+class Surroundings:
+    def __init__(self, tables: list[TableNode]) -> None:
+        self._tables = tables
+        self._builds: Counter[object] = Counter()
+        self._frames = 0
+
+    def features(self, table: TableNode) -> dict[str, float]:
+        if not self._builds:  # most pages have only obvious cases, and never get here
+            self._builds.update(map(_build, self._tables))
+            self._frames = sum(bool(each.inner) or len(each.rows) < 2 for each in self._tables)
+        return {
+            "depth": table.depth,
+            "tables_on_page": len(self._tables),
+            "frames_on_page": self._frames,
+            "tables_built_alike": self._builds[_build(table)],
+        }
+
+
+def _build(table: TableNode) -> object:
+    widths = [len(row) for row in table.rows[:16]] or [0]
+    return widths[0], max(widths), frozenset(table.element.attrs)

@@ -1,0 +1,111 @@
+"""Reads labelled tables: a folder with `pages/` and `labels.csv`, or a .tar.xz of one."""
+
+import csv
+import io
+import tarfile
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from webstudy.errors import BadInput
+from webstudy.media import parse_html
+from webstudy.tables.classifier import examine
+from webstudy.tables.features import Features
+from webstudy.tables.rules import is_data_by_2005_rule, is_data_by_two_rows
+from webstudy.tables.structure import find_tables
+from webstudy.tables.surroundings import Surroundings
+
+LABELS = "labels.csv"
+_REQUIRED = ("page", "table_index", "label")
+
+
+@dataclass(frozen=True, slots=True)
+class Example:
+    corpus: str
+    site: str
+    page: str
+    is_leaf: bool
+    is_data: bool
+    case: float | Features
+    """What `classifier.examine` makes of it."""
+    by_2005_rule: bool
+    by_two_rows: bool
+
+
+def read_corpora(path: Path) -> Iterator[Example]:
+    """`path` is a corpus, or a folder of them."""
+    if (path / LABELS).is_file():
+        yield from _examples(path.resolve().name, lambda name: (path / name).read_bytes())
+    elif path.is_file() and tarfile.is_tarfile(path):
+        yield from _packed(path)
+    elif not path.exists():
+        raise BadInput(f"there is no {path}")
+    else:
+        inside = sorted([*path.glob("*.tar*"), *(x.parent for x in path.glob(f"*/{LABELS}"))])
+        if not inside:
+            raise BadInput(f"{path} is not a folder with {LABELS} and pages/, nor a .tar.xz of one")
+        for corpus in inside:
+            yield from read_corpora(corpus)
+
+
+def _packed(path: Path) -> Iterator[Example]:
+    with tarfile.open(path) as archive:
+        members = (
+            (member.name, archive.extractfile(member)) for member in archive if member.isfile()
+        )
+        files = {Path(name): file.read() for name, file in members if file}
+    root = next((name.parent for name in files if name.name == LABELS), None)
+    if root is None:
+        raise BadInput(f"{path} has no {LABELS} in it")
+    yield from _examples(path.name.partition(".tar")[0], lambda name: files[root / name])
+
+
+def _examples(corpus: str, read: Callable[[str], bytes]) -> Iterator[Example]:
+    by_page = defaultdict(list)
+    for line, row in _label_rows(corpus, read(LABELS).decode("utf-8-sig", errors="replace")):
+        by_page[row["page"]].append((f"{corpus}/{LABELS}, line {line}", row))
+    for page, rows in sorted(by_page.items()):
+        try:
+            tables = find_tables(parse_html(read(f"pages/{page}")))
+        except (OSError, KeyError):
+            raise BadInput(f"{rows[0][0]}: cannot read pages/{page}") from None
+        surroundings = Surroundings(tables)
+        for where, row in rows:
+            index, label = row["table_index"].removesuffix(".0"), row["label"].lower()
+            if label not in ("data", "layout"):
+                raise BadInput(f"{where}: the label is data or layout, not {row['label']!r}")
+            if not index.isdecimal() or int(index) >= len(tables):
+                raise BadInput(
+                    f"{where}: table_index is {index!r}, but it counts from 0, "
+                    f"and the page has {len(tables)} tables"
+                )
+            table = tables[int(index)]
+            yield Example(
+                corpus=corpus,
+                site=row.get("site") or page,
+                page=page,
+                is_leaf=not table.inner,
+                is_data=label == "data",
+                case=examine(table, surroundings),
+                by_2005_rule=is_data_by_2005_rule(table),
+                by_two_rows=is_data_by_two_rows(table),
+            )
+
+
+def _label_rows(corpus: str, text: str) -> Iterator[tuple[int, dict[str, str]]]:
+    for delimiter in ",;\t":
+        reader = csv.reader(
+            io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True
+        )
+        for row in reader:
+            header = [cell.strip().lower().replace(" ", "_") for cell in row]
+            if set(_REQUIRED) <= set(header):
+                for cells in reader:
+                    values = dict.fromkeys(header, "") | dict(
+                        zip(header, map(str.strip, cells), strict=False)
+                    )
+                    if values["label"]:  # a row without one is not labelled yet
+                        yield reader.line_num, values
+                return
+    raise BadInput(f"{corpus}/{LABELS} needs a header with the columns {', '.join(_REQUIRED)}")

@@ -1,0 +1,81 @@
+"""Fits the trees.
+
+They are small, and bound to the direction in which a feature plainly speaks: about one label in a
+hundred is wrong, and freer trees learn those, and the templates of single sites.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy
+
+from webstudy.errors import BadInput
+from webstudy.tables.features import feature_names
+from webstudy.tables.model import Model, Tree
+from webstudy.tables.training.corpus import Example
+
+ROUNDS = 400
+MIN_OF_EACH_CLASS = 10
+
+_FOR_DATA = """
+    alike_down blank_corner border columns decimals digits down_minus_across entries entry_share
+    figures first_column_same_kind has_caption has_thead least_column_same_shape measure_cells
+    most_column_figures most_column_same_shape number_cells other_columns_figures
+    other_columns_same_kind other_columns_same_shape plain_texts record_share records regular_rows
+    right_aligned striped texts texts_in_usual_row th_share title_stands_out top_coloured
+    top_column_names top_emphasis_over_rest top_labels_over_rest top_th units usual_rows
+""".split()  # noqa: SIM905
+_FOR_LAYOUT = """
+    contact_words control_cells ends_with_colon enumerated first_column_colons first_column_controls
+    first_column_spread frames_on_page greatest_length has_colon in_form least_column_links
+    linked_asides linked_text links_per_cell navigation_words opens_with_bullet
+    other_columns_controls other_columns_links other_columns_spread picture_cells prose_cells
+    separators stray_columns top_length top_links with_block with_button with_field with_heading
+    with_image with_link
+""".split()  # noqa: SIM905
+
+
+def fit(examples: Sequence[Example]) -> Model:
+    try:
+        import lightgbm
+    except ImportError:
+        raise BadInput("training needs LightGBM: pip install lightgbm") from None
+    cases = [(example, example.case) for example in examples if isinstance(example.case, dict)]
+    classes = Counter(example.is_data for example, _ in cases)
+    if min(classes[True], classes[False]) < MIN_OF_EACH_CLASS:
+        raise BadInput(
+            f"too few tables to learn from: {classes[True]} data and {classes[False]} layout, "
+            f"obvious ones aside, where {MIN_OF_EACH_CLASS} of each are needed"
+        )
+    names = feature_names()
+    # A site that repeats one template fifty times has not taught us fifty things.
+    alike = Counter((example.site, example.is_data) for example, _ in cases)
+    weights = numpy.array([alike[example.site, example.is_data] ** -1.0 for example, _ in cases])
+    data = lightgbm.Dataset(
+        numpy.array([[case[name] for name in names] for _, case in cases], dtype=float),
+        numpy.array([example.is_data for example, _ in cases]),
+        weight=weights / weights.mean(),
+    )
+    settings = {
+        "objective": "binary",
+        "num_leaves": 4,
+        "learning_rate": 0.05,
+        "feature_fraction": 0.2,
+        "max_bin": 31,
+        "min_data_in_leaf": min(10, len(cases) // 10),
+        "monotone_constraints": [(name in _FOR_DATA) - (name in _FOR_LAYOUT) for name in names],
+        "use_missing": False,
+        "deterministic": True,
+        "num_threads": 1,
+        "verbose": -1,
+    }
+    trees = lightgbm.train(settings, data, ROUNDS).dump_model()["tree_info"]
+    return Model([_plain(tree["tree_structure"], names) for tree in trees])
+
+
+def _plain(node: dict[str, Any], names: list[str]) -> Tree:
+    if "leaf_value" in node:
+        return round(float(node["leaf_value"]), 4)
+    branches = (_plain(node[side], names) for side in ("left_child", "right_child"))
+    return [names[node["split_feature"]], round(float(node["threshold"]), 5), *branches]
