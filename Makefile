@@ -19,6 +19,7 @@ lint: .venv/installed-dev
 bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks.broad_crawl
 	$(BIN)/python -m benchmarks.mirrors
+	$(BIN)/python -m benchmarks.algebra
 	$(BIN)/python -m benchmarks.screen_reader
 
 $(BIN)/python:

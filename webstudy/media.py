@@ -1,6 +1,7 @@
 """Media types, and HTML read as a browser reads it."""
 
 import re
+from functools import partial
 
 import turbohtml
 
@@ -15,7 +16,8 @@ def media_type(content_type: str) -> str:
 
 def parse_html(html: str | bytes, content_type: str = "") -> turbohtml.Document:
     charset = _CHARSET.search(content_type) if isinstance(html, bytes) else None
+    parse = partial(turbohtml.parse, html, allow_declarative_shadow_roots=False)
     try:
-        return turbohtml.parse(html, encoding=charset[1] if charset else None)
+        return parse(encoding=charset[1] if charset else None)
     except LookupError:  # browsers ignore a label that they do not know
-        return turbohtml.parse(html)
+        return parse()

@@ -1,22 +1,28 @@
 """URL rules that the studies share: what can be fetched, what one site is, what is private."""
 
-from functools import lru_cache
+from functools import cache, lru_cache
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+from typing import TYPE_CHECKING
 
 from ada_url import URL, join_url
-from tldextract import TLDExtract
 
-_SUFFIXES = TLDExtract(suffix_list_urls=(), cache_dir=None, include_psl_private_domains=True)
+if TYPE_CHECKING:
+    from tldextract import TLDExtract
+
 _NAT64 = ip_network("64:ff9b::/96")
 _LOOPBACK = IPv4Address("127.0.0.1")
 
 
-def web_url(reference: str, base: str | None = None) -> str | None:
-    """The absolute http(s) URL that a browser would request, or None if there is none."""
+def absolute_url(reference: str, base: str | None = None) -> str | None:
     try:
-        url: str = URL(reference).href if base is None else join_url(base, reference)
+        return str(URL(reference).href) if base is None else join_url(base, reference)
     except ValueError:
         return None
+
+
+def web_url(reference: str, base: str | None = None) -> str | None:
+    """The absolute http(s) URL that a browser would request, or None if there is none."""
+    url = absolute_url(reference, base) or ""
     return url.partition("#")[0] if url.startswith(("http://", "https://")) else None
 
 
@@ -38,10 +44,17 @@ def registered_domain(hostname: str) -> str | None:
     """The name that an owner registers; None for an address or a single label."""
     if literal_address(hostname) or "." not in hostname:
         return None
-    known = _SUFFIXES.extract_str(hostname)
+    known = _suffix_list().extract_str(hostname)
     if known.suffix:
         return known.top_domain_under_public_suffix or hostname
     return ".".join(hostname.split(".")[-2:])
+
+
+@cache
+def _suffix_list() -> "TLDExtract":
+    from tldextract import TLDExtract  # it imports requests, which the libraries can do without
+
+    return TLDExtract(suffix_list_urls=(), cache_dir=None, include_psl_private_domains=True)
 
 
 def site_of(host: str) -> str:

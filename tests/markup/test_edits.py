@@ -1,0 +1,166 @@
+import random
+
+import pytest
+
+from tests.markup.pages import NESTING, random_html, random_set, ranges
+from webstudy.algebra import Markup, Page
+
+
+def body(page):
+    return page.elem("body")[0].content.markup
+
+
+@pytest.mark.parametrize(
+    ("html", "edit", "expected"),
+    [
+        ("W<b>e</b>b", lambda w: w.wrap("u"), "<u>W<b>e</b>b</u>"),
+        ("<b>a We</b>b", lambda w: w.wrap("u"), "<b>a <u>We</u></b><u>b</u>"),
+        ("Web", lambda w: w.wrap("a", name="n", class_='"'), '<a name="n" class="&quot;">Web</a>'),
+        ("<b>a We</b>b!", lambda w: w.delete(), "<b>a </b>!"),
+        ("a W<b>e</b>b!", lambda w: w.replace("<x> &"), "a &lt;x&gt; &amp;!"),
+        ("Web", lambda w: w.replace(Markup("<i>open")), "<i>open</i>"),
+        ("<b>We</b>b", lambda w: (w.insert_before("("), w.insert_after(")")), "<b>(We</b>b)"),
+        ("<b>Web</b>", lambda w: w.insert_after(w.parent), "<b>Web<b>Web</b></b>"),
+        ("<b>Web</b>", lambda w: w.parent.content.insert_after("!"), "<b>Web!</b>"),
+        ("<textarea>Web</textarea>", lambda w: w.wrap("u"), "<textarea>Web</textarea>"),
+        (
+            "<table><tr><td>W</td><td>e</td><td>b</table>",
+            lambda w: w.wrap("u"),
+            "<table><tbody><tr><td><u>W</u></td><td><u>e</u></td><td><u>b</u></td></tr></tbody></table>",
+        ),
+        (
+            "<table><tr><td>Web</table>",
+            lambda w: (w.parent.insert_after("x"), w.parent.insert_before(Markup("<th>h"))),
+            "<table><tbody><tr><th>h</th><td>Web</td><td>x</td></tr></tbody></table>",
+        ),
+    ],
+)
+def test_an_edit(html, edit, expected):
+    page = Page(html)
+    edit(page.pat("Web")[0])
+    assert body(page) == expected
+
+
+def test_pieces_found_earlier_stay_usable():
+    page = Page("<p>the Web is wide</p><p>gone</p>")
+    phrase, word, sets = page.pat("Web is")[0], page.pat("Web")[0], page.elem("p")
+    word.replace("Net")
+    assert (word.text, phrase.text) == ("Net", "Net is")
+    word.insert_before("big ")
+    (mark,) = phrase.wrap("mark")
+    assert (mark.markup, mark.parent, word.parent) == ("<mark>Net is</mark>", sets[0], mark)
+    inner = page.pat("on")[0]
+    sets[1].delete()
+    assert (inner.text, sets[1].markup, len(inner.wrap("b")), len(sets[1].elem())) == ("", "", 0, 0)
+    assert list(sets.contain(word)) == [sets[0]]
+
+
+def test_attributes():
+    page = Page('<a class="x  y" href=a hidden>link</a>')
+    (link,) = page.elem("a")
+    assert link.attrib == {"class": "x  y", "href": "a", "hidden": ""}
+    link.attrib["href"] = 'b"'
+    del link.attrib["class"]
+    assert body(page) == '<a href="b&quot;" hidden="">link</a>'
+    link.attrib = {"ID": "1"}
+    assert body(page) == '<a id="1">link</a>'
+
+
+@pytest.mark.parametrize(
+    ("edit", "error"),
+    [
+        (lambda page: page.pat("a")[0].wrap("b onclick=x"), ValueError),
+        (lambda page: page.pat("a")[0].wrap("script"), ValueError),
+        (lambda page: page.pat("a")[0].replace(5), TypeError),
+        (lambda page: page.pat("a")[0].replace("\0"), ValueError),
+        (lambda page: page.pat("a")[0].attrib.update(id="1"), TypeError),
+        (lambda page: page.elem("script")[0].content.replace("</script>"), ValueError),
+    ],
+)
+def test_a_refused_edit_changes_nothing(edit, error):
+    page = Page("<p>ab<script>x</script>")
+    before = page.markup
+    with pytest.raises(error):
+        edit(page)
+    assert page.markup == before
+
+
+SOUP = (
+    *NESTING,
+    "p",
+    "a",
+    "li",
+    "pre",
+    "table",
+    "tr",
+    "td",
+    "td",
+    "select",
+    "title",
+    "svg",
+    "template",
+)
+
+
+@pytest.mark.parametrize("names", [NESTING, SOUP], ids=["nested", "soup"])
+def test_after_any_edits_the_markup_reads_back_as_the_expected_text(names):
+    for seed in range(250):
+        dice = random.Random(seed)
+        page = Page(random_html(dice, names=names).replace("<script>a</script>", ""))
+        if Page(page.markup).text != page.text:
+            continue  # some tag soup does not survive even being written out
+        pieces = [*random_set(dice, page), *page.elem()]
+        for _ in range(12):
+            piece = dice.choice(pieces)
+            before = page.text
+            ahead = page.elem("html").without(page.elem("html").without(piece)) or [piece]
+            place = len("".join(x.text for x in page.pat("(?s).") if x.end <= ahead[0].start))
+            head, own, tail = before[:place], piece.text, before[place + len(piece.text) :]
+            assert head + own + tail == before
+            new = dice.choice(["x<&", "y\r\nz", Markup("<i>m</i>n")])
+            inserted = "mn" if isinstance(new, Markup) else new
+            if new == Markup("<i>m</i>n") and piece.parent and "title" in page.markup:
+                new = inserted
+            edit = dice.choice(["wrap", "insert_before", "insert_after", "replace", "delete"])
+            made = getattr(piece, edit)(*{"wrap": ["u"], "delete": []}.get(edit, [new]))
+            pieces += [*(made or ()), *page.pat("[xm].")[:1]]
+            own = {
+                "wrap": own,
+                "insert_before": inserted + own,
+                "insert_after": own + inserted,
+                "replace": inserted,
+                "delete": "",
+            }[edit]
+            assert page.text == head + own + tail, (seed, edit)
+            assert Page(page.markup).text.strip() == page.text.strip(), (seed, edit, page.markup)
+        assert all(start <= end for start, end in ranges(pieces))
+
+
+def test_edits_without_a_search_between_them_do_the_same():
+    for seed in range(150):
+        results = []
+        for look in (False, True):
+            dice = random.Random(seed)
+            page = Page(random_html(dice))
+            pieces = [*random_set(dice, page), *page.pat(".")]
+            for piece in dice.choices(pieces, k=10) if pieces else ():
+                edit = dice.choice([piece.wrap, piece.replace, piece.insert_after])
+                edit("u")
+                if look:
+                    assert piece.end <= page.elem("html")[0].end
+            results.append(
+                (page.markup, [(x.text, len(x.elem()), len(x.pcdata())) for x in pieces])
+            )
+        assert results[0] == results[1]
+
+
+def test_ten_thousand_edits_number_the_page_once(monkeypatch):
+    from webstudy.markup import tree
+
+    page = Page("<p>" + "a word " * 10_000)
+    words, built, build = page.pat("word"), [], tree.Index
+    monkeypatch.setattr(tree, "Index", lambda *given: built.append(1) or build(*given))
+    for number in range(len(words)):
+        (mark,) = words[number].wrap("mark", title=words[number].text)
+        mark.pat("or")[0].replace(mark.parent.name)
+    assert (page.text, len(built)) == ("a wpd " * 10_000, 1)

@@ -1,0 +1,319 @@
+"""The markup algebra: pages, pieces and piece sets. See docs/algebra.md.
+
+page = Page(html, url=url)
+page.elem("a").directly_after(page.pat("CITE"))
+"""
+
+import re
+from collections.abc import Iterator, Mapping, MutableMapping
+from typing import Any, Protocol, Self, overload
+
+import turbohtml
+from markupsafe import Markup
+from turbohtml import Element, Node
+from w3lib.encoding import html_to_unicode
+
+from webstudy.markup import editing, reading
+from webstudy.markup.attributes import Attributes
+from webstudy.markup.index import Index
+from webstudy.markup.marks import CLOSING, OPENED, Mark
+from webstudy.markup.operators import Operand
+from webstudy.markup.scopes import Scope
+from webstudy.markup.searches import Range
+from webstudy.markup.spans import Span, Spans
+from webstudy.markup.tree import Tree
+from webstudy.media import media_type, parse_html
+from webstudy.urls import absolute_url
+
+__all__ = ["Markup", "Page", "Piece", "PieceSet"]
+
+_XML_BUT_NOT_XHTML = re.compile(
+    r"\ufeff?<\?xml(?![\s\S]{0,1000}?<(?:!DOCTYPE )?html)", re.IGNORECASE
+)
+_SHOWN = 3
+
+
+class _Response(Protocol):
+    @property
+    def url(self) -> str: ...
+    @property
+    def body(self) -> bytes: ...
+    @property
+    def headers(self) -> Any: ...
+
+
+class Page(Scope):
+    """A parsed page. It is XML if `xml` says so, or else if it has an XML declaration."""
+
+    def __init__(
+        self, source: str | bytes, url: str | None = None, *, xml: bool | None = None
+    ) -> None:
+        if not isinstance(source, str | bytes):
+            raise TypeError(
+                f"Page() takes text or bytes, not a {type(source).__name__}: "
+                "for a response, use Page.from_response(response)"
+            )
+        if xml is None:
+            head = source[:1100]
+            text = head if isinstance(head, str) else html_to_unicode(None, head)[1]
+            xml = bool(_XML_BUT_NOT_XHTML.match(text))
+        self.page, self.url, self.is_xml = self, url, xml
+        self._tree = Tree(_parse_xml(source) if xml else parse_html(source), xml)
+
+    @classmethod
+    def from_response(cls, response: _Response, *, xml: bool | None = None) -> Self:
+        """From a Scrapy response. Its Content-Type tells XML from HTML."""
+        kind = media_type((response.headers.get("Content-Type") or b"").decode("latin-1"))
+        if xml is None and kind.endswith(("html", "xml")):
+            xml = "html" not in kind
+        return cls(getattr(response, "text", response.body), response.url, xml=xml)
+
+    @property
+    def text(self) -> str:
+        return self._tree.index.text
+
+    @property
+    def markup(self) -> str:
+        return reading.markup_of(self._tree, self._tree.document)
+
+    def urljoin(self, reference: str) -> str:
+        """A link as a browser would follow it from this page, `<base>` honoured."""
+        base = self._tree.base_href
+        address = base is not None and absolute_url(base, self.url)
+        return absolute_url(reference, address or self.url) or reference
+
+    def __repr__(self) -> str:
+        return f"<Page {self.url or _excerpt(self.text)}: {len(self.elem()):,} elements>"
+
+    def _scope(self) -> tuple[Index, None]:
+        return self._tree.index, None
+
+    def _context(self) -> Node:
+        return self._tree.document
+
+    def _set(self, members: Spans | list[Span]) -> "PieceSet":
+        return PieceSet(self, members)
+
+
+class Piece(Scope, Operand):
+    """A range of a page: an element, which has a `name`, or any other, which may cross tags."""
+
+    __slots__ = ("_span", "page")
+
+    def __init__(self, page: Page, span: Span) -> None:
+        self.page, self._span = page, span
+
+    @property
+    def name(self) -> str | None:
+        return self._span.element.tag if self._span.element else None
+
+    @property
+    def attrib(self) -> MutableMapping[str, str]:
+        return Attributes(self._span.element)
+
+    @attrib.setter
+    def attrib(self, attributes: Mapping[str, str]) -> None:
+        wanted = dict(attributes)
+        self.attrib.update(wanted)
+        for name in set(self.attrib) - {*wanted, *map(str.lower, wanted)}:
+            del self.attrib[name]
+
+    @property
+    def link(self) -> str | None:
+        """Its `href`, or else its `src`, made absolute."""
+        reference = self.attrib.get("href", self.attrib.get("src"))
+        return None if reference is None else self.page.urljoin(reference)
+
+    @property
+    def text(self) -> str:
+        return reading.text_between(self._tree, *self._marks)
+
+    @property
+    def markup(self) -> str:
+        """Well nested: an element that the piece cuts through gets the tag that it lacks."""
+        return reading.markup_between(self._tree, *self._marks)
+
+    @property
+    def start(self) -> int:
+        """How many atoms lie before it in the page as that is now."""
+        return self._range[0]
+
+    @property
+    def end(self) -> int:
+        return self._range[1]
+
+    @property
+    def parent(self) -> "Piece | None":
+        """The smallest element around it."""
+        element = reading.enclosing_element(*self._marks)
+        return Piece(self.page, Span.of_element(element)) if element else None
+
+    @property
+    def content(self) -> "Piece":
+        """What lies between an element's tags; of any other piece, all of it."""
+        element = self._span.element
+        if element is None or not self._span.is_intact(self._tree):
+            return self
+        return Piece(self.page, Span(Mark(element, OPENED), Mark(element, CLOSING)))
+
+    @property
+    def children(self) -> "PieceSet":
+        """The elements and the stretches of text that lie directly in it."""
+        spans: list[Span] = []
+        for step, node, data in reading.walk(self._tree, *self.content._marks):
+            if step is reading.Step.WHOLE and isinstance(node, Element):
+                spans.append(Span.of_element(node))
+            elif data and reading.is_text(self._tree, node):
+                first = self._marks[0] if node == self._marks[0].node else Mark(node, 0)
+                last = Mark(node, first.at + len(data))
+                if spans and not spans[-1].element and spans[-1].last.node.parent == node.parent:
+                    first = spans.pop().first
+                spans.append(Span(first, last))
+        return PieceSet(self.page, spans)
+
+    @property
+    def parts(self) -> tuple["Piece", ...]:
+        """Of a piece from `seq`: what each item of the pattern took."""
+        return tuple(Piece(self.page, part) for part in self._span.parts)
+
+    @property
+    def groups(self) -> tuple[str | None, ...]:
+        """Of a piece from `pat`: the text of each group."""
+        return self._span.match.groups() if self._span.match else ()
+
+    def group(self, key: int | str = 0) -> str | None:
+        """Of a piece from `pat`: the text of one group, by number or name."""
+        if self._span.match is None:
+            raise ValueError("only a piece from pat() has groups")
+        return self._span.match[key]
+
+    def wrap(self, name: str, /, **attributes: str) -> "PieceSet":
+        """Puts each of its stretches in a new element, and gives those. `class_` means class."""
+        written = {
+            key.rstrip("_").replace("_", "-"): str(value) for key, value in attributes.items()
+        }
+        wrappers = editing.wrap(self._tree, *self._marks, name, written)
+        return PieceSet(self.page, [Span.of_element(wrapper) for wrapper in wrappers])
+
+    def insert_before(self, content: "str | Piece") -> None:
+        """A string is text, unless it is `Markup`; a piece is copied."""
+        editing.insert(self._tree, self._marks[0], _content(content), is_end=False)
+
+    def insert_after(self, content: "str | Piece") -> None:
+        editing.insert(self._tree, self._marks[1], _content(content), is_end=True)
+
+    def replace(self, content: "str | Piece") -> None:
+        editing.replace(self._tree, *self._marks, _content(content))
+
+    def delete(self) -> None:
+        """Elements that lie only partly in it stay."""
+        editing.replace(self._tree, *self._marks, None)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Piece) or other.page is not self.page:
+            return False
+        if self._span.element or other._span.element:
+            return self._span.element == other._span.element
+        return self._range == other._range
+
+    def __hash__(self) -> int:
+        return hash(self._span.element or self._range)
+
+    def __repr__(self) -> str:
+        return f"<Piece {f'<{self.name}> ' if self.name else ''}{_excerpt(self.text)}>"
+
+    @property
+    def _tree(self) -> Tree:
+        return self.page._tree
+
+    @property
+    def _marks(self) -> tuple[Mark, Mark]:
+        return self._span.marks(self._tree)
+
+    @property
+    def _range(self) -> Range:
+        return self._span.range_in(self._tree, self._tree.index)
+
+    def _located(self) -> Spans:
+        return Spans.located(self._tree, [self._span])
+
+    def _scope(self) -> tuple[Index, Range]:
+        tree, element = self._tree, self._span.element
+        if tree.fresh_index is None and element and self._span.is_intact(tree):
+            # Between edits, a search in an element need not number the whole page again.
+            index = Index(element, tree.is_xml)
+            return index, (0, index.length)
+        return tree.index, self._range
+
+    def _context(self) -> Node:
+        around = reading.enclosing_element(*self.content._marks)
+        return around or self._tree.document
+
+
+class PieceSet(Operand):
+    """Pieces of one page, no two with the same range, sorted by start and then end."""
+
+    __slots__ = ("_members", "_now", "page")
+
+    def __init__(self, page: Page, members: Spans | list[Span]) -> None:
+        self.page, self._members = page, members
+        self._now = members if isinstance(members, Spans) else None
+
+    def __len__(self) -> int:
+        return len(self._members)
+
+    def __iter__(self) -> Iterator[Piece]:
+        return (Piece(self.page, self._members[number]) for number in range(len(self)))
+
+    @overload
+    def __getitem__(self, key: int) -> Piece: ...
+    @overload
+    def __getitem__(self, key: slice) -> "PieceSet": ...
+    def __getitem__(self, key: int | slice) -> "Piece | PieceSet":
+        members = self._members
+        if not isinstance(key, slice):
+            if not -len(self) <= key < len(self):
+                raise IndexError(f"there is no piece {key}: the set has {len(self)}")
+            return Piece(self.page, members[key])
+        if (key.step or 1) < 0:
+            raise ValueError("a piece set keeps the page's order: use reversed(pieces)")
+        return PieceSet(
+            self.page, members[key] if isinstance(members, list) else members.sliced(key)
+        )
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, PieceSet) or other.page is not self.page:
+            return False
+        return self._located().pairs() == other._located().pairs()
+
+    def __repr__(self) -> str:
+        shown = [repr(piece)[7:-1] for piece in self[:_SHOWN]] + ["…"] * (len(self) > _SHOWN)
+        return f"<PieceSet of {len(self):,}{': ' if shown else ''}{', '.join(shown)}>"
+
+    def _located(self) -> Spans:
+        tree = self.page._tree
+        if self._now is None or self._now.index is not tree.index:
+            self._now = Spans.located(tree, [piece._span for piece in self])
+        return self._now
+
+
+def _parse_xml(source: str | bytes) -> turbohtml.Document:
+    text = source if isinstance(source, str) else html_to_unicode(None, source)[1]
+    try:
+        return turbohtml.parse_xml(text.removeprefix("\ufeff"))
+    except turbohtml.HTMLParseError as error:
+        fault = error.error
+        raise ValueError(f"not well-formed XML, at line {fault.line}: {fault.code}") from None
+
+
+def _content(content: "str | Piece") -> editing.Content:
+    if isinstance(content, Piece):
+        return editing.Content(content.markup, is_markup=True)
+    if not isinstance(content, str):
+        raise TypeError(f"an edit takes text, Markup or a piece, not {content!r:.60}")
+    return editing.Content(str.__str__(content), is_markup=hasattr(content, "__html__"))
+
+
+def _excerpt(text: str) -> str:
+    text = " ".join(text[:400].split())
+    return repr(text if len(text) <= 40 else text[:39] + "…")

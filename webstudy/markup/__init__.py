@@ -1,0 +1,1 @@
+"""What webstudy.algebra is built on: the page as a run of atoms, searches, relations, edits."""

@@ -1,0 +1,41 @@
+"""`piece.attrib`: an element's attributes as strings, live."""
+
+from collections.abc import Iterator, MutableMapping
+
+from turbohtml import Element
+
+from webstudy.markup.editing import check_name
+
+
+class Attributes(MutableMapping[str, str]):
+    def __init__(self, element: Element | None) -> None:
+        self._element = element
+
+    def __getitem__(self, name: str) -> str:
+        # Through `attrs` a class would come as a list.
+        value = self._element.attr(name) if self._element else None
+        if value is None:
+            raise KeyError(name)
+        return value
+
+    def __setitem__(self, name: str, value: str) -> None:
+        if self._element is None:
+            raise TypeError("an unnamed piece has no attributes: wrap() it in an element")
+        check_name(name)
+        if not isinstance(value, str):
+            raise TypeError(f"an attribute's value is a string, not {value!r}")
+        self._element.attrs[name] = str(value)
+
+    def __delitem__(self, name: str) -> None:
+        if self._element is None:
+            raise KeyError(name)
+        del self._element.attrs[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(list(self._element.attrs) if self._element else ())
+
+    def __len__(self) -> int:
+        return len(self._element.attrs) if self._element else 0
+
+    def __repr__(self) -> str:
+        return repr(dict(self))

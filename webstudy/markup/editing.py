@@ -1,0 +1,247 @@
+"""Changes a tree, in ways that leave its markup reading back as the same text."""
+
+import re
+from collections.abc import Iterator, Mapping
+from html import escape
+from itertools import groupby
+from typing import NamedTuple
+
+from turbohtml import (
+    Comment,
+    Document,
+    Element,
+    HTMLParseError,
+    Namespace,
+    Node,
+    Text,
+    parse_fragment,
+    parse_xml,
+)
+
+from webstudy.markup.marks import (
+    BEFORE,
+    CLOSING,
+    OPENED,
+    Characters,
+    Container,
+    Mark,
+    container_of,
+    first_child,
+)
+from webstudy.markup.reading import UNESCAPED, VOID, Step, is_html, walk
+from webstudy.markup.tree import Tree
+
+_TEXT_ONLY = UNESCAPED | {"title", "textarea"}
+_GROUPS = frozenset({"tbody", "thead", "tfoot"})
+_TABLE_PARTS = _GROUPS | {"caption", "colgroup", "col", "tr", "td", "th"}
+# A parser moves anything else out of these, and with it the order of the text.
+_CELL_NEEDS = {"table": ("td", "tr", "tbody"), "tr": ("td",)} | dict.fromkeys(_GROUPS, ("td", "tr"))
+_TABLE_FRAME = frozenset(_CELL_NEEDS)
+_NO_WRAPPER_INSIDE = _TABLE_FRAME | {"html", "head", "colgroup", "frameset"}
+_NOT_WRAPPERS = (
+    VOID
+    | _TEXT_ONLY
+    | _TABLE_PARTS
+    | _NO_WRAPPER_INSIDE
+    | {"body", "select", "svg", "math", "template"}
+)
+_NAME = re.compile(r"[^\W\d][\w.:-]*")
+_FORBIDDEN_IN_HTML = re.compile("[\0\ud800-\udfff]")
+_FORBIDDEN_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+class Content(NamedTuple):
+    source: str
+    is_markup: bool
+
+
+class _Gap(NamedTuple):
+    parent: Container
+    before: Node | None
+
+
+def wrap(
+    tree: Tree, start: Mark, end: Mark, name: str, attributes: Mapping[str, str]
+) -> list[Element]:
+    name = name if tree.is_xml else name.lower()
+    for each in (name, *attributes):
+        check_name(each)
+    if not tree.is_xml and name in _NOT_WRAPPERS:
+        raise ValueError(f"cannot wrap in <{name}>: a parser would not keep the content there")
+    wrappers = []
+    waiting = list(reversed(_stretches(tree, start, end)))
+    while waiting:
+        nodes = waiting.pop()
+        parent = nodes[0].parent
+        if is_html(tree, parent, _TEXT_ONLY) or not any(map(_is_something, nodes)):
+            continue
+        is_template = isinstance(parent, Element) and parent.tag == "template" and not tree.is_xml
+        if isinstance(parent, Document) or is_template or is_html(tree, parent, _NO_WRAPPER_INSIDE):
+            inside = (list(node.children) for node in reversed(nodes))
+            waiting += filter(None, inside)
+            continue
+        wrapper = _element(tree, name, attributes)
+        nodes[0].insert_before(wrapper)
+        wrapper.extend(nodes)
+        wrappers.append(wrapper)
+        tree.fresh_index = None
+    return wrappers
+
+
+def insert(tree: Tree, mark: Mark, content: Content, *, is_end: bool) -> None:
+    tree.cut(tree.current(mark, is_end=is_end))
+    gap = _gap(tree, tree.current(mark, is_end=is_end), is_end)
+    _put(tree, *_prepared(tree, gap, content))
+
+
+def replace(tree: Tree, start: Mark, end: Mark, content: Content | None) -> None:
+    """With no content, deletes. The replacement goes where the first stretch was."""
+    stretches = [part for run in _stretches(tree, start, end) for part in _removable(tree, run)]
+    if not stretches:
+        if content:
+            insert(tree, start, content, is_end=False)
+        return
+    parent = stretches[0][0].parent
+    assert parent is not None
+    # Whatever can be refused is refused before anything is removed.
+    gap, nodes = _prepared(tree, _Gap(parent, stretches[0][0]), content) if content else (None, [])
+    last = tree.current(end, is_end=True)
+    trace, *others = map(tree.remove, stretches)
+    if gap and gap.parent == parent:
+        trace.insert_after(*nodes, end_trace := Text(""))
+        if not others:
+            tree.send_end_past(last, end_trace)
+    elif gap:
+        _put(tree, gap, nodes)
+
+
+def check_name(name: str) -> None:
+    if not isinstance(name, str) or not _NAME.fullmatch(name):
+        raise ValueError(f"{name!r} is not the name of an element or attribute")
+
+
+def _stretches(tree: Tree, start: Mark, end: Mark) -> list[list[Node]]:
+    """The runs of siblings that lie wholly between the marks."""
+    tree.cut(tree.current(start, is_end=False))
+    tree.cut(tree.current(end, is_end=True))
+    steps = walk(tree, tree.current(start, is_end=False), tree.current(end, is_end=True))
+    runs = groupby(steps, key=lambda step: step[0] in (Step.WHOLE, Step.CHARACTERS))
+    return [[node for _, node, _ in run] for is_whole, run in runs if is_whole]
+
+
+def _removable(tree: Tree, nodes: list[Node]) -> Iterator[list[Node]]:
+    """The root stays, emptied, as do <head> and <body>; and so does what lies outside the root."""
+    parent = nodes[0].parent
+    if not (isinstance(parent, Document) or is_html(tree, parent, frozenset({"html"}))):
+        yield nodes
+        return
+    for node in nodes:
+        if isinstance(parent, Document) or is_html(tree, node, frozenset({"head", "body"})):
+            yield from _removable(tree, list(node.children)) if node.children else ()
+        else:
+            yield [node]
+
+
+def _is_something(node: Node) -> bool:
+    return bool(node.data) if isinstance(node, Characters) else True
+
+
+def _gap(tree: Tree, mark: Mark, is_end: bool) -> _Gap:
+    node, at = mark
+    parent = container_of(mark)
+    if isinstance(node, Characters):
+        return _Gap(parent, node.next_sibling if at or is_end else node)
+    if at == OPENED:
+        return _Gap(parent, first_child(node))
+    return _Gap(parent, node if at == BEFORE else None if at == CLOSING else node.next_sibling)
+
+
+def _prepared(tree: Tree, gap: _Gap, content: Content) -> tuple[_Gap, list[Node]]:
+    """The nearest gap that can hold content, and the nodes to put there."""
+    if (_FORBIDDEN_IN_XML if tree.is_xml else _FORBIDDEN_IN_HTML).search(content.source):
+        raise ValueError(f"a page cannot hold every character of {content.source[:40]!r}")
+    gap = _holding_gap(tree, gap)
+    parent = gap.parent
+    if is_html(tree, parent, UNESCAPED) and re.search("</|<!--", content.source):
+        raise ValueError("text inside <script>, <style> and their like cannot contain </ or <!--")
+    nodes: list[Node] = (
+        _parsed(tree, parent, content.source) if content.is_markup else [Text(content.source)]
+    )
+    if content.is_markup and "<base" in content.source.lower():
+        tree.forget_base()
+    if isinstance(parent, Element) and is_html(tree, parent, _TABLE_FRAME):
+        nodes = list(_in_cells(nodes, _CELL_NEEDS[parent.tag]))
+    return gap, nodes
+
+
+def _holding_gap(tree: Tree, gap: _Gap) -> _Gap:
+    parent, before = gap
+    if isinstance(parent, Document):
+        root = parent.root
+        assert root is not None
+        is_ahead = before is not None and (before == root or root in before.next_siblings)
+        parent, before = root, first_child(root) if is_ahead else None
+    if is_html(tree, parent, frozenset({"template"})):
+        content = parent.children[0]
+        assert isinstance(content, Container)
+        return _Gap(content, before and first_child(content))
+    while is_html(tree, parent, VOID | {"colgroup"}):
+        assert parent.parent is not None
+        parent, before = parent.parent, parent.next_sibling
+    if is_html(tree, parent, frozenset({"html"})) and before is None:
+        last = parent.children[-1:]
+        return next((_Gap(x, None) for x in last if isinstance(x, Element)), _Gap(parent, None))
+    return _Gap(parent, before)
+
+
+def _put(tree: Tree, gap: _Gap, nodes: list[Node]) -> None:
+    tree.fresh_index = None
+    if gap.before is not None:
+        gap.before.insert_before(*nodes)
+    else:
+        assert not isinstance(gap.parent, Document)
+        for node in nodes:
+            gap.parent.append(node)
+
+
+def _parsed(tree: Tree, parent: Container, markup: str) -> list[Node]:
+    if not tree.is_xml:
+        context = parent.tag if isinstance(parent, Element) else "template"
+        if isinstance(parent, Element) and parent.namespace is not Namespace.HTML:
+            context = f"{parent.namespace.value} {context}"
+        return list(parse_fragment(markup, "body" if context == "html" else context).children)
+    around = [x for x in (parent, *parent.ancestors) if isinstance(x, Element)]
+    prefixes = {key: x.attr(key) for x in reversed(around) for key in x.attrs if "xmlns:" in key}
+    declared = "".join(f' {key}="{escape(value or "")}"' for key, value in prefixes.items())
+    try:
+        return list(parse_xml(f"<_{declared}>{markup}</_>").children[0].children)
+    except HTMLParseError as error:
+        raise ValueError(f"the markup is not well-formed XML: {error.error.code}") from None
+
+
+def _in_cells(nodes: list[Node], needs: tuple[str, ...]) -> Iterator[Node]:
+    def belongs(node: Node) -> bool:
+        if isinstance(node, Element):
+            return node.tag in _TABLE_PARTS
+        return isinstance(node, Comment) or not node.text.strip(" \t\n\f\r")
+
+    if all(map(belongs, nodes)):
+        yield from nodes
+        return
+    for is_part, run in groupby(nodes, key=lambda x: getattr(x, "tag", "") in _TABLE_PARTS):
+        inside = list(run)
+        for name in () if is_part else needs:
+            inside = [Element(name, children=inside)]
+        yield from inside
+
+
+def _element(tree: Tree, name: str, attributes: Mapping[str, str]) -> Element:
+    element = Element(name)
+    if tree.is_xml:  # only the XML parser keeps a name's letter case
+        prefix = name.rpartition(":")[0]
+        declaration = f' xmlns:{prefix}="_"' if prefix else ""
+        parsed = parse_xml(f"<_{declaration}><{name}/></_>").select_one("_ > *")
+        assert parsed is not None
+        element = parsed
+    element.attrs.update(attributes)
+    return element

@@ -1,0 +1,124 @@
+"""A tree as a run of atoms: the offsets of its nodes. It describes the tree as it was then."""
+
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from functools import cached_property
+from itertools import accumulate
+
+from turbohtml import CData, Document, DocumentFragment, Element, Node, Text
+
+from webstudy.markup.marks import AFTER, BEFORE, CLOSING, NOT_TEXT, OPENED, Characters, Mark
+
+
+class Index:
+    """Nodes are numbered in document order. A tag, a comment or a character is one atom."""
+
+    def __init__(self, root: Document | Element, is_xml: bool) -> None:
+        nodes: list[Node] = list(root.descendants)
+        if isinstance(root, Element):
+            nodes.insert(0, root)
+        self.nodes = nodes
+        self.starts = starts = [0] * len(nodes)
+        self.ends = ends = starts.copy()
+        self.parents = parents = starts.copy()
+        self.tags = tags = [""] * len(nodes)
+        """By node; empty for all but elements."""
+        self.text_nodes: list[int] = []
+        self.texts: list[str] = []
+        self.by_name: defaultdict[str, list[int]] = defaultdict(list)
+        by_name, text_nodes, texts = self.by_name, self.text_nodes, self.texts
+        not_text = () if is_xml else NOT_TEXT
+        # The hot loop of loading a page, hence the local names.
+        offset, top, top_node, is_text = 0, -1, root.parent or root, True
+        for number, node in enumerate(nodes):
+            parent = node.parent
+            while parent != top_node:
+                offset += bool(tags[top])
+                ends[top], top = offset, parents[top]
+                top_node, is_text = nodes[top] if top >= 0 else parent, True  # type: ignore[assignment]
+            starts[number], parents[number] = offset, top
+            if type(node) is Element:
+                tag = tags[number] = node.tag
+                by_name[tag].append(number)
+                offset, top, top_node, is_text = offset + 1, number, node, tag not in not_text
+            elif type(node) is Text or type(node) is CData:
+                data = node.data
+                ends[number] = offset = offset + len(data)
+                if is_text and data:
+                    text_nodes.append(number)
+                    texts.append(data)
+            elif type(node) is DocumentFragment:  # a template's content, which has no tags
+                top, top_node = number, node
+            else:
+                ends[number] = offset = offset + 1
+        while top >= 0:
+            offset += bool(tags[top])
+            ends[top], top = offset, parents[top]
+        self.length = offset
+
+    @cached_property
+    def elements(self) -> list[int]:
+        return [number for number, tag in enumerate(self.tags) if tag]
+
+    @cached_property
+    def text(self) -> str:
+        return "".join(self.texts)
+
+    @cached_property
+    def text_offsets(self) -> list[int]:
+        """Where each of `texts` begins in `text`, and then its length."""
+        return list(accumulate(map(len, self.texts), initial=0))
+
+    @cached_property
+    def text_starts(self) -> list[int]:
+        return list(map(self.starts.__getitem__, self.text_nodes))
+
+    @cached_property
+    def numbers(self) -> dict[Node, int]:
+        return dict(zip(self.nodes, range(len(self.nodes)), strict=True))
+
+    @cached_property
+    def _closed_at(self) -> dict[int, int]:
+        return {self.ends[number] - 1: number for number in self.elements}
+
+    def characters_before(self, offset: int) -> int:
+        """How much of `text` lies before an offset."""
+        run = bisect_right(self.text_starts, offset) - 1
+        if run < 0:
+            return 0
+        return self.text_offsets[run] + min(offset - self.text_starts[run], len(self.texts[run]))
+
+    def within(self, numbers: list[int], start: int, end: int) -> list[int]:
+        """Those of some nodes, in document order, that are inside the range and not all of it."""
+        key, ends = self.starts.__getitem__, self.ends
+        found = numbers[bisect_left(numbers, start, key=key) : bisect_left(numbers, end, key=key)]
+        return [n for n in found if ends[n] < end or (ends[n] == end and key(n) != start)]
+
+    def element_at(self, start: int, end: int) -> Element | None:
+        number = bisect_right(self.starts, start) - 1
+        node = self.nodes[number]
+        is_exact = self.starts[number] == start and self.ends[number] == end
+        return node if is_exact and isinstance(node, Element) else None
+
+    def start_mark(self, offset: int) -> Mark:
+        """The place before the atom at an offset."""
+        number = bisect_right(self.starts, offset) - 1
+        node, start = self.nodes[number], self.starts[number]
+        if isinstance(node, Characters):
+            if offset < self.ends[number]:
+                return Mark(node, offset - start)
+        elif offset == start and not isinstance(node, DocumentFragment):
+            return Mark(node, BEFORE)
+        return Mark(self.nodes[self._closed_at[offset]], CLOSING)
+
+    def end_mark(self, offset: int) -> Mark:
+        """The place after the atom before an offset."""
+        node, at = self.start_mark(offset - 1)
+        return Mark(node, at + 1 if isinstance(node, Characters | Element) else AFTER)
+
+    def offset_of(self, mark: Mark) -> int:
+        node, at = mark
+        number = self.numbers[node]
+        if isinstance(node, Characters) or at <= OPENED:
+            return self.starts[number] + at
+        return self.ends[number] - (at == CLOSING)

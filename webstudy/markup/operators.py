@@ -1,0 +1,104 @@
+"""The operators, which a piece and a piece set have alike."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from webstudy.markup import regions, relations
+from webstudy.markup.relations import Ranges
+from webstudy.markup.searches import Range
+from webstudy.markup.spans import Spans
+
+if TYPE_CHECKING:
+    from webstudy.algebra import Page, Piece, PieceSet
+
+Relation = Callable[[Ranges, Ranges], list[bool]]
+
+
+def _selecting(relation: Relation, holds: bool) -> Callable[["Operand", "Operand"], "PieceSet"]:
+    def select(self: "Operand", other: "Operand") -> "PieceSet":
+        p, q = self._with(other)
+        kept = relation(p.ranges, q.ranges)
+        return self.page._set(p.keep(kept if holds else [not each for each in kept]))
+
+    select.__name__ = select.__qualname__ = ("" if holds else "not_") + relation.__name__
+    select.__doc__ = (
+        f"The pieces that stand in the relation `{relation.__name__}` to "
+        f"{'some' if holds else 'no'} piece of `other`."
+    )
+    return select
+
+
+class Operand:
+    __slots__ = ()
+    page: "Page"
+
+    before = _selecting(relations.before, True)
+    after = _selecting(relations.after, True)
+    overlap = _selecting(relations.overlap, True)
+    inside = _selecting(relations.inside, True)
+    contain = _selecting(relations.contain, True)
+    directly_before = _selecting(relations.directly_before, True)
+    directly_after = _selecting(relations.directly_after, True)
+    directly_inside = _selecting(relations.directly_inside, True)
+    directly_contain = _selecting(relations.directly_contain, True)
+    not_before = _selecting(relations.before, False)
+    not_after = _selecting(relations.after, False)
+    not_overlap = _selecting(relations.overlap, False)
+    not_inside = _selecting(relations.inside, False)
+    not_contain = _selecting(relations.contain, False)
+    not_directly_before = _selecting(relations.directly_before, False)
+    not_directly_after = _selecting(relations.directly_after, False)
+    not_directly_inside = _selecting(relations.directly_inside, False)
+    not_directly_contain = _selecting(relations.directly_contain, False)
+
+    def __or__(self, other: "Operand") -> "PieceSet":
+        p, q = self._with(other)
+        members = dict(zip(q.pairs() + p.pairs(), q.details + p.details, strict=True))
+        return self.page._set(Spans.of_mapping(p.index, members))
+
+    def __and__(self, other: "Operand") -> "PieceSet":
+        return self._by_membership(other, True)
+
+    def __sub__(self, other: "Operand") -> "PieceSet":
+        return self._by_membership(other, False)
+
+    def without(self, other: "Operand") -> "PieceSet":
+        """For each piece, the longest stretches that no piece of `other` covers."""
+        p, q = self._with(other)
+        return self._new(p, regions.without(p.pairs(), q.pairs()))
+
+    def intersect(self, other: "Operand") -> "PieceSet":
+        """Every non-empty intersection of one of these pieces with one of `other`."""
+        p, q = self._with(other)
+        return self._new(p, regions.intersect(p.pairs(), q.pairs()))
+
+    def flatten(self) -> "PieceSet":
+        """With overlapping and nested pieces merged."""
+        p = self._located()
+        return self._new(p, regions.flatten(p.pairs()))
+
+    def filter(self, test: Callable[["Piece"], object]) -> "PieceSet":
+        p = self._located()
+        return self.page._set(p.keep([bool(test(piece)) for piece in self.page._set(p)]))
+
+    def _located(self) -> Spans:
+        """The members, at their offsets in the page as it is now."""
+        raise NotImplementedError
+
+    def _with(self, other: "Operand") -> tuple[Spans, Spans]:
+        if not isinstance(other, Operand):
+            raise TypeError(
+                f"an operator takes a piece or a piece set, such as page.elem('a') or "
+                f"page.pat('word'), not {other!r:.60}"
+            )
+        if other.page is not self.page:
+            raise ValueError("the pieces belong to different pages")
+        return self._located(), other._located()
+
+    def _by_membership(self, other: "Operand", is_member: bool) -> "PieceSet":
+        p, q = self._with(other)
+        theirs = set(q.pairs())
+        return self.page._set(p.keep([(pair in theirs) is is_member for pair in p.pairs()]))
+
+    def _new(self, like: Spans, ranges: list[Range]) -> "PieceSet":
+        return self.page._set(Spans.of_ranges(like.index, ((*each, None) for each in ranges)))

@@ -1,0 +1,142 @@
+"""Reads what lies between two marks, at a cost that does not depend on the rest of the page."""
+
+from collections.abc import Iterator
+from enum import Enum, auto
+from html import escape
+
+from turbohtml import DocumentFragment, Element, Html, Namespace, Node
+
+from webstudy.markup.marks import (
+    AFTER,
+    BEFORE,
+    CLOSING,
+    NOT_TEXT,
+    OPENED,
+    Characters,
+    Mark,
+    first_child,
+    open_at,
+)
+from webstudy.markup.tree import Tree
+
+VOID = frozenset(
+    """
+    area base basefont bgsound br col embed frame hr img input keygen link meta param source track
+    wbr
+    """.split()  # noqa: SIM905
+)
+UNESCAPED = frozenset({"script", "style", "xmp", "iframe", "noembed", "noframes", "plaintext"})
+
+_AS_XML = Html(xml=True)
+
+
+class Step(Enum):
+    WHOLE = auto()
+    CHARACTERS = auto()
+    OPEN = auto()
+    CLOSE = auto()
+
+
+def walk(tree: Tree, start: Mark, end: Mark) -> Iterator[tuple[Step, Node, str]]:
+    """Whole nodes, text, and the single tags of elements that straddle an end."""
+    straddling = set(open_at(end))
+    node, at = start
+    while True:
+        if isinstance(node, Characters):
+            yield Step.CHARACTERS, node, tree.data(node)[at : end.at if node == end.node else None]
+            if node == end.node:
+                return
+        else:
+            # A template's content has no tags of its own, and so is never a whole.
+            if at == BEFORE and (node in straddling or isinstance(node, DocumentFragment)):
+                yield Step.OPEN, node, ""
+                at = OPENED
+            if at == OPENED and (node, at) != end:
+                if (child := first_child(node)) is not None:
+                    node, at = child, BEFORE
+                    continue
+                at = CLOSING
+            if (node, at) == end:
+                return
+            yield Step.CLOSE if at == CLOSING else Step.WHOLE, node, ""
+            if (node, AFTER) == end:
+                return
+        if (following := node.next_sibling) is not None:
+            node, at = following, BEFORE
+        else:
+            assert node.parent is not None
+            node, at = node.parent, CLOSING
+
+
+def text_between(tree: Tree, start: Mark, end: Mark) -> str:
+    pieces = []
+    for step, node, data in walk(tree, start, end):
+        if step is Step.CHARACTERS and is_text(tree, node):
+            pieces.append(data)
+        elif step is Step.WHOLE and isinstance(node, Element):
+            pieces.append(text_of(tree, node))
+    return "".join(pieces)
+
+
+def text_of(tree: Tree, element: Element) -> str:
+    if not tree.is_xml and next(element.iter_elements(NOT_TEXT, True), None) is None:
+        return element.text
+    nodes = element.descendants
+    return "".join(x.data for x in nodes if isinstance(x, Characters) and is_text(tree, x))
+
+
+def is_text(tree: Tree, node: Node) -> bool:
+    return tree.is_xml or getattr(node.parent, "tag", "") not in NOT_TEXT
+
+
+def markup_between(tree: Tree, start: Mark, end: Mark) -> str:
+    """Well nested: an element that straddles an end gets the tag that it lacks."""
+    missing: list[str] = []
+    pieces: list[str] = []
+    unclosed: list[Element] = []
+    for step, node, data in walk(tree, start, end):
+        if step is Step.CHARACTERS:
+            is_raw = is_html(tree, node.parent, UNESCAPED)
+            pieces.append(data if is_raw else escape(data, quote=False).replace("\r", "&#13;"))
+        elif step is Step.WHOLE:
+            pieces.append(markup_of(tree, node))
+        elif isinstance(node, Element) and step is Step.OPEN:
+            pieces.append(_start_tag(node))
+            unclosed.append(node)
+        elif isinstance(node, Element):
+            missing.append(_start_tag(node))
+            pieces.append(_end_tag(tree, node))
+    closing = [_end_tag(tree, element) for element in reversed(unclosed)]
+    return "".join([*reversed(missing), *pieces, *closing])
+
+
+def markup_of(tree: Tree, node: Node) -> str:
+    if tree.is_xml:
+        return node.serialize(_AS_XML)
+    markup = node.html
+    # <plaintext> has no end: whatever follows it would be read as its text.
+    is_endless = "</plaintext>" in markup and node.select_one("plaintext") is not None
+    return markup.rpartition("</plaintext>")[0] if is_endless else markup
+
+
+def is_html(tree: Tree, node: Node | None, names: frozenset[str]) -> bool:
+    return (
+        not tree.is_xml
+        and isinstance(node, Element)
+        and node.tag in names
+        and node.namespace is Namespace.HTML
+    )
+
+
+def enclosing_element(start: Mark, end: Mark) -> Element | None:
+    around_end = set(open_at(end))
+    return next((x for x in open_at(start) if x in around_end and isinstance(x, Element)), None)
+
+
+def _start_tag(element: Element) -> str:
+    attributes = (f' {name}="{escape(element.attr(name) or "")}"' for name in element.attrs)
+    return f"<{element.tag}{''.join(attributes)}>"
+
+
+def _end_tag(tree: Tree, element: Element) -> str:
+    return "" if is_html(tree, element, VOID) else f"</{element.tag}>"

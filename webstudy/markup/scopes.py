@@ -1,0 +1,101 @@
+"""The searches, which a page and a piece have alike."""
+
+import re
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from turbohtml import Element, Node
+
+from webstudy.markup import searches
+from webstudy.markup.index import Index
+from webstudy.markup.searches import Range
+from webstudy.markup.spans import Detail, Spans
+
+if TYPE_CHECKING:
+    from webstudy.algebra import Page, PieceSet
+
+_NAME = re.compile(r"[^\s<>/,.#\[\]*=]+(?:\.[^\s<>/,.#\[\]*=]+)*")
+
+
+class Scope:
+    __slots__ = ()
+    page: "Page"
+
+    def elem(self, name: str | None = None) -> "PieceSet":
+        """The elements, or those of that name; never the scope itself."""
+        if name is not None and not (isinstance(name, str) and _NAME.fullmatch(name)):
+            raise ValueError(f"elem() takes one element name; for {name!r} try css(), or |")
+        index, scope = self._scope()
+        found = searches.elements(index, scope, name, self.page.is_xml)
+        return self.page._set(Spans.of_nodes(index, found))
+
+    def pat(self, regex: str | re.Pattern[str]) -> "PieceSet":
+        """The matches in the text, tags left out: `Web` finds `W<b>e</b>b`."""
+        index, scope = self._scope()
+        found = searches.matches(index, scope or (0, index.length), re.compile(regex))
+        return self.page._set(Spans.of_ranges(index, found))
+
+    def pcdata(self) -> "PieceSet":
+        """Each longest stretch of text between tags."""
+        index, scope = self._scope()
+        found = searches.text_stretches(index, scope or (0, index.length))
+        return self.page._set(Spans.of_ranges(index, ((*each, None) for each in found)))
+
+    def seq(self, pattern: str, *, strict: bool = False) -> "PieceSet":
+        """Runs of siblings, as in `"b # i"`: a name takes an element, and `#` text."""
+        names = _words("seq", pattern, "#", example="b # i")
+        index, scope = self._scope()
+        runs = searches.sequences(
+            index, scope or (0, index.length), names, strict, self.page.is_xml
+        )
+        found: dict[Range, Detail] = {(parts[0][0], parts[-1][1]): parts for parts in runs}
+        if scope and len(names) == 1 and names != ["#"]:
+            found.pop(scope, None)
+        return self.page._set(Spans.of_mapping(index, found))
+
+    def para(self, names: str) -> "PieceSet":
+        """The stretches between tags of those names; after a first `-`, between all others."""
+        words = _words("para", names, "-", example="br p")
+        index, scope = self._scope()
+        start, end = scope or (0, index.length)
+        if scope and start < end and index.element_at(start, end):
+            start, end = start + 1, end - 1
+        found = searches.paragraphs(index, (start, end), words, self.page.is_xml)
+        return self.page._set(Spans.of_ranges(index, ((*each, None) for each in found)))
+
+    def css(self, query: str) -> "PieceSet":
+        """The elements that a CSS selector selects."""
+        if "::" in query:
+            raise ValueError(
+                f"css() selects elements: for {query!r}, read .text or .attrib of them"
+            )
+        return self._selected(self._context().select(query))
+
+    def xpath(self, query: str, namespaces: Mapping[str, str] | None = None) -> "PieceSet":
+        """The elements that an XPath expression selects."""
+        found = self._context().xpath(query, namespaces=dict(namespaces or {}))
+        elements = [x for x in found if isinstance(x, Element)] if isinstance(found, list) else None
+        if elements is None or elements != found:
+            raise ValueError(f"xpath() selects elements, and {query!r} gives something else")
+        return self._selected(elements)
+
+    def _scope(self) -> tuple[Index, Range | None]:
+        raise NotImplementedError
+
+    def _context(self) -> Node:
+        raise NotImplementedError
+
+    def _selected(self, elements: list[Element]) -> "PieceSet":
+        index, scope = self._scope()
+        numbers = sorted({index.numbers[x] for x in elements if x in index.numbers})
+        found = numbers if scope is None else index.within(numbers, *scope)
+        return self.page._set(Spans.of_nodes(index, found))
+
+
+def _words(search: str, text: str, special: str, example: str) -> list[str]:
+    words = text.split() if isinstance(text, str) else []
+    if not words or not all(word == special or _NAME.fullmatch(word) for word in words):
+        raise ValueError(
+            f"{search}() takes names with spaces between, as {example!r}, not {text!r}"
+        )
+    return words

@@ -1,0 +1,122 @@
+"""Finds ranges of atoms in an index. A scope is a range, or None for the whole of it."""
+
+import re
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+from turbohtml import DocumentFragment
+
+from webstudy.markup.index import Index
+from webstudy.markup.marks import Characters
+
+Range = tuple[int, int]
+
+TEXT, COMMENT = "#", "!"
+
+
+class _Sibling(NamedTuple):
+    name: str
+    start: int
+    end: int
+    is_blank: bool
+
+
+def elements(index: Index, scope: Range | None, name: str | None, is_xml: bool) -> list[int]:
+    if name is None:
+        found = index.elements
+    elif is_xml:
+        found = index.by_name.get(name, [])
+    else:
+        # SVG has names such as foreignObject.
+        kinds = [numbers for tag, numbers in index.by_name.items() if tag.lower() == name.lower()]
+        found = kinds[0] if len(kinds) == 1 else sorted(n for kind in kinds for n in kind)
+    return found if scope is None else index.within(found, *scope)
+
+
+def matches(
+    index: Index, scope: Range, pattern: re.Pattern[str]
+) -> Iterator[tuple[int, int, re.Match[str]]]:
+    first, last = map(index.characters_before, scope)
+    offsets, starts = index.text_offsets, index.text_starts
+    for match in pattern.finditer(index.text[first:last]):
+        start, end = match.span()
+        if start < end:
+            start, end = start + first, end + first
+            head, tail = bisect_right(offsets, start) - 1, bisect_left(offsets, end) - 1
+            yield starts[head] + start - offsets[head], starts[tail] + end - offsets[tail], match
+
+
+def text_stretches(index: Index, scope: Range) -> list[Range]:
+    siblings = (x for row in _siblings(index, scope, strict=False) for x in row)
+    return sorted((x.start, x.end) for x in siblings if x.name == TEXT)
+
+
+def sequences(
+    index: Index, scope: Range, names: list[str], strict: bool, is_xml: bool
+) -> Iterator[list[Range]]:
+    wanted = names if is_xml else [name.lower() for name in names]
+    for row in _siblings(index, scope, strict):
+        have = [x.name if is_xml else x.name.lower() for x in row]
+        for first in range(len(row)):
+            parts: list[Range] = []
+            at = first
+            for name in wanted:
+                if parts and not strict and name != TEXT and at < len(row) and row[at].is_blank:
+                    at += 1
+                if at == len(row) or have[at] != name:
+                    break
+                parts.append((row[at].start, row[at].end))
+                at += 1
+            else:
+                yield parts
+
+
+def paragraphs(index: Index, scope: Range, names: list[str], is_xml: bool) -> Iterator[Range]:
+    others_cut = names[0] == "-"
+    named = {name if is_xml else name.lower() for name in names}
+    start, end = scope
+    cuts: list[int] = []
+    for number in _touching(index, scope):
+        tag = index.tags[number]
+        if tag and ((tag if is_xml else tag.lower()) in named) != others_cut:
+            cuts += (index.starts[number], index.ends[number] - 1)
+    inside = sorted(cut for cut in cuts if start <= cut < end)
+    for before, after in pairwise([start - 1, *inside, end]):
+        if index.text[index.characters_before(before + 1) : index.characters_before(after)].strip():
+            yield before + 1, after
+
+
+def _touching(index: Index, scope: Range) -> list[int]:
+    """The nodes that begin in the scope, after those that are open where it begins."""
+    first, last = (bisect_left(index.starts, offset) for offset in scope)
+    around, number = [], first - 1
+    while number >= 0:
+        if index.ends[number] > scope[0]:
+            around.append(number)
+        number = index.parents[number]
+    return [*reversed(around), *range(first, last)]
+
+
+def _siblings(index: Index, scope: Range, strict: bool) -> Iterator[list[_Sibling]]:
+    """For each parent, its children in the scope, with neighbouring text as one."""
+    low, high = scope
+    rows: defaultdict[int, list[_Sibling]] = defaultdict(list)
+    for number in _touching(index, scope):
+        node, start, end = index.nodes[number], index.starts[number], index.ends[number]
+        row = rows[index.parents[number]]
+        if tag := index.tags[number]:
+            if low <= start and end <= high:
+                row.append(_Sibling(tag, start, end, False))
+        elif isinstance(node, Characters):
+            start, end = max(start, low), min(end, high)
+            if text := index.text[index.characters_before(start) : index.characters_before(end)]:
+                is_blank = text.isspace()
+                if row and row[-1].name == TEXT:
+                    start, is_blank = row[-1].start, row.pop().is_blank and is_blank
+                row.append(_Sibling(TEXT, start, end, is_blank))
+        elif strict and not isinstance(node, DocumentFragment):
+            row.append(_Sibling(COMMENT, start, end, False))
+    return iter(rows.values())

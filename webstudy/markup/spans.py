@@ -1,0 +1,110 @@
+"""How pieces are held: one as marks in the tree, a set as offsets in an index."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import compress
+
+from turbohtml import Element
+
+from webstudy.markup.index import Index
+from webstudy.markup.marks import AFTER, BEFORE, Mark
+from webstudy.markup.relations import Ranges
+from webstudy.markup.searches import Range
+from webstudy.markup.tree import Tree
+
+
+@dataclass(slots=True, eq=False)
+class Span:
+    first: Mark
+    last: Mark
+    element: Element | None = None
+    match: re.Match[str] | None = None
+    parts: tuple["Span", ...] = ()
+    known: tuple[Index, int, int] | None = None
+    """Its offsets in the index that it was found in, or last looked up in."""
+
+    @classmethod
+    def of_element(cls, element: Element) -> "Span":
+        return cls(Mark(element, BEFORE), Mark(element, AFTER), element)
+
+    @classmethod
+    def at(cls, index: Index, start: int, end: int) -> "Span":
+        marks = index.start_mark(start), index.end_mark(end)
+        return cls(*marks, index.element_at(start, end), known=(index, start, end))
+
+    def marks(self, tree: Tree) -> tuple[Mark, Mark]:
+        self.first = tree.current(self.first, is_end=False)
+        self.last = tree.current(self.last, is_end=True)
+        return self.first, self.last
+
+    def is_intact(self, tree: Tree) -> bool:
+        """Whether it is an element that is still in the page."""
+        return self.element is not None and self.marks(tree)[0].node == self.element
+
+    def range_in(self, tree: Tree, index: Index) -> Range:
+        if self.known is None or self.known[0] is not index:
+            first, last = self.marks(tree)
+            self.known = index, index.offset_of(first), index.offset_of(last)
+        return self.known[1:]
+
+
+Detail = Span | re.Match[str] | list[Range] | None
+"""What a set knows of a member besides its range: all of it, its match, or its parts."""
+
+
+@dataclass(slots=True, frozen=True)
+class Spans:
+    index: Index
+    ranges: Ranges
+    details: list[Detail]
+
+    @classmethod
+    def of_nodes(cls, index: Index, numbers: list[int]) -> "Spans":
+        starts, ends = (list(map(x.__getitem__, numbers)) for x in (index.starts, index.ends))
+        return cls(index, Ranges(starts, ends, is_nested=True), [None] * len(numbers))
+
+    @classmethod
+    def of_ranges(cls, index: Index, members: Iterable[tuple[int, int, Detail]]) -> "Spans":
+        """From members that are in order already."""
+        starts, ends, details = [], [], []
+        for start, end, detail in members:
+            starts.append(start)
+            ends.append(end)
+            details.append(detail)
+        return cls(index, Ranges(starts, ends), details)
+
+    @classmethod
+    def of_mapping(cls, index: Index, members: dict[Range, Detail]) -> "Spans":
+        return cls.of_ranges(index, ((*key, members[key]) for key in sorted(members)))
+
+    @classmethod
+    def located(cls, tree: Tree, spans: list[Span]) -> "Spans":
+        index = tree.index
+        return cls.of_mapping(index, {span.range_in(tree, index): span for span in spans[::-1]})
+
+    def __len__(self) -> int:
+        return len(self.details)
+
+    def __getitem__(self, number: int) -> Span:
+        detail = self.details[number]
+        if isinstance(detail, Span):
+            return detail
+        span = Span.at(self.index, self.ranges.starts[number], self.ranges.ends[number])
+        if isinstance(detail, list):
+            span.parts = tuple(Span.at(self.index, *part) for part in detail)
+        else:
+            span.match = detail
+        return span
+
+    def pairs(self) -> list[Range]:
+        return list(zip(self.ranges.starts, self.ranges.ends, strict=True))
+
+    def keep(self, kept: list[bool]) -> "Spans":
+        starts, ends, is_nested = self.ranges
+        ranges = Ranges(list(compress(starts, kept)), list(compress(ends, kept)), is_nested)
+        return Spans(self.index, ranges, list(compress(self.details, kept)))
+
+    def sliced(self, part: slice) -> "Spans":
+        starts, ends, is_nested = self.ranges
+        return Spans(self.index, Ranges(starts[part], ends[part], is_nested), self.details[part])

@@ -1,0 +1,97 @@
+"""A page's tree, and where marks have gone after text was split or nodes were removed."""
+
+from bisect import bisect_left, bisect_right
+from dataclasses import dataclass
+
+from turbohtml import Document, Element, Node, Text
+
+from webstudy.markup.index import Index
+from webstudy.markup.marks import Characters, Mark
+
+_CHUNK = 2048
+
+
+@dataclass(slots=True)
+class _Split:
+    """The nodes that one text node has become."""
+
+    offsets: list[int]
+    nodes: list[Characters]
+
+
+class Tree:
+    def __init__(self, document: Document, is_xml: bool) -> None:
+        self.document, self.is_xml = document, is_xml
+        self.fresh_index: Index | None = Index(document, is_xml)
+        self._fragments: dict[Node, tuple[_Split, int]] = {}
+        self._removed: dict[Node, Text] = {}
+        self._replaced_ends: dict[Mark, Text] = {}
+        self._bases: list[Element] | None = None
+        self._last_read: tuple[Node | None, str] = (None, "")
+
+    @property
+    def index(self) -> Index:
+        if self.fresh_index is None:
+            self.fresh_index = Index(self.document, self.is_xml)
+        return self.fresh_index
+
+    @property
+    def base_href(self) -> str | None:
+        if self._bases is None:
+            self._bases = [] if self.is_xml else self.document.select("base")
+        hrefs = (base.attr("href") for base in self._bases if base not in self._removed)
+        return next((href for href in hrefs if href is not None), None)
+
+    def forget_base(self) -> None:
+        self._bases = None
+
+    def data(self, node: Characters) -> str:
+        """The parser copies a node's text at each reading, which adds up in a long one."""
+        if self._last_read[0] != node:
+            self._last_read = node, node.data
+        return self._last_read[1]
+
+    def current(self, mark: Mark, *, is_end: bool) -> Mark:
+        while True:
+            node, at = mark
+            if node in self._fragments:
+                split, base = self._fragments[node]
+                part = max(
+                    0, (bisect_left if is_end else bisect_right)(split.offsets, base + at) - 1
+                )
+                mark = Mark(split.nodes[part], base + at - split.offsets[part])
+            if mark.node not in self._removed:
+                return mark
+            mark = Mark((is_end and self._replaced_ends.get(mark)) or self._removed[mark.node], 0)
+
+    def cut(self, mark: Mark) -> None:
+        """Splits the text that a current mark lies in, so that it lies between nodes."""
+        node, at = mark
+        if not isinstance(node, Characters) or not 0 < at < len(data := self.data(node)):
+            return
+        self.fresh_index, self._last_read = None, (None, "")
+        split, base = self._fragments.setdefault(node, (_Split([0], [node]), 0))
+        # Long text is cut up once, or each of many cuts would copy it.
+        cuts = sorted({at, *range(_CHUNK, len(data), _CHUNK)})
+        parts = [Text(data[start:end]) for start, end in zip(cuts, [*cuts[1:], None], strict=True)]
+        node.data = data[: cuts[0]]
+        node.insert_after(*parts)
+        after = bisect_right(split.offsets, base)
+        split.offsets[after:after] = [base + cut for cut in cuts]
+        split.nodes[after:after] = parts
+        self._fragments.update(
+            (part, (split, base + cut)) for part, cut in zip(parts, cuts, strict=True)
+        )
+
+    def remove(self, nodes: list[Node]) -> Text:
+        """Takes out a run of siblings, and gives the empty text to which their marks go."""
+        self.fresh_index = None
+        nodes[0].insert_before(trace := Text(""))
+        for node in nodes:
+            self._removed.update(dict.fromkeys((node, *node.descendants), trace))
+            node.extract()
+        return trace
+
+    def send_end_past(self, end: Mark, trace: Text) -> None:
+        """So that what ended with a replaced piece now ends with its replacement."""
+        self._replaced_ends[end] = trace
