@@ -20,6 +20,7 @@ bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks.broad_crawl
 	$(BIN)/python -m benchmarks.mirrors
 	$(BIN)/python -m benchmarks.algebra
+	$(BIN)/python -m benchmarks.links
 	$(BIN)/python -m benchmarks.screen_reader
 
 $(BIN)/python:

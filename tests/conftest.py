@@ -16,11 +16,11 @@ def missing(what):
     (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is missing")
 
 
-class Census:
-    """Runs `scrapy crawl tablecensus` against a made-up web."""
+class Runner:
+    """Runs `scrapy crawl` against a made-up web."""
 
-    def __init__(self, web, folder):
-        self.web, self.folder, self.started = web, folder, []
+    def __init__(self, web, folder, spider="tablecensus"):
+        self.web, self.folder, self.spider, self.started = web, folder, spider, []
 
     def start(self, *flags, names=None, out="run", settings=None, proxy=False, popen=None, **given):
         if names is not None:
@@ -28,7 +28,7 @@ class Census:
             given["domains"].write_text("\n".join(names), encoding="utf-8")
         routes = {} if proxy else {"WEBSTUDY_CONNECT_TO": self.web.connect_to()}
         process = processes.start(
-            *("scrapy", "crawl", "tablecensus", *flags),
+            *("scrapy", "crawl", self.spider, *flags),
             *processes.options("-a", {"out": self.folder / out} | given),
             *processes.options("-s", QUICK | routes | (settings or {})),
             env=self.web.environment(proxy),
@@ -53,12 +53,18 @@ def web(tmp_path_factory):
         yield web
 
 
-@pytest.fixture
-def census(web, tmp_path):
-    census = Census(web, tmp_path)
-    yield census
-    for process in census.started:
-        process.kill()
+def runner_of(spider):
+    @pytest.fixture
+    def runner(web, tmp_path):
+        runner = Runner(web, tmp_path, spider)
+        yield runner
+        for process in runner.started:
+            process.kill()
+
+    return runner
+
+
+census, charlie, snarf = map(runner_of, ("tablecensus", "charliespider", "websnarf"))
 
 
 @pytest.fixture

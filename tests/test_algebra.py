@@ -71,9 +71,10 @@ def test_xml_keeps_case_prefixes_and_its_encoding():
     assert Page(page.markup, xml=True).text == "a<btext"
     assert '<Item id="1"><d:Y/></Item>' in page.markup
     assert '<Mark Kind="x">&lt;</Mark>' in page.markup
-    with pytest.raises(ValueError, match="not well-formed XML, at line 2"):
+    with pytest.raises(ValueError, match="cannot read the XML, at line 2"):
         Page("<a>\n<b></a>", xml=True)
-    assert not Page('<?xml version="1.0"?><html><p>a<br>').is_xml
+    assert not Page(f'<?xml version="1.0"?>\n<!--{"x" * 2000}--><html><p>a<br>').is_xml
+    assert Page('<?xml version="1.0"?><htmlUrl><![CDATA[<html>]]></htmlUrl>').is_xml
 
 
 def test_responses_and_links():

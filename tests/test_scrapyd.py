@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import socket
 import subprocess
 import sysconfig
 import venv
@@ -15,12 +14,6 @@ from tests.madeup import processes
 from tests.madeup.replies import page
 
 
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
-
-
 @pytest.fixture
 def scrapyd(tmp_path, web):
     home = tmp_path / "daemon"
@@ -28,7 +21,7 @@ def scrapyd(tmp_path, web):
     # A folder named in a .pth file is searched, but its own .pth files, ours among them, are not.
     packages = next((home / "venv").glob("lib/*/site-packages"))
     (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
-    port = free_port()
+    port = processes.free_port()
     (home / "scrapyd.conf").write_text(f"[scrapyd]\nhttp_port = {port}\npoll_interval = 0.2\n")
     env = web.environment() | {"PYTHONPATH": str(processes.GUARD)}
     daemon = processes.start(
@@ -40,8 +33,7 @@ def scrapyd(tmp_path, web):
 
     def is_up():
         assert daemon.poll() is None, daemon.stderr.read()
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", port)) == 0
+        return processes.is_listening(port)
 
     try:
         processes.wait_until(is_up)
@@ -70,7 +62,10 @@ def test_a_scheduled_census_writes_its_reports(scrapyd, tmp_path, web):
     routes = f"WEBSTUDY_CONNECT_TO={web.connect_to()}"
     for given in ({"source": "sample"}, {"range": "aaa-aab", "out": "live", "setting": routes}):
         assert client.post(f"{url}/schedule.json", job | given).json()["status"] == "ok"
-    processes.wait_until(lambda: client.get(f"{url}/daemonstatus.json").json()["finished"] == 2)
+    check = {"spider": "charliespider", "url": "http://aaa.com/", "out": "links", "setting": routes}
+    client.post(f"{url}/schedule.json", job | check)
+    processes.wait_until(lambda: client.get(f"{url}/daemonstatus.json").json()["finished"] == 3)
+    assert json.loads((home / "links" / "summary.json").read_text())["status"] == "complete"
 
     (sample,) = Path(home).glob("reports/tablecensus/*")
     for folder, pages in ((sample, 106), (home / "live", 1)):

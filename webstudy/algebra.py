@@ -28,8 +28,10 @@ from webstudy.urls import absolute_url
 __all__ = ["Markup", "Page", "Piece", "PieceSet"]
 
 _XML_BUT_NOT_XHTML = re.compile(
-    r"\ufeff?<\?xml(?![\s\S]{0,1000}?<(?:!DOCTYPE )?html)", re.IGNORECASE
+    r"\ufeff?<\?xml(?:\s|<!--.*?-->|[^<>]*\?>|<\?)*+(?!<(?:!DOCTYPE\s+)?html[\s>])",
+    re.IGNORECASE | re.DOTALL,
 )
+_PROLOG = 20_000
 _SHOWN = 3
 
 
@@ -54,7 +56,7 @@ class Page(Scope):
                 "for a response, use Page.from_response(response)"
             )
         if xml is None:
-            head = source[:1100]
+            head = source[:_PROLOG]
             text = head if isinstance(head, str) else html_to_unicode(None, head)[1]
             xml = bool(_XML_BUT_NOT_XHTML.match(text))
         self.page, self.url, self.is_xml = self, url, xml
@@ -105,11 +107,11 @@ class Piece(Scope, Operand):
 
     @property
     def name(self) -> str | None:
-        return self._span.element.tag if self._span.element else None
+        return self._element.tag if self._element else None
 
     @property
     def attrib(self) -> MutableMapping[str, str]:
-        return Attributes(self._span.element)
+        return Attributes(self._element, self.page.is_xml)
 
     @attrib.setter
     def attrib(self, attributes: Mapping[str, str]) -> None:
@@ -151,7 +153,7 @@ class Piece(Scope, Operand):
     @property
     def content(self) -> "Piece":
         """What lies between an element's tags; of any other piece, all of it."""
-        element = self._span.element
+        element = self._element
         if element is None or not self._span.is_intact(self._tree):
             return self
         return Piece(self.page, Span(Mark(element, OPENED), Mark(element, CLOSING)))
@@ -212,12 +214,12 @@ class Piece(Scope, Operand):
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Piece) or other.page is not self.page:
             return False
-        if self._span.element or other._span.element:
-            return self._span.element == other._span.element
+        if self._element or other._element:
+            return self._element == other._element
         return self._range == other._range
 
     def __hash__(self) -> int:
-        return hash(self._span.element or self._range)
+        return hash(self._element or self._range)
 
     def __repr__(self) -> str:
         return f"<Piece {f'<{self.name}> ' if self.name else ''}{_excerpt(self.text)}>"
@@ -225,6 +227,10 @@ class Piece(Scope, Operand):
     @property
     def _tree(self) -> Tree:
         return self.page._tree
+
+    @property
+    def _element(self) -> Element | None:
+        return self._span.current_element(self._tree)
 
     @property
     def _marks(self) -> tuple[Mark, Mark]:
@@ -238,11 +244,12 @@ class Piece(Scope, Operand):
         return Spans.located(self._tree, [self._span])
 
     def _scope(self) -> tuple[Index, Range]:
-        tree, element = self._tree, self._span.element
-        if tree.fresh_index is None and element and self._span.is_intact(tree):
-            # Between edits, a search in an element need not number the whole page again.
-            index = Index(element, tree.is_xml)
-            return index, (0, index.length)
+        tree = self._tree
+        around = None if tree.fresh_index else reading.enclosing_element(*self.content._marks)
+        if around:
+            # Between edits, a search in a piece need not number the whole page again.
+            index = tree.local_index(around)
+            return index, self._span.range_in(tree, index)
         return tree.index, self._range
 
     def _context(self) -> Node:
@@ -290,6 +297,10 @@ class PieceSet(Operand):
         shown = [repr(piece)[7:-1] for piece in self[:_SHOWN]] + ["…"] * (len(self) > _SHOWN)
         return f"<PieceSet of {len(self):,}{': ' if shown else ''}{', '.join(shown)}>"
 
+    def _nearby(self) -> Spans | None:
+        is_local = self._now is not None and self._now.index is self.page._tree.fresh_local_index
+        return self._now if is_local else None
+
     def _located(self) -> Spans:
         tree = self.page._tree
         if self._now is None or self._now.index is not tree.index:
@@ -303,7 +314,8 @@ def _parse_xml(source: str | bytes) -> turbohtml.Document:
         return turbohtml.parse_xml(text.removeprefix("\ufeff"))
     except turbohtml.HTMLParseError as error:
         fault = error.error
-        raise ValueError(f"not well-formed XML, at line {fault.line}: {fault.code}") from None
+        note = " (entities that a document declares are not expanded)" * ("<!ENTITY" in text)
+        raise ValueError(f"cannot read the XML, at line {fault.line}: {fault.code}{note}") from None
 
 
 def _content(content: "str | Piece") -> editing.Content:

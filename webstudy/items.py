@@ -78,3 +78,59 @@ class PageRow:
     tables: int
     data_tables: int
     data_tables_2005: int
+
+
+class Link(NamedTuple):
+    target: str
+    """Absolute and without its fragment; as written, if it is no URL."""
+    fragment: str
+    line: int
+    text: str
+    is_needed: bool = False
+    """The page needs it to display."""
+    flaw: str = ""
+    """A kind of problem that lies in the reference itself."""
+
+
+@dataclass(slots=True)
+class Resource:
+    """What came of one URL. Where it redirects to is a resource of its own."""
+
+    url: str
+    status: int | None = None
+    kind: str = ""
+    """Of problem, if there is one."""
+    detail: str = ""
+    location: str = ""
+    media_type: str = ""
+    role: str = ""
+    """`file` for a part of the site, `sitemap`, or nothing."""
+    anchors: frozenset[str] | None = None
+    links: tuple[Link, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Resources:
+    resources: tuple[Resource, ...]
+    known: int
+    """How many URLs there are to check, so far."""
+
+
+@dataclass(frozen=True, slots=True)
+class ProblemRow:
+    severity: str
+    kind: str
+    target: str
+    source: str
+    line: int
+    link_text: str
+    status: int | None
+    detail: str
+
+
+@dataclass(frozen=True, slots=True)
+class FileRow:
+    url: str
+    path: str
+    media_type: str
+    bytes: int

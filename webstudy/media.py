@@ -1,6 +1,7 @@
-"""Media types, and HTML read as a browser reads it."""
+"""Media types and dates in headers, and HTML read as a browser reads it."""
 
 import re
+from email.utils import mktime_tz, parsedate_tz
 from functools import partial
 
 import turbohtml
@@ -14,10 +15,26 @@ def media_type(content_type: str) -> str:
     return re.split("[;,]", content_type, maxsplit=1)[0].strip().lower()
 
 
-def parse_html(html: str | bytes, content_type: str = "") -> turbohtml.Document:
-    charset = _CHARSET.search(content_type) if isinstance(html, bytes) else None
-    parse = partial(turbohtml.parse, html, allow_declarative_shadow_roots=False)
+def charset_of(content_type: str) -> str | None:
+    charset = _CHARSET.search(content_type)
+    return charset[1] if charset else None
+
+
+def parse_html(
+    html: str | bytes, content_type: str = "", *, keep_source: bool = False
+) -> turbohtml.Document:
+    parse = partial(
+        turbohtml.parse, html, allow_declarative_shadow_roots=False, source_locations=keep_source
+    )
     try:
-        return parse(encoding=charset[1] if charset else None)
+        return parse(encoding=charset_of(content_type) if isinstance(html, bytes) else None)
     except LookupError:  # browsers ignore a label that they do not know
         return parse()
+
+
+def http_time(header: str) -> float | None:
+    try:
+        parts = parsedate_tz(header)
+        return None if parts is None else mktime_tz(parts)
+    except (ValueError, OverflowError):
+        return None

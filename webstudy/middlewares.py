@@ -16,7 +16,7 @@ from webstudy.fetching import DEFAULTS
 from webstudy.fetching.closing import is_closing
 from webstudy.fetching.interpreter import Interpreter
 from webstudy.fetching.legs import Legs
-from webstudy.scope import ANSWERED_PRIVATELY
+from webstudy.scope import ANSWERED_PRIVATELY, SITEMAPS
 from webstudy.services import CRAWLERS_WITH_MIDDLEWARE, EACH_LEG_DECIDES, ServiceRequest
 
 logger = logging.getLogger(__name__)
@@ -26,7 +26,13 @@ _HANDS_OFF = dict.fromkeys(
     ("dont_redirect", "dont_retry", "dont_cache", "dont_merge_cookies"), True
 )
 _OWN_FLAGS = "webstudy_own_flags"
-_FROM_THE_WINNER = ("redirect_urls", "redirect_reasons", "download_latency", ANSWERED_PRIVATELY)
+_FROM_THE_WINNER = (
+    "redirect_urls",
+    "redirect_reasons",
+    "download_latency",
+    ANSWERED_PRIVATELY,
+    SITEMAPS,
+)
 _CLOSING_CHECK_INTERVAL = 0.1
 
 

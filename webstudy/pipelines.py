@@ -4,13 +4,16 @@ from typing import Self
 
 from scrapy.crawler import Crawler
 
-from webstudy.census.reports import show, write_reports
+from webstudy.census import reports as census_reports
 from webstudy.census.results import page_rows
 from webstudy.errors import BadInput, CannotContinue
-from webstudy.items import SourceBatch, SurveyedName
+from webstudy.items import Resources, SourceBatch, SurveyedName
+from webstudy.links import reports as link_reports
 from webstudy.reporting.terminal import Progress
 from webstudy.reporting.text import counted
+from webstudy.spiders.charliespider import CharlieSpider
 from webstudy.spiders.tablecensus import TableCensus
+from webstudy.store import now
 
 
 class CensusPipeline:
@@ -52,11 +55,59 @@ class CensusPipeline:
         self._accepting = False
         try:
             self._store.mark_if_finished()
-            summary = write_reports(self._store)
-            show(summary, self._store.folder, spider.terminal())
+            summary = census_reports.write_reports(self._store)
+            census_reports.show(summary, self._store.folder, spider.terminal())
             spider.export(page_rows(self._store))
         except (BadInput, CannotContinue) as error:
             spider.report_fault(f"{error}. To go on, run again with -a out={self._store.folder}")
         else:
             spider.logger.info("The census in %s is %s", self._store.folder, summary.status)
             spider.exit_status = 3 if spider.went_wrong else summary.exit_status
+
+
+class LinkPipeline:
+    def __init__(self, spider: CharlieSpider) -> None:
+        self._spider, self._store = spider, spider.store
+        self._accepting = True
+        self._seen: set[str] = set()
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        assert isinstance(crawler.spider, CharlieSpider)
+        return cls(crawler.spider)
+
+    def open_spider(self) -> None:
+        self._progress = Progress("URLs", 0, 1)
+
+    def process_item(self, item: Resources) -> Resources:
+        try:
+            if self._accepting:
+                self._store.add(item.resources)
+        except CannotContinue as error:
+            self._accepting = False
+            self._spider.give_up(str(error))
+        before = len(self._seen)
+        self._seen.update(resource.url for resource in item.resources)
+        self._progress.advance(len(self._seen) - before, "", item.known)
+        return item
+
+    def close_spider(self) -> None:
+        spider, store = self._spider, self._store
+        self._progress.close()
+        self._accepting = False
+        try:
+            with store.transaction():
+                store.note(start=spider.start_url, notices=spider.notices)
+            rows = spider.conclude()
+            if spider.crawl.is_finished and not spider.went_wrong:
+                with store.transaction():
+                    store.note(finished=now())
+            outcome = link_reports.write_reports(store)
+            link_reports.show(outcome, store.folder, spider.terminal())
+            spider.export(rows)
+        except (BadInput, CannotContinue) as error:
+            spider.report_fault(str(error))
+        else:
+            # For a copy, whatever could not be fetched is a finding.
+            is_lacking = spider.makes_copies and outcome.summary["unverified"] > 0
+            spider.exit_status = outcome.exit_status or int(is_lacking)

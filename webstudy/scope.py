@@ -9,6 +9,9 @@ SCOPE = "webstudy_scope"
 ANSWERED_PRIVATELY = "webstudy_answered_privately"
 """The key in `response.meta` that says whether the answer came from a private address."""
 
+SITEMAPS = "webstudy_sitemaps"
+"""The key in `response.meta` for the sitemaps that the host's robots.txt names."""
+
 
 @dataclass(frozen=True, slots=True)
 class Scope:

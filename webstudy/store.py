@@ -1,10 +1,13 @@
 """Opens the SQLite file of a run: versioned, and written by one process at a time."""
 
+import json
 import sqlite3
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any, ClassVar, Self
 
 from filelock import FileLock, Timeout
 
@@ -33,14 +36,16 @@ def disk_errors(folder: Path) -> Iterator[None]:
 
 
 @contextmanager
-def open_store(folder: Path, kind: StoreFormat, *, write: bool) -> Iterator[sqlite3.Connection]:
+def open_store(
+    folder: Path, kind: StoreFormat, *, write: bool, wait: float = 0
+) -> Iterator[sqlite3.Connection]:
     """A writer creates the store and locks the folder. Readers may look on meanwhile."""
     path = folder / kind.file_name
     with ExitStack() as stack:
         with disk_errors(folder):
             if write:
                 folder.mkdir(parents=True, exist_ok=True)
-                stack.enter_context(_lock(folder))
+                stack.enter_context(_lock(path, wait))
             elif not path.is_file():
                 raise BadInput(f"{folder} holds no {kind.file_name}: name the folder of a run")
             connection = sqlite3.connect(path)
@@ -50,12 +55,12 @@ def open_store(folder: Path, kind: StoreFormat, *, write: bool) -> Iterator[sqli
 
 
 @contextmanager
-def _lock(folder: Path) -> Iterator[None]:
+def _lock(path: Path, wait: float) -> Iterator[None]:
     try:
-        held = FileLock(folder / ".lock").acquire(blocking=False)
+        held = FileLock(path.with_name(f".{path.stem}.lock")).acquire(timeout=wait)
     except Timeout:
         raise BadInput(
-            f"{folder} is in use by another process: wait for it, or choose another out="
+            f"{path.parent} is in use by another process: wait for it, or choose another out="
         ) from None
     with held:
         yield
@@ -80,3 +85,37 @@ def _prepare(connection: sqlite3.Connection, path: Path, kind: StoreFormat, writ
         )
     # A power cut may cost the last transactions, which a resume repeats, but never the file.
     connection.execute("PRAGMA synchronous = NORMAL")
+
+
+class RunStore:
+    """The store of a run. Its format has a table `facts (key, json)`."""
+
+    format: ClassVar[StoreFormat]
+
+    def __init__(self, folder: Path, connection: sqlite3.Connection) -> None:
+        self.folder, self.db = folder, connection
+
+    @classmethod
+    @contextmanager
+    def open(cls, folder: Path, *, write: bool) -> Iterator[Self]:
+        with open_store(folder, cls.format, write=write) as connection:
+            yield cls(folder, connection)
+
+    def fact(self, key: str) -> Any:
+        row = self.db.execute("SELECT json FROM facts WHERE key = ?", [key]).fetchone()
+        return row and json.loads(row[0])
+
+    def note(self, **facts: object) -> None:
+        rows = [(key, json.dumps(value)) for key, value in facts.items()]
+        self.db.executemany("REPLACE INTO facts VALUES (?, ?)", rows)
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """For a reader, one view of the store, even while a crawl writes to it."""
+        with disk_errors(self.folder), self.db:
+            self.db.execute("BEGIN")
+            yield
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")

@@ -4,7 +4,7 @@ import gzip
 
 import pytest
 
-from tests.conftest import Census
+from tests.conftest import Runner
 from tests.madeup import replies
 from tests.madeup.replies import Reply, page, redirect, text
 from tests.madeup.web import Web
@@ -99,7 +99,7 @@ def crawl(tmp_path_factory):
     folder = tmp_path_factory.mktemp("outcomes")
     with Web(folder) as web:
         populate(web)
-        yield Census(web, folder)(names=reversed(EXPECTED), settings=SETTINGS), web
+        yield Runner(web, folder)(names=reversed(EXPECTED), settings=SETTINGS), web
 
 
 def test_every_name_gets_its_outcome(crawl):

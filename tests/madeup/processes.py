@@ -4,6 +4,7 @@ import csv
 import json
 import os
 import re
+import socket
 import subprocess
 import sys
 import time
@@ -32,7 +33,18 @@ def start(*command, env=None, cwd=ROOT, **popen):
     return subprocess.Popen(list(map(str, command)), cwd=cwd, env=environment(env), **pipes | popen)
 
 
-def wait_until(condition, seconds=60):
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def wait_until(condition, seconds=45):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "gave up waiting"
@@ -58,6 +70,10 @@ class Run:
     @property
     def outcomes(self):
         return {site: row["outcome"] for site, row in self.sites.items()}
+
+    @property
+    def problems(self):
+        return {row["target"]: (row["severity"], row["kind"]) for row in self.rows("problems.csv")}
 
     def rows(self, name):
         with (self.folder / name).open(encoding="utf-8", newline="") as file:

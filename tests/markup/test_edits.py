@@ -154,13 +154,40 @@ def test_edits_without_a_search_between_them_do_the_same():
         assert results[0] == results[1]
 
 
-def test_ten_thousand_edits_number_the_page_once(monkeypatch):
-    from webstudy.markup import tree
-
+def test_ten_thousand_edits_do_not_number_the_page_again():
     page = Page("<p>" + "a word " * 10_000)
-    words, built, build = page.pat("word"), [], tree.Index
-    monkeypatch.setattr(tree, "Index", lambda *given: built.append(1) or build(*given))
+    words = page.pat("word")
     for number in range(len(words)):
         (mark,) = words[number].wrap("mark", title=words[number].text)
-        mark.pat("or")[0].replace(mark.parent.name)
-    assert (page.text, len(built)) == ("a wpd " * 10_000, 1)
+        (inner,) = mark.pat("or")
+        assert page._tree.fresh_index is None
+        inner.replace(mark.parent.name)
+    assert page.text == "a wpd " * 10_000
+
+
+def test_a_replaced_element_stands_for_its_replacement():
+    page = Page("<a href=old @click=x>b</a><i>c</i>")
+    link, italic = page.css("a, i")
+    link.attrib = {**link.attrib, "id": "1"}
+    link.replace(Markup("<a href=new>x</a>"))
+    italic.replace("text")
+    assert (link.link, link, italic.name) == ("new", page.elem("a")[0], None)
+
+
+@pytest.mark.parametrize("html", ["<pre>a\nb</pre>", "<textarea>a\nb</textarea>"])
+def test_a_leading_line_break_survives(html):
+    page = Page(html)
+    (word,) = page.pat("a")
+    word.delete()
+    assert Page(page.markup).text == "\nb"
+    word.replace("z")
+    assert Page(page.markup).text == "z\nb"
+
+
+def test_searches_and_operators_within_a_piece_do_not_number_the_page_again():
+    page = Page("<p>foo <a href=x>foo</a></p>" * 3)
+    for p in page.elem("p"):
+        p.insert_before("!")
+        p.pat("foo").not_inside(p.content.elem("a"))[0].wrap("b")
+        assert page._tree.fresh_index is None
+    assert body(page) == '!<p><b>foo</b> <a href="x">foo</a></p>' * 3

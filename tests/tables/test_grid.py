@@ -95,6 +95,8 @@ def test_random_spans_put_each_cell_where_chromium_does(browser):
         ("<tr><th rowspan=2>a<th colspan=2>b<tr><th>c<th>d<tr><td>1<td>2<td>3", 2),
         ("<tr><td colspan=2>Title<tr><th>a<th>b<tr><td>1<td>2", 2),
         ("<tr><th>a<th>b<tr><th colspan=2>Section<tr><td>1<td>2", 1),
+        ("<tr><th>a<th>b<td>Notes<tr><td>1<td>2<td>3", 1),
+        ("<tr><th>a<th>b<td>1<tr><th>c<th>d<td>2", 0),
         ("<tr><th>a<tr><td>1<tr><td>2", 1),
         ("<tr><td><b>a</b><td><font><strong>b</strong></font><tr><td>1<td>2", 1),
         ("<tr style='font-weight: 700'><td>a<td>b<tr><td>1<td>2", 1),
@@ -125,6 +127,8 @@ def test_csv_keeps_text_and_disarms_formulas(tmp_path):
     cells = table('<tr><td>01<td>-5,5<td>say "é"<td>=1+1')
     assert cells.to_csv(tmp_path / "t.csv") == '01,"-5,5","say ""é""",\'=1+1\r\n'
     assert (tmp_path / "t.csv").read_bytes() == cells.to_csv().encode()
+    signed = table("<tr><td>-3 dB<td>+0.5 (2%)<td>-1+cmd|x<td>-1 SUM(A1)")
+    assert signed.to_csv() == "-3 dB,+0.5 (2%),'-1+cmd|x,'-1 SUM(A1)\r\n"
     assert cells.to_csv(escape_formulas=False).endswith(",=1+1\r\n")
 
 

@@ -1,10 +1,9 @@
 """Every name ends with exactly one outcome."""
 
 from collections.abc import Sequence
-from typing import Any
 
-from webstudy.census.placeholders import is_refusal
 from webstudy.services import FailedLeg, ServiceFailure
+from webstudy.walls import is_refusal
 
 PENDING = "pending"
 MEANINGS = {
@@ -36,8 +35,7 @@ _BY_KIND = {"media_type": "not_html", "avoided": "parked"}
 
 def outcome_of(leg: FailedLeg) -> str:
     if (response := leg.response) is not None:
-        headers: Any = response.headers
-        if is_refusal(response.status, headers, response.body):
+        if is_refusal(response.status, response.headers, response.body):
             return "blocked"
         if response.status != 200:
             return "http_error"

@@ -18,7 +18,6 @@ from webstudy.items import Problem
 from webstudy.reporting.files import write_csv, write_html, write_json, write_json_lines
 from webstudy.reporting.terminal import Terminal
 from webstudy.reporting.text import counted, number
-from webstudy.store import disk_errors
 
 SITE_COLUMNS = results.SiteRow._fields[:9]
 PROBLEMS_IN_REPORTS = 200
@@ -65,8 +64,7 @@ class Summary:
 
 def write_reports(store: CensusStore) -> Summary:
     folder = store.folder
-    with disk_errors(folder), store.db:
-        store.db.execute("BEGIN")  # one view of the store, even while a crawl writes to it
+    with store.transaction():
         summary = _summarise(store)
         sites = (row[: len(SITE_COLUMNS)] for row in results.site_rows(store))
         write_csv(folder / "sites.csv", SITE_COLUMNS, sites)

@@ -1,14 +1,9 @@
 """Writes census.sqlite, and says what is left to do. `results.py` reads it."""
 
-import json
 import platform
-import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from datetime import UTC, datetime
 from importlib import metadata
-from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 from webstudy import __version__
 from webstudy.census.job import Job
@@ -17,7 +12,7 @@ from webstudy.census.schema import CENSUS_FORMAT
 from webstudy.census.sources import Source
 from webstudy.errors import BadInput
 from webstudy.items import CountedPage, CountedTable, Problem, SourceBatch, SurveyedName
-from webstudy.store import disk_errors, open_store
+from webstudy.store import RunStore, now
 
 OUTRANKS = """
     SELECT 1 FROM names AS rival
@@ -37,32 +32,21 @@ class PendingSource(NamedTuple):
     checkpoint: int
 
 
-class CensusStore:
-    def __init__(self, folder: Path, connection: sqlite3.Connection) -> None:
-        self.folder, self.db = folder, connection
-
-    @classmethod
-    @contextmanager
-    def open(cls, folder: Path, *, write: bool) -> Iterator[Self]:
-        with open_store(folder, CENSUS_FORMAT, write=write) as connection:
-            yield cls(folder, connection)
-
-    def fact(self, key: str) -> Any:
-        row = self.db.execute("SELECT json FROM facts WHERE key = ?", [key]).fetchone()
-        return row and json.loads(row[0])
+class CensusStore(RunStore):
+    format = CENSUS_FORMAT
 
     def begin(self, job: Job, settings: Mapping[str, Any]) -> None:
         """Takes the job in, or checks that it is the one that this folder holds."""
         analysis = job.analysis
         match = analysis.match and analysis.match.pattern
         identity = [job.max_pages, job.fingerprint, analysis.model.name, analysis.extract, match]
-        with self._transaction():
+        with self.transaction():
             self._stage(job.targets)
             if self.fact("identity") is None:
-                self._set(
+                self.note(
                     identity=identity, arguments=job.arguments, classifier=analysis.model.name
                 )
-                self._set(extract=analysis.extract)
+                self.note(extract=analysis.extract)
                 self.db.execute(
                     "INSERT INTO names (name, scheme) SELECT name, scheme FROM given ORDER BY rowid"
                 )
@@ -78,15 +62,15 @@ class CensusStore:
             if not (job.sources and job.sources[0].is_listing and self.fact("listed")):
                 self._put_sources(job.sources)
             if not self.fact("finished"):
-                self._set(runs=[*(self.fact("runs") or []), _this_run(settings)])
+                self.note(runs=[*(self.fact("runs") or []), _this_run(settings)])
 
     def replace_sources(self, listed: Iterable[Source]) -> None:
-        with self._transaction():
+        with self.transaction():
             self._put_sources(listed)
-            self._set(listed=True)
+            self.note(listed=True)
 
     def add_name(self, result: SurveyedName) -> None:
-        with self._transaction():
+        with self.transaction():
             self.db.execute(
                 "UPDATE names SET outcome = ?, detail = ?, final_url = ?, title = ?,"
                 " landing_site = nullif(?, '') WHERE name = ?",
@@ -100,7 +84,7 @@ class CensusStore:
             self._add_problems(result.problems, name=result.name)
 
     def add_batch(self, batch: SourceBatch) -> None:
-        with self._transaction():
+        with self.transaction():
             self.db.executemany(
                 "INSERT OR IGNORE INTO names (name, outcome) VALUES (?, 'ok')",
                 [(site,) for site in {capture.site for capture in batch.captures}],
@@ -116,8 +100,8 @@ class CensusStore:
     def mark_if_finished(self) -> None:
         _, done, total = self.progress()
         if done == total and not self.fact("finished"):
-            with self._transaction():
-                self._set(finished=_now())
+            with self.transaction():
+                self.note(finished=now())
 
     def progress(self) -> tuple[str, int, int]:
         """What the work is counted in, how much is done, and how much there is."""
@@ -155,16 +139,6 @@ class CensusStore:
     def is_outranked(self, name: str, site: str) -> bool:
         query = OUTRANKS.format(name=":name", site=":site")
         return self.db.execute(query, {"name": name, "site": site}).fetchone() is not None
-
-    @contextmanager
-    def _transaction(self) -> Iterator[None]:
-        with disk_errors(self.folder), self.db:
-            self.db.execute("BEGIN")
-            yield
-
-    def _set(self, **facts: object) -> None:
-        rows = [(key, json.dumps(value)) for key, value in facts.items()]
-        self.db.executemany("REPLACE INTO facts VALUES (?, ?)", rows)
 
     def _stage(self, entries: Iterable[Target | Problem]) -> None:
         self.db.execute("CREATE TEMP TABLE given (name TEXT UNIQUE, scheme TEXT)")
@@ -213,8 +187,4 @@ def _this_run(settings: Mapping[str, Any]) -> dict[str, object]:
     versions = {"webstudy": __version__, "python": platform.python_version()}
     versions |= {name: metadata.version(name) for name in ("scrapy", "turbohtml", "tldextract")}
     noted = {name: settings.get(name) for name in _SETTINGS_OF_NOTE}
-    return {"started": _now(), "versions": versions, "settings": noted}
-
-
-def _now() -> str:
-    return datetime.now(UTC).isoformat(timespec="seconds")
+    return {"started": now(), "versions": versions, "settings": noted}

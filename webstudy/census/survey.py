@@ -11,7 +11,7 @@ from scrapy.http import Response
 from webstudy.census.names import Target
 from webstudy.census.outcomes import NETWORK_FAILURES, furthest, outcome_of, shows_network_is_up
 from webstudy.census.pages import Analysis, PageReader, Reading, unreadable
-from webstudy.census.placeholders import is_market, is_parked, is_wall
+from webstudy.census.parking import is_market, is_parked
 from webstudy.errors import CannotContinue
 from webstudy.items import CountedPage, Problem, SurveyedName
 from webstudy.media import HTML_TYPES
@@ -19,6 +19,7 @@ from webstudy.reporting.text import printable
 from webstudy.scope import ANSWERED_PRIVATELY, Scope
 from webstudy.services import FailedLeg, ServiceFailure
 from webstudy.urls import host_of, site_of
+from webstudy.walls import is_wall
 
 FETCHES_PER_PAGE = 3
 MAX_LINKS = 1000
@@ -70,7 +71,7 @@ class Survey:
             scope = replace(scope, from_private_host=response.meta[ANSWERED_PRIVATELY])
             self._scope = replace(scope, avoids=None, robots_txt_avoids=None)
             refresh = home and home.refresh_target()
-            if home and is_wall(home, response.body):
+            if home and is_wall(home.document, home.page.title, response.body):
                 return replace(landed, outcome="blocked", detail="a challenge page")
             if refresh and is_market(refresh, self._name):
                 return replace(landed, outcome="parked", final_url=refresh)
@@ -124,7 +125,8 @@ class Survey:
             return None
         heard()
         reading = self._read(response)
-        return None if reading and is_wall(reading, response.body) else reading
+        is_blocked = reading and is_wall(reading.document, reading.page.title, response.body)
+        return None if is_blocked else reading
 
     async def _fetch(self, urls: list[str], scope: Scope) -> Response:
         self._fetches += 1

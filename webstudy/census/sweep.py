@@ -55,9 +55,9 @@ class Sweep:
                 await self._woken.wait()
                 tick.cancel()
         finally:
-            self.stop()
+            self._stop()
 
-    def stop(self) -> None:
+    def _stop(self) -> None:
         """Unfinished surveys are dropped: their names stay pending."""
         self._stopped = True
         for task in filter(None, (*self._surveys, self._probe)):
@@ -78,6 +78,7 @@ class Sweep:
     def _task(self, work: Awaitable[None], about: str) -> asyncio.Task[None]:
         def ended(task: asyncio.Task[None]) -> None:
             self._woken.set()
+            self._stopped |= task.cancelled()  # as a download is when the spider closes
             error = None if task.cancelled() else task.exception()
             if isinstance(error, CannotContinue):
                 self._fault = self._fault or error

@@ -19,7 +19,7 @@ from webstudy.fetching.interpreter import Leg
 from webstudy.fetching.pacing import Pacing
 from webstudy.fetching.robots import Robots
 from webstudy.fetching.turns import Turn, Turns, content_type
-from webstudy.scope import ANSWERED_PRIVATELY, SCOPE, Scope
+from webstudy.scope import ANSWERED_PRIVATELY, SCOPE, SITEMAPS, Scope
 from webstudy.services import EACH_LEG_DECIDES
 from webstudy.urls import evident_address, host_of, is_private, origin_of, web_url, without_port
 
@@ -119,6 +119,7 @@ class Legs:
             )
             download = partial(self._robots_txt, request, meta, robots_scope)
             crawl_delay = await self._robots.admit(leg, request.url, agent, download)
+            request.meta[SITEMAPS] = self._robots.sitemaps(request.url)
         answered_before = leg.answered
         response = await self._turns.take(request, Turn(leg, scope, may_be_private, crawl_delay))
         if fault := _proxy_fault(request, response, first_contact=not answered_before):

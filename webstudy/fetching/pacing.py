@@ -1,9 +1,10 @@
 """When a host may next be asked, by its own wish: `Retry-After` and `Crawl-delay`."""
 
 import time
-from email.utils import mktime_tz, parsedate_tz
 
 from scrapy.http import Response
+
+from webstudy.media import http_time
 
 _SWEEP_FROM = 1024
 
@@ -37,18 +38,10 @@ class Pacing:
 
 def retry_after(response: Response) -> float:
     """Seconds to wait. A date is read against the server's own clock, which may be off."""
-    value = response.headers.get("Retry-After") or b""
-    if value.strip().replace(b".", b"", 1).isdigit():
+    value, date = (
+        (response.headers.get(x) or b"").decode("latin-1") for x in ("Retry-After", "Date")
+    )
+    if value.strip().replace(".", "", 1).isdecimal():
         return float(value)
-    until = _timestamp(value)
-    if until is None:
-        return 0
-    return until - (_timestamp(response.headers.get("Date") or b"") or time.time())
-
-
-def _timestamp(header: bytes) -> float | None:
-    try:
-        parts = parsedate_tz(header.decode("latin-1"))
-        return None if parts is None else mktime_tz(parts)
-    except (ValueError, OverflowError):
-        return None
+    until = http_time(value)
+    return 0 if until is None else until - (http_time(date) or time.time())

@@ -57,6 +57,10 @@ class Robots:
             raise Fault("robots", "forbidden by robots.txt")
         return rules.parser.crawl_delay(token) or 0
 
+    def sitemaps(self, url: str) -> list[str]:
+        rules = self._known.get(origin_of(url))
+        return list(rules.parser.sitemaps) if rules and rules.parser else []
+
     async def _wait_for(self, origin: str, token: str, leg: Leg, download: Download) -> _Rules:
         fetching = self._fetching.get(origin)
         if fetching is None:

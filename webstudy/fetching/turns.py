@@ -23,6 +23,7 @@ from webstudy.urls import host_of
 
 LEGS_PER_REQUEST = 4
 MIN_LEGS = 16
+_WORTH_THE_CONNECTION = 16 * 1024  # a body this small costs less than connecting again
 _STOPPED = "webstudy_stopped"
 
 
@@ -134,7 +135,8 @@ class Turns:
         if turn := self._turns.get(request):
             turn.leg.connected = turn.leg.answered = True
             wanted = turn.scope.media_types
-            if wanted is not None and body_length != 0 and content_type(headers) not in wanted:
+            is_small = isinstance(body_length, int) and body_length <= _WORTH_THE_CONNECTION
+            if wanted is not None and not is_small and content_type(headers) not in wanted:
                 raise StopDownload(fail=False)
 
     def _close(self) -> None:

@@ -4,12 +4,12 @@ from collections.abc import Iterator, MutableMapping
 
 from turbohtml import Element
 
-from webstudy.markup.editing import check_name
+from webstudy.markup.editing import check_attribute_name
 
 
 class Attributes(MutableMapping[str, str]):
-    def __init__(self, element: Element | None) -> None:
-        self._element = element
+    def __init__(self, element: Element | None, is_xml: bool) -> None:
+        self._element, self._is_xml = element, is_xml
 
     def __getitem__(self, name: str) -> str:
         # Through `attrs` a class would come as a list.
@@ -21,7 +21,7 @@ class Attributes(MutableMapping[str, str]):
     def __setitem__(self, name: str, value: str) -> None:
         if self._element is None:
             raise TypeError("an unnamed piece has no attributes: wrap() it in an element")
-        check_name(name)
+        check_attribute_name(name, self._is_xml)
         if not isinstance(value, str):
             raise TypeError(f"an attribute's value is a string, not {value!r}")
         self._element.attrs[name] = str(value)

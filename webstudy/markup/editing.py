@@ -45,7 +45,13 @@ _NOT_WRAPPERS = (
     | _NO_WRAPPER_INSIDE
     | {"body", "select", "svg", "math", "template"}
 )
-_NAME = re.compile(r"[^\W\d][\w.:-]*")
+# In SVG or MathML, a parser takes these for the end of the picture.
+_LEAVE_FOREIGN = re.compile(
+    "[bipsu]|big|code|div|em|font|h[1-6]|small|span|strike|strong|su[bp]|tt|var"
+)
+_XML_NAME = re.compile(r"[^\W\d][\w.:-]*")
+_HTML_NAME = re.compile(r"[a-z][\w.:-]*")
+_HTML_ATTRIBUTE = re.compile(r"""[^\s"'<>/=\0]+""")
 _FORBIDDEN_IN_HTML = re.compile("[\0\ud800-\udfff]")
 _FORBIDDEN_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
@@ -64,8 +70,10 @@ def wrap(
     tree: Tree, start: Mark, end: Mark, name: str, attributes: Mapping[str, str]
 ) -> list[Element]:
     name = name if tree.is_xml else name.lower()
-    for each in (name, *attributes):
-        check_name(each)
+    if not (_XML_NAME if tree.is_xml else _HTML_NAME).fullmatch(name):
+        raise ValueError(f"{name!r} is not the name of an element")
+    for attribute in attributes:
+        check_attribute_name(attribute, tree.is_xml)
     if not tree.is_xml and name in _NOT_WRAPPERS:
         raise ValueError(f"cannot wrap in <{name}>: a parser would not keep the content there")
     wrappers = []
@@ -74,6 +82,9 @@ def wrap(
         nodes = waiting.pop()
         parent = nodes[0].parent
         if is_html(tree, parent, _TEXT_ONLY) or not any(map(_is_something, nodes)):
+            continue
+        is_foreign = isinstance(parent, Element) and parent.namespace is not Namespace.HTML
+        if is_foreign and not tree.is_xml and _LEAVE_FOREIGN.fullmatch(name):
             continue
         is_template = isinstance(parent, Element) and parent.tag == "template" and not tree.is_xml
         if isinstance(parent, Document) or is_template or is_html(tree, parent, _NO_WRAPPER_INSIDE):
@@ -84,7 +95,7 @@ def wrap(
         nodes[0].insert_before(wrapper)
         wrapper.extend(nodes)
         wrappers.append(wrapper)
-        tree.fresh_index = None
+        tree.changed()
     return wrappers
 
 
@@ -115,9 +126,9 @@ def replace(tree: Tree, start: Mark, end: Mark, content: Content | None) -> None
         _put(tree, gap, nodes)
 
 
-def check_name(name: str) -> None:
-    if not isinstance(name, str) or not _NAME.fullmatch(name):
-        raise ValueError(f"{name!r} is not the name of an element or attribute")
+def check_attribute_name(name: str, is_xml: bool) -> None:
+    if not isinstance(name, str) or not (_XML_NAME if is_xml else _HTML_ATTRIBUTE).fullmatch(name):
+        raise ValueError(f"{name!r} is not the name of an attribute")
 
 
 def _stretches(tree: Tree, start: Mark, end: Mark) -> list[list[Node]]:
@@ -162,7 +173,7 @@ def _prepared(tree: Tree, gap: _Gap, content: Content) -> tuple[_Gap, list[Node]
         raise ValueError(f"a page cannot hold every character of {content.source[:40]!r}")
     gap = _holding_gap(tree, gap)
     parent = gap.parent
-    if is_html(tree, parent, UNESCAPED) and re.search("</|<!--", content.source):
+    if is_html(tree, parent, UNESCAPED) and re.search("</|<!--|<$|<!-?$", content.source):
         raise ValueError("text inside <script>, <style> and their like cannot contain </ or <!--")
     nodes: list[Node] = (
         _parsed(tree, parent, content.source) if content.is_markup else [Text(content.source)]
@@ -195,7 +206,7 @@ def _holding_gap(tree: Tree, gap: _Gap) -> _Gap:
 
 
 def _put(tree: Tree, gap: _Gap, nodes: list[Node]) -> None:
-    tree.fresh_index = None
+    tree.changed()
     if gap.before is not None:
         gap.before.insert_before(*nodes)
     else:

@@ -85,6 +85,10 @@ class Operand:
         """The members, at their offsets in the page as it is now."""
         raise NotImplementedError
 
+    def _nearby(self) -> Spans | None:
+        """The members, if they were found in one element since the last edit."""
+        return None
+
     def _with(self, other: "Operand") -> tuple[Spans, Spans]:
         if not isinstance(other, Operand):
             raise TypeError(
@@ -93,7 +97,8 @@ class Operand:
             )
         if other.page is not self.page:
             raise ValueError("the pieces belong to different pages")
-        return self._located(), other._located()
+        p, q = self._nearby(), other._nearby()
+        return (self._located(), other._located()) if p is None or q is None else (p, q)
 
     def _by_membership(self, other: "Operand", is_member: bool) -> "PieceSet":
         p, q = self._with(other)

@@ -27,6 +27,7 @@ VOID = frozenset(
 )
 UNESCAPED = frozenset({"script", "style", "xmp", "iframe", "noembed", "noframes", "plaintext"})
 
+_DROP_A_BREAK = ("pre", "textarea", "listing")
 _AS_XML = Html(xml=True)
 
 
@@ -113,10 +114,26 @@ def markup_between(tree: Tree, start: Mark, end: Mark) -> str:
 def markup_of(tree: Tree, node: Node) -> str:
     if tree.is_xml:
         return node.serialize(_AS_XML)
+    # A parser drops the first line break in <pre>, so one more is written; but not if an edit has
+    # left an empty text ahead of it.
+    empties = [
+        (x, text) for x in node.iter_elements(_DROP_A_BREAK, True) for text in _leading_empties(x)
+    ]
+    for _, text in empties:
+        text.extract()
     markup = node.html
+    for element, text in reversed(empties):
+        element.insert(0, text)
     # <plaintext> has no end: whatever follows it would be read as its text.
     is_endless = "</plaintext>" in markup and node.select_one("plaintext") is not None
     return markup.rpartition("</plaintext>")[0] if is_endless else markup
+
+
+def _leading_empties(element: Element) -> Iterator[Node]:
+    node = first_child(element)
+    while isinstance(node, Characters) and not node.data:
+        yield node
+        node = node.next_sibling
 
 
 def is_html(tree: Tree, node: Node | None, names: frozenset[str]) -> bool:

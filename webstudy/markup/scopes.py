@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from webstudy.algebra import Page, PieceSet
 
 _NAME = re.compile(r"[^\s<>/,.#\[\]*=]+(?:\.[^\s<>/,.#\[\]*=]+)*")
+_PSEUDO_ELEMENT = re.compile(r"::(?:text\b|attr\()")
 
 
 class Scope:
@@ -65,7 +66,7 @@ class Scope:
 
     def css(self, query: str) -> "PieceSet":
         """The elements that a CSS selector selects."""
-        if "::" in query:
+        if _PSEUDO_ELEMENT.search(query):
             raise ValueError(
                 f"css() selects elements: for {query!r}, read .text or .attrib of them"
             )

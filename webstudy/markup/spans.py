@@ -9,6 +9,7 @@ from turbohtml import Element
 
 from webstudy.markup.index import Index
 from webstudy.markup.marks import AFTER, BEFORE, Mark
+from webstudy.markup.reading import Step, walk
 from webstudy.markup.relations import Ranges
 from webstudy.markup.searches import Range
 from webstudy.markup.tree import Tree
@@ -41,6 +42,18 @@ class Span:
     def is_intact(self, tree: Tree) -> bool:
         """Whether it is an element that is still in the page."""
         return self.element is not None and self.marks(tree)[0].node == self.element
+
+    def current_element(self, tree: Tree) -> Element | None:
+        """After a replacement, the element that took its place, if one did."""
+        if self.element is not None and not self.is_intact(tree):
+            steps = walk(tree, self.first, self.last)
+            held = [node for step, node, data in steps if step is Step.WHOLE or data]
+            if len(held) == 1 and isinstance(held[0], Element):
+                self.element = held[0]
+                self.first, self.last = Mark(held[0], BEFORE), Mark(held[0], AFTER)
+            elif held:
+                self.element = None
+        return self.element
 
     def range_in(self, tree: Tree, index: Index) -> Range:
         if self.known is None or self.known[0] is not index:

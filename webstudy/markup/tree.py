@@ -23,6 +23,7 @@ class Tree:
     def __init__(self, document: Document, is_xml: bool) -> None:
         self.document, self.is_xml = document, is_xml
         self.fresh_index: Index | None = Index(document, is_xml)
+        self.fresh_local_index: Index | None = None
         self._fragments: dict[Node, tuple[_Split, int]] = {}
         self._removed: dict[Node, Text] = {}
         self._replaced_ends: dict[Mark, Text] = {}
@@ -34,6 +35,14 @@ class Tree:
         if self.fresh_index is None:
             self.fresh_index = Index(self.document, self.is_xml)
         return self.fresh_index
+
+    def local_index(self, element: Element) -> Index:
+        if self.fresh_local_index is None or self.fresh_local_index.nodes[0] != element:
+            self.fresh_local_index = Index(element, self.is_xml)
+        return self.fresh_local_index
+
+    def changed(self) -> None:
+        self.fresh_index = self.fresh_local_index = None
 
     @property
     def base_href(self) -> str | None:
@@ -69,7 +78,8 @@ class Tree:
         node, at = mark
         if not isinstance(node, Characters) or not 0 < at < len(data := self.data(node)):
             return
-        self.fresh_index, self._last_read = None, (None, "")
+        self.changed()
+        self._last_read = None, ""
         split, base = self._fragments.setdefault(node, (_Split([0], [node]), 0))
         # Long text is cut up once, or each of many cuts would copy it.
         cuts = sorted({at, *range(_CHUNK, len(data), _CHUNK)})
@@ -85,7 +95,7 @@ class Tree:
 
     def remove(self, nodes: list[Node]) -> Text:
         """Takes out a run of siblings, and gives the empty text to which their marks go."""
-        self.fresh_index = None
+        self.changed()
         nodes[0].insert_before(trace := Text(""))
         for node in nodes:
             self._removed.update(dict.fromkeys((node, *node.descendants), trace))

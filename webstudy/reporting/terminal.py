@@ -64,10 +64,13 @@ class Progress:
         if self._bar.console.is_terminal:
             self._bar.start()
 
-    def advance(self, steps: int, note: str) -> None:
+    def advance(self, steps: int, note: str, total: int | None = None) -> None:
         self._done += steps
+        self._total = total or self._total
         if self._bar.live.is_started:
-            self._bar.update(self._task, completed=self._done, description=self._line(note))
+            self._bar.update(
+                self._task, total=self._total, completed=self._done, description=self._line(note)
+            )
         elif time.monotonic() - self._last_line >= LINE_INTERVAL:
             self._last_line = time.monotonic()
             print(self._line(note), file=sys.stderr, flush=True)

@@ -2,8 +2,9 @@
 
 import re
 
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_NO_FORMULA = re.compile(r"[+-]?[$€£¥]?[\d.,]*\d ?%?|[-+=]|-+")
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+# A signed number, perhaps with a unit but with no operator or call in it; or a lone sign.
+_NO_FORMULA = re.compile(r"(?!.*[^\W\d]\s*\()[+-][$€£¥]?\.?\d[\w .,%€$£¥°()]*|[-+=]|-+")
 
 
 def printable(text: str) -> str:

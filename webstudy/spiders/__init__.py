@@ -4,14 +4,16 @@ import asyncio
 import dataclasses
 import itertools
 from collections.abc import AsyncIterator, Iterable, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
 from scrapy import Spider, signals
 from scrapy.crawler import Crawler
+from scrapy.exceptions import IgnoreRequest
 from scrapy.extensions.feedexport import FeedExporter
+from scrapy.http import Response
 from scrapy.settings import BaseSettings
 from scrapy.utils.defer import deferred_from_coro
 
@@ -21,7 +23,8 @@ from webstudy.errors import BadInput, CannotContinue
 from webstudy.fetching.closing import finish_closing, is_closing
 from webstudy.fetching.dialing import ConnectTo
 from webstudy.reporting.terminal import Terminal, complain
-from webstudy.store import disk_errors
+from webstudy.services import Service
+from webstudy.store import StoreFormat, disk_errors
 
 _ABOVE_THE_COMMAND_LINE = 50
 _NUMBERS = (
@@ -87,6 +90,9 @@ class Study(Spider):
                 yield output
         except CannotContinue as error:
             self.report_fault(str(error))
+        except asyncio.CancelledError:
+            if not is_closing(self.crawler):
+                raise
 
     def work(self) -> AsyncIterator[Any]:
         """The items and requests to start with. May raise `CannotContinue`."""
@@ -96,11 +102,21 @@ class Study(Spider):
         """Reads the arguments and opens the store. Raises `BadInput` or `CannotContinue`."""
         raise NotImplementedError
 
-    def run_folder(self) -> Path:
+    async def download(self, service: Service, meta: dict[str, Any]) -> Response:
+        """Raises `ServiceFailure`; or is cancelled, if the spider is closing."""
+        with suppress(IgnoreRequest):
+            if not is_closing(self.crawler):
+                return await self.crawler.engine.download_async(service.request(meta=meta))
+        raise asyncio.CancelledError
+
+    def run_folder(self, store: StoreFormat) -> Path:
         if out := self.arguments.get("out"):
-            if Path(out).expanduser().is_file():
+            folder = Path(out).expanduser()
+            if folder.is_file():
                 raise self.arguments.bad("out", "it is a file, not a folder")
-            return Path(out).expanduser()
+            if (folder / "summary.json").exists() and not (folder / store.file_name).exists():
+                raise self.arguments.bad("out", "it holds the reports of something else")
+            return folder
         runs = Path(self.settings["WEBSTUDY_REPORTS_DIR"]).expanduser() / self.name
         now = datetime.now(UTC).strftime("%Y-%m-%dT%H%M%SZ")
         with disk_errors(runs):

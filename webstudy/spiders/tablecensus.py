@@ -1,12 +1,8 @@
 """`scrapy crawl tablecensus`. See docs/census.md."""
 
-import asyncio
 from collections.abc import AsyncIterator
-from contextlib import suppress
-from typing import Any
 
 from scrapy.downloadermiddlewares.cookies import CookiesMiddleware
-from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
 from scrapy.resolver import dnscache
 
@@ -17,10 +13,10 @@ from webstudy.census.outage import WITNESSES, OutageWatch
 from webstudy.census.outcomes import another_address_may_do, shows_network_is_up
 from webstudy.census.reading import SourceReader, read_sources
 from webstudy.census.remote import Remote
+from webstudy.census.schema import CENSUS_FORMAT
 from webstudy.census.store import CensusStore
 from webstudy.census.survey import Survey
 from webstudy.census.sweep import Sweep
-from webstudy.fetching.closing import is_closing
 from webstudy.items import PageRow, SourceBatch, SurveyedName
 from webstudy.scope import SCOPE, Scope
 from webstudy.services import Service, ServiceFailure, check, fallback, get, timeout
@@ -47,7 +43,9 @@ class TableCensus(Study):
 
     def prepare(self) -> None:
         self.job = read_job(self.arguments, self.settings["WEBSTUDY_COMMON_CRAWL_URL"])
-        self.store = self.resources.enter_context(CensusStore.open(self.run_folder(), write=True))
+        self.store = self.resources.enter_context(
+            CensusStore.open(self.run_folder(CENSUS_FORMAT), write=True)
+        )
         self.store.begin(self.job, self.settings)
 
     def work(self) -> AsyncIterator[SurveyedName | SourceBatch]:
@@ -65,16 +63,16 @@ class TableCensus(Study):
         if self.settings.getbool("WEBSTUDY_NETWORK_CHECK"):
             watch = OutageWatch(self.store.answering_urls(WITNESSES), self._answers)
         at_once = surveys_at_once(self.settings.getint("CONCURRENT_REQUESTS"))
-        self._sweep = Sweep(self._survey, self.store.is_outranked, watch, at_once)
+        sweep = Sweep(self._survey, self.store.is_outranked, watch, at_once)
         cookies = self.crawler.get_downloader_middleware(CookiesMiddleware)
-        async for result in self._sweep.run(self.store.pending_targets()):
+        async for result in sweep.run(self.store.pending_targets()):
             if cookies:
                 cookies.jars.pop(result.name, None)
             yield result
 
     def _survey(self, target: Target) -> Survey:
         async def fetch(urls: list[str], scope: Scope) -> Response:
-            return await self._download(self.policy(urls), {SCOPE: scope, "cookiejar": target.name})
+            return await self.download(self.policy(urls), {SCOPE: scope, "cookiejar": target.name})
 
         # Nobody typed the names of a range, but a resolver of the user's own maps them.
         mapped = not str(self.settings["TWISTED_DNS_RESOLVER"]).startswith("scrapy.")
@@ -90,14 +88,7 @@ class TableCensus(Study):
         dnscache.pop(without_port(host_of(url)), None)
         meta = {"dont_obey_robotstxt": True, "dont_redirect": True, "dont_cache": True}
         try:
-            await self._download(self.policy([f"{origin_of(url)}/robots.txt"]), meta)
+            await self.download(self.policy([f"{origin_of(url)}/robots.txt"]), meta)
         except ServiceFailure as failure:
             return shows_network_is_up(failure.legs[-1])
         return True
-
-    async def _download(self, service: Service, meta: dict[str, Any]) -> Response:
-        with suppress(IgnoreRequest):
-            if not is_closing(self.crawler):
-                return await self.crawler.engine.download_async(service.request(meta=meta))
-        self._sweep.stop()  # the spider is closing
-        raise asyncio.CancelledError

@@ -7,7 +7,7 @@ from itertools import takewhile
 from turbohtml import Element
 
 from webstudy.tables.structure import Row, TableNode, TableTooLarge, place_cells
-from webstudy.tables.text import takes_no_room, visible_text
+from webstudy.tables.text import is_hidden, takes_no_room, visible_text
 
 MAX_SLOTS = 5_000_000
 MAX_HEADER_ROWS = 8
@@ -46,7 +46,7 @@ def _is_gone(row: Row) -> bool:
     if not isinstance(line, Element):
         return False
     group = line.parent
-    return takes_no_room(line) or (isinstance(group, Element) and takes_no_room(group))
+    return is_hidden(line) or (isinstance(group, Element) and is_hidden(group))
 
 
 def texts(slots: Slots) -> list[list[str]]:
@@ -77,7 +77,12 @@ def _leading(rows: list[Row], slots: Slots, is_header: Callable[[Element], bool]
         # The corner above a column of row names may be a plain cell.
         cells = rows[y][1:] if len(rows[y]) > 2 else rows[y]
         is_row_name = len(cells) == 1 < len(slots[y]) and cells[0] == slots[y][0] != slots[y][1]
-        return bool(cells) and all(map(is_header, cells)) and not is_row_name and not is_title(y)
+        marked = sum(map(is_header, rows[y]))
+        is_nearly = y == titles and is_header is _is_th and len(rows[y]) - 1 == marked > 1
+        is_marked = all(map(is_header, cells)) or (
+            is_nearly and not _has_row_names(rows[y + 1 :], marked)
+        )
+        return bool(cells) and is_marked and not is_row_name and not is_title(y)
 
     titles = len(list(takewhile(is_title, range(len(rows)))))
     end = titles
@@ -92,6 +97,10 @@ def _leading(rows: list[Row], slots: Slots, is_header: Callable[[Element], bool]
         below = [cell for row in rows[end:] for cell in row]
         return 0 if all(map(_is_bold, below)) else end
     return end if end < len(rows) or len(rows) == 1 else titles + 1
+
+
+def _has_row_names(rows: list[Row], count: int) -> bool:
+    return not rows or sum(map(_is_th, rows[0])) >= count
 
 
 def _is_th(cell: Element) -> bool:

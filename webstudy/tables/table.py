@@ -16,7 +16,7 @@ from webstudy.tables.grid import Slots, header_rows, lay_out, texts
 from webstudy.tables.model import Model, bundled_model, load_model
 from webstudy.tables.structure import TableNode, find_tables
 from webstudy.tables.surroundings import Surroundings
-from webstudy.tables.text import visible_text
+from webstudy.tables.text import is_hidden, visible_text
 
 if TYPE_CHECKING:
     import pandas
@@ -55,7 +55,7 @@ class _Page:
         for element in self.document.iter_elements((*_HEADINGS, "table")):
             if element.tag == "table":
                 found[element] = heading
-            else:
+            elif not any(is_hidden(x) for x in element.ancestors if isinstance(x, Element)):
                 heading = visible_text(element, nested_tables=False) or heading
         return found
 

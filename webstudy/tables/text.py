@@ -11,7 +11,20 @@ BLOCKS = frozenset(
     pre section select summary table td textarea th tr ul
     """.split()  # noqa: SIM905
 )
-_NEVER_SHOWN = frozenset({"datalist", "desc", "iframe", "noembed", "noframes", "rp", "title"})
+_NEVER_SHOWN = frozenset(
+    {
+        "annotation",
+        "audio",
+        "datalist",
+        "desc",
+        "iframe",
+        "noembed",
+        "noframes",
+        "rp",
+        "title",
+        "video",
+    }
+)
 _HIDING = re.compile(
     r"(?:^|;)\s*(?:display\s*:\s*none|visibility\s*:\s*(?:hidden|collapse))\s*(?:[;!]|$)",
     re.IGNORECASE,

@@ -1,10 +1,10 @@
-"""Recognises home pages that are not the site: parking pages, and walls against robots."""
+"""Recognises names that are parked or for sale."""
 
 import re
-from collections.abc import Mapping
 
 from webstudy.census.pages import Reading
 from webstudy.urls import host_of, site_of
+from webstudy.walls import short_text
 
 # Sites that do nothing but park and sell names. A name that leads there is for sale.
 _MARKETS = frozenset(
@@ -38,21 +38,7 @@ _OFFERS = (
     r"(?:este dominio|{name}) está (?:a la|en) venta",
 )
 _OFFER = re.compile("|".join(_OFFERS).replace("{name}", "\0"))
-# A page with more to say than this merely mentions such things.
-_SHORT_TEXT = 1500
 
-_WALL_TITLE = re.compile(
-    r"just a moment\.*|attention required!.*|access denied|ddos-guard|pardon our interruption"
-    r"|checking your browser.*|are you a (?:robot|human)\??|(?:bot|human) verification"
-    r"|one moment, please\.*|vercel security checkpoint",
-    re.IGNORECASE,
-)
-_WALL_CODE = re.compile(
-    rb"window\._cf_chl_opt|Incapsula incident ID|captcha-delivery\.com/|id=\"px-captcha\""
-    rb"|/\.well-known/sgcaptcha/|sucuri_cloudproxy_js|id=\"anubis_challenge\""
-)
-_WALL_HEADERS = ("cf-mitigated", "x-amzn-waf-action", "x-vercel-mitigated")
-_WALL_STATUSES = frozenset({401, 403, 429, 451})
 _SCANNED_BYTES = 200_000
 
 
@@ -67,26 +53,11 @@ def is_parked(reading: Reading, body: bytes, name: str) -> bool:
         return False
     if _offers(reading.page.title, name, must_name_it=True):
         return True
-    text = _short_text(reading)
+    text = short_text(reading.document)
     return text is not None and (
         _offers(reading.page.title, name)
         or _offers(text, name)
         or bool(_PARKING_CODE.search(body, 0, _SCANNED_BYTES))
-    )
-
-
-def is_refusal(status: int, headers: Mapping[str, object], body: bytes) -> bool:
-    return (
-        status in _WALL_STATUSES
-        or any(header in headers for header in _WALL_HEADERS)
-        or (status != 200 and bool(_WALL_CODE.search(body, 0, _SCANNED_BYTES)))
-    )
-
-
-def is_wall(reading: Reading, body: bytes) -> bool:
-    """A challenge that comes with status 200."""
-    return _short_text(reading) is not None and bool(
-        _WALL_TITLE.fullmatch(reading.page.title) or _WALL_CODE.search(body, 0, _SCANNED_BYTES)
     )
 
 
@@ -100,14 +71,3 @@ def _offers(text: str, name: str, must_name_it: bool = False) -> bool:
 
 def _mark(word: str, name: str) -> str:
     return "\0" if word.removeprefix("www.") == name else word
-
-
-def _short_text(reading: Reading) -> str | None:
-    body = reading.document.find("body")
-    words, length = [], 0
-    for piece in body.stripped_strings if body else ():
-        words += piece.split()
-        length += len(piece)
-        if length > _SHORT_TEXT:
-            return None
-    return " ".join(words)

@@ -1,0 +1,95 @@
+"""`scrapy crawl websnarf`."""
+
+import random
+from pathlib import PurePosixPath
+
+from tests.madeup.replies import Reply, page, redirect
+from webstudy.links.file_names import file_names
+
+SVG = Reply(
+    '<svg xmlns="http://www.w3.org/2000/svg" width="7" height="7"/>',
+    headers={"Content-Type": "image/svg+xml"},
+)
+
+
+def sheet(css):
+    return Reply(css, headers={"Content-Type": "text/css"})
+
+
+def test_the_copy_works_from_disk(web, snarf, charlie, browser):
+    home = (
+        '<!DOCTYPE HTML PUBLIC "-//W3C//DTD HTML 4.01 Transitional//EN"><base href="/docs/sub/">'
+        '<link rel=stylesheet href="/style?v=1" integrity="sha256-x" crossorigin><h1>Привет</h1>'
+        '<img src="//cdn.test/logo" srcset="//cdn.test/logo 1x, /big,1.svg 2x">'
+        '<a href="../old#end">next</a><a href="item?id=1">1</a><a href="item?id=2">2</a>'
+        '<a href="/up">up</a><a href="gone">gone</a><a href="/docs/sub">sub</a>'
+    )
+    pages = {
+        "/docs/": Reply(
+            home.encode("koi8-r"), headers={"Content-Type": "text/html; charset=koi8-r"}
+        ),
+        "/style": sheet('@import "/css/more.css";'),
+        "/css/more.css": sheet("h1 { color: rgb(1, 2, 3); background: url(../big,1.svg) }"),
+        "/big,1.svg": SVG,
+        "/docs/old": redirect("/docs/new.php", 301),
+        "/docs/new.php": page("/docs/", title="New", body="<p id=end>"),
+        "/docs/sub": page(title="Sub"),
+        "/docs/sub/item?id=1": page(title="One"),
+        "/docs/sub/item?id=2": page(title="Two"),
+    }
+    web.add("site.test", pages)
+    web.add("cdn.test", {"/logo": SVG})
+    run = snarf(url="http://site.test/docs/")
+    assert (run.status, run.stderr) == (1, "")
+    assert run.problems["http://site.test/docs/sub/gone"] == ("broken", "missing")
+    assert len(run.rows("files.csv")) == 9
+    assert "/up" not in web.paths("site.test")
+
+    tab = browser.new_page()
+    failed = []
+    tab.on("requestfailed", lambda request: failed.append(request.url))
+    tab.goto((run.folder / "site" / "index.html").as_uri())
+    tab.wait_for_url("**/docs/index.html")
+    assert (tab.inner_text("h1"), tab.evaluate("document.compatMode")) == ("Привет", "BackCompat")
+    assert tab.evaluate("getComputedStyle(document.querySelector('h1')).color") == "rgb(1, 2, 3)"
+    assert (tab.evaluate("document.images[0].naturalWidth"), failed) == (7, [])
+    assert tab.get_attribute("text=up", "href") == "http://site.test/up"
+    for text, title in (("next", "New"), ("1", "One"), ("2", "Two"), ("sub", "Sub")):
+        with tab.expect_navigation():
+            tab.click(f"text={text}")
+        assert tab.title() == title
+        tab.go_back()
+
+    copy = charlie(root=run.folder / "site", external=0, out="check")
+    assert (copy.status, copy.problems, copy.summary["orphans"]) == (0, {}, 0)
+
+
+def test_no_url_writes_outside_the_folder_or_over_anothers_file():
+    parts = (
+        "a",
+        "A",
+        "a.html",
+        "index.html",
+        "",
+        "%2e%2e%2f..",
+        "%2Fetc",
+        "%5C",
+        "%00",
+        "con",
+        "é",
+    )
+    parts += ("e%CC%81", "a.", "_hosts", "b.test", "x" * 300, "%FF", "%FE", "a%3Fq")
+    for seed in range(100):
+        dice = random.Random(seed)
+        urls = {
+            f"http://{dice.choice('ab')}.test/{'/'.join(dice.choices(parts, k=dice.randint(1, 3)))}"
+            f"{dice.choice(['', '?q', '?Q'])}": dice.choice(["text/html", "image/png", ""])
+            for _ in range(60)
+        }
+        names = file_names(urls, next(iter(urls)))
+        paths = {PurePosixPath(name.casefold()) for name in names.values()}
+        assert len(paths) == len(urls)
+        assert not paths & {parent for path in paths for parent in path.parents}
+        for name in names.values():
+            assert all(0 < len(part.encode()) < 256 and part[0] != "." for part in name.split("/"))
+            assert not set(name) & set("\\\0:?")

@@ -1,0 +1,1 @@
+"""Link checking and mirroring: references, verdicts, the site graph, the reports."""

@@ -1,0 +1,93 @@
+"""`cache=DIR`: other hosts' good answers, until they expire."""
+
+import json
+import re
+import time
+from pathlib import Path
+
+from scrapy.http import Response
+
+from webstudy.items import Resource
+from webstudy.links.visiting import Need, Visit, header
+from webstudy.media import http_time
+from webstudy.store import StoreFormat, disk_errors, open_store
+
+USUAL_LIFE = 24 * 60 * 60
+LONGEST_LIFE = 30 * USUAL_LIFE
+
+_LOCK_WAIT = 30
+_FORMAT = StoreFormat(
+    file_name="link-cache.sqlite",
+    application_id=0x57534341,  # "WSCA"
+    version=1,
+    schema="""
+    CREATE TABLE answers (
+        url TEXT PRIMARY KEY,
+        expires REAL NOT NULL,
+        status INTEGER NOT NULL,
+        location TEXT NOT NULL,
+        media_type TEXT NOT NULL,
+        was_read INTEGER NOT NULL,
+        anchors TEXT NOT NULL
+    )
+    """,
+)
+_Row = tuple[float, int, str, str, bool, str]
+
+
+class Cache:
+    """Open only to load and to save, so that several checks can share one."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._new: dict[str, _Row] = {}
+        with open_store(folder, _FORMAT, write=True, wait=_LOCK_WAIT) as db, disk_errors(folder):
+            rows = db.execute("SELECT * FROM answers WHERE expires > ?", [time.time()])
+            self._known: dict[str, _Row] = {row[0]: row[1:] for row in rows}
+
+    def get(self, url: str, need: Need) -> Visit | None:
+        if url not in self._known:
+            return None
+        _, status, location, media_type, was_read, anchors = self._known[url]
+        if need is Need.ANCHORS and not was_read:
+            return None
+        names = json.loads(anchors)
+        resource = Resource(url, status, location=location, media_type=media_type)
+        resource.anchors = None if names is None else frozenset(names)
+        return Visit(resource)
+
+    def put(self, visit: Visit, need: Need) -> None:
+        resource, response = visit
+        if response is not None and response.status < 400 and not resource.kind:
+            anchors = json.dumps(None if resource.anchors is None else list(resource.anchors))
+            answer = (response.status, resource.location, resource.media_type)
+            self._new[resource.url] = (
+                time.time() + _life(response),
+                *answer,
+                need is Need.ANCHORS,
+                anchors,
+            )
+
+    def save(self) -> None:
+        folder = self._folder
+        with (
+            open_store(folder, _FORMAT, write=True, wait=_LOCK_WAIT) as db,
+            disk_errors(folder),
+            db,
+        ):
+            rows = [(url, *row) for url, row in self._new.items()]
+            db.executemany("REPLACE INTO answers VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
+            db.execute("DELETE FROM answers WHERE expires <= ?", [time.time()])
+
+
+def _life(response: Response) -> float:
+    control = b",".join(response.headers.getlist("Cache-Control")).decode("latin-1").lower()
+    age = header(response, "Age")
+    life: float = USUAL_LIFE
+    if "no-store" in control or "no-cache" in control:
+        life = 0
+    elif max_age := re.search(r'(?<![\w-])max-age="?(\d{1,12})', control):
+        life = int(max_age[1]) - (int(age[:12]) if age.isdecimal() else 0)
+    elif expires := header(response, "Expires"):
+        life = (http_time(expires) or 0) - (http_time(header(response, "Date")) or time.time())
+    return min(life, LONGEST_LIFE)

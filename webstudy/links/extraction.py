@@ -1,0 +1,134 @@
+"""A page or a style sheet becomes its links and anchors."""
+
+import re
+from functools import lru_cache
+from operator import attrgetter
+
+from turbohtml import Document, Element
+
+from webstudy.items import Link, Resource
+from webstudy.links import css
+from webstudy.links.places import REFRESH, places
+from webstudy.media import HTML_TYPES, charset_of, parse_html
+from webstudy.urls import absolute_url
+from webstudy.walls import is_wall, short_text
+
+READABLE = HTML_TYPES | {"text/css"}
+MAX_TEXT = 100
+
+_NOT_FOUND = re.compile(
+    r"(?:(?:oops|sorry|error|http|404)\W*)*"
+    r"(?:404|(?:the |this |that )?(?:requested )?(?:page|file|document|url|article|content)? ?"
+    r"(?:you (?:requested|are looking for) )?"
+    r"(?:(?:was |is )?not found|(?:could not|cannot|can.t) be found|does(?: not|n.t) exist)"
+    r"|no such page|nothing found|seite nicht gefunden|page introuvable|página no encontrada)"
+    r"(?:\W*(?:404|error))*\W*",
+    re.IGNORECASE,
+)
+_TITLE_PARTS = re.compile(r"\s[|–—·-]\s|(?<=[.!])\s")
+_VERY_SHORT = 200
+
+
+def read(
+    resource: Resource, body: bytes, content_type: str, content_base: str = ""
+) -> Document | None:
+    """Fills in the links and anchors of a resource whose type is `READABLE`."""
+    if resource.media_type == "text/css":
+        found = css.urls_in(css.decode(body, charset_of(content_type)))
+        needed = (link_to(written, resource.url, line, "", True) for written, line in found)
+        resource.links = tuple(filter(None, needed))
+        return None
+    document = parse_html(body, content_type)
+    document.remove("template")
+    named = (element.attr("name") for element in document.select("a[name]"))
+    resource.anchors = frozenset(
+        filter(None, (*named, *(x.attr("id") for x in document.select("[id]"))))
+    )
+    links = _links(document, base_of(document, resource.url, content_base))
+    if content_base:
+        as_browsers_do = _links(document, base_of(document, resource.url))
+        links = [
+            ours if not ours or ours == theirs else ours._replace(flaw=ours.flaw or "content_base")
+            for ours, theirs in zip(links, as_browsers_do, strict=True)
+        ]
+    resource.links = tuple(sorted(filter(None, links), key=attrgetter("line")))
+    return document
+
+
+def refresh_links(header: str, url: str) -> tuple[Link, ...]:
+    found = (
+        link_to(written, url, 0, "Refresh header", False) for written, _ in REFRESH.urls(header)
+    )
+    return tuple(filter(None, found))
+
+
+def base_of(document: Document, url: str, content_base: str = "") -> str:
+    element = document.select_one("base[href]")
+    for written in (content_base, element and element.attr("href")):
+        base = absolute_url(written, url) if written else None
+        url = base if base and base.startswith(("http:", "https:")) else url
+    return url
+
+
+def link_to(written: str, base: str, line: int, text: str, is_needed: bool) -> Link | None:
+    """None for a reference to no place on the web, such as `mailto:`."""
+    address, hash_sign, fragment = written.partition("#")
+    if address.strip() and not address.lstrip().startswith("?"):
+        # So that the pages of one directory share the cache.
+        base = base.partition("?")[0].rpartition("/")[0] + "/"
+    url = _resolved(address + hash_sign, base)
+    if url is None:
+        return Link(written.strip(), "", line, text, is_needed, "invalid")
+    if url.startswith(("http:", "https:")):
+        return Link(url, _tidied(fragment) if fragment else "", line, text, is_needed)
+    return Link(url, "", line, text, is_needed, "local_file") if url.startswith("file:") else None
+
+
+def false_front(document: Document, body: bytes) -> str:
+    """`blocked` or `soft_404`, if a page with status 200 is not what was asked for."""
+    title, heading = (
+        " ".join(x.text.split()) if x else "" for x in map(document.find, ("title", "h1"))
+    )
+    document.remove("script, style")
+    if is_wall(document, title, body):
+        return "blocked"
+    text = short_text(document)
+    claims = [title, heading, text if text and len(text) <= _VERY_SHORT else ""]
+    parts = (part for claim in claims for part in _TITLE_PARTS.split(claim[:300]))
+    return "soft_404" if any(map(_NOT_FOUND.fullmatch, parts)) else ""
+
+
+def _links(document: Document, base: str) -> list[Link | None]:
+    links = []
+    for element, _, value, syntax, is_needed in places(document):
+        line, text = (element.source_line or 1) - 1, _label(element)
+        for written, offset in syntax.urls(value):
+            links.append(link_to(written, base, line + offset, text, is_needed))
+    for frame in document.select("iframe[srcdoc]"):
+        inner = _links(parse_html(frame.attr("srcdoc") or ""), base)
+        links += (
+            x and x._replace(line=frame.source_line or 1) for x in inner if x and x.target != base
+        )
+    return links
+
+
+def _label(element: Element) -> str:
+    if element.tag != "a":
+        return (element.attr("alt") or "")[:MAX_TEXT]
+    if text := " ".join(element.text[: 10 * MAX_TEXT].split()):
+        return text[:MAX_TEXT]
+    image = element.find("img")
+    return (element.attr("aria-label") or (image and image.attr("alt")) or "")[:MAX_TEXT]
+
+
+@lru_cache(maxsize=20_000)
+def _resolved(address: str, base: str) -> str | None:
+    url = absolute_url(address, base)
+    return url and url.removesuffix("#")
+
+
+def _tidied(fragment: str) -> str:
+    """As a browser has it: without line breaks, and with spaces and the like escaped."""
+    if fragment.isascii() and fragment.replace("_", "").replace("-", "").isalnum():
+        return fragment
+    return (absolute_url(f"#{fragment}", "http://a/") or "").partition("#")[2]

@@ -1,0 +1,78 @@
+"""Gives each URL of a mirror a file of its own, inside the folder, on any file system."""
+
+import hashlib
+import mimetypes
+import posixpath
+import re
+import unicodedata
+from collections.abc import Mapping
+from urllib.parse import unquote
+
+from webstudy.media import HTML_TYPES
+from webstudy.urls import host_of
+
+OTHER_HOSTS = "_hosts"
+
+_MAX_NAME_BYTES = 120
+_MAX_DIRECTORY_BYTES = 600
+_UNSAFE = re.compile(r'[\x00-\x1f\x7f<>:"/\\|?*#%\ufffd]|^\.|[. ]$')
+_DEVICE = re.compile(r"(?:con|prn|aux|nul|com\d|lpt\d)(?:\.|$)", re.IGNORECASE)
+
+
+def file_names(media_types: Mapping[str, str], start: str) -> dict[str, str]:
+    """From the type of each URL. The start page has the first choice, then the shortest URL."""
+    wishes = {url: _wish(url, kind, host_of(start)) for url, kind in media_types.items()}
+    taken = {
+        _folded("/".join(parts[:n])) for parts in wishes.values() for n in range(1, len(parts))
+    }
+    if wishes[start] != ["index.html"] and not any(
+        url.split("/", 3)[3] == "" for url in wishes if host_of(url) == host_of(start)
+    ):
+        taken.add("index.html")  # for a page that leads to the start
+    names = {}
+    for url in sorted(wishes, key=lambda url: (url != start, len(url), url)):
+        name = "/".join(wishes[url])
+        while _folded(name) in taken:
+            name = _marked(name, url)
+        taken.add(_folded(name))
+        names[url] = name
+    return names
+
+
+def _wish(url: str, media_type: str, own_host: str) -> list[str]:
+    address, has_query, _ = url.partition("?")
+    *directories, name = (unquote(part) for part in address.split("/")[3:])
+    if host_of(url) != own_host:
+        directories = [OTHER_HOSTS, host_of(url), *directories]
+    if len("/".join(directories).encode()) > _MAX_DIRECTORY_BYTES:
+        directories = [_digest("/".join(directories))]
+    # From disk, a file's name alone tells a browser what it is.
+    name, (named_type, _) = _safe(name or "index"), mimetypes.guess_type(f"/{name}")
+    if media_type in HTML_TYPES:
+        name += "" if name.lower().endswith((".html", ".htm")) else ".html"
+    elif named_type != media_type and (
+        named_type in (None, *HTML_TYPES) or media_type in ("text/css", "image/svg+xml")
+    ):
+        name += mimetypes.guess_extension(media_type) or (".bin" if named_type else "")
+    return [*map(_safe, filter(None, directories)), _marked(name, url) if has_query else name]
+
+
+def _safe(name: str) -> str:
+    safe = _UNSAFE.sub("_", name)
+    if len(safe.encode()) > _MAX_NAME_BYTES:
+        stem, extension = posixpath.splitext(safe)
+        safe = f"{stem[:20]}-{_digest(name)}{extension[:8]}"
+    return f"_{safe}" if _DEVICE.match(safe) else safe
+
+
+def _marked(name: str, url: str) -> str:
+    stem, extension = posixpath.splitext(name)
+    return f"{stem}-{_digest(url)}{extension}"
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:10]
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()

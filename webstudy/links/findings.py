@@ -1,0 +1,143 @@
+"""Reads links.sqlite, follows the redirects, and judges each reference."""
+
+import json
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+from webstudy.items import ProblemRow
+from webstudy.links.plan import FOLDER_URL
+from webstudy.links.store import LinkStore
+from webstudy.links.verdicts import SEVERITY, WARNING, has_anchor
+from webstudy.reporting.text import printable
+from webstudy.urls import host_of
+
+UNKNOWN_HOSTS_IN_AN_OUTAGE = 10
+
+_FLAWS = {
+    "invalid": "it is not a valid URL",
+    "local_file": "a visitor cannot follow a link to a file on the author's machine",
+    "content_base": "the Content-Base header changes where this leads, and browsers ignore it",
+}
+
+
+class Answer(NamedTuple):
+    status: int | None
+    kind: str
+    detail: str
+    location: int | None
+    location_fragment: str
+    media_type: str
+    role: str
+
+
+class Ending(NamedTuple):
+    """Where a URL's redirects lead, and the problem that every reference to it has, if any."""
+
+    final: int
+    fragment: str = ""
+    kind: str = ""
+    status: int | None = None
+    detail: str = ""
+
+
+class Findings:
+    def __init__(self, store: LinkStore) -> None:
+        self.store = store
+        self.urls: list[str] = [
+            url for (url,) in store.db.execute("SELECT url FROM urls ORDER BY id")
+        ]
+        rows = store.db.execute(f"SELECT url, {', '.join(Answer._fields)} FROM resources")
+        self.answers = {row[0]: Answer._make(row[1:]) for row in rows}
+        self._root: str | None = store.fact("root")
+        self._own_host = host_of(store.fact("start") or store.fact("url"))
+        self._doubt_unknown_hosts()
+        self.endings = [self._ending(number) for number in range(len(self.urls))]
+        self._anchors = lru_cache(maxsize=2048)(self._read_anchors)
+
+    def shown(self, number: int) -> str:
+        url = self.urls[number]
+        if self._root and url.startswith(FOLDER_URL):
+            return self._root + url.removeprefix(FOLDER_URL)
+        return url
+
+    def sources(self) -> list[int]:
+        found = (number for number, answer in self.answers.items() if answer.role)
+        return sorted(found, key=self.urls.__getitem__)
+
+    def problems(self) -> Iterator[ProblemRow]:
+        """A row for each reference with a problem, by page and line."""
+        query = """
+            SELECT target, fragment, line, text, flaw FROM links WHERE source = ? ORDER BY position
+        """
+        endings = self.endings
+        for source in self.sources():
+            page = self.shown(source)
+            for target, fragment, line, text, flaw in self.store.db.execute(query, [source]):
+                ending = endings[target]
+                is_suspect = ending.kind or flaw or fragment or ending.fragment
+                if is_suspect and (found := self._problem(target, fragment, flaw)):
+                    severity, kind, url, status, detail = found
+                    yield ProblemRow(
+                        severity, kind, url, page, line, printable(text), status, detail
+                    )
+
+    def _problem(
+        self, target: int, fragment: str, flaw: str
+    ) -> tuple[str, str, str, int | None, str] | None:
+        """The gravest, if it has several."""
+        final, own_fragment, kind, status, detail = self.endings[target]
+        if kind and SEVERITY[kind] != WARNING:
+            return SEVERITY[kind], kind, self.shown(target), status, detail
+        wanted = own_fragment or fragment
+        anchors = self._anchors(final) if wanted else None
+        if anchors is not None and not has_anchor(wanted, anchors):
+            # Another site's anchors are often made by its scripts.
+            is_own = host_of(self.urls[final]) == self._own_host
+            url = self.shown(target) + (f"#{fragment}" if fragment else "")
+            where = "the page" if final == target else self.shown(final)
+            why = f"{where} has no anchor {wanted}"
+            return "broken" if is_own else WARNING, "fragment", url, self.answers[final].status, why
+        if flaw:
+            return SEVERITY[flaw], flaw, printable(self.shown(target)), status, _FLAWS[flaw]
+        return (WARNING, kind, self.shown(target), status, detail) if kind else None
+
+    def _ending(self, first: int) -> Ending:
+        chain, fragment, answer = [first], "", self.answers.get(first)
+        while answer and answer.location is not None:
+            if answer.location in chain:
+                return Ending(
+                    first, "", "redirect_loop", answer.status, "its redirects go in a circle"
+                )
+            chain.append(answer.location)
+            fragment = answer.location_fragment or fragment
+            answer = self.answers.get(answer.location)
+        final = chain[-1]
+        if answer and answer.kind:
+            route = f" (redirected to {self.shown(final)})" if final != first else ""
+            return Ending(
+                final, fragment, answer.kind, answer.status, printable(answer.detail) + route
+            )
+        moves = 0
+        while moves < len(chain) - 1 and self.answers[chain[moves]].status in (301, 308):
+            moves += 1
+        if moves:
+            detail = f"moved for good to {self.shown(chain[moves])}"
+            return Ending(final, fragment, "redirect", self.answers[first].status, detail)
+        return Ending(final, fragment, "", answer.status if answer else None)
+
+    def _read_anchors(self, number: int) -> frozenset[str] | None:
+        row = self.store.db.execute(
+            "SELECT anchors FROM resources WHERE url = ?", [number]
+        ).fetchone()
+        return frozenset(json.loads(row[0])) if row and row[0] else None
+
+    def _doubt_unknown_hosts(self) -> None:
+        unknown = [number for number, answer in self.answers.items() if answer.kind == "dns"]
+        if len({host_of(self.urls[number]) for number in unknown}) < UNKNOWN_HOSTS_IN_AN_OUTAGE:
+            return
+        answering = {host_of(self.urls[n]) for n, answer in self.answers.items() if answer.status}
+        if answering <= {self._own_host}:
+            why = "no other host could be found at all, so our own network seems to be down"
+            for number in unknown:
+                self.answers[number] = self.answers[number]._replace(kind="network", detail=why)

@@ -1,0 +1,143 @@
+"""Keeps what was downloaded, and then writes it as a site that works from disk."""
+
+import codecs
+import hashlib
+import posixpath
+import shutil
+from collections.abc import Callable
+from functools import partial
+from html import escape
+from pathlib import Path
+from urllib.parse import quote
+
+import turbohtml
+
+from webstudy.items import FileRow
+from webstudy.links import css
+from webstudy.links.extraction import base_of, link_to
+from webstudy.links.file_names import file_names
+from webstudy.links.findings import Findings
+from webstudy.links.places import places
+from webstudy.links.visiting import Visit, header
+from webstudy.media import HTML_TYPES, charset_of, parse_html
+from webstudy.store import disk_errors
+
+SITE = "site"
+
+
+class Mirror:
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._work = folder, folder / ".unfinished"
+        self._headers: dict[str, tuple[str, str, str]] = {}
+        shutil.rmtree(self._work, ignore_errors=True)
+
+    def keep(self, visit: Visit) -> None:
+        resource, response = visit
+        if response is None or not 200 <= response.status < 300 or resource.kind == "blocked":
+            return
+        base = header(response, "Content-Base").strip('"')
+        self._headers[resource.url] = resource.media_type, header(response, "Content-Type"), base
+        with disk_errors(self._folder):
+            self._work.mkdir(exist_ok=True)
+            self._download(resource.url).write_bytes(response.body)
+
+    def write(self, findings: Findings, start: str) -> list[FileRow]:
+        """The copy appears whole, in place of an earlier one."""
+        twins = self._twins(start)
+        types = {url: headers[0] for url, headers in self._headers.items() if url not in twins}
+        names = file_names(types, start)
+        finals = (findings.urls[ending.final] for ending in findings.endings)
+        leads_to = {
+            url: (name, ending.fragment)
+            for url, final, ending in zip(findings.urls, finals, findings.endings, strict=True)
+            if (name := names.get(twins.get(final, final)))
+        }
+        site, rows = self._work / SITE, []
+        with disk_errors(self._folder):
+            for url, name in sorted(names.items()):
+                body = self._rewritten(url, partial(_relative, leads_to, name))
+                (site / name).parent.mkdir(parents=True, exist_ok=True)
+                (site / name).write_bytes(body)
+                self._download(url).unlink()
+                rows.append(FileRow(url, name, self._headers[url][0], len(body)))
+            if not (site / "index.html").exists():
+                (site / "index.html").write_text(_signpost(names[start]), encoding="utf-8")
+            if (self._folder / SITE).exists():
+                (self._folder / SITE).rename(self._work / "earlier")
+            site.rename(self._folder / SITE)
+        return rows
+
+    def clear_up(self) -> None:
+        shutil.rmtree(self._work, ignore_errors=True)
+
+    def _twins(self, start: str) -> dict[str, str]:
+        """A directory and its index.html, where they are the same page, share a file."""
+        twins = {}
+        for url in self._headers:
+            index = f"{url}index.html"
+            if url.endswith("/") and index in self._headers:
+                first, second = (self._download(each).read_bytes() for each in (url, index))
+                if first == second:
+                    twins.update({url: index} if index == start else {index: url})
+        return twins
+
+    def _download(self, url: str) -> Path:
+        return self._work / hashlib.sha256(url.encode()).hexdigest()
+
+    def _rewritten(self, url: str, relative: Callable[[str, str], str]) -> bytes:
+        body = self._download(url).read_bytes()
+        media_type, content_type, content_base = self._headers[url]
+        if media_type == "text/css":
+            sheet = css.decode(body, charset_of(content_type))
+            return _encoded(css.rewritten(sheet, partial(relative, url)))
+        if media_type not in HTML_TYPES:
+            return body
+        document = parse_html(body, content_type, keep_source=True)
+        _rewrite(document, partial(relative, base_of(document, url, content_base)))
+        return _encoded(document.to_source())
+
+
+def _rewrite(document: turbohtml.Document, change: Callable[[str], str]) -> None:
+    for element, attribute, value, syntax, _ in list(places(document)):
+        if (new := syntax.rewritten(value, change)) == value:
+            continue
+        if attribute:
+            element.attrs[attribute] = new
+        else:
+            element.text = new
+    for base in document.select("base[href]"):
+        del base.attrs["href"]
+    # A rewritten sheet has another hash, and a browser refuses CORS for files on disk.
+    for element in document.select("[integrity], [crossorigin]"):
+        for attribute in ("integrity", "crossorigin"):
+            element.attrs.pop(attribute, None)
+    for frame in document.select("iframe[srcdoc]"):
+        _rewrite(inner := parse_html(frame.attr("srcdoc") or ""), change)
+        frame.attrs["srcdoc"] = inner.html
+
+
+def _relative(leads_to: dict[str, tuple[str, str]], own: str, base: str, written: str) -> str:
+    """To the copy if there is one, and else to the original."""
+    link = link_to(written, base, 0, "", False)
+    if link is None or link.flaw:
+        return written
+    name, fragment = leads_to.get(link.target, ("", ""))
+    ending = f"#{fragment or link.fragment}" if fragment or link.fragment else ""
+    if not name:
+        return link.target + ending
+    if name == own and written.startswith("#"):
+        return written
+    return quote(posixpath.relpath(f"/{name}", posixpath.dirname(f"/{own}"))) + ending
+
+
+def _encoded(text: str) -> bytes:
+    """A byte-order mark outranks whatever encoding the text itself declares."""
+    return (b"" if text.isascii() else codecs.BOM_UTF8) + text.encode(errors="replace")
+
+
+def _signpost(name: str) -> str:
+    target = escape(quote(name))
+    return (
+        f'<!doctype html>\n<meta http-equiv="refresh" content="0; url={target}">\n'
+        f'<title>Mirror</title>\n<a href="{target}">The start page</a>\n'
+    )

@@ -1,0 +1,137 @@
+"""The arguments of a link check or a mirror, read and checked."""
+
+import fnmatch
+import re
+from base64 import b64encode
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from webstudy.arguments import Arguments
+from webstudy.errors import BadInput
+from webstudy.services import get
+from webstudy.urls import host_of, origin_of, web_url
+
+CRAWL_EXAMPLES = {
+    "url": "https://example.org/docs/",
+    "recursive": "0",
+    "external": "0",
+    "include": "/docs/",
+    "exclude": r"'/private/|\.pdf$'",
+    "header": "'Authorization: Bearer TOKEN'",
+    "cookie": "session=VALUE",
+    "max_depth": "100",
+    "max_pages": "200000",
+}
+CHECK_EXAMPLES = CRAWL_EXAMPLES | {
+    "root": "public/",
+    "base_url": "https://example.org/",
+    "start": "home.html",
+    "accept": "403,500-599",
+    "cache": ".link-cache",
+    "find": "'audio/*'",
+}
+FOLDER_URL = "http://folder.invalid/"
+"""Stands for a folder that has no `base_url`, so that links resolve as on a server."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    arguments: dict[str, str]
+    """As given, without the secrets."""
+    url: str
+    """The start page, or the address of the root folder."""
+    root: Path | None = None
+    recursive: bool = True
+    external: bool = True
+    include: re.Pattern[str] | None = None
+    exclude: re.Pattern[str] | None = None
+    accepted: frozenset[int] = frozenset()
+    login: dict[str, str] = field(default_factory=dict, repr=False)
+    max_depth: int = 100
+    max_pages: int = 200_000
+
+    def admits(self, url: str) -> bool:
+        is_excluded = self.exclude is not None and self.exclude.search(url)
+        return not is_excluded and (self.include is None or bool(self.include.search(url)))
+
+    def login_for(self, url: str) -> dict[str, str]:
+        is_downgrade = self.url.startswith("https:") and url.startswith("http:")
+        return self.login if host_of(url) == host_of(self.url) and not is_downgrade else {}
+
+
+def read_plan(arguments: Arguments) -> Plan:
+    arguments.exclude("url", "root", "base_url", "start")
+    arguments.exclude("root", "recursive", "header", "cookie", "max_depth", "max_pages")
+    root = Path(arguments.get("root")).expanduser().resolve() if arguments.get("root") else None
+    if root is None and not arguments.get("url"):
+        raise BadInput(f"give the page to start from, as in -a url={CRAWL_EXAMPLES['url']}")
+    if root and not root.is_dir():
+        raise arguments.bad("root", "there is no such folder")
+    key = "base_url" if root else "url"
+    url = web_url(arguments.get(key, FOLDER_URL))
+    if url is None:
+        raise arguments.bad(key, "it must start with http:// or https://")
+    login = _login(arguments, url)
+    url = f"{origin_of(url)}/{url.split('/', 3)[3]}"
+    shown = {
+        name: "(hidden)" if name in ("header", "cookie") else value
+        for name, value in arguments.given.items()
+    }
+    if not re.fullmatch(r"[\w*.+-]+(?:/[\w*.+-]+)?(?:, ?[\w*.+/-]+)*", arguments.get("find", "*")):
+        raise arguments.bad("find", "it is not a media type")
+    return Plan(
+        arguments=shown | ({key: url} if key in shown else {}),
+        url=url.partition("?")[0].rstrip("/") + "/" if root else url,
+        root=root,
+        recursive=arguments.flag("recursive", True),
+        external=arguments.flag("external", True),
+        include=_pattern(arguments, "include"),
+        exclude=_pattern(arguments, "exclude"),
+        accepted=_statuses(arguments),
+        login=login,
+        max_depth=arguments.count("max_depth", Plan.max_depth),
+        max_pages=arguments.count("max_pages", Plan.max_pages),
+    )
+
+
+def _login(arguments: Arguments, url: str) -> dict[str, str]:
+    login, parts = {}, urlsplit(url)
+    if parts.username:
+        pair = f"{unquote(parts.username)}:{unquote(parts.password or '')}"
+        login["Authorization"] = f"Basic {b64encode(pair.encode()).decode()}"
+    if cookie := arguments.get("cookie"):
+        login["Cookie"] = cookie
+    for line in arguments.get("header").splitlines():
+        name, colon, value = line.partition(":")
+        login[name.strip().title() if colon else ""] = value.strip()
+    try:
+        get(url, headers=login)
+    except ValueError:
+        # Without the value, which is a secret.
+        raise BadInput(
+            f"bad argument header or cookie: a good value is header={CRAWL_EXAMPLES['header']}"
+        ) from None
+    return login
+
+
+def _pattern(arguments: Arguments, key: str) -> re.Pattern[str] | None:
+    """Regular expressions with commas between; one that begins with * is a glob."""
+    parts = filter(None, map(str.strip, re.split(r",(?![^{\[(]*[}\])])", arguments.get(key))))
+    written = [fnmatch.translate(part) if part.startswith("*") else part for part in parts]
+    try:
+        return re.compile("|".join(written)) if written else None
+    except re.error as error:
+        raise arguments.bad(key, f"it is not a regular expression ({error})") from None
+
+
+def _statuses(arguments: Arguments) -> frozenset[int]:
+    statuses: set[int] = set()
+    for part in arguments.get("accept").replace(",", " ").split():
+        ends = re.fullmatch(
+            r"(\d{3})(?:(?:-|\.\.=?)(\d{3}))?", re.sub(r"^(\d)xx$", r"\g<1>00-\g<1>99", part)
+        )
+        if not ends:
+            raise arguments.bad("accept", "it takes status codes, and ranges of them")
+        statuses.update(range(int(ends[1]), int(ends[2] or ends[1]) + 1))
+    return frozenset(statuses)

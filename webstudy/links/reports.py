@@ -1,0 +1,177 @@
+"""Writes every report of a link check from its store."""
+
+import dataclasses
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from operator import attrgetter
+from pathlib import Path
+from typing import Any
+
+from webstudy.errors import BadInput
+from webstudy.items import ProblemRow
+from webstudy.links import structure
+from webstudy.links.findings import Findings
+from webstudy.links.graph import Position
+from webstudy.links.store import LinkStore
+from webstudy.links.verdicts import BROKEN, SEVERITIES
+from webstudy.media import HTML_TYPES
+from webstudy.reporting.files import write_csv, write_html, write_json
+from webstudy.reporting.terminal import Terminal
+from webstudy.reporting.text import counted, number
+
+COLUMNS = [column.name for column in dataclasses.fields(ProblemRow)]
+MAX_TARGETS, ROWS_OF_A_TARGET = 1000, 10
+MAX_PAGES, ROWS_OF_A_PAGE = 300, 50
+MAX_LISTED = 200
+_ON_THE_TERMINAL = 10
+
+
+@dataclass(slots=True)
+class Group:
+    """The problems of one target or one page: how many, and the first few of each severity."""
+
+    counts: Counter[str] = field(default_factory=Counter)
+    kept: list[ProblemRow] = field(default_factory=list)
+
+    def add(self, row: ProblemRow, most: int) -> None:
+        self.counts[row.severity] += 1
+        if self.counts[row.severity] <= most:
+            self.kept.append(row)
+
+    @property
+    def rows(self) -> list[ProblemRow]:
+        return sorted(self.kept, key=lambda row: SEVERITIES.index(row.severity))
+
+
+@dataclass
+class Outcome:
+    summary: dict[str, Any]
+    targets: list[tuple[str, Group]]
+    found: list[tuple[str, str, str, int]]
+
+    @property
+    def exit_status(self) -> int:
+        return 3 if self.summary["status"] != "complete" else int(self.summary[BROKEN] > 0)
+
+
+def write_reports(store: LinkStore) -> Outcome:
+    folder = store.folder
+    with store.transaction():
+        if store.fact("arguments") is None:
+            raise BadInput(f"the check in {folder} never began: run it again")
+        findings = Findings(store)
+        by_target: dict[str, Group] = {}
+        by_page: dict[str, Group] = {}
+        kinds: Counter[str] = Counter()
+
+        def tallied() -> Iterator[ProblemRow]:
+            for row in findings.problems():
+                kinds[row.kind] += 1
+                for groups, key, most in (
+                    (by_target, row.target, ROWS_OF_A_TARGET),
+                    (by_page, row.source, ROWS_OF_A_PAGE),
+                ):
+                    (groups.get(key) or groups.setdefault(key, Group())).add(row, most)
+                yield row
+
+        write_csv(folder / "problems.csv", COLUMNS, map(attrgetter(*COLUMNS), tallied()))
+        pages = structure.pages(findings)
+        write_csv(folder / "pages.csv", ("page", *Position._fields), ((x, *at) for x, at in pages))
+        wanted = store.fact("arguments").get("find")
+        found = list(structure.found(findings, wanted)) if wanted else []
+        if wanted:
+            write_csv(folder / "found.csv", structure.FOUND_COLUMNS, found)
+        else:
+            (folder / "found.csv").unlink(missing_ok=True)
+        targets, summary = _gravest_first(by_target), _summary(findings, by_target, kinds, pages)
+        sound = (findings.shown(n) for n in sorted(findings.answers, key=findings.urls.__getitem__))
+        linked = [url for url in sound if url not in by_target]
+        write_html(
+            folder / "junit.xml", "junit.xml", summary=summary, targets=targets, sound=linked
+        )
+        write_html(
+            folder / "report.html",
+            "links.html",
+            summary=summary,
+            targets=targets,
+            pages=_gravest_first(by_page),
+            orphans=[(name, at) for name, at in pages if at.orphan],
+            found=found,
+            most={
+                "targets": MAX_TARGETS,
+                "pages": MAX_PAGES,
+                "listed": MAX_LISTED,
+                "rows": ROWS_OF_A_PAGE,
+            },
+        )
+        write_json(folder / "summary.json", summary)
+    return Outcome(summary, targets, found)
+
+
+def show(outcome: Outcome, folder: Path, terminal: Terminal) -> None:
+    summary = outcome.summary
+    if summary["pages"]:
+        terminal.say(
+            f"Checked {counted(summary['checked'], 'URL')}, from "
+            f"{counted(summary['references'], 'reference')} on {counted(summary['pages'], 'page')}."
+        )
+        rows = ([key, number(summary[key]), number(summary["targets"][key])] for key in SEVERITIES)
+        terminal.table(("", "references", "targets"), rows)
+    for target, group in outcome.targets[:_ON_THE_TERMINAL]:
+        row, more = group.rows[0], group.counts.total() - 1
+        terminal.say(f"{row.severity} {target}: {row.detail}")
+        terminal.say(
+            f"- on {row.source}, line {row.line}" + (f", and {more:,} more" if more else "")
+        )
+    if len(outcome.targets) > _ON_THE_TERMINAL:
+        terminal.say(f"… and {len(outcome.targets) - _ON_THE_TERMINAL:,} more: see problems.csv")
+    for url, kind, *_ in outcome.found[:MAX_LISTED]:
+        terminal.say(f"found {kind} {url}")
+    for notice in summary["notices"][:_ON_THE_TERMINAL]:
+        terminal.say(f"Note: {notice}")
+    if summary["orphans"]:
+        terminal.say(f"Orphans: {summary['orphans']:,}, in pages.csv")
+    if summary["status"] != "complete":
+        terminal.say("The check is incomplete.")
+    terminal.say(f"Report: {folder / 'report.html'}")
+
+
+def _gravest_first(groups: dict[str, Group]) -> list[tuple[str, Group]]:
+    return sorted(groups.items(), key=lambda x: ([-x[1].counts[key] for key in SEVERITIES], x[0]))
+
+
+def _summary(
+    findings: Findings,
+    by_target: dict[str, Group],
+    kinds: Counter[str],
+    pages: list[tuple[str, Position]],
+) -> dict[str, Any]:
+    store, answers, groups = findings.store, findings.answers.values(), by_target.values()
+    limits = Counter(answer.detail for answer in answers if answer.kind == "limit")
+    hit = [f"a limit was hit by {counted(n, 'URL')}: {why}" for why, n in sorted(limits.items())]
+    return {
+        "status": "complete" if store.fact("finished") else "incomplete",
+        **{key: sum(group.counts[key] for group in groups) for key in SEVERITIES},
+        "targets": {key: sum(1 for group in groups if group.counts[key]) for key in SEVERITIES},
+        "kinds": dict(sorted(kinds.items())),
+        "pages": sum(
+            1
+            for x in answers
+            if x.role == "file"
+            and x.media_type in HTML_TYPES
+            and not x.location
+            and (x.status or 0) < 300
+        ),
+        "references": store.db.execute("SELECT count() FROM links").fetchone()[0],
+        "checked": len(answers),
+        "not_checked": len(findings.urls) - len(answers),
+        "files": len(pages),
+        "orphans": sum(at.orphan or 0 for _, at in pages),
+        "weblets": max((at.weblet or 0 for _, at in pages), default=0),
+        "cycles": max((at.cycle or 0 for _, at in pages), default=0),
+        "notices": [*hit, *store.fact("notices")],
+        "arguments": store.fact("arguments"),
+        "versions": {"webstudy": store.fact("version"), "store": store.format.version},
+        "times": {"started": store.fact("started"), "finished": store.fact("finished")},
+    }

@@ -1,0 +1,57 @@
+"""pages.csv and found.csv: the site's own files, and the linked files of a media type."""
+
+import mimetypes
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from urllib.parse import unquote
+
+from webstudy.links.findings import Findings
+from webstudy.links.graph import Position, positions
+from webstudy.links.verdicts import SEVERITY, WARNING
+from webstudy.reporting.text import printable
+
+FOUND_COLUMNS = ("url", "media_type", "source", "references")
+
+
+def pages(findings: Findings) -> list[tuple[str, Position]]:
+    store, urls = findings.store, findings.urls
+    is_folder = store.fact("root") is not None
+    files = [
+        number
+        for number in findings.sources()
+        if (answer := findings.answers[number]).role == "file"
+        and answer.location is None
+        and (is_folder or 200 <= (answer.status or 0) < 300)
+    ]
+    place = {number: index for index, number in enumerate(files)}
+    leads_to = [place.get(ending.final) for ending in findings.endings]
+    edges = []
+    for index, number in enumerate(files):
+        rows = store.db.execute("SELECT target FROM links WHERE source = ?", [number])
+        targets = {leads_to[target] for (target,) in rows}
+        edges.append([target for target in targets if target is not None and target != index])
+    start_url, base = store.fact("start"), store.fact("url")
+    start = next((index for index, number in enumerate(files) if urls[number] == start_url), None)
+    names = (
+        printable(unquote(urls[n].removeprefix(base))) if is_folder else urls[n] for n in files
+    )
+    return list(zip(names, positions(edges, start), strict=True))
+
+
+def found(findings: Findings, wanted: str) -> Iterator[tuple[str, str, str, int]]:
+    patterns = [
+        part if "/" in part else f"{part}/*" for part in wanted.lower().replace(",", " ").split()
+    ]
+    referrers: dict[int, tuple[str, int]] = {}
+    query = "SELECT target, source, count() FROM links GROUP BY target, source"
+    for target, source, count in findings.store.db.execute(query):
+        ending, page = findings.endings[target], findings.shown(source)
+        if SEVERITY.get(ending.kind, WARNING) == WARNING and ending.final in findings.answers:
+            first, so_far = referrers.get(ending.final, (page, 0))
+            referrers[ending.final] = min(first, page), so_far + count
+    for number in sorted(referrers, key=findings.urls.__getitem__):
+        url, kind = findings.shown(number), findings.answers[number].media_type
+        if kind in ("", "application/octet-stream"):
+            kind = mimetypes.guess_type(url.partition("?")[0])[0] or kind
+        if any(fnmatchcase(kind, pattern) for pattern in patterns):
+            yield url, printable(kind), *referrers[number]

@@ -1,0 +1,67 @@
+"""What kind of problem an answer or a failure is, and how grave."""
+
+import re
+from collections.abc import Container
+from http import HTTPStatus
+from urllib.parse import unquote
+
+from scrapy.http import Response
+
+from webstudy.services import FailedLeg, ServiceFailure
+from webstudy.walls import is_refusal
+
+BROKEN, UNVERIFIED, WARNING = SEVERITIES = ("broken", "unverified", "warning")
+_KINDS = {
+    BROKEN: "missing fragment dns refused invalid redirect_loop bad_redirect",
+    UNVERIFIED: "timeout rate_limited server_error blocked robots http_error reset tls network "
+    "private limit unreadable",
+    WARNING: "redirect soft_404 content_base local_file",
+}
+SEVERITY = {kind: severity for severity, kinds in _KINDS.items() for kind in kinds.split()}
+WORTH_A_LAST_TRY = frozenset(SEVERITY) - {
+    *("missing", "bad_redirect", "private", "limit", "unreadable", "soft_404")
+}
+REDIRECTS = frozenset({301, 302, 303, 307, 308})
+
+_PHRASES = {status.value: status.phrase for status in HTTPStatus}
+_LINKEDIN_WALL = 999
+_DIRECTIVE = re.compile(":~:.*")
+
+
+def get_may_differ(failure: ServiceFailure) -> bool:
+    """Many servers get HEAD wrong, so of its failures only those before any request count."""
+    kind = failure.legs[-1].kind
+    is_an_answer = kind == "media_type"  # a good one, whose body was not wanted
+    return not is_an_answer and kind not in ("dns", "refused", "tls", "robots", "private", "local")
+
+
+def of_response(response: Response, accepted: Container[int]) -> tuple[str, str]:
+    """The kind of problem, or nothing, and the detail."""
+    status = response.status
+    detail = f"{status} {_PHRASES.get(status, '')}".strip()
+    if status in accepted or status < 400:
+        return "", ""
+    if status in (404, 410):
+        return "missing", detail
+    if status == 429:
+        return "rate_limited", detail
+    if status == _LINKEDIN_WALL or is_refusal(status, response.headers, response.body):
+        return "blocked", detail
+    return "server_error" if status >= 500 else "http_error", detail
+
+
+def of_failure(leg: FailedLeg) -> tuple[str, str]:
+    if leg.kind in ("dns", "refused") and "proxy" in leg.detail:
+        return "network", leg.detail
+    return leg.kind if leg.kind in SEVERITY else "http_error", leg.detail
+
+
+def needs_anchor(fragment: str) -> bool:
+    name = _DIRECTIVE.sub("", fragment)
+    # A script reads #/page and #!page as routes.
+    return bool(name) and name.lower() != "top" and not name.startswith(("/", "!"))
+
+
+def has_anchor(fragment: str, anchors: Container[str]) -> bool:
+    name = _DIRECTIVE.sub("", fragment)
+    return not needs_anchor(fragment) or name in anchors or unquote(name) in anchors

@@ -1,0 +1,112 @@
+"""Fetches one URL, without following its redirect, and makes a `Resource` of the answer."""
+
+from collections.abc import Awaitable, Callable
+from enum import Enum, auto
+from typing import NamedTuple
+
+from scrapy.http import Response
+from scrapy.utils.gz import gunzip, gzip_magic_number
+from scrapy.utils.sitemap import Sitemap
+
+from webstudy.errors import CannotContinue
+from webstudy.items import Resource
+from webstudy.links import extraction, verdicts
+from webstudy.links.plan import Plan
+from webstudy.media import HTML_TYPES, media_type
+from webstudy.scope import ANSWERED_PRIVATELY, Scope
+from webstudy.services import ServiceFailure
+from webstudy.urls import absolute_url, host_of
+
+MAX_SITEMAP_BYTES = 50 * 1024 * 1024
+
+
+class Need(Enum):
+    EXISTENCE = auto()
+    ANCHORS = auto()
+    LINKS = auto()
+    SITEMAP = auto()
+    COPY = auto()
+
+
+Fetch = Callable[[str, bool, Scope], Awaitable[Response]]
+"""Takes the URL, whether HEAD will do, and the scope. Raises `ServiceFailure`."""
+
+_BODIES = {
+    Need.EXISTENCE: frozenset[str](),
+    Need.ANCHORS: HTML_TYPES,
+    Need.LINKS: extraction.READABLE,
+}
+
+
+class Visit(NamedTuple):
+    resource: Resource
+    response: Response | None = None
+
+    @property
+    def was_private(self) -> bool:
+        return self.response is not None and bool(self.response.meta.get(ANSWERED_PRIVATELY))
+
+
+async def visit(url: str, need: Need, from_private: bool, plan: Plan, fetch: Fetch) -> Visit:
+    scope = Scope((host_of(plan.url),), from_private, media_types=_BODIES.get(need))
+    try:
+        response = await fetch(url, need is Need.EXISTENCE, scope)
+    except ServiceFailure as failure:
+        leg = failure.legs[-1]
+        if leg.kind == "local":
+            raise CannotContinue(f"this machine cannot fetch: {leg.detail}") from None
+        if leg.response is None:
+            return Visit(Resource(url, None, *verdicts.of_failure(leg)))
+        response = leg.response
+    resource = Resource(url, response.status, *verdicts.of_response(response, plan.accepted))
+    resource.media_type = media_type(header(response, "Content-Type"))
+    if response.status in verdicts.REDIRECTS and response.status not in plan.accepted:
+        _redirect(resource, response)
+    elif 200 <= response.status < 300:
+        try:
+            _read(resource, response, need)
+        except Exception as error:
+            resource.kind, resource.detail = "unreadable", f"{type(error).__name__}: {error}"
+    return Visit(resource, response)
+
+
+def header(response: Response, name: str) -> str:
+    return (response.headers.get(name) or b"").decode("utf-8", errors="replace")
+
+
+def _redirect(resource: Resource, response: Response) -> None:
+    written = header(response, "Location")
+    target = absolute_url(written, resource.url) if written else None
+    if target is None or target.startswith("file:"):
+        resource.kind, resource.detail = "bad_redirect", f"it redirects to {written or 'nowhere'}"
+    elif target.startswith(("http:", "https:")):
+        resource.location = target
+
+
+def _read(resource: Resource, response: Response, need: Need) -> None:
+    body = response.body
+    if need is Need.SITEMAP:
+        _read_sitemap(resource, response)
+    elif need is not Need.EXISTENCE and resource.media_type in _BODIES.get(
+        need, extraction.READABLE
+    ):
+        base = header(response, "Content-Base").strip('"')
+        document = extraction.read(resource, body, header(response, "Content-Type"), base)
+        resource.links += extraction.refresh_links(header(response, "Refresh"), resource.url)
+        if document and (kind := extraction.false_front(document, body)):
+            what = "a challenge to robots" if kind == "blocked" else "a page that says not found"
+            resource.kind, resource.detail, resource.anchors = kind, f"200, but {what}", None
+        if need is Need.ANCHORS:
+            resource.links = ()
+
+
+def _read_sitemap(resource: Resource, response: Response) -> None:
+    resource.role, body = "sitemap", response.body
+    if gzip_magic_number(response):
+        body = gunzip(body, max_size=MAX_SITEMAP_BYTES)
+    if b"<urlset" not in body[:2000] and b"<sitemapindex" not in body[:2000]:
+        return
+    sitemap = Sitemap(body)
+    is_index = sitemap.type == "sitemapindex"
+    links = (extraction.link_to(entry["loc"], resource.url, 0, "", is_index) for entry in sitemap)
+    resource.links = tuple(filter(None, links))

@@ -1,0 +1,22 @@
+<?xml version="1.0" encoding="utf-8"?>
+{% set incomplete = (summary.status != "complete") | int %}
+{% set totals %}tests="{{ targets | length + sound | length + incomplete }}" failures="{{ summary.targets.broken }}" errors="{{ incomplete }}" skipped="{{ summary.targets.unverified }}"{% endset %}
+<testsuites {{ totals }}>
+<testsuite name="links" {{ totals }} timestamp="{{ summary.times.started[:19] }}">
+{% if incomplete %}
+<testcase classname="links" name="the whole check"><error message="the check is incomplete"/></testcase>
+{% endif %}
+{% for target, group in targets %}
+{% set first = group.rows[0] %}
+{% set tag = {"broken": "failure", "unverified": "skipped", "warning": "system-out"}[first.severity] %}
+<testcase classname="links" name="{{ target }}"><{{ tag }}{% if first.severity != "warning" %} message="{{ first.kind }}: {{ first.detail }}"{% endif %}>{{ first.kind }}: {{ first.detail }}
+{% for row in group.rows %}
+{{ row.source }}, line {{ row.line }}
+{% endfor %}
+</{{ tag }}></testcase>
+{% endfor %}
+{% for target in sound %}
+<testcase classname="links" name="{{ target }}"/>
+{% endfor %}
+</testsuite>
+</testsuites>

@@ -1,0 +1,45 @@
+"""`scrapy crawl websnarf`. See docs/mirroring.md."""
+
+from dataclasses import astuple, fields
+
+from webstudy.items import FileRow
+from webstudy.links.findings import Findings
+from webstudy.links.mirror import SITE, Mirror
+from webstudy.links.plan import CRAWL_EXAMPLES
+from webstudy.links.visiting import Need, Visit
+from webstudy.reporting.files import write_csv
+from webstudy.reporting.text import counted
+from webstudy.spiders import charliespider
+from webstudy.store import disk_errors
+
+
+class Websnarf(charliespider.CharlieSpider):
+    name = "websnarf"
+    examples = CRAWL_EXAMPLES
+    export_row = FileRow
+    makes_copies = True
+    custom_settings = charliespider.CharlieSpider.custom_settings | {
+        "CONCURRENT_REQUESTS": 16,
+        "DOWNLOAD_MAXSIZE": 200 * 1024 * 1024,
+        "DOWNLOAD_TIMEOUT": 180,
+    }
+
+    def prepare(self) -> None:
+        super().prepare()
+        self.mirror = Mirror(self.store.folder)
+        self.resources.callback(self.mirror.clear_up)
+
+    async def visit(self, url: str, need: Need, from_private: bool) -> Visit:
+        result = await super().visit(url, need, from_private)
+        self.mirror.keep(result)
+        return result
+
+    def conclude(self) -> list[FileRow]:
+        folder = self.store.folder
+        if self.start_url is None or (not self.crawl.is_finished and (folder / SITE).exists()):
+            return []  # an unfinished copy does not replace an earlier one
+        rows = self.mirror.write(Findings(self.store), self.start_url)
+        with disk_errors(folder):
+            write_csv(folder / "files.csv", [x.name for x in fields(FileRow)], map(astuple, rows))
+        self.terminal().say(f"Copied {counted(len(rows), 'file')}: {folder / SITE / 'index.html'}")
+        return rows
