@@ -18,8 +18,8 @@ from webstudy.markup.attributes import Attributes
 from webstudy.markup.index import Index
 from webstudy.markup.marks import CLOSING, OPENED, Mark
 from webstudy.markup.operators import Operand
+from webstudy.markup.ranges import Range
 from webstudy.markup.scopes import Scope
-from webstudy.markup.searches import Range
 from webstudy.markup.spans import Span, Spans
 from webstudy.markup.tree import Tree
 from webstudy.media import media_type, parse_html
@@ -291,7 +291,7 @@ class PieceSet(Operand):
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, PieceSet) or other.page is not self.page:
             return False
-        return self._located().pairs() == other._located().pairs()
+        return self._located().ranges.pairs() == other._located().ranges.pairs()
 
     def __repr__(self) -> str:
         shown = [repr(piece)[7:-1] for piece in self[:_SHOWN]] + ["…"] * (len(self) > _SHOWN)

@@ -1,13 +1,17 @@
 """A tree as a run of atoms: the offsets of its nodes. It describes the tree as it was then."""
 
+from array import array
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
+from collections.abc import Sequence
 from functools import cached_property
-from itertools import accumulate
+from itertools import compress
 
+import numpy
 from turbohtml import CData, Document, DocumentFragment, Element, Node, Text
 
 from webstudy.markup.marks import AFTER, BEFORE, CLOSING, NOT_TEXT, OPENED, Characters, Mark
+from webstudy.markup.ranges import Offsets, Ranges
 
 
 class Index:
@@ -18,15 +22,15 @@ class Index:
         if isinstance(root, Element):
             nodes.insert(0, root)
         self.nodes = nodes
-        self.starts = starts = [0] * len(nodes)
-        self.ends = ends = starts.copy()
-        self.parents = parents = starts.copy()
+        self.starts = starts = array("q", bytes(8 * len(nodes)))
+        self.ends = ends = starts[:]
+        self.parents = parents = starts[:]
         self.tags = tags = [""] * len(nodes)
         """By node; empty for all but elements."""
-        self.text_nodes: list[int] = []
-        self.texts: list[str] = []
-        self.by_name: defaultdict[str, list[int]] = defaultdict(list)
-        by_name, text_nodes, texts = self.by_name, self.text_nodes, self.texts
+        self.text_nodes = array("q")
+        texts: list[str] = []
+        self.by_name: defaultdict[str, array[int]] = defaultdict(lambda: array("q"))
+        by_name, text_nodes = self.by_name, self.text_nodes
         not_text = () if is_xml else NOT_TEXT
         # The hot loop of loading a page, hence the local names.
         offset, top, top_node, is_text = 0, -1, root.parent or root, True
@@ -54,24 +58,22 @@ class Index:
         while top >= 0:
             offset += bool(tags[top])
             ends[top], top = offset, parents[top]
-        self.length = offset
+        self.length, self.text = offset, "".join(texts)
 
     @cached_property
-    def elements(self) -> list[int]:
-        return [number for number, tag in enumerate(self.tags) if tag]
+    def elements(self) -> "array[int]":
+        return array("q", compress(range(len(self.tags)), self.tags))
 
     @cached_property
-    def text(self) -> str:
-        return "".join(self.texts)
+    def text_runs(self) -> tuple[Offsets, Offsets]:
+        """Where each text node begins among the atoms; and in `text`, followed by its length."""
+        starts, ends, _ = self.ranges_of(self.text_nodes)
+        return starts, numpy.append(0, (ends - starts).cumsum())
 
     @cached_property
-    def text_offsets(self) -> list[int]:
-        """Where each of `texts` begins in `text`, and then its length."""
-        return list(accumulate(map(len, self.texts), initial=0))
-
-    @cached_property
-    def text_starts(self) -> list[int]:
-        return list(map(self.starts.__getitem__, self.text_nodes))
+    def _text_lists(self) -> tuple[list[int], list[int]]:
+        starts, offsets = self.text_runs
+        return starts.tolist(), offsets.tolist()
 
     @cached_property
     def numbers(self) -> dict[Node, int]:
@@ -83,12 +85,18 @@ class Index:
 
     def characters_before(self, offset: int) -> int:
         """How much of `text` lies before an offset."""
-        run = bisect_right(self.text_starts, offset) - 1
-        if run < 0:
-            return 0
-        return self.text_offsets[run] + min(offset - self.text_starts[run], len(self.texts[run]))
+        if offset in (0, self.length):
+            return offset and len(self.text)
+        starts, offsets = self._text_lists
+        run = bisect_right(starts, offset) - 1
+        return 0 if run < 0 else min(offsets[run] + offset - starts[run], offsets[run + 1])
 
-    def within(self, numbers: list[int], start: int, end: int) -> list[int]:
+    def ranges_of(self, numbers: Sequence[int]) -> Ranges:
+        """Of nodes in document order."""
+        which = numpy.asarray(numbers, numpy.int64)
+        return Ranges(numpy.asarray(self.starts)[which], numpy.asarray(self.ends)[which], True)
+
+    def within(self, numbers: Sequence[int], start: int, end: int) -> list[int]:
         """Those of some nodes, in document order, that are inside the range and not all of it."""
         key, ends = self.starts.__getitem__, self.ends
         found = numbers[bisect_left(numbers, start, key=key) : bisect_left(numbers, end, key=key)]

@@ -3,22 +3,23 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+import numpy
+
 from webstudy.markup import regions, relations
-from webstudy.markup.relations import Ranges
-from webstudy.markup.searches import Range
+from webstudy.markup.ranges import Mask, Ranges
 from webstudy.markup.spans import Spans
 
 if TYPE_CHECKING:
     from webstudy.algebra import Page, Piece, PieceSet
 
-Relation = Callable[[Ranges, Ranges], list[bool]]
+Relation = Callable[[Ranges, Ranges], Mask]
 
 
 def _selecting(relation: Relation, holds: bool) -> Callable[["Operand", "Operand"], "PieceSet"]:
     def select(self: "Operand", other: "Operand") -> "PieceSet":
         p, q = self._with(other)
         kept = relation(p.ranges, q.ranges)
-        return self.page._set(p.keep(kept if holds else [not each for each in kept]))
+        return self.page._set(p.keep(kept if holds else ~kept))
 
     select.__name__ = select.__qualname__ = ("" if holds else "not_") + relation.__name__
     select.__doc__ = (
@@ -53,8 +54,7 @@ class Operand:
 
     def __or__(self, other: "Operand") -> "PieceSet":
         p, q = self._with(other)
-        members = dict(zip(q.pairs() + p.pairs(), q.details + p.details, strict=True))
-        return self.page._set(Spans.of_mapping(p.index, members))
+        return self.page._set(p.union(q))
 
     def __and__(self, other: "Operand") -> "PieceSet":
         return self._by_membership(other, True)
@@ -65,21 +65,22 @@ class Operand:
     def without(self, other: "Operand") -> "PieceSet":
         """For each piece, the longest stretches that no piece of `other` covers."""
         p, q = self._with(other)
-        return self._new(p, regions.without(p.pairs(), q.pairs()))
+        return self._new(p, regions.without(p.ranges, q.ranges))
 
     def intersect(self, other: "Operand") -> "PieceSet":
         """Every non-empty intersection of one of these pieces with one of `other`."""
         p, q = self._with(other)
-        return self._new(p, regions.intersect(p.pairs(), q.pairs()))
+        return self._new(p, regions.intersect(p.ranges, q.ranges))
 
     def flatten(self) -> "PieceSet":
         """With overlapping and nested pieces merged."""
         p = self._located()
-        return self._new(p, regions.flatten(p.pairs()))
+        return self._new(p, regions.flatten(p.ranges))
 
     def filter(self, test: Callable[["Piece"], object]) -> "PieceSet":
         p = self._located()
-        return self.page._set(p.keep([bool(test(piece)) for piece in self.page._set(p)]))
+        passes = [bool(test(piece)) for piece in self.page._set(p)]
+        return self.page._set(p.keep(numpy.array(passes, bool)))
 
     def _located(self) -> Spans:
         """The members, at their offsets in the page as it is now."""
@@ -102,8 +103,9 @@ class Operand:
 
     def _by_membership(self, other: "Operand", is_member: bool) -> "PieceSet":
         p, q = self._with(other)
-        theirs = set(q.pairs())
-        return self.page._set(p.keep([(pair in theirs) is is_member for pair in p.pairs()]))
+        keys, theirs = p.ranges.keys(), q.ranges.keys()
+        is_theirs = numpy.append(theirs, -1)[theirs.searchsorted(keys)] == keys
+        return self.page._set(p.keep(is_theirs == is_member))
 
-    def _new(self, like: Spans, ranges: list[Range]) -> "PieceSet":
-        return self.page._set(Spans.of_ranges(like.index, ((*each, None) for each in ranges)))
+    def _new(self, like: Spans, ranges: Ranges) -> "PieceSet":
+        return self.page._set(Spans(like.index, ranges))

@@ -1,58 +1,56 @@
-"""Operators that make new ranges. They take sorted ranges, and give none that is empty."""
+"""Operators that make new ranges. They give none that is empty."""
 
 from bisect import bisect_left, bisect_right
 
-from webstudy.markup.searches import Range
+import numpy
+
+from webstudy.markup.ranges import Range, Ranges, in_any, running_maxima
 
 
-def flatten(ranges: list[Range], *, join_touching: bool = False) -> list[Range]:
-    merged: list[Range] = []
-    for start, end in ranges:
-        if merged and start < merged[-1][1] + join_touching:
-            merged[-1] = merged[-1][0], max(end, merged[-1][1])
-        elif start < end:
-            merged.append((start, end))
-    return merged
+def flatten(ranges: Ranges, *, join_touching: bool = False) -> Ranges:
+    starts, ends, _ = ranges.at(ranges.starts < ranges.ends)
+    reach = running_maxima(ends)
+    (firsts,) = numpy.nonzero(starts >= reach[:-1] + join_touching)
+    return Ranges(starts[firsts], reach[numpy.append(firsts, len(starts))[1:]])
 
 
-def without(p: list[Range], q: list[Range]) -> list[Range]:
+def without(p: Ranges, q: Ranges) -> Ranges:
     holes = flatten(q, join_touching=True)
-    starts, ends = [start for start, _ in holes], [end for _, end in holes]
-    found, done = set(), 0
-    for start, end in p:
-        first, last = bisect_right(ends, start), bisect_left(starts, end)
-        if first >= last:
-            found.add((start, end))
-            continue
-        found.update([(start, starts[first]), (ends[last - 1], end)])
-        # Nested pieces share the stretches between holes: each is listed once.
-        found.update((ends[hole], starts[hole + 1]) for hole in range(max(first, done), last - 1))
-        done = max(done, last - 1)
-    return sorted((start, end) for start, end in found if start < end)
+    first, last = holes.ends.searchsorted(p.starts, "right"), holes.starts.searchsorted(p.ends)
+    is_cut = first < last
+    whole, cut, first, last = p.at(~is_cut), p.at(is_cut), first[is_cut], last[is_cut] - 1
+    # Nested pieces share the stretches between holes, so each is listed once, by its first hole.
+    (between,) = numpy.nonzero(in_any(first, last, len(holes.starts)))
+    starts = numpy.concatenate([whole.starts, cut.starts, holes.ends[last], holes.ends[between]])
+    ends = numpy.concatenate([whole.ends, holes.starts[first], cut.ends, holes.starts[between + 1]])
+    return Ranges.sorting(starts[starts < ends], ends[starts < ends])[0]
 
 
-def intersect(p: list[Range], q: list[Range]) -> list[Range]:
-    return sorted(_beginning_with(p, q) | _beginning_with(q, p))
+def intersect(p: Ranges, q: Ranges) -> Ranges:
+    starts, ends = zip(_beginning_with(p, q), _beginning_with(q, p), strict=True)
+    return Ranges.sorting(*(numpy.array(a + b, numpy.int64) for a, b in (starts, ends)))[0]
 
 
-def _beginning_with(later: list[Range], earlier: list[Range]) -> set[Range]:
-    """The intersections that start where a range of `later` does."""
-    found: set[Range] = set()
+def _beginning_with(later: Ranges, earlier: Ranges) -> tuple[list[int], list[int]]:
+    """The starts and ends of the intersections that start where a range of `later` does."""
+    starts: list[int] = []
+    ends: list[int] = []
     open_ends: list[int] = []  # negated, so that in a tree they come and go at the list's end
-    taken, previous = 0, (-1, -1)
-    for start, end in later:
-        while taken < len(earlier) and earlier[taken][0] <= start:
-            negated = -earlier[taken][1]
+    arriving = (-earlier.ends).tolist()
+    arrived = earlier.starts.searchsorted(later.starts, "right").tolist()
+    taken = 0
+    previous: Range = (-1, -1)
+    for start, end, due in zip(later.starts.tolist(), later.ends.tolist(), arrived, strict=True):
+        for negated in arriving[taken:due]:
             place = bisect_left(open_ends, negated)
             if -negated > start and open_ends[place : place + 1] != [negated]:
                 open_ends.insert(place, negated)
-            taken += 1
         while open_ends and -open_ends[-1] <= start:
             open_ends.pop()
         shorter = bisect_right(open_ends, -end)
-        if shorter and start < end:
-            found.add((start, end))
         listed = bisect_right(open_ends, -previous[1]) if previous[0] == start else len(open_ends)
-        found.update((start, -negated) for negated in open_ends[shorter:listed])
-        previous = start, end
-    return found
+        found = [end] * (shorter > 0 and start < end) + [-x for x in open_ends[shorter:listed]]
+        starts += [start] * len(found)
+        ends += found
+        taken, previous = due, (start, end)
+    return starts, ends

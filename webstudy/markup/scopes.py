@@ -8,7 +8,7 @@ from turbohtml import Element, Node
 
 from webstudy.markup import searches
 from webstudy.markup.index import Index
-from webstudy.markup.searches import Range
+from webstudy.markup.ranges import Range, Ranges
 from webstudy.markup.spans import Detail, Spans
 
 if TYPE_CHECKING:
@@ -28,19 +28,19 @@ class Scope:
             raise ValueError(f"elem() takes one element name; for {name!r} try css(), or |")
         index, scope = self._scope()
         found = searches.elements(index, scope, name, self.page.is_xml)
-        return self.page._set(Spans.of_nodes(index, found))
+        return self.page._set(Spans(index, index.ranges_of(found)))
 
     def pat(self, regex: str | re.Pattern[str]) -> "PieceSet":
         """The matches in the text, tags left out: `Web` finds `W<b>e</b>b`."""
         index, scope = self._scope()
         found = searches.matches(index, scope or (0, index.length), re.compile(regex))
-        return self.page._set(Spans.of_ranges(index, found))
+        return self.page._set(Spans(index, *found))
 
     def pcdata(self) -> "PieceSet":
         """Each longest stretch of text between tags."""
         index, scope = self._scope()
         found = searches.text_stretches(index, scope or (0, index.length))
-        return self.page._set(Spans.of_ranges(index, ((*each, None) for each in found)))
+        return self.page._set(Spans(index, Ranges.of(list(found))))
 
     def seq(self, pattern: str, *, strict: bool = False) -> "PieceSet":
         """Runs of siblings, as in `"b # i"`: a name takes an element, and `#` text."""
@@ -62,7 +62,7 @@ class Scope:
         if scope and start < end and index.element_at(start, end):
             start, end = start + 1, end - 1
         found = searches.paragraphs(index, (start, end), words, self.page.is_xml)
-        return self.page._set(Spans.of_ranges(index, ((*each, None) for each in found)))
+        return self.page._set(Spans(index, Ranges.of(list(found))))
 
     def css(self, query: str) -> "PieceSet":
         """The elements that a CSS selector selects."""
@@ -90,7 +90,7 @@ class Scope:
         index, scope = self._scope()
         numbers = sorted({index.numbers[x] for x in elements if x in index.numbers})
         found = numbers if scope is None else index.within(numbers, *scope)
-        return self.page._set(Spans.of_nodes(index, found))
+        return self.page._set(Spans(index, index.ranges_of(found)))
 
 
 def _words(search: str, text: str, special: str, example: str) -> list[str]:

@@ -1,18 +1,18 @@
 """Finds ranges of atoms in an index. A scope is a range, or None for the whole of it."""
 
 import re
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+import numpy
 from turbohtml import DocumentFragment
 
 from webstudy.markup.index import Index
 from webstudy.markup.marks import Characters
-
-Range = tuple[int, int]
+from webstudy.markup.ranges import Range, Ranges
 
 TEXT, COMMENT = "#", "!"
 
@@ -24,7 +24,8 @@ class _Sibling(NamedTuple):
     is_blank: bool
 
 
-def elements(index: Index, scope: Range | None, name: str | None, is_xml: bool) -> list[int]:
+def elements(index: Index, scope: Range | None, name: str | None, is_xml: bool) -> Sequence[int]:
+    found: Sequence[int]
     if name is None:
         found = index.elements
     elif is_xml:
@@ -38,15 +39,15 @@ def elements(index: Index, scope: Range | None, name: str | None, is_xml: bool) 
 
 def matches(
     index: Index, scope: Range, pattern: re.Pattern[str]
-) -> Iterator[tuple[int, int, re.Match[str]]]:
+) -> tuple[Ranges, list[re.Match[str]]]:
     first, last = map(index.characters_before, scope)
-    offsets, starts = index.text_offsets, index.text_starts
-    for match in pattern.finditer(index.text[first:last]):
-        start, end = match.span()
-        if start < end:
-            start, end = start + first, end + first
-            head, tail = bisect_right(offsets, start) - 1, bisect_left(offsets, end) - 1
-            yield starts[head] + start - offsets[head], starts[tail] + end - offsets[tail], match
+    found = [match for match in pattern.finditer(index.text[first:last]) if match[0]]
+    starts, ends = (
+        numpy.fromiter(map(x, found), numpy.int64) + first for x in (re.Match.start, re.Match.end)
+    )
+    atoms, offsets = index.text_runs
+    head, tail = offsets.searchsorted(starts, "right") - 1, offsets.searchsorted(ends) - 1
+    return Ranges(atoms[head] + starts - offsets[head], atoms[tail] + ends - offsets[tail]), found
 
 
 def text_stretches(index: Index, scope: Range) -> list[Range]:

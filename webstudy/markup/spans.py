@@ -1,17 +1,17 @@
 """How pieces are held: one as marks in the tree, a set as offsets in an index."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import compress
 
+import numpy
 from turbohtml import Element
 
 from webstudy.markup.index import Index
 from webstudy.markup.marks import AFTER, BEFORE, Mark
+from webstudy.markup.ranges import Mask, Range, Ranges
 from webstudy.markup.reading import Step, walk
-from webstudy.markup.relations import Ranges
-from webstudy.markup.searches import Range
 from webstudy.markup.tree import Tree
 
 
@@ -70,26 +70,13 @@ Detail = Span | re.Match[str] | list[Range] | None
 class Spans:
     index: Index
     ranges: Ranges
-    details: list[Detail]
-
-    @classmethod
-    def of_nodes(cls, index: Index, numbers: list[int]) -> "Spans":
-        starts, ends = (list(map(x.__getitem__, numbers)) for x in (index.starts, index.ends))
-        return cls(index, Ranges(starts, ends, is_nested=True), [None] * len(numbers))
-
-    @classmethod
-    def of_ranges(cls, index: Index, members: Iterable[tuple[int, int, Detail]]) -> "Spans":
-        """From members that are in order already."""
-        starts, ends, details = [], [], []
-        for start, end, detail in members:
-            starts.append(start)
-            ends.append(end)
-            details.append(detail)
-        return cls(index, Ranges(starts, ends), details)
+    details: Sequence[Detail] = ()
+    """One for each member, or none at all."""
 
     @classmethod
     def of_mapping(cls, index: Index, members: dict[Range, Detail]) -> "Spans":
-        return cls.of_ranges(index, ((*key, members[key]) for key in sorted(members)))
+        order = sorted(members)
+        return cls(index, Ranges.of(order), [members[key] for key in order])
 
     @classmethod
     def located(cls, tree: Tree, spans: list[Span]) -> "Spans":
@@ -97,27 +84,30 @@ class Spans:
         return cls.of_mapping(index, {span.range_in(tree, index): span for span in spans[::-1]})
 
     def __len__(self) -> int:
-        return len(self.details)
+        return len(self.ranges.starts)
 
     def __getitem__(self, number: int) -> Span:
-        detail = self.details[number]
+        detail = self.details[number] if self.details else None
         if isinstance(detail, Span):
             return detail
-        span = Span.at(self.index, self.ranges.starts[number], self.ranges.ends[number])
+        span = Span.at(self.index, self.ranges.starts.item(number), self.ranges.ends.item(number))
         if isinstance(detail, list):
             span.parts = tuple(Span.at(self.index, *part) for part in detail)
         else:
             span.match = detail
         return span
 
-    def pairs(self) -> list[Range]:
-        return list(zip(self.ranges.starts, self.ranges.ends, strict=True))
-
-    def keep(self, kept: list[bool]) -> "Spans":
-        starts, ends, is_nested = self.ranges
-        ranges = Ranges(list(compress(starts, kept)), list(compress(ends, kept)), is_nested)
-        return Spans(self.index, ranges, list(compress(self.details, kept)))
+    def keep(self, kept: Mask) -> "Spans":
+        details = list(compress(self.details, kept.tobytes())) if self.details else ()
+        return Spans(self.index, self.ranges.at(kept), details)
 
     def sliced(self, part: slice) -> "Spans":
-        starts, ends, is_nested = self.ranges
-        return Spans(self.index, Ranges(starts[part], ends[part], is_nested), self.details[part])
+        return Spans(self.index, self.ranges.at(part), self.details[part])
+
+    def union(self, other: "Spans") -> "Spans":
+        starts = numpy.concatenate([self.ranges.starts, other.ranges.starts])
+        ranges, origins = Ranges.sorting(starts, numpy.append(self.ranges.ends, other.ranges.ends))
+        if not self.details and not other.details:
+            return Spans(self.index, ranges)
+        details = [*(self.details or [None] * len(self)), *(other.details or [None] * len(other))]
+        return Spans(self.index, ranges, list(map(details.__getitem__, origins.tolist())))
