@@ -14,6 +14,7 @@ from tests.madeup.processes import ROOT
 from tests.madeup.web import Host, Web
 from webstudy import services
 from webstudy.census.outcomes import MEANINGS
+from webstudy.links.verdicts import SEVERITY
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -31,9 +32,11 @@ def pages_with(language):
 def test_commands(page, tmp_path):
     shutil.copy(ROOT / "scrapy.cfg", tmp_path)
     (tmp_path / "domains.txt").write_text("example.org\n")
+    (tmp_path / "public").mkdir()
+    (tmp_path / "public" / "index.html").write_text(replies.page())
     (tmp_path / "archives").mkdir()
     shutil.copy(ROOT / "webstudy" / "census" / "sample.warc.gz", tmp_path / "archives")
-    with Web(tmp_path, find_host=lambda name: Host({"/": replies.page()})) as web:
+    with Web(tmp_path, find_host=lambda name: Host({"*": replies.page()})) as web:
         script = "".join(blocks(page, "sh"))
         shell = processes.start(
             "bash", "-ec", script, cwd=tmp_path, env=web.environment(proxy=True)
@@ -103,3 +106,8 @@ def test_the_mirrors_example(web, tmp_path):
     command = ("scrapy", "runspider", ROOT / "examples" / "mirrors.py", "-o", "-:json")
     run = processes.finish(processes.start(*command, *arguments, cwd=tmp_path))
     assert json.loads(run.stdout) == [{"url": f"{base}/b", "title": "Mirror"}]
+
+
+def test_every_kind_of_link_problem_is_explained():
+    text = (ROOT / "docs" / "links.md").read_text()
+    assert [kind for kind in SEVERITY if f"`{kind}`" not in text] == []

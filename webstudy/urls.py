@@ -62,6 +62,7 @@ def site_of(host: str) -> str:
     return registered_domain(without_port(host).rstrip(".")) or host
 
 
+@lru_cache(maxsize=1024)
 def literal_address(hostname: str) -> IPv4Address | IPv6Address | None:
     if not (hostname[-1:].isdigit() or ":" in hostname):
         return None

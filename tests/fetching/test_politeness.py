@@ -105,3 +105,9 @@ def test_legs_share_the_per_host_delay_with_plain_requests(web, project):
     results = project(*expressions, u=base, settings=settings)
     assert [result.get("failed") for result in results] == [None] * 3
     assert sum(gaps(web.hits)) > 1
+
+
+def test_the_limit_for_one_host_holds_with_no_delay(web, project):
+    web.add("a.test", {"*": Reply(page(), delay=0.2)})
+    project(*(f"get(a + '{n}')" for n in range(6)), settings={"CONCURRENT_REQUESTS_PER_DOMAIN": 2})
+    assert web.hits[-1].at - web.hits[0].at >= 0.4

@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import gc
 import logging
 
 from scrapy.commands import crawl
@@ -43,10 +44,20 @@ class Command(crawl.Command):
             raise BadInput(f"there is no spider {name}; try {' or '.join(sorted(known))}")
         crawler = self._create_crawler(name)
         run = self.crawler_process.crawl(crawler, **arguments)
+        _spare_the_cpu(crawler)
         self.crawler_process.start()
         if isinstance(run, asyncio.Task) and run.done() and not run.cancelled():
             run.result()
         return crawler
+
+
+def _spare_the_cpu(crawler: Crawler) -> None:
+    # Scrapy builds every debug record only to drop it, and the collector keeps re-reading the
+    # imported modules.
+    if crawler.settings["LOG_LEVEL"] not in ("DEBUG", logging.DEBUG):
+        logging.disable(logging.DEBUG)
+    gc.freeze()
+    gc.set_threshold(10_000)
 
 
 def _exit_status(crawler: Crawler) -> int:

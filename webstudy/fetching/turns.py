@@ -3,6 +3,7 @@
 import asyncio
 from dataclasses import dataclass
 from typing import Any
+from weakref import WeakValueDictionary
 
 from scrapy import Request, signals
 from scrapy.core.downloader import Downloader
@@ -51,6 +52,7 @@ class Turns:
             settings.getint("WEBSTUDY_MAX_LEGS")
             or max(MIN_LEGS, LEGS_PER_REQUEST * settings.getint("CONCURRENT_REQUESTS"))
         )
+        self._rooms: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
         self._turns: dict[Request, Turn] = {}
         self._transport: Transport | None = None
         self._downloader: Downloader | None = None
@@ -66,10 +68,18 @@ class Turns:
                 clock.held(wait)
                 await asyncio.sleep(wait)
             try:
-                async with self._room:
+                async with self._room_at_host(request), self._room:
                     return await self._queue(request, turn)
             except _NotYet:
                 continue
+
+    def _room_at_host(self, request: Request) -> asyncio.Semaphore:
+        """With no delay set, Scrapy lets a whole burst past its limit for one host."""
+        key, slot = (self._downloader or self._attach())._get_slot(request)
+        room = self._rooms.get(key)
+        if room is None:
+            room = self._rooms[key] = asyncio.Semaphore(slot.concurrency)
+        return room
 
     async def _queue(self, request: Request, turn: Turn) -> Response:
         downloader = self._downloader or self._attach()
