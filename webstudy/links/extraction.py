@@ -73,8 +73,10 @@ def base_of(document: Document, url: str, content_base: str = "") -> str:
 def link_to(written: str, base: str, line: int, text: str, is_needed: bool) -> Link | None:
     """None for a reference to no place on the web, such as `mailto:`."""
     address, hash_sign, fragment = written.partition("#")
-    if address.strip() and not address.lstrip().startswith("?"):
-        # So that the pages of one directory share the cache.
+    # Only as much of the base as matters, so that pages share the cache.
+    if address.startswith("/"):
+        base = "/".join(base.split("/", 3)[:3])
+    elif address.strip() and not address.lstrip().startswith("?"):
         base = base.partition("?")[0].rpartition("/")[0] + "/"
     url = _resolved(address + hash_sign, base)
     if url is None:
@@ -121,7 +123,7 @@ def _label(element: Element) -> str:
     return (element.attr("aria-label") or (image and image.attr("alt")) or "")[:MAX_TEXT]
 
 
-@lru_cache(maxsize=20_000)
+@lru_cache(maxsize=250_000)
 def _resolved(address: str, base: str) -> str | None:
     url = absolute_url(address, base)
     return url and url.removesuffix("#")

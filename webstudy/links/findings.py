@@ -54,6 +54,7 @@ class Findings:
         self._doubt_unknown_hosts()
         self.endings = [self._ending(number) for number in range(len(self.urls))]
         self._anchors = lru_cache(maxsize=2048)(self._read_anchors)
+        self._lacks = lru_cache(maxsize=500_000)(self._lacks_anchor)
 
     def shown(self, number: int) -> str:
         url = self.urls[number]
@@ -90,8 +91,7 @@ class Findings:
         if kind and SEVERITY[kind] != WARNING:
             return SEVERITY[kind], kind, self.shown(target), status, detail
         wanted = own_fragment or fragment
-        anchors = self._anchors(final) if wanted else None
-        if anchors is not None and not has_anchor(wanted, anchors):
+        if wanted and self._lacks(final, wanted):
             # Another site's anchors are often made by its scripts.
             is_own = host_of(self.urls[final]) == self._own_host
             url = self.shown(target) + (f"#{fragment}" if fragment else "")
@@ -125,6 +125,10 @@ class Findings:
             detail = f"moved for good to {self.shown(chain[moves])}"
             return Ending(final, fragment, "redirect", self.answers[first].status, detail)
         return Ending(final, fragment, "", answer.status if answer else None)
+
+    def _lacks_anchor(self, number: int, fragment: str) -> bool:
+        anchors = self._anchors(number)
+        return anchors is not None and not has_anchor(fragment, anchors)
 
     def _read_anchors(self, number: int) -> frozenset[str] | None:
         row = self.store.db.execute(
