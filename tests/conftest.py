@@ -22,7 +22,17 @@ class Runner:
     def __init__(self, web, folder, spider="tablecensus"):
         self.web, self.folder, self.spider, self.started = web, folder, spider, []
 
-    def start(self, *flags, names=None, out="run", settings=None, proxy=False, popen=None, **given):
+    def start(
+        self,
+        *flags,
+        names=None,
+        out="run",
+        settings=None,
+        proxy=False,
+        popen=None,
+        env=None,
+        **given,
+    ):
         if names is not None:
             given["domains"] = self.folder / "names.txt"
             given["domains"].write_text("\n".join(names), encoding="utf-8")
@@ -31,7 +41,7 @@ class Runner:
             *("scrapy", "crawl", self.spider, *flags),
             *processes.options("-a", {"out": self.folder / out} | given),
             *processes.options("-s", QUICK | routes | (settings or {})),
-            env=self.web.environment(proxy),
+            env=self.web.environment(proxy) | (env or {}),
             **popen or {},
         )
         self.started.append(process)
@@ -64,7 +74,9 @@ def runner_of(spider):
     return runner
 
 
-census, charlie, snarf = map(runner_of, ("tablecensus", "charliespider", "websnarf"))
+census, charlie, snarf, search = map(
+    runner_of, ("tablecensus", "charliespider", "websnarf", "metasearch")
+)
 
 
 @pytest.fixture

@@ -134,3 +134,36 @@ class FileRow:
     path: str
     media_type: str
     bytes: int
+
+
+class Hit(NamedTuple):
+    url: str
+    title: str
+    snippet: str = ""
+    doi: str = ""
+
+
+class EngineAnswer(NamedTuple):
+    name: str
+    status: str
+    """`ok`, or the reason why its hits are none or not all."""
+    hits: tuple[Hit, ...]
+    seconds: float
+
+
+@dataclass(frozen=True, slots=True)
+class ResultRow:
+    query: str
+    rank: int
+    url: str
+    title: str
+    snippet: str
+    engines: list[str]
+    score: float
+
+
+@dataclass(frozen=True, slots=True)
+class QueryResult:
+    query: str
+    answers: list[EngineAnswer]
+    rows: list[ResultRow]

@@ -1,10 +1,15 @@
 """Media types and dates in headers, and HTML read as a browser reads it."""
 
 import re
+import time
 from email.utils import mktime_tz, parsedate_tz
 from functools import partial
+from typing import TYPE_CHECKING
 
 import turbohtml
+
+if TYPE_CHECKING:
+    from scrapy.http import Response
 
 HTML_TYPES = frozenset({"text/html", "application/xhtml+xml"})
 
@@ -38,3 +43,16 @@ def http_time(header: str) -> float | None:
         return None if parts is None else mktime_tz(parts)
     except (ValueError, OverflowError):
         return None
+
+
+def header(response: "Response", name: str) -> str:
+    return (response.headers.get(name) or b"").decode("utf-8", errors="replace")
+
+
+def retry_after(response: "Response") -> float:
+    """Seconds to wait. A date is read against the server's own clock, which may be off."""
+    value = header(response, "Retry-After")
+    if value.strip().replace(".", "", 1).isdecimal():
+        return float(value)
+    until = http_time(value)
+    return 0 if until is None else until - (http_time(header(response, "Date")) or time.time())

@@ -7,11 +7,13 @@ from scrapy.crawler import Crawler
 from webstudy.census import reports as census_reports
 from webstudy.census.results import page_rows
 from webstudy.errors import BadInput, CannotContinue
-from webstudy.items import Resources, SourceBatch, SurveyedName
+from webstudy.items import QueryResult, Resources, SourceBatch, SurveyedName
 from webstudy.links import reports as link_reports
 from webstudy.reporting.terminal import Progress
 from webstudy.reporting.text import counted
+from webstudy.search import reports as search_reports
 from webstudy.spiders.charliespider import CharlieSpider
+from webstudy.spiders.metasearch import MetaSearch
 from webstudy.spiders.tablecensus import TableCensus
 from webstudy.store import now
 
@@ -111,3 +113,33 @@ class LinkPipeline:
             # For a copy, whatever could not be fetched is a finding.
             is_lacking = spider.makes_copies and outcome.summary["unverified"] > 0
             spider.exit_status = outcome.exit_status or int(is_lacking)
+
+
+class SearchPipeline:
+    def __init__(self, spider: MetaSearch) -> None:
+        self._spider = spider
+        self._results: list[QueryResult] = []
+        self._progress = Progress("queries", 0, len(spider.job.queries))
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        assert isinstance(crawler.spider, MetaSearch)
+        return cls(crawler.spider)
+
+    def process_item(self, item: QueryResult) -> QueryResult:
+        self._results.append(item)
+        self._progress.advance(1, "")
+        return item
+
+    def close_spider(self) -> None:
+        spider, results = self._spider, self._results
+        self._progress.close()
+        try:
+            queries, given = len(spider.job.queries), spider.arguments.given
+            status = search_reports.write_reports(spider.folder, results, queries, given)
+            search_reports.show(results, spider.folder, spider.terminal())
+            spider.export(row for result in results for row in result.rows)
+        except CannotContinue as error:
+            spider.report_fault(str(error))
+        else:
+            spider.exit_status = 3 if spider.went_wrong else status

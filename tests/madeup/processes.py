@@ -20,6 +20,8 @@ GUARD = Path(__file__).parent / "site"
 def environment(extra=None):
     kept = {key: value for key, value in os.environ.items() if not key.lower().endswith("_proxy")}
     kept.pop("PYTHONDONTWRITEBYTECODE", None)  # each of many processes would compile anew
+    for name in ("SEARXNG_URL", "BRAVE_API_KEY", "GITHUB_TOKEN", "STACKEXCHANGE_KEY"):
+        kept.pop(name, None)
     path = os.pathsep.join([str(BIN), kept["PATH"]])
     return kept | {"PYTHONPATH": f"{GUARD}{os.pathsep}{ROOT}", "PATH": path} | (extra or {})
 

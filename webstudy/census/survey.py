@@ -14,7 +14,7 @@ from webstudy.census.pages import Analysis, PageReader, Reading, unreadable
 from webstudy.census.parking import is_market, is_parked
 from webstudy.errors import CannotContinue
 from webstudy.items import CountedPage, Problem, SurveyedName
-from webstudy.media import HTML_TYPES
+from webstudy.media import HTML_TYPES, header
 from webstudy.reporting.text import printable
 from webstudy.scope import ANSWERED_PRIVATELY, Scope
 from webstudy.services import FailedLeg, ServiceFailure
@@ -143,7 +143,7 @@ class Survey:
         return response
 
     def _read(self, response: Response) -> Reading | None:
-        content_type = (response.headers.get("Content-Type") or b"").decode("latin-1")
+        content_type = header(response, "Content-Type")
         try:
             return self._reader.read(self._name, response.url, response.body, content_type)
         except Exception as error:

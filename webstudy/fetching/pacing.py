@@ -4,7 +4,7 @@ import time
 
 from scrapy.http import Response
 
-from webstudy.media import http_time
+from webstudy.media import retry_after
 
 _SWEEP_FROM = 1024
 
@@ -34,14 +34,3 @@ class Pacing:
         if len(self._not_before) > self._sweep_at:
             self._not_before = {key: at for key, at in self._not_before.items() if at > now}
             self._sweep_at = 2 * len(self._not_before) + _SWEEP_FROM
-
-
-def retry_after(response: Response) -> float:
-    """Seconds to wait. A date is read against the server's own clock, which may be off."""
-    value, date = (
-        (response.headers.get(x) or b"").decode("latin-1") for x in ("Retry-After", "Date")
-    )
-    if value.strip().replace(".", "", 1).isdecimal():
-        return float(value)
-    until = http_time(value)
-    return 0 if until is None else until - (http_time(date) or time.time())

@@ -8,8 +8,8 @@ from pathlib import Path
 from scrapy.http import Response
 
 from webstudy.items import Resource
-from webstudy.links.visiting import Need, Visit, header
-from webstudy.media import http_time
+from webstudy.links.visiting import Need, Visit
+from webstudy.media import header, http_time
 from webstudy.store import StoreFormat, disk_errors, open_store
 
 USUAL_LIFE = 24 * 60 * 60

@@ -18,8 +18,8 @@ from webstudy.links.extraction import base_of, link_to
 from webstudy.links.file_names import file_names
 from webstudy.links.findings import Findings
 from webstudy.links.places import places
-from webstudy.links.visiting import Visit, header
-from webstudy.media import HTML_TYPES, charset_of, parse_html
+from webstudy.links.visiting import Visit
+from webstudy.media import HTML_TYPES, charset_of, header, parse_html
 from webstudy.store import disk_errors
 
 SITE = "site"

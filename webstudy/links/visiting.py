@@ -12,7 +12,7 @@ from webstudy.errors import CannotContinue
 from webstudy.items import Resource
 from webstudy.links import extraction, verdicts
 from webstudy.links.plan import Plan
-from webstudy.media import HTML_TYPES, media_type
+from webstudy.media import HTML_TYPES, header, media_type
 from webstudy.scope import ANSWERED_PRIVATELY, Scope
 from webstudy.services import ServiceFailure
 from webstudy.urls import absolute_url, host_of
@@ -68,10 +68,6 @@ async def visit(url: str, need: Need, from_private: bool, plan: Plan, fetch: Fet
         except Exception as error:
             resource.kind, resource.detail = "unreadable", f"{type(error).__name__}: {error}"
     return Visit(resource, response)
-
-
-def header(response: Response, name: str) -> str:
-    return (response.headers.get(name) or b"").decode("utf-8", errors="replace")
 
 
 def _redirect(resource: Resource, response: Response) -> None:

@@ -24,7 +24,7 @@ from webstudy.fetching.closing import finish_closing, is_closing
 from webstudy.fetching.dialing import ConnectTo
 from webstudy.reporting.terminal import Terminal, complain
 from webstudy.services import Service
-from webstudy.store import StoreFormat, disk_errors
+from webstudy.store import disk_errors
 
 _ABOVE_THE_COMMAND_LINE = 50
 _NUMBERS = (
@@ -109,12 +109,13 @@ class Study(Spider):
                 return await self.crawler.engine.download_async(service.request(meta=meta))
         raise asyncio.CancelledError
 
-    def run_folder(self, store: StoreFormat) -> Path:
+    def run_folder(self, own_file: str) -> Path:
+        """`own_file` is one that only this kind of run writes."""
         if out := self.arguments.get("out"):
             folder = Path(out).expanduser()
             if folder.is_file():
                 raise self.arguments.bad("out", "it is a file, not a folder")
-            if (folder / "summary.json").exists() and not (folder / store.file_name).exists():
+            if (folder / "summary.json").exists() and not (folder / own_file).exists():
                 raise self.arguments.bad("out", "it holds the reports of something else")
             return folder
         runs = Path(self.settings["WEBSTUDY_REPORTS_DIR"]).expanduser() / self.name

@@ -48,7 +48,7 @@ class CharlieSpider(Study):
             raise self.arguments.bad("start", "there is no such file in the folder")
         cache = self.arguments.get("cache")
         self.cache = Cache(Path(cache).expanduser()) if cache else None
-        folder = self.run_folder(LINKS_FORMAT)
+        folder = self.run_folder(LINKS_FORMAT.file_name)
         self.store = self.resources.enter_context(LinkStore.open(folder, write=True))
         self.store.begin(self.plan, self.name)
         at_once = self.settings.getint("CONCURRENT_REQUESTS") or 64

@@ -44,7 +44,7 @@ class TableCensus(Study):
     def prepare(self) -> None:
         self.job = read_job(self.arguments, self.settings["WEBSTUDY_COMMON_CRAWL_URL"])
         self.store = self.resources.enter_context(
-            CensusStore.open(self.run_folder(CENSUS_FORMAT), write=True)
+            CensusStore.open(self.run_folder(CENSUS_FORMAT.file_name), write=True)
         )
         self.store.begin(self.job, self.settings)
 

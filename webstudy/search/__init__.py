@@ -1,0 +1,1 @@
+"""Meta-search: engines as data, their replies, and rank fusion."""

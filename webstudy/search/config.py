@@ -1,0 +1,104 @@
+"""Reads engines from TOML. A mistake is named by its key."""
+
+import dataclasses
+import math
+import tomllib
+from importlib import resources
+from pathlib import Path
+from typing import Any, get_args, get_origin
+
+from webstudy.errors import BadInput
+from webstudy.search.engine import SLOT, SLOTS, Engine
+from webstudy.search.selecting import FIELDS, check_selectors
+
+_TYPES: dict[str, Any] = {key.name: key.type for key in dataclasses.fields(Engine)[1:]}
+_REQUIRED = ("url", "results", "fields")
+_EXAMPLES = {str: '"text"', int: "10", float: "0.5", bool: "true"}
+
+
+def load_engines(config: Path | None) -> dict[str, Engine]:
+    """The built-in engines, and the user's over them."""
+    tables = tomllib.loads((resources.files(__package__) / "engines.toml").read_text("utf-8"))[
+        "engines"
+    ]
+    for name, table in _users_tables(config).items() if config else ():
+        if not isinstance(table, dict):
+            raise BadInput(f"{config}: engines.{name} must be a table: [engines.{name}]")
+        like = str(table.pop("like", name))
+        if like != name and like not in tables:
+            raise BadInput(f"{config}: engines.{name}.like: there is no engine {like}")
+        base = tables.get(like, {})
+        merged = {
+            key: base[key] | value
+            for key, value in table.items()
+            if all(isinstance(x, dict) for x in (value, base.get(key)))
+        }
+        tables[name] = base | table | merged
+    try:
+        return {name: _engine(name, table) for name, table in tables.items()}
+    except ValueError as error:
+        raise BadInput(f"{config}: {error}") from None
+
+
+def _users_tables(config: Path) -> dict[str, Any]:
+    try:
+        document = tomllib.loads(config.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise BadInput(f"cannot read {config}: {getattr(error, 'strerror', error)}") from None
+    if set(document) != {"engines"} or not isinstance(document["engines"], dict):
+        raise BadInput(f"{config}: each engine is a table named like [engines.mine], and no more")
+    return document["engines"]
+
+
+def _engine(name: str, table: dict[str, Any]) -> Engine:
+    values = {}
+    for key, value in table.items():
+        if key not in _TYPES:
+            raise ValueError(f"engines.{name}.{key} is unknown; there are {', '.join(_TYPES)}")
+        values[key] = _typed(value, _TYPES[key], f"engines.{name}.{key}")
+    if absent := [key for key in _REQUIRED if not values.get(key)]:
+        raise ValueError(f"engines.{name}.{absent[0]} is missing")
+    engine = Engine(name, **values)
+    unknown_slots = {slot for text in engine.templates() for slot in SLOT.findall(text)} - set(
+        SLOTS
+    )
+    for key, is_good, rule in (
+        (
+            "url",
+            all(url.startswith(("http://", "https://", "${")) for url in engine.url),
+            "must start with http:// or https://",
+        ),
+        (
+            "params",
+            engine.uses("query") and not unknown_slots,
+            "must use {query}, and may use {count}, {offset} and {page}",
+        ),
+        ("format", engine.format in ("json", "html", "xml"), "is json, html or xml"),
+        (
+            "fields",
+            "url" in engine.fields and set(engine.fields) <= set(FIELDS),
+            "must have url, and may have title, snippet and doi",
+        ),
+        ("page_size", engine.page_size > 0, "must be 1 or more"),
+    ):
+        if not is_good:
+            raise ValueError(f"engines.{name}.{key} {rule}")
+    check_selectors(engine)
+    return engine
+
+
+def _typed(value: Any, kind: Any, key: str) -> Any:
+    if get_origin(kind) is list:
+        return [_typed(x, str, key) for x in (value if isinstance(value, list) else [value])]
+    if get_origin(kind) is dict:
+        if not isinstance(value, dict):
+            raise ValueError(f'{key} must be a table, such as {{ name = "value" }}')
+        return {inner: _typed(x, get_args(kind)[1], f"{key}.{inner}") for inner, x in value.items()}
+    if kind is str and isinstance(value, int) and key.count(".") > 2:
+        return str(value).lower()
+    is_number = kind in (int, float)
+    if type(value) not in (kind, int if is_number else kind) or (
+        is_number and not 0 <= value < math.inf
+    ):
+        raise ValueError(f"{key} must be like {_EXAMPLES[kind]}, not {value!r}")
+    return value

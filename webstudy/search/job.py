@@ -1,0 +1,91 @@
+"""The arguments of a meta-search, read and checked."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from webstudy.arguments import Arguments
+from webstudy.errors import BadInput
+from webstudy.search.config import load_engines
+from webstudy.search.engine import SLOTS, Engine
+from webstudy.urls import web_url
+
+EXAMPLES = {
+    "q": "'markup algebra'",
+    "queries": "queries.txt",
+    "engines": "wikipedia,arxiv",
+    "limit": "20",
+    "deadline": "10",
+    "config": "engines.toml",
+    "opensearch": "https://example.org/opensearch.xml",
+}
+
+
+@dataclass(frozen=True)
+class Job:
+    queries: list[str]
+    engines: list[Engine]
+    descriptions: list[str]
+    limit: int
+    deadline: float
+
+
+def read_job(arguments: Arguments, environment: Mapping[str, str]) -> Job:
+    arguments.exclude("q", "queries")
+    arguments.exclude("opensearch", "engines", "config")
+    try:
+        deadline = float(arguments.get("deadline", "10"))
+    except ValueError:
+        deadline = 0
+    if not 0 < deadline < math.inf:
+        raise arguments.bad("deadline", "it is a number of seconds")
+    descriptions = list(map(web_url, _listed(arguments, "opensearch")))
+    if None in descriptions:
+        raise arguments.bad("opensearch", "a URL must start with http:// or https://")
+    engines = [] if descriptions else _engines(arguments, environment)
+    limit = arguments.count("limit", 20)
+    return Job(_queries(arguments), engines, list(filter(None, descriptions)), limit, deadline)
+
+
+def _listed(arguments: Arguments, key: str) -> list[str]:
+    return list(dict.fromkeys(filter(None, map(str.strip, arguments.get(key).split(",")))))
+
+
+def _queries(arguments: Arguments) -> list[str]:
+    if not arguments.get("queries"):
+        if not arguments.get("q"):
+            raise BadInput(f"give something to search for, as in -a q={EXAMPLES['q']}")
+        return [" ".join(arguments.get("q").split())]
+    try:
+        lines = Path(arguments.get("queries")).expanduser().read_text("utf-8-sig").splitlines()
+    except (OSError, UnicodeError) as error:
+        raise arguments.bad("queries", getattr(error, "strerror", "it is not UTF-8 text")) from None
+    tidied = (" ".join(line.split()) for line in lines)
+    queries = [query for query in dict.fromkeys(tidied) if query and not query.startswith("# ")]
+    if not queries:
+        raise arguments.bad("queries", "the file has no query in it")
+    return queries
+
+
+def _engines(arguments: Arguments, environment: Mapping[str, str]) -> list[Engine]:
+    known = load_engines(
+        Path(arguments.get("config")).expanduser() if arguments.get("config") else None
+    )
+
+    def unset(engine: Engine) -> list[str]:
+        return sorted(name for name in engine.variables(required=True) if not environment.get(name))
+
+    names = _listed(arguments, "engines") or [name for name in known if not unset(known[name])]
+    for name in names:
+        if name not in known:
+            raise arguments.bad("engines", f"there is no {name}, only {', '.join(known)}")
+        if absent := unset(known[name]):
+            raise BadInput(f"the engine {name} needs the environment variable {absent[0]}")
+        try:
+            known[name].requests(dict.fromkeys(SLOTS, 1), environment)
+        except ValueError:
+            # Without the values, which may be keys.
+            sources = " or ".join(["its description", *sorted(known[name].variables())])
+            raise BadInput(f"the engine {name} gets a bad URL or header from {sources}") from None
+    return [known[name] for name in names]

@@ -1,0 +1,101 @@
+"""An engine's reply becomes hits, or the reason why there are none."""
+
+import re
+import time
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+from scrapy.http import Response, TextResponse
+
+from webstudy.items import Hit
+from webstudy.media import header, parse_html, retry_after
+from webstudy.reporting.text import printable
+from webstudy.search.engine import Engine
+from webstudy.search.selecting import FIELDS, Reply
+from webstudy.tables.text import visible_text
+from webstudy.urls import absolute_url
+from webstudy.walls import is_refusal, is_wall
+
+OK = "ok"
+MAX_SNIPPET = 500
+
+_USUAL_HOLD = 60
+_ESCAPED_HIGHLIGHT = re.compile("</?strong>")
+
+
+class Reading(NamedTuple):
+    status: str
+    hits: tuple[Hit, ...] = ()
+    entries: int = 0
+    """How many the reply had, usable or not."""
+    has_more: bool = False
+    hold: float = 0
+    """Seconds for which the engine wants no further request."""
+
+
+def read_reply(engine: Engine, response: Response) -> Reading:
+    is_html = engine.format == "html" and isinstance(response, TextResponse)
+    hold = _hold(response)
+    try:
+        reply = Reply(engine, response.text if is_html else response.body)
+        hold = max(hold, float(reply.text(engine.backoff) or 0))
+        error, is_throttled = reply.text(engine.error), bool(reply.select(engine.throttled))
+        if response.status >= 400 or error or is_throttled:
+            return _refusal(response, error, is_throttled, hold)
+        entries = reply.select(engine.results)
+        is_known_empty = bool(reply.select(engine.empty)) or (
+            engine.format == "json" and entries == []
+        )
+        if not is_known_empty and not (isinstance(entries, list) and entries):
+            raise ValueError("it has no results, and does not say that there are none")
+        hits = tuple(
+            filter(None, (_hit(engine, reply, entry, response.url) for entry in entries or ()))
+        )
+        if entries and not hits:
+            raise ValueError("none of its results has a URL")
+        has_more = bool(reply.select(engine.more)) if engine.more else True
+    except (ValueError, RecursionError) as error:
+        if response.status >= 400:
+            return _refusal(response, "", False, hold)
+        document = parse_html(response.body)
+        title = document.find("title")
+        if is_wall(document, title.text.strip() if title else "", response.body):
+            return Reading("blocked: a challenge page")
+        return Reading(printable(f"garbled: {error}")[:200], hold=hold)
+    return Reading(OK, hits, len(entries or ()), has_more, hold)
+
+
+def _refusal(response: Response, error: str, is_throttled: bool, hold: float) -> Reading:
+    status = response.status
+    why = printable(", ".join(filter(None, (f"status {status}" * (status >= 400), error))))[:200]
+    if is_throttled or status == 429 or (hold and status in (403, 503)):
+        return Reading(f"throttled: {why}", hold=hold or _USUAL_HOLD)
+    is_blocked = is_refusal(status, response.headers, response.body)
+    return Reading(f"{'blocked' if is_blocked else 'error'}: {why}", hold=hold)
+
+
+def _hold(response: Response) -> float:
+    reset = header(response, "X-RateLimit-Reset")
+    is_spent = header(response, "X-RateLimit-Remaining") == "0" and reset.isdecimal()
+    return max(0, retry_after(response), float(reset) - time.time() if is_spent else 0)
+
+
+def _hit(engine: Engine, reply: Reply, entry: Any, base: str) -> Hit | None:
+    if entry is None:
+        return None
+    texts = {name: reply.text(engine.fields.get(name, ""), entry) for name in FIELDS}
+    for name in set(engine.html) & set(texts):
+        body = parse_html(f"<body>{texts[name]}")
+        body.remove("script, style")
+        # Omega escapes its highlighting twice.
+        texts[name] = _ESCAPED_HIGHLIGHT.sub("", visible_text(body.root) if body.root else "")
+    address = texts["url"].strip()
+    if address and engine.link:
+        written = {"{url}": address, "{url_}": address.replace(" ", "_")}
+        address = re.sub(r"\{url_?\}", lambda x: quote(written[x[0]], "/:(),;!*@$'"), engine.link)
+    url = absolute_url(address, base) if address else None
+    if url is None or not url.startswith(("http://", "https://")):
+        return None
+    title, snippet = printable(texts["title"]), printable(texts["snippet"])
+    snippet = snippet if len(snippet) <= MAX_SNIPPET else snippet[: MAX_SNIPPET - 1] + "…"
+    return Hit(url, title or url, snippet, texts["doi"].strip())

@@ -1,0 +1,80 @@
+"""Writes the files of a meta-search."""
+
+from dataclasses import asdict, fields
+from pathlib import Path
+
+from webstudy import __version__
+from webstudy.items import QueryResult, ResultRow
+from webstudy.reporting.files import write_csv, write_html, write_json
+from webstudy.reporting.terminal import Terminal
+from webstudy.search.replies import OK
+from webstudy.store import disk_errors
+
+_QUERIES_ON_THE_TERMINAL = 5
+
+
+def write_reports(
+    folder: Path, results: list[QueryResult], queries: int, arguments: dict[str, str]
+) -> int:
+    """Gives the exit status."""
+    rows = [asdict(row) for result in results for row in result.rows]
+    engines = [
+        {
+            "name": x.name,
+            "status": x.status,
+            "results": len(x.hits),
+            "seconds": x.seconds,
+            "query": result.query,
+        }
+        for result in results
+        for x in result.answers
+    ]
+    failures = sum(engine["status"] != OK for engine in engines)
+    is_complete = len(results) == queries and bool(rows or failures < len(engines))
+    summary = {
+        "status": "complete" if is_complete else "incomplete",
+        "queries": len(results),
+        "results": len(rows),
+        "failures": failures,
+        "arguments": arguments,
+        "versions": {"webstudy": __version__},
+    }
+    with disk_errors(folder):
+        write_json(folder / "results.json", {"results": rows, "engines": engines})
+        flat = ((row | {"engines": ",".join(row["engines"])}).values() for row in rows)
+        write_csv(folder / "results.csv", [column.name for column in fields(ResultRow)], flat)
+        write_html(
+            folder / "report.html",
+            "search.html",
+            results=results,
+            pending=queries - len(results),
+            verdict=verdict,
+        )
+        write_json(folder / "summary.json", summary)
+    return 3 if not is_complete else int(failures > 0)
+
+
+def verdict(result: QueryResult) -> str:
+    """What to say of a query without results. A failure is never "no results"."""
+    failed = sum(answer.status != OK for answer in result.answers)
+    if failed == len(result.answers):
+        return "No engine answered."
+    return (
+        "The engines that answered found nothing, but others failed." if failed else "No results."
+    )
+
+
+def show(results: list[QueryResult], folder: Path, terminal: Terminal) -> None:
+    for result in results[:_QUERIES_ON_THE_TERMINAL]:
+        terminal.say(f"Query: {result.query}")
+        for row in result.rows:
+            terminal.say(f"{row.rank}. {row.title} [{', '.join(row.engines)}]")
+            terminal.say(f"- {row.url}")
+        if not result.rows:
+            terminal.say(verdict(result))
+    failures = ((x.name, x.status) for result in results for x in result.answers if x.status != OK)
+    for name, status in list(dict.fromkeys(failures))[:20]:
+        terminal.say(f"Engine {name}: {status}")
+    if len(results) > _QUERIES_ON_THE_TERMINAL:
+        terminal.say(f"… and {len(results) - _QUERIES_ON_THE_TERMINAL:,} more queries")
+    terminal.say(f"Report: {folder / 'report.html'}")

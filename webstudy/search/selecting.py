@@ -1,0 +1,97 @@
+"""The selectors of an engine: JMESPath for JSON; CSS, XPath or an algebra `seq` for markup."""
+
+import json
+import re
+from typing import Any
+
+import jmespath
+from cssselect import SelectorError
+from parsel import Selector
+
+from webstudy.search.engine import Engine
+
+FIELDS = ("url", "title", "snippet", "doi")
+
+_PART = re.compile(r"(\d+)(?:@([\w:-]+))?")
+
+
+class Reply:
+    """Raises ValueError if the body is not of the engine's format."""
+
+    def __init__(self, engine: Engine, body: str | bytes) -> None:
+        self._is_json = engine.format == "json"
+        if self._is_json:
+            self.root: Any = json.loads(body)
+            return
+        from webstudy.algebra import Page  # not at the start of every command: it brings NumPy
+
+        # The page also says whether XML is whole, which parsel would not.
+        self._page = Page(body, xml=engine.format == "xml")
+        self.root = Selector(self._page.markup, type="xml" if self._page.is_xml else "html")
+        if self._page.is_xml:
+            self.root.remove_namespaces()
+
+    def select(self, selector: str, scope: Any = None) -> Any:
+        """The value for JSON, and a list for markup. Empty without a selector."""
+        scope = self.root if scope is None else scope
+        if not selector:
+            return None
+        if self._is_json:
+            return jmespath.search(selector, scope)
+        if not isinstance(scope, Selector):
+            return _part(scope, selector)
+        language, _, expression = selector.partition(":")
+        if language == "seq":
+            return list(self._page.seq(expression))
+        return list(
+            scope.xpath(expression)
+            if language == "xpath"
+            else scope.css(selector.removeprefix("css:"))
+        )
+
+    def text(self, selector: str, scope: Any = None) -> str:
+        value = self.select(selector, scope)
+        if value is None or value is False:
+            return ""
+        if self._is_json:
+            return ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+        texts = (_text_of(found) for found in value)
+        return next((text for text in texts if text.strip()), "")
+
+
+def check_selectors(engine: Engine) -> None:
+    reply = Reply(engine, "{}" if engine.format == "json" else "<a/>")
+    is_seq = engine.results.startswith("seq:")
+    own = {
+        key: getattr(engine, key)
+        for key in ("results", "more", "empty", "error", "throttled", "backoff")
+    }
+    for key, selector in (own | {f"fields.{key}": x for key, x in engine.fields.items()}).items():
+        try:
+            if is_seq and key.startswith("fields"):
+                part = _PART.fullmatch(selector)
+                if not part or int(part[1]) >= len(engine.results[4:].split()):
+                    raise ValueError("after seq: it is an item's number from 0, as in 1 or 1@href")
+            elif engine.format != "json":
+                reply.select(selector)
+            elif selector:
+                jmespath.compile(selector)
+        except (ValueError, SelectorError) as error:
+            why = str(error).splitlines()[0]
+            raise ValueError(f"engines.{engine.name}.{key} is a bad selector: {why}") from None
+
+
+def _part(piece: Any, selector: str) -> list[str]:
+    number, _, attribute = selector.partition("@")
+    part = piece.parts[int(number)]
+    return [part.attrib.get(attribute, "") if attribute else part.text]
+
+
+def _text_of(found: Any) -> str:
+    if isinstance(found, str):
+        return found
+    if not isinstance(found, Selector):
+        return str(found.text)
+    return str(
+        found.get() if isinstance(found.root, str | float | bool) else found.xpath("string()").get()
+    )
