@@ -18,6 +18,7 @@ from webstudy.urls import host_of, origin_of, web_url
 MAX_REDIRECTS = 20
 
 _FOLLOWED = (Need.LINKS, Need.SITEMAP, Need.COPY)
+_SHALLOW = (Need.EXISTENCE, Need.ANCHORS)
 _NO_TARGET = ("invalid", "local_file")
 
 Visitor = Callable[[str, Need, bool], Awaitable[Visit]]
@@ -30,7 +31,13 @@ class _Job:
     depth: int = 0
     from_private: bool = False
     redirects: int = 0
-    is_waiting: bool = True
+    is_needed: bool = False
+    had_last_try: bool = False
+
+    @property
+    def key(self) -> str:
+        # A sitemap's address may redirect to an ordinary page, which must still get its own visit.
+        return f"sitemap {self.url}" if self.need is Need.SITEMAP and self.redirects else self.url
 
 
 class Crawl:
@@ -43,11 +50,12 @@ class Crawl:
         self._far: deque[_Job] = deque()
         self._redirects: dict[str, str] = {}
         self._doubtful: list[_Job] = []
+        self._sitemaps: set[str] = set()
         self._results: list[Resource] = []
 
     async def land(self) -> None:
         """Follows the start page's redirects. Raises `CannotContinue` if they reach no page."""
-        job = _Job(self.start, Need.COPY if self._copies else Need.LINKS, is_waiting=False)
+        job = _Job(self.start, Need.COPY if self._copies else Need.LINKS)
         for _ in range(MAX_REDIRECTS):
             self._jobs[job.url] = job
             visit = await self._visitor(job.url, job.need, job.from_private)
@@ -59,7 +67,7 @@ class Crawl:
             if len(hosts) > 1 and not self._plan.external:
                 raise CannotContinue(f"the start page redirects to another host: give url={url}")
             self._results.append(visit.resource)
-            job = _Job(url, job.need, from_private=visit.was_private, is_waiting=False)
+            job = _Job(url, job.need, from_private=visit.was_private)
         page = visit.resource
         if page.anchors is None and page.kind != "soft_404":
             is_html = page.location or page.media_type in HTML_TYPES
@@ -81,10 +89,7 @@ class Crawl:
             self._add(_Job(link.target, need, from_private=True))
 
     async def run(self) -> AsyncIterator[Resources]:
-        for is_last_try in (False, True):
-            for job in self._doubts() if is_last_try else ():
-                job.is_waiting = True
-                self._far.append(job)
+        while not self.is_finished:
             running: dict[asyncio.Future[Visit], _Job] = {}
             try:
                 while self._fill(running) or self._results:
@@ -96,16 +101,25 @@ class Crawl:
             finally:
                 for task in running:
                     task.cancel()
-        self.is_finished = True
+            for job in self._doubts():
+                if not job.had_last_try:
+                    job.had_last_try = True
+                    self._far.append(job)
+            self.is_finished = not self._far
 
     def _fill(self, running: dict[asyncio.Future[Visit], _Job]) -> bool:
         # Outside URLs wait for the whole site, when it is known which need more than a HEAD.
         is_near = self._near or any(job.need in _FOLLOWED for job in running.values())
         queue = self._near if is_near else self._far
         while queue and len(running) < self._at_once:
+            # Level by level, so that no page is cut off for being found by a long way first.
+            is_by_level = is_near and "max_depth" in self._plan.arguments
+            if is_by_level and any(each.depth < queue[0].depth for each in running.values()):
+                break
             job = queue.popleft()
-            job.is_waiting = False
-            running[asyncio.ensure_future(self._visitor(job.url, job.need, job.from_private))] = job
+            if self._jobs[job.key] is job:
+                visit = self._visitor(job.url, job.need, job.from_private)
+                running[asyncio.ensure_future(visit)] = job
         return bool(running)
 
     async def _collect(self, running: dict[asyncio.Future[Visit], _Job]) -> bool:
@@ -119,28 +133,33 @@ class Crawl:
 
     def _took(self, job: _Job, visit: Visit) -> None:
         resource, is_private = visit.resource, visit.was_private
-        self._results.append(resource)
+        if self._jobs[job.key] is not job or job.url in self._sitemaps:
+            return
+        if job.need is Need.SITEMAP and resource.links:
+            self._sitemaps.add(job.url)
+        if job.key == job.url or resource.links or job.url not in self._jobs:
+            self._results.append(resource)
         if job.need in (Need.LINKS, Need.COPY):
             resource.role = "file"
-        if resource.kind in WORTH_A_LAST_TRY and job.need is not Need.SITEMAP:
+        if resource.kind in WORTH_A_LAST_TRY:
             self._doubtful.append(job)
         if resource.location:
             url, _, fragment = resource.location.partition("#")
-            self._redirects[job.url] = url
-            need = self._need(Link(url, fragment, 0, "", job.need in _FOLLOWED))
+            self._redirects[job.key] = url
+            need = self._need(Link(url, fragment, 0, "", job.is_needed))
             if need and (job.need is Need.SITEMAP or need is Need.EXISTENCE):
                 need = job.need if job.need is not Need.LINKS else Need.ANCHORS
             if need:
-                self._add(_Job(url, need, job.depth, is_private, job.redirects + 1))
+                self._add(_Job(url, need, job.depth, is_private, job.redirects + 1, job.is_needed))
         for link in resource.links:
             known = self._jobs.get(link.target)
-            if (known and known.need is not Need.EXISTENCE) or link.flaw in _NO_TARGET:
+            if (known and known.need in _FOLLOWED) or link.flaw in _NO_TARGET:
                 continue
             need = self._need(link)
             if job.need is Need.SITEMAP and need:
                 need = Need.SITEMAP if link.is_needed else need if need is Need.LINKS else None
             if need:
-                self._add(_Job(link.target, need, job.depth + 1, is_private))
+                self._add(_Job(link.target, need, job.depth + 1, is_private, 0, link.is_needed))
 
     def _need(self, link: Link) -> Need | None:
         plan, url = self._plan, link.target
@@ -154,20 +173,17 @@ class Crawl:
         return Need.ANCHORS if needs_anchor(link.fragment) else Need.EXISTENCE
 
     def _add(self, job: _Job) -> None:
-        known = self._jobs.get(job.url)
-        if known and (known.need, job.need) == (Need.EXISTENCE, Need.ANCHORS):
-            known.need = job.need
-            if not known.is_waiting:
-                known.is_waiting = True
-                self._far.append(known)
-        if known:
+        known = self._jobs.get(job.key)
+        if known and not (known.need in _SHALLOW and known.need.value < job.need.value):
             return
-        self._jobs[job.url] = job
+        self._jobs[job.key] = job  # in place of one that would read less
         limit = self._area.limit_hit(job.url, job.depth) if job.need in _FOLLOWED else ""
         if job.redirects > MAX_REDIRECTS:
             self._results.append(Resource(job.url, None, "redirect_loop", "too many redirects"))
         elif limit:
             self._results.append(Resource(job.url, None, "limit", f"not fetched: {limit}"))
+        elif job.redirects and job.need in _FOLLOWED:
+            self._near.appendleft(job)
         else:
             (self._near if job.need in _FOLLOWED else self._far).append(job)
 

@@ -3,8 +3,11 @@
 import re
 from functools import lru_cache
 from operator import attrgetter
+from string import punctuation
+from urllib.parse import quote
 
 from turbohtml import Document, Element
+from w3lib.encoding import resolve_encoding
 
 from webstudy.items import Link, Resource
 from webstudy.links import css
@@ -27,6 +30,28 @@ _NOT_FOUND = re.compile(
 )
 _TITLE_PARTS = re.compile(r"\s[|–—·-]\s|(?<=[.!])\s")
 _VERY_SHORT = 200
+_SELF_CLOSED = re.compile(rb"""<(?!br\b)([\w:-]++)((?:[^<>"'/]|/(?!>)|"[^<"]*+"|'[^<']*+')*+)/>""")
+_QUERY = re.compile(r"^([^?#]*\?)([^#]*)")
+
+
+def parse_page(
+    body: bytes, media_type: str, content_type: str, *, keep_source: bool = False
+) -> Document:
+    if media_type == "application/xhtml+xml":  # where <script/> is a whole element
+        body = _SELF_CLOSED.sub(rb"<\1\2></\1>", body)
+    return parse_html(body, content_type, keep_source=keep_source)
+
+
+def as_sent(written: str, document: Document) -> str:
+    """A browser sends a query in the encoding of the page that has the link."""
+    if written.isascii():
+        return written
+    codec = resolve_encoding(document.encoding or "utf-8") or "utf-8"
+    if codec.startswith("utf"):
+        return written
+    return _QUERY.sub(
+        lambda match: match[1] + quote(match[2], f"{punctuation} \t\n", codec, "replace"), written
+    )
 
 
 def read(
@@ -38,7 +63,7 @@ def read(
         needed = (link_to(written, resource.url, line, "", True) for written, line in found)
         resource.links = tuple(filter(None, needed))
         return None
-    document = parse_html(body, content_type)
+    document = parse_page(body, resource.media_type, content_type)
     document.remove("template")
     named = (element.attr("name") for element in document.select("a[name]"))
     resource.anchors = frozenset(
@@ -105,7 +130,7 @@ def _links(document: Document, base: str) -> list[Link | None]:
     for element, _, value, syntax, is_needed in places(document):
         line, text = (element.source_line or 1) - 1, _label(element)
         for written, offset in syntax.urls(value):
-            links.append(link_to(written, base, line + offset, text, is_needed))
+            links.append(link_to(as_sent(written, document), base, line + offset, text, is_needed))
     for frame in document.select("iframe[srcdoc]"):
         inner = _links(parse_html(frame.attr("srcdoc") or ""), base)
         links += (

@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from webstudy.items import ProblemRow
+from webstudy.links.file_names import OTHER_HOSTS
 from webstudy.links.plan import FOLDER_URL
 from webstudy.links.store import LinkStore
 from webstudy.links.verdicts import SEVERITY, WARNING, has_anchor
@@ -93,7 +94,8 @@ class Findings:
         wanted = own_fragment or fragment
         if wanted and self._lacks(final, wanted):
             # Another site's anchors are often made by its scripts.
-            is_own = host_of(self.urls[final]) == self._own_host
+            is_copied = self.urls[final].startswith(f"{FOLDER_URL}{OTHER_HOSTS}/")
+            is_own = host_of(self.urls[final]) == self._own_host and not is_copied
             url = self.shown(target) + (f"#{fragment}" if fragment else "")
             where = "the page" if final == target else self.shown(final)
             why = f"{where} has no anchor {wanted}"

@@ -101,6 +101,8 @@ class Folder:
         except OSError as error:
             self.notices.append(f"{prefix} was not read: {error.strerror}")
             return
+        # A symbolic link that leads nowhere, or in a circle, is no file.
+        entries = [each for each in entries if not each.is_symlink() or Path(each).exists()]
         files = [entry.name for entry in entries if entry.is_file()]
         if len(files) > CROWDED:
             self.notices.append(

@@ -12,9 +12,10 @@ from urllib.parse import quote
 
 import turbohtml
 
+from webstudy.errors import BadInput
 from webstudy.items import FileRow
 from webstudy.links import css
-from webstudy.links.extraction import base_of, link_to
+from webstudy.links.extraction import as_sent, base_of, link_to, parse_page
 from webstudy.links.file_names import file_names
 from webstudy.links.findings import Findings
 from webstudy.links.places import places
@@ -23,6 +24,11 @@ from webstudy.media import HTML_TYPES, charset_of, header, parse_html
 from webstudy.store import disk_errors
 
 SITE = "site"
+
+
+def refuse_to_replace_others(folder: Path) -> None:
+    if (folder / SITE).exists() and not (folder / "files.csv").exists():
+        raise BadInput(f"{folder / SITE} is not a copy that websnarf made: give another out=")
 
 
 class Mirror:
@@ -89,11 +95,19 @@ class Mirror:
         media_type, content_type, content_base = self._headers[url]
         if media_type == "text/css":
             sheet = css.decode(body, charset_of(content_type))
-            return _encoded(css.rewritten(sheet, partial(relative, url)))
+            try:
+                return _encoded(css.rewritten(sheet, partial(relative, url)))
+            except RecursionError:  # reported as unreadable when it was fetched
+                return body
         if media_type not in HTML_TYPES:
             return body
-        document = parse_html(body, content_type, keep_source=True)
-        _rewrite(document, partial(relative, base_of(document, url, content_base)))
+        document = parse_page(body, media_type, content_type, keep_source=True)
+        base = base_of(document, url, content_base)
+        _rewrite(document, lambda written: relative(base, as_sent(written, document)))
+        if document.encoding and not body.isascii() and document.encoding.lower() != "utf-8":
+            # A script is read in the encoding of its page, which is about to change.
+            for script in document.select("script[src]:not([charset])"):
+                script.attrs["charset"] = document.encoding
         return _encoded(document.to_source())
 
 

@@ -55,7 +55,7 @@ _NEEDS: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(("audio", "embed", "frame", "iframe", "input", "track"), ("src",)),
     **dict.fromkeys(("img", "source"), ("src", "srcset")),
     **dict.fromkeys(("image", "use", "feImage"), ("href", "xlink:href")),
-    "script": ("src", "href"),
+    "script": ("src", "href", "xlink:href"),
     "video": ("src", "poster"),
     "object": ("data",),
     "link": ("href", "imagesrcset"),
@@ -93,7 +93,9 @@ def _attributes(element: Element, tag: str) -> Iterator[Place]:
     if is_posted or (relations and relations <= _NOT_FETCHED):
         return
     for attribute, is_needed in _ATTRIBUTES[tag]:
-        if value := element.attr(attribute):
+        value = element.attr(attribute)
+        # <use href="#icon"> is of the page itself whatever its base, and a script may add the icon.
+        if value and not (is_needed and value.startswith("#")):
             syntax = SRCSET if attribute.endswith("srcset") else URL
             is_needed &= tag != "link" or bool(relations & _DISPLAYED)
             yield Place(element, attribute, value, syntax, is_needed)

@@ -2,7 +2,9 @@
 
 from collections.abc import Awaitable, Callable
 from enum import Enum, auto
+from string import punctuation
 from typing import NamedTuple
+from urllib.parse import quote
 
 from scrapy.http import Response
 from scrapy.utils.gz import gunzip, gzip_magic_number
@@ -21,6 +23,8 @@ MAX_SITEMAP_BYTES = 50 * 1024 * 1024
 
 
 class Need(Enum):
+    """From the least that is read to the most."""
+
     EXISTENCE = auto()
     ANCHORS = auto()
     LINKS = auto()
@@ -71,7 +75,7 @@ async def visit(url: str, need: Need, from_private: bool, plan: Plan, fetch: Fet
 
 
 def _redirect(resource: Resource, response: Response) -> None:
-    written = header(response, "Location")
+    written = quote(response.headers.get("Location") or b"", f"{punctuation} ")
     target = absolute_url(written, resource.url) if written else None
     if target is None or target.startswith("file:"):
         resource.kind, resource.detail = "bad_redirect", f"it redirects to {written or 'nowhere'}"
@@ -83,6 +87,8 @@ def _read(resource: Resource, response: Response, need: Need) -> None:
     body = response.body
     if need is Need.SITEMAP:
         _read_sitemap(resource, response)
+    elif need is Need.LINKS and not resource.media_type and response.status != 204:
+        resource.kind, resource.detail = "unreadable", "it has no Content-Type"
     elif need is not Need.EXISTENCE and resource.media_type in _BODIES.get(
         need, extraction.READABLE
     ):

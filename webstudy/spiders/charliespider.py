@@ -11,12 +11,13 @@ from webstudy.links.cache import Cache
 from webstudy.links.crawling import Crawl
 from webstudy.links.findings import Findings
 from webstudy.links.folder import Folder
+from webstudy.links.login import Login
 from webstudy.links.plan import CHECK_EXAMPLES, read_plan
 from webstudy.links.store import LINKS_FORMAT, LinkStore
 from webstudy.links.verdicts import get_may_differ
 from webstudy.links.visiting import Need, Visit, visit
 from webstudy.scope import SCOPE, Scope
-from webstudy.services import Service, fallback, get, head, timeout
+from webstudy.services import Service, ServiceFailure, fallback, get, head, timeout
 from webstudy.spiders import Study
 from webstudy.urls import host_of
 
@@ -34,7 +35,7 @@ class CharlieSpider(Study):
     }
 
     def policy(self, url: str, head_first: bool) -> Service:
-        seconds, login = self.settings.getfloat("DOWNLOAD_TIMEOUT"), self.plan.login_for(url)
+        seconds, login = self.settings.getfloat("DOWNLOAD_TIMEOUT"), self.login.headers_for(url)
         methods = (head, get) if head_first else (get,)
         return fallback(
             *(timeout(seconds, method(url, headers=login)) for method in methods),
@@ -43,6 +44,7 @@ class CharlieSpider(Study):
 
     def prepare(self) -> None:
         self.plan = read_plan(self.arguments)
+        self.login = Login(self.plan)
         start = self.arguments.get("start")
         if self.plan.root and start and not (self.plan.root / start).exists():
             raise self.arguments.bad("start", "there is no such file in the folder")
@@ -94,4 +96,10 @@ class CharlieSpider(Study):
         # Each redirect is a URL of its own, so that none is fetched twice, or with the login.
         meta = {SCOPE: scope, "dont_redirect": True}
         meta["dont_merge_cookies"] = "Cookie" in self.plan.login_for(url)
-        return await self.download(self.policy(url, head_first), meta)
+        try:
+            response = await self.download(self.policy(url, head_first), meta)
+        except ServiceFailure as failure:
+            self.login.keep_cookies(url, failure.legs[-1].response)
+            raise
+        self.login.keep_cookies(url, response)
+        return response

@@ -1,10 +1,11 @@
 """`scrapy crawl websnarf`. See docs/mirroring.md."""
 
 from dataclasses import astuple, fields
+from pathlib import Path
 
 from webstudy.items import FileRow
 from webstudy.links.findings import Findings
-from webstudy.links.mirror import SITE, Mirror
+from webstudy.links.mirror import SITE, Mirror, refuse_to_replace_others
 from webstudy.links.plan import CRAWL_EXAMPLES
 from webstudy.links.visiting import Need, Visit
 from webstudy.reporting.files import write_csv
@@ -28,6 +29,11 @@ class Websnarf(charliespider.CharlieSpider):
         super().prepare()
         self.mirror = Mirror(self.store.folder)
         self.resources.callback(self.mirror.clear_up)
+
+    def run_folder(self, own_file: str) -> Path:
+        folder = super().run_folder(own_file)
+        refuse_to_replace_others(folder)
+        return folder
 
     async def visit(self, url: str, need: Need, from_private: bool) -> Visit:
         result = await super().visit(url, need, from_private)
