@@ -2,6 +2,7 @@
 
 from typing import Self
 
+from scrapy import Spider
 from scrapy.crawler import Crawler
 
 from webstudy.census import reports as census_reports
@@ -18,6 +19,11 @@ from webstudy.spiders.tablecensus import TableCensus
 from webstudy.store import now
 
 
+def _progress(spider: Spider, unit: str, done: int, total: int) -> Progress:
+    interval = spider.settings.getfloat("WEBSTUDY_PROGRESS_INTERVAL")
+    return Progress(unit, done, total, interval=interval)
+
+
 class CensusPipeline:
     def __init__(self, spider: TableCensus) -> None:
         self._spider, self._store = spider, spider.store
@@ -30,7 +36,7 @@ class CensusPipeline:
 
     def open_spider(self) -> None:
         self._pages = self._store.page_count()
-        self._progress = Progress(*self._store.progress())
+        self._progress = _progress(self._spider, *self._store.progress())
 
     def process_item(self, item: SurveyedName | SourceBatch) -> SurveyedName | SourceBatch:
         if not self._accepting:  # a later checkpoint must not be stored past a lost one
@@ -79,7 +85,7 @@ class LinkPipeline:
         return cls(crawler.spider)
 
     def open_spider(self) -> None:
-        self._progress = Progress("URLs", 0, 1)
+        self._progress = _progress(self._spider, "URLs", 0, 1)
 
     def process_item(self, item: Resources) -> Resources:
         try:
@@ -119,7 +125,7 @@ class SearchPipeline:
     def __init__(self, spider: MetaSearch) -> None:
         self._spider = spider
         self._results: list[QueryResult] = []
-        self._progress = Progress("queries", 0, len(spider.job.queries))
+        self._progress = _progress(spider, "queries", 0, len(spider.job.queries))
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:

@@ -1,4 +1,4 @@
-"""The project's Scrapy settings. docs/settings.md explains those that users change."""
+"""The project's Scrapy settings. docs/running.md explains those that users change."""
 
 BOT_NAME = "webstudy"
 SPIDER_MODULES = ["webstudy.spiders"]
@@ -10,7 +10,9 @@ LOG_LEVEL = "ERROR"
 
 WEBSTUDY_COMMON_CRAWL_URL = "https://data.commoncrawl.org/"
 WEBSTUDY_CONTACT = ""
+WEBSTUDY_JOB_TIMEOUT = 1800
 WEBSTUDY_NETWORK_CHECK = True
+WEBSTUDY_PROGRESS_INTERVAL = 10
 WEBSTUDY_REPORTS_DIR = "reports"
 
 ROBOTSTXT_OBEY = True

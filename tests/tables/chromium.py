@@ -25,5 +25,8 @@ def announced(browser, html):
 
 
 def launch_options(program):
-    quiet = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
+    quiet = [
+        "--disable-background-networking",
+        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    ]
     return {"executable_path": program, "args": quiet}

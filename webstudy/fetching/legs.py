@@ -36,6 +36,7 @@ class Legs:
         settings = crawler.settings
         self._crawler = crawler
         self._routes = ConnectTo(settings.getlist("WEBSTUDY_CONNECT_TO"))
+        self._is_public_only = settings.getbool("WEBSTUDY_PUBLIC_ONLY")
         pacing = Pacing(
             settings.getfloat("WEBSTUDY_MAX_RETRY_AFTER"),
             settings.getfloat("WEBSTUDY_MAX_CRAWL_DELAY"),
@@ -85,6 +86,7 @@ class Legs:
         async def send(request: Request) -> Response:
             nonlocal from_private
             may_be_private = from_private or host_of(request.url) in scope.trusted_hosts
+            may_be_private &= not self._is_public_only
             response = await self._send(request, meta, scope, may_be_private, leg)
             from_private = self._came_privately(request, response)
             return response

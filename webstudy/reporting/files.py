@@ -51,6 +51,10 @@ def write_html(path: Path, template: str, **values: object) -> None:
         file.writelines(_templates().get_template(template).generate(values))
 
 
+def rendered(template: str, **values: object) -> str:
+    return _templates().get_template(template).render(values)
+
+
 @cache
 def _templates() -> Environment:
     folder = resources.files(__package__) / "templates"  # works inside a Scrapyd egg too

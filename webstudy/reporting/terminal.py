@@ -11,7 +11,6 @@ from rich.table import Table
 from webstudy.errors import BadInput
 from webstudy.reporting.text import printable
 
-LINE_INTERVAL = 10
 _WIDTH_OF_A_LOG = 160
 
 
@@ -46,8 +45,8 @@ def refuse(error: Exception) -> int:
 class Progress:
     """A bar on a terminal; elsewhere a plain line now and then."""
 
-    def __init__(self, unit: str, done: int, total: int) -> None:
-        self._unit, self._done, self._total = unit, done, total
+    def __init__(self, unit: str, done: int, total: int, *, interval: float) -> None:
+        self._unit, self._done, self._total, self._interval = unit, done, total, interval
         self._last_line = time.monotonic()
         self._bar = progress.Progress(
             progress.BarColumn(),
@@ -71,7 +70,7 @@ class Progress:
             self._bar.update(
                 self._task, total=self._total, completed=self._done, description=self._line(note)
             )
-        elif time.monotonic() - self._last_line >= LINE_INTERVAL:
+        elif time.monotonic() - self._last_line >= self._interval:
             self._last_line = time.monotonic()
             print(self._line(note), file=sys.stderr, flush=True)
 

@@ -32,8 +32,10 @@ _NUMBERS = (
     "DOWNLOAD_DELAY",
     "DOWNLOAD_MAXSIZE",
     "DOWNLOAD_TIMEOUT",
+    "WEBSTUDY_JOB_TIMEOUT",
     "WEBSTUDY_MAX_CRAWL_DELAY",
     "WEBSTUDY_MAX_RETRY_AFTER",
+    "WEBSTUDY_PROGRESS_INTERVAL",
 )
 
 
@@ -53,10 +55,7 @@ class Study(Spider):
     @classmethod
     def update_settings(cls, settings: BaseSettings) -> None:
         super().update_settings(settings)
-        contact = settings["WEBSTUDY_CONTACT"]
-        agent = f"webstudy/{__version__} ({cls.name}{f'; +{contact}' if contact else ''})"
-        if settings.getpriority("USER_AGENT") == 0:
-            settings.set("USER_AGENT", agent, priority="spider")
+        name_the_agent(settings, cls.name)
         settings.set(
             "JOBDIR", None, priority=_ABOVE_THE_COMMAND_LINE
         )  # a run resumes from its own store
@@ -70,7 +69,7 @@ class Study(Spider):
 
     @classmethod
     def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
-        _check_settings(crawler.settings)
+        check_settings(crawler.settings)
         spider = super().from_crawler(crawler, *args, **kwargs)
         with spider.resources:
             spider.prepare()
@@ -163,7 +162,14 @@ class Study(Spider):
         self.went_wrong = True
 
 
-def _check_settings(settings: BaseSettings) -> None:
+def name_the_agent(settings: BaseSettings, name: str) -> None:
+    contact = settings["WEBSTUDY_CONTACT"]
+    agent = f"webstudy/{__version__} ({name}{f'; +{contact}' if contact else ''})"
+    if settings.getpriority("USER_AGENT") == 0:
+        settings.set("USER_AGENT", agent, priority="spider")
+
+
+def check_settings(settings: BaseSettings) -> None:
     ConnectTo(settings.getlist("WEBSTUDY_CONNECT_TO"))
     for name in _NUMBERS:
         read = settings.getint if name.endswith(("REQUESTS", "SIZE")) else settings.getfloat

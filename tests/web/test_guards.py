@@ -1,0 +1,89 @@
+"""What `scrapy serve` refuses, on loopback servers and with the made-up resolver."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+from tests.madeup import processes, replies
+from tests.madeup.replies import page, redirect, text
+
+
+def test_no_private_address_is_reached_and_no_proxy_is_used(web, serve):
+    inner = web.serve({"*": page()})
+    port = inner.rpartition(":")[2]
+    web.add("inner.test", {"*": page()}, mapped=False)
+    hops = {"/address": redirect(inner), "/name": redirect("http://inner.test/")}
+    web.add("site.test", {"/": page("address", "name", inner), **hops})
+    site = serve(proxy=True)
+    private = [inner, "http://inner.test/", *(f"http://site.test{path}" for path in hops)]
+    private += [f"http://{host}:{port}/" for host in ("localhost", "0x7f.1", "[::ffff:7f00:1]")]
+    assert {site.get("highlight", url=url, word="a").status_code for url in private} == {403}
+    assert site.get("highlight", url="http://site.test/", word="a").status_code == 200
+    refused = site.post("check", url="http://inner.test/")
+    checked = site.post("check", url="http://site.test/", recursive="on", external="on")
+    assert "private address" in site.outcome(refused).text
+    assert "private address" in site.outcome(checked).text
+    assert {(hit.scheme, hit.host) for hit in web.hits} == {("http", "site.test")}
+
+
+def test_bad_requests_and_pages_past_a_limit_get_a_reason(web, serve):
+    endless = replies.endless(replies.head(), b"<p>" * 9999)
+    web.add("site.test", {"/big": endless, "/slow": replies.hang, "/text": text("a")})
+    site = serve(DOWNLOAD_TIMEOUT=3)
+    for url, word, status, reason in [
+        ("file:///nothing", "a", 400, "must start with http"),
+        ("http://site.test/", " ", 400, "Give a word"),
+        ("http://site.test/gone", "a", 502, "404"),
+        ("http://site.test/text", "a", 502, "not an HTML page"),
+        ("http://site.test/big", "a", 502, "(limit)"),
+    ]:
+        answer = site.get("highlight", url=url, word=word)
+        assert (answer.status_code, reason in answer.text) == (status, True), answer.text[-400:]
+    with ThreadPoolExecutor(5) as pool:
+        slow = pool.map(
+            lambda _: site.get("highlight", url="http://site.test/slow", word="a"), range(5)
+        )
+    assert sorted(answer.status_code for answer in slow) == [502] * 4 + [503]
+
+
+def test_another_site_starts_no_job_and_reads_no_report(tmp_path, web, serve, browser):
+    (run := tmp_path / "reports" / "mine" / "site").mkdir(parents=True)
+    for folder in (tmp_path, run.parent, run):
+        for name in ("report.html", "summary.json", "links.sqlite"):
+            (folder / name).write_text("secret")
+    (run.parent / "out.json").symlink_to(tmp_path / "summary.json")
+    site = serve("--allow-private")
+    report = "reports/mine/report.html"
+    assert site.get(report).text == "secret"
+    hidden = (
+        "mine/links.sqlite",
+        "mine/out.json",
+        "mine/site/report.html",
+        "mine%2F..%2F../report.html",
+    )
+    assert {site.get(f"reports/{path}").status_code for path in hidden} == {404}
+    assert site.get(report, headers={"Host": "rebound.test"}).status_code == 403
+    assert site.post("search", q="a", token="guess").status_code == 403
+
+    other = web.serve(
+        {
+            "/": f"<form method=post action={site.url}search><input name=q value=a></form>"
+            f"<iframe src={site.url}{report}></iframe>"
+            f"<img src='{site.url}highlight?word=a&url=http://127.0.0.1:{web.ports['http']}/bait'>"
+        }
+    )
+    tab = browser.new_page()
+    tab.goto(other)
+    assert (
+        tab.evaluate("url => fetch(url).then(x => x.text(), () => 'refused')", site.url + report)
+        == "refused"
+    )
+    assert "secret" not in tab.frames[1].content()
+    with tab.expect_navigation() as navigation:
+        tab.evaluate("document.forms[0].submit()")
+    assert navigation.value.status == 403
+    assert "/bait" not in [hit.path for hit in web.hits]
+    assert "Running" not in site.get().text
+
+
+def test_a_port_in_use_is_named(web):
+    run = processes.finish(processes.start("scrapy", "serve", "--port", web.ports["http"]))
+    assert (run.status, "already in use" in run.stderr) == (3, True)

@@ -1,0 +1,83 @@
+"""`scrapy serve`, in Chromium."""
+
+from tests.links.test_mirror import SVG, sheet
+from tests.madeup import replies
+from tests.madeup.replies import Reply, page, redirect
+from tests.search.test_searching import api
+
+
+def test_the_highlighter_marks_only_what_is_shown_and_leads_back_to_itself(web, serve, browser):
+    html = (
+        "<!doctype html><title>c++ title</title><link rel=stylesheet href=s.css crossorigin>"
+        "<meta http-equiv=Content-Security-Policy content=\"default-src 'self'\">"
+        "<script>document.title = 'c++ ran'</script><body onload=\"document.title = 'ran'\">"
+        "<h1 title='c++'>Привет C<b>+</b>+, not ccc</h1><img src=i.svg><textarea>c++</textarea>"
+        "<a href='next?a=1&b=2#end' target=_blank>next</a>"
+    )
+    koi8 = Reply(html.encode("koi8-r"), headers={"Content-Type": "text/html; charset=koi8-r"})
+    pages = {
+        "/": redirect("/d/"),
+        "/d/": koi8,
+        "/d/next?a=1&b=2": "<p id=end>more c++<img src=i.svg>",
+    }
+    base = web.serve(pages | {"/d/s.css": sheet("h1 { color: rgb(1, 2, 3) }"), "/d/i.svg": SVG})
+    site, tab = serve("--allow-private"), browser.new_page()
+    tab.goto(site.url)
+    tab.get_by_label("Page", exact=True).fill(base)
+    tab.get_by_label("Word", exact=True).fill("c++")
+    with tab.expect_navigation():
+        tab.get_by_role("button", name="Highlight").click()
+    assert "".join(tab.locator("mark").all_inner_texts()) == "C++"
+    assert (tab.title(), tab.inner_text("h1")) == ("c++ title", "Привет C++, not ccc")
+    assert tab.get_attribute("h1", "title") == tab.input_value("textarea") == "c++"
+    facts = "[getComputedStyle(document.querySelector('h1')).color, origin, document.compatMode]"
+    assert tab.evaluate(facts) == ["rgb(1, 2, 3)", "null", "CSS1Compat"]
+    assert tab.evaluate("document.images[0].naturalWidth") == 7
+    with tab.expect_navigation():
+        tab.get_by_text("next").click()
+    assert (tab.url.startswith(site.url), tab.url.endswith("#end")) == (True, True)
+    assert tab.locator("mark").all_inner_texts() == ["c++"]
+    assert tab.evaluate("document.images[0].naturalWidth") == 7
+
+
+def test_a_check_shows_its_progress_and_then_its_report(web, serve, browser):
+    slow = {f"/{n}": Reply(page(str(n + 1)), delay=0.7) for n in range(5)}
+    web.add("site.test", {"/": page("0"), **slow})
+    site, tab = serve(), browser.new_page()
+    tab.goto(site.url)
+    tab.get_by_label("Start page").fill("http://site.test/")
+    tab.get_by_role("button", name="Check").click()
+    tab.get_by_role("status").filter(has_text="URLs").wait_for()
+    tab.wait_for_url("**/report.html")
+    assert "http://site.test/5" in tab.inner_text("main")
+    tab.goto(site.url)
+    with tab.expect_download() as download:
+        tab.get_by_text("problems.csv").click()
+    assert "broken,missing,http://site.test/5" in download.value.path().read_text()
+
+
+def test_a_search_shows_its_results(web, serve, browser):
+    found = api(lambda query: {"hits": [{"title": f"On {query['query']}", "objectID": "7"}]})
+    web.add("hn.algolia.com", {"*": found})
+    site, tab = serve(), browser.new_page()
+    tab.goto(site.url)
+    tab.get_by_label("Query").fill("-s tables=1")
+    tab.get_by_role("button", name="Search").click()
+    tab.wait_for_url("**/report.html")
+    assert tab.locator("ol a").all_inner_texts() == ["On -s tables=1"]
+
+
+def test_jobs_are_few_and_can_be_stopped(web, serve):
+    web.add("site.test", {"/": page("slow"), "/slow": replies.hang})
+    site = serve()
+    jobs = [site.post("check", url="http://site.test/", recursive="on") for _ in range(3)]
+    assert [job.status_code for job in jobs] == [200, 200, 503]
+    site.post(jobs[0].url.removeprefix(site.url))
+    assert "It was stopped" in site.outcome(jobs[0]).text
+    assert site.post("check", url="http://site.test/").status_code == 200
+
+
+def test_a_job_ends_at_its_time_limit(web, serve):
+    web.add("site.test", {"/": replies.hang})
+    site = serve(WEBSTUDY_JOB_TIMEOUT=2)
+    assert "ran out of time" in site.outcome(site.post("check", url="http://site.test/")).text

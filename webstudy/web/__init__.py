@@ -1,0 +1,1 @@
+"""`scrapy serve`: the forms, the list of runs and the highlighter. See docs/serve.md."""

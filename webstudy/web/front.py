@@ -1,0 +1,68 @@
+"""A spider that crawls nothing by itself: it runs the site, and lends it the guarded fetcher."""
+
+import socket
+from pathlib import Path
+
+from aiohttp import web
+from scrapy import Spider, signals
+from scrapy.crawler import Crawler
+from scrapy.exceptions import DontCloseSpider
+from scrapy.http import Response
+from scrapy.settings import BaseSettings
+
+from webstudy.media import HTML_TYPES
+from webstudy.scope import SCOPE, Scope
+from webstudy.services import get, timeout
+from webstudy.spiders import check_settings, name_the_agent
+from webstudy.web.jobs import Jobs
+from webstudy.web.site import Site
+
+
+class Front(Spider):
+    name = "highlighter"
+    custom_settings = {
+        "COOKIES_ENABLED": False,  # one visitor's must not go out with another's request
+        "ROBOTSTXT_OBEY": False,  # a person asks for each page
+        "DOWNLOAD_DELAY": 0,
+        "DOWNLOAD_MAXSIZE": 5 * 1024 * 1024,
+        "DOWNLOAD_TIMEOUT": 20,
+    }
+    check_settings = staticmethod(check_settings)
+
+    def __init__(self, listener: socket.socket, host: str, job_settings: list[str]) -> None:
+        super().__init__()
+        self._listener, self._host, self._job_settings = listener, host, job_settings
+
+    @classmethod
+    def update_settings(cls, settings: BaseSettings) -> None:
+        super().update_settings(settings)
+        name_the_agent(settings, cls.name)
+
+    def _set_crawler(self, crawler: Crawler) -> None:
+        super()._set_crawler(crawler)
+        crawler.signals.connect(self._open, signals.spider_opened)
+        crawler.signals.connect(self._stay, signals.spider_idle)
+
+    async def fetch(self, url: str) -> Response:
+        """Raises `ServiceFailure`."""
+        # WEBSTUDY_PUBLIC_ONLY, if it is set, outranks this trust.
+        scope = Scope(from_private_host=True, media_types=HTML_TYPES)
+        service = timeout(self.settings.getfloat("DOWNLOAD_TIMEOUT"), get(url))
+        return await self.crawler.engine.download_async(service.request(meta={SCOPE: scope}))
+
+    async def closed(self, reason: str) -> None:
+        await self._runner.cleanup()
+        await self._jobs.stop_all()
+
+    async def _open(self) -> None:
+        reports = Path(self.settings["WEBSTUDY_REPORTS_DIR"]).expanduser().resolve()
+        seconds = self.settings.getfloat("WEBSTUDY_JOB_TIMEOUT")
+        self._jobs = Jobs(reports, self._job_settings, seconds)
+        site = Site(reports, self._jobs, self.fetch, self._host)
+        self._runner = web.AppRunner(site.application(), access_log=None, shutdown_timeout=1)
+        await self._runner.setup()
+        await (listening := web.SockSite(self._runner, self._listener)).start()
+        print(f"Serving on {listening.name}/ until Ctrl-C", flush=True)
+
+    def _stay(self) -> None:
+        raise DontCloseSpider

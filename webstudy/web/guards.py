@@ -1,0 +1,42 @@
+"""Keeps other web sites, and the pages that we fetch, away from the site."""
+
+import secrets
+
+from aiohttp import web
+from aiohttp.typedefs import Handler, Middleware
+
+from webstudy.urls import evident_address, without_port
+
+FOR_A_FETCHED_PAGE = "sandbox; script-src 'none'; object-src 'none'; frame-ancestors 'none'"
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; img-src data:; "
+    "form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-store",
+}
+
+
+def guard(own_name: str, token: str) -> Middleware:
+    @web.middleware
+    async def check(request: web.Request, handler: Handler) -> web.StreamResponse:
+        # Another site can point a name of its own at us, and then read us as its own origin.
+        name = without_port(request.host).lower()
+        if name != own_name.lower() and evident_address(name) is None:
+            raise web.HTTPForbidden(text="Ask for this site by its address, or as localhost.")
+        is_foreign = request.headers.get("Sec-Fetch-Site") in ("cross-site", "same-site")
+        if is_foreign and request.headers.get("Sec-Fetch-Dest") != "document":
+            raise web.HTTPForbidden(text="Another site may link to this one, and no more.")
+        if request.method == "POST":
+            given = str((await request.post()).get("token", "")).encode(errors="replace")
+            if is_foreign or not secrets.compare_digest(given, token.encode()):
+                raise web.HTTPForbidden(text="This form is not ours, or is out of date: reload it.")
+        return await handler(request)
+
+    return check
+
+
+async def add_headers(request: web.Request, response: web.StreamResponse) -> None:
+    for name, value in _HEADERS.items():
+        response.headers.setdefault(name, value)
