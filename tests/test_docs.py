@@ -55,7 +55,8 @@ def test_python_sessions(page):
 def test_links(page):
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
         text = (page.parent / Path(target or page.name)).read_text()
-        headings = [line.lstrip("# ").lower().replace(" ", "-") for line in text.splitlines()]
+        titles = re.findall(r"^#+ (.*)", text, re.MULTILINE)
+        headings = [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]
         assert not anchor or anchor in headings
 
 

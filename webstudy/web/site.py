@@ -146,4 +146,4 @@ def _not_fetched(failure: ServiceFailure, url: str) -> web.Response:
         return _refusal(403, "It leads to a private address. That needs --allow-private.")
     if leg.kind == "media_type":
         return _refusal(502, f"It is not an HTML page: {leg.detail}.", url)
-    return _refusal(502, f"The page could not be fetched ({leg.kind}): {leg.detail}.", url)
+    return _refusal(502, f"The page could not be fetched ({leg.kind}): {leg.detail}", url)
