@@ -17,11 +17,8 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 
 bench: .venv/installed-dev
-	$(BIN)/python -m benchmarks.broad_crawl
-	$(BIN)/python -m benchmarks.mirrors
-	$(BIN)/python -m benchmarks.algebra
-	$(BIN)/python -m benchmarks.links
-	$(BIN)/python -m benchmarks.screen_reader
+	status=0; for name in broad_crawl mirrors algebra links screen_reader; do \
+		$(BIN)/python -m benchmarks.$$name || status=1; done; exit $$status
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
