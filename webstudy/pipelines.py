@@ -140,6 +140,10 @@ class SearchPipeline:
     def close_spider(self) -> None:
         spider, results = self._spider, self._results
         self._progress.close()
+        latest = spider.latest_result()
+        if latest and latest.answers and latest.query not in {each.query for each in results}:
+            results.append(latest)
+            spider.went_wrong = True
         try:
             queries, given = len(spider.job.queries), spider.arguments.given
             status = search_reports.write_reports(spider.folder, results, queries, given)

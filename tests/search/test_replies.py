@@ -109,6 +109,7 @@ def test_the_same_page_and_different_ones():
     same = ("http://www.a.test/p/?x=1", "https://a.test/p?utm_source=s&x=1&fbclid=2#part")
     assert page_key(same[0]) == page_key(same[1])
     assert page_key("https://doi.org/10.1/AB") == page_key("http://dx.doi.org/10.1%2Fab")
+    assert page_key("http://a.test/%c3%a9_%28b%29") == page_key("http://a.test/%C3%A9_(b)")
     paths = ("p", "P", "p?id=1", "p?id=2", "p?ref=x", "p#/1", "p#/2", "p/q", "p%2Fq")
     different = [*(f"http://a.test/{x}" for x in paths), "http://a.test:81/p", "http://w.a.test/p"]
     assert len(set(map(page_key, different))) == len(different)

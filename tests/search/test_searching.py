@@ -3,13 +3,14 @@
 import json
 import re
 import shutil
+import signal
 import subprocess
 from pathlib import Path
 from urllib.parse import parse_qsl
 
 from tests.conftest import missing
 from tests.madeup import replies
-from tests.madeup.processes import ROOT
+from tests.madeup.processes import ROOT, wait_until
 from tests.madeup.replies import Reply, redirect
 
 OMEGA = Path("/usr/lib/cgi-bin/omega/omega")
@@ -176,3 +177,38 @@ def test_opensearch_against_a_real_omega(web, search, tmp_path):
     assert len({row["url"] for row in rows}) == 55
     assert rows[0]["snippet"].startswith("A web page")
     assert web.looked_up == []
+
+
+def test_ctrl_c_keeps_the_answers_that_have_come(web, search):
+    def next_page_hangs(query):
+        web.hosts["hn.algolia.com"].pages["*"] = replies.hang
+        hits = [{"title": "A", "objectID": str(n)} for n in range(int(query["hitsPerPage"]))]
+        return {"hits": hits, "page": 0, "nbPages": 9}
+
+    web.add("hn.algolia.com", {"*": api(next_page_hangs)})
+    process = search.start(q="a", engines="hackernews", limit=1000, deadline=60)
+    wait_until(lambda: len(web.paths("hn.algolia.com")) == 2)
+    process.send_signal(signal.SIGINT)
+    run = search.finish(process)
+    assert (run.status, statuses(run)) == (3, {"hackernews": "stopped"})
+    assert (run.summary["status"], run.summary["results"] > 0) == ("incomplete", True)
+
+
+def test_a_list_waits_out_a_backoff_that_is_longer_than_the_deadline(web, search):
+    item = {"link": "https://so.test/1", "title": "A"}
+    web.add("api.stackexchange.com", {"*": api(lambda _: {"items": [item], "backoff": 4})})
+    (queries := search.folder / "queries.txt").write_text("a\nb\n")
+    run = search(queries=queries, engines="stackexchange", deadline=3, limit=1)
+    assert (run.status, run.summary["results"]) == (0, 2)
+
+
+def test_a_password_in_an_address_is_hidden_and_a_short_value_spoils_no_result(web, search):
+    found = {"results": [{"url": "https://en.test/garden", "title": "Open garden"}]}
+    web.add("sx.test", {"*": api(lambda _: found)})
+    (config := search.folder / "engines.toml").write_text(
+        '[engines.mine]\nlike = "searxng"\nheaders = { Accept-Language = "${MY_LANGUAGE}" }'
+    )
+    env = {"SEARXNG_URL": "https://me:s3cretpw@sx.test", "MY_LANGUAGE": "en"}
+    run = search("-L", "DEBUG", q="a", config=config, engines="mine", limit=1, env=env)
+    assert ("sx.test" in run.stderr, "s3cretpw" in run.stderr) == (True, False)
+    assert run.rows("results.csv")[0]["url"] == "https://en.test/garden"

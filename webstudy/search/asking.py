@@ -17,26 +17,37 @@ Fetch = Callable[[list[Service], Callable[[Response], bool]], Awaitable[Response
 """Takes a request for each mirror, and the test that a good reply passes."""
 
 
+STOPPED = "stopped: the run was ended first"
+
+_LONGEST_PAUSE = 60
+
+
 class Asker:
     def __init__(self, engine: Engine, fetch: Fetch, environment: Mapping[str, str]) -> None:
         self.engine, self._fetch, self._environment = engine, fetch, environment
         self.next_turn = 0.0
         """By its rate limit."""
         self._held_until = 0.0
+        self._hits: dict[str, Hit] = {}
+        self._status, self._began, self._ended = STOPPED, 0.0, 0.0
 
     async def ask(self, query: str, limit: int, deadline: float) -> EngineAnswer:
         """`deadline` is a time on the monotonic clock. Pages that came before it are kept."""
-        began = time.monotonic()
-        hits: dict[str, Hit] = {}
+        self._hits, self._status, self._began = {}, STOPPED, time.monotonic()
         try:
-            async with asyncio.timeout(deadline - began):
-                status = await self._pages(
-                    query, min(limit, self.engine.max_results), deadline, hits
-                )
+            async with asyncio.timeout(deadline - self._began):
+                most = min(limit, self.engine.max_results)
+                self._status = await self._pages(query, most, deadline, self._hits)
         except TimeoutError:
-            status = "timeout: no whole answer by the deadline"
-        seconds = round(time.monotonic() - began, 3)
-        return EngineAnswer(self.engine.name, status, tuple(hits.values())[:limit], seconds)
+            self._status = "timeout: no whole answer by the deadline"
+        self._ended = time.monotonic()
+        return self.answer(limit)
+
+    def answer(self, limit: int) -> EngineAnswer:
+        """To the latest query, as far as it has come."""
+        seconds = (time.monotonic() if self._status == STOPPED else self._ended) - self._began
+        hits = tuple(self._hits.values())[:limit]
+        return EngineAnswer(self.engine.name, self._status, hits, round(seconds, 3))
 
     async def _pages(self, query: str, limit: int, deadline: float, hits: dict[str, Hit]) -> str:
         engine = self.engine
@@ -84,4 +95,6 @@ class Asker:
         finally:
             self.next_turn = time.monotonic() + self.engine.pause(self._environment)
         self._held_until = time.monotonic() + reading.hold
+        if reading.status == OK and reading.hold <= _LONGEST_PAUSE:  # worth a list's waiting
+            self.next_turn = max(self.next_turn, self._held_until)
         return reading

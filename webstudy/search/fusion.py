@@ -14,11 +14,12 @@ K = 60
 _TRACKING = re.compile(
     r"utm_\w+|[dfg]b?clid|msclkid|yclid|igshid|mc_[ce]id|_ga|_gl|_hs(?:enc|mi)|[gw]braid"
 )
+_ESCAPE = re.compile("%[0-9a-fA-F]{2}")
 
 
 def page_key(url: str) -> str:
     """The same for addresses of one page, and for no others."""
-    url, _, fragment = url.partition("#")
+    url, _, fragment = _ESCAPE.sub(_one_spelling, url).partition("#")
     address, _, query = url.partition("?")
     host, path = host_of(url).removeprefix("www."), address.split("/", 3)[3]
     if host in ("doi.org", "dx.doi.org") and path.startswith("10."):
@@ -69,6 +70,12 @@ def fuse(
             )
         )
     return rows
+
+
+def _one_spelling(escape: re.Match[str]) -> str:
+    """Escapes that could be taken for a delimiter stay."""
+    character = unquote(escape[0])
+    return character if character.isalnum() or character in "-_~()'!*" else escape[0].upper()
 
 
 def _doi_key(doi: str) -> str:

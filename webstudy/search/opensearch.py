@@ -57,7 +57,8 @@ def engine_of(body: bytes, url: str) -> Engine:
         format="xml",
         results="xpath:/feed/entry | /rss/channel/item",
         fields={
-            "url": "xpath:link[not(@rel) or @rel='alternate']/@href | link/text() | guid/text()",
+            "url": "xpath:link[not(@rel) or @rel='alternate']/@href | link/text()"
+            " | guid[not(../link or @isPermaLink='false')]/text()",
             "title": "xpath:title",
             "snippet": "xpath:description | summary | content",
         },

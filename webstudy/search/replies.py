@@ -17,6 +17,7 @@ from webstudy.urls import absolute_url
 from webstudy.walls import is_refusal, is_wall
 
 OK = "ok"
+MAX_ENTRIES = 1000
 MAX_SNIPPET = 500
 
 _USUAL_HOLD = 60
@@ -48,6 +49,7 @@ def read_reply(engine: Engine, response: Response) -> Reading:
         )
         if not is_known_empty and not (isinstance(entries, list) and entries):
             raise ValueError("it has no results, and does not say that there are none")
+        entries = entries[:MAX_ENTRIES] if isinstance(entries, list) else None
         hits = tuple(
             filter(None, (_hit(engine, reply, entry, response.url) for entry in entries or ()))
         )

@@ -7,6 +7,7 @@ from webstudy import __version__
 from webstudy.items import QueryResult, ResultRow
 from webstudy.reporting.files import write_csv, write_html, write_json
 from webstudy.reporting.terminal import Terminal
+from webstudy.search.asking import STOPPED
 from webstudy.search.replies import OK
 from webstudy.store import disk_errors
 
@@ -31,6 +32,7 @@ def write_reports(
     ]
     failures = sum(engine["status"] != OK for engine in engines)
     is_complete = len(results) == queries and bool(rows or failures < len(engines))
+    is_complete &= all(engine["status"] != STOPPED for engine in engines)
     summary = {
         "status": "complete" if is_complete else "incomplete",
         "queries": len(results),

@@ -33,6 +33,7 @@ class MetaSearch(Study):
         "ITEM_PIPELINES": {"webstudy.pipelines.SearchPipeline": 300},
         "DOWNLOAD_DELAY": 0,  # each engine has its own interval
         "CONCURRENT_REQUESTS_PER_DOMAIN": 16,
+        "DOWNLOAD_MAXSIZE": 4 * 1024 * 1024,  # reading a reply holds up the other engines
     }
 
     def policy(self, mirrors: list[Service], is_good: Callable[[Response], bool]) -> Service:
@@ -42,6 +43,7 @@ class MetaSearch(Study):
     def prepare(self) -> None:
         self._environment = {**os.environ, "WEBSTUDY_CONTACT": self.settings["WEBSTUDY_CONTACT"]}
         self.job = read_job(self.arguments, self._environment)
+        self._latest: tuple[str, list[Asker]] | None = None
         self._keys = Keys(self.job.engines, self._environment)
         self.folder = self.run_folder("results.json")
         with disk_errors(self.folder):
@@ -56,11 +58,22 @@ class MetaSearch(Study):
             # A list waits for the rate limits between its queries, not within their deadlines.
             await asyncio.sleep(max((x.next_turn for x in askers), default=0) - time.monotonic())
             deadline = time.monotonic() + job.deadline
+            self._latest = query, list(askers)
             asked = [asker.ask(query, job.limit, deadline) for asker in askers]
             asked += [self._ask_described(*each, query, deadline) for each in described.items()]
-            answers = _named_apart([self._hidden(x) for x in await asyncio.gather(*asked)])
-            weights = {engine.name: engine.weight for engine in job.engines}
-            yield QueryResult(query, answers, fuse(query, answers, weights, job.limit))
+            yield self._merged(query, await asyncio.gather(*asked))
+
+    def latest_result(self) -> QueryResult | None:
+        """With the answers that have come so far, if the run was stopped."""
+        if self._latest is None:
+            return None
+        query, askers = self._latest
+        return self._merged(query, [asker.answer(self.job.limit) for asker in askers])
+
+    def _merged(self, query: str, given: list[EngineAnswer]) -> QueryResult:
+        answers = _named_apart(list(map(self._hidden, given)))
+        weights = {engine.name: engine.weight for engine in self.job.engines}
+        return QueryResult(query, answers, fuse(query, answers, weights, self.job.limit))
 
     def _asker(self, engine: Engine, scope: Scope | None = None) -> Asker:
         if scope is None:
@@ -105,10 +118,12 @@ class MetaSearch(Study):
         )
         if isinstance(found, str):
             return EngineAnswer(url, found, (), round(time.monotonic() - began, 3))
+        assert self._latest is not None
+        self._latest[1].append(found)
         return await found.ask(query, self.job.limit, deadline)
 
     def _hidden(self, answer: EngineAnswer) -> EngineAnswer:
-        hits = tuple(Hit._make(map(self._keys.hidden, hit)) for hit in answer.hits)
+        hits = tuple(Hit._make(map(self._keys.hidden_in_result, hit)) for hit in answer.hits)
         return answer._replace(
             name=printable(answer.name), status=self._keys.hidden(answer.status), hits=hits
         )

@@ -3,35 +3,67 @@
 import re
 from urllib.parse import urlencode
 
-from webstudy.algebra import Markup, Page
+from webstudy.algebra import Markup, Page, PieceSet
+from webstudy.links.extraction import parse_page
+from webstudy.links.places import REFRESH
+from webstudy.media import media_type
 from webstudy.urls import web_url
 
 MAX_MARKS = 10_000
 
 _STYLE = "background: #ff0; color: #000"
-_UNWANTED = (
-    "script, base, meta[http-equiv='refresh' i], meta[http-equiv='content-security-policy' i]"
+_REFRESH = "meta[http-equiv='refresh' i]"
+_UNWANTED = f"script, base, {_REFRESH}, meta[http-equiv='content-security-policy' i]"
+_BLOCKS = (
+    "body p div td th li dt dd h1 h2 h3 h4 h5 h6 hr pre blockquote caption figcaption option "
+    "section article header footer nav aside summary"
 )
+_ONWARD = Markup('<p>{}: <a href="{}">{}</a></p>')
 
 
-def highlighted(page: Page, word: str, own_url: str) -> str:
+def highlighted(body: bytes, content_type: str, url: str, word: str, own_url: str) -> str:
     """`own_url` is the highlighter's. It is absolute, as the page gets the original as its base."""
-    literal = re.compile(r"\s+".join(map(re.escape, word.split())), re.IGNORECASE)
-    words = page.pat(literal).not_overlap(page.elem("title") | page.elem("textarea"))[:MAX_MARKS]
-    links = [(a, a.link) for a in page.elem("a") | page.elem("area") if "href" in a.attrib]
+    source = parse_page(body, media_type(content_type), content_type, keep_source=True).to_source()
+    page = _with_ways_onward(Page(source, url, xml=False))
     base, head = page.urljoin(""), page.elem("head")[0]
-    unwanted, checked = page.css(_UNWANTED), page.css("[crossorigin], [integrity]")
-    for anchor, link in links:
+    _lead_back(page, word, own_url)
+    # The page no longer has the origin that these were meant for.
+    for element in page.css("[crossorigin], [integrity]"):
+        element.attrib.pop("crossorigin", None)
+        element.attrib.pop("integrity", None)
+    for element in page.css(_UNWANTED):
+        element.delete()
+    for found in _occurrences(page, word)[:MAX_MARKS]:
+        found.wrap("mark", style=_STYLE)
+    head.content.insert_before(Markup('<base href="{}">').format(base))
+    return page.markup
+
+
+def _occurrences(page: Page, word: str) -> PieceSet:
+    for line_break in page.elem("br"):
+        line_break.insert_before(" ")
+    found = page.pat(re.compile(r"\s+".join(map(re.escape, word.split())), re.IGNORECASE))
+    blocks = page.para(_BLOCKS)
+    # SVG does not draw a <mark>, nor the text in it.
+    return (found.inside(blocks) | found & blocks).not_overlap(page.css("title, textarea, svg"))
+
+
+def _lead_back(page: Page, word: str, own_url: str) -> None:
+    for anchor, link in [(each, each.link) for each in page.css("a[href], area[href]")]:
         anchor.attrib.pop("target", None)
         if link and (url := web_url(link)):
             fragment = "".join(link.partition("#")[1:])
             anchor.attrib["href"] = f"{own_url}?{urlencode({'url': url, 'word': word})}{fragment}"
-    for element in checked:  # the page no longer has the origin that these were meant for
-        element.attrib.pop("crossorigin", None)
-        element.attrib.pop("integrity", None)
-    for found in words:
-        found.wrap("mark", style=_STYLE)
-    for element in unwanted:
-        element.delete()
-    head.content.insert_before(Markup('<base href="{}">').format(base))
-    return page.markup
+
+
+def _with_ways_onward(page: Page) -> Page:
+    """The highlighter may not be framed, and a sandbox stops a refresh: both become links."""
+    if page.elem("frameset"):
+        frames = filter(None, (frame.link for frame in page.elem("frame")))
+        links = "".join(_ONWARD.format("A frame of this page", url, url) for url in frames)
+        return Page(f"<!doctype html><title>Frames</title>{links}", page.url, xml=False)
+    for meta in page.css(_REFRESH)[:1]:
+        for written, _ in REFRESH.urls(meta.attrib.get("content", "")):
+            url = page.urljoin(written)
+            page.elem("body")[0].content.insert_before(_ONWARD.format("It leads on to", url, url))
+    return page

@@ -9,7 +9,7 @@ from urllib.parse import quote
 from aiohttp import web
 from scrapy.http import Response
 
-from webstudy.algebra import Page
+from webstudy.media import header
 from webstudy.reporting.files import rendered
 from webstudy.services import ServiceFailure
 from webstudy.urls import web_url
@@ -74,9 +74,8 @@ class Site:
                 return _refusal(504, f"The page did not come within {MAX_WAIT} seconds.", url)
             except ServiceFailure as failure:
                 return _not_fetched(failure, url)
-            markup = await asyncio.to_thread(
-                lambda: highlighted(Page.from_response(response, xml=False), word, own_url)
-            )
+            page = response.body, header(response, "Content-Type"), response.url
+            markup = await asyncio.to_thread(highlighted, *page, word, own_url)
         headers = {"Content-Security-Policy": guards.FOR_A_FETCHED_PAGE}
         body = markup.encode(errors="replace")
         return web.Response(body=body, content_type="text/html", charset="utf-8", headers=headers)
