@@ -169,3 +169,11 @@ def test_a_mistake_in_the_configuration_names_its_key(tmp_path, toml, message):
 def test_descriptions_that_cannot_be_used(extra, template, message):
     with pytest.raises(ValueError, match=message):
         engine_of(DESCRIPTION.format(extra, template).encode(), "http://a.test/")
+
+
+def test_an_rss_item_is_known_by_its_link_before_its_guid():
+    engine = engine_of(DESCRIPTION.format("", "/?q={searchTerms}").encode(), "http://a.test/")
+    items = "<item><guid>id-7</guid><link>/real</link></item><item><guid>/only</guid></item>"
+    reply = Response("http://a.test/", body=f"<rss><channel>{items}</channel></rss>".encode())
+    urls = [hit.url for hit in read_reply(engine, reply).hits]
+    assert urls == ["http://a.test/real", "http://a.test/only"]
