@@ -51,6 +51,8 @@ class Sweep:
                         self._probe = self._task(watch.settle(), "the network check")
                     elif not self._surveys and not self._results:
                         return
+                elif watch and not watch.is_in_doubt(nothing_else_to_do=False):
+                    self._start_surveys(targets)  # others answered while the witness is slow
                 tick = asyncio.get_running_loop().call_later(_TICK, self._woken.set)
                 await self._woken.wait()
                 tick.cancel()
