@@ -28,7 +28,7 @@ from webstudy.urls import absolute_url
 __all__ = ["Markup", "Page", "Piece", "PieceSet"]
 
 _XML_BUT_NOT_XHTML = re.compile(
-    r"\ufeff?<\?xml(?:\s|<!--.*?-->|[^<>]*\?>|<\?)*+(?!<(?:!DOCTYPE\s+)?html[\s>])",
+    r"\ufeff?<\?xml(?>(?:\s|<!--.*?-->|[^<>]*\?>|<\?)*)(?!<(?:!DOCTYPE\s+)?html[\s>])",
     re.IGNORECASE | re.DOTALL,
 )
 _PROLOG = 20_000

@@ -30,7 +30,8 @@ _NOT_FOUND = re.compile(
 )
 _TITLE_PARTS = re.compile(r"\s[|–—·-]\s|(?<=[.!])\s")
 _VERY_SHORT = 200
-_SELF_CLOSED = re.compile(rb"""<(?!br\b)([\w:-]++)((?:[^<>"'/]|/(?!>)|"[^<"]*+"|'[^<']*+')*+)/>""")
+# An atomic group, as early releases of Python 3.11 get a possessive one wrong.
+_SELF_CLOSED = re.compile(rb"""<(?!br\b)([\w:-]++)((?>(?:[^<>"'/]|/(?!>)|"[^<"]*"|'[^<']*')*))/>""")
 _QUERY = re.compile(r"^([^?#]*\?)([^#]*)")
 
 

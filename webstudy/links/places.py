@@ -34,7 +34,7 @@ CSS = Syntax(css.urls_in, css.rewritten)
 # A candidate's URL may hold commas; only white space, or a comma at its very end, ends it.
 SRCSET = _by_pattern(r"(?P<url>[^\s,](?:\S*[^\s,])?)(?:,+|(?:[^,(]|\([^)]*\)?)*)")
 REFRESH = _by_pattern(
-    r"""^\s*[\d.]+(?:\s*[;,]|\s)\s*+(?:url\s*=\s*)?+(?P<quote>['"])?+"""
+    r"""^\s*[\d.]+(?:\s*[;,]|\s)\s*+(?>(?:url\s*=\s*)?)(?>(?P<quote>['"])?)"""
     r"""(?P<url>(?(quote)(?:(?!(?P=quote)).)+|.+))"""
 )
 
