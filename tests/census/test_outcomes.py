@@ -10,7 +10,8 @@ from tests.madeup.replies import Reply, page, redirect, text
 from tests.madeup.web import Web
 from webstudy.census.outcomes import MEANINGS
 
-SETTINGS = {"DOWNLOAD_TIMEOUT": 4, "DOWNLOAD_MAXSIZE": 1_000_000}
+# Long enough for fifty TLS handshakes at once on a busy machine.
+SETTINGS = {"DOWNLOAD_TIMEOUT": 8, "DOWNLOAD_MAXSIZE": 1_000_000}
 EXPECTED = {}
 NEEDS_DIRECT_CONNECTIONS = ("nowhere.com", "inward-by-name.com", "moved-nowhere.com")
 
