@@ -2,7 +2,7 @@
 
 import threading
 
-from tests.madeup.replies import Reply, page
+from tests.madeup.replies import Reply, in_turn, page, reset
 
 
 def test_when_no_name_answers_the_run_stops_after_the_first_200(web, census):
@@ -79,6 +79,11 @@ def test_an_outage_that_ends_by_itself_costs_no_site(web, census):
     assert {(row["outcome"], row["pages"]) for row in run.sites.values()} - {("pending", "0")} == {
         ("ok", "3")
     }
+
+
+def test_a_page_lost_in_the_shortest_outage_is_fetched_again(web, census):
+    web.add("aaa.com", {"/1": in_turn(reset, reset, page()), "*": page("1", "2")})
+    assert census(range="aaa-aaa").sites["aaa.com"]["pages"] == "3"
 
 
 def test_a_bad_certificate_is_an_answer(web, census):

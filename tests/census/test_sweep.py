@@ -12,7 +12,7 @@ class MadeUpSurvey:
 
     async def land(self):
         if self.name == "dead":
-            self.silences.append((0, 0))
+            self.silences.append(outage.Silence(0, 0, "timeout"))
         else:
             await asyncio.sleep(0.01)
             self.answered_from = f"http://{self.name}/"

@@ -29,12 +29,17 @@ _ADVICE = (
 )
 
 
-Period = tuple[float, float]
+class Silence(NamedTuple):
+    """A fetch whose failure could be an outage on our side."""
+
+    began: float
+    ended: float
+    outcome: str
 
 
 class _Held(NamedTuple):
     at: float
-    silences: list[Period]
+    silences: list[Silence]
     target: Target
     result: SurveyedName
 
@@ -49,7 +54,7 @@ class OutageWatch:
         self._held: deque[_Held] = deque()
         self._up_at = float("-inf")
         self._last_heard = time.monotonic()
-        self._lulls: deque[Period] = deque(maxlen=_LULLS_REMEMBERED)
+        self._lulls: deque[tuple[float, float]] = deque(maxlen=_LULLS_REMEMBERED)
 
     def may_start(self, started: int) -> bool:
         return bool(self._witnesses) or started < FIRST_NAMES
@@ -67,7 +72,7 @@ class OutageWatch:
         if self._last_heard - last > LULL:
             self._lulls.append((last, self._last_heard))
 
-    def admits(self, target: Target, result: SurveyedName, silences: list[Period]) -> bool:
+    def admits(self, target: Target, result: SurveyedName, silences: list[Silence]) -> bool:
         """Whether the result may be stored now. If not, it is held."""
         if silences:
             self._held.append(_Held(time.monotonic(), silences, target, result))
@@ -78,17 +83,17 @@ class OutageWatch:
     def cleared(self) -> Iterator[SurveyedName]:
         while self._held and self._held[0].at <= self._up_at:
             _, silences, target, result = self._held.popleft()
-            is_doubtful = result.outcome in _CHEAP_TO_REPEAT or any(
-                began < lull_ended and lull_began < ended
-                for began, ended in silences
-                for lull_began, lull_ended in self._lulls
-            )
-            if is_doubtful and target.name not in self._tried_once:
+            if any(map(self._is_doubtful, silences)) and target.name not in self._tried_once:
                 self._tried_once.add(target.name)
                 self.second_tries.append(target)
             else:
                 self._tried_once.discard(target.name)
                 yield result
+
+    def _is_doubtful(self, silence: Silence) -> bool:
+        return silence.outcome in _CHEAP_TO_REPEAT or any(
+            silence.began < ended and began < silence.ended for began, ended in self._lulls
+        )
 
     def is_in_doubt(self, nothing_else_to_do: bool) -> bool:
         if not self._held or nothing_else_to_do:

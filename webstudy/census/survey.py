@@ -9,6 +9,7 @@ from functools import partial
 from scrapy.http import Response
 
 from webstudy.census.names import Target
+from webstudy.census.outage import Silence
 from webstudy.census.outcomes import NETWORK_FAILURES, furthest, outcome_of, shows_network_is_up
 from webstudy.census.pages import Analysis, PageReader, Reading, unreadable
 from webstudy.census.parking import is_market, is_parked
@@ -44,8 +45,7 @@ class Survey:
     ) -> None:
         self.answered_from: str | None = None
         """A URL whose host gave an answer, which shows that our network was up."""
-        self.silences: list[tuple[float, float]] = []
-        """When each fetch began and ended whose failure could be an outage on our side."""
+        self.silences: list[Silence] = []
         self._name, self._target = target.name, target
         self._fetcher, self._max_pages = fetch, max_pages
         self._scope = Scope(trusted_hosts=target.hosts() if trusted else (), media_types=HTML_TYPES)
@@ -136,8 +136,8 @@ class Survey:
         except ServiceFailure as failure:
             if (leg := failure.legs[-1]).kind == "local":
                 raise CannotContinue(f"this machine cannot fetch: {leg.detail}") from None
-            if outcome_of(furthest(failure.legs)) in NETWORK_FAILURES:
-                self.silences.append((began, time.monotonic()))
+            if (outcome := outcome_of(furthest(failure.legs))) in NETWORK_FAILURES:
+                self.silences.append(Silence(began, time.monotonic(), outcome))
             raise
         self._asked.update(response.meta.get("redirect_urls", ()), [response.url])
         return response
