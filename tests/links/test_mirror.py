@@ -29,7 +29,8 @@ def test_the_copy_works_from_disk(web, snarf, charlie, browser):
             home.encode("koi8-r"), headers={"Content-Type": "text/html; charset=koi8-r"}
         ),
         "/style": sheet('@import "/css/more.css";'),
-        "/css/more.css": sheet("h1 { color: rgb(1, 2, 3); background: url(../big,1.svg) }"),
+        "/css/more.css": sheet("h1 { color: rgb(1, 2, 3); background: url(../paper.svg) }"),
+        "/paper.svg": SVG,
         "/big,1.svg": SVG,
         "/docs/old": redirect("/docs/new.php", 301),
         "/docs/new.php": page("/docs/", title="New", body="<p id=end>"),
@@ -42,7 +43,7 @@ def test_the_copy_works_from_disk(web, snarf, charlie, browser):
     run = snarf(url="http://site.test/docs/")
     assert (run.status, run.stderr) == (1, "")
     assert run.problems["http://site.test/docs/sub/gone"] == ("broken", "missing")
-    assert len(run.rows("files.csv")) == 9
+    assert len(run.rows("files.csv")) == 10
     assert "/up" not in web.paths("site.test")
 
     tab = browser.new_page()
