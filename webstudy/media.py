@@ -1,9 +1,10 @@
-"""Media types and dates in headers, and HTML read as a browser reads it."""
+"""Statuses, media types and dates in headers, and HTML read as a browser reads it."""
 
 import re
 import time
 from email.utils import mktime_tz, parsedate_tz
 from functools import partial
+from http import HTTPStatus
 from typing import TYPE_CHECKING
 
 import turbohtml
@@ -14,6 +15,11 @@ if TYPE_CHECKING:
 HTML_TYPES = frozenset({"text/html", "application/xhtml+xml"})
 
 _CHARSET = re.compile(r"""charset\s*=\s*["']?([\w.:-]+)""", re.IGNORECASE)
+_PHRASES = {status.value: status.phrase for status in HTTPStatus}
+
+
+def status_text(status: int) -> str:
+    return f"{status} {_PHRASES.get(status, '')}".strip()
 
 
 def media_type(content_type: str) -> str:
@@ -47,6 +53,10 @@ def http_time(header: str) -> float | None:
 
 def header(response: "Response", name: str) -> str:
     return (response.headers.get(name) or b"").decode("utf-8", errors="replace")
+
+
+def content_base(response: "Response") -> str:
+    return header(response, "Content-Base").strip('"')
 
 
 def retry_after(response: "Response") -> float:

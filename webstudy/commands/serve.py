@@ -8,6 +8,7 @@ from scrapy.exceptions import UsageError
 
 from webstudy.errors import BadInput, CannotContinue
 from webstudy.reporting.terminal import refuse
+from webstudy.spiders import check_settings
 
 
 class Command(ScrapyCommand):
@@ -36,7 +37,7 @@ class Command(ScrapyCommand):
         self.settings.setdict(guards, priority="cmdline")
         for_jobs = [*opts.set, *(f"{name}={value}" for name, value in guards.items())]
         try:
-            Front.check_settings(self.settings)
+            check_settings(self.settings)
             with _listen(opts.host, opts.port) as listener:
                 crawler = self.crawler_process.create_crawler(Front)
                 self.crawler_process.crawl(crawler, listener, opts.host, for_jobs)

@@ -2,7 +2,6 @@
 
 from base64 import b64encode
 from functools import partial
-from http import HTTPStatus
 from typing import Any
 from urllib.parse import unquote
 
@@ -19,6 +18,7 @@ from webstudy.fetching.interpreter import Leg
 from webstudy.fetching.pacing import Pacing
 from webstudy.fetching.robots import Robots
 from webstudy.fetching.turns import Turn, Turns, content_type
+from webstudy.media import status_text
 from webstudy.scope import ANSWERED_PRIVATELY, SCOPE, SITEMAPS, Scope
 from webstudy.services import EACH_LEG_DECIDES
 from webstudy.urls import evident_address, host_of, is_private, origin_of, web_url, without_port
@@ -28,7 +28,6 @@ _LEG_META = {"dont_retry": True, "dont_obey_robotstxt": True, "verbatim_url": Tr
 # What an earlier response's meta, passed on by the user, says about another request.
 _NOT_INHERITED = frozenset({"redirect_times", "redirect_ttl", "redirect_urls", "redirect_reasons"})
 _INHERITED_BY_ROBOTS = ("proxy", "bindaddress", "download_timeout", "download_slot", "cookiejar")
-_PHRASES = {status.value: status.phrase for status in HTTPStatus}
 
 
 class Legs:
@@ -68,8 +67,7 @@ class Legs:
         try:
             response = await self._follow(request, meta, scope, leg)
             if response.status >= 400:
-                phrase = _PHRASES.get(response.status, "")
-                raise Fault("status", f"{response.status} {phrase}".strip(), response)
+                raise Fault("status", status_text(response.status), response)
             found = content_type(response.headers) if scope.media_types is not None else ""
             if scope.media_types is not None and found not in scope.media_types:
                 raise Fault("media_type", found or "no Content-Type", response)

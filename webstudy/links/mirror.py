@@ -20,7 +20,7 @@ from webstudy.links.file_names import file_names
 from webstudy.links.findings import Findings
 from webstudy.links.places import places
 from webstudy.links.visiting import Visit
-from webstudy.media import HTML_TYPES, charset_of, header, parse_html
+from webstudy.media import HTML_TYPES, charset_of, content_base, header, parse_html
 from webstudy.store import disk_errors
 
 SITE = "site"
@@ -41,7 +41,7 @@ class Mirror:
         resource, response = visit
         if response is None or not 200 <= response.status < 300 or resource.kind == "blocked":
             return
-        base = header(response, "Content-Base").strip('"')
+        base = content_base(response)
         self._headers[resource.url] = resource.media_type, header(response, "Content-Type"), base
         with disk_errors(self._folder):
             self._work.mkdir(exist_ok=True)

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Container
-from http import HTTPStatus
 from urllib.parse import unquote
 
 from scrapy.http import Response
 
+from webstudy.media import status_text
 from webstudy.services import FailedLeg, ServiceFailure
 from webstudy.walls import is_refusal
 
@@ -23,7 +23,6 @@ WORTH_A_LAST_TRY = frozenset(SEVERITY) - {
 }
 REDIRECTS = frozenset({301, 302, 303, 307, 308})
 
-_PHRASES = {status.value: status.phrase for status in HTTPStatus}
 _LINKEDIN_WALL = 999
 _DIRECTIVE = re.compile(":~:.*")
 
@@ -38,7 +37,7 @@ def get_may_differ(failure: ServiceFailure) -> bool:
 def of_response(response: Response, accepted: Container[int]) -> tuple[str, str]:
     """The kind of problem, or nothing, and the detail."""
     status = response.status
-    detail = f"{status} {_PHRASES.get(status, '')}".strip()
+    detail = status_text(status)
     if status in accepted or status < 400:
         return "", ""
     if status in (404, 410):

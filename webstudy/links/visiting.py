@@ -14,7 +14,7 @@ from webstudy.errors import CannotContinue
 from webstudy.items import Resource
 from webstudy.links import extraction, verdicts
 from webstudy.links.plan import Plan
-from webstudy.media import HTML_TYPES, header, media_type
+from webstudy.media import HTML_TYPES, content_base, header, media_type
 from webstudy.scope import ANSWERED_PRIVATELY, Scope
 from webstudy.services import ServiceFailure
 from webstudy.urls import absolute_url, host_of
@@ -92,7 +92,7 @@ def _read(resource: Resource, response: Response, need: Need) -> None:
     elif need is not Need.EXISTENCE and resource.media_type in _BODIES.get(
         need, extraction.READABLE
     ):
-        base = header(response, "Content-Base").strip('"')
+        base = content_base(response)
         document = extraction.read(resource, body, header(response, "Content-Type"), base)
         resource.links += extraction.refresh_links(header(response, "Refresh"), resource.url)
         if document and (kind := extraction.false_front(document, body)):

@@ -13,7 +13,7 @@ from scrapy.settings import BaseSettings
 from webstudy.media import HTML_TYPES
 from webstudy.scope import SCOPE, Scope
 from webstudy.services import get, timeout
-from webstudy.spiders import check_settings, name_the_agent
+from webstudy.spiders import name_the_agent
 from webstudy.web.jobs import Jobs
 from webstudy.web.site import Site
 
@@ -27,7 +27,6 @@ class Front(Spider):
         "DOWNLOAD_MAXSIZE": 5 * 1024 * 1024,
         "DOWNLOAD_TIMEOUT": 20,
     }
-    check_settings = staticmethod(check_settings)
 
     def __init__(self, listener: socket.socket, host: str, job_settings: list[str]) -> None:
         super().__init__()
