@@ -8,12 +8,18 @@ import logging
 from scrapy.commands import crawl
 from scrapy.crawler import Crawler
 from scrapy.exceptions import UsageError
+from scrapy.settings import Settings
 
 from webstudy.errors import BadInput, CannotContinue
 from webstudy.reporting.terminal import complain, refuse
 from webstudy.spiders import Study
 
 logger = logging.getLogger(__name__)
+
+_HEAVY_EXTENSIONS = {
+    "REMOTE_CONTROL_ENABLED": "scrapy.extensions.remote_control.RemoteControl",
+    "TELNETCONSOLE_ENABLED": "scrapy.extensions.telnet.TelnetConsole",
+}
 
 
 class Command(crawl.Command):
@@ -43,21 +49,23 @@ class Command(crawl.Command):
         if name not in known:
             raise BadInput(f"there is no spider {name}; try {' or '.join(sorted(known))}")
         crawler = self._create_crawler(name)
+        _spare_the_cpu(crawler.settings)
         run = self.crawler_process.crawl(crawler, **arguments)
-        _spare_the_cpu(crawler)
         self.crawler_process.start()
         if isinstance(run, asyncio.Task) and run.done() and not run.cancelled():
             run.result()
         return crawler
 
 
-def _spare_the_cpu(crawler: Crawler) -> None:
-    # Scrapy builds every debug record only to drop it, and the collector keeps re-reading the
-    # imported modules.
-    if crawler.settings["LOG_LEVEL"] not in ("DEBUG", logging.DEBUG):
+def _spare_the_cpu(settings: Settings) -> None:
+    # Scrapy imports an extension, and all that it needs, only to find it switched off.
+    for switch, extension in _HEAVY_EXTENSIONS.items():
+        if not settings.getbool(switch):
+            settings["EXTENSIONS_BASE"].pop(extension, None)
+    # It builds every debug record only to drop it.
+    if settings["LOG_LEVEL"] not in ("DEBUG", logging.DEBUG):
         logging.disable(logging.DEBUG)
-    gc.freeze()
-    gc.set_threshold(10_000)
+    gc.freeze()  # or the collector keeps re-reading the imported modules
 
 
 def _exit_status(crawler: Crawler) -> int:
