@@ -59,9 +59,8 @@ class Command(crawl.Command):
 
 def _spare_the_cpu(settings: Settings) -> None:
     # Scrapy imports an extension, and all that it needs, only to find it switched off.
-    for switch, extension in _HEAVY_EXTENSIONS.items():
-        if not settings.getbool(switch):
-            settings["EXTENSIONS_BASE"].pop(extension, None)
+    off = {path: None for switch, path in _HEAVY_EXTENSIONS.items() if not settings.getbool(switch)}
+    settings.set("EXTENSIONS_BASE", settings.getdict("EXTENSIONS_BASE") | off, priority="spider")
     # It builds every debug record only to drop it.
     if settings["LOG_LEVEL"] not in ("DEBUG", logging.DEBUG):
         logging.disable(logging.DEBUG)
