@@ -9,7 +9,7 @@ demo: .venv/installed
 install: .venv/installed
 
 test: .venv/installed-dev
-	$(BIN)/pytest -n 4
+	$(BIN)/pytest -n 6 --no-loadscope-reorder
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -6,10 +6,26 @@ import pytest
 
 from tests.fetching.project import Project
 from tests.madeup import processes
+from tests.madeup.forking import Fork
 from tests.madeup.web import Web
 from tests.tables.chromium import launch_options
 
 QUICK = {"DOWNLOAD_DELAY": 0, "DOWNLOAD_TIMEOUT": 20}
+SLOWEST = (
+    "tests/census/test_resume.py",
+    "tests/test_docs.py",
+    "tests/links/test_sqlite_docs.py",
+    "tests/fetching/test_stopping.py",
+    "tests/census/test_reports.py",
+    "tests/census/test_outcomes.py",
+    "tests/test_scrapyd.py",
+    "tests/web/",
+)
+
+
+def pytest_collection_modifyitems(items):
+    """The slowest modules go first, so that no worker begins one when the others are done."""
+    items.sort(key=lambda item: not item.nodeid.startswith(SLOWEST))
 
 
 def missing(what):
@@ -17,7 +33,7 @@ def missing(what):
 
 
 class Runner:
-    """Runs `scrapy crawl` against a made-up web."""
+    """Runs `scrapy crawl` against a made-up web: forked, unless `popen` gives Popen's options."""
 
     def __init__(self, web, folder, spider="tablecensus"):
         self.web, self.folder, self.spider, self.started = web, folder, spider, []
@@ -37,7 +53,8 @@ class Runner:
             given["domains"] = self.folder / "names.txt"
             given["domains"].write_text("\n".join(names), encoding="utf-8")
         routes = {} if proxy else {"WEBSTUDY_CONNECT_TO": self.web.connect_to()}
-        process = processes.start(
+        launch = Fork if popen is None else processes.start
+        process = launch(
             *("scrapy", "crawl", self.spider, *flags),
             *processes.options("-a", {"out": self.folder / out} | given),
             *processes.options("-s", QUICK | routes | (settings or {})),
@@ -54,7 +71,7 @@ class Runner:
         return self.finish(self.start(*flags, out=out, **options), out)
 
     def report(self, out="run"):
-        return self.finish(processes.start("scrapy", "report", self.folder / out), out)
+        return self.finish(Fork("scrapy", "report", self.folder / out), out)
 
 
 @pytest.fixture

@@ -2,11 +2,12 @@
 
 import os
 import pty
+import select
 
 import pytest
 
 from tests.madeup import processes
-from tests.madeup.replies import Reply, page
+from tests.madeup.replies import once, page
 
 
 @pytest.mark.parametrize(
@@ -76,16 +77,26 @@ def test_the_console_script_works_anywhere_and_each_run_gets_a_new_folder(tmp_pa
     assert [path.read_text() for path in summaries] == [sample, sample]
 
 
+def test_a_small_crawl_imports_no_large_library_for_nothing(census):
+    (census.folder / "a.html").write_text(page())
+    run = census(source=census.folder / "a.html", popen={}, env={"PYTHONPROFILEIMPORTTIME": "1"})
+    imported = {line.rpartition(" ")[2] for line in run.stderr.splitlines()}
+    assert (run.status, imported & {"aiohttp", "numpy", "turbohtml"}) == (0, {"turbohtml"})
+
+
 def test_a_terminal_gets_a_progress_bar(web, census):
-    web.add("aaa.com", page())
-    web.add("aab.com", Reply(page(), delay=1.5))
     ours, theirs = pty.openpty()
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("TERM", "xterm")
-        run = census(range="aaa-aab", popen={"stderr": theirs})
-    shown = os.read(ours, 65536).decode(errors="replace")
+    shown = bytearray()
+
+    def is_half_done():
+        if select.select([ours], [], [], 0)[0]:
+            shown.extend(os.read(ours, 65536))
+        return b"1 of 2 names, 1 page" in shown
+
+    web.add("aaa.com", page())
+    web.add("aab.com", once(is_half_done, page()))
+    run = census(range="aaa-aab", popen={"stderr": theirs}, env={"TERM": "xterm"})
     os.close(ours)
     os.close(theirs)
-    assert run.status == 0
-    assert "━" in shown
-    assert "1 of 2 names, 1 page" in shown
+    assert (run.status, run.outcomes) == (0, {"aaa.com": "ok", "aab.com": "ok"})
+    assert "━".encode() in shown

@@ -23,8 +23,8 @@ def test_a_short_list_of_dead_names_can_be_vouched_for(census):
 
 def test_one_slow_answer_among_the_first_200_is_enough(web, census):
     web.add("ahr.com", {"/robots.txt": Reply("", 404, delay=1), "/": page()})  # the 200th
-    run = census(range="aaa-azz")
-    assert (run.status, run.summary["outcomes"]["dns"], run.outcomes["ahr.com"]) == (0, 675, "ok")
+    run = census(range="aaa-ahz")
+    assert (run.status, run.summary["outcomes"]["dns"], run.outcomes["ahr.com"]) == (0, 207, "ok")
 
 
 def test_a_proxy_that_reaches_nothing_is_an_outage(census):

@@ -3,6 +3,7 @@ import json
 import re
 
 from tests.madeup import processes, replies, warcs
+from tests.madeup.forking import Fork
 from tests.madeup.replies import page
 from webstudy.census import figures
 from webstudy.census.results import SiteRow
@@ -22,7 +23,7 @@ def site(name, tables, data):
 def test_the_studys_table_1_through_the_pipeline_gives_its_totals(tmp_path):
     spider = processes.ROOT / "tests" / "census" / "study_spider.py"
     command = ("scrapy", "runspider", spider, "-a", "range=a-z", "-a", f"out={tmp_path}")
-    run = processes.finish(processes.start(*command), tmp_path)
+    run = processes.finish(Fork(*command), tmp_path)
     rows = {row["group"]: row for row in run.rows("summary.csv")}
     columns = ("pages", "tables", "data_tables_2005", "layout_tables_2005", "data_percent_2005")
     assert [rows["total"][key] for key in columns] == [

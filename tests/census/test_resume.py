@@ -1,5 +1,6 @@
 """Nothing is lost, and nothing is counted twice."""
 
+import os
 import resource
 import signal
 import sqlite3
@@ -26,16 +27,20 @@ def sites(web):
 
 
 def stop_midway(web, census, how, after_hits):
-    before = len(web.hits)
+    def on_hit(hit):
+        web.hits.append(hit)
+        if len(web.hits) == last:
+            os.kill(process.pid, how)
+
+    last, web.on_hit = len(web.hits) + after_hits, on_hit
     process = census.start(**RANGE, settings=FEW_AT_ONCE)
-    wait_until(lambda: len(web.hits) > before + after_hits)
-    process.send_signal(how)
     return census.finish(process)
 
 
 @pytest.mark.usefixtures("sites")
 def test_interrupted_and_killed_runs_end_with_the_figures_of_an_unbroken_one(web, census):
-    unbroken = census("-O", census.folder / "unbroken.csv", **RANGE, out="unbroken")
+    # Not forked, so that it has a hash seed of its own.
+    unbroken = census("-O", census.folder / "unbroken.csv", **RANGE, out="unbroken", popen={})
     requests = len(web.hits)
     assert unbroken.summary["total"]["data_percent_low"] is not None
 

@@ -5,6 +5,7 @@ import itertools
 import json
 import resource
 import signal
+import threading
 import time
 
 from tests.madeup import replies
@@ -85,12 +86,12 @@ def test_a_site_belongs_to_its_own_name_whichever_arrives_first(web, census):
 
 def test_it_waits_between_requests_and_says_who_it_is(web, census):
     web.add("aaa.com", {"/robots.txt": text(""), "*": page("1", "2")})
-    settings = {"DOWNLOAD_DELAY": 0.6, "DOWNLOAD_DELAY_JITTER": 0, "DOWNLOAD_TIMEOUT": 0.5}
+    settings = {"DOWNLOAD_DELAY": 3, "DOWNLOAD_DELAY_JITTER": 0, "DOWNLOAD_TIMEOUT": 2.9}
     run = census(range="aaa-aaa", settings=settings | {"WEBSTUDY_CONTACT": "me@example.org"})
     assert run.sites["aaa.com"]["final_url"] == "https://www.aaa.com/"  # our delay is no timeout
     gaps = [later.at - hit.at for hit, later in itertools.pairwise(web.hits[1:])]
     assert len(gaps) == 2
-    assert min(gaps) > 0.4
+    assert min(gaps) > 2
     assert {hit.headers["user-agent"] for hit in web.hits} == {
         f"webstudy/{run.summary['versions']['webstudy']} (tablecensus; +me@example.org)"
     }
@@ -113,11 +114,14 @@ def test_robots_txt_may_redirect_off_the_site(web, census):
 
 
 def test_a_host_is_not_blamed_while_this_process_is_suspended(web, census):
-    web.add("aaa.com", {"/": page("big"), "/big": Reply(page() + " " * 3_000_000, delay=0.5)})
-    settings = {"DOWNLOAD_TIMEOUT": 2, "WEBSTUDY_NETWORK_CHECK": False}
+    stopped = threading.Event()
+    big = replies.once(stopped.is_set, page() + " " * 3_000_000)
+    web.add("aaa.com", {"/": page("big"), "/big": big})
+    settings = {"DOWNLOAD_TIMEOUT": 3, "WEBSTUDY_NETWORK_CHECK": False}
     process = census.start(range="aaa-aaa", settings=settings)
     wait_until(lambda: "/big" in web.paths("aaa.com"))
     process.send_signal(signal.SIGSTOP)
-    time.sleep(3.5)
+    stopped.set()
+    time.sleep(4.5)
     process.send_signal(signal.SIGCONT)
     assert census.finish(process).summary["total"]["pages"] == 2

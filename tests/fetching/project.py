@@ -1,6 +1,7 @@
 import json
 
 from tests.madeup import processes
+from tests.madeup.forking import Fork
 
 
 class Project:
@@ -19,11 +20,11 @@ class Project:
         }
         (self.folder / "job.json").write_text(json.dumps(job))
         command = ("python", "-m", "tests.fetching.stranger", self.folder / "job.json")
-        self.started.append(processes.start(*command, env=self.web.environment(proxy)))
+        self.started.append(Fork(*command, env=self.web.environment(proxy)))
         return self.started[-1]
 
     def finish(self, process, quiet=True):
-        run = processes.finish(process, seconds=200)
+        run = processes.finish(process)
         self.log = run.stderr
         assert run.status == 0, run.stderr
         assert not (quiet and run.stderr), run.stderr

@@ -42,9 +42,7 @@ def test_robots_txt_by_rfc_9309(web, project):
 def test_robots_txt_is_fetched_once_holds_for_redirects_and_is_asked_again_after_a_failure(
     web, project
 ):
-    web.add(
-        "a.test", {"/robots.txt": Reply("", delay=0.3), "/": redirect("//b.test/"), "*": page()}
-    )
+    web.add("a.test", {"/robots.txt": Reply("", delay=2), "/": redirect("//b.test/"), "*": page()})
     web.add("b.test", {"/robots.txt": text(NOTHING)})
     web.add("c.test", {"/robots.txt": in_turn(text("", 503), text("")), "/": page()})
     results = project(
@@ -57,7 +55,7 @@ def test_robots_txt_is_fetched_once_holds_for_redirects_and_is_asked_again_after
 def test_crawl_delay_is_honoured_up_to_the_maximum_and_is_no_timeout(web, project):
     web.add("a.test", {"/robots.txt": text("User-agent: *\nCrawl-delay: 0.5"), "*": page()})
     web.add("b.test", {"/robots.txt": text("User-agent: *\nCrawl-delay: 86400"), "*": page()})
-    expressions = [f"timeout(0.9, get({host} + '{n}'))" for host in "ab" for n in range(3)]
+    expressions = [f"timeout(2.5, get({host} + '{n}'))" for host in "ab" for n in range(3)]
     results = project(*expressions, settings=OBEY | {"WEBSTUDY_MAX_CRAWL_DELAY": 1})
     assert [result.get("failed") for result in results] == [None] * 6
     for host, delay in (("a.test", 0.5), ("b.test", 1)):
@@ -65,21 +63,21 @@ def test_crawl_delay_is_honoured_up_to_the_maximum_and_is_no_timeout(web, projec
         assert sum(gaps(hits)) >= 3 * delay
 
 
-@pytest.mark.parametrize(("header", "maximum"), [("1", 60), ("86400", 1)])
+@pytest.mark.parametrize(("header", "maximum"), [("3", 60), ("86400", 3)])
 def test_retry_after_holds_back_the_whole_host_and_no_other(web, project, header, maximum):
     web.add("a.test", {"/": in_turn(Reply("", 429, {"Retry-After": header}), page()), "*": page()})
     web.add("b.test", page())
     settings = {"DOWNLOAD_DELAY": 0.01, "CONCURRENT_REQUESTS_PER_DOMAIN": 1}
     results = project(
         "retry(get(a), backoff=0).request(priority=1)",
-        "fallback(timeout(0.2, stall()), timeout(0.7, get(a + 'other')))",
-        "fallback(timeout(0.2, stall()), get(b))",
+        "fallback(timeout(0.7, stall()), timeout(2, get(a + 'other')))",
+        "fallback(timeout(0.7, stall()), get(b))",
         settings=settings | {"WEBSTUDY_MAX_RETRY_AFTER": maximum},
     )
     assert [result.get("failed") for result in results] == [None] * 3
     refused, elsewhere, *later = web.hits
     assert elsewhere.host == "b.test"
-    assert [hit.at - refused.at >= 1 for hit in later] == [True, True]
+    assert [hit.at - refused.at >= 3 for hit in later] == [True, True]
 
 
 def test_retry_after_holds_back_requests_that_are_already_queued(web, project):
@@ -100,11 +98,11 @@ def test_retry_after_as_a_date_is_read_against_the_servers_clock():
 
 def test_legs_share_the_per_host_delay_with_plain_requests(web, project):
     base = web.serve({"*": page(), "/hang": replies.hang})
-    expressions = ("get(u + '/1')", "Request(u + '/2')", "timeout(0.5, get(u + '/3'))")
-    settings = {"DOWNLOAD_DELAY": 0.6, "DOWNLOAD_DELAY_JITTER": 0}
+    expressions = ("get(u + '/1')", "Request(u + '/2')", "timeout(2.5, get(u + '/3'))")
+    settings = {"DOWNLOAD_DELAY": 1.5, "DOWNLOAD_DELAY_JITTER": 0}
     results = project(*expressions, u=base, settings=settings)
     assert [result.get("failed") for result in results] == [None] * 3
-    assert sum(gaps(web.hits)) > 1
+    assert sum(gaps(web.hits)) > 2
 
 
 def test_the_limit_for_one_host_holds_with_no_delay(web, project):

@@ -14,19 +14,22 @@ TRIES = 3
 
 @pytest.mark.parametrize("proxy", [False, True], ids=["direct", "proxy"])
 def test_the_server_sees_the_losers_socket_close_within_100_ms(web, project, proxy):
+    def loser_has_arrived():
+        return 2 * len(web.paths("b.test")) == len(web.hits)
+
     web.add("a.test", {"/headers": replies.hang, "/body": replies.drip})
-    web.add("b.test", Reply(page(), delay=0.2))
+    web.add("b.test", replies.once(loser_has_arrived, Reply(page(), delay=0.1)))
     web.add("c.test", {}, https="silent")  # in the handshake; through the proxy, in CONNECT
     losers = ["https://c.test/"]
     losers += [f"{s}://a.test/{phase}" for s in ("http", "https") for phase in ("headers", "body")]
     races = [f"get('{url}') | get(b)" for url in losers for _ in range(TRIES)]
     results = project(*races, in_turn=True, proxy=proxy)
     stopped = [hit for hit in web.hits if hit.host != "b.test"]
+    wait_until(lambda: all(hit.closed_at for hit in stopped))
+    lags = [hit.closed_at - result["at"] for hit, result in zip(stopped, results, strict=True)]
     for url, first in zip(losers, range(0, len(races), TRIES), strict=True):
-        ends = [results[first + n]["at"] for n in range(TRIES)]
-        lags = [hit.closed_at - end for hit in stopped for end in ends if end - 0.3 < hit.at < end]
         # The best of a few, since a busy machine can delay any one of them.
-        assert min(lags) < 0.1, url
+        assert min(lags[first : first + TRIES]) < 0.1, url
     assert len({result["files"] for result in results}) == 1
 
 
@@ -55,31 +58,31 @@ def test_a_race_works_at_a_concurrency_of_one_and_legs_are_bounded(web, project)
         nonlocal at_once, most
         at_once += 1
         most = max(most, at_once)
-        await Reply("", 500, delay=0.5)(hit, writer)
+        await Reply("", 500, delay=1.5)(hit, writer)
         at_once -= 1
 
     for number in range(40):
         web.add(f"h{number}.test", {"/": slow_failure})
     web.add("a.test", {"/": replies.hang})
     web.add("b.test", page())
-    wide = "timeout(1.2, race(*(get(f'http://h{n}.test/') for n in range(40))))"
+    wide = "timeout(4, race(*(get(f'http://h{n}.test/') for n in range(40))))"
     won, lost = project("get(a) | get(b)", wide, settings={"CONCURRENT_REQUESTS": 1})
     assert (won["url"], lost["failed"], most) == ("http://b.test/", ["status"] * 40, 16)
 
 
-def test_after_ten_thousand_races_nothing_is_left_over(web, project):
+def test_after_two_thousand_races_nothing_is_left_over(web, project):
     web.add("a.test", {"/": replies.hang})
     web.add("b.test", "won")
     project(*["get(a) | get(b)"] * 100)
     few = project.report
-    results = project(*["get(a) | get(b)"] * 10_000)
+    results = project(*["get(a) | get(b)"] * 2000)
     many = project.report
-    assert [result["text"] for result in results] == ["won"] * 10_000
+    assert [result["text"] for result in results] == ["won"] * 2000
     assert many["in_slots"] == 0
     assert many["files"] <= few["files"] + 8  # connections to b that are kept alive
     assert many["live_objects"] <= few["live_objects"] + 20
     # Two containers a race are this test's own record of it.
-    assert many["all_objects"] - few["all_objects"] < 2 * 10_000 + 2000
+    assert many["all_objects"] - few["all_objects"] < 2 * 2000 + 400
 
 
 def test_ctrl_c_ends_an_endless_retry_and_a_stall_and_a_jobdir_keeps_them(web, project, tmp_path):

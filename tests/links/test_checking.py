@@ -112,7 +112,7 @@ def checked(tmp_path_factory):
         web.add("intranet.test", page(), mapped=False)
         charlie = Runner(web, folder, "charliespider")
         given = {"url": SITE[:-1], "header": "X-Token: s3cret", "find": "video/*"}
-        run = charlie("-O", folder / "rows.csv", **given, settings={"DOWNLOAD_TIMEOUT": 3})
+        run = charlie("-O", folder / "rows.csv", **given, settings={"DOWNLOAD_TIMEOUT": 6})
         yield run, web, charlie
 
 

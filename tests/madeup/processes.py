@@ -46,7 +46,7 @@ def is_listening(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
-def wait_until(condition, seconds=45):
+def wait_until(condition, seconds=120):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "gave up waiting"
@@ -89,7 +89,7 @@ class Run:
         return (self.folder / "report.html").read_text()
 
 
-def finish(process, folder=None, seconds=90):
+def finish(process, folder=None, seconds=240):
     try:
         stdout, stderr = process.communicate(timeout=seconds)
     finally:

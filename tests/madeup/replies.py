@@ -59,6 +59,17 @@ def in_turn(*replies):
     return reply
 
 
+def once(condition, then):
+    """Holds a reply back until something has happened, however long the machine takes for it."""
+
+    async def reply(hit, writer):
+        while not condition():
+            await asyncio.sleep(0.02)
+        await as_reply(then)(hit, writer)
+
+    return reply
+
+
 def raw(data):
     async def reply(hit, writer):
         writer.write(data)

@@ -42,7 +42,7 @@ def test_a_bad_engine_costs_only_its_own_results(web, search, browser):
     web.add("api.stackexchange.com", {"*": Reply("", 429)})
     web.add("export.arxiv.org", {"*": replies.hang})
     web.add("api.github.com", {"*": "<p>Maintenance"})
-    run = search("-O", search.folder / "rows.json", q="web  & l", deadline=3)
+    run = search("-O", search.folder / "rows.json", q="web  & l", deadline=6)
     assert (run.status, run.stderr) == (1, "")
     assert statuses(run) == {
         "wikipedia": "ok",
@@ -196,9 +196,9 @@ def test_ctrl_c_keeps_the_answers_that_have_come(web, search):
 
 def test_a_list_waits_out_a_backoff_that_is_longer_than_the_deadline(web, search):
     item = {"link": "https://so.test/1", "title": "A"}
-    web.add("api.stackexchange.com", {"*": api(lambda _: {"items": [item], "backoff": 4})})
+    web.add("api.stackexchange.com", {"*": api(lambda _: {"items": [item], "backoff": 6})})
     (queries := search.folder / "queries.txt").write_text("a\nb\n")
-    run = search(queries=queries, engines="stackexchange", deadline=3, limit=1)
+    run = search(queries=queries, engines="stackexchange", deadline=5, limit=1)
     assert (run.status, run.summary["results"]) == (0, 2)
 
 

@@ -6,6 +6,7 @@ import re
 import pytest
 
 from tests.madeup import processes
+from tests.madeup.forking import Fork
 from webstudy.tables import read_tables
 from webstudy.tables.cells import Cell
 from webstudy.tables.model import bundled_model
@@ -90,7 +91,7 @@ def labels(tmp_path):
 
 def train(labels):
     out = labels.parent / "model.json"
-    return processes.finish(processes.start("scrapy", "train", labels, "--out", out)), out
+    return processes.finish(Fork("scrapy", "train", labels, "--out", out)), out
 
 
 def test_users_train_their_own_model_and_pass_it(labels, census):

@@ -27,7 +27,7 @@ def test_no_private_address_is_reached_and_no_proxy_is_used(web, serve):
 def test_bad_requests_and_pages_past_a_limit_get_a_reason(web, serve):
     endless = replies.endless(replies.head(), b"<p>" * 9999)
     web.add("site.test", {"/big": endless, "/slow": replies.hang, "/text": text("a")})
-    site = serve(DOWNLOAD_TIMEOUT=3)
+    site = serve(DOWNLOAD_TIMEOUT=6)
     for url, word, status, reason in [
         ("file:///nothing", "a", 400, "must start with http"),
         ("http://site.test/", " ", 400, "Give a word"),

@@ -1,5 +1,7 @@
 """`scrapy serve`, in Chromium."""
 
+import threading
+
 from tests.links.test_mirror import SVG, sheet
 from tests.madeup import replies
 from tests.madeup.replies import Reply, page, redirect
@@ -41,13 +43,16 @@ def test_the_highlighter_marks_only_what_is_shown_and_leads_back_to_itself(web, 
 
 
 def test_a_check_shows_its_progress_and_then_its_report(web, serve, browser):
-    slow = {f"/{n}": Reply(page(str(n + 1)), delay=0.7) for n in range(5)}
-    web.add("site.test", {"/": page("0"), **slow})
+    seen = threading.Event()
+    # Progress is told with the first page that comes after half a second.
+    pages = {"/3": Reply(page("4"), delay=0.7), "/4": replies.once(seen.is_set, page("5"))}
+    web.add("site.test", {"/": page("3"), **pages})
     site, tab = serve(), browser.new_page()
     tab.goto(site.url)
     tab.get_by_label("Start page").fill("http://site.test/")
     tab.get_by_role("button", name="Check").click()
     tab.get_by_role("status").filter(has_text="URLs").wait_for()
+    seen.set()
     tab.wait_for_url("**/report.html")
     assert "http://site.test/5" in tab.inner_text("main")
     tab.goto(site.url)

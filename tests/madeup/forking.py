@@ -1,0 +1,131 @@
+"""Forks `scrapy` processes from one that has already done their imports.
+
+Imports are most of a short crawl's CPU time. A fork has its own environment, signals and exit
+status, and ends as any Python does; but all forks share one hash seed and one order of imports.
+"""
+
+import atexit
+import gc
+import json
+import os
+import runpy
+import select
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+from functools import cache
+
+from tests.madeup import processes
+
+
+class Fork:
+    """The part of `Popen` that tests use, for `scrapy ...` and `python -m ...`."""
+
+    def __init__(self, *command, env=None, cwd=processes.ROOT):
+        self.args, self.returncode = list(map(str, command)), None
+        self._outputs = [tempfile.TemporaryFile("w+") for _ in range(2)]  # noqa: SIM115
+        self._channel, theirs = socket.socketpair()
+        with theirs:
+            socket.send_fds(_parent(), [b"."], [x.fileno() for x in (theirs, *self._outputs)])
+        job = {"command": self.args, "env": processes.environment(env), "cwd": str(cwd)}
+        self._channel.sendall(json.dumps(job).encode())
+        self._channel.shutdown(socket.SHUT_WR)
+        self.pid = self._receive()
+
+    def poll(self, timeout=0):
+        if self.returncode is None and select.select([self._channel], [], [], timeout)[0]:
+            self.returncode = self._receive()
+            self._channel.close()
+        return self.returncode
+
+    def communicate(self, timeout=None):
+        if self.poll(timeout) is None:
+            raise subprocess.TimeoutExpired(self.args, timeout)
+        with self._outputs[0] as stdout, self._outputs[1] as stderr:
+            stdout.seek(0)
+            stderr.seek(0)
+            return stdout.read(), stderr.read()
+
+    def send_signal(self, number):
+        if self.poll() is None:
+            os.kill(self.pid, number)
+
+    def terminate(self):
+        self.send_signal(signal.SIGTERM)
+
+    def kill(self):
+        self.send_signal(signal.SIGKILL)
+
+    def _receive(self):
+        number = self._channel.recv(8, socket.MSG_WAITALL)
+        assert number, "the process to fork from has ended"
+        return int(number)
+
+
+@cache
+def _parent():
+    ours, theirs = socket.socketpair()
+    with theirs:
+        command = ("python", "-m", __name__)
+        process = processes.start(*command, stdin=theirs, stdout=subprocess.DEVNULL, stderr=None)
+    atexit.register(process.wait)
+    atexit.register(ours.close)
+    return ours
+
+
+def _import_what_a_crawl_does():
+    from scrapy.utils.misc import walk_modules_iter
+
+    for name in ("commands", "downloadermiddlewares", "spidermiddlewares", "extensions"):
+        list(walk_modules_iter(f"scrapy.{name}"))
+    for name in ("commands", "spiders", "fetching", "middlewares", "pipelines"):
+        list(walk_modules_iter(f"webstudy.{name}"))
+    assert "twisted.internet.reactor" not in sys.modules, "each fork must install its own"
+    gc.freeze()
+
+
+def _fork_on_request():
+    """Returns only in a fork, with its job."""
+    requests = socket.socket(fileno=os.dup(0))
+    signal.signal(signal.SIGCHLD, lambda *_: os.wait())
+    while descriptors := socket.recv_fds(requests, 1, 3)[1]:
+        if not os.fork():
+            requests.close()
+            return _fork_and_watch(*descriptors)
+        for descriptor in descriptors:
+            os.close(descriptor)
+    os._exit(0)
+
+
+def _fork_and_watch(channel, stdout, stderr):
+    """Only a process's parent learns its exit status, so each job has one that passes it on."""
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    for number, descriptor in enumerate((os.open(os.devnull, os.O_RDONLY), stdout, stderr)):
+        os.dup2(descriptor, number)
+        os.close(descriptor)
+    with os.fdopen(channel, "r+b", buffering=0) as test:
+        job = json.load(test)
+        if pid := os.fork():
+            test.write(b"%8d" % pid)
+            test.write(b"%8d" % os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
+            os._exit(0)
+    return job
+
+
+def _run(command, env, cwd):
+    os.chdir(cwd)
+    os.environ.clear()
+    os.environ.update(env)
+    if command[:2] == ["python", "-m"]:
+        sys.argv, sys.path[0] = command[2:], cwd
+        runpy.run_module(command[2], run_name="__main__", alter_sys=True)
+    else:
+        sys.argv, sys.path[0] = command, str(processes.BIN)
+        runpy.run_path(str(processes.BIN / command[0]), run_name="__main__")
+
+
+if __name__ == "__main__":
+    _import_what_a_crawl_does()
+    _run(**_fork_on_request())
