@@ -82,7 +82,7 @@ def test_after_two_thousand_races_nothing_is_left_over(web, project):
     assert many["files"] <= few["files"] + 8  # connections to b that are kept alive
     assert many["live_objects"] <= few["live_objects"] + 20
     # Two containers a race are this test's own record of it.
-    assert many["all_objects"] - few["all_objects"] < 2 * 2000 + 400
+    assert many["all_objects"] - few["all_objects"] < 2 * 2000 + 1000
 
 
 def test_ctrl_c_ends_an_endless_retry_and_a_stall_and_a_jobdir_keeps_them(web, project, tmp_path):

@@ -76,10 +76,13 @@ def _parent():
 
 
 def _import_what_a_crawl_does():
-    from scrapy.utils.misc import walk_modules_iter
+    from scrapy.settings import Settings
+    from scrapy.utils.misc import load_object, walk_modules_iter
 
-    for name in ("commands", "downloadermiddlewares", "spidermiddlewares", "extensions"):
-        list(walk_modules_iter(f"scrapy.{name}"))
+    for kind in ("DOWNLOADER_MIDDLEWARES", "SPIDER_MIDDLEWARES", "EXTENSIONS"):
+        for path in Settings()[f"{kind}_BASE"]:
+            load_object(path)
+    list(walk_modules_iter("scrapy.commands"))
     for name in ("commands", "spiders", "fetching", "middlewares", "pipelines"):
         list(walk_modules_iter(f"webstudy.{name}"))
     assert "twisted.internet.reactor" not in sys.modules, "each fork must install its own"
