@@ -1,8 +1,10 @@
-"""URL rules that the studies share: what can be fetched, what one site is, what is private."""
+"""Shared URL rules: what can be fetched, what one page or site is, what is private."""
 
+import re
 from functools import cache, lru_cache
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from typing import TYPE_CHECKING
+from urllib.parse import unquote
 
 from ada_url import URL, join_url
 
@@ -11,6 +13,10 @@ if TYPE_CHECKING:
 
 _NAT64 = ip_network("64:ff9b::/96")
 _LOOPBACK = IPv4Address("127.0.0.1")
+_TRACKING = re.compile(
+    r"utm_\w+|[dfg]b?clid|msclkid|yclid|igshid|mc_[ce]id|_ga|_gl|_hs(?:enc|mi)|[gw]braid"
+)
+_ESCAPE = re.compile("%[0-9a-fA-F]{2}")
 
 
 def absolute_url(reference: str, base: str | None = None) -> str | None:
@@ -37,6 +43,32 @@ def origin_of(url: str) -> str:
 
 def without_port(host: str) -> str:
     return host if host.endswith("]") else host.rsplit(":", 1)[0]
+
+
+def page_key(url: str) -> str:
+    """The same for addresses of one page, and for no others."""
+    url, _, fragment = _ESCAPE.sub(_one_spelling, url).partition("#")
+    address, _, query = url.partition("?")
+    host, path = host_of(url).removeprefix("www."), address.split("/", 3)[3]
+    if host in ("doi.org", "dx.doi.org") and path.startswith("10."):
+        return doi_key(unquote(path))
+    kept = [
+        pair
+        for pair in query.split("&")
+        if pair and not _TRACKING.fullmatch(pair.partition("=")[0])
+    ]
+    route = fragment if fragment.startswith(("/", "!")) else ""  # a script's own pages
+    return f"{host}/{path.removesuffix('/')}?{'&'.join(kept)}#{route}"
+
+
+def _one_spelling(escape: re.Match[str]) -> str:
+    """Escapes that could be taken for a delimiter stay."""
+    character = unquote(escape[0])
+    return character if character.isalnum() or character in "-_~()'!*" else escape[0].upper()
+
+
+def doi_key(doi: str) -> str:
+    return "doi:" + re.sub(r"^(?:doi:|https?://(?:dx\.)?doi\.org/)", "", doi.lower())
 
 
 @lru_cache(maxsize=4096)

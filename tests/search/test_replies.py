@@ -6,9 +6,10 @@ from scrapy.http import Response
 from webstudy.errors import BadInput
 from webstudy.items import EngineAnswer, Hit
 from webstudy.search.config import load_engines
-from webstudy.search.fusion import fuse, page_key
+from webstudy.search.fusion import fuse
 from webstudy.search.opensearch import engine_of
 from webstudy.search.replies import read_reply
+from webstudy.urls import page_key
 
 ENGINES = load_engines(None)
 DESCRIPTION = """<OpenSearchDescription xmlns="http://a9.com/-/spec/opensearch/1.1/">

@@ -9,9 +9,9 @@ from scrapy.http import Response
 from webstudy.items import EngineAnswer, Hit
 from webstudy.reporting.text import printable
 from webstudy.search.engine import Engine
-from webstudy.search.fusion import page_key
 from webstudy.search.replies import OK, Reading, read_reply
 from webstudy.services import Service, ServiceFailure
+from webstudy.urls import page_key
 
 Fetch = Callable[[list[Service], Callable[[Response], bool]], Awaitable[Response]]
 """Takes a request for each mirror, and the test that a good reply passes."""

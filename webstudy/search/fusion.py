@@ -1,36 +1,13 @@
 """Merges the engines' lists by reciprocal rank fusion (Cormack, Clarke and Büttcher, 2009)."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from math import fsum
-from urllib.parse import unquote
 
 from webstudy.items import EngineAnswer, Hit, ResultRow
-from webstudy.urls import host_of
+from webstudy.urls import doi_key, page_key
 
 K = 60
-
-_TRACKING = re.compile(
-    r"utm_\w+|[dfg]b?clid|msclkid|yclid|igshid|mc_[ce]id|_ga|_gl|_hs(?:enc|mi)|[gw]braid"
-)
-_ESCAPE = re.compile("%[0-9a-fA-F]{2}")
-
-
-def page_key(url: str) -> str:
-    """The same for addresses of one page, and for no others."""
-    url, _, fragment = _ESCAPE.sub(_one_spelling, url).partition("#")
-    address, _, query = url.partition("?")
-    host, path = host_of(url).removeprefix("www."), address.split("/", 3)[3]
-    if host in ("doi.org", "dx.doi.org") and path.startswith("10."):
-        return _doi_key(unquote(path))
-    kept = [
-        pair
-        for pair in query.split("&")
-        if pair and not _TRACKING.fullmatch(pair.partition("=")[0])
-    ]
-    route = fragment if fragment.startswith(("/", "!")) else ""  # a script's own pages
-    return f"{host}/{path.removesuffix('/')}?{'&'.join(kept)}#{route}"
 
 
 def fuse(
@@ -46,7 +23,7 @@ def fuse(
 
     for _, _, hit in ranked:
         if hit.doi:
-            first, second = sorted((page(page_key(hit.url)), page(_doi_key(hit.doi))))
+            first, second = sorted((page(page_key(hit.url)), page(doi_key(hit.doi))))
             if first != second:
                 same_as[second] = first
     pages: defaultdict[str, dict[str, tuple[float, Hit]]] = defaultdict(dict)
@@ -70,13 +47,3 @@ def fuse(
             )
         )
     return rows
-
-
-def _one_spelling(escape: re.Match[str]) -> str:
-    """Escapes that could be taken for a delimiter stay."""
-    character = unquote(escape[0])
-    return character if character.isalnum() or character in "-_~()'!*" else escape[0].upper()
-
-
-def _doi_key(doi: str) -> str:
-    return "doi:" + re.sub(r"^(?:doi:|https?://(?:dx\.)?doi\.org/)", "", doi.lower())

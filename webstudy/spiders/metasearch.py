@@ -1,7 +1,6 @@
 """`scrapy crawl metasearch`. See docs/search.md."""
 
 import asyncio
-import logging
 import os
 import time
 from collections.abc import AsyncIterator, Callable
@@ -16,7 +15,7 @@ from webstudy.search.asking import Asker
 from webstudy.search.engine import SLOTS, Engine
 from webstudy.search.fusion import fuse
 from webstudy.search.job import EXAMPLES, read_job
-from webstudy.search.keys import Keys
+from webstudy.search.keys import keys_of
 from webstudy.services import Service, ServiceFailure, check, get, hedge
 from webstudy.spiders import Study
 from webstudy.store import disk_errors
@@ -44,14 +43,13 @@ class MetaSearch(Study):
         self._environment = {**os.environ, "WEBSTUDY_CONTACT": self.settings["WEBSTUDY_CONTACT"]}
         self.job = read_job(self.arguments, self._environment)
         self._latest: tuple[str, list[Asker]] | None = None
-        self._keys = Keys(self.job.engines, self._environment)
+        self._keys = keys_of(self.job.engines, self._environment)
         self.folder = self.run_folder("results.json")
         with disk_errors(self.folder):
             self.folder.mkdir(parents=True, exist_ok=True)
 
     async def work(self) -> AsyncIterator[QueryResult]:
-        for handler in logging.root.handlers:
-            handler.addFilter(self._keys)
+        self._keys.guard_the_log()
         job, askers = self.job, [self._asker(engine) for engine in self.job.engines]
         described = {url: asyncio.ensure_future(self._described(url)) for url in job.descriptions}
         for query in job.queries:
