@@ -31,6 +31,8 @@ def pages_with(language):
 @pages_with("sh")
 def test_commands(page, tmp_path):
     shutil.copy(ROOT / "scrapy.cfg", tmp_path)
+    made = shutil.ignore_patterns("outbox", "*.state")
+    shutil.copytree(ROOT / "examples", tmp_path / "examples", ignore=made)
     (tmp_path / "domains.txt").write_text("example.org\n")
     (tmp_path / "public").mkdir()
     (tmp_path / "public" / "index.html").write_text(replies.page())

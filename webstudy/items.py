@@ -167,3 +167,24 @@ class QueryResult:
     query: str
     answers: list[EngineAnswer]
     rows: list[ResultRow]
+
+
+@dataclass(frozen=True, slots=True)
+class FeedRow:
+    feed: str
+    result: str
+    stories: int
+    corrected: int
+    waiting: int
+    bytes: int
+    format: str
+    archive: str
+    destination: str
+    detail: str
+    feedpump_seconds: float
+    buildtrees_seconds: float
+    markup_seconds: float
+    index_seconds: float
+    checkfeed_seconds: float
+    aggregate_seconds: float
+    sendfeed_seconds: float

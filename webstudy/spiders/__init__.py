@@ -32,7 +32,9 @@ _NUMBERS = (
     "DOWNLOAD_DELAY",
     "DOWNLOAD_MAXSIZE",
     "DOWNLOAD_TIMEOUT",
+    "WEBSTUDY_DELIVERY_TIMEOUT",
     "WEBSTUDY_JOB_TIMEOUT",
+    "WEBSTUDY_KEEP_DAYS",
     "WEBSTUDY_MAX_CRAWL_DELAY",
     "WEBSTUDY_MAX_RETRY_AFTER",
     "WEBSTUDY_PROGRESS_INTERVAL",
@@ -172,6 +174,8 @@ def name_the_agent(settings: BaseSettings, name: str) -> None:
 def check_settings(settings: BaseSettings) -> None:
     ConnectTo(settings.getlist("WEBSTUDY_CONNECT_TO"))
     for name in _NUMBERS:
+        if name not in settings:  # it belongs to another spider
+            continue
         read = settings.getint if name.endswith(("REQUESTS", "SIZE")) else settings.getfloat
         try:
             is_good = 0 <= read(name) < float("inf") and (read(name) or "TIMEOUT" not in name)

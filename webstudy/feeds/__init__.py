@@ -1,0 +1,1 @@
+"""MakeFeed: stories, topics, formats, and packing and sending the feeds."""

@@ -1,0 +1,81 @@
+"""Where stories come from and feeds go: a path, or a URL with parts from `${VARIABLES}`."""
+
+import os
+import posixpath
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+from urllib.parse import SplitResult, quote, unquote, urlsplit
+
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
+_SCHEME = re.compile(r"([A-Za-z][\w+.-]+):/+")
+_PASSWORD = re.compile(r"(?<=//)([^/:@]*):.*@")
+
+
+@dataclass(frozen=True, slots=True)
+class Address:
+    name: str
+    """Fit to show: a path from the configuration's folder, or the URL without a password."""
+    key: str = field(compare=False)
+    """Where the configuration has it."""
+    path: Path = Path()
+    _url: str = ""
+
+    @classmethod
+    def read(cls, text: str, folder: Path, schemes: tuple[str, ...], key: str) -> Self:
+        if not (scheme := _SCHEME.match(text)):
+            written = Path(text.replace("\\", "/")).expanduser()
+            path = Path(os.path.normpath(folder / written))
+            is_elsewhere = written.is_absolute() and not path.is_relative_to(folder)
+            shown = path if is_elsewhere else Path(os.path.relpath(path, folder))
+            return cls(shown.as_posix(), key, path)
+        if scheme[1].lower() not in schemes:
+            choices = ", ".join(f"{name}://" for name in schemes)
+            raise ValueError(f"it is a path or one of {choices}, not {scheme[1]}://")
+        try:
+            parts = urlsplit(_VARIABLE.sub("1", text))
+            is_good = parts.hostname and parts.port != 0
+            is_good = is_good and not ("@" in parts.path and _PASSWORD.search(text))
+        except ValueError:
+            is_good = False
+        if not is_good:
+            example = f"{schemes[0]}://user:${{PASSWORD}}@example.org/news/"
+            raise ValueError(f"it cannot be read as a URL, such as {example}")
+        name = _PASSWORD.sub(r"\1@", text) if parts.password is not None else text
+        return cls(name, key, _url=text)
+
+    def __repr__(self) -> str:
+        return self.name
+
+    @property
+    def is_remote(self) -> bool:
+        return bool(self._url)
+
+    def holds(self, name: str) -> bool:
+        """Whether `name` is this address, or a file in this folder."""
+        if self.name == ".":
+            return not (_SCHEME.match(name) or name.startswith(("/", "../")))
+        return name == self.name or (not self.is_remote and name.startswith(f"{self.name}/"))
+
+    def name_of(self, file: Path) -> str:
+        return posixpath.normpath(f"{self.name}/{file.relative_to(self.path).as_posix()}")
+
+    def url(self) -> SplitResult:
+        """With its variables filled in. Raises `ValueError` if one is not set."""
+
+        def value(variable: re.Match[str]) -> str:
+            if not os.environ.get(variable[1]):
+                raise ValueError(f"{self.key}: the environment has no {variable[1]}")
+            return quote(os.environ[variable[1]], safe="")
+
+        return urlsplit(_VARIABLE.sub(value, self._url))
+
+    def secrets(self) -> Iterator[str]:
+        """The password, and what the environment gives for the path and the query."""
+        parts = urlsplit(self._url)
+        password = parts.netloc.rpartition("@")[0].partition(":")[2]
+        yield _VARIABLE.sub(lambda name: os.environ.get(name[1], ""), unquote(password))
+        for name in _VARIABLE.findall(parts.path + parts.query):
+            yield os.environ.get(name, "")

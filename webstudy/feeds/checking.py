@@ -1,0 +1,34 @@
+"""CheckFeed: keeps back a feed that is not well formed, has a dangling link or is incomplete."""
+
+from collections.abc import Iterator
+
+from webstudy.feeds.edition import HELD, Edition, Ended
+from webstudy.feeds.files import Inspection
+
+
+def check(edition: Edition) -> Iterator[None]:
+    for path, file in edition.files.items():
+        if flaw := file.inspection.flaw:
+            about = f' ("{file.headline}")' if file.headline else ""
+            raise Ended(HELD, f"{path}{about} {flaw}")
+        for link in file.inspection.links:
+            if link not in edition.files:
+                raise Ended(HELD, f"{path} has a dangling link to {link}")
+        yield
+    kind = edition.feed.format
+    in_index = set(_inspection(edition, kind.page_path()).links)
+    for topic, stories in edition.tree.items():
+        if (path := kind.page_path(topic.slug)) not in in_index:
+            raise Ended(HELD, f"{kind.page_path()} is incomplete: it lacks the topic {topic.name}")
+        page = _inspection(edition, path)
+        listed = {*page.links, *page.entries}
+        for entry in map(kind.entry, stories):
+            _inspection(edition, entry.path)
+            if entry.path not in listed and entry.story.uri not in listed:
+                raise Ended(HELD, f'{path} is incomplete: it lacks "{entry.story.headline}"')
+
+
+def _inspection(edition: Edition, path: str) -> Inspection:
+    if path not in edition.files:
+        raise Ended(HELD, f"the feed is incomplete: it lacks {path}")
+    return edition.files[path].inspection

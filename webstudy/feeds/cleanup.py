@@ -1,0 +1,56 @@
+"""Rids news text of what older systems leave in it: bells, bare ampersands, stray entities."""
+
+import html
+import re
+from html.entities import html5
+
+_CONTROLS = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+_SPACES = re.compile("[\t\r\n][ \t\r\n]*| [ \t\r\n]+")
+_ENTITY = r"&(?:#\d{1,8}|#[xX][0-9a-fA-F]{1,8}|[A-Za-z][\w.-]{0,31});"
+_ENTITIES = re.compile(_ENTITY)
+# Agencies sign with <<Supplier, date>>, which a parser would take for a tag.
+_SIGNATURE = re.compile(r"<<([^<>]*)>>")
+_LITERAL_XML = re.compile(r"(<!\[CDATA\[.*?(?:\]\]>|\Z)|<!--.*?(?:-->|\Z))", re.DOTALL)
+_AMPERSANDS = re.compile(rf"&(?!(?:amp|lt|gt|quot|apos);)(?:{_ENTITY[1:]})?")
+_DECLARED = re.compile(r"<!ENTITY\s+([\w.-]+)")
+_DECLARATION = re.compile(r"\A\s*<\?xml\s[^>]*>")
+
+
+def without_controls(text: str) -> str:
+    return _CONTROLS.sub("", text)
+
+
+def one_line(text: str) -> str:
+    """No-break spaces stay."""
+    return _SPACES.sub(" ", without_controls(text))
+
+
+def plain(text: str) -> str:
+    """What a reader is meant to see of a text in which some characters are already entities."""
+    return one_line(with_entities_read(text)).strip(" ")
+
+
+def with_entities_read(text: str) -> str:
+    return _ENTITIES.sub(lambda entity: _character(entity[0]), text) if "&" in text else text
+
+
+def with_signatures_escaped(markup: str) -> str:
+    return _SIGNATURE.sub(r"&lt;&lt;\1&gt;&gt;", markup) if "<<" in markup else markup
+
+
+def mended_xml(xml: str) -> str:
+    """The same faults, where they would stop an XML parser. Its declaration goes too."""
+    declared = set(_DECLARED.findall(xml))
+
+    def mended(found: re.Match[str]) -> str:
+        if found[0][1:-1] in declared:
+            return found[0]
+        return html.escape(without_controls(_character(found[0])))
+
+    parts = _LITERAL_XML.split(_DECLARATION.sub("", without_controls(xml)))
+    parts[::2] = [_AMPERSANDS.sub(mended, with_signatures_escaped(part)) for part in parts[::2]]
+    return "".join(parts)
+
+
+def _character(entity: str) -> str:
+    return html.unescape(entity) if entity.startswith("&#") else html5.get(entity[1:], entity)

@@ -1,0 +1,65 @@
+"""A file of a feed, and what can be seen by reading it as a customer's program would."""
+
+import json
+import posixpath
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+from urllib.parse import unquote
+
+import turbohtml
+from lxml import etree
+
+_UNCHECKED = ("txt", "md", "csv", "css", "dtd", "dcl", "xsl")
+_PARSER = etree.XMLParser(resolve_entities=False, no_network=True, huge_tree=True)
+_ATOM = {"atom": "http://www.w3.org/2005/Atom"}
+_REFERENCES = etree.XPath("//@href | //@src", smart_strings=False)
+_ENTRIES = etree.XPath("/*/atom:entry/atom:id/text()", namespaces=_ATOM, smart_strings=False)
+_OUTSIDE = re.compile(r"[A-Za-z][\w+.-]*:|//")
+
+
+class Inspection(NamedTuple):
+    flaw: str = ""
+    links: tuple[str, ...] = ()
+    """The paths in the archive that it refers to."""
+    entries: tuple[str, ...] = ()
+    """The ids of the stories that stand in it, if it is an Atom feed."""
+
+
+@dataclass(eq=False)
+class File:
+    path: str
+    data: bytes
+    headline: str = ""
+
+    @cached_property
+    def inspection(self) -> Inspection:
+        """A story's file is shared by all feeds of its format, and so is this."""
+        try:
+            text, references, entries = self._read()
+        except (ValueError, etree.XMLSyntaxError) as error:
+            return Inspection(f"is not well formed: {getattr(error, 'msg', error)}")
+        word = max(re.findall(r"\w+", self.headline), key=len, default="")
+        if not self.data.strip() or (word not in text and word.casefold() not in text.casefold()):
+            return Inspection(f"is incomplete: it lacks {'its headline' if word else 'all text'}")
+        inside = (re.split("[#?]", x)[0] for x in references if not _OUTSIDE.match(x))
+        folder = posixpath.dirname(self.path)
+        links = (posixpath.normpath(posixpath.join(folder, unquote(x))) for x in inside if x)
+        return Inspection("", tuple(links), tuple(entries))
+
+    def _read(self) -> tuple[str, list[str], list[str]]:
+        suffix = self.path.rpartition(".")[2]
+        if suffix in _UNCHECKED:
+            return self.data.decode(), [], []
+        if suffix == "json":
+            return str(json.loads(self.data)), [], []
+        if suffix in ("html", "htm"):
+            page = turbohtml.parse(self.data.decode())
+            if page.errors:
+                raise ValueError(f"{page.errors[0].code}, line {page.errors[0].line}")
+            linking = page.select("[href], [src]")
+            return page.text, [x.attr("href") or x.attr("src") or "" for x in linking], []
+        root = etree.fromstring(self.data, _PARSER)
+        text = etree.tostring(root, method="text", encoding="unicode") if self.headline else ""
+        return text, _REFERENCES(root), _ENTRIES(root)

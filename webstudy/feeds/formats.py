@@ -1,0 +1,118 @@
+"""A format is one template: built in, or the user's. docs/feed-formats.md says what it defines."""
+
+import json
+import re
+from collections.abc import Mapping
+from functools import cache
+from importlib import resources
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+from jinja2 import Environment, FunctionLoader, StrictUndefined, TemplateError
+from markupsafe import Markup
+
+from webstudy.feeds.body import translated
+from webstudy.feeds.files import File
+from webstudy.feeds.story import Copy, opening
+
+_TEMPLATES = resources.files(__package__) / "templates"
+_TEASER = 200
+
+
+class Entry(NamedTuple):
+    """A story as the pages of an edition see it."""
+
+    story: Copy
+    file: File
+    teaser: str
+
+    @property
+    def path(self) -> str:
+        return self.file.path
+
+    @property
+    def markup(self) -> Markup:
+        return Markup(self.file.data.decode())
+
+
+class Format:
+    def __init__(self, name: str, template: Any) -> None:
+        self.name, self._template = name, template
+        self._suffix = getattr(template, "suffix", None)
+        if not isinstance(self._suffix, str) or not re.fullmatch("[a-z0-9]+", self._suffix):
+            raise ValueError(f'{name} must set a suffix, as in {{% set suffix = "xml" %}}')
+        if not hasattr(template, "story"):
+            raise ValueError(f"{name} must have a {{% macro story(story) %}}")
+        has_pages = hasattr(template, "topic") and hasattr(template, "index")
+        self._pages = self if has_pages else load_format("html", Path())
+        self._entries: dict[str, Entry] = {}
+        self.extras = [self._file(*each) for each in getattr(template, "extras", {}).items()]
+
+    @property
+    def marked_up(self) -> int:
+        return len(self._entries)
+
+    def entry(self, story: Copy) -> Entry:
+        """Marks the story up, unless another feed has had that done."""
+        if story.key not in self._entries:
+            file = self._file(f"stories/{story.id}.{self._suffix}", self._template.story(story))
+            file.headline = story.headline
+            self._entries[story.key] = Entry(story, file, opening(story.text, _TEASER))
+        return self._entries[story.key]
+
+    def page_path(self, topic_slug: str = "") -> str:
+        return f"{f'topics/{topic_slug}' if topic_slug else 'index'}.{self._pages._suffix}"
+
+    def topic_page(self, slug: str, edition: object, topic: object) -> File:
+        return self._pages._file(self.page_path(slug), self._pages._template.topic(edition, topic))
+
+    def index_page(self, edition: object) -> File:
+        return self._pages._file(self.page_path(), self._pages._template.index(edition))
+
+    def _file(self, path: str, text: str) -> File:
+        encoding = "ascii" if getattr(self._template, "ascii", False) else "utf-8"
+        return File(path, f"{text.strip()}\n".encode(encoding, "xmlcharrefreplace"))
+
+
+def load_format(name: str, folder: Path) -> Format:
+    """Raises `ValueError`."""
+    known = sorted(x.name.removesuffix(".j2") for x in _TEMPLATES.iterdir() if ".j2" in x.name)
+    if name not in known and not name.endswith(".j2"):
+        raise ValueError(f"it is {', '.join(known)} or a template's file NAME.j2, not {name}")
+    try:
+        if name in known:
+            return Format(name, _environment().get_template(f"{name}.j2").module)
+        source = (folder / name).read_text(encoding="utf-8-sig")
+        return Format(name, _environment().from_string(source).module)
+    except OSError as error:
+        raise ValueError(f"cannot read {folder / name}: {error.strerror}") from None
+    except TemplateError as error:
+        line = f", line {error.lineno}" if hasattr(error, "lineno") else ""
+        raise ValueError(f"{name}{line}: {error}") from None
+
+
+@cache
+def _environment() -> Environment:
+    templates = Environment(
+        loader=FunctionLoader(lambda name: (_TEMPLATES / name).read_text(encoding="utf-8")),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters.update(tags=_tags, json=_json, uri=_uri)
+    return templates
+
+
+def _tags(body: str, vocabulary: Mapping[str, str] | None = None) -> Markup:
+    return Markup(translated(body, vocabulary) if vocabulary else body)
+
+
+def _uri(url: str) -> str:
+    """Schemas want escapes for characters that browsers leave as they are."""
+    return re.sub(r"%(?![0-9A-Fa-f]{2})", "%25", quote(url, safe="%:/?#@!$&'()*+,;=~"))
+
+
+def _json(record: Mapping[str, object]) -> Markup:
+    return Markup(json.dumps({k: v for k, v in record.items() if v}, ensure_ascii=False))

@@ -1,0 +1,81 @@
+"""The marks by which a story is known again: in its own source, and in others."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from hashlib import blake2b
+from typing import NamedTuple
+
+from webstudy.feeds.reading import Document
+from webstudy.feeds.story import Story
+from webstudy.urls import page_key
+
+_URI = re.compile(r"[A-Za-z][\w+.-]*:\S+")
+
+
+class Marks(NamedTuple):
+    """All are digests. They are stored, so the way they are made is part of the state's format."""
+
+    copy: str
+    """The same whenever this source tells this story."""
+    version: str
+    """Changes with the words."""
+    scope: str
+    guid: str
+    link: str
+    certain: tuple[str, ...]
+    """Whatever shares one of these is the same story."""
+    likely: tuple[str, ...]
+    """The same, unless one source gives the two different ids or links."""
+    words: str
+    """One of `likely`, for just this version."""
+
+
+def digest(*parts: object) -> str:
+    text = "\0".join(map(str, parts))
+    return blake2b(text.encode(errors="replace"), digest_size=8).hexdigest()
+
+
+def marks_of(document: Document) -> Iterator[tuple[Story, Marks]]:
+    texts = [" ".join(story.text.split()) for story in document.stories]
+    different = {(x.guid, _page(x), x.headline, x.published) for x in document.stories}
+    # Some feeds give all their items one link, or even one id.
+    guids, links = (Counter(each[field] for each in different) for field in (0, 1))
+    headlines = Counter((story.headline, story.published) for story in document.stories)
+    for story, text in zip(document.stories, texts, strict=True):
+        guid = story.guid if guids[story.guid] == 1 else ""
+        link = _page(story) if links[_page(story)] == 1 else ""
+        is_a_feed = document.scope == document.origin
+        scope = digest(document.scope, "" if is_a_feed else story.supplier)
+        version = digest(story.headline, text, story.byline)
+        heading = story.headline, story.published
+        own = guid or link or (document.origin, *heading, version * (headlines[heading] > 1))
+        headline = " ".join(story.headline.casefold().split())
+        words = digest("words", headline, text or (guid, link))
+        likely = [
+            link and digest("link", link),
+            guid and digest("guid", guid, headline),
+            words,
+            "" if guid or link or is_a_feed else text and digest("text", document.origin, text),
+        ]
+        yield (
+            story,
+            Marks(
+                copy=digest(scope, own),
+                version=version,
+                scope=scope,
+                guid=guid and digest(guid),
+                link=link and digest(link),
+                certain=(digest("uri", guid),) if _URI.fullmatch(guid) else (),
+                likely=tuple(filter(None, likely)),
+                words=words,
+            ),
+        )
+
+
+def _page(story: Story) -> str:
+    """Nothing for a home page. A live blog tells its entries apart by fragment."""
+    key = page_key(story.link) if story.link else ""
+    fragment = story.link.partition("#")[2]
+    is_home = key.partition("/")[2] == "?#" and not fragment
+    return "" if is_home else key + ("" if "=" in fragment else fragment)

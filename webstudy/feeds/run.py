@@ -1,0 +1,112 @@
+"""One run of MakeFeed: its arguments, its state, and the stories that it takes in."""
+
+import logging
+import shutil
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack
+from datetime import UTC, datetime
+from itertools import chain
+from pathlib import Path
+
+from scrapy.http import Response
+from scrapy.settings import BaseSettings
+
+from webstudy.arguments import Arguments
+from webstudy.feeds.addresses import Address
+from webstudy.feeds.config import Config, Feed, load_config
+from webstudy.feeds.edition import Edition
+from webstudy.feeds.pump import Pump
+from webstudy.feeds.reading import Document, files_in, read_document, read_file, set_aside
+from webstudy.feeds.state import DAY, State
+from webstudy.feeds.story import stamp
+from webstudy.feeds.trees import Newsroom
+from webstudy.items import Problem
+from webstudy.keys import Keys
+from webstudy.media import header
+from webstudy.store import disk_errors
+
+logger = logging.getLogger(__name__)
+
+Answers = Mapping[Address, Response | str]
+"""For each source on the web its answer, or why there is none."""
+
+
+class Run:
+    def __init__(
+        self,
+        arguments: Arguments,
+        settings: BaseSettings,
+        resources: ExitStack,
+        run_folder: Callable[[str], Path],
+    ) -> None:
+        self._settings = settings
+        self.config = config = _config(arguments)
+        self.started = stamp(datetime.now(UTC))
+        self.editions = [Edition(feed, self.started) for feed in _chosen_feeds(arguments, config)]
+        addresses = (*config.sources, *(feed.deliver for feed in config.feeds))
+        self.keys = Keys(secret for address in addresses for secret in address.secrets())
+        self.problems: list[Problem] = []
+        state = Path(arguments.get("state") or config.path.with_suffix(".state")).expanduser()
+        if state.is_file():
+            raise arguments.bad("state", f"{state} is a file, not a folder")
+        self.state = resources.enter_context(State.open(state, write=True))
+        self.folder, self.packed = run_folder("feeds.csv"), state / ".packed"
+        for folder in (self.folder, self.packed):
+            with disk_errors(folder):
+                folder.mkdir(parents=True, exist_ok=True)
+        resources.callback(shutil.rmtree, self.packed, ignore_errors=True)
+        self.state.begin([feed.name for feed in config.feeds])
+        patience = settings.getfloat("WEBSTUDY_KEEP_DAYS") * DAY
+        self.newsroom = Newsroom(config, self.state, patience)
+
+    def take_in(self, answers: Answers) -> Iterator[None]:
+        documents = []
+        for document in chain(self._fetched(answers), self._on_disk()):
+            documents.append(document)
+            for where, what in document.problems:
+                self.problems.append(Problem(where, self.keys.hidden(what)))
+                logger.warning("Set aside: %s: %s", *self.problems[-1])
+            yield
+        self.state.take(documents)
+        del documents
+        yield from self.newsroom.fill()
+        self.pump = Pump({x: self.newsroom.most_for(x.feed) for x in self.editions})
+
+    def _fetched(self, answers: Answers) -> Iterator[Document]:
+        for source, answer in answers.items():
+            if isinstance(answer, str):
+                yield set_aside(source.name, answer)
+            else:
+                # Relative links must not carry a key in the address to the customers.
+                kind, url = header(answer, "Content-Type"), self.keys.hidden_in_result(answer.url)
+                yield read_document(answer.body, source.name, source.name, kind, url)
+
+    def _on_disk(self) -> Iterator[Document]:
+        reports = Path(self._settings["WEBSTUDY_REPORTS_DIR"]).expanduser()
+        own = {feed.deliver.path for feed in self.config.feeds} | {self.config.path}
+        own |= {path.absolute() for path in (self.state.folder, self.folder, reports)}
+        seen: set[Path] = set()
+        max_bytes = self._settings.getint("DOWNLOAD_MAXSIZE")
+        for source in (source for source in self.config.sources if not source.is_remote):
+            unlisted: list[OSError] = []
+            for path in files_in(source.path, own, unlisted.append):
+                if path not in seen:
+                    seen.add(path)
+                    yield read_file(path, source.name_of(path), source.name, max_bytes)
+            yield from (set_aside(str(error.filename), str(error.strerror)) for error in unlisted)
+
+
+def _config(arguments: Arguments) -> Config:
+    if not (path := arguments.get("config")):
+        raise arguments.bad("config", "it is missing")
+    try:
+        return load_config(Path(path).expanduser())
+    except OSError as error:
+        raise arguments.bad("config", error.strerror or str(error)) from None
+
+
+def _chosen_feeds(arguments: Arguments, config: Config) -> list[Feed]:
+    names = {name.strip() for name in arguments.get("feeds").split(",")} - {""}
+    if unknown := names - {feed.name for feed in config.feeds}:
+        raise arguments.bad("feeds", f"there is no [feeds.{min(unknown)}]")
+    return [feed for feed in config.feeds if feed.name in names or not names]

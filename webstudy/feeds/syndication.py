@@ -1,0 +1,90 @@
+"""Stories in RSS and Atom."""
+
+import io
+import re
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import Any
+
+import feedparser
+
+from webstudy.feeds.body import from_html, from_paragraphs, plain_text
+from webstudy.feeds.cleanup import plain
+from webstudy.feeds.story import Story, Unreadable, headline_of, language_of, stamp
+from webstudy.urls import web_url
+
+_CLOSED = re.compile(r"</(?:[\w.-]+:)?(?:rss|feed|RDF|channel)\s*>")
+_ENTRY_TAG = re.compile(r"<(/?)(?:[\w.-]+:)?(?:item|entry)[\s>]")
+
+
+def read(xml: str, url: str) -> Iterator[Story | Unreadable]:
+    parsed = feedparser.parse(
+        io.BytesIO(xml.encode()),  # given text, it might open it as a file or a URL
+        response_headers={"content-type": "application/xml; charset=utf-8"},
+        sanitize_html=False,
+        resolve_relative_uris=False,
+    )
+    entries = parsed.entries
+    if parsed.bozo and not _CLOSED.search(xml) and _ENTRY_TAG.findall(xml)[-1:] == [""]:
+        yield Unreadable("it is cut off: only the stories before the cut are read")
+        entries = entries[:-1]
+    elif parsed.bozo:
+        yield Unreadable(f"it is not well-formed, and stories may be missing: {_flaw(parsed)}")
+    for number, entry in enumerate(entries, 1):
+        try:
+            yield _story(entry, parsed.feed, url)
+        except Unreadable as error:
+            yield Unreadable(f"story {number}: {error}")
+
+
+def _flaw(parsed: Any) -> str:
+    return str(parsed.bozo_exception).replace("<unknown>:", "line ")
+
+
+def _story(entry: Any, feed: Any, url: str) -> Story:
+    home = web_url(feed.get("link", ""), url or None) or ""
+    base = url or home
+    # feedparser offers a guid as the link, be it an address or not.
+    is_only_a_guid = entry.get("guidislink") and not web_url(entry.get("link", ""))
+    written = "" if is_only_a_guid else entry.get("link", "")
+    link = (written and web_url(written, base or None)) or ""
+    fragment = "".join(written.partition("#")[1:]) if link else ""
+    details = [*entry.get("content", ()), entry.get("summary_detail")]
+    bodies = (_body(detail, link or base) for detail in details if detail)
+    body = next(filter(None, bodies), "")
+    terms = (tag.get(key) for tag in entry.get("tags", ()) for key in ("term", "label"))
+    languages = (detail.get("language") for detail in details if detail)
+    return Story(
+        headline=headline_of(_line(entry.get("title_detail")), body),
+        body=body,
+        guid=plain(entry.get("id", "")),
+        link=link + plain(fragment).replace(" ", "%20"),
+        byline=plain(entry.get("author", "")),
+        supplier=_line(feed.get("title_detail")),
+        language=language_of(next(filter(None, languages), feed.get("language", ""))),
+        categories=tuple(dict.fromkeys(filter(None, (plain(term or "") for term in terms)))),
+        published=_date(entry, "published_parsed"),
+        updated=_date(entry, "updated_parsed"),
+    )
+
+
+def _body(detail: Any, base: str) -> str:
+    if "html" in detail["type"]:
+        return from_html(detail["value"], web_url(detail.get("base") or "") or base)
+    if not detail["type"].startswith("text/"):
+        return ""
+    return from_paragraphs(map(plain, re.split(r"\n\s*\n", detail["value"])))
+
+
+def _line(detail: Any) -> str:
+    if detail and "html" in detail["type"]:
+        return plain(plain_text(from_html(detail["value"])))
+    return plain(detail["value"]) if detail else ""
+
+
+def _date(entry: Any, key: str) -> str:
+    parts = dict.get(entry, key)  # the entry's own `get` would answer with another date
+    try:
+        return stamp(datetime(*parts[:5], min(parts[5], 59), tzinfo=UTC)) if parts else ""  # type: ignore[misc]
+    except ValueError:
+        return ""
