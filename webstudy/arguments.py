@@ -41,6 +41,13 @@ class Arguments:
             raise self.bad(key, "it must be 1 or 0")
         return _FLAGS[text]
 
+    def choice(self, key: str, *choices: str) -> str:
+        """The first is the default."""
+        text = self.get(key, choices[0]).lower()
+        if text not in choices:
+            raise self.bad(key, f"it must be {', '.join(choices[:-1])} or {choices[-1]}")
+        return text
+
     def exclude(self, key: str, *others: str) -> None:
         for other in others:
             if key in self.given and other in self.given:

@@ -37,6 +37,8 @@ class CountedPage:
     url: str
     title: str
     tables: tuple[CountedTable, ...]
+    rendered: bool | None = None
+    """False if a browser was to render it and could not; None if none was to."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -23,6 +23,7 @@ EXAMPLES = {
     "extract": "1",
     "match": "'(?i)price|cost'",
     "model": "model.json",
+    "render": "auto",
 }
 _BAD_LINES_SHOWN = 3
 
@@ -37,6 +38,7 @@ class Job:
     sources: Sequence[Source] = ()
     fingerprint: str = ""
     """Of the sources: the same for the same files, wherever they lie."""
+    render: str = "never"
 
     @property
     def reads_sources(self) -> bool:
@@ -49,6 +51,9 @@ class Job:
 
 def read_job(arguments: Arguments, common_crawl_url: str) -> Job:
     arguments.exclude("source", "domains", "range", "tld", "max_pages")
+    render = arguments.choice("render", "never", "auto", "always")
+    if render != "never":
+        arguments.exclude("source", "render")
     arguments.exclude("domains", "range", "tld")
     given = dict(arguments.given)
     analysis = _analysis(arguments)
@@ -61,11 +66,10 @@ def read_job(arguments: Arguments, common_crawl_url: str) -> Job:
     max_pages = arguments.count("max_pages", 10)
     given["max_pages"] = str(max_pages)
     if arguments.get("domains"):
-        return Job(given, analysis, _listed(arguments), max_pages)
+        return Job(given, analysis, _listed(arguments), max_pages, render=render)
     given = {"range": "aaa-zzz", "tld": "com"} | given
-    return Job(
-        given, analysis, _ranged(arguments, given["range"], given["tld"].strip(".")), max_pages
-    )
+    targets = _ranged(arguments, given["range"], given["tld"].strip("."))
+    return Job(given, analysis, targets, max_pages, render=render)
 
 
 def _analysis(arguments: Arguments) -> Analysis:

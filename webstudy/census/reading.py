@@ -8,7 +8,10 @@ from contextlib import AbstractContextManager, suppress
 from importlib import resources
 from typing import IO, TypeVar
 
+from scrapy.settings import BaseSettings
+
 from webstudy.census.archives import ArchivedPage, Damage, read_archive
+from webstudy.census.job import Job
 from webstudy.census.pages import Analysis, PageReader, unreadable
 from webstudy.census.remote import Remote, Unreachable
 from webstudy.census.sources import SAMPLE, Source, remote_listing
@@ -27,8 +30,10 @@ T = TypeVar("T")
 
 
 async def read_sources(
-    store: CensusStore, reader: "SourceReader", report: Callable[[str], None]
+    store: CensusStore, job: Job, settings: BaseSettings, report: Callable[[str], None]
 ) -> AsyncIterator[SourceBatch]:
+    remote = Remote(settings["USER_AGENT"], settings.getfloat("DOWNLOAD_TIMEOUT"))
+    reader = SourceReader(job.analysis, remote, settings.getint("DOWNLOAD_MAXSIZE"))
     pending = store.pending_sources()
     if pending and pending[0].id == 0 and pending[0].source.is_listing:
         async for listed in _in_a_thread(reader.listing(pending[0].source.location)):

@@ -38,6 +38,7 @@ class Summary:
     profile: Profile
     matches: dict[str, dict[str, int]] | None
     """With `match=`: the further columns of each group."""
+    rendering: dict[str, int] | None
 
     def records(self) -> list[dict[str, Any]]:
         return [
@@ -105,6 +106,10 @@ def show(summary: Summary, folder: Path, terminal: Terminal) -> None:
     if "source" not in summary.arguments:
         counts = (f"{outcome} {count:,}" for outcome, count in summary.outcomes.items() if count)
         terminal.say(f"Outcomes: {', '.join(counts)}")
+    if summary.rendering:
+        terminal.say(
+            "Pages: {rendered:,} rendered, {unrendered:,} unrendered".format(**summary.rendering)
+        )
     for where, what in summary.problems[:PROBLEMS_ON_THE_TERMINAL]:
         terminal.say(f"{where}: {what}")
     if summary.problem_count > PROBLEMS_ON_THE_TERMINAL:
@@ -136,6 +141,7 @@ def _summarise(store: CensusStore) -> Summary:
         finished=store.fact("finished"),
         profile=profile(store),
         matches=_matches(store, rows) if "match" in store.fact("arguments") else None,
+        rendering=None if store.fact("render") == "never" else results.rendering(store),
     )
 
 
@@ -154,6 +160,7 @@ def _as_json(summary: Summary) -> dict[str, object]:
         "groups": summary.records()[:-1],
         "total": summary.records()[-1],
         "outcomes": summary.outcomes,
+        **(summary.rendering or {}),
         **summary.profile.counts,
         "problem_count": summary.problem_count,
         "problems": [problem._asdict() for problem in summary.problems],

@@ -64,6 +64,12 @@ def page_rows(store: CensusStore) -> Iterator[PageRow]:
     return (PageRow(name, group_of(name), *rest) for name, *rest in store.db.execute(query))
 
 
+def rendering(store: CensusStore) -> dict[str, int]:
+    query = f"SELECT total(rendered), total(NOT rendered) FROM {_COUNTED_PAGES}"
+    rendered, unrendered = map(int, store.db.execute(query).fetchone())
+    return {"rendered": rendered, "unrendered": unrendered}
+
+
 def table_rows(store: CensusStore) -> Iterator[tuple[Any, ...]]:
     return store.db.execute(f"""
         SELECT url, table_index, {_LABEL}, probability, {_LABEL_2005}, rows, columns, depth, line,

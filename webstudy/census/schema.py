@@ -36,6 +36,7 @@ CENSUS_FORMAT = StoreFormat(
         tables INTEGER NOT NULL,
         data_tables INTEGER NOT NULL,
         data_tables_2005 INTEGER NOT NULL,
+        rendered INTEGER,
         UNIQUE (name, source, position)
     );
     CREATE TABLE tables (

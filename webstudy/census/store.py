@@ -40,13 +40,14 @@ class CensusStore(RunStore):
         analysis = job.analysis
         match = analysis.match and analysis.match.pattern
         identity = [job.max_pages, job.fingerprint, analysis.model.name, analysis.extract, match]
+        identity.append(job.render)
         with self.transaction():
             self._stage(job.targets)
             if self.fact("identity") is None:
                 self.note(
                     identity=identity, arguments=job.arguments, classifier=analysis.model.name
                 )
-                self.note(extract=analysis.extract)
+                self.note(extract=analysis.extract, render=job.render)
                 self.db.execute(
                     "INSERT INTO names (name, scheme) SELECT name, scheme FROM given ORDER BY rowid"
                 )
@@ -167,9 +168,10 @@ class CensusStore(RunStore):
     def _add_page(self, name: str, source: int, position: int, page: CountedPage) -> None:
         data = sum(table.is_data for table in page.tables)
         data_2005 = sum(table.is_data_2005 for table in page.tables)
+        counts = len(page.tables), data, data_2005
         row = self.db.execute(
-            "INSERT INTO pages VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
-            [name, source, position, page.url, page.title, len(page.tables), data, data_2005],
+            "INSERT INTO pages VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            [name, source, position, page.url, page.title, *counts, page.rendered],
         ).lastrowid
         self.db.executemany(
             _INSERT_TABLE,

@@ -11,8 +11,7 @@ from webstudy.census.job import EXAMPLES, read_job
 from webstudy.census.names import Target
 from webstudy.census.outage import WITNESSES, OutageWatch
 from webstudy.census.outcomes import another_address_may_do, shows_network_is_up
-from webstudy.census.reading import SourceReader, read_sources
-from webstudy.census.remote import Remote
+from webstudy.census.reading import read_sources
 from webstudy.census.schema import CENSUS_FORMAT
 from webstudy.census.store import CensusStore
 from webstudy.census.survey import Survey
@@ -52,11 +51,7 @@ class TableCensus(Study):
         return self._archives() if self.job.reads_sources else self._sites()
 
     def _archives(self) -> AsyncIterator[SourceBatch]:
-        remote = Remote(self.settings["USER_AGENT"], self.settings.getfloat("DOWNLOAD_TIMEOUT"))
-        max_bytes = self.settings.getint("DOWNLOAD_MAXSIZE")
-        return read_sources(
-            self.store, SourceReader(self.job.analysis, remote, max_bytes), self.report_fault
-        )
+        return read_sources(self.store, self.job, self.settings, self.report_fault)
 
     async def _sites(self) -> AsyncIterator[SurveyedName]:
         watch = None
