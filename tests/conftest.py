@@ -14,6 +14,7 @@ QUICK = {"DOWNLOAD_DELAY": 0, "DOWNLOAD_TIMEOUT": 20}
 SLOWEST = (
     "tests/census/test_resume.py",
     "tests/test_docs.py",
+    "tests/census/test_workers.py",
     "tests/links/test_sqlite_docs.py",
     "tests/fetching/test_stopping.py",
     "tests/census/test_reports.py",
@@ -70,8 +71,8 @@ class Runner:
     def __call__(self, *flags, out="run", **options):
         return self.finish(self.start(*flags, out=out, **options), out)
 
-    def report(self, out="run"):
-        return self.finish(Fork("scrapy", "report", self.folder / out), out)
+    def report(self, *flags, out="run"):
+        return self.finish(Fork("scrapy", "report", *flags, self.folder / out), out)
 
 
 @pytest.fixture

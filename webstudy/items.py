@@ -67,7 +67,8 @@ class SourceBatch:
 
     source: int
     captures: tuple[Capture, ...]
-    problems: tuple[Problem, ...]
+    problems: tuple[tuple[int, Problem], ...]
+    """Each with its position."""
     checkpoint: int
     finished: bool
 
@@ -109,6 +110,9 @@ class Resource:
     """`file` for a part of the site, `sitemap`, or nothing."""
     anchors: frozenset[str] | None = None
     links: tuple[Link, ...] = ()
+    rendered: bool | None = None
+    """As in `CountedPage`."""
+    why_unrendered: str = ""
 
 
 @dataclass(frozen=True, slots=True)

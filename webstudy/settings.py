@@ -1,5 +1,7 @@
 """The project's Scrapy settings. docs/running.md explains those that users change."""
 
+import os
+
 BOT_NAME = "webstudy"
 SPIDER_MODULES = ["webstudy.spiders"]
 COMMANDS_MODULE = "webstudy.commands"
@@ -9,11 +11,12 @@ FEED_EXPORT_ENCODING = "utf-8"
 LOG_LEVEL = "ERROR"
 
 WEBSTUDY_COMMON_CRAWL_URL = "https://data.commoncrawl.org/"
-WEBSTUDY_CONTACT = ""
+WEBSTUDY_CONTACT = os.environ.get("WEBSTUDY_CONTACT", "")
 WEBSTUDY_JOB_TIMEOUT = 1800
 WEBSTUDY_NETWORK_CHECK = True
 WEBSTUDY_PROGRESS_INTERVAL = 10
-WEBSTUDY_REPORTS_DIR = "reports"
+WEBSTUDY_REPORTS_DIR = os.environ.get("WEBSTUDY_REPORTS_DIR") or "reports"
+WEBSTUDY_WORKERS = 0
 
 ROBOTSTXT_OBEY = True
 DOWNLOAD_DELAY = 1

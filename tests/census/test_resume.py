@@ -143,4 +143,4 @@ def test_a_store_of_a_later_format_or_none_is_refused(census):
     assert "format version 99" in census.report().stderr
     store.write_text("not a database at all, but a note")
     assert "cannot be read" in census(source="sample").stderr
-    assert census.report("nothing").status == 2
+    assert census.report(out="nothing").status == 2

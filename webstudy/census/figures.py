@@ -2,9 +2,9 @@
 
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from math import fsum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from webstudy.census.names import OTHER_GROUP
 from webstudy.census.results import SiteRow
@@ -14,6 +14,8 @@ MIN_SITES_FOR_INTERVAL = 10
 RESAMPLES = 2000
 SEED = 2005
 _DRAWS_AT_A_TIME = 500_000
+
+Counts = Sequence[int]
 
 
 class GroupRow(NamedTuple):
@@ -72,6 +74,30 @@ class _Tally:
         )
 
 
+class Paired:
+    """The sites of two censuses. One that is in both is resampled as one."""
+
+    def __init__(self) -> None:
+        self._columns = [array("q") for _ in range(4)]
+
+    def add(self, old: SiteRow | None, new: SiteRow | None) -> None:
+        counts = [n for x in (old, new) for n in ((x.data_tables, x.tables) if x else (0, 0))]
+        for column, count in zip(self._columns, counts, strict=True) if any(counts) else ():
+            column.append(count)
+
+    def change(self) -> tuple[float | None, float | None, float | None]:
+        """Of the share of data tables, in points; and its interval."""
+        sites = min(len(tables) - tables.count(0) for tables in self._columns[1::2])
+        change = round(100 * _difference(*map(sum, self._columns)), 2) if sites else None
+        if sites < MIN_SITES_FOR_INTERVAL:
+            return change, None, None
+        return change, *_bootstrap(_difference, *self._columns)
+
+
+def _difference(old_data: Any, old_tables: Any, new_data: Any, new_tables: Any) -> Any:
+    return new_data / new_tables - old_data / old_tables
+
+
 def tally(sites: Iterable[SiteRow]) -> tuple[list[GroupRow], Counter[str]]:
     """From sites sorted by name: a row for each group, then the total; and the outcomes."""
     groups: defaultdict[str, _Tally] = defaultdict(_Tally)
@@ -88,19 +114,26 @@ def percent(part: float, whole: int) -> float | None:
     return round(100 * part / whole, 2) if whole else None
 
 
-def _interval(data: "array[int]", tables: "array[int]") -> tuple[float | None, float | None]:
-    """The 95% percentile bootstrap of the pooled share. Tables of one site are not independent."""
-    sites = len(tables)
-    if sites < MIN_SITES_FOR_INTERVAL:
+def _interval(data: Counts, tables: Counts) -> tuple[float | None, float | None]:
+    if len(tables) < MIN_SITES_FOR_INTERVAL:
         return None, None
+    return _bootstrap(lambda part, whole: part / whole, data, tables)
+
+
+def _bootstrap(statistic: Callable[..., Any], *columns: Counts) -> tuple[float, float]:
+    """The 95% interval of a statistic of the columns' sums, in percent.
+
+    It resamples sites, since the tables of one site are not independent.
+    """
     import numpy  # here, since it would add a tenth of a second to every command
 
     random = numpy.random.RandomState(SEED)  # the one generator whose stream NumPy never changes
-    parts, wholes = numpy.asarray(data), numpy.asarray(tables)
-    shares: list[float] = []
-    while missing := RESAMPLES - len(shares):
+    sites, counts = len(columns[0]), list(map(numpy.asarray, columns))
+    values: list[float] = []
+    while missing := RESAMPLES - len(values):
         shape = (min(missing, max(1, _DRAWS_AT_A_TIME // sites)), sites)
         drawn = random.randint(sites, size=shape, dtype=numpy.int32)
-        shares += (parts.take(drawn).sum(axis=1) / wholes.take(drawn).sum(axis=1)).tolist()
-    low, high = numpy.percentile(shares, [2.5, 97.5])
-    return percent(float(low), 1), percent(float(high), 1)
+        with numpy.errstate(invalid="ignore"):  # a draw may have no table of one census
+            values += statistic(*(column.take(drawn).sum(axis=1) for column in counts)).tolist()
+    low, high = numpy.nanpercentile(values, [2.5, 97.5])
+    return round(100 * float(low), 2), round(100 * float(high), 2)

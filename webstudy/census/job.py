@@ -3,14 +3,17 @@
 import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from importlib.util import find_spec
 from pathlib import Path
 
 from webstudy.arguments import Arguments
 from webstudy.census.domain_list import read_domain_list
 from webstudy.census.names import Target, letter_range, read_target
 from webstudy.census.pages import Analysis
+from webstudy.census.shards import WHOLE, Shard
 from webstudy.census.sources import Source, find_sources
+from webstudy.errors import BadInput
 from webstudy.items import Problem
 from webstudy.tables.model import bundled_model, load_model
 
@@ -24,6 +27,8 @@ EXAMPLES = {
     "match": "'(?i)price|cost'",
     "model": "model.json",
     "render": "auto",
+    "shard": "3/8",
+    "cluster": "tcp://scheduler:8786",
 }
 _BAD_LINES_SHOWN = 3
 
@@ -39,6 +44,8 @@ class Job:
     fingerprint: str = ""
     """Of the sources: the same for the same files, wherever they lie."""
     render: str = "never"
+    shard: Shard = WHOLE
+    cluster: str = ""
 
     @property
     def reads_sources(self) -> bool:
@@ -50,6 +57,21 @@ class Job:
 
 
 def read_job(arguments: Arguments, common_crawl_url: str) -> Job:
+    try:
+        shard = Shard.read(arguments.get("shard", str(WHOLE)))
+    except ValueError as error:
+        raise arguments.bad("shard", str(error)) from None
+    if cluster := arguments.get("cluster"):
+        if not arguments.get("source"):
+            raise BadInput("cluster= is for archives (source=): share a crawl out with shard=")
+        if not re.fullmatch(r"(?:(?:tcp|tls|wss?)://)?[^\s/]+:\d{1,5}/?", cluster):
+            raise arguments.bad("cluster", "it must be the address and port of a Dask scheduler")
+        if not find_spec("distributed"):
+            raise BadInput("cluster= needs Dask: pip install distributed")
+    return replace(_input(arguments, common_crawl_url), shard=shard, cluster=cluster.rstrip("/"))
+
+
+def _input(arguments: Arguments, common_crawl_url: str) -> Job:
     arguments.exclude("source", "domains", "range", "tld", "max_pages")
     render = arguments.choice("render", "never", "auto", "always")
     if render != "never":

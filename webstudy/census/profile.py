@@ -3,7 +3,10 @@
 import heapq
 import json
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain, groupby
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from webstudy.census import results
@@ -59,24 +62,29 @@ def profile(store: CensusStore) -> Profile:
         topic: {key: {x: counts[topic][key, x] for x in ("data", "layout")} for key in keys[topic]}
         for topic in keys
     }
-    sites = _accessibility(store)
-    nested["accessibility"] = {
-        problem: sum(getattr(site, problem) for site in sites) for problem in results.PROBLEMS
-    }
-    worst = heapq.nlargest(SITES_IN_THE_REPORT, sites, key=lambda site: site[1] + site[2])
-    return Profile(nested, _examples(store), worst, len(sites))
+    found: Counter[str] = Counter()
+
+    def tallied() -> Iterator[SiteAccessibility]:
+        for site in _accessibility(store):
+            found.update({problem: getattr(site, problem) for problem in results.PROBLEMS}, sites=1)
+            yield site
+
+    worst = heapq.nlargest(SITES_IN_THE_REPORT, tallied(), key=lambda site: site[1] + site[2])
+    nested["accessibility"] = {problem: found[problem] for problem in results.PROBLEMS}
+    return Profile(nested, _examples(store), worst, found["sites"])
 
 
 def _size(count: int) -> str:
     return next(name for name, most in SIZES.items() if most is None or count <= most)
 
 
-def _accessibility(store: CensusStore) -> list[SiteAccessibility]:
-    sites: dict[str, SiteAccessibility] = {}
-    for site, url, line, _, problem in results.accessibility_rows(store):
-        known = sites.get(site) or SiteAccessibility(site, 0, 0, url, line)
-        sites[site] = known._replace(**{problem: getattr(known, problem) + 1})
-    return list(sites.values())
+def _accessibility(store: CensusStore) -> Iterator[SiteAccessibility]:
+    for site, found in groupby(results.accessibility_rows(store), key=itemgetter(0)):
+        rows = iter(found)
+        _, url, line, _, problem = next(rows)
+        counts = Counter(chain([problem], map(itemgetter(4), rows)))
+        unmarked, announced = (counts[problem] for problem in results.PROBLEMS)
+        yield SiteAccessibility(site, unmarked, announced, url, line)
 
 
 def _examples(store: CensusStore) -> dict[Corner, list[Example]]:

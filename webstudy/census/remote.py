@@ -11,11 +11,8 @@ import urllib3
 from requests.adapters import HTTPAdapter
 from requests.utils import get_environ_proxies
 
+from webstudy.census.sources import Unreachable
 from webstudy.urls import evident_address, host_of, is_private, web_url, without_port
-
-
-class Unreachable(Exception):
-    """The source could not be read to its end this time; a resume tries again."""
 
 
 class Remote:

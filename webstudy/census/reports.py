@@ -58,7 +58,8 @@ class Summary:
     def exit_status(self) -> int:
         if self.status != "complete":
             return 3
-        if self.problem_count and "source" in self.arguments and not self.total.pages:
+        has_all_sources = "source" in self.arguments and "shard" not in self.arguments
+        if self.problem_count and has_all_sources and not self.total.pages:
             return 2
         return 1 if self.problem_count else 0
 

@@ -124,6 +124,6 @@ def problems(store: CensusStore) -> Iterator[Problem]:
     query = f"""
         SELECT place, what FROM problems LEFT JOIN names USING (name)
         WHERE names.name IS NULL OR NOT {_IS_DUPLICATE}
-        ORDER BY problems.name, source, problems.rowid
+        ORDER BY problems.name, source, position, problems.rowid
     """
     return map(Problem._make, store.db.execute(query))

@@ -60,6 +60,12 @@ CENSUS_FORMAT = StoreFormat(
         extract TEXT,
         PRIMARY KEY (page, table_index)
     ) WITHOUT ROWID;
-    CREATE TABLE problems (name TEXT, source INTEGER, place TEXT NOT NULL, what TEXT NOT NULL)
+    CREATE TABLE problems (
+        name TEXT,
+        source INTEGER,
+        position INTEGER,
+        place TEXT NOT NULL,
+        what TEXT NOT NULL
+    )
     """,
 )

@@ -35,8 +35,22 @@ class Source(NamedTuple):
         return Path(url2pathname(self.location.removeprefix("file://"))) if is_file else None
 
     @property
+    def is_remote(self) -> bool:
+        return self.location.startswith(("http://", "https://"))
+
+    @property
     def is_listing(self) -> bool:
         return not self.path and self.location.partition("?")[0].endswith(_LISTINGS)
+
+
+class PendingSource(NamedTuple):
+    id: int
+    source: Source
+    checkpoint: int
+
+
+class Unreachable(Exception):
+    """The source could not be read to its end this time; a resume tries again."""
 
 
 def find_sources(text: str, common_crawl_url: str) -> tuple[list[Source], str]:

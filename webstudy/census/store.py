@@ -3,13 +3,14 @@
 import platform
 from collections.abc import Iterable, Iterator, Mapping
 from importlib import metadata
-from typing import Any, NamedTuple
+from typing import Any
 
 from webstudy import __version__
 from webstudy.census.job import Job
 from webstudy.census.names import Target
 from webstudy.census.schema import CENSUS_FORMAT
-from webstudy.census.sources import Source
+from webstudy.census.shards import number_of
+from webstudy.census.sources import PendingSource, Source
 from webstudy.errors import BadInput
 from webstudy.items import CountedPage, CountedTable, Problem, SourceBatch, SurveyedName
 from webstudy.store import RunStore, now
@@ -26,32 +27,33 @@ _INSERT_TABLE = f"INSERT INTO tables VALUES (?, ?{', ?' * len(CountedTable._fiel
 _NAMES_AT_A_TIME = 1000
 
 
-class PendingSource(NamedTuple):
-    id: int
-    source: Source
-    checkpoint: int
-
-
 class CensusStore(RunStore):
     format = CENSUS_FORMAT
 
     def begin(self, job: Job, settings: Mapping[str, Any]) -> None:
         """Takes the job in, or checks that it is the one that this folder holds."""
         analysis = job.analysis
-        match = analysis.match and analysis.match.pattern
-        identity = [job.max_pages, job.fingerprint, analysis.model.name, analysis.extract, match]
-        identity.append(job.render)
         with self.transaction():
-            self._stage(job.targets)
+            # What the shards of one census have in common, by the words that a refusal uses.
+            identity = {
+                "the names": self._stage(job),
+                "source=": job.fingerprint,
+                "max_pages=": job.max_pages,
+                "the model": analysis.model.name,
+                "extract=": analysis.extract,
+                "match=": analysis.match and analysis.match.pattern,
+                "render=": job.render,
+            }
             if self.fact("identity") is None:
-                self.note(
-                    identity=identity, arguments=job.arguments, classifier=analysis.model.name
-                )
-                self.note(extract=analysis.extract, render=job.render)
+                self.note(identity=identity, shard=job.shard, arguments=job.arguments)
+                self.note(classifier=analysis.model.name, extract=analysis.extract)
+                self.note(render=job.render)
+                self.db.create_function("is_ours", 1, job.shard.has)
                 self.db.execute(
-                    "INSERT INTO names (name, scheme) SELECT name, scheme FROM given ORDER BY rowid"
+                    "INSERT INTO names (name, scheme)"
+                    " SELECT name, scheme FROM given WHERE is_ours(name) ORDER BY rowid"
                 )
-            elif self.fact("identity") != identity or not (job.reads_sources or self._has_given()):
+            elif (self.fact("identity"), self.fact("shard")) != (identity, list(job.shard)):
                 held = self.fact("arguments").items()
                 raise BadInput(
                     f"{self.folder} holds a census of other input "
@@ -82,7 +84,7 @@ class CensusStore(RunStore):
             )
             for position, page in enumerate(result.pages):
                 self._add_page(result.name, 0, position, page)
-            self._add_problems(result.problems, name=result.name)
+            self._add_problems(enumerate(result.problems), name=result.name)
 
     def add_batch(self, batch: SourceBatch) -> None:
         with self.transaction():
@@ -141,21 +143,17 @@ class CensusStore(RunStore):
         query = OUTRANKS.format(name=":name", site=":site")
         return self.db.execute(query, {"name": name, "site": site}).fetchone() is not None
 
-    def _stage(self, entries: Iterable[Target | Problem]) -> None:
+    def _stage(self, job: Job) -> str:
+        """Gives a digest of the names that is the same in any order."""
         self.db.execute("CREATE TEMP TABLE given (name TEXT UNIQUE, scheme TEXT)")
         self.db.execute("DELETE FROM problems WHERE name IS NULL AND source IS NULL")
-        for entry in entries:
-            if isinstance(entry, Target):
-                self.db.execute("INSERT OR IGNORE INTO given VALUES (?, ?)", entry)
-            else:
-                self._add_problems([entry])
-
-    def _has_given(self) -> bool:
-        query = """
-            SELECT (SELECT count() FROM given) = (SELECT count() FROM names)
-            AND NOT EXISTS (SELECT 1 FROM given WHERE name NOT IN (SELECT name FROM names))
-        """
-        return bool(self.db.execute(query).fetchone()[0])
+        digest = 0
+        for entry in job.targets:
+            if not isinstance(entry, Target):
+                self._add_problems([(None, entry)])
+            elif self.db.execute("INSERT OR IGNORE INTO given VALUES (?, ?)", entry).rowcount:
+                digest += number_of(entry.name)
+        return f"{digest:x}"
 
     def _put_sources(self, sources: Iterable[Source]) -> None:
         # The same files may have been moved since the last run.
@@ -179,10 +177,13 @@ class CensusStore(RunStore):
         )
 
     def _add_problems(
-        self, problems: Iterable[Problem], name: str | None = None, source: int | None = None
+        self,
+        problems: Iterable[tuple[int | None, Problem]],
+        name: str | None = None,
+        source: int | None = None,
     ) -> None:
-        rows = [(name, source, *problem) for problem in problems]
-        self.db.executemany("INSERT INTO problems VALUES (?, ?, ?, ?)", rows)
+        rows = [(name, source, position, *problem) for position, problem in problems]
+        self.db.executemany("INSERT INTO problems VALUES (?, ?, ?, ?, ?)", rows)
 
 
 def _this_run(settings: Mapping[str, Any]) -> dict[str, object]:

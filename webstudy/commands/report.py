@@ -1,14 +1,16 @@
-"""`scrapy report DIR`: the reports of a run, written again from its store."""
+"""`scrapy report`: the reports of a run again, of its shards together, or of two runs compared."""
 
 import argparse
 from pathlib import Path
 
 from scrapy.commands import ScrapyCommand
-from scrapy.exceptions import UsageError
 
+from webstudy.census import changes as census_changes
 from webstudy.census import reports as census_reports
+from webstudy.census.merging import merged
 from webstudy.census.store import CensusStore
 from webstudy.errors import BadInput, CannotContinue
+from webstudy.links import changes as link_changes
 from webstudy.links import reports as link_reports
 from webstudy.links.store import LinkStore
 from webstudy.reporting.terminal import Terminal, refuse
@@ -18,24 +20,59 @@ class Command(ScrapyCommand):
     requires_crawler_process = False
 
     def syntax(self) -> str:
-        return "<folder of a run>"
+        return "DIR | --merge DIR... --out DIR | --compare OLD NEW [--out DIR]"
 
     def short_desc(self) -> str:
-        return "Write the reports of a run again, also of an unfinished one"
+        return "Write the reports of a run again, merge shards, or compare two runs"
+
+    def add_options(self, parser: argparse.ArgumentParser) -> None:
+        super().add_options(parser)
+        mode = parser.add_mutually_exclusive_group()
+        mode.add_argument("--merge", nargs="*", metavar="DIR", help="join the shards of a census")
+        mode.add_argument("--compare", nargs="*", metavar="DIR", help="two censuses or link checks")
+        parser.add_argument("--out", metavar="DIR", help="where --merge or --compare writes")
 
     def run(self, args: list[str], opts: argparse.Namespace) -> None:
-        if len(args) != 1:
-            raise UsageError("name one folder, as in: scrapy report reports/my-census")
+        folders = [Path(name).expanduser() for name in (*(opts.merge or opts.compare or ()), *args)]
+        out = Path(opts.out).expanduser() if opts.out else None
         try:
-            _report(Path(args[0]).expanduser())
+            if opts.merge is not None and folders and out:
+                self.exitcode = _merge(folders, out)
+            elif opts.compare is not None and len(folders) == 2:
+                self.exitcode = _compare(folders[0], folders[1], out)
+            elif opts.merge is opts.compare is out is None and len(folders) == 1:
+                _report(folders[0])
+            else:
+                raise BadInput(f"give it as: scrapy report {self.syntax()}")
         except (BadInput, CannotContinue) as error:
             self.exitcode = refuse(error)
 
 
 def _report(folder: Path) -> None:
-    if (folder / LinkStore.format.file_name).exists():
+    if _holds_links(folder):
         with LinkStore.open(folder, write=False) as links:
             link_reports.show(link_reports.write_reports(links), folder, Terminal())
     else:
         with CensusStore.open(folder, write=False) as census:
             census_reports.show(census_reports.write_reports(census), folder, Terminal())
+
+
+def _merge(folders: list[Path], out: Path) -> int:
+    with merged(folders, out) as census:
+        summary = census_reports.write_reports(census)
+    census_reports.show(summary, out, Terminal())
+    return summary.exit_status
+
+
+def _compare(old: Path, new: Path, out: Path | None) -> int:
+    if _holds_links(old) != _holds_links(new):
+        raise BadInput(f"of {old} and {new} only one holds a link check: compare two of a kind")
+    changes = (link_changes if _holds_links(old) else census_changes).compare(old, new)
+    if out:
+        changes.write(out, old, new)
+    changes.show(Terminal(), out)
+    return int(changes.has_findings)
+
+
+def _holds_links(folder: Path) -> bool:
+    return (folder / LinkStore.format.file_name).exists()

@@ -38,6 +38,7 @@ _NUMBERS = (
     "WEBSTUDY_MAX_CRAWL_DELAY",
     "WEBSTUDY_MAX_RETRY_AFTER",
     "WEBSTUDY_PROGRESS_INTERVAL",
+    "WEBSTUDY_WORKERS",
 )
 
 
@@ -176,7 +177,7 @@ def check_settings(settings: BaseSettings) -> None:
     for name in _NUMBERS:
         if name not in settings:  # it belongs to another spider
             continue
-        read = settings.getint if name.endswith(("REQUESTS", "SIZE")) else settings.getfloat
+        read = settings.getint if name.endswith(("REQUESTS", "SIZE", "WORKERS")) else settings.getfloat
         try:
             is_good = 0 <= read(name) < float("inf") and (read(name) or "TIMEOUT" not in name)
         except ValueError:

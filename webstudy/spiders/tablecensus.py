@@ -1,6 +1,8 @@
 """`scrapy crawl tablecensus`. See docs/census.md."""
 
 from collections.abc import AsyncIterator
+from functools import partial
+from typing import Any
 
 from scrapy.downloadermiddlewares.cookies import CookiesMiddleware
 from scrapy.http import Response
@@ -17,6 +19,8 @@ from webstudy.census.store import CensusStore
 from webstudy.census.survey import Survey
 from webstudy.census.sweep import Sweep
 from webstudy.items import PageRow, SourceBatch, SurveyedName
+from webstudy.rendering.renderer import Renderer
+from webstudy.rendering.traffic import Access
 from webstudy.scope import SCOPE, Scope
 from webstudy.services import Service, ServiceFailure, check, fallback, get, timeout
 from webstudy.spiders import Study
@@ -42,6 +46,9 @@ class TableCensus(Study):
 
     def prepare(self) -> None:
         self.job = read_job(self.arguments, self.settings["WEBSTUDY_COMMON_CRAWL_URL"])
+        self.renderer = (
+            None if self.job.render == "never" else Renderer(self.crawler, self.job.render)
+        )
         self.store = self.resources.enter_context(
             CensusStore.open(self.run_folder(CENSUS_FORMAT.file_name), write=True)
         )
@@ -51,7 +58,7 @@ class TableCensus(Study):
         return self._archives() if self.job.reads_sources else self._sites()
 
     def _archives(self) -> AsyncIterator[SourceBatch]:
-        return read_sources(self.store, self.job, self.settings, self.report_fault)
+        return read_sources(self.store, self.job, self.settings, self.resources, self.report_fault)
 
     async def _sites(self) -> AsyncIterator[SurveyedName]:
         watch = None
@@ -69,15 +76,16 @@ class TableCensus(Study):
         async def fetch(urls: list[str], scope: Scope) -> Response:
             return await self.download(self.policy(urls), {SCOPE: scope, "cookiejar": target.name})
 
+        async def download(url: str, service: Service, meta: dict[str, Any]) -> Response:
+            return await self.download(service, meta | {"cookiejar": target.name})
+
         # Nobody typed the names of a range, but a resolver of the user's own maps them.
         mapped = not str(self.settings["TWISTED_DNS_RESOLVER"]).startswith("scrapy.")
-        return Survey(
-            target,
-            fetch,
-            self.job.analysis,
-            self.job.max_pages,
-            trusted=self.job.is_typed or mapped,
-        )
+        trusted, render = self.job.is_typed or mapped, None
+        if self.renderer:
+            access = Access(download, target.hosts() if trusted else ())
+            render = partial(self.renderer.render, access)
+        return Survey(target, fetch, self.job.analysis, self.job.max_pages, trusted, render)
 
     async def _answers(self, url: str) -> bool:
         dnscache.pop(without_port(host_of(url)), None)

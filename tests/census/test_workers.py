@@ -1,0 +1,115 @@
+"""Archives on several cores and on a Dask cluster give the figures of one process."""
+
+import gzip
+import os
+import random
+import signal
+import subprocess
+import threading
+from pathlib import Path
+
+import pytest
+
+from tests.census.test_shards import assert_same
+from tests.madeup import processes, warcs
+from tests.madeup.processes import wait_until
+from tests.madeup.replies import DATA_TABLE, LAYOUT_TABLE, Reply, once, page
+
+ALONE, TWO = {"WEBSTUDY_WORKERS": 1}, {"WEBSTUDY_WORKERS": 2}
+QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+
+
+class Archives:
+    """Six of 150 pages on disk and on the web, where all but the first two wait to be let go."""
+
+    def __init__(self, web, folder):
+        dice, self.folder, self.go = random.Random(1), folder, threading.Event()
+        pages = {}
+        for number in range(6):
+            bodies = (DATA_TABLE * dice.randrange(2) + LAYOUT_TABLE for _ in range(150))
+            urls = (f"http://s{dice.randrange(40)}.com/{number}/{n}" for n in range(150))
+            data = warcs.compressed(map(warcs.record, urls, (page(body=x) for x in bodies)))
+            (folder / f"{number}.warc.gz").write_bytes(data)
+            reply = Reply(data)
+            pages[f"/{number}.warc.gz"] = reply if number < 2 else once(self.go.is_set, reply)
+        listing = gzip.compress("\n".join(path[1:] for path in pages).encode())
+        self.listing = web.serve(pages | {"/warc.paths.gz": listing}) + "/warc.paths.gz"
+        self._web = web
+
+    def wait_until_two_workers_are_held(self):
+        held = {"/2.warc.gz", "/3.warc.gz"}
+        wait_until(lambda: held <= {hit.path for hit in self._web.hits})
+
+
+@pytest.fixture
+def archives(web, tmp_path_factory):
+    return Archives(web, tmp_path_factory.mktemp("archives"))
+
+
+def workers_of(process):
+    tasks = Path(f"/proc/{process.pid}/task").glob("*/children")
+    children = [int(pid) for task in tasks for pid in task.read_text().split()]
+    return [pid for pid in children if b"popen_loky" in Path(f"/proc/{pid}/cmdline").read_bytes()]
+
+
+def is_running(pid):
+    try:
+        return "State:\tZ" not in Path(f"/proc/{pid}/status").read_text()
+    except OSError:
+        return False
+
+
+def test_cores_give_the_same_however_their_run_is_ended(census, archives):
+    alone = census(source=archives.folder, out="alone", settings=ALONE)
+    assert (alone.status, alone.summary["total"]["pages"]) == (0, 900)
+    together = census(source=archives.folder, out="together", settings=TWO)
+    assert_same(alone, together)
+    assert together.stderr == ""
+
+    for victim, how, status in (
+        ("worker", signal.SIGKILL, 3),
+        ("parent", signal.SIGINT, 3),
+        ("parent", signal.SIGKILL, -9),
+    ):
+        census.web.hits.clear()
+        process = census.start(source=archives.listing, settings=TWO)
+        archives.wait_until_two_workers_are_held()
+        workers = workers_of(process)
+        assert len(workers) == 2
+        os.kill(workers[0] if victim == "worker" else process.pid, how)
+        run = census.finish(process)
+        assert (run.status, "Traceback" in run.stderr) == (status, False)
+        assert ("a worker process failed" in run.stderr) == (victim == "worker")
+        wait_until(lambda workers=workers: not any(map(is_running, workers)))
+    archives.go.set()
+    assert_same(alone, census(source=archives.listing, settings=TWO))
+
+
+def test_a_dask_cluster_that_loses_a_worker(web, census, archives, tmp_path):
+    port = processes.free_port()
+    address, local = f"tcp://127.0.0.1:{port}", ("--host", "127.0.0.1", "--no-dashboard")
+    local += ("--dashboard-address", "127.0.0.1:0")
+    commands = [
+        ("scheduler", "--port", port),
+        *[("worker", address, "--nthreads", 1, "--no-nanny")] * 2,
+    ]
+    daemons = [processes.start("dask", *x, *local, cwd=tmp_path, **QUIET) for x in commands]
+    try:
+        alone = census(source=archives.folder, out="alone", settings=ALONE)
+        wait_until(lambda: processes.is_listening(port))
+        process = census.start(source=archives.listing, cluster=address)
+        wait_until(lambda: sum(x.path[1] in "2345" for x in web.hits) == 2, seconds=90)
+        daemons[1].kill()
+        archives.go.set()
+        streamed = census.finish(process)
+        assert streamed.stderr == ""
+        assert_same(alone, streamed)
+        assert len(web.hits) > 7  # what the dead worker had was streamed again
+        assert_same(alone, census(source=archives.folder, cluster=address, out="sent"))
+    finally:
+        for daemon in daemons:
+            daemon.kill()
+            daemon.wait()
+    run = census(source="sample", cluster=address, out="none", settings={"DOWNLOAD_TIMEOUT": 0.5})
+    assert (run.status, run.stderr.count("\n")) == (3, 1)
+    assert f"no Dask scheduler answers at {address}" in run.stderr

@@ -1,0 +1,33 @@
+"""`shard=3/8`: a share of the sites that depends on nothing but their names."""
+
+import re
+from hashlib import blake2b
+from typing import NamedTuple, Self
+
+MAX_SHARDS = 100_000
+
+
+class Shard(NamedTuple):
+    number: int
+    total: int
+
+    @classmethod
+    def read(cls, text: str) -> Self:
+        found = re.fullmatch(r"([0-9]{1,9}) ?/ ?([0-9]{1,9})", text)
+        if not found or not 1 <= int(found[1]) <= int(found[2]) <= MAX_SHARDS:
+            raise ValueError(f"it must be K/N, with K from 1 to N, and N up to {MAX_SHARDS:,}")
+        return cls(int(found[1]), int(found[2]))
+
+    def __str__(self) -> str:
+        return f"{self.number}/{self.total}"
+
+    def has(self, site: str) -> bool:
+        return self.total == 1 or number_of(site) % self.total == self.number - 1
+
+
+WHOLE = Shard(1, 1)
+
+
+def number_of(site: str) -> int:
+    """Stored shards depend on this: it must never change."""
+    return int.from_bytes(blake2b(site.encode(), digest_size=8).digest())

@@ -1,0 +1,61 @@
+"""Shows and writes a comparison of two runs, of whatever kind."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from webstudy.errors import BadInput
+from webstudy.reporting.files import write_csv, write_html, write_json
+from webstudy.reporting.terminal import Terminal
+from webstudy.store import disk_errors
+
+_ON_THE_TERMINAL = 20
+_IN_THE_REPORT = 1000
+
+
+class Listing(NamedTuple):
+    title: str
+    lines: list[str]
+
+
+@dataclass(frozen=True)
+class Changes:
+    title: str
+    notes: list[str]
+    caption: str
+    columns: Sequence[str]
+    rows: list[list[str]]
+    listings: list[Listing]
+    files: dict[str, tuple[Sequence[str], Sequence[Iterable[object]]]]
+    summary: dict[str, object]
+    has_findings: bool = False
+
+    def write(self, folder: Path, old: Path, new: Path) -> None:
+        holds_a_run = (folder / "summary.json").exists() or any(folder.glob("*.sqlite"))
+        if holds_a_run and not (folder / "changes.csv").exists():
+            raise BadInput(f"{folder} holds the reports of something else: choose another --out")
+        runs = {"old": str(old), "new": str(new)}
+        with disk_errors(folder):
+            folder.mkdir(parents=True, exist_ok=True)
+            for name, (columns, rows) in self.files.items():
+                write_csv(folder / name, columns, rows)
+            page = folder / "report.html"
+            write_html(page, "changes.html", changes=self, most=_IN_THE_REPORT, **runs)
+            facts = {"status": "complete", **runs, "notes": self.notes, **self.summary}
+            write_json(folder / "summary.json", facts)
+
+    def show(self, terminal: Terminal, folder: Path | None) -> None:
+        terminal.say(f"{self.caption}:")
+        terminal.table(self.columns, self.rows)
+        for title, lines in self.listings:
+            terminal.say(f"{title}: {len(lines):,}")
+            for line in lines[:_ON_THE_TERMINAL]:
+                terminal.say(f"- {line}")
+            if len(lines) > _ON_THE_TERMINAL:
+                where = f"in {folder}" if folder else "which --out DIR would list"
+                terminal.say(f"… and {len(lines) - _ON_THE_TERMINAL:,} more, {where}")
+        for note in self.notes:
+            terminal.say(f"Note: {note}")
+        if folder:
+            terminal.say(f"Report: {folder / 'report.html'}")
