@@ -36,6 +36,8 @@ deliver = "outbox/"
         ("outbox/", "sftp://me:hunter2@host/", "feeds.acme.deliver: it is a path or one of ftp://"),
         ("outbox/", "ftp://me:hunter2@host:x/", "feeds.acme.deliver: it cannot be read as a URL"),
         ("outbox/", "ftp://me:12/hunter2@host/", "feeds.acme.deliver: it cannot be read as a URL"),
+        ("outbox/", "${DEST}", "feeds.acme.deliver: only a URL, such as ftp://"),
+        ("outbox/", "me:hunter2@host/in/", "feeds.acme.deliver: only a URL"),
         ("outbox/", r"C:\Users\news", "line 8, column 16); write a path with /"),
         ("archive", 'priority = "high"\narchive', "feeds.acme.priority: it must be a whole number"),
         ("archive", "max_stories = 0\narchive", "feeds.acme.max_stories: it must be a whole"),

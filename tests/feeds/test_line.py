@@ -56,6 +56,12 @@ def test_the_example_and_the_runs_after_it(desk, tmp_path):
     assert results(desk(feeds="port", state=tmp_path / "other")) == {"port": "delivered"}
 
 
+def test_a_folder_that_a_customer_chose_is_a_source_of_its_own(desk):
+    files = {f"stories/{name}/1": wire(name, "x", id=1) for name in ("a", "b")}
+    desk.set_up({"one": {"sources": ["stories/a"]}, "all": {}}, files)
+    assert (desk().status, desk.got("one"), desk.got("all")) == (0, [["a"]], [["a", "b"]])
+
+
 def test_sources_on_the_web(web, desk):
     inward = redirect(f"http://127.0.0.1:{web.ports['http']}/secret")
     pages = {"/rss": in_turn(Reply("", 503), rss(item("A", "<a href=#x>x</a>"))), "/in": inward}

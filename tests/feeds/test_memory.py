@@ -12,9 +12,11 @@ from webstudy.errors import BadInput
 from webstudy.feeds import state
 from webstudy.feeds.config import load_config
 from webstudy.feeds.edition import Edition
+from webstudy.feeds.intake import take
 from webstudy.feeds.reading import read_document
 from webstudy.feeds.trees import Newsroom
 
+TODAY = "2026-06-01T00:00:00Z"
 MONDAY, TUESDAY = "Mon, 02 Mar 2026 10:00:00 GMT", "Tue, 03 Mar 2026 10:00:00 GMT"
 
 
@@ -24,12 +26,17 @@ class Runs:
     def __init__(self, folder):
         self.folder = folder
 
-    def __call__(self, files, delivers=True, date="2026-06-01T00:00:00Z", topics=None, **feed):
-        news.put(self.folder, {"feeds.toml": news.toml({"acme": feed}, ["."], topics)})
+    def __call__(
+        self, files, delivers=True, date=TODAY, written=None, top=".", topics=None, **feed
+    ):
+        (self.folder / top).mkdir(parents=True, exist_ok=True)
+        news.put(self.folder, {"feeds.toml": news.toml({"acme": feed}, [top], topics)})
         config = load_config(self.folder / "feeds.toml")
         with state.State.open(self.folder / "state", write=True) as memory:
             memory.begin(["acme"])
-            memory.take(read_document(data, x, x.split("/")[0]) for x, data in files.items())
+            documents = (read_document(data, x, x.split("/")[0]) for x, data in files.items())
+            documents = (x._replace(written=written or x.written) for x in documents)
+            take(memory, documents, config.has_source_for)
             newsroom = Newsroom(config, memory, 14 * state.DAY)
             list(newsroom.fill())
             self.edition = edition = Edition(config.feeds[0], date)
@@ -126,6 +133,72 @@ def test_what_is_no_correction(run):
     assert run({"a/1": rss(item("B", "<i>More</i> on B.", guid="1", category="New"))}) == []
     assert run({"b/1": wire("C", "x")}) == ["C"]
     assert run({"b/renamed": wire("C", "x")}) == []
+
+
+def test_an_earlier_version_counts_only_if_it_is_written_anew(run):
+    first, second = ({"a/1": rss(item(title, guid="1"))} for title in "AB")
+    assert (run(first, written=10), run(second, written=20)) == (["A"], ["B*"])
+    assert (run(first, written=10), run(first, written=30)) == ([], ["A*"])
+
+
+def test_a_feed_follows_the_text_that_it_has_had(run):
+    def sources(full, teaser):
+        texts = {"a/1": f"{full} dead, the police say", "b/1": teaser}
+        return {name: rss(item("A", x, link="http://a.test/1")) for name, x in texts.items()}
+
+    assert run(sources(10, "3 comments")) == ["A"]
+    assert run(sources(10, "4 comments")) == []
+    assert (run(sources(2, "5 comments")), run.edition.stories[0].text[:6]) == (["A*"], "2 dead")
+    assert run(sources(2, "10 dead, the police say")) == []
+    assert run(sources(2, "10 dead, the police say.")) == []
+
+
+def test_a_correction_follows_its_story_out_of_the_topic_and_to_a_new_address(run):
+    topics = {"acme": {"any": ["acme"]}}
+    assert run({"a/1": rss(item("Acme fails", "x", guid="urn:1"))}, topics=topics, top="a")
+    moved = {"b/1": rss(item("Apex fails", "x", guid="urn:1"))}
+    assert run(moved, topics=topics, top="b") == ["Apex fails*"]
+    assert [topic.title for topic in run.edition.tree] == ["Other corrections"]
+
+
+def test_a_correction_in_the_same_file(run):
+    first = wire("Teh", "x", id=1)
+    assert (run({"a/1": first}), run({"a/1": first + wire("The", "y", id=1)})) == (
+        ["Teh"],
+        ["The*"],
+    )
+
+
+def test_an_id_a_link_or_a_headline_that_is_used_again(run):
+    one, other = (" ".join(f"{word}{n}" for n in range(30)) for word in ("rain", "salad"))
+    monday = {
+        "a/1": wire("A", one, id=8),
+        "a/daily": wire("Markets", one),
+        "a/rss": rss(item("Storm", link="http://a.test/alert", pubDate=MONDAY)),
+    }
+    tuesday = {
+        "a/1": monday["a/1"],
+        "a/2": wire("B", other, id=8),
+        "a/daily": wire("Markets", other),
+        "a/rss": rss(item("Bridge", link="http://a.test/alert", pubDate=TUESDAY)),
+    }
+    assert len(run(monday, delivers=False)) == 3
+    assert run(tuesday) == ["A", "B", "Bridge", "Markets", "Markets", "Storm"]
+    assert run(tuesday) == run({"a/1": monday["a/1"]}, written=1) == []
+
+
+@pytest.mark.parametrize("name", ["a/1", "a/2"])
+def test_a_story_that_is_cancelled_while_it_waits(run, name):
+    files = {"a/1": nitf("A", docdata='<doc-id id-string="1"/><date.release norm="20260701"/>')}
+    notice = nitf("", "", '<doc-id id-string="1"/>')
+    cancelled = {name: notice.replace(b"<docdata", b'<docdata management-status="canceled"')}
+    assert run(files) == run(files | cancelled, date="2027") == run({}, date="2027") == []
+    assert run.edition.waiting == 0
+
+
+def test_nothing_is_sent_from_a_source_that_was_removed(run):
+    assert run({"a/1": wire("A", "x")}, top="a", delivers=False) == ["A"]
+    assert run({}, top="b") == []
 
 
 def test_a_story_that_leaves_its_source_undelivered_is_not_lost(run):

@@ -47,10 +47,10 @@ def test_a_wire_file_as_editors_save_it(saved):
 
 
 def test_wrapped_lines_and_several_stories_in_one_wire_file():
-    first = wire("A", "  One", "line.", "  Two", "lines.", id=1)
+    first = wire("A", "  " + "One " * 15, "line.", "  Two", "lines.", id=1)
     document = read(first + wire("", "Lost.") + wire("B", "x", "y", "", "z", id=2))
     told = [(story.guid, story.text) for story in document.stories]
-    assert told == [("1", "One line.\nTwo lines."), ("2", "x y\nz")]
+    assert told == [("1", "One " * 15 + "line.\nTwo lines."), ("2", "x\ny\nz")]
     assert "story 2: there is no headline" in document.problems[0].what
 
 
@@ -58,7 +58,7 @@ def test_wrapped_lines_and_several_stories_in_one_wire_file():
     "data",
     [
         wire(f"\a{AWKWARD}", f"\0\x08{AWKWARD}\x1f"),
-        nitf(f"\a{AWKWARD}", f"<p>{AWKWARD}&#7;\uffff</p>"),
+        nitf(f"\a{AWKWARD}", f"<p>{AWKWARD}&#7;\uffff\ufdd0\U0001ffff</p>"),
         nitf(f"<![CDATA[{AWKWARD}]]>", f"<p><![CDATA[{AWKWARD}]]></p>"),
         rss(item(AWKWARD, AWKWARD)),
         rss(f"<item><title>\a{AWKWARD}</title><description>{AWKWARD}&#1;</description></item>"),
@@ -185,6 +185,43 @@ def test_rss_links_titles_and_missing_parts():
     assert document.problems == [("file", "story 3: it has neither a headline nor a text")]
 
 
+@pytest.mark.parametrize(
+    ("inside", "text"),
+    [
+        ("<description>Real</description><media:description>Caption</media:description>", "Real"),
+        ("<description>Real</description><itunes:summary>Short</itunes:summary>", "Real"),
+        ("<media:group><media:description>Only</media:description></media:group>", "Only"),
+        (
+            "<description>a&lt;b, says &lt;bob@a.test&gt;\n\nYes</description>",
+            "a<b, says <bob@a.test>\nYes",
+        ),
+        ("<description><![CDATA[?a&copy=2]]></description>", "?a&copy=2"),
+    ],
+)
+def test_the_text_of_an_item(inside, text):
+    spaces = b'xmlns:media="http://search.yahoo.com/mrss/" xmlns:itunes="urn:itunes"'
+    data = rss(f"<item><title>A</title>{inside}</item>").replace(b"<rss", b"<rss " + spaces)
+    assert only(data).text == text
+
+
+def test_one_item_that_nests_too_deep_costs_no_other():
+    document = read(rss(item("A", "<blockquote>" * 500 + "</b>x"), item("B")))
+    assert [story.headline for story in document.stories] == ["B"]
+    assert document.problems == [("file", "story 1: its markup nests too deep")]
+
+
+def test_nitf_that_would_run_together_or_go_out_too_soon():
+    body = (
+        "<block class='lead_paragraph'><p>Up</p></block><block class='full_text'>"
+        "<p>Up <num>3<frac><numer>1</numer><denom>2</denom></frac></num></p></block>"
+    )
+    more = b"<byline><person>Desk</person><byttl>Wire</byttl></byline><dateline>OSLO</dateline>"
+    story = only(nitf("A<br/>B", body).replace(b"</body.head>", more + b"</body.head>"))
+    assert (story.headline, story.byline, story.text) == ("A B", "Desk Wire", "OSLO\nUp 3 1/2")
+    [story], [problem] = read(nitf("A", docdata='<date.release norm="noon"/>'))[2:4]
+    assert (story.embargo, problem.what) == ("never", "its date.release, noon, is not in ISO 8601")
+
+
 def test_a_feed_that_is_cut_off_gives_its_whole_stories():
     document = read(rss(item("A"), item("B"), item("C", "Half a sentence"))[:-50])
     assert [story.headline for story in document.stories] == ["A", "B"]
@@ -201,11 +238,10 @@ def test_a_feed_that_is_cut_off_gives_its_whole_stories():
         (b".begin (header)\r\nA\r\n", "there is no headline between"),
         (nitf("A")[:-9], "not well-formed XML"),
         (nitf("A" * 1001), "over 1,000 characters"),
-        (nitf("A").replace(b"<docdata", b'<docdata management-status="canceled"'), "is canceled"),
     ],
 )
 def test_what_cannot_be_read_is_named(data, why):
-    stories, [(where, what)] = read(data)[2:]
+    stories, [(where, what)] = read(data)[2:4]
     assert (stories, where) == ([], "file")
     assert why in what
 

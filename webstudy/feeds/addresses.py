@@ -11,6 +11,7 @@ from urllib.parse import SplitResult, quote, unquote, urlsplit
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _SCHEME = re.compile(r"([A-Za-z][\w+.-]+):/+")
+_LOGIN = re.compile(r"[^/\\]*:[^/\\]*@")
 _PASSWORD = re.compile(r"(?<=//)([^/:@]*):.*@")
 
 
@@ -26,6 +27,8 @@ class Address:
     @classmethod
     def read(cls, text: str, folder: Path, schemes: tuple[str, ...], key: str) -> Self:
         if not (scheme := _SCHEME.match(text)):
+            if _VARIABLE.search(text) or _LOGIN.match(text):
+                raise ValueError(f"only a URL, such as {schemes[0]}://…, has a login or ${{NAME}}")
             written = Path(text.replace("\\", "/")).expanduser()
             path = Path(os.path.normpath(folder / written))
             is_elsewhere = written.is_absolute() and not path.is_relative_to(folder)
@@ -73,9 +76,9 @@ class Address:
         return urlsplit(_VARIABLE.sub(value, self._url))
 
     def secrets(self) -> Iterator[str]:
-        """The password, and what the environment gives for the path and the query."""
+        """The password, and what the environment gives for a lone user, the path and the query."""
         parts = urlsplit(self._url)
-        password = parts.netloc.rpartition("@")[0].partition(":")[2]
+        user, _, password = parts.netloc.rpartition("@")[0].partition(":")
         yield _VARIABLE.sub(lambda name: os.environ.get(name[1], ""), unquote(password))
-        for name in _VARIABLE.findall(parts.path + parts.query):
+        for name in _VARIABLE.findall(f"{'' if password else user}{parts.path}{parts.query}"):
             yield os.environ.get(name, "")

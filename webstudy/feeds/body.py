@@ -42,7 +42,7 @@ _POLICY = Policy(
     on_disallowed_tag=OnDisallowed.STRIP,
     remove_with_content=frozenset(
         {"script", "style", "template", "title", "iframe", "object", "svg", "select", "textarea"}
-        | {"noscript", "noembed", "noframes"}
+        | {"button", "noscript", "noembed", "noframes"}
     ),
 )
 _TAG = re.compile(r"<(/?\w+)([^>]*)>")

@@ -4,7 +4,12 @@ import html
 import re
 from html.entities import html5
 
-_CONTROLS = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+_NONCHARACTERS = "".join(
+    chr(plane << 16 | last) for plane in range(17) for last in (0xFFFE, 0xFFFF)
+)
+_CONTROLS = re.compile(
+    f"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufdd0-\ufdef{_NONCHARACTERS}]"
+)
 _SPACES = re.compile("[\t\r\n][ \t\r\n]*| [ \t\r\n]+")
 _ENTITY = r"&(?:#\d{1,8}|#[xX][0-9a-fA-F]{1,8}|[A-Za-z][\w.-]{0,31});"
 _ENTITIES = re.compile(_ENTITY)
@@ -17,7 +22,7 @@ _DECLARATION = re.compile(r"\A\s*<\?xml\s[^>]*>")
 
 
 def without_controls(text: str) -> str:
-    return _CONTROLS.sub("", text)
+    return text if text.isprintable() else _CONTROLS.sub("", text)
 
 
 def one_line(text: str) -> str:

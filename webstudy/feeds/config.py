@@ -46,6 +46,9 @@ class Config:
     topics: tuple[Topic, ...]
     feeds: tuple[Feed, ...]
 
+    def has_source_for(self, origin: str) -> bool:
+        return any(source.holds(origin) for source in self.sources)
+
 
 class _Table:
     def __init__(self, key: str, values: Any, known: Collection[str]) -> None:

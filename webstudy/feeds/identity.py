@@ -7,10 +7,12 @@ from hashlib import blake2b
 from typing import NamedTuple
 
 from webstudy.feeds.reading import Document
-from webstudy.feeds.story import Story
+from webstudy.feeds.story import WITHDRAWN, Story
 from webstudy.urls import page_key
 
 _URI = re.compile(r"[A-Za-z][\w+.-]*:\S+")
+_WORDS_TO_JUDGE_BY = 20
+_LEAST_IN_COMMON = 0.35
 
 
 class Marks(NamedTuple):
@@ -27,8 +29,6 @@ class Marks(NamedTuple):
     """Whatever shares one of these is the same story."""
     likely: tuple[str, ...]
     """The same, unless one source gives the two different ids or links."""
-    words: str
-    """One of `likely`, for just this version."""
 
 
 def digest(*parts: object) -> str:
@@ -38,16 +38,24 @@ def digest(*parts: object) -> str:
 
 def marks_of(document: Document) -> Iterator[tuple[Story, Marks]]:
     texts = [" ".join(story.text.split()) for story in document.stories]
-    different = {(x.guid, _page(x), x.headline, x.published) for x in document.stories}
+    is_a_feed = document.scope == document.origin
+    different = {
+        # An Atom feed may hold several versions of an entry, and a wire file of a story.
+        (
+            x.guid,
+            _page(x),
+            *(() if x.guid and (x.updated or not is_a_feed) else (x.headline, x.published)),
+        )
+        for x in document.stories
+    }
     # Some feeds give all their items one link, or even one id.
     guids, links = (Counter(each[field] for each in different) for field in (0, 1))
     headlines = Counter((story.headline, story.published) for story in document.stories)
     for story, text in zip(document.stories, texts, strict=True):
         guid = story.guid if guids[story.guid] == 1 else ""
         link = _page(story) if links[_page(story)] == 1 else ""
-        is_a_feed = document.scope == document.origin
         scope = digest(document.scope, "" if is_a_feed else story.supplier)
-        version = digest(story.headline, text, story.byline)
+        version = digest(story.headline, text, story.byline, story.embargo == WITHDRAWN)
         heading = story.headline, story.published
         own = guid or link or (document.origin, *heading, version * (headlines[heading] > 1))
         headline = " ".join(story.headline.casefold().split())
@@ -68,9 +76,18 @@ def marks_of(document: Document) -> Iterator[tuple[Story, Marks]]:
                 link=link and digest(link),
                 certain=(digest("uri", guid),) if _URI.fullmatch(guid) else (),
                 likely=tuple(filter(None, likely)),
-                words=words,
             ),
         )
+
+
+def is_another(old: Story, new: Story, has_an_id: bool) -> bool:
+    """Whether a source has used an id, a link or a headline again, for a different story."""
+    ours, theirs = (set(story.text.casefold().split()) for story in (old, new))
+    fewer = min(len(ours), len(theirs))
+    is_unlike = fewer >= _WORDS_TO_JUDGE_BY and len(ours & theirs) < _LEAST_IN_COMMON * fewer
+    if old.headline == new.headline:
+        return is_unlike and not has_an_id
+    return is_unlike or (not has_an_id and ours != theirs and old.published != new.published)
 
 
 def _page(story: Story) -> str:

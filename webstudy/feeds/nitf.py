@@ -1,10 +1,12 @@
 """Stories in NITF, with or without its namespace."""
 
+from collections.abc import Iterator
+
 from lxml import etree
 
 from webstudy.feeds.body import from_html
 from webstudy.feeds.cleanup import plain, with_entities_read
-from webstudy.feeds.story import Story, Unreadable, date_of, headline_of, language_of
+from webstudy.feeds.story import WITHDRAWN, Story, Unreadable, date_of, headline_of, language_of
 from webstudy.urls import web_url
 
 _PARSER = etree.XMLParser(
@@ -17,6 +19,7 @@ _IN_HTML = {
     **dict.fromkeys(("tagline", "dateline", "byline", "copyrite", "datasource"), "div"),
     **dict.fromkeys(("body.content", "body.end", "abstract"), "div"),
 }
+_SET_OFF = {"br": " ", "byttl": " ", "story.date": " ", "frac": " ", "denom": "/"}
 _NOT_FOR_RELEASE = ("canceled", "cancelled", "withheld")
 _CATEGORIES = etree.XPath(
     "head//keyword/@key | head//classifier/text() | head//classifier[not(text())]/@value"
@@ -26,7 +29,7 @@ _CATEGORIES = etree.XPath(
 )
 
 
-def read(xml: str) -> Story:
+def read(xml: str) -> Iterator[Story | Unreadable]:
     try:
         root = etree.fromstring(xml, _PARSER)
     except etree.XMLSyntaxError as error:
@@ -34,14 +37,21 @@ def read(xml: str) -> Story:
         raise Unreadable(f"it is not well-formed XML: {error.msg}{outside}") from None
     for element in root.iter():
         element.tag = element.tag.rpartition("}")[2]
+    for element in root.iter(*_SET_OFF):
+        element.text = _SET_OFF[element.tag] + (element.text or "")
 
     def value(*paths: str) -> str:
         return next(filter(None, (plain(root.xpath(f"string({x})")) for x in paths)), "")
 
     status = value("head/docdata/@management-status").lower()
-    embargo = date_of(value("head//date.release/@norm"))
-    if status in _NOT_FOR_RELEASE or (status == "embargoed" and not embargo):
-        raise Unreadable(f"its management-status is {status}")
+    embargo = date_of(release := value("head//date.release/@norm"))
+    # The story is still given, so that it takes the place of an earlier version that is waiting.
+    if status in _NOT_FOR_RELEASE or (status == "embargoed" and not release):
+        embargo = WITHDRAWN
+        yield Unreadable(f"its management-status is {status}")
+    elif release and not embargo:
+        embargo = WITHDRAWN
+        yield Unreadable(f"its date.release, {release}, is not in ISO 8601")
     headline = value("body//hl1", "head/title")
     link = web_url(value("head/pubdata/@ex-ref")) or ""
     facts = {
@@ -54,11 +64,20 @@ def read(xml: str) -> Story:
         "published": date_of(value("head//date.issue/@norm", "body//story.date/@norm")),
     }
     categories = tuple(filter(None, map(plain, _CATEGORIES(root))))
-    parts = root.xpath("body/body.content[node()]") or root.xpath("body/body.head/abstract")
-    parts = root.xpath("body/body.head/hedline/hl2") + parts + root.xpath("body/body.end/tagline")
+    if root.xpath("body/body.content/block[@class='full_text']"):
+        for lead in root.xpath("body/body.content/block[contains(@class, 'lead_paragraph')]"):
+            lead.clear()  # the full text repeats it
+    text = (
+        "body/body.content"
+        if root.xpath("body/body.content[normalize-space() or *]")
+        else "body/body.head/abstract"
+    )
+    parts = root.xpath(
+        f"body//hedline/hl2 | body/body.head/dateline | {text} | body/body.end/tagline"
+    )
     body = from_html("".join(map(_as_html, parts)), link)
-    return Story(
-        headline=headline_of(headline, body),
+    yield Story(
+        headline=headline if embargo == WITHDRAWN else headline_of(headline, body),
         body=body,
         link=link,
         categories=categories,
@@ -68,7 +87,9 @@ def read(xml: str) -> Story:
 
 
 def _as_html(part: etree._Element) -> str:
-    etree.strip_elements(part, "media-object", "media-metadata", "alt-code", with_tail=False)
+    etree.strip_elements(
+        part, "frac-sep", "media-object", "media-metadata", "alt-code", with_tail=False
+    )
     for element in part.iter():
         element.text = element.text and with_entities_read(element.text)
         element.tail = element.tail and with_entities_read(element.tail)

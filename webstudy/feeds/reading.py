@@ -1,5 +1,6 @@
 """Finds the files of a source, and reads the stories of a file by what is in it."""
 
+import math
 import os
 import re
 from collections.abc import Callable, Collection, Iterator
@@ -27,6 +28,8 @@ class Document(NamedTuple):
     """Within which its stories' own ids are unique."""
     stories: list[Story]
     problems: list[Problem]
+    written: float = math.inf
+    """When it was last changed, if that is known."""
 
 
 def files_in(
@@ -56,7 +59,7 @@ def read_file(path: Path, origin: str, source: str, max_bytes: int) -> Document:
         elif 0 < max_bytes < path.stat().st_size:
             why = f"it has over {max_bytes:,} bytes (DOWNLOAD_MAXSIZE)"
         else:
-            return read_document(path.read_bytes(), origin, source)
+            return read_document(path.read_bytes(), origin, source)._replace(written=_written(path))
     except OSError as error:
         why = error.strerror or str(error)
     return set_aside(origin, why)
@@ -94,7 +97,7 @@ def _read(data: bytes, content_type: str, url: str) -> tuple[str, Iterator[Story
         return "wire", _wire_stories(wire.split(text))
     root = _ROOT.search(_COMMENT.sub("", start)) if start.startswith("<") else None
     if root and root[1] == "nitf":
-        return "nitf", iter([nitf.read(mended_xml(_text(data, content_type)))])
+        return "nitf", nitf.read(mended_xml(_text(data, content_type)))
     if root and root[1] in ("rss", "RDF", "feed", "entry"):
         return "feed", syndication.read(mended_xml(_text(data, content_type)), url)
     raise Unreadable("it is not RSS, Atom or NITF, nor a wire file with a line .begin (header)")

@@ -15,6 +15,7 @@ from webstudy.arguments import Arguments
 from webstudy.feeds.addresses import Address
 from webstudy.feeds.config import Config, Feed, load_config
 from webstudy.feeds.edition import Edition
+from webstudy.feeds.intake import take
 from webstudy.feeds.pump import Pump
 from webstudy.feeds.reading import Document, files_in, read_document, read_file, set_aside
 from webstudy.feeds.state import DAY, State
@@ -22,7 +23,7 @@ from webstudy.feeds.story import stamp
 from webstudy.feeds.trees import Newsroom
 from webstudy.items import Problem
 from webstudy.keys import Keys
-from webstudy.media import header
+from webstudy.media import header, http_time
 from webstudy.store import disk_errors
 
 logger = logging.getLogger(__name__)
@@ -67,7 +68,7 @@ class Run:
                 self.problems.append(Problem(where, self.keys.hidden(what)))
                 logger.warning("Set aside: %s: %s", *self.problems[-1])
             yield
-        self.state.take(documents)
+        take(self.state, documents, self.config.has_source_for)
         del documents
         yield from self.newsroom.fill()
         self.pump = Pump({x: self.newsroom.most_for(x.feed) for x in self.editions})
@@ -79,20 +80,26 @@ class Run:
             else:
                 # Relative links must not carry a key in the address to the customers.
                 kind, url = header(answer, "Content-Type"), self.keys.hidden_in_result(answer.url)
-                yield read_document(answer.body, source.name, source.name, kind, url)
+                document = read_document(answer.body, source.name, source.name, kind, url)
+                written = http_time(header(answer, "Last-Modified"))
+                yield document._replace(written=written) if written else document
 
     def _on_disk(self) -> Iterator[Document]:
         reports = Path(self._settings["WEBSTUDY_REPORTS_DIR"]).expanduser()
         own = {feed.deliver.path for feed in self.config.feeds} | {self.config.path}
         own |= {path.absolute() for path in (self.state.folder, self.folder, reports)}
         seen: set[Path] = set()
+        named = chain(self.config.sources, *(feed.sources for feed in self.config.feeds))
+        chosen = {source.path: source for source in named if not source.is_remote}
         max_bytes = self._settings.getint("DOWNLOAD_MAXSIZE")
         for source in (source for source in self.config.sources if not source.is_remote):
             unlisted: list[OSError] = []
             for path in files_in(source.path, own, unlisted.append):
                 if path not in seen:
                     seen.add(path)
-                    yield read_file(path, source.name_of(path), source.name, max_bytes)
+                    # What a customer can choose by itself is a source by itself.
+                    scope = next(chosen[x].name for x in (path, *path.parents) if x in chosen)
+                    yield read_file(path, source.name_of(path), scope, max_bytes)
             yield from (set_aside(str(error.filename), str(error.strerror)) for error in unlisted)
 
 

@@ -7,14 +7,11 @@ every feed has had its turn at it, so a failed delivery loses nothing.
 import json
 import secrets
 import time
-from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import fields
 from datetime import UTC, datetime
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from webstudy.feeds.identity import Marks, digest, marks_of
-from webstudy.feeds.reading import Document
 from webstudy.feeds.story import Copy, Story, stamp
 from webstudy.store import RunStore, StoreFormat
 
@@ -33,7 +30,9 @@ _FORMAT = StoreFormat(
         story TEXT NOT NULL,
         version TEXT NOT NULL,
         revision INTEGER NOT NULL,
+        earlier TEXT NOT NULL,
         date TEXT NOT NULL,
+        written REAL NOT NULL,
         received INTEGER NOT NULL,  -- this and the next are runs, which are named by their time
         seen INTEGER NOT NULL,
         origin TEXT NOT NULL,
@@ -60,12 +59,14 @@ _FORMAT = StoreFormat(
 )
 
 
-class _Row(NamedTuple):
+class Row(NamedTuple):
     key: str
     story: str
     version: str
     revision: int
+    earlier: str
     date: str
+    written: float
     received: int
     seen: int
     origin: str
@@ -88,24 +89,11 @@ class State(RunStore):
             self._settled = min(self.progress(name)[1] for name in feeds)
             self._forget()
 
-    def take(self, documents: Iterable[Document]) -> None:
-        """A correction may lie beside what it corrects: the later date or file counts."""
-        told = defaultdict[str, list[tuple[Story, Marks, str]]](list)
-        for document in documents:
-            for story, marks in marks_of(document):
-                told[marks.copy].append((story, marks, document.origin))
-        with self.transaction():
-            for versions in told.values():
-                *earlier, latest = sorted(versions, key=lambda each: _date_of(each[0]))
-                story_id = self._take(*latest)
-                for _, marks, _ in earlier:
-                    self._mark(marks, story_id)
-
     def copies(self) -> list[Copy]:
         """Those in the sources now, and those that a feed may still be owed."""
         query = "SELECT copies.*, json FROM texts JOIN copies ON key = copy WHERE seen > ?"
         with self.transaction():
-            return [_copy(_Row(*x[:-1]), x[-1]) for x in self.db.execute(query, [self._settled])]
+            return [_copy(Row(*x[:-1]), x[-1]) for x in self.db.execute(query, [self._settled])]
 
     def progress(self, feed: str) -> tuple[int, int]:
         """How many editions it has had, and up to which run it is settled."""
@@ -132,59 +120,28 @@ class State(RunStore):
                 [bool(rows), settled, feed],
             )
 
-    def _take(self, story: Story, marks: Marks, origin: str) -> str:
-        known = next(iter(self._rows("key", marks.copy)), None)
-        story_id = known.story if known else self._story_of(marks)
-        whence = origin, marks.scope, marks.guid, marks.link
-        date, run = _date_of(story), self.run
-        row = _Row(marks.copy, story_id, marks.version, 0, date, run, run, *whence)
-        if known and known.version == marks.version:
-            row = row._replace(revision=known.revision, received=known.received)
-        elif known and "" < row.date < known.date and self._marked(marks.words) == row.story:
-            return row.story  # an earlier version, back from a cache or left in a folder
-        else:
-            self._mark(marks, row.story)
-            row = row._replace(revision=self._revision(row, known))
+    def rows(self, column: Literal["key", "story"], value: str) -> list[Row]:
+        rows = self.db.execute(f"SELECT * FROM copies WHERE {column} = ?", [value])
+        return list(map(Row._make, rows))
+
+    def told(self, key: str) -> Story | None:
+        row = self.db.execute("SELECT json FROM texts WHERE copy = ?", [key]).fetchone()
+        return Story(**_fields_in(row[0])) if row else None
+
+    def put(self, row: Row, story: Story) -> None:
         self.db.execute(f"REPLACE INTO copies VALUES ({', '.join('?' * len(row))})", row)
         self.db.execute(
             "INSERT INTO texts VALUES (:key, :json)"
             " ON CONFLICT (copy) DO UPDATE SET json = :json WHERE json != :json",
             {"key": row.key, "json": json.dumps({x: getattr(story, x) for x in _STORY_FIELDS})},
         )
-        return row.story
 
-    def _mark(self, marks: Marks, story: str) -> None:
-        rows = [(mark, story) for mark in (*marks.certain, *marks.likely)]
-        self.db.executemany("REPLACE INTO marks VALUES (?, ?)", rows)
+    def mark(self, marks: Iterable[str], story: str) -> None:
+        self.db.executemany("REPLACE INTO marks VALUES (?, ?)", [(x, story) for x in marks])
 
-    def _story_of(self, marks: Marks) -> str:
-        for story in filter(None, map(self._marked, marks.certain)):
-            return story
-        for story in filter(None, map(self._marked, marks.likely)):
-            if not any(_are_told_apart(marks, other) for other in self._rows("story", story)):
-                return story
-        return digest("story", marks.copy)
-
-    def _revision(self, row: _Row, known: _Row | None) -> int:
-        """Another source's different words are no correction, unless its id and date say so."""
-        others = self._rows("story", row.story)
-        same = [other.revision for other in others if other.version == row.version]
-        corrects = known or any(
-            (other.origin == row.origin and other.seen < self.run)
-            or (row.guid and other.guid == row.guid and "" < other.date < row.date)
-            for other in others
-        )
-        if same and not known:
-            return max(same)
-        return max(other.revision for other in others) + 1 if corrects else 0
-
-    def _marked(self, mark: str) -> str | None:
+    def marked(self, mark: str) -> str | None:
         row = self.db.execute("SELECT story FROM marks WHERE mark = ?", [mark]).fetchone()
         return row[0] if row else None
-
-    def _rows(self, column: str, value: str) -> list[_Row]:
-        rows = self.db.execute(f"SELECT * FROM copies WHERE {column} = ?", [value])
-        return list(map(_Row._make, rows))
 
     def _forget(self) -> None:
         self.db.execute(
@@ -200,23 +157,19 @@ class State(RunStore):
             self.note(swept=self.run)
 
 
-def _date_of(story: Story) -> str:
-    return story.updated or story.published
+def _fields_in(text: str) -> dict[str, Any]:
+    told: dict[str, Any] = json.loads(text)
+    return told | {"categories": tuple(told["categories"])}
 
 
-def _are_told_apart(marks: Marks, other: _Row) -> bool:
-    ours, theirs = (marks.guid, other.guid) if marks.guid else (marks.link, other.link)
-    return marks.scope == other.scope and bool(ours and theirs) and ours != theirs
-
-
-def _copy(row: _Row, text: str) -> Copy:
-    told = json.loads(text)
+def _copy(row: Row, text: str) -> Copy:
     return Copy(
-        **told | {"categories": tuple(told["categories"])},
+        **_fields_in(text),
         key=row.key,
         id=row.story,
         version=row.version,
         revision=row.revision,
+        earlier=frozenset(row.earlier.split()),
         date=row.date or stamp(datetime.fromtimestamp(row.received, UTC)),
         seen=row.seen,
         origin=row.origin,

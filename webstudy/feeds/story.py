@@ -9,6 +9,8 @@ from uuid import NAMESPACE_URL, uuid5
 from webstudy.feeds.body import plain_text
 
 MAX_HEADLINE = 1000
+WITHDRAWN = "never"
+"""The embargo of a story that must not go out."""
 
 _MADE_UP_HEADLINE = 80
 
@@ -49,10 +51,15 @@ class Copy(Story):
     version: str
     revision: int
     """0 at first; higher with each correction."""
+    earlier: frozenset[str]
+    """The versions that it corrects."""
     date: str
     """When it was last changed, or else received."""
     seen: int
     origin: str
+
+    def corrects(self, revision: int, version: str) -> bool:
+        return self.revision > revision and version in self.earlier and version != self.version
 
     @property
     def uri(self) -> str:

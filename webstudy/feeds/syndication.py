@@ -14,10 +14,16 @@ from webstudy.feeds.story import Story, Unreadable, headline_of, language_of, st
 from webstudy.urls import web_url
 
 _CLOSED = re.compile(r"</(?:[\w.-]+:)?(?:rss|feed|RDF|channel)\s*>")
+_ASIDE = re.compile(r"<(/?)(?:media:description|itunes:summary)\b")
+_HTML = re.compile(r"</\w+\s*>|<!--|<(?:(?:[bh]r|[pbi]|li|div)\s*/?|[a-z]+\s+[\w-]+=[^<>]*)>", re.I)
 _ENTRY_TAG = re.compile(r"<(/?)(?:[\w.-]+:)?(?:item|entry)[\s>]")
 
 
 def read(xml: str, url: str) -> Iterator[Story | Unreadable]:
+    # feedparser would take a picture's caption for the text; and it is slow on a long prolog.
+    xml = _ASIDE.sub(r"<\1aside_text", xml)
+    start = root.start() if (root := re.search(r"<\w", xml)) else 0
+    xml = re.sub(r"\s{2,}", "\n", xml[:start]) + xml[start:]
     parsed = feedparser.parse(
         io.BytesIO(xml.encode()),  # given text, it might open it as a file or a URL
         response_headers={"content-type": "application/xml; charset=utf-8"},
@@ -32,16 +38,19 @@ def read(xml: str, url: str) -> Iterator[Story | Unreadable]:
         yield Unreadable(f"it is not well-formed, and stories may be missing: {_flaw(parsed)}")
     for number, entry in enumerate(entries, 1):
         try:
-            yield _story(entry, parsed.feed, url)
-        except Unreadable as error:
-            yield Unreadable(f"story {number}: {error}")
+            yield _story(entry, parsed, url)
+        except (Unreadable, RecursionError) as error:
+            why = error if isinstance(error, Unreadable) else "its markup nests too deep"
+            yield Unreadable(f"story {number}: {why}")
 
 
 def _flaw(parsed: Any) -> str:
-    return str(parsed.bozo_exception).replace("<unknown>:", "line ")
+    return str(parsed.bozo_exception).rpartition(": ")[2]  # its line numbers are not the file's
 
 
-def _story(entry: Any, feed: Any, url: str) -> Story:
+def _story(entry: Any, parsed: Any, url: str) -> Story:
+    feed = parsed.feed
+    author = feed.get("author", "") if "atom" in parsed.version else ""
     home = web_url(feed.get("link", ""), url or None) or ""
     base = url or home
     # feedparser offers a guid as the link, be it an address or not.
@@ -50,6 +59,8 @@ def _story(entry: Any, feed: Any, url: str) -> Story:
     link = (written and web_url(written, base or None)) or ""
     fragment = "".join(written.partition("#")[1:]) if link else ""
     details = [*entry.get("content", ()), entry.get("summary_detail")]
+    if isinstance(aside := entry.get("aside_text"), str):
+        details.append({"type": "text/html", "value": aside})
     bodies = (_body(detail, link or base) for detail in details if detail)
     body = next(filter(None, bodies), "")
     terms = (tag.get(key) for tag in entry.get("tags", ()) for key in ("term", "label"))
@@ -59,7 +70,7 @@ def _story(entry: Any, feed: Any, url: str) -> Story:
         body=body,
         guid=plain(entry.get("id", "")),
         link=link + plain(fragment).replace(" ", "%20"),
-        byline=plain(entry.get("author", "")),
+        byline=plain(entry.get("author", author)),
         supplier=_line(feed.get("title_detail")),
         language=language_of(next(filter(None, languages), feed.get("language", ""))),
         categories=tuple(dict.fromkeys(filter(None, (plain(term or "") for term in terms)))),
@@ -69,15 +80,16 @@ def _story(entry: Any, feed: Any, url: str) -> Story:
 
 
 def _body(detail: Any, base: str) -> str:
-    if "html" in detail["type"]:
+    # RSS does not say whether a description is HTML.
+    if "html" in detail["type"] and _HTML.search(detail["value"]):
         return from_html(detail["value"], web_url(detail.get("base") or "") or base)
-    if not detail["type"].startswith("text/"):
+    if not detail["type"].startswith(("text/", "application/xhtml")):
         return ""
     return from_paragraphs(map(plain, re.split(r"\n\s*\n", detail["value"])))
 
 
 def _line(detail: Any) -> str:
-    if detail and "html" in detail["type"]:
+    if detail and "html" in detail["type"] and _HTML.search(detail["value"]):
         return plain(plain_text(from_html(detail["value"])))
     return plain(detail["value"]) if detail else ""
 

@@ -3,13 +3,17 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
+from itertools import islice
 
 from webstudy.feeds.addresses import Address
 from webstudy.feeds.config import Config, Feed
 from webstudy.feeds.edition import Edition
 from webstudy.feeds.state import State
-from webstudy.feeds.story import Copy
-from webstudy.feeds.topics import Sorter
+from webstudy.feeds.story import WITHDRAWN, Copy
+from webstudy.feeds.topics import Sorter, Topic
+
+_OTHER_CORRECTIONS = Topic("(corrections)", "other.corrections", "Other corrections")
 
 
 class Newsroom:
@@ -18,10 +22,11 @@ class Newsroom:
     def __init__(self, config: Config, state: State, patience: float) -> None:
         """`patience` is for how many seconds a story that has left its source is still sent."""
         self._config, self._state = config, state
-        self._horizon = min(state.run - int(patience), state.run) - 1
+        self._horizon = state.run - int(patience) - 1
         self._by_topic = defaultdict[str, list[Copy]](list)
         self._by_story = defaultdict[str, list[Copy]](list)
-        self._origins: dict[Address, set[str]] = {}
+        self._corrected: list[str] = []
+        self._origins: dict[tuple[Address, ...], set[str]] = {}
 
     def fill(self) -> Iterator[None]:
         for copy in self._state.copies():
@@ -31,7 +36,9 @@ class Newsroom:
             if len(copies) > 1:
                 names = tuple(dict.fromkeys(name for copy in copies for name in copy.categories))
                 copies[:] = (replace(copy, categories=names) for copy in copies)
-                copies.sort(key=lambda copy: (-copy.revision, -len(copy.body), copy.key))
+                copies.sort(key=partial(_rank, rivals=list(copies)))
+            if any(copy.earlier for copy in copies):
+                self._corrected.append(copies[0].id)
             for copy in copies:
                 for topic in sorter.topics_of([copy.headline, copy.text], copy.categories):
                     self._by_topic[topic].append(copy)
@@ -52,15 +59,21 @@ class Newsroom:
         origins = self._origins_for(feed)
 
         def is_on_offer(copy: Copy) -> bool:
-            return copy.seen > settled and (origins is None or copy.origin in origins)
+            return copy.seen > settled and copy.origin in origins
 
         def is_the_best(copy: Copy) -> bool:
             return next(filter(is_on_offer, self._by_story[copy.id]), None) is copy
 
         tree = {x: list(filter(is_the_best, self._by_topic[x.name])) for x in feed.topics}
         chosen = {copy.id: copy for copies in tree.values() for copy in copies}
-        had = self._state.sent(feed.name, chosen)
-        owed = [x for x in chosen.values() if x.id not in had or _corrects(x, *had[x.id])]
+        had = self._state.sent(feed.name, {*chosen, *self._corrected})
+        owed = [copy for copy in chosen.values() if copy.id not in had]
+        for story in had.keys() & self._corrected:
+            on_offer = filter(is_on_offer, self._by_story[story])
+            owed += islice((copy for copy in on_offer if copy.corrects(*had[story])), 1)
+        owed = [copy for copy in owed if copy.embargo != WITHDRAWN]
+        # Whoever has had a story gets its correction, even if that takes it out of their topics.
+        tree[_OTHER_CORRECTIONS] = [copy for copy in owed if copy.id not in chosen]
         current = [copy for copy in owed if copy.seen > self._horizon]
         released = [copy for copy in current if copy.embargo <= edition.date]
         released.sort(key=lambda copy: (copy.id in had, _newest(copy)), reverse=True)
@@ -69,8 +82,8 @@ class Newsroom:
         edition.stories = sorted(released[: feed.max_stories], key=_newest, reverse=True)
         rank = {copy.id: number for number, copy in enumerate(edition.stories)}
         for topic, copies in tree.items():
-            if going := [copy for copy in copies if copy.id in rank]:
-                edition.tree[topic] = sorted(going, key=lambda copy: rank[copy.id])
+            if going := sorted(rank[copy.id] for copy in copies if copy.id in rank):
+                edition.tree[topic] = [edition.stories[number] for number in going]
         edition.corrections = rank.keys() & had.keys()
         edition.expired, edition.waiting = len(owed) - len(current), len(current) - len(rank)
         left = (copy.seen - 1 for copy in current if copy.id not in rank)
@@ -78,19 +91,20 @@ class Newsroom:
         if settled < self._horizon:
             self._state.record(feed.name, (), self._horizon)
 
-    def _origins_for(self, feed: Feed) -> set[str] | None:
-        for source in set(feed.sources) - self._origins.keys():
-            every = (copy.origin for copies in self._by_story.values() for copy in copies)
-            self._origins[source] = set(filter(source.holds, every))
-        return (
-            set[str]().union(*map(self._origins.__getitem__, feed.sources))
-            if feed.sources
-            else None
-        )
+    def _origins_for(self, feed: Feed) -> set[str]:
+        sources = feed.sources or self._config.sources
+        if sources not in self._origins:
+            names = {source.name for source in sources}
+            folders = [source for source in sources if not source.is_remote]
+            every = {copy.origin for copies in self._by_story.values() for copy in copies}
+            held = (x for x in every if x in names or any(folder.holds(x) for folder in folders))
+            self._origins[sources] = set(held)
+        return self._origins[sources]
 
 
-def _corrects(copy: Copy, revision: int, version: str) -> bool:
-    return copy.revision > revision and copy.version != version
+def _rank(copy: Copy, rivals: list[Copy]) -> tuple[bool, int, str]:
+    is_outdated = any(rival.corrects(copy.revision, copy.version) for rival in rivals)
+    return is_outdated, -len(copy.body), copy.key
 
 
 def _newest(copy: Copy) -> tuple[str, str]:

@@ -14,6 +14,8 @@ HEADER = re.compile(r"^[ \t]*\.begin[ \t]*\(header\)", re.IGNORECASE | re.MULTIL
 # A letter must follow, or ".5 percent" and "...and" would be lost.
 _METADATA = re.compile(r"\.([A-Za-z][\w-]*)[ \t]*[:=]?(.*)|\.[ \t]*")
 _END = re.compile(r"^\.end\b.*\n", re.IGNORECASE | re.MULTILINE)
+_WIDEST_WRAPPED = 100
+_BROKEN_SENTENCE = re.compile(r"^.{45,}[\w,]\n\w", re.MULTILINE)
 _CATEGORY_KEYS = ("category", "categories", "topic", "topics", "keywords")
 
 
@@ -74,7 +76,8 @@ def _parts(text: str) -> tuple[dict[str, list[str]], defaultdict[str, list[str]]
 
 
 def _paragraphs(lines: list[str]) -> list[str]:
-    """Blank lines or indents part the paragraphs of a wrapped text; else each line is one."""
+    """Each line is one, unless the text is wrapped: then blank lines or indents part them."""
+    lines = [line.rstrip() for line in lines]
     text = "\n".join(lines).strip()
-    paragraphs = re.split(r"\n\s+", text)
-    return paragraphs if len(paragraphs) > 1 else text.split("\n")
+    is_wrapped = max(map(len, lines)) <= _WIDEST_WRAPPED and _BROKEN_SENTENCE.search(text)
+    return re.split(r"\n\s+", text) if is_wrapped else lines
