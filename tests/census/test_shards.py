@@ -19,7 +19,7 @@ FILES = ("summary", "sites", "tables", "accessibility", "failures", "problems")
 def assert_same(whole, parts):
     for name in FILES:
         assert parts.rows(f"{name}.csv") == whole.rows(f"{name}.csv"), name
-    of_the_run = {"arguments": 0, "times": 0, "runs": 0}
+    of_the_run = dict.fromkeys(("arguments", "times", "runs", "versions"))
     assert parts.summary | of_the_run == whole.summary | of_the_run
     figures = (
         re.search("<h2>By first.*<h2>Beside", run.report(), re.DOTALL) for run in (whole, parts)

@@ -4,6 +4,8 @@ import argparse
 import asyncio
 import gc
 import logging
+import sys
+from pathlib import Path
 
 from scrapy.commands import crawl
 from scrapy.crawler import Crawler
@@ -16,6 +18,7 @@ from webstudy.spiders import Study
 
 logger = logging.getLogger(__name__)
 
+_PACKAGE = Path(__file__).parents[1]
 _HEAVY_EXTENSIONS = {
     "REMOTE_CONTROL_ENABLED": "scrapy.extensions.remote_control.RemoteControl",
     "TELNETCONSOLE_ENABLED": "scrapy.extensions.telnet.TelnetConsole",
@@ -48,6 +51,8 @@ class Command(crawl.Command):
         known = self.crawler_process.spider_loader.list()
         if name not in known:
             raise BadInput(f"there is no spider {name}; try {' or '.join(sorted(known))}")
+        if "_job" in arguments and _shadows_an_egg():
+            logger.error("The webstudy in %s shadows the deployed egg: uninstall it", _PACKAGE)
         crawler = self._create_crawler(name)
         _spare_the_cpu(crawler.settings)
         run = self.crawler_process.crawl(crawler, **arguments)
@@ -55,6 +60,11 @@ class Command(crawl.Command):
         if isinstance(run, asyncio.Task) and run.done() and not run.cancelled():
             run.result()
         return crawler
+
+
+def _shadows_an_egg() -> bool:
+    eggs = [path for path in map(Path, sys.path) if path.suffix == ".egg" and path.is_file()]
+    return bool(eggs) and _PACKAGE.parent.suffix != ".egg"
 
 
 def _spare_the_cpu(settings: Settings) -> None:
