@@ -12,6 +12,9 @@ ANSWERED_PRIVATELY = "webstudy_answered_privately"
 SITEMAPS = "webstudy_sitemaps"
 """The key in `response.meta` for the sitemaps that the host's robots.txt names."""
 
+UNDELAYED = "undelayed "
+"""Begins the name of a `download_slot` that has no `DOWNLOAD_DELAY`."""
+
 
 @dataclass(frozen=True, slots=True)
 class Scope:
@@ -29,3 +32,6 @@ class Scope:
 
     media_types: Collection[str] | None = None
     """If given, a body of any other type is not downloaded."""
+
+    on_transfer: Callable[[], None] | None = None
+    """Called when a request leaves our own queues."""

@@ -13,12 +13,14 @@ from webstudy.census.outage import Silence
 from webstudy.census.outcomes import NETWORK_FAILURES, furthest, outcome_of, shows_network_is_up
 from webstudy.census.pages import Analysis, PageReader, Reading, unreadable
 from webstudy.census.parking import is_market, is_parked
+from webstudy.census.scripted import rendered, unrendered
 from webstudy.errors import CannotContinue
 from webstudy.items import CountedPage, Problem, SurveyedName
 from webstudy.media import HTML_TYPES, header
 from webstudy.reporting.text import printable
 from webstudy.scope import ANSWERED_PRIVATELY, Scope
 from webstudy.services import FailedLeg, ServiceFailure
+from webstudy.shells import RENDERED_TYPE, Rendering
 from webstudy.urls import host_of, site_of
 from webstudy.walls import is_wall
 
@@ -38,10 +40,19 @@ _NOT_PAGES = frozenset(
 Fetch = Callable[[list[str], Scope], Awaitable[Response]]
 """Fetches the first of the URLs that gives a page, or raises `ServiceFailure`."""
 
+Render = Callable[[Response, Callable[[], bool]], Awaitable[Rendering | None]]
+"""Renders a page that needs it, unless the test says not to."""
+
 
 class Survey:
     def __init__(
-        self, target: Target, fetch: Fetch, analysis: Analysis, max_pages: int, trusted: bool
+        self,
+        target: Target,
+        fetch: Fetch,
+        analysis: Analysis,
+        max_pages: int,
+        trusted: bool,
+        render: Render | None = None,
     ) -> None:
         self.answered_from: str | None = None
         """A URL whose host gave an answer, which shows that our network was up."""
@@ -49,7 +60,8 @@ class Survey:
         self._name, self._target = target.name, target
         self._fetcher, self._max_pages = fetch, max_pages
         self._scope = Scope(trusted_hosts=target.hosts() if trusted else (), media_types=HTML_TYPES)
-        self._reader = PageReader(analysis)
+        self._analysis, self._reader = analysis, PageReader(analysis)
+        self._render = render
         self._fetches = 0
         self._asked: set[str] = set()
         self._problems: list[Problem] = []
@@ -66,7 +78,7 @@ class Survey:
             except ServiceFailure as failure:
                 return self._failed(failure.legs)
             self.answered_from = url = response.url
-            home = self._home = self._read(response)
+            home = self._home = await self._read(response)
             landed = SurveyedName(self._name, "ok", "", url, home.page.title if home else "")
             scope = replace(scope, from_private_host=response.meta[ANSWERED_PRIVATELY])
             self._scope = replace(scope, avoids=None, robots_txt_avoids=None)
@@ -75,11 +87,10 @@ class Survey:
                 return replace(landed, outcome="blocked", detail="a challenge page")
             if refresh and is_market(refresh, self._name):
                 return replace(landed, outcome="parked", final_url=refresh)
-            site = site_of(host_of(url))
-            if home and any(is_parked(home, response.body, name) for name in {self._name, site}):
+            if home and self._is_parked(home, response):
                 return replace(landed, outcome="parked")
             if not refresh or refresh in self._asked:
-                return replace(landed, landing_site=site)
+                return replace(landed, landing_site=site_of(host_of(url)))
             urls = [refresh]
         return replace(landed, outcome="limit", detail="too many <meta> refreshes")
 
@@ -124,7 +135,7 @@ class Survey:
                 self._fetches -= 1  # nothing was asked of the host
             return None
         heard()
-        reading = self._read(response)
+        reading = await self._read(response)
         is_blocked = reading and is_wall(reading.document, reading.page.title, response.body)
         return None if is_blocked else reading
 
@@ -142,13 +153,38 @@ class Survey:
         self._asked.update(response.meta.get("redirect_urls", ()), [response.url])
         return response
 
-    def _read(self, response: Response) -> Reading | None:
-        content_type = header(response, "Content-Type")
+    async def _read(self, response: Response) -> Reading | None:
+        rendering = None
+        if self._render:
+            rendering = await self._render(response, partial(self._is_only_a_sign, response))
         try:
-            return self._reader.read(self._name, response.url, response.body, content_type)
+            if rendering is None:
+                return self._as_served(response, self._reader)
+            if rendering.failure:
+                return unrendered(self._as_served(response, self._reader), rendering.failure)
+            made = self._reader.read(self._name, response.url, rendering.body, RENDERED_TYPE)
+            return rendered(made, response, rendering)
         except Exception as error:
             self._problems.append(unreadable(response.url, error))
             return None
+
+    def _as_served(self, response: Response, reader: PageReader) -> Reading:
+        content_type = header(response, "Content-Type")
+        return reader.read(self._name, response.url, response.body, content_type)
+
+    def _is_only_a_sign(self, response: Response) -> bool:
+        """Whether the page is parked or refreshes to another, so that its scripts are not run."""
+        try:
+            # A reader gives a site's previews once, and this reading is not counted.
+            reading = self._as_served(response, PageReader(self._analysis))
+        except Exception:
+            return True  # it is reported when it is read to be counted
+        is_refresh = reading.refresh_target() not in (None, response.url)
+        return is_refresh or self._is_parked(reading, response)
+
+    def _is_parked(self, reading: Reading, response: Response) -> bool:
+        names = {self._name, site_of(host_of(response.url))}
+        return any(is_parked(reading, response.body, name) for name in names)
 
     def _failed(self, legs: tuple[FailedLeg, ...]) -> SurveyedName:
         leg = furthest(legs)

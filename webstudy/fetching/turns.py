@@ -19,7 +19,7 @@ from webstudy.fetching.interpreter import Leg
 from webstudy.fetching.pacing import Pacing
 from webstudy.fetching.transport import Transport
 from webstudy.media import media_type
-from webstudy.scope import Scope
+from webstudy.scope import UNDELAYED, Scope
 from webstudy.urls import host_of
 
 LEGS_PER_REQUEST = 4
@@ -76,6 +76,8 @@ class Turns:
     def _room_at_host(self, request: Request) -> asyncio.Semaphore:
         """With no delay set, Scrapy lets a whole burst past its limit for one host."""
         key, slot = (self._downloader or self._attach())._get_slot(request)
+        if str(key).startswith(UNDELAYED):
+            slot.delay = 0
         room = self._rooms.get(key)
         if room is None:
             room = self._rooms[key] = asyncio.Semaphore(slot.concurrency)
@@ -116,6 +118,8 @@ class Turns:
             raise _NotYet
         self._pacing.asked(host, turn.crawl_delay)
         turn.leg.clock.resume()
+        if turn.scope.on_transfer:
+            turn.scope.on_transfer()
         task = turn.transfer = asyncio.current_task()
         try:
             response = await self._transfer(request, turn)

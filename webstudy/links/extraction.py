@@ -43,11 +43,11 @@ def parse_page(
     return parse_html(body, content_type, keep_source=keep_source)
 
 
-def as_sent(written: str, document: Document) -> str:
+def as_sent(written: str, encoding: str | None) -> str:
     """A browser sends a query in the encoding of the page that has the link."""
     if written.isascii():
         return written
-    codec = resolve_encoding(document.encoding or "utf-8") or "utf-8"
+    codec = resolve_encoding(encoding or "utf-8") or "utf-8"
     if codec.startswith("utf"):
         return written
     return _QUERY.sub(
@@ -56,7 +56,12 @@ def as_sent(written: str, document: Document) -> str:
 
 
 def read(
-    resource: Resource, body: bytes, content_type: str, content_base: str = ""
+    resource: Resource,
+    body: bytes,
+    content_type: str,
+    content_base: str = "",
+    *,
+    query_encoding: str | None = None,
 ) -> Document | None:
     """Fills in the links and anchors of a resource whose type is `READABLE`."""
     if resource.media_type == "text/css":
@@ -70,9 +75,10 @@ def read(
     resource.anchors = frozenset(
         filter(None, (*named, *(x.attr("id") for x in document.select("[id]"))))
     )
-    links = _links(document, base_of(document, resource.url, content_base))
+    encoding = query_encoding or document.encoding
+    links = _links(document, base_of(document, resource.url, content_base), encoding)
     if content_base:
-        as_browsers_do = _links(document, base_of(document, resource.url))
+        as_browsers_do = _links(document, base_of(document, resource.url), encoding)
         links = [
             ours if not ours or ours == theirs else ours._replace(flaw=ours.flaw or "content_base")
             for ours, theirs in zip(links, as_browsers_do, strict=True)
@@ -112,6 +118,12 @@ def link_to(written: str, base: str, line: int, text: str, is_needed: bool) -> L
     return Link(url, "", line, text, is_needed, "local_file") if url.startswith("file:") else None
 
 
+def mark_false_front(resource: Resource, document: Document, body: bytes) -> None:
+    if kind := false_front(document, body):
+        what = "a challenge to robots" if kind == "blocked" else "a page that says not found"
+        resource.kind, resource.detail, resource.anchors = kind, f"200, but {what}", None
+
+
 def false_front(document: Document, body: bytes) -> str:
     """`blocked` or `soft_404`, if a page with status 200 is not what was asked for."""
     title, heading = (
@@ -126,14 +138,14 @@ def false_front(document: Document, body: bytes) -> str:
     return "soft_404" if any(map(_NOT_FOUND.fullmatch, parts)) else ""
 
 
-def _links(document: Document, base: str) -> list[Link | None]:
+def _links(document: Document, base: str, encoding: str | None) -> list[Link | None]:
     links = []
     for element, _, value, syntax, is_needed in places(document):
         line, text = (element.source_line or 1) - 1, _label(element)
         for written, offset in syntax.urls(value):
-            links.append(link_to(as_sent(written, document), base, line + offset, text, is_needed))
+            links.append(link_to(as_sent(written, encoding), base, line + offset, text, is_needed))
     for frame in document.select("iframe[srcdoc]"):
-        inner = _links(parse_html(frame.attr("srcdoc") or ""), base)
+        inner = _links(parse_html(frame.attr("srcdoc") or ""), base, None)
         links += (
             x and x._replace(line=frame.source_line or 1) for x in inner if x and x.target != base
         )

@@ -9,7 +9,7 @@ from webstudy.items import ProblemRow
 from webstudy.links.file_names import OTHER_HOSTS
 from webstudy.links.plan import FOLDER_URL
 from webstudy.links.store import LinkStore
-from webstudy.links.verdicts import SEVERITY, WARNING, has_anchor
+from webstudy.links.verdicts import BROKEN, SEVERITY, UNVERIFIED, WARNING, has_anchor
 from webstudy.reporting.text import printable
 from webstudy.urls import host_of
 
@@ -30,6 +30,8 @@ class Answer(NamedTuple):
     location_fragment: str
     media_type: str
     role: str
+    rendered: bool | None
+    why_unrendered: str
 
 
 class Ending(NamedTuple):
@@ -99,7 +101,10 @@ class Findings:
             url = self.shown(target) + (f"#{fragment}" if fragment else "")
             where = "the page" if final == target else self.shown(final)
             why = f"{where} has no anchor {wanted}"
-            return "broken" if is_own else WARNING, "fragment", url, self.answers[final].status, why
+            severity = BROKEN if is_own else WARNING
+            if self.answers[final].why_unrendered:
+                severity, why = UNVERIFIED, f"{why} in its source, and could not be rendered"
+            return severity, "fragment", url, self.answers[final].status, why
         if flaw:
             return SEVERITY[flaw], flaw, printable(self.shown(target)), status, _FLAWS[flaw]
         return (WARNING, kind, self.shown(target), status, detail) if kind else None

@@ -103,7 +103,7 @@ class Mirror:
             return body
         document = parse_page(body, media_type, content_type, keep_source=True)
         base = base_of(document, url, content_base)
-        _rewrite(document, lambda written: relative(base, as_sent(written, document)))
+        _rewrite(document, lambda written: relative(base, as_sent(written, document.encoding)))
         if document.encoding and not body.isascii() and document.encoding.lower() != "utf-8":
             # A script is read in the encoding of its page, which is about to change.
             for script in document.select("script[src]:not([charset])"):

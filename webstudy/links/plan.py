@@ -30,6 +30,7 @@ CHECK_EXAMPLES = CRAWL_EXAMPLES | {
     "accept": "403,500-599",
     "cache": ".link-cache",
     "find": "'audio/*'",
+    "render": "auto",
 }
 FOLDER_URL = "http://folder.invalid/"
 """Stands for a folder that has no `base_url`, so that links resolve as on a server."""
@@ -50,6 +51,7 @@ class Plan:
     login: dict[str, str] = field(default_factory=dict, repr=False)
     max_depth: int = 100
     max_pages: int = 200_000
+    render: str = "never"
 
     def admits(self, url: str) -> bool:
         is_excluded = self.exclude is not None and self.exclude.search(url)
@@ -68,6 +70,9 @@ def read_plan(arguments: Arguments) -> Plan:
         raise BadInput(f"give the page to start from, as in -a url={CRAWL_EXAMPLES['url']}")
     if root and not root.is_dir():
         raise arguments.bad("root", "there is no such folder")
+    render = arguments.choice("render", "never", "auto", "always")
+    if root and render != "never":
+        raise BadInput("render= cannot be used with root=: serve the folder, and give its url=")
     key = "base_url" if root else "url"
     url = web_url(arguments.get(key, FOLDER_URL))
     if url is None:
@@ -92,6 +97,7 @@ def read_plan(arguments: Arguments) -> Plan:
         login=login,
         max_depth=arguments.count("max_depth", Plan.max_depth),
         max_pages=arguments.count("max_pages", Plan.max_pages),
+        render=render,
     )
 
 

@@ -118,12 +118,13 @@ def show(outcome: Outcome, folder: Path, terminal: Terminal) -> None:
         )
         rows = ([key, number(summary[key]), number(summary["targets"][key])] for key in SEVERITIES)
         terminal.table(("", "references", "targets"), rows)
+    if "rendered" in summary:
+        terminal.say("Pages: {rendered:,} rendered, {unrendered:,} unrendered".format(**summary))
     for target, group in outcome.targets[:_ON_THE_TERMINAL]:
         row, more = group.rows[0], group.counts.total() - 1
         terminal.say(f"{row.severity} {target}: {row.detail}")
-        terminal.say(
-            f"- on {row.source}, line {row.line}" + (f", and {more:,} more" if more else "")
-        )
+        line = f", line {row.line}" if row.line else ""
+        terminal.say(f"- on {row.source}{line}" + (f", and {more:,} more" if more else ""))
     if len(outcome.targets) > _ON_THE_TERMINAL:
         terminal.say(f"… and {len(outcome.targets) - _ON_THE_TERMINAL:,} more: see problems.csv")
     for url, kind, *_ in outcome.found[:MAX_LISTED]:
@@ -150,6 +151,12 @@ def _summary(
     store, answers, groups = findings.store, findings.answers.values(), by_target.values()
     limits = Counter(answer.detail for answer in answers if answer.kind == "limit")
     hit = [f"a limit was hit by {counted(n, 'URL')}: {why}" for why, n in sorted(limits.items())]
+    unrendered = sorted(
+        f"{findings.shown(n)} was checked as served, unrendered: {answer.why_unrendered}"
+        for n, answer in findings.answers.items()
+        if answer.why_unrendered
+    )
+    rendering = {"rendered": sum(1 for x in answers if x.rendered), "unrendered": len(unrendered)}
     return {
         "status": "complete" if store.fact("finished") else "incomplete",
         **{key: sum(group.counts[key] for group in groups) for key in SEVERITIES},
@@ -170,7 +177,8 @@ def _summary(
         "orphans": sum(at.orphan or 0 for _, at in pages),
         "weblets": max((at.weblet or 0 for _, at in pages), default=0),
         "cycles": max((at.cycle or 0 for _, at in pages), default=0),
-        "notices": [*hit, *store.fact("notices")],
+        **(rendering if store.fact("render") != "never" else {}),
+        "notices": [*hit, *unrendered, *store.fact("notices")],
         "arguments": store.fact("arguments"),
         "versions": {"webstudy": store.fact("version"), "store": store.format.version},
         "times": {"started": store.fact("started"), "finished": store.fact("finished")},

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from webstudy import __version__
 from webstudy.items import Resource
 from webstudy.links.plan import Plan
+from webstudy.reporting.text import printable
 from webstudy.store import RunStore, StoreFormat, now
 
 LINKS_FORMAT = StoreFormat(
@@ -24,7 +25,9 @@ LINKS_FORMAT = StoreFormat(
         location_fragment TEXT NOT NULL,
         media_type TEXT NOT NULL,
         role TEXT NOT NULL,
-        anchors TEXT
+        anchors TEXT,
+        rendered INTEGER,
+        why_unrendered TEXT NOT NULL
     );
     CREATE TABLE links (
         source INTEGER NOT NULL,
@@ -61,6 +64,7 @@ class LinkStore(RunStore):
                 self.db.execute(f"DELETE FROM {table}")
             self.note(spider=spider, arguments=plan.arguments, started=now(), version=__version__)
             self.note(url=plan.url, root=plan.root and plan.root.as_uri() + "/", notices=[])
+            self.note(render=plan.render)
 
     def add(self, resources: Iterable[Resource]) -> None:
         numbers = self._numbers
@@ -71,11 +75,12 @@ class LinkStore(RunStore):
                 anchors = None if each.anchors is None else json.dumps(list(each.anchors))
                 detail = each.detail.encode(errors="replace").decode()
                 self.db.execute(
-                    "REPLACE INTO resources VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                    "REPLACE INTO resources VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                     [
                         *(source, each.status, each.kind, detail),
                         *(numbers[location] if location else None, fragment),
                         *(each.media_type, each.role, anchors),
+                        *(each.rendered, printable(each.why_unrendered)),
                     ],
                 )
                 self.db.execute("DELETE FROM links WHERE source = ?", [source])

@@ -14,9 +14,11 @@ from webstudy.errors import CannotContinue
 from webstudy.items import Resource
 from webstudy.links import extraction, verdicts
 from webstudy.links.plan import Plan
-from webstudy.media import HTML_TYPES, content_base, header, media_type
+from webstudy.links.scripted import add_rendering
+from webstudy.media import HTML_TYPES, content_base, header, media_type, parse_html
 from webstudy.scope import ANSWERED_PRIVATELY, Scope
 from webstudy.services import ServiceFailure
+from webstudy.shells import Rendering
 from webstudy.urls import absolute_url, host_of
 
 MAX_SITEMAP_BYTES = 50 * 1024 * 1024
@@ -34,6 +36,8 @@ class Need(Enum):
 
 Fetch = Callable[[str, bool, Scope], Awaitable[Response]]
 """Takes the URL, whether HEAD will do, and the scope. Raises `ServiceFailure`."""
+
+Render = Callable[[Response], Awaitable[Rendering | None]]
 
 _BODIES = {
     Need.EXISTENCE: frozenset[str](),
@@ -74,6 +78,20 @@ async def visit(url: str, need: Need, from_private: bool, plan: Plan, fetch: Fet
     return Visit(resource, response)
 
 
+async def render(page: Visit, need: Need, renderer: Render) -> None:
+    """Adds to a sound HTML page what its scripts make."""
+    resource, response = page
+    if response is None or resource.anchors is None or not (rendering := await renderer(response)):
+        return
+    encoding = parse_html(response.body, header(response, "Content-Type")).encoding
+    try:
+        add_rendering(resource, rendering, encoding)
+    except Exception as error:
+        resource.rendered, resource.why_unrendered = False, f"{type(error).__name__}: {error}"
+    if need is Need.ANCHORS:
+        resource.links = ()
+
+
 def _redirect(resource: Resource, response: Response) -> None:
     written = quote(response.headers.get("Location") or b"", f"{punctuation} ")
     target = absolute_url(written, resource.url) if written else None
@@ -95,9 +113,8 @@ def _read(resource: Resource, response: Response, need: Need) -> None:
         base = content_base(response)
         document = extraction.read(resource, body, header(response, "Content-Type"), base)
         resource.links += extraction.refresh_links(header(response, "Refresh"), resource.url)
-        if document and (kind := extraction.false_front(document, body)):
-            what = "a challenge to robots" if kind == "blocked" else "a page that says not found"
-            resource.kind, resource.detail, resource.anchors = kind, f"200, but {what}", None
+        if document:
+            extraction.mark_false_front(resource, document, body)
         if need is Need.ANCHORS:
             resource.links = ()
 

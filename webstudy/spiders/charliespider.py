@@ -1,8 +1,9 @@
 """`scrapy crawl charliespider`. See docs/links.md."""
 
 from collections.abc import AsyncIterator, Iterable
+from functools import partial
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from scrapy.http import Response
 
@@ -15,7 +16,9 @@ from webstudy.links.login import Login
 from webstudy.links.plan import CHECK_EXAMPLES, read_plan
 from webstudy.links.store import LINKS_FORMAT, LinkStore
 from webstudy.links.verdicts import get_may_differ
-from webstudy.links.visiting import Need, Visit, visit
+from webstudy.links.visiting import Need, Visit, render, visit
+from webstudy.rendering.renderer import Renderer
+from webstudy.rendering.traffic import Access
 from webstudy.scope import SCOPE, Scope
 from webstudy.services import Service, ServiceFailure, fallback, get, head, timeout
 from webstudy.spiders import Study
@@ -45,6 +48,8 @@ class CharlieSpider(Study):
     def prepare(self) -> None:
         self.plan = read_plan(self.arguments)
         self.login = Login(self.plan)
+        mode = self.plan.render
+        self.renderer = None if mode == "never" else Renderer(self.crawler, mode)
         start = self.arguments.get("start")
         if self.plan.root and start and not (self.plan.root / start).exists():
             raise self.arguments.bad("start", "there is no such file in the folder")
@@ -76,12 +81,14 @@ class CharlieSpider(Study):
             yield batch
 
     async def visit(self, url: str, need: Need, from_private: bool) -> Visit:
-        own_hosts = (host_of(self.plan.url), host_of(self.crawl.start))
         is_shallow = need in (Need.EXISTENCE, Need.ANCHORS)
-        cache = self.cache if is_shallow and host_of(url) not in own_hosts else None
+        cache = self.cache if is_shallow and not self._is_own(url) else None
         if cache and (known := cache.get(url, need)):
             return known
         result = await visit(url, need, from_private, self.plan, self._fetch)
+        # What is followed may be on a host that the start page has only just redirected to.
+        if self.renderer and (need is Need.LINKS or self._is_own(url)):
+            await render(result, need, partial(self.renderer.render, self._access(url)))
         if cache:
             cache.put(result, need)
         return result
@@ -92,12 +99,29 @@ class CharlieSpider(Study):
             self.cache.save()
         return Findings(self.store).problems() if self.settings["FEEDS"] else ()
 
+    def _is_own(self, url: str) -> bool:
+        return host_of(url) in (host_of(self.plan.url), host_of(self.crawl.start))
+
+    def _access(self, page: str) -> Access:
+        def objection_to(url: str) -> str:
+            if not (self.plan.external or self._is_own(url) or host_of(url) == host_of(page)):
+                return "on another host (external=0)"
+            return "excluded" if self.plan.exclude and self.plan.exclude.search(url) else ""
+
+        def login_for(url: str) -> dict[str, str]:
+            return self.login.headers_for(url) if self.plan.login_for(page) else {}
+
+        return Access(self._download, (host_of(self.plan.url),), login_for, objection_to)
+
     async def _fetch(self, url: str, head_first: bool, scope: Scope) -> Response:
         # Each redirect is a URL of its own, so that none is fetched twice, or with the login.
         meta = {SCOPE: scope, "dont_redirect": True}
+        return await self._download(url, self.policy(url, head_first), meta)
+
+    async def _download(self, url: str, service: Service, meta: dict[str, Any]) -> Response:
         meta["dont_merge_cookies"] = "Cookie" in self.plan.login_for(url)
         try:
-            response = await self.download(self.policy(url, head_first), meta)
+            response = await self.download(service, meta)
         except ServiceFailure as failure:
             self.login.keep_cookies(url, failure.legs[-1].response)
             raise

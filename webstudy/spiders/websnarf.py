@@ -3,6 +3,7 @@
 from dataclasses import astuple, fields
 from pathlib import Path
 
+from webstudy.errors import BadInput
 from webstudy.items import FileRow
 from webstudy.links.findings import Findings
 from webstudy.links.mirror import SITE, Mirror, refuse_to_replace_others
@@ -24,6 +25,11 @@ class Websnarf(charliespider.CharlieSpider):
         "DOWNLOAD_MAXSIZE": 200 * 1024 * 1024,
         "DOWNLOAD_TIMEOUT": 180,
     }
+
+    def __init__(self, /, **given: object) -> None:
+        if given.pop("render", "never") != "never":
+            raise BadInput("websnarf copies pages as served, scripts included: leave render= out")
+        super().__init__(**given)
 
     def prepare(self) -> None:
         super().prepare()

@@ -11,7 +11,7 @@
 {% set tag = {"broken": "failure", "unverified": "skipped", "warning": "system-out"}[first.severity] %}
 <testcase classname="links" name="{{ target }}"><{{ tag }}{% if first.severity != "warning" %} message="{{ first.kind }}: {{ first.detail }}"{% endif %}>{{ first.kind }}: {{ first.detail }}
 {% for row in group.rows %}
-{{ row.source }}, line {{ row.line }}
+{{ row.source }}{{ ", line %d" % row.line if row.line }}
 {% endfor %}
 </{{ tag }}></testcase>
 {% endfor %}

@@ -1,0 +1,76 @@
+"""The settings for rendering, and what it needs installed, checked before any request."""
+
+import math
+import os
+import shutil
+import sys
+from dataclasses import dataclass
+from importlib.util import find_spec
+
+from scrapy.settings import BaseSettings
+
+from webstudy.errors import BadInput
+
+BROWSERS = (
+    "chromium",
+    "chromium-browser",
+    "google-chrome",
+    "google-chrome-stable",
+    "chrome",
+    "microsoft-edge",
+    "/Applications/Chromium.app/Contents/MacOS/Chromium",
+    "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
+)
+SECONDS = 30
+PAGES = 4
+
+_INSTALL = "install Chromium (on Debian: apt install chromium)"
+
+
+@dataclass(frozen=True)
+class Options:
+    program: str
+    seconds: float
+    pages: int
+    max_size: int
+    user_agent: str
+
+
+def read_options(settings: BaseSettings) -> Options:
+    if sys.platform == "win32":  # where Scrapy's event loop cannot start Playwright's process
+        raise BadInput("render= does not work on Windows itself: run it under WSL")
+    if find_spec("scrapy_playwright") is None:
+        raise BadInput(
+            "render= needs scrapy-playwright: pip install 'PATH/TO/CHECKOUT[render]'"
+            + ("" if _program(settings) else f", and {_INSTALL}")
+        )
+    if (program := _program(settings)) is None:
+        named = settings["WEBSTUDY_BROWSER"]
+        lack = f"WEBSTUDY_BROWSER={named} is no program" if named else "none is on PATH"
+        raise BadInput(
+            f"render= needs a browser, and {lack}: {_INSTALL}, "
+            "or name one with -s WEBSTUDY_BROWSER=/path/to/chrome"
+        )
+    return Options(
+        program,
+        _positive(settings, "WEBSTUDY_RENDER_TIMEOUT", SECONDS),
+        math.ceil(_positive(settings, "WEBSTUDY_RENDER_PAGES", PAGES)),
+        settings.getint("DOWNLOAD_MAXSIZE") or sys.maxsize,
+        settings["USER_AGENT"],
+    )
+
+
+def _program(settings: BaseSettings) -> str | None:
+    named = settings["WEBSTUDY_BROWSER"]
+    names = [os.path.expanduser(named)] if named else BROWSERS  # noqa: PTH111
+    return next(filter(None, map(shutil.which, names)), None)
+
+
+def _positive(settings: BaseSettings, name: str, default: int) -> float:
+    try:
+        value = settings.getfloat(name, default)
+    except ValueError:
+        value = 0
+    if not 0 < value < math.inf:
+        raise BadInput(f"bad setting {name}={settings[name]}: a good value is {name}={default}")
+    return value

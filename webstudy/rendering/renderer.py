@@ -1,0 +1,122 @@
+"""Decides which pages go to the browser, and keeps one running for them."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from scrapy import signals
+from scrapy.crawler import Crawler
+from scrapy.http import Response
+from turbohtml import Document
+
+from webstudy.fetching.closing import is_closing
+from webstudy.media import header, parse_html
+from webstudy.rendering.options import read_options
+from webstudy.rendering.traffic import Access, Kept, Traffic
+from webstudy.shells import RENDERED_TYPE, Rendering, came_to_nothing, is_shell
+from webstudy.walls import is_refusal, is_wall
+
+if TYPE_CHECKING:
+    from webstudy.rendering.browser import Browser
+
+logger = logging.getLogger(__name__)
+
+
+class Renderer:
+    def __init__(self, crawler: Crawler, mode: str) -> None:
+        """Raises `BadInput` if something is not installed."""
+        self._crawler, self._mode = crawler, mode
+        self._options = read_options(crawler.settings)
+        self._room = asyncio.Semaphore(self._options.pages)
+        self._second_try = asyncio.Lock()
+        self._kept = Kept()
+        self._browser: Browser | None = None
+        self._closing: set[asyncio.Task[None]] = set()
+        crawler.signals.connect(self._close, signals.spider_closed)
+
+    async def render(
+        self, access: Access, page: Response, unless: Callable[[], bool] = lambda: False
+    ) -> Rendering | None:
+        """None if it is not to be rendered. Raises `CannotContinue` for a fault of our own."""
+        if not self._wants(page) or unless():
+            return None
+        async with self._room:
+            rendering = await self._try(page, access)
+            if rendering is None:
+                # One of the open pages may have ended the browser: it must not cost the others.
+                async with self._second_try:
+                    rendering = await self._try(page, access)
+        rendering = rendering or Rendering(failure="the browser crashed")
+        self._crawler.stats.inc_value(f"rendering/{'un' if rendering.failure else ''}rendered")
+        return rendering
+
+    def _wants(self, page: Response) -> bool:
+        if page.status != 200 or is_refusal(page.status, page.headers, page.body):
+            return False
+        document = _parsed(page)
+        if self._mode == "auto" and not is_shell(document):
+            return False
+        title = document.find("title")
+        document.remove("script, style")
+        return not is_wall(document, " ".join(title.text.split()) if title else "", page.body)
+
+    async def _try(self, page: Response, access: Access) -> Rendering | None:
+        """None if the browser was lost."""
+        from webstudy.rendering.browser import BrowserLost
+        from webstudy.rendering.tab import Tab
+
+        browser = await self._running_browser()
+        traffic = Traffic(page, access, self._kept, self._options.seconds)
+        rendering = None
+        with suppress(BrowserLost):
+            async with browser.context() as context:
+                tab = Tab(page, traffic, self._options)
+                rendering = await tab.render(context, lambda: browser.is_gone or self._is_closing())
+        if self._is_closing():
+            raise asyncio.CancelledError
+        if rendering is None or rendering.failure:
+            return None if browser.is_gone else rendering
+        for missed in traffic.missed:
+            logger.info("%s was rendered without %s", page.url, missed)
+            self._crawler.stats.inc_value("rendering/missed_requests")
+        is_in_doubt = traffic.missed and not rendering.leads_to
+        if is_in_doubt and came_to_nothing(
+            _parsed(page), parse_html(rendering.body, RENDERED_TYPE)
+        ):
+            return Rendering(failure=f"it stays empty without {traffic.missed[0]}")
+        return rendering
+
+    async def _running_browser(self) -> "Browser":
+        from webstudy.rendering.browser import Browser
+
+        if self._browser and self._browser.is_gone:
+            self._retire()
+        if self._browser is None and not self._is_closing():
+            self._browser = Browser(self._options)
+            self._crawler.stats.inc_value("rendering/browsers")
+        browser = self._browser
+        while browser and not self._is_closing():
+            if (await asyncio.wait([browser.started], timeout=0.1))[0]:
+                browser.started.result()
+                return browser
+        raise asyncio.CancelledError
+
+    def _is_closing(self) -> bool:
+        return is_closing(self._crawler)
+
+    def _retire(self) -> None:
+        if self._browser:
+            task = asyncio.create_task(self._browser.close())
+            self._closing.add(task)
+            task.add_done_callback(self._closing.discard)
+        self._browser = None
+
+    async def _close(self) -> None:
+        self._retire()
+        await asyncio.gather(*self._closing)
+
+
+def _parsed(page: Response) -> Document:
+    return parse_html(page.body, header(page, "Content-Type"))

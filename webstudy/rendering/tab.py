@@ -1,0 +1,106 @@
+"""Shows one page to the browser, waits until it has settled, and reads it back."""
+
+import asyncio
+import json
+from collections.abc import Callable
+from typing import Any
+
+from playwright.async_api import BrowserContext, CDPSession
+from scrapy.http import Response
+
+from webstudy.rendering import scripts
+from webstudy.rendering.interception import Interception
+from webstudy.rendering.options import Options
+from webstudy.rendering.traffic import Traffic
+from webstudy.shells import Rendering
+
+# Time is counted in ticks, so that a page is not charged for our own process being busy.
+TICK = 0.1
+QUIET_TICKS = {scripts.QUIET: 5, scripts.BLANK: 20}
+RESTLESS_TICKS = 50
+LIMITS_WITH_QUEUES = 10
+
+
+class Tab:
+    def __init__(self, page: Response, traffic: Traffic, options: Options) -> None:
+        self._page, self._traffic, self._options = page, traffic, options
+        self._requests = Interception(page, traffic)
+        self._has_crashed = False
+
+    async def render(self, context: BrowserContext, must_stop: Callable[[], bool]) -> Rendering:
+        work = asyncio.create_task(self._work(context))
+        ticks = own_ticks = 0
+        try:
+            while not (await asyncio.wait([work], timeout=TICK))[0]:
+                ticks += 1
+                own_ticks += not self._traffic.is_queued
+                if self._requests.error:
+                    raise self._requests.error
+                if must_stop():
+                    return Rendering(failure="the browser ended")
+                if failure := self._failure(own_ticks * TICK, ticks * TICK):
+                    return Rendering(failure=failure)
+            if error := work.exception():
+                why = str(error).partition("\n")[0]
+                return Rendering(failure=self._failure(0, 0) or f"the browser failed: {why}")
+            return work.result()
+        finally:
+            work.cancel()
+            self._requests.end()
+
+    def _failure(self, own_seconds: float, seconds: float) -> str:
+        limit = self._options.seconds
+        if self._has_crashed:
+            return "it crashed in the browser"
+        if own_seconds > limit:
+            awaited = "".join(f", waiting for {url}" for url in self._traffic.on_the_wire[:1])
+            return f"not done after {limit:g} s (WEBSTUDY_RENDER_TIMEOUT){awaited}"
+        if seconds > limit * LIMITS_WITH_QUEUES:
+            return f"its requests were still waiting their turn after {seconds:.0f} s"
+        return self._traffic.failure
+
+    async def _work(self, context: BrowserContext) -> Rendering:
+        await context.add_init_script(scripts.WATCH)
+        tab = await context.new_page()  # Playwright dismisses its dialogs
+        tab.on("crash", self._crashed)
+        devtools = await context.new_cdp_session(tab)
+        await self._requests.begin(devtools)
+        opened = await devtools.send("Page.navigate", {"url": self._page.url})
+        if error := opened.get("errorText"):
+            return Rendering(failure=f"the browser refused it: {error}")
+        await self._settle(devtools)
+        # The page's scripts cannot tamper with what runs in a world of its own.
+        world = await devtools.send("Page.createIsolatedWorld", {"frameId": opened["frameId"]})
+        call = f"({scripts.SNAPSHOT})({json.dumps(self._page.url)}, {self._options.max_size})"
+        html = await _evaluate(devtools, call, contextId=world["executionContextId"])
+        if html is None:
+            return Rendering(failure="it grows larger than DOWNLOAD_MAXSIZE")
+        if self._traffic.failure:
+            return Rendering(failure=self._traffic.failure)
+        return Rendering(html.encode(errors="replace"), leads_to=self._requests.leads_to)
+
+    async def _settle(self, devtools: CDPSession) -> None:
+        """A page that never rests, as one with a clock, is taken as it is after a while."""
+        quiet = idle = answered = 0
+        while True:
+            await asyncio.sleep(TICK)
+            if self._requests.answering:
+                continue
+            state = await _evaluate(devtools, scripts.STATE)
+            if state == scripts.LOADING or self._requests.answering:
+                continue
+            is_at_work = state == scripts.BUSY or answered != self._requests.answered
+            quiet, answered = 0 if is_at_work else quiet + 1, self._requests.answered
+            idle += 1
+            if idle >= RESTLESS_TICKS or (quiet and quiet >= QUIET_TICKS[state]):
+                return
+
+    def _crashed(self, _: object) -> None:
+        self._has_crashed = True
+
+
+async def _evaluate(devtools: CDPSession, expression: str, **options: int) -> Any:
+    answer = await devtools.send("Runtime.evaluate", {"expression": expression, **options})
+    if "exceptionDetails" in answer:
+        raise RuntimeError("the page cannot be read back")
+    return answer["result"].get("value")
