@@ -15,7 +15,13 @@ from webstudy.census.schema import CENSUS_FORMAT
 from webstudy.census.store import CensusStore
 from webstudy.errors import BadInput
 from webstudy.items import Problem
-from webstudy.reporting.files import write_csv, write_html, write_json, write_json_lines
+from webstudy.reporting.files import (
+    write_csv,
+    write_html,
+    write_inert_csv,
+    write_json,
+    write_json_lines,
+)
 from webstudy.reporting.terminal import Terminal
 from webstudy.reporting.text import counted, number
 
@@ -74,7 +80,7 @@ def write_reports(store: CensusStore) -> Summary:
             (row.site, row.outcome, row.detail) for row in results.site_rows(store) if row.detail
         )
         write_csv(folder / "failures.csv", ("site", "outcome", "detail"), why)
-        write_csv(folder / "tables.csv", results.TABLE_COLUMNS, results.table_rows(store))
+        write_inert_csv(folder / "tables.csv", results.TABLE_COLUMNS, results.table_rows(store))
         write_csv(folder / "problems.csv", Problem._fields, results.problems(store))
         findings = results.accessibility_rows(store)
         write_csv(folder / "accessibility.csv", results.ACCESSIBILITY_COLUMNS, findings)

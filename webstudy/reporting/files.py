@@ -29,10 +29,15 @@ def whole_file(path: Path) -> Iterator[TextIO]:
 
 
 def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+    write_inert_csv(path, columns, (map(inert_cell, row) for row in rows))
+
+
+def write_inert_csv(path: Path, columns: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+    """For many rows, whose few texts from the web have been through `inert_cell`."""
     with whole_file(path) as file:
         writer = csv.writer(file)
         writer.writerow(columns)
-        writer.writerows(map(inert_cell, row) for row in rows)
+        writer.writerows(rows)
 
 
 def write_json(path: Path, value: object) -> None:
