@@ -135,3 +135,8 @@ def test_the_report_in_a_browser_at_the_width_of_a_phone(census, browser):
     text = tab.inner_text("main")
     assert "leave out classifier error" in text
     assert f"{round(1e6 * total['data_tables'] / total['pages']):,}" in text
+
+
+def test_a_terminal_that_knows_only_ascii(census):
+    run = census(source="sample", env={"PYTHONIOENCODING": "ascii"}, popen={})
+    assert (run.status, run.stderr, "total" in run.stdout) == (0, "", True)

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 from webstudy.census.names import group_of
 from webstudy.census.store import OUTRANKS, CensusStore
 from webstudy.items import PageRow, Problem
-from webstudy.reporting.text import inert_cell
 
 TABLE_COLUMNS = (
     *("url", "table_index", "label", "probability", "label_2005"),
@@ -72,10 +71,9 @@ def rendering(store: CensusStore) -> dict[str, int]:
 
 
 def table_rows(store: CensusStore) -> Iterator[tuple[Any, ...]]:
-    store.db.create_function("inert", 1, lambda url: str(inert_cell(url)))
+    """The only text from the web is the URL, which starts with its scheme: no formula."""
     return store.db.execute(f"""
-        SELECT iif(url GLOB 'h*', url, inert(url)), table_index,
-            {_LABEL}, probability, {_LABEL_2005}, rows, columns, depth, line,
+        SELECT url, table_index, {_LABEL}, probability, {_LABEL_2005}, rows, columns, depth, line,
             has_pictures, has_forms, has_numbers, has_prices, has_header_cells, is_announced,
             matches
         FROM {_COUNTED_TABLES} ORDER BY {_TABLE_ORDER}

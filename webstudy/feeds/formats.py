@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
-from jinja2 import Environment, FunctionLoader, StrictUndefined, TemplateError
+from jinja2 import Environment, TemplateError
 from markupsafe import Markup
 
 from webstudy.feeds.body import translated
 from webstudy.feeds.files import File
 from webstudy.feeds.story import Copy, opening
+from webstudy.reporting.files import templates_of
 
 _TEMPLATES = resources.files(__package__) / "templates"
 _TEASER = 200
@@ -94,13 +95,7 @@ def load_format(name: str, folder: Path) -> Format:
 
 @cache
 def _environment() -> Environment:
-    templates = Environment(
-        loader=FunctionLoader(lambda name: (_TEMPLATES / name).read_text(encoding="utf-8")),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    templates = templates_of(__package__)
     templates.filters.update(tags=_tags, json=_json, uri=_uri)
     return templates
 

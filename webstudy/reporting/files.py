@@ -33,7 +33,7 @@ def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Iterable[object
 
 
 def write_inert_csv(path: Path, columns: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
-    """For many rows, whose few texts from the web have been through `inert_cell`."""
+    """For many rows, of which it is known that no cell could be taken for a formula."""
     with whole_file(path) as file:
         writer = csv.writer(file)
         writer.writerow(columns)
@@ -60,15 +60,19 @@ def rendered(template: str, **values: object) -> str:
     return _templates().get_template(template).render(values)
 
 
-@cache
-def _templates() -> Environment:
-    folder = resources.files(__package__) / "templates"  # works inside a Scrapyd egg too
-    templates = Environment(
+def templates_of(package: str) -> Environment:
+    folder = resources.files(package) / "templates"  # works inside a Scrapyd egg too
+    return Environment(
         loader=FunctionLoader(lambda name: (folder / name).read_text(encoding="utf-8")),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
+
+
+@cache
+def _templates() -> Environment:
+    templates = templates_of(__package__)
     templates.filters["number"] = number
     return templates

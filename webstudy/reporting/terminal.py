@@ -1,5 +1,6 @@
 """Progress while a run lasts, and its result."""
 
+import io
 import sys
 import time
 from collections.abc import Iterable, Sequence
@@ -16,6 +17,8 @@ _WIDTH_OF_A_LOG = 160
 
 class Terminal:
     def __init__(self, *, stdout_is_taken: bool = False) -> None:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="replace")  # not every terminal has every character
         self._console = Console(stderr=stdout_is_taken, markup=False, emoji=False, highlight=False)
         if not self._console.is_terminal:
             self._console.width = _WIDTH_OF_A_LOG

@@ -1,5 +1,6 @@
 """The arguments of a meta-search, read and checked."""
 
+import csv
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from webstudy.arguments import Arguments
 from webstudy.errors import BadInput
 from webstudy.search.config import load_engines
 from webstudy.search.engine import SLOTS, Engine
+from webstudy.search.sheets import query_column
 from webstudy.urls import web_url
 
 EXAMPLES = {
@@ -57,10 +59,16 @@ def _queries(arguments: Arguments) -> list[str]:
         if not arguments.get("q"):
             raise BadInput(f"give something to search for, as in -a q={EXAMPLES['q']}")
         return [" ".join(arguments.get("q").split())]
+    path = Path(arguments.get("queries")).expanduser()
     try:
-        lines = Path(arguments.get("queries")).expanduser().read_text("utf-8-sig").splitlines()
+        lines = path.read_text("utf-8-sig").splitlines(keepends=True)
     except (OSError, UnicodeError) as error:
         raise arguments.bad("queries", getattr(error, "strerror", "it is not UTF-8 text")) from None
+    if path.suffix.lower() in (".csv", ".tsv"):
+        try:
+            lines = query_column(lines)
+        except (ValueError, csv.Error) as error:
+            raise arguments.bad("queries", str(error)) from None
     tidied = (" ".join(line.split()) for line in lines)
     queries = [query for query in dict.fromkeys(tidied) if query and not query.startswith("# ")]
     if not queries:
