@@ -1,5 +1,6 @@
 import csv
 import json
+import math
 import random
 import re
 
@@ -62,14 +63,16 @@ def test_the_way_that_the_corpus_was_serialised_changes_nothing(html):
 def test_a_bounded_number_of_cells_is_looked_at(monkeypatch):
     looked_at, build = [], Cell.__init__
     monkeypatch.setattr(Cell, "__init__", lambda cell, td: build(cell, looked_at.append(td) or td))
-    (big,) = read_tables(table(" // ".join(["|".join("123456789" * 10)] * 500)))
-    assert (big.label, len(looked_at)) == ("data", 16 * 14)
+    html = table(" // ".join(["|".join("123456789" * 10)] * 500))
+    assert (read_tables(html)[0].label, looked_at) == ("data", [])  # a glance is enough
+    monkeypatch.setattr("webstudy.tables.model.SURE", math.inf)
+    assert (read_tables(html)[0].label, len(looked_at)) == ("data", 16 * 14)
 
 
 def test_the_bundled_model_fits_the_features_as_they_are_now(shared):
     model = bundled_model()
     cases = [x for x in read_corpora(shared / "data" / "tables") if isinstance(x.case, dict)]
-    right = sum((model.probability(x.case) >= 0.5) == x.is_data for x in cases)
+    right = sum((x.probability(model) >= 0.5) == x.is_data for x in cases)
     assert len(cases) > 1500
     assert right / len(cases) > 0.94
 
@@ -128,6 +131,7 @@ def test_bad_labels_are_named(labels, rows, message):
         ({"format": "other"}, "not a model"),
         ({"version": 9}, "format version 9"),
         ({"trees": [["no such feature", 1, 0.5, 0.5]]}, "makes no sense"),
+        ({"glance_trees": [["entries", 1, 0.5, 0.5]]}, "makes no sense"),  # needs a closer look
         ({"trees": [["rows", 1, 0.5]]}, "makes no sense"),
     ],
 )

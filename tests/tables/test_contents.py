@@ -18,6 +18,10 @@ from webstudy.tables.structure import find_tables
         ("$<b>5</b>", "numbers prices"),
         ("from 12,50 € a night", "prices"),
         ("about USD 40", "prices"),
+        ("about 40\n    euros", "prices"),
+        ("Europe's 40 EURO STOXX in dollars", ""),
+        ("40<td>$", "numbers"),
+        ("(\n    \n-\n    \n4)", "numbers"),
         ("<img src=a.png>", "pictures"),
         ("<img src=gap.gif width=1 height=9><input type=HIDDEN>", ""),
         ("<select></select>", "forms"),
@@ -26,7 +30,8 @@ from webstudy.tables.structure import find_tables
     ],
 )
 def test_what_a_table_holds(cell, held):
-    found = contents(find_tables(parse_html(f"<table><tr><td>word<td>{cell}"))[0])
+    document = parse_html(f"<table><tr><td>word<td>{cell}")
+    found = contents(document, find_tables(document))[0]
     assert [name for name, is_held in found._asdict().items() if is_held] == held.split()
 
 

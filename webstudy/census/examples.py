@@ -26,9 +26,9 @@ class Previews:
     def __init__(self) -> None:
         self._best: defaultdict[Corner, list[tuple[int, str]]] = defaultdict(list)
 
-    def of(self, table: TableNode, site: str, corner: Corner) -> str | None:
-        best, rank = self._best[corner], site_rank(site)
-        if rank in best or (len(best) == EXAMPLES_PER_CORNER and rank > best[-1]):
+    def of(self, table: TableNode, rank: tuple[int, str], corner: Corner) -> str | None:
+        best = self._best[corner]
+        if (len(best) == EXAMPLES_PER_CORNER and rank > best[-1]) or rank in best:
             return None
         rows = [
             [_short(visible_text(cell, nested_tables=False)) for cell in row[:_COLUMNS]]

@@ -7,16 +7,17 @@ from dataclasses import dataclass
 
 from turbohtml import Document
 
-from webstudy.census.examples import Previews
+from webstudy.census.examples import Previews, site_rank
 from webstudy.items import CountedPage, CountedTable, Problem
 from webstudy.media import parse_html
 from webstudy.reporting.text import printable
 from webstudy.tables.accessibility import has_header_cells, is_announced_as_data
+from webstudy.tables.classifier import data_probability, is_data
 from webstudy.tables.contents import contents, own_text
 from webstudy.tables.model import Model
 from webstudy.tables.rules import is_data_by_2005_rule
 from webstudy.tables.structure import TableNode, TableTooLarge, column_count
-from webstudy.tables.table import Table, tables_of
+from webstudy.tables.table import PageTables, Table
 from webstudy.urls import web_url
 
 MAX_TITLE = 300
@@ -72,40 +73,45 @@ class PageReader:
     def read(self, site: str, url: str, body: bytes, content_type: str) -> Reading:
         url = printable(url)
         document = parse_html(body, content_type)
-        tables = tables_of(document, url, self._analysis.model)
+        tables = PageTables(document, url, self._analysis.model)
         heading = document.select_one("title:not(svg title)")
         title = printable(heading.text)[:MAX_TITLE] if heading else ""
-        problems = list(_limits_hit(url, [table._node for table in tables]))
-        counted = tuple(self._count(table, site, problems) for table in tables)
+        problems = list(_limits_hit(url, tables.nodes))
+        counted = tuple(self._count(tables, site, problems))
         return Reading(CountedPage(url, title, counted), document, tuple(problems))
 
-    def _count(self, table: Table, site: str, problems: list[Problem]) -> CountedTable:
-        node, match = table._node, self._analysis.match
-        corner = (table.label == "data", is_data_by_2005_rule(node))
-        matches = match and bool(match.search(own_text(node)))
-        columns, extract = max(map(len, node.rows), default=0), None
-        try:
-            columns = column_count(node)
-            if self._analysis.extract and corner[0] and matches is not False:
-                extract = _extract(table)
-        except TableTooLarge as error:
-            where = f"{table.url}, line {table.line}"
-            problems.append(Problem(where, f"the table is counted, but not laid out: {error}"))
-        return CountedTable(
-            corner[0],
-            table.probability,
-            corner[1],
-            len(node.rows),
-            columns,
-            node.depth,
-            table.line,
-            *contents(node),
-            has_header_cells(node),
-            is_announced_as_data(node),
-            matches,
-            self._previews.of(node, site, corner),
-            extract,
-        )
+    def _count(
+        self, page: PageTables, site: str, problems: list[Problem]
+    ) -> Iterator[CountedTable]:
+        match, rank = self._analysis.match, site_rank(site)
+        held = contents(page.document, page.nodes)
+        for index, node in enumerate(page.nodes):
+            probability = data_probability(node, page.surroundings, page.model)
+            corner = (is_data(probability), is_data_by_2005_rule(node))
+            matches = match and bool(match.search(own_text(node)))
+            line, columns, extract = node.element.source_line or 0, node.longest_row, None
+            try:
+                columns = column_count(node)
+                if self._analysis.extract and corner[0] and matches is not False:
+                    extract = _extract(Table(page, index))
+            except TableTooLarge as error:
+                what = f"the table is counted, but not laid out: {error}"
+                problems.append(Problem(f"{page.url}, line {line}", what))
+            yield CountedTable(
+                corner[0],
+                probability,
+                corner[1],
+                len(node.rows),
+                columns,
+                node.depth,
+                line,
+                *held[index],
+                has_header_cells(node),
+                is_announced_as_data(node),
+                matches,
+                self._previews.of(node, rank, corner),
+                extract,
+            )
 
 
 def unreadable(url: str, error: Exception) -> Problem:
@@ -128,7 +134,7 @@ def _extract(table: Table) -> str:
 def _limits_hit(url: str, tables: list[TableNode]) -> Iterator[Problem]:
     # A table at the limit has no room for its cells, so it is among those without any.
     for table in tables:
-        if not any(table.rows) and sum(1 for _ in table.element.ancestors) > MAX_ELEMENT_DEPTH - 4:
+        if not table.cells and sum(1 for _ in table.element.ancestors) > MAX_ELEMENT_DEPTH - 4:
             yield Problem(
                 url,
                 f"elements nest over {MAX_ELEMENT_DEPTH} deep: "

@@ -1,11 +1,12 @@
 """What a screen reader makes of a table, as far as its markup tells."""
 
 import re
+from typing import cast
 
 from turbohtml import Element
 
 from webstudy.tables.classifier import DATA_ROLES, declared_role
-from webstudy.tables.structure import TableNode, leading_number
+from webstudy.tables.structure import Row, TableNode, leading_number
 
 _MANY_ROWS = 20
 _ENOUGH_CELLS = 10
@@ -20,47 +21,54 @@ _BACKGROUND = re.compile(r"\bbackground(?:-color)?\s*:\s*([^;]+)")
 
 
 def has_header_cells(table: TableNode) -> bool:
-    if not table.element.select_one("th, td[scope], td[role]"):
-        return False
-    return any(
+    return bool(table.marked) and any(
         cell.tag == "th" or cell.attr("scope") or cell.attr("role") in _HEADER_ROLES
-        for row in table.rows
-        for cell in row
+        for cell in table.marked
     )
 
 
 def is_announced_as_data(table: TableNode) -> bool:
     """Chromium's guess, which it hands to screen readers. Style sheets are not read."""
-    element, rows = table.element, table.rows
+    element = table.element
     if role := declared_role(table):
         return role in DATA_ROLES
-    if element.attr("summary") or element.attr("rules") or len(rows) >= _MANY_ROWS:
+    if element.attr("summary") or element.attr("rules") or len(table.rows) >= _MANY_ROWS:
         return True
-    if any(getattr(child, "tag", "") in _DATA_PARTS for child in element.children):
+    if not _DATA_PARTS.isdisjoint(table.parts):
         return True
-    cells = [cell for row in rows for cell in row]
-    if len(cells) < 2:
+    if len(table.cells) < 2:
         return False
-    if any(cell.tag == "th" or not _DATA_ATTRIBUTES.isdisjoint(cell.attrs) for cell in cells):
-        return True
     border = element.attr("border")
     if border is not None and leading_number(border, 1):
         return True
-    enough = min(_ENOUGH_CELLS, len(cells) // 2)
-    if sum(1 for cell in cells if _BORDER.search(cell.attr("style") or "")) >= enough:
+    enough = min(_ENOUGH_CELLS, len(table.cells) // 2)
+    if table.marked and _are_marked_as_data(table.marked, enough):
         return True
-    if leading_number(element.attr("cellspacing"), 2):
-        own = _background(element)
-        if sum(_background(cell) not in ("", own) for cell in cells) >= enough:
-            return True
-    return _is_striped([row[0].closest("tr") for row in rows[:_STRIPED_ROWS] if row])
+    if leading_number(element.attr("cellspacing"), 2) and _coloured_cells(table) >= enough:
+        return True
+    return len(table.rows) > 2 and _is_striped(table.rows[:_STRIPED_ROWS])
 
 
-def _is_striped(rows: list[Element | None]) -> bool:
-    colours = [_background(row) for row in rows if row]
-    return len(colours) > 2 and all(
-        (colour == colours[0]) == (index % 2 == 0) for index, colour in enumerate(colours)
-    )
+def _are_marked_as_data(cells: list[Element], enough: int) -> bool:
+    if any(cell.tag == "th" or not _DATA_ATTRIBUTES.isdisjoint(cell.attrs) for cell in cells):
+        return True
+    return sum(1 for cell in cells if _BORDER.search(cell.attr("style") or "")) >= enough
+
+
+def _coloured_cells(table: TableNode) -> int:
+    if not table.marked and not table.element.find("td", bgcolor=True):
+        return 0
+    plain = ("", _background(table.element))
+    return sum([_background(cell) not in plain for cell in table.cells])
+
+
+def _is_striped(rows: list[Row]) -> bool:
+    colours: list[str] = []
+    for row in filter(None, rows):
+        colours.append(_background(cast(Element, row[0].parent)))
+        if (colours[-1] == colours[0]) != (len(colours) % 2 == 1):
+            return False
+    return len(colours) > 2
 
 
 def _background(element: Element) -> str:

@@ -10,7 +10,7 @@ from itertools import islice
 from turbohtml import Element
 
 MAX_TEXT = 400
-MAX_ELEMENTS = 24
+MAX_ELEMENTS = 48
 
 # What a cell holds. The first that applies is its kind.
 EMPTY, PICTURE, MARK, CONTROL, NUMBER, MEASURE, CODE, LABEL, PHRASE, PROSE = range(10)
@@ -32,7 +32,6 @@ _TRAITS = {
     "a": LINK,
     "input": FIELD,
 }
-_TAGS = tuple(_TRAITS)
 _INPUTS = {"hidden": 0} | dict.fromkeys(
     ("submit", "image", "button", "reset", "radio", "checkbox"), BUTTON
 )
@@ -48,13 +47,13 @@ _SHAPE_LENGTH = 24
 
 
 class Cell:
-    __slots__ = ("element", "kind", "length", "linked", "links", "shape", "text", "traits", "words")
+    __slots__ = ("element", "kind", "length", "linked", "links", "shape", "text", "traits")
 
     def __init__(self, element: Element) -> None:
         self.element = element
         traits = BOLD if element.tag == "th" else 0
         linked = self.links = 0
-        for inner in islice(element.iter_elements(_TAGS), MAX_ELEMENTS):
+        for inner in islice(element.iter_elements(), MAX_ELEMENTS):
             tag = inner.tag
             if tag == "a":
                 if inner.attr("href") is not None:
@@ -64,11 +63,10 @@ class Cell:
             elif tag == "input":
                 traits |= _INPUTS.get((inner.attr("type") or "").lower(), FIELD)
             else:
-                traits |= _TRAITS[tag]
-        words = element.text.split(None, MAX_TEXT // 4)
-        text = "".join(words)[:MAX_TEXT]
+                traits |= _TRAITS.get(tag, 0)
+        text = "".join(element.text.split(None, MAX_TEXT // 4))[:MAX_TEXT]
         length = len(text)
-        self.traits, self.text, self.length, self.words = traits, text, length, len(words)
+        self.traits, self.text, self.length = traits, text, length
         self.linked = min(1, linked / length) if length else 0
         classes = text[:_SHAPE_LENGTH].translate(_CHARACTER_CLASSES)
         if not classes.isascii():

@@ -1,6 +1,11 @@
 """Data or layout? The obvious cases are settled here, and the rest go to the model."""
 
-from webstudy.tables.features import Features, features, sample
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+from webstudy.tables.features import features, sample
+from webstudy.tables.glance import Features, glance
 from webstudy.tables.model import Model
 from webstudy.tables.structure import Row, TableNode
 from webstudy.tables.surroundings import Surroundings
@@ -13,9 +18,16 @@ WRAPPER = 0.008
 NO_GRID = 0.002
 
 
+class Case(NamedTuple):
+    """What the model needs to know."""
+
+    glance: Features
+    closer_look: Callable[[], Features]
+
+
 def data_probability(table: TableNode, page: Surroundings, model: Model) -> float:
     case = examine(table, page)
-    return round(model.probability(case), 3) if isinstance(case, dict) else case
+    return case if isinstance(case, float) else round(model.probability(*case), 3)
 
 
 def is_data(probability: float) -> bool:
@@ -23,29 +35,35 @@ def is_data(probability: float) -> bool:
 
 
 def declared_role(table: TableNode) -> str:
-    return next(iter((table.element.attr("role") or "").lower().split()), "")
+    role = table.element.attr("role")
+    return next(iter(role.lower().split()), "") if role else ""
 
 
-def examine(table: TableNode, page: Surroundings) -> float | Features:
-    """The probability of an obvious case, or else what the model needs to know."""
+def examine(table: TableNode, page: Surroundings) -> float | Case:
+    """The probability of an obvious case, or else the case."""
     role = declared_role(table)
     if role in LAYOUT_ROLES or table.element.attr("datatable") == "0":
         return 0.0
     if role in DATA_ROLES:
         return 1.0
-    if len(table.rows) < 2:
-        return WRAPPER if table.inner else NO_GRID
+    if table.inner and (len(table.rows) < 2 or not table.marked):
+        return WRAPPER
+    if not table.inner and (len(table.rows) < 2 or table.longest_row < 2):
+        return NO_GRID
     rows = sample(table)
     if table.inner and not _has_headers(rows):
         return WRAPPER
-    if not any(map(_has_two_texts, rows)):
+    if not _has_two_texts_in_a_row(rows):
         return NO_GRID
-    return features(rows, table, page)
+    return Case(glance(rows, table, page), partial(features, rows, table))
 
 
 def _has_headers(rows: list[Row]) -> bool:
     return sum(cell.tag == "th" for row in rows for cell in row) > 1
 
 
-def _has_two_texts(row: Row) -> bool:
-    return len(row) > 1 and sum(1 for cell in row if cell.text.strip()) > 1
+def _has_two_texts_in_a_row(rows: list[Row]) -> bool:
+    for row in rows:
+        if len(row) > 1 and len([cell for cell in row if cell.text.strip()]) > 1:
+            return True
+    return False

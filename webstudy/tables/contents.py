@@ -1,9 +1,10 @@
 """What kinds of thing a table holds. A table nested in it answers for itself."""
 
 import re
+from collections.abc import Callable
 from typing import NamedTuple
 
-from turbohtml import Element
+from turbohtml import Document, Element
 
 from webstudy.tables.structure import TableNode, leading_number
 from webstudy.tables.text import visible_text
@@ -13,14 +14,16 @@ _PICTURES = ("img", "svg", "canvas")
 _CONTROLS = ("input", "select", "textarea", "button")
 
 # A whole cell: a sign or currency, digits with separators, and at most a short unit.
-_NUMBER = re.compile(r"\0[^\w\0]{0,4}\d[\d\s.,'’]*(?:[^\w\0]{0,2}[^\W\d]{0,3}[^\w\0]{0,2})\0")
+_SIGN = r"(?:\s++|[^\w\s\0])"
+_NUMBER = re.compile(rf"\0{_SIGN}{{0,4}}\d[\d\s.,'’]*+{_SIGN}{{0,2}}[^\W\d]{{0,3}}{_SIGN}{{0,2}}\0")
 _SIGNS = "$€£¥₹₩₽₺₪¢"
 _CODES = "USD|EUR|GBP|JPY|CNY|CHF|CAD|AUD|NZD|INR|SEK|NOK|DKK|PLN|CZK|BRL|MXN|RUB|ZAR|DM|Rs|kr|zł"
 _PRICE = re.compile(
     rf"[{_SIGNS}] ?\.?\d|\d ?[{_SIGNS}円元]|"
     rf"\b(?:{_CODES})\.? ?\d|\d ?(?:{_CODES}|euros?|dollars?)\b"
 )
-_DIGIT = re.compile(r"\d")
+_CURRENCY = re.compile("|".join([*map(re.escape, _SIGNS + "円元"), _CODES]))
+_CURRENCY_OR_WORD = re.compile(f"{_CURRENCY.pattern}|euro|dollar")
 
 
 class Contents(NamedTuple):
@@ -30,43 +33,66 @@ class Contents(NamedTuple):
     prices: bool
 
 
-def contents(table: TableNode) -> Contents:
-    element = table.element
-    cells = "\0".join(_cell_texts(table)) if table.inner or _DIGIT.search(element.text) else ""
-    text = f"\0{' '.join(cells.split())}\0"
-    return Contents(
-        pictures=any(
-            _is_own(x, table) and not _is_spacer(x) for x in element.iter_elements(_PICTURES)
-        ),
-        forms=any(
-            _is_own(x, table) and (x.attr("type") or "").lower() != "hidden"
-            for x in element.iter_elements(_CONTROLS)
-        ),
-        numbers=bool(_NUMBER.search(text)),
-        prices=bool(_PRICE.search(text)),
-    )
+def contents(document: Document, tables: list[TableNode]) -> list[Contents]:
+    if not tables:
+        return []
+    pictures = _tables_with(document, _PICTURES, _is_no_spacer)
+    forms = _tables_with(document, _CONTROLS, _is_shown)
+    found = []
+    for table in tables:
+        element, text = table.element, _cell_texts(table)
+        numbers = _NUMBER.search(text) is not None
+        found.append(Contents(element in pictures, element in forms, numbers, _has_price(text)))
+    return found
 
 
 def own_text(table: TableNode) -> str:
     """The caption and the cells as a reader sees them, a space between each two."""
     parts = [table.caption] if table.caption else []
-    parts += (cell for row in table.rows for cell in row)
+    parts += table.cells
     return " ".join(filter(None, (visible_text(part, nested_tables=False) for part in parts)))
 
 
-def _cell_texts(table: TableNode) -> list[str]:
-    wrappers = {inner.element.closest("td, th") for inner in table.inner}
-    return [
-        visible_text(cell, nested_tables=False) if cell in wrappers else cell.text
-        for row in table.rows
-        for cell in row
-    ]
+def _cell_texts(table: TableNode) -> str:
+    """With a NUL on both sides of each."""
+    if table.inner:
+        wrappers = {inner.element.closest("td, th") for inner in table.inner}
+        texts = [
+            visible_text(cell, nested_tables=False) if cell in wrappers else cell.text
+            for cell in table.cells
+        ]
+    else:
+        texts = [cell.text for cell in table.cells]
+    return "\0" + "\0".join(texts).strip() + "\0"
 
 
-def _is_own(element: Element, table: TableNode) -> bool:
-    return not table.inner or element.closest("table") == table.element
+def _has_price(text: str) -> bool:
+    """A currency is found many times faster than a price, the more so without "e" and "d"."""
+    currency = _CURRENCY_OR_WORD if "euro" in text or "dollar" in text else _CURRENCY
+    if not currency.search(text):
+        return False
+    text = " ".join(text.split())
+    starts = (found.start() for found in currency.finditer(text))
+    return any(_PRICE.match(text, start - back) for start in starts for back in range(3))
 
 
-def _is_spacer(picture: Element) -> bool:
-    sides = (leading_number(picture.attr(side), _SPACER_PIXELS + 1) for side in ("width", "height"))
-    return min(sides) <= _SPACER_PIXELS
+def _tables_with(
+    document: Document, tags: tuple[str, ...], counts: Callable[[Element], bool]
+) -> set[Element | None]:
+    found: set[Element | None] = {None}
+    for tag in tags:  # one at a time, they come from the parser's index
+        for element in document.select(tag):
+            if (table := element.closest("table")) not in found and counts(element):
+                found.add(table)
+    return found
+
+
+def _is_shown(control: Element) -> bool:
+    return (control.attr("type") or "").lower() != "hidden"
+
+
+def _is_no_spacer(picture: Element) -> bool:
+    return (
+        leading_number(picture.attr("width"), _SPACER_PIXELS + 1) > _SPACER_PIXELS
+        and leading_number(picture.attr("height"), _SPACER_PIXELS + 1) > _SPACER_PIXELS
+    )

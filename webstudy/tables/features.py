@@ -7,11 +7,12 @@ from itertools import pairwise
 from math import log1p
 from typing import TypeVar
 
-from turbohtml import parse
+from turbohtml import Element, parse
 
 from webstudy.tables import cells as c
 from webstudy.tables.cells import Cell
-from webstudy.tables.structure import MAX_COLSPAN, Row, TableNode, find_tables, leading_number, span
+from webstudy.tables.glance import Features, glance
+from webstudy.tables.structure import Row, TableNode, find_tables, leading_number
 from webstudy.tables.surroundings import Surroundings
 
 TOP_ROWS, MIDDLE_ROWS, BOTTOM_ROWS = 10, 4, 2
@@ -26,7 +27,6 @@ _NAVIGATION = re.compile(
     r"|privacy|clickhere|subscribe|password|^next|^previous|^back|^more|advertis|^help|^faq"
 )
 _CONTACT = re.compile(r"phone|fax|tel\b|e-?mail|address")
-_DIGIT, _CAPITAL, _DECIMAL = map(re.compile, (r"\d", "[A-Z]", r"\d[.,]\d"))
 _ENUMERATION = re.compile(r"\(?\d{1,2}[.)]")
 _TRAITS = {
     "link": c.LINK,
@@ -39,11 +39,10 @@ _TRAITS = {
     "heading": c.HEADING,
 }
 
-Features = dict[str, float]
 Value = TypeVar("Value", int, str)
 
 
-def features(sampled: list[Row], table: TableNode, page: Surroundings) -> Features:
+def features(sampled: list[Row], table: TableNode) -> Features:
     rows = [[Cell(cell) for cell in row] for row in sampled]
     # Spacer rows and columns, and titles across the table, say nothing about what it holds.
     texts = [[cell for cell in row if cell.kind > c.MARK] for row in rows]
@@ -53,18 +52,19 @@ def features(sampled: list[Row], table: TableNode, page: Surroundings) -> Featur
     entries = [
         row for row, filled in zip(rows, texts, strict=True) if filled and len(row) in widths
     ]
-    found = page.features(table) | _markup(table, rows) | _characters(rows)
-    found |= _shape(table, rows, texts, records)
+    found = _markup(table, rows) | _characters(rows)
+    found |= _shape(rows, texts, records)
     found |= _contents(rows, texts)
-    found |= _columns(entries)
+    found |= _columns(entries, table.colspans)
     found |= _header(records)
     found |= _frame(rows, texts, entries)
     return found
 
 
-def feature_names() -> list[str]:
+def feature_names() -> tuple[list[str], list[str]]:
+    """Those of a glance, and those of a closer look."""
     (table,) = find_tables(parse("<table><tr><td>a<td>b</table>"))
-    return list(features(table.rows, table, Surroundings([table])))
+    return list(glance(table.rows, table, Surroundings([table]))), list(features(table.rows, table))
 
 
 def sample(table: TableNode) -> list[Row]:
@@ -76,37 +76,21 @@ def sample(table: TableNode) -> list[Row]:
 
 
 def _markup(table: TableNode, rows: list[list[Cell]]) -> Features:
-    element = table.element
-    border, width = element.attr("border"), element.attr("width") or ""
+    width = table.element.attr("width") or ""
     cells = [cell.element for row in rows for cell in row]
-    attributes = Counter(name for cell in cells for name in cell.attrs)
     aligns = Counter((cell.attr("align") or "").lower() for cell in cells)
     return {
-        "border": -1 if border is None else min(leading_number(border, 1), 2),
-        "cellpadding": leading_number(element.attr("cellpadding"), -1),
-        "cellspacing": leading_number(element.attr("cellspacing"), -1),
         "percent_wide": leading_number(width, 0) if "%" in width else -1,
         "pixels_wide": -1 if "%" in width else leading_number(width, 0),
-        "has_caption": table.caption is not None,
-        "has_thead": table.head_rows > 0,
-        "in_form": element.closest("form") is not None,
-        "th_share": sum(cell.tag == "th" for cell in cells) / len(cells),
         "right_aligned": aligns["right"] / len(cells),
         "centred": aligns["center"] / len(cells),
-    } | {
-        f"{name}_share": attributes[name] / len(cells)
-        for name in ("colspan", "rowspan", "bgcolor", "valign", "width", "height")
     }
 
 
-def _shape(
-    table: TableNode, rows: list[list[Cell]], texts: list[list[Cell]], records: list[list[Cell]]
-) -> Features:
+def _shape(rows: list[list[Cell]], texts: list[list[Cell]], records: list[list[Cell]]) -> Features:
     written = [len(row) for row in texts if row]
     usual, as_usual = _commonest(written)
     return {
-        "rows": len(table.rows),
-        "cells_in_longest_row": max(map(len, rows)),
         "regular_rows": _commonest([len(row) for row in rows])[1],
         "blank_rows": 1 - len(written) / len(rows),
         "records": len(records),
@@ -152,17 +136,14 @@ def _characters(rows: list[list[Cell]]) -> Features:
     cells = [cell for row in rows for cell in row]
     text = " ".join(cell.text for cell in cells)
     return {
-        "digits": len(_DIGIT.findall(text)) / len(text),
-        "capitals": len(_CAPITAL.findall(text)) / len(text),
         "links_per_cell": sum(cell.links for cell in cells) / len(cells),
-        "decimals": len(_DECIMAL.findall(text)) / len(cells),
         "units": sum(map(text.count, "$%£€")) / len(cells),
         "separators": sum(map(text.count, "|·•[")) / len(cells),
         "contact_words": len(_CONTACT.findall(text.lower())) / len(rows),
     }
 
 
-def _columns(records: list[list[Cell]]) -> Features:
+def _columns(records: list[list[Cell]], colspans: dict[Element, int]) -> Features:
     """In a data table the cells of a column are alike, and the columns differ from each other."""
     body = records[1:] if len(records) > 2 else records
     by_position: dict[int, list[Cell]] = {}
@@ -171,7 +152,7 @@ def _columns(records: list[list[Cell]]) -> Features:
         for cell in row:
             if cell.kind > c.MARK:
                 by_position.setdefault(x, []).append(cell)
-            x += span(cell.element, "colspan", MAX_COLSPAN) or 1
+            x += colspans.get(cell.element, 1)
     columns = [by_position[x] for x in sorted(by_position) if 2 * len(by_position[x]) >= len(body)]
     found: Features = {"columns": len(columns), "stray_columns": len(by_position) - len(columns)}
     profiles = [_profile(column) for column in columns] or [dict.fromkeys(_PROFILE, -1.0)]
@@ -194,7 +175,7 @@ def _columns(records: list[list[Cell]]) -> Features:
 
 
 _COMPARED = ("figures", "links", "length", "spread", "same_shape", "distinct")
-_PROFILE = (*_COMPARED, "same_kind", "bold", "colons", "sorted", "controls", "breaks", "words")
+_PROFILE = (*_COMPARED, "same_kind", "bold", "colons", "controls")
 
 
 def _profile(column: list[Cell]) -> Features:
@@ -213,10 +194,7 @@ def _profile(column: list[Cell]) -> Features:
         "same_kind": _commonest(kinds)[1],
         "bold": sum(1 for cell in column if cell.traits & c.BOLD) / count,
         "colons": sum(text.endswith(":") for text in texts) / count,
-        "sorted": _mean([a <= b for a, b in pairwise(texts)]),
         "controls": kinds.count(c.CONTROL) / count,
-        "breaks": sum(1 for cell in column if cell.traits & (c.BREAK | c.BLOCK)) / count,
-        "words": sum(cell.words for cell in column) / count,
     }
 
 

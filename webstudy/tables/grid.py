@@ -21,10 +21,11 @@ Slots = list[list[Element | None]]
 def lay_out(table: TableNode) -> Slots:
     """The cell that covers each slot. Rows and cells that take no room are left out."""
     groups = [[_shown(row) for row in group if not _is_gone(row)] for group in table.row_groups]
-    placed = list(place_cells(groups))
+    placed = list(place_cells(table, groups))
     height = sum(map(len, groups))
-    width = max((cell.x + cell.width for cell in placed), default=0)
-    if width * height > MAX_SLOTS or sum(c.width * c.height for c in placed) > 2 * MAX_SLOTS:
+    width = max((x + columns for _, x, _, columns, _ in placed), default=0)
+    covered = sum(columns * rows for *_, columns, rows in placed)
+    if width * height > MAX_SLOTS or covered > 2 * MAX_SLOTS:
         raise TableTooLarge(
             f"its grid would have {height:,} rows of {width:,} columns; "
             f"the limit is {MAX_SLOTS:,} cells"

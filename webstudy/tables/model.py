@@ -4,7 +4,7 @@ import hashlib
 import json
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from importlib import resources
@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from webstudy.tables.features import feature_names
+from webstudy.tables.glance import Features
 
 FORMAT = "webstudy table model"
 VERSION = 1
@@ -19,27 +20,40 @@ VERSION = 1
 
 MAX_BYTES = 20 * 1024 * 1024
 
+SURE = 1.75
+"""A glance's score beyond which there is no closer look: odds of about 6 to 1, either way."""
+
 Tree = Any
 """A score, or `[feature, threshold, tree if at most that, tree if more]`."""
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
+    glance_trees: list[Tree]
     trees: list[Tree]
     name: str = ""
 
-    def probability(self, features: Mapping[str, float]) -> float:
-        score = 0.0
-        for node in self.trees:
-            while type(node) is list:
-                node = node[2] if features[node[0]] <= node[1] else node[3]
-            score += node
+    def probability(self, glance: Features, closer_look: Callable[[], Features]) -> float:
+        score = _score(self.glance_trees, glance)
+        if abs(score) < SURE:
+            score = _score(self.trees, glance | closer_look())
         return (1 + math.tanh(score / 2)) / 2
 
     def as_json(self, trained_on: Mapping[str, int]) -> str:
-        head = json.dumps({"format": FORMAT, "version": VERSION, "trained_on": trained_on})
-        trees = ",\n".join(json.dumps(tree, separators=(",", ":")) for tree in self.trees)
-        return f'{head[:-1]}, "trees": [\n{trees}\n]}}\n'
+        text = json.dumps({"format": FORMAT, "version": VERSION, "trained_on": trained_on})[:-1]
+        for key, trees in (("glance_trees", self.glance_trees), ("trees", self.trees)):
+            lines = ",\n".join(json.dumps(tree, separators=(",", ":")) for tree in trees)
+            text += f', "{key}": [\n{lines}\n]'
+        return text + "}\n"
+
+
+def _score(trees: list[Tree], features: Features) -> float:
+    score = 0.0
+    for node in trees:
+        while type(node) is list:
+            node = node[2] if features[node[0]] <= node[1] else node[3]
+        score += node
+    return score
 
 
 @cache
@@ -54,8 +68,14 @@ def load_model(path: str | os.PathLike[str]) -> Model:
     if len(data) > MAX_BYTES:
         raise ValueError("a model file is at most 20 MiB")
     model = _parse(data, "a model of the user's")
-    known = feature_names()
-    waiting = list(model.trees)
+    first, closer = feature_names()
+    _check(model.glance_trees, first)
+    _check(model.trees, first + closer)
+    return model
+
+
+def _check(trees: list[Tree], known: list[str]) -> None:
+    waiting = list(trees)
     while waiting:
         match waiting.pop():
             case float(score) | int(score) if math.isfinite(score):
@@ -64,7 +84,6 @@ def load_model(path: str | os.PathLike[str]) -> Model:
                 waiting += (low, high)
             case node:
                 raise ValueError(f"the model has a node that makes no sense: {str(node)[:60]}")
-    return model
 
 
 def _parse(data: bytes, what: str) -> Model:
@@ -73,9 +92,14 @@ def _parse(data: bytes, what: str) -> Model:
     except (ValueError, RecursionError):
         content = None
     match content:
-        case {"format": str(kind), "version": version, "trees": list(trees)} if kind == FORMAT:
-            if version != VERSION:
-                raise ValueError(f"the model has format version {version}: upgrade webstudy")
-            digest = hashlib.sha256(json.dumps(trees).encode()).hexdigest()[:12]
-            return Model(trees, f"{what} ({digest})")
+        case {"format": str(kind), "version": version} if kind == FORMAT and version != VERSION:
+            raise ValueError(f"the model has format version {version}: upgrade webstudy")
+        case {
+            "format": str(kind),
+            "version": _,
+            "glance_trees": list(first),
+            "trees": list(trees),
+        } if kind == FORMAT:
+            digest = hashlib.sha256(json.dumps([first, trees]).encode()).hexdigest()[:12]
+            return Model(first, trees, f"{what} ({digest})")
     raise ValueError("it is not a model written by `scrapy train`")

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from itertools import chain, repeat
+from typing import Any
 
 from turbohtml import Axis, Document, Element
 
@@ -12,9 +13,14 @@ MAX_ROWSPAN = 65534
 MAX_SPANS_PER_CELL = 50
 
 _LEADING_NUMBER = re.compile(r"[ \t\n\f\r]*\+?0*(\d{1,9})", re.ASCII)
-_CELL_TAGS: list[str] = ["td", "th"]
+_SMALL_NUMBERS = {str(number): number for number in range(100)}
+_CELL_TAGS: Any = ["td", "th"]
+_CHILDREN = Axis.CHILDREN
+_MARKED = "td:is([style], [scope], [role], [headers], [abbr], [axis])"
 
 Row = list[Element]
+Placed = tuple[Element, int, int, int, int]
+"""A cell, its first column and row, and how many columns and rows it covers."""
 
 
 @dataclass(slots=True, eq=False)
@@ -23,98 +29,129 @@ class TableNode:
     row_groups: list[list[Row]]
     """The table's own cells, by row group and row, in the order that a browser shows them."""
     rows: list[Row]
+    cells: list[Element]
+    longest_row: int
     head_rows: int
     """How many rows its <thead> has."""
     caption: Element | None
+    parts: list[str]
+    """The tags of its children."""
     depth: int = 0
     inner: list["TableNode"] = field(default_factory=list)
+    colspans: dict[Element, int] = field(default_factory=dict)
+    rowspans: dict[Element, int] = field(default_factory=dict)
+    """Of the cells that give one."""
+    marked: list[Element] = field(default_factory=list)
+    """The cells that are <th>, or have a style, or an attribute meant for screen readers."""
 
 
 class TableTooLarge(ValueError):
     """The table's spans would make a grid out of all proportion to its markup."""
 
 
-class Placed(NamedTuple):
-    cell: Element
-    x: int
-    y: int
-    width: int
-    height: int
-
-
 def find_tables(document: Document) -> list[TableNode]:
     """In document order. Takes what a browser never shows as content out of `document`."""
     document.remove("template, script, style")
-    nodes: dict[Element, TableNode] = {}
-    for element in document.iter_elements("table"):
+    nodes: dict[Element | None, TableNode] = {}
+    for element in document.select("table"):
         node = nodes[element] = _node(element)
-        if outer := element.parent and element.parent.closest("table"):
-            node.depth = nodes[outer].depth + 1
-            nodes[outer].inner.append(node)
+        parent = element.parent
+        if parent is not None and (outer := nodes.get(parent.closest("table"))):
+            node.depth = outer.depth + 1
+            outer.inner.append(node)
+    if nodes:
+        _note_attributes(document, nodes)
     return list(nodes.values())
 
 
 def _node(table: Element) -> TableNode:
     head: list[Row] | None = None
-    bodies: list[list[Row]] = []
+    groups: list[list[Row]] = []
     feet: list[list[Row]] = []
-    caption = None
+    caption, parts = None, []
     # The parser puts every row into a row group.
-    for child in table.find_all(True, axis=Axis.CHILDREN):
-        tag = child.tag
+    for child in table.find_all(True, axis=_CHILDREN):
+        parts.append(tag := child.tag)
         if tag in ("tbody", "thead", "tfoot"):
             group = [
-                row.find_all(_CELL_TAGS, axis=Axis.CHILDREN)  # type: ignore[arg-type]
-                for row in child.find_all("tr", axis=Axis.CHILDREN)
+                row.find_all(_CELL_TAGS, axis=_CHILDREN)
+                for row in child.find_all("tr", axis=_CHILDREN)
             ]
             if tag == "thead" and head is None:
                 head = group
             else:
-                (feet if tag == "tfoot" else bodies).append(group)
+                (feet if tag == "tfoot" else groups).append(group)
         elif tag == "caption":
             caption = caption or child
-    groups = [head, *bodies, *feet] if head else bodies + feet
-    rows = groups[0] if len(groups) == 1 else [row for group in groups for row in group]
-    return TableNode(table, groups, rows, len(head or ()), caption)
+    if head or feet:
+        groups = [head, *groups, *feet] if head else groups + feet
+    rows = groups[0] if len(groups) == 1 else list(chain(*groups))
+    cells = rows[0] if len(rows) == 1 else list(chain(*rows))
+    longest = len(cells) if len(rows) < 2 else max(map(len, rows))
+    return TableNode(table, groups, rows, cells, longest, len(head or ()), caption, parts)
 
 
-def place_cells(row_groups: list[list[Row]]) -> Iterator[Placed]:
+def _note_attributes(document: Document, nodes: dict[Element | None, TableNode]) -> None:
+    """Few cells have these, and to search the page is much cheaper than to ask each cell."""
+    owners = {cell: node for node in nodes.values() for cell in node.cells}
+    for tag in _CELL_TAGS:
+        for cell in document.find_all(tag, colspan=True):
+            if node := owners.get(cell):
+                node.colspans[cell] = _span(cell.attr("colspan"), MAX_COLSPAN) or 1
+        for cell in document.find_all(tag, rowspan=True):
+            if node := owners.get(cell):
+                node.rowspans[cell] = _span(cell.attr("rowspan"), MAX_ROWSPAN)
+    for cell in document.select("th") + document.select(_MARKED):
+        if node := owners.get(cell):
+            node.marked.append(cell)
+
+
+def place_cells(table: TableNode, row_groups: list[list[Row]]) -> Iterator[Placed]:
     """HTML's table model. As in a browser, a rowspan ends with its row group."""
+    colspans, rowspans = table.colspans, table.rowspans
     y, allowance = 0, 1000
     for group in row_groups:
         end = y + len(group)
         hanging: list[tuple[int, int, int]] = []  # first column, end column, end row
         for row in group:
-            if row:
-                above = sorted((span for span in hanging if span[2] > y), reverse=True)
+            above = []
+            if row and hanging:
+                above = sorted([span for span in hanging if span[2] > y], reverse=True)
                 hanging = above.copy()
-                allowance += MAX_SPANS_PER_CELL * len(row) - len(above)
-                if allowance < 0:
-                    raise TableTooLarge(f"over {MAX_SPANS_PER_CELL} rowspans pass each cell")
+            allowance += MAX_SPANS_PER_CELL * len(row) - len(above)
+            if allowance < 0:
+                raise TableTooLarge(f"over {MAX_SPANS_PER_CELL} rowspans pass each cell")
             x = 0
             for cell in row:
                 while above and above[-1][0] <= x:
                     x = max(x, above.pop()[1])
-                width = span(cell, "colspan", MAX_COLSPAN) or 1
-                height = min(span(cell, "rowspan", MAX_ROWSPAN) or end, end - y)
+                width = colspans.get(cell, 1)
+                height = min(rowspans[cell] or end, end - y) if cell in rowspans else 1
                 if height > 1:
                     hanging.append((x, x + width, y + height))
-                yield Placed(cell, x, y, width, height)
+                yield cell, x, y, width, height
                 x += width
             y += 1
 
 
 def column_count(table: TableNode) -> int:
-    if table.element.select_one("[colspan], [rowspan]") is None:
-        return max(map(len, table.rows), default=0)
-    return max((placed.x + placed.width for placed in place_cells(table.row_groups)), default=0)
+    if table.rowspans:
+        return max([x + width for _, x, _, width, _ in place_cells(table, table.row_groups)])
+    if table.colspans:
+        width_of, ones = table.colspans.get, repeat(1)
+        return max([sum(map(width_of, row, ones)) for row in table.rows])
+    return table.longest_row
 
 
-def span(cell: Element, attribute: str, most: int) -> int:
-    return min(leading_number(cell.attr(attribute), 1), most)
+def _span(value: str | None, most: int) -> int:
+    return min(leading_number(value, 1), most)
 
 
 def leading_number(value: str | None, default: int) -> int:
     """An attribute's value as HTML reads a non-negative integer."""
-    number = _LEADING_NUMBER.match(value) if value else None
+    if not value:
+        return default
+    if value in _SMALL_NUMBERS:
+        return _SMALL_NUMBERS[value]
+    number = _LEADING_NUMBER.match(value)
     return int(number[1]) if number else default

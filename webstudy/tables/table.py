@@ -14,7 +14,7 @@ from webstudy.reporting.text import inert_cell
 from webstudy.tables.classifier import data_probability, is_data
 from webstudy.tables.grid import Slots, header_rows, lay_out, texts
 from webstudy.tables.model import Model, bundled_model, load_model
-from webstudy.tables.structure import TableNode, find_tables
+from webstudy.tables.structure import find_tables
 from webstudy.tables.surroundings import Surroundings
 from webstudy.tables.text import is_hidden, visible_text
 
@@ -33,20 +33,18 @@ def read_tables(
             f"read_tables() takes a page as text or bytes, not a {type(html).__name__}: "
             "pass response.body, or path.read_bytes()"
         )
-    return tables_of(parse_html(html), url, bundled_model() if model is None else load_model(model))
+    chosen = bundled_model() if model is None else load_model(model)
+    page = PageTables(parse_html(html), url, chosen)
+    return [Table(page, index) for index in range(len(page.nodes))]
 
 
-def tables_of(document: Document, url: str | None, model: Model) -> list["Table"]:
-    nodes = find_tables(document)
-    page = _Page(document, url, model, Surroundings(nodes))
-    return [Table(page, node, index) for index, node in enumerate(nodes)]
+class PageTables:
+    """What the tables of one page share."""
 
-
-class _Page:
-    def __init__(
-        self, document: Document, url: str | None, model: Model, tables: Surroundings
-    ) -> None:
-        self.document, self.url, self.model, self.tables = document, url, model, tables
+    def __init__(self, document: Document, url: str | None, model: Model) -> None:
+        self.document, self.url, self.model = document, url, model
+        self.nodes = find_tables(document)
+        self.surroundings = Surroundings(self.nodes)
 
     @cached_property
     def headings(self) -> dict[Element, str]:
@@ -63,16 +61,16 @@ class _Page:
 class Table:
     """One `<table>`. Everything about it is worked out when it is first asked for."""
 
-    def __init__(self, page: _Page, node: TableNode, index: int) -> None:
-        self._page, self._node = page, node
+    def __init__(self, page: PageTables, index: int) -> None:
+        self._page, self._node = page, page.nodes[index]
         self.index = index
         self.url = page.url
-        self.line = node.element.source_line or 0
+        self.line = self._node.element.source_line or 0
 
     @cached_property
     def probability(self) -> float:
         """That the table holds data."""
-        return data_probability(self._node, self._page.tables, self._page.model)
+        return data_probability(self._node, self._page.surroundings, self._page.model)
 
     @property
     def label(self) -> Literal["data", "layout"]:

@@ -30,7 +30,7 @@ _HIDING = re.compile(
     re.IGNORECASE,
 )
 _GONE = re.compile(r"(?:^|;)\s*display\s*:\s*none\s*(?:[;!]|$)", re.IGNORECASE)
-_INVISIBLE = str.maketrans("", "", "\u00ad\u200b\ufeff")
+_INVISIBLE = re.compile("[\u00ad\u200b\ufeff]")
 
 
 def takes_no_room(element: Element) -> bool:
@@ -50,18 +50,18 @@ def visible_text(element: Element, *, nested_tables: bool = True) -> str:
     waiting: list[Node | None] = [*reversed(element.children)]
     while waiting:
         node = waiting.pop()
-        if node is None:
-            pieces.append(" ")
-        elif isinstance(node, Text):
+        if type(node) is Text:
             pieces.append(node.data)
-        elif isinstance(node, Element):
+        elif type(node) is Element:
             tag = node.tag
-            if tag in _NEVER_SHOWN or is_hidden(node):
+            if tag in _NEVER_SHOWN or (node.attrs and is_hidden(node)):
                 continue
             if tag in BLOCKS:
                 pieces.append(" ")
                 waiting.append(None)
             if nested_tables or tag != "table":
                 waiting += reversed(node.children)
+        elif node is None:
+            pieces.append(" ")
     text = "".join(pieces)
-    return " ".join((text if text.isascii() else text.translate(_INVISIBLE)).split())
+    return " ".join((text if text.isascii() else _INVISIBLE.sub("", text)).split())

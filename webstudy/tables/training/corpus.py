@@ -11,7 +11,8 @@ from pathlib import Path
 from webstudy.errors import BadInput
 from webstudy.media import parse_html
 from webstudy.tables.classifier import examine
-from webstudy.tables.features import Features
+from webstudy.tables.glance import Features
+from webstudy.tables.model import Model
 from webstudy.tables.rules import is_data_by_2005_rule, is_data_by_two_rows
 from webstudy.tables.structure import find_tables
 from webstudy.tables.surroundings import Surroundings
@@ -28,9 +29,12 @@ class Example:
     is_leaf: bool
     is_data: bool
     case: float | Features
-    """What `classifier.examine` makes of it."""
+    """The probability of an obvious case, or else all of the features."""
     by_2005_rule: bool
     by_two_rows: bool
+
+    def probability(self, model: Model) -> float:
+        return model.probability(self.case, dict) if isinstance(self.case, dict) else self.case
 
 
 def read_corpora(path: Path) -> Iterator[Example]:
@@ -81,13 +85,14 @@ def _examples(corpus: str, read: Callable[[str], bytes]) -> Iterator[Example]:
                     f"and the page has {len(tables)} tables"
                 )
             table = tables[int(index)]
+            case = examine(table, surroundings)
             yield Example(
                 corpus=corpus,
                 site=row.get("site") or page,
                 page=page,
                 is_leaf=not table.inner,
                 is_data=label == "data",
-                case=examine(table, surroundings),
+                case=case if isinstance(case, float) else case.glance | case.closer_look(),
                 by_2005_rule=is_data_by_2005_rule(table),
                 by_two_rows=is_data_by_two_rows(table),
             )

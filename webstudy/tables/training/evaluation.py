@@ -63,8 +63,7 @@ def _held_out(examples: Sequence[Example], groups: list[object], seed: int) -> I
         model = fit([example for own, example in folds if own != fold])
         for own, example in folds:
             if own == fold:
-                case = example.case
-                yield example, is_data(model.probability(case) if isinstance(case, dict) else case)
+                yield example, is_data(example.probability(model))
 
 
 def _score(corpus: str, method: str, verdicts: Iterable[Verdict]) -> Score:

@@ -15,7 +15,13 @@ from webstudy.tables.features import feature_names
 from webstudy.tables.model import Model, Tree
 from webstudy.tables.training.corpus import Example
 
-ROUNDS = 400
+GLANCE = {"num_iterations": 60, "learning_rate": 0.2, "feature_fraction": 0.3}
+CLOSER_LOOK = {
+    "num_iterations": 800,
+    "learning_rate": 0.05,
+    "feature_fraction": 0.2,
+    "extra_trees": True,  # thresholds drawn by lot cannot hug single sites
+}
 MIN_OF_EACH_CLASS = 10
 
 _FOR_DATA = """
@@ -25,6 +31,7 @@ _FOR_DATA = """
     other_columns_same_kind other_columns_same_shape plain_texts record_share records regular_rows
     right_aligned striped texts texts_in_usual_row th_share title_stands_out top_coloured
     top_column_names top_emphasis_over_rest top_labels_over_rest top_th units usual_rows
+    fullness text_share
 """.split()  # noqa: SIM905
 _FOR_LAYOUT = """
     contact_words control_cells ends_with_colon enumerated first_column_colons first_column_controls
@@ -48,30 +55,36 @@ def fit(examples: Sequence[Example]) -> Model:
             f"too few tables to learn from: {classes[True]} data and {classes[False]} layout, "
             f"obvious ones aside, where {MIN_OF_EACH_CLASS} of each are needed"
         )
-    names = feature_names()
     # A site that repeats one template fifty times has not taught us fifty things.
     alike = Counter((example.site, example.is_data) for example, _ in cases)
     weights = numpy.array([alike[example.site, example.is_data] ** -1.0 for example, _ in cases])
-    data = lightgbm.Dataset(
-        numpy.array([[case[name] for name in names] for _, case in cases], dtype=float),
-        numpy.array([example.is_data for example, _ in cases]),
-        weight=weights / weights.mean(),
-    )
-    settings = {
-        "objective": "binary",
-        "num_leaves": 4,
-        "learning_rate": 0.05,
-        "feature_fraction": 0.2,
-        "max_bin": 31,
-        "min_data_in_leaf": min(10, len(cases) // 10),
-        "monotone_constraints": [(name in _FOR_DATA) - (name in _FOR_LAYOUT) for name in names],
-        "use_missing": False,
-        "deterministic": True,
-        "num_threads": 1,
-        "verbose": -1,
-    }
-    trees = lightgbm.train(settings, data, ROUNDS).dump_model()["tree_info"]
-    return Model([_plain(tree["tree_structure"], names) for tree in trees])
+
+    def trees(names: list[str], own_settings: dict[str, float]) -> list[Tree]:
+        data = lightgbm.Dataset(
+            numpy.array([[case[name] for name in names] for _, case in cases], dtype=float),
+            numpy.array([example.is_data for example, _ in cases]),
+            weight=weights / weights.mean(),
+        )
+        settings = {
+            "objective": "binary",
+            "num_leaves": 4,
+            "max_bin": 31,
+            "min_data_in_leaf": min(10, len(cases) // 10),
+            "monotone_constraints": [_direction(name.removeprefix("glance_")) for name in names],
+            "use_missing": False,
+            "deterministic": True,
+            "num_threads": 1,
+            "verbose": -1,
+        }
+        grown = lightgbm.train(settings | own_settings, data).dump_model()["tree_info"]
+        return [_plain(tree["tree_structure"], names) for tree in grown]
+
+    first, closer = feature_names()
+    return Model(trees(first, GLANCE), trees(first + closer, CLOSER_LOOK))
+
+
+def _direction(name: str) -> int:
+    return (name in _FOR_DATA) - (name in _FOR_LAYOUT)
 
 
 def _plain(node: dict[str, Any], names: list[str]) -> Tree:
