@@ -1,0 +1,50 @@
+"""The real pages of a labelled corpus, as a web archive and as sites of the made-up web."""
+
+import gzip
+import tarfile
+from itertools import islice, product
+from string import ascii_lowercase
+
+from benchmarks.census_peers import MAX_PAGES
+from tests.madeup import warcs
+from tests.madeup.replies import Reply
+from tests.madeup.web import Host
+
+_HTML = {"Content-Type": "text/html"}
+# Ahead of the page's own links, which lead to nothing here. A <base> would send them elsewhere.
+_MENU = b"<base href=/>" + b"".join(b"<a href=/%d></a>" % n for n in range(1, MAX_PAGES))
+
+
+def read_pages(corpus):
+    with tarfile.open(corpus) as files:
+        members = (each for each in files if each.isfile() and "/pages/" in each.name)
+        pages = {each.name: files.extractfile(each).read() for each in members}
+    return [pages[name] for name in sorted(pages)]
+
+
+def names(count):
+    return ["".join(x) + ".com" for x in islice(product(ascii_lowercase, repeat=4), count)]
+
+
+def write_archive(path, pages, count):
+    """The pages over and over, ten to a site, each in a gzip member as crawlers write them."""
+    sites = names(count // MAX_PAGES + 1)
+    with path.open("wb") as file:
+        for number in range(count):
+            url = f"http://{sites[number // MAX_PAGES]}/{number}"
+            # Fewer pages than the corpus has are taken from all over it.
+            page = pages[number * max(len(pages), count) // count % len(pages)]
+            file.write(gzip.compress(warcs.record(url, page, headers=_HTML), 6, mtime=0))
+    return path
+
+
+def hosts(pages, count):
+    """Sites of ten pages each, by name."""
+    served = [Reply(_MENU + page, headers=_HTML) for page in pages]
+    paths = ["/", *(f"/{number}" for number in range(1, MAX_PAGES))]
+    return {
+        name: Host(
+            {path: served[(site * MAX_PAGES + n) % len(served)] for n, path in enumerate(paths)}
+        )
+        for site, name in enumerate(names(count))
+    }

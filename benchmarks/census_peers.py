@@ -1,0 +1,83 @@
+"""What benchmarks.census_speed sets the census against. Each prints the pages that it read.
+
+python -m benchmarks.census_peers parse|pandas WARC
+python -m benchmarks.census_peers spider FILE_OF_URLS
+"""
+
+import io
+import sys
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import urlsplit
+
+MAX_PAGES = 10
+
+
+def bodies(warc):
+    from warcio.archiveiterator import ArchiveIterator
+
+    with Path(warc).open("rb") as file:
+        for record in ArchiveIterator(file):
+            if record.rec_type == "response":
+                yield record.content_stream().read()
+
+
+def parse(warc):
+    import turbohtml
+
+    return sum(turbohtml.parse(body) is not None for body in bodies(warc))
+
+
+def pandas(warc):
+    from pandas import read_html
+
+    pages = 0
+    for body in bodies(warc):
+        pages += 1
+        # It raises for a page with no table, and for some with odd ones.
+        with suppress(ValueError, IndexError):
+            read_html(io.BytesIO(body), flavor="lxml")
+    return pages
+
+
+def spider(urls):
+    from scrapy import Spider
+    from scrapy.crawler import AsyncCrawlerProcess
+    from scrapy.linkextractors import LinkExtractor
+
+    asked, counted = Counter(), Counter()
+
+    class Plain(Spider):
+        name = "plain"
+        start_urls = Path(urls).read_text().split()
+        extractor = LinkExtractor()
+        seen = set(start_urls)
+
+        def parse(self, response):
+            host = urlsplit(response.url).netloc
+            counted[host] += 1
+            rows = [len(table.css("tr")) for table in response.css("table")]
+            yield {"url": response.url, "tables": len(rows), "data": sum(n > 10 for n in rows)}
+            for link in self.extractor.extract_links(response):
+                is_new = urlsplit(link.url).netloc == host and link.url not in self.seen
+                if is_new and asked[host] < MAX_PAGES - 1:
+                    asked[host] += 1
+                    self.seen.add(link.url)
+                    yield response.follow(link)
+
+    settings = {
+        "DOWNLOAD_DELAY": 0,
+        "FEEDS": {Path(urls).with_name("plain.csv"): {"format": "csv", "overwrite": True}},
+        "LOG_LEVEL": "ERROR",
+        "REMOTE_CONTROL_ENABLED": False,
+        "TELNETCONSOLE_ENABLED": False,
+    }
+    process = AsyncCrawlerProcess(settings)
+    process.crawl(Plain)
+    process.start()
+    return counted.total()
+
+
+if __name__ == "__main__":
+    print({"parse": parse, "pandas": pandas, "spider": spider}[sys.argv[1]](sys.argv[2]))
