@@ -6,15 +6,19 @@ import select
 import shutil
 import signal
 import socket
+import sys
 from contextlib import suppress
 
 import psutil
 import pytest
+from scrapy.settings import Settings
 
 from tests.conftest import missing
 from tests.madeup import processes
 from tests.madeup.replies import DATA_TABLE, Reply, hang, in_turn, page, redirect, text
+from webstudy.errors import BadInput
 from webstudy.media import parse_html
+from webstudy.rendering.options import read_options
 from webstudy.shells import is_shell
 
 PROSE = "<p>" + "Some words to read. " * 100
@@ -99,7 +103,7 @@ def test_full_pages(html):
 
 def test_a_census_counts_what_scripts_make(chromium, web, census):
     app = """
-        alert("Welcome"); confirm("Sure?");
+        alert("Welcome"); confirm("Sure?"); new EventSource("/events");
         document.title = "Made by script";
         root.innerHTML = "<a href=/next>next</a><img src=/a.png><iframe src=/frame></iframe>";
         setTimeout(async () => {
@@ -283,7 +287,7 @@ def test_a_page_is_not_held_up_by_our_delay_or_a_dead_tracker(chromium, web, cen
     parts = "".join(f"<script src=/{number}.js></script>" for number in range(12))
     web.add("site.test", {"/": shell(f"{MAKE_TABLE} fetch('//dead.test/')", parts), "*": code("")})
     web.add("dead.test", hang)
-    settings = {"DOWNLOAD_DELAY": 60, "ROBOTSTXT_OBEY": False, "DOWNLOAD_TIMEOUT": 5}
+    settings = {"DOWNLOAD_DELAY": 60, "ROBOTSTXT_OBEY": False, "WEBSTUDY_RENDER_TIMEOUT": 45}
     run = census(names=["site.test"], render="auto", settings=PATIENT | settings)
     assert (run.status, run.summary["rendered"], run.sites["site.test"]["tables"]) == (0, 1, "1")
 
@@ -333,6 +337,12 @@ def test_a_browser_that_does_not_start_ends_the_run(web, census):
     assert (run.status, run.outcomes) == (3, {"site.test": "pending"})
     assert "did not start" in run.stderr
     assert run.stderr.count("\n") == 1
+
+
+def test_the_extra_is_named_if_it_is_missing(monkeypatch):
+    monkeypatch.setitem(sys.modules, "scrapy_playwright", None)
+    with pytest.raises(BadInput, match=r"pip install .*\[render\]"):
+        read_options(Settings())
 
 
 def test_refusals(web, census, charlie, snarf, tmp_path):

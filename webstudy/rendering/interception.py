@@ -17,6 +17,7 @@ from webstudy.urls import web_url
 
 _STATIC = ("Script", "Stylesheet")
 _WANTED = (*_STATIC, "XHR", "Fetch", "Preflight", "Other")
+_UNWANTED_TYPES = ("image/", "text/event-stream")
 _HEADER_NAME = re.compile(rb"[\w!#$%&'*+.^`|~-]+")
 _SPENT_HEADERS = re.compile(rb"content-(?:disposition|encoding|length)|transfer-encoding", re.I)
 
@@ -68,7 +69,7 @@ class Interception:
         request, kind = event["request"], event["resourceType"]
         if kind == "Document":
             return self._document(event["frameId"], request)
-        if kind not in _WANTED or request["headers"].get("Accept", "").startswith("image/"):
+        if kind not in _WANTED or request["headers"].get("Accept", "").startswith(_UNWANTED_TYPES):
             return None
         body = b"".join(b64decode(x.get("bytes", "")) for x in request.get("postDataEntries", ()))
         cause = self._redirects.get(event.get("redirectedRequestId", ""))

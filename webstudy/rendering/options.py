@@ -12,6 +12,7 @@ from scrapy.settings import BaseSettings
 from webstudy.errors import BadInput
 
 BROWSERS = (
+    "chromium-headless-shell",  # it has no windows to make, and so is the cheapest
     "chromium",
     "chromium-browser",
     "google-chrome",

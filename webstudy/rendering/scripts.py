@@ -27,9 +27,9 @@ WATCH = """(() => {
   delete window.webkitRTCPeerConnection;
 })()"""
 
-LOADING, BUSY, QUIET, BLANK = range(4)
-STATE = f"""document.readyState != "complete" ? {LOADING}
-  : __webstudyIsBusy() ? {BUSY}
+GONE, BUSY, QUIET, BLANK = range(4)
+STATE = f"""!location.protocol.startsWith("http") ? {GONE}
+  : __webstudyIsBusy() || document.readyState != "complete" ? {BUSY}
   : document.body?.innerText.trim().length > 20 ? {QUIET} : {BLANK}"""
 
 # Not outerHTML: that has no bound, lacks shadow trees, and has <noscript> as markup that our parser

@@ -42,7 +42,9 @@ class Tab:
                     return Rendering(failure=failure)
             if error := work.exception():
                 why = str(error).partition("\n")[0]
-                return Rendering(failure=self._failure(0, 0) or f"the browser failed: {why}")
+                return Rendering(
+                    failure=self._failure(0, 0) or f"it was lost in the browser: {why}"
+                )
             return work.result()
         finally:
             work.cancel()
@@ -87,7 +89,9 @@ class Tab:
             if self._requests.answering:
                 continue
             state = await _evaluate(devtools, scripts.STATE)
-            if state == scripts.LOADING or self._requests.answering:
+            if state == scripts.GONE:
+                raise RuntimeError("the page closed itself")
+            if self._requests.answering:
                 continue
             is_at_work = state == scripts.BUSY or answered != self._requests.answered
             quiet, answered = 0 if is_at_work else quiet + 1, self._requests.answered
