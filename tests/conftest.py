@@ -12,6 +12,9 @@ from tests.tables.chromium import launch_options
 
 QUICK = {"DOWNLOAD_DELAY": 0, "DOWNLOAD_TIMEOUT": 20}
 SLOWEST = (
+    "tests/test_rendering.py",
+    "tests/test_scrapyd.py",
+    "tests/feeds/test_delivery.py",
     "tests/census/test_resume.py",
     "tests/test_docs.py",
     "tests/census/test_workers.py",
@@ -19,7 +22,6 @@ SLOWEST = (
     "tests/fetching/test_stopping.py",
     "tests/census/test_reports.py",
     "tests/census/test_outcomes.py",
-    "tests/test_scrapyd.py",
     "tests/web/",
 )
 

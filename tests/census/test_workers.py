@@ -6,8 +6,8 @@ import random
 import signal
 import subprocess
 import threading
-from pathlib import Path
 
+import psutil
 import pytest
 
 from tests.census.test_shards import assert_same
@@ -47,15 +47,14 @@ def archives(web, tmp_path_factory):
 
 
 def workers_of(process):
-    tasks = Path(f"/proc/{process.pid}/task").glob("*/children")
-    children = [int(pid) for task in tasks for pid in task.read_text().split()]
-    return [pid for pid in children if b"popen_loky" in Path(f"/proc/{pid}/cmdline").read_bytes()]
+    children = psutil.Process(process.pid).children()
+    return [child for child in children if "popen_loky" in " ".join(child.cmdline())]
 
 
-def is_running(pid):
+def is_running(worker):
     try:
-        return "State:\tZ" not in Path(f"/proc/{pid}/status").read_text()
-    except OSError:
+        return worker.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
         return False
 
 
@@ -76,7 +75,7 @@ def test_cores_give_the_same_however_their_run_is_ended(census, archives):
         archives.wait_until_two_workers_are_held()
         workers = workers_of(process)
         assert len(workers) == 2
-        os.kill(workers[0] if victim == "worker" else process.pid, how)
+        os.kill(workers[0].pid if victim == "worker" else process.pid, how)
         run = census.finish(process)
         assert (run.status, "Traceback" in run.stderr) == (status, False)
         assert ("a worker process failed" in run.stderr) == (victim == "worker")

@@ -29,6 +29,10 @@ class LinkChange(NamedTuple):
     line: int
     detail: str
 
+    def __str__(self) -> str:
+        line = f", line {self.line}" if self.line else ""
+        return f"{self.target} on {self.source}{line}: {self.detail}"
+
 
 class _Check:
     """Files are known by their place in the folder, which may have moved between the checks."""
@@ -63,14 +67,7 @@ def compare(old_folder: Path, new_folder: Path) -> Changes:
     notes = [f"{check.folder} is incomplete." for check in (old, new) if not check.is_complete]
     if old.start != new.start:
         notes.append("The two checks did not start at the same address.")
-    lines = {
-        key: [
-            f"{x.target} on {x.source}, line {x.line}: {x.detail}"
-            for x in changes
-            if x.change == key
-        ]
-        for key in _TITLES
-    }
+    lines = {key: [str(x) for x in changes if x.change == key] for key in _TITLES}
     return Changes(
         title="Two link checks compared",
         notes=notes,
@@ -90,7 +87,11 @@ def _changes(old: _Check, new: _Check) -> Iterator[LinkChange]:
     for target, source in old.broken.keys() - new.broken.keys():
         # A page that could not be read may still have the link, and so may those behind it.
         is_unread = source not in new.read and bool(new.doubted & old.read)
-        is_open = not new.is_complete or is_unread or target.partition("#")[0] in new.doubted
+        is_open = (
+            not new.is_complete
+            or is_unread
+            or not new.doubted.isdisjoint((target, target.partition("#")[0]))
+        )
         yield _change("unknown" if is_open else "mended", old.broken[target, source])
 
 
