@@ -5,11 +5,6 @@ import re
 from collections.abc import Iterator
 from typing import IO, Any, NamedTuple
 
-import urllib3
-from warcio.bufferedreaders import ChunkedDataReader
-from warcio.exceptions import ArchiveLoadFailed
-from warcio.recordloader import ArcWarcRecordLoader
-
 from webstudy.census.gzip_members import DamagedGzip, GzipMembers
 from webstudy.media import HTML_TYPES, media_type
 
@@ -55,6 +50,10 @@ class _Lines:
 
 
 def read_archive(source: IO[bytes], max_bytes: int) -> Iterator[ArchivedPage | Damage]:
+    # Workers that only count would spend most of their start on importing warcio and urllib3.
+    from warcio.exceptions import ArchiveLoadFailed
+    from warcio.recordloader import ArcWarcRecordLoader
+
     stream = _Lines(GzipMembers(source))
     loader = ArcWarcRecordLoader(verify_http=False, arc2warc=False)
     kind, records, junk, last = "", 0, 0, "the start"
@@ -122,24 +121,30 @@ def _page(
     if (inner := _SWALLOWED.search(stored)) and not stream.is_at_a_line_break():
         stream.put_back(stored[inner.start() :])
         raise EOFError("it is cut short")
-    try:
-        body = stored if len(stored) > max_bytes else _decoded(stored, http, max_bytes + 1)
-    except urllib3.exceptions.DecodeError:
+    body = stored if len(stored) > max_bytes else _decoded(stored, http, max_bytes + 1)
+    if body is None:
         return Damage(f"{url} was not counted: its Content-Encoding cannot be undone")
     if len(body) > max_bytes:
         return Damage(f"{url} was not counted: it is larger than DOWNLOAD_MAXSIZE")
     return ArchivedPage(url, content_type, body)
 
 
-def _decoded(body: bytes, http: Any, size: int) -> bytes:
+def _decoded(body: bytes, http: Any, size: int) -> bytes | None:
     if "chunked" in http.get_header("Transfer-Encoding", "").lower():
+        from warcio.bufferedreaders import ChunkedDataReader
+
         body = ChunkedDataReader(io.BytesIO(body)).read()
     encoding = http.get_header("Content-Encoding")
     # Some archivers store the page decoded and keep the header.
     if not encoding or body[:64].lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<"):
         return body
     # warcio undoes neither Brotli nor Zstandard, and hides a failure.
+    import urllib3
+
     response = urllib3.HTTPResponse(
         io.BytesIO(body), {"Content-Encoding": encoding}, preload_content=False
     )
-    return response.read(size)
+    try:
+        return response.read(size)
+    except urllib3.exceptions.DecodeError:
+        return None

@@ -3,6 +3,7 @@
 import json
 import zlib
 from collections import defaultdict
+from itertools import islice
 
 from webstudy.reporting.text import printable
 from webstudy.tables.structure import TableNode
@@ -30,14 +31,14 @@ class Previews:
         best = self._best[corner]
         if (len(best) == EXAMPLES_PER_CORNER and rank > best[-1]) or rank in best:
             return None
-        rows = [
+        rows = (
             [_short(visible_text(cell, nested_tables=False)) for cell in row[:_COLUMNS]]
             for row in table.rows[: 4 * _ROWS]
-        ]
-        if not (written := [row for row in rows if any(row)]):
+        )
+        if not (written := list(islice(filter(any, rows), _ROWS))):
             return None
         best[:] = sorted([*best, rank])[:EXAMPLES_PER_CORNER]
-        return json.dumps(written[:_ROWS])
+        return json.dumps(written)
 
 
 def _short(text: str) -> str:

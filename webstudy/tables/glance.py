@@ -11,6 +11,7 @@ from webstudy.tables.structure import Row, TableNode, leading_number
 from webstudy.tables.surroundings import Surroundings
 
 ROWS, COLUMNS, MAX_ELEMENTS = 7, 8, 80
+MAX_TEXT = 20_000
 
 _TAGS = ("td", "th", "a", "img", "input", "select", "textarea", "b", "strong")
 # Beyond ASCII, every character passes for a letter.
@@ -48,7 +49,7 @@ def _build(table: TableNode) -> Features:
 
 def _text(rows: list[Row]) -> Features:
     # Each cell between two NULs, a \1 between rows, 9 for a digit and "a" for a letter.
-    text = "\0\1\0".join(["\0".join([cell.text for cell in row]) for row in rows])
+    text = "\0\1\0".join(["\0".join([cell.text[:MAX_TEXT] for cell in row]) for row in rows])
     classes = f"\0{''.join(text.split())}\0".encode("ascii", "replace").translate(_CLASSES)
     written = [
         [len(cell) for cell in row.split(b"\0") if len(cell) > 1 or cell == b"9"]

@@ -24,5 +24,6 @@ class Surroundings:
 
 
 def _build(table: TableNode) -> object:
-    widths = [len(row) for row in table.rows[:16]] or [0]
-    return widths[0], max(widths), frozenset(table.element.attrs)
+    if len(table.rows) < 2:
+        return table.longest_row, table.longest_row, frozenset(table.element.attrs)
+    return len(table.rows[0]), max(map(len, table.rows[:16])), frozenset(table.element.attrs)
