@@ -177,7 +177,9 @@ def check_settings(settings: BaseSettings) -> None:
     for name in _NUMBERS:
         if name not in settings:  # it belongs to another spider
             continue
-        read = settings.getint if name.endswith(("REQUESTS", "SIZE", "WORKERS")) else settings.getfloat
+        read = (
+            settings.getint if name.endswith(("REQUESTS", "SIZE", "WORKERS")) else settings.getfloat
+        )
         try:
             is_good = 0 <= read(name) < float("inf") and (read(name) or "TIMEOUT" not in name)
         except ValueError:
