@@ -100,3 +100,9 @@ def test_a_terminal_gets_a_progress_bar(web, census):
     os.close(theirs)
     assert (run.status, run.outcomes) == (0, {"aaa.com": "ok", "aab.com": "ok"})
     assert "━".encode() in shown
+
+
+def test_an_export_that_scrapy_cannot_store_fails_the_run(census):
+    run = census("-O", "nowhere://x/a.csv", source="sample")
+    assert (run.status, run.summary["status"]) == (3, "incomplete")
+    assert "cannot write the export" in run.stderr

@@ -34,7 +34,7 @@ def test_two_censuses(census, charlie, tmp_path):
         ["b.com", "went", "ok", "not_listed"],
         ["c.com", "came", "not_listed", "ok"],
     ]
-    for text in ("+10.0 to +10.0", "c.com (was not_listed)"):
+    for text in ("+10.0 to +10.0", "c.com (was not listed)"):
         assert text in run.stdout
         assert text in run.report()
 
@@ -84,6 +84,10 @@ def test_two_link_checks(web, charlie):
         *(("still_broken", "dead"), ("unknown", "doubtful"), ("unknown", "hidden")),
     ]
     assert (run.status, run.summary["mended"]) == (1, 2)
+    charlie(url="http://site.test/", exclude="dead", out="less")
+    less = compare(charlie, "new", "less")
+    assert (less.summary["mended"], less.summary["unknown"]) == (0, 1)
+    assert "differ in exclude=" in less.stdout
     assert "Newly broken: 1\n- http://site.test/breaks on http://site.test/, line 1" in run.stdout
 
 

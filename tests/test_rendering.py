@@ -124,6 +124,7 @@ def test_a_census_counts_what_scripts_make(chromium, web, census):
     web.add("moved.test", {"/": shell("location.replace('/home')"), "/home": page(title="Home")})
     web.add("shy.test", {"/": shell(more=APP), "/robots.txt": text("User-agent: *\nDisallow: /a")})
     web.add("big.test", shell("root.textContent = 'x'.repeat(200000)"))
+    web.add("faulty.test", shell("throw new Error()", "<p>Loading…</p>"))
     web.add("plain.test", page(body=PROSE + DATA_TABLE + APP))
     web.add("wall.test", f"<title>Just a moment...</title>{APP}")
     web.add("parked.test", shell(f"window.park = '{'x' * 2000}'", APP))
@@ -137,8 +138,9 @@ def test_a_census_counts_what_scripts_make(chromium, web, census):
         "moved.test": "Home",
     }
     assert [sites[name]["tables"] for name in ("spa.test", "old.test")] == ["2", "1"]
-    assert (run.summary["rendered"], run.summary["unrendered"]) == (3, 2)
+    assert (run.summary["rendered"], run.summary["unrendered"]) == (3, 3)
     why = unrendered(run)
+    assert why["https://www.faulty.test/"].endswith("it stays empty")
     assert "app.js: forbidden by robots.txt" in why["https://www.shy.test/"]
     assert "DOWNLOAD_MAXSIZE" in why["https://www.big.test/"]
     asked = ["/robots.txt", "/", "/app.js", "/moved", "/data", "/next", "/moved", "/data"]

@@ -35,7 +35,7 @@ class CensusPipeline:
         return cls(crawler.spider)
 
     def open_spider(self) -> None:
-        self._pages = self._store.page_count()
+        self._pages, self._total = self._store.page_count(), 0
         self._progress = _progress(self._spider, *self._store.progress())
 
     def process_item(self, item: SurveyedName | SourceBatch) -> SurveyedName | SourceBatch:
@@ -54,7 +54,9 @@ class CensusPipeline:
             self._spider.give_up(str(error))
         else:
             self._pages += pages
-            self._progress.advance(steps, counted(self._pages, "page"))
+            # A listing on the web has become its archives by the time that the first item comes.
+            self._total = self._total or self._store.progress()[2]
+            self._progress.advance(steps, counted(self._pages, "page"), self._total)
         return item
 
     def close_spider(self) -> None:

@@ -67,6 +67,14 @@ def came_to_nothing(served: Document, rendered: Document) -> bool:
     return after <= before and is_shell(rendered)
 
 
+def shows_nothing(document: Document) -> bool:
+    """Nothing but perhaps a notice that it is loading."""
+    body = document.find("body")
+    if body is None or body.select_one("img, svg, canvas, video, iframe, input, table"):
+        return False
+    return all(map(_LOADING.fullmatch, _texts(body)))
+
+
 def _awaits_its_table(document: Document, scripts: list[Element]) -> bool:
     cells = document.iter_elements(("td",))
     if any(not _LOADING.fullmatch(cell.text.strip()) for cell in cells):

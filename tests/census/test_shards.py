@@ -86,6 +86,10 @@ def test_shards_of_an_archive_and_what_merging_refuses(census, tmp_path):
 
     census(source="sample", shard="2/2", out="sample")
     census(range="aaa-aaz", shard="1/1", out="pending")
+    for number, name in enumerate(("html", "copy"), 1):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "a.html").write_text(page())
+        census(source=tmp_path / name, shard=f"{number}/2", out=f"of-{name}")
     shutil.copytree(tmp_path / "one", tmp_path / "again")
     for folders, out, why in (
         ("one", "new", "shards are missing: 2/2$"),
@@ -93,6 +97,7 @@ def test_shards_of_an_archive_and_what_merging_refuses(census, tmp_path):
         ("one two again", "new", "overlap: .*one and .*again are both 1/2"),
         ("one third", "new", "do not match: .*one is 1/2, and .*third is 3/30"),
         ("one sample", "new", "do not match: .* differ in source="),
+        ("of-html of-copy", "new", "do not match: .* their folder's name"),
         ("whole two", "new", "whole is no shard"),
         ("one nowhere", "new", "nowhere holds no census.sqlite"),
         ("pending", "new", "1/1 in .* is incomplete"),

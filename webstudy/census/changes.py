@@ -18,6 +18,10 @@ from webstudy.reporting.text import number
 
 NOT_LISTED = "not_listed"
 
+_COLUMNS = (
+    *("group", "change", "its interval", "old %", "old interval", "new %", "new interval"),
+    *("old sites", "new sites"),
+)
 _METHOD = ("max_pages=", "the model", "render=")
 
 
@@ -70,21 +74,11 @@ def compare(old_folder: Path, new_folder: Path) -> Changes:
         title="Two censuses compared",
         notes=notes,
         caption="The share of data tables in percent, and its change in points, with 95% intervals",
-        columns=(
-            "group",
-            "old sites",
-            "new sites",
-            "old",
-            "interval",
-            "new",
-            "interval",
-            "change",
-            "interval",
-        ),
+        columns=_COLUMNS,
         rows=list(map(_shown, groups)),
         listings=[
-            Listing("Sites that came", [f"{x.site} (was {x.old_outcome})" for x in came]),
-            Listing("Sites that went", [f"{x.site} (now {x.new_outcome})" for x in went]),
+            Listing("Sites that came", [f"{x.site} (was {_words(x.old_outcome)})" for x in came]),
+            Listing("Sites that went", [f"{x.site} (now {_words(x.new_outcome)})" for x in went]),
         ],
         files={
             "changes.csv": (GroupChange._fields, groups),
@@ -104,9 +98,15 @@ def _cautions(old: CensusStore, new: CensusStore) -> Iterator[str]:
         unit, done, total = store.progress()
         if done < total or store.fact("identity") is None:
             yield f"{store.folder} is incomplete: {total - done:,} of {total:,} {unit} are pending."
-    then, now = (store.fact("identity") or {} for store in (old, new))
-    if other := [key for key in _METHOD if then.get(key) != now.get(key)]:
+    then, now = map(_method, (old, new))
+    if other := [key for key in then | now if then.get(key) != now.get(key)]:
         yield f"The two differ in {' and '.join(other)}, which changes the figures too."
+
+
+def _method(store: CensusStore) -> dict[str, object]:
+    identity = store.fact("identity") or {}
+    method = {key: identity.get(key) for key in _METHOD}
+    return method | {"shard=": store.fact("shard"), "source=": bool(identity.get("source="))}
 
 
 def _side_by_side(
@@ -129,14 +129,19 @@ def _change(group: str, old: GroupRow | None, new: GroupRow | None, paired: Pair
     return GroupChange(**values, change=change, change_low=low, change_high=high)
 
 
+def _words(outcome: str) -> str:
+    return "not listed" if outcome == NOT_LISTED else outcome
+
+
 def _shown(row: GroupChange) -> list[str]:
     def span(low: float | None, high: float | None) -> str:
         return "–" if low is None else f"{low:.1f}–{high:.1f}"
 
     return [
-        *(row.group, number(row.old_sites_reached), number(row.new_sites_reached)),
-        *(number(row.old_data_percent), span(row.old_data_percent_low, row.old_data_percent_high)),
-        *(number(row.new_data_percent), span(row.new_data_percent_low, row.new_data_percent_high)),
+        row.group,
         "–" if row.change is None else f"{row.change:+.2f}",
         "–" if row.change_low is None else f"{row.change_low:+.1f} to {row.change_high:+.1f}",
+        *(number(row.old_data_percent), span(row.old_data_percent_low, row.old_data_percent_high)),
+        *(number(row.new_data_percent), span(row.new_data_percent_low, row.new_data_percent_high)),
+        *(number(row.old_sites_reached), number(row.new_sites_reached)),
     ]

@@ -1,5 +1,6 @@
 """Joins the shards of a census into the store that a single run would have left."""
 
+import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import pairwise
@@ -19,6 +20,7 @@ class _Part(NamedTuple):
     folder: Path
     shard: Shard
     facts: dict[str, Any]
+    inputs: dict[str, object]
 
 
 @contextmanager
@@ -54,13 +56,17 @@ def _part(folder: Path) -> _Part:
         keys = (*_SHARED_FACTS, "shard", "arguments", "runs", "finished")
         facts = {key: store.fact(key) for key in keys}
         unit, done, total = store.progress()
+        # HTML files are named after their folder, and a listing on the web may change.
+        query = "SELECT iif(location GLOB 'file:*', site, location) FROM sources ORDER BY id"
+        sources = hashlib.sha256("\n".join(name for (name,) in store.db.execute(query)).encode())
     if "shard" not in (facts["arguments"] or ()):
         raise BadInput(f"{folder} is no shard: it was not run with -a shard=")
     shard = Shard(*facts["shard"])
+    inputs = facts["identity"] | {"the files listed, or their folder's name": sources.digest()}
     if done < total:
         pending = f"{total - done:,} of {total:,} {unit} are pending"
         raise BadInput(f"shard {shard} in {folder} is incomplete ({pending}): resume it first")
-    return _Part(folder, shard, facts)
+    return _Part(folder, shard, facts, inputs)
 
 
 def _check(parts: list[_Part]) -> None:
@@ -71,8 +77,7 @@ def _check(parts: list[_Part]) -> None:
                 f"the shards do not match: {first.folder} is {first.shard}, "
                 f"and {part.folder} is {part.shard}"
             )
-        identity = part.facts["identity"]
-        if other := [key for key, x in first.facts["identity"].items() if identity[key] != x]:
+        if other := [key for key, value in first.inputs.items() if part.inputs[key] != value]:
             raise BadInput(
                 f"the shards do not match: {first.folder} and {part.folder} "
                 f"differ in {' and '.join(other)}"

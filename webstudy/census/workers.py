@@ -4,12 +4,13 @@ import gc
 import logging
 import os
 import pickle
+import re
 import signal
 import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, TypeVar
 
 from webstudy.errors import CannotContinue
@@ -18,6 +19,7 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 _GLANCE = 0.2
+_SENTENCE_END = r"\.\s|\n"
 
 
 class Workers:
@@ -52,15 +54,17 @@ class Workers:
             self._executor = self._executor or (self._connect() if self._cluster else self._pool())
             if call not in self._pickled:
                 self._pickled[call] = pickle.dumps(call)
-            future = self._executor.submit(_run, self._pickled[call], task)
+            # Dask shuts down a worker that cannot unpickle a task, so ours does that itself.
+            sealed = pickle.dumps(partial(_run, self._pickled[call], task))
+            future = self._executor.submit(lambda data: pickle.loads(data)(), sealed)
             self._running.add(future)
         future.add_done_callback(self._running.discard)
         return future
 
     def explain(self, error: BaseException) -> CannotContinue:
-        cause = f"{type(error).__name__}: {str(error).partition(chr(10))[0]}".rstrip(": ")
+        cause = f"{type(error).__name__}: {re.split(_SENTENCE_END, str(error))[0]}".rstrip(": ")
         if self._cluster:
-            advice = "its scheduler and workers must be up, and have this version of webstudy"
+            advice = "its scheduler must be up, and its workers have this version of webstudy"
             return CannotContinue(f"the cluster at {self._cluster} failed ({cause}): {advice}")
         return CannotContinue(f"a worker process failed ({cause})")
 
@@ -91,7 +95,8 @@ class Workers:
     def _connect(self) -> Executor:
         import distributed
 
-        logging.getLogger("distributed").setLevel(logging.CRITICAL)  # we say what went wrong
+        for name in ("distributed", "distributed.client", "tornado.application"):
+            logging.getLogger(name).setLevel(logging.CRITICAL)  # we say what went wrong
         try:
             client = distributed.Client(self._cluster, timeout=self._timeout, set_as_default=False)
         except (OSError, ValueError) as error:

@@ -65,6 +65,9 @@ def _merge(folders: list[Path], out: Path) -> int:
 
 
 def _compare(old: Path, new: Path, out: Path | None) -> int:
+    for folder in (old, new):
+        if not (_holds_links(folder) or (folder / CensusStore.format.file_name).exists()):
+            raise BadInput(f"{folder} holds no census and no link check: name the folder of a run")
     if _holds_links(old) != _holds_links(new):
         raise BadInput(f"of {old} and {new} only one holds a link check: compare two of a kind")
     changes = (link_changes if _holds_links(old) else census_changes).compare(old, new)

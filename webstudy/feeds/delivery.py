@@ -83,7 +83,7 @@ class Courier:
         try:
             from botocore import exceptions
         except ImportError:
-            raise ValueError("s3:// needs botocore: pip install botocore") from None
+            raise ValueError("s3:// needs boto3: pip install boto3") from None
         key = f"{unquote(url.path).strip('/')}/{parcel.archive.name}".lstrip("/")
         try:
             with parcel.archive.open("rb") as data:

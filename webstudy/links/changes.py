@@ -13,6 +13,7 @@ from webstudy.links.verdicts import BROKEN, WARNING
 from webstudy.reporting.changes import Changes, Listing
 from webstudy.reporting.text import number
 
+_REACH = ("recursive", "external", "include", "exclude", "max_depth", "accept", "render")
 _TITLES = {
     "newly_broken": "Newly broken",
     "mended": "Mended",
@@ -46,6 +47,9 @@ class _Check:
             self.start = self.key(self._root if store.fact("root") else store.fact("url"))
             rows = [row for row in findings.problems() if row.severity != WARNING]
             read = (number for number in findings.sources() if not findings.answers[number].kind)
+            answered = (findings.shown(number) for number in findings.answers)
+            self.answered = set(map(self.key, answered))
+            self.reach = {key: store.fact("arguments").get(key) for key in _REACH}
             self.read = {self.key(findings.shown(number)) for number in read}
         self.broken = {self.pair(row): row for row in reversed(rows) if row.severity == BROKEN}
         self.doubted = {self.key(row.target) for row in rows if row.severity != BROKEN}
@@ -67,6 +71,8 @@ def compare(old_folder: Path, new_folder: Path) -> Changes:
     notes = [f"{check.folder} is incomplete." for check in (old, new) if not check.is_complete]
     if old.start != new.start:
         notes.append("The two checks did not start at the same address.")
+    if other := [f"{key}=" for key in _REACH if old.reach[key] != new.reach[key]]:
+        notes.append(f"The two differ in {' and '.join(other)}, so not all was checked alike.")
     lines = {key: [str(x) for x in changes if x.change == key] for key in _TITLES}
     return Changes(
         title="Two link checks compared",
@@ -87,11 +93,10 @@ def _changes(old: _Check, new: _Check) -> Iterator[LinkChange]:
     for target, source in old.broken.keys() - new.broken.keys():
         # A page that could not be read may still have the link, and so may those behind it.
         is_unread = source not in new.read and bool(new.doubted & old.read)
-        is_open = (
-            not new.is_complete
-            or is_unread
-            or not new.doubted.isdisjoint((target, target.partition("#")[0]))
-        )
+        url = target.partition("#")[0]
+        is_left_out = (old.start, old.reach) != (new.start, new.reach) and url not in new.answered
+        is_doubted = not new.doubted.isdisjoint((target, url))
+        is_open = not new.is_complete or is_unread or is_left_out or is_doubted
         yield _change("unknown" if is_open else "mended", old.broken[target, source])
 
 

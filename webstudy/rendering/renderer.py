@@ -15,7 +15,7 @@ from webstudy.fetching.closing import is_closing
 from webstudy.media import header, parse_html
 from webstudy.rendering.options import read_options
 from webstudy.rendering.traffic import Access, Kept, Traffic
-from webstudy.shells import RENDERED_TYPE, Rendering, came_to_nothing, is_shell
+from webstudy.shells import RENDERED_TYPE, Rendering, came_to_nothing, is_shell, shows_nothing
 from webstudy.walls import is_refusal, is_wall
 
 if TYPE_CHECKING:
@@ -81,11 +81,11 @@ class Renderer:
         for missed in traffic.missed:
             logger.info("%s was rendered without %s", page.url, missed)
             self._crawler.stats.inc_value("rendering/missed_requests")
-        is_in_doubt = traffic.missed and not rendering.leads_to
-        if is_in_doubt and came_to_nothing(
-            _parsed(page), parse_html(rendering.body, RENDERED_TYPE)
-        ):
-            return Rendering(failure=f"it stays empty without {traffic.missed[0]}")
+        result = parse_html(rendering.body, RENDERED_TYPE)
+        is_in_doubt = (traffic.missed or shows_nothing(result)) and not rendering.leads_to
+        if is_in_doubt and came_to_nothing(_parsed(page), result):
+            lacking = "".join(f" without {missed}" for missed in traffic.missed[:1])
+            return Rendering(failure=f"it stays empty{lacking}")
         return rendering
 
     async def _running_browser(self) -> "Browser":

@@ -86,6 +86,8 @@ class Study(Spider):
 
     async def start(self) -> AsyncIterator[Any]:
         try:
+            if self.settings.getdict("FEEDS") and not self.crawler.get_extension(FeedExporter):
+                raise CannotContinue("cannot write the export (-o or -O): see the error above")
             async for output in self.work():
                 if is_closing(self.crawler):
                     break
