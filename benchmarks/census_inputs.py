@@ -1,7 +1,9 @@
 """The real pages of a labelled corpus, as a web archive and as sites of the made-up web."""
 
-import gzip
+import struct
 import tarfile
+import zlib
+from functools import cache
 from itertools import islice, product
 from string import ascii_lowercase
 
@@ -34,8 +36,21 @@ def write_archive(path, pages, count):
             url = f"http://{sites[number // MAX_PAGES]}/{number}"
             # Fewer pages than the corpus has are taken from all over it.
             page = pages[number * max(len(pages), count) // count % len(pages)]
-            file.write(gzip.compress(warcs.record(url, page, headers=_HTML), 6, mtime=0))
+            record, end = warcs.record(url, page, headers=_HTML), page + b"\r\n\r\n"
+            file.write(_gzip_member(record.removesuffix(end), end))
     return path
+
+
+def _gzip_member(start, end):
+    """Of both together. To compress each page again would take longer than the census."""
+    packer = zlib.compressobj(wbits=zlib.MAX_WBITS | 16)
+    check = struct.pack("<II", zlib.crc32(end, zlib.crc32(start)), len(start) + len(end))
+    return packer.compress(start) + packer.flush(zlib.Z_FULL_FLUSH) + _deflated(end) + check
+
+
+@cache
+def _deflated(data):
+    return zlib.compress(data, wbits=-zlib.MAX_WBITS)
 
 
 def hosts(pages, count):
