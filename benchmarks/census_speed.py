@@ -4,6 +4,7 @@ python -m benchmarks.census_speed [live] [archive] [cores] [sites] [size] [--cor
 """
 
 import argparse
+import os
 import shutil
 import sys
 import tempfile
@@ -54,8 +55,7 @@ class Bench:
     def cores(self):
         warc = self.warc(ARCHIVE_PAGES)
         one, two = self.in_turn(
-            lambda: self.census({"WEBSTUDY_WORKERS": 1}, source=warc),
-            lambda: self.census({"WEBSTUDY_WORKERS": 2}, source=warc),
+            lambda: self.census_on(1, source=warc), lambda: self.census_on(2, source=warc)
         )
         show("1 core", one)
         show("2 cores", two)
@@ -89,6 +89,14 @@ class Bench:
             if plain:
                 return self.peer("spider", listed, env=web.environment())
             return self.census({"DOWNLOAD_DELAY": 0}, web.environment(), domains=listed)
+
+    def census_on(self, cores, **arguments):
+        allowed = os.sched_getaffinity(0)
+        os.sched_setaffinity(0, sorted(allowed)[:cores])
+        try:
+            return self.census(**arguments)
+        finally:
+            os.sched_setaffinity(0, allowed)
 
     def census(self, settings=None, env=None, **arguments):
         out = self.folder / "run"

@@ -85,7 +85,9 @@ def table_kinds(store: CensusStore) -> Iterator[tuple[Any, ...]]:
     return store.db.execute(f"""
         SELECT count(), {_LABEL}, {_LABEL_2005}, min(rows, 51), min(columns, 51),
             has_pictures, has_forms, has_numbers, has_prices
-        FROM {_COUNTED_TABLES} GROUP BY 2, 3, 4, 5, 6, 7, 8, 9
+        FROM {_COUNTED_TABLES}
+        GROUP BY is_data + 2 * is_data_2005 + 4 * has_pictures + 8 * has_forms + 16 * has_numbers
+            + 32 * has_prices + 64 * min(rows, 51) + 4096 * min(columns, 51)  -- sorts faster
     """)
 
 

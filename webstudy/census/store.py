@@ -1,6 +1,7 @@
 """Writes census.sqlite, and says what is left to do. `results.py` reads it."""
 
 import platform
+import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
 from importlib import metadata
 from typing import Any
@@ -25,6 +26,11 @@ OUTRANKS = """
 _SETTINGS_OF_NOTE = ("USER_AGENT", "ROBOTSTXT_OBEY", "DOWNLOAD_TIMEOUT", "DOWNLOAD_MAXSIZE")
 _INSERT_TABLE = f"INSERT INTO tables VALUES (?, ?{', ?' * len(CountedTable._fields)})"
 _NAMES_AT_A_TIME = 1000
+
+# sqlite3 looks long for a way to bind each None and each bool, and tables have many of both.
+_INSERT_USUAL = _INSERT_TABLE.replace("?, ?, ?)", "NULL, NULL, NULL)")
+_NO_EXTRAS = (None, None, None)
+sqlite3.register_adapter(bool, int)
 
 
 class CensusStore(RunStore):
@@ -171,10 +177,10 @@ class CensusStore(RunStore):
             "INSERT INTO pages VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             [name, source, position, page.url, page.title, *counts, page.rendered],
         ).lastrowid
-        self.db.executemany(
-            _INSERT_TABLE,
-            [(row, index, *table) for index, table in enumerate(page.tables)],
-        )
+        rows = [(row, index, *table) for index, table in enumerate(page.tables)]
+        self.db.executemany(_INSERT_USUAL, [x[:-3] for x in rows if x[-3:] == _NO_EXTRAS])
+        if unusual := [x for x in rows if x[-3:] != _NO_EXTRAS]:
+            self.db.executemany(_INSERT_TABLE, unusual)
 
     def _add_problems(
         self,
