@@ -84,6 +84,17 @@ def test_cores_give_the_same_however_their_run_is_ended(census, archives):
     assert_same(alone, census(source=archives.listing, settings=TWO))
 
 
+def test_workers_read_many_files_themselves(census, tmp_path):
+    (folder := tmp_path / "archives").mkdir()
+    for number in range(4):
+        pages = (page(body=DATA_TABLE * n + " " * 250_000) for n in range(5))
+        data = b"".join(warcs.record(f"http://s{n}.com/{number}", x) for n, x in enumerate(pages))
+        (folder / f"{number}.warc").write_bytes(data[: -100 if number == 2 else None])
+    alone = census(source=folder, out="alone", settings=ALONE)
+    assert (alone.status, alone.summary["total"]["pages"]) == (1, 19)
+    assert_same(alone, census(source=folder, settings=TWO))
+
+
 def test_a_dask_cluster_that_loses_a_worker(web, census, archives, tmp_path):
     port = processes.free_port()
     address, local = f"tcp://127.0.0.1:{port}", ("--host", "127.0.0.1", "--no-dashboard")

@@ -1,8 +1,9 @@
 """Reads a run of gzip members, and goes on past a damaged one, as `gzip` will not."""
 
 import io
-import zlib
 from typing import IO, Any
+
+from zlib_ng import zlib_ng as zlib  # it inflates twice as fast
 
 MAGIC = b"\x1f\x8b\x08"
 
@@ -45,7 +46,7 @@ class GzipMembers(io.RawIOBase):
             self._input = b""
             try:
                 data: bytes = self._member.decompress(fed, size)
-            except zlib.error:
+            except zlib.error:  # type: ignore[misc]
                 raise self._skip_damage(fed, "the compressed data is corrupt") from None
             if self._member.eof:
                 self._input, self._member = self._member.unused_data, None

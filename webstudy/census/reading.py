@@ -21,6 +21,7 @@ from webstudy.items import SourceBatch
 
 MAX_UNREACHABLE_IN_A_ROW = 5
 _AHEAD_FOR_EACH_WORKER = 3
+_BYTES_OF_A_TASK = range(1024**2, 2 * 1024**3)
 
 T = TypeVar("T")
 
@@ -66,14 +67,25 @@ def _listing(counter: Counter, url: str) -> Iterator[list[Source]]:
 def _tasks(
     counter: Counter, pending: list[PendingSource], workers: Workers
 ) -> Iterator[Future[Counted]]:
-    """Workers stream the archives of a listing themselves. All else is read here and sent."""
-    for is_remote, same in groupby(pending, key=lambda each: each.source.is_remote):
-        sources = list(same)
-        if is_remote and len(sources) > 1 and workers.are_others:
+    """If there are enough archives, workers read them. All else is read here, and sent."""
+    whole = {each.id for each in pending if each.source.is_remote}
+    whole = whole if len(whole) > 1 and workers.are_others else set()
+    on_disk = {each.id for each in pending if _is_a_task(each.source)}
+    whole |= on_disk if on_disk and workers.can_share_out(len(on_disk)) else set()
+    for are_whole, sources in groupby(pending, key=lambda each: each.id in whole):
+        if are_whole:
             yield from (workers.submit(counter.read_and_count, x, False) for x in sources)
         else:
             loads = counter.loads(sources)
             yield from (workers.submit(counter.count, x, not x.is_full) for x in loads)
+
+
+def _is_a_task(source: Source) -> bool:
+    """An archive on disk that is worth a task, and whose counts fit into memory."""
+    with suppress(OSError):
+        if not source.site and (path := source.path):
+            return path.stat().st_size in _BYTES_OF_A_TASK
+    return False
 
 
 async def _result(task: Future[Counted], workers: Workers) -> Counted:

@@ -38,6 +38,10 @@ class Workers:
     def are_others(self) -> bool:
         return bool(self._cluster) or self._cores() > 1
 
+    def can_share_out(self, files: int) -> bool:
+        """Whether that many files on our disk would keep all workers busy, one each at a time."""
+        return not self._cluster and 1 < self._cores() <= files // 2
+
     def at_once(self) -> int:
         if self._client:  # workers come and go
             return sum(self._client.nthreads().values())
@@ -54,9 +58,12 @@ class Workers:
             self._executor = self._executor or (self._connect() if self._cluster else self._pool())
             if call not in self._pickled:
                 self._pickled[call] = pickle.dumps(call)
-            # Dask shuts down a worker that cannot unpickle a task, so ours does that itself.
-            sealed = pickle.dumps(partial(_run, self._pickled[call], task))
-            future = self._executor.submit(lambda data: pickle.loads(data)(), sealed)
+            work = partial(_run, self._pickled[call], task)
+            if self._cluster:
+                # Dask shuts down a worker that cannot unpickle a task, so ours does that itself.
+                future = self._executor.submit(lambda x: pickle.loads(x)(), pickle.dumps(work))
+            else:
+                future = self._executor.submit(work)
             self._running.add(future)
         future.add_done_callback(self._running.discard)
         return future

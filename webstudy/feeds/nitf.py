@@ -1,6 +1,7 @@
 """Stories in NITF, with or without its namespace."""
 
 from collections.abc import Iterator
+from functools import cache
 
 from lxml import etree
 
@@ -41,7 +42,7 @@ def read(xml: str) -> Iterator[Story | Unreadable]:
         element.text = _SET_OFF[element.tag] + (element.text or "")
 
     def value(*paths: str) -> str:
-        return next(filter(None, (plain(root.xpath(f"string({x})")) for x in paths)), "")
+        return next(filter(None, (plain(_string_at(x)(root)) for x in paths)), "")
 
     status = value("head/docdata/@management-status").lower()
     embargo = date_of(release := value("head//date.release/@norm"))
@@ -84,6 +85,11 @@ def read(xml: str) -> Iterator[Story | Unreadable]:
         embargo=embargo,
         **facts,
     )
+
+
+@cache
+def _string_at(path: str) -> etree.XPath:
+    return etree.XPath(f"string({path})", smart_strings=False)
 
 
 def _as_html(part: etree._Element) -> str:
