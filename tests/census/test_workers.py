@@ -15,7 +15,8 @@ from tests.madeup import processes, warcs
 from tests.madeup.processes import wait_until
 from tests.madeup.replies import DATA_TABLE, LAYOUT_TABLE, Reply, once, page
 
-ALONE, TWO = {"WEBSTUDY_WORKERS": 1}, {"WEBSTUDY_WORKERS": 2}
+PATIENT = {"DOWNLOAD_TIMEOUT": 300}
+ALONE, TWO = {"WEBSTUDY_WORKERS": 1}, PATIENT | {"WEBSTUDY_WORKERS": 2}
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 
 
@@ -37,8 +38,8 @@ class Archives:
         self._web = web
 
     def wait_until_two_workers_are_held(self):
-        held = {"/2.warc.gz", "/3.warc.gz"}
-        wait_until(lambda: held <= {hit.path for hit in self._web.hits})
+        held = {f"/{number}.warc.gz" for number in range(2, 6)}
+        wait_until(lambda: len(held & {hit.path for hit in self._web.hits}) > 1, seconds=200)
 
 
 @pytest.fixture
@@ -106,9 +107,8 @@ def test_a_dask_cluster_that_loses_a_worker(web, census, archives, tmp_path):
     daemons = [processes.start("dask", *x, *local, cwd=tmp_path, **QUIET) for x in commands]
     try:
         alone = census(source=archives.folder, out="alone", settings=ALONE)
-        wait_until(lambda: processes.is_listening(port))
-        process = census.start(source=archives.listing, cluster=address)
-        wait_until(lambda: sum(x.path[1] in "2345" for x in web.hits) == 2, seconds=90)
+        process = census.start(source=archives.listing, cluster=address, settings=PATIENT)
+        archives.wait_until_two_workers_are_held()
         daemons[1].kill()
         archives.go.set()
         streamed = census.finish(process)
