@@ -24,7 +24,6 @@ from webstudy.feeds.identity import digest
 from webstudy.feeds.packing import ARCHIVES
 from webstudy.fetching.closing import is_closing
 from webstudy.items import Problem
-from webstudy.reporting.terminal import Progress
 from webstudy.reporting.text import printable
 from webstudy.spiders.makefeed import MakeFeed
 from webstudy.store import disk_errors
@@ -189,9 +188,8 @@ class Report(_Pipeline):
     """The end of the line."""
 
     def open_spider(self) -> None:
-        interval = self.spider.settings.getfloat("WEBSTUDY_PROGRESS_INTERVAL")
         self._left = len(self.run.editions)
-        self._progress = Progress("feeds", 0, self._left, interval=interval)
+        self._progress = self.spider.progress("feeds", 0, self._left)
 
     def process_item(self, item: Edition) -> Edition:
         self._progress.advance(1, "")

@@ -2,7 +2,6 @@
 
 from typing import Self
 
-from scrapy import Spider
 from scrapy.crawler import Crawler
 
 from webstudy.census import reports as census_reports
@@ -10,18 +9,12 @@ from webstudy.census.results import page_rows
 from webstudy.errors import BadInput, CannotContinue
 from webstudy.items import QueryResult, Resources, SourceBatch, SurveyedName
 from webstudy.links import reports as link_reports
-from webstudy.reporting.terminal import Progress
 from webstudy.reporting.text import counted
 from webstudy.search import reports as search_reports
 from webstudy.spiders.charliespider import CharlieSpider
 from webstudy.spiders.metasearch import MetaSearch
 from webstudy.spiders.tablecensus import TableCensus
 from webstudy.store import now
-
-
-def _progress(spider: Spider, unit: str, done: int, total: int) -> Progress:
-    interval = spider.settings.getfloat("WEBSTUDY_PROGRESS_INTERVAL")
-    return Progress(unit, done, total, interval=interval)
 
 
 class CensusPipeline:
@@ -36,7 +29,7 @@ class CensusPipeline:
 
     def open_spider(self) -> None:
         self._pages, self._total = self._store.page_count(), 0
-        self._progress = _progress(self._spider, *self._store.progress())
+        self._progress = self._spider.progress(*self._store.progress())
 
     def process_item(self, item: SurveyedName | SourceBatch) -> SurveyedName | SourceBatch:
         if not self._accepting:  # a later checkpoint must not be stored past a lost one
@@ -87,7 +80,7 @@ class LinkPipeline:
         return cls(crawler.spider)
 
     def open_spider(self) -> None:
-        self._progress = _progress(self._spider, "URLs", 0, 1)
+        self._progress = self._spider.progress("URLs", 0, 1)
 
     def process_item(self, item: Resources) -> Resources:
         try:
@@ -127,7 +120,7 @@ class SearchPipeline:
     def __init__(self, spider: MetaSearch) -> None:
         self._spider = spider
         self._results: list[QueryResult] = []
-        self._progress = _progress(spider, "queries", 0, len(spider.job.queries))
+        self._progress = spider.progress("queries", 0, len(spider.job.queries))
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from turbohtml import Document, Element, Node, Text
 
+RENDER_MODES = ("never", "auto", "always")
 RENDERED_TYPE = "text/html; charset=utf-8"
 
 _NEXT_TO_NO_TEXT = 200

@@ -117,5 +117,10 @@ class RunStore:
             yield
 
 
+def holds_other_reports(folder: Path, own_file: str) -> bool:
+    """`own_file` is one that only this kind of run writes."""
+    return (folder / "summary.json").exists() and not (folder / own_file).exists()
+
+
 def now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")

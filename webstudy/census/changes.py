@@ -14,7 +14,7 @@ from webstudy.census.outcomes import PENDING
 from webstudy.census.results import SiteRow
 from webstudy.census.store import CensusStore
 from webstudy.reporting.changes import Changes, Listing
-from webstudy.reporting.text import number
+from webstudy.reporting.text import number, span
 
 NOT_LISTED = "not_listed"
 
@@ -134,9 +134,6 @@ def _words(outcome: str) -> str:
 
 
 def _shown(row: GroupChange) -> list[str]:
-    def span(low: float | None, high: float | None) -> str:
-        return "–" if low is None else f"{low:.1f}–{high:.1f}"
-
     return [
         row.group,
         "–" if row.change is None else f"{row.change:+.2f}",

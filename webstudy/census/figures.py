@@ -82,8 +82,9 @@ class Paired:
 
     def add(self, old: SiteRow | None, new: SiteRow | None) -> None:
         counts = [n for x in (old, new) for n in ((x.data_tables, x.tables) if x else (0, 0))]
-        for column, count in zip(self._columns, counts, strict=True) if any(counts) else ():
-            column.append(count)
+        if any(counts):
+            for column, count in zip(self._columns, counts, strict=True):
+                column.append(count)
 
     def change(self) -> tuple[float | None, float | None, float | None]:
         """Of the share of data tables, in points; and its interval."""

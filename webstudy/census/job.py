@@ -15,6 +15,7 @@ from webstudy.census.shards import WHOLE, Shard
 from webstudy.census.sources import Source, find_sources
 from webstudy.errors import BadInput
 from webstudy.items import Problem
+from webstudy.shells import RENDER_MODES
 from webstudy.tables.model import bundled_model, load_model
 
 EXAMPLES = {
@@ -73,7 +74,7 @@ def read_job(arguments: Arguments, common_crawl_url: str) -> Job:
 
 def _input(arguments: Arguments, common_crawl_url: str) -> Job:
     arguments.exclude("source", "domains", "range", "tld", "max_pages")
-    render = arguments.choice("render", "never", "auto", "always")
+    render = arguments.choice("render", *RENDER_MODES)
     if render != "never":
         arguments.exclude("source", "render")
     arguments.exclude("domains", "range", "tld")

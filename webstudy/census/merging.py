@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from webstudy.census.shards import WHOLE, Shard
 from webstudy.census.store import CensusStore
 from webstudy.errors import BadInput
+from webstudy.store import holds_other_reports
 
 _OF_ONE_RUN = ("shard", "out", "cluster")
 _MISSING_NAMED = 30
@@ -27,7 +28,7 @@ class _Part(NamedTuple):
 def merged(folders: Sequence[Path], out: Path) -> Iterator[CensusStore]:
     parts = sorted(map(_part, folders), key=lambda part: part.shard)
     _check(parts)
-    if (out / "summary.json").exists() and not (out / CensusStore.format.file_name).exists():
+    if holds_other_reports(out, CensusStore.format.file_name):
         raise BadInput(f"{out} holds the reports of something else: choose another --out")
     first = parts[0].facts
     with CensusStore.open(out, write=True) as store:

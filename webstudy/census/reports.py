@@ -23,7 +23,7 @@ from webstudy.reporting.files import (
     write_json_lines,
 )
 from webstudy.reporting.terminal import Terminal
-from webstudy.reporting.text import counted, number
+from webstudy.reporting.text import counted, number, span
 
 SITE_COLUMNS = results.SiteRow._fields[:9]
 PROBLEMS_IN_REPORTS = 200
@@ -184,11 +184,10 @@ def _csv_row(record: dict[str, Any]) -> list[object]:
 
 
 def _terminal_row(row: GroupRow) -> list[str]:
-    low, high = row.data_percent_low, row.data_percent_high
     counts = (row.sites, row.sites_reached, row.pages, row.tables, row.data_tables)
     return [
         row.group,
         *map(number, (*counts, row.data_percent)),
-        "–" if low is None else f"{low:.1f}–{high:.1f}",
+        span(row.data_percent_low, row.data_percent_high),
         number(row.data_percent_2005),
     ]

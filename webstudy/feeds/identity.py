@@ -38,22 +38,23 @@ def digest(*parts: object) -> str:
 
 def marks_of(document: Document) -> Iterator[tuple[Story, Marks]]:
     texts = [" ".join(story.text.split()) for story in document.stories]
+    pages = list(map(_page, document.stories))
     is_a_feed = document.scope == document.origin
     different = {
         # An Atom feed may hold several versions of an entry, and a wire file of a story.
         (
             x.guid,
-            _page(x),
+            page,
             *(() if x.guid and (x.updated or not is_a_feed) else (x.headline, x.published)),
         )
-        for x in document.stories
+        for x, page in zip(document.stories, pages, strict=True)
     }
     # Some feeds give all their items one link, or even one id.
     guids, links = (Counter(each[field] for each in different) for field in (0, 1))
     headlines = Counter((story.headline, story.published) for story in document.stories)
-    for story, text in zip(document.stories, texts, strict=True):
+    for story, text, page in zip(document.stories, texts, pages, strict=True):
         guid = story.guid if guids[story.guid] == 1 else ""
-        link = _page(story) if links[_page(story)] == 1 else ""
+        link = page if links[page] == 1 else ""
         scope = digest(document.scope, "" if is_a_feed else story.supplier)
         version = digest(story.headline, text, story.byline, story.embargo == WITHDRAWN)
         heading = story.headline, story.published

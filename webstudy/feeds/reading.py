@@ -36,8 +36,10 @@ def files_in(
     source: Path, own: Collection[Path], unlisted: Callable[[OSError], None]
 ) -> list[Path]:
     """The oldest first; without hidden and unfinished files, and our `own` files and folders."""
-    found = [] if source.is_dir() else [source]
-    for folder, folders, files in () if found else os.walk(source, onerror=unlisted):
+    if not source.is_dir():
+        return [source]
+    found: list[Path] = []
+    for folder, folders, files in os.walk(source, onerror=unlisted):
         for names in (folders, files):
             wanted = (name for name in names if not _NO_STORIES.fullmatch(name))
             names[:] = sorted(name for name in wanted if Path(folder, name) not in own)

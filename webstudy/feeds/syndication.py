@@ -79,9 +79,13 @@ def _story(entry: Any, parsed: Any, url: str) -> Story:
     )
 
 
+def _is_html(detail: Any) -> bool:
+    """RSS does not say whether a description is."""
+    return "html" in detail["type"] and bool(_HTML.search(detail["value"]))
+
+
 def _body(detail: Any, base: str) -> str:
-    # RSS does not say whether a description is HTML.
-    if "html" in detail["type"] and _HTML.search(detail["value"]):
+    if _is_html(detail):
         return from_html(detail["value"], web_url(detail.get("base") or "") or base)
     if not detail["type"].startswith(("text/", "application/xhtml")):
         return ""
@@ -89,7 +93,7 @@ def _body(detail: Any, base: str) -> str:
 
 
 def _line(detail: Any) -> str:
-    if detail and "html" in detail["type"] and _HTML.search(detail["value"]):
+    if detail and _is_html(detail):
         return plain(plain_text(from_html(detail["value"])))
     return plain(detail["value"]) if detail else ""
 

@@ -10,6 +10,7 @@ from urllib.parse import unquote, urlsplit
 from webstudy.arguments import Arguments
 from webstudy.errors import BadInput
 from webstudy.services import get
+from webstudy.shells import RENDER_MODES
 from webstudy.urls import host_of, origin_of, web_url
 
 CRAWL_EXAMPLES = {
@@ -70,7 +71,7 @@ def read_plan(arguments: Arguments) -> Plan:
         raise BadInput(f"give the page to start from, as in -a url={CRAWL_EXAMPLES['url']}")
     if root and not root.is_dir():
         raise arguments.bad("root", "there is no such folder")
-    render = arguments.choice("render", "never", "auto", "always")
+    render = arguments.choice("render", *RENDER_MODES)
     if root and render != "never":
         raise BadInput("render= cannot be used with root=: serve the folder, and give its url=")
     key = "base_url" if root else "url"

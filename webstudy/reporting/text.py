@@ -25,5 +25,9 @@ def number(value: float | None) -> str:
     return f"{value:,}" if isinstance(value, int) else f"{value:,.2f}"
 
 
+def span(low: float | None, high: float | None) -> str:
+    return "–" if low is None else f"{low:.1f}–{high:.1f}"
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

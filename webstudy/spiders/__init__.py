@@ -22,9 +22,9 @@ from webstudy.arguments import Arguments
 from webstudy.errors import BadInput, CannotContinue
 from webstudy.fetching.closing import finish_closing, is_closing
 from webstudy.fetching.dialing import ConnectTo
-from webstudy.reporting.terminal import Terminal, complain
+from webstudy.reporting.terminal import Progress, Terminal, complain
 from webstudy.services import Service
-from webstudy.store import disk_errors
+from webstudy.store import disk_errors, holds_other_reports
 
 _ABOVE_THE_COMMAND_LINE = 50
 _NUMBERS = (
@@ -119,7 +119,7 @@ class Study(Spider):
             folder = Path(out).expanduser()
             if folder.is_file():
                 raise self.arguments.bad("out", "it is a file, not a folder")
-            if (folder / "summary.json").exists() and not (folder / own_file).exists():
+            if holds_other_reports(folder, own_file):
                 raise self.arguments.bad("out", "it holds the reports of something else")
             return folder
         runs = Path(self.settings["WEBSTUDY_REPORTS_DIR"]).expanduser() / self.name
@@ -138,6 +138,10 @@ class Study(Spider):
     def terminal(self) -> Terminal:
         feeds = self.settings.getdict("FEEDS")
         return Terminal(stdout_is_taken=any(str(uri).startswith("stdout:") for uri in feeds))
+
+    def progress(self, unit: str, done: int, total: int) -> Progress:
+        interval = self.settings.getfloat("WEBSTUDY_PROGRESS_INTERVAL")
+        return Progress(unit, done, total, interval=interval)
 
     def export(self, rows: Iterable[object]) -> None:
         """Feeds `-O` from the store, so that it is whole after a resume too."""
