@@ -4,8 +4,8 @@ import random
 
 from tests.madeup import warcs
 from tests.madeup.replies import DATA_TABLE, LAYOUT_TABLE, Reply, page
-from webstudy.census.figures import Paired
-from webstudy.census.results import SiteRow
+from webstudy.census.results.figures import Paired
+from webstudy.census.results.queries import SiteRow
 
 
 def compare(runner, old="old", new="new"):

@@ -13,7 +13,7 @@ from tests.madeup import processes, replies
 from tests.madeup.processes import ROOT
 from tests.madeup.web import Host, Web
 from webstudy import services
-from webstudy.census.outcomes import MEANINGS
+from webstudy.census.live.outcomes import MEANINGS
 from webstudy.links.verdicts import SEVERITY
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -16,10 +16,10 @@ from scrapy.settings import Settings
 from tests.conftest import missing
 from tests.madeup import processes
 from tests.madeup.replies import DATA_TABLE, Reply, hang, in_turn, page, redirect, text
-from webstudy.errors import BadInput
-from webstudy.media import parse_html
+from webstudy.pages.headers import parse_html
+from webstudy.pages.scripts import needs_scripts
 from webstudy.rendering.options import read_options
-from webstudy.shells import is_shell
+from webstudy.runs.errors import BadInput
 
 PROSE = "<p>" + "Some words to read. " * 100
 APP = "<script src=/app.js></script>"
@@ -82,7 +82,7 @@ def traps():
     ids=lambda html: html.replace(PROSE[:600], "")[:40],
 )
 def test_shells(html):
-    assert is_shell(parse_html(html))
+    assert needs_scripts(parse_html(html))
 
 
 @pytest.mark.parametrize(
@@ -98,7 +98,7 @@ def test_shells(html):
     ids=lambda html: html[:40],
 )
 def test_full_pages(html):
-    assert not is_shell(parse_html(html))
+    assert not needs_scripts(parse_html(html))
 
 
 def test_a_census_counts_what_scripts_make(chromium, web, census):

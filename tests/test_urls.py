@@ -2,7 +2,7 @@ from ipaddress import ip_address
 
 import pytest
 
-from webstudy.urls import host_of, is_private, site_of, web_url
+from webstudy.pages.urls import host_of, is_private, site_of, web_url
 
 
 @pytest.mark.parametrize(

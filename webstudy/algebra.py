@@ -22,8 +22,8 @@ from webstudy.markup.ranges import Range
 from webstudy.markup.scopes import Scope
 from webstudy.markup.spans import Span, Spans
 from webstudy.markup.tree import Tree
-from webstudy.media import media_type, parse_html
-from webstudy.urls import absolute_url
+from webstudy.pages.headers import media_type, parse_html
+from webstudy.pages.urls import absolute_url
 
 __all__ = ["Markup", "Page", "Piece", "PieceSet"]
 

@@ -4,17 +4,17 @@ from typing import Self
 
 from scrapy.crawler import Crawler
 
-from webstudy.census import reports as census_reports
-from webstudy.census.results import page_rows
-from webstudy.errors import BadInput, CannotContinue
+from webstudy.census.results import reports as census_reports
+from webstudy.census.results.queries import page_rows
 from webstudy.items import QueryResult, Resources, SourceBatch, SurveyedName
 from webstudy.links import reports as link_reports
 from webstudy.reporting.text import counted
+from webstudy.runs.errors import BadInput, CannotContinue
+from webstudy.runs.store import now
 from webstudy.search import reports as search_reports
 from webstudy.spiders.charliespider import CharlieSpider
 from webstudy.spiders.metasearch import MetaSearch
 from webstudy.spiders.tablecensus import TableCensus
-from webstudy.store import now
 
 
 class CensusPipeline:

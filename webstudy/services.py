@@ -18,8 +18,8 @@ from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.http import Response
 
-from webstudy.failures import FailedLeg, ServiceFailure
-from webstudy.urls import web_url
+from webstudy.pages.failures import FailedLeg, ServiceFailure
+from webstudy.pages.urls import web_url
 
 __all__ = [
     "FailedLeg",

@@ -1,6 +1,6 @@
 """Feeds the 2005 study's Table 1 to the census's pipeline, one site for each letter."""
 
-from webstudy.census.study_2005 import TABLE_1
+from webstudy.census.results.study_2005 import TABLE_1
 from webstudy.items import CountedPage, CountedTable, SurveyedName
 from webstudy.spiders import tablecensus
 

@@ -7,7 +7,7 @@ import brotli
 import pytest
 
 from tests.madeup.warcs import compressed, record
-from webstudy.census.archives import ArchivedPage, Damage, read_archive
+from webstudy.census.archives.records import ArchivedPage, Damage, read_archive
 
 BODY = b"<p>hello</p>"
 

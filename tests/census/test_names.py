@@ -2,7 +2,7 @@ import pytest
 
 from webstudy.census.domain_list import read_domain_list
 from webstudy.census.names import Target, group_of, letter_range, read_target
-from webstudy.errors import BadInput
+from webstudy.runs.errors import BadInput
 
 NAMES = ["example.com", "xn--mnchen-3ya.de", "blog.example.org"]
 

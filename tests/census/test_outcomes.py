@@ -8,7 +8,7 @@ from tests.conftest import Runner
 from tests.madeup import replies
 from tests.madeup.replies import Reply, page, redirect, text
 from tests.madeup.web import Web
-from webstudy.census.outcomes import MEANINGS
+from webstudy.census.live.outcomes import MEANINGS
 
 # Long enough for fifty TLS handshakes at once on a busy machine.
 SETTINGS = {"DOWNLOAD_TIMEOUT": 8, "DOWNLOAD_MAXSIZE": 1_000_000}

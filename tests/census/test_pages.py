@@ -1,7 +1,7 @@
 import pytest
 
+from webstudy.census.live.parking import is_market, is_parked
 from webstudy.census.pages import Analysis, PageReader
-from webstudy.census.parking import is_market, is_parked
 from webstudy.tables.model import bundled_model
 
 

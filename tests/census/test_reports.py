@@ -5,9 +5,9 @@ import re
 from tests.madeup import processes, replies, warcs
 from tests.madeup.forking import Fork
 from tests.madeup.replies import page
-from webstudy.census import figures
-from webstudy.census.results import SiteRow
-from webstudy.census.study_2005 import TABLE_1
+from webstudy.census.results import figures
+from webstudy.census.results.queries import SiteRow
+from webstudy.census.results.study_2005 import TABLE_1
 
 SUMMARY_COLUMNS = (
     "group,sites,sites_reached,pages,tables,data_tables,layout_tables,data_percent,"

@@ -9,9 +9,9 @@ import pytest
 
 from tests.madeup import warcs
 from tests.madeup.replies import DATA_TABLE, LAYOUT_TABLE, page, redirect
-from webstudy.census.merging import merged
+from webstudy.census.results.merging import merged
 from webstudy.census.shards import Shard
-from webstudy.errors import BadInput
+from webstudy.runs.errors import BadInput
 
 FILES = ("summary", "sites", "tables", "accessibility", "failures", "problems")
 

@@ -1,8 +1,8 @@
 import pytest
 
 from tests import test_docs
-from webstudy.errors import BadInput
 from webstudy.feeds.config import load_config
+from webstudy.runs.errors import BadInput
 
 GOOD = """sources = [".", "https://example.org/rss.xml"]
 [topics.space]

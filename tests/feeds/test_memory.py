@@ -8,13 +8,13 @@ import pytest
 
 from tests.feeds import news
 from tests.feeds.news import item, nitf, rss, wire
-from webstudy.errors import BadInput
 from webstudy.feeds import state
 from webstudy.feeds.config import load_config
 from webstudy.feeds.edition import Edition
 from webstudy.feeds.intake import take
 from webstudy.feeds.reading import read_document
 from webstudy.feeds.trees import Newsroom
+from webstudy.runs.errors import BadInput
 
 TODAY = "2026-06-01T00:00:00Z"
 MONDAY, TUESDAY = "Mon, 02 Mar 2026 10:00:00 GMT", "Tue, 03 Mar 2026 10:00:00 GMT"

@@ -9,7 +9,7 @@ from scrapy.http import Response
 
 from tests.madeup import replies
 from tests.madeup.replies import Reply, in_turn, page, redirect, text
-from webstudy.media import retry_after
+from webstudy.pages.headers import retry_after
 
 OBEY = {"ROBOTSTXT_OBEY": True, "USER_AGENT": "ourbot/1.0 (+https://otherbot.example)"}
 NOTHING = "User-agent: *\nDisallow: /\n"

@@ -3,13 +3,13 @@ import random
 import pytest
 from scrapy.http import Response
 
-from webstudy.errors import BadInput
 from webstudy.items import EngineAnswer, Hit
+from webstudy.pages.urls import page_key
+from webstudy.runs.errors import BadInput
 from webstudy.search.config import load_engines
 from webstudy.search.fusion import fuse
 from webstudy.search.opensearch import engine_of
 from webstudy.search.replies import read_reply
-from webstudy.urls import page_key
 
 ENGINES = load_engines(None)
 DESCRIPTION = """<OpenSearchDescription xmlns="http://a9.com/-/spec/opensearch/1.1/">

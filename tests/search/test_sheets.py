@@ -1,7 +1,7 @@
 import pytest
 
-from webstudy.arguments import Arguments
-from webstudy.errors import BadInput
+from webstudy.runs.arguments import Arguments
+from webstudy.runs.errors import BadInput
 from webstudy.search.job import EXAMPLES, read_job
 
 

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from webstudy.census.names import Target, read_target
-from webstudy.errors import BadInput
 from webstudy.items import Problem
 from webstudy.reporting.text import printable
+from webstudy.runs.errors import BadInput
 
 _SAMPLE_LINES = 200
 _DELIMITERS = ",;\t| "

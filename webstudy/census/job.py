@@ -7,15 +7,15 @@ from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
 
-from webstudy.arguments import Arguments
+from webstudy.census.archives.sources import Source, find_sources
 from webstudy.census.domain_list import read_domain_list
 from webstudy.census.names import Target, letter_range, read_target
 from webstudy.census.pages import Analysis
 from webstudy.census.shards import WHOLE, Shard
-from webstudy.census.sources import Source, find_sources
-from webstudy.errors import BadInput
 from webstudy.items import Problem
-from webstudy.shells import RENDER_MODES
+from webstudy.pages.scripts import RENDER_MODES
+from webstudy.runs.arguments import Arguments
+from webstudy.runs.errors import BadInput
 from webstudy.tables.model import bundled_model, load_model
 
 EXAMPLES = {
@@ -35,7 +35,7 @@ _BAD_LINES_SHOWN = 3
 
 
 @dataclass(frozen=True)
-class Job:
+class CensusJob:
     arguments: dict[str, str]
     """As given, with the defaults filled in."""
     analysis: Analysis
@@ -57,7 +57,7 @@ class Job:
         return "domains" in self.arguments
 
 
-def read_job(arguments: Arguments, common_crawl_url: str) -> Job:
+def read_job(arguments: Arguments, common_crawl_url: str) -> CensusJob:
     try:
         shard = Shard.read(arguments.get("shard", str(WHOLE)))
     except ValueError as error:
@@ -72,7 +72,7 @@ def read_job(arguments: Arguments, common_crawl_url: str) -> Job:
     return replace(_input(arguments, common_crawl_url), shard=shard, cluster=cluster.rstrip("/"))
 
 
-def _input(arguments: Arguments, common_crawl_url: str) -> Job:
+def _input(arguments: Arguments, common_crawl_url: str) -> CensusJob:
     arguments.exclude("source", "domains", "range", "tld", "max_pages")
     render = arguments.choice("render", *RENDER_MODES)
     if render != "never":
@@ -85,14 +85,14 @@ def _input(arguments: Arguments, common_crawl_url: str) -> Job:
             sources, fingerprint = find_sources(source, common_crawl_url)
         except (OSError, ValueError) as error:
             raise arguments.bad("source", _reason(error)) from None
-        return Job(given, analysis, sources=sources, fingerprint=fingerprint)
+        return CensusJob(given, analysis, sources=sources, fingerprint=fingerprint)
     max_pages = arguments.count("max_pages", 10)
     given["max_pages"] = str(max_pages)
     if arguments.get("domains"):
-        return Job(given, analysis, _listed(arguments), max_pages, render=render)
+        return CensusJob(given, analysis, _listed(arguments), max_pages, render=render)
     given = {"range": "aaa-zzz", "tld": "com"} | given
     targets = _ranged(arguments, given["range"], given["tld"].strip("."))
-    return Job(given, analysis, targets, max_pages, render=render)
+    return CensusJob(given, analysis, targets, max_pages, render=render)
 
 
 def _analysis(arguments: Arguments) -> Analysis:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ada_url import idna
 
-from webstudy.urls import host_of, literal_address, registered_domain, web_url, without_port
+from webstudy.pages.urls import host_of, literal_address, registered_domain, web_url, without_port
 
 MAX_RANGE = 26**5
 OTHER_GROUP = "other"

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 
 from turbohtml import Document
 
-from webstudy.census.examples import Previews, site_rank
+from webstudy.census.previews import Previews, site_rank
 from webstudy.items import CountedPage, CountedTable, Problem
-from webstudy.media import parse_html
+from webstudy.pages.headers import parse_html
+from webstudy.pages.urls import web_url
 from webstudy.reporting.text import printable
 from webstudy.tables.accessibility import has_header_cells, is_announced_as_data
 from webstudy.tables.classifier import data_probability, is_data
@@ -18,7 +19,6 @@ from webstudy.tables.model import Model
 from webstudy.tables.rules import is_data_by_2005_rule
 from webstudy.tables.structure import TableNode, TableTooLarge, column_count
 from webstudy.tables.table import PageTables, Table
-from webstudy.urls import web_url
 
 MAX_TITLE = 300
 MAX_EXTRACT = 50_000_000
@@ -27,7 +27,7 @@ MAX_REFRESH_DELAY = 10
 
 
 @dataclass(frozen=True, slots=True)
-class Reading:
+class AnalysedPage:
     page: CountedPage
     document: Document
     problems: tuple[Problem, ...]
@@ -70,7 +70,7 @@ class PageReader:
     def __init__(self, analysis: Analysis) -> None:
         self._analysis, self._previews = analysis, Previews()
 
-    def read(self, site: str, url: str, body: bytes, content_type: str) -> Reading:
+    def read(self, site: str, url: str, body: bytes, content_type: str) -> AnalysedPage:
         url = printable(url)
         document = parse_html(body, content_type)
         tables = PageTables(document, url, self._analysis.model)
@@ -78,7 +78,7 @@ class PageReader:
         title = printable(heading.text)[:MAX_TITLE] if heading else ""
         problems = list(_limits_hit(url, tables.nodes))
         counted = tuple(self._count(tables, site, problems))
-        return Reading(CountedPage(url, title, counted), document, tuple(problems))
+        return AnalysedPage(CountedPage(url, title, counted), document, tuple(problems))
 
     def _count(
         self, page: PageTables, site: str, problems: list[Problem]

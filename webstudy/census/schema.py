@@ -1,6 +1,6 @@
 """The format of census.sqlite. A change needs a new version and a migration."""
 
-from webstudy.store import StoreFormat
+from webstudy.runs.store import StoreFormat
 
 CENSUS_FORMAT = StoreFormat(
     file_name="census.sqlite",

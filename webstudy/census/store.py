@@ -7,14 +7,14 @@ from importlib import metadata
 from typing import Any
 
 from webstudy import __version__
-from webstudy.census.job import Job
+from webstudy.census.archives.sources import PendingSource, Source
+from webstudy.census.job import CensusJob
 from webstudy.census.names import Target
 from webstudy.census.schema import CENSUS_FORMAT
 from webstudy.census.shards import number_of
-from webstudy.census.sources import PendingSource, Source
-from webstudy.errors import BadInput
 from webstudy.items import CountedPage, CountedTable, Problem, SourceBatch, SurveyedName
-from webstudy.store import RunStore, now
+from webstudy.runs.errors import BadInput
+from webstudy.runs.store import RunStore, now
 
 OUTRANKS = """
     SELECT 1 FROM names AS rival
@@ -36,7 +36,7 @@ sqlite3.register_adapter(bool, int)
 class CensusStore(RunStore):
     format = CENSUS_FORMAT
 
-    def begin(self, job: Job, settings: Mapping[str, Any]) -> None:
+    def begin(self, job: CensusJob, settings: Mapping[str, Any]) -> None:
         """Takes the job in, or checks that it is the one that this folder holds."""
         analysis = job.analysis
         with self.transaction():
@@ -149,7 +149,7 @@ class CensusStore(RunStore):
         query = OUTRANKS.format(name=":name", site=":site")
         return self.db.execute(query, {"name": name, "site": site}).fetchone() is not None
 
-    def _stage(self, job: Job) -> str:
+    def _stage(self, job: CensusJob) -> str:
         """Gives a digest of the names that is the same in any order."""
         self.db.execute("CREATE TEMP TABLE given (name TEXT UNIQUE, scheme TEXT)")
         self.db.execute("DELETE FROM problems WHERE name IS NULL AND source IS NULL")

@@ -12,8 +12,8 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import UsageError
 from scrapy.settings import Settings
 
-from webstudy.errors import BadInput, CannotContinue
 from webstudy.reporting.terminal import complain, refuse
+from webstudy.runs.errors import BadInput, CannotContinue
 from webstudy.spiders import Study
 
 logger = logging.getLogger(__name__)

@@ -5,15 +5,15 @@ from pathlib import Path
 
 from scrapy.commands import ScrapyCommand
 
-from webstudy.census import changes as census_changes
-from webstudy.census import reports as census_reports
-from webstudy.census.merging import merged
+from webstudy.census.results import changes as census_changes
+from webstudy.census.results import reports as census_reports
+from webstudy.census.results.merging import merged
 from webstudy.census.store import CensusStore
-from webstudy.errors import BadInput, CannotContinue
 from webstudy.links import changes as link_changes
 from webstudy.links import reports as link_reports
 from webstudy.links.store import LinkStore
 from webstudy.reporting.terminal import Terminal, refuse
+from webstudy.runs.errors import BadInput, CannotContinue
 
 
 class Command(ScrapyCommand):

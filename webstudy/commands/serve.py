@@ -6,8 +6,8 @@ import socket
 from scrapy.commands import ScrapyCommand
 from scrapy.exceptions import UsageError
 
-from webstudy.errors import BadInput, CannotContinue
 from webstudy.reporting.terminal import refuse
+from webstudy.runs.errors import BadInput, CannotContinue
 from webstudy.spiders import check_settings
 
 

@@ -15,7 +15,7 @@ from turbohtml import Element, Text, parse_fragment
 from turbohtml.clean import OnDisallowed, Policy, sanitize_node
 
 from webstudy.feeds.cleanup import one_line, with_signatures_escaped, without_controls
-from webstudy.urls import absolute_url
+from webstudy.pages.urls import absolute_url
 
 _STYLES = {
     **dict.fromkeys(("strong", "b", "dt"), "strong"),

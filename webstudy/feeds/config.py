@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from webstudy.errors import BadInput
 from webstudy.feeds.addresses import Address
 from webstudy.feeds.cleanup import one_line
 from webstudy.feeds.formats import Format, load_format
 from webstudy.feeds.packing import ARCHIVES
 from webstudy.feeds.topics import Topic, term_of
+from webstudy.runs.errors import BadInput
 
 MAX_NAME = 100
 

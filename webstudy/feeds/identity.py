@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from webstudy.feeds.reading import Document
 from webstudy.feeds.story import WITHDRAWN, Story
-from webstudy.urls import page_key
+from webstudy.pages.urls import page_key
 
 _URI = re.compile(r"[A-Za-z][\w+.-]*:\S+")
 _WORDS_TO_JUDGE_BY = 20

@@ -8,7 +8,7 @@ from lxml import etree
 from webstudy.feeds.body import from_html
 from webstudy.feeds.cleanup import plain, with_entities_read
 from webstudy.feeds.story import WITHDRAWN, Story, Unreadable, date_of, headline_of, language_of
-from webstudy.urls import web_url
+from webstudy.pages.urls import web_url
 
 _PARSER = etree.XMLParser(
     resolve_entities="internal", no_network=True, remove_comments=True, remove_pis=True

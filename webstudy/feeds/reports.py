@@ -11,7 +11,7 @@ from webstudy.items import FeedRow, Problem
 from webstudy.reporting.files import write_csv, write_html, write_json
 from webstudy.reporting.terminal import Terminal
 from webstudy.reporting.text import counted, number
-from webstudy.store import disk_errors
+from webstudy.runs.store import disk_errors
 
 _WORST_FIRST = (FAILED, HELD, STOPPED, DELIVERED, UNCHANGED)
 _LINES_ON_THE_TERMINAL = 20

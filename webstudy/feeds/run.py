@@ -11,7 +11,6 @@ from pathlib import Path
 from scrapy.http import Response
 from scrapy.settings import BaseSettings
 
-from webstudy.arguments import Arguments
 from webstudy.feeds.addresses import Address
 from webstudy.feeds.config import Config, Feed, load_config
 from webstudy.feeds.edition import Edition
@@ -22,9 +21,10 @@ from webstudy.feeds.state import DAY, State
 from webstudy.feeds.story import stamp
 from webstudy.feeds.trees import Newsroom
 from webstudy.items import Problem
-from webstudy.keys import Keys
-from webstudy.media import header, http_time
-from webstudy.store import disk_errors
+from webstudy.pages.headers import header, http_time
+from webstudy.runs.arguments import Arguments
+from webstudy.runs.secrets import Secrets
+from webstudy.runs.store import disk_errors
 
 logger = logging.getLogger(__name__)
 
@@ -45,7 +45,7 @@ class Run:
         self.started = stamp(datetime.now(UTC))
         self.editions = [Edition(feed, self.started) for feed in _chosen_feeds(arguments, config)]
         addresses = (*config.sources, *(feed.deliver for feed in config.feeds))
-        self.keys = Keys(secret for address in addresses for secret in address.secrets())
+        self.secrets = Secrets(secret for address in addresses for secret in address.secrets())
         self.problems: list[Problem] = []
         state = Path(arguments.get("state") or config.path.with_suffix(".state")).expanduser()
         if state.is_file():
@@ -65,7 +65,7 @@ class Run:
         for document in chain(self._fetched(answers), self._on_disk()):
             documents.append(document)
             for where, what in document.problems:
-                self.problems.append(Problem(where, self.keys.hidden(what)))
+                self.problems.append(Problem(where, self.secrets.hidden(what)))
                 logger.warning("Set aside: %s: %s", *self.problems[-1])
             yield
         take(self.state, documents, self.config.has_source_for)
@@ -79,7 +79,10 @@ class Run:
                 yield set_aside(source.name, answer)
             else:
                 # Relative links must not carry a key in the address to the customers.
-                kind, url = header(answer, "Content-Type"), self.keys.hidden_in_result(answer.url)
+                kind, url = (
+                    header(answer, "Content-Type"),
+                    self.secrets.hidden_in_result(answer.url),
+                )
                 document = read_document(answer.body, source.name, source.name, kind, url)
                 written = http_time(header(answer, "Last-Modified"))
                 yield document._replace(written=written) if written else document

@@ -13,7 +13,7 @@ from datetime import UTC, datetime
 from typing import Any, Literal, NamedTuple
 
 from webstudy.feeds.story import Copy, Story, stamp
-from webstudy.store import RunStore, StoreFormat
+from webstudy.runs.store import RunStore, StoreFormat
 
 DAY = 24 * 60 * 60
 REMEMBERED = 400 * DAY

@@ -11,7 +11,7 @@ import feedparser
 from webstudy.feeds.body import from_html, from_paragraphs, plain_text
 from webstudy.feeds.cleanup import plain
 from webstudy.feeds.story import Story, Unreadable, headline_of, language_of, stamp
-from webstudy.urls import web_url
+from webstudy.pages.urls import web_url
 
 _CLOSED = re.compile(r"</(?:[\w.-]+:)?(?:rss|feed|RDF|channel)\s*>")
 _ASIDE = re.compile(r"<(/?)(?:media:description|itunes:summary)\b")

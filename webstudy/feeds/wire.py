@@ -7,7 +7,7 @@ from itertools import pairwise
 from webstudy.feeds.body import from_paragraphs
 from webstudy.feeds.cleanup import plain
 from webstudy.feeds.story import Story, Unreadable, date_of, headline_of, language_of
-from webstudy.urls import web_url
+from webstudy.pages.urls import web_url
 
 HEADER = re.compile(r"^[ \t]*\.begin[ \t]*\(header\)", re.IGNORECASE | re.MULTILINE)
 

@@ -11,9 +11,9 @@ from twisted.internet.defer import Deferred
 from twisted.internet.endpoints import TCP4ClientEndpoint, TCP6ClientEndpoint
 from twisted.internet.error import ConnectError, DNSLookupError
 
-from webstudy.errors import BadInput
 from webstudy.fetching.faults import Fault
-from webstudy.urls import is_private, literal_address
+from webstudy.pages.urls import is_private, literal_address
+from webstudy.runs.errors import BadInput
 
 _RULE = re.compile(r"(\[.+\]|[^:]*):(\d*):(\[.+\]|[^:]*):(\d*)")
 

@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 from scrapy.http import Response
 
 from webstudy import services
-from webstudy.failures import FailedLeg, ServiceFailure
 from webstudy.fetching.clock import Alarm, Bound, Clock, Deadline, Meter, MinimumRate, Strand
+from webstudy.pages.failures import FailedLeg, ServiceFailure
 from webstudy.services import Service
 
 MAX_BACKOFF = 10.0

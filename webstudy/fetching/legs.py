@@ -11,17 +11,24 @@ from scrapy.http import Response
 from scrapy.http.request import NO_CALLBACK
 from scrapy.utils.httpobj import urlparse_cached
 
-from webstudy.failures import ServiceFailure
 from webstudy.fetching.dialing import ConnectTo
 from webstudy.fetching.faults import Fault, diagnose
+from webstudy.fetching.host_queues import HostQueues, QueuedRequest, content_type
 from webstudy.fetching.interpreter import Leg
 from webstudy.fetching.pacing import Pacing
 from webstudy.fetching.robots import Robots
-from webstudy.fetching.turns import Turn, Turns, content_type
-from webstudy.media import status_text
-from webstudy.scope import ANSWERED_PRIVATELY, SCOPE, SITEMAPS, Scope
+from webstudy.pages.failures import ServiceFailure
+from webstudy.pages.headers import status_text
+from webstudy.pages.scope import ANSWERED_PRIVATELY, SCOPE, SITEMAPS, Scope
+from webstudy.pages.urls import (
+    evident_address,
+    host_of,
+    is_private,
+    origin_of,
+    web_url,
+    without_port,
+)
 from webstudy.services import EACH_LEG_DECIDES
-from webstudy.urls import evident_address, host_of, is_private, origin_of, web_url, without_port
 
 # Stock retries would multiply ours, and robots.txt is seen to here.
 _LEG_META = {"dont_retry": True, "dont_obey_robotstxt": True, "verbatim_url": True}
@@ -40,7 +47,7 @@ class Legs:
             settings.getfloat("WEBSTUDY_MAX_RETRY_AFTER"),
             settings.getfloat("WEBSTUDY_MAX_CRAWL_DELAY"),
         )
-        self._turns = Turns(crawler, self._routes, pacing)
+        self._queues = HostQueues(crawler, self._routes, pacing)
         self._robots = Robots(pacing.asked) if settings.getbool("ROBOTSTXT_OBEY") else None
         self._robots_agent: str | None = settings["ROBOTSTXT_USER_AGENT"]
 
@@ -121,7 +128,9 @@ class Legs:
             crawl_delay = await self._robots.admit(leg, request.url, agent, download)
             request.meta[SITEMAPS] = self._robots.sitemaps(request.url)
         answered_before = leg.answered
-        response = await self._turns.take(request, Turn(leg, scope, may_be_private, crawl_delay))
+        response = await self._queues.take(
+            request, QueuedRequest(leg, scope, may_be_private, crawl_delay)
+        )
         if fault := _proxy_fault(request, response, first_contact=not answered_before):
             leg.answered = answered_before
             raise fault

@@ -4,7 +4,7 @@ import time
 
 from scrapy.http import Response
 
-from webstudy.media import retry_after
+from webstudy.pages.headers import retry_after
 
 _SWEEP_FROM = 1024
 

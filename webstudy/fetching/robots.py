@@ -13,8 +13,8 @@ from scrapy.http import Response
 from webstudy.fetching.clock import Clock, SharedClock
 from webstudy.fetching.faults import Fault
 from webstudy.fetching.interpreter import Leg
+from webstudy.pages.urls import origin_of
 from webstudy.services import Fetch
-from webstudy.urls import origin_of
 
 MAX_BYTES = 512 * 1024
 MAX_AGE = 24 * 60 * 60

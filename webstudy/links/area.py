@@ -4,7 +4,7 @@ from collections import Counter
 from urllib.parse import unquote
 
 from webstudy.links.plan import Plan
-from webstudy.urls import host_of
+from webstudy.pages.urls import host_of
 
 MAX_URL_LENGTH = 8000
 MAX_REPEATS = 4

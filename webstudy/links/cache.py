@@ -9,8 +9,8 @@ from scrapy.http import Response
 
 from webstudy.items import Resource
 from webstudy.links.visiting import Need, Visit
-from webstudy.media import header, http_time
-from webstudy.store import StoreFormat, disk_errors, open_store
+from webstudy.pages.headers import header, http_time
+from webstudy.runs.store import StoreFormat, disk_errors, open_store
 
 USUAL_LIFE = 24 * 60 * 60
 LONGEST_LIFE = 30 * USUAL_LIFE

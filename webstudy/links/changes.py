@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from webstudy.errors import BadInput
 from webstudy.items import ProblemRow
 from webstudy.links.findings import Findings
 from webstudy.links.store import LinkStore
 from webstudy.links.verdicts import BROKEN, WARNING
 from webstudy.reporting.changes import Changes, Listing
 from webstudy.reporting.text import number
+from webstudy.runs.errors import BadInput
 
 _REACH = ("recursive", "external", "include", "exclude", "max_depth", "accept", "render")
 _TITLES = {

@@ -11,10 +11,10 @@ from w3lib.encoding import resolve_encoding
 
 from webstudy.items import Link, Resource
 from webstudy.links import css
-from webstudy.links.places import REFRESH, places
-from webstudy.media import HTML_TYPES, charset_of, parse_html
-from webstudy.urls import absolute_url
-from webstudy.walls import is_wall, short_text
+from webstudy.links.url_attributes import REFRESH, url_attributes
+from webstudy.pages.challenges import is_wall, short_text
+from webstudy.pages.headers import HTML_TYPES, charset_of, parse_html
+from webstudy.pages.urls import absolute_url
 
 READABLE = HTML_TYPES | {"text/css"}
 MAX_TEXT = 100
@@ -140,7 +140,7 @@ def false_front(document: Document, body: bytes) -> str:
 
 def _links(document: Document, base: str, encoding: str | None) -> list[Link | None]:
     links = []
-    for element, _, value, syntax, is_needed in places(document):
+    for element, _, value, syntax, is_needed in url_attributes(document):
         line, text = (element.source_line or 1) - 1, _label(element)
         for written, offset in syntax.urls(value):
             links.append(link_to(as_sent(written, encoding), base, line + offset, text, is_needed))

@@ -8,8 +8,8 @@ import unicodedata
 from collections.abc import Mapping
 from urllib.parse import unquote
 
-from webstudy.media import HTML_TYPES
-from webstudy.urls import host_of
+from webstudy.pages.headers import HTML_TYPES
+from webstudy.pages.urls import host_of
 
 OTHER_HOSTS = "_hosts"
 

@@ -10,8 +10,8 @@ from webstudy.links.file_names import OTHER_HOSTS
 from webstudy.links.plan import FOLDER_URL
 from webstudy.links.store import LinkStore
 from webstudy.links.verdicts import BROKEN, SEVERITY, UNVERIFIED, WARNING, has_anchor
+from webstudy.pages.urls import host_of
 from webstudy.reporting.text import printable
-from webstudy.urls import host_of
 
 UNKNOWN_HOSTS_IN_AN_OUTAGE = 10
 

@@ -12,16 +12,16 @@ from urllib.parse import quote
 
 import turbohtml
 
-from webstudy.errors import BadInput
 from webstudy.items import FileRow
 from webstudy.links import css
 from webstudy.links.extraction import as_sent, base_of, link_to, parse_page
 from webstudy.links.file_names import file_names
 from webstudy.links.findings import Findings
-from webstudy.links.places import places
+from webstudy.links.url_attributes import url_attributes
 from webstudy.links.visiting import Visit
-from webstudy.media import HTML_TYPES, charset_of, content_base, header, parse_html
-from webstudy.store import disk_errors
+from webstudy.pages.headers import HTML_TYPES, charset_of, content_base, header, parse_html
+from webstudy.runs.errors import BadInput
+from webstudy.runs.store import disk_errors
 
 SITE = "site"
 
@@ -112,7 +112,7 @@ class Mirror:
 
 
 def _rewrite(document: turbohtml.Document, change: Callable[[str], str]) -> None:
-    for element, attribute, value, syntax, _ in list(places(document)):
+    for element, attribute, value, syntax, _ in list(url_attributes(document)):
         if (new := syntax.rewritten(value, change)) == value:
             continue
         if attribute:

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from webstudy.arguments import Arguments
-from webstudy.errors import BadInput
+from webstudy.pages.scripts import RENDER_MODES
+from webstudy.pages.urls import host_of, origin_of, web_url
+from webstudy.runs.arguments import Arguments
+from webstudy.runs.errors import BadInput
 from webstudy.services import get
-from webstudy.shells import RENDER_MODES
-from webstudy.urls import host_of, origin_of, web_url
 
 CRAWL_EXAMPLES = {
     "url": "https://example.org/docs/",

@@ -8,17 +8,17 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
-from webstudy.errors import BadInput
 from webstudy.items import ProblemRow
 from webstudy.links import structure
 from webstudy.links.findings import Findings
 from webstudy.links.graph import Position
 from webstudy.links.store import LinkStore
 from webstudy.links.verdicts import BROKEN, SEVERITIES
-from webstudy.media import HTML_TYPES
+from webstudy.pages.headers import HTML_TYPES
 from webstudy.reporting.files import write_csv, write_html, write_json
 from webstudy.reporting.terminal import Terminal
 from webstudy.reporting.text import counted, number
+from webstudy.runs.errors import BadInput
 
 COLUMNS = [column.name for column in dataclasses.fields(ProblemRow)]
 MAX_TARGETS, ROWS_OF_A_TARGET = 1000, 10

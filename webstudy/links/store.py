@@ -7,7 +7,7 @@ from webstudy import __version__
 from webstudy.items import Resource
 from webstudy.links.plan import Plan
 from webstudy.reporting.text import printable
-from webstudy.store import RunStore, StoreFormat, now
+from webstudy.runs.store import RunStore, StoreFormat, now
 
 LINKS_FORMAT = StoreFormat(
     file_name="links.sqlite",

@@ -6,9 +6,9 @@ from urllib.parse import unquote
 
 from scrapy.http import Response
 
-from webstudy.media import status_text
+from webstudy.pages.challenges import is_refusal
+from webstudy.pages.headers import status_text
 from webstudy.services import FailedLeg, ServiceFailure
-from webstudy.walls import is_refusal
 
 BROKEN, UNVERIFIED, WARNING = SEVERITIES = ("broken", "unverified", "warning")
 _KINDS = {

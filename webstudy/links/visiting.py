@@ -10,16 +10,16 @@ from scrapy.http import Response
 from scrapy.utils.gz import gunzip, gzip_magic_number
 from scrapy.utils.sitemap import Sitemap
 
-from webstudy.errors import CannotContinue
 from webstudy.items import Resource
 from webstudy.links import extraction, verdicts
 from webstudy.links.plan import Plan
-from webstudy.links.scripted import add_rendering
-from webstudy.media import HTML_TYPES, content_base, header, media_type, parse_html
-from webstudy.scope import ANSWERED_PRIVATELY, Scope
+from webstudy.links.rendered import add_rendering
+from webstudy.pages.headers import HTML_TYPES, content_base, header, media_type, parse_html
+from webstudy.pages.scope import ANSWERED_PRIVATELY, Scope
+from webstudy.pages.scripts import Rendering
+from webstudy.pages.urls import absolute_url, host_of
+from webstudy.runs.errors import CannotContinue
 from webstudy.services import ServiceFailure
-from webstudy.shells import Rendering
-from webstudy.urls import absolute_url, host_of
 
 MAX_SITEMAP_BYTES = 50 * 1024 * 1024
 

@@ -12,8 +12,8 @@ from scrapy.settings import Settings
 from scrapy_playwright.handler import Config
 from scrapy_playwright.provider import PlaywrightBrowserProvider
 
-from webstudy.errors import CannotContinue
 from webstudy.rendering.options import Options
+from webstudy.runs.errors import CannotContinue
 
 MAX_HEAP_MIB = 1024
 

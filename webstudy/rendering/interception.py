@@ -12,8 +12,8 @@ from typing import Any
 from playwright.async_api import CDPSession
 from scrapy.http import Response
 
-from webstudy.rendering.traffic import Traffic, Wish
-from webstudy.urls import web_url
+from webstudy.pages.urls import web_url
+from webstudy.rendering.traffic import BrowserRequest, Traffic
 
 _STATIC = ("Script", "Stylesheet")
 _WANTED = (*_STATIC, "XHR", "Fetch", "Preflight", "Other")
@@ -73,10 +73,10 @@ class Interception:
             return None
         body = b"".join(b64decode(x.get("bytes", "")) for x in request.get("postDataEntries", ()))
         cause = self._redirects.get(event.get("redirectedRequestId", ""))
-        wish = Wish(
+        request = BrowserRequest(
             request["method"], request["url"], request["headers"], body, kind in _STATIC, cause
         )
-        response = await self._traffic.answer(wish)
+        response = await self._traffic.answer(request)
         if response is not None and 300 <= response.status < 400:
             self._redirects[event["requestId"]] = response
         return response

@@ -9,7 +9,7 @@ from importlib.util import find_spec
 
 from scrapy.settings import BaseSettings
 
-from webstudy.errors import BadInput
+from webstudy.runs.errors import BadInput
 
 BROWSERS = (
     "chromium-headless-shell",  # it has no windows to make, and so is the cheapest

@@ -12,11 +12,17 @@ from scrapy.http import Response
 from turbohtml import Document
 
 from webstudy.fetching.closing import is_closing
-from webstudy.media import header, parse_html
+from webstudy.pages.challenges import is_refusal, is_wall
+from webstudy.pages.headers import header, parse_html
+from webstudy.pages.scripts import (
+    RENDERED_TYPE,
+    Rendering,
+    came_to_nothing,
+    needs_scripts,
+    shows_nothing,
+)
 from webstudy.rendering.options import read_options
-from webstudy.rendering.traffic import Access, Kept, Traffic
-from webstudy.shells import RENDERED_TYPE, Rendering, came_to_nothing, is_shell, shows_nothing
-from webstudy.walls import is_refusal, is_wall
+from webstudy.rendering.traffic import Access, AssetCache, Traffic
 
 if TYPE_CHECKING:
     from webstudy.rendering.browser import Browser
@@ -31,7 +37,7 @@ class Renderer:
         self._options = read_options(crawler.settings)
         self._room = asyncio.Semaphore(self._options.pages)
         self._second_try = asyncio.Lock()
-        self._kept = Kept()
+        self._assets = AssetCache()
         self._browser: Browser | None = None
         self._closing: set[asyncio.Task[None]] = set()
         crawler.signals.connect(self._close, signals.spider_closed)
@@ -56,7 +62,7 @@ class Renderer:
         if page.status != 200 or is_refusal(page.status, page.headers, page.body):
             return False
         document = _parsed(page)
-        if self._mode == "auto" and not is_shell(document):
+        if self._mode == "auto" and not needs_scripts(document):
             return False
         title = document.find("title")
         document.remove("script, style")
@@ -68,7 +74,7 @@ class Renderer:
         from webstudy.rendering.tab import Tab
 
         browser = await self._running_browser()
-        traffic = Traffic(page, access, self._kept, self._options.seconds)
+        traffic = Traffic(page, access, self._assets, self._options.seconds)
         rendering = None
         with suppress(BrowserLost):
             async with browser.context() as context:

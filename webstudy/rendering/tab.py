@@ -8,11 +8,11 @@ from typing import Any
 from playwright.async_api import BrowserContext, CDPSession
 from scrapy.http import Response
 
+from webstudy.pages.scripts import Rendering
 from webstudy.rendering import scripts
 from webstudy.rendering.interception import Interception
 from webstudy.rendering.options import Options
 from webstudy.rendering.traffic import Traffic
-from webstudy.shells import Rendering
 
 # Time is counted in ticks, so that a page is not charged for our own process being busy.
 TICK = 0.1

@@ -9,14 +9,14 @@ from weakref import WeakValueDictionary
 
 from scrapy.http import Response
 
-from webstudy.errors import CannotContinue
-from webstudy.scope import ANSWERED_PRIVATELY, SCOPE, UNDELAYED, Scope
+from webstudy.pages.scope import ANSWERED_PRIVATELY, SCOPE, UNDELAYED, Scope
+from webstudy.pages.urls import host_of, origin_of, site_of, web_url
+from webstudy.runs.errors import CannotContinue
 from webstudy.services import Fetch, Service, ServiceFailure, timeout
-from webstudy.urls import host_of, origin_of, site_of, web_url
 
 MAX_REQUESTS = 500
 MAX_BYTES = 100 * 1024 * 1024
-MAX_KEPT_BYTES = 64 * 1024 * 1024
+MAX_CACHED_BYTES = 64 * 1024 * 1024
 SHARE_OF_ANOTHER_SITE = 1 / 3
 
 _METHODS = ("GET", "HEAD", "OPTIONS", "POST")
@@ -38,7 +38,7 @@ class Access:
 
 
 @dataclass(frozen=True)
-class Wish:
+class BrowserRequest:
     """One request of the browser."""
 
     method: str
@@ -50,7 +50,7 @@ class Wish:
     redirected_by: Response | None
 
 
-class Kept:
+class AssetCache:
     """The scripts and style sheets that were used last."""
 
     def __init__(self) -> None:
@@ -68,7 +68,7 @@ class Kept:
                 # Without its request, which would keep the whole page alive.
                 self._responses[key] = response.replace(request=None)
                 self._size += _weight(response)
-            while self._size > MAX_KEPT_BYTES:
+            while self._size > MAX_CACHED_BYTES:
                 self._size -= _weight(self._responses.popitem(last=False)[1])
             return response
 
@@ -76,12 +76,12 @@ class Kept:
 class Traffic:
     """The requests of one page."""
 
-    def __init__(self, page: Response, access: Access, kept: Kept, seconds: float) -> None:
+    def __init__(self, page: Response, access: Access, assets: AssetCache, seconds: float) -> None:
         self.missed: list[str] = []
         """What the page did not get, and why."""
         self.failure = ""
         self.on_the_wire: list[str] = []
-        self._page, self._access, self._kept, self._seconds = page, access, kept, seconds
+        self._page, self._access, self._assets, self._seconds = page, access, assets, seconds
         self._pending = self._requests = self._bytes = 0
 
     @property
@@ -89,21 +89,21 @@ class Traffic:
         """Whether the page waits only for our own politeness."""
         return self._pending > 0 and not self.on_the_wire
 
-    async def answer(self, wish: Wish) -> Response | None:
+    async def answer(self, request: BrowserRequest) -> Response | None:
         """A redirect is an answer: the browser then asks again. Raises `CannotContinue`."""
         self._requests += 1
         if self._requests > MAX_REQUESTS:
             self.failure = f"it makes over {MAX_REQUESTS} requests"
             return None
-        if (url := web_url(wish.url)) is None:
+        if (url := web_url(request.url)) is None:
             return None
-        objection = "" if wish.method in _METHODS else f"{wish.method} is never sent"
+        objection = "" if request.method in _METHODS else f"{request.method} is never sent"
         if objection := objection or self._access.objection_to(url):
             self.missed.append(f"{url}: {objection}")
             return None
         self._pending += 1
         try:
-            response = await self._get(url, wish)
+            response = await self._get(url, request)
         except ServiceFailure as failure:
             return self._failed(url, failure)
         finally:
@@ -113,21 +113,21 @@ class Traffic:
             self.failure = f"it loads over {MAX_BYTES >> 20} MiB"
         return response
 
-    async def _get(self, url: str, wish: Wish) -> Response:
-        from_private = bool((wish.redirected_by or self._page).meta.get(ANSWERED_PRIVATELY))
-        if not (wish.is_static and wish.method == "GET"):
-            return await self._fetch(url, wish, from_private)
-        key = (origin_of(self._page.url), from_private, url, wish.headers.get("Origin"))
-        return await self._kept.get(key, lambda: self._fetch(url, wish, from_private))
+    async def _get(self, url: str, request: BrowserRequest) -> Response:
+        from_private = bool((request.redirected_by or self._page).meta.get(ANSWERED_PRIVATELY))
+        if not (request.is_static and request.method == "GET"):
+            return await self._fetch(url, request, from_private)
+        key = (origin_of(self._page.url), from_private, url, request.headers.get("Origin"))
+        return await self._assets.get(key, lambda: self._fetch(url, request, from_private))
 
-    async def _fetch(self, url: str, wish: Wish, from_private: bool) -> Response:
+    async def _fetch(self, url: str, request: BrowserRequest, from_private: bool) -> Response:
         headers = {
             name.title(): value
-            for name, value in wish.headers.items()
+            for name, value in request.headers.items()
             if not name.lower().startswith(_OURS_TO_SET)
         }
         headers |= self._access.login_for(url)
-        service: Service = Fetch(wish.method, url, wish.body, tuple(headers.items()), url)
+        service: Service = Fetch(request.method, url, request.body, tuple(headers.items()), url)
         if not self._is_own(url):  # a dead tracker must not cost the page
             service = timeout(self._seconds * SHARE_OF_ANOTHER_SITE, service)
         begun: list[str] = []

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from webstudy.errors import BadInput
 from webstudy.reporting.files import write_csv, write_html, write_json
 from webstudy.reporting.terminal import Terminal
-from webstudy.store import disk_errors
+from webstudy.runs.errors import BadInput
+from webstudy.runs.store import disk_errors
 
 _ON_THE_TERMINAL = 20
 _IN_THE_REPORT = 1000

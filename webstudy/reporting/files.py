@@ -29,10 +29,12 @@ def whole_file(path: Path) -> Iterator[TextIO]:
 
 
 def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
-    write_inert_csv(path, columns, (map(inert_cell, row) for row in rows))
+    write_unescaped_csv(path, columns, (map(inert_cell, row) for row in rows))
 
 
-def write_inert_csv(path: Path, columns: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+def write_unescaped_csv(
+    path: Path, columns: Sequence[str], rows: Iterable[Iterable[object]]
+) -> None:
     """For many rows, of which it is known that no cell could be taken for a formula."""
     with whole_file(path) as file:
         writer = csv.writer(file)

@@ -9,8 +9,8 @@ from rich import box, progress
 from rich.console import Console
 from rich.table import Table
 
-from webstudy.errors import BadInput
 from webstudy.reporting.text import printable
+from webstudy.runs.errors import BadInput
 
 _WIDTH_OF_A_LOG = 160
 

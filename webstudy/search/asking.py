@@ -7,11 +7,11 @@ from collections.abc import Awaitable, Callable, Mapping
 from scrapy.http import Response
 
 from webstudy.items import EngineAnswer, Hit
+from webstudy.pages.urls import page_key
 from webstudy.reporting.text import printable
 from webstudy.search.engine import Engine
 from webstudy.search.replies import OK, Reading, read_reply
 from webstudy.services import Service, ServiceFailure
-from webstudy.urls import page_key
 
 Fetch = Callable[[list[Service], Callable[[Response], bool]], Awaitable[Response]]
 """Takes a request for each mirror, and the test that a good reply passes."""

@@ -7,7 +7,7 @@ from importlib import resources
 from pathlib import Path
 from typing import Any, get_args, get_origin
 
-from webstudy.errors import BadInput
+from webstudy.runs.errors import BadInput
 from webstudy.search.engine import SLOT, SLOTS, Engine
 from webstudy.search.selecting import FIELDS, check_selectors
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from math import fsum
 
 from webstudy.items import EngineAnswer, Hit, ResultRow
-from webstudy.urls import doi_key, page_key
+from webstudy.pages.urls import doi_key, page_key
 
 K = 60
 

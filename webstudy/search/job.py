@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from webstudy.arguments import Arguments
-from webstudy.errors import BadInput
+from webstudy.pages.urls import web_url
+from webstudy.runs.arguments import Arguments
+from webstudy.runs.errors import BadInput
 from webstudy.search.config import load_engines
 from webstudy.search.engine import SLOTS, Engine
 from webstudy.search.sheets import query_column
-from webstudy.urls import web_url
 
 EXAMPLES = {
     "q": "'markup algebra'",
@@ -25,7 +25,7 @@ EXAMPLES = {
 
 
 @dataclass(frozen=True)
-class Job:
+class SearchJob:
     queries: list[str]
     engines: list[Engine]
     descriptions: list[str]
@@ -33,7 +33,7 @@ class Job:
     deadline: float
 
 
-def read_job(arguments: Arguments, environment: Mapping[str, str]) -> Job:
+def read_job(arguments: Arguments, environment: Mapping[str, str]) -> SearchJob:
     arguments.exclude("q", "queries")
     arguments.exclude("opensearch", "engines", "config")
     try:
@@ -47,7 +47,9 @@ def read_job(arguments: Arguments, environment: Mapping[str, str]) -> Job:
         raise arguments.bad("opensearch", "a URL must start with http:// or https://")
     engines = [] if descriptions else _engines(arguments, environment)
     limit = arguments.count("limit", 20)
-    return Job(_queries(arguments), engines, list(filter(None, descriptions)), limit, deadline)
+    return SearchJob(
+        _queries(arguments), engines, list(filter(None, descriptions)), limit, deadline
+    )
 
 
 def _listed(arguments: Arguments, key: str) -> list[str]:

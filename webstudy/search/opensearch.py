@@ -3,8 +3,8 @@
 import re
 
 from webstudy.algebra import Page, Piece
+from webstudy.pages.urls import web_url
 from webstudy.search.engine import Engine
-from webstudy.urls import web_url
 
 _FEEDS = ("application/atom+xml", "application/rss+xml")
 _SLOTS = {

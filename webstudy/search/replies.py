@@ -8,13 +8,13 @@ from urllib.parse import quote
 from scrapy.http import Response, TextResponse
 
 from webstudy.items import Hit
-from webstudy.media import header, parse_html, retry_after
+from webstudy.pages.challenges import is_refusal, is_wall
+from webstudy.pages.headers import header, parse_html, retry_after
+from webstudy.pages.urls import absolute_url
 from webstudy.reporting.text import printable
 from webstudy.search.engine import Engine
 from webstudy.search.selecting import FIELDS, Reply
 from webstudy.tables.text import visible_text
-from webstudy.urls import absolute_url
-from webstudy.walls import is_refusal, is_wall
 
 OK = "ok"
 MAX_ENTRIES = 1000

@@ -7,9 +7,9 @@ from webstudy import __version__
 from webstudy.items import QueryResult, ResultRow
 from webstudy.reporting.files import write_csv, write_html, write_json
 from webstudy.reporting.terminal import Terminal
+from webstudy.runs.store import disk_errors
 from webstudy.search.asking import STOPPED
 from webstudy.search.replies import OK
-from webstudy.store import disk_errors
 
 _QUERIES_ON_THE_TERMINAL = 5
 

@@ -18,13 +18,13 @@ from scrapy.settings import BaseSettings
 from scrapy.utils.defer import deferred_from_coro
 
 from webstudy import __version__
-from webstudy.arguments import Arguments
-from webstudy.errors import BadInput, CannotContinue
 from webstudy.fetching.closing import finish_closing, is_closing
 from webstudy.fetching.dialing import ConnectTo
 from webstudy.reporting.terminal import Progress, Terminal, complain
+from webstudy.runs.arguments import Arguments
+from webstudy.runs.errors import BadInput, CannotContinue
+from webstudy.runs.store import disk_errors, holds_other_reports
 from webstudy.services import Service
-from webstudy.store import disk_errors, holds_other_reports
 
 _ABOVE_THE_COMMAND_LINE = 50
 _NUMBERS = (

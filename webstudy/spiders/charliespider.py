@@ -17,12 +17,12 @@ from webstudy.links.plan import CHECK_EXAMPLES, read_plan
 from webstudy.links.store import LINKS_FORMAT, LinkStore
 from webstudy.links.verdicts import get_may_differ
 from webstudy.links.visiting import Need, Visit, render, visit
+from webstudy.pages.scope import SCOPE, Scope
+from webstudy.pages.urls import host_of
 from webstudy.rendering.renderer import Renderer
 from webstudy.rendering.traffic import Access
-from webstudy.scope import SCOPE, Scope
 from webstudy.services import Service, ServiceFailure, fallback, get, head, timeout
 from webstudy.spiders import Study
-from webstudy.urls import host_of
 
 
 class CharlieSpider(Study):

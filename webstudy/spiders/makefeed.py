@@ -29,14 +29,14 @@ class MakeFeed(Study):
     export_row = FeedRow
     custom_settings = {
         "ITEM_PIPELINES": {
-            "webstudy.assembly.FeedPump": 100,
-            "webstudy.assembly.BuildTrees": 200,
-            "webstudy.assembly.MarkUp": 300,
-            "webstudy.assembly.Index": 400,
-            "webstudy.assembly.CheckFeed": 500,
-            "webstudy.assembly.Aggregate": 600,
-            "webstudy.assembly.SendFeed": 700,
-            "webstudy.assembly.Report": 800,
+            "webstudy.feeds.stages.FeedPump": 100,
+            "webstudy.feeds.stages.BuildTrees": 200,
+            "webstudy.feeds.stages.MarkUp": 300,
+            "webstudy.feeds.stages.Index": 400,
+            "webstudy.feeds.stages.CheckFeed": 500,
+            "webstudy.feeds.stages.Aggregate": 600,
+            "webstudy.feeds.stages.SendFeed": 700,
+            "webstudy.feeds.stages.Report": 800,
         },
         "DOWNLOAD_MAXSIZE": 64 * 1024 * 1024,
         "DOWNLOAD_TIMEOUT": 20,
@@ -55,7 +55,7 @@ class MakeFeed(Study):
         self.line_is_empty = asyncio.Event()
 
     async def work(self) -> AsyncIterator[object]:
-        self.run.keys.guard_the_log()
+        self.run.secrets.guard_the_log()
         sources = dict.fromkeys(self.run.config.sources)
         remote = [source for source in sources if source.is_remote]
         answers = dict(zip(remote, await asyncio.gather(*map(self._fetch, remote)), strict=True))

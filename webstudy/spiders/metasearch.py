@@ -9,17 +9,17 @@ from dataclasses import replace
 from scrapy.http import Response
 
 from webstudy.items import EngineAnswer, Hit, QueryResult, ResultRow
+from webstudy.pages.scope import ANSWERED_PRIVATELY, SCOPE, Scope
+from webstudy.pages.urls import host_of
 from webstudy.reporting.text import printable
-from webstudy.scope import ANSWERED_PRIVATELY, SCOPE, Scope
+from webstudy.runs.store import disk_errors
 from webstudy.search.asking import Asker
 from webstudy.search.engine import SLOTS, Engine
 from webstudy.search.fusion import fuse
 from webstudy.search.job import EXAMPLES, read_job
-from webstudy.search.keys import keys_of
+from webstudy.search.secrets import secrets_of
 from webstudy.services import Service, ServiceFailure, check, get, hedge
 from webstudy.spiders import Study
-from webstudy.store import disk_errors
-from webstudy.urls import host_of
 
 _DEADLINE_SHARE_OF_A_MIRROR = 0.25
 
@@ -43,13 +43,13 @@ class MetaSearch(Study):
         self._environment = {**os.environ, "WEBSTUDY_CONTACT": self.settings["WEBSTUDY_CONTACT"]}
         self.job = read_job(self.arguments, self._environment)
         self._latest: tuple[str, list[Asker]] | None = None
-        self._keys = keys_of(self.job.engines, self._environment)
+        self._secrets = secrets_of(self.job.engines, self._environment)
         self.folder = self.run_folder("results.json")
         with disk_errors(self.folder):
             self.folder.mkdir(parents=True, exist_ok=True)
 
     async def work(self) -> AsyncIterator[QueryResult]:
-        self._keys.guard_the_log()
+        self._secrets.guard_the_log()
         job, askers = self.job, [self._asker(engine) for engine in self.job.engines]
         described = {url: asyncio.ensure_future(self._described(url)) for url in job.descriptions}
         for query in job.queries:
@@ -121,9 +121,9 @@ class MetaSearch(Study):
         return await found.ask(query, self.job.limit, deadline)
 
     def _hidden(self, answer: EngineAnswer) -> EngineAnswer:
-        hits = tuple(Hit._make(map(self._keys.hidden_in_result, hit)) for hit in answer.hits)
+        hits = tuple(Hit._make(map(self._secrets.hidden_in_result, hit)) for hit in answer.hits)
         return answer._replace(
-            name=printable(answer.name), status=self._keys.hidden(answer.status), hits=hits
+            name=printable(answer.name), status=self._secrets.hidden(answer.status), hits=hits
         )
 
 

@@ -8,23 +8,23 @@ from scrapy.downloadermiddlewares.cookies import CookiesMiddleware
 from scrapy.http import Response
 from scrapy.resolver import dnscache
 
-from webstudy.census.capacity import surveys_at_once
+from webstudy.census.archives.scheduler import read_sources
 from webstudy.census.job import EXAMPLES, read_job
+from webstudy.census.live.capacity import surveys_at_once
+from webstudy.census.live.outage import WITNESSES, OutageWatch
+from webstudy.census.live.outcomes import another_address_may_do, shows_network_is_up
+from webstudy.census.live.scheduler import SurveyScheduler
+from webstudy.census.live.survey import Survey
 from webstudy.census.names import Target
-from webstudy.census.outage import WITNESSES, OutageWatch
-from webstudy.census.outcomes import another_address_may_do, shows_network_is_up
-from webstudy.census.reading import read_sources
 from webstudy.census.schema import CENSUS_FORMAT
 from webstudy.census.store import CensusStore
-from webstudy.census.survey import Survey
-from webstudy.census.sweep import Sweep
 from webstudy.items import PageRow, SourceBatch, SurveyedName
+from webstudy.pages.scope import SCOPE, Scope
+from webstudy.pages.urls import host_of, origin_of, without_port
 from webstudy.rendering.renderer import Renderer
 from webstudy.rendering.traffic import Access
-from webstudy.scope import SCOPE, Scope
 from webstudy.services import Service, ServiceFailure, check, fallback, get, timeout
 from webstudy.spiders import Study
-from webstudy.urls import host_of, origin_of, without_port
 
 
 def is_a_page(response: Response) -> bool:
@@ -65,7 +65,7 @@ class TableCensus(Study):
         if self.settings.getbool("WEBSTUDY_NETWORK_CHECK"):
             watch = OutageWatch(self.store.answering_urls(WITNESSES), self._answers)
         at_once = surveys_at_once(self.settings.getint("CONCURRENT_REQUESTS"))
-        sweep = Sweep(self._survey, self.store.is_outranked, watch, at_once)
+        sweep = SurveyScheduler(self._survey, self.store.is_outranked, watch, at_once)
         cookies = self.crawler.get_downloader_middleware(CookiesMiddleware)
         async for result in sweep.run(self.store.pending_targets()):
             if cookies:

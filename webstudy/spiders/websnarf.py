@@ -3,7 +3,6 @@
 from dataclasses import astuple, fields
 from pathlib import Path
 
-from webstudy.errors import BadInput
 from webstudy.items import FileRow
 from webstudy.links.findings import Findings
 from webstudy.links.mirror import SITE, Mirror, refuse_to_replace_others
@@ -11,8 +10,9 @@ from webstudy.links.plan import CRAWL_EXAMPLES
 from webstudy.links.visiting import Need, Visit
 from webstudy.reporting.files import write_csv
 from webstudy.reporting.text import counted
+from webstudy.runs.errors import BadInput
+from webstudy.runs.store import disk_errors
 from webstudy.spiders import charliespider
-from webstudy.store import disk_errors
 
 
 class Websnarf(charliespider.CharlieSpider):

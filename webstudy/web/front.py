@@ -10,11 +10,11 @@ from scrapy.exceptions import DontCloseSpider
 from scrapy.http import Response
 from scrapy.settings import BaseSettings
 
-from webstudy.media import HTML_TYPES
-from webstudy.scope import SCOPE, Scope
+from webstudy.pages.headers import HTML_TYPES
+from webstudy.pages.scope import SCOPE, Scope
 from webstudy.services import get, timeout
 from webstudy.spiders import name_the_agent
-from webstudy.web.jobs import Jobs
+from webstudy.web.processes import CrawlProcesses
 from webstudy.web.site import Site
 
 
@@ -56,7 +56,7 @@ class Front(Spider):
     async def _open(self) -> None:
         reports = Path(self.settings["WEBSTUDY_REPORTS_DIR"]).expanduser().resolve()
         seconds = self.settings.getfloat("WEBSTUDY_JOB_TIMEOUT")
-        self._jobs = Jobs(reports, self._job_settings, seconds)
+        self._jobs = CrawlProcesses(reports, self._job_settings, seconds)
         site = Site(reports, self._jobs, self.fetch, self._host)
         self._runner = web.AppRunner(site.application(), access_log=None, shutdown_timeout=1)
         await self._runner.setup()

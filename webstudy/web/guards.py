@@ -5,7 +5,7 @@ import secrets
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
-from webstudy.urls import evident_address, without_port
+from webstudy.pages.urls import evident_address, without_port
 
 FOR_A_FETCHED_PAGE = "sandbox; script-src 'none'; object-src 'none'; frame-ancestors 'none'"
 _HEADERS = {

@@ -5,9 +5,9 @@ from urllib.parse import urlencode
 
 from webstudy.algebra import Markup, Page, PieceSet
 from webstudy.links.extraction import parse_page
-from webstudy.links.places import REFRESH
-from webstudy.media import media_type
-from webstudy.urls import web_url
+from webstudy.links.url_attributes import REFRESH
+from webstudy.pages.headers import media_type
+from webstudy.pages.urls import web_url
 
 MAX_MARKS = 10_000
 

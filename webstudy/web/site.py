@@ -9,13 +9,13 @@ from urllib.parse import quote
 from aiohttp import web
 from scrapy.http import Response
 
-from webstudy.media import header
+from webstudy.pages.headers import header
+from webstudy.pages.urls import web_url
 from webstudy.reporting.files import rendered
 from webstudy.services import ServiceFailure
-from webstudy.urls import web_url
 from webstudy.web import guards
 from webstudy.web.highlighter import highlighted
-from webstudy.web.jobs import MAX_JOBS, Busy, Job, Jobs
+from webstudy.web.processes import MAX_JOBS, Busy, CrawlProcess, CrawlProcesses
 from webstudy.web.runs import run_at, runs
 
 MAX_HIGHLIGHTS = 4
@@ -29,7 +29,11 @@ _BAD_URL = "The address must start with http:// or https://."
 
 class Site:
     def __init__(
-        self, reports: Path, jobs: Jobs, fetch: Callable[[str], Awaitable[Response]], host: str
+        self,
+        reports: Path,
+        jobs: CrawlProcesses,
+        fetch: Callable[[str], Awaitable[Response]],
+        host: str,
     ) -> None:
         self._reports, self._jobs, self._fetch, self._host = reports, jobs, fetch, host
         self._token = secrets.token_urlsafe()
@@ -117,7 +121,7 @@ class Site:
         headers = {} if name == "report.html" else {"Content-Disposition": "attachment"}
         return web.FileResponse(self._reports / run.name / name, headers=headers)
 
-    def _job(self, request: web.Request) -> Job:
+    def _job(self, request: web.Request) -> CrawlProcess:
         if job := self._jobs.by_id.get(request.match_info["id"]):
             return job
         raise web.HTTPNotFound(text="There is no such job. Finished runs are on the front page.")

@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from webstudy.errors import BadInput
-from webstudy.media import parse_html
+from webstudy.pages.headers import parse_html
+from webstudy.runs.errors import BadInput
 from webstudy.tables.classifier import examine
 from webstudy.tables.glance import Features
 from webstudy.tables.model import Model

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from webstudy.errors import BadInput
+from webstudy.runs.errors import BadInput
 from webstudy.tables.classifier import is_data
 from webstudy.tables.training.corpus import Example
 from webstudy.tables.training.fitting import fit

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy
 
-from webstudy.errors import BadInput
+from webstudy.runs.errors import BadInput
 from webstudy.tables.features import feature_names
 from webstudy.tables.model import Model, Tree
 from webstudy.tables.training.corpus import Example

@@ -1,0 +1,150 @@
+"""The pages in a WARC or ARC file. After damage, reading goes on at the next record."""
+
+import io
+import re
+from collections.abc import Iterator
+from typing import IO, Any, NamedTuple
+
+from webstudy.census.archives.gzip_members import DamagedGzip, GzipMembers
+from webstudy.pages.headers import HTML_TYPES, media_type
+
+_MAX_LINE = 1024 * 1024
+_WARC_START = re.compile(rb"WARC/[01]\.\d+\r?\n")
+# The next record, inside one that is shorter than its header says.
+_SWALLOWED = re.compile(rb"WARC/1\.\d\r\nWARC-")
+_ARC_START = re.compile(rb"[a-z]+:[^\n]{0,8000}? \S+ \d{12,14} \S+ \d+\r?\n")
+
+
+class ArchivedPage(NamedTuple):
+    url: str
+    content_type: str
+    body: bytes
+
+
+class Damage(NamedTuple):
+    what: str
+
+
+class _Lines:
+    """A buffered stream with bounded lines, into which bytes can be put back."""
+
+    def __init__(self, raw: GzipMembers) -> None:
+        self._stream = io.BufferedReader(raw, buffer_size=64 * 1024)
+        self._again = io.BytesIO()
+
+    def read(self, size: int) -> bytes:
+        data = self._again.read(size)
+        return data + self._stream.read(size - len(data))
+
+    def readline(self, size: int = _MAX_LINE) -> bytes:
+        line = self._again.readline(size)
+        return line if line.endswith(b"\n") else line + self._stream.readline(size - len(line))
+
+    def put_back(self, data: bytes) -> None:
+        self._again = io.BytesIO(data + self._again.read())
+
+    def is_at_a_line_break(self) -> bool:
+        data = self.read(2)
+        self.put_back(data)
+        return data in (b"\r\n", b"\n\n", b"")
+
+
+def read_archive(source: IO[bytes], max_bytes: int) -> Iterator[ArchivedPage | Damage]:
+    # Workers that only count would spend most of their start on importing warcio and urllib3.
+    from warcio.exceptions import ArchiveLoadFailed
+    from warcio.recordloader import ArcWarcRecordLoader
+
+    stream = _Lines(GzipMembers(source))
+    loader = ArcWarcRecordLoader(verify_http=False, arc2warc=False)
+    kind, records, junk, last = "", 0, 0, "the start"
+    in_damage = False
+    while True:
+        where = f"after {last}"
+        try:
+            line = stream.readline()
+            if not line or (junk > _MAX_LINE and not kind and not in_damage):
+                break
+            start = _record_start(line, kind)
+            junk += len(line.removesuffix(start[1] if start else b"").strip())
+            if not start:
+                continue
+            if junk and not in_damage:
+                yield Damage(f"{junk:,} bytes {where} belong to no record: a length is wrong")
+            kind, line = start
+            records, junk, in_damage = records + 1, 0, False
+            where = f"in record {records}"
+            record = loader.parse_record_stream(stream, line, kind, no_record_parse=True)
+            url = record.rec_headers.get_header("WARC-Target-URI" if kind == "warc" else "uri")
+            last = f"record {records}" + (f" ({url})" if url else "")
+            where = f"in {last}"
+            if found := _page(stream, loader, record, url, max_bytes):
+                yield found
+        except (DamagedGzip, ArchiveLoadFailed, EOFError) as error:
+            if not in_damage:
+                yield Damage(f"damaged {where}: {str(error) or 'it is cut short'}")
+            in_damage = True
+    if not records:
+        yield Damage("not a WARC or ARC file")
+    elif junk and not in_damage:
+        yield Damage(f"{junk:,} bytes after {last} belong to no record: a length is wrong")
+
+
+def _record_start(line: bytes, kind: str) -> tuple[str, bytes] | None:
+    if kind != "arc" and (found := _WARC_START.search(line, max(0, len(line) - 12))):
+        return "warc", found[0]
+    if kind != "warc" and _ARC_START.fullmatch(line):
+        return "arc", line
+    return None
+
+
+def _page(
+    stream: _Lines, loader: Any, record: Any, url: str, max_bytes: int
+) -> ArchivedPage | Damage | None:
+    """Reads the record to its end."""
+    if record.length is None or (record.rec_type == "response" and not url):
+        raise EOFError("its header is incomplete")
+    http = None
+    if record.rec_type == "response":
+        http = loader.load_http_headers(record.rec_type, url, record.raw_stream, record.length)
+    is_page = (
+        http is not None
+        and http.get_statuscode() == "200"
+        and media_type(content_type := http.get_header("Content-Type", "")) in HTML_TYPES
+    )
+    stored = record.raw_stream.read(max_bytes + 1) if is_page else b""
+    while record.raw_stream.read(_MAX_LINE):
+        pass
+    if record.raw_stream.limit:
+        raise EOFError("it is cut short")
+    if not is_page:
+        return None
+    if (inner := _SWALLOWED.search(stored)) and not stream.is_at_a_line_break():
+        stream.put_back(stored[inner.start() :])
+        raise EOFError("it is cut short")
+    body = stored if len(stored) > max_bytes else _decoded(stored, http, max_bytes + 1)
+    if body is None:
+        return Damage(f"{url} was not counted: its Content-Encoding cannot be undone")
+    if len(body) > max_bytes:
+        return Damage(f"{url} was not counted: it is larger than DOWNLOAD_MAXSIZE")
+    return ArchivedPage(url, content_type, body)
+
+
+def _decoded(body: bytes, http: Any, size: int) -> bytes | None:
+    if "chunked" in http.get_header("Transfer-Encoding", "").lower():
+        from warcio.bufferedreaders import ChunkedDataReader
+
+        body = ChunkedDataReader(io.BytesIO(body)).read()
+    encoding = http.get_header("Content-Encoding")
+    # Some archivers store the page decoded and keep the header.
+    if not encoding or body[:64].lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<"):
+        return body
+    # warcio undoes neither Brotli nor Zstandard, and hides a failure.
+    import urllib3
+
+    response = urllib3.HTTPResponse(
+        io.BytesIO(body), {"Content-Encoding": encoding}, preload_content=False
+    )
+    try:
+        return response.read(size)
+    except urllib3.exceptions.DecodeError:
+        return None

@@ -1,0 +1,132 @@
+"""Hands the pending sources to the workers, and their counts to the store in the sources' order."""
+
+import asyncio
+import threading
+from collections.abc import AsyncIterator, Callable, Iterator
+from concurrent.futures import Future
+from contextlib import ExitStack, suppress
+from itertools import groupby
+from typing import TypeVar
+
+from scrapy.settings import BaseSettings
+
+from webstudy import __version__
+from webstudy.census.archives.counting import ArchiveCounter, Counted
+from webstudy.census.archives.sources import PendingSource, Source, Unreachable, remote_listing
+from webstudy.census.archives.workers import Workers
+from webstudy.census.job import CensusJob
+from webstudy.census.store import CensusStore
+from webstudy.items import SourceBatch
+from webstudy.runs.errors import CannotContinue
+
+MAX_UNREACHABLE_IN_A_ROW = 5
+_AHEAD_FOR_EACH_WORKER = 3
+_BYTES_OF_A_TASK = range(1024**2, 2 * 1024**3)
+
+T = TypeVar("T")
+
+
+async def read_sources(
+    store: CensusStore,
+    job: CensusJob,
+    settings: BaseSettings,
+    resources: ExitStack,
+    report: Callable[[str], None],
+) -> AsyncIterator[SourceBatch]:
+    timeout, max_bytes = settings.getfloat("DOWNLOAD_TIMEOUT"), settings.getint("DOWNLOAD_MAXSIZE")
+    agent = settings["USER_AGENT"]
+    counter = ArchiveCounter(job.analysis, job.shard, max_bytes, agent, timeout, __version__)
+    workers = Workers(settings.getint("WEBSTUDY_WORKERS"), job.cluster, timeout)
+    resources.callback(workers.close)
+    pending = store.pending_sources()
+    if pending and pending[0].id == 0 and pending[0].source.is_listing:
+        async for listed in _in_a_thread(_listing(counter, pending[0].source.location), lambda: 1):
+            store.replace_sources(listed)
+        pending = store.pending_sources()
+    failures = 0
+    tasks = _tasks(counter, pending, workers)
+    async for task in _in_a_thread(tasks, lambda: _AHEAD_FOR_EACH_WORKER * workers.at_once()):
+        batches, unreachable = await _result(task, workers)
+        for batch in batches:
+            failures = 0 if batch.finished else failures
+            yield batch
+        if unreachable:
+            report(unreachable)
+            if (failures := failures + 1) == MAX_UNREACHABLE_IN_A_ROW:
+                raise CannotContinue(f"stopped after {failures} failures in a row")
+
+
+def _listing(counter: ArchiveCounter, url: str) -> Iterator[list[Source]]:
+    try:
+        with counter.remote().open(url) as body:
+            yield remote_listing(url, body)
+    except (Unreachable, OSError, ValueError) as error:
+        raise CannotContinue(f"cannot read {url}: {error}") from None
+
+
+def _tasks(
+    counter: ArchiveCounter, pending: list[PendingSource], workers: Workers
+) -> Iterator[Future[Counted]]:
+    """If there are enough archives, workers read them. All else is read here, and sent."""
+    whole = {each.id for each in pending if each.source.is_remote}
+    whole = whole if len(whole) > 1 and workers.are_others else set()
+    on_disk = {each.id for each in pending if _is_a_task(each.source)}
+    whole |= on_disk if on_disk and workers.can_share_out(len(on_disk)) else set()
+    for are_whole, sources in groupby(pending, key=lambda each: each.id in whole):
+        if are_whole:
+            yield from (workers.submit(counter.read_and_count, x, False) for x in sources)
+        else:
+            loads = counter.loads(sources)
+            yield from (workers.submit(counter.count, x, not x.is_full) for x in loads)
+
+
+def _is_a_task(source: Source) -> bool:
+    """An archive on disk that is worth a task, and whose counts fit into memory."""
+    with suppress(OSError):
+        if not source.site and (path := source.path):
+            return path.stat().st_size in _BYTES_OF_A_TASK
+    return False
+
+
+async def _result(task: Future[Counted], workers: Workers) -> Counted:
+    loop, is_done = asyncio.get_running_loop(), asyncio.Event()
+    task.add_done_callback(lambda _: _call_in(loop, is_done.set))
+    await is_done.wait()
+    try:
+        return task.result()
+    except CannotContinue:
+        raise
+    except Exception as error:
+        raise workers.explain(error) from None
+
+
+async def _in_a_thread(values: Iterator[T], most_ahead: Callable[[], int]) -> AsyncIterator[T]:
+    """A daemon thread, so that Ctrl-C does not wait for a read that hangs."""
+    loop = asyncio.get_running_loop()
+    ready: asyncio.Queue[tuple[T] | Exception | None] = asyncio.Queue()
+    taken = threading.Semaphore(0)
+
+    def produce() -> None:
+        ahead = 0
+        try:
+            for value in values:
+                _call_in(loop, ready.put_nowait, (value,))
+                ahead, most = ahead + 1, max(1, most_ahead())
+                while ahead >= most and taken.acquire():
+                    ahead -= 1
+        except Exception as error:
+            _call_in(loop, ready.put_nowait, error)
+        else:
+            _call_in(loop, ready.put_nowait, None)
+
+    threading.Thread(target=produce, daemon=True).start()
+    while (message := await ready.get()) is not None:
+        if isinstance(message, Exception):
+            raise message
+        yield message[0]
+        taken.release()
+
+
+def _call_in(loop: asyncio.AbstractEventLoop, call: Callable[..., object], *given: object) -> None:
+    with suppress(RuntimeError):  # the loop has closed
+        loop.call_soon_threadsafe(call, *given)

@@ -1,0 +1,1 @@
+"""Turns a stored census into figures and reports, and merges or compares censuses."""

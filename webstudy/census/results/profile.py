@@ -1,0 +1,97 @@
+"""What the tables are like: their contents, sizes and accessibility, and how the rules agree."""
+
+import heapq
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain, groupby
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+from webstudy.census.previews import EXAMPLES_PER_CORNER, Corner, site_rank
+from webstudy.census.results import queries
+from webstudy.census.store import CensusStore
+
+CONTENTS = ("pictures", "forms", "numbers", "prices")
+SIZES = {"0–1": 1, "2": 2, "3–5": 5, "6–10": 10, "11–20": 20, "21–50": 50, "over 50": None}
+SITES_IN_THE_REPORT = 50
+
+
+class Example(NamedTuple):
+    url: str
+    line: int
+    rows: int
+    columns: int
+    probability: float
+    preview: list[list[str]]
+
+
+class SiteAccessibility(NamedTuple):
+    site: str
+    no_header_cells: int
+    layout_announced_as_data: int
+    first_url: str
+    first_line: int
+
+
+@dataclass(frozen=True)
+class Profile:
+    counts: dict[str, dict[str, Any]]
+    """For summary.json: each count is of `data` and of `layout` tables."""
+    examples: dict[Corner, list[Example]]
+    least_accessible: list[SiteAccessibility]
+    sites_with_findings: int
+
+
+def profile(store: CensusStore) -> Profile:
+    counts: defaultdict[str, Counter[tuple[str, str]]] = defaultdict(Counter)
+    for number, label, label_2005, rows, columns, *held in queries.table_kinds(store):
+        counts["agreement"][f"{label_2005}_2005", label] += number
+        counts["rows"][_size(rows), label] += number
+        counts["columns"][_size(columns), label] += number
+        for name, is_held in zip(CONTENTS, held, strict=True):
+            counts["contents"][name, label] += number * is_held
+    keys: dict[str, Any] = {
+        "agreement": ("data_2005", "layout_2005"),
+        "contents": CONTENTS,
+        "rows": SIZES,
+        "columns": SIZES,
+    }
+    nested: dict[str, dict[str, Any]] = {
+        topic: {key: {x: counts[topic][key, x] for x in ("data", "layout")} for key in keys[topic]}
+        for topic in keys
+    }
+    found: Counter[str] = Counter()
+
+    def tallied() -> Iterator[SiteAccessibility]:
+        for site in _accessibility(store):
+            found.update({problem: getattr(site, problem) for problem in queries.PROBLEMS}, sites=1)
+            yield site
+
+    worst = heapq.nlargest(SITES_IN_THE_REPORT, tallied(), key=lambda site: site[1] + site[2])
+    nested["accessibility"] = {problem: found[problem] for problem in queries.PROBLEMS}
+    return Profile(nested, _examples(store), worst, found["sites"])
+
+
+def _size(count: int) -> str:
+    return next(name for name, most in SIZES.items() if most is None or count <= most)
+
+
+def _accessibility(store: CensusStore) -> Iterator[SiteAccessibility]:
+    for site, found in groupby(queries.accessibility_rows(store), key=itemgetter(0)):
+        rows = iter(found)
+        _, url, line, _, problem = next(rows)
+        counts = Counter(chain([problem], map(itemgetter(4), rows)))
+        unmarked, announced = (counts[problem] for problem in queries.PROBLEMS)
+        yield SiteAccessibility(site, unmarked, announced, url, line)
+
+
+def _examples(store: CensusStore) -> dict[Corner, list[Example]]:
+    best: defaultdict[Corner, dict[str, Example]] = defaultdict(dict)
+    for site, is_data, is_data_2005, *facts, preview in queries.previews(store):
+        chosen = best[bool(is_data), bool(is_data_2005)]
+        chosen.setdefault(site, Example._make((*facts, json.loads(preview))))
+        if len(chosen) > EXAMPLES_PER_CORNER:
+            del chosen[max(chosen, key=site_rank)]
+    return {corner: list(chosen.values()) for corner, chosen in best.items()}

@@ -1,0 +1,235 @@
+"""MakeFeed's line: seven item pipelines, through which many editions travel at once."""
+
+import asyncio
+import logging
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import suppress
+from datetime import datetime
+from functools import partial
+from typing import Self
+
+from jinja2 import TemplateError
+from scrapy.crawler import Crawler
+from tenacity import AsyncRetrying, retry_if_exception, stop_after_attempt, wait_exponential
+
+from webstudy.feeds import checking, pages, reports
+from webstudy.feeds.delivery import Courier, Parcel, Undeliverable
+from webstudy.feeds.edition import DELIVERED, FAILED, HELD, STOPPED, UNCHANGED, Edition, Ended
+from webstudy.feeds.identity import digest
+from webstudy.feeds.packing import ARCHIVES
+from webstudy.fetching.closing import is_closing
+from webstudy.items import Problem
+from webstudy.reporting.text import printable
+from webstudy.runs.errors import BadInput, CannotContinue
+from webstudy.runs.store import disk_errors
+from webstudy.spiders.makefeed import MakeFeed
+
+logger = logging.getLogger(__name__)
+
+ATTEMPTS = 3
+UPLOADS_PER_LOGIN = 4
+
+_S3_SETTINGS = {
+    "aws_access_key_id": "AWS_ACCESS_KEY_ID",
+    "aws_secret_access_key": "AWS_SECRET_ACCESS_KEY",
+    "aws_session_token": "AWS_SESSION_TOKEN",
+    "endpoint_url": "AWS_ENDPOINT_URL",
+    "region_name": "AWS_REGION_NAME",
+}
+
+
+class _Pipeline:
+    def __init__(self, spider: MakeFeed) -> None:
+        self.spider, self.run = spider, spider.run
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        assert isinstance(crawler.spider, MakeFeed)
+        return cls(crawler.spider)
+
+
+class _Stage(_Pipeline):
+    async def process_item(self, item: Edition) -> Edition:
+        if item.result:
+            return item
+        name, began = type(self).__name__, time.perf_counter()
+        try:
+            if is_closing(self.spider.crawler):
+                raise Ended(STOPPED)
+            await self.work(item)
+        except Ended as end:
+            item.result, item.detail = end.result, end.detail
+        except TemplateError as error:
+            item.result, item.detail = HELD, f"{item.feed.format.name}: {error}"
+        except (BadInput, CannotContinue) as error:
+            item.result, item.detail = STOPPED, str(error)
+            if not self.spider.went_wrong:
+                self.spider.give_up(str(error))
+        except Exception as error:
+            logger.exception("%s %s", name, item.feed.name)
+            item.result, item.detail = FAILED, f"{name}: {type(error).__name__}: {error}"
+            self.spider.went_wrong = True
+        item.detail = printable(self.run.secrets.hidden(item.detail))
+        item.seconds[name] = seconds = time.perf_counter() - began
+        outcome = ": ".join(filter(None, (item.result, item.detail))) or "done"
+        logger.info("%s %s: %s (%.3f s)", name, item.feed.name, outcome, seconds)
+        if item.result or item.archive:
+            item.files, item.tree = {}, {}
+            self.run.pump.make_way(item)
+        return item
+
+    async def work(self, edition: Edition) -> None:
+        is_in_the_way = partial(self.run.pump.has_smaller_beside, edition)
+        if not await self.spider.in_slices(self.steps(edition), is_in_the_way):
+            raise Ended(STOPPED)
+
+    async def until(self, future: asyncio.Future[None]) -> None:
+        if not future.done():
+            await asyncio.wait([future, self.spider.stopping], return_when=asyncio.FIRST_COMPLETED)
+        if not future.done():
+            raise Ended(STOPPED)
+        future.result()
+
+    def steps(self, edition: Edition) -> Iterator[None]:
+        raise NotImplementedError
+
+
+class FeedPump(_Stage):
+    async def work(self, edition: Edition) -> None:
+        await self.until(self.run.pump.turn_of(edition))
+
+
+class BuildTrees(_Stage):
+    async def work(self, edition: Edition) -> None:
+        self.run.newsroom.build(edition)
+        if edition.expired:
+            why = f"stories given up after waiting for WEBSTUDY_KEEP_DAYS: {edition.expired:,}"
+            self.run.problems.append(Problem(f"feeds.{printable(edition.feed.name)}", why))
+        if not edition.stories:
+            self.run.state.record(edition.feed.name, (), edition.settles)
+            raise Ended(UNCHANGED)
+
+
+class MarkUp(_Stage):
+    def steps(self, edition: Edition) -> Iterator[None]:
+        return pages.mark_up(edition)
+
+
+class Index(_Stage):
+    def steps(self, edition: Edition) -> Iterator[None]:
+        return pages.index(edition)
+
+
+class CheckFeed(_Stage):
+    def steps(self, edition: Edition) -> Iterator[None]:
+        return checking.check(edition)
+
+
+class Aggregate(_Stage):
+    def steps(self, edition: Edition) -> Iterator[None]:
+        feed, folder = edition.feed, self.run.packed
+        # If a run dies between delivering and recording, the next sends the same under this name.
+        contents = digest(feed.format.name, *sorted(x.id + x.version for x in edition.stories))
+        path = folder / f"{feed.slug}-{edition.number:06}-{contents[:8]}.{feed.archive}"
+        files = (edition.files[name] for name in sorted(edition.files))
+        with disk_errors(folder):
+            yield from ARCHIVES[feed.archive](path, files, datetime.fromisoformat(edition.date))
+            edition.archive, edition.size = path, path.stat().st_size
+
+
+class SendFeed(_Stage):
+    def open_spider(self) -> None:
+        settings = self.spider.settings
+        s3_options = {option: settings[name] or None for option, name in _S3_SETTINGS.items()}
+        self._courier = Courier(settings.getfloat("DOWNLOAD_TIMEOUT"), s3_options)
+        self._logins = defaultdict[str, asyncio.Semaphore](
+            lambda: asyncio.Semaphore(UPLOADS_PER_LOGIN)
+        )
+
+    async def work(self, edition: Edition) -> None:
+        assert edition.archive
+        feed, state = edition.feed, self.run.state
+        parcel = Parcel(edition.archive, f"{feed.slug}-{state.token}.part")
+        seconds = self.spider.settings.getfloat("WEBSTUDY_DELIVERY_TIMEOUT")
+        sending = asyncio.ensure_future(asyncio.wait_for(self._send(parcel, edition), seconds))
+        try:
+            await self.until(sending)
+        except Undeliverable as error:
+            raise Ended(FAILED, str(error)) from None
+        except TimeoutError:
+            why = f"not delivered within {seconds:g} s (WEBSTUDY_DELIVERY_TIMEOUT)"
+            raise Ended(FAILED, why) from None
+        finally:
+            sending.cancel()
+            with suppress(OSError):
+                parcel.archive.unlink()
+        state.record(feed.name, edition.stories, edition.settles)
+        edition.result = DELIVERED
+
+    async def _send(self, parcel: Parcel, edition: Edition) -> None:
+        address = edition.feed.deliver
+        login = address.name.split("/")[2] if address.is_remote else address.name
+        async for attempt in AsyncRetrying(
+            retry=retry_if_exception(lambda error: getattr(error, "may_pass", False)),
+            stop=stop_after_attempt(ATTEMPTS),
+            wait=wait_exponential(multiplier=0.5),
+            reraise=True,
+        ):
+            with attempt:
+                async with self._logins[login]:
+                    await _in_a_thread(lambda: self._courier.deliver(parcel, address))
+
+
+class Report(_Pipeline):
+    """The end of the line."""
+
+    def open_spider(self) -> None:
+        self._left = len(self.run.editions)
+        self._progress = self.spider.progress("feeds", 0, self._left)
+
+    def process_item(self, item: Edition) -> Edition:
+        self._progress.advance(1, "")
+        self._left -= 1
+        if not self._left:
+            self.spider.line_is_empty.set()
+        return item
+
+    def close_spider(self) -> None:
+        spider, run = self.spider, self.run
+        self._progress.close()
+        rows = [edition.row() for edition in run.editions]
+        formats = {edition.feed.format for edition in run.editions}
+        try:
+            status = reports.write_reports(
+                *(run.folder, rows, run.problems, not spider.went_wrong),
+                started=run.started,
+                stories=len(run.newsroom),
+                marked_up=sum(kind.marked_up for kind in formats),
+                arguments=spider.arguments.given,
+            )
+            reports.show(rows, run.problems, run.folder, spider.terminal())
+            spider.export(rows)
+        except CannotContinue as error:
+            spider.report_fault(str(error))
+        else:
+            spider.exit_status = status
+
+
+def _in_a_thread(call: Callable[[], None]) -> asyncio.Future[None]:
+    """Not a pool's: the process would wait for it at its end, however long a server drags on."""
+    result = Future[None]()
+
+    def run() -> None:
+        try:
+            if result.set_running_or_notify_cancel():
+                call()
+                result.set_result(None)
+        except Exception as error:
+            result.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return asyncio.wrap_future(result)

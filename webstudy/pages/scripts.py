@@ -1,0 +1,94 @@
+"""Recognises an empty shell: a page whose content is yet to be made by its scripts."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from turbohtml import Document, Element, Node, Text
+
+RENDER_MODES = ("never", "auto", "always")
+RENDERED_TYPE = "text/html; charset=utf-8"
+
+_NEXT_TO_NO_TEXT = 200
+_LITTLE_TEXT = 1500
+_FEW_LINKS = 5
+_NOT_CONTENT = frozenset({"iframe", "noframes", "noscript", "script", "style", "svg", "template"})
+_RUNS = re.compile(r"|module|.*(?:java|ecma)script.*|text/babel", re.IGNORECASE)
+_MOUNT_POINTS = (
+    "#root, #app, #__next, #__nuxt, #___gatsby, #svelte, #q-app, #react-root, #swagger-ui, "
+    "app-root, router-outlet, router-view, [ng-view], [ui-view], [data-reactroot]"
+)
+_LOADING = re.compile(
+    r"(?:loading|please wait|wird geladen|chargement|cargando)(?:[\w ,]{0,30}(?:\.\.\.|…))?\W*",
+    re.IGNORECASE,
+)
+_MAKES_A_TABLE = re.compile(
+    r"""<table\b|(?:createElement|append)\(\s*["'`]table["'`]|\.insertRow\(|\.DataTable\(""",
+    re.IGNORECASE,
+)
+
+
+class Rendering(NamedTuple):
+    """What a browser made of a page."""
+
+    body: bytes = b""
+    """Of the type `RENDERED_TYPE`."""
+    failure: str = ""
+    """Why there is no body."""
+    leads_to: str | None = None
+    """Where the page tried to send its visitor."""
+
+
+def needs_scripts(document: Document) -> bool:
+    scripts = [x for x in document.select("script") if _RUNS.fullmatch(x.attr("type") or "")]
+    body = document.find("body")
+    if not scripts or body is None:
+        return False
+    if _awaits_its_table(document, scripts):
+        return True
+    texts, length = [], 0
+    for text in _texts(body):
+        texts.append(text)
+        if (length := length + len(text)) > _LITTLE_TEXT:
+            return False
+    if any(map(_LOADING.fullmatch, texts)):
+        return True
+    if any(not any(_texts(mount)) for mount in document.select(_MOUNT_POINTS)):
+        return True
+    if document.select_one("td"):
+        return False
+    if any("javascript" in notice.text.lower() for notice in document.select("noscript")):
+        return True
+    return length < _NEXT_TO_NO_TEXT and len(document.select("a[href]")) < _FEW_LINKS
+
+
+def came_to_nothing(served: Document, rendered: Document) -> bool:
+    """Whether the scripts left a shell, with no link or cell that it did not have."""
+    before, after = (len(each.select("a[href], td")) for each in (served, rendered))
+    return after <= before and needs_scripts(rendered)
+
+
+def shows_nothing(document: Document) -> bool:
+    """Nothing but perhaps a notice that it is loading."""
+    body = document.find("body")
+    if body is None or body.select_one("img, svg, canvas, video, iframe, input, table"):
+        return False
+    return all(map(_LOADING.fullmatch, _texts(body)))
+
+
+def _awaits_its_table(document: Document, scripts: list[Element]) -> bool:
+    cells = document.iter_elements(("td",))
+    if any(not _LOADING.fullmatch(cell.text.strip()) for cell in cells):
+        return False
+    return bool(document.find("table")) or any(_MAKES_A_TABLE.search(x.text) for x in scripts)
+
+
+def _texts(element: Element) -> Iterator[str]:
+    waiting: list[Node] = [element]
+    while waiting:
+        node = waiting.pop()
+        if isinstance(node, Text):
+            if text := " ".join(node.data.split()):
+                yield text
+        elif isinstance(node, Element) and node.tag not in _NOT_CONTENT:
+            waiting += reversed(node.children)

@@ -1,0 +1,59 @@
+"""Checks a spider's `-a` arguments before any request is made."""
+
+import difflib
+from collections.abc import Mapping
+
+from webstudy.runs.errors import BadInput
+
+_FLAGS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
+
+
+class Arguments:
+    def __init__(self, given: Mapping[str, object], examples: Mapping[str, str]) -> None:
+        """`examples` has a good value for every argument that the spider takes."""
+        self._examples = examples
+        # Scrapyd adds arguments of its own, such as _job.
+        self.given = {key: str(value) for key, value in given.items() if not key.startswith("_")}
+        for key, value in self.given.items():
+            if key not in examples:
+                raise BadInput(f"unknown argument {key}: {self._suggestion(key)}")
+            if not value.strip():
+                raise self.bad(key, "it is empty")
+
+    def bad(self, key: str, why: str) -> BadInput:
+        return BadInput(
+            f"bad argument {key}={self.given.get(key, '')}: {why}; "
+            f"a good value is {key}={self._examples[key]}"
+        )
+
+    def get(self, key: str, default: str = "") -> str:
+        return self.given.get(key, default).strip()
+
+    def count(self, key: str, default: int) -> int:
+        text = self.get(key, str(default))
+        if not (text.isdecimal() and len(text) < 10 and int(text) > 0):
+            raise self.bad(key, "it must be a whole number, 1 or more")
+        return int(text)
+
+    def flag(self, key: str, default: bool = False) -> bool:
+        text = self.get(key, str(default)).lower()
+        if text not in _FLAGS:
+            raise self.bad(key, "it must be 1 or 0")
+        return _FLAGS[text]
+
+    def choice(self, key: str, *choices: str) -> str:
+        """The first is the default."""
+        text = self.get(key, choices[0]).lower()
+        if text not in choices:
+            raise self.bad(key, f"it must be {', '.join(choices[:-1])} or {choices[-1]}")
+        return text
+
+    def exclude(self, key: str, *others: str) -> None:
+        for other in others:
+            if key in self.given and other in self.given:
+                raise BadInput(f"{other}= cannot be used with {key}=: leave one of them out")
+
+    def _suggestion(self, key: str) -> str:
+        if close := difflib.get_close_matches(key.lower(), self._examples, n=1):
+            return f"did you mean {close[0]}, as in {close[0]}={self._examples[close[0]]}?"
+        return "there are " + ", ".join(f"{key}={value}" for key, value in self._examples.items())

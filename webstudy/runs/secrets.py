@@ -1,0 +1,36 @@
+"""Keeps keys and passwords out of logs and reports."""
+
+import logging
+import traceback
+from collections.abc import Iterable
+from urllib.parse import quote, quote_plus
+
+_SHORTEST_SECRET = 8
+
+
+class Secrets(logging.Filter):
+    def __init__(self, keys: Iterable[str]) -> None:
+        super().__init__()
+        forms = {
+            form for key in keys for form in (key, quote(key), quote(key, ""), quote_plus(key))
+        }
+        self._forms = sorted(forms - {""}, key=len, reverse=True)
+
+    def guard_the_log(self) -> None:
+        for handler in logging.root.handlers:
+            handler.addFilter(self)
+
+    def hidden(self, text: str, shortest: int = 0) -> str:
+        for form in self._forms:
+            text = text.replace(form, "HIDDEN") if len(form) >= shortest else text
+        return text
+
+    def hidden_in_result(self, text: str) -> str:
+        """A short value, such as a language, is no key, and stands in many an honest word."""
+        return self.hidden(text, _SHORTEST_SECRET)
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        trace = traceback.format_exception(record.exc_info[1]) if record.exc_info else []
+        record.msg = self.hidden("\n".join([record.getMessage(), *trace]))
+        record.args = record.exc_info = record.exc_text = None
+        return True
