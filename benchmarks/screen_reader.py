@@ -12,7 +12,7 @@ from pathlib import Path
 from playwright.sync_api import sync_playwright
 
 from tests.tables import chromium
-from webstudy.pages.headers import parse_html
+from webstudy.pages.parsing import parse_html
 from webstudy.tables.accessibility import is_announced_as_data
 from webstudy.tables.structure import find_tables
 

@@ -16,7 +16,7 @@ from scrapy.settings import Settings
 from tests.conftest import missing
 from tests.madeup import processes
 from tests.madeup.replies import DATA_TABLE, Reply, hang, in_turn, page, redirect, text
-from webstudy.pages.headers import parse_html
+from webstudy.pages.parsing import parse_html
 from webstudy.pages.scripts import needs_scripts
 from webstudy.rendering.options import read_options
 from webstudy.runs.errors import BadInput

@@ -22,7 +22,8 @@ from webstudy.markup.ranges import Range
 from webstudy.markup.scopes import Scope
 from webstudy.markup.spans import Span, Spans
 from webstudy.markup.tree import Tree
-from webstudy.pages.headers import media_type, parse_html
+from webstudy.pages.headers import media_type
+from webstudy.pages.parsing import parse_html
 from webstudy.pages.urls import absolute_url
 
 __all__ = ["Markup", "Page", "Piece", "PieceSet"]
@@ -44,8 +45,10 @@ class _Response(Protocol):
     def headers(self) -> Any: ...
 
 
-class Page(Scope):
+class Page(Scope["PieceSet"]):
     """A parsed page. It is XML if `xml` says so, or else if it has an XML declaration."""
+
+    page: "Page"
 
     def __init__(
         self, source: str | bytes, url: str | None = None, *, xml: bool | None = None
@@ -55,20 +58,21 @@ class Page(Scope):
                 f"Page() takes text or bytes, not a {type(source).__name__}: "
                 "for a response, use Page.from_response(response)"
             )
-        if xml is None:
-            head = source[:_PROLOG]
-            text = head if isinstance(head, str) else html_to_unicode(None, head)[1]
-            xml = bool(_XML_BUT_NOT_XHTML.match(text))
-        self.page, self.url, self.is_xml = self, url, xml
-        self._tree = Tree(_parse_xml(source) if xml else parse_html(source), xml)
+        xml = _looks_like_xml(source) if xml is None else xml
+        self._adopt(_parse_xml(source) if xml else parse_html(source), url, xml)
 
     @classmethod
     def from_response(cls, response: _Response, *, xml: bool | None = None) -> Self:
         """From a Scrapy response. Its Content-Type tells XML from HTML."""
-        kind = media_type((response.headers.get("Content-Type") or b"").decode("latin-1"))
-        if xml is None and kind.endswith(("html", "xml")):
-            xml = "html" not in kind
-        return cls(getattr(response, "text", response.body), response.url, xml=xml)
+        content_type = (response.headers.get("Content-Type") or b"").decode("latin-1")
+        kind, source = media_type(content_type), getattr(response, "text", response.body)
+        if xml is None:
+            xml = "html" not in kind if kind.endswith(("html", "xml")) else _looks_like_xml(source)
+        page = cls.__new__(cls)
+        page._adopt(
+            _parse_xml(source) if xml else parse_html(source, content_type), response.url, xml
+        )
+        return page
 
     @property
     def text(self) -> str:
@@ -87,6 +91,10 @@ class Page(Scope):
     def __repr__(self) -> str:
         return f"<Page {self.url or _excerpt(self.text)}: {len(self.elem()):,} elements>"
 
+    def _adopt(self, document: turbohtml.Document, url: str | None, is_xml: bool) -> None:
+        self.page, self.url, self.is_xml = self, url, is_xml
+        self._tree = Tree(document, is_xml)
+
     def _scope(self) -> tuple[Index, None]:
         return self._tree.index, None
 
@@ -97,10 +105,11 @@ class Page(Scope):
         return PieceSet(self, members)
 
 
-class Piece(Scope, Operand):
+class Piece(Scope["PieceSet"], Operand["PieceSet", "Piece"]):
     """A range of a page: an element, which has a `name`, or any other, which may cross tags."""
 
     __slots__ = ("_span", "page")
+    page: Page
 
     def __init__(self, page: Page, span: Span) -> None:
         self.page, self._span = page, span
@@ -257,10 +266,11 @@ class Piece(Scope, Operand):
         return around or self._tree.document
 
 
-class PieceSet(Operand):
+class PieceSet(Operand["PieceSet", Piece]):
     """Pieces of one page, no two with the same range, sorted by start and then end."""
 
     __slots__ = ("_members", "_now", "page")
+    page: Page
 
     def __init__(self, page: Page, members: Spans | list[Span]) -> None:
         self.page, self._members = page, members
@@ -306,6 +316,12 @@ class PieceSet(Operand):
         if self._now is None or self._now.index is not tree.index:
             self._now = Spans.located(tree, [piece._span for piece in self])
         return self._now
+
+
+def _looks_like_xml(source: str | bytes) -> bool:
+    head = source[:_PROLOG]
+    text = head if isinstance(head, str) else html_to_unicode(None, head)[1]
+    return bool(_XML_BUT_NOT_XHTML.match(text))
 
 
 def _parse_xml(source: str | bytes) -> turbohtml.Document:

@@ -3,6 +3,7 @@ import pytest
 from webstudy.items import Resource
 from webstudy.links import extraction
 from webstudy.links.verdicts import has_anchor
+from webstudy.pages.challenges import is_challenge_page
 
 BASE = "http://a.test/d/"
 
@@ -96,4 +97,6 @@ def test_fragments(fragment, is_there):
     ],
 )
 def test_pages_that_are_not_what_they_claim(html, kind):
-    assert extraction.false_front(read(html)[1], html.encode()) == kind
+    resource, document = read(html)
+    extraction.mark_false_front(resource, document, is_challenge_page(document, html.encode()))
+    assert resource.kind == kind

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.tables import chromium
-from webstudy.pages.headers import parse_html
+from webstudy.pages.parsing import parse_html
 from webstudy.tables.accessibility import is_announced_as_data
 from webstudy.tables.contents import contents
 from webstudy.tables.structure import find_tables

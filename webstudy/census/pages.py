@@ -9,7 +9,7 @@ from turbohtml import Document
 
 from webstudy.census.previews import Previews, site_rank
 from webstudy.items import CountedPage, CountedTable, Problem
-from webstudy.pages.headers import parse_html
+from webstudy.pages.parsing import parse_html, title_of
 from webstudy.pages.urls import web_url
 from webstudy.reporting.text import printable
 from webstudy.tables.accessibility import has_header_cells, is_announced_as_data
@@ -74,8 +74,7 @@ class PageReader:
         url = printable(url)
         document = parse_html(body, content_type)
         tables = PageTables(document, url, self._analysis.model)
-        heading = document.select_one("title:not(svg title)")
-        title = printable(heading.text)[:MAX_TITLE] if heading else ""
+        title = printable(title_of(document))[:MAX_TITLE]
         problems = list(_limits_hit(url, tables.nodes))
         counted = tuple(self._count(tables, site, problems))
         return AnalysedPage(CountedPage(url, title, counted), document, tuple(problems))

@@ -12,8 +12,8 @@ from w3lib.encoding import resolve_encoding
 from webstudy.items import Link, Resource
 from webstudy.links import css
 from webstudy.links.url_attributes import REFRESH, url_attributes
-from webstudy.pages.challenges import is_wall, short_text
-from webstudy.pages.headers import HTML_TYPES, charset_of, parse_html
+from webstudy.pages.headers import HTML_TYPES, charset_of
+from webstudy.pages.parsing import parse_html, short_text, title_of
 from webstudy.pages.urls import absolute_url
 
 READABLE = HTML_TYPES | {"text/css"}
@@ -30,17 +30,7 @@ _NOT_FOUND = re.compile(
 )
 _TITLE_PARTS = re.compile(r"\s[|–—·-]\s|(?<=[.!])\s")
 _VERY_SHORT = 200
-# An atomic group, as early releases of Python 3.11 get a possessive one wrong.
-_SELF_CLOSED = re.compile(rb"""<(?!br\b)([\w:-]++)((?>(?:[^<>"'/]|/(?!>)|"[^<"]*"|'[^<']*')*))/>""")
 _QUERY = re.compile(r"^([^?#]*\?)([^#]*)")
-
-
-def parse_page(
-    body: bytes, media_type: str, content_type: str, *, keep_source: bool = False
-) -> Document:
-    if media_type == "application/xhtml+xml":  # where <script/> is a whole element
-        body = _SELF_CLOSED.sub(rb"<\1\2></\1>", body)
-    return parse_html(body, content_type, keep_source=keep_source)
 
 
 def as_sent(written: str, encoding: str | None) -> str:
@@ -69,7 +59,7 @@ def read(
         needed = (link_to(written, resource.url, line, "", True) for written, line in found)
         resource.links = tuple(filter(None, needed))
         return None
-    document = parse_page(body, resource.media_type, content_type)
+    document = parse_html(body, content_type)
     document.remove("template")
     named = (element.attr("name") for element in document.select("a[name]"))
     resource.anchors = frozenset(
@@ -118,24 +108,27 @@ def link_to(written: str, base: str, line: int, text: str, is_needed: bool) -> L
     return Link(url, "", line, text, is_needed, "local_file") if url.startswith("file:") else None
 
 
-def mark_false_front(resource: Resource, document: Document, body: bytes) -> None:
-    if kind := false_front(document, body):
-        what = "a challenge to robots" if kind == "blocked" else "a page that says not found"
-        resource.kind, resource.detail, resource.anchors = kind, f"200, but {what}", None
+def mark_false_front(resource: Resource, document: Document, is_challenge: bool) -> None:
+    """Marks a page that came with a good status, but is not what was asked for."""
+    if is_challenge:
+        kind, what = "blocked", "a challenge to robots"
+    elif says_not_found(document):
+        kind, what = "soft_404", "a page that says not found"
+    else:
+        return
+    resource.kind, resource.detail, resource.anchors = kind, f"200, but {what}", None
 
 
-def false_front(document: Document, body: bytes) -> str:
-    """`blocked` or `soft_404`, if a page with status 200 is not what was asked for."""
-    title, heading = (
-        " ".join(x.text.split()) if x else "" for x in map(document.find, ("title", "h1"))
-    )
-    document.remove("script, style")
-    if is_wall(document, title, body):
-        return "blocked"
-    text = short_text(document)
-    claims = [title, heading, text if text and len(text) <= _VERY_SHORT else ""]
+def says_not_found(document: Document) -> bool:
+    """Says whether the title, the main heading or the whole text is a "not found" message."""
+    heading, text = document.find("h1"), short_text(document)
+    claims = [
+        title_of(document),
+        " ".join(heading.text.split()) if heading else "",
+        text if text and len(text) <= _VERY_SHORT else "",
+    ]
     parts = (part for claim in claims for part in _TITLE_PARTS.split(claim[:300]))
-    return "soft_404" if any(map(_NOT_FOUND.fullmatch, parts)) else ""
+    return any(map(_NOT_FOUND.fullmatch, parts))
 
 
 def _links(document: Document, base: str, encoding: str | None) -> list[Link | None]:

@@ -84,7 +84,7 @@ class Folder:
                     if os.fstat(file.fileno()).st_size > self._max_bytes:
                         resource.kind, resource.detail = "limit", "larger than DOWNLOAD_MAXSIZE"
                     else:
-                        extraction.read(resource, file.read(), "")
+                        extraction.read(resource, file.read(), resource.media_type)
             except (OSError, RecursionError) as error:
                 resource.kind, resource.detail = "unreadable", str(error)
         if resource.kind:

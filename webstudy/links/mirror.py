@@ -14,12 +14,13 @@ import turbohtml
 
 from webstudy.items import FileRow
 from webstudy.links import css
-from webstudy.links.extraction import as_sent, base_of, link_to, parse_page
+from webstudy.links.extraction import as_sent, base_of, link_to
 from webstudy.links.file_names import file_names
 from webstudy.links.findings import Findings
 from webstudy.links.url_attributes import url_attributes
 from webstudy.links.visiting import Visit
-from webstudy.pages.headers import HTML_TYPES, charset_of, content_base, header, parse_html
+from webstudy.pages.headers import HTML_TYPES, charset_of, content_base, header
+from webstudy.pages.parsing import parse_html
 from webstudy.runs.errors import BadInput
 from webstudy.runs.store import disk_errors
 
@@ -101,7 +102,7 @@ class Mirror:
                 return body
         if media_type not in HTML_TYPES:
             return body
-        document = parse_page(body, media_type, content_type, keep_source=True)
+        document = parse_html(body, content_type, keep_source=True)
         base = base_of(document, url, content_base)
         _rewrite(document, lambda written: relative(base, as_sent(written, document.encoding)))
         if document.encoding and not body.isascii() and document.encoding.lower() != "utf-8":

@@ -2,6 +2,7 @@
 
 from webstudy.items import Resource
 from webstudy.links import extraction
+from webstudy.pages.challenges import is_challenge_page
 from webstudy.pages.scripts import RENDERED_TYPE, Rendering
 
 
@@ -20,4 +21,4 @@ def add_rendering(resource: Resource, rendering: Rendering, encoding: str | None
     resource.links += tuple(x for x in links if (x.target, x.fragment) not in written)
     resource.anchors = frozenset[str]().union(resource.anchors or (), made.anchors or ())
     if document:
-        extraction.mark_false_front(resource, document, rendering.body)
+        extraction.mark_false_front(resource, document, is_challenge_page(document, rendering.body))

@@ -6,7 +6,9 @@ from urllib.parse import unquote
 
 from scrapy.http import Response
 
-from webstudy.pages.challenges import is_refusal
+from webstudy.pages.challenges import (
+    is_refusal,
+)
 from webstudy.pages.headers import status_text
 from webstudy.services import FailedLeg, ServiceFailure
 
@@ -44,7 +46,7 @@ def of_response(response: Response, accepted: Container[int]) -> tuple[str, str]
         return "missing", detail
     if status == 429:
         return "rate_limited", detail
-    if status == _LINKEDIN_WALL or is_refusal(status, response.headers, response.body):
+    if status == _LINKEDIN_WALL or is_refusal(response):
         return "blocked", detail
     return "server_error" if status >= 500 else "http_error", detail
 

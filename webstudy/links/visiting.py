@@ -14,7 +14,9 @@ from webstudy.items import Resource
 from webstudy.links import extraction, verdicts
 from webstudy.links.plan import Plan
 from webstudy.links.rendered import add_rendering
-from webstudy.pages.headers import HTML_TYPES, content_base, header, media_type, parse_html
+from webstudy.pages.challenges import is_challenge
+from webstudy.pages.headers import HTML_TYPES, content_base, header, media_type
+from webstudy.pages.parsing import parse_response
 from webstudy.pages.scope import ANSWERED_PRIVATELY, Scope
 from webstudy.pages.scripts import Rendering
 from webstudy.pages.urls import absolute_url, host_of
@@ -83,7 +85,7 @@ async def render(page: Visit, need: Need, renderer: Render) -> None:
     resource, response = page
     if response is None or resource.anchors is None or not (rendering := await renderer(response)):
         return
-    encoding = parse_html(response.body, header(response, "Content-Type")).encoding
+    encoding = parse_response(response).encoding
     try:
         add_rendering(resource, rendering, encoding)
     except Exception as error:
@@ -114,7 +116,7 @@ def _read(resource: Resource, response: Response, need: Need) -> None:
         document = extraction.read(resource, body, header(response, "Content-Type"), base)
         resource.links += extraction.refresh_links(header(response, "Refresh"), resource.url)
         if document:
-            extraction.mark_false_front(resource, document, body)
+            extraction.mark_false_front(resource, document, is_challenge(response, document))
         if need is Need.ANCHORS:
             resource.links = ()
 

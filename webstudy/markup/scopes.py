@@ -2,27 +2,26 @@
 
 import re
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from typing import Generic
 
 from turbohtml import Element, Node
 
 from webstudy.markup import searches
 from webstudy.markup.index import Index
 from webstudy.markup.ranges import Range, Ranges
-from webstudy.markup.spans import Detail, Spans
-
-if TYPE_CHECKING:
-    from webstudy.algebra import Page, PieceSet
+from webstudy.markup.spans import Detail, SetMaker, SetType, Spans
 
 _NAME = re.compile(r"[^\s<>/,.#\[\]*=]+(?:\.[^\s<>/,.#\[\]*=]+)*")
 _PSEUDO_ELEMENT = re.compile(r"::(?:text\b|attr\()")
 
 
-class Scope:
-    __slots__ = ()
-    page: "Page"
+class Scope(Generic[SetType]):
+    """Something that can be searched. Each search gives a `SetType`, which its page makes."""
 
-    def elem(self, name: str | None = None) -> "PieceSet":
+    __slots__ = ()
+    page: SetMaker[SetType]
+
+    def elem(self, name: str | None = None) -> SetType:
         """The elements, or those of that name; never the scope itself."""
         if name is not None and not (isinstance(name, str) and _NAME.fullmatch(name)):
             raise ValueError(f"elem() takes one element name; for {name!r} try css(), or |")
@@ -30,19 +29,19 @@ class Scope:
         found = searches.elements(index, scope, name, self.page.is_xml)
         return self.page._set(Spans(index, index.ranges_of(found)))
 
-    def pat(self, regex: str | re.Pattern[str]) -> "PieceSet":
+    def pat(self, regex: str | re.Pattern[str]) -> SetType:
         """The matches in the text, tags left out: `Web` finds `W<b>e</b>b`."""
         index, scope = self._scope()
         found = searches.matches(index, scope or (0, index.length), re.compile(regex))
         return self.page._set(Spans(index, *found))
 
-    def pcdata(self) -> "PieceSet":
+    def pcdata(self) -> SetType:
         """Each longest stretch of text between tags."""
         index, scope = self._scope()
         found = searches.text_stretches(index, scope or (0, index.length))
         return self.page._set(Spans(index, Ranges.of(list(found))))
 
-    def seq(self, pattern: str, *, strict: bool = False) -> "PieceSet":
+    def seq(self, pattern: str, *, strict: bool = False) -> SetType:
         """Runs of siblings, as in `"b # i"`: a name takes an element, and `#` text."""
         names = _words("seq", pattern, "#", example="b # i")
         index, scope = self._scope()
@@ -54,7 +53,7 @@ class Scope:
             found.pop(scope, None)
         return self.page._set(Spans.of_mapping(index, found))
 
-    def para(self, names: str) -> "PieceSet":
+    def para(self, names: str) -> SetType:
         """The stretches between tags of those names; after a first `-`, between all others."""
         words = _words("para", names, "-", example="br p")
         index, scope = self._scope()
@@ -64,7 +63,7 @@ class Scope:
         found = searches.paragraphs(index, (start, end), words, self.page.is_xml)
         return self.page._set(Spans(index, Ranges.of(list(found))))
 
-    def css(self, query: str) -> "PieceSet":
+    def css(self, query: str) -> SetType:
         """The elements that a CSS selector selects."""
         if _PSEUDO_ELEMENT.search(query):
             raise ValueError(
@@ -72,7 +71,7 @@ class Scope:
             )
         return self._selected(self._context().select(query))
 
-    def xpath(self, query: str, namespaces: Mapping[str, str] | None = None) -> "PieceSet":
+    def xpath(self, query: str, namespaces: Mapping[str, str] | None = None) -> SetType:
         """The elements that an XPath expression selects."""
         found = self._context().xpath(query, namespaces=dict(namespaces or {}))
         elements = [x for x in found if isinstance(x, Element)] if isinstance(found, list) else None
@@ -86,7 +85,7 @@ class Scope:
     def _context(self) -> Node:
         raise NotImplementedError
 
-    def _selected(self, elements: list[Element]) -> "PieceSet":
+    def _selected(self, elements: list[Element]) -> SetType:
         index, scope = self._scope()
         numbers = sorted({index.numbers[x] for x in elements if x in index.numbers})
         found = numbers if scope is None else index.within(numbers, *scope)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import compress
+from typing import Protocol, TypeVar
 
 import numpy
 from turbohtml import Element
@@ -111,3 +112,14 @@ class Spans:
             return Spans(self.index, ranges)
         details = [*(self.details or [None] * len(self)), *(other.details or [None] * len(other))]
         return Spans(self.index, ranges, list(map(details.__getitem__, origins.tolist())))
+
+
+SetType = TypeVar("SetType", covariant=True)
+
+
+class SetMaker(Protocol[SetType]):
+    """What searches and operators need of a page: it turns spans into the public kind of set."""
+
+    is_xml: bool
+
+    def _set(self, members: Spans | list[Span]) -> SetType: ...

@@ -1,50 +1,60 @@
-"""Recognises a refusal to serve robots: by status, header, or the challenge page itself."""
+"""The one way in which every study recognises that a server turns robots away."""
 
 import re
-from collections.abc import Container
-from typing import Any
+from typing import TYPE_CHECKING
 
 from turbohtml import Document
 
-_WALL_TITLE = re.compile(
+from webstudy.pages.parsing import parse_response, short_text, title_of
+
+if TYPE_CHECKING:
+    from scrapy.http import Response
+
+_TITLE = re.compile(
     r"just a moment\.*|attention required!.*|access denied|ddos-guard|pardon our interruption"
     r"|checking your browser.*|are you a (?:robot|human)\??|(?:bot|human) verification"
     r"|one moment, please\.*|vercel security checkpoint",
     re.IGNORECASE,
 )
-_WALL_CODE = re.compile(
+_CODE = re.compile(
     rb"window\._cf_chl_opt|Incapsula incident ID|captcha-delivery\.com/|id=\"px-captcha\""
     rb"|/\.well-known/sgcaptcha/|sucuri_cloudproxy_js|id=\"anubis_challenge\""
 )
-_WALL_HEADERS = ("cf-mitigated", "x-amzn-waf-action", "x-vercel-mitigated")
-_WALL_STATUSES = frozenset({401, 403, 429, 451})
+_HEADERS = ("cf-mitigated", "x-amzn-waf-action", "x-vercel-mitigated")
+_REFUSING_STATUSES = frozenset({401, 403, 429, 451})
 _SCANNED_BYTES = 200_000
-# A page with more to say than this merely mentions such things.
-_SHORT_TEXT = 1500
 
 
-def is_refusal(status: int, headers: Container[Any], body: bytes) -> bool:
-    return (
-        status in _WALL_STATUSES
-        or any(header in headers for header in _WALL_HEADERS)
-        or (status != 200 and bool(_WALL_CODE.search(body, 0, _SCANNED_BYTES)))
-    )
+def is_refusal(response: "Response") -> bool:
+    """Says whether the server turned us away, by its status or with a challenge."""
+    return response.status in _REFUSING_STATUSES or is_challenge(response)
 
 
-def is_wall(document: Document, title: str, body: bytes) -> bool:
-    """A challenge that comes with status 200."""
-    return short_text(document) is not None and bool(
-        _WALL_TITLE.fullmatch(title) or _WALL_CODE.search(body, 0, _SCANNED_BYTES)
-    )
+def is_challenge(response: "Response", document: Document | None = None) -> bool:
+    """Says whether the response asks its visitor to prove that they are no robot.
+
+    A caller that has parsed the response already passes the `document`, to save the work.
+    """
+    if has_challenge_header(response):
+        return True
+    if response.status != 200 and _has_challenge_code(response.body):
+        return True
+    if document is None:
+        document = parse_response(response)
+    return is_challenge_page(document, response.body)
 
 
-def short_text(document: Document) -> str | None:
-    """The text of a page that has little."""
-    body = document.find("body")
-    words, length = [], 0
-    for piece in body.stripped_strings if body else ():
-        words += piece.split()
-        length += len(piece)
-        if length > _SHORT_TEXT:
-            return None
-    return " ".join(words)
+def has_challenge_header(response: "Response") -> bool:
+    """Says whether a firewall has marked the response as its own, whatever the body is."""
+    return any(name in response.headers for name in _HEADERS)
+
+
+def is_challenge_page(document: Document, source: bytes) -> bool:
+    """Judges a page that has no headers, such as one that a browser has rendered."""
+    if short_text(document) is None:  # a long page merely mentions such things
+        return False
+    return bool(_TITLE.fullmatch(title_of(document))) or _has_challenge_code(source)
+
+
+def _has_challenge_code(source: bytes) -> bool:
+    return bool(_CODE.search(source, 0, _SCANNED_BYTES))

@@ -1,18 +1,16 @@
-"""Statuses, media types and dates in headers, and HTML read as a browser reads it."""
+"""Reads what a response says about itself: its status, its media type and its dates."""
 
 import re
 import time
 from email.utils import mktime_tz, parsedate_tz
-from functools import partial
 from http import HTTPStatus
 from typing import TYPE_CHECKING
-
-import turbohtml
 
 if TYPE_CHECKING:
     from scrapy.http import Response
 
-HTML_TYPES = frozenset({"text/html", "application/xhtml+xml"})
+XHTML = "application/xhtml+xml"
+HTML_TYPES = frozenset({"text/html", XHTML})
 
 _CHARSET = re.compile(r"""charset\s*=\s*["']?([\w.:-]+)""", re.IGNORECASE)
 _PHRASES = {status.value: status.phrase for status in HTTPStatus}
@@ -29,18 +27,6 @@ def media_type(content_type: str) -> str:
 def charset_of(content_type: str) -> str | None:
     charset = _CHARSET.search(content_type)
     return charset[1] if charset else None
-
-
-def parse_html(
-    html: str | bytes, content_type: str = "", *, keep_source: bool = False
-) -> turbohtml.Document:
-    parse = partial(
-        turbohtml.parse, html, allow_declarative_shadow_roots=False, source_locations=keep_source
-    )
-    try:
-        return parse(encoding=charset_of(content_type) if isinstance(html, bytes) else None)
-    except LookupError:  # browsers ignore a label that they do not know
-        return parse()
 
 
 def http_time(header: str) -> float | None:

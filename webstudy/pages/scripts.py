@@ -1,16 +1,17 @@
-"""Recognises an empty shell: a page whose content is yet to be made by its scripts."""
+"""Recognises a page whose content is yet to be made by its scripts."""
 
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from turbohtml import Document, Element, Node, Text
+from turbohtml import Document, Element
+
+from webstudy.pages.parsing import SHORT_TEXT, texts_in
 
 RENDER_MODES = ("never", "auto", "always")
 RENDERED_TYPE = "text/html; charset=utf-8"
 
 _NEXT_TO_NO_TEXT = 200
-_LITTLE_TEXT = 1500
 _FEW_LINKS = 5
 _NOT_CONTENT = frozenset({"iframe", "noframes", "noscript", "script", "style", "svg", "template"})
 _RUNS = re.compile(r"|module|.*(?:java|ecma)script.*|text/babel", re.IGNORECASE)
@@ -49,7 +50,8 @@ def needs_scripts(document: Document) -> bool:
     texts, length = [], 0
     for text in _texts(body):
         texts.append(text)
-        if (length := length + len(text)) > _LITTLE_TEXT:
+        length += len(text)
+        if length > SHORT_TEXT:
             return False
     if any(map(_LOADING.fullmatch, texts)):
         return True
@@ -63,7 +65,7 @@ def needs_scripts(document: Document) -> bool:
 
 
 def came_to_nothing(served: Document, rendered: Document) -> bool:
-    """Whether the scripts left a shell, with no link or cell that it did not have."""
+    """Says whether the page is as empty as before its scripts ran, with no new link or cell."""
     before, after = (len(each.select("a[href], td")) for each in (served, rendered))
     return after <= before and needs_scripts(rendered)
 
@@ -84,11 +86,4 @@ def _awaits_its_table(document: Document, scripts: list[Element]) -> bool:
 
 
 def _texts(element: Element) -> Iterator[str]:
-    waiting: list[Node] = [element]
-    while waiting:
-        node = waiting.pop()
-        if isinstance(node, Text):
-            if text := " ".join(node.data.split()):
-                yield text
-        elif isinstance(node, Element) and node.tag not in _NOT_CONTENT:
-            waiting += reversed(node.children)
+    return texts_in(element, without=_NOT_CONTENT)

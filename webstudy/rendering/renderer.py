@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING
 from scrapy import signals
 from scrapy.crawler import Crawler
 from scrapy.http import Response
-from turbohtml import Document
 
 from webstudy.fetching.closing import is_closing
-from webstudy.pages.challenges import is_refusal, is_wall
-from webstudy.pages.headers import header, parse_html
+from webstudy.pages.challenges import (
+    is_challenge,
+)
+from webstudy.pages.parsing import parse_html, parse_response
 from webstudy.pages.scripts import (
     RENDERED_TYPE,
     Rendering,
@@ -59,14 +60,12 @@ class Renderer:
         return rendering
 
     def _wants(self, page: Response) -> bool:
-        if page.status != 200 or is_refusal(page.status, page.headers, page.body):
+        if page.status != 200:
             return False
-        document = _parsed(page)
+        document = parse_response(page)
         if self._mode == "auto" and not needs_scripts(document):
             return False
-        title = document.find("title")
-        document.remove("script, style")
-        return not is_wall(document, " ".join(title.text.split()) if title else "", page.body)
+        return not is_challenge(page, document)
 
     async def _try(self, page: Response, access: Access) -> Rendering | None:
         """None if the browser was lost."""
@@ -89,7 +88,7 @@ class Renderer:
             self._crawler.stats.inc_value("rendering/missed_requests")
         result = parse_html(rendering.body, RENDERED_TYPE)
         is_in_doubt = (traffic.missed or shows_nothing(result)) and not rendering.leads_to
-        if is_in_doubt and came_to_nothing(_parsed(page), result):
+        if is_in_doubt and came_to_nothing(parse_response(page), result):
             lacking = "".join(f" without {missed}" for missed in traffic.missed[:1])
             return Rendering(failure=f"it stays empty{lacking}")
         return rendering
@@ -122,7 +121,3 @@ class Renderer:
     async def _close(self) -> None:
         self._retire()
         await asyncio.gather(*self._closing)
-
-
-def _parsed(page: Response) -> Document:
-    return parse_html(page.body, header(page, "Content-Type"))

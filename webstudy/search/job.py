@@ -1,6 +1,5 @@
 """The arguments of a meta-search, read and checked."""
 
-import csv
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,9 +8,9 @@ from pathlib import Path
 from webstudy.pages.urls import web_url
 from webstudy.runs.arguments import Arguments
 from webstudy.runs.errors import BadInput
+from webstudy.runs.spreadsheets import read_sheet, text_lines
 from webstudy.search.config import load_engines
 from webstudy.search.engine import SLOTS, Engine
-from webstudy.search.sheets import query_column
 
 EXAMPLES = {
     "q": "'markup algebra'",
@@ -22,6 +21,7 @@ EXAMPLES = {
     "config": "engines.toml",
     "opensearch": "https://example.org/opensearch.xml",
 }
+_HEADING = r"q|quer(?:y|ies)|search(?:_?terms?)?|keywords?|terms?"
 
 
 @dataclass(frozen=True)
@@ -63,14 +63,20 @@ def _queries(arguments: Arguments) -> list[str]:
         return [" ".join(arguments.get("q").split())]
     path = Path(arguments.get("queries")).expanduser()
     try:
-        lines = path.read_text("utf-8-sig").splitlines(keepends=True)
-    except (OSError, UnicodeError) as error:
-        raise arguments.bad("queries", getattr(error, "strerror", "it is not UTF-8 text")) from None
+        with path.open("rb") as file:
+            lines = list(text_lines(file, str(path)))
+    except OSError as error:
+        raise arguments.bad("queries", error.strerror or str(error)) from None
+    if any("\ufffd" in line for line in lines):
+        raise arguments.bad("queries", "it is not UTF-8 text")
     if path.suffix.lower() in (".csv", ".tsv"):
-        try:
-            lines = query_column(lines)
-        except (ValueError, csv.Error) as error:
-            raise arguments.bad("queries", str(error)) from None
+        sheet = read_sheet(iter(lines), _HEADING)
+        rows = list(sheet.rows)
+        if not sheet.headings and any(cell.strip() for row in rows for cell in row.cells[1:]):
+            raise arguments.bad("queries", "it has several columns, and none is headed query")
+        lines = [row.cell(sheet.column) for row in rows]
+        if not sheet.headings:  # empty columns may follow the only one
+            lines = [line.rstrip(";\t") for line in lines]
     tidied = (" ".join(line.split()) for line in lines)
     queries = [query for query in dict.fromkeys(tidied) if query and not query.startswith("# ")]
     if not queries:

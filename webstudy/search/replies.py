@@ -5,11 +5,16 @@ import time
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
-from scrapy.http import Response, TextResponse
+from scrapy.http import Response
 
 from webstudy.items import Hit
-from webstudy.pages.challenges import is_refusal, is_wall
-from webstudy.pages.headers import header, parse_html, retry_after
+from webstudy.pages.challenges import (
+    has_challenge_header,
+    is_challenge,
+    is_refusal,
+)
+from webstudy.pages.headers import header, retry_after
+from webstudy.pages.parsing import parse_html
 from webstudy.pages.urls import absolute_url
 from webstudy.reporting.text import printable
 from webstudy.search.engine import Engine
@@ -34,11 +39,18 @@ class Reading(NamedTuple):
     """Seconds for which the engine wants no further request."""
 
 
+_CHALLENGED = Reading("blocked: a challenge page")
+
+
 def read_reply(engine: Engine, response: Response) -> Reading:
-    is_html = engine.format == "html" and isinstance(response, TextResponse)
+    """Reads one page of results. A challenge is never taken for results, nor for none."""
     hold = _hold(response)
+    # Results in JSON or XML may quote a challenge, so only their headers are judged up front.
+    is_blocked = is_challenge if engine.format == "html" else has_challenge_header
+    if response.status < 400 and is_blocked(response):
+        return _CHALLENGED
     try:
-        reply = Reply(engine, response.text if is_html else response.body)
+        reply = Reply(engine, response)
         hold = max(hold, float(reply.text(engine.backoff) or 0))
         error, is_throttled = reply.text(engine.error), bool(reply.select(engine.throttled))
         if response.status >= 400 or error or is_throttled:
@@ -59,10 +71,8 @@ def read_reply(engine: Engine, response: Response) -> Reading:
     except (ValueError, RecursionError) as error:
         if response.status >= 400:
             return _refusal(response, "", False, hold)
-        document = parse_html(response.body)
-        title = document.find("title")
-        if is_wall(document, title.text.strip() if title else "", response.body):
-            return Reading("blocked: a challenge page")
+        if is_challenge(response):
+            return _CHALLENGED
         return Reading(printable(f"garbled: {error}")[:200], hold=hold)
     return Reading(OK, hits, len(entries or ()), has_more, hold)
 
@@ -72,7 +82,7 @@ def _refusal(response: Response, error: str, is_throttled: bool, hold: float) ->
     why = printable(", ".join(filter(None, (f"status {status}" * (status >= 400), error))))[:200]
     if is_throttled or status == 429 or (hold and status in (403, 503)):
         return Reading(f"throttled: {why}", hold=hold or _USUAL_HOLD)
-    is_blocked = is_refusal(status, response.headers, response.body)
+    is_blocked = is_refusal(response)
     return Reading(f"{'blocked' if is_blocked else 'error'}: {why}", hold=hold)
 
 

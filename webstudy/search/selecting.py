@@ -7,6 +7,7 @@ from typing import Any
 import jmespath
 from cssselect import SelectorError
 from parsel import Selector
+from scrapy.http import Response
 
 from webstudy.search.engine import Engine
 
@@ -18,15 +19,18 @@ _PART = re.compile(r"(\d+)(?:@([\w:-]+))?")
 class Reply:
     """Raises ValueError if the body is not of the engine's format."""
 
-    def __init__(self, engine: Engine, body: str | bytes) -> None:
+    def __init__(self, engine: Engine, response: Response) -> None:
         self._is_json = engine.format == "json"
         if self._is_json:
-            self.root: Any = json.loads(body)
+            self.root: Any = json.loads(response.body)
             return
         from webstudy.algebra import Page  # not at the start of every command: it brings NumPy
 
         # The page also says whether XML is whole, which parsel would not.
-        self._page = Page(body, xml=engine.format == "xml")
+        if engine.format == "xml":
+            self._page = Page(response.body, xml=True)
+        else:
+            self._page = Page.from_response(response, xml=False)
         self.root = Selector(self._page.markup, type="xml" if self._page.is_xml else "html")
         if self._page.is_xml:
             self.root.remove_namespaces()
@@ -60,7 +64,7 @@ class Reply:
 
 
 def check_selectors(engine: Engine) -> None:
-    reply = Reply(engine, "{}" if engine.format == "json" else "<a/>")
+    reply = Reply(engine, Response("data:,", body=b"{}" if engine.format == "json" else b"<a/>"))
     is_seq = engine.results.startswith("seq:")
     own = {
         key: getattr(engine, key)

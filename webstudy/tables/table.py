@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal
 
 from turbohtml import Document, Element
 
-from webstudy.pages.headers import parse_html
+from webstudy.pages.parsing import parse_html
 from webstudy.reporting.text import inert_cell
 from webstudy.tables.classifier import data_probability, is_data
 from webstudy.tables.grid import Slots, header_rows, lay_out, texts

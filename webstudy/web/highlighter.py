@@ -4,9 +4,8 @@ import re
 from urllib.parse import urlencode
 
 from webstudy.algebra import Markup, Page, PieceSet
-from webstudy.links.extraction import parse_page
 from webstudy.links.url_attributes import REFRESH
-from webstudy.pages.headers import media_type
+from webstudy.pages.parsing import parse_html
 from webstudy.pages.urls import web_url
 
 MAX_MARKS = 10_000
@@ -23,7 +22,7 @@ _ONWARD = Markup('<p>{}: <a href="{}">{}</a></p>')
 
 def highlighted(body: bytes, content_type: str, url: str, word: str, own_url: str) -> str:
     """`own_url` is the highlighter's. It is absolute, as the page gets the original as its base."""
-    source = parse_page(body, media_type(content_type), content_type, keep_source=True).to_source()
+    source = parse_html(body, content_type, keep_source=True).to_source()
     page = _with_ways_onward(Page(source, url, xml=False))
     base, head = page.urljoin(""), page.elem("head")[0]
     _lead_back(page, word, own_url)

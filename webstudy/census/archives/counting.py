@@ -138,7 +138,7 @@ class ArchiveCounter:
             elif len(body := file.read(self.max_bytes + 1)) > self.max_bytes:
                 yield Damage("not counted: it is larger than DOWNLOAD_MAXSIZE")
             else:
-                yield ArchivedPage(source.location, "", body)
+                yield ArchivedPage(source.location, source.media_type, body)
 
     def _open(self, source: Source) -> AbstractContextManager[IO[bytes]]:
         if source.location == SAMPLE:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import IO, NamedTuple
 from urllib.request import url2pathname
 
+from webstudy.pages.headers import XHTML
 from webstudy.pages.urls import origin_of, web_url
 from webstudy.reporting.text import printable
 
@@ -33,6 +34,11 @@ class Source(NamedTuple):
     def path(self) -> Path | None:
         is_file = self.location.startswith("file://")
         return Path(url2pathname(self.location.removeprefix("file://"))) if is_file else None
+
+    @property
+    def media_type(self) -> str:
+        """The type that a web server would give to this HTML file."""
+        return XHTML if _is(self.location, (".xhtml",)) else "text/html"
 
     @property
     def is_remote(self) -> bool:

@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 
-from webstudy.pages.challenges import is_refusal
+from webstudy.pages.challenges import (
+    is_refusal,
+)
 from webstudy.services import FailedLeg, ServiceFailure
 
 PENDING = "pending"
@@ -35,7 +37,7 @@ _BY_KIND = {"media_type": "not_html", "avoided": "parked"}
 
 def outcome_of(leg: FailedLeg) -> str:
     if (response := leg.response) is not None:
-        if is_refusal(response.status, response.headers, response.body):
+        if is_refusal(response):
             return "blocked"
         if response.status != 200:
             return "http_error"

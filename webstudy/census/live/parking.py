@@ -3,7 +3,7 @@
 import re
 
 from webstudy.census.pages import AnalysedPage
-from webstudy.pages.challenges import short_text
+from webstudy.pages.parsing import short_text
 from webstudy.pages.urls import host_of, site_of
 
 # Sites that do nothing but park and sell names. A name that leads there is for sale.

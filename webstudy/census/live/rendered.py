@@ -7,7 +7,7 @@ from scrapy.http import Response
 
 from webstudy.census.pages import AnalysedPage
 from webstudy.items import Problem
-from webstudy.pages.headers import header, parse_html
+from webstudy.pages.parsing import parse_html, parse_response
 from webstudy.pages.scripts import RENDERED_TYPE, Rendering, needs_scripts
 from webstudy.reporting.text import printable
 from webstudy.tables.structure import find_tables
@@ -21,7 +21,7 @@ def unrendered(served: AnalysedPage, why: str) -> AnalysedPage:
 
 def rendered(made: AnalysedPage, source: Response, rendering: Rendering) -> AnalysedPage:
     """Tables keep their lines in the source, if it has as many. Otherwise the line is 0."""
-    served = parse_html(source.body, header(source, "Content-Type"))
+    served = parse_response(source)
     lines = [table.element.source_line or 0 for table in find_tables(served)]
     if len(lines) != len(made.page.tables):
         lines = [0] * len(made.page.tables)

@@ -20,7 +20,9 @@ from webstudy.census.live.rendered import rendered, unrendered
 from webstudy.census.names import Target
 from webstudy.census.pages import AnalysedPage, Analysis, PageReader, unreadable
 from webstudy.items import CountedPage, Problem, SurveyedName
-from webstudy.pages.challenges import is_wall
+from webstudy.pages.challenges import (
+    is_challenge,
+)
 from webstudy.pages.headers import HTML_TYPES, header
 from webstudy.pages.scope import ANSWERED_PRIVATELY, Scope
 from webstudy.pages.scripts import RENDERED_TYPE, Rendering
@@ -88,7 +90,7 @@ class Survey:
             scope = replace(scope, from_private_host=response.meta[ANSWERED_PRIVATELY])
             self._scope = replace(scope, avoids=None, robots_txt_avoids=None)
             refresh = home and home.refresh_target()
-            if home and is_wall(home.document, home.page.title, response.body):
+            if home and is_challenge(response, home.document):
                 return replace(landed, outcome="blocked", detail="a challenge page")
             if refresh and is_market(refresh, self._name):
                 return replace(landed, outcome="parked", final_url=refresh)
@@ -141,7 +143,7 @@ class Survey:
             return None
         heard()
         analysed = await self._read(response)
-        is_blocked = analysed and is_wall(analysed.document, analysed.page.title, response.body)
+        is_blocked = analysed and is_challenge(response, analysed.document)
         return None if is_blocked else analysed
 
     async def _fetch(self, urls: list[str], scope: Scope) -> Response:

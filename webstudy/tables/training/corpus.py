@@ -1,6 +1,5 @@
 """Reads labelled tables: a folder with `pages/` and `labels.csv`, or a .tar.xz of one."""
 
-import csv
 import io
 import tarfile
 from collections import defaultdict
@@ -8,8 +7,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from webstudy.pages.headers import parse_html
+from webstudy.pages.parsing import parse_html
 from webstudy.runs.errors import BadInput
+from webstudy.runs.spreadsheets import read_sheet, text_lines
 from webstudy.tables.classifier import examine
 from webstudy.tables.glance import Features
 from webstudy.tables.model import Model
@@ -67,7 +67,7 @@ def _packed(path: Path) -> Iterator[Example]:
 
 def _examples(corpus: str, read: Callable[[str], bytes]) -> Iterator[Example]:
     by_page = defaultdict(list)
-    for line, row in _label_rows(corpus, read(LABELS).decode("utf-8-sig", errors="replace")):
+    for line, row in _label_rows(corpus, read(LABELS)):
         by_page[row["page"]].append((f"{corpus}/{LABELS}, line {line}", row))
     for page, rows in sorted(by_page.items()):
         try:
@@ -98,19 +98,12 @@ def _examples(corpus: str, read: Callable[[str], bytes]) -> Iterator[Example]:
             )
 
 
-def _label_rows(corpus: str, text: str) -> Iterator[tuple[int, dict[str, str]]]:
-    for delimiter in ",;\t":
-        reader = csv.reader(
-            io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True
-        )
-        for row in reader:
-            header = [cell.strip().lower().replace(" ", "_") for cell in row]
-            if set(_REQUIRED) <= set(header):
-                for cells in reader:
-                    values = dict.fromkeys(header, "") | dict(
-                        zip(header, map(str.strip, cells), strict=False)
-                    )
-                    if values["label"]:  # a row without one is not labelled yet
-                        yield reader.line_num, values
-                return
-    raise BadInput(f"{corpus}/{LABELS} needs a header with the columns {', '.join(_REQUIRED)}")
+def _label_rows(corpus: str, data: bytes) -> Iterator[tuple[int, dict[str, str]]]:
+    name = f"{corpus}/{LABELS}"
+    sheet = read_sheet(text_lines(io.BytesIO(data), name), "table_index")
+    if not set(_REQUIRED) <= set(sheet.headings):
+        raise BadInput(f"{name} needs a header with the columns {', '.join(_REQUIRED)}")
+    for row in sheet.rows:
+        values = {heading: row.cell(column) for column, heading in enumerate(sheet.headings)}
+        if values["label"]:  # a row without one is not labelled yet
+            yield row.line, values

@@ -1,0 +1,81 @@
+"""The one way in which every study parses a page."""
+
+import re
+from collections.abc import Container, Iterator
+from functools import partial
+from typing import TYPE_CHECKING
+
+import turbohtml
+from turbohtml import Document, Element, Node, Text
+
+from webstudy.pages.headers import XHTML, charset_of, media_type
+
+if TYPE_CHECKING:
+    from scrapy.http import Response
+
+SHORT_TEXT = 1500
+"""A page with more characters of text than this has content of its own."""
+
+_CODE = ("script", "style")
+# The group is atomic, as early releases of Python 3.11 get a possessive one wrong.
+_SELF_CLOSED = r"""<(?!br\b)([\w:-]++)((?>(?:[^<>"'/]|/(?!>)|"[^<"]*"|'[^<']*')*))/>"""
+
+
+def parse_response(response: "Response") -> Document:
+    """Parses a response's body by what its Content-Type header says."""
+    return parse_html(response.body, header(response, "Content-Type"))
+
+
+def parse_html(html: str | bytes, content_type: str = "", *, keep_source: bool = False) -> Document:
+    """Builds the tree that a browser would, without running scripts.
+
+    `content_type` gives the encoding of bytes, and says whether the page is XHTML. With
+    `keep_source`, the document can be written back as it was spelt.
+    """
+    if media_type(content_type) == XHTML:
+        html = _with_end_tags(html)
+    parse = partial(
+        turbohtml.parse, html, allow_declarative_shadow_roots=False, source_locations=keep_source
+    )
+    try:
+        return parse(encoding=charset_of(content_type) if isinstance(html, bytes) else None)
+    except LookupError:  # browsers ignore a label that they do not know
+        return parse()
+
+
+def title_of(document: Document) -> str:
+    """Gives the page's title on one line. The title of a drawing in it does not count."""
+    title = document.select_one("title:not(svg title)")
+    return " ".join(title.text.split()) if title else ""
+
+
+def short_text(document: Document) -> str | None:
+    """Gives the text of a page that has little of it, and None for any other page."""
+    body = document.find("body")
+    found, length = [], 0
+    for text in texts_in(body, without=_CODE) if body else ():
+        found.append(text)
+        length += len(text)
+        if length > SHORT_TEXT:
+            return None
+    return " ".join(found)
+
+
+def texts_in(element: Element, without: Container[str]) -> Iterator[str]:
+    """Yields each text in an element, except those in the elements named in `without`."""
+    waiting: list[Node] = [element]
+    while waiting:
+        node = waiting.pop()
+        if isinstance(node, Text):
+            text = " ".join(node.data.split())
+            if text:
+                yield text
+        elif isinstance(node, Element) and node.tag not in without:
+            waiting += reversed(node.children)
+
+
+def _with_end_tags(xhtml: str | bytes) -> str | bytes:
+    """In XHTML `<script/>` is a whole element. An HTML parser would wait for its end tag."""
+    if isinstance(xhtml, str):
+        return re.sub(_SELF_CLOSED, r"<\1\2></\1>", xhtml)
+    return re.sub(_SELF_CLOSED.encode(), rb"<\1\2></\1>", xhtml)

@@ -1,0 +1,157 @@
+"""The one reader of lists that people type, or save from a spreadsheet.
+
+It finds the delimiter, the header and the wanted column. It passes over a byte-order mark, a
+`sep=` line, title rows and blank rows.
+"""
+
+import csv
+import io
+import itertools
+import re
+from collections import Counter, deque
+from collections.abc import Callable, Iterator
+from typing import IO, NamedTuple
+
+from webstudy.runs.errors import BadInput
+
+_SAMPLE_LINES = 200
+_TITLE_ROWS = 10
+_LINES_IN_A_CELL = 100
+_DELIMITERS = ",;\t"
+_TYPED_DELIMITERS = ("", *_DELIMITERS, "|", " ")  # with "", the whole line is one cell
+
+_SEPARATOR_LINE = re.compile(r"sep=.\s*")
+_BLANK = re.compile(r'[\s,;"]*')
+_QUOTED_CELL = re.compile(r'[,;\t]"|"[,;\t]')
+# A row may begin with a spreadsheet's error value, such as #N/A, which is no comment.
+_COMMENT_LINE = re.compile(r'[\s"]*#(?!(?:N/A|[A-Z/0]+[!?])"?[,;\t])')
+# Where another column follows, the # is part of a cell.
+_TRAILING_COMMENT = re.compile(r'\s#(?:[^",;\t]|, )*$')
+
+Recogniser = Callable[[str], object]
+
+
+class Row(NamedTuple):
+    """One row of a list. `line` is where it begins in the file, from 1."""
+
+    line: int
+    text: str
+    cells: list[str]
+
+    def cell(self, column: int) -> str:
+        """Gives a cell without the spaces around it. A short row ends in empty cells."""
+        return self.cells[column].strip() if column < len(self.cells) else ""
+
+
+class Sheet(NamedTuple):
+    """The rows below the header, and the number of the wanted column."""
+
+    headings: list[str]
+    """In lower case, with `_` for each space. It is empty if the list has no header."""
+    column: int
+    rows: Iterator[Row]
+
+
+class _Layout(NamedTuple):
+    delimiter: str
+    column: int
+    top_rows: int
+    """How many rows the titles and the header take."""
+
+
+def text_lines(file: IO[bytes], name: str) -> Iterator[str]:
+    """Yields the lines of a UTF-8 file. A byte that is not UTF-8 becomes U+FFFD."""
+    lines = io.TextIOWrapper(file, encoding="utf-8-sig", errors="replace")
+    first = list(itertools.islice(lines, 3))
+    if any("\0" in line for line in first):
+        raise BadInput(f"{name} is not UTF-8 text: unpack it, or save it as CSV UTF-8")
+    return itertools.chain(first, lines)
+
+
+def read_sheet(lines: Iterator[str], heading: str, is_value: Recogniser | None = None) -> Sheet:
+    """Finds the column whose heading matches the pattern `heading`, or else takes the first.
+
+    If `is_value` can tell the wanted values from other text, the list needs no header: the column
+    with the most such values is taken. Such a list may be typed, and so have `#` comments.
+    """
+    records = _records(lines, is_typed=is_value is not None)
+    sample = list(itertools.islice(records, _SAMPLE_LINES))
+    texts, pattern = [text for _, text in sample], re.compile(heading)
+    layout = _by_values(texts, pattern, is_value) if is_value else _by_heading(texts, pattern)
+    header = _cells(texts[layout.top_rows - 1], layout.delimiter) if layout.top_rows else []
+    below = itertools.chain(sample[layout.top_rows :], records)
+    rows = (Row(line, text, _cells(text, layout.delimiter)) for line, text in below)
+    return Sheet(list(map(_as_heading, header)), layout.column, rows)
+
+
+def _records(lines: Iterator[str], is_typed: bool) -> Iterator[tuple[int, str]]:
+    """Yields each row's line number and text. A quoted cell may go on over several lines."""
+    numbered = enumerate(lines, 1)
+    ahead: deque[tuple[int, str]] = deque()
+    while entry := ahead.popleft() if ahead else next(numbered, None):
+        number, text = entry
+        if _SEPARATOR_LINE.fullmatch(text) or (is_typed and _COMMENT_LINE.match(text)):
+            continue
+        if text.count('"') % 2:
+            ahead.extend(itertools.islice(numbered, _LINES_IN_A_CELL - len(ahead)))
+            end = next((i for i, (_, more) in enumerate(ahead) if more.count('"') % 2), None)
+            # In a typed list, two stray quotes must not swallow the lines between them.
+            if end is not None and (not is_typed or _QUOTED_CELL.search(text + ahead[end][1])):
+                text += "".join(ahead.popleft()[1] for _ in range(end + 1))
+        text = text.rstrip("\n")
+        if is_typed:
+            text = _TRAILING_COMMENT.sub("", text)
+        if not _BLANK.fullmatch(text):
+            yield number, text
+
+
+def _cells(text: str, delimiter: str) -> list[str]:
+    if not delimiter:
+        return [text.strip().strip('"')]
+    if delimiter == " ":
+        text = text.strip()
+    try:
+        return next(csv.reader([text], delimiter=delimiter, skipinitialspace=True), [""])
+    except csv.Error:
+        return [text]
+
+
+def _as_heading(cell: str) -> str:
+    return cell.strip().lower().replace(" ", "_")
+
+
+def _by_heading(texts: list[str], heading: re.Pattern[str]) -> _Layout:
+    """Tries the delimiter that gives the most columns first."""
+    readings = {each: [_cells(text, each) for text in texts[:_TITLE_ROWS]] for each in _DELIMITERS}
+    for delimiter in sorted(readings, key=lambda each: -max(map(len, readings[each]), default=0)):
+        for number, row in enumerate(readings[delimiter], 1):
+            for column, cell in enumerate(row):
+                if heading.fullmatch(_as_heading(cell)):
+                    return _Layout(delimiter, column, number)
+    return _Layout(",", 0, 0)
+
+
+def _by_values(texts: list[str], heading: re.Pattern[str], is_value: Recogniser) -> _Layout:
+    """Takes the delimiter and the column that give the most values. A heading counts most."""
+    scores = Counter({_Layout("", 0, 0): 0})
+    for delimiter in _TYPED_DELIMITERS:
+        rows = [Row(0, text, _cells(text, delimiter)) for text in texts]
+        if delimiter and 2 * sum(len(row.cells) > 1 for row in rows) <= len(rows):
+            continue
+        found = Counter(i for row in rows for i, cell in enumerate(row.cells) if is_value(cell))
+        for column, count in sorted(found.items()):
+            first = next(i for i, row in enumerate(rows) if is_value(row.cell(column)))
+            headings = (_as_heading(row.cell(column)) for row in rows[:first])
+            named = next((i for i, x in enumerate(headings, 1) if heading.fullmatch(x)), 0)
+            top_rows = named or _unknown_header(rows[:first])
+            scores[_Layout(delimiter, column, top_rows)] = count + (len(rows) if named else 0)
+    return scores.most_common(1)[0][0]
+
+
+def _unknown_header(above: list[Row]) -> int:
+    """Counts the rows up to a header in other words. Without one, those rows are bad lines."""
+    for number, row in enumerate(above, 1):
+        cells = [cell.strip() for cell in row.cells]
+        if len(cells) > 1 and all(cell and not cell[0].isdigit() for cell in cells):
+            return number
+    return int(bool(above) and above[0].cell(0).lower() in ("name", "names"))
