@@ -1,12 +1,14 @@
 """What every spider does alike: arguments, folders, exit statuses, the terminal."""
 
+import gzip
 import os
 import pty
 import select
 
 import pytest
 
-from tests.madeup import processes
+from tests.madeup import processes, warcs
+from tests.madeup.forking import Fork
 from tests.madeup.replies import once, page
 
 
@@ -55,16 +57,73 @@ def test_output_that_cannot_be_written(census):
         assert "Traceback" not in run.stderr
 
 
-class Crash:
-    def process_item(self, item):
-        raise RuntimeError("a mistake")
+@pytest.mark.parametrize("closed", [["stdout"], ["stdout", "stderr"]])
+def test_a_reader_that_has_gone_costs_nothing(census, closed):
+    reading, writing = os.pipe()
+    os.close(reading)
+    export, chatty = census.folder / "pages.csv", {"WEBSTUDY_PROGRESS_INTERVAL": 0}
+    run = census(
+        "-O", export, source="sample", settings=chatty, popen=dict.fromkeys(closed, writing)
+    )
+    os.close(writing)
+    assert (run.status, run.stderr or "", run.summary["status"]) == (0, "", "complete")
+    assert len(export.read_text().splitlines()) == 1 + run.summary["total"]["pages"]
 
 
-def test_a_crash_in_a_pipeline_is_not_success(census):
-    pipelines = '{"webstudy.pipelines.CensusPipeline": 300, "tests.test_commands.Crash": 100}'
-    run = census(source="sample", settings={"ITEM_PIPELINES": pipelines})
-    assert (run.status, run.summary["status"]) == (3, "incomplete")
-    assert "a mistake" in run.stderr
+def test_a_size_limit_of_0_is_no_limit(web, census, charlie):
+    unlimited = {"DOWNLOAD_MAXSIZE": 0}
+    (census.folder / "site").mkdir()
+    (census.folder / "site" / "index.html").write_text(page("gone.html"))
+    packed = warcs.record(
+        "http://a.example/", gzip.compress(page().encode()), headers={"Content-Encoding": "gzip"}
+    )
+    (census.folder / "site" / "a.warc").write_bytes(packed)
+    web.add("aaa.com", page())
+    saved = census(source=census.folder / "site", settings=unlimited)
+    live = census(range="aaa-aaa", settings=unlimited, out="live")
+    assert [(x.status, x.summary["total"]["tables"]) for x in (saved, live)] == [(0, 4), (0, 2)]
+    check = charlie(root=census.folder / "site", settings=unlimited, out="check")
+    assert (check.status, check.summary["broken"]) == (1, 1)
+
+
+@pytest.mark.parametrize("name", ["report.html", "sites.csv", "summary.json"])
+def test_no_command_writes_over_a_file_of_the_users(census, name):
+    shard = census(source="sample", shard="1/1", out="shard").folder
+    (census.folder / "run").mkdir()
+    (census.folder / "run" / name).write_text("mine")
+    for run in (
+        census(source="sample"),
+        census.report("--merge", shard, "--out"),
+        census.report("--compare", shard, shard, "--out"),
+    ):
+        assert (run.status, name in run.stderr) == (2, True)
+        assert [(x.name, x.read_text()) for x in run.folder.iterdir()] == [(name, "mine")]
+
+
+def test_a_comparison_replaces_an_earlier_one_but_not_a_changes_csv_of_the_users(census):
+    old = census(source="sample", out="old").folder
+    assert [census.report("--compare", old, old, "--out").status for _ in range(2)] == [0, 0]
+    (census.folder / "run" / "summary.json").write_text("{}")
+    assert census.report("--compare", old, old, "--out").status == 2
+
+
+def test_the_console_script_alone_lists_the_spiders():
+    run = processes.finish(Fork("webstudy"))
+    assert run.status == 0
+    assert "tablecensus     Counts the data tables" in run.stdout
+    assert all(
+        name in run.stdout for name in ("charliespider", "makefeed", "metasearch", "websnarf")
+    )
+
+
+def test_help_explains_the_arguments_of_one_spider():
+    one, general, unknown = (
+        processes.finish(Fork("scrapy", "crawl", *name, "-h")) for name in (["websnarf"], [], ["x"])
+    )
+    assert (one.status, general.status, unknown.status) == (0, 0, 2)
+    assert "-a recursive=0\n      Takes only that page" in one.stdout
+    assert "root=" not in one.stdout
+    assert ("--logfile" in general.stdout, "websnarf" in general.stdout) == (True, True)
 
 
 def test_the_console_script_works_anywhere_and_each_run_gets_a_new_folder(tmp_path):

@@ -5,7 +5,7 @@ import random
 from tests.madeup import warcs
 from tests.madeup.replies import DATA_TABLE, LAYOUT_TABLE, Reply, page
 from webstudy.census.results.figures import Paired
-from webstudy.census.results.queries import SiteRow
+from webstudy.items import SiteRow
 
 
 def compare(runner, old="old", new="new"):
@@ -59,9 +59,7 @@ def test_the_interval_of_a_change_covers_the_true_one():
             share, sides = dice.uniform(0.1, 0.5), []
             for rise in (0, 0.1):
                 data = sum(dice.random() < share + rise for _ in range(20))
-                sides.append(
-                    SiteRow(*"xxxxx", 1, 20, data, 0, 0, "") if dice.random() < 0.9 else None
-                )
+                sides.append(SiteRow(*"xxxxx", 1, 20, data, 0, 0) if dice.random() < 0.9 else None)
             paired.add(*sides)
         _, low, high = paired.change()
         covered += low <= 10 <= high

@@ -1,7 +1,9 @@
 """The records that travel from the spiders to the stores, and the rows that `-O` exports."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
+
+from webstudy.runs.columns import Column
 
 
 class Problem(NamedTuple):
@@ -12,9 +14,15 @@ class Problem(NamedTuple):
 
 
 class CountedTable(NamedTuple):
-    is_data: bool
+    """One table of a page. Each field is a column of the store and of tables.csv.
+
+    To add a column, add a field at the end, as `Annotated[int | None, Column(since=N)]` with the
+    next format version as N. The migration, the store, merging and tables.csv follow from that.
+    """
+
+    is_data: Annotated[bool, Column(heading="label", is_label=True)]
     probability: float
-    is_data_2005: bool
+    is_data_2005: Annotated[bool, Column(heading="label_2005", is_label=True)]
     rows: int
     columns: int
     depth: int
@@ -24,16 +32,18 @@ class CountedTable(NamedTuple):
     has_numbers: bool = False
     has_prices: bool = False
     has_header_cells: bool = False
-    is_announced: bool = False
+    is_announced: Annotated[bool, Column(heading="announced_as_data")] = False
     matches: bool | None = None
-    preview: str | None = None
+    preview: Annotated[str | None, Column(is_reported=False)] = None
     """JSON: a few cells, for the report's examples."""
-    extract: str | None = None
+    extract: Annotated[str | None, Column(is_reported=False)] = None
     """JSON: the caption, header and rows."""
 
 
 @dataclass(frozen=True, slots=True)
 class CountedPage:
+    """One page of a census. Its plain fields are stored, as those of `CountedTable` are."""
+
     url: str
     title: str
     tables: tuple[CountedTable, ...]
@@ -69,12 +79,32 @@ class SourceBatch:
     captures: tuple[Capture, ...]
     problems: tuple[tuple[int, Problem], ...]
     """Each with its position."""
+    start: int
+    """The checkpoint that it goes on from."""
     checkpoint: int
     finished: bool
 
 
+@dataclass(slots=True)
+class SiteRow:
+    """One name of a census, with the sums over its pages. The group totals are made from these."""
+
+    site: str
+    group: str
+    outcome: str
+    final_url: str
+    title: str
+    pages: int
+    tables: int
+    data_tables: int
+    data_tables_2005: int
+    pages_with_data_table: Annotated[int, Column(is_reported=False)]
+
+
 @dataclass(frozen=True, slots=True)
 class PageRow:
+    """The record that a census exports for each page."""
+
     site: str
     group: str
     url: str

@@ -12,11 +12,11 @@ from scrapy.http import Response
 from scrapy.utils.asyncio import is_asyncio_available
 
 from webstudy.fetching import DEFAULTS
-from webstudy.fetching.closing import is_closing
 from webstudy.fetching.interpreter import Interpreter
 from webstudy.fetching.legs import Legs
 from webstudy.pages.failures import ServiceFailure
 from webstudy.pages.scope import ANSWERED_PRIVATELY, SITEMAPS
+from webstudy.runs.closing import is_closing
 from webstudy.services import CRAWLERS_WITH_MIDDLEWARE, EACH_LEG_DECIDES, ServiceRequest
 
 logger = logging.getLogger(__name__)

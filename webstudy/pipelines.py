@@ -1,150 +1,163 @@
-"""Item pipelines: items go into the run's store, and from the store come the reports."""
+"""The item pipelines of the studies. Each spider names its own, which close in that order.
 
-from typing import Self
+A census goes through four:
 
-from scrapy.crawler import Crawler
+1. `StoreCensus` stores each surveyed site and each batch of archived pages.
+2. `SumUpByGroup` aggregates the stored sites into the per-letter summary table.
+3. `Export` gives a record of each page to the pipelines in `ITEM_PIPELINES`, and to `-O`.
+4. `ReportCensus` writes the reports.
 
+MakeFeed's seven stages are pipelines too, in `webstudy.feeds.stages`. To add a pipeline of your
+own, see docs/extending.md.
+"""
+
+import logging
+
+from webstudy.census.results import figures
 from webstudy.census.results import reports as census_reports
-from webstudy.census.results.queries import page_rows
+from webstudy.census.run import CensusRun
 from webstudy.items import QueryResult, Resources, SourceBatch, SurveyedName
 from webstudy.links import reports as link_reports
+from webstudy.links.run import LinkRun
 from webstudy.reporting.text import counted
-from webstudy.runs.errors import BadInput, CannotContinue
+from webstudy.runs.errors import CannotContinue
+from webstudy.runs.export import Export
+from webstudy.runs.pipeline import StudyPipeline
 from webstudy.runs.store import now
 from webstudy.search import reports as search_reports
-from webstudy.spiders.charliespider import CharlieSpider
-from webstudy.spiders.metasearch import MetaSearch
-from webstudy.spiders.tablecensus import TableCensus
+from webstudy.search.run import SearchRun
+
+logger = logging.getLogger(__name__)
+
+__all__ = [
+    "CollectResults",
+    "Export",
+    "ReportCensus",
+    "ReportLinks",
+    "ReportSearch",
+    "StoreCensus",
+    "StoreLinks",
+    "SumUpByGroup",
+]
 
 
-class CensusPipeline:
-    def __init__(self, spider: TableCensus) -> None:
-        self._spider, self._store = spider, spider.store
-        self._accepting = True
-
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
-        assert isinstance(crawler.spider, TableCensus)
-        return cls(crawler.spider)
+class StoreCensus(StudyPipeline[CensusRun]):
+    """Stores each item whole or not at all, so that a census can resume after any stop."""
 
     def open_spider(self) -> None:
-        self._pages, self._total = self._store.page_count(), 0
-        self._progress = self._spider.progress(*self._store.progress())
+        self._pages, self._total = self.run.store.page_count(), 0
+        self._progress = self.run.progress(*self.run.store.progress())
 
     def process_item(self, item: SurveyedName | SourceBatch) -> SurveyedName | SourceBatch:
-        if not self._accepting:  # a later checkpoint must not be stored past a lost one
-            return item
-        try:
-            self._accepting = False
-            if isinstance(item, SurveyedName):
-                self._store.add_name(item)
-                steps, pages = 1, len(item.pages)
-            else:
-                self._store.add_batch(item)
-                steps, pages = int(item.finished), len(item.captures)
-            self._accepting = True
-        except (BadInput, CannotContinue) as error:
-            self._spider.give_up(str(error))
+        store = self.run.store
+        if isinstance(item, SurveyedName):
+            store.add_name(item)
+            steps, pages = 1, len(item.pages)
         else:
-            self._pages += pages
-            # A listing on the web has become its archives by the time that the first item comes.
-            self._total = self._total or self._store.progress()[2]
-            self._progress.advance(steps, counted(self._pages, "page"), self._total)
+            store.add_batch(item)
+            steps, pages = int(item.finished), len(item.captures)
+        self._pages += pages
+        # A listing on the web has been replaced by its archives before the first item comes.
+        self._total = self._total or store.progress()[2]
+        self._progress.advance(steps, counted(self._pages, "page"), self._total)
         return item
 
     def close_spider(self) -> None:
-        spider = self._spider
         self._progress.close()
-        self._accepting = False
+        self.run.store.mark_if_finished()
+
+
+class SumUpByGroup(StudyPipeline[CensusRun]):
+    """Aggregates an item for each site into a row for each letter, and writes summary.csv.
+
+    The items come from the store, as only that has the sites of earlier runs too, and knows
+    which names have turned out to be duplicates.
+    """
+
+    def close_spider(self) -> None:
+        with self.run.store.transaction():
+            self.run.totals = figures.sum_up(self.run.store)
+        census_reports.write_summary_table(self.run.folder, self.run.totals)
+
+
+class ReportCensus(StudyPipeline[CensusRun]):
+    """Writes report.html and the other files, and prints the summary table."""
+
+    def close_spider(self) -> None:
+        run = self.run
+        if run.totals is None:  # summing up has failed, and has said why
+            return
         try:
-            self._store.mark_if_finished()
-            summary = census_reports.write_reports(self._store)
-            census_reports.show(summary, self._store.folder, spider.terminal())
-            spider.export(page_rows(self._store))
-        except (BadInput, CannotContinue) as error:
-            spider.report_fault(f"{error}. To go on, run again with -a out={self._store.folder}")
-        else:
-            spider.logger.info("The census in %s is %s", self._store.folder, summary.status)
-            spider.exit_status = 3 if spider.went_wrong else summary.exit_status
+            summary = census_reports.write_reports(run.store, run.totals, run.faults)
+        except CannotContinue as error:
+            raise CannotContinue(f"{error}. To go on, run again with -a out={run.folder}") from None
+        run.verdict = summary.exit_status
+        census_reports.show(summary, run.folder, run.terminal)
+        logger.info("The census in %s is %s", run.folder, summary.status)
 
 
-class LinkPipeline:
-    def __init__(self, spider: CharlieSpider) -> None:
-        self._spider, self._store = spider, spider.store
-        self._accepting = True
-        self._seen: set[str] = set()
-
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
-        assert isinstance(crawler.spider, CharlieSpider)
-        return cls(crawler.spider)
+class StoreLinks(StudyPipeline[LinkRun]):
+    """Stores what came of each URL, and at the end saves the cache or the mirror."""
 
     def open_spider(self) -> None:
-        self._progress = self._spider.progress("URLs", 0, 1)
+        self._progress = self.run.progress("URLs", 0, 1)
+        self._seen: set[str] = set()
 
     def process_item(self, item: Resources) -> Resources:
-        try:
-            if self._accepting:
-                self._store.add(item.resources)
-        except CannotContinue as error:
-            self._accepting = False
-            self._spider.give_up(str(error))
+        if not self.run.faults:  # an item refers to URLs that those before it have stored
+            self.run.store.add(item.resources)
         before = len(self._seen)
         self._seen.update(resource.url for resource in item.resources)
         self._progress.advance(len(self._seen) - before, "", item.known)
         return item
 
     def close_spider(self) -> None:
-        spider, store = self._spider, self._store
+        run, store = self.run, self.run.store
         self._progress.close()
-        self._accepting = False
-        try:
+        with store.transaction():
+            store.note(start=run.start_url, notices=run.notices)
+        run.save()
+        if run.is_finished and not run.faults:
             with store.transaction():
-                store.note(start=spider.start_url, notices=spider.notices)
-            rows = spider.conclude()
-            if spider.crawl.is_finished and not spider.went_wrong:
-                with store.transaction():
-                    store.note(finished=now())
-            outcome = link_reports.write_reports(store)
-            link_reports.show(outcome, store.folder, spider.terminal())
-            spider.export(rows)
-        except (BadInput, CannotContinue) as error:
-            spider.report_fault(str(error))
-        else:
-            # For a copy, whatever could not be fetched is a finding.
-            is_lacking = spider.makes_copies and outcome.summary["unverified"] > 0
-            spider.exit_status = outcome.exit_status or int(is_lacking)
+                store.note(finished=now())
 
 
-class SearchPipeline:
-    def __init__(self, spider: MetaSearch) -> None:
-        self._spider = spider
-        self._results: list[QueryResult] = []
-        self._progress = spider.progress("queries", 0, len(spider.job.queries))
+class ReportLinks(StudyPipeline[LinkRun]):
+    """Judges each link, writes the reports, and prints the gravest problems."""
 
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
-        assert isinstance(crawler.spider, MetaSearch)
-        return cls(crawler.spider)
+    def close_spider(self) -> None:
+        run = self.run
+        outcome = link_reports.write_reports(run.store, run.faults)
+        # For a copy, whatever could not be fetched is a finding.
+        is_lacking = run.makes_copies and outcome.summary["unverified"] > 0
+        run.verdict = outcome.exit_status or int(is_lacking)
+        link_reports.show(outcome, run.folder, run.terminal)
+
+
+class CollectResults(StudyPipeline[SearchRun]):
+    """Keeps each query's result, and what has come of a query that a stop cut short."""
+
+    def open_spider(self) -> None:
+        self._progress = self.run.progress("queries", 0, len(self.run.job.queries))
 
     def process_item(self, item: QueryResult) -> QueryResult:
-        self._results.append(item)
+        self.run.results.append(item)
         self._progress.advance(1, "")
         return item
 
     def close_spider(self) -> None:
-        spider, results = self._spider, self._results
         self._progress.close()
-        latest = spider.latest_result()
-        if latest and latest.answers and latest.query not in {each.query for each in results}:
-            results.append(latest)
-            spider.went_wrong = True
-        try:
-            queries, given = len(spider.job.queries), spider.arguments.given
-            status = search_reports.write_reports(spider.folder, results, queries, given)
-            search_reports.show(results, spider.folder, spider.terminal())
-            spider.export(row for result in results for row in result.rows)
-        except CannotContinue as error:
-            spider.report_fault(str(error))
-        else:
-            spider.exit_status = 3 if spider.went_wrong else status
+        if unfinished := self.run.unfinished_result():
+            self.run.results.append(unfinished)
+            self.run.faults.append("the run was stopped in the middle of a query")
+
+
+class ReportSearch(StudyPipeline[SearchRun]):
+    """Writes the merged results, and prints those of the first queries."""
+
+    def close_spider(self) -> None:
+        run = self.run
+        run.verdict = search_reports.write_reports(
+            run.folder, run.results, len(run.job.queries), run.arguments.given, not run.faults
+        )
+        search_reports.show(run.results, run.folder, run.terminal)

@@ -1,11 +1,13 @@
 """One crawl of a web that has every outcome, directly and through a proxy."""
 
 import gzip
+import os
 
 import pytest
+from scrapy.resolver import CachingThreadedResolver
 
 from tests.conftest import Runner
-from tests.madeup import replies
+from tests.madeup import processes, replies
 from tests.madeup.replies import Reply, page, redirect, text
 from tests.madeup.web import Web
 from webstudy.census.live.outcomes import MEANINGS
@@ -167,3 +169,23 @@ def test_a_typed_host_may_be_private_but_a_generated_one_may_not(web, census):
     base = web.serve({"/": redirect("http://www.aaa.com/")})
     run = census(names=["aaa.com", base], out="typed")
     assert run.outcomes == {"aaa.com": "ok", base.removeprefix("http://"): "duplicate"}
+
+
+class OwnResolver(CachingThreadedResolver):
+    pass
+
+
+@pytest.mark.parametrize(
+    ("resolver", "outcome"),
+    [("scrapy.resolver.CachingThreadedResolver", "private"), (f"{__name__}.OwnResolver", "ok")],
+)
+def test_only_a_resolver_of_ones_own_makes_a_range_trusted(web, census, resolver, outcome):
+    web.add("aaa.com", page(), mapped=False)
+    (census.folder / "as_class.py").write_text(
+        "from webstudy.settings import *\nfrom scrapy.utils.misc import load_object\n"
+        f"TWISTED_DNS_RESOLVER = load_object({resolver!r})\n"
+    )
+    path = os.pathsep.join([processes.environment()["PYTHONPATH"], str(census.folder)])
+    env = {"SCRAPY_SETTINGS_MODULE": "as_class", "PYTHONPATH": path}
+    run = census(range="aaa-aaa", settings={"WEBSTUDY_NETWORK_CHECK": False}, env=env, popen={})
+    assert run.outcomes == {"aaa.com": outcome}

@@ -6,8 +6,8 @@ from tests.madeup import processes, replies, warcs
 from tests.madeup.forking import Fork
 from tests.madeup.replies import page
 from webstudy.census.results import figures
-from webstudy.census.results.queries import SiteRow
 from webstudy.census.results.study_2005 import TABLE_1
+from webstudy.items import SiteRow
 
 SUMMARY_COLUMNS = (
     "group,sites,sites_reached,pages,tables,data_tables,layout_tables,data_percent,"
@@ -17,7 +17,7 @@ SUMMARY_COLUMNS = (
 
 
 def site(name, tables, data):
-    return SiteRow(name, name[0], "ok", "", "", 1, tables, data, 0, int(data > 0), "")
+    return SiteRow(name, name[0], "ok", "", "", 1, tables, data, 0, int(data > 0))
 
 
 def test_the_studys_table_1_through_the_pipeline_gives_its_totals(tmp_path):
@@ -40,17 +40,17 @@ def test_the_studys_table_1_through_the_pipeline_gives_its_totals(tmp_path):
 
 def test_the_interval_resamples_sites_and_needs_ten_with_tables():
     extremes = [site(f"a{n}", 1000, 1000 * (n % 2)) for n in range(10)]
-    (_, total), _ = figures.tally(extremes)
+    _, total = figures.tally(extremes).rows
     # Ten fair coins; resampling the 10,000 tables would give 49 to 51.
     assert (total.data_percent_low, total.data_percent, total.data_percent_high) == (20, 50, 80)
-    (_, total), _ = figures.tally([*extremes[:9], site("az", 0, 0)])
+    _, total = figures.tally([*extremes[:9], site("az", 0, 0)]).rows
     assert (total.data_percent_low, total.data_percent_high) == (None, None)
 
 
 def test_the_mean_over_sites_is_not_dominated_by_a_large_one():
-    (a, b, _), _ = figures.tally(
+    a, b, _ = figures.tally(
         [site("a1", 990, 0), site("a2", 10, 10), site("a3", 0, 0), site("b", 0, 0)]
-    )
+    ).rows
     assert (a.data_percent, a.data_percent_site_mean) == (1, 50)
     assert (b.data_percent, b.data_percent_site_mean, b.data_percent_2005) == (None, None, None)
 

@@ -2,12 +2,12 @@ import pytest
 
 from webstudy.runs.arguments import Arguments
 from webstudy.runs.errors import BadInput
-from webstudy.search.job import EXAMPLES, read_job
+from webstudy.search.job import ARGUMENTS, read_job
 
 
 def queries(folder, text, name="list.csv"):
     (folder / name).write_bytes(text.encode())
-    return read_job(Arguments({"queries": folder / name}, EXAMPLES), {}).queries
+    return read_job(Arguments({"queries": folder / name}, ARGUMENTS), {}).queries
 
 
 @pytest.mark.parametrize(

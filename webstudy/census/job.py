@@ -14,22 +14,30 @@ from webstudy.census.pages import Analysis
 from webstudy.census.shards import WHOLE, Shard
 from webstudy.items import Problem
 from webstudy.pages.scripts import RENDER_MODES
-from webstudy.runs.arguments import Arguments
+from webstudy.runs.arguments import Argument, Arguments
 from webstudy.runs.errors import BadInput
 from webstudy.tables.model import bundled_model, load_model
 
-EXAMPLES = {
-    "range": "aaa-azz",
-    "tld": "org",
-    "domains": "domains.txt",
-    "source": "'archives/*.warc.gz'",
-    "max_pages": "10",
-    "extract": "1",
-    "match": "'(?i)price|cost'",
-    "model": "model.json",
-    "render": "auto",
-    "shard": "3/8",
-    "cluster": "tcp://scheduler:8786",
+ARGUMENTS = {
+    "range": Argument("aaa-azz", "The names to survey, as letters. The default is aaa-zzz."),
+    "tld": Argument("org", "What follows the letters of a range. The default is com."),
+    "domains": Argument("domains.txt", "A list or spreadsheet of names, instead of a range."),
+    "source": Argument(
+        "'archives/*.warc.gz'",
+        "Saved pages to count instead of crawling: WARC, ARC or HTML files, a folder, a URL, "
+        "a Common Crawl listing, or `sample` for the bundled archive.",
+    ),
+    "max_pages": Argument("10", "How many pages to count on each site. The default is 10."),
+    "extract": Argument("1", "Writes the cells of each data table to tables.jsonl."),
+    "match": Argument("'(?i)price|cost'", "Also counts the tables whose text matches this."),
+    "model": Argument(
+        "model.json", "A classifier from `scrapy train`, instead of the bundled one."
+    ),
+    "render": Argument(
+        "auto", "Runs scripts in a browser first: never (the default), auto or always."
+    ),
+    "shard": Argument("3/8", "Takes one share of the sites. `scrapy report --merge` joins them."),
+    "cluster": Argument("tcp://scheduler:8786", "A Dask scheduler whose workers count `source`."),
 }
 _BAD_LINES_SHOWN = 3
 

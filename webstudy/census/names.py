@@ -67,8 +67,11 @@ def read_target(text: str) -> Target | None:
 
 
 def group_of(name: str) -> str:
+    """Gives the first letter of a name without its `www.`, or `other`."""
     name = name.lower()
-    if registered_domain(name) != name:  # www.com is a name like any other
+    if (
+        name.startswith("www.") and registered_domain(name) != name
+    ):  # www.com is a name like any other
         name = name.removeprefix("www.")
     letter = (idna.decode(name) if name.startswith("xn--") else name)[:1]
     return letter if "a" <= letter <= "z" else OTHER_GROUP

@@ -97,19 +97,22 @@ class PageReader:
                 what = f"the table is counted, but not laid out: {error}"
                 problems.append(Problem(f"{page.url}, line {line}", what))
             yield CountedTable(
-                corner[0],
-                probability,
-                corner[1],
-                len(node.rows),
-                columns,
-                node.depth,
-                line,
-                *held[index],
-                has_header_cells(node),
-                is_announced_as_data(node),
-                matches,
-                self._previews.of(node, rank, corner),
-                extract,
+                is_data=corner[0],
+                probability=probability,
+                is_data_2005=corner[1],
+                rows=len(node.rows),
+                columns=columns,
+                depth=node.depth,
+                line=line,
+                has_pictures=held[index].pictures,
+                has_forms=held[index].forms,
+                has_numbers=held[index].numbers,
+                has_prices=held[index].prices,
+                has_header_cells=has_header_cells(node),
+                is_announced=is_announced_as_data(node),
+                matches=matches,
+                preview=self._previews.of(node, rank, corner),
+                extract=extract,
             )
 
 

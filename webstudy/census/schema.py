@@ -1,11 +1,36 @@
-"""The format of census.sqlite. A change needs a new version and a migration."""
+"""The format of census.sqlite: version 1 as it was released, and the migrations since."""
 
+from webstudy.items import CountedPage, CountedTable, SurveyedName
+from webstudy.runs.columns import columns_of
+from webstudy.runs.folders import RunFiles
 from webstudy.runs.store import StoreFormat
+
+COLUMNS = {
+    "names": columns_of(SurveyedName),
+    "pages": columns_of(CountedPage),
+    "tables": columns_of(CountedTable),
+}
+"""For each table of the store, the columns that the fields of its record declare."""
+
+
+def _migrations() -> tuple[str, ...]:
+    """Each version adds the columns that name it as their `since`."""
+    declared = [(table, column) for table, columns in COLUMNS.items() for column in columns]
+    latest = max(column.since for _, column in declared)
+    return tuple(
+        ";".join(
+            f"ALTER TABLE {table} ADD COLUMN {column.name} {column.sql_type}"
+            for table, column in declared
+            if column.since == version
+        )
+        for version in range(2, latest + 1)
+    )
+
 
 CENSUS_FORMAT = StoreFormat(
     file_name="census.sqlite",
     application_id=0x57535443,  # "WSTC"
-    version=1,
+    migrations=_migrations(),
     schema="""
     CREATE TABLE facts (key TEXT PRIMARY KEY, json TEXT NOT NULL) WITHOUT ROWID;
     CREATE TABLE names (
@@ -68,4 +93,12 @@ CENSUS_FORMAT = StoreFormat(
         what TEXT NOT NULL
     )
     """,
+)
+
+CENSUS_FILES = RunFiles(
+    (
+        *("summary.csv", "sites.csv", "failures.csv", "tables.csv", "tables.jsonl"),
+        *("problems.csv", "accessibility.csv"),
+    ),
+    store=CENSUS_FORMAT.file_name,
 )

@@ -1,20 +1,23 @@
-"""Writes census.sqlite, and says what is left to do. `results.py` reads it."""
+"""Writes census.sqlite, and says what is left to do. `results/queries.py` reads it."""
 
 import platform
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
 from importlib import metadata
+from pathlib import Path
 from typing import Any
 
 from webstudy import __version__
 from webstudy.census.archives.sources import PendingSource, Source
 from webstudy.census.job import CensusJob
-from webstudy.census.names import Target
-from webstudy.census.schema import CENSUS_FORMAT
+from webstudy.census.names import Target, group_of
+from webstudy.census.schema import CENSUS_FORMAT, COLUMNS
 from webstudy.census.shards import number_of
-from webstudy.items import CountedPage, CountedTable, Problem, SourceBatch, SurveyedName
+from webstudy.items import CountedPage, Problem, SourceBatch, SurveyedName
+from webstudy.reporting.text import inert_cell
 from webstudy.runs.errors import BadInput
 from webstudy.runs.store import RunStore, now
+from webstudy.tables.model import is_bundled
 
 OUTRANKS = """
     SELECT 1 FROM names AS rival
@@ -24,17 +27,41 @@ OUTRANKS = """
 """A site belongs to the name that equals it, else to the first in the alphabet."""
 
 _SETTINGS_OF_NOTE = ("USER_AGENT", "ROBOTSTXT_OBEY", "DOWNLOAD_TIMEOUT", "DOWNLOAD_MAXSIZE")
-_INSERT_TABLE = f"INSERT INTO tables VALUES (?, ?{', ?' * len(CountedTable._fields)})"
 _NAMES_AT_A_TIME = 1000
 
-# sqlite3 looks long for a way to bind each None and each bool, and tables have many of both.
-_INSERT_USUAL = _INSERT_TABLE.replace("?, ?, ?)", "NULL, NULL, NULL)")
-_NO_EXTRAS = (None, None, None)
+# Without an adapter, sqlite3 searches long for a way to bind each of the many bools and Nones.
 sqlite3.register_adapter(bool, int)
+sqlite3.register_adapter(type(None), lambda _: None)
+
+
+def insert_into(table: str, columns: Iterable[str]) -> str:
+    """Writes the SQL that inserts one row of values for the named columns."""
+    names = list(columns)
+    return f"INSERT INTO {table} ({', '.join(names)}) VALUES ({', '.join('?' * len(names))})"
+
+
+_NAME_FIELDS, _PAGE_FIELDS, _TABLE_FIELDS = (
+    [column.name for column in COLUMNS[table]] for table in ("names", "pages", "tables")
+)
+_UPDATE_NAME = "UPDATE names SET {} WHERE name = :name".format(
+    ", ".join(f"{field} = :{field}" for field in _NAME_FIELDS if field != "name")
+)
+_INSERT_PAGE = insert_into(
+    "pages",
+    ("name", "source", "position", "tables", "data_tables", "data_tables_2005", *_PAGE_FIELDS),
+)
+_INSERT_TABLE = insert_into("tables", ("page", "table_index", *_TABLE_FIELDS))
 
 
 class CensusStore(RunStore):
+    """The store of one census, from which it resumes and all its reports are written."""
+
     format = CENSUS_FORMAT
+
+    def __init__(self, folder: Path, connection: sqlite3.Connection) -> None:
+        super().__init__(folder, connection)
+        connection.create_function("group_of", 1, group_of, deterministic=True)
+        connection.create_function("inert", 1, lambda x: str(inert_cell(x)), deterministic=True)
 
     def begin(self, job: CensusJob, settings: Mapping[str, Any]) -> None:
         """Takes the job in, or checks that it is the one that this folder holds."""
@@ -59,7 +86,7 @@ class CensusStore(RunStore):
                     "INSERT INTO names (name, scheme)"
                     " SELECT name, scheme FROM given WHERE is_ours(name) ORDER BY rowid"
                 )
-            elif (self.fact("identity"), self.fact("shard")) != (identity, list(job.shard)):
+            elif differences(self.fact("identity"), identity) or self.fact("shard") != [*job.shard]:
                 held = self.fact("arguments").items()
                 raise BadInput(
                     f"{self.folder} holds a census of other input "
@@ -72,6 +99,13 @@ class CensusStore(RunStore):
                 self._put_sources(job.sources)
             if not self.fact("finished"):
                 self.note(runs=[*(self.fact("runs") or []), _this_run(settings)])
+                self.note(
+                    classifiers=list(dict.fromkeys([*self.classifiers(), analysis.model.name]))
+                )
+
+    def classifiers(self) -> list[str]:
+        """Names each model that has labelled tables. After an upgrade there may be several."""
+        return list(self.fact("classifiers") or [self.fact("classifier")])
 
     def replace_sources(self, listed: Iterable[Source]) -> None:
         with self.transaction():
@@ -79,21 +113,23 @@ class CensusStore(RunStore):
             self.note(listed=True)
 
     def add_name(self, result: SurveyedName) -> None:
+        """Stores all that was learnt about one name."""
+        values = {field: getattr(result, field) for field in _NAME_FIELDS}
         with self.transaction():
-            self.db.execute(
-                "UPDATE names SET outcome = ?, detail = ?, final_url = ?, title = ?,"
-                " landing_site = nullif(?, '') WHERE name = ?",
-                [
-                    *(result.outcome, result.detail, result.final_url, result.title),
-                    *(result.landing_site, result.name),
-                ],
-            )
+            self.db.execute(_UPDATE_NAME, values | {"landing_site": result.landing_site or None})
             for position, page in enumerate(result.pages):
                 self._add_page(result.name, 0, position, page)
             self._add_problems(enumerate(result.problems), name=result.name)
 
     def add_batch(self, batch: SourceBatch) -> None:
+        """Stores a source's next pages. After a batch that was lost, the source stays pending."""
         with self.transaction():
+            moved_on = self.db.execute(
+                "UPDATE sources SET checkpoint = ?, finished = ? WHERE id = ? AND checkpoint = ?",
+                [batch.checkpoint, batch.finished, batch.source, batch.start],
+            )
+            if not moved_on.rowcount:
+                return
             self.db.executemany(
                 "INSERT OR IGNORE INTO names (name, outcome) VALUES (?, 'ok')",
                 [(site,) for site in {capture.site for capture in batch.captures}],
@@ -101,10 +137,6 @@ class CensusStore(RunStore):
             for site, position, page in batch.captures:
                 self._add_page(site, batch.source, position, page)
             self._add_problems(batch.problems, source=batch.source)
-            self.db.execute(
-                "UPDATE sources SET checkpoint = ?, finished = ? WHERE id = ?",
-                [batch.checkpoint, batch.finished, batch.source],
-            )
 
     def mark_if_finished(self) -> None:
         _, done, total = self.progress()
@@ -172,15 +204,11 @@ class CensusStore(RunStore):
     def _add_page(self, name: str, source: int, position: int, page: CountedPage) -> None:
         data = sum(table.is_data for table in page.tables)
         data_2005 = sum(table.is_data_2005 for table in page.tables)
-        counts = len(page.tables), data, data_2005
-        row = self.db.execute(
-            "INSERT INTO pages VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            [name, source, position, page.url, page.title, *counts, page.rendered],
-        ).lastrowid
-        rows = [(row, index, *table) for index, table in enumerate(page.tables)]
-        self.db.executemany(_INSERT_USUAL, [x[:-3] for x in rows if x[-3:] == _NO_EXTRAS])
-        if unusual := [x for x in rows if x[-3:] != _NO_EXTRAS]:
-            self.db.executemany(_INSERT_TABLE, unusual)
+        declared = (getattr(page, field) for field in _PAGE_FIELDS)
+        values = [name, source, position, len(page.tables), data, data_2005, *declared]
+        page_id = self.db.execute(_INSERT_PAGE, values).lastrowid
+        rows = [(page_id, index, *table) for index, table in enumerate(page.tables)]
+        self.db.executemany(_INSERT_TABLE, rows)
 
     def _add_problems(
         self,
@@ -190,6 +218,14 @@ class CensusStore(RunStore):
     ) -> None:
         rows = [(name, source, position, *problem) for position, problem in problems]
         self.db.executemany("INSERT INTO problems VALUES (?, ?, ?, ?, ?)", rows)
+
+
+def differences(identity: Mapping[str, Any], other: Mapping[str, Any]) -> list[str]:
+    """Names what keeps two runs from being one census. An upgrade of the bundled model does not."""
+    keys = [key for key in identity if identity[key] != other[key]]
+    if all(is_bundled(each["the model"]) for each in (identity, other)):
+        return [key for key in keys if key != "the model"]
+    return keys
 
 
 def _this_run(settings: Mapping[str, Any]) -> dict[str, object]:

@@ -12,9 +12,10 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import UsageError
 from scrapy.settings import Settings
 
-from webstudy.reporting.terminal import complain, refuse
+from webstudy.reporting.terminal import Terminal, complain, refuse
 from webstudy.runs.errors import BadInput, CannotContinue
 from webstudy.spiders import Study
+from webstudy.spiders.help import explain_spider, list_spiders, load_spider
 
 logger = logging.getLogger(__name__)
 
@@ -26,9 +27,20 @@ _HEAVY_EXTENSIONS = {
 
 
 class Command(crawl.Command):
+    def add_options(self, parser: argparse.ArgumentParser) -> None:
+        super().add_options(parser)
+        # Scrapy's own -h would answer before the spider's name has been read.
+        parser.add_argument(
+            "-h", "--help", action="store_true", help="explain a spider's arguments"
+        )
+        self._parser = parser
+
     def process_options(self, args: list[str], opts: argparse.Namespace) -> None:
         super().process_options(args, opts)
         assert self.settings is not None
+        if opts.help:
+            Terminal().page(self._help(self.settings, args))
+            sys.exit(0)
         if self.settings["LOG_FILE"]:
             # Whoever names a log file, as Scrapyd does, is asking for a log.
             self.settings.set("LOG_LEVEL", "INFO", priority="project")
@@ -46,11 +58,17 @@ class Command(crawl.Command):
             logger.exception("The run could not be started")
             self.exitcode = 3
 
+    def _help(self, settings: Settings, args: list[str]) -> str:
+        if not args:
+            return f"{self._parser.format_help()}\n{list_spiders(settings)}"
+        try:
+            return explain_spider(settings, args[0])
+        except BadInput as error:
+            sys.exit(refuse(error))
+
     def _crawl(self, name: str, arguments: dict[str, str]) -> Crawler:
         assert self.crawler_process is not None
-        known = self.crawler_process.spider_loader.list()
-        if name not in known:
-            raise BadInput(f"there is no spider {name}; try {' or '.join(sorted(known))}")
+        load_spider(self.crawler_process.spider_loader, name)
         if "_job" in arguments and _shadows_an_egg():
             logger.error("The webstudy in %s shadows the deployed egg: uninstall it", _PACKAGE)
         crawler = self._create_crawler(name)
@@ -85,6 +103,6 @@ def _exit_status(crawler: Crawler) -> int:
         complain("the export (-o or -O) could not be stored")
         return 3
     if isinstance(crawler.spider, Study):
-        return crawler.spider.exit_status
+        return int(crawler.spider.run.exit_status)
     crashed = stats.get("spider_exceptions/count")
     return 0 if stats.get("finish_reason") == "finished" and not crashed else 3

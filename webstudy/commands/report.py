@@ -54,12 +54,12 @@ def _report(folder: Path) -> None:
             link_reports.show(link_reports.write_reports(links), folder, Terminal())
     else:
         with CensusStore.open(folder, write=False) as census:
-            census_reports.show(census_reports.write_reports(census), folder, Terminal())
+            census_reports.show(census_reports.report(census), folder, Terminal())
 
 
 def _merge(folders: list[Path], out: Path) -> int:
     with merged(folders, out) as census:
-        summary = census_reports.write_reports(census)
+        summary = census_reports.report(census)
     census_reports.show(summary, out, Terminal())
     return summary.exit_status
 

@@ -58,7 +58,7 @@ def read_file(path: Path, origin: str, source: str, max_bytes: int) -> Document:
     try:
         if not path.is_file():
             why = "it is not a file" if path.exists() else "there is no such file or folder"
-        elif 0 < max_bytes < path.stat().st_size:
+        elif max_bytes < path.stat().st_size:
             why = f"it has over {max_bytes:,} bytes (DOWNLOAD_MAXSIZE)"
         else:
             return read_document(path.read_bytes(), origin, source)._replace(written=_written(path))

@@ -1,15 +1,16 @@
 """One run of MakeFeed: its arguments, its state, and the stories that it takes in."""
 
+import asyncio
 import logging
 import shutil
+import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack
 from datetime import UTC, datetime
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
 
 from scrapy.http import Response
-from scrapy.settings import BaseSettings
 
 from webstudy.feeds.addresses import Address
 from webstudy.feeds.config import Config, Feed, load_config
@@ -20,27 +21,30 @@ from webstudy.feeds.reading import Document, files_in, read_document, read_file,
 from webstudy.feeds.state import DAY, State
 from webstudy.feeds.story import stamp
 from webstudy.feeds.trees import Newsroom
-from webstudy.items import Problem
+from webstudy.items import FeedRow, Problem
 from webstudy.pages.headers import header, http_time
 from webstudy.runs.arguments import Arguments
+from webstudy.runs.folders import RunFiles
+from webstudy.runs.run import Run
 from webstudy.runs.secrets import Secrets
 from webstudy.runs.store import disk_errors
 
 logger = logging.getLogger(__name__)
 
+_SLICE = 0.02
+_CLOSING_CHECK_INTERVAL = 0.1
+
 Answers = Mapping[Address, Response | str]
 """For each source on the web its answer, or why there is none."""
 
 
-class Run:
-    def __init__(
-        self,
-        arguments: Arguments,
-        settings: BaseSettings,
-        resources: ExitStack,
-        run_folder: Callable[[str], Path],
-    ) -> None:
-        self._settings = settings
+class FeedRun(Run):
+    """Holds the configuration, the memory of earlier runs, and an edition for each feed."""
+
+    files = RunFiles(("feeds.csv", "problems.csv"), summary_keys=("feeds", "results"))
+
+    def prepare(self) -> None:
+        arguments, settings, resources = self.arguments, self.settings, self.resources
         self.config = config = _config(arguments)
         self.started = stamp(datetime.now(UTC))
         self.editions = [Edition(feed, self.started) for feed in _chosen_feeds(arguments, config)]
@@ -51,16 +55,43 @@ class Run:
         if state.is_file():
             raise arguments.bad("state", f"{state} is a file, not a folder")
         self.state = resources.enter_context(State.open(state, write=True))
-        self.folder, self.packed = run_folder("feeds.csv"), state / ".packed"
+        self.packed = state / ".packed"
         for folder in (self.folder, self.packed):
             with disk_errors(folder):
-                folder.mkdir(parents=True, exist_ok=True)
+                folder.mkdir(exist_ok=True)
         resources.callback(shutil.rmtree, self.packed, ignore_errors=True)
         self.state.begin([feed.name for feed in config.feeds])
         patience = settings.getfloat("WEBSTUDY_KEEP_DAYS") * DAY
         self.newsroom = Newsroom(config, self.state, patience)
+        self.line_is_empty = asyncio.Event()
+        """It is set when the last edition has left the last stage."""
+
+    def records(self) -> list[FeedRow]:
+        return [edition.row() for edition in self.editions]
+
+    @cached_property
+    def stopping(self) -> asyncio.Future[None]:
+        """A future that is done when the run is being stopped."""
+
+        async def watch() -> None:
+            while not self.is_closing():
+                await asyncio.sleep(_CLOSING_CHECK_INTERVAL)
+
+        return asyncio.ensure_future(watch())
+
+    async def in_slices(self, steps: Iterator[None], is_in_the_way: Callable[[], bool]) -> bool:
+        """Does the steps, and lets other work in between. Gives False if the run is stopped."""
+        began = time.perf_counter()
+        for _ in steps:
+            if time.perf_counter() - began > _SLICE:
+                await asyncio.sleep(_SLICE if is_in_the_way() else 0)
+                if self.is_closing():
+                    return False
+                began = time.perf_counter()
+        return True
 
     def take_in(self, answers: Answers) -> Iterator[None]:
+        """Reads every source into the state, and pauses after each document."""
         documents = []
         for document in chain(self._fetched(answers), self._on_disk()):
             documents.append(document)
@@ -88,13 +119,12 @@ class Run:
                 yield document._replace(written=written) if written else document
 
     def _on_disk(self) -> Iterator[Document]:
-        reports = Path(self._settings["WEBSTUDY_REPORTS_DIR"]).expanduser()
+        reports = Path(self.settings["WEBSTUDY_REPORTS_DIR"]).expanduser()
         own = {feed.deliver.path for feed in self.config.feeds} | {self.config.path}
         own |= {path.absolute() for path in (self.state.folder, self.folder, reports)}
         seen: set[Path] = set()
         named = chain(self.config.sources, *(feed.sources for feed in self.config.feeds))
         chosen = {source.path: source for source in named if not source.is_remote}
-        max_bytes = self._settings.getint("DOWNLOAD_MAXSIZE")
         for source in (source for source in self.config.sources if not source.is_remote):
             unlisted: list[OSError] = []
             for path in files_in(source.path, own, unlisted.append):
@@ -102,7 +132,7 @@ class Run:
                     seen.add(path)
                     # What a customer can choose by itself is a source by itself.
                     scope = next(chosen[x].name for x in (path, *path.parents) if x in chosen)
-                    yield read_file(path, source.name_of(path), scope, max_bytes)
+                    yield read_file(path, source.name_of(path), scope, self.max_bytes)
             yield from (set_aside(str(error.filename), str(error.strerror)) for error in unlisted)
 
 

@@ -10,10 +10,8 @@ from concurrent.futures import Future
 from contextlib import suppress
 from datetime import datetime
 from functools import partial
-from typing import Self
 
 from jinja2 import TemplateError
-from scrapy.crawler import Crawler
 from tenacity import AsyncRetrying, retry_if_exception, stop_after_attempt, wait_exponential
 
 from webstudy.feeds import checking, pages, reports
@@ -21,12 +19,12 @@ from webstudy.feeds.delivery import Courier, Parcel, Undeliverable
 from webstudy.feeds.edition import DELIVERED, FAILED, HELD, STOPPED, UNCHANGED, Edition, Ended
 from webstudy.feeds.identity import digest
 from webstudy.feeds.packing import ARCHIVES
-from webstudy.fetching.closing import is_closing
+from webstudy.feeds.run import FeedRun
 from webstudy.items import Problem
 from webstudy.reporting.text import printable
 from webstudy.runs.errors import BadInput, CannotContinue
+from webstudy.runs.pipeline import StudyPipeline
 from webstudy.runs.store import disk_errors
-from webstudy.spiders.makefeed import MakeFeed
 
 logger = logging.getLogger(__name__)
 
@@ -42,23 +40,15 @@ _S3_SETTINGS = {
 }
 
 
-class _Pipeline:
-    def __init__(self, spider: MakeFeed) -> None:
-        self.spider, self.run = spider, spider.run
+class _Stage(StudyPipeline[FeedRun]):
+    """One stage of the line. It times its work, and turns a failure into the edition's result."""
 
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
-        assert isinstance(crawler.spider, MakeFeed)
-        return cls(crawler.spider)
-
-
-class _Stage(_Pipeline):
     async def process_item(self, item: Edition) -> Edition:
         if item.result:
             return item
         name, began = type(self).__name__, time.perf_counter()
         try:
-            if is_closing(self.spider.crawler):
+            if self.run.is_closing():
                 raise Ended(STOPPED)
             await self.work(item)
         except Ended as end:
@@ -67,12 +57,12 @@ class _Stage(_Pipeline):
             item.result, item.detail = HELD, f"{item.feed.format.name}: {error}"
         except (BadInput, CannotContinue) as error:
             item.result, item.detail = STOPPED, str(error)
-            if not self.spider.went_wrong:
-                self.spider.give_up(str(error))
+            if not self.run.faults:
+                self.run.give_up(str(error))
         except Exception as error:
             logger.exception("%s %s", name, item.feed.name)
             item.result, item.detail = FAILED, f"{name}: {type(error).__name__}: {error}"
-            self.spider.went_wrong = True
+            self.run.faults.append(f"{name} crashed")
         item.detail = printable(self.run.secrets.hidden(item.detail))
         item.seconds[name] = seconds = time.perf_counter() - began
         outcome = ": ".join(filter(None, (item.result, item.detail))) or "done"
@@ -84,12 +74,12 @@ class _Stage(_Pipeline):
 
     async def work(self, edition: Edition) -> None:
         is_in_the_way = partial(self.run.pump.has_smaller_beside, edition)
-        if not await self.spider.in_slices(self.steps(edition), is_in_the_way):
+        if not await self.run.in_slices(self.steps(edition), is_in_the_way):
             raise Ended(STOPPED)
 
     async def until(self, future: asyncio.Future[None]) -> None:
         if not future.done():
-            await asyncio.wait([future, self.spider.stopping], return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait([future, self.run.stopping], return_when=asyncio.FIRST_COMPLETED)
         if not future.done():
             raise Ended(STOPPED)
         future.result()
@@ -143,7 +133,7 @@ class Aggregate(_Stage):
 
 class SendFeed(_Stage):
     def open_spider(self) -> None:
-        settings = self.spider.settings
+        settings = self.run.settings
         s3_options = {option: settings[name] or None for option, name in _S3_SETTINGS.items()}
         self._courier = Courier(settings.getfloat("DOWNLOAD_TIMEOUT"), s3_options)
         self._logins = defaultdict[str, asyncio.Semaphore](
@@ -154,7 +144,7 @@ class SendFeed(_Stage):
         assert edition.archive
         feed, state = edition.feed, self.run.state
         parcel = Parcel(edition.archive, f"{feed.slug}-{state.token}.part")
-        seconds = self.spider.settings.getfloat("WEBSTUDY_DELIVERY_TIMEOUT")
+        seconds = self.run.settings.getfloat("WEBSTUDY_DELIVERY_TIMEOUT")
         sending = asyncio.ensure_future(asyncio.wait_for(self._send(parcel, edition), seconds))
         try:
             await self.until(sending)
@@ -184,39 +174,38 @@ class SendFeed(_Stage):
                     await _in_a_thread(lambda: self._courier.deliver(parcel, address))
 
 
-class Report(_Pipeline):
-    """The end of the line."""
+class CountEditions(StudyPipeline[FeedRun]):
+    """The end of the line: it shows the progress, and says when the last edition has come."""
 
     def open_spider(self) -> None:
         self._left = len(self.run.editions)
-        self._progress = self.spider.progress("feeds", 0, self._left)
+        self._progress = self.run.progress("feeds", 0, self._left)
 
     def process_item(self, item: Edition) -> Edition:
         self._progress.advance(1, "")
         self._left -= 1
         if not self._left:
-            self.spider.line_is_empty.set()
+            self.run.line_is_empty.set()
         return item
 
     def close_spider(self) -> None:
-        spider, run = self.spider, self.run
         self._progress.close()
-        rows = [edition.row() for edition in run.editions]
+
+
+class ReportFeeds(StudyPipeline[FeedRun]):
+    """Writes the reports, and prints the result."""
+
+    def close_spider(self) -> None:
+        run, rows = self.run, self.run.records()
         formats = {edition.feed.format for edition in run.editions}
-        try:
-            status = reports.write_reports(
-                *(run.folder, rows, run.problems, not spider.went_wrong),
-                started=run.started,
-                stories=len(run.newsroom),
-                marked_up=sum(kind.marked_up for kind in formats),
-                arguments=spider.arguments.given,
-            )
-            reports.show(rows, run.problems, run.folder, spider.terminal())
-            spider.export(rows)
-        except CannotContinue as error:
-            spider.report_fault(str(error))
-        else:
-            spider.exit_status = status
+        run.verdict = reports.write_reports(
+            *(run.folder, rows, run.problems, not run.faults),
+            started=run.started,
+            stories=len(run.newsroom),
+            marked_up=sum(kind.marked_up for kind in formats),
+            arguments=run.arguments.given,
+        )
+        reports.show(rows, run.problems, run.folder, run.terminal)
 
 
 def _in_a_thread(call: Callable[[], None]) -> asyncio.Future[None]:

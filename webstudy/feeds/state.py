@@ -22,7 +22,6 @@ _STORY_FIELDS = [field.name for field in fields(Story)]
 _FORMAT = StoreFormat(
     file_name="makefeed.sqlite",
     application_id=0x57534D46,  # "WSMF"
-    version=1,
     schema="""
     CREATE TABLE facts (key TEXT PRIMARY KEY, json TEXT NOT NULL);
     CREATE TABLE copies (

@@ -19,7 +19,6 @@ _LOCK_WAIT = 30
 _FORMAT = StoreFormat(
     file_name="link-cache.sqlite",
     application_id=0x57534341,  # "WSCA"
-    version=1,
     schema="""
     CREATE TABLE answers (
         url TEXT PRIMARY KEY,

@@ -9,29 +9,31 @@ from urllib.parse import unquote, urlsplit
 
 from webstudy.pages.scripts import RENDER_MODES
 from webstudy.pages.urls import host_of, origin_of, web_url
-from webstudy.runs.arguments import Arguments
+from webstudy.runs.arguments import Argument, Arguments
 from webstudy.runs.errors import BadInput
 from webstudy.services import get
 
-CRAWL_EXAMPLES = {
-    "url": "https://example.org/docs/",
-    "recursive": "0",
-    "external": "0",
-    "include": "/docs/",
-    "exclude": r"'/private/|\.pdf$'",
-    "header": "'Authorization: Bearer TOKEN'",
-    "cookie": "session=VALUE",
-    "max_depth": "100",
-    "max_pages": "200000",
+CRAWL_ARGUMENTS = {
+    "url": Argument("https://example.org/docs/", "The page to start from."),
+    "recursive": Argument("0", "Takes only that page, with what it needs to display."),
+    "external": Argument("0", "Contacts no other host."),
+    "include": Argument("/docs/", "Takes only URLs that match one of these regular expressions."),
+    "exclude": Argument(r"'/private/|\.pdf$'", "Leaves out URLs that match one of these."),
+    "header": Argument("'Authorization: Bearer TOKEN'", "A header for the start page's host only."),
+    "cookie": Argument("session=VALUE", "A cookie for the start page's host only."),
+    "max_depth": Argument("100", "How many links to go from the start. The default is 100."),
+    "max_pages": Argument("200000", "How many URLs of the site to take. The default is 200000."),
 }
-CHECK_EXAMPLES = CRAWL_EXAMPLES | {
-    "root": "public/",
-    "base_url": "https://example.org/",
-    "start": "home.html",
-    "accept": "403,500-599",
-    "cache": ".link-cache",
-    "find": "'audio/*'",
-    "render": "auto",
+CHECK_ARGUMENTS = CRAWL_ARGUMENTS | {
+    "root": Argument("public/", "A folder to check, instead of a URL."),
+    "base_url": Argument("https://example.org/", "The address that the folder is served at."),
+    "start": Argument("home.html", "The folder's start page, if that is not its index file."),
+    "accept": Argument("403,500-599", "Statuses that count as fine."),
+    "cache": Argument(".link-cache", "A folder that keeps other hosts' good answers."),
+    "find": Argument("'audio/*'", "Lists the linked files of these media types in found.csv."),
+    "render": Argument(
+        "auto", "Runs scripts in a browser too: never (the default), auto or always."
+    ),
 }
 FOLDER_URL = "http://folder.invalid/"
 """Stands for a folder that has no `base_url`, so that links resolve as on a server."""
@@ -68,7 +70,9 @@ def read_plan(arguments: Arguments) -> Plan:
     arguments.exclude("root", "recursive", "header", "cookie", "max_depth", "max_pages")
     root = Path(arguments.get("root")).expanduser().resolve() if arguments.get("root") else None
     if root is None and not arguments.get("url"):
-        raise BadInput(f"give the page to start from, as in -a url={CRAWL_EXAMPLES['url']}")
+        raise BadInput(
+            f"give the page to start from, as in -a url={CRAWL_ARGUMENTS['url'].example}"
+        )
     if root and not root.is_dir():
         raise arguments.bad("root", "there is no such folder")
     render = arguments.choice("render", *RENDER_MODES)
@@ -116,9 +120,8 @@ def _login(arguments: Arguments, url: str) -> dict[str, str]:
         get(url, headers=login)
     except ValueError:
         # Without the value, which is a secret.
-        raise BadInput(
-            f"bad argument header or cookie: a good value is header={CRAWL_EXAMPLES['header']}"
-        ) from None
+        example = CRAWL_ARGUMENTS["header"].example
+        raise BadInput(f"bad argument header or cookie: a good value is header={example}") from None
     return login
 
 

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from operator import attrgetter
 from pathlib import Path
@@ -55,7 +55,8 @@ class Outcome:
         return 3 if self.summary["status"] != "complete" else int(self.summary[BROKEN] > 0)
 
 
-def write_reports(store: LinkStore) -> Outcome:
+def write_reports(store: LinkStore, faults: Sequence[str] = ()) -> Outcome:
+    """Writes every report. With any of the run's `faults`, the check is incomplete."""
     folder = store.folder
     with store.transaction():
         if store.fact("arguments") is None:
@@ -85,6 +86,8 @@ def write_reports(store: LinkStore) -> Outcome:
         else:
             (folder / "found.csv").unlink(missing_ok=True)
         targets, summary = _gravest_first(by_target), _summary(findings, by_target, kinds, pages)
+        if faults:
+            summary["status"] = "incomplete"
         sound = (findings.shown(n) for n in sorted(findings.answers, key=findings.urls.__getitem__))
         linked = [url for url in sound if url not in by_target]
         write_html(

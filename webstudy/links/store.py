@@ -12,7 +12,6 @@ from webstudy.runs.store import RunStore, StoreFormat, now
 LINKS_FORMAT = StoreFormat(
     file_name="links.sqlite",
     application_id=0x57534C43,  # "WSLC"
-    version=1,
     schema="""
     CREATE TABLE facts (key TEXT PRIMARY KEY, json TEXT NOT NULL) WITHOUT ROWID;
     CREATE TABLE urls (id INTEGER PRIMARY KEY, url TEXT NOT NULL);

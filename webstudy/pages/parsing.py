@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import turbohtml
 from turbohtml import Document, Element, Node, Text
 
-from webstudy.pages.headers import XHTML, charset_of, media_type
+from webstudy.pages.headers import XHTML, charset_of, header, media_type
 
 if TYPE_CHECKING:
     from scrapy.http import Response

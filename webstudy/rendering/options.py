@@ -10,6 +10,7 @@ from importlib.util import find_spec
 from scrapy.settings import BaseSettings
 
 from webstudy.runs.errors import BadInput
+from webstudy.runs.limits import max_bytes
 
 BROWSERS = (
     "chromium-headless-shell",  # it has no windows to make, and so is the cheapest
@@ -56,7 +57,7 @@ def read_options(settings: BaseSettings) -> Options:
         program,
         _positive(settings, "WEBSTUDY_RENDER_TIMEOUT", SECONDS),
         math.ceil(_positive(settings, "WEBSTUDY_RENDER_PAGES", PAGES)),
-        settings.getint("DOWNLOAD_MAXSIZE") or sys.maxsize,
+        max_bytes(settings),
         settings["USER_AGENT"],
     )
 

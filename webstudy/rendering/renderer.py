@@ -10,12 +10,12 @@ from scrapy import signals
 from scrapy.crawler import Crawler
 from scrapy.http import Response
 
-from webstudy.fetching.closing import is_closing
 from webstudy.pages.challenges import (
     is_challenge,
 )
 from webstudy.pages.parsing import parse_html, parse_response
 from webstudy.pages.scripts import (
+    RENDER_MODES,
     RENDERED_TYPE,
     Rendering,
     came_to_nothing,
@@ -24,6 +24,8 @@ from webstudy.pages.scripts import (
 )
 from webstudy.rendering.options import read_options
 from webstudy.rendering.traffic import Access, AssetCache, Traffic
+from webstudy.runs.arguments import Arguments
+from webstudy.runs.closing import is_closing
 
 if TYPE_CHECKING:
     from webstudy.rendering.browser import Browser
@@ -31,9 +33,18 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 
+def renderer_for(crawler: Crawler, arguments: Arguments) -> "Renderer | None":
+    """Gives the renderer that `render=` asks for. Raises `BadInput` if it is not installed."""
+    mode = arguments.choice("render", *RENDER_MODES)
+    # With saved pages, the study itself refuses the argument, whatever is installed.
+    is_live = not (arguments.get("source") or arguments.get("root"))
+    return Renderer(crawler, mode) if is_live and mode != "never" else None
+
+
 class Renderer:
+    """Runs the scripts of pages in a browser, which it starts when the first one needs it."""
+
     def __init__(self, crawler: Crawler, mode: str) -> None:
-        """Raises `BadInput` if something is not installed."""
         self._crawler, self._mode = crawler, mode
         self._options = read_options(crawler.settings)
         self._room = asyncio.Semaphore(self._options.pages)

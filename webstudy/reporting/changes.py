@@ -8,6 +8,7 @@ from typing import NamedTuple
 from webstudy.reporting.files import write_csv, write_html, write_json
 from webstudy.reporting.terminal import Terminal
 from webstudy.runs.errors import BadInput
+from webstudy.runs.folders import RunFiles
 from webstudy.runs.store import disk_errors
 
 _ON_THE_TERMINAL = 20
@@ -32,9 +33,13 @@ class Changes:
     has_findings: bool = False
 
     def write(self, folder: Path, old: Path, new: Path) -> None:
-        holds_a_run = (folder / "summary.json").exists() or any(folder.glob("*.sqlite"))
-        if holds_a_run and not (folder / "changes.csv").exists():
-            raise BadInput(f"{folder} holds the reports of something else: choose another --out")
+        """Writes the comparison. It may replace an earlier one, but nothing else."""
+        own_files = [name for name in self.files if name != "changes.csv"]
+        any_comparison = RunFiles(("changes.csv",), summary_keys=("old", "new", "notes"))
+        same_kind = RunFiles((*own_files,), summary_keys=("old", "new", *self.summary))
+        adds_files = any((folder / name).exists() for name in own_files)
+        if objection := (same_kind if adds_files else any_comparison).in_the_way(folder):
+            raise BadInput(f"cannot write to {folder}, as {objection}: choose another --out")
         runs = {"old": str(old), "new": str(new)}
         with disk_errors(folder):
             folder.mkdir(parents=True, exist_ok=True)

@@ -35,7 +35,7 @@ def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Iterable[object
 def write_unescaped_csv(
     path: Path, columns: Sequence[str], rows: Iterable[Iterable[object]]
 ) -> None:
-    """For many rows, of which it is known that no cell could be taken for a formula."""
+    """Writes cells as they are. The caller must have escaped any that could be a formula."""
     with whole_file(path) as file:
         writer = csv.writer(file)
         writer.writerow(columns)

@@ -1,9 +1,11 @@
 """Progress while a run lasts, and its result."""
 
 import io
+import os
 import sys
 import time
 from collections.abc import Iterable, Sequence
+from typing import IO
 
 from rich import box, progress
 from rich.console import Console
@@ -15,16 +17,35 @@ from webstudy.runs.errors import BadInput
 _WIDTH_OF_A_LOG = 160
 
 
+def _ignore_from_now_on(stream: IO[str]) -> None:
+    """A reader such as `head` has seen enough. That is no fault, and the run goes on."""
+    nowhere = os.open(os.devnull, os.O_WRONLY)
+    os.dup2(nowhere, stream.fileno())
+    os.close(nowhere)
+
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:  # rich would end the process
+        self.quiet = True
+        _ignore_from_now_on(self.file)
+
+
 class Terminal:
+    """Prints the result of a run, with nothing in it that a terminal would act on."""
+
     def __init__(self, *, stdout_is_taken: bool = False) -> None:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="replace")  # not every terminal has every character
-        self._console = Console(stderr=stdout_is_taken, markup=False, emoji=False, highlight=False)
+        self._console = _Console(stderr=stdout_is_taken, markup=False, emoji=False, highlight=False)
         if not self._console.is_terminal:
             self._console.width = _WIDTH_OF_A_LOG
 
     def say(self, line: str) -> None:
         self._console.print(printable(line), soft_wrap=True)
+
+    def page(self, text: str) -> None:
+        """Prints a text of our own, with its line breaks and indents."""
+        self._console.print(text, soft_wrap=True, end="")
 
     def table(self, columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
         table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
@@ -36,7 +57,15 @@ class Terminal:
 
 
 def complain(line: str) -> None:
-    print(f"webstudy: {printable(line)}", file=sys.stderr)
+    """Prints an error message of one line."""
+    _print_to_stderr(f"webstudy: {printable(line)}")
+
+
+def _print_to_stderr(line: str) -> None:
+    try:
+        print(line, file=sys.stderr, flush=True)
+    except BrokenPipeError:
+        _ignore_from_now_on(sys.stderr)
 
 
 def refuse(error: Exception) -> int:
@@ -75,7 +104,7 @@ class Progress:
             )
         elif time.monotonic() - self._last_line >= self._interval:
             self._last_line = time.monotonic()
-            print(self._line(note), file=sys.stderr, flush=True)
+            _print_to_stderr(self._line(note))
 
     def close(self) -> None:
         if self._bar.live.is_started:

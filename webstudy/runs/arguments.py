@@ -2,16 +2,25 @@
 
 import difflib
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from webstudy.runs.errors import BadInput
 
 _FLAGS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 
 
+class Argument(NamedTuple):
+    """What `scrapy crawl NAME -h` and the error messages say of one argument."""
+
+    example: str
+    meaning: str
+
+
 class Arguments:
-    def __init__(self, given: Mapping[str, object], examples: Mapping[str, str]) -> None:
-        """`examples` has a good value for every argument that the spider takes."""
-        self._examples = examples
+    """The arguments of one run. Each method that reads one raises `BadInput` if it is wrong."""
+
+    def __init__(self, given: Mapping[str, object], known: Mapping[str, Argument]) -> None:
+        self._examples = examples = {key: argument.example for key, argument in known.items()}
         # Scrapyd adds arguments of its own, such as _job.
         self.given = {key: str(value) for key, value in given.items() if not key.startswith("_")}
         for key, value in self.given.items():
@@ -21,6 +30,7 @@ class Arguments:
                 raise self.bad(key, "it is empty")
 
     def bad(self, key: str, why: str) -> BadInput:
+        """Makes the error for a bad value, with an example of a good one."""
         return BadInput(
             f"bad argument {key}={self.given.get(key, '')}: {why}; "
             f"a good value is {key}={self._examples[key]}"
@@ -42,13 +52,14 @@ class Arguments:
         return _FLAGS[text]
 
     def choice(self, key: str, *choices: str) -> str:
-        """The first is the default."""
+        """Reads one of several words, of which the first is the default."""
         text = self.get(key, choices[0]).lower()
         if text not in choices:
             raise self.bad(key, f"it must be {', '.join(choices[:-1])} or {choices[-1]}")
         return text
 
     def exclude(self, key: str, *others: str) -> None:
+        """Refuses `key` together with any of the others."""
         for other in others:
             if key in self.given and other in self.given:
                 raise BadInput(f"{other}= cannot be used with {key}=: leave one of them out")

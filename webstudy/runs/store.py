@@ -1,4 +1,4 @@
-"""Opens the SQLite file of a run: versioned, and written by one process at a time."""
+"""Opens the SQLite file of a run, which has a format version and one writer at a time."""
 
 import json
 import sqlite3
@@ -16,14 +16,23 @@ from webstudy.runs.errors import BadInput, CannotContinue
 
 @dataclass(frozen=True)
 class StoreFormat:
+    """One kind of store. A new store is made as version 1 and then migrated, like an old one."""
+
     file_name: str
     application_id: int
-    version: int
     schema: str
+    """The SQL that creates version 1. It is released, so it never changes."""
+    migrations: tuple[str, ...] = ()
+    """The SQL that leads to version 2, then that to version 3, and so on."""
+
+    @property
+    def version(self) -> int:
+        return 1 + len(self.migrations)
 
 
 @contextmanager
 def disk_errors(folder: Path) -> Iterator[None]:
+    """Turns the errors of a full disk or a damaged store into messages of one line."""
     try:
         yield
     except (OSError, sqlite3.OperationalError) as error:
@@ -39,7 +48,12 @@ def disk_errors(folder: Path) -> Iterator[None]:
 def open_store(
     folder: Path, kind: StoreFormat, *, write: bool, wait: float = 0
 ) -> Iterator[sqlite3.Connection]:
-    """A writer creates the store and locks the folder. Readers may look on meanwhile."""
+    """Opens a store in the current format.
+
+    A writer creates or migrates the file, and locks it against other writers for up to `wait`
+    seconds. A reader needs no lock, and migrates a temporary copy: an earlier release may still
+    be writing to the file, or the user may want to go back to that release.
+    """
     path = folder / kind.file_name
     with ExitStack() as stack:
         with disk_errors(folder):
@@ -50,7 +64,14 @@ def open_store(
                 raise BadInput(f"{folder} holds no {kind.file_name}: name the folder of a run")
             connection = sqlite3.connect(path)
             stack.callback(connection.close)
-            _prepare(connection, path, kind, write)
+            version = _version(connection, path, kind, write)
+            if version < kind.version and not write:
+                original, connection = connection, sqlite3.connect("")
+                stack.callback(connection.close)
+                original.backup(connection)
+            _migrate(connection, kind, version)
+            # A power cut may cost the last transactions, which a resume repeats, but not the file.
+            connection.execute("PRAGMA synchronous = NORMAL")
         yield connection
 
 
@@ -66,25 +87,32 @@ def _lock(path: Path, wait: float) -> Iterator[None]:
         yield
 
 
-def _prepare(connection: sqlite3.Connection, path: Path, kind: StoreFormat, write: bool) -> None:
+def _version(connection: sqlite3.Connection, path: Path, kind: StoreFormat, write: bool) -> int:
+    """Gives the file's format version, or 0 for a file that is yet to be filled."""
     (application_id,) = connection.execute("PRAGMA application_id").fetchone()
     (version,) = connection.execute("PRAGMA user_version").fetchone()
     is_empty = connection.execute("SELECT 1 FROM sqlite_schema").fetchone() is None
     if is_empty and write:
         connection.execute("PRAGMA journal_mode = WAL")
-        connection.executescript(
-            f"BEGIN; {kind.schema}; PRAGMA application_id = {kind.application_id};"
-            f"PRAGMA user_version = {kind.version}; COMMIT"
-        )
-    elif application_id != kind.application_id:
+        return 0
+    if application_id != kind.application_id or version < 1:
         raise BadInput(f"{path} is not a store of webstudy's")
-    elif version != kind.version:
+    if version > kind.version:
         raise BadInput(
             f"{path} has format version {version}, and this webstudy reads "
-            f"version {kind.version}: upgrade webstudy"
+            f"up to version {kind.version}: upgrade webstudy"
         )
-    # A power cut may cost the last transactions, which a resume repeats, but never the file.
-    connection.execute("PRAGMA synchronous = NORMAL")
+    return int(version)
+
+
+def _migrate(connection: sqlite3.Connection, kind: StoreFormat, version: int) -> None:
+    """All steps are one transaction, so a kill or a full disk leaves the store as it was."""
+    steps = (kind.schema, *kind.migrations)[version:]
+    if steps:
+        connection.executescript(
+            f"BEGIN; {';'.join(steps)}; PRAGMA application_id = {kind.application_id};"
+            f"PRAGMA user_version = {kind.version}; COMMIT"
+        )
 
 
 class RunStore:
@@ -111,15 +139,10 @@ class RunStore:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """For a reader, one view of the store, even while a crawl writes to it."""
+        """Stores all or nothing. A reader sees one state of the store, even during a crawl."""
         with disk_errors(self.folder), self.db:
             self.db.execute("BEGIN")
             yield
-
-
-def holds_other_reports(folder: Path, own_file: str) -> bool:
-    """`own_file` is one that only this kind of run writes."""
-    return (folder / "summary.json").exists() and not (folder / own_file).exists()
 
 
 def now() -> str:

@@ -6,20 +6,22 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from webstudy.pages.urls import web_url
-from webstudy.runs.arguments import Arguments
+from webstudy.runs.arguments import Argument, Arguments
 from webstudy.runs.errors import BadInput
 from webstudy.runs.spreadsheets import read_sheet, text_lines
 from webstudy.search.config import load_engines
 from webstudy.search.engine import SLOTS, Engine
 
-EXAMPLES = {
-    "q": "'markup algebra'",
-    "queries": "queries.txt",
-    "engines": "wikipedia,arxiv",
-    "limit": "20",
-    "deadline": "10",
-    "config": "engines.toml",
-    "opensearch": "https://example.org/opensearch.xml",
+ARGUMENTS = {
+    "q": Argument("'markup algebra'", "What to search for."),
+    "queries": Argument("queries.txt", "A list or spreadsheet of queries, instead of one."),
+    "engines": Argument("wikipedia,arxiv", "Which to ask. The default is all that can be asked."),
+    "limit": Argument("20", "How many results to give for each query. The default is 20."),
+    "deadline": Argument("10", "How many seconds a query may take. The default is 10."),
+    "config": Argument("engines.toml", "A file that describes engines of your own."),
+    "opensearch": Argument(
+        "https://example.org/opensearch.xml", "OpenSearch descriptions of the only engines to ask."
+    ),
 }
 _HEADING = r"q|quer(?:y|ies)|search(?:_?terms?)?|keywords?|terms?"
 
@@ -59,7 +61,7 @@ def _listed(arguments: Arguments, key: str) -> list[str]:
 def _queries(arguments: Arguments) -> list[str]:
     if not arguments.get("queries"):
         if not arguments.get("q"):
-            raise BadInput(f"give something to search for, as in -a q={EXAMPLES['q']}")
+            raise BadInput(f"give something to search for, as in -a q={ARGUMENTS['q'].example}")
         return [" ".join(arguments.get("q").split())]
     path = Path(arguments.get("queries")).expanduser()
     try:

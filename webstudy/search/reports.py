@@ -15,9 +15,13 @@ _QUERIES_ON_THE_TERMINAL = 5
 
 
 def write_reports(
-    folder: Path, results: list[QueryResult], queries: int, arguments: dict[str, str]
+    folder: Path,
+    results: list[QueryResult],
+    queries: int,
+    arguments: dict[str, str],
+    is_sound: bool,
 ) -> int:
-    """Gives the exit status."""
+    """Writes every report and gives the exit status. `is_sound` is false after a fault of ours."""
     rows = [asdict(row) for result in results for row in result.rows]
     engines = [
         {
@@ -31,7 +35,7 @@ def write_reports(
         for x in result.answers
     ]
     failures = sum(engine["status"] != OK for engine in engines)
-    is_complete = len(results) == queries and bool(rows or failures < len(engines))
+    is_complete = is_sound and len(results) == queries and bool(rows or failures < len(engines))
     is_complete &= all(engine["status"] != STOPPED for engine in engines)
     summary = {
         "status": "complete" if is_complete else "incomplete",

@@ -1,13 +1,9 @@
 """The spiders, and in `Study` what all of them do alike."""
 
 import asyncio
-import dataclasses
-import itertools
-from collections.abc import AsyncIterator, Iterable, Mapping
+from collections.abc import AsyncIterator, Mapping
 from contextlib import ExitStack, suppress
-from datetime import UTC, datetime
-from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Generic, Self
 
 from scrapy import Spider, signals
 from scrapy.crawler import Crawler
@@ -15,15 +11,16 @@ from scrapy.exceptions import IgnoreRequest
 from scrapy.extensions.feedexport import FeedExporter
 from scrapy.http import Response
 from scrapy.settings import BaseSettings
-from scrapy.utils.defer import deferred_from_coro
+from scrapy.utils.misc import load_object
 
 from webstudy import __version__
-from webstudy.fetching.closing import finish_closing, is_closing
 from webstudy.fetching.dialing import ConnectTo
-from webstudy.reporting.terminal import Progress, Terminal, complain
-from webstudy.runs.arguments import Arguments
+from webstudy.runs.arguments import Argument, Arguments
+from webstudy.runs.closing import finish_closing, is_closing
 from webstudy.runs.errors import BadInput, CannotContinue
-from webstudy.runs.store import disk_errors, holds_other_reports
+from webstudy.runs.export import users_pipelines
+from webstudy.runs.pipeline import RunType
+from webstudy.runs.run import Run
 from webstudy.services import Service
 
 _ABOVE_THE_COMMAND_LINE = 50
@@ -42,47 +39,66 @@ _NUMBERS = (
 )
 
 
-class Study(Spider):
-    examples: ClassVar[Mapping[str, str]]
-    """A good value for each argument."""
-    export_row: ClassVar[type[Any]]
-    """The one kind of record that `-O` gives."""
+class Study(Spider, Generic[RunType]):
+    """The base of the project's spiders. docs/extending.md shows how to add one.
+
+    It checks the arguments and the settings before any request, and gives the spider a `run`,
+    which it shares with its pipelines. The first line of a subclass's docstring is what `webstudy`
+    lists it with.
+    """
+
+    arguments: ClassVar[Mapping[str, Argument]] = {}
+    """The arguments that the spider takes. Every study also takes `out`."""
+    run_class: ClassVar[str | type[Run]] = Run
+    """A subclass of `Run`, or its import path."""
+    pipelines: ClassVar[tuple[str | type, ...]] = ()
+    """The study's own pipelines, in order. `ITEM_PIPELINES` is left to the user."""
+    run: RunType
 
     def __init__(self, /, **given: object) -> None:
         super().__init__()
-        self.arguments = Arguments(given, {**self.examples, "out": f"reports/my-{self.name}"})
-        self.resources = ExitStack()
-        self.exit_status = 3  # until the run says otherwise
-        self.went_wrong = False
+        self._given = Arguments(given, self.all_arguments())
+
+    @classmethod
+    def all_arguments(cls) -> dict[str, Argument]:
+        """Gives the spider's own arguments, and those that every study takes."""
+        meaning = f"The run's folder. The default is a new one in reports/{cls.name}/."
+        return {**cls.arguments, "out": Argument(f"reports/my-{cls.name}", meaning)}
 
     @classmethod
     def update_settings(cls, settings: BaseSettings) -> None:
         super().update_settings(settings)
         name_the_agent(settings, cls.name)
-        settings.set(
-            "JOBDIR", None, priority=_ABOVE_THE_COMMAND_LINE
-        )  # a run resumes from its own store
-        columns = [field.name for field in dataclasses.fields(cls.export_row)]
-        own = {
-            "item_classes": [cls.export_row],
-            "fields": settings["FEED_EXPORT_FIELDS"] or columns,
+        fixed = {
+            "JOBDIR": None,  # a run resumes from its own store
+            "ITEM_PROCESSOR": "webstudy.runs.pipeline.StudyProcessor",
         }
-        feeds = {uri: own | dict(options) for uri, options in settings.getdict("FEEDS").items()}
-        settings.set("FEEDS", feeds, priority=_ABOVE_THE_COMMAND_LINE)
+        settings.setdict(fixed, priority=_ABOVE_THE_COMMAND_LINE)
 
     @classmethod
     def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
         check_settings(crawler.settings)
+        users_pipelines(crawler.settings)
         spider = super().from_crawler(crawler, *args, **kwargs)
-        with spider.resources:
+        resources = ExitStack()
+        with ExitStack() as on_failure:
+            on_failure.push(resources)
+            spider.run = load_object(cls.run_class)(crawler, spider._given, resources)
             spider.prepare()
-            spider.resources = spider.resources.pop_all()
-        crawler.signals.connect(spider.resources.close, signals.engine_stopped, weak=False)
+            on_failure.pop_all()
+        crawler.signals.connect(resources.close, signals.engine_stopped, weak=False)
         crawler.signals.connect(spider._crashed, signals.spider_error)
-        crawler.signals.connect(spider._crashed, signals.item_error)
         for done in (signals.item_scraped, signals.item_dropped, signals.item_error):
             crawler.signals.connect(spider._item_done, done)
         return spider
+
+    def prepare(self) -> None:
+        """Gets ready, before any request. Raises `BadInput` or `CannotContinue`."""
+        self.run.prepare()
+
+    def work(self) -> AsyncIterator[Any]:
+        """Yields the items and requests to start with. It may raise `CannotContinue`."""
+        raise NotImplementedError
 
     async def start(self) -> AsyncIterator[Any]:
         try:
@@ -93,85 +109,27 @@ class Study(Spider):
                     break
                 yield output
         except CannotContinue as error:
-            self.report_fault(str(error))
+            self.run.report_fault(str(error))
         except asyncio.CancelledError:
             if not is_closing(self.crawler):
                 raise
 
-    def work(self) -> AsyncIterator[Any]:
-        """The items and requests to start with. May raise `CannotContinue`."""
-        raise NotImplementedError
-
-    def prepare(self) -> None:
-        """Reads the arguments and opens the store. Raises `BadInput` or `CannotContinue`."""
-        raise NotImplementedError
-
     async def download(self, service: Service, meta: dict[str, Any]) -> Response:
-        """Raises `ServiceFailure`; or is cancelled, if the spider is closing."""
+        """Runs a service. Raises `ServiceFailure`, or is cancelled if the spider is closing."""
         with suppress(IgnoreRequest):
             if not is_closing(self.crawler):
                 return await self.crawler.engine.download_async(service.request(meta=meta))
         raise asyncio.CancelledError
 
-    def run_folder(self, own_file: str) -> Path:
-        """`own_file` is one that only this kind of run writes."""
-        if out := self.arguments.get("out"):
-            folder = Path(out).expanduser()
-            if folder.is_file():
-                raise self.arguments.bad("out", "it is a file, not a folder")
-            if holds_other_reports(folder, own_file):
-                raise self.arguments.bad("out", "it holds the reports of something else")
-            return folder
-        runs = Path(self.settings["WEBSTUDY_REPORTS_DIR"]).expanduser() / self.name
-        now = datetime.now(UTC).strftime("%Y-%m-%dT%H%M%SZ")
-        with disk_errors(runs):
-            runs.mkdir(parents=True, exist_ok=True)
-            for number in itertools.count(1):
-                folder = runs / (now if number == 1 else f"{now}-{number}")
-                try:
-                    folder.mkdir()
-                except FileExistsError:
-                    continue
-                break
-        return folder
-
-    def terminal(self) -> Terminal:
-        feeds = self.settings.getdict("FEEDS")
-        return Terminal(stdout_is_taken=any(str(uri).startswith("stdout:") for uri in feeds))
-
-    def progress(self, unit: str, done: int, total: int) -> Progress:
-        interval = self.settings.getfloat("WEBSTUDY_PROGRESS_INTERVAL")
-        return Progress(unit, done, total, interval=interval)
-
-    def export(self, rows: Iterable[object]) -> None:
-        """Feeds `-O` from the store, so that it is whole after a resume too."""
-        if exporter := self.crawler.get_extension(FeedExporter):
-            try:
-                for row in rows:
-                    exporter.item_scraped(row, self)
-            except OSError as error:
-                exporter.slots.clear()  # or it would fail again, with a traceback
-                raise CannotContinue(f"cannot write the export (-o or -O): {error}") from error
-
-    def report_fault(self, why: str) -> None:
-        """The run will end with exit status 3."""
-        self.went_wrong = True
-        complain(why)
-        if self.settings["LOG_FILE"]:
-            self.logger.error("%s", why)
-
-    def give_up(self, why: str) -> None:
-        self.report_fault(why)
-        deferred_from_coro(self.crawler.engine.close_spider_async(reason="gave_up"))
-
     def _item_done(self) -> None:
         asyncio.get_running_loop().call_later(0.05, finish_closing, self.crawler)
 
     def _crashed(self) -> None:
-        self.went_wrong = True
+        self.run.faults.append("the spider crashed, as the log shows")
 
 
 def name_the_agent(settings: BaseSettings, name: str) -> None:
+    """Sets an honest User-Agent with the user's contact, unless they have set their own."""
     contact = settings["WEBSTUDY_CONTACT"]
     agent = f"webstudy/{__version__} ({name}{f'; +{contact}' if contact else ''})"
     if settings.getpriority("USER_AGENT") == 0:
@@ -179,6 +137,7 @@ def name_the_agent(settings: BaseSettings, name: str) -> None:
 
 
 def check_settings(settings: BaseSettings) -> None:
+    """Raises `BadInput` for a setting that cannot be used."""
     ConnectTo(settings.getlist("WEBSTUDY_CONNECT_TO"))
     for name in _NUMBERS:
         if name not in settings:  # it belongs to another spider

@@ -1,43 +1,47 @@
 """`scrapy crawl charliespider`. See docs/links.md."""
 
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator
 from functools import partial
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 from scrapy.http import Response
 
-from webstudy.items import ProblemRow, Resources
-from webstudy.links.cache import Cache
+from webstudy.items import Resources
 from webstudy.links.crawling import Crawl
-from webstudy.links.findings import Findings
 from webstudy.links.folder import Folder
 from webstudy.links.login import Login
-from webstudy.links.plan import CHECK_EXAMPLES, read_plan
-from webstudy.links.store import LINKS_FORMAT, LinkStore
+from webstudy.links.plan import CHECK_ARGUMENTS
+from webstudy.links.run import LinkRun
 from webstudy.links.verdicts import get_may_differ
 from webstudy.links.visiting import Need, Visit, render, visit
 from webstudy.pages.scope import SCOPE, Scope
 from webstudy.pages.urls import host_of
-from webstudy.rendering.renderer import Renderer
+from webstudy.rendering.renderer import renderer_for
 from webstudy.rendering.traffic import Access
 from webstudy.services import Service, ServiceFailure, fallback, get, head, timeout
 from webstudy.spiders import Study
 
 
-class CharlieSpider(Study):
+class CharlieSpider(Study[LinkRun]):
+    """Checks the links of a site or a folder, and finds its orphaned pages."""
+
     name = "charliespider"
-    examples = CHECK_EXAMPLES
-    export_row: ClassVar[type] = ProblemRow
-    makes_copies = False
+    arguments = CHECK_ARGUMENTS
+    run_class = LinkRun
+    pipelines = (
+        "webstudy.pipelines.StoreLinks",
+        "webstudy.pipelines.Export",
+        "webstudy.pipelines.ReportLinks",
+    )
     custom_settings = {
-        "ITEM_PIPELINES": {"webstudy.pipelines.LinkPipeline": 300},
         "CONCURRENT_REQUESTS": 64,
         "CONCURRENT_REQUESTS_PER_DOMAIN": 4,
         "DOWNLOAD_DELAY": 0.1,
     }
 
     def policy(self, url: str, head_first: bool) -> Service:
+        """Asks with HEAD where that will do, and with GET where HEAD fails."""
         seconds, login = self.settings.getfloat("DOWNLOAD_TIMEOUT"), self.login.headers_for(url)
         methods = (head, get) if head_first else (get,)
         return fallback(
@@ -46,43 +50,33 @@ class CharlieSpider(Study):
         )
 
     def prepare(self) -> None:
-        self.plan = read_plan(self.arguments)
-        self.login = Login(self.plan)
-        mode = self.plan.render
-        self.renderer = None if mode == "never" else Renderer(self.crawler, mode)
-        start = self.arguments.get("start")
-        if self.plan.root and start and not (self.plan.root / start).exists():
-            raise self.arguments.bad("start", "there is no such file in the folder")
-        cache = self.arguments.get("cache")
-        self.cache = Cache(Path(cache).expanduser()) if cache else None
-        folder = self.run_folder(LINKS_FORMAT.file_name)
-        self.store = self.resources.enter_context(LinkStore.open(folder, write=True))
-        self.store.begin(self.plan, self.name)
+        self.renderer = renderer_for(self.crawler, self.run.arguments)
+        super().prepare()
+        self.plan, self.login = self.run.plan, Login(self.run.plan)
         at_once = self.settings.getint("CONCURRENT_REQUESTS") or 64
-        self.crawl = Crawl(self.plan, self.visit, at_once, copies=self.makes_copies)
-        self.start_url: str | None = None
-        self.notices: list[str] = []
+        self.crawl = Crawl(self.plan, self.visit, at_once, copies=self.run.makes_copies)
 
     async def work(self) -> AsyncIterator[Resources]:
+        run = self.run
         if self.plan.root:
-            max_bytes = self.settings.getint("DOWNLOAD_MAXSIZE")
-            folder = Folder(self.plan, self.plan.root, self.store.folder, max_bytes)
-            self.notices = folder.notices
-            if start := folder.served(Path(self.arguments.get("start", "/")).as_posix()):
-                self.start_url = folder.url_of(start)
+            folder = Folder(self.plan, self.plan.root, run.folder, run.max_bytes)
+            run.notices = folder.notices
+            if start := folder.served(Path(run.arguments.get("start", "/")).as_posix()):
+                run.start_url = folder.url_of(start)
             else:
-                self.notices.append("with no index file, orphans are unknown: give start=FILE")
+                run.notices.append("with no index file, orphans are unknown: give start=FILE")
             for batch in folder.read(self.crawl.check_outside):
                 yield batch
         else:
             await self.crawl.land()
-            self.start_url = self.crawl.start
+            run.start_url = self.crawl.start
         async for batch in self.crawl.run():
             yield batch
+        run.is_finished = self.crawl.is_finished
 
     async def visit(self, url: str, need: Need, from_private: bool) -> Visit:
         is_shallow = need in (Need.EXISTENCE, Need.ANCHORS)
-        cache = self.cache if is_shallow and not self._is_own(url) else None
+        cache = self.run.cache if is_shallow and not self._is_own(url) else None
         if cache and (known := cache.get(url, need)):
             return known
         result = await visit(url, need, from_private, self.plan, self._fetch)
@@ -92,12 +86,6 @@ class CharlieSpider(Study):
         if cache:
             cache.put(result, need)
         return result
-
-    def conclude(self) -> Iterable[object]:
-        """Called once all is stored. Gives the rows for `-O`."""
-        if self.cache:
-            self.cache.save()
-        return Findings(self.store).problems() if self.settings["FEEDS"] else ()
 
     def _is_own(self, url: str) -> bool:
         return host_of(url) in (host_of(self.plan.url), host_of(self.crawl.start))

@@ -1,27 +1,27 @@
 """`scrapy crawl tablecensus`. See docs/census.md."""
 
 from collections.abc import AsyncIterator
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from scrapy.downloadermiddlewares.cookies import CookiesMiddleware
 from scrapy.http import Response
 from scrapy.resolver import dnscache
+from scrapy.utils.misc import load_object
 
 from webstudy.census.archives.scheduler import read_sources
-from webstudy.census.job import EXAMPLES, read_job
+from webstudy.census.job import ARGUMENTS
 from webstudy.census.live.capacity import surveys_at_once
 from webstudy.census.live.outage import WITNESSES, OutageWatch
 from webstudy.census.live.outcomes import another_address_may_do, shows_network_is_up
 from webstudy.census.live.scheduler import SurveyScheduler
 from webstudy.census.live.survey import Survey
 from webstudy.census.names import Target
-from webstudy.census.schema import CENSUS_FORMAT
-from webstudy.census.store import CensusStore
-from webstudy.items import PageRow, SourceBatch, SurveyedName
+from webstudy.census.run import CensusRun
+from webstudy.items import SourceBatch, SurveyedName
 from webstudy.pages.scope import SCOPE, Scope
 from webstudy.pages.urls import host_of, origin_of, without_port
-from webstudy.rendering.renderer import Renderer
+from webstudy.rendering.renderer import renderer_for
 from webstudy.rendering.traffic import Access
 from webstudy.services import Service, ServiceFailure, check, fallback, get, timeout
 from webstudy.spiders import Study
@@ -31,13 +31,21 @@ def is_a_page(response: Response) -> bool:
     return response.status == 200
 
 
-class TableCensus(Study):
+class TableCensus(Study[CensusRun]):
+    """Counts the data tables and the layout tables of live sites or web archives."""
+
     name = "tablecensus"
-    examples = EXAMPLES
-    export_row = PageRow
-    custom_settings = {"ITEM_PIPELINES": {"webstudy.pipelines.CensusPipeline": 300}}
+    arguments = ARGUMENTS
+    run_class = CensusRun
+    pipelines = (
+        "webstudy.pipelines.StoreCensus",
+        "webstudy.pipelines.SumUpByGroup",
+        "webstudy.pipelines.Export",
+        "webstudy.pipelines.ReportCensus",
+    )
 
     def policy(self, urls: list[str]) -> Service:
+        """Tries each URL in turn until one gives a page, but never goes round a refusal."""
         seconds = self.settings.getfloat("DOWNLOAD_TIMEOUT")
         return fallback(
             *(check(timeout(seconds, get(url)), is_a_page) for url in urls),
@@ -45,29 +53,20 @@ class TableCensus(Study):
         )
 
     def prepare(self) -> None:
-        self.job = read_job(self.arguments, self.settings["WEBSTUDY_COMMON_CRAWL_URL"])
-        self.renderer = (
-            None if self.job.render == "never" else Renderer(self.crawler, self.job.render)
-        )
-        self.store = self.resources.enter_context(
-            CensusStore.open(self.run_folder(CENSUS_FORMAT.file_name), write=True)
-        )
-        self.store.begin(self.job, self.settings)
+        self.renderer = renderer_for(self.crawler, self.run.arguments)
+        super().prepare()
 
     def work(self) -> AsyncIterator[SurveyedName | SourceBatch]:
-        return self._archives() if self.job.reads_sources else self._sites()
-
-    def _archives(self) -> AsyncIterator[SourceBatch]:
-        return read_sources(self.store, self.job, self.settings, self.resources, self.report_fault)
+        return read_sources(self.run) if self.run.job.reads_sources else self._sites()
 
     async def _sites(self) -> AsyncIterator[SurveyedName]:
         watch = None
         if self.settings.getbool("WEBSTUDY_NETWORK_CHECK"):
-            watch = OutageWatch(self.store.answering_urls(WITNESSES), self._answers)
+            watch = OutageWatch(self.run.store.answering_urls(WITNESSES), self._answers)
         at_once = surveys_at_once(self.settings.getint("CONCURRENT_REQUESTS"))
-        sweep = SurveyScheduler(self._survey, self.store.is_outranked, watch, at_once)
+        scheduler = SurveyScheduler(self._survey, self.run.store.is_outranked, watch, at_once)
         cookies = self.crawler.get_downloader_middleware(CookiesMiddleware)
-        async for result in sweep.run(self.store.pending_targets()):
+        async for result in scheduler.run(self.run.store.pending_targets()):
             if cookies:
                 cookies.jars.pop(result.name, None)
             yield result
@@ -79,13 +78,18 @@ class TableCensus(Study):
         async def download(url: str, service: Service, meta: dict[str, Any]) -> Response:
             return await self.download(service, meta | {"cookiejar": target.name})
 
-        # Nobody typed the names of a range, but a resolver of the user's own maps them.
-        mapped = not str(self.settings["TWISTED_DNS_RESOLVER"]).startswith("scrapy.")
-        trusted, render = self.job.is_typed or mapped, None
+        # The user did not choose the names of a range one by one, so they may not lead to private
+        # addresses, unless a resolver of the user's own sends them there.
+        trusted, render = self.run.job.is_typed or self._has_own_resolver, None
         if self.renderer:
             access = Access(download, target.hosts() if trusted else ())
             render = partial(self.renderer.render, access)
-        return Survey(target, fetch, self.job.analysis, self.job.max_pages, trusted, render)
+        return Survey(target, fetch, self.run.job.analysis, self.run.job.max_pages, trusted, render)
+
+    @cached_property
+    def _has_own_resolver(self) -> bool:
+        resolver = load_object(self.settings["TWISTED_DNS_RESOLVER"])
+        return not resolver.__module__.startswith("scrapy.")
 
     async def _answers(self, url: str) -> bool:
         dnscache.pop(without_port(host_of(url)), None)

@@ -18,6 +18,7 @@ FORMAT = "webstudy table model"
 VERSION = 1
 """A change to what any feature means needs a new version, and the old features kept beside it."""
 
+_BUNDLED = "the bundled model"
 MAX_BYTES = 20 * 1024 * 1024
 
 SURE = 1.75
@@ -58,7 +59,12 @@ def _score(trees: list[Tree], features: Features) -> float:
 
 @cache
 def bundled_model() -> Model:
-    return _parse((resources.files(__package__) / "model.json").read_bytes(), "the bundled model")
+    return _parse((resources.files(__package__) / "model.json").read_bytes(), _BUNDLED)
+
+
+def is_bundled(name: str) -> bool:
+    """Says whether a model's name is that of the one bundled with this release or another."""
+    return name.startswith(_BUNDLED)
 
 
 def load_model(path: str | os.PathLike[str]) -> Model:

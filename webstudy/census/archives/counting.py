@@ -17,6 +17,7 @@ from webstudy.items import Capture, Problem, SourceBatch
 from webstudy.pages.urls import host_of, site_of, web_url
 from webstudy.reporting.text import printable
 from webstudy.runs.errors import CannotContinue
+from webstudy.runs.limits import read_past
 
 if TYPE_CHECKING:
     from webstudy.census.archives.remote import Remote
@@ -33,6 +34,7 @@ class Segment(NamedTuple):
     pages: list[tuple[int, str, ArchivedPage]]
     """Each with its position and its site."""
     problems: list[tuple[int, Problem]]
+    start: int
     checkpoint: int
     finished: bool
 
@@ -75,7 +77,7 @@ class ArchiveCounter:
             raise CannotContinue(f"a worker has webstudy {__version__}, not {self.version}")
         # A new one, so that what a load gives does not depend on which worker has had it.
         reader, batches = PageReader(self.analysis), []
-        for source, pages, problems, checkpoint, finished in load.segments:
+        for source, pages, problems, start, checkpoint, finished in load.segments:
             captures, problems = [], list(problems)
             for position, site, page in pages:
                 try:
@@ -85,7 +87,9 @@ class ArchiveCounter:
                 else:
                     captures.append(Capture(site, position, analysed.page))
                     problems += ((position, problem) for problem in analysed.problems)
-            batches.append(SourceBatch(source, (*captures,), (*problems,), checkpoint, finished))
+            batches.append(
+                SourceBatch(source, (*captures,), (*problems,), start, checkpoint, finished)
+            )
         return Counted(batches, load.unreachable)
 
     def read_and_count(self, pending: PendingSource) -> Counted:
@@ -95,7 +99,7 @@ class ArchiveCounter:
     def loads(self, sources: Iterable[PendingSource]) -> Iterator[Load]:
         load = Load()
         for pending in sources:
-            segment = Segment(pending.id, [], [], pending.checkpoint, finished=False)
+            segment = Segment(pending.id, [], [], pending.checkpoint, pending.checkpoint, False)
             where = printable(str(pending.source.path or pending.source.location))
             position = pending.checkpoint
             try:
@@ -109,7 +113,10 @@ class ArchiveCounter:
                     if load.is_ready:
                         load.segments.append(segment._replace(checkpoint=position))
                         yield load
-                        load, segment = Load(), segment._replace(pages=[], problems=[])
+                        load, segment = (
+                            Load(),
+                            segment._replace(pages=[], problems=[], start=position),
+                        )
             except Unreachable as error:
                 load.unreachable = f"cannot read {pending.source.location} to its end: {error}"
             except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
@@ -135,7 +142,7 @@ class ArchiveCounter:
         with self._open(source) as file:
             if not source.site:
                 yield from read_archive(file, self.max_bytes)
-            elif len(body := file.read(self.max_bytes + 1)) > self.max_bytes:
+            elif len(body := read_past(file, self.max_bytes)) > self.max_bytes:
                 yield Damage("not counted: it is larger than DOWNLOAD_MAXSIZE")
             else:
                 yield ArchivedPage(source.location, source.media_type, body)

@@ -7,6 +7,7 @@ from typing import IO, Any, NamedTuple
 
 from webstudy.census.archives.gzip_members import DamagedGzip, GzipMembers
 from webstudy.pages.headers import HTML_TYPES, media_type
+from webstudy.runs.limits import read_past
 
 _MAX_LINE = 1024 * 1024
 _WARC_START = re.compile(rb"WARC/[01]\.\d+\r?\n")
@@ -111,7 +112,7 @@ def _page(
         and http.get_statuscode() == "200"
         and media_type(content_type := http.get_header("Content-Type", "")) in HTML_TYPES
     )
-    stored = record.raw_stream.read(max_bytes + 1) if is_page else b""
+    stored = read_past(record.raw_stream, max_bytes) if is_page else b""
     while record.raw_stream.read(_MAX_LINE):
         pass
     if record.raw_stream.limit:
@@ -121,7 +122,7 @@ def _page(
     if (inner := _SWALLOWED.search(stored)) and not stream.is_at_a_line_break():
         stream.put_back(stored[inner.start() :])
         raise EOFError("it is cut short")
-    body = stored if len(stored) > max_bytes else _decoded(stored, http, max_bytes + 1)
+    body = stored if len(stored) > max_bytes else _decoded(stored, http, max_bytes)
     if body is None:
         return Damage(f"{url} was not counted: its Content-Encoding cannot be undone")
     if len(body) > max_bytes:
@@ -129,7 +130,7 @@ def _page(
     return ArchivedPage(url, content_type, body)
 
 
-def _decoded(body: bytes, http: Any, size: int) -> bytes | None:
+def _decoded(body: bytes, http: Any, max_bytes: int) -> bytes | None:
     if "chunked" in http.get_header("Transfer-Encoding", "").lower():
         from warcio.bufferedreaders import ChunkedDataReader
 
@@ -145,6 +146,6 @@ def _decoded(body: bytes, http: Any, size: int) -> bytes | None:
         io.BytesIO(body), {"Content-Encoding": encoding}, preload_content=False
     )
     try:
-        return response.read(size)
+        return read_past(response, max_bytes)
     except urllib3.exceptions.DecodeError:
         return None

@@ -4,18 +4,15 @@ import asyncio
 import threading
 from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import Future
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from itertools import groupby
 from typing import TypeVar
-
-from scrapy.settings import BaseSettings
 
 from webstudy import __version__
 from webstudy.census.archives.counting import ArchiveCounter, Counted
 from webstudy.census.archives.sources import PendingSource, Source, Unreachable, remote_listing
 from webstudy.census.archives.workers import Workers
-from webstudy.census.job import CensusJob
-from webstudy.census.store import CensusStore
+from webstudy.census.run import CensusRun
 from webstudy.items import SourceBatch
 from webstudy.runs.errors import CannotContinue
 
@@ -26,18 +23,13 @@ _BYTES_OF_A_TASK = range(1024**2, 2 * 1024**3)
 T = TypeVar("T")
 
 
-async def read_sources(
-    store: CensusStore,
-    job: CensusJob,
-    settings: BaseSettings,
-    resources: ExitStack,
-    report: Callable[[str], None],
-) -> AsyncIterator[SourceBatch]:
-    timeout, max_bytes = settings.getfloat("DOWNLOAD_TIMEOUT"), settings.getint("DOWNLOAD_MAXSIZE")
-    agent = settings["USER_AGENT"]
-    counter = ArchiveCounter(job.analysis, job.shard, max_bytes, agent, timeout, __version__)
+async def read_sources(run: CensusRun) -> AsyncIterator[SourceBatch]:
+    """Yields the counted pages of every pending source. Raises `CannotContinue`."""
+    store, job, settings = run.store, run.job, run.settings
+    timeout, agent = settings.getfloat("DOWNLOAD_TIMEOUT"), settings["USER_AGENT"]
+    counter = ArchiveCounter(job.analysis, job.shard, run.max_bytes, agent, timeout, __version__)
     workers = Workers(settings.getint("WEBSTUDY_WORKERS"), job.cluster, timeout)
-    resources.callback(workers.close)
+    run.resources.callback(workers.close)
     pending = store.pending_sources()
     if pending and pending[0].id == 0 and pending[0].source.is_listing:
         async for listed in _in_a_thread(_listing(counter, pending[0].source.location), lambda: 1):
@@ -51,7 +43,7 @@ async def read_sources(
             failures = 0 if batch.finished else failures
             yield batch
         if unreachable:
-            report(unreachable)
+            run.report_fault(unreachable)
             if (failures := failures + 1) == MAX_UNREACHABLE_IN_A_ROW:
                 raise CannotContinue(f"stopped after {failures} failures in a row")
 

@@ -11,8 +11,8 @@ from webstudy.census.live.outcomes import PENDING
 from webstudy.census.names import OTHER_GROUP
 from webstudy.census.results import figures, queries
 from webstudy.census.results.figures import TOTAL, GroupRow, Paired
-from webstudy.census.results.queries import SiteRow
 from webstudy.census.store import CensusStore
+from webstudy.items import SiteRow
 from webstudy.reporting.changes import Changes, Listing
 from webstudy.reporting.text import number, span
 
@@ -22,7 +22,7 @@ _COLUMNS = (
     *("group", "change", "its interval", "old %", "old interval", "new %", "new interval"),
     *("old sites", "new sites"),
 )
-_METHOD = ("max_pages=", "the model", "render=")
+_METHOD = ("max_pages=", "render=")
 
 
 class GroupChange(NamedTuple):
@@ -57,9 +57,7 @@ def compare(old_folder: Path, new_folder: Path) -> Changes:
         new.transaction(),
     ):
         notes = list(_cautions(old, new))
-        before, after = (
-            {x.group: x for x in figures.tally(queries.site_rows(s))[0]} for s in (old, new)
-        )
+        before, after = ({x.group: x for x in figures.sum_up(s).rows} for s in (old, new))
         paired, sites = defaultdict[str, Paired](Paired), []
         for name, group, then, now in _side_by_side(old, new):
             for key in (group, TOTAL):
@@ -106,6 +104,7 @@ def _cautions(old: CensusStore, new: CensusStore) -> Iterator[str]:
 def _method(store: CensusStore) -> dict[str, object]:
     identity = store.fact("identity") or {}
     method = {key: identity.get(key) for key in _METHOD}
+    method["the model"] = store.classifiers()
     return method | {"shard=": store.fact("shard"), "source=": bool(identity.get("source="))}
 
 

@@ -1,13 +1,18 @@
-"""The rows of summary.csv."""
+"""Sums a census up by group: the rows of summary.csv, with their intervals."""
 
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from math import fsum
 from typing import Any, NamedTuple
 
-from webstudy.census.names import OTHER_GROUP
-from webstudy.census.results.queries import SiteRow
+from itemadapter import ItemAdapter
+
+from webstudy.census.names import OTHER_GROUP, group_of
+from webstudy.census.results import queries
+from webstudy.census.store import CensusStore
+from webstudy.items import SiteRow
 
 TOTAL = "total"
 MIN_SITES_FOR_INTERVAL = 10
@@ -19,6 +24,8 @@ Counts = Sequence[int]
 
 
 class GroupRow(NamedTuple):
+    """One row of summary.csv. docs/reports.md explains each column."""
+
     group: str
     sites: int
     sites_reached: int
@@ -36,41 +43,59 @@ class GroupRow(NamedTuple):
     pages_with_data_table: int
 
 
-class _Tally:
-    def __init__(self) -> None:
-        self.sites = self.reached = self.pages = self.data_2005 = self.pages_with_data = 0
-        self.tables, self.data = array("q"), array("q")  # of the sites that have tables
+@dataclass(frozen=True)
+class Totals:
+    """A census summed up: a row for each group and then the total, and the names by outcome."""
 
-    def add(self, site: SiteRow) -> None:
+    rows: list[GroupRow]
+    outcomes: Counter[str]
+    matches: dict[str, dict[str, int]] | None = None
+    """With `match=`, the further columns of each group."""
+
+    def records(self) -> list[dict[str, Any]]:
+        """Gives the rows with all their columns."""
+        further = self.matches or {}
+        return [row._asdict() | further.get(row.group, {}) for row in self.rows]
+
+
+class _Tally:
+    """Collects the sites of one group."""
+
+    _SUMMED = ("pages", "data_tables_2005", "pages_with_data_table")
+
+    def __init__(self) -> None:
+        self.sites = self.reached = 0
+        self.sums = dict.fromkeys(self._SUMMED, 0)
+        self.tables, self.data = array("q"), array("q")  # of each site that has tables
+
+    def add(self, site: ItemAdapter) -> None:
         self.sites += 1
-        self.reached += site.outcome == "ok"
-        self.pages += site.pages
-        self.data_2005 += site.data_tables_2005
-        self.pages_with_data += site.pages_with_data_table
-        if site.tables:
-            self.tables.append(site.tables)
-            self.data.append(site.data_tables)
+        self.reached += 1
+        for column in self._SUMMED:
+            self.sums[column] += site[column]
+        if site["tables"]:
+            self.tables.append(site["tables"])
+            self.data.append(site["data_tables"])
 
     def row(self, group: str) -> GroupRow:
         tables, data = sum(self.tables), sum(self.data)
         shares = fsum(part / whole for part, whole in zip(self.data, self.tables, strict=True))
         low, high = _interval(self.data, self.tables)
+        data_2005 = self.sums["data_tables_2005"]
         return GroupRow(
             group=group,
             sites=self.sites,
             sites_reached=self.reached,
-            pages=self.pages,
             tables=tables,
             data_tables=data,
             layout_tables=tables - data,
             data_percent=percent(data, tables),
             data_percent_low=low,
             data_percent_high=high,
-            data_tables_2005=self.data_2005,
-            layout_tables_2005=tables - self.data_2005,
-            data_percent_2005=percent(self.data_2005, tables),
+            layout_tables_2005=tables - data_2005,
+            data_percent_2005=percent(data_2005, tables),
             data_percent_site_mean=percent(shares, len(self.tables)),
-            pages_with_data_table=self.pages_with_data,
+            **self.sums,
         )
 
 
@@ -99,16 +124,33 @@ def _difference(old_data: Any, old_tables: Any, new_data: Any, new_tables: Any) 
     return new_data / new_tables - old_data / old_tables
 
 
-def tally(sites: Iterable[SiteRow]) -> tuple[list[GroupRow], Counter[str]]:
-    """From sites sorted by name: a row for each group, then the total; and the outcomes."""
+def sum_up(store: CensusStore) -> Totals:
+    """Sums up everything that is stored, whichever run or shard has stored it."""
+    totals = tally(queries.site_rows(store, only_reached=True), queries.unreached_names(store))
+    if "match" not in (store.fact("arguments") or ()):
+        return totals
+    matches = {row.group: {"matching_tables": 0, "matching_data_tables": 0} for row in totals.rows}
+    for site, tables, data in queries.matches_by_site(store):
+        for group in (group_of(site), TOTAL):
+            matches[group]["matching_tables"] += tables
+            matches[group]["matching_data_tables"] += data
+    return Totals(totals.rows, totals.outcomes, matches)
+
+
+def tally(reached: Iterable[object], unreached: Iterable[tuple[str, str, int]] = ()) -> Totals:
+    """Adds up an item for each site, sorted by name, and the other names by group and outcome."""
     groups: defaultdict[str, _Tally] = defaultdict(_Tally)
-    total, outcomes = _Tally(), Counter[str]()
-    for site in sites:
-        groups[site.group].add(site)
+    total = _Tally()
+    for site in map(ItemAdapter, reached):
+        groups[site["group"]].add(site)
         total.add(site)
-        outcomes[site.outcome] += 1
+    outcomes = Counter(ok=total.reached)
+    for group, outcome, count in unreached:
+        groups[group].sites += count
+        total.sites += count
+        outcomes[outcome] += count
     order = sorted(groups, key=lambda group: (group == OTHER_GROUP, group))
-    return [*(groups[group].row(group) for group in order), total.row(TOTAL)], outcomes
+    return Totals([*(groups[group].row(group) for group in order), total.row(TOTAL)], outcomes)
 
 
 def percent(part: float, whole: int) -> float | None:

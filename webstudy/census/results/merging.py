@@ -7,10 +7,10 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from webstudy.census.schema import CENSUS_FILES
 from webstudy.census.shards import WHOLE, Shard
-from webstudy.census.store import CensusStore
+from webstudy.census.store import CensusStore, differences, insert_into
 from webstudy.runs.errors import BadInput
-from webstudy.runs.store import holds_other_reports
 
 _OF_ONE_RUN = ("shard", "out", "cluster")
 _MISSING_NAMED = 30
@@ -22,14 +22,15 @@ class _Part(NamedTuple):
     shard: Shard
     facts: dict[str, Any]
     inputs: dict[str, object]
+    classifiers: list[str]
 
 
 @contextmanager
 def merged(folders: Sequence[Path], out: Path) -> Iterator[CensusStore]:
     parts = sorted(map(_part, folders), key=lambda part: part.shard)
     _check(parts)
-    if holds_other_reports(out, CensusStore.format.file_name):
-        raise BadInput(f"{out} holds the reports of something else: choose another --out")
+    if objection := CENSUS_FILES.in_the_way(out):
+        raise BadInput(f"cannot write to {out}, as {objection}: choose another --out")
     first = parts[0].facts
     with CensusStore.open(out, write=True) as store:
         if store.fact("identity") and not store.fact("merged"):
@@ -46,6 +47,7 @@ def merged(folders: Sequence[Path], out: Path) -> Iterator[CensusStore]:
                 arguments={k: v for k, v in first["arguments"].items() if k not in _OF_ONE_RUN},
                 runs=sorted(runs, key=lambda run: str(run["started"])),
                 finished=max(part.facts["finished"] or "" for part in parts) or None,
+                classifiers=list(dict.fromkeys(x for part in parts for x in part.classifiers)),
                 shard=WHOLE,
                 merged=True,
             )
@@ -57,6 +59,7 @@ def _part(folder: Path) -> _Part:
         keys = (*_SHARED_FACTS, "shard", "arguments", "runs", "finished")
         facts = {key: store.fact(key) for key in keys}
         unit, done, total = store.progress()
+        classifiers = store.classifiers()
         # HTML files are named after their folder, and a listing on the web may change.
         query = "SELECT iif(location GLOB 'file:*', site, location) FROM sources ORDER BY id"
         sources = hashlib.sha256("\n".join(name for (name,) in store.db.execute(query)).encode())
@@ -67,7 +70,7 @@ def _part(folder: Path) -> _Part:
     if done < total:
         pending = f"{total - done:,} of {total:,} {unit} are pending"
         raise BadInput(f"shard {shard} in {folder} is incomplete ({pending}): resume it first")
-    return _Part(folder, shard, facts, inputs)
+    return _Part(folder, shard, facts, inputs, classifiers)
 
 
 def _check(parts: list[_Part]) -> None:
@@ -78,7 +81,7 @@ def _check(parts: list[_Part]) -> None:
                 f"the shards do not match: {first.folder} is {first.shard}, "
                 f"and {part.folder} is {part.shard}"
             )
-        if other := [key for key, value in first.inputs.items() if part.inputs[key] != value]:
+        if other := differences(first.inputs, part.inputs):
             raise BadInput(
                 f"the shards do not match: {first.folder} and {part.folder} "
                 f"differ in {' and '.join(other)}"
@@ -94,14 +97,15 @@ def _check(parts: list[_Part]) -> None:
 
 
 def _copy(shard: CensusStore, store: CensusStore, is_first: bool) -> None:
-    """Who owns a site that several names land on is decided when the store is read."""
+    """Adds a shard's rows. Which name owns a site is decided later, when the store is read."""
     query = "SELECT (SELECT coalesce(max(id), 0) FROM names), coalesce(max(id), 0) FROM pages"
     names, pages = store.db.execute(query).fetchone()
-    numbered = [("names", names), ("pages", pages), ("tables", pages)]
-    for table, taken in [*numbered, ("sources", 0)] if is_first else numbered:
-        rows = shard.db.execute(f"SELECT * FROM {table}")
-        places = f"? + {taken}" + ", ?" * (len(rows.description) - 1)
-        store.db.executemany(f"INSERT INTO {table} VALUES ({places})", rows)
+    renumbered = [("names", "id", names), ("pages", "id", pages), ("tables", "page", pages)]
+    for table, key, taken in [*renumbered, ("sources", "id", 0)] if is_first else renumbered:
+        columns = [column[1] for column in shard.db.execute(f"PRAGMA table_info({table})")]
+        values = ", ".join(f"{x} + {taken}" if x == key else x for x in columns)
+        rows = shard.db.execute(f"SELECT {values} FROM {table}")
+        store.db.executemany(insert_into(table, columns), rows)
     # Each shard has seen the bad lines of the list, and the damage in the archives.
     seen = set(store.db.execute("SELECT source, position FROM problems WHERE name IS NULL"))
     problems = shard.db.execute("SELECT * FROM problems ORDER BY rowid")

@@ -1,19 +1,21 @@
 """Reads census.sqlite. Here, and only here, names that land on one site become duplicates."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from itertools import starmap
+from typing import Any
 
 from webstudy.census.names import group_of
+from webstudy.census.schema import COLUMNS
 from webstudy.census.store import OUTRANKS, CensusStore
-from webstudy.items import PageRow, Problem
+from webstudy.items import PageRow, Problem, SiteRow
+from webstudy.runs.columns import Column, columns_of
 
-TABLE_COLUMNS = (
-    *("url", "table_index", "label", "probability", "label_2005"),
-    *("rows", "columns", "depth", "line"),
-    *("has_pictures", "has_forms", "has_numbers", "has_prices", "has_header_cells"),
-    *("announced_as_data", "matches"),
-)
+_REPORTED = [column for column in COLUMNS["tables"] if column.is_reported]
+TABLE_COLUMNS = ("url", "table_index", *(column.heading for column in _REPORTED))
+SITE_COLUMNS = [column.name for column in columns_of(SiteRow) if column.is_reported]
+FAILURE_COLUMNS = ("site", "outcome", "detail")
 ACCESSIBILITY_COLUMNS = ("site", "url", "line", "table_index", "problem")
 PROBLEMS = ("no_header_cells", "layout_announced_as_data")
 
@@ -24,36 +26,67 @@ _PAGE_ORDER = "names.name, pages.source, pages.position"
 _COUNTED_TABLES = f"{_COUNTED_PAGES} CROSS JOIN tables ON tables.page = pages.id"
 _TABLE_ORDER = f"{_PAGE_ORDER}, table_index"
 _LABEL, _LABEL_2005 = (f"iif({column}, 'data', 'layout')" for column in ("is_data", "is_data_2005"))
-_FIRST_PAGE = "FROM pages WHERE pages.name = names.name ORDER BY source, position LIMIT 1"
+_OUTCOME = f"iif(landing_site IS NOT NULL AND {_IS_DUPLICATE}, 'duplicate', outcome)"
 
 
-class SiteRow(NamedTuple):
-    site: str
-    group: str
-    outcome: str
-    final_url: str
-    title: str
-    pages: int
-    tables: int
-    data_tables: int
-    data_tables_2005: int
-    pages_with_data_table: int
-    detail: str
+def _of_first_page(column: str, own: str) -> str:
+    """A site in an archive has no home page, so its first page stands in."""
+    first = f"SELECT {column} FROM pages WHERE name = names.name ORDER BY source, position LIMIT 1"
+    return f"iif({own} = '' AND outcome = 'ok', coalesce(({first}), ''), {own})"
 
 
-def site_rows(store: CensusStore) -> Iterator[SiteRow]:
-    query = f"""
-        SELECT names.name, iif({_IS_DUPLICATE}, 'duplicate', outcome),
-            coalesce(nullif(final_url, ''), (SELECT url {_FIRST_PAGE}), ''),
-            coalesce(nullif(names.title, ''), (SELECT title {_FIRST_PAGE}), ''),
-            count(pages.id), total(tables), total(data_tables), total(data_tables_2005),
-            total(data_tables > 0), detail
-        FROM names LEFT JOIN pages ON pages.name = names.name
-        GROUP BY names.name ORDER BY names.name
-    """
-    for name, outcome, url, title, *counts, detail in store.db.execute(query):
-        counts = [int(count) if outcome == "ok" else 0 for count in counts]
-        yield SiteRow._make((name, group_of(name), outcome, url, title, *counts, detail))
+def _over_pages(total: str) -> str:
+    summed = f"SELECT coalesce({total}, 0) FROM pages WHERE name = names.name"
+    return f"iif({_OUTCOME} = 'ok', ({summed}), 0)"
+
+
+_SITE_VALUES = {
+    "site": "name",
+    "group": "group_of(name)",
+    "outcome": _OUTCOME,
+    "final_url": _of_first_page("url", "final_url"),
+    "title": _of_first_page("title", "names.title"),
+    "pages": _over_pages("count()"),
+    "tables": _over_pages("sum(tables)"),
+    "data_tables": _over_pages("sum(data_tables)"),
+    "data_tables_2005": _over_pages("sum(data_tables_2005)"),
+    "pages_with_data_table": _over_pages("sum(data_tables > 0)"),
+}
+"""The SQL for each field of `SiteRow` that is not simply the stored column of that name."""
+
+
+def _escaped(value: str) -> str:
+    """Makes a value safe for a spreadsheet, and calls Python only for the few that need it."""
+    return f"iif({value} GLOB '[-+=@ ]*', inert({value}), {value})"
+
+
+def site_rows(store: CensusStore, *, only_reached: bool = False) -> Iterator[SiteRow]:
+    """Yields a row for each name, sorted by name."""
+    values = ", ".join(_SITE_VALUES.get(x.name, x.name) for x in columns_of(SiteRow))
+    where = f"WHERE {_OUTCOME} = 'ok'" if only_reached else ""
+    return starmap(SiteRow, store.db.execute(f"SELECT {values} FROM names {where} ORDER BY name"))
+
+
+def unreached_names(store: CensusStore) -> Iterator[tuple[str, str, int]]:
+    """Counts the names that are not `ok`, by group and outcome."""
+    query = f"SELECT group_of(name), {_OUTCOME} FROM names WHERE {_OUTCOME} != 'ok'"
+    counts = Counter(store.db.execute(query))
+    return ((group, outcome, count) for (group, outcome), count in counts.items())
+
+
+def site_cells(store: CensusStore) -> Iterator[tuple[Any, ...]]:
+    """Yields the rows of sites.csv, escaped. A million pending names must not take long."""
+    values = {name: _SITE_VALUES.get(name, name) for name in SITE_COLUMNS}
+    for column in columns_of(SiteRow):
+        if column.sql_type == "TEXT" and column.name not in ("group", "outcome"):
+            values[column.name] = _escaped(values[column.name])
+    return store.db.execute(f"SELECT {', '.join(values.values())} FROM names ORDER BY name")
+
+
+def failures(store: CensusStore) -> Iterator[tuple[str, str, str]]:
+    return store.db.execute(
+        f"SELECT name, {_OUTCOME}, detail FROM names WHERE detail != '' ORDER BY +name"
+    )
 
 
 def page_rows(store: CensusStore) -> Iterator[PageRow]:
@@ -70,14 +103,18 @@ def rendering(store: CensusStore) -> dict[str, int]:
     return {"rendered": rendered, "unrendered": unrendered}
 
 
-def table_rows(store: CensusStore) -> Iterator[tuple[Any, ...]]:
-    """The only text from the web is the URL, which starts with its scheme: no formula."""
-    return store.db.execute(f"""
-        SELECT url, table_index, {_LABEL}, probability, {_LABEL_2005}, rows, columns, depth, line,
-            has_pictures, has_forms, has_numbers, has_prices, has_header_cells, is_announced,
-            matches
-        FROM {_COUNTED_TABLES} ORDER BY {_TABLE_ORDER}
-    """)
+def table_cells(store: CensusStore) -> Iterator[tuple[Any, ...]]:
+    """Yields the rows of tables.csv, escaped. A URL starts with its scheme, so it is no formula."""
+    values = ", ".join(map(_table_cell, _REPORTED))
+    query = f"SELECT url, table_index, {values} FROM {_COUNTED_TABLES} ORDER BY {_TABLE_ORDER}"
+    return store.db.execute(query)
+
+
+def _table_cell(column: Column) -> str:
+    value = f"tables.{column.name}"
+    if column.is_label:
+        return f"iif({value}, 'data', 'layout')"
+    return _escaped(value) if column.sql_type == "TEXT" else value
 
 
 def table_kinds(store: CensusStore) -> Iterator[tuple[Any, ...]]:

@@ -2,14 +2,14 @@
 
 import itertools
 import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from webstudy.census.live.outcomes import MEANINGS, PENDING
-from webstudy.census.names import group_of
 from webstudy.census.results import figures, queries, study_2005
-from webstudy.census.results.figures import GroupRow
+from webstudy.census.results.figures import GroupRow, Totals
 from webstudy.census.results.profile import Profile, profile
 from webstudy.census.schema import CENSUS_FORMAT
 from webstudy.census.store import CensusStore
@@ -24,15 +24,18 @@ from webstudy.reporting.files import (
 from webstudy.reporting.terminal import Terminal
 from webstudy.reporting.text import counted, number, span
 from webstudy.runs.errors import BadInput
+from webstudy.runs.store import disk_errors
+from webstudy.tables.model import bundled_model, is_bundled
 
-SITE_COLUMNS = queries.SiteRow._fields[:9]
 PROBLEMS_IN_REPORTS = 200
 PROBLEMS_ON_THE_TERMINAL = 10
 
 
 @dataclass(frozen=True)
 class Summary:
-    rows: list[GroupRow]
+    """What the report, summary.json and the terminal say of a census."""
+
+    totals: Totals
     outcomes: dict[str, int]
     progress: tuple[str, int, int]
     problems: list[Problem]
@@ -42,14 +45,24 @@ class Summary:
     runs: list[dict[str, Any]]
     finished: str | None
     profile: Profile
-    matches: dict[str, dict[str, int]] | None
-    """With `match=`: the further columns of each group."""
     rendering: dict[str, int] | None
+    notes: list[str]
+    """What a reader must know before believing the figures."""
+    is_sound: bool
+    """False if the run had a fault of its own, such as an export that failed."""
 
-    def records(self) -> list[dict[str, Any]]:
-        return [
-            row._asdict() | (self.matches[row.group] if self.matches else {}) for row in self.rows
-        ]
+    @property
+    def rows(self) -> list[GroupRow]:
+        return self.totals.rows
+
+    @property
+    def matches(self) -> dict[str, dict[str, int]] | None:
+        return self.totals.matches
+
+    @property
+    def pending(self) -> int:
+        _, done, total = self.progress
+        return total - done
 
     @property
     def total(self) -> GroupRow:
@@ -57,8 +70,7 @@ class Summary:
 
     @property
     def status(self) -> str:
-        _, done, total = self.progress
-        return "complete" if done == total else "incomplete"
+        return "complete" if self.is_sound and not self.pending else "incomplete"
 
     @property
     def exit_status(self) -> int:
@@ -70,24 +82,37 @@ class Summary:
         return 1 if self.problem_count else 0
 
 
-def write_reports(store: CensusStore) -> Summary:
+def report(store: CensusStore) -> Summary:
+    """Sums a stored census up and writes all its reports, as its pipelines do after a crawl."""
+    with store.transaction():  # a crawl may be adding to the store meanwhile
+        if store.fact("arguments") is None:
+            raise BadInput(f"the census in {store.folder} never began: run the crawl again")
+        totals = figures.sum_up(store)
+        write_summary_table(store.folder, totals)
+        return write_reports(store, totals)
+
+
+def write_summary_table(folder: Path, totals: Totals) -> None:
+    records = totals.records()
+    with disk_errors(folder):
+        write_csv(folder / "summary.csv", list(records[0]), map(_csv_row, records))
+
+
+def write_reports(store: CensusStore, totals: Totals, faults: Sequence[str] = ()) -> Summary:
+    """Writes every file but summary.csv. With any of the run's `faults`, it is incomplete."""
     folder = store.folder
-    with store.transaction():
-        summary = _summarise(store)
-        sites = (row[: len(SITE_COLUMNS)] for row in queries.site_rows(store))
-        write_csv(folder / "sites.csv", SITE_COLUMNS, sites)
-        why = (
-            (row.site, row.outcome, row.detail) for row in queries.site_rows(store) if row.detail
+    with disk_errors(folder):
+        summary = _summarise(store, totals, faults)
+        write_unescaped_csv(folder / "sites.csv", queries.SITE_COLUMNS, queries.site_cells(store))
+        write_csv(folder / "failures.csv", queries.FAILURE_COLUMNS, queries.failures(store))
+        write_unescaped_csv(
+            folder / "tables.csv", queries.TABLE_COLUMNS, queries.table_cells(store)
         )
-        write_csv(folder / "failures.csv", ("site", "outcome", "detail"), why)
-        write_unescaped_csv(folder / "tables.csv", queries.TABLE_COLUMNS, queries.table_rows(store))
         write_csv(folder / "problems.csv", Problem._fields, queries.problems(store))
         findings = queries.accessibility_rows(store)
         write_csv(folder / "accessibility.csv", queries.ACCESSIBILITY_COLUMNS, findings)
         if store.fact("extract"):
             write_json_lines(folder / "tables.jsonl", queries.extracts(store))
-        records = summary.records()
-        write_csv(folder / "summary.csv", list(records[0]), map(_csv_row, records))
         write_html(
             folder / "report.html",
             "census.html",
@@ -121,7 +146,9 @@ def show(summary: Summary, folder: Path, terminal: Terminal) -> None:
         terminal.say(f"{where}: {what}")
     if summary.problem_count > PROBLEMS_ON_THE_TERMINAL:
         terminal.say(f"{counted(summary.problem_count, 'problem')} in all: see problems.csv")
-    if summary.status != "complete":
+    for note in summary.notes:
+        terminal.say(f"Note: {note}")
+    if summary.pending:
         unit, done, total = summary.progress
         given = (summary.arguments | {"out": str(folder)}).items()
         again = " ".join(f"-a {shlex.quote(f'{key}={value}')}" for key, value in given)
@@ -130,42 +157,49 @@ def show(summary: Summary, folder: Path, terminal: Terminal) -> None:
     terminal.say(f"Report: {folder / 'report.html'}")
 
 
-def _summarise(store: CensusStore) -> Summary:
-    if store.fact("arguments") is None:
-        raise BadInput(f"the census in {store.folder} never began: run the crawl again")
-    rows, outcomes = figures.tally(queries.site_rows(store))
+def _summarise(store: CensusStore, totals: Totals, faults: Sequence[str]) -> Summary:
+    outcomes, progress = totals.outcomes, store.progress()
+    notes = _classifier_notes(store.classifiers())
+    if faults and progress[1] == progress[2]:
+        notes.append(f"Everything is counted, but the run did not complete: {faults[0]}.")
     problems = queries.problems(store)
     shown = list(itertools.islice(problems, PROBLEMS_IN_REPORTS))
     return Summary(
-        rows=rows,
+        totals=totals,
         outcomes={key: outcomes[key] for key in MEANINGS if key != PENDING or outcomes[key]},
-        progress=store.progress(),
+        progress=progress,
         problems=shown,
         problem_count=len(shown) + sum(1 for _ in problems),
         arguments=store.fact("arguments"),
-        classifier=store.fact("classifier"),
+        classifier=" and ".join(store.classifiers()),
         runs=store.fact("runs"),
         finished=store.fact("finished"),
         profile=profile(store),
-        matches=_matches(store, rows) if "match" in store.fact("arguments") else None,
         rendering=None if store.fact("render") == "never" else queries.rendering(store),
+        notes=notes,
+        is_sound=not faults,
     )
 
 
-def _matches(store: CensusStore, rows: list[GroupRow]) -> dict[str, dict[str, int]]:
-    groups = {row.group: {"matching_tables": 0, "matching_data_tables": 0} for row in rows}
-    for site, tables, data in queries.matches_by_site(store):
-        for group in (group_of(site), figures.TOTAL):
-            groups[group]["matching_tables"] += tables
-            groups[group]["matching_data_tables"] += data
-    return groups
+def _classifier_notes(used: list[str]) -> list[str]:
+    if len(used) > 1:
+        return [
+            f"The classifier has changed during this census, so its tables were labelled by "
+            f"{' and by '.join(used)}. For figures by one classifier, run it again in a new folder."
+        ]
+    if is_bundled(used[0]) and used[0] != bundled_model().name:
+        return [
+            f"The classifier has changed since this census. Its tables were labelled by {used[0]}, "
+            f"and a new census would use {bundled_model().name}."
+        ]
+    return []
 
 
 def _as_json(summary: Summary) -> dict[str, object]:
     return {
         "status": summary.status,
-        "groups": summary.records()[:-1],
-        "total": summary.records()[-1],
+        "groups": summary.totals.records()[:-1],
+        "total": summary.totals.records()[-1],
         "outcomes": summary.outcomes,
         **(summary.rendering or {}),
         **summary.profile.counts,
@@ -176,6 +210,7 @@ def _as_json(summary: Summary) -> dict[str, object]:
         "versions": summary.runs[-1]["versions"] | {"store": CENSUS_FORMAT.version},
         "times": {"started": summary.runs[0]["started"], "finished": summary.finished},
         "runs": summary.runs,
+        "notes": summary.notes,
     }
 
 

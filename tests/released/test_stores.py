@@ -1,0 +1,160 @@
+"""What a release has stored opens whole today: it reports, merges or resumes to its end."""
+
+import json
+import shutil
+import sqlite3
+import tarfile
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from tests.conftest import Runner
+from tests.madeup import processes
+from tests.madeup.forking import Fork
+from tests.madeup.processes import Run
+from tests.madeup.replies import DATA_TABLE
+from tests.released.sites import LINKS, RANGE, add_sites
+from webstudy.census.store import CensusStore
+from webstudy.tables import read_tables
+
+CENSUS_FILES = ("summary.csv", "sites.csv", "tables.csv", "accessibility.csv", "problems.csv")
+RELEASES = sorted(Path(__file__).parent.glob("*.tar.xz"))
+
+
+@pytest.fixture(params=RELEASES, ids=lambda path: path.name[:7])
+def old(request, web, tmp_path):
+    """Runs the census among the frozen folders. `expected/` has them as they were."""
+    for folder in (tmp_path, tmp_path / "expected"):
+        with tarfile.open(request.param) as frozen:
+            for member in filter(tarfile.TarInfo.isfile, frozen):
+                (folder / member.name).parent.mkdir(parents=True, exist_ok=True)
+                (folder / member.name).write_bytes(frozen.extractfile(member).read())
+    for report in tmp_path.glob("*/*"):
+        if report.suffix in (".csv", ".json", ".jsonl", ".html", ".xml"):
+            report.unlink()
+    add_sites(web)
+    return Runner(web, tmp_path)
+
+
+def assert_same(run, name, files=CENSUS_FILES):
+    """Columns may have been added since, but only at the end."""
+    expected = Run(0, "", "", run.folder.parent / "expected" / name)
+    for file in files:
+        then, now = expected.rows(file), run.rows(file)
+        assert len(now) == len(then), file
+        for old_row, row in zip(then, now, strict=True):
+            assert list(row.items())[: len(old_row)] == list(old_row.items()), file
+
+
+def extracts(folder):
+    return list(map(json.loads, (folder / "tables.jsonl").read_text().splitlines()))
+
+
+def test_a_finished_census_reports_and_runs_again_without_a_request(web, old):
+    store = old.folder / "finished" / "census.sqlite"
+    before = store.read_bytes()
+    run = old.report(out="finished")
+    assert (run.status, run.summary["status"], store.read_bytes()) == (0, "complete", before)
+    assert_same(run, "finished")
+    then, now = extracts(old.folder / "expected" / "finished"), extracts(run.folder)
+    assert [row | old_row for old_row, row in zip(then, now, strict=True)] == now != []
+    again = old(**RANGE, extract=1, out="finished")
+    assert (again.status, web.hits) == (0, [])
+    assert_same(again, "finished")
+
+
+def test_a_killed_crawl_resumes(web, old):
+    assert old.report(out="killed-live").summary["outcomes"]["pending"] == 7
+    run = old(**RANGE, out="killed-live")
+    assert (run.status, web.paths("aab.com")) == (0, [])
+    assert_same(run, "unbroken-live")
+
+
+def test_a_killed_archive_resumes_within_the_file(old):
+    assert 0 < old.report(out="killed-archive").summary["total"]["pages"] < 3000
+    run = old(source=old.folder / "pages.warc.gz", out="killed-archive")
+    assert run.status == 0
+    assert_same(run, "unbroken-archive")
+
+
+def test_shards_merge_also_with_one_of_today(old):
+    assert old(**RANGE, shard="2/2", out="today").status == 0
+    for second in ("shard-2", "today"):
+        shards = (old.folder / "shard-1", old.folder / second)
+        run = old.report("--merge", *shards, "--out", out=f"with-{second}")
+        assert run.status == 0
+        assert_same(run, "unbroken-live")
+
+
+def test_a_link_check_reports_and_its_cache_is_used(web, old):
+    files = ("problems.csv", "pages.csv")
+    assert_same(old.report(out="links"), "links", files)
+    with closing(sqlite3.connect(old.folder / "cache" / "link-cache.sqlite")) as db, db:
+        db.execute("UPDATE answers SET expires = 1e12")  # or the test would age
+    run = Runner(web, old.folder, "charliespider")(**LINKS, cache=old.folder / "cache", out="new")
+    assert_same(run, "links", files)
+    assert "/" not in web.paths("other.test")
+    compared = old.report("--compare", old.folder / "links", out="new")
+    assert (compared.status, compared.stderr) == (0, "")
+
+
+def test_a_model_still_gives_its_labels(old):
+    model = old.folder / "model.json"
+    assert read_tables(DATA_TABLE, model=model)[0].label == "layout"
+    run = old(source=old.folder / "labelled" / "pages", model=model, out="own-model")
+    assert (run.status, run.summary["notes"]) == (0, [])
+    assert_same(run, "own-model", ["summary.csv"])
+
+
+def test_a_migrated_store_has_the_columns_of_a_new_one(old):
+    def columns(folder):
+        with CensusStore.open(folder, write=True) as store:
+            query = "SELECT s.name, c.* FROM sqlite_schema s, pragma_table_info(s.name) c"
+            return sorted(store.db.execute(query))
+
+    assert columns(old.folder / "finished") == columns(old.folder / "new")
+
+
+@pytest.fixture
+def next_release(tmp_path):
+    """A copy of the package with another bundled model, and a new column for each table."""
+    package = tmp_path / "next" / "webstudy"
+    shutil.copytree(processes.ROOT / "webstudy", package)
+    model = json.loads((package / "tables" / "model.json").read_text())
+    model["trees"].append(0.0)
+    (package / "tables" / "model.json").write_text(json.dumps(model))
+    version = CensusStore.format.version + 1
+    column = f"    remark: Annotated[str | None, Column(since={version})] = '=new'\n"
+    before, after = (package / "items.py").read_text().split("class CountedTable(", 1)
+    after = after.replace("\n\n\n", f"\n{column}\n\n", 1)
+    (package / "items.py").write_text(f"{before}class CountedTable({after}")
+
+    def run(*words, out):
+        command = ("python", "-m", "webstudy", *words)
+        return processes.finish(processes.start(*command, cwd=package.parent), out)
+
+    return run
+
+
+def test_a_later_release_with_another_classifier_and_a_new_column(old, next_release):
+    finished, killed, merged = (old.folder / x for x in ("finished", "killed-archive", "merged"))
+    before = (finished / "census.sqlite").read_bytes()
+    report = next_release("report", finished, out=finished)
+    assert (report.status, (finished / "census.sqlite").read_bytes()) == (0, before)
+    assert "The classifier has changed since this census" in report.report()
+    assert_same(report, "finished")
+
+    arguments = processes.options("-a", {"source": old.folder / "pages.warc.gz", "out": killed})
+    resumed = next_release("crawl", "tablecensus", *arguments, out=killed)
+    assert resumed.status == 0
+    for text in (resumed.stdout, resumed.report(), resumed.summary["notes"][0]):
+        assert "The classifier has changed during this census" in text
+    assert_same(resumed, "unbroken-archive")
+    assert {row["remark"] for row in resumed.rows("tables.csv")} == {"", "'=new"}
+
+    shards = (old.folder / "shard-1", old.folder / "shard-2")
+    assert_same(
+        next_release("report", "--merge", *shards, "--out", merged, out=merged), "unbroken-live"
+    )
+    assert "upgrade webstudy" in processes.finish(Fork("scrapy", "report", killed)).stderr

@@ -1,0 +1,26 @@
+"""One run of the census."""
+
+from collections.abc import Iterator
+
+from webstudy.census.job import read_job
+from webstudy.census.results.figures import Totals
+from webstudy.census.results.queries import page_rows
+from webstudy.census.schema import CENSUS_FILES
+from webstudy.census.store import CensusStore
+from webstudy.items import PageRow
+from webstudy.runs.run import Run
+
+
+class CensusRun(Run):
+    """Holds the census's job and store, and its totals once they are summed up."""
+
+    files = CENSUS_FILES
+    totals: Totals | None = None
+
+    def prepare(self) -> None:
+        self.job = read_job(self.arguments, self.settings["WEBSTUDY_COMMON_CRAWL_URL"])
+        self.store = self.resources.enter_context(CensusStore.open(self.folder, write=True))
+        self.store.begin(self.job, self.settings)
+
+    def records(self) -> Iterator[PageRow]:
+        return page_rows(self.store)

@@ -1,0 +1,58 @@
+"""Chooses the folder that a run writes to, without writing over anything that is not ours."""
+
+import itertools
+import json
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from webstudy.runs.store import disk_errors
+
+# Every kind of run writes the first two, and the others mark a folder that a killed run has left.
+_OF_ANY_RUN = ("summary.json", "report.html", "census.sqlite", "links.sqlite")
+
+
+@dataclass(frozen=True)
+class RunFiles:
+    """The files that one kind of run writes, and how a folder of that kind is recognised."""
+
+    names: tuple[str, ...]
+    store: str = ""
+    """The name of its store, if it has one."""
+    summary_keys: tuple[str, ...] = ()
+    """If it has no store: keys that only its `summary.json` has."""
+
+    def in_the_way(self, folder: Path) -> str:
+        """Says why this kind of run must not write to the folder, or gives "" if it may."""
+        if folder.is_file():
+            return "it is a file, not a folder"
+        if self._is_ours(folder):
+            return ""
+        found = [name for name in (*_OF_ANY_RUN, *self.names) if (folder / name).exists()]
+        if not found:
+            return ""
+        return f"it holds the reports of something else, or files of yours ({', '.join(found)})"
+
+    def _is_ours(self, folder: Path) -> bool:
+        if self.store:
+            return (folder / self.store).exists()
+        try:
+            summary = json.loads((folder / "summary.json").read_bytes())
+        except (OSError, ValueError):
+            return False
+        return isinstance(summary, dict) and all(key in summary for key in self.summary_keys)
+
+
+def new_folder(parent: Path) -> Path:
+    """Creates a folder named after the time. Runs that start together each get their own."""
+    now = datetime.now(UTC).strftime("%Y-%m-%dT%H%M%SZ")
+    with disk_errors(parent):
+        parent.mkdir(parents=True, exist_ok=True)
+        for number in itertools.count(1):
+            folder = parent / (now if number == 1 else f"{now}-{number}")
+            try:
+                folder.mkdir()
+            except FileExistsError:
+                continue
+            break
+    return folder

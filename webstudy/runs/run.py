@@ -1,0 +1,89 @@
+"""One run of a study: what its spider and its pipelines share."""
+
+import logging
+from collections.abc import Iterable
+from contextlib import ExitStack
+from functools import cached_property
+from pathlib import Path
+from typing import ClassVar
+
+from scrapy.crawler import Crawler
+from scrapy.utils.defer import deferred_from_coro
+
+from webstudy.reporting.terminal import Progress, Terminal, complain
+from webstudy.runs.arguments import Arguments
+from webstudy.runs.closing import is_closing
+from webstudy.runs.folders import RunFiles, new_folder
+from webstudy.runs.limits import max_bytes
+from webstudy.runs.store import disk_errors
+
+logger = logging.getLogger(__name__)
+
+
+class Run:
+    """Holds a run's arguments, folder and faults. Each study adds its job and its store."""
+
+    files: ClassVar[RunFiles] = RunFiles((), summary_keys=("status",))
+
+    def __init__(self, crawler: Crawler, arguments: Arguments, resources: ExitStack) -> None:
+        """Whatever is entered into `resources` is closed when the engine stops."""
+        self.crawler, self.settings = crawler, crawler.settings
+        self.arguments, self.resources = arguments, resources
+        self.name = crawler.spidercls.name
+        self.max_bytes = max_bytes(self.settings)
+        self.faults: list[str] = []
+        """What has gone wrong on our side. With any of these, the exit status is 3."""
+        self.verdict: int | None = None
+        """The exit status by the results alone. The pipeline that reports sets it."""
+
+    def prepare(self) -> None:
+        """Reads the arguments and opens the store. Raises `BadInput` or `CannotContinue`."""
+
+    def records(self) -> Iterable[object]:
+        """Gives the flat records for `-O` and the user's pipelines, once everything is stored."""
+        return ()
+
+    @property
+    def exit_status(self) -> int:
+        return 3 if self.faults or self.verdict is None else self.verdict
+
+    @cached_property
+    def folder(self) -> Path:
+        """The run's folder. It is created at its first use, so check the arguments before."""
+        out = self.arguments.get("out")
+        if not out:
+            return new_folder(Path(self.settings["WEBSTUDY_REPORTS_DIR"]).expanduser() / self.name)
+        folder = Path(out).expanduser()
+        with disk_errors(folder):
+            if objection := self.files.in_the_way(folder):
+                raise self.arguments.bad("out", objection)
+            folder.mkdir(parents=True, exist_ok=True)
+        return folder
+
+    @cached_property
+    def terminal(self) -> Terminal:
+        feeds = self.settings.getdict("FEEDS")
+        return Terminal(stdout_is_taken=any(str(uri).startswith("stdout:") for uri in feeds))
+
+    def progress(self, unit: str, done: int, total: int) -> Progress:
+        """Starts a progress bar, or periodic lines where there is no terminal."""
+        interval = self.settings.getfloat("WEBSTUDY_PROGRESS_INTERVAL")
+        return Progress(unit, done, total, interval=interval)
+
+    def is_closing(self) -> bool:
+        return is_closing(self.crawler)
+
+    def report_fault(self, why: str) -> None:
+        """Tells the user, once, of a fault on our side. The run goes on, and ends with status 3."""
+        if why in self.faults:
+            return
+        self.faults.append(why)
+        complain(why)
+        if self.settings["LOG_FILE"]:
+            logger.error("%s", why)
+
+    def give_up(self, why: str) -> None:
+        """Reports a fault and stops the crawl. What is stored so far still gets its reports."""
+        self.report_fault(why)
+        if not self.is_closing():
+            deferred_from_coro(self.crawler.engine.close_spider_async(reason="gave_up"))

@@ -1,0 +1,57 @@
+"""What the commands say about the spiders: their list, and the arguments of one."""
+
+import inspect
+import textwrap
+
+from scrapy import Spider
+from scrapy.settings import BaseSettings
+from scrapy.spiderloader import SpiderLoaderProtocol, get_spider_loader
+
+from webstudy.runs.errors import BadInput
+from webstudy.spiders import Study
+
+_WIDTH = 80
+_COMMON_OPTIONS = """\
+Options:
+  -O FILE         Also export the records, to a .csv, .json or .jsonl file.
+  -s NAME=VALUE   Change a setting, as in -s WEBSTUDY_CONTACT=you@example.org.
+  -L INFO         Show Scrapy's log. `scrapy crawl -h` lists the other options.
+
+Exit status: 0 done, 1 done with findings, 2 bad arguments, 3 not completed.
+"""
+
+
+def load_spider(loader: SpiderLoaderProtocol, name: str) -> type[Spider]:
+    """Gives the spider's class. Raises `BadInput` if there is none of that name."""
+    if name not in loader.list():
+        raise BadInput(f"there is no spider {name}; try {' or '.join(sorted(loader.list()))}")
+    return loader.load(name)
+
+
+def list_spiders(settings: BaseSettings) -> str:
+    """Names each spider, with what it is for."""
+    loader = get_spider_loader(settings)
+    lines = [_entry(name, _purpose(loader.load(name)), 16) for name in sorted(loader.list())]
+    return "\n".join(["Spiders (`crawl NAME -h` explains the arguments of one):", *lines, ""])
+
+
+def explain_spider(settings: BaseSettings, name: str) -> str:
+    """Says what one spider is for, and what each of its arguments means."""
+    spider = load_spider(get_spider_loader(settings), name)
+    lines = [f"Usage: scrapy crawl {name} [-a NAME=VALUE]... [options]", ""]
+    lines += [textwrap.fill(_purpose(spider), _WIDTH), ""]
+    if issubclass(spider, Study):
+        lines.append("Arguments, each with an example of a value:")
+        for key, (example, meaning) in spider.all_arguments().items():
+            lines += [f"  -a {key}={example}", _entry("", meaning, 4)]
+    return "\n".join([*lines, "", _COMMON_OPTIONS])
+
+
+def _purpose(spider: type[Spider]) -> str:
+    return inspect.cleandoc(spider.__doc__ or "").partition("\n")[0]
+
+
+def _entry(name: str, text: str, width: int) -> str:
+    start = f"  {name:<{width - 1}} "
+    indented = textwrap.fill(text, _WIDTH, initial_indent=start, subsequent_indent=" " * len(start))
+    return indented or start.rstrip()
