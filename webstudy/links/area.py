@@ -12,8 +12,10 @@ MAX_QUERIES = 10_000
 
 
 class Area:
+    """The host and the directory whose pages are read for more links."""
+
     def __init__(self, plan: Plan, landed: str) -> None:
-        """`landed` is where the start page's redirects end."""
+        """`landed` is the URL at which the start page's redirects end."""
         self._plan, self._host = plan, host_of(landed)
         asked, found = _path(plan.url), _path(landed)
         # /docs may turn out to be a directory; / may lead to /en/ and still mean the whole site.
@@ -26,6 +28,7 @@ class Area:
         return host_of(url) == self._host and f"{_path(url)}/".startswith(self._directory)
 
     def is_own_host(self, url: str) -> bool:
+        """Says whether a URL is on the start page's host, before or after its redirects."""
         return host_of(url) in (self._host, host_of(self._plan.url))
 
     def limit_hit(self, url: str, depth: int) -> str:

@@ -1,4 +1,4 @@
-"""`cache=DIR`: other hosts' good answers, until they expire."""
+"""The cache of `cache=DIR`, which keeps other hosts' good answers until they expire."""
 
 import json
 import re
@@ -35,7 +35,10 @@ _Row = tuple[float, int, str, str, bool, str]
 
 
 class Cache:
-    """Open only to load and to save, so that several checks can share one."""
+    """Remembers answers from one check to the next.
+
+    The file is open only while it is loaded or saved, so that several checks can share it.
+    """
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -45,6 +48,7 @@ class Cache:
             self._known: dict[str, _Row] = {row[0]: row[1:] for row in rows}
 
     def get(self, url: str, need: Need) -> Visit | None:
+        """Returns the cached answer, unless there is none or it lacks anchors that are needed."""
         if url not in self._known:
             return None
         _, status, location, media_type, was_read, anchors = self._known[url]
@@ -56,6 +60,7 @@ class Cache:
         return Visit(resource)
 
     def put(self, visit: Visit, need: Need) -> None:
+        """Keeps the answer if it is a good one. Nothing is written until `save`."""
         resource, response = visit
         if response is not None and response.status < 400 and not resource.kind:
             anchors = json.dumps(None if resource.anchors is None else list(resource.anchors))
@@ -68,6 +73,7 @@ class Cache:
             )
 
     def save(self) -> None:
+        """Writes the new answers, and deletes those that have expired."""
         folder = self._folder
         with (
             open_store(folder, _FORMAT, write=True, wait=_LOCK_WAIT) as db,
@@ -80,13 +86,15 @@ class Cache:
 
 
 def _life(response: Response) -> float:
+    """Returns the seconds for which an answer stays fresh, going by its headers."""
     control = b",".join(response.headers.getlist("Cache-Control")).decode("latin-1").lower()
-    age = header(response, "Age")
+    max_age = re.search(r'(?<![\w-])max-age="?(\d{1,12})', control)
+    age, expires = header(response, "Age"), header(response, "Expires")
     life: float = USUAL_LIFE
     if "no-store" in control or "no-cache" in control:
         life = 0
-    elif max_age := re.search(r'(?<![\w-])max-age="?(\d{1,12})', control):
+    elif max_age:
         life = int(max_age[1]) - (int(age[:12]) if age.isdecimal() else 0)
-    elif expires := header(response, "Expires"):
+    elif expires:
         life = (http_time(expires) or 0) - (http_time(header(response, "Date")) or time.time())
     return min(life, LONGEST_LIFE)

@@ -23,6 +23,8 @@ _TITLES = {
 
 
 class LinkChange(NamedTuple):
+    """A row of changes.csv: what has become of one page's broken link to one target."""
+
     change: str
     kind: str
     target: str
@@ -36,7 +38,7 @@ class LinkChange(NamedTuple):
 
 
 class _Check:
-    """Files are known by their place in the folder, which may have moved between the checks."""
+    """What a comparison needs to know of one stored check."""
 
     def __init__(self, folder: Path) -> None:
         with LinkStore.open(folder, write=False) as store, store.transaction():
@@ -55,6 +57,7 @@ class _Check:
         self.doubted = {self.key(row.target) for row in rows if row.severity != BROKEN}
 
     def key(self, url: str) -> str:
+        """Makes a file's URL relative to the checked folder, which may have moved since."""
         return url.removeprefix(self._root)
 
     def pair(self, row: ProblemRow) -> tuple[str, str]:
@@ -62,6 +65,7 @@ class _Check:
 
 
 def compare(old_folder: Path, new_folder: Path) -> Changes:
+    """Compares the checks in two run folders: which links broke, and which were mended."""
     old, new = _Check(old_folder), _Check(new_folder)
     changes = sorted(
         _changes(old, new), key=lambda x: (list(_TITLES).index(x.change), x.target, x.source)
@@ -71,8 +75,9 @@ def compare(old_folder: Path, new_folder: Path) -> Changes:
     notes = [f"{check.folder} is incomplete." for check in (old, new) if not check.is_complete]
     if old.start != new.start:
         notes.append("The two checks did not start at the same address.")
-    if other := [f"{key}=" for key in _REACH if old.reach[key] != new.reach[key]]:
-        notes.append(f"The two differ in {' and '.join(other)}, so not all was checked alike.")
+    differing = [f"{key}=" for key in _REACH if old.reach[key] != new.reach[key]]
+    if differing:
+        notes.append(f"The two differ in {' and '.join(differing)}, so not all was checked alike.")
     lines = {key: [str(x) for x in changes if x.change == key] for key in _TITLES}
     return Changes(
         title="Two link checks compared",
@@ -96,8 +101,8 @@ def _changes(old: _Check, new: _Check) -> Iterator[LinkChange]:
         url = target.partition("#")[0]
         is_left_out = (old.start, old.reach) != (new.start, new.reach) and url not in new.answered
         is_doubted = not new.doubted.isdisjoint((target, url))
-        is_open = not new.is_complete or is_unread or is_left_out or is_doubted
-        yield _change("unknown" if is_open else "mended", old.broken[target, source])
+        is_uncertain = not new.is_complete or is_unread or is_left_out or is_doubted
+        yield _change("unknown" if is_uncertain else "mended", old.broken[target, source])
 
 
 def _change(change: str, row: ProblemRow) -> LinkChange:

@@ -26,6 +26,8 @@ Visitor = Callable[[str, Need, bool], Awaitable[Visit]]
 
 @dataclass(slots=True)
 class _PlannedVisit:
+    """A URL to visit, with how much of it to read and how it was reached."""
+
     url: str
     need: Need
     depth: int = 0
@@ -41,11 +43,19 @@ class _PlannedVisit:
 
 
 class Crawl:
+    """Plans and makes the visits of one link check or mirror.
+
+    Call `land` for a site, or `check_outside` for each link that leaves a folder, and then `run`.
+    The `visitor` does the fetching, of at most `at_once` URLs at a time. With `copies`, the crawl
+    visits only what a mirror needs.
+    """
+
     def __init__(self, plan: Plan, visitor: Visitor, at_once: int, *, copies: bool = False) -> None:
         self.start, self.is_finished = plan.url, False
         self._plan, self._visitor, self._at_once, self._copies = plan, visitor, at_once, copies
         self._area = Area(plan, plan.url)
         self._planned: dict[str, _PlannedVisit] = {}
+        # Near visits are read for more links. Far ones are only checked, or are last tries.
         self._near: deque[_PlannedVisit] = deque()
         self._far: deque[_PlannedVisit] = deque()
         self._redirects: dict[str, str] = {}
@@ -54,14 +64,18 @@ class Crawl:
         self._results: list[Resource] = []
 
     async def land(self) -> None:
-        """Follows the start page's redirects. Raises `CannotContinue` if they reach no page."""
+        """Follows the start page's redirects, and plans visits to its links and the sitemaps.
+
+        It raises `CannotContinue` if the redirects reach no HTML page.
+        """
         planned = _PlannedVisit(self.start, Need.COPY if self._copies else Need.LINKS)
         for _ in range(MAX_REDIRECTS):
             self._planned[planned.url] = planned
             visit = await self._visitor(planned.url, planned.need, planned.from_private)
             if visit.resource.kind in WORTH_A_LAST_TRY:
                 visit = await self._visitor(planned.url, planned.need, planned.from_private)
-            if not (url := visit.resource.location.partition("#")[0]):
+            url = visit.resource.location.partition("#")[0]
+            if not url:
                 break
             hosts = {host_of(each).removeprefix("www.") for each in (url, self._plan.url)}
             if len(hosts) > 1 and not self._plan.external:
@@ -80,15 +94,22 @@ class Crawl:
             for sitemap in list(named) or filter(None, usual):
                 if self._area.is_own_host(sitemap):
                     self._add(_PlannedVisit(sitemap, Need.SITEMAP, from_private=visit.was_private))
-        self._took(planned, visit)
+        self._record(planned, visit)
 
     def check_outside(self, link: Link) -> None:
-        """For a link out of a folder, whose owner is trusted."""
+        """Plans the check of a link that leaves a folder.
+
+        The folder's owner is trusted, so the link may lead to a private address.
+        """
         if self._plan.external and not link.target.startswith(FOLDER_URL):
             need = Need.ANCHORS if needs_anchor(link.fragment) else Need.EXISTENCE
             self._add(_PlannedVisit(link.target, need, from_private=True))
 
     async def run(self) -> AsyncIterator[Resources]:
+        """Makes the planned visits, and those that they lead to, and yields batches of results.
+
+        A URL whose failure may be temporary gets one last try at the end.
+        """
         while not self.is_finished:
             running: dict[asyncio.Future[Visit], _PlannedVisit] = {}
             try:
@@ -101,18 +122,19 @@ class Crawl:
             finally:
                 for task in running:
                     task.cancel()
-            for planned in self._doubts():
+            for planned in self._worth_a_last_try():
                 if not planned.had_last_try:
                     planned.had_last_try = True
                     self._far.append(planned)
             self.is_finished = not self._far
 
     def _fill(self, running: dict[asyncio.Future[Visit], _PlannedVisit]) -> bool:
-        # Outside URLs wait for the whole site, when it is known which need more than a HEAD.
+        """Starts as many visits as there is room for, and says whether any is running."""
+        # Outside URLs wait until the site is read: only then is it known which need more than HEAD.
         is_near = self._near or any(planned.need in _FOLLOWED for planned in running.values())
         queue = self._near if is_near else self._far
         while queue and len(running) < self._at_once:
-            # Level by level, so that no page is cut off for being found by a long way first.
+            # Go level by level, or max_depth would cut off a page first found by a longer route.
             is_by_level = is_near and "max_depth" in self._plan.arguments
             if is_by_level and any(each.depth < queue[0].depth for each in running.values()):
                 break
@@ -123,15 +145,16 @@ class Crawl:
         return bool(running)
 
     async def _collect(self, running: dict[asyncio.Future[Visit], _PlannedVisit]) -> bool:
-        """False if the spider is closing."""
+        """Waits for a visit to end, and records it. Returns False if the spider is closing."""
         done, _ = await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
         if any(task.cancelled() for task in done):
             return False
         for task in done:
-            self._took(running.pop(task), task.result())
+            self._record(running.pop(task), task.result())
         return True
 
-    def _took(self, planned: _PlannedVisit, visit: Visit) -> None:
+    def _record(self, planned: _PlannedVisit, visit: Visit) -> None:
+        """Keeps a visit's result, and plans visits to its redirect's target and its links."""
         resource, is_private = visit.resource, visit.was_private
         if self._planned[planned.key] is not planned or planned.url in self._sitemaps:
             return
@@ -166,7 +189,10 @@ class Crawl:
                 continue
             need = self._need(link)
             if planned.need is Need.SITEMAP and need:
-                need = Need.SITEMAP if link.is_needed else need if need is Need.LINKS else None
+                if link.is_needed:  # an entry of a sitemap index
+                    need = Need.SITEMAP
+                elif need is not Need.LINKS:
+                    need = None
             if need:
                 self._add(
                     _PlannedVisit(
@@ -175,6 +201,7 @@ class Crawl:
                 )
 
     def _need(self, link: Link) -> Need | None:
+        """Decides how much of a link's target to read. None means that it is not visited."""
         plan, url = self._plan, link.target
         if not plan.admits(url) or not (plan.external or self._area.is_own_host(url)):
             return None
@@ -186,6 +213,7 @@ class Crawl:
         return Need.ANCHORS if needs_anchor(link.fragment) else Need.EXISTENCE
 
     def _add(self, planned: _PlannedVisit) -> None:
+        """Queues a visit, unless it is past a limit or an earlier one makes it needless."""
         known = self._planned.get(planned.key)
         if known and not (known.need in _SHALLOW and known.need.value < planned.need.value):
             return
@@ -202,13 +230,17 @@ class Crawl:
         else:
             (self._near if planned.need in _FOLLOWED else self._far).append(planned)
 
-    def _doubts(self) -> list[_PlannedVisit]:
-        """Also each URL that redirects back to itself: it may only have wanted to set a cookie."""
+    def _worth_a_last_try(self) -> list[_PlannedVisit]:
+        """Lists the visits whose failure may be temporary, and those in a redirect loop.
+
+        A URL that redirects back to itself may only have wanted to set a cookie.
+        """
         looping = []
         for url in self._redirects:
             step: str | None = url
             for _ in range(MAX_REDIRECTS):
-                if (step := self._redirects.get(step or "")) == url:
+                step = self._redirects.get(step or "")
+                if step == url:
                     looping.append(self._planned[url])
                     break
         return [*self._doubtful, *looping]

@@ -1,4 +1,4 @@
-"""The URLs in CSS."""
+"""Finds and rewrites the URLs in CSS."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -11,17 +11,19 @@ _TAKE_STRINGS = frozenset({"url", "src", "image-set", "-webkit-image-set"})
 
 
 def decode(body: bytes, charset: str | None) -> str:
+    """Decodes a style sheet as a browser does. `charset` is that of its Content-Type header."""
     return str(tinycss2.bytes.decode_stylesheet_bytes(body, charset)[0])
 
 
 def urls_in(css: str) -> list[tuple[str, int]]:
-    """Each with its line, from 1."""
+    """Lists the URLs that the CSS would fetch, each with its line, counted from 1."""
     if not _MAY_HAVE_URLS.search(css):
         return []
     return [(token.value, token.source_line) for token in _url_tokens(_tokens(css))]
 
 
 def rewritten(css: str, change: Callable[[str], str]) -> str:
+    """Returns the CSS with each URL replaced by what `change` makes of it."""
     if not _MAY_HAVE_URLS.search(css):
         return css
     tokens = _tokens(css)

@@ -1,4 +1,4 @@
-"""A page or a style sheet becomes its links and anchors."""
+"""Finds the links and anchors in a page or a style sheet."""
 
 import re
 from functools import lru_cache
@@ -34,7 +34,7 @@ _QUERY = re.compile(r"^([^?#]*\?)([^#]*)")
 
 
 def as_sent(written: str, encoding: str | None) -> str:
-    """A browser sends a query in the encoding of the page that has the link."""
+    """Encodes a link's query as a browser sends it: in the encoding of the page that has it."""
     if written.isascii():
         return written
     codec = resolve_encoding(encoding or "utf-8") or "utf-8"
@@ -53,7 +53,10 @@ def read(
     *,
     query_encoding: str | None = None,
 ) -> Document | None:
-    """Fills in the links and anchors of a resource whose type is `READABLE`."""
+    """Fills in the links and anchors of a resource whose type is `READABLE`.
+
+    It returns the parsed page, or None for a style sheet.
+    """
     if resource.media_type == "text/css":
         found = css.urls_in(css.decode(body, charset_of(content_type)))
         needed = (link_to(written, resource.url, line, "", True) for written, line in found)
@@ -78,6 +81,7 @@ def read(
 
 
 def refresh_links(header: str, url: str) -> tuple[Link, ...]:
+    """Returns the link in a Refresh header, if it has one."""
     found = (
         link_to(written, url, 0, "Refresh header", False) for written, _ in REFRESH.urls(header)
     )
@@ -85,6 +89,7 @@ def refresh_links(header: str, url: str) -> tuple[Link, ...]:
 
 
 def base_of(document: Document, url: str, content_base: str = "") -> str:
+    """Returns the base URL of a page's links, after its Content-Base header and its `<base>`."""
     element = document.select_one("base[href]")
     for written in (content_base, element and element.attr("href")):
         base = absolute_url(written, url) if written else None
@@ -93,9 +98,9 @@ def base_of(document: Document, url: str, content_base: str = "") -> str:
 
 
 def link_to(written: str, base: str, line: int, text: str, is_needed: bool) -> Link | None:
-    """None for a reference to no place on the web, such as `mailto:`."""
+    """Resolves a reference as it is written. One like `mailto:`, not to the web, gives None."""
     address, hash_sign, fragment = written.partition("#")
-    # Only as much of the base as matters, so that pages share the cache.
+    # Keep only the part of the base that matters, so that pages share the cache of `_resolved`.
     if address.startswith("/"):
         base = "/".join(base.split("/", 3)[:3])
     elif address.strip() and not address.lstrip().startswith("?"):
@@ -109,7 +114,7 @@ def link_to(written: str, base: str, line: int, text: str, is_needed: bool) -> L
 
 
 def mark_false_front(resource: Resource, document: Document, is_challenge: bool) -> None:
-    """Marks a page that came with a good status, but is not what was asked for."""
+    """Marks a page that came with a good status, but is a challenge or says "not found"."""
     if is_challenge:
         kind, what = "blocked", "a challenge to robots"
     elif says_not_found(document):
@@ -132,23 +137,23 @@ def says_not_found(document: Document) -> bool:
 
 
 def _links(document: Document, base: str, encoding: str | None) -> list[Link | None]:
-    links = []
+    links: list[Link | None] = []
     for element, _, value, syntax, is_needed in url_attributes(document):
         line, text = (element.source_line or 1) - 1, _label(element)
         for written, offset in syntax.urls(value):
             links.append(link_to(as_sent(written, encoding), base, line + offset, text, is_needed))
     for frame in document.select("iframe[srcdoc]"):
         inner = _links(parse_html(frame.attr("srcdoc") or ""), base, None)
-        links += (
-            x and x._replace(line=frame.source_line or 1) for x in inner if x and x.target != base
-        )
+        line = frame.source_line or 1
+        links += (link._replace(line=line) for link in inner if link and link.target != base)
     return links
 
 
 def _label(element: Element) -> str:
     if element.tag != "a":
         return (element.attr("alt") or "")[:MAX_TEXT]
-    if text := " ".join(element.text[: 10 * MAX_TEXT].split()):
+    text = " ".join(element.text[: 10 * MAX_TEXT].split())
+    if text:
         return text[:MAX_TEXT]
     image = element.find("img")
     return (element.attr("aria-label") or (image and image.attr("alt")) or "")[:MAX_TEXT]
@@ -161,7 +166,7 @@ def _resolved(address: str, base: str) -> str | None:
 
 
 def _tidied(fragment: str) -> str:
-    """As a browser has it: without line breaks, and with spaces and the like escaped."""
+    """Writes a fragment as a browser does: no line breaks, and spaces and the like escaped."""
     if fragment.isascii() and fragment.replace("_", "").replace("-", "").isalnum():
         return fragment
     return (absolute_url(f"#{fragment}", "http://a/") or "").partition("#")[2]

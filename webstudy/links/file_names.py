@@ -20,18 +20,23 @@ _DEVICE = re.compile(r"(?:con|prn|aux|nul|com\d|lpt\d)(?:\.|$)", re.IGNORECASE)
 
 
 def file_names(media_types: Mapping[str, str], start: str) -> dict[str, str]:
-    """From the type of each URL. The start page has the first choice, then the shortest URL."""
-    wishes = {url: _wish(url, kind, host_of(start)) for url, kind in media_types.items()}
-    taken = {
-        _folded("/".join(parts[:n])) for parts in wishes.values() for n in range(1, len(parts))
+    """Chooses a relative path for each URL, given the media type of each.
+
+    Where several want the same path, the start page has the first choice, then the shortest URL.
+    """
+    preferred = {
+        url: _preferred_path(url, kind, host_of(start)) for url, kind in media_types.items()
     }
-    if wishes[start] != ["index.html"] and not any(
-        url.split("/", 3)[3] == "" for url in wishes if host_of(url) == host_of(start)
+    taken = {
+        _folded("/".join(parts[:n])) for parts in preferred.values() for n in range(1, len(parts))
+    }
+    if preferred[start] != ["index.html"] and not any(
+        url.split("/", 3)[3] == "" for url in preferred if host_of(url) == host_of(start)
     ):
         taken.add("index.html")  # for a page that leads to the start
     names = {}
-    for url in sorted(wishes, key=lambda url: (url != start, len(url), url)):
-        name = "/".join(wishes[url])
+    for url in sorted(preferred, key=lambda url: (url != start, len(url), url)):
+        name = "/".join(preferred[url])
         while _folded(name) in taken:
             name = _marked(name, url)
         taken.add(_folded(name))
@@ -39,7 +44,8 @@ def file_names(media_types: Mapping[str, str], start: str) -> dict[str, str]:
     return names
 
 
-def _wish(url: str, media_type: str, own_host: str) -> list[str]:
+def _preferred_path(url: str, media_type: str, own_host: str) -> list[str]:
+    """Returns the directories and the file name that a URL gets if no other URL wants them."""
     address, has_query, _ = url.partition("?")
     *directories, name = (unquote(part) for part in address.split("/")[3:])
     if host_of(url) != own_host:
@@ -47,9 +53,11 @@ def _wish(url: str, media_type: str, own_host: str) -> list[str]:
     if len("/".join(directories).encode()) > _MAX_DIRECTORY_BYTES:
         directories = [_digest("/".join(directories))]
     # From disk, a file's name alone tells a browser what it is.
-    name, (named_type, _) = _safe(name or "index"), mimetypes.guess_type(f"/{name}")
+    named_type, _ = mimetypes.guess_type(f"/{name}")
+    name = _safe(name or "index")
     if media_type in HTML_TYPES:
-        name += "" if name.lower().endswith((".html", ".htm")) else ".html"
+        if not name.lower().endswith((".html", ".htm")):
+            name += ".html"
     elif named_type != media_type and (
         named_type in (None, *HTML_TYPES) or media_type in ("text/css", "image/svg+xml")
     ):
@@ -66,6 +74,7 @@ def _safe(name: str) -> str:
 
 
 def _marked(name: str, url: str) -> str:
+    """Makes a name distinct by putting a hash of the URL before its extension."""
     stem, extension = posixpath.splitext(name)
     return f"{stem}-{_digest(url)}{extension}"
 
@@ -75,4 +84,5 @@ def _digest(text: str) -> str:
 
 
 def _folded(name: str) -> str:
+    """Returns the name as a file system that ignores case and Unicode form compares it."""
     return unicodedata.normalize("NFC", name).casefold()

@@ -23,6 +23,8 @@ _FLAWS = {
 
 
 class Answer(NamedTuple):
+    """What came of one URL, as stored. `location` is the number of its redirect's target."""
+
     status: int | None
     kind: str
     detail: str
@@ -45,6 +47,12 @@ class Ending(NamedTuple):
 
 
 class Findings:
+    """A stored check, read back for the reports.
+
+    A URL is known by its number, which is its index in `urls` and `endings` and its key in
+    `answers`. A URL that was never visited has no answer.
+    """
+
     def __init__(self, store: LinkStore) -> None:
         self.store = store
         self.urls: list[str] = [
@@ -60,17 +68,19 @@ class Findings:
         self._lacks = lru_cache(maxsize=500_000)(self._lacks_anchor)
 
     def shown(self, number: int) -> str:
+        """Returns a URL as the reports show it: `file:` for a folder that has no `base_url`."""
         url = self.urls[number]
         if self._root and url.startswith(FOLDER_URL):
             return self._root + url.removeprefix(FOLDER_URL)
         return url
 
     def sources(self) -> list[int]:
+        """Returns the numbers of the site's own files and sitemaps, sorted by URL."""
         found = (number for number, answer in self.answers.items() if answer.role)
         return sorted(found, key=self.urls.__getitem__)
 
     def problems(self) -> Iterator[ProblemRow]:
-        """A row for each reference with a problem, by page and line."""
+        """Yields a row for each reference that has a problem, by page and line."""
         query = """
             SELECT target, fragment, line, text, flaw FROM links WHERE source = ? ORDER BY position
         """
@@ -80,7 +90,8 @@ class Findings:
             for target, fragment, line, text, flaw in self.store.db.execute(query, [source]):
                 ending = endings[target]
                 is_suspect = ending.kind or flaw or fragment or ending.fragment
-                if is_suspect and (found := self._problem(target, fragment, flaw)):
+                found = self._problem(target, fragment, flaw) if is_suspect else None
+                if found:
                     severity, kind, url, status, detail = found
                     yield ProblemRow(
                         severity, kind, url, page, line, printable(text), status, detail
@@ -89,7 +100,7 @@ class Findings:
     def _problem(
         self, target: int, fragment: str, flaw: str
     ) -> tuple[str, str, str, int | None, str] | None:
-        """The gravest, if it has several."""
+        """Returns the severity, kind, URL, status and detail of a reference's gravest problem."""
         final, own_fragment, kind, status, detail = self.endings[target]
         if kind and SEVERITY[kind] != WARNING:
             return SEVERITY[kind], kind, self.shown(target), status, detail
@@ -144,6 +155,7 @@ class Findings:
         return frozenset(json.loads(row[0])) if row and row[0] else None
 
     def _doubt_unknown_hosts(self) -> None:
+        """Blames our own network if many hosts are unknown and no outside host has answered."""
         unknown = [number for number, answer in self.answers.items() if answer.kind == "dns"]
         if len({host_of(self.urls[number]) for number in unknown}) < UNKNOWN_HOSTS_IN_AN_OUTAGE:
             return

@@ -20,6 +20,8 @@ _AS_IN_URLS = "/!$&'()*+,;=:@[]|~"
 
 
 class Folder:
+    """A site on disk. Links between its files are checked without any request."""
+
     def __init__(self, plan: Plan, root: Path, out: Path, max_bytes: int) -> None:
         self.notices: list[str] = []
         self._plan, self._root, self._max_bytes = plan, root, max_bytes
@@ -31,12 +33,13 @@ class Folder:
         return self._plan.url + quote(name, _AS_IN_URLS, errors="surrogateescape")
 
     def served(self, path: str) -> str | None:
-        """The file that a path leads to."""
+        """Returns the file that a path leads to, which for a directory is its index file."""
         directory = path.rstrip("/") + "/" if path.strip("/") else ""
         names = (path, *(directory + index for index in INDEX_FILES))
         return next((name for name in names if name in self._files), None)
 
     def read(self, outside: Callable[[Link], None]) -> Iterator[Resources]:
+        """Yields the results in batches, and gives `outside` each link that leaves the folder."""
         batch: list[Resource] = []
         for name in self._files:
             resource = self._file(name)
@@ -44,7 +47,8 @@ class Folder:
             for link in resource.links:
                 if link.target in self._seen or link.flaw or not self._plan.admits(link.target):
                     continue
-                if (path := self._path(link.target)) is None:
+                path = self._path(link.target)
+                if path is None:
                     outside(link)
                 else:
                     self._seen.add(link.target)
@@ -55,28 +59,32 @@ class Folder:
         yield Resources(tuple(batch), len(self._seen))
 
     def _path(self, url: str) -> str | None:
+        """Returns a URL's path within the folder, or None if it lies outside."""
         # http and https are one site, and so are /docs and /docs/.
         base, address = (each.partition(":")[2] for each in (self._plan.url, url.partition("?")[0]))
         if not f"{address}/".startswith(base):
             return None
-        return re.sub("/+", "/", unquote(address[len(base) :], errors="surrogateescape")).lstrip(
-            "/"
-        )
+        path = unquote(address[len(base) :], errors="surrogateescape")
+        return re.sub("/+", "/", path).lstrip("/")
 
     def _other_address(self, url: str, path: str) -> Resource:
-        if name := self.served(path):
+        """Answers a URL that is not a file's own: it redirects to a file, or is missing."""
+        name = self.served(path)
+        if name:
             return Resource(url, location=self.url_of(name))
-        if other := self._by_lower_case.get(path.lower()):
+        other = self._by_lower_case.get(path.lower())
+        if other:
             return Resource(url, None, "missing", f"the letter case differs: there is {other}")
         is_directory = os.path.isdir(self._root / path.replace("\0", ""))  # noqa: PTH112
         return Resource(url, None, "missing", "no index file" if is_directory else "no such file")
 
     def _file(self, name: str) -> Resource:
-        kind, packing = mimetypes.guess_type(f"/{name}")
-        kind = "text/html" if name.lower().endswith(".shtml") else kind
-        resource = Resource(
-            self.url_of(name), role="file", media_type="" if packing else kind or ""
-        )
+        media_type, compression = mimetypes.guess_type(f"/{name}")
+        if name.lower().endswith(".shtml"):
+            media_type = "text/html"
+        if compression or not media_type:
+            media_type = ""
+        resource = Resource(self.url_of(name), role="file", media_type=media_type)
         is_excluded = self._plan.exclude and self._plan.exclude.search(resource.url)
         if resource.media_type in extraction.READABLE and not is_excluded:
             try:

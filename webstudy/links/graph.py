@@ -9,6 +9,12 @@ Edges = Sequence[Sequence[int]]
 
 
 class Position(NamedTuple):
+    """Where one file stands in its site's graph of links.
+
+    An orphan cannot be reached from the start page. Orphans that link to each other share the
+    number of a weblet, and files that can all reach each other share the number of a cycle.
+    """
+
     inbound: int
     outbound: int
     depth: int | None
@@ -18,7 +24,7 @@ class Position(NamedTuple):
 
 
 def positions(edges: Edges, start: int | None) -> Iterator[Position]:
-    """Without a start page, nothing can be said of depths and orphans."""
+    """Yields the position of each file. Without a start page, depths and orphans are None."""
     files = range(len(edges))
     backwards: list[list[int]] = [[] for _ in files]
     for source in files:
@@ -46,7 +52,10 @@ def _depths(edges: Edges, start: int) -> dict[int, int]:
 
 
 def _by_finishing(edges: Edges) -> list[int]:
-    """The first half of Kosaraju's way to strongly connected components."""
+    """Orders the files by when a depth-first search leaves them.
+
+    This is the first pass of Kosaraju's algorithm for strongly connected components.
+    """
     seen, finished = bytearray(len(edges)), []
     path: list[tuple[int, Iterator[int]]] = [(-1, iter(range(len(edges))))]
     while path:
@@ -61,7 +70,11 @@ def _by_finishing(edges: Edges) -> list[int]:
 
 
 def _groups(firsts: Iterable[int], directions: Sequence[Edges], seen: set[int]) -> dict[int, int]:
-    """Spreads from each file in turn. Groups of two or more are numbered from 1, in file order."""
+    """Groups with each of `firsts`, in turn, the unseen files that it reaches.
+
+    It returns the group of each file. Only groups of two or more count, and they are numbered from
+    1 in file order.
+    """
     first_of: dict[int, int] = {}
     for first in firsts:
         waiting = [] if first in seen else [first]

@@ -6,7 +6,12 @@ from webstudy.links.plan import Plan
 
 
 class Login:
-    # Scrapy's jar would share the login's cookie with every port of the host.
+    """Supplies the user's login headers, and keeps the cookies that the site adds to them.
+
+    Scrapy's cookie jar is not used, as it would share the login's cookie with every port of the
+    host.
+    """
+
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
         self._given = {_name(each) for each in plan.login.get("Cookie", "").split(";")}
@@ -19,6 +24,7 @@ class Login:
         return headers | {"Cookie": "; ".join([headers["Cookie"], *self._set.values()])}
 
     def keep_cookies(self, url: str, response: Response | None) -> None:
+        """Remembers the cookies that a response sets, except any that the user gave."""
         if response is None or "Cookie" not in self._plan.login_for(url):
             return
         for line in response.headers.getlist("Set-Cookie"):

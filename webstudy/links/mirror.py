@@ -28,17 +28,21 @@ SITE = "site"
 
 
 def refuse_to_replace_others(folder: Path) -> None:
+    """Raises `BadInput` if the folder has a `site` that is not an earlier mirror."""
     if (folder / SITE).exists() and not (folder / "files.csv").exists():
         raise BadInput(f"{folder / SITE} is not a copy that websnarf made: give another out=")
 
 
 class Mirror:
+    """Holds the downloads in a hidden folder until all are there and links can be rewritten."""
+
     def __init__(self, folder: Path) -> None:
         self._folder, self._work = folder, folder / ".unfinished"
         self._headers: dict[str, tuple[str, str, str]] = {}
         shutil.rmtree(self._work, ignore_errors=True)
 
     def keep(self, visit: Visit) -> None:
+        """Saves the body of a successful visit, unless it is a challenge to robots."""
         resource, response = visit
         if response is None or not 200 <= response.status < 300 or resource.kind == "blocked":
             return
@@ -49,16 +53,19 @@ class Mirror:
             self._download(resource.url).write_bytes(response.body)
 
     def write(self, findings: Findings, start: str) -> list[FileRow]:
-        """The copy appears whole, in place of an earlier one."""
+        """Writes the site, and returns a row for each file.
+
+        The copy appears whole, in place of any earlier one.
+        """
         twins = self._twins(start)
         types = {url: headers[0] for url, headers in self._headers.items() if url not in twins}
         names = file_names(types, start)
-        finals = (findings.urls[ending.final] for ending in findings.endings)
-        leads_to = {
-            url: (name, ending.fragment)
-            for url, final, ending in zip(findings.urls, finals, findings.endings, strict=True)
-            if (name := names.get(twins.get(final, final)))
-        }
+        leads_to = {}
+        for url, ending in zip(findings.urls, findings.endings, strict=True):
+            final = findings.urls[ending.final]
+            name = names.get(twins.get(final, final))
+            if name:
+                leads_to[url] = name, ending.fragment
         site, rows = self._work / SITE, []
         with disk_errors(self._folder):
             for url, name in sorted(names.items()):
@@ -78,7 +85,7 @@ class Mirror:
         shutil.rmtree(self._work, ignore_errors=True)
 
     def _twins(self, start: str) -> dict[str, str]:
-        """A directory and its index.html, where they are the same page, share a file."""
+        """Finds each directory that is the same page as its index.html, so they share a file."""
         twins = {}
         for url in self._headers:
             index = f"{url}index.html"
@@ -114,7 +121,8 @@ class Mirror:
 
 def _rewrite(document: turbohtml.Document, change: Callable[[str], str]) -> None:
     for element, attribute, value, syntax, _ in list(url_attributes(document)):
-        if (new := syntax.rewritten(value, change)) == value:
+        new = syntax.rewritten(value, change)
+        if new == value:
             continue
         if attribute:
             element.attrs[attribute] = new
@@ -127,12 +135,13 @@ def _rewrite(document: turbohtml.Document, change: Callable[[str], str]) -> None
         for attribute in ("integrity", "crossorigin"):
             element.attrs.pop(attribute, None)
     for frame in document.select("iframe[srcdoc]"):
-        _rewrite(inner := parse_html(frame.attr("srcdoc") or ""), change)
+        inner = parse_html(frame.attr("srcdoc") or "")
+        _rewrite(inner, change)
         frame.attrs["srcdoc"] = inner.html
 
 
 def _relative(leads_to: dict[str, tuple[str, str]], own: str, base: str, written: str) -> str:
-    """To the copy if there is one, and else to the original."""
+    """Rewrites a link in the file `own` to lead to the copy, or without one to the original."""
     link = link_to(written, base, 0, "", False)
     if link is None or link.flaw:
         return written
@@ -146,11 +155,12 @@ def _relative(leads_to: dict[str, tuple[str, str]], own: str, base: str, written
 
 
 def _encoded(text: str) -> bytes:
-    """A byte-order mark outranks whatever encoding the text itself declares."""
+    """Encodes as UTF-8, with a byte-order mark to outrank any encoding that the text declares."""
     return (b"" if text.isascii() else codecs.BOM_UTF8) + text.encode(errors="replace")
 
 
 def _signpost(name: str) -> str:
+    """Returns an index.html that sends the browser on to the start page."""
     target = escape(quote(name))
     return (
         f'<!doctype html>\n<meta http-equiv="refresh" content="0; url={target}">\n'

@@ -41,8 +41,10 @@ FOLDER_URL = "http://folder.invalid/"
 
 @dataclass(frozen=True)
 class Plan:
+    """What the user asked of a link check or a mirror: where to start, and how far to go."""
+
     arguments: dict[str, str]
-    """As given, without the secrets."""
+    """The arguments as they were given, with the secrets hidden."""
     url: str
     """The start page, or the address of the root folder."""
     root: Path | None = None
@@ -57,15 +59,21 @@ class Plan:
     render: str = "never"
 
     def admits(self, url: str) -> bool:
+        """Says whether a URL passes `include` and `exclude`."""
         is_excluded = self.exclude is not None and self.exclude.search(url)
         return not is_excluded and (self.include is None or bool(self.include.search(url)))
 
     def login_for(self, url: str) -> dict[str, str]:
+        """Returns the login's headers for a URL on the start page's host, and none for others.
+
+        A login that was given for https is never sent over http.
+        """
         is_downgrade = self.url.startswith("https:") and url.startswith("http:")
         return self.login if host_of(url) == host_of(self.url) and not is_downgrade else {}
 
 
 def read_plan(arguments: Arguments) -> Plan:
+    """Makes the plan from a spider's arguments, or raises `BadInput` for the first bad one."""
     arguments.exclude("url", "root", "base_url", "start")
     arguments.exclude("root", "recursive", "header", "cookie", "max_depth", "max_pages")
     root = Path(arguments.get("root")).expanduser().resolve() if arguments.get("root") else None
@@ -119,14 +127,14 @@ def _login(arguments: Arguments, url: str) -> dict[str, str]:
     try:
         get(url, headers=login)
     except ValueError:
-        # Without the value, which is a secret.
+        # The message leaves out the value, which is a secret.
         example = CRAWL_ARGUMENTS["header"].example
         raise BadInput(f"bad argument header or cookie: a good value is header={example}") from None
     return login
 
 
 def _pattern(arguments: Arguments, key: str) -> re.Pattern[str] | None:
-    """Regular expressions with commas between; one that begins with * is a glob."""
+    """Compiles a comma-separated list of regular expressions. One that begins with * is a glob."""
     parts = filter(None, map(str.strip, re.split(r",(?![^{\[(]*[}\])])", arguments.get(key))))
     written = [fnmatch.translate(part) if part.startswith("*") else part for part in parts]
     try:

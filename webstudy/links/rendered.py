@@ -7,7 +7,10 @@ from webstudy.pages.scripts import RENDERED_TYPE, Rendering
 
 
 def add_rendering(resource: Resource, rendering: Rendering, encoding: str | None) -> None:
-    """`encoding` is that of the source. A link that is not in the source has the line 0."""
+    """Adds the links and anchors of the rendered page to the resource.
+
+    `encoding` is that of the page's source. A link that is not in the source gets the line 0.
+    """
     resource.rendered, resource.why_unrendered = not rendering.failure, rendering.failure
     if rendering.failure:
         return

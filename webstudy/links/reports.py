@@ -46,6 +46,8 @@ class Group:
 
 @dataclass
 class Outcome:
+    """What the reports found, for the terminal and the exit status."""
+
     summary: dict[str, Any]
     targets: list[tuple[str, Group]]
     found: list[tuple[str, str, str, int]]
@@ -73,7 +75,9 @@ def write_reports(store: LinkStore, faults: Sequence[str] = ()) -> Outcome:
                     (by_target, row.target, ROWS_OF_A_TARGET),
                     (by_page, row.source, ROWS_OF_A_PAGE),
                 ):
-                    (groups.get(key) or groups.setdefault(key, Group())).add(row, most)
+                    if key not in groups:
+                        groups[key] = Group()
+                    groups[key].add(row, most)
                 yield row
 
         write_csv(folder / "problems.csv", COLUMNS, map(attrgetter(*COLUMNS), tallied()))
@@ -113,6 +117,7 @@ def write_reports(store: LinkStore, faults: Sequence[str] = ()) -> Outcome:
 
 
 def show(outcome: Outcome, folder: Path, terminal: Terminal) -> None:
+    """Prints the totals, the gravest problems and the path of the report."""
     summary = outcome.summary
     if summary["pages"]:
         terminal.say(

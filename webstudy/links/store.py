@@ -43,6 +43,8 @@ LINKS_FORMAT = StoreFormat(
 
 
 class _Numbers(dict[str, int]):
+    """Numbers each URL at its first look-up. `new` lists those that are not yet stored."""
+
     def __init__(self) -> None:
         self.new: list[tuple[int, str]] = []
 
@@ -53,10 +55,12 @@ class _Numbers(dict[str, int]):
 
 
 class LinkStore(RunStore):
+    """Holds everything that a check has found. The reports are written from it alone."""
+
     format = LINKS_FORMAT
 
     def begin(self, plan: Plan, spider: str) -> None:
-        """A check is of the site as it is now, so it replaces an earlier one in the folder."""
+        """Starts a check. It is of the site as it is now, so it replaces any earlier one here."""
         self._numbers = _Numbers()
         with self.transaction():
             for table in ("facts", "urls", "resources", "links"):
@@ -66,6 +70,7 @@ class LinkStore(RunStore):
             self.note(render=plan.render)
 
     def add(self, resources: Iterable[Resource]) -> None:
+        """Stores the resources in one transaction, each in place of any earlier visit's result."""
         numbers = self._numbers
         with self.transaction():
             for each in resources:

@@ -14,17 +14,17 @@ FOUND_COLUMNS = ("url", "media_type", "source", "references")
 
 
 def pages(findings: Findings) -> list[tuple[str, Position]]:
+    """Returns each of the site's own files with its position in the graph of links."""
     store, urls = findings.store, findings.urls
     is_folder = store.fact("root") is not None
-    files = [
-        number
-        for number in findings.sources()
-        if (answer := findings.answers[number]).role == "file"
-        and answer.location is None
-        and (is_folder or 200 <= (answer.status or 0) < 300)
-    ]
-    place = {number: index for index, number in enumerate(files)}
-    leads_to = [place.get(ending.final) for ending in findings.endings]
+    files = []
+    for number in findings.sources():
+        answer = findings.answers[number]
+        exists = is_folder or 200 <= (answer.status or 0) < 300
+        if answer.role == "file" and answer.location is None and exists:
+            files.append(number)
+    index_of = {number: index for index, number in enumerate(files)}
+    leads_to = [index_of.get(ending.final) for ending in findings.endings]
     edges = []
     for index, number in enumerate(files):
         rows = store.db.execute("SELECT target FROM links WHERE source = ?", [number])
@@ -39,6 +39,7 @@ def pages(findings: Findings) -> list[tuple[str, Position]]:
 
 
 def found(findings: Findings, wanted: str) -> Iterator[tuple[str, str, str, int]]:
+    """Yields the rows of found.csv: the linked files of the `wanted` media types."""
     patterns = [
         part if "/" in part else f"{part}/*" for part in wanted.lower().replace(",", " ").split()
     ]

@@ -1,4 +1,4 @@
-"""Every place in an HTML page where a URL can stand, and how it is written there."""
+"""The attributes of an HTML page that can hold a URL, and how it is written in each."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -10,13 +10,15 @@ from webstudy.links import css
 
 
 class Syntax(NamedTuple):
+    """How to find and to rewrite the URLs in one kind of value, such as a `srcset`."""
+
     urls: Callable[[str], list[tuple[str, int]]]
-    """Each with its line within the value, from 1."""
+    """Lists the URLs in a value, each with its line within the value, counted from 1."""
     rewritten: Callable[[str, Callable[[str], str]], str]
 
 
 def _by_pattern(pattern: str) -> Syntax:
-    """The pattern's group `url` is the URL."""
+    """Makes a syntax from a regular expression whose group `url` matches each URL."""
     compiled = re.compile(pattern, re.IGNORECASE)
 
     def rewritten(value: str, change: Callable[[str], str]) -> str:
@@ -40,9 +42,11 @@ REFRESH = _by_pattern(
 
 
 class UrlAttribute(NamedTuple):
+    """An attribute that holds URLs, or the text of a `<style>` element."""
+
     element: Element
     attribute: str
-    """Empty for the element's own text."""
+    """The attribute's name, which is empty for the element's own text."""
     value: str
     syntax: Syntax
     is_needed: bool
@@ -71,9 +75,11 @@ _META_URLS = frozenset({"og:url", "og:image", "og:audio", "og:video", "twitter:i
 
 
 def url_attributes(document: Document) -> Iterator[UrlAttribute]:
+    """Yields the attributes and `<style>` texts that name something to follow or to fetch."""
     for element in document.iter_elements(_TAGS):
         tag = element.tag
-        if tag == "a" and (href := element.attr("href")) is not None:
+        href = element.attr("href") if tag == "a" else None
+        if href is not None:
             yield UrlAttribute(element, "href", href, URL, False)
         elif tag == "style":
             yield UrlAttribute(element, "", element.text, CSS, True)
@@ -94,10 +100,11 @@ def _attributes(element: Element, tag: str) -> Iterator[UrlAttribute]:
         return
     for attribute, is_needed in _ATTRIBUTES[tag]:
         value = element.attr(attribute)
-        # <use href="#icon"> is of the page itself whatever its base, and a script may add the icon.
+        # <use href="#icon"> means this page whatever its base is, and a script may add the icon.
         if value and not (is_needed and value.startswith("#")):
             syntax = SRCSET if attribute.endswith("srcset") else URL
-            is_needed &= tag != "link" or bool(relations & _DISPLAYED)
+            if tag == "link" and not relations & _DISPLAYED:
+                is_needed = False
             yield UrlAttribute(element, attribute, value, syntax, is_needed)
 
 

@@ -6,9 +6,7 @@ from urllib.parse import unquote
 
 from scrapy.http import Response
 
-from webstudy.pages.challenges import (
-    is_refusal,
-)
+from webstudy.pages.challenges import is_refusal
 from webstudy.pages.headers import status_text
 from webstudy.services import FailedLeg, ServiceFailure
 
@@ -25,19 +23,22 @@ WORTH_A_LAST_TRY = frozenset(SEVERITY) - {
 }
 REDIRECTS = frozenset({301, 302, 303, 307, 308})
 
-_LINKEDIN_WALL = 999
+_LINKEDIN_REFUSAL = 999
 _DIRECTIVE = re.compile(":~:.*")
 
 
 def get_may_differ(failure: ServiceFailure) -> bool:
-    """Many servers get HEAD wrong, so of its failures only those before any request count."""
+    """Says whether a GET might succeed where a HEAD has failed.
+
+    Many servers get HEAD wrong, so only a failure from before any request was sent is final.
+    """
     kind = failure.legs[-1].kind
-    is_an_answer = kind == "media_type"  # a good one, whose body was not wanted
+    is_an_answer = kind == "media_type"  # the server answered well, but we did not want the body
     return not is_an_answer and kind not in ("dns", "refused", "tls", "robots", "private", "local")
 
 
 def of_response(response: Response, accepted: Container[int]) -> tuple[str, str]:
-    """The kind of problem, or nothing, and the detail."""
+    """Returns the kind of problem that a response shows and its detail, both empty for none."""
     status = response.status
     detail = status_text(status)
     if status in accepted or status < 400:
@@ -46,23 +47,26 @@ def of_response(response: Response, accepted: Container[int]) -> tuple[str, str]
         return "missing", detail
     if status == 429:
         return "rate_limited", detail
-    if status == _LINKEDIN_WALL or is_refusal(response):
+    if status == _LINKEDIN_REFUSAL or is_refusal(response):
         return "blocked", detail
     return "server_error" if status >= 500 else "http_error", detail
 
 
 def of_failure(leg: FailedLeg) -> tuple[str, str]:
+    """Returns the kind of problem and its detail for a fetch that got no response."""
     if leg.kind in ("dns", "refused") and "proxy" in leg.detail:
         return "network", leg.detail
     return leg.kind if leg.kind in SEVERITY else "http_error", leg.detail
 
 
 def needs_anchor(fragment: str) -> bool:
+    """Says whether a fragment only works if the page has an anchor of that name."""
     name = _DIRECTIVE.sub("", fragment)
     # A script reads #/page and #!page as routes.
     return bool(name) and name.lower() != "top" and not name.startswith(("/", "!"))
 
 
 def has_anchor(fragment: str, anchors: Container[str]) -> bool:
+    """Says whether a fragment works on a page that has these anchors."""
     name = _DIRECTIVE.sub("", fragment)
     return not needs_anchor(fragment) or name in anchors or unquote(name) in anchors

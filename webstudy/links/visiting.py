@@ -27,7 +27,7 @@ MAX_SITEMAP_BYTES = 50 * 1024 * 1024
 
 
 class Need(Enum):
-    """From the least that is read to the most."""
+    """How much of a URL a visit has to read, in order from the least to the most."""
 
     EXISTENCE = auto()
     ANCHORS = auto()
@@ -37,7 +37,7 @@ class Need(Enum):
 
 
 Fetch = Callable[[str, bool, Scope], Awaitable[Response]]
-"""Takes the URL, whether HEAD will do, and the scope. Raises `ServiceFailure`."""
+"""Fetches a URL, given whether HEAD will do and the scope, or raises `ServiceFailure`."""
 
 Render = Callable[[Response], Awaitable[Rendering | None]]
 
@@ -49,6 +49,8 @@ _BODIES = {
 
 
 class Visit(NamedTuple):
+    """What came of a URL, and the response if one was fetched."""
+
     resource: Resource
     response: Response | None = None
 
@@ -58,6 +60,11 @@ class Visit(NamedTuple):
 
 
 async def visit(url: str, need: Need, from_private: bool, plan: Plan, fetch: Fetch) -> Visit:
+    """Fetches a URL, and reads as much of the answer as `need` asks for.
+
+    A failed fetch becomes a problem of the resource. Only a fault of this machine raises
+    `CannotContinue`.
+    """
     scope = Scope((host_of(plan.url),), from_private, media_types=_BODIES.get(need))
     try:
         response = await fetch(url, need is Need.EXISTENCE, scope)
@@ -83,7 +90,10 @@ async def visit(url: str, need: Need, from_private: bool, plan: Plan, fetch: Fet
 async def render(page: Visit, need: Need, renderer: Render) -> None:
     """Adds to a sound HTML page what its scripts make."""
     resource, response = page
-    if response is None or resource.anchors is None or not (rendering := await renderer(response)):
+    if response is None or resource.anchors is None:
+        return
+    rendering = await renderer(response)
+    if not rendering:
         return
     encoding = parse_response(response).encoding
     try:
