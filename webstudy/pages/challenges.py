@@ -50,7 +50,7 @@ def has_challenge_header(response: "Response") -> bool:
 
 
 def is_challenge_page(document: Document, source: bytes) -> bool:
-    """Judges a page that has no headers, such as one that a browser has rendered."""
+    """Recognises a challenge by the page alone, such as one that a browser has rendered."""
     if short_text(document) is None:  # a long page merely mentions such things
         return False
     return bool(_TITLE.fullmatch(title_of(document))) or _has_challenge_code(source)

@@ -1,4 +1,4 @@
-"""How a service fails. Import these from `webstudy.services`."""
+"""The types that describe why a service failed. Import them from `webstudy.services`."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -11,19 +11,19 @@ MAX_LEGS_SHOWN = 10
 
 @dataclass(frozen=True, slots=True)
 class FailedLeg:
-    """One thing that was tried, and why it failed. docs/services.md lists the kinds."""
+    """One attempt that a service made, and why it failed. docs/services.md lists the kinds."""
 
     kind: str
     detail: str
     url: str = ""
     """The URL that was asked for; empty for `stall` and `fail`."""
     final_url: str = ""
-    """Where the leg had got to by redirects."""
+    """The URL that redirects had led to when the attempt failed."""
     response: Response | None = field(default=None, repr=False, compare=False)
     connected: bool = False
     """Whether a connection to a host was made."""
     answered: bool = False
-    """Whether a host sent any HTTP response, be it to robots.txt or a redirect."""
+    """Whether a host sent any HTTP response, even if only for robots.txt or as a redirect."""
 
     @property
     def status(self) -> int | None:
@@ -35,7 +35,10 @@ class FailedLeg:
 
 
 class ServiceFailure(Exception):
-    """What an errback receives as `failure.value`."""
+    """Raised when a service gives no response. `legs` holds its failed attempts, in order.
+
+    An errback receives it as `failure.value`.
+    """
 
     def __init__(self, legs: Iterable[FailedLeg]) -> None:
         # An endless retry must not collect failures without end.

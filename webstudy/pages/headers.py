@@ -17,10 +17,12 @@ _PHRASES = {status.value: status.phrase for status in HTTPStatus}
 
 
 def status_text(status: int) -> str:
+    """Gives a status with its standard phrase, as in `404 Not Found`."""
     return f"{status} {_PHRASES.get(status, '')}".strip()
 
 
 def media_type(content_type: str) -> str:
+    """Gives the type in a Content-Type header, in lower case and without its parameters."""
     return re.split("[;,]", content_type, maxsplit=1)[0].strip().lower()
 
 
@@ -30,6 +32,7 @@ def charset_of(content_type: str) -> str | None:
 
 
 def http_time(header: str) -> float | None:
+    """Reads an HTTP date as seconds since the epoch, or gives None if it is not a date."""
     try:
         parts = parsedate_tz(header)
         return None if parts is None else mktime_tz(parts)
@@ -38,17 +41,25 @@ def http_time(header: str) -> float | None:
 
 
 def header(response: "Response", name: str) -> str:
+    """Gives a header's value as text, or "" if the response does not have it."""
     return (response.headers.get(name) or b"").decode("utf-8", errors="replace")
 
 
 def content_base(response: "Response") -> str:
+    """Gives the base URL in the obsolete Content-Base header, or "" if there is none."""
     return header(response, "Content-Base").strip('"')
 
 
 def retry_after(response: "Response") -> float:
-    """Seconds to wait. A date is read against the server's own clock, which may be off."""
+    """Gives the seconds that Retry-After asks us to wait, or 0 if it cannot be read.
+
+    A date is compared with the server's own Date header, since its clock may differ from ours.
+    """
     value = header(response, "Retry-After")
     if value.strip().replace(".", "", 1).isdecimal():
         return float(value)
     until = http_time(value)
-    return 0 if until is None else until - (http_time(header(response, "Date")) or time.time())
+    if until is None:
+        return 0
+    now = http_time(header(response, "Date")) or time.time()
+    return until - now

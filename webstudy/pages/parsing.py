@@ -75,7 +75,7 @@ def texts_in(element: Element, without: Container[str]) -> Iterator[str]:
 
 
 def _with_end_tags(xhtml: str | bytes) -> str | bytes:
-    """In XHTML `<script/>` is a whole element. An HTML parser would wait for its end tag."""
+    """Spells out tags such as `<script/>`, for whose end tag an HTML parser would wait."""
     if isinstance(xhtml, str):
         return re.sub(_SELF_CLOSED, r"<\1\2></\1>", xhtml)
     return re.sub(_SELF_CLOSED.encode(), rb"<\1\2></\1>", xhtml)

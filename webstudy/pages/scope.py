@@ -13,25 +13,27 @@ SITEMAPS = "webstudy_sitemaps"
 """The key in `response.meta` for the sitemaps that the host's robots.txt names."""
 
 UNDELAYED = "undelayed "
-"""Begins the name of a `download_slot` that has no `DOWNLOAD_DELAY`."""
+"""A `download_slot` whose name begins with this has no `DOWNLOAD_DELAY`."""
 
 
 @dataclass(frozen=True, slots=True)
 class Scope:
+    """The bounds of one request and its redirects. A spider puts it in `request.meta[SCOPE]`."""
+
     trusted_hosts: Collection[str] = ()
-    """Hosts that the user typed: they may have private addresses."""
+    """The hosts that may have private addresses, because the user typed them."""
 
     from_private_host: bool = False
-    """The URL was found on a private host, so it may lead to another."""
+    """Whether the URL was found on a private host, in which case it may lead to another."""
 
     avoids: Callable[[str], bool] | None = None
-    """Says of a redirect's target that it is not to be fetched."""
+    """Is given the target of each redirect, and returns True if that must not be fetched."""
 
     robots_txt_avoids: Callable[[str], bool] | None = None
-    """The same for a redirect of robots.txt."""
+    """Does the same as `avoids` for the redirects of robots.txt."""
 
     media_types: Collection[str] | None = None
     """If given, a body of any other type is not downloaded."""
 
     on_transfer: Callable[[], None] | None = None
-    """Called when a request leaves our own queues."""
+    """Is called when the request has finished waiting in our own queues, and is sent."""

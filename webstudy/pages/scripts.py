@@ -33,14 +33,19 @@ class Rendering(NamedTuple):
     """What a browser made of a page."""
 
     body: bytes = b""
-    """Of the type `RENDERED_TYPE`."""
+    """The page after its scripts have run. Its content type is `RENDERED_TYPE`."""
     failure: str = ""
-    """Why there is no body."""
+    """If rendering failed, this says why, and there is no body."""
     leads_to: str | None = None
     """Where the page tried to send its visitor."""
 
 
 def needs_scripts(document: Document) -> bool:
+    """Guesses whether a page lacks content that its scripts would add, for `render=auto`.
+
+    The signs are a table that is yet to be filled or, on a page with little text, a loading notice,
+    a framework's empty root element, a request for JavaScript, or almost no text or links.
+    """
     scripts = [x for x in document.select("script") if _RUNS.fullmatch(x.attr("type") or "")]
     body = document.find("body")
     if not scripts or body is None:
@@ -71,7 +76,7 @@ def came_to_nothing(served: Document, rendered: Document) -> bool:
 
 
 def shows_nothing(document: Document) -> bool:
-    """Nothing but perhaps a notice that it is loading."""
+    """Says whether the page is blank, apart from any notice that it is loading."""
     body = document.find("body")
     if body is None or body.select_one("img, svg, canvas, video, iframe, input, table"):
         return False

@@ -1,4 +1,4 @@
-"""Shared URL rules: what can be fetched, what one page or site is, what is private."""
+"""The rules for URLs: which can be fetched, which are one page or site, and which are private."""
 
 import re
 from functools import cache, lru_cache
@@ -20,6 +20,7 @@ _ESCAPE = re.compile("%[0-9a-fA-F]{2}")
 
 
 def absolute_url(reference: str, base: str | None = None) -> str | None:
+    """Resolves a reference of any scheme as a browser would, or gives None if it is invalid."""
     try:
         return str(URL(reference).href) if base is None else join_url(base, reference)
     except ValueError:
@@ -27,13 +28,13 @@ def absolute_url(reference: str, base: str | None = None) -> str | None:
 
 
 def web_url(reference: str, base: str | None = None) -> str | None:
-    """The absolute http(s) URL that a browser would request, or None if there is none."""
+    """Gives the http(s) URL that a browser would request, with no fragment, or else None."""
     url = absolute_url(reference, base) or ""
     return url.partition("#")[0] if url.startswith(("http://", "https://")) else None
 
 
 def host_of(url: str) -> str:
-    """The host of a URL from `web_url`, with its port unless that is the default."""
+    """Gives the host of a URL from `web_url`, with its port unless that is the default."""
     return url.split("/", 3)[2].rpartition("@")[2]
 
 
@@ -46,34 +47,41 @@ def without_port(host: str) -> str:
 
 
 def page_key(url: str) -> str:
-    """The same for addresses of one page, and for no others."""
+    """Gives a key that is equal for different spellings of one page's URL, and only for those.
+
+    It ignores the scheme, `www.`, a final slash, tracking parameters and an ordinary fragment.
+    """
     url, _, fragment = _ESCAPE.sub(_one_spelling, url).partition("#")
     address, _, query = url.partition("?")
     host, path = host_of(url).removeprefix("www."), address.split("/", 3)[3]
     if host in ("doi.org", "dx.doi.org") and path.startswith("10."):
         return doi_key(unquote(path))
-    kept = [
+    parameters = [
         pair
         for pair in query.split("&")
         if pair and not _TRACKING.fullmatch(pair.partition("=")[0])
     ]
-    route = fragment if fragment.startswith(("/", "!")) else ""  # a script's own pages
-    return f"{host}/{path.removesuffix('/')}?{'&'.join(kept)}#{route}"
+    route = fragment if fragment.startswith(("/", "!")) else ""  # a single-page app's route
+    return f"{host}/{path.removesuffix('/')}?{'&'.join(parameters)}#{route}"
 
 
 def _one_spelling(escape: re.Match[str]) -> str:
-    """Escapes that could be taken for a delimiter stay."""
+    """Decodes a harmless escape. One that could be taken for a delimiter stays, in upper case."""
     character = unquote(escape[0])
     return character if character.isalnum() or character in "-_~()'!*" else escape[0].upper()
 
 
 def doi_key(doi: str) -> str:
+    """Gives one key for a DOI, whether it is written bare, with `doi:` or as a doi.org URL."""
     return "doi:" + re.sub(r"^(?:doi:|https?://(?:dx\.)?doi\.org/)", "", doi.lower())
 
 
 @lru_cache(maxsize=4096)
 def registered_domain(hostname: str) -> str | None:
-    """The name that an owner registers; None for an address or a single label."""
+    """Gives the name that an owner registers, such as `bbc.co.uk` for `news.bbc.co.uk`.
+
+    An IP address or a single label has none.
+    """
     if literal_address(hostname) or "." not in hostname:
         return None
     known = _suffix_list().extract_str(hostname)
@@ -90,12 +98,16 @@ def _suffix_list() -> "TLDExtract":
 
 
 def site_of(host: str) -> str:
-    """The registered domain. A host that has none is a site of its own, port included."""
+    """Gives the site that a host belongs to, which is its registered domain.
+
+    A host that has no registered domain is a site of its own, port included.
+    """
     return registered_domain(without_port(host).rstrip(".")) or host
 
 
 @lru_cache(maxsize=1024)
 def literal_address(hostname: str) -> IPv4Address | IPv6Address | None:
+    """Gives the IP address that the host name spells out, or None for an ordinary name."""
     if not (hostname[-1:].isdigit() or ":" in hostname):
         return None
     try:
@@ -105,7 +117,7 @@ def literal_address(hostname: str) -> IPv4Address | IPv6Address | None:
 
 
 def evident_address(hostname: str) -> IPv4Address | IPv6Address | None:
-    """The address of a host as far as it is known without a look-up."""
+    """Gives a host's address if that needs no look-up: for an IP address, or for `localhost`."""
     if hostname.rstrip(".").rpartition(".")[2] == "localhost":
         return _LOOPBACK
     return literal_address(hostname)
@@ -113,10 +125,11 @@ def evident_address(hostname: str) -> IPv4Address | IPv6Address | None:
 
 @lru_cache(maxsize=1024)
 def is_private(address: IPv4Address | IPv6Address) -> bool:
-    """Whether the address is anything but one of the public internet."""
+    """Says whether the address is anything other than a host on the public internet."""
     if isinstance(address, IPv6Address):
         if address in _NAT64:
             return is_private(IPv4Address(address.packed[-4:]))
-        if embedded := address.ipv4_mapped or address.sixtofour:
+        embedded = address.ipv4_mapped or address.sixtofour
+        if embedded:
             return is_private(embedded)
     return not address.is_global or address.is_multicast

@@ -28,11 +28,11 @@ LOAD_SECONDS = 1.0
 
 
 class Segment(NamedTuple):
-    """A source from one checkpoint to the next: read, but not yet counted."""
+    """The part of a source between two checkpoints, which has been read but not yet counted."""
 
     source: int
     pages: list[tuple[int, str, ArchivedPage]]
-    """Each with its position and its site."""
+    """Each page comes after its position in the source and its site."""
     problems: list[tuple[int, Problem]]
     start: int
     checkpoint: int
@@ -46,7 +46,7 @@ class Load:
         self.segments: list[Segment] = []
         self.pages = self.size = 0
         self.unreachable = ""
-        """Why the last segment's source is left pending."""
+        """If the last segment's source could not be read to its end, this says why."""
         self._due = time.monotonic() + LOAD_SECONDS
 
     @property
@@ -55,16 +55,21 @@ class Load:
 
     @property
     def is_ready(self) -> bool:
+        """Whether to send it now: it is full, its source has failed, or it has waited too long."""
         return self.is_full or bool(self.unreachable) or time.monotonic() > self._due
 
 
 class Counted(NamedTuple):
+    """What a worker sends back: the batches to store, and why a source broke off, if one did."""
+
     batches: list[SourceBatch]
     unreachable: str
 
 
 @dataclass(frozen=True)
 class ArchiveCounter:
+    """Reads sources and counts their tables. It is pickled, to give each worker a copy."""
+
     analysis: Analysis
     shard: Shard
     max_bytes: int
@@ -73,9 +78,10 @@ class ArchiveCounter:
     version: str
 
     def count(self, load: Load) -> Counted:
+        """Counts the pages of a load. A page that cannot be analysed becomes a problem."""
         if self.version != __version__:
             raise CannotContinue(f"a worker has webstudy {__version__}, not {self.version}")
-        # A new one, so that what a load gives does not depend on which worker has had it.
+        # Each load gets a new reader, so that its result does not depend on the worker.
         reader, batches = PageReader(self.analysis), []
         for source, pages, problems, start, checkpoint, finished in load.segments:
             captures, problems = [], list(problems)
@@ -93,10 +99,12 @@ class ArchiveCounter:
         return Counted(batches, load.unreachable)
 
     def read_and_count(self, pending: PendingSource) -> Counted:
+        """Counts the rest of one source, for a worker that reads the source itself."""
         counted = list(map(self.count, self.loads([pending])))
         return Counted([x for each in counted for x in each.batches], counted[-1].unreachable)
 
     def loads(self, sources: Iterable[PendingSource]) -> Iterator[Load]:
+        """Reads each source from its checkpoint on, and packs this shard's pages into loads."""
         load = Load()
         for pending in sources:
             segment = Segment(pending.id, [], [], pending.checkpoint, pending.checkpoint, False)
@@ -106,17 +114,18 @@ class ArchiveCounter:
                 for content in islice(self._contents(pending.source), position, None):
                     if isinstance(content, Damage):
                         segment.problems.append((position, Problem(where, printable(content.what))))
-                    elif self.shard.has(site := pending.source.site or _site_of(content.url)):
-                        segment.pages.append((position, site, content))
-                        load.pages, load.size = load.pages + 1, load.size + len(content.body)
+                    else:
+                        site = pending.source.site or _site_of(content.url)
+                        if self.shard.has(site):
+                            segment.pages.append((position, site, content))
+                            load.pages += 1
+                            load.size += len(content.body)
                     position += 1
                     if load.is_ready:
                         load.segments.append(segment._replace(checkpoint=position))
                         yield load
-                        load, segment = (
-                            Load(),
-                            segment._replace(pages=[], problems=[], start=position),
-                        )
+                        load = Load()
+                        segment = segment._replace(pages=[], problems=[], start=position)
             except Unreachable as error:
                 load.unreachable = f"cannot read {pending.source.location} to its end: {error}"
             except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
@@ -132,9 +141,9 @@ class ArchiveCounter:
             yield load
 
     def remote(self) -> "Remote":
-        from webstudy.census.archives.remote import (
-            Remote,  # a worker starts sooner without requests
-        )
+        """Makes the HTTP client for sources that are URLs."""
+        # Importing `requests` only here lets a worker start sooner.
+        from webstudy.census.archives.remote import Remote
 
         return Remote(self.user_agent, self.timeout)
 
@@ -142,7 +151,9 @@ class ArchiveCounter:
         with self._open(source) as file:
             if not source.site:
                 yield from read_archive(file, self.max_bytes)
-            elif len(body := read_past(file, self.max_bytes)) > self.max_bytes:
+                return
+            body = read_past(file, self.max_bytes)
+            if len(body) > self.max_bytes:
                 yield Damage("not counted: it is larger than DOWNLOAD_MAXSIZE")
             else:
                 yield ArchivedPage(source.location, source.media_type, body)

@@ -1,4 +1,4 @@
-"""Reads a run of gzip members, and goes on past a damaged one, as `gzip` will not."""
+"""Reads a series of gzip members and, unlike the `gzip` module, goes on past a damaged one."""
 
 import io
 from typing import IO, Any
@@ -12,11 +12,11 @@ _LOOK_BACK = 1024 * 1024
 
 
 class DamagedGzip(Exception):
-    """Raised once for a damaged member; the next read starts at the one after."""
+    """Raised once for a damaged member. The next read starts at the member after it."""
 
 
 class GzipMembers(io.RawIOBase):
-    """Passes data that is not gzip at all through unchanged."""
+    """A stream of the decompressed bytes of a file. A file that is not gzip is read as it is."""
 
     def __init__(self, source: IO[bytes]) -> None:
         self._source = source
@@ -73,7 +73,10 @@ class GzipMembers(io.RawIOBase):
 
     def _skip_damage(self, fed: bytes, why: str) -> DamagedGzip:
         rest = (bytes(self._consumed) + fed)[1:]
-        while (start := rest.find(MAGIC)) < 0 and (more := self._source.read(_CHUNK)):
+        start = rest.find(MAGIC)
+        while start < 0 and (more := self._source.read(_CHUNK)):
             rest = rest[1 - len(MAGIC) :] + more
-        self._input, self._member = rest[start:] if start >= 0 else b"", None
+            start = rest.find(MAGIC)
+        self._input = rest[start:] if start >= 0 else b""
+        self._member = None
         return DamagedGzip(why)

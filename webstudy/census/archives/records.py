@@ -1,4 +1,4 @@
-"""The pages in a WARC or ARC file. After damage, reading goes on at the next record."""
+"""Reads the pages in a WARC or ARC file. After damage, it goes on at the next record."""
 
 import io
 import re
@@ -11,18 +11,22 @@ from webstudy.runs.limits import read_past
 
 _MAX_LINE = 1024 * 1024
 _WARC_START = re.compile(rb"WARC/[01]\.\d+\r?\n")
-# The next record, inside one that is shorter than its header says.
+# A record that is shorter than its header says has the start of the next one in its body.
 _SWALLOWED = re.compile(rb"WARC/1\.\d\r\nWARC-")
 _ARC_START = re.compile(rb"[a-z]+:[^\n]{0,8000}? \S+ \d{12,14} \S+ \d+\r?\n")
 
 
 class ArchivedPage(NamedTuple):
+    """A saved HTML page, with any chunking and compression of its body undone."""
+
     url: str
     content_type: str
     body: bytes
 
 
 class Damage(NamedTuple):
+    """Stands in for a part of a source that could not be read, and says what is wrong with it."""
+
     what: str
 
 
@@ -51,6 +55,10 @@ class _Lines:
 
 
 def read_archive(source: IO[bytes], max_bytes: int) -> Iterator[ArchivedPage | Damage]:
+    """Yields each HTML page with status 200, and a `Damage` for what could not be read.
+
+    The archive may be compressed with gzip. A page of over `max_bytes` is reported as damage.
+    """
     # Workers that only count would spend most of their start on importing warcio and urllib3.
     from warcio.exceptions import ArchiveLoadFailed
     from warcio.recordloader import ArcWarcRecordLoader
@@ -78,7 +86,8 @@ def read_archive(source: IO[bytes], max_bytes: int) -> Iterator[ArchivedPage | D
             url = record.rec_headers.get_header("WARC-Target-URI" if kind == "warc" else "uri")
             last = f"record {records}" + (f" ({url})" if url else "")
             where = f"in {last}"
-            if found := _page(stream, loader, record, url, max_bytes):
+            found = _page(stream, loader, record, url, max_bytes)
+            if found:
                 yield found
         except (DamagedGzip, ArchiveLoadFailed, EOFError) as error:
             if not in_damage:
@@ -91,8 +100,10 @@ def read_archive(source: IO[bytes], max_bytes: int) -> Iterator[ArchivedPage | D
 
 
 def _record_start(line: bytes, kind: str) -> tuple[str, bytes] | None:
-    if kind != "arc" and (found := _WARC_START.search(line, max(0, len(line) - 12))):
-        return "warc", found[0]
+    if kind != "arc":
+        found = _WARC_START.search(line, max(0, len(line) - 12))
+        if found:
+            return "warc", found[0]
     if kind != "warc" and _ARC_START.fullmatch(line):
         return "arc", line
     return None
@@ -101,17 +112,16 @@ def _record_start(line: bytes, kind: str) -> tuple[str, bytes] | None:
 def _page(
     stream: _Lines, loader: Any, record: Any, url: str, max_bytes: int
 ) -> ArchivedPage | Damage | None:
-    """Reads the record to its end."""
+    """Reads the record to its end, and gives None if it is not a page."""
     if record.length is None or (record.rec_type == "response" and not url):
         raise EOFError("its header is incomplete")
     http = None
     if record.rec_type == "response":
         http = loader.load_http_headers(record.rec_type, url, record.raw_stream, record.length)
-    is_page = (
-        http is not None
-        and http.get_statuscode() == "200"
-        and media_type(content_type := http.get_header("Content-Type", "")) in HTML_TYPES
-    )
+    is_page, content_type = False, ""
+    if http is not None and http.get_statuscode() == "200":
+        content_type = http.get_header("Content-Type", "")
+        is_page = media_type(content_type) in HTML_TYPES
     stored = read_past(record.raw_stream, max_bytes) if is_page else b""
     while record.raw_stream.read(_MAX_LINE):
         pass
@@ -119,7 +129,8 @@ def _page(
         raise EOFError("it is cut short")
     if not is_page:
         return None
-    if (inner := _SWALLOWED.search(stored)) and not stream.is_at_a_line_break():
+    inner = _SWALLOWED.search(stored)
+    if inner and not stream.is_at_a_line_break():
         stream.put_back(stored[inner.start() :])
         raise EOFError("it is cut short")
     body = stored if len(stored) > max_bytes else _decoded(stored, http, max_bytes)

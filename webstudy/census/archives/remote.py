@@ -16,19 +16,26 @@ from webstudy.pages.urls import evident_address, host_of, is_private, web_url, w
 
 
 class Remote:
+    """An HTTP client that retries passing failures, and will not be led to a private address."""
+
     def __init__(self, user_agent: str, timeout: float) -> None:
         self._timeout = timeout or None
         self._session = requests.Session()
         self._session.headers.update({"User-Agent": user_agent, "Accept-Encoding": "identity"})
         self._session.hooks["response"].append(_guard_redirect)
-        patient = urllib3.Retry(
+        retries = urllib3.Retry(
             total=3, backoff_factor=0.5, status_forcelist=(429, 502, 503, 504), retry_after_max=60
         )
         for scheme in ("http://", "https://"):
-            self._session.mount(scheme, HTTPAdapter(max_retries=patient))
+            self._session.mount(scheme, HTTPAdapter(max_retries=retries))
 
     @contextmanager
     def open(self, url: str) -> Iterator[IO[bytes]]:
+        """Opens the body at a URL as a stream.
+
+        It raises FileNotFoundError for a 404 or a 410, and `Unreachable` for any other failure,
+        including one in the middle of the stream.
+        """
         try:
             with self._session.get(url, stream=True, timeout=self._timeout) as response:
                 if response.status_code in (404, 410):
@@ -53,7 +60,8 @@ def _guard_redirect(response: requests.Response, **options: Any) -> None:
 
 def _is_private(url: str) -> bool:
     hostname = without_port(host_of(url))
-    if address := evident_address(hostname):
+    address = evident_address(hostname)
+    if address:
         return is_private(address)
     if url.partition(":")[0] in get_environ_proxies(url):
         return False

@@ -24,7 +24,11 @@ T = TypeVar("T")
 
 
 async def read_sources(run: CensusRun) -> AsyncIterator[SourceBatch]:
-    """Yields the counted pages of every pending source. Raises `CannotContinue`."""
+    """Yields the counted pages of every pending source, in batches that are ready to store.
+
+    It raises `CannotContinue` if a listing cannot be read, if the workers fail, or if too many
+    sources in a row are unreachable.
+    """
     store, job, settings = run.store, run.job, run.settings
     timeout, agent = settings.getfloat("DOWNLOAD_TIMEOUT"), settings["USER_AGENT"]
     counter = ArchiveCounter(job.analysis, job.shard, run.max_bytes, agent, timeout, __version__)
@@ -40,11 +44,13 @@ async def read_sources(run: CensusRun) -> AsyncIterator[SourceBatch]:
     async for task in _in_a_thread(tasks, lambda: _AHEAD_FOR_EACH_WORKER * workers.at_once()):
         batches, unreachable = await _result(task, workers)
         for batch in batches:
-            failures = 0 if batch.finished else failures
+            if batch.finished:
+                failures = 0
             yield batch
         if unreachable:
             run.report_fault(unreachable)
-            if (failures := failures + 1) == MAX_UNREACHABLE_IN_A_ROW:
+            failures += 1
+            if failures == MAX_UNREACHABLE_IN_A_ROW:
                 raise CannotContinue(f"stopped after {failures} failures in a row")
 
 
@@ -59,11 +65,12 @@ def _listing(counter: ArchiveCounter, url: str) -> Iterator[list[Source]]:
 def _tasks(
     counter: ArchiveCounter, pending: list[PendingSource], workers: Workers
 ) -> Iterator[Future[Counted]]:
-    """If there are enough archives, workers read them. All else is read here, and sent."""
-    whole = {each.id for each in pending if each.source.is_remote}
-    whole = whole if len(whole) > 1 and workers.are_others else set()
+    """Gives workers whole archives if there are enough, and else pages that were read here."""
+    remote = {each.id for each in pending if each.source.is_remote}
+    whole = remote if len(remote) > 1 and workers.are_others else set()
     on_disk = {each.id for each in pending if _is_a_task(each.source)}
-    whole |= on_disk if on_disk and workers.can_share_out(len(on_disk)) else set()
+    if on_disk and workers.can_share_out(len(on_disk)):
+        whole |= on_disk
     for are_whole, sources in groupby(pending, key=lambda each: each.id in whole):
         if are_whole:
             yield from (workers.submit(counter.read_and_count, x, False) for x in sources)
@@ -73,9 +80,10 @@ def _tasks(
 
 
 def _is_a_task(source: Source) -> bool:
-    """An archive on disk that is worth a task, and whose counts fit into memory."""
+    """Says whether it is a local archive that is worth a task, and whose counts fit in memory."""
     with suppress(OSError):
-        if not source.site and (path := source.path):
+        path = None if source.site else source.path
+        if path:
             return path.stat().st_size in _BYTES_OF_A_TASK
     return False
 
@@ -93,7 +101,10 @@ async def _result(task: Future[Counted], workers: Workers) -> Counted:
 
 
 async def _in_a_thread(values: Iterator[T], most_ahead: Callable[[], int]) -> AsyncIterator[T]:
-    """A daemon thread, so that Ctrl-C does not wait for a read that hangs."""
+    """Runs a blocking iterator in a thread, which stays at most `most_ahead()` values ahead.
+
+    The thread is a daemon, so that Ctrl-C does not wait for a read that hangs.
+    """
     loop = asyncio.get_running_loop()
     ready: asyncio.Queue[tuple[T] | Exception | None] = asyncio.Queue()
     taken = threading.Semaphore(0)

@@ -1,4 +1,4 @@
-"""HostQueues `source=` into a list of archives and HTML files."""
+"""Turns `source=` into a list of archives and HTML files."""
 
 import glob
 import gzip
@@ -25,10 +25,12 @@ _FINGERPRINTED_BYTES = 65536
 
 
 class Source(NamedTuple):
+    """One archive, HTML file or listing of archives, on disk or on the web."""
+
     location: str
-    """`sample`, or an http, https or file URL."""
+    """It is `sample`, or an http, https or file URL."""
     site: str = ""
-    """For an HTML file, the site that it is a page of."""
+    """The site that an HTML file is a page of. It is empty for any other source."""
 
     @property
     def path(self) -> Path | None:
@@ -46,10 +48,13 @@ class Source(NamedTuple):
 
     @property
     def is_listing(self) -> bool:
+        """Whether it is a list of archives on the web, which is yet to be replaced by them."""
         return not self.path and self.location.partition("?")[0].endswith(_LISTINGS)
 
 
 class PendingSource(NamedTuple):
+    """A source that is not finished. `checkpoint` is the position to go on from."""
+
     id: int
     source: Source
     checkpoint: int
@@ -60,11 +65,16 @@ class Unreachable(Exception):
 
 
 def find_sources(text: str, common_crawl_url: str) -> tuple[list[Source], str]:
-    """The sources and their fingerprint. Raises ValueError or OSError with the reason."""
+    """Finds the sources that a file, folder, glob pattern, URL or `sample` stands for.
+
+    It also gives their fingerprint, by which a resume knows that it has the same input. If the text
+    cannot be used, it raises ValueError or OSError with the reason.
+    """
     if text == SAMPLE:
         return [Source(SAMPLE)], SAMPLE
     if "://" in text:
-        if (url := web_url(text)) is None:
+        url = web_url(text)
+        if url is None:
             raise ValueError("a URL must start with http:// or https://")
         return [Source(url)], url
     path = Path(text).expanduser()
@@ -93,7 +103,10 @@ def find_sources(text: str, common_crawl_url: str) -> tuple[list[Source], str]:
 
 
 def remote_listing(url: str, body: IO[bytes]) -> list[Source]:
-    """Common Crawl's paths start at the root of its server, or of a mirror's copy."""
+    """Reads a listing that was fetched from `url`. Its archives must be on the same server.
+
+    Common Crawl's paths start at the root of its server, or at the root of a mirror's copy.
+    """
     root, marker, _ = url.partition("/crawl-data/")
     base = f"{root if marker else origin_of(url)}/"
     sources = []
@@ -110,10 +123,12 @@ def _local_listing(listing: Path, common_crawl_url: str) -> Iterator[Source]:
         entries = _entries(body)
     for entry in entries:
         copies = (folder / entry for folder in listing.parents)
-        if copy := next(filter(Path.is_file, copies), None):
+        copy = next(filter(Path.is_file, copies), None)
+        if copy:
             yield Source(copy.resolve().as_uri())
         elif "://" in entry or entry.startswith("crawl-data/"):
-            if (url := web_url(entry, common_crawl_url.rstrip("/") + "/")) is None:
+            url = web_url(entry, common_crawl_url.rstrip("/") + "/")
+            if url is None:
                 raise ValueError(f"the listing has a URL that is not http or https: {entry}")
             yield Source(url)
         else:
@@ -164,7 +179,7 @@ def _is(name: str, endings: tuple[str, ...]) -> bool:
 
 
 def _fingerprint(path: Path) -> bytes:
-    """The size and both ends: enough to tell, and quick for a file of gigabytes."""
+    """Gives a file's size and both its ends, which tell files apart without reading gigabytes."""
     if not path.is_file():
         return b""
     try:
@@ -173,5 +188,5 @@ def _fingerprint(path: Path) -> bytes:
             size = file.seek(0, os.SEEK_END)
             file.seek(max(len(start), size - _FINGERPRINTED_BYTES))
             return b"%d:%b%b" % (size, start, file.read())
-    except OSError:  # reported when its turn comes
+    except OSError:  # it is reported when the file is read to be counted
         return b""

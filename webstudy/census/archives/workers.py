@@ -1,4 +1,4 @@
-"""Where the counting is done: in this process, on this machine's cores, or on a Dask cluster."""
+"""Runs the counting in this process, on this machine's cores, or on a Dask cluster."""
 
 import gc
 import logging
@@ -18,15 +18,18 @@ from webstudy.runs.errors import CannotContinue
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
-_GLANCE = 0.2
+_SECONDS_BETWEEN_CHECKS = 0.2
 _SENTENCE_END = r"\.\s|\n"
 
 
 class Workers:
-    """No process is started, and no connection made, until there is work for it."""
+    """Runs tasks on a Dask cluster if one is named, and otherwise on this machine.
+
+    No process is started, and no connection is made, until there is work for it.
+    """
 
     def __init__(self, processes: int, cluster: str, timeout: float) -> None:
-        """With no `processes`, one for each core that this process may use."""
+        """If `processes` is 0, there is one for each core that this process may use."""
         self._processes, self._cluster, self._timeout = processes, cluster, timeout
         self._executor: Executor | None = None
         self._client: Any = None
@@ -36,18 +39,25 @@ class Workers:
 
     @property
     def are_others(self) -> bool:
+        """Whether tasks can run anywhere other than in this process."""
         return bool(self._cluster) or self._cores() > 1
 
     def can_share_out(self, files: int) -> bool:
-        """Whether that many files on our disk would keep all workers busy, one each at a time."""
+        """Says whether that many local files keep all workers busy, if each reads whole files."""
         return not self._cluster and 1 < self._cores() <= files // 2
 
     def at_once(self) -> int:
+        """Gives the number of tasks that can run at the same time just now."""
         if self._client:  # workers come and go
             return sum(self._client.nthreads().values())
         return self._cores() if self._executor else 1
 
     def submit(self, call: Callable[[Task], Result], task: Task, is_small: bool) -> Future[Result]:
+        """Has a worker run `call(task)`.
+
+        Without a cluster, it is run here and now if there is only one core, or if the task is small
+        and no worker has been started yet.
+        """
         if not (self._executor or self._cluster) and (is_small or not self.are_others):
             done = Future[Result]()
             done.set_result(call(task))
@@ -55,12 +65,13 @@ class Workers:
         with self._starting:
             if self._is_closed:
                 raise CannotContinue("the run has ended")
-            self._executor = self._executor or (self._connect() if self._cluster else self._pool())
+            if not self._executor:
+                self._executor = self._connect() if self._cluster else self._pool()
             if call not in self._pickled:
                 self._pickled[call] = pickle.dumps(call)
             work = partial(_run, self._pickled[call], task)
             if self._cluster:
-                # Dask shuts down a worker that cannot unpickle a task, so ours does that itself.
+                # Dask shuts down a worker that cannot unpickle a task, so our task does that part.
                 future = self._executor.submit(lambda x: pickle.loads(x)(), pickle.dumps(work))
             else:
                 future = self._executor.submit(work)
@@ -69,6 +80,7 @@ class Workers:
         return future
 
     def explain(self, error: BaseException) -> CannotContinue:
+        """Turns the error of a failed task into a message of one line for the user."""
         cause = f"{type(error).__name__}: {re.split(_SENTENCE_END, str(error))[0]}".rstrip(": ")
         if self._cluster:
             advice = "its scheduler must be up, and its workers have this version of webstudy"
@@ -76,6 +88,7 @@ class Workers:
         return CannotContinue(f"a worker process failed ({cause})")
 
     def close(self) -> None:
+        """Leaves the cluster, or ends the worker processes without waiting for their tasks."""
         self._is_closed = True
         if self._client:
             self._client.close(timeout=2)
@@ -95,7 +108,7 @@ class Workers:
         import loky
 
         pool: Executor = loky.ProcessPoolExecutor(
-            self._cores(), initializer=_serve, initargs=[os.getpid()]
+            self._cores(), initializer=_set_up_worker, initargs=[os.getpid()]
         )
         return pool
 
@@ -125,12 +138,12 @@ def _run(pickled_call: bytes, task: object) -> Any:
 _unpickled = lru_cache(maxsize=4)(pickle.loads)
 
 
-def _serve(parent: int) -> None:
-    """Ctrl-C is for the parent to handle; and if that is killed, nobody else would end us."""
+def _set_up_worker(parent: int) -> None:
+    """Makes a worker leave Ctrl-C to its parent, and exit by itself if the parent is killed."""
 
     def watch() -> None:
         while os.getppid() == parent:
-            time.sleep(_GLANCE)
+            time.sleep(_SECONDS_BETWEEN_CHECKS)
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)

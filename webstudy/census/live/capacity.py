@@ -1,4 +1,4 @@
-"""How many sites can be surveyed at once without running out of file descriptors."""
+"""Works out how many sites can be surveyed at once without running out of file descriptors."""
 
 import logging
 import sys
@@ -10,11 +10,16 @@ logger = logging.getLogger(__name__)
 
 _UNLIMITED = 1000
 _RESERVED = 32
-# Its connection, one kept alive, a look-up, and one of those still closing.
+# A survey may hold its connection, an idle one, a DNS look-up, and one that is still closing.
 _PER_SURVEY = 4
 
 
 def surveys_at_once(wanted: int) -> int:
+    """Gives the number of surveys to run at once, which is `wanted` if the system allows it.
+
+    A `wanted` of 0 asks for as many as is sensible. The process's limit on open files is raised if
+    need be, and `CannotContinue` is raised if it leaves no room for even one survey.
+    """
     wanted = wanted or _UNLIMITED
     if sys.platform == "win32":
         return wanted

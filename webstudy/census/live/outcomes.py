@@ -1,10 +1,8 @@
-"""Every name ends with exactly one outcome."""
+"""The outcomes of a survey, and which one a failed fetch leads to. Each name gets exactly one."""
 
 from collections.abc import Sequence
 
-from webstudy.pages.challenges import (
-    is_refusal,
-)
+from webstudy.pages.challenges import is_refusal
 from webstudy.services import FailedLeg, ServiceFailure
 
 PENDING = "pending"
@@ -36,7 +34,9 @@ _BY_KIND = {"media_type": "not_html", "avoided": "parked"}
 
 
 def outcome_of(leg: FailedLeg) -> str:
-    if (response := leg.response) is not None:
+    """Gives the outcome that a name has if this failed attempt is the one that counts."""
+    response = leg.response
+    if response is not None:
         if is_refusal(response):
             return "blocked"
         if response.status != 200:
@@ -45,16 +45,23 @@ def outcome_of(leg: FailedLeg) -> str:
 
 
 def another_address_may_do(failure: ServiceFailure) -> bool:
-    """We do not go round a refusal, nor go on after a fault of our own."""
+    """Says whether to try the name's next URL, such as http after https.
+
+    A site that has turned us away is not asked again at another address, and a fault of this
+    machine would only happen again.
+    """
     leg = failure.legs[-1]
     return leg.kind != "local" and outcome_of(leg) not in _FINAL
 
 
 def shows_network_is_up(leg: FailedLeg) -> bool:
+    """Says whether a host replied at all, if only with a TLS handshake that failed."""
     return leg.answered or leg.kind == "tls"
 
 
 def furthest(legs: Sequence[FailedLeg]) -> FailedLeg:
+    """Picks the attempt that came closest to a page, as it says the most about the site."""
+
     def progress(leg: FailedLeg) -> tuple[bool, bool, int]:
         outcome = outcome_of(leg)
         reached = leg.connected or leg.answered or outcome not in ("dns", "refused", "timeout")

@@ -43,12 +43,16 @@ _SCANNED_BYTES = 200_000
 
 
 def is_market(url: str, name: str) -> bool:
-    """Whether `url` is where names are sold, and not the very site that was asked for."""
+    """Says whether `url` is on a site that sells names, other than the site of `name` itself."""
     site = site_of(host_of(url))
     return site != site_of(name) and (site in _MARKETS or bool(_REGISTRAR_PAGES.match(url)))
 
 
 def is_parked(analysed: AnalysedPage, body: bytes, name: str) -> bool:
+    """Says whether the page is a placeholder that calls `name` parked, expired or for sale.
+
+    A page with much text of its own is judged only by its title, which must refer to the name.
+    """
     if site_of(name) in _MARKETS:
         return False
     if _offers(analysed.page.title, name, must_name_it=True):
@@ -62,6 +66,7 @@ def is_parked(analysed: AnalysedPage, body: bytes, name: str) -> bool:
 
 
 def _offers(text: str, name: str, must_name_it: bool = False) -> bool:
+    """Looks for an offer. The name is replaced by NUL, so that one pattern serves all names."""
     text = re.sub(r"[\w.-]+\.\w+", lambda word: _mark(word[0], name), text.lower())
     offer = _OFFER.search(text)
     return offer is not None and (

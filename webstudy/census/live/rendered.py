@@ -1,4 +1,4 @@
-"""Marks the reading of a page that went to the browser."""
+"""Records, on a page that was sent to the browser, what came of rendering it."""
 
 from dataclasses import replace
 from html import escape
@@ -14,13 +14,18 @@ from webstudy.tables.structure import find_tables
 
 
 def unrendered(served: AnalysedPage, why: str) -> AnalysedPage:
+    """Marks a page that the browser failed on. It is counted as served, with a problem."""
     problem = Problem(served.page.url, printable(f"counted as served, unrendered: {why}"))
     page = replace(served.page, rendered=False)
     return replace(served, page=page, problems=(*served.problems, problem))
 
 
 def rendered(made: AnalysedPage, source: Response, rendering: Rendering) -> AnalysedPage:
-    """Tables keep their lines in the source, if it has as many. Otherwise the line is 0."""
+    """Marks the page that the browser made as rendered, and gives its tables line numbers.
+
+    If the source has the same number of tables, each gets its line there. Otherwise they cannot be
+    matched up, and every line is 0.
+    """
     served = parse_response(source)
     lines = [table.element.source_line or 0 for table in find_tables(served)]
     if len(lines) != len(made.page.tables):
@@ -33,8 +38,9 @@ def rendered(made: AnalysedPage, source: Response, rendering: Rendering) -> Anal
 
 
 def _add_redirect(made: AnalysedPage, url: str, is_empty: bool) -> None:
-    """A script's redirect is a link, and on a page with nothing else a refresh too."""
-    if body := made.document.find("body"):
+    """Adds a script's redirect as a link and, if the page is empty, as a `<meta>` refresh too."""
+    body = made.document.find("body")
+    if body:
         refresh = f'<meta http-equiv=refresh content="0;url={escape(url)}">'
         link = f'<a href="{escape(url)}"></a>'
         body.insert_adjacent_html("beforeend", refresh + link if is_empty else link)

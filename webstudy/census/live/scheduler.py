@@ -18,6 +18,12 @@ _TICK = 0.5
 
 
 class SurveyScheduler:
+    """Keeps up to `at_once` surveys running, and pauses them while our network is in doubt.
+
+    `is_outranked` says whether the site that a name lands on belongs to another name. With no
+    `watch`, every result is believed as it is.
+    """
+
     def __init__(
         self,
         survey_of: Callable[[Target], Survey],
@@ -36,6 +42,10 @@ class SurveyScheduler:
         self._stopped = False
 
     async def run(self, targets: Iterator[Target]) -> AsyncIterator[SurveyedName]:
+        """Surveys the targets and yields each result when it is ready to be stored.
+
+        It raises `CannotContinue` if our network is down or this machine cannot fetch.
+        """
         watch = self._watch
         try:
             while not self._stopped:
@@ -60,7 +70,7 @@ class SurveyScheduler:
             self._stop()
 
     def _stop(self) -> None:
-        """Unfinished surveys are dropped: their names stay pending."""
+        """Cancels the unfinished surveys. Their names stay pending, for a resume to pick up."""
         self._stopped = True
         for task in filter(None, (*self._surveys, self._probe)):
             task.cancel()
@@ -69,8 +79,9 @@ class SurveyScheduler:
         while len(self._surveys) < self._at_once:
             if self._watch and not self._watch.may_start(self._started):
                 return
-            again = self._watch and self._watch.second_tries
-            if (target := again.popleft() if again else next(targets, None)) is None:
+            second_tries = self._watch.second_tries if self._watch else None
+            target = second_tries.popleft() if second_tries else next(targets, None)
+            if target is None:
                 return
             self._started += 1
             task = self._task(self._survey(target), target.name)
@@ -80,8 +91,10 @@ class SurveyScheduler:
     def _task(self, work: Awaitable[None], about: str) -> asyncio.Task[None]:
         def ended(task: asyncio.Task[None]) -> None:
             self._woken.set()
-            self._stopped |= task.cancelled()  # as a download is when the spider closes
-            error = None if task.cancelled() else task.exception()
+            if task.cancelled():  # downloads are cancelled when the spider closes
+                self._stopped = True
+                return
+            error = task.exception()
             if isinstance(error, CannotContinue):
                 self._fault = self._fault or error
             elif error:
@@ -99,10 +112,9 @@ class SurveyScheduler:
         if self._watch and survey.answered_from:
             self._watch.answered(survey.answered_from, asked_at)
             self._woken.set()
-        # A name that can never own the site it lands on need not walk it again.
+        # If the site belongs to another name, this one is a duplicate and needs no pages.
         if result.outcome == "ok" and not self._is_outranked(result.name, result.landing_site):
-            result = await survey.explore(
-                result, self._watch.heard if self._watch else lambda: None
-            )
+            heard = self._watch.heard if self._watch else lambda: None
+            result = await survey.explore(result, heard)
         if not self._watch or self._watch.admits(target, result, survey.silences):
             self._results.append(result)

@@ -20,9 +20,7 @@ from webstudy.census.live.rendered import rendered, unrendered
 from webstudy.census.names import Target
 from webstudy.census.pages import AnalysedPage, Analysis, PageReader, unreadable
 from webstudy.items import CountedPage, Problem, SurveyedName
-from webstudy.pages.challenges import (
-    is_challenge,
-)
+from webstudy.pages.challenges import is_challenge
 from webstudy.pages.headers import HTML_TYPES, header
 from webstudy.pages.scope import ANSWERED_PRIVATELY, Scope
 from webstudy.pages.scripts import RENDERED_TYPE, Rendering
@@ -48,10 +46,15 @@ Fetch = Callable[[list[str], Scope], Awaitable[Response]]
 """Fetches the first of the URLs that gives a page, or raises `ServiceFailure`."""
 
 Render = Callable[[Response, Callable[[], bool]], Awaitable[Rendering | None]]
-"""Renders a page that needs it, unless the test says not to."""
+"""Renders a page that needs it, unless the function that it is given returns True."""
 
 
 class Survey:
+    """The visit to one name: `land` finds its home page, and `explore` counts its pages.
+
+    The name may have a private address only if it is `trusted`.
+    """
+
     def __init__(
         self,
         target: Target,
@@ -64,6 +67,7 @@ class Survey:
         self.answered_from: str | None = None
         """A URL whose host gave an answer, which shows that our network was up."""
         self.silences: list[Silence] = []
+        """The fetches that got no answer, which an outage of our network could explain."""
         self._name, self._target = target.name, target
         self._fetcher, self._max_pages = fetch, max_pages
         self._scope = Scope(trusted_hosts=target.hosts() if trusted else (), media_types=HTML_TYPES)
@@ -75,7 +79,10 @@ class Survey:
         self._home: AnalysedPage | None = None
 
     async def land(self) -> SurveyedName:
-        """The outcome, and where the home page's redirects end."""
+        """Follows the home page's redirects and refreshes, and gives the name its outcome.
+
+        The result says which site the name has landed on, but has no pages yet.
+        """
         urls = self._target.home_pages()
         for_sale = partial(is_market, name=self._name)
         scope = replace(self._scope, avoids=for_sale, robots_txt_avoids=for_sale)
@@ -89,7 +96,7 @@ class Survey:
             landed = SurveyedName(self._name, "ok", "", url, home.page.title if home else "")
             scope = replace(scope, from_private_host=response.meta[ANSWERED_PRIVATELY])
             self._scope = replace(scope, avoids=None, robots_txt_avoids=None)
-            refresh = home and home.refresh_target()
+            refresh = home.refresh_target() if home else None
             if home and is_challenge(response, home.document):
                 return replace(landed, outcome="blocked", detail="a challenge page")
             if refresh and is_market(refresh, self._name):
@@ -102,6 +109,11 @@ class Survey:
         return replace(landed, outcome="limit", detail="too many <meta> refreshes")
 
     async def explore(self, landed: SurveyedName, heard: Callable[[], None]) -> SurveyedName:
+        """Adds up to `max_pages` pages to the result of `land`, breadth first from the home page.
+
+        It stays on the site that the name landed on, and calls `heard` whenever the host answers.
+        """
+
         def is_elsewhere(url: str) -> bool:
             return site_of(host_of(url)) != landed.landing_site
 
@@ -152,9 +164,11 @@ class Survey:
         try:
             response = await self._fetcher(urls, scope)
         except ServiceFailure as failure:
-            if (leg := failure.legs[-1]).kind == "local":
+            leg = failure.legs[-1]
+            if leg.kind == "local":
                 raise CannotContinue(f"this machine cannot fetch: {leg.detail}") from None
-            if (outcome := outcome_of(furthest(failure.legs))) in NETWORK_FAILURES:
+            outcome = outcome_of(furthest(failure.legs))
+            if outcome in NETWORK_FAILURES:
                 self.silences.append(Silence(began, time.monotonic(), outcome))
             raise
         self._asked.update(response.meta.get("redirect_urls", ()), [response.url])
@@ -163,7 +177,7 @@ class Survey:
     async def _read(self, response: Response) -> AnalysedPage | None:
         rendering = None
         if self._render:
-            rendering = await self._render(response, partial(self._is_only_a_sign, response))
+            rendering = await self._render(response, partial(self._is_placeholder, response))
         try:
             if rendering is None:
                 return self._as_served(response, self._reader)
@@ -179,13 +193,13 @@ class Survey:
         content_type = header(response, "Content-Type")
         return reader.read(self._name, response.url, response.body, content_type)
 
-    def _is_only_a_sign(self, response: Response) -> bool:
-        """Whether the page is parked or refreshes to another, so that its scripts are not run."""
+    def _is_placeholder(self, response: Response) -> bool:
+        """Says whether the page is parked or refreshes to another, and so is not to be rendered."""
         try:
-            # A reader gives a site's previews once, and this reading is not counted.
+            # A reader gives a site's previews only once, so this trial needs its own reader.
             analysed = self._as_served(response, PageReader(self._analysis))
         except Exception:
-            return True  # it is reported when it is read to be counted
+            return True  # the error comes again, and is reported, when the page is counted
         is_refresh = analysed.refresh_target() not in (None, response.url)
         return is_refresh or self._is_parked(analysed, response)
 
