@@ -7,7 +7,7 @@ from webstudy.runs.columns import Column
 
 
 class Problem(NamedTuple):
-    """Something that was skipped or only partly read."""
+    """Something that was skipped or only partly read, for the report to list."""
 
     where: str
     what: str
@@ -35,9 +35,9 @@ class CountedTable(NamedTuple):
     is_announced: Annotated[bool, Column(heading="announced_as_data")] = False
     matches: bool | None = None
     preview: Annotated[str | None, Column(is_reported=False)] = None
-    """JSON: a few cells, for the report's examples."""
+    """A few of its cells as JSON, if the report may show the table as an example."""
     extract: Annotated[str | None, Column(is_reported=False)] = None
-    """JSON: the caption, header and rows."""
+    """Its caption, header and rows as JSON, if `extract=1` asks for them."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +48,7 @@ class CountedPage:
     title: str
     tables: tuple[CountedTable, ...]
     rendered: bool | None = None
-    """False if a browser was to render it and could not; None if none was to."""
+    """Whether the browser managed to render it, or None if it was not sent to the browser."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,6 +66,8 @@ class SurveyedName:
 
 
 class Capture(NamedTuple):
+    """A counted page from a source, with its site and its position in that source."""
+
     site: str
     position: int
     page: CountedPage
@@ -73,14 +75,14 @@ class Capture(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class SourceBatch:
-    """The pages of a source from one checkpoint to the next, stored whole or not at all."""
+    """The pages of a source between two checkpoints. They are stored together or not at all."""
 
     source: int
     captures: tuple[Capture, ...]
     problems: tuple[tuple[int, Problem], ...]
-    """Each with its position."""
+    """Each problem comes after its position in the source."""
     start: int
-    """The checkpoint that it goes on from."""
+    """The checkpoint at which the batch begins. `checkpoint` is where it ends."""
     checkpoint: int
     finished: bool
 
@@ -114,39 +116,43 @@ class PageRow:
 
 
 class Link(NamedTuple):
+    """One reference from a page to a URL, with the line and the text that it has there."""
+
     target: str
-    """Absolute and without its fragment; as written, if it is no URL."""
+    """The absolute URL without its fragment, or the text as written if that is not a URL."""
     fragment: str
     line: int
     text: str
     is_needed: bool = False
-    """The page needs it to display."""
+    """Whether the page needs the target in order to display, as it does an image."""
     flaw: str = ""
-    """A kind of problem that lies in the reference itself."""
+    """The kind of problem, if there is one in the reference itself rather than in its target."""
 
 
 @dataclass(slots=True)
 class Resource:
-    """What came of one URL. Where it redirects to is a resource of its own."""
+    """What came of checking one URL. The target of a redirect is a resource of its own."""
 
     url: str
     status: int | None = None
     kind: str = ""
-    """Of problem, if there is one."""
+    """The kind of problem, if there is one."""
     detail: str = ""
     location: str = ""
     media_type: str = ""
     role: str = ""
-    """`file` for a part of the site, `sitemap`, or nothing."""
+    """It is `file` for a part of the site, `sitemap` for a sitemap, and otherwise empty."""
     anchors: frozenset[str] | None = None
     links: tuple[Link, ...] = ()
     rendered: bool | None = None
-    """As in `CountedPage`."""
+    """Whether the browser managed to render it, or None if it was not sent to the browser."""
     why_unrendered: str = ""
 
 
 @dataclass(frozen=True, slots=True)
 class Resources:
+    """The item of a link check or a mirror: a batch of checked URLs that are stored together."""
+
     resources: tuple[Resource, ...]
     known: int
     """How many URLs there are to check, so far."""
@@ -154,6 +160,8 @@ class Resources:
 
 @dataclass(frozen=True, slots=True)
 class ProblemRow:
+    """The record that a link check exports for each problem. `source` is the linking page."""
+
     severity: str
     kind: str
     target: str
@@ -166,6 +174,8 @@ class ProblemRow:
 
 @dataclass(frozen=True, slots=True)
 class FileRow:
+    """The record that Websnarf exports for each file that it has copied."""
+
     url: str
     path: str
     media_type: str
@@ -173,6 +183,8 @@ class FileRow:
 
 
 class Hit(NamedTuple):
+    """One search result, as a single engine gave it."""
+
     url: str
     title: str
     snippet: str = ""
@@ -180,15 +192,19 @@ class Hit(NamedTuple):
 
 
 class EngineAnswer(NamedTuple):
+    """The hits that one engine gave for one query, and how long it took."""
+
     name: str
     status: str
-    """`ok`, or the reason why its hits are none or not all."""
+    """It is `ok`, or the reason why some or all of the hits are missing."""
     hits: tuple[Hit, ...]
     seconds: float
 
 
 @dataclass(frozen=True, slots=True)
 class ResultRow:
+    """The record that meta-search exports for each merged result."""
+
     query: str
     rank: int
     url: str
@@ -200,6 +216,8 @@ class ResultRow:
 
 @dataclass(frozen=True, slots=True)
 class QueryResult:
+    """The item of meta-search: each engine's answer to a query, and the merged results."""
+
     query: str
     answers: list[EngineAnswer]
     rows: list[ResultRow]
@@ -207,6 +225,8 @@ class QueryResult:
 
 @dataclass(frozen=True, slots=True)
 class FeedRow:
+    """The record that MakeFeed exports for each feed, with the time that each stage took."""
+
     feed: str
     result: str
     stories: int

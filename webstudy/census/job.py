@@ -1,4 +1,4 @@
-"""The census's arguments, read and checked."""
+"""Reads and checks the arguments of a census."""
 
 import itertools
 import re
@@ -44,14 +44,16 @@ _BAD_LINES_SHOWN = 3
 
 @dataclass(frozen=True)
 class CensusJob:
+    """What the user asked for: either `targets` to survey live, or `sources` of saved pages."""
+
     arguments: dict[str, str]
-    """As given, with the defaults filled in."""
+    """The arguments as they were given, with the defaults filled in."""
     analysis: Analysis
     targets: Iterable[Target | Problem] = ()
     max_pages: int = 0
     sources: Sequence[Source] = ()
     fingerprint: str = ""
-    """Of the sources: the same for the same files, wherever they lie."""
+    """Identifies the sources. It stays the same if their files are moved."""
     render: str = "never"
     shard: Shard = WHOLE
     cluster: str = ""
@@ -62,15 +64,18 @@ class CensusJob:
 
     @property
     def is_typed(self) -> bool:
+        """Whether the user listed the names one by one, instead of giving a range."""
         return "domains" in self.arguments
 
 
 def read_job(arguments: Arguments, common_crawl_url: str) -> CensusJob:
+    """Makes the job that the arguments describe, or raises `BadInput` for one that is wrong."""
     try:
         shard = Shard.read(arguments.get("shard", str(WHOLE)))
     except ValueError as error:
         raise arguments.bad("shard", str(error)) from None
-    if cluster := arguments.get("cluster"):
+    cluster = arguments.get("cluster")
+    if cluster:
         if not arguments.get("source"):
             raise BadInput("cluster= is for archives (source=): share a crawl out with shard=")
         if not re.fullmatch(r"(?:(?:tcp|tls|wss?)://)?[^\s/]+:\d{1,5}/?", cluster):
@@ -88,7 +93,8 @@ def _input(arguments: Arguments, common_crawl_url: str) -> CensusJob:
     arguments.exclude("domains", "range", "tld")
     given = dict(arguments.given)
     analysis = _analysis(arguments)
-    if source := arguments.get("source"):
+    source = arguments.get("source")
+    if source:
         try:
             sources, fingerprint = find_sources(source, common_crawl_url)
         except (OSError, ValueError) as error:
@@ -128,6 +134,7 @@ def _ranged(arguments: Arguments, span: str, tld: str) -> Iterator[Target]:
 
 
 def _listed(arguments: Arguments) -> Iterator[Target | Problem]:
+    """Reads the list up to its first name now, so that one without any is refused at once."""
     entries = read_domain_list(Path(arguments.get("domains")).expanduser())
     skipped: list[Problem] = []
     try:

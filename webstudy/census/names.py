@@ -19,11 +19,14 @@ _IPV4 = re.compile(r"\d+\.\d+\.\d+\.\d+(?:[:/]|$)")
 
 
 class Target(NamedTuple):
+    """A name that is to be surveyed."""
+
     name: str
     scheme: str = ""
-    """Set where a URL gave both scheme and port: one port speaks only one of the two."""
+    """It is set if the user gave both a scheme and a port, as one port speaks only one scheme."""
 
     def hosts(self) -> tuple[str, ...]:
+        """Gives the hosts to try, in order. For a registered domain, `www.` comes first."""
         hostname = without_port(self.name)
         domain = registered_domain(hostname)
         if domain is None:
@@ -32,12 +35,13 @@ class Target(NamedTuple):
         return (with_www, self.name) if domain == hostname else (self.name, with_www)
 
     def home_pages(self) -> list[str]:
+        """Gives the URLs at which to look for the home page, in order: https before http."""
         schemes = [self.scheme] if self.scheme else ["https", "http"]
         return [f"{scheme}://{host}/" for scheme in schemes for host in self.hosts()]
 
 
 def read_target(text: str) -> Target | None:
-    """A host name or a URL as a person writes it; None if it is neither."""
+    """Reads a host name or a URL as a person writes it, and gives None if it is neither."""
     text = text.strip()
     scheme, _, rest = text.partition("://") if "://" in text else ("", "", text.lstrip("/"))
     authority = rest.partition("/")[0]
@@ -69,16 +73,18 @@ def read_target(text: str) -> Target | None:
 def group_of(name: str) -> str:
     """Gives the first letter of a name without its `www.`, or `other`."""
     name = name.lower()
-    if (
-        name.startswith("www.") and registered_domain(name) != name
-    ):  # www.com is a name like any other
+    # www.com is a name like any other.
+    if name.startswith("www.") and registered_domain(name) != name:
         name = name.removeprefix("www.")
     letter = (idna.decode(name) if name.startswith("xn--") else name)[:1]
     return letter if "a" <= letter <= "z" else OTHER_GROUP
 
 
 def letter_range(text: str) -> Iterator[str]:
-    """`aaa-azz` and all between. Raises ValueError, with the reason, at once."""
+    """Gives every run of letters in a range such as `aaa-azz`, both ends included.
+
+    A bad range raises ValueError with the reason at once, rather than during iteration.
+    """
     ends = re.fullmatch(r"([a-z]{1,63})(?:\s*[-–]\s*([a-z]{1,63}))?", text.lower())
     if not ends:
         raise ValueError("it must be two runs of letters with a hyphen between them")

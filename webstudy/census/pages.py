@@ -1,4 +1,4 @@
-"""One page becomes one record."""
+"""Analyses the tables of one page, live or saved, and makes the record that is stored for it."""
 
 import json
 import re
@@ -28,12 +28,17 @@ MAX_REFRESH_DELAY = 10
 
 @dataclass(frozen=True, slots=True)
 class AnalysedPage:
+    """A page's record together with its parsed document, in which a survey looks for links."""
+
     page: CountedPage
     document: Document
     problems: tuple[Problem, ...]
 
     def links(self) -> Iterator[str]:
-        """Absolute, in document order. The iterator does not keep the document alive."""
+        """Gives the page's links as absolute URLs, in document order.
+
+        The iterator does not keep the document in memory.
+        """
         base = self._base()
         references = [
             element.attr("src" if element.tag == "frame" else "href")
@@ -42,7 +47,7 @@ class AnalysedPage:
         return filter(None, (web_url(reference, base) for reference in references if reference))
 
     def refresh_target(self) -> str | None:
-        """Where a prompt `<meta http-equiv=refresh>` sends the visitor."""
+        """Gives the URL that a `<meta>` refresh leads to, if it does so within a few seconds."""
         self.document.remove("noscript meta")
         try:
             refresh = self.document.meta_refresh(self._base())
@@ -54,7 +59,9 @@ class AnalysedPage:
 
     def _base(self) -> str:
         element = self.document.select_one("base[href]")
-        return (element and web_url(element.attr("href") or "", self.page.url)) or self.page.url
+        if not element:
+            return self.page.url
+        return web_url(element.attr("href") or "", self.page.url) or self.page.url
 
 
 @dataclass(frozen=True)
@@ -67,10 +74,16 @@ class Analysis:
 
 
 class PageReader:
+    """Classifies and measures the tables of pages.
+
+    It remembers which previews it has made, so that few tables are stored with one.
+    """
+
     def __init__(self, analysis: Analysis) -> None:
         self._analysis, self._previews = analysis, Previews()
 
     def read(self, site: str, url: str, body: bytes, content_type: str) -> AnalysedPage:
+        """Parses one page of `site` and counts its tables. A limit that is hit is a problem."""
         url = printable(url)
         document = parse_html(body, content_type)
         tables = PageTables(document, url, self._analysis.model)
@@ -87,7 +100,7 @@ class PageReader:
         for index, node in enumerate(page.nodes):
             probability = data_probability(node, page.surroundings, page.model)
             corner = (is_data(probability), is_data_by_2005_rule(node))
-            matches = match and bool(match.search(own_text(node)))
+            matches = bool(match.search(own_text(node))) if match else None
             line, columns, extract = node.element.source_line or 0, node.longest_row, None
             try:
                 columns = column_count(node)
@@ -117,6 +130,7 @@ class PageReader:
 
 
 def unreadable(url: str, error: Exception) -> Problem:
+    """Makes the problem that is reported for a page whose analysis raised an error."""
     return Problem(printable(url), printable(f"not analysed: {type(error).__name__}: {error}"))
 
 

@@ -1,4 +1,8 @@
-"""Picks the few tables that the report shows from each corner of the two rules' agreement."""
+"""Picks the few tables that the report shows as examples.
+
+The classifier and the 2005 rule each call a table data or layout. That makes four combinations,
+called corners, and the report has examples of each.
+"""
 
 import json
 import zlib
@@ -13,11 +17,11 @@ EXAMPLES_PER_CORNER = 3
 _ROWS, _COLUMNS, _CHARACTERS = 5, 5, 50
 
 Corner = tuple[bool, bool]
-"""Whether it is data by the classifier, and by the 2005 rule."""
+"""Whether a table holds data according to the classifier, and according to the 2005 rule."""
 
 
 def site_rank(site: str) -> tuple[int, str]:
-    """A shuffle that is the same on every run. The report takes the sites that come first."""
+    """Orders sites at random, but alike on every run. The first ones supply the examples."""
     return zlib.crc32(site.encode()), site
 
 
@@ -28,6 +32,10 @@ class Previews:
         self._best: defaultdict[Corner, list[tuple[int, str]]] = defaultdict(list)
 
     def of(self, table: TableNode, rank: tuple[int, str], corner: Corner) -> str | None:
+        """Gives a few of the table's cells as JSON, or None if it cannot become an example.
+
+        Each site gives at most one table to each corner.
+        """
         best = self._best[corner]
         if (len(best) == EXAMPLES_PER_CORNER and rank > best[-1]) or rank in best:
             return None
@@ -35,7 +43,8 @@ class Previews:
             [_short(visible_text(cell, nested_tables=False)) for cell in row[:_COLUMNS]]
             for row in table.rows[: 4 * _ROWS]
         )
-        if not (written := list(islice(filter(any, rows), _ROWS))):
+        written = list(islice(filter(any, rows), _ROWS))
+        if not written:
             return None
         best[:] = sorted([*best, rank])[:EXAMPLES_PER_CORNER]
         return json.dumps(written)

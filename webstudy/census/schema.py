@@ -14,7 +14,7 @@ COLUMNS = {
 
 
 def _migrations() -> tuple[str, ...]:
-    """Each version adds the columns that name it as their `since`."""
+    """Writes the SQL for each later version, which adds the columns with that `since`."""
     declared = [(table, column) for table, columns in COLUMNS.items() for column in columns]
     latest = max(column.since for _, column in declared)
     return tuple(

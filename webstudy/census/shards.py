@@ -1,4 +1,4 @@
-"""`shard=3/8`: a share of the sites that depends on nothing but their names."""
+"""Splits a census into shards, as in `shard=3/8`. A site's shard depends only on its name."""
 
 import re
 from hashlib import blake2b
@@ -8,11 +8,14 @@ MAX_SHARDS = 100_000
 
 
 class Shard(NamedTuple):
+    """One of `total` shares of the sites, numbered from 1."""
+
     number: int
     total: int
 
     @classmethod
     def read(cls, text: str) -> Self:
+        """Reads text such as `3/8`, or raises ValueError with the reason."""
         found = re.fullmatch(r"([0-9]{1,9}) ?/ ?([0-9]{1,9})", text)
         if not found or not 1 <= int(found[1]) <= int(found[2]) <= MAX_SHARDS:
             raise ValueError(f"it must be K/N, with K from 1 to N, and N up to {MAX_SHARDS:,}")
@@ -29,5 +32,5 @@ WHOLE = Shard(1, 1)
 
 
 def number_of(site: str) -> int:
-    """Stored shards depend on this: it must never change."""
+    """Hashes a name to a number. Stored shards depend on the result, so it must never change."""
     return int.from_bytes(blake2b(site.encode(), digest_size=8).digest())

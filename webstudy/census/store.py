@@ -24,7 +24,10 @@ OUTRANKS = """
     WHERE rival.landing_site = {site} AND {name} != {site}
     AND (rival.name = {site} OR rival.name < {name})
 """
-"""A site belongs to the name that equals it, else to the first in the alphabet."""
+"""SQL that finds a name with a better claim to a site than the given one has.
+
+Of the names that land on a site, the one that equals it owns it, or else the first in the alphabet.
+"""
 
 _SETTINGS_OF_NOTE = ("USER_AGENT", "ROBOTSTXT_OBEY", "DOWNLOAD_TIMEOUT", "DOWNLOAD_MAXSIZE")
 _NAMES_AT_A_TIME = 1000
@@ -64,10 +67,10 @@ class CensusStore(RunStore):
         connection.create_function("inert", 1, lambda x: str(inert_cell(x)), deterministic=True)
 
     def begin(self, job: CensusJob, settings: Mapping[str, Any]) -> None:
-        """Takes the job in, or checks that it is the one that this folder holds."""
+        """Stores a new job, or checks that a resumed one is the job that this folder holds."""
         analysis = job.analysis
         with self.transaction():
-            # What the shards of one census have in common, by the words that a refusal uses.
+            # All shards and resumes of a census must agree on this. Error messages quote the keys.
             identity = {
                 "the names": self._stage(job),
                 "source=": job.fingerprint,
@@ -108,6 +111,7 @@ class CensusStore(RunStore):
         return list(self.fact("classifiers") or [self.fact("classifier")])
 
     def replace_sources(self, listed: Iterable[Source]) -> None:
+        """Puts the archives that a listing on the web names in the place of that listing."""
         with self.transaction():
             self._put_sources(listed)
             self.note(listed=True)
@@ -139,13 +143,14 @@ class CensusStore(RunStore):
             self._add_problems(batch.problems, source=batch.source)
 
     def mark_if_finished(self) -> None:
+        """Notes the time as the end of the census, if nothing is pending any more."""
         _, done, total = self.progress()
         if done == total and not self.fact("finished"):
             with self.transaction():
                 self.note(finished=now())
 
     def progress(self) -> tuple[str, int, int]:
-        """What the work is counted in, how much is done, and how much there is."""
+        """Gives the unit of work (`files` or `names`), how many are done, and the total."""
         done, total = self.db.execute("SELECT total(finished), count() FROM sources").fetchone()
         if total:
             return "files", int(done), total
@@ -157,6 +162,7 @@ class CensusStore(RunStore):
         return int(self.db.execute("SELECT count() FROM pages").fetchone()[0])
 
     def pending_targets(self) -> Iterator[Target]:
+        """Yields the names that are yet to be surveyed, without loading them all at once."""
         last = 0
         query = (
             "SELECT id, name, scheme FROM names WHERE id > ? AND outcome = 'pending' ORDER BY id"
@@ -170,6 +176,7 @@ class CensusStore(RunStore):
         return [PendingSource(row[0], Source(*row[1:3]), row[3]) for row in self.db.execute(query)]
 
     def answering_urls(self, count: int) -> list[str]:
+        """Gives some URLs that have answered, with which a resumed run can test its network."""
         query = (
             "SELECT final_url FROM names WHERE outcome IN"
             " ('ok', 'robots', 'blocked', 'http_error', 'not_html') AND final_url != ''"
@@ -178,11 +185,12 @@ class CensusStore(RunStore):
         return [url for (url,) in self.db.execute(query, [count])]
 
     def is_outranked(self, name: str, site: str) -> bool:
+        """Says whether a stored name has a better claim to the site, making `name` a duplicate."""
         query = OUTRANKS.format(name=":name", site=":site")
         return self.db.execute(query, {"name": name, "site": site}).fetchone() is not None
 
     def _stage(self, job: CensusJob) -> str:
-        """Gives a digest of the names that is the same in any order."""
+        """Puts the names in a temporary table, and gives a digest that ignores their order."""
         self.db.execute("CREATE TEMP TABLE given (name TEXT UNIQUE, scheme TEXT)")
         self.db.execute("DELETE FROM problems WHERE name IS NULL AND source IS NULL")
         digest = 0

@@ -27,6 +27,8 @@ _HEAVY_EXTENSIONS = {
 
 
 class Command(crawl.Command):
+    """Replaces Scrapy's `crawl`, to give the study's exit status and help on its arguments."""
+
     def add_options(self, parser: argparse.ArgumentParser) -> None:
         super().add_options(parser)
         # Scrapy's own -h would answer before the spider's name has been read.
@@ -81,6 +83,7 @@ class Command(crawl.Command):
 
 
 def _shadows_an_egg() -> bool:
+    """Says whether Scrapyd has deployed an egg, but an installed webstudy is running instead."""
     eggs = [path for path in map(Path, sys.path) if path.suffix == ".egg" and path.is_file()]
     return bool(eggs) and _PACKAGE.parent.suffix != ".egg"
 
@@ -89,7 +92,7 @@ def _spare_the_cpu(settings: Settings) -> None:
     # Scrapy imports an extension, and all that it needs, only to find it switched off.
     off = {path: None for switch, path in _HEAVY_EXTENSIONS.items() if not settings.getbool(switch)}
     settings.set("EXTENSIONS_BASE", settings.getdict("EXTENSIONS_BASE") | off, priority="spider")
-    # It builds every debug record only to drop it.
+    # Otherwise every debug record is built, only to be dropped.
     if settings["LOG_LEVEL"] not in ("DEBUG", logging.DEBUG):
         logging.disable(logging.DEBUG)
     gc.freeze()  # or the collector keeps re-reading the imported modules

@@ -17,6 +17,8 @@ from webstudy.runs.errors import BadInput, CannotContinue
 
 
 class Command(ScrapyCommand):
+    """Makes reports from the stores of earlier runs, without fetching anything."""
+
     requires_crawler_process = False
 
     def syntax(self) -> str:
@@ -40,7 +42,7 @@ class Command(ScrapyCommand):
                 self.exitcode = _merge(folders, out)
             elif opts.compare is not None and len(folders) == 2:
                 self.exitcode = _compare(folders[0], folders[1], out)
-            elif opts.merge is opts.compare is out is None and len(folders) == 1:
+            elif opts.merge is None and opts.compare is None and out is None and len(folders) == 1:
                 _report(folders[0])
             else:
                 raise BadInput(f"give it as: scrapy report {self.syntax()}")
@@ -70,7 +72,8 @@ def _compare(old: Path, new: Path, out: Path | None) -> int:
             raise BadInput(f"{folder} holds no census and no link check: name the folder of a run")
     if _holds_links(old) != _holds_links(new):
         raise BadInput(f"of {old} and {new} only one holds a link check: compare two of a kind")
-    changes = (link_changes if _holds_links(old) else census_changes).compare(old, new)
+    compare = link_changes.compare if _holds_links(old) else census_changes.compare
+    changes = compare(old, new)
     if out:
         changes.write(out, old, new)
     changes.show(Terminal(), out)

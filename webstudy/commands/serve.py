@@ -12,6 +12,8 @@ from webstudy.spiders import check_settings
 
 
 class Command(ScrapyCommand):
+    """Runs the web front end until it is interrupted, by default for this machine only."""
+
     def syntax(self) -> str:
         return "[options]"
 
@@ -27,7 +29,7 @@ class Command(ScrapyCommand):
         )
 
     def run(self, args: list[str], opts: argparse.Namespace) -> None:
-        from webstudy.web.front import Front  # not at the start of every command
+        from webstudy.web.front import Front  # here, so that other commands start sooner
 
         if args or not 0 <= opts.port <= 65535:
             raise UsageError("give only options, as in: scrapy serve --port 8000")

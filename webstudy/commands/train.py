@@ -15,6 +15,8 @@ from webstudy.runs.store import disk_errors
 
 
 class Command(ScrapyCommand):
+    """Fits a table classifier, writes it to a file for `model=`, and prints its scores."""
+
     requires_crawler_process = False
 
     def syntax(self) -> str:

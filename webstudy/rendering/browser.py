@@ -43,10 +43,12 @@ _SWITCHES = (
 
 
 class BrowserLost(Exception):
-    """It has ended, or no longer answers."""
+    """Raised when the browser has ended or no longer answers."""
 
 
 class Browser:
+    """Launches Chromium in the background. Await `started` before asking it for a context."""
+
     def __init__(self, options: Options) -> None:
         launch = {
             "executable_path": options.program,
@@ -60,7 +62,7 @@ class Browser:
         self._pid: int | None = None
         self.is_gone = False
         self.started = asyncio.create_task(self._start())
-        """Raises `CannotContinue`."""
+        """Awaiting this task raises `CannotContinue` if the browser did not start."""
 
     async def _start(self) -> None:
         try:
@@ -76,7 +78,11 @@ class Browser:
 
     @asynccontextmanager
     async def context(self) -> AsyncIterator[BrowserContext]:
-        """Shares no process, cookie or storage with another, and ends whatever runs in it."""
+        """Opens a context for one page, which shares no process, cookie or storage with another.
+
+        Whatever still runs in it is ended afterwards. If it cannot be opened, the browser is killed
+        and `BrowserLost` is raised.
+        """
         try:
             async with asyncio.timeout(max(self._options.seconds, _SECONDS_TO_CLOSE)):
                 context = await self._browser.new_context(
@@ -97,7 +103,10 @@ class Browser:
                 self._kill()
 
     async def close(self) -> None:
-        """Playwright's process ends the browser when its input closes, as it does if we die."""
+        """Ends the browser, and kills it if it does not close in time.
+
+        Playwright's process ends the browser when its input closes, which also happens if we die.
+        """
         self.started.cancel()
         await asyncio.gather(self.started, return_exceptions=True)
         with suppress(Exception):

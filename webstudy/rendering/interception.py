@@ -23,6 +23,12 @@ _SPENT_HEADERS = re.compile(rb"content-(?:disposition|encoding|length)|transfer-
 
 
 class Interception:
+    """Catches each request of a tab, and has `traffic` fetch those that can affect the content.
+
+    The page itself is served from the response that the spider already has. If it tries to go to
+    another page, that URL is noted in `leads_to` and is not fetched.
+    """
+
     def __init__(self, page: Response, traffic: Traffic) -> None:
         self.leads_to: str | None = None
         self.error: BaseException | None = None
@@ -34,10 +40,12 @@ class Interception:
         self._redirects: dict[str, Response] = {}
 
     async def begin(self, devtools: CDPSession) -> None:
+        """Starts to catch the tab's requests. Call it before the tab is sent to the page."""
         devtools.on("Fetch.requestPaused", lambda event: self._paused(devtools, event))
         await devtools.send("Fetch.enable")
 
     def end(self) -> None:
+        """Cancels the requests that are being answered, and ignores any later ones."""
         self._has_ended = True
         for task in self.answering:
             task.cancel()
@@ -82,7 +90,7 @@ class Interception:
         return response
 
     def _document(self, frame: str, request: dict[str, Any]) -> Response | None:
-        """Any page but this one is for the spider to fetch, be it in a frame."""
+        """Serves only our own page. Any other, even in a frame, is for the spider to fetch."""
         if self._frame is None:
             self._frame = frame
             return self._page

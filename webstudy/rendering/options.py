@@ -1,4 +1,4 @@
-"""The settings for rendering, and what it needs installed, checked before any request."""
+"""Checks the settings for rendering, and that what it needs is installed, before any request."""
 
 import math
 import os
@@ -31,6 +31,8 @@ _INSTALL = "install Chromium (on Debian: apt install chromium)"
 
 @dataclass(frozen=True)
 class Options:
+    """Which browser to run, how long a page may take, and how many pages are open at once."""
+
     program: str
     seconds: float
     pages: int
@@ -39,6 +41,7 @@ class Options:
 
 
 def read_options(settings: BaseSettings) -> Options:
+    """Reads the settings and finds the browser, or raises `BadInput` to say what is missing."""
     if sys.platform == "win32":  # where Scrapy's event loop cannot start Playwright's process
         raise BadInput("render= does not work on Windows itself: run it under WSL")
     if find_spec("scrapy_playwright") is None:
@@ -46,7 +49,8 @@ def read_options(settings: BaseSettings) -> Options:
             "render= needs scrapy-playwright: pip install 'PATH/TO/CHECKOUT[render]'"
             + ("" if _program(settings) else f", and {_INSTALL}")
         )
-    if (program := _program(settings)) is None:
+    program = _program(settings)
+    if program is None:
         named = settings["WEBSTUDY_BROWSER"]
         lack = f"WEBSTUDY_BROWSER={named} is no program" if named else "none is on PATH"
         raise BadInput(

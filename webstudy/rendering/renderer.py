@@ -10,9 +10,7 @@ from scrapy import signals
 from scrapy.crawler import Crawler
 from scrapy.http import Response
 
-from webstudy.pages.challenges import (
-    is_challenge,
-)
+from webstudy.pages.challenges import is_challenge
 from webstudy.pages.parsing import parse_html, parse_response
 from webstudy.pages.scripts import (
     RENDER_MODES,
@@ -57,17 +55,22 @@ class Renderer:
     async def render(
         self, access: Access, page: Response, unless: Callable[[], bool] = lambda: False
     ) -> Rendering | None:
-        """None if it is not to be rendered. Raises `CannotContinue` for a fault of our own."""
+        """Renders a fetched page, or gives None if it needs no rendering or `unless()` is true.
+
+        A page that cannot be rendered gives a `Rendering` with a `failure`. Only a fault on our
+        side raises `CannotContinue`.
+        """
         if not self._wants(page) or unless():
             return None
         async with self._room:
             rendering = await self._try(page, access)
             if rendering is None:
-                # One of the open pages may have ended the browser: it must not cost the others.
+                # Any open page may have crashed the browser, so they try again one at a time.
                 async with self._second_try:
                     rendering = await self._try(page, access)
         rendering = rendering or Rendering(failure="the browser crashed")
-        self._crawler.stats.inc_value(f"rendering/{'un' if rendering.failure else ''}rendered")
+        outcome = "unrendered" if rendering.failure else "rendered"
+        self._crawler.stats.inc_value(f"rendering/{outcome}")
         return rendering
 
     def _wants(self, page: Response) -> bool:
@@ -79,7 +82,7 @@ class Renderer:
         return not is_challenge(page, document)
 
     async def _try(self, page: Response, access: Access) -> Rendering | None:
-        """None if the browser was lost."""
+        """Renders the page once, and gives None if the browser was lost meanwhile."""
         from webstudy.rendering.browser import BrowserLost
         from webstudy.rendering.tab import Tab
 
@@ -100,7 +103,7 @@ class Renderer:
         result = parse_html(rendering.body, RENDERED_TYPE)
         is_in_doubt = (traffic.missed or shows_nothing(result)) and not rendering.leads_to
         if is_in_doubt and came_to_nothing(parse_response(page), result):
-            lacking = "".join(f" without {missed}" for missed in traffic.missed[:1])
+            lacking = f" without {traffic.missed[0]}" if traffic.missed else ""
             return Rendering(failure=f"it stays empty{lacking}")
         return rendering
 
@@ -114,7 +117,8 @@ class Renderer:
             self._crawler.stats.inc_value("rendering/browsers")
         browser = self._browser
         while browser and not self._is_closing():
-            if (await asyncio.wait([browser.started], timeout=0.1))[0]:
+            done, _ = await asyncio.wait([browser.started], timeout=0.1)
+            if done:
                 browser.started.result()
                 return browser
         raise asyncio.CancelledError

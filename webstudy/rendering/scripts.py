@@ -1,6 +1,7 @@
 """The JavaScript that we run in a page."""
 
-# Runs before the page's own scripts. Changes and short timers say that it is still at work.
+# This runs before the page's own scripts. It watches for changes to the document and for short
+# timers, which show that the page is still at work.
 WATCH = """(() => {
   const timers = new Set(), set = setTimeout, clear = clearTimeout;
   let changed = true;
@@ -32,8 +33,8 @@ STATE = f"""!location.protocol.startsWith("http") ? {GONE}
   : __webstudyIsBusy() || document.readyState != "complete" ? {BUSY}
   : document.body?.innerText.trim().length > 20 ? {QUIET} : {BLANK}"""
 
-# Not outerHTML: that has no bound, lacks shadow trees, and has <noscript> as markup that our parser
-# would take for content. Gives null past the limit.
+# This writes the document out as HTML, or gives null if that exceeds the limit. outerHTML will not
+# do: it has no limit, lacks shadow trees, and has <noscript> markup that we would take for content.
 SNAPSHOT = r"""(url, limit) => {
   const VOID = /^(area|base|br|col|embed|frame|hr|img|input|link|meta|param|source|track|wbr)$/;
   const UNSEEN = /^(iframe|noembed|noframes|noscript|script|template)$/;

@@ -22,25 +22,35 @@ LIMITS_WITH_QUEUES = 10
 
 
 class Tab:
+    """Renders one page in one tab of the browser, within the time limit."""
+
     def __init__(self, page: Response, traffic: Traffic, options: Options) -> None:
         self._page, self._traffic, self._options = page, traffic, options
         self._requests = Interception(page, traffic)
         self._has_crashed = False
 
     async def render(self, context: BrowserContext, must_stop: Callable[[], bool]) -> Rendering:
+        """Gives the page as its scripts leave it, or the reason why it could not be rendered.
+
+        Time spent in our own queues does not count towards the limit, but has a longer limit of its
+        own. The work is abandoned as soon as `must_stop()` is true.
+        """
         work = asyncio.create_task(self._work(context))
         ticks = own_ticks = 0
         try:
             while not (await asyncio.wait([work], timeout=TICK))[0]:
                 ticks += 1
-                own_ticks += not self._traffic.is_queued
+                if not self._traffic.is_queued:
+                    own_ticks += 1
                 if self._requests.error:
                     raise self._requests.error
                 if must_stop():
                     return Rendering(failure="the browser ended")
-                if failure := self._failure(own_ticks * TICK, ticks * TICK):
+                failure = self._failure(own_ticks * TICK, ticks * TICK)
+                if failure:
                     return Rendering(failure=failure)
-            if error := work.exception():
+            error = work.exception()
+            if error:
                 why = str(error).partition("\n")[0]
                 return Rendering(
                     failure=self._failure(0, 0) or f"it was lost in the browser: {why}"
@@ -55,7 +65,8 @@ class Tab:
         if self._has_crashed:
             return "it crashed in the browser"
         if own_seconds > limit:
-            awaited = "".join(f", waiting for {url}" for url in self._traffic.on_the_wire[:1])
+            urls = self._traffic.on_the_wire
+            awaited = f", waiting for {urls[0]}" if urls else ""
             return f"not done after {limit:g} s (WEBSTUDY_RENDER_TIMEOUT){awaited}"
         if seconds > limit * LIMITS_WITH_QUEUES:
             return f"its requests were still waiting their turn after {seconds:.0f} s"
@@ -82,7 +93,7 @@ class Tab:
         return Rendering(html.encode(errors="replace"), leads_to=self._requests.leads_to)
 
     async def _settle(self, devtools: CDPSession) -> None:
-        """A page that never rests, as one with a clock, is taken as it is after a while."""
+        """Waits until the page is quiet. One that never is, such as a clock, gets only so long."""
         quiet = idle = answered = 0
         while True:
             await asyncio.sleep(TICK)
@@ -94,7 +105,8 @@ class Tab:
             if self._requests.answering:
                 continue
             is_at_work = state == scripts.BUSY or answered != self._requests.answered
-            quiet, answered = 0 if is_at_work else quiet + 1, self._requests.answered
+            quiet = 0 if is_at_work else quiet + 1
+            answered = self._requests.answered
             idle += 1
             if idle >= RESTLESS_TICKS or (quiet and quiet >= QUIET_TICKS[state]):
                 return

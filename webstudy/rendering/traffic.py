@@ -1,4 +1,4 @@
-"""Fetches what a page asks for as services, so that every guard holds for it."""
+"""Fetches what a rendered page asks for through our own services, so that every guard applies."""
 
 import asyncio
 from collections import OrderedDict
@@ -28,30 +28,32 @@ _OURS_TO_SET = (
 
 @dataclass(frozen=True)
 class Access:
-    """How a spider lets its pages fetch."""
+    """What a spider gives the renderer, so that its pages fetch by the spider's own rules."""
 
     download: Callable[[str, Service, dict[str, Any]], Awaitable[Response]]
-    """Takes the URL, its service and the meta. Raises `ServiceFailure`."""
+    """Runs a URL's service with the given meta, and raises `ServiceFailure` if that fails."""
     trusted_hosts: Collection[str]
     login_for: Callable[[str], Mapping[str, str]] = lambda url: {}
+    """Gives the headers with which to log in at a URL."""
     objection_to: Callable[[str], str] = lambda url: ""
+    """Gives the reason why a URL must not be fetched, or "" if it may be."""
 
 
 @dataclass(frozen=True)
 class BrowserRequest:
-    """One request of the browser."""
+    """A request that the browser wants to make, and that we make in its place."""
 
     method: str
     url: str
     headers: Mapping[str, str]
     body: bytes
     is_static: bool
-    """A script or a style sheet, which the site's other pages will want too."""
+    """Whether it is for a script or a style sheet, which the site's other pages will want too."""
     redirected_by: Response | None
 
 
 class AssetCache:
-    """The scripts and style sheets that were used last."""
+    """Keeps the most recently used scripts and style sheets, for the other pages of a site."""
 
     def __init__(self) -> None:
         self._responses: OrderedDict[Hashable, Response] = OrderedDict()
@@ -59,13 +61,14 @@ class AssetCache:
         self._size = 0
 
     async def get(self, key: Hashable, fetch: Callable[[], Awaitable[Response]]) -> Response:
+        """Gives the cached response or fetches it. Callers with one key wait for each other."""
         async with self._locks.setdefault(key, asyncio.Lock()):
             if key in self._responses:
                 self._responses.move_to_end(key)
                 return self._responses[key]
             response = await fetch()
             if response.status == 200:
-                # Without its request, which would keep the whole page alive.
+                # The request is left out, as it would keep the whole page in memory.
                 self._responses[key] = response.replace(request=None)
                 self._size += _weight(response)
             while self._size > MAX_CACHED_BYTES:
@@ -74,31 +77,41 @@ class AssetCache:
 
 
 class Traffic:
-    """The requests of one page."""
+    """Fetches what one page asks for, within limits on the number of requests and their size."""
 
     def __init__(self, page: Response, access: Access, assets: AssetCache, seconds: float) -> None:
         self.missed: list[str] = []
         """What the page did not get, and why."""
         self.failure = ""
+        """If the page cannot be rendered after all, this says why."""
         self.on_the_wire: list[str] = []
+        """The URLs that have left our own queues and are being fetched."""
         self._page, self._access, self._assets, self._seconds = page, access, assets, seconds
         self._pending = self._requests = self._bytes = 0
 
     @property
     def is_queued(self) -> bool:
-        """Whether the page waits only for our own politeness."""
+        """Whether all that the page waits for is still in our own queues, held for politeness."""
         return self._pending > 0 and not self.on_the_wire
 
     async def answer(self, request: BrowserRequest) -> Response | None:
-        """A redirect is an answer: the browser then asks again. Raises `CannotContinue`."""
+        """Gives the response to a request, or None if it is refused or gets no response.
+
+        A redirect is not followed, since the browser will ask for its target. If this machine
+        cannot fetch at all, `CannotContinue` is raised.
+        """
         self._requests += 1
         if self._requests > MAX_REQUESTS:
             self.failure = f"it makes over {MAX_REQUESTS} requests"
             return None
-        if (url := web_url(request.url)) is None:
+        url = web_url(request.url)
+        if url is None:
             return None
-        objection = "" if request.method in _METHODS else f"{request.method} is never sent"
-        if objection := objection or self._access.objection_to(url):
+        if request.method in _METHODS:
+            objection = self._access.objection_to(url)
+        else:
+            objection = f"{request.method} is never sent"
+        if objection:
             self.missed.append(f"{url}: {objection}")
             return None
         self._pending += 1
@@ -128,7 +141,7 @@ class Traffic:
         }
         headers |= self._access.login_for(url)
         service: Service = Fetch(request.method, url, request.body, tuple(headers.items()), url)
-        if not self._is_own(url):  # a dead tracker must not cost the page
+        if not self._is_own(url):  # a dead tracker must not use up the page's time
             service = timeout(self._seconds * SHARE_OF_ANOTHER_SITE, service)
         begun: list[str] = []
 

@@ -16,12 +16,20 @@ _IN_THE_REPORT = 1000
 
 
 class Listing(NamedTuple):
+    """A titled list in a comparison, such as the sites that came."""
+
     title: str
     lines: list[str]
 
 
 @dataclass(frozen=True)
 class Changes:
+    """A comparison of two runs, ready to be printed or written.
+
+    `columns` and `rows` are its main table. `files` gives the columns and rows of each CSV file,
+    and `summary` goes into summary.json.
+    """
+
     title: str
     notes: list[str]
     caption: str
@@ -38,7 +46,9 @@ class Changes:
         any_comparison = RunFiles(("changes.csv",), summary_keys=("old", "new", "notes"))
         same_kind = RunFiles((*own_files,), summary_keys=("old", "new", *self.summary))
         adds_files = any((folder / name).exists() for name in own_files)
-        if objection := (same_kind if adds_files else any_comparison).in_the_way(folder):
+        replaceable = same_kind if adds_files else any_comparison
+        objection = replaceable.in_the_way(folder)
+        if objection:
             raise BadInput(f"cannot write to {folder}, as {objection}: choose another --out")
         runs = {"old": str(old), "new": str(new)}
         with disk_errors(folder):
@@ -51,6 +61,7 @@ class Changes:
             write_json(folder / "summary.json", facts)
 
     def show(self, terminal: Terminal, folder: Path | None) -> None:
+        """Prints the table and the start of each list. `folder` holds the files, if any."""
         terminal.say(f"{self.caption}:")
         terminal.table(self.columns, self.rows)
         for title, lines in self.listings:

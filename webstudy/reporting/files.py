@@ -1,4 +1,4 @@
-"""CSV, JSON and HTML files that appear whole."""
+"""Writes CSV, JSON and HTML files in such a way that nobody sees one half written."""
 
 import csv
 import json
@@ -17,6 +17,7 @@ from webstudy.reporting.text import inert_cell, number
 
 @contextmanager
 def whole_file(path: Path) -> Iterator[TextIO]:
+    """Opens a temporary file, which replaces `path` only if the block ends without an error."""
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:
         with draft.open("w", encoding="utf-8", errors="replace", newline="") as file:
@@ -29,6 +30,7 @@ def whole_file(path: Path) -> Iterator[TextIO]:
 
 
 def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+    """Writes a CSV file, and escapes any cell that a spreadsheet would run as a formula."""
     write_unescaped_csv(path, columns, (map(inert_cell, row) for row in rows))
 
 
@@ -54,15 +56,18 @@ def write_json_lines(path: Path, records: Iterable[object]) -> None:
 
 
 def write_html(path: Path, template: str, **values: object) -> None:
+    """Fills one of this package's templates with the values, and writes it to `path`."""
     with whole_file(path) as file:
         file.writelines(_templates().get_template(template).generate(values))
 
 
 def rendered(template: str, **values: object) -> str:
+    """Fills one of this package's templates with the values, and gives the HTML as text."""
     return _templates().get_template(template).render(values)
 
 
 def templates_of(package: str) -> Environment:
+    """Loads a package's `templates` folder. Values are escaped, and a missing one is an error."""
     folder = resources.files(package) / "templates"  # works inside a Scrapyd egg too
     return Environment(
         loader=FunctionLoader(lambda name: (folder / name).read_text(encoding="utf-8")),

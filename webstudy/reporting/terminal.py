@@ -1,4 +1,4 @@
-"""Progress while a run lasts, and its result."""
+"""Shows a run's progress, its result and its errors on the terminal."""
 
 import io
 import os
@@ -18,7 +18,7 @@ _WIDTH_OF_A_LOG = 160
 
 
 def _ignore_from_now_on(stream: IO[str]) -> None:
-    """A reader such as `head` has seen enough. That is no fault, and the run goes on."""
+    """Discards further output once a reader such as `head` has left, so that the run goes on."""
     nowhere = os.open(os.devnull, os.O_WRONLY)
     os.dup2(nowhere, stream.fileno())
     os.close(nowhere)
@@ -41,6 +41,7 @@ class Terminal:
             self._console.width = _WIDTH_OF_A_LOG
 
     def say(self, line: str) -> None:
+        """Prints the text as one line, without any control characters."""
         self._console.print(printable(line), soft_wrap=True)
 
     def page(self, text: str) -> None:
@@ -48,6 +49,7 @@ class Terminal:
         self._console.print(text, soft_wrap=True, end="")
 
     def table(self, columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+        """Prints a table whose first column is aligned left, and the others right."""
         table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
         for index, column in enumerate(columns):
             table.add_column(column, justify="right" if index else "left", overflow="fold")
@@ -75,7 +77,7 @@ def refuse(error: Exception) -> int:
 
 
 class Progress:
-    """A bar on a terminal; elsewhere a plain line now and then."""
+    """Shows a progress bar on a terminal, and elsewhere a plain line every `interval` seconds."""
 
     def __init__(self, unit: str, done: int, total: int, *, interval: float) -> None:
         self._unit, self._done, self._total, self._interval = unit, done, total, interval
@@ -96,6 +98,7 @@ class Progress:
             self._bar.start()
 
     def advance(self, steps: int, note: str, total: int | None = None) -> None:
+        """Counts more steps as done, and shows `note` beside them. `total` corrects the total."""
         self._done += steps
         self._total = total or self._total
         if self._bar.live.is_started:

@@ -40,12 +40,14 @@ class Arguments:
         return self.given.get(key, default).strip()
 
     def count(self, key: str, default: int) -> int:
+        """Reads a whole number of 1 or more."""
         text = self.get(key, str(default))
         if not (text.isdecimal() and len(text) < 10 and int(text) > 0):
             raise self.bad(key, "it must be a whole number, 1 or more")
         return int(text)
 
     def flag(self, key: str, default: bool = False) -> bool:
+        """Reads 1 or 0, which may also be written as true or false, or as yes or no."""
         text = self.get(key, str(default)).lower()
         if text not in _FLAGS:
             raise self.bad(key, "it must be 1 or 0")
@@ -65,6 +67,7 @@ class Arguments:
                 raise BadInput(f"{other}= cannot be used with {key}=: leave one of them out")
 
     def _suggestion(self, key: str) -> str:
-        if close := difflib.get_close_matches(key.lower(), self._examples, n=1):
+        close = difflib.get_close_matches(key.lower(), self._examples, n=1)
+        if close:
             return f"did you mean {close[0]}, as in {close[0]}={self._examples[close[0]]}?"
         return "there are " + ", ".join(f"{key}={value}" for key, value in self._examples.items())

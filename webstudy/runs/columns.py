@@ -8,7 +8,7 @@ _SQL_TYPES = {bool: "INTEGER", int: "INTEGER", float: "REAL", str: "TEXT"}
 
 @dataclass(frozen=True)
 class Column:
-    """What there is to say of a field beyond its name and type: `Annotated[int, Column(...)]`."""
+    """Says how a field is stored and reported. Attach it as `Annotated[int, Column(...)]`."""
 
     since: int = 1
     """The format version that added it. Rows that are older have no value in it."""
@@ -17,7 +17,9 @@ class Column:
     is_label: bool = False
     """Whether a CSV file has `data` or `layout` for it, instead of 1 or 0."""
     is_reported: bool = True
+    """Whether a CSV file has it at all."""
     name: str = ""
+    """`columns_of` fills in this and `sql_type` from the field."""
     sql_type: str = ""
 
 

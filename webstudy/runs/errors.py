@@ -2,8 +2,8 @@
 
 
 class BadInput(ValueError):
-    """An argument or input that cannot be used. Exit status 2."""
+    """An argument or input cannot be used. The command ends with exit status 2."""
 
 
 class CannotContinue(Exception):
-    """A fault on our side, such as a full disk or a lost network. Exit status 3."""
+    """There is a fault on our side, such as a full disk or a lost network. The status is 3."""

@@ -29,7 +29,7 @@ _FIRST_RELEASE = (
 
 
 def users_pipelines(settings: BaseSettings) -> list[Any]:
-    """Loads the classes in `ITEM_PIPELINES`, in their order. Raises `BadInput`."""
+    """Loads the user's classes in `ITEM_PIPELINES`, in order, or raises `BadInput`."""
     try:
         paths = build_component_list(settings["ITEM_PIPELINES"])
         paths = [path for path in paths if not str(path).startswith(_FIRST_RELEASE)]

@@ -20,7 +20,7 @@ class RunFiles:
     store: str = ""
     """The name of its store, if it has one."""
     summary_keys: tuple[str, ...] = ()
-    """If it has no store: keys that only its `summary.json` has."""
+    """The keys in `summary.json` by which a kind of run that has no store is recognised."""
 
     def in_the_way(self, folder: Path) -> str:
         """Says why this kind of run must not write to the folder, or gives "" if it may."""

@@ -19,7 +19,7 @@ def max_bytes(settings: "BaseSettings") -> int:
 
 
 def read_past(stream: Readable, limit: int) -> bytes:
-    """Reads to the end, or to one byte past `limit`, by which the caller sees that it was hit."""
+    """Reads at most `limit` + 1 bytes, so that the caller can tell if the limit was exceeded."""
     # One large read would reserve memory for all of `limit`, however short the stream is.
     chunks, wanted = [], limit + 1
     while wanted and (chunk := stream.read(min(wanted, _CHUNK))):

@@ -37,7 +37,7 @@ class Run:
         """The exit status by the results alone. The pipeline that reports sets it."""
 
     def prepare(self) -> None:
-        """Reads the arguments and opens the store. Raises `BadInput` or `CannotContinue`."""
+        """Reads the arguments and opens the store, or raises `BadInput` or `CannotContinue`."""
 
     def records(self) -> Iterable[object]:
         """Gives the flat records for `-O` and the user's pipelines, once everything is stored."""
@@ -55,7 +55,8 @@ class Run:
             return new_folder(Path(self.settings["WEBSTUDY_REPORTS_DIR"]).expanduser() / self.name)
         folder = Path(out).expanduser()
         with disk_errors(folder):
-            if objection := self.files.in_the_way(folder):
+            objection = self.files.in_the_way(folder)
+            if objection:
                 raise self.arguments.bad("out", objection)
             folder.mkdir(parents=True, exist_ok=True)
         return folder

@@ -9,6 +9,8 @@ _SHORTEST_SECRET = 8
 
 
 class Secrets(logging.Filter):
+    """Replaces the given keys with `HIDDEN`, also where they are escaped as in a URL."""
+
     def __init__(self, keys: Iterable[str]) -> None:
         super().__init__()
         forms = {
@@ -17,16 +19,22 @@ class Secrets(logging.Filter):
         self._forms = sorted(forms - {""}, key=len, reverse=True)
 
     def guard_the_log(self) -> None:
+        """Hides the keys in everything that is logged from now on, tracebacks included."""
         for handler in logging.root.handlers:
             handler.addFilter(self)
 
     def hidden(self, text: str, shortest: int = 0) -> str:
+        """Gives the text with the keys hidden, except those shorter than `shortest`."""
         for form in self._forms:
-            text = text.replace(form, "HIDDEN") if len(form) >= shortest else text
+            if len(form) >= shortest:
+                text = text.replace(form, "HIDDEN")
         return text
 
     def hidden_in_result(self, text: str) -> str:
-        """A short value, such as a language, is no key, and stands in many an honest word."""
+        """Hides only the longer keys, for text that has come from the web.
+
+        A short value, such as a language code, is no secret and occurs in many ordinary words.
+        """
         return self.hidden(text, _SHORTEST_SECRET)
 
     def filter(self, record: logging.LogRecord) -> bool:

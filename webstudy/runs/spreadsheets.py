@@ -47,7 +47,7 @@ class Sheet(NamedTuple):
     """The rows below the header, and the number of the wanted column."""
 
     headings: list[str]
-    """In lower case, with `_` for each space. It is empty if the list has no header."""
+    """The header's cells in lower case, with `_` for each space. A list may have none."""
     column: int
     rows: Iterator[Row]
 
@@ -88,7 +88,10 @@ def _records(lines: Iterator[str], is_typed: bool) -> Iterator[tuple[int, str]]:
     """Yields each row's line number and text. A quoted cell may go on over several lines."""
     numbered = enumerate(lines, 1)
     ahead: deque[tuple[int, str]] = deque()
-    while entry := ahead.popleft() if ahead else next(numbered, None):
+    while True:
+        entry = ahead.popleft() if ahead else next(numbered, None)
+        if entry is None:
+            return
         number, text = entry
         if _SEPARATOR_LINE.fullmatch(text) or (is_typed and _COMMENT_LINE.match(text)):
             continue
@@ -122,9 +125,9 @@ def _as_heading(cell: str) -> str:
 
 def _by_heading(texts: list[str], heading: re.Pattern[str]) -> _Layout:
     """Tries the delimiter that gives the most columns first."""
-    readings = {each: [_cells(text, each) for text in texts[:_TITLE_ROWS]] for each in _DELIMITERS}
-    for delimiter in sorted(readings, key=lambda each: -max(map(len, readings[each]), default=0)):
-        for number, row in enumerate(readings[delimiter], 1):
+    splits = {each: [_cells(text, each) for text in texts[:_TITLE_ROWS]] for each in _DELIMITERS}
+    for delimiter in sorted(splits, key=lambda each: -max(map(len, splits[each]), default=0)):
+        for number, row in enumerate(splits[delimiter], 1):
             for column, cell in enumerate(row):
                 if heading.fullmatch(_as_heading(cell)):
                     return _Layout(delimiter, column, number)
@@ -149,9 +152,9 @@ def _by_values(texts: list[str], heading: re.Pattern[str], is_value: Recogniser)
 
 
 def _unknown_header(above: list[Row]) -> int:
-    """Counts the rows up to a header in other words. Without one, those rows are bad lines."""
+    """Counts the rows up to a header with unfamiliar headings. Without one, they are bad lines."""
     for number, row in enumerate(above, 1):
         cells = [cell.strip() for cell in row.cells]
         if len(cells) > 1 and all(cell and not cell[0].isdigit() for cell in cells):
             return number
-    return int(bool(above) and above[0].cell(0).lower() in ("name", "names"))
+    return 1 if above and above[0].cell(0).lower() in ("name", "names") else 0

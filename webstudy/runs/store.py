@@ -106,7 +106,7 @@ def _version(connection: sqlite3.Connection, path: Path, kind: StoreFormat, writ
 
 
 def _migrate(connection: sqlite3.Connection, kind: StoreFormat, version: int) -> None:
-    """All steps are one transaction, so a kill or a full disk leaves the store as it was."""
+    """Migrates in one transaction, so that a kill or a full disk leaves the store as it was."""
     steps = (kind.schema, *kind.migrations)[version:]
     if steps:
         connection.executescript(
@@ -116,7 +116,7 @@ def _migrate(connection: sqlite3.Connection, kind: StoreFormat, version: int) ->
 
 
 class RunStore:
-    """The store of a run. Its format has a table `facts (key, json)`."""
+    """The base of each study's store. Its format must have a table `facts (key, json)`."""
 
     format: ClassVar[StoreFormat]
 
@@ -126,14 +126,17 @@ class RunStore:
     @classmethod
     @contextmanager
     def open(cls, folder: Path, *, write: bool) -> Iterator[Self]:
+        """Opens the store in a run's folder, as `open_store` describes."""
         with open_store(folder, cls.format, write=write) as connection:
             yield cls(folder, connection)
 
     def fact(self, key: str) -> Any:
+        """Gives the value that `note` has stored under the key, or None if there is none."""
         row = self.db.execute("SELECT json FROM facts WHERE key = ?", [key]).fetchone()
-        return row and json.loads(row[0])
+        return json.loads(row[0]) if row else None
 
     def note(self, **facts: object) -> None:
+        """Stores facts about the run as JSON, replacing any earlier values of the same keys."""
         rows = [(key, json.dumps(value)) for key, value in facts.items()]
         self.db.executemany("REPLACE INTO facts VALUES (?, ?)", rows)
 
@@ -146,4 +149,5 @@ class RunStore:
 
 
 def now() -> str:
+    """Gives the time in UTC as the stores record it: ISO 8601, to the second."""
     return datetime.now(UTC).isoformat(timespec="seconds")

@@ -1,4 +1,4 @@
-"""The spiders, and in `Study` what all of them do alike."""
+"""The project's spiders. Their base class, `Study`, has what all of them do alike."""
 
 import asyncio
 from collections.abc import AsyncIterator, Mapping
@@ -93,7 +93,7 @@ class Study(Spider, Generic[RunType]):
         return spider
 
     def prepare(self) -> None:
-        """Gets ready, before any request. Raises `BadInput` or `CannotContinue`."""
+        """Gets ready before any request is made, or raises `BadInput` or `CannotContinue`."""
         self.run.prepare()
 
     def work(self) -> AsyncIterator[Any]:
@@ -115,7 +115,10 @@ class Study(Spider, Generic[RunType]):
                 raise
 
     async def download(self, service: Service, meta: dict[str, Any]) -> Response:
-        """Runs a service. Raises `ServiceFailure`, or is cancelled if the spider is closing."""
+        """Runs a service and gives its response.
+
+        It raises `ServiceFailure` if the service fails, and is cancelled if the spider is closing.
+        """
         with suppress(IgnoreRequest):
             if not is_closing(self.crawler):
                 return await self.crawler.engine.download_async(service.request(meta=meta))
@@ -131,22 +134,23 @@ class Study(Spider, Generic[RunType]):
 def name_the_agent(settings: BaseSettings, name: str) -> None:
     """Sets an honest User-Agent with the user's contact, unless they have set their own."""
     contact = settings["WEBSTUDY_CONTACT"]
-    agent = f"webstudy/{__version__} ({name}{f'; +{contact}' if contact else ''})"
+    comment = f"{name}; +{contact}" if contact else name
+    agent = f"webstudy/{__version__} ({comment})"
     if settings.getpriority("USER_AGENT") == 0:
         settings.set("USER_AGENT", agent, priority="spider")
 
 
 def check_settings(settings: BaseSettings) -> None:
-    """Raises `BadInput` for a setting that cannot be used."""
+    """Checks the settings before any request, and raises `BadInput` for one that is unusable."""
     ConnectTo(settings.getlist("WEBSTUDY_CONNECT_TO"))
     for name in _NUMBERS:
         if name not in settings:  # it belongs to another spider
             continue
-        read = (
-            settings.getint if name.endswith(("REQUESTS", "SIZE", "WORKERS")) else settings.getfloat
-        )
+        is_whole = name.endswith(("REQUESTS", "SIZE", "WORKERS"))
+        read = settings.getint if is_whole else settings.getfloat
         try:
-            is_good = 0 <= read(name) < float("inf") and (read(name) or "TIMEOUT" not in name)
+            value = read(name)
+            is_good = 0 <= value < float("inf") and (value > 0 or "TIMEOUT" not in name)
         except ValueError:
             is_good = False
         if not is_good:

@@ -1,4 +1,4 @@
-"""`scrapy crawl charliespider`. See docs/links.md."""
+"""The link checker, which is run as `scrapy crawl charliespider`. See docs/links.md."""
 
 from collections.abc import AsyncIterator
 from functools import partial
@@ -61,7 +61,8 @@ class CharlieSpider(Study[LinkRun]):
         if self.plan.root:
             folder = Folder(self.plan, self.plan.root, run.folder, run.max_bytes)
             run.notices = folder.notices
-            if start := folder.served(Path(run.arguments.get("start", "/")).as_posix()):
+            start = folder.served(Path(run.arguments.get("start", "/")).as_posix())
+            if start:
                 run.start_url = folder.url_of(start)
             else:
                 run.notices.append("with no index file, orphans are unknown: give start=FILE")
@@ -75,12 +76,14 @@ class CharlieSpider(Study[LinkRun]):
         run.is_finished = self.crawl.is_finished
 
     async def visit(self, url: str, need: Need, from_private: bool) -> Visit:
+        """Finds out what `need` asks about one URL, from the link cache where that is allowed."""
         is_shallow = need in (Need.EXISTENCE, Need.ANCHORS)
         cache = self.run.cache if is_shallow and not self._is_own(url) else None
-        if cache and (known := cache.get(url, need)):
+        known = cache.get(url, need) if cache else None
+        if known:
             return known
         result = await visit(url, need, from_private, self.plan, self._fetch)
-        # What is followed may be on a host that the start page has only just redirected to.
+        # A page whose links we follow is ours, even on a host that the start has just moved to.
         if self.renderer and (need is Need.LINKS or self._is_own(url)):
             await render(result, need, partial(self.renderer.render, self._access(url)))
         if cache:

@@ -1,4 +1,4 @@
-"""`scrapy crawl makefeed`. See docs/makefeed.md."""
+"""The news feed maker, which is run as `scrapy crawl makefeed`. See docs/makefeed.md."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -19,6 +19,7 @@ _ACCEPT = {"Accept": "application/rss+xml, application/atom+xml, application/xml
 
 
 def may_pass(failure: ServiceFailure) -> bool:
+    """Says whether the failure is of a temporary kind, so that another try is worth while."""
     leg = failure.legs[-1]
     return leg.kind in _PASSING or leg.status in _PASSING
 
@@ -74,7 +75,7 @@ class MakeFeed(Study["FeedRun"]):
             self.run.stopping.cancel()
 
     async def _fetch(self, source: Address) -> Response | str:
-        """The answer, or why there is none."""
+        """Gives the source's response, or the reason why there is none."""
         try:
             return await self.download(self.policy(source.url().geturl()), {})
         except ValueError as error:

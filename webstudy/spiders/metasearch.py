@@ -1,4 +1,4 @@
-"""`scrapy crawl metasearch`. See docs/search.md."""
+"""The meta-search, which is run as `scrapy crawl metasearch`. See docs/search.md."""
 
 import asyncio
 import time
@@ -48,7 +48,7 @@ class MetaSearch(Study[SearchRun]):
         job, askers = self.run.job, [self._asker(engine) for engine in self.run.job.engines]
         described = {url: asyncio.ensure_future(self._described(url)) for url in job.descriptions}
         for query in job.queries:
-            # A list waits for the rate limits between its queries, not within their deadlines.
+            # Wait out the engines' rate limits now, so that they do not eat into the deadline.
             await asyncio.sleep(max((x.next_turn for x in askers), default=0) - time.monotonic())
             deadline = time.monotonic() + job.deadline
             self.run.query, self.run.askers = query, list(askers)
@@ -72,7 +72,7 @@ class MetaSearch(Study[SearchRun]):
         )
 
     async def _described(self, typed: str) -> Asker | str:
-        """The engine, or the reason why there is none."""
+        """Makes an asker from an OpenSearch description, or gives the reason why it cannot."""
         from webstudy.search import opensearch  # not at the start of every command: it brings NumPy
 
         url, scope = typed, Scope({host_of(typed)})
@@ -81,7 +81,8 @@ class MetaSearch(Study[SearchRun]):
                 meta = {SCOPE: scope, "dont_obey_robotstxt": True}
                 response = await self.download(self.policy([get(url)], bool), meta)
                 scope = replace(scope, from_private_host=response.meta[ANSWERED_PRIVATELY])
-                if not (linked := opensearch.linked_description(response.body, response.url)):
+                linked = opensearch.linked_description(response.body, response.url)
+                if not linked:
                     break
                 url = linked
             engine = opensearch.engine_of(response.body, response.url)

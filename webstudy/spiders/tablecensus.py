@@ -1,4 +1,4 @@
-"""`scrapy crawl tablecensus`. See docs/census.md."""
+"""The table census, which is run as `scrapy crawl tablecensus`. See docs/census.md."""
 
 from collections.abc import AsyncIterator
 from functools import cached_property, partial
@@ -45,7 +45,7 @@ class TableCensus(Study[CensusRun]):
     )
 
     def policy(self, urls: list[str]) -> Service:
-        """Tries each URL in turn until one gives a page, but never goes round a refusal."""
+        """Tries each URL in turn until one gives a page, but stops if the site turns us away."""
         seconds = self.settings.getfloat("DOWNLOAD_TIMEOUT")
         return fallback(
             *(check(timeout(seconds, get(url)), is_a_page) for url in urls),
@@ -92,6 +92,7 @@ class TableCensus(Study[CensusRun]):
         return not resolver.__module__.startswith("scrapy.")
 
     async def _answers(self, url: str) -> bool:
+        """Tests our network by asking the URL's host for robots.txt, with a fresh DNS look-up."""
         dnscache.pop(without_port(host_of(url)), None)
         meta = {"dont_obey_robotstxt": True, "dont_redirect": True, "dont_cache": True}
         try:

@@ -1,4 +1,4 @@
-"""`scrapy crawl websnarf`. See docs/mirroring.md."""
+"""The site copier, which is run as `scrapy crawl websnarf`. See docs/mirroring.md."""
 
 from webstudy.links.plan import CRAWL_ARGUMENTS
 from webstudy.links.run import MirrorRun
@@ -26,6 +26,7 @@ class Websnarf(charliespider.CharlieSpider):
         super().__init__(**given)
 
     async def visit(self, url: str, need: Need, from_private: bool) -> Visit:
+        """Visits a URL as the link checker does, and hands the result to the mirror."""
         result = await super().visit(url, need, from_private)
         self.run.mirror.keep(result)
         return result

@@ -1,4 +1,4 @@
-"""What changed between two censuses."""
+"""Works out what changed between two censuses."""
 
 import heapq
 from collections import defaultdict
@@ -26,6 +26,8 @@ _METHOD = ("max_pages=", "render=")
 
 
 class GroupChange(NamedTuple):
+    """One row of changes.csv: a group's figures in both censuses, and the change in points."""
+
     group: str
     old_sites_reached: int
     new_sites_reached: int
@@ -43,6 +45,8 @@ class GroupChange(NamedTuple):
 
 
 class SiteChange(NamedTuple):
+    """A site that only one of the two censuses reached. `change` is `came` or `went`."""
+
     site: str
     change: str
     old_outcome: str
@@ -50,6 +54,7 @@ class SiteChange(NamedTuple):
 
 
 def compare(old_folder: Path, new_folder: Path) -> Changes:
+    """Compares two stored censuses: each group's share of data tables, and the sites reached."""
     with (
         CensusStore.open(old_folder, write=False) as old,
         CensusStore.open(new_folder, write=False) as new,
@@ -62,9 +67,9 @@ def compare(old_folder: Path, new_folder: Path) -> Changes:
         for name, group, then, now in _side_by_side(old, new):
             for key in (group, TOTAL):
                 paired[key].add(then, now)
-            was, is_ = (row.outcome if row else NOT_LISTED for row in (then, now))
-            if (was == "ok") != (is_ == "ok") and PENDING not in (was, is_):
-                sites.append(SiteChange(name, "went" if was == "ok" else "came", was, is_))
+            was, became = (row.outcome if row else NOT_LISTED for row in (then, now))
+            if (was == "ok") != (became == "ok") and PENDING not in (was, became):
+                sites.append(SiteChange(name, "went" if was == "ok" else "came", was, became))
     order = sorted(before | after, key=lambda group: (group == TOTAL, group == OTHER_GROUP, group))
     groups = [_change(x, before.get(x), after.get(x), paired[x]) for x in order]
     came, went = ([x for x in sites if x.change == change] for change in ("came", "went"))
@@ -97,8 +102,9 @@ def _cautions(old: CensusStore, new: CensusStore) -> Iterator[str]:
         if done < total or store.fact("identity") is None:
             yield f"{store.folder} is incomplete: {total - done:,} of {total:,} {unit} are pending."
     then, now = map(_method, (old, new))
-    if other := [key for key in then | now if then.get(key) != now.get(key)]:
-        yield f"The two differ in {' and '.join(other)}, which changes the figures too."
+    differing = [key for key in then | now if then.get(key) != now.get(key)]
+    if differing:
+        yield f"The two differ in {' and '.join(differing)}, which changes the figures too."
 
 
 def _method(store: CensusStore) -> dict[str, object]:

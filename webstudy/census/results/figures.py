@@ -100,19 +100,22 @@ class _Tally:
 
 
 class Paired:
-    """The sites of two censuses. One that is in both is resampled as one."""
+    """Compares the sites of two censuses. A site that is in both is resampled as one unit."""
 
     def __init__(self) -> None:
         self._columns = [array("q") for _ in range(4)]
 
     def add(self, old: SiteRow | None, new: SiteRow | None) -> None:
-        counts = [n for x in (old, new) for n in ((x.data_tables, x.tables) if x else (0, 0))]
+        """Adds one site. A census that does not list it has None."""
+        counts: list[int] = []
+        for row in (old, new):
+            counts += (row.data_tables, row.tables) if row else (0, 0)
         if any(counts):
             for column, count in zip(self._columns, counts, strict=True):
                 column.append(count)
 
     def change(self) -> tuple[float | None, float | None, float | None]:
-        """Of the share of data tables, in points; and its interval."""
+        """Gives the change in the share of data tables, in points, and its 95% interval."""
         sites = min(len(tables) - tables.count(0) for tables in self._columns[1::2])
         change = round(100 * _difference(*map(sum, self._columns)), 2) if sites else None
         if sites < MIN_SITES_FOR_INTERVAL:
@@ -154,6 +157,7 @@ def tally(reached: Iterable[object], unreached: Iterable[tuple[str, str, int]] =
 
 
 def percent(part: float, whole: int) -> float | None:
+    """Gives a percentage with two decimals, or None if the whole is 0."""
     return round(100 * part / whole, 2) if whole else None
 
 
@@ -164,7 +168,7 @@ def _interval(data: Counts, tables: Counts) -> tuple[float | None, float | None]
 
 
 def _bootstrap(statistic: Callable[..., Any], *columns: Counts) -> tuple[float, float]:
-    """The 95% interval of a statistic of the columns' sums, in percent.
+    """Gives the 95% interval of a statistic of the columns' sums, in percent.
 
     It resamples sites, since the tables of one site are not independent.
     """
@@ -173,7 +177,8 @@ def _bootstrap(statistic: Callable[..., Any], *columns: Counts) -> tuple[float, 
     random = numpy.random.RandomState(SEED)  # the one generator whose stream NumPy never changes
     sites, counts = len(columns[0]), list(map(numpy.asarray, columns))
     values: list[float] = []
-    while missing := RESAMPLES - len(values):
+    while len(values) < RESAMPLES:
+        missing = RESAMPLES - len(values)
         shape = (min(missing, max(1, _DRAWS_AT_A_TIME // sites)), sites)
         drawn = random.randint(sites, size=shape, dtype=numpy.int32)
         with numpy.errstate(invalid="ignore"):  # a draw may have no table of one census

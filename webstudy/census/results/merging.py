@@ -27,9 +27,14 @@ class _Part(NamedTuple):
 
 @contextmanager
 def merged(folders: Sequence[Path], out: Path) -> Iterator[CensusStore]:
+    """Merges the shards in `folders` into a store in `out`, and opens that for the caller.
+
+    It raises `BadInput` unless they are all the shards of one census, each given once and finished.
+    """
     parts = sorted(map(_part, folders), key=lambda part: part.shard)
     _check(parts)
-    if objection := CENSUS_FILES.in_the_way(out):
+    objection = CENSUS_FILES.in_the_way(out)
+    if objection:
         raise BadInput(f"cannot write to {out}, as {objection}: choose another --out")
     first = parts[0].facts
     with CensusStore.open(out, write=True) as store:
@@ -81,18 +86,21 @@ def _check(parts: list[_Part]) -> None:
                 f"the shards do not match: {first.folder} is {first.shard}, "
                 f"and {part.folder} is {part.shard}"
             )
-        if other := differences(first.inputs, part.inputs):
+        differing = differences(first.inputs, part.inputs)
+        if differing:
             raise BadInput(
                 f"the shards do not match: {first.folder} and {part.folder} "
-                f"differ in {' and '.join(other)}"
+                f"differ in {' and '.join(differing)}"
             )
         if part.shard == previous.shard:
             raise BadInput(
                 f"the shards overlap: {previous.folder} and {part.folder} are both {part.shard}"
             )
     every = {Shard(number + 1, first.shard.total) for number in range(first.shard.total)}
-    if missing := sorted(every - {part.shard for part in parts}):
-        more = f" and {len(missing) - _MISSING_NAMED:,} more" * (len(missing) > _MISSING_NAMED)
+    missing = sorted(every - {part.shard for part in parts})
+    if missing:
+        unnamed = len(missing) - _MISSING_NAMED
+        more = f" and {unnamed:,} more" if unnamed > 0 else ""
         raise BadInput(f"shards are missing: {', '.join(map(str, missing[:_MISSING_NAMED]))}{more}")
 
 
@@ -101,7 +109,9 @@ def _copy(shard: CensusStore, store: CensusStore, is_first: bool) -> None:
     query = "SELECT (SELECT coalesce(max(id), 0) FROM names), coalesce(max(id), 0) FROM pages"
     names, pages = store.db.execute(query).fetchone()
     renumbered = [("names", "id", names), ("pages", "id", pages), ("tables", "page", pages)]
-    for table, key, taken in [*renumbered, ("sources", "id", 0)] if is_first else renumbered:
+    if is_first:  # every shard has the same sources
+        renumbered.append(("sources", "id", 0))
+    for table, key, taken in renumbered:
         columns = [column[1] for column in shard.db.execute(f"PRAGMA table_info({table})")]
         values = ", ".join(f"{x} + {taken}" if x == key else x for x in columns)
         rows = shard.db.execute(f"SELECT {values} FROM {table}")

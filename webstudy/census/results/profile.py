@@ -1,4 +1,4 @@
-"""What the tables are like: their contents, sizes and accessibility, and how the rules agree."""
+"""Describes the tables: their contents, sizes and accessibility, and how far the rules agree."""
 
 import heapq
 import json
@@ -19,6 +19,8 @@ SITES_IN_THE_REPORT = 50
 
 
 class Example(NamedTuple):
+    """A table that the report shows a few cells of."""
+
     url: str
     line: int
     rows: int
@@ -28,6 +30,8 @@ class Example(NamedTuple):
 
 
 class SiteAccessibility(NamedTuple):
+    """How many tables of a site have each accessibility problem, and where the first one is."""
+
     site: str
     no_header_cells: int
     layout_announced_as_data: int
@@ -37,14 +41,17 @@ class SiteAccessibility(NamedTuple):
 
 @dataclass(frozen=True)
 class Profile:
+    """What the report says of the tables, beyond how many there are."""
+
     counts: dict[str, dict[str, Any]]
-    """For summary.json: each count is of `data` and of `layout` tables."""
+    """The counts for summary.json. All but `accessibility` are split into `data` and `layout`."""
     examples: dict[Corner, list[Example]]
     least_accessible: list[SiteAccessibility]
     sites_with_findings: int
 
 
 def profile(store: CensusStore) -> Profile:
+    """Works out the profile of all the tables that count in a stored census."""
     counts: defaultdict[str, Counter[tuple[str, str]]] = defaultdict(Counter)
     for number, label, label_2005, rows, columns, *held in queries.table_kinds(store):
         counts["agreement"][f"{label_2005}_2005", label] += number

@@ -30,7 +30,7 @@ _OUTCOME = f"iif(landing_site IS NOT NULL AND {_IS_DUPLICATE}, 'duplicate', outc
 
 
 def _of_first_page(column: str, own: str) -> str:
-    """A site in an archive has no home page, so its first page stands in."""
+    """Writes SQL in which a site's first page stands in for the home page that archives lack."""
     first = f"SELECT {column} FROM pages WHERE name = names.name ORDER BY source, position LIMIT 1"
     return f"iif({own} = '' AND outcome = 'ok', coalesce(({first}), ''), {own})"
 
@@ -75,7 +75,7 @@ def unreached_names(store: CensusStore) -> Iterator[tuple[str, str, int]]:
 
 
 def site_cells(store: CensusStore) -> Iterator[tuple[Any, ...]]:
-    """Yields the rows of sites.csv, escaped. A million pending names must not take long."""
+    """Yields the rows of sites.csv. SQL escapes them, so that a million names are quick."""
     values = {name: _SITE_VALUES.get(name, name) for name in SITE_COLUMNS}
     for column in columns_of(SiteRow):
         if column.sql_type == "TEXT" and column.name not in ("group", "outcome"):
@@ -84,12 +84,14 @@ def site_cells(store: CensusStore) -> Iterator[tuple[Any, ...]]:
 
 
 def failures(store: CensusStore) -> Iterator[tuple[str, str, str]]:
+    """Yields the rows of failures.csv: each name for which a reason was stored."""
     return store.db.execute(
         f"SELECT name, {_OUTCOME}, detail FROM names WHERE detail != '' ORDER BY +name"
     )
 
 
 def page_rows(store: CensusStore) -> Iterator[PageRow]:
+    """Yields the record of each page that counts, which leaves out the pages of duplicates."""
     query = f"""
         SELECT names.name, url, tables, data_tables, data_tables_2005
         FROM {_COUNTED_PAGES} ORDER BY {_PAGE_ORDER}
@@ -98,13 +100,14 @@ def page_rows(store: CensusStore) -> Iterator[PageRow]:
 
 
 def rendering(store: CensusStore) -> dict[str, int]:
+    """Counts the pages that the browser rendered, and those that it failed on."""
     query = f"SELECT total(rendered), total(NOT rendered) FROM {_COUNTED_PAGES}"
     rendered, unrendered = map(int, store.db.execute(query).fetchone())
     return {"rendered": rendered, "unrendered": unrendered}
 
 
 def table_cells(store: CensusStore) -> Iterator[tuple[Any, ...]]:
-    """Yields the rows of tables.csv, escaped. A URL starts with its scheme, so it is no formula."""
+    """Yields the rows of tables.csv, escaped. A URL needs no escape, as its scheme comes first."""
     values = ", ".join(map(_table_cell, _REPORTED))
     query = f"SELECT url, table_index, {values} FROM {_COUNTED_TABLES} ORDER BY {_TABLE_ORDER}"
     return store.db.execute(query)
@@ -118,7 +121,7 @@ def _table_cell(column: Column) -> str:
 
 
 def table_kinds(store: CensusStore) -> Iterator[tuple[Any, ...]]:
-    """How many tables there are of each combination of verdicts, size and contents."""
+    """Counts the tables of each combination of labels, size and contents."""
     return store.db.execute(f"""
         SELECT count(), {_LABEL}, {_LABEL_2005}, min(rows, 51), min(columns, 51),
             has_pictures, has_forms, has_numbers, has_prices
@@ -129,6 +132,7 @@ def table_kinds(store: CensusStore) -> Iterator[tuple[Any, ...]]:
 
 
 def matches_by_site(store: CensusStore) -> Iterator[tuple[str, int, int]]:
+    """Yields each site with its tables that fit `match=`: how many, and how many hold data."""
     return store.db.execute(f"""
         SELECT names.name, count(), sum(is_data) FROM {_COUNTED_TABLES}
         WHERE matches GROUP BY names.name
@@ -136,6 +140,7 @@ def matches_by_site(store: CensusStore) -> Iterator[tuple[str, int, int]]:
 
 
 def accessibility_rows(store: CensusStore) -> Iterator[tuple[str, str, int, int, str]]:
+    """Yields a row for each data table without header cells or layout table announced as data."""
     query = f"""
         SELECT names.name, url, line, table_index, iif(is_data, ?, ?) FROM {_COUNTED_TABLES}
         WHERE iif(is_data, NOT has_header_cells, is_announced) ORDER BY {_TABLE_ORDER}
@@ -144,6 +149,7 @@ def accessibility_rows(store: CensusStore) -> Iterator[tuple[str, str, int, int,
 
 
 def previews(store: CensusStore) -> Iterator[tuple[Any, ...]]:
+    """Yields the tables that were stored with a preview, from which the examples are chosen."""
     return store.db.execute(f"""
         SELECT names.name, is_data, is_data_2005, url, line, rows, columns, probability, preview
         FROM {_COUNTED_TABLES} WHERE preview IS NOT NULL ORDER BY {_TABLE_ORDER}
@@ -151,6 +157,7 @@ def previews(store: CensusStore) -> Iterator[tuple[Any, ...]]:
 
 
 def extracts(store: CensusStore) -> Iterator[dict[str, Any]]:
+    """Yields the records of tables.jsonl: each extracted table, with where it was found."""
     keys = ("site", "url", "title", "table_index", "line", "probability")
     query = f"""
         SELECT names.name, url, pages.title, table_index, line, probability, extract
@@ -161,6 +168,7 @@ def extracts(store: CensusStore) -> Iterator[dict[str, Any]]:
 
 
 def problems(store: CensusStore) -> Iterator[Problem]:
+    """Yields all that was skipped or only partly read, except on the sites of duplicates."""
     query = f"""
         SELECT place, what FROM problems LEFT JOIN names USING (name)
         WHERE names.name IS NULL OR NOT {_IS_DUPLICATE}

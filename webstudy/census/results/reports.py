@@ -74,6 +74,7 @@ class Summary:
 
     @property
     def exit_status(self) -> int:
+        """It is 3 if incomplete, 2 if sources gave problems and no page, and 1 for any problem."""
         if self.status != "complete":
             return 3
         has_all_sources = "source" in self.arguments and "shard" not in self.arguments
@@ -93,6 +94,7 @@ def report(store: CensusStore) -> Summary:
 
 
 def write_summary_table(folder: Path, totals: Totals) -> None:
+    """Writes summary.csv, which has a row for each group and one for the total."""
     records = totals.records()
     with disk_errors(folder):
         write_csv(folder / "summary.csv", list(records[0]), map(_csv_row, records))
@@ -121,12 +123,13 @@ def write_reports(store: CensusStore, totals: Totals, faults: Sequence[str] = ()
             figures=figures,
             study=study_2005,
         )
-        # Last, since its status vouches for the others.
+        # This is written last, since its status tells a reader that the other files are there.
         write_json(folder / "summary.json", _as_json(summary))
     return summary
 
 
 def show(summary: Summary, folder: Path, terminal: Terminal) -> None:
+    """Prints the summary table, the first problems and, if work is pending, how to resume."""
     if summary.total.pages:
         columns = ("group", "sites", "reached", "pages", "tables", "data", "data %")
         terminal.table((*columns, "95% interval", "2005 rule %"), map(_terminal_row, summary.rows))

@@ -6,6 +6,8 @@ from webstudy.census.results.figures import TOTAL, percent
 
 
 class StudyRow(NamedTuple):
+    """What the 2005 study counted for one letter."""
+
     pages: int
     tables: int
     data_tables: int
@@ -43,5 +45,6 @@ STUDY_TOTAL = StudyRow(*map(sum, zip(*TABLE_1.values(), strict=True)))
 
 
 def study_percent(group: str) -> float | None:
+    """Gives a group's share of data tables in the 2005 study, or None if it had no such group."""
     row = STUDY_TOTAL if group == TOTAL else TABLE_1.get(group)
-    return row and percent(row.data_tables, row.tables)
+    return percent(row.data_tables, row.tables) if row else None
