@@ -1,7 +1,12 @@
-"""The markup algebra: pages, pieces and piece sets. See docs/algebra.md.
+"""The markup algebra: search a page by its text and its tags, and edit what is found.
 
-page = Page(html, url=url)
-page.elem("a").directly_after(page.pat("CITE"))
+A `Page` is a run of atoms: tags, comments and characters. A `Piece` is a range of them, and a
+`PieceSet` is what searches and operators give. This finds the first link after each "CITE":
+
+    page = Page(html, url=url)
+    page.elem("a").directly_after(page.pat("CITE"))
+
+See docs/algebra.md.
 """
 
 import re
@@ -46,13 +51,23 @@ class _Response(Protocol):
 
 
 class Page(Scope["PieceSet"]):
-    """A parsed page. It is XML if `xml` says so, or else if it has an XML declaration."""
+    """A parsed HTML or XML page, to be searched and edited.
+
+    The searches `elem`, `pat`, `pcdata`, `seq`, `para`, `css` and `xpath` each give a `PieceSet`.
+    Edits to its pieces change the page in place, and `markup` has the result. `url` is the page's
+    address, and `is_xml` says how it was read.
+    """
 
     page: "Page"
 
     def __init__(
         self, source: str | bytes, url: str | None = None, *, xml: bool | None = None
     ) -> None:
+        """Parses text or bytes. `url` is the address against which links are resolved.
+
+        The source is read as XML if `xml` is true, or by default if it has an XML declaration and
+        is not XHTML. Ill-formed XML raises `ValueError`. HTML is read as a browser reads it.
+        """
         if not isinstance(source, str | bytes):
             raise TypeError(
                 f"Page() takes text or bytes, not a {type(source).__name__}: "
@@ -63,7 +78,10 @@ class Page(Scope["PieceSet"]):
 
     @classmethod
     def from_response(cls, response: _Response, *, xml: bool | None = None) -> Self:
-        """From a Scrapy response. Its Content-Type tells XML from HTML."""
+        """Makes a page from a Scrapy response, with its URL and its encoding.
+
+        Unless `xml` is given, the Content-Type tells XML from HTML.
+        """
         content_type = (response.headers.get("Content-Type") or b"").decode("latin-1")
         kind, source = media_type(content_type), getattr(response, "text", response.body)
         if xml is None:
@@ -76,14 +94,19 @@ class Page(Scope["PieceSet"]):
 
     @property
     def text(self) -> str:
+        """All characters of the page, without tags, comments, and HTML's scripts and styles."""
         return self._tree.index.text
 
     @property
     def markup(self) -> str:
+        """The whole page as HTML or XML, with any edits."""
         return reading.markup_of(self._tree, self._tree.document)
 
     def urljoin(self, reference: str) -> str:
-        """A link as a browser would follow it from this page, `<base>` honoured."""
+        """Resolves a link as a browser would from this page, honouring `<base>`.
+
+        A reference that cannot be resolved is returned as it is.
+        """
         base = self._tree.base_href
         address = base is not None and absolute_url(base, self.url)
         return absolute_url(reference, address or self.url) or reference
@@ -106,7 +129,11 @@ class Page(Scope["PieceSet"]):
 
 
 class Piece(Scope["PieceSet"], Operand["PieceSet", "Piece"]):
-    """A range of a page: an element, which has a `name`, or any other, which may cross tags."""
+    """A range of a page: an element, which has a `name`, or any other, which may cross tags.
+
+    Pieces come from searches, not from this constructor. A piece can be searched like its `page`,
+    serves on either side of an operator like a set of one, and stays usable after edits.
+    """
 
     __slots__ = ("_span", "page")
     page: Page
@@ -116,10 +143,15 @@ class Piece(Scope["PieceSet"], Operand["PieceSet", "Piece"]):
 
     @property
     def name(self) -> str | None:
+        """The element's tag name, or None for a piece that is not an element."""
         return self._element.tag if self._element else None
 
     @property
     def attrib(self) -> MutableMapping[str, str]:
+        """The element's attributes as strings. Changing or assigning to this edits the page.
+
+        For a piece that is not an element it is empty, and setting an attribute raises `TypeError`.
+        """
         return Attributes(self._element, self.page.is_xml)
 
     @attrib.setter
@@ -131,37 +163,42 @@ class Piece(Scope["PieceSet"], Operand["PieceSet", "Piece"]):
 
     @property
     def link(self) -> str | None:
-        """Its `href`, or else its `src`, made absolute."""
+        """Its `href`, or else its `src`, made absolute. It is None if the piece has neither."""
         reference = self.attrib.get("href", self.attrib.get("src"))
         return None if reference is None else self.page.urljoin(reference)
 
     @property
     def text(self) -> str:
+        """Its characters, without tags and comments.
+
+        Those of `<script>` and `<style>` are not text: read `content.markup` for them.
+        """
         return reading.text_between(self._tree, *self._marks)
 
     @property
     def markup(self) -> str:
-        """Well nested: an element that the piece cuts through gets the tag that it lacks."""
+        """Its HTML or XML, well nested: an element that it cuts through gets the missing tag."""
         return reading.markup_between(self._tree, *self._marks)
 
     @property
     def start(self) -> int:
-        """How many atoms lie before it in the page as that is now."""
+        """How many atoms (tags, comments and characters) lie before it, as the page is now."""
         return self._range[0]
 
     @property
     def end(self) -> int:
+        """The offset just past its last atom, as the page is now."""
         return self._range[1]
 
     @property
     def parent(self) -> "Piece | None":
-        """The smallest element around it."""
+        """The smallest element around it, or None if there is none."""
         element = reading.enclosing_element(*self._marks)
         return Piece(self.page, Span.of_element(element)) if element else None
 
     @property
     def content(self) -> "Piece":
-        """What lies between an element's tags; of any other piece, all of it."""
+        """The piece between an element's tags. Any other piece is its own content."""
         element = self._element
         if element is None or not self._span.is_intact(self._tree):
             return self
@@ -184,22 +221,30 @@ class Piece(Scope["PieceSet"], Operand["PieceSet", "Piece"]):
 
     @property
     def parts(self) -> tuple["Piece", ...]:
-        """Of a piece from `seq`: what each item of the pattern took."""
+        """What each item of the pattern took, if the piece is from `seq`, and otherwise empty."""
         return tuple(Piece(self.page, part) for part in self._span.parts)
 
     @property
     def groups(self) -> tuple[str | None, ...]:
-        """Of a piece from `pat`: the text of each group."""
+        """The text of each group of the match, if the piece is from `pat`, and otherwise empty."""
         return self._span.match.groups() if self._span.match else ()
 
     def group(self, key: int | str = 0) -> str | None:
-        """Of a piece from `pat`: the text of one group, by number or name."""
+        """Returns the text of one group, by number or name, as `re.Match.group` does.
+
+        It raises `ValueError` if the piece is not from `pat`.
+        """
         if self._span.match is None:
             raise ValueError("only a piece from pat() has groups")
         return self._span.match[key]
 
     def wrap(self, name: str, /, **attributes: str) -> "PieceSet":
-        """Puts each of its stretches in a new element, and gives those. `class_` means class."""
+        """Puts the piece in a new element, and returns the set of the new elements.
+
+        A piece that crosses tags gets one for each stretch, so that the page stays well nested.
+        Among the attributes, `class_` means `class` and `data_x` means `data-x`. A wrapper that
+        could not hold the content, such as `tr` or `br`, raises `ValueError`.
+        """
         written = {
             key.rstrip("_").replace("_", "-"): str(value) for key, value in attributes.items()
         }
@@ -207,20 +252,36 @@ class Piece(Scope["PieceSet"], Operand["PieceSet", "Piece"]):
         return PieceSet(self.page, [Span.of_element(wrapper) for wrapper in wrappers])
 
     def insert_before(self, content: "str | Piece") -> None:
-        """A string is text, unless it is `Markup`; a piece is copied."""
+        """Adds content just before the piece.
+
+        A string is inserted as text, unless it is `Markup`. A piece is copied.
+        """
         editing.insert(self._tree, self._marks[0], _content(content), is_end=False)
 
     def insert_after(self, content: "str | Piece") -> None:
+        """Adds content just after the piece.
+
+        A string is inserted as text, unless it is `Markup`. A piece is copied.
+        """
         editing.insert(self._tree, self._marks[1], _content(content), is_end=True)
 
     def replace(self, content: "str | Piece") -> None:
+        """Puts content in the place of the piece, which then stands for that content.
+
+        A string is inserted as text, unless it is `Markup`. A piece is copied. Elements that lie
+        only partly in the replaced piece stay.
+        """
         editing.replace(self._tree, *self._marks, _content(content))
 
     def delete(self) -> None:
-        """Elements that lie only partly in it stay."""
+        """Removes the piece from the page, and leaves it empty.
+
+        Elements that lie only partly in it stay.
+        """
         editing.replace(self._tree, *self._marks, None)
 
     def __eq__(self, other: object) -> bool:
+        """Pieces of one page are equal if they are the same element, or the same other range."""
         if not isinstance(other, Piece) or other.page is not self.page:
             return False
         if self._element or other._element:
@@ -228,10 +289,12 @@ class Piece(Scope["PieceSet"], Operand["PieceSet", "Piece"]):
         return self._range == other._range
 
     def __hash__(self) -> int:
+        """Unless the piece is an element, its hash goes by its range, which edits may change."""
         return hash(self._element or self._range)
 
     def __repr__(self) -> str:
-        return f"<Piece {f'<{self.name}> ' if self.name else ''}{_excerpt(self.text)}>"
+        tag = f"<{self.name}> " if self.name else ""
+        return f"<Piece {tag}{_excerpt(self.text)}>"
 
     @property
     def _tree(self) -> Tree:
@@ -267,7 +330,16 @@ class Piece(Scope["PieceSet"], Operand["PieceSet", "Piece"]):
 
 
 class PieceSet(Operand["PieceSet", Piece]):
-    """Pieces of one page, no two with the same range, sorted by start and then end."""
+    """Pieces of one page, no two with the same range, sorted by start and then end.
+
+    Sets come from searches and operators, not from this constructor. They can be indexed, sliced
+    and iterated, combined with `|`, `&` and `-`, and narrowed by their relation to other pieces:
+
+        page.pat("Web").not_inside(page.elem("title"))
+        page.elem("a").contain(page.elem("img"))
+
+    No operator changes a set, and a set keeps its members when its `page` is edited.
+    """
 
     __slots__ = ("_members", "_now", "page")
     page: Page
@@ -277,9 +349,11 @@ class PieceSet(Operand["PieceSet", Piece]):
         self._now = members if isinstance(members, Spans) else None
 
     def __len__(self) -> int:
+        """Returns the number of pieces."""
         return len(self._members)
 
     def __iter__(self) -> Iterator[Piece]:
+        """Yields the pieces in the page's order. The page may be edited meanwhile."""
         return (Piece(self.page, self._members[number]) for number in range(len(self)))
 
     @overload
@@ -287,6 +361,7 @@ class PieceSet(Operand["PieceSet", Piece]):
     @overload
     def __getitem__(self, key: slice) -> "PieceSet": ...
     def __getitem__(self, key: int | slice) -> "Piece | PieceSet":
+        """Returns the piece at an index, or the set of a slice, which may not run backwards."""
         members = self._members
         if not isinstance(key, slice):
             if not -len(self) <= key < len(self):
@@ -299,12 +374,15 @@ class PieceSet(Operand["PieceSet", Piece]):
         )
 
     def __eq__(self, other: object) -> bool:
+        """Sets of one page are equal if their pieces have the same ranges."""
         if not isinstance(other, PieceSet) or other.page is not self.page:
             return False
         return self._located().ranges.pairs() == other._located().ranges.pairs()
 
     def __repr__(self) -> str:
-        shown = [repr(piece)[7:-1] for piece in self[:_SHOWN]] + ["…"] * (len(self) > _SHOWN)
+        shown = [repr(piece)[7:-1] for piece in self[:_SHOWN]]
+        if len(self) > _SHOWN:
+            shown.append("…")
         return f"<PieceSet of {len(self):,}{': ' if shown else ''}{', '.join(shown)}>"
 
     def _nearby(self) -> Spans | None:
@@ -330,7 +408,7 @@ def _parse_xml(source: str | bytes) -> turbohtml.Document:
         return turbohtml.parse_xml(text.removeprefix("\ufeff"))
     except turbohtml.HTMLParseError as error:
         fault = error.error
-        note = " (entities that a document declares are not expanded)" * ("<!ENTITY" in text)
+        note = " (entities that a document declares are not expanded)" if "<!ENTITY" in text else ""
         raise ValueError(f"cannot read the XML, at line {fault.line}: {fault.code}{note}") from None
 
 

@@ -17,16 +17,23 @@ _PASSWORD = re.compile(r"(?<=//)([^/:@]*):.*@")
 
 @dataclass(frozen=True, slots=True)
 class Address:
+    """A source or a destination from the configuration, on disk or on the network."""
+
     name: str
-    """Fit to show: a path from the configuration's folder, or the URL without a password."""
+    """What is shown: a path from the configuration's folder, or the URL without its password."""
     key: str = field(compare=False)
-    """Where the configuration has it."""
+    """Its key in the configuration, such as `feeds.acme.deliver`."""
     path: Path = Path()
     _url: str = ""
 
     @classmethod
     def read(cls, text: str, folder: Path, schemes: tuple[str, ...], key: str) -> Self:
-        if not (scheme := _SCHEME.match(text)):
+        """Reads a path relative to `folder`, or a URL with one of the `schemes`.
+
+        For anything else it raises `ValueError`, with a message for the user.
+        """
+        scheme = _SCHEME.match(text)
+        if not scheme:
             if _VARIABLE.search(text) or _LOGIN.match(text):
                 raise ValueError(f"only a URL, such as {schemes[0]}://…, has a login or ${{NAME}}")
             written = Path(text.replace("\\", "/")).expanduser()
@@ -57,16 +64,17 @@ class Address:
         return bool(self._url)
 
     def holds(self, name: str) -> bool:
-        """Whether `name` is this address, or a file in this folder."""
+        """Says whether `name` is this address, or a file in this folder."""
         if self.name == ".":
             return not (_SCHEME.match(name) or name.startswith(("/", "../")))
         return name == self.name or (not self.is_remote and name.startswith(f"{self.name}/"))
 
     def name_of(self, file: Path) -> str:
+        """Returns the name under which a file in this folder is shown and remembered."""
         return posixpath.normpath(f"{self.name}/{file.relative_to(self.path).as_posix()}")
 
     def url(self) -> SplitResult:
-        """With its variables filled in. Raises `ValueError` if one is not set."""
+        """Returns the URL with its variables filled in, or raises `ValueError` if one is unset."""
 
         def value(variable: re.Match[str]) -> str:
             if not os.environ.get(variable[1]):
@@ -76,7 +84,11 @@ class Address:
         return urlsplit(_VARIABLE.sub(value, self._url))
 
     def secrets(self) -> Iterator[str]:
-        """The password, and what the environment gives for a lone user, the path and the query."""
+        """Yields the values that no log, report or feed may show.
+
+        They are the password, and what the environment gives for the path, the query, or a user
+        without a password.
+        """
         parts = urlsplit(self._url)
         user, _, password = parts.netloc.rpartition("@")[0].partition(":")
         yield _VARIABLE.sub(lambda name: os.environ.get(name[1], ""), unquote(password))

@@ -59,31 +59,39 @@ class _Style(NamedTuple):
 
 class _Block(NamedTuple):
     tag: str
-    """Empty if `markup` has its own."""
+    """The tag to put around `markup`, or empty if that has its own."""
     markup: str
 
 
 def from_paragraphs(paragraphs: Iterable[str]) -> str:
+    """Makes a story's body from paragraphs of plain text."""
     return "".join(f"<p>{html.escape(text, quote=False)}</p>" for text in paragraphs if text)
 
 
 def from_html(markup: str, base: str = "") -> str:
-    """Sanitised. Links are made absolute, and go if they cannot be."""
+    """Makes a story's body from a stranger's HTML, which is sanitised.
+
+    Links are made absolute against `base`, and are dropped if they cannot be.
+    """
     fragment = parse_fragment(with_signatures_escaped(without_controls(markup)), positions=False)
     return _joined(_Flow(base).blocks_of(sanitize_node(fragment, _POLICY), _Style()))
 
 
 def plain_text(body: str) -> str:
-    """A line for each paragraph, item and row."""
+    """Returns a body's text, with a line for each paragraph, list item and table row."""
     lines = _LINE_ENDS.sub("\n", body).replace("</td><t", "\t<t").replace("</th><t", "\t<t")
     return html.unescape(_TAG.sub("", lines)).strip("\n")
 
 
 def translated(body: str, vocabulary: Mapping[str, str]) -> str:
-    """`vocabulary` is like {"a": '<link to="{href}">{}</link>'}. Other tags stay as they are."""
+    """Replaces a body's tags by those of another format.
+
+    `vocabulary` is like `{"a": '<link to="{href}">{}</link>'}`. Other tags stay as they are.
+    """
 
     def counterpart(tag: re.Match[str]) -> str:
-        if (pattern := vocabulary.get(tag[1].lstrip("/"))) is None:
+        pattern = vocabulary.get(tag[1].lstrip("/"))
+        if pattern is None:
             return tag[0]
         start, _, end = pattern.partition("{}")
         if tag[1].startswith("/"):
@@ -94,6 +102,8 @@ def translated(body: str, vocabulary: Mapping[str, str]) -> str:
 
 
 class _Flow:
+    """Flattens an element's content into blocks, each a line of styled text or a structure."""
+
     def __init__(self, base: str) -> None:
         self._base = base
         self._blocks: list[_Block] = []
@@ -114,16 +124,19 @@ class _Flow:
                 self._runs.append((_Style(), _LINE_BREAK))
             elif child.tag in _BLOCKS:
                 self._end_line(line)
-                if (markup := self._structure(child, style)) is None:
+                markup = self._structure(child, style)
+                if markup is None:
                     inner = "h2" if child.tag in _HEADINGS else line
                     self._read(child, self._within(child, style), inner)
                     self._end_line(inner)
                 elif markup:
                     self._blocks.append(_Block("", markup))
             else:
-                self._add(style, "“" * (child.tag == "q"))
+                if child.tag == "q":
+                    self._add(style, "“")
                 self._read(child, self._within(child, style), line)
-                self._add(style, "”" * (child.tag == "q"))
+                if child.tag == "q":
+                    self._add(style, "”")
 
     def _within(self, element: Element, style: _Style) -> _Style:
         if element.tag in _STYLES:
@@ -154,7 +167,10 @@ class _Flow:
             self._blocks.append(_Block(tag, "".join(styled)))
 
     def _structure(self, element: Element, style: _Style) -> str | None:
-        """None for an element that only sets its content apart."""
+        """Returns the markup of an image, a list, a table or the like.
+
+        It returns None for an element that only sets its content apart.
+        """
         match element.tag:
             case "img":
                 return self._image(element)
@@ -181,11 +197,11 @@ class _Flow:
 
     def _table(self, table: Element, style: _Style) -> str:
         def cell(element: Element) -> str:
-            spans = "".join(
-                f' {name}="{int(span)}"'
-                for name in ("colspan", "rowspan")
-                if re.fullmatch("[0-9]{1,3}", span := element.attr(name) or "")
-            )
+            spans = ""
+            for name in ("colspan", "rowspan"):
+                span = element.attr(name) or ""
+                if re.fullmatch("[0-9]{1,3}", span):
+                    spans += f' {name}="{int(span)}"'
             return f"<{element.tag}{spans}>{self._item(element, style)}</{element.tag}>"
 
         captions = (_joined(_Flow(self._base).blocks_of(x, style)) for x in table.select("caption"))

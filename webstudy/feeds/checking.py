@@ -7,8 +7,10 @@ from webstudy.feeds.files import Inspection
 
 
 def check(edition: Edition) -> Iterator[None]:
+    """Inspects an edition, and raises `Ended` at the first flaw. It pauses after each file."""
     for path, file in edition.files.items():
-        if flaw := file.inspection.flaw:
+        flaw = file.inspection.flaw
+        if flaw:
             about = f' ("{file.headline}")' if file.headline else ""
             raise Ended(HELD, f"{path}{about} {flaw}")
         for link in file.inspection.links:
@@ -18,7 +20,8 @@ def check(edition: Edition) -> Iterator[None]:
     kind = edition.feed.format
     in_index = set(_inspection(edition, kind.page_path()).links)
     for topic, stories in edition.tree.items():
-        if (path := kind.page_path(topic.slug)) not in in_index:
+        path = kind.page_path(topic.slug)
+        if path not in in_index:
             raise Ended(HELD, f"{kind.page_path()} is incomplete: it lacks the topic {topic.name}")
         page = _inspection(edition, path)
         listed = {*page.links, *page.entries}

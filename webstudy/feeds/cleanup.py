@@ -13,7 +13,6 @@ _CONTROLS = re.compile(
 _SPACES = re.compile("[\t\r\n][ \t\r\n]*| [ \t\r\n]+")
 _ENTITY = r"&(?:#\d{1,8}|#[xX][0-9a-fA-F]{1,8}|[A-Za-z][\w.-]{0,31});"
 _ENTITIES = re.compile(_ENTITY)
-# Agencies sign with <<Supplier, date>>, which a parser would take for a tag.
 _SIGNATURE = re.compile(r"<<([^<>]*)>>")
 _LITERAL_XML = re.compile(r"(<!\[CDATA\[.*?(?:\]\]>|\Z)|<!--.*?(?:-->|\Z))", re.DOTALL)
 _AMPERSANDS = re.compile(rf"&(?!(?:amp|lt|gt|quot|apos);)(?:{_ENTITY[1:]})?")
@@ -26,12 +25,12 @@ def without_controls(text: str) -> str:
 
 
 def one_line(text: str) -> str:
-    """No-break spaces stay."""
+    """Drops control characters and collapses white space. No-break spaces stay."""
     return _SPACES.sub(" ", without_controls(text))
 
 
 def plain(text: str) -> str:
-    """What a reader is meant to see of a text in which some characters are already entities."""
+    """Returns a text as one line for a reader, with any entities in it decoded."""
     return one_line(with_entities_read(text)).strip(" ")
 
 
@@ -40,11 +39,15 @@ def with_entities_read(text: str) -> str:
 
 
 def with_signatures_escaped(markup: str) -> str:
+    """Escapes an agency's `<<Supplier, date>>`, which a parser would take for a tag."""
     return _SIGNATURE.sub(r"&lt;&lt;\1&gt;&gt;", markup) if "<<" in markup else markup
 
 
 def mended_xml(xml: str) -> str:
-    """The same faults, where they would stop an XML parser. Its declaration goes too."""
+    """Mends the controls, ampersands, entities and signatures that would stop an XML parser.
+
+    The XML declaration is removed too.
+    """
     declared = set(_DECLARED.findall(xml))
 
     def mended(found: re.Match[str]) -> str:

@@ -1,4 +1,4 @@
-"""Reads feeds.toml. A mistake is named by its key."""
+"""Reads feeds.toml. The message for a mistake names its key."""
 
 import difflib
 import os
@@ -26,12 +26,14 @@ _FEED_KEYS = (
 
 @dataclass(frozen=True, slots=True)
 class Feed:
+    """One customer's order: which topics, in what format, and where to deliver them."""
+
     name: str
     slug: str
     title: str
     topics: tuple[Topic, ...]
     sources: tuple[Address, ...]
-    """None means all."""
+    """The sources that it draws on. If this is empty, it draws on all."""
     format: Format
     archive: str
     deliver: Address
@@ -41,6 +43,8 @@ class Feed:
 
 @dataclass(frozen=True, slots=True)
 class Config:
+    """The whole of feeds.toml, read and checked."""
+
     path: Path
     sources: tuple[Address, ...]
     topics: tuple[Topic, ...]
@@ -51,10 +55,13 @@ class Config:
 
 
 class _Table:
+    """A TOML table whose values are checked as they are read."""
+
     def __init__(self, key: str, values: Any, known: Collection[str]) -> None:
         if not isinstance(values, dict):
             raise ValueError(f"{key} must be a table, as in [{key}]")
-        self.prefix, self.values = key and f"{key}.", values
+        self.prefix = f"{key}." if key else ""
+        self.values = values
         for name in values:
             if name not in known:
                 raise self.mistake(name, f"there is no such key; {_choices(name, known)}")
@@ -86,7 +93,7 @@ class _Table:
         return value
 
     def tables(self, key: str, known: Collection[str]) -> list[tuple[str, str, "_Table"]]:
-        """Each with its name, and that name made fit for a file."""
+        """Returns each table under `key` with its name, and that name made fit for a file."""
         tables = self.values.get(key)
         if not isinstance(tables, dict) or not tables:
             raise self.mistake(key, f"it needs at least one table, named like [{key}.NAME]")
@@ -95,22 +102,25 @@ class _Table:
         for name, slug in slugs.items():
             if not slug or len(slug.encode()) > MAX_NAME:
                 raise ValueError(f"{key}.{name}: a name needs letters, at most {MAX_NAME}")
-            if (other := taken.setdefault(slug.casefold(), name)) != name:
+            other = taken.setdefault(slug.casefold(), name)
+            if other != name:
                 raise ValueError(f"{key}.{name}: its files would be named like those of {other}")
         return [(x, slugs[x], _Table(f"{key}.{x}", tables[x], known)) for x in tables]
 
 
 def load_config(path: Path) -> Config:
-    """Raises `OSError` if there is no such file, and `BadInput` for a mistake in it."""
+    """Reads and checks a configuration.
+
+    It raises `OSError` if the file cannot be read, and `BadInput` for a mistake in it.
+    """
     try:
         document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         return _Reader(Path(os.path.abspath(path))).config(document)  # noqa: PTH100
     except UnicodeDecodeError:
         raise BadInput(f"{path} is not in UTF-8: save it as that") from None
     except tomllib.TOMLDecodeError as error:
-        hint = "; write a path with / or in 'single quotes'" * bool(
-            re.search(r"\\|hex", str(error))
-        )
+        is_about_a_backslash = re.search(r"\\|hex", str(error))
+        hint = "; write a path with / or in 'single quotes'" if is_about_a_backslash else ""
         raise BadInput(f"{path} is not TOML: {error}{hint}") from None
     except ValueError as error:
         raise BadInput(f"{path}: {error}") from None
@@ -180,7 +190,8 @@ class _Reader:
 
 def _topic(name: str, slug: str, table: _Table) -> Topic:
     def terms(key: str) -> frozenset[str]:
-        for text in (texts := table.texts(key, "rocket")):
+        texts = table.texts(key, "rocket")
+        for text in texts:
             if not term_of(text) or "*" in text[:-1]:
                 raise table.mistake(key, f'"{text}" must be words, perhaps with a * at the end')
         return frozenset(map(term_of, texts))
@@ -193,6 +204,8 @@ def _topic(name: str, slug: str, table: _Table) -> Topic:
 
 def _choices(wrong: str, known: Iterable[str]) -> str:
     known = list(known)
-    if close := difflib.get_close_matches(wrong.lower(), known, n=1):
+    close = difflib.get_close_matches(wrong.lower(), known, n=1)
+    if close:
         return f"did you mean {close[0]}?"
-    return f"there are {', '.join(known[:10])}{' and more' * (len(known) > 10)}"
+    more = " and more" if len(known) > 10 else ""
+    return f"there are {', '.join(known[:10])}{more}"

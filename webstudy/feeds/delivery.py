@@ -20,10 +20,12 @@ from urllib.parse import SplitResult, unquote
 from webstudy.feeds.addresses import Address
 
 _BLOCK = 64 * 1024
-_S3_CLIENTS = threading.Lock()
+_S3_CLIENTS_LOCK = threading.Lock()
 
 
 class Undeliverable(Exception):
+    """A delivery has failed. `may_pass` says whether another try might succeed."""
+
     def __init__(self, why: str, *, may_pass: bool) -> None:
         super().__init__(why)
         self.may_pass = may_pass
@@ -31,22 +33,28 @@ class Undeliverable(Exception):
 
 @dataclass(frozen=True)
 class Parcel:
+    """An archive to deliver, and the name that it has at its destination until it is whole."""
+
     archive: Path
     draft_name: str
-    """The same for each edition of a feed, so that broken-off uploads do not pile up."""
+    """It is the same for each edition of a feed, so that broken-off uploads do not pile up."""
 
 
 class Courier:
+    """Delivers archives to any kind of destination. Several threads may share one."""
+
     def __init__(self, timeout: float, s3_options: Mapping[str, str | None]) -> None:
         self._timeout, self._s3_options = timeout, s3_options
         self._s3_clients: dict[tuple[str | None, ...], Any] = {}
 
     def deliver(self, parcel: Parcel, address: Address) -> None:
-        """One try. Raises `Undeliverable`."""
+        """Tries once to deliver the parcel, and raises `Undeliverable` if that fails."""
         try:
             if not address.is_remote:
                 _copy(parcel, address.path)
-            elif (url := address.url()).scheme == "s3":
+                return
+            url = address.url()
+            if url.scheme == "s3":
                 self._put(parcel, url)
             else:
                 self._upload(parcel, url)
@@ -71,7 +79,8 @@ class Courier:
             try:
                 ftp.rename(parcel.draft_name, parcel.archive.name)
             except ftplib.error_perm:
-                # Some servers rename onto no file. One of this name has these very stories.
+                # Some servers refuse to rename over a file. Deleting it loses nothing, as an
+                # archive of this name has the same stories.
                 with suppress(ftplib.error_perm):
                     ftp.delete(parcel.archive.name)
                 ftp.rename(parcel.draft_name, parcel.archive.name)
@@ -79,7 +88,7 @@ class Courier:
                 ftp.putcmd("QUIT")
 
     def _put(self, parcel: Parcel, url: SplitResult) -> None:
-        """S3 shows an object only once it is whole."""
+        """Uploads to S3. No draft is needed, as S3 shows an object only once it is whole."""
         try:
             from botocore import exceptions
         except ImportError:
@@ -109,8 +118,9 @@ class Courier:
             read_timeout=self._timeout,
             retries={"total_max_attempts": 1},
         )
-        with _S3_CLIENTS:
-            if (login := (url.username, url.password)) not in self._s3_clients:
+        login = url.username, url.password
+        with _S3_CLIENTS_LOCK:
+            if login not in self._s3_clients:
                 client = session.get_session().create_client("s3", config=limits, **options)
                 self._s3_clients[login] = client
         return self._s3_clients[login]
@@ -118,7 +128,7 @@ class Courier:
 
 class _SecureFtp(ftplib.FTP_TLS):
     def ntransfercmd(self, cmd: str, rest: Any = None) -> tuple[socket.socket, int | None]:
-        """vsftpd and FileZilla want the data sent in the TLS session of the commands."""
+        """Sends the data in the TLS session of the commands, as vsftpd and FileZilla demand."""
         plain, size = ftplib.FTP.ntransfercmd(self, cmd, rest)
         assert isinstance(self.sock, ssl.SSLSocket)
         secure = self.context.wrap_socket(

@@ -14,7 +14,7 @@ DELIVERED, UNCHANGED, HELD, FAILED, STOPPED = "delivered", "unchanged", "held", 
 
 
 class Ended(Exception):
-    """The edition leaves the line early."""
+    """A stage raises this to end an edition early. The later stages then skip it."""
 
     def __init__(self, result: str, detail: str = "") -> None:
         super().__init__(detail)
@@ -23,11 +23,13 @@ class Ended(Exception):
 
 @dataclass(repr=False, eq=False)
 class Edition:
+    """What one feed gets in one run. Each stage fills in more of it, until it has a `result`."""
+
     feed: Feed
     date: str
     number: int = 0
     stories: list[Copy] = field(default_factory=list)
-    """The newest first."""
+    """The stories that go out, the newest first."""
     tree: dict[Topic, list[Copy]] = field(default_factory=dict)
     corrections: set[str] = field(default_factory=set)
     waiting: int = 0
@@ -45,6 +47,7 @@ class Edition:
         return f"<edition {self.number} of {self.feed.name}: {self.result or 'on the line'}>"
 
     def row(self) -> FeedRow:
+        """Returns the edition's record for feeds.csv and `-O`."""
         return FeedRow(
             self.feed.name,
             self.result or STOPPED,

@@ -20,6 +20,8 @@ _OUTSIDE = re.compile(r"[A-Za-z][\w+.-]*:|//")
 
 
 class Inspection(NamedTuple):
+    """What reading a file has shown: what is wrong with it, or else what it refers to."""
+
     flaw: str = ""
     links: tuple[str, ...] = ()
     """The paths in the archive that it refers to."""
@@ -29,13 +31,15 @@ class Inspection(NamedTuple):
 
 @dataclass(eq=False)
 class File:
+    """One file of an edition's archive. A story's file knows the headline that it must show."""
+
     path: str
     data: bytes
     headline: str = ""
 
     @cached_property
     def inspection(self) -> Inspection:
-        """A story's file is shared by all feeds of its format, and so is this."""
+        """Parses the file, only once even if it is a story's that many feeds share."""
         try:
             text, references, entries = self._read()
         except (ValueError, etree.XMLSyntaxError) as error:

@@ -38,6 +38,11 @@ class Entry(NamedTuple):
 
 
 class Format:
+    """Writes stories and pages by one template. All feeds of a format share one instance.
+
+    If the template lacks a macro for topic pages or the index, both pages are written as HTML.
+    """
+
     def __init__(self, name: str, template: Any) -> None:
         self.name, self._template = name, template
         self._suffix = getattr(template, "suffix", None)
@@ -52,10 +57,11 @@ class Format:
 
     @property
     def marked_up(self) -> int:
+        """How many stories have been marked up in this format so far."""
         return len(self._entries)
 
     def entry(self, story: Copy) -> Entry:
-        """Marks the story up, unless another feed has had that done."""
+        """Marks the story up, or returns the entry that was made for an earlier feed."""
         if story.key not in self._entries:
             file = self._file(f"stories/{story.id}.{self._suffix}", self._template.story(story))
             file.headline = story.headline
@@ -63,7 +69,9 @@ class Format:
         return self._entries[story.key]
 
     def page_path(self, topic_slug: str = "") -> str:
-        return f"{f'topics/{topic_slug}' if topic_slug else 'index'}.{self._pages._suffix}"
+        """Returns the path in the archive of a topic's page, or without a topic of the index."""
+        stem = f"topics/{topic_slug}" if topic_slug else "index"
+        return f"{stem}.{self._pages._suffix}"
 
     def topic_page(self, slug: str, edition: object, topic: object) -> File:
         return self._pages._file(self.page_path(slug), self._pages._template.topic(edition, topic))
@@ -77,7 +85,7 @@ class Format:
 
 
 def load_format(name: str, folder: Path) -> Format:
-    """Raises `ValueError`."""
+    """Loads a built-in format, or a template in `folder`. A bad one raises `ValueError`."""
     known = sorted(x.name.removesuffix(".j2") for x in _TEMPLATES.iterdir() if ".j2" in x.name)
     if name not in known and not name.endswith(".j2"):
         raise ValueError(f"it is {', '.join(known)} or a template's file NAME.j2, not {name}")
@@ -105,7 +113,7 @@ def _tags(body: str, vocabulary: Mapping[str, str] | None = None) -> Markup:
 
 
 def _uri(url: str) -> str:
-    """Schemas want escapes for characters that browsers leave as they are."""
+    """Escapes the characters that browsers leave in a URL but schemas refuse."""
     return re.sub(r"%(?![0-9A-Fa-f]{2})", "%25", quote(url, safe="%:/?#@!$&'()*+,;=~"))
 
 

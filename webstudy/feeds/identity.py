@@ -16,27 +16,35 @@ _LEAST_IN_COMMON = 0.35
 
 
 class Marks(NamedTuple):
-    """All are digests. They are stored, so the way they are made is part of the state's format."""
+    """The digests by which a story is recognised when it comes again.
+
+    They are stored, so the way they are made is part of the state's format.
+    """
 
     copy: str
-    """The same whenever this source tells this story."""
+    """This is the same whenever this source tells this story."""
     version: str
-    """Changes with the words."""
+    """This changes when the story's words do."""
     scope: str
     guid: str
     link: str
     certain: tuple[str, ...]
     """Whatever shares one of these is the same story."""
     likely: tuple[str, ...]
-    """The same, unless one source gives the two different ids or links."""
+    """So is whatever shares one of these, unless one source gives them different ids or links."""
 
 
 def digest(*parts: object) -> str:
+    """Returns a short hash of the parts that is the same in every run."""
     text = "\0".join(map(str, parts))
     return blake2b(text.encode(errors="replace"), digest_size=8).hexdigest()
 
 
 def marks_of(document: Document) -> Iterator[tuple[Story, Marks]]:
+    """Yields each story of a document with its marks.
+
+    An id or a link that several of the document's stories share is not used as a mark.
+    """
     texts = [" ".join(story.text.split()) for story in document.stories]
     pages = list(map(_page, document.stories))
     is_a_feed = document.scope == document.origin
@@ -58,31 +66,34 @@ def marks_of(document: Document) -> Iterator[tuple[Story, Marks]]:
         scope = digest(document.scope, "" if is_a_feed else story.supplier)
         version = digest(story.headline, text, story.byline, story.embargo == WITHDRAWN)
         heading = story.headline, story.published
-        own = guid or link or (document.origin, *heading, version * (headlines[heading] > 1))
+        tiebreak = version if headlines[heading] > 1 else ""
+        own = guid or link or (document.origin, *heading, tiebreak)
         headline = " ".join(story.headline.casefold().split())
         words = digest("words", headline, text or (guid, link))
-        likely = [
-            link and digest("link", link),
-            guid and digest("guid", guid, headline),
-            words,
-            "" if guid or link or is_a_feed else text and digest("text", document.origin, text),
-        ]
+        likely = []
+        if link:
+            likely.append(digest("link", link))
+        if guid:
+            likely.append(digest("guid", guid, headline))
+        likely.append(words)
+        if text and not (guid or link or is_a_feed):
+            likely.append(digest("text", document.origin, text))
         yield (
             story,
             Marks(
                 copy=digest(scope, own),
                 version=version,
                 scope=scope,
-                guid=guid and digest(guid),
-                link=link and digest(link),
+                guid=digest(guid) if guid else "",
+                link=digest(link) if link else "",
                 certain=(digest("uri", guid),) if _URI.fullmatch(guid) else (),
-                likely=tuple(filter(None, likely)),
+                likely=tuple(likely),
             ),
         )
 
 
 def is_another(old: Story, new: Story, has_an_id: bool) -> bool:
-    """Whether a source has used an id, a link or a headline again, for a different story."""
+    """Says whether a source has reused an id, a link or a headline for a different story."""
     ours, theirs = (set(story.text.casefold().split()) for story in (old, new))
     fewer = min(len(ours), len(theirs))
     is_unlike = fewer >= _WORDS_TO_JUDGE_BY and len(ours & theirs) < _LEAST_IN_COMMON * fewer
@@ -92,8 +103,13 @@ def is_another(old: Story, new: Story, has_an_id: bool) -> bool:
 
 
 def _page(story: Story) -> str:
-    """Nothing for a home page. A live blog tells its entries apart by fragment."""
+    """Returns a key for the page that a story links to, which is empty for a home page.
+
+    The key includes the fragment, by which a live blog tells its entries apart.
+    """
     key = page_key(story.link) if story.link else ""
     fragment = story.link.partition("#")[2]
     is_home = key.partition("/")[2] == "?#" and not fragment
-    return "" if is_home else key + ("" if "=" in fragment else fragment)
+    if is_home:
+        return ""
+    return key if "=" in fragment else key + fragment

@@ -14,6 +14,8 @@ _VERSIONS_REMEMBERED = 200
 
 
 class _Told(NamedTuple):
+    """A story as one document of this run tells it."""
+
     story: Story
     marks: Marks
     origin: str
@@ -25,7 +27,10 @@ class _Told(NamedTuple):
 
 
 def take(state: State, documents: Iterable[Document], is_read: Callable[[str], bool]) -> None:
-    """`is_read` says whether the configuration still has a source for an origin."""
+    """Stores the stories of the documents, all in one transaction.
+
+    `is_read` says whether the configuration still has a source for an origin.
+    """
     told = defaultdict[str, list[_Told]](list)
     for document in documents:
         for story, marks in marks_of(document):
@@ -42,7 +47,10 @@ class _Intake:
         self._state, self._is_read = state, is_read
 
     def take(self, versions: list[_Told]) -> None:
-        """A correction may lie beside what it corrects: the later date or file counts."""
+        """Stores the latest of the versions that one source has of a story.
+
+        A correction may lie beside what it corrects, so the later date or the later file counts.
+        """
         if all(each.date for each in versions):
             versions.sort(key=lambda each: each.date)
         *others, latest = versions
@@ -53,6 +61,10 @@ class _Intake:
             self._put(digest(each.marks.copy, each.marks.version), each, set(), unlike=story)
 
     def _put(self, key: str, told: _Told, earlier: set[str], unlike: str = "") -> str:
+        """Stores one copy, and returns the id of its story.
+
+        `earlier` are versions that it corrects, and `unlike` is a story that it is known not to be.
+        """
         state, marks = self._state, told.marks
         known = next(iter(state.rows("key", key)), None)
         if known and known.version == marks.version:
@@ -61,7 +73,8 @@ class _Intake:
             return known.story
         if known and _is_stale(told, known):
             return known.story
-        if known and (old := state.told(key)) and is_another(old, told.story, bool(marks.guid)):
+        old = state.told(key) if known else None
+        if known and old and is_another(old, told.story, bool(marks.guid)):
             state.put(known._replace(key=digest(key, known.version)), old)
             unlike, known = known.story, None
         story = known.story if known else self._story_of(marks, unlike)
@@ -79,15 +92,20 @@ class _Intake:
         return story
 
     def _story_of(self, marks: Marks, unlike: str) -> str:
+        """Returns the id of the known story that has one of these marks, or else a new id."""
         for mark in (*marks.certain, *marks.likely):
-            if (story := self._state.marked(mark)) and story != unlike:
+            story = self._state.marked(mark)
+            if story and story != unlike:
                 others = () if mark in marks.certain else self._state.rows("story", story)
                 if not any(_are_told_apart(marks, other) for other in others):
                     return story
         return digest("story", marks.copy, marks.version)
 
     def _corrected_by(self, told: _Told, others: list[Row]) -> Iterator[Row]:
-        """Another source's different words are no correction, unless its id and date say so."""
+        """Yields the other copies of the story that this one corrects.
+
+        Another source's different words are no correction, unless its id and date say so.
+        """
         marks = told.marks
         for other in others:
             is_replaced = other.origin == told.origin and other.seen < self._state.run
@@ -99,7 +117,7 @@ class _Intake:
 
 
 def _is_stale(told: _Told, known: Row) -> bool:
-    """An earlier version may come back from a cache, or be left in a folder."""
+    """Says whether an earlier version has come back from a cache, or was left in a folder."""
     is_older = (told.date, told.written) < (known.date, known.written)
     return is_older and told.marks.version in known.earlier
 

@@ -31,10 +31,11 @@ _CATEGORIES = etree.XPath(
 
 
 def read(xml: str) -> Iterator[Story | Unreadable]:
+    """Yields the story of an NITF document, after the reason why it must not go out, if any."""
     try:
         root = etree.fromstring(xml, _PARSER)
     except etree.XMLSyntaxError as error:
-        outside = " (outside entities are never read)" * ("Entity" in error.msg)
+        outside = " (outside entities are never read)" if "Entity" in error.msg else ""
         raise Unreadable(f"it is not well-formed XML: {error.msg}{outside}") from None
     for element in root.iter():
         element.tag = element.tag.rpartition("}")[2]
@@ -45,7 +46,8 @@ def read(xml: str) -> Iterator[Story | Unreadable]:
         return next(filter(None, (plain(_string_at(x)(root)) for x in paths)), "")
 
     status = value("head/docdata/@management-status").lower()
-    embargo = date_of(release := value("head//date.release/@norm"))
+    release = value("head//date.release/@norm")
+    embargo = date_of(release)
     # The story is still given, so that it takes the place of an earlier version that is waiting.
     if status in _NOT_FOR_RELEASE or (status == "embargoed" and not release):
         embargo = WITHDRAWN

@@ -16,6 +16,8 @@ MANIFEST = "manifest.csv"
 
 
 class TopicView(NamedTuple):
+    """A topic as a format's template sees it."""
+
     title: str
     path: str
     uri: str
@@ -23,6 +25,8 @@ class TopicView(NamedTuple):
 
 
 class EditionView(NamedTuple):
+    """An edition as a format's template sees it."""
+
     title: str
     number: int
     date: str
@@ -33,6 +37,7 @@ class EditionView(NamedTuple):
 
 
 def mark_up(edition: Edition) -> Iterator[None]:
+    """Adds a file for each story to the edition, and pauses after each."""
     for story in edition.stories:
         file = edition.feed.format.entry(story).file
         edition.files[file.path] = file
@@ -40,6 +45,10 @@ def mark_up(edition: Edition) -> Iterator[None]:
 
 
 def index(edition: Edition) -> Iterator[None]:
+    """Adds the topic pages, the index, the manifest and the format's extra files.
+
+    It pauses after each topic page.
+    """
     feed, kind = edition.feed, edition.feed.format
     topics = {
         topic.slug: TopicView(

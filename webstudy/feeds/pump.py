@@ -1,4 +1,4 @@
-"""FeedPump: whose turn it is. Feeds of like size queue in one lane, and the lanes run abreast."""
+"""FeedPump: decides the order in which the editions are made."""
 
 import asyncio
 from bisect import bisect_left
@@ -12,6 +12,12 @@ LANES = (100, 1000)
 
 
 class Pump:
+    """Queues editions of like size in one lane, by priority and then by size.
+
+    Each lane works on one edition at a time. The lanes run side by side, so small feeds pass big
+    ones.
+    """
+
     def __init__(self, sizes: Mapping[Edition, int]) -> None:
         self._absent = set(sizes)
         self._turns = {edition: asyncio.Future[None]() for edition in sizes}
@@ -21,7 +27,10 @@ class Pump:
             self._lanes[self._lane_of[edition]].append(edition)
 
     def turn_of(self, edition: Edition) -> asyncio.Future[None]:
-        """No turn comes before all have asked, or the first would keep the others from asking."""
+        """Returns a future that is done when the edition may start.
+
+        No turn comes before all have asked, or the first would keep the others from asking.
+        """
         self._absent.remove(edition)
         if not self._absent:
             heads = (lane[0] for lane in self._lanes if lane)
@@ -30,6 +39,7 @@ class Pump:
         return self._turns[edition]
 
     def make_way(self, edition: Edition) -> None:
+        """Gives the turn to the next edition in this one's lane, if this one has it."""
         lane = self._lanes[self._lane_of[edition]]
         if lane and lane[0] is edition and self._turns[edition].done():
             lane.popleft()
@@ -37,4 +47,5 @@ class Pump:
                 self._turns[lane[0]].set_result(None)
 
     def has_smaller_beside(self, edition: Edition) -> bool:
+        """Says whether a lane of smaller feeds still has work to do."""
         return any(self._lanes[: self._lane_of[edition]])

@@ -22,10 +22,12 @@ _NO_STORIES = re.compile(r"[.~#].*|.*(?:~|\.(?:part|tmp|swp|bak))|thumbs\.db|des
 
 
 class Document(NamedTuple):
+    """The stories of one file or URL, and what had to be set aside in it."""
+
     origin: str
     """Its path from the configuration's folder, or its URL as written there."""
     scope: str
-    """Within which its stories' own ids are unique."""
+    """The feed or source within which its stories' own ids are unique."""
     stories: list[Story]
     problems: list[Problem]
     written: float = math.inf
@@ -35,7 +37,11 @@ class Document(NamedTuple):
 def files_in(
     source: Path, own: Collection[Path], unlisted: Callable[[OSError], None]
 ) -> list[Path]:
-    """The oldest first; without hidden and unfinished files, and our `own` files and folders."""
+    """Lists a source's files, the oldest first.
+
+    Hidden and unfinished files are left out, and so are our `own` files and folders. `unlisted`
+    gets the error for each folder that cannot be listed.
+    """
     if not source.is_dir():
         return [source]
     found: list[Path] = []
@@ -55,6 +61,7 @@ def _written(path: Path) -> float:
 
 
 def read_file(path: Path, origin: str, source: str, max_bytes: int) -> Document:
+    """Reads the stories of a file. One that cannot be read gives a document with a problem."""
     try:
         if not path.is_file():
             why = "it is not a file" if path.exists() else "there is no such file or folder"
@@ -68,12 +75,17 @@ def read_file(path: Path, origin: str, source: str, max_bytes: int) -> Document:
 
 
 def set_aside(origin: str, why: str) -> Document:
+    """Returns a document without stories, whose one problem says why."""
     return Document(origin, origin, [], [Problem(printable(origin), printable(why))])
 
 
 def read_document(
     data: bytes, origin: str, source: str, content_type: str = "", url: str = ""
 ) -> Document:
+    """Reads RSS, Atom, NITF or a wire file, telling which by the content.
+
+    Whatever cannot be read becomes a problem of the document, and is not raised.
+    """
     document = Document(origin, origin, [], [])
     try:
         kind, results = _read(data, content_type, url)

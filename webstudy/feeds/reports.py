@@ -20,7 +20,10 @@ _LINES_ON_THE_TERMINAL = 20
 def write_reports(
     folder: Path, rows: list[FeedRow], problems: list[Problem], is_whole: bool, **facts: Any
 ) -> int:
-    """Gives the exit status."""
+    """Writes every report, and returns the exit status.
+
+    `is_whole` is false after a fault of ours. The `facts` go into summary.json as they are.
+    """
     results = Counter(row.result for row in rows)
     is_complete = is_whole and not results[STOPPED]
     summary = {
@@ -42,10 +45,13 @@ def write_reports(
             stages=STAGES,
         )
         write_json(folder / "summary.json", summary)
-    return int(bool(problems or results[FAILED] or results[HELD])) if is_complete else 3
+    if not is_complete:
+        return 3
+    return 1 if problems or results[FAILED] or results[HELD] else 0
 
 
 def show(rows: list[FeedRow], problems: list[Problem], folder: Path, terminal: Terminal) -> None:
+    """Prints the feeds, the worst result first, then what was set aside and the report's path."""
     shown = _worst_first(rows)[:_LINES_ON_THE_TERMINAL]
     terminal.table(
         ["feed", "result", "stories", "corrected", "waiting", "bytes"],

@@ -109,11 +109,9 @@ class FeedRun(Run):
             if isinstance(answer, str):
                 yield set_aside(source.name, answer)
             else:
-                # Relative links must not carry a key in the address to the customers.
-                kind, url = (
-                    header(answer, "Content-Type"),
-                    self.secrets.hidden_in_result(answer.url),
-                )
+                kind = header(answer, "Content-Type")
+                # Relative links must not carry a secret in the address to the customers.
+                url = self.secrets.hidden_in_result(answer.url)
                 document = read_document(answer.body, source.name, source.name, kind, url)
                 written = http_time(header(answer, "Last-Modified"))
                 yield document._replace(written=written) if written else document
@@ -130,14 +128,15 @@ class FeedRun(Run):
             for path in files_in(source.path, own, unlisted.append):
                 if path not in seen:
                     seen.add(path)
-                    # What a customer can choose by itself is a source by itself.
+                    # A file or folder that a feed names as a source counts as a source of its own.
                     scope = next(chosen[x].name for x in (path, *path.parents) if x in chosen)
                     yield read_file(path, source.name_of(path), scope, self.max_bytes)
             yield from (set_aside(str(error.filename), str(error.strerror)) for error in unlisted)
 
 
 def _config(arguments: Arguments) -> Config:
-    if not (path := arguments.get("config")):
+    path = arguments.get("config")
+    if not path:
         raise arguments.bad("config", "it is missing")
     try:
         return load_config(Path(path).expanduser())
@@ -147,6 +146,7 @@ def _config(arguments: Arguments) -> Config:
 
 def _chosen_feeds(arguments: Arguments, config: Config) -> list[Feed]:
     names = {name.strip() for name in arguments.get("feeds").split(",")} - {""}
-    if unknown := names - {feed.name for feed in config.feeds}:
+    unknown = names - {feed.name for feed in config.feeds}
+    if unknown:
         raise arguments.bad("feeds", f"there is no [feeds.{min(unknown)}]")
     return [feed for feed in config.feeds if feed.name in names or not names]

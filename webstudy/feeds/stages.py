@@ -73,11 +73,13 @@ class _Stage(StudyPipeline[FeedRun]):
         return item
 
     async def work(self, edition: Edition) -> None:
+        """Does the stage's work on one edition. By default it runs `steps` in slices of time."""
         is_in_the_way = partial(self.run.pump.has_smaller_beside, edition)
         if not await self.run.in_slices(self.steps(edition), is_in_the_way):
             raise Ended(STOPPED)
 
     async def until(self, future: asyncio.Future[None]) -> None:
+        """Waits for a future, but ends the edition if the run is stopped first."""
         if not future.done():
             await asyncio.wait([future, self.run.stopping], return_when=asyncio.FIRST_COMPLETED)
         if not future.done():
@@ -85,15 +87,20 @@ class _Stage(StudyPipeline[FeedRun]):
         future.result()
 
     def steps(self, edition: Edition) -> Iterator[None]:
+        """Does the work as a generator, which yields wherever other editions may have a turn."""
         raise NotImplementedError
 
 
 class FeedPump(_Stage):
+    """Holds each edition until its turn, which goes by the feed's priority and size."""
+
     async def work(self, edition: Edition) -> None:
         await self.until(self.run.pump.turn_of(edition))
 
 
 class BuildTrees(_Stage):
+    """Finds the stories that the feed is owed, by topic. With none, the edition ends here."""
+
     async def work(self, edition: Edition) -> None:
         self.run.newsroom.build(edition)
         if edition.expired:
@@ -105,21 +112,29 @@ class BuildTrees(_Stage):
 
 
 class MarkUp(_Stage):
+    """Writes each story in the feed's format, once a run however many feeds carry it."""
+
     def steps(self, edition: Edition) -> Iterator[None]:
         return pages.mark_up(edition)
 
 
 class Index(_Stage):
+    """Writes a page for each topic, the index page and manifest.csv."""
+
     def steps(self, edition: Edition) -> Iterator[None]:
         return pages.index(edition)
 
 
 class CheckFeed(_Stage):
+    """Holds back an edition that is not well formed, has a dangling link or is incomplete."""
+
     def steps(self, edition: Edition) -> Iterator[None]:
         return checking.check(edition)
 
 
 class Aggregate(_Stage):
+    """Packs the edition's files into one archive, named by its feed, number and stories."""
+
     def steps(self, edition: Edition) -> Iterator[None]:
         feed, folder = edition.feed, self.run.packed
         # If a run dies between delivering and recording, the next sends the same under this name.
@@ -132,6 +147,11 @@ class Aggregate(_Stage):
 
 
 class SendFeed(_Stage):
+    """Delivers the archive, and only then records that the feed has had its stories.
+
+    A failure that may be temporary is tried again, up to `ATTEMPTS` tries in all.
+    """
+
     def open_spider(self) -> None:
         settings = self.run.settings
         s3_options = {option: settings[name] or None for option, name in _S3_SETTINGS.items()}
@@ -209,7 +229,10 @@ class ReportFeeds(StudyPipeline[FeedRun]):
 
 
 def _in_a_thread(call: Callable[[], None]) -> asyncio.Future[None]:
-    """Not a pool's: the process would wait for it at its end, however long a server drags on."""
+    """Runs a blocking call in a daemon thread of its own.
+
+    With a pool, the process would wait for the thread at exit, however long a server drags on.
+    """
     result = Future[None]()
 
     def run() -> None:

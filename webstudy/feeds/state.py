@@ -59,6 +59,8 @@ _FORMAT = StoreFormat(
 
 
 class Row(NamedTuple):
+    """A row of the table `copies`: one source's copy of a story, without its text."""
+
     key: str
     story: str
     version: str
@@ -75,9 +77,16 @@ class Row(NamedTuple):
 
 
 class State(RunStore):
+    """The store that lasts from run to run, so that each feed gets only what is new to it.
+
+    A run is named by the time at which it began. A feed is settled up to a run if it is owed no
+    copy that was last seen in that run or earlier.
+    """
+
     format = _FORMAT
 
     def begin(self, feeds: Collection[str]) -> None:
+        """Starts a run, registers any new feeds, and forgets what is no longer needed."""
         with self.transaction():
             previous = self.fact("run") or 0
             self.run: int = max(int(time.time()), previous + 1)
@@ -89,19 +98,19 @@ class State(RunStore):
             self._forget()
 
     def copies(self) -> list[Copy]:
-        """Those in the sources now, and those that a feed may still be owed."""
+        """Returns the copies that are in the sources now, or that a feed may still be owed."""
         query = "SELECT copies.*, json FROM texts JOIN copies ON key = copy WHERE seen > ?"
         with self.transaction():
             return [_copy(Row(*x[:-1]), x[-1]) for x in self.db.execute(query, [self._settled])]
 
     def progress(self, feed: str) -> tuple[int, int]:
-        """How many editions it has had, and up to which run it is settled."""
+        """Returns how many editions a feed has had, and up to which run it is settled."""
         query = "SELECT editions, settled FROM feeds WHERE name = ?"
         editions, settled = self.db.execute(query, [feed]).fetchone()
         return editions, settled
 
     def sent(self, feed: str, stories: Iterable[str]) -> dict[str, tuple[int, str]]:
-        """The revision and the version that the feed has of each."""
+        """Returns the revision and version that a feed has had of each story, if it has had one."""
         rows = self.db.execute(
             "SELECT story, revision, version FROM sent"
             " WHERE feed = ? AND story IN (SELECT value FROM json_each(?))",
@@ -110,6 +119,7 @@ class State(RunStore):
         return {story: (revision, version) for story, revision, version in rows}
 
     def record(self, feed: str, delivered: Collection[Copy], settled: int) -> None:
+        """Notes that a feed has had these copies, and is settled up to the given run."""
         with self.transaction():
             rows = [(feed, copy.id, copy.revision, copy.version) for copy in delivered]
             self.db.executemany("REPLACE INTO sent VALUES (?, ?, ?, ?)", rows)
@@ -120,10 +130,12 @@ class State(RunStore):
             )
 
     def rows(self, column: Literal["key", "story"], value: str) -> list[Row]:
+        """Returns the copy that has a key, or all copies of a story."""
         rows = self.db.execute(f"SELECT * FROM copies WHERE {column} = ?", [value])
         return list(map(Row._make, rows))
 
     def told(self, key: str) -> Story | None:
+        """Returns the story as a copy tells it, unless its text is no longer kept."""
         row = self.db.execute("SELECT json FROM texts WHERE copy = ?", [key]).fetchone()
         return Story(**_fields_in(row[0])) if row else None
 
@@ -136,9 +148,11 @@ class State(RunStore):
         )
 
     def mark(self, marks: Iterable[str], story: str) -> None:
+        """Notes that these marks belong to the story with this id."""
         self.db.executemany("REPLACE INTO marks VALUES (?, ?)", [(x, story) for x in marks])
 
     def marked(self, mark: str) -> str | None:
+        """Returns the id of the story that a mark belongs to, if any."""
         row = self.db.execute("SELECT story FROM marks WHERE mark = ?", [mark]).fetchone()
         return row[0] if row else None
 

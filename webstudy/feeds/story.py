@@ -21,11 +21,14 @@ class Unreadable(ValueError):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Story:
-    """Dates are `2026-01-31T12:00:00Z` or empty, so that they sort as text."""
+    """A news story as it was read from a source.
+
+    Dates are like `2026-01-31T12:00:00Z`, or empty, so that they sort as text.
+    """
 
     headline: str
     body: str
-    """As `feeds.body` writes it."""
+    """The text, in the small part of XHTML that `feeds.body` writes."""
     guid: str = ""
     link: str = ""
     byline: str = ""
@@ -47,10 +50,10 @@ class Copy(Story):
 
     key: str
     id: str
-    """The story's, which all its copies share."""
+    """The story's id, which all its copies share."""
     version: str
     revision: int
-    """0 at first; higher with each correction."""
+    """This is 0 at first, and rises with each correction."""
     earlier: frozenset[str]
     """The versions that it corrects."""
     date: str
@@ -59,6 +62,7 @@ class Copy(Story):
     origin: str
 
     def corrects(self, revision: int, version: str) -> bool:
+        """Says whether this copy is a correction of the given revision and version."""
         return self.revision > revision and version in self.earlier and version != self.version
 
     @property
@@ -67,30 +71,37 @@ class Copy(Story):
 
 
 def urn(name: str) -> str:
+    """Returns a `urn:uuid:` that is always the same for the same name."""
     return uuid5(NAMESPACE_URL, f"webstudy:makefeed:{name}").urn
 
 
 def headline_of(given: str, body: str) -> str:
-    """A story without a headline gets its first words."""
+    """Returns the given headline, or the body's first words for a story that has none."""
     if len(given) > MAX_HEADLINE:
         raise Unreadable(f"its headline has over {MAX_HEADLINE:,} characters")
-    if not (text := given or opening(plain_text(body), _MADE_UP_HEADLINE)):
+    text = given or opening(plain_text(body), _MADE_UP_HEADLINE)
+    if not text:
         raise Unreadable("it has neither a headline nor a text")
     return text
 
 
 def opening(text: str, length: int) -> str:
+    """Returns about the first `length` characters of a text, cut at the end of a word."""
     start = " ".join(text[: length + 1].split())
     return start if len(text) <= length else f"{start.rsplit(' ', 1)[0]}…"
 
 
 def language_of(tag: str) -> str:
+    """Returns a well-formed language tag, or an empty text for anything else."""
     tag = tag.strip().replace("_", "-")
     return tag if re.fullmatch(r"[A-Za-z]{2,8}(-[A-Za-z0-9]{1,8})*", tag) else ""
 
 
 def date_of(text: str) -> str:
-    """From ISO 8601 or the form of mail headers; empty for anything else. No zone means UTC."""
+    """Reads a date in ISO 8601 or the form of mail headers. One without a zone is in UTC.
+
+    Anything else gives an empty text.
+    """
     try:
         moment = datetime.fromisoformat(text) if text[:4].isdigit() else parsedate_to_datetime(text)
         return stamp(moment.replace(tzinfo=moment.tzinfo or UTC))
@@ -99,4 +110,5 @@ def date_of(text: str) -> str:
 
 
 def stamp(moment: datetime) -> str:
+    """Writes a moment in the form that a story's dates have."""
     return moment.astimezone(UTC).isoformat(timespec="seconds").replace("+00:00", "Z")

@@ -20,9 +20,11 @@ _ENTRY_TAG = re.compile(r"<(/?)(?:[\w.-]+:)?(?:item|entry)[\s>]")
 
 
 def read(xml: str, url: str) -> Iterator[Story | Unreadable]:
+    """Yields the stories of an RSS or Atom feed, and the reason for each that is unreadable."""
     # feedparser would take a picture's caption for the text; and it is slow on a long prolog.
     xml = _ASIDE.sub(r"<\1aside_text", xml)
-    start = root.start() if (root := re.search(r"<\w", xml)) else 0
+    root = re.search(r"<\w", xml)
+    start = root.start() if root else 0
     xml = re.sub(r"\s{2,}", "\n", xml[:start]) + xml[start:]
     parsed = feedparser.parse(
         io.BytesIO(xml.encode()),  # given text, it might open it as a file or a URL
@@ -56,10 +58,13 @@ def _story(entry: Any, parsed: Any, url: str) -> Story:
     # feedparser offers a guid as the link, be it an address or not.
     is_only_a_guid = entry.get("guidislink") and not web_url(entry.get("link", ""))
     written = "" if is_only_a_guid else entry.get("link", "")
-    link = (written and web_url(written, base or None)) or ""
+    link = ""
+    if written:
+        link = web_url(written, base or None) or ""
     fragment = "".join(written.partition("#")[1:]) if link else ""
     details = [*entry.get("content", ()), entry.get("summary_detail")]
-    if isinstance(aside := entry.get("aside_text"), str):
+    aside = entry.get("aside_text")
+    if isinstance(aside, str):
         details.append({"type": "text/html", "value": aside})
     bodies = (_body(detail, link or base) for detail in details if detail)
     body = next(filter(None, bodies), "")
@@ -80,7 +85,7 @@ def _story(entry: Any, parsed: Any, url: str) -> Story:
 
 
 def _is_html(detail: Any) -> bool:
-    """RSS does not say whether a description is."""
+    """Guesses from its tags whether a text is HTML, since RSS does not say."""
     return "html" in detail["type"] and bool(_HTML.search(detail["value"]))
 
 

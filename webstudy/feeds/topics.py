@@ -15,7 +15,10 @@ _WORD = re.compile(rf"[^\W{_UNSPACED}]+[+#]*|[{_UNSPACED}]")
 
 @dataclass(frozen=True, slots=True)
 class Topic:
-    """Terms are as `term_of` gives them."""
+    """A subject that feeds can take, and the terms that put a story in it or keep it out.
+
+    The terms are in the form that `term_of` gives.
+    """
 
     name: str
     slug: str
@@ -27,11 +30,14 @@ class Topic:
 
 
 def term_of(written: str) -> str:
-    """Lower-case words with one space between them, and the final `*` if there is one."""
-    return " ".join(_words(written)) + "*" * written.rstrip().endswith("*")
+    """Normalises a term to lower-case words with single spaces, and any final `*`."""
+    term = " ".join(_words(written))
+    return f"{term}*" if written.rstrip().endswith("*") else term
 
 
 class Sorter:
+    """Indexes the topics by their terms, so that a story is read only once for all of them."""
+
     def __init__(self, topics: Iterable[Topic]) -> None:
         self._by_term = defaultdict[str, list[Topic]](list)
         self._by_category = defaultdict[str, list[Topic]](list)
@@ -49,7 +55,7 @@ class Sorter:
         self._stem_lengths = {len(stem) for stem in self._by_stem} - {0}
 
     def topics_of(self, texts: Iterable[str], categories: Iterable[str]) -> set[str]:
-        """A phrase does not run from one of the texts into the next."""
+        """Returns the names of a story's topics. No phrase runs from one text into the next."""
         categories = list(categories)
         found = self._terms_in([_words(text) for text in (*texts, *categories)])
         by_words = (

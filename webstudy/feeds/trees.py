@@ -29,6 +29,7 @@ class Newsroom:
         self._origins: dict[tuple[Address, ...], set[str]] = {}
 
     def fill(self) -> Iterator[None]:
+        """Loads the stories from the state and sorts them into topics, pausing after each."""
         for copy in self._state.copies():
             self._by_story[copy.id].append(copy)
         sorter = Sorter(self._config.topics)
@@ -45,15 +46,17 @@ class Newsroom:
             yield
 
     def __len__(self) -> int:
-        """The stories that are in the sources now."""
+        """Counts the stories that are in the sources now."""
         run = self._state.run
         return sum(any(x.seen == run for x in copies) for copies in self._by_story.values())
 
     def most_for(self, feed: Feed) -> int:
+        """Estimates a feed's size for the pump, as if it had had none of its topics' stories."""
         most = sum(len(self._by_topic[topic.name]) for topic in feed.topics)
         return min(most, feed.max_stories or most)
 
     def build(self, edition: Edition) -> None:
+        """Fills an edition with the stories and corrections that its feed is owed."""
         feed = edition.feed
         editions, settled = self._state.progress(feed.name)
         origins = self._origins_for(feed)
@@ -82,7 +85,8 @@ class Newsroom:
         edition.stories = sorted(released[: feed.max_stories], key=_newest, reverse=True)
         rank = {copy.id: number for number, copy in enumerate(edition.stories)}
         for topic, copies in tree.items():
-            if going := sorted(rank[copy.id] for copy in copies if copy.id in rank):
+            going = sorted(rank[copy.id] for copy in copies if copy.id in rank)
+            if going:
                 edition.tree[topic] = [edition.stories[number] for number in going]
         edition.corrections = rank.keys() & had.keys()
         edition.expired, edition.waiting = len(owed) - len(current), len(current) - len(rank)
@@ -103,6 +107,7 @@ class Newsroom:
 
 
 def _rank(copy: Copy, rivals: list[Copy]) -> tuple[bool, int, str]:
+    """Orders a story's copies: those that no other corrects first, and then the longest."""
     is_outdated = any(rival.corrects(copy.revision, copy.version) for rival in rivals)
     return is_outdated, -len(copy.body), copy.key
 

@@ -20,7 +20,7 @@ _CATEGORY_KEYS = ("category", "categories", "topic", "topics", "keywords")
 
 
 def split(text: str) -> list[str]:
-    """The stories of a file. Lines after a story's last `.end` belong to the next."""
+    """Cuts a file into its stories. Lines after a story's last `.end` belong to the next."""
     headers = [header.start() for header in HEADER.finditer(text)]
     cuts = [
         max((end.end() for end in _END.finditer(text, previous, header)), default=header)
@@ -30,6 +30,7 @@ def split(text: str) -> list[str]:
 
 
 def read(text: str) -> Story:
+    """Reads one story, or raises `Unreadable` if it lacks its headline or its text."""
     sections, metadata = _parts(text)
     headline = plain(" ".join(sections.get("header", ())))
     if "text" not in sections or not headline:
@@ -76,7 +77,10 @@ def _parts(text: str) -> tuple[dict[str, list[str]], defaultdict[str, list[str]]
 
 
 def _paragraphs(lines: list[str]) -> list[str]:
-    """Each line is one, unless the text is wrapped: then blank lines or indents part them."""
+    """Finds the paragraphs: one for each line, unless the text is wrapped.
+
+    In wrapped text, a blank line or an indent begins a paragraph.
+    """
     lines = [line.rstrip() for line in lines]
     text = "\n".join(lines).strip()
     is_wrapped = max(map(len, lines)) <= _WIDEST_WRAPPED and _BROKEN_SENTENCE.search(text)

@@ -1,4 +1,4 @@
-"""`piece.attrib`: an element's attributes as strings, live."""
+"""The mapping behind `piece.attrib`."""
 
 from collections.abc import Iterator, MutableMapping
 
@@ -8,6 +8,8 @@ from webstudy.markup.editing import check_attribute_name
 
 
 class Attributes(MutableMapping[str, str]):
+    """An element's attributes as strings. Reads and writes go straight to the page."""
+
     def __init__(self, element: Element | None, is_xml: bool) -> None:
         self._element, self._is_xml = element, is_xml
 

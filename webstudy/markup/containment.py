@@ -1,4 +1,4 @@
-"""Direct containment, which needs a sweep: no smaller range may lie between the two."""
+"""Direct containment: one range contains another, and no smaller range lies between them."""
 
 import math
 from bisect import bisect_left, bisect_right
@@ -7,7 +7,10 @@ from webstudy.markup.ranges import Range, Ranges
 
 
 def innermost(p: Ranges, q: Ranges) -> list[bool]:
-    """In a tree each q has just one smallest container."""
+    """Says of each p whether it is the smallest to contain some q.
+
+    The ranges of `p` must nest like a tree, in which each q has just one smallest container.
+    """
     starts, ends = p.starts.tolist(), p.ends.tolist()
     kept, done = [False] * len(starts), 0
     around: list[int] = []
@@ -31,7 +34,7 @@ def innermost(p: Ranges, q: Ranges) -> list[bool]:
 
 
 def sees(outer: list[Range], inner: list[Range]) -> list[bool]:
-    """Which outer ranges contain an inner one that no smaller outer range contains.
+    """Says which outer ranges contain an inner one that no smaller outer range contains.
 
     Ranges are visited so that each comes after all that it contains. Each inner range keeps its
     cover, the latest start of an outer range so far around it; an outer range that starts later
@@ -62,7 +65,7 @@ class _Covers:
             self._least[node] = -math.inf
 
     def raise_from(self, place: int, floor: int) -> bool:
-        """Whether any of them was lower."""
+        """Raises the values from `place` on to `floor`, and says whether any was lower."""
         least, path = self._least, self._path(place)
         was_lower = False
         for node in [path[-1], *(node + 1 for node in path[1:] if not node & 1)]:
@@ -73,7 +76,7 @@ class _Covers:
         return was_lower
 
     def _path(self, place: int) -> list[int]:
-        """From the root down. On the way, a node that was raised passes that on to its children."""
+        """Returns the nodes from the root to a leaf. On the way, each passes its floor down."""
         least, leaf = self._least, place + (1 << self._height)
         path = [leaf >> shift for shift in range(self._height, -1, -1)]
         for node in path[:-1]:

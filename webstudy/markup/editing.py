@@ -57,11 +57,15 @@ _FORBIDDEN_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uff
 
 
 class Content(NamedTuple):
+    """What an edit puts into a page: text to take literally, or markup to parse."""
+
     source: str
     is_markup: bool
 
 
 class _Gap(NamedTuple):
+    """Where nodes can be inserted: before a child of `parent`, or for None at its end."""
+
     parent: Container
     before: Node | None
 
@@ -69,6 +73,10 @@ class _Gap(NamedTuple):
 def wrap(
     tree: Tree, start: Mark, end: Mark, name: str, attributes: Mapping[str, str]
 ) -> list[Element]:
+    """Puts each run of siblings between the marks in a new element, and returns those.
+
+    Where a parser would not keep the wrapper, it goes further in, or the run is left as it is.
+    """
     name = name if tree.is_xml else name.lower()
     if not (_XML_NAME if tree.is_xml else _HTML_NAME).fullmatch(name):
         raise ValueError(f"{name!r} is not the name of an element")
@@ -100,13 +108,14 @@ def wrap(
 
 
 def insert(tree: Tree, mark: Mark, content: Content, *, is_end: bool) -> None:
+    """Inserts content at a mark. `is_end` says whether the mark is a piece's end or start."""
     tree.cut(tree.current(mark, is_end=is_end))
     gap = _gap(tree, tree.current(mark, is_end=is_end), is_end)
     _put(tree, *_prepared(tree, gap, content))
 
 
 def replace(tree: Tree, start: Mark, end: Mark, content: Content | None) -> None:
-    """With no content, deletes. The replacement goes where the first stretch was."""
+    """Removes what lies between the marks, and puts any content where the first stretch was."""
     stretches = [part for run in _stretches(tree, start, end) for part in _removable(tree, run)]
     if not stretches:
         if content:
@@ -119,7 +128,8 @@ def replace(tree: Tree, start: Mark, end: Mark, content: Content | None) -> None
     last = tree.current(end, is_end=True)
     trace, *others = map(tree.remove, stretches)
     if gap and gap.parent == parent:
-        trace.insert_after(*nodes, end_trace := Text(""))
+        end_trace = Text("")
+        trace.insert_after(*nodes, end_trace)
         if not others:
             tree.send_end_past(last, end_trace)
     elif gap:
@@ -132,7 +142,7 @@ def check_attribute_name(name: str, is_xml: bool) -> None:
 
 
 def _stretches(tree: Tree, start: Mark, end: Mark) -> list[list[Node]]:
-    """The runs of siblings that lie wholly between the marks."""
+    """Returns the runs of siblings that lie wholly between the marks."""
     tree.cut(tree.current(start, is_end=False))
     tree.cut(tree.current(end, is_end=True))
     steps = walk(tree, tree.current(start, is_end=False), tree.current(end, is_end=True))
@@ -141,7 +151,10 @@ def _stretches(tree: Tree, start: Mark, end: Mark) -> list[list[Node]]:
 
 
 def _removable(tree: Tree, nodes: list[Node]) -> Iterator[list[Node]]:
-    """The root stays, emptied, as do <head> and <body>; and so does what lies outside the root."""
+    """Yields the runs that may be removed.
+
+    The root, `<head>` and `<body>` are only emptied, and what lies outside the root stays.
+    """
     parent = nodes[0].parent
     if not (isinstance(parent, Document) or is_html(tree, parent, frozenset({"html"}))):
         yield nodes
@@ -164,11 +177,13 @@ def _gap(tree: Tree, mark: Mark, is_end: bool) -> _Gap:
         return _Gap(parent, node.next_sibling if at or is_end else node)
     if at == OPENED:
         return _Gap(parent, first_child(node))
-    return _Gap(parent, node if at == BEFORE else None if at == CLOSING else node.next_sibling)
+    if at == CLOSING:
+        return _Gap(parent, None)
+    return _Gap(parent, node if at == BEFORE else node.next_sibling)
 
 
 def _prepared(tree: Tree, gap: _Gap, content: Content) -> tuple[_Gap, list[Node]]:
-    """The nearest gap that can hold content, and the nodes to put there."""
+    """Returns the nearest gap that can hold the content, and the nodes to put there."""
     if (_FORBIDDEN_IN_XML if tree.is_xml else _FORBIDDEN_IN_HTML).search(content.source):
         raise ValueError(f"a page cannot hold every character of {content.source[:40]!r}")
     gap = _holding_gap(tree, gap)

@@ -1,4 +1,4 @@
-"""A tree as a run of atoms: the offsets of its nodes. It describes the tree as it was then."""
+"""Numbers a tree as a run of atoms, so that pieces can be compared by their offsets."""
 
 from array import array
 from bisect import bisect_left, bisect_right
@@ -15,7 +15,10 @@ from webstudy.markup.ranges import Offsets, Ranges
 
 
 class Index:
-    """Nodes are numbered in document order. A tag, a comment or a character is one atom."""
+    """The offsets of a tree's nodes, as the tree was when the index was made.
+
+    Nodes are numbered in document order. A tag, a comment or a character is one atom.
+    """
 
     def __init__(self, root: Document | Element, is_xml: bool) -> None:
         nodes: list[Node] = list(root.descendants)
@@ -26,7 +29,7 @@ class Index:
         self.ends = ends = starts[:]
         self.parents = parents = starts[:]
         self.tags = tags = [""] * len(nodes)
-        """By node; empty for all but elements."""
+        """Each node's tag name, which is empty for all but elements."""
         self.text_nodes = array("q")
         texts: list[str] = []
         self.by_name: defaultdict[str, array[int]] = defaultdict(lambda: array("q"))
@@ -66,7 +69,10 @@ class Index:
 
     @cached_property
     def text_runs(self) -> tuple[Offsets, Offsets]:
-        """Where each text node begins among the atoms; and in `text`, followed by its length."""
+        """Where each text node begins among the atoms, and where it begins in `text`.
+
+        The second array ends with the length of `text`.
+        """
         starts, ends, _ = self.ranges_of(self.text_nodes)
         return starts, numpy.append(0, (ends - starts).cumsum())
 
@@ -84,32 +90,33 @@ class Index:
         return {self.ends[number] - 1: number for number in self.elements}
 
     def characters_before(self, offset: int) -> int:
-        """How much of `text` lies before an offset."""
+        """Returns how many characters of `text` lie before an offset."""
         if offset in (0, self.length):
-            return offset and len(self.text)
+            return len(self.text) if offset else 0
         starts, offsets = self._text_lists
         run = bisect_right(starts, offset) - 1
         return 0 if run < 0 else min(offsets[run] + offset - starts[run], offsets[run + 1])
 
     def ranges_of(self, numbers: Sequence[int]) -> Ranges:
-        """Of nodes in document order."""
+        """Returns the ranges of the nodes with these numbers, which must be in document order."""
         which = numpy.asarray(numbers, numpy.int64)
         return Ranges(numpy.asarray(self.starts)[which], numpy.asarray(self.ends)[which], True)
 
     def within(self, numbers: Sequence[int], start: int, end: int) -> list[int]:
-        """Those of some nodes, in document order, that are inside the range and not all of it."""
+        """Keeps those nodes, given in document order, that are in the range and not all of it."""
         key, ends = self.starts.__getitem__, self.ends
         found = numbers[bisect_left(numbers, start, key=key) : bisect_left(numbers, end, key=key)]
         return [n for n in found if ends[n] < end or (ends[n] == end and key(n) != start)]
 
     def element_at(self, start: int, end: int) -> Element | None:
+        """Returns the element that has exactly this range, if there is one."""
         number = bisect_right(self.starts, start) - 1
         node = self.nodes[number]
         is_exact = self.starts[number] == start and self.ends[number] == end
         return node if is_exact and isinstance(node, Element) else None
 
     def start_mark(self, offset: int) -> Mark:
-        """The place before the atom at an offset."""
+        """Returns the mark just before the atom at an offset."""
         number = bisect_right(self.starts, offset) - 1
         node, start = self.nodes[number], self.starts[number]
         if isinstance(node, Characters):
@@ -120,7 +127,7 @@ class Index:
         return Mark(self.nodes[self._closed_at[offset]], CLOSING)
 
     def end_mark(self, offset: int) -> Mark:
-        """The place after the atom before an offset."""
+        """Returns the mark just after the atom that precedes an offset."""
         node, at = self.start_mark(offset - 1)
         return Mark(node, at + 1 if isinstance(node, Characters | Element) else AFTER)
 

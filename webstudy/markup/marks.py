@@ -14,11 +14,14 @@ Container = Element | Document | DocumentFragment
 
 
 class Mark(NamedTuple):
-    """A piece's start clings to its first atom, and its end to its last."""
+    """A position in the tree, given by a node.
+
+    A piece's start is given by its first atom and its end by its last, so they move with those.
+    """
 
     node: Node
     at: int
-    """In text, the number of characters before the place."""
+    """In text, the number of characters before the mark; otherwise one of `BEFORE` to `AFTER`."""
 
 
 def first_child(node: Node) -> Node | None:
@@ -27,6 +30,7 @@ def first_child(node: Node) -> Node | None:
 
 
 def container_of(mark: Mark) -> Container:
+    """Returns the node whose content the mark lies in."""
     node, at = mark
     if isinstance(node, Element) and at in (OPENED, CLOSING):
         return node
@@ -35,6 +39,6 @@ def container_of(mark: Mark) -> Container:
 
 
 def open_at(mark: Mark) -> list[Container]:
-    """What encloses the place, innermost first."""
+    """Returns the nodes that enclose a mark, the innermost first."""
     container = container_of(mark)
     return [container, *container.ancestors]

@@ -13,20 +13,34 @@ PieceType = TypeVar("PieceType")
 Relation = Callable[[Ranges, Ranges], Mask]
 AnyOperand: TypeAlias = "Operand[Any, Any]"
 
+# What each relation means, for the docstrings of its operators.
+_MEANINGS = {
+    "before": "end no later than some piece of `other` starts",
+    "after": "start no earlier than some piece of `other` ends",
+    "overlap": "share an atom with some piece of `other`, and do not just touch it",
+    "inside": "lie within some piece of `other` whose range is not the same",
+    "contain": "cover some piece of `other` whose range is not the same",
+    "directly_before": "are before some piece of `other`, with none of these pieces between",
+    "directly_after": "are after some piece of `other`, with none of these pieces between",
+    "directly_inside": "are the outermost of these pieces inside some piece of `other`",
+    "directly_contain": "are the innermost of these pieces to contain some piece of `other`",
+}
+
 
 def _selecting(
     relation: Relation, holds: bool
 ) -> Callable[["Operand[SetType, Any]", AnyOperand], SetType]:
+    """Makes the method that keeps the pieces for which a relation holds, or does not hold."""
+
     def select(self: "Operand[SetType, Any]", other: AnyOperand) -> SetType:
         p, q = self._with(other)
         kept = relation(p.ranges, q.ranges)
         return self.page._set(p.keep(kept if holds else ~kept))
 
-    select.__name__ = select.__qualname__ = ("" if holds else "not_") + relation.__name__
-    select.__doc__ = (
-        f"The pieces that stand in the relation `{relation.__name__}` to "
-        f"{'some' if holds else 'no'} piece of `other`."
-    )
+    name = relation.__name__
+    select.__name__ = select.__qualname__ = name if holds else f"not_{name}"
+    which = "the pieces" if holds else "all pieces except those"
+    select.__doc__ = f"Returns {which} that {_MEANINGS[name]}."
     return select
 
 
@@ -56,42 +70,55 @@ class Operand(Generic[SetType, PieceType]):
     not_directly_contain = _selecting(relations.directly_contain, False)
 
     def __or__(self, other: AnyOperand) -> SetType:
+        """Returns the pieces of both sides. Of two with the same range, the left one is kept."""
         p, q = self._with(other)
         return self.page._set(p.union(q))
 
     def __and__(self, other: AnyOperand) -> SetType:
+        """Returns the pieces whose range is also that of a piece of `other`."""
         return self._by_membership(other, True)
 
     def __sub__(self, other: AnyOperand) -> SetType:
+        """Returns the pieces whose range is not that of any piece of `other`."""
         return self._by_membership(other, False)
 
     def without(self, other: AnyOperand) -> SetType:
-        """For each piece, the longest stretches that no piece of `other` covers."""
+        """Returns, for each piece, the longest stretches that no piece of `other` covers.
+
+        This cuts pieces up, whereas `-` keeps or drops them whole.
+        """
         p, q = self._with(other)
         return self._new(p, regions.without(p.ranges, q.ranges))
 
     def intersect(self, other: AnyOperand) -> SetType:
-        """Every non-empty intersection of one of these pieces with one of `other`."""
+        """Returns every non-empty intersection of one of these pieces with one of `other`.
+
+        This makes new pieces, whereas `&` keeps or drops them whole.
+        """
         p, q = self._with(other)
         return self._new(p, regions.intersect(p.ranges, q.ranges))
 
     def flatten(self) -> SetType:
-        """With overlapping and nested pieces merged."""
+        """Returns the pieces with each overlapping or nested group merged into one.
+
+        Empty pieces are dropped.
+        """
         p = self._located()
         return self._new(p, regions.flatten(p.ranges))
 
     def filter(self, test: Callable[[PieceType], object]) -> SetType:
+        """Returns the pieces for which `test(piece)` is true."""
         p = self._located()
         pieces = cast(Iterable[PieceType], self.page._set(p))
         passes = [bool(test(piece)) for piece in pieces]
         return self.page._set(p.keep(numpy.array(passes, bool)))
 
     def _located(self) -> Spans:
-        """The members, at their offsets in the page as it is now."""
+        """Returns the members, at their offsets in the page as it is now."""
         raise NotImplementedError
 
     def _nearby(self) -> Spans | None:
-        """The members, if they were found in one element since the last edit."""
+        """Returns the members if they were found in one element since the last edit."""
         return None
 
     def _with(self, other: AnyOperand) -> tuple[Spans, Spans]:

@@ -15,25 +15,27 @@ _KEY_SHIFT = 31
 
 
 class Ranges(NamedTuple):
-    """Sorted by start and then end, no two the same."""
+    """Ranges of atoms, sorted by start and then end, no two the same."""
 
     starts: Offsets
     ends: Offsets
     is_nested: bool = False
-    """No two partly overlap, and none is empty: true of elements."""
+    """Whether no two partly overlap and none is empty, as is true of elements."""
 
     @classmethod
     def of(cls, pairs: Sequence[Range]) -> "Ranges":
+        """Makes ranges from pairs that are already sorted and distinct."""
         flat = numpy.fromiter((x for pair in pairs for x in pair), numpy.int64, 2 * len(pairs))
         return cls(flat[0::2].copy(), flat[1::2].copy())
 
     @classmethod
     def sorting(cls, starts: Offsets, ends: Offsets) -> tuple["Ranges", Offsets]:
-        """From ranges in any order; and for each, where it first stood among them."""
+        """Sorts ranges and drops repeats. It also returns where each first stood in the input."""
         _, first = numpy.unique(cls(starts, ends).keys(), return_index=True)
         return cls(starts[first], ends[first]), first
 
     def keys(self) -> Offsets:
+        """Returns one number for each range, which sorts and compares as the range does."""
         return (self.starts << _KEY_SHIFT) + self.ends
 
     def pairs(self) -> list[Range]:
@@ -47,16 +49,16 @@ class Ranges(NamedTuple):
 
 
 def running_maxima(values: Offsets) -> Offsets:
-    """Entry i is the greatest of the first i values."""
+    """Returns an array whose entry i is the greatest of the first i values."""
     return numpy.maximum.accumulate(numpy.append(-FAR, values))
 
 
 def suffix_minima(values: Offsets) -> Offsets:
-    """Entry i is the least of the values from i on."""
+    """Returns an array whose entry i is the least of the values from i on."""
     return numpy.minimum.accumulate(numpy.append(values, FAR)[::-1])[::-1]
 
 
 def in_any(firsts: Offsets, lasts: Offsets, count: int) -> Mask:
-    """Which of `count` places lie in one of the stretches from a first up to its last."""
+    """Says of each index below `count` whether it lies in some `range(first, last)`."""
     opened, closed = (numpy.bincount(x, minlength=count + 1) for x in (firsts, lasts))
     return (opened - closed).cumsum()[:count] > 0

@@ -32,6 +32,8 @@ _AS_XML = Html(xml=True)
 
 
 class Step(Enum):
+    """What `walk` has passed: a whole node, some text, a start tag or an end tag."""
+
     WHOLE = auto()
     CHARACTERS = auto()
     OPEN = auto()
@@ -39,7 +41,10 @@ class Step(Enum):
 
 
 def walk(tree: Tree, start: Mark, end: Mark) -> Iterator[tuple[Step, Node, str]]:
-    """Whole nodes, text, and the single tags of elements that straddle an end."""
+    """Yields what lies between two marks, each step with its node and any characters.
+
+    An element that straddles a mark gives only its one tag, and is not yielded whole.
+    """
     straddling = set(open_at(end))
     node, at = start
     while True:
@@ -53,7 +58,8 @@ def walk(tree: Tree, start: Mark, end: Mark) -> Iterator[tuple[Step, Node, str]]
                 yield Step.OPEN, node, ""
                 at = OPENED
             if at == OPENED and (node, at) != end:
-                if (child := first_child(node)) is not None:
+                child = first_child(node)
+                if child is not None:
                     node, at = child, BEFORE
                     continue
                 at = CLOSING
@@ -62,7 +68,8 @@ def walk(tree: Tree, start: Mark, end: Mark) -> Iterator[tuple[Step, Node, str]]
             yield Step.CLOSE if at == CLOSING else Step.WHOLE, node, ""
             if (node, AFTER) == end:
                 return
-        if (following := node.next_sibling) is not None:
+        following = node.next_sibling
+        if following is not None:
             node, at = following, BEFORE
         else:
             assert node.parent is not None
@@ -87,11 +94,12 @@ def text_of(tree: Tree, element: Element) -> str:
 
 
 def is_text(tree: Tree, node: Node) -> bool:
+    """Says whether a node's characters count as text, which a script's or style's do not."""
     return tree.is_xml or getattr(node.parent, "tag", "") not in NOT_TEXT
 
 
 def markup_between(tree: Tree, start: Mark, end: Mark) -> str:
-    """Well nested: an element that straddles an end gets the tag that it lacks."""
+    """Returns well-nested markup: an element that straddles a mark gets its missing tag."""
     missing: list[str] = []
     pieces: list[str] = []
     unclosed: list[Element] = []
@@ -137,6 +145,7 @@ def _leading_empties(element: Element) -> Iterator[Node]:
 
 
 def is_html(tree: Tree, node: Node | None, names: frozenset[str]) -> bool:
+    """Says whether a node is an HTML element, not SVG or XML, with one of these names."""
     return (
         not tree.is_xml
         and isinstance(node, Element)
@@ -146,6 +155,7 @@ def is_html(tree: Tree, node: Node | None, names: frozenset[str]) -> bool:
 
 
 def enclosing_element(start: Mark, end: Mark) -> Element | None:
+    """Returns the smallest element around both marks, if there is one."""
     around_end = set(open_at(end))
     return next((x for x in open_at(start) if x in around_end and isinstance(x, Element)), None)
 

@@ -8,6 +8,7 @@ from webstudy.markup.ranges import Range, Ranges, in_any, running_maxima
 
 
 def flatten(ranges: Ranges, *, join_touching: bool = False) -> Ranges:
+    """Merges ranges that overlap or nest, and with `join_touching` those that touch too."""
     starts, ends, _ = ranges.at(ranges.starts < ranges.ends)
     reach = running_maxima(ends)
     (firsts,) = numpy.nonzero(starts >= reach[:-1] + join_touching)
@@ -15,6 +16,7 @@ def flatten(ranges: Ranges, *, join_touching: bool = False) -> Ranges:
 
 
 def without(p: Ranges, q: Ranges) -> Ranges:
+    """Returns the longest stretches of each p that no q covers."""
     holes = flatten(q, join_touching=True)
     first, last = holes.ends.searchsorted(p.starts, "right"), holes.starts.searchsorted(p.ends)
     is_cut = first < last
@@ -27,12 +29,13 @@ def without(p: Ranges, q: Ranges) -> Ranges:
 
 
 def intersect(p: Ranges, q: Ranges) -> Ranges:
+    """Returns every non-empty intersection of a p with a q."""
     starts, ends = zip(_beginning_with(p, q), _beginning_with(q, p), strict=True)
     return Ranges.sorting(*(numpy.array(a + b, numpy.int64) for a, b in (starts, ends)))[0]
 
 
 def _beginning_with(later: Ranges, earlier: Ranges) -> tuple[list[int], list[int]]:
-    """The starts and ends of the intersections that start where a range of `later` does."""
+    """Returns the starts and ends of the intersections that start where a `later` range does."""
     starts: list[int] = []
     ends: list[int] = []
     open_ends: list[int] = []  # negated, so that in a tree they come and go at the list's end
@@ -49,7 +52,8 @@ def _beginning_with(later: Ranges, earlier: Ranges) -> tuple[list[int], list[int
             open_ends.pop()
         shorter = bisect_right(open_ends, -end)
         listed = bisect_right(open_ends, -previous[1]) if previous[0] == start else len(open_ends)
-        found = [end] * (shorter > 0 and start < end) + [-x for x in open_ends[shorter:listed]]
+        found = [end] if shorter > 0 and start < end else []
+        found += [-x for x in open_ends[shorter:listed]]
         starts += [start] * len(found)
         ends += found
         taken, previous = due, (start, end)

@@ -1,4 +1,4 @@
-"""For each range of P, whether some range of Q stands in a relation to it."""
+"""The relations behind the operators. Each says of every p whether it holds to some q."""
 
 import numpy
 
@@ -32,14 +32,14 @@ def contain(p: Ranges, q: Ranges) -> Mask:
 
 
 def directly_before(p: Ranges, q: Ranges) -> Mask:
-    """The first q after p must begin before any other p after it has ended."""
+    """Keeps a p if the first q after it begins before any other p after it has ended."""
     p, q = _ordered(p, q)
     following = numpy.append(q.starts, FAR)[q.starts.searchsorted(p.ends)]
     return following < suffix_minima(p.ends)[p.starts.searchsorted(p.ends)]
 
 
 def directly_after(p: Ranges, q: Ranges) -> Mask:
-    """For each q, the p that begin after it but before the first such p has ended."""
+    """Keeps, for each q, the p that begin after it but before the first such p has ended."""
     p, q = _ordered(p, q)
     first = p.starts.searchsorted(q.ends)
     return in_any(first, p.starts.searchsorted(suffix_minima(p.ends)[first]), len(p.starts))
@@ -67,7 +67,7 @@ def directly_inside(p: Ranges, q: Ranges) -> Mask:
 
 
 def _ordered(*sides: Ranges) -> tuple[Ranges, ...]:
-    """Stretches the offsets so that an empty range is not before itself, and else as it was."""
+    """Stretches the offsets so that an empty range is not before itself. All else is kept."""
     if not any(side.has_empty() for side in sides):
         return sides
     return tuple(

@@ -22,7 +22,10 @@ class Scope(Generic[SetType]):
     page: SetMaker[SetType]
 
     def elem(self, name: str | None = None) -> SetType:
-        """The elements, or those of that name; never the scope itself."""
+        """Finds all elements, or those of one name. In HTML its letter case does not matter.
+
+        A search within an element never gives that element itself.
+        """
         if name is not None and not (isinstance(name, str) and _NAME.fullmatch(name)):
             raise ValueError(f"elem() takes one element name; for {name!r} try css(), or |")
         index, scope = self._scope()
@@ -30,19 +33,26 @@ class Scope(Generic[SetType]):
         return self.page._set(Spans(index, index.ranges_of(found)))
 
     def pat(self, regex: str | re.Pattern[str]) -> SetType:
-        """The matches in the text, tags left out: `Web` finds `W<b>e</b>b`."""
+        """Finds the matches of a regular expression in the text, with the tags left out.
+
+        So `Web` finds `W<b>e</b>b`. Empty matches are dropped. Each piece has its match's `groups`.
+        """
         index, scope = self._scope()
         found = searches.matches(index, scope or (0, index.length), re.compile(regex))
         return self.page._set(Spans(index, *found))
 
     def pcdata(self) -> SetType:
-        """Each longest stretch of text between tags."""
+        """Finds each longest stretch of text between tags. A comment does not end one."""
         index, scope = self._scope()
         found = searches.text_stretches(index, scope or (0, index.length))
         return self.page._set(Spans(index, Ranges.of(list(found))))
 
     def seq(self, pattern: str, *, strict: bool = False) -> SetType:
-        """Runs of siblings, as in `"b # i"`: a name takes an element, and `#` text."""
+        """Finds runs of siblings, as in `"b # i"`: a name takes an element, and `#` text.
+
+        Runs are found at any depth, and may overlap. Each piece's `parts` are what the items took.
+        Comments, and blank text that no `#` asks for, are skipped unless `strict` is true.
+        """
         names = _words("seq", pattern, "#", example="b # i")
         index, scope = self._scope()
         runs = searches.sequences(
@@ -54,7 +64,10 @@ class Scope(Generic[SetType]):
         return self.page._set(Spans.of_mapping(index, found))
 
     def para(self, names: str) -> SetType:
-        """The stretches between tags of those names; after a first `-`, between all others."""
+        """Finds the stretches between the start or end tags of some names, as in `"br p"`.
+
+        If the first word is `-`, all tags but the named ones cut. Blank stretches are dropped.
+        """
         words = _words("para", names, "-", example="br p")
         index, scope = self._scope()
         start, end = scope or (0, index.length)
@@ -64,7 +77,10 @@ class Scope(Generic[SetType]):
         return self.page._set(Spans(index, Ranges.of(list(found))))
 
     def css(self, query: str) -> SetType:
-        """The elements that a CSS selector selects."""
+        """Finds the elements that a CSS selector selects, within this page or piece.
+
+        `::text` and `::attr()` raise `ValueError`: read `text` or `attrib` of the pieces instead.
+        """
         if _PSEUDO_ELEMENT.search(query):
             raise ValueError(
                 f"css() selects elements: for {query!r}, read .text or .attrib of them"
@@ -72,7 +88,11 @@ class Scope(Generic[SetType]):
         return self._selected(self._context().select(query))
 
     def xpath(self, query: str, namespaces: Mapping[str, str] | None = None) -> SetType:
-        """The elements that an XPath expression selects."""
+        """Finds the elements that an XPath expression selects, within this page or piece.
+
+        `namespaces` maps the expression's prefixes to URIs. An expression that gives anything but
+        elements raises `ValueError`.
+        """
         found = self._context().xpath(query, namespaces=dict(namespaces or {}))
         elements = [x for x in found if isinstance(x, Element)] if isinstance(found, list) else None
         if elements is None or elements != found:

@@ -25,6 +25,7 @@ class _Sibling(NamedTuple):
 
 
 def elements(index: Index, scope: Range | None, name: str | None, is_xml: bool) -> Sequence[int]:
+    """Returns the numbers of the elements in the scope, or of those with a name."""
     found: Sequence[int]
     if name is None:
         found = index.elements
@@ -40,6 +41,7 @@ def elements(index: Index, scope: Range | None, name: str | None, is_xml: bool) 
 def matches(
     index: Index, scope: Range, pattern: re.Pattern[str]
 ) -> tuple[Ranges, list[re.Match[str]]]:
+    """Returns the ranges of the non-empty matches in the scope's text, and the matches."""
     first, last = map(index.characters_before, scope)
     found = [match for match in pattern.finditer(index.text[first:last]) if match[0]]
     starts, ends = (
@@ -58,6 +60,7 @@ def text_stretches(index: Index, scope: Range) -> list[Range]:
 def sequences(
     index: Index, scope: Range, names: list[str], strict: bool, is_xml: bool
 ) -> Iterator[list[Range]]:
+    """Yields each run of siblings that fits the names, as the range that each name took."""
     wanted = names if is_xml else [name.lower() for name in names]
     for row in _siblings(index, scope, strict):
         have = [x.name if is_xml else x.name.lower() for x in row]
@@ -76,6 +79,7 @@ def sequences(
 
 
 def paragraphs(index: Index, scope: Range, names: list[str], is_xml: bool) -> Iterator[Range]:
+    """Yields the stretches between the tags that cut, unless their text is blank."""
     others_cut = names[0] == "-"
     named = {name if is_xml else name.lower() for name in names}
     start, end = scope
@@ -91,7 +95,7 @@ def paragraphs(index: Index, scope: Range, names: list[str], is_xml: bool) -> It
 
 
 def _touching(index: Index, scope: Range) -> list[int]:
-    """The nodes that begin in the scope, after those that are open where it begins."""
+    """Returns the nodes that are open where the scope begins, then those that begin in it."""
     first, last = (bisect_left(index.starts, offset) for offset in scope)
     around, number = [], first - 1
     while number >= 0:
@@ -102,18 +106,20 @@ def _touching(index: Index, scope: Range) -> list[int]:
 
 
 def _siblings(index: Index, scope: Range, strict: bool) -> Iterator[list[_Sibling]]:
-    """For each parent, its children in the scope, with neighbouring text as one."""
+    """Lists the children in the scope of each parent, with neighbouring text as one."""
     low, high = scope
     rows: defaultdict[int, list[_Sibling]] = defaultdict(list)
     for number in _touching(index, scope):
         node, start, end = index.nodes[number], index.starts[number], index.ends[number]
         row = rows[index.parents[number]]
-        if tag := index.tags[number]:
+        tag = index.tags[number]
+        if tag:
             if low <= start and end <= high:
                 row.append(_Sibling(tag, start, end, False))
         elif isinstance(node, Characters):
             start, end = max(start, low), min(end, high)
-            if text := index.text[index.characters_before(start) : index.characters_before(end)]:
+            text = index.text[index.characters_before(start) : index.characters_before(end)]
+            if text:
                 is_blank = text.isspace()
                 if row and row[-1].name == TEXT:
                     start, is_blank = row[-1].start, row.pop().is_blank and is_blank

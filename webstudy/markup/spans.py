@@ -18,6 +18,8 @@ from webstudy.markup.tree import Tree
 
 @dataclass(slots=True, eq=False)
 class Span:
+    """What a `Piece` holds: the marks at its two ends, which stay valid through edits."""
+
     first: Mark
     last: Mark
     element: Element | None = None
@@ -36,16 +38,17 @@ class Span:
         return cls(*marks, index.element_at(start, end), known=(index, start, end))
 
     def marks(self, tree: Tree) -> tuple[Mark, Mark]:
+        """Returns its two marks, brought up to date with the edits so far."""
         self.first = tree.current(self.first, is_end=False)
         self.last = tree.current(self.last, is_end=True)
         return self.first, self.last
 
     def is_intact(self, tree: Tree) -> bool:
-        """Whether it is an element that is still in the page."""
+        """Says whether it is an element that is still in the page."""
         return self.element is not None and self.marks(tree)[0].node == self.element
 
     def current_element(self, tree: Tree) -> Element | None:
-        """After a replacement, the element that took its place, if one did."""
+        """Returns the element that it is, or after a replacement the one that took its place."""
         if self.element is not None and not self.is_intact(tree):
             steps = walk(tree, self.first, self.last)
             held = [node for step, node, data in steps if step is Step.WHOLE or data]
@@ -69,10 +72,12 @@ Detail = Span | re.Match[str] | list[Range] | None
 
 @dataclass(slots=True, frozen=True)
 class Spans:
+    """What a `PieceSet` holds: its members' ranges in one index, as arrays for the operators."""
+
     index: Index
     ranges: Ranges
     details: Sequence[Detail] = ()
-    """One for each member, or none at all."""
+    """There is one detail for each member, or none at all."""
 
     @classmethod
     def of_mapping(cls, index: Index, members: dict[Range, Detail]) -> "Spans":
@@ -81,6 +86,7 @@ class Spans:
 
     @classmethod
     def located(cls, tree: Tree, spans: list[Span]) -> "Spans":
+        """Looks spans up in the page as it is now. Of several with one range, the first is kept."""
         index = tree.index
         return cls.of_mapping(index, {span.range_in(tree, index): span for span in spans[::-1]})
 

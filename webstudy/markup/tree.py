@@ -20,6 +20,12 @@ class _Split:
 
 
 class Tree:
+    """A parsed document, with its index and a record of its edits.
+
+    An edit drops the index, which is made again when it is next needed. The record lets `current`
+    follow a mark that was made before the edit.
+    """
+
     def __init__(self, document: Document, is_xml: bool) -> None:
         self.document, self.is_xml = document, is_xml
         self.fresh_index: Index | None = Index(document, is_xml)
@@ -37,11 +43,13 @@ class Tree:
         return self.fresh_index
 
     def local_index(self, element: Element) -> Index:
+        """Returns an index of one element, which is cheaper after an edit than the whole page's."""
         if self.fresh_local_index is None or self.fresh_local_index.nodes[0] != element:
             self.fresh_local_index = Index(element, self.is_xml)
         return self.fresh_local_index
 
     def changed(self) -> None:
+        """Drops the indexes. Every edit that moves an atom must call this."""
         self.fresh_index = self.fresh_local_index = None
 
     @property
@@ -55,28 +63,32 @@ class Tree:
         self._bases = None
 
     def data(self, node: Characters) -> str:
-        """The parser copies a node's text at each reading, which adds up in a long one."""
+        """Returns a node's text. The last is cached, as the parser copies it at each reading."""
         if self._last_read[0] != node:
             self._last_read = node, node.data
         return self._last_read[1]
 
     def current(self, mark: Mark, *, is_end: bool) -> Mark:
+        """Returns where a mark is now, after its text was split or its node was removed."""
         while True:
             node, at = mark
             if node in self._fragments:
                 split, base = self._fragments[node]
-                part = max(
-                    0, (bisect_left if is_end else bisect_right)(split.offsets, base + at) - 1
-                )
+                bisect = bisect_left if is_end else bisect_right
+                part = max(0, bisect(split.offsets, base + at) - 1)
                 mark = Mark(split.nodes[part], base + at - split.offsets[part])
             if mark.node not in self._removed:
                 return mark
-            mark = Mark((is_end and self._replaced_ends.get(mark)) or self._removed[mark.node], 0)
+            replaced_end = self._replaced_ends.get(mark) if is_end else None
+            mark = Mark(replaced_end or self._removed[mark.node], 0)
 
     def cut(self, mark: Mark) -> None:
-        """Splits the text that a current mark lies in, so that it lies between nodes."""
+        """Splits the text that a current mark lies in, so that the mark lies between nodes."""
         node, at = mark
-        if not isinstance(node, Characters) or not 0 < at < len(data := self.data(node)):
+        if not isinstance(node, Characters):
+            return
+        data = self.data(node)
+        if not 0 < at < len(data):
             return
         self.changed()
         self._last_read = None, ""
@@ -96,12 +108,13 @@ class Tree:
     def remove(self, nodes: list[Node]) -> Text:
         """Takes out a run of siblings, and gives the empty text to which their marks go."""
         self.changed()
-        nodes[0].insert_before(trace := Text(""))
+        trace = Text("")
+        nodes[0].insert_before(trace)
         for node in nodes:
             self._removed.update(dict.fromkeys((node, *node.descendants), trace))
             node.extract()
         return trace
 
     def send_end_past(self, end: Mark, trace: Text) -> None:
-        """So that what ended with a replaced piece now ends with its replacement."""
+        """Makes whatever ended with a replaced piece end with its replacement instead."""
         self._replaced_ends[end] = trace

@@ -14,7 +14,7 @@ from webstudy.search.replies import OK, Reading, read_reply
 from webstudy.services import Service, ServiceFailure
 
 Fetch = Callable[[list[Service], Callable[[Response], bool]], Awaitable[Response]]
-"""Takes a request for each mirror, and the test that a good reply passes."""
+"""Fetches one reply, given a request for each mirror and the test that a good reply passes."""
 
 
 STOPPED = "stopped: the run was ended first"
@@ -23,16 +23,21 @@ _LONGEST_PAUSE = 60
 
 
 class Asker:
+    """Gets one engine's results, page by page, and keeps to its rate limit across queries."""
+
     def __init__(self, engine: Engine, fetch: Fetch, environment: Mapping[str, str]) -> None:
         self.engine, self._fetch, self._environment = engine, fetch, environment
         self.next_turn = 0.0
-        """By its rate limit."""
+        """When its rate limit allows the next request, on the monotonic clock."""
         self._held_until = 0.0
         self._hits: dict[str, Hit] = {}
         self._status, self._began, self._ended = STOPPED, 0.0, 0.0
 
     async def ask(self, query: str, limit: int, deadline: float) -> EngineAnswer:
-        """`deadline` is a time on the monotonic clock. Pages that came before it are kept."""
+        """Asks for up to `limit` results. A failure shows in the answer's status.
+
+        `deadline` is a time on the monotonic clock. Pages that came before it are kept.
+        """
         self._hits, self._status, self._began = {}, STOPPED, time.monotonic()
         try:
             async with asyncio.timeout(deadline - self._began):
@@ -44,12 +49,13 @@ class Asker:
         return self.answer(limit)
 
     def answer(self, limit: int) -> EngineAnswer:
-        """To the latest query, as far as it has come."""
+        """Returns the answer to the latest query, as far as it has come."""
         seconds = (time.monotonic() if self._status == STOPPED else self._ended) - self._began
         hits = tuple(self._hits.values())[:limit]
         return EngineAnswer(self.engine.name, self._status, hits, round(seconds, 3))
 
     async def _pages(self, query: str, limit: int, deadline: float, hits: dict[str, Hit]) -> str:
+        """Fetches pages into `hits` until there are enough or no more, and returns the status."""
         engine = self.engine
         if len(query) > engine.max_query:
             return f"error: it takes at most {engine.max_query} characters"
@@ -95,6 +101,7 @@ class Asker:
         finally:
             self.next_turn = time.monotonic() + self.engine.pause(self._environment)
         self._held_until = time.monotonic() + reading.hold
-        if reading.status == OK and reading.hold <= _LONGEST_PAUSE:  # worth a list's waiting
+        # The next query of a list waits for a short pause, rather than go without this engine.
+        if reading.status == OK and reading.hold <= _LONGEST_PAUSE:
             self.next_turn = max(self.next_turn, self._held_until)
         return reading

@@ -1,4 +1,4 @@
-"""Reads engines from TOML. A mistake is named by its key."""
+"""Reads engines from TOML. The message for a mistake names its key."""
 
 import dataclasses
 import math
@@ -17,11 +17,11 @@ _EXAMPLES = {str: '"text"', int: "10", float: "0.5", bool: "true"}
 
 
 def load_engines(config: Path | None) -> dict[str, Engine]:
-    """The built-in engines, and the user's over them."""
-    tables = tomllib.loads((resources.files(__package__) / "engines.toml").read_text("utf-8"))[
-        "engines"
-    ]
-    for name, table in _users_tables(config).items() if config else ():
+    """Returns the built-in engines by name, with those of the user's file laid over them."""
+    built_in = (resources.files(__package__) / "engines.toml").read_text("utf-8")
+    tables = tomllib.loads(built_in)["engines"]
+    users_tables = _users_tables(config) if config else {}
+    for name, table in users_tables.items():
         if not isinstance(table, dict):
             raise BadInput(f"{config}: engines.{name} must be a table: [engines.{name}]")
         like = str(table.pop("like", name))
@@ -56,12 +56,12 @@ def _engine(name: str, table: dict[str, Any]) -> Engine:
         if key not in _TYPES:
             raise ValueError(f"engines.{name}.{key} is unknown; there are {', '.join(_TYPES)}")
         values[key] = _typed(value, _TYPES[key], f"engines.{name}.{key}")
-    if absent := [key for key in _REQUIRED if not values.get(key)]:
-        raise ValueError(f"engines.{name}.{absent[0]} is missing")
+    for key in _REQUIRED:
+        if not values.get(key):
+            raise ValueError(f"engines.{name}.{key} is missing")
     engine = Engine(name, **values)
-    unknown_slots = {slot for text in engine.templates() for slot in SLOT.findall(text)} - set(
-        SLOTS
-    )
+    used_slots = {slot for text in engine.templates() for slot in SLOT.findall(text)}
+    unknown_slots = used_slots - set(SLOTS)
     for key, is_good, rule in (
         (
             "url",
@@ -88,6 +88,7 @@ def _engine(name: str, table: dict[str, Any]) -> Engine:
 
 
 def _typed(value: Any, kind: Any, key: str) -> Any:
+    """Returns a value as the type that its key takes, or raises `ValueError`."""
     if get_origin(kind) is list:
         return [_typed(x, str, key) for x in (value if isinstance(value, list) else [value])]
     if get_origin(kind) is dict:

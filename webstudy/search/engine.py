@@ -15,7 +15,10 @@ SLOTS = ("query", "count", "offset", "page")
 
 @dataclass(frozen=True)
 class Engine:
-    """Its fields are the keys of the TOML table. docs/engines.md explains them."""
+    """A search engine: how to ask it, and where the results are in its reply.
+
+    The fields are the keys of its TOML table, which docs/engines.md explains.
+    """
 
     name: str
     url: list[str]
@@ -42,31 +45,39 @@ class Engine:
     backoff: str = ""
 
     def templates(self) -> list[str]:
+        """Returns every text that may hold a `{slot}` or a `${VARIABLE}`."""
         return [*self.url, *self.params.values(), *self.headers.values()]
 
     def uses(self, slot: str) -> bool:
         return any(slot in SLOT.findall(template) for template in self.templates())
 
     def variables(self, *, required: bool = False) -> set[str]:
+        """Returns the environment variables that it names, or only those that it must have."""
         found = (pair for template in self.templates() for pair in VARIABLE.findall(template))
         return {name for name, is_optional in found if not (required and is_optional)}
 
     def pause(self, environment: Mapping[str, str]) -> float:
+        """Returns the seconds between requests, which may be fewer if a secret is set."""
         quicker = (seconds for name, seconds in self.interval_with.items() if environment.get(name))
         return min(self.interval, min(quicker, default=math.inf))
 
     def requests(
         self, slots: Mapping[str, object], environment: Mapping[str, str]
     ) -> list[Service]:
-        """One for each mirror. What names an optional variable that is unset is left out."""
+        """Makes a request for each mirror, with the slots and variables filled in.
+
+        A parameter or header that names an unset optional variable is left out.
+        """
 
         def filled(template: str, in_url: bool = False) -> str:
             def value(match: re.Match[str]) -> str:
                 if match[1]:
                     text = environment.get(match[1], "").strip()
-                    is_address = in_url and match.start() == 0
-                    return text.rstrip("/") if is_address else quote(text, "") if in_url else text
-                return quote(str(slots[match[3]]), "") if in_url else str(slots[match[3]])
+                    if in_url and match.start() == 0:  # the variable is the server's address
+                        return text.rstrip("/")
+                else:
+                    text = str(slots[match[3]])
+                return quote(text, "") if in_url else text
 
             return re.sub(f"{VARIABLE.pattern}|{SLOT.pattern}", value, template)
 

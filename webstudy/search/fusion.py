@@ -13,6 +13,11 @@ K = 60
 def fuse(
     query: str, answers: Iterable[EngineAnswer], weights: Mapping[str, float], limit: int
 ) -> list[ResultRow]:
+    """Merges the answers into one list of at most `limit` rows, the best first.
+
+    Each engine that lists a page adds `weight / (K + rank)` to its score. Hits are of the same page
+    if their URLs or their DOIs say so.
+    """
     ranked = [(x.name, rank, hit) for x in answers for rank, hit in enumerate(x.hits, 1)]
     same_as: dict[str, str] = {}
 

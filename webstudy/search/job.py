@@ -28,6 +28,11 @@ _HEADING = r"q|quer(?:y|ies)|search(?:_?terms?)?|keywords?|terms?"
 
 @dataclass(frozen=True)
 class SearchJob:
+    """What the user asked for: the queries, and the engines to send them to.
+
+    `descriptions` are the URLs of OpenSearch descriptions, which become engines once fetched.
+    """
+
     queries: list[str]
     engines: list[Engine]
     descriptions: list[str]
@@ -36,6 +41,7 @@ class SearchJob:
 
 
 def read_job(arguments: Arguments, environment: Mapping[str, str]) -> SearchJob:
+    """Makes the job from the spider's arguments, or raises `BadInput` for the first bad one."""
     arguments.exclude("q", "queries")
     arguments.exclude("opensearch", "engines", "config")
     try:
@@ -98,12 +104,13 @@ def _engines(arguments: Arguments, environment: Mapping[str, str]) -> list[Engin
     for name in names:
         if name not in known:
             raise arguments.bad("engines", f"there is no {name}, only {', '.join(known)}")
-        if absent := unset(known[name]):
+        absent = unset(known[name])
+        if absent:
             raise BadInput(f"the engine {name} needs the environment variable {absent[0]}")
         try:
             known[name].requests(dict.fromkeys(SLOTS, 1), environment)
         except ValueError:
-            # Without the values, which may be keys.
+            # The message leaves out the values, which may be secrets.
             sources = " or ".join(["its description", *sorted(known[name].variables())])
             raise BadInput(f"the engine {name} gets a bad URL or header from {sources}") from None
     return [known[name] for name in names]

@@ -1,4 +1,4 @@
-"""An OpenSearch 1.1 description document becomes an engine."""
+"""Makes an engine from an OpenSearch 1.1 description document."""
 
 import re
 
@@ -19,13 +19,13 @@ _SLOTS = {
 
 
 def linked_description(body: bytes, url: str) -> str | None:
-    """What an HTML page names as its site's description."""
+    """Returns the URL of the OpenSearch description that an HTML page links to, if any."""
     links = Page(body, url, xml=False).css("link[rel~=search][type*=opensearchdescription]")
     return next((web_url(link.link or "") for link in links), None)
 
 
 def engine_of(body: bytes, url: str) -> Engine:
-    """Raises ValueError with the reason why it cannot be asked."""
+    """Makes the engine of a description, or raises `ValueError` with why it cannot be asked."""
     elements = Page(body, xml=True).elem()
 
     def named(name: str) -> list[Piece]:

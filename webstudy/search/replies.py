@@ -1,4 +1,4 @@
-"""An engine's reply becomes hits, or the reason why there are none."""
+"""Reads an engine's reply into hits, or into the reason why there are none."""
 
 import re
 import time
@@ -8,11 +8,7 @@ from urllib.parse import quote
 from scrapy.http import Response
 
 from webstudy.items import Hit
-from webstudy.pages.challenges import (
-    has_challenge_header,
-    is_challenge,
-    is_refusal,
-)
+from webstudy.pages.challenges import has_challenge_header, is_challenge, is_refusal
 from webstudy.pages.headers import header, retry_after
 from webstudy.pages.parsing import parse_html
 from webstudy.pages.urls import absolute_url
@@ -30,10 +26,12 @@ _ESCAPED_HIGHLIGHT = re.compile("</?strong>")
 
 
 class Reading(NamedTuple):
+    """What came of one page of results. `status` is "ok", or says what went wrong."""
+
     status: str
     hits: tuple[Hit, ...] = ()
     entries: int = 0
-    """How many the reply had, usable or not."""
+    """How many results the reply had, usable or not."""
     has_more: bool = False
     hold: float = 0
     """Seconds for which the engine wants no further request."""
@@ -43,7 +41,7 @@ _CHALLENGED = Reading("blocked: a challenge page")
 
 
 def read_reply(engine: Engine, response: Response) -> Reading:
-    """Reads one page of results. A challenge is never taken for results, nor for none."""
+    """Reads one page of results. A challenge page is reported as such, never as "no results"."""
     hold = _hold(response)
     # Results in JSON or XML may quote a challenge, so only their headers are judged up front.
     is_blocked = is_challenge if engine.format == "html" else has_challenge_header
@@ -79,7 +77,8 @@ def read_reply(engine: Engine, response: Response) -> Reading:
 
 def _refusal(response: Response, error: str, is_throttled: bool, hold: float) -> Reading:
     status = response.status
-    why = printable(", ".join(filter(None, (f"status {status}" * (status >= 400), error))))[:200]
+    bad_status = f"status {status}" if status >= 400 else ""
+    why = printable(", ".join(filter(None, (bad_status, error))))[:200]
     if is_throttled or status == 429 or (hold and status in (403, 503)):
         return Reading(f"throttled: {why}", hold=hold or _USUAL_HOLD)
     is_blocked = is_refusal(response)
@@ -87,6 +86,7 @@ def _refusal(response: Response, error: str, is_throttled: bool, hold: float) ->
 
 
 def _hold(response: Response) -> float:
+    """Returns the seconds for which the response's headers ask us to send no request."""
     reset = header(response, "X-RateLimit-Reset")
     is_spent = header(response, "X-RateLimit-Remaining") == "0" and reset.isdecimal()
     return max(0, retry_after(response), float(reset) - time.time() if is_spent else 0)
@@ -99,7 +99,7 @@ def _hit(engine: Engine, reply: Reply, entry: Any, base: str) -> Hit | None:
     for name in set(engine.html) & set(texts):
         body = parse_html(f"<body>{texts[name]}")
         body.remove("script, style")
-        # Omega escapes its highlighting twice.
+        # Xapian's Omega escapes its highlighting twice.
         texts[name] = _ESCAPED_HIGHLIGHT.sub("", visible_text(body.root) if body.root else "")
     address = texts["url"].strip()
     if address and engine.link:

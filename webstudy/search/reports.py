@@ -21,7 +21,10 @@ def write_reports(
     arguments: dict[str, str],
     is_sound: bool,
 ) -> int:
-    """Writes every report and gives the exit status. `is_sound` is false after a fault of ours."""
+    """Writes every report, and returns the exit status.
+
+    `queries` is how many were asked for. `is_sound` is false after a fault of ours.
+    """
     rows = [asdict(row) for result in results for row in result.rows]
     engines = [
         {
@@ -61,7 +64,7 @@ def write_reports(
 
 
 def verdict(result: QueryResult) -> str:
-    """What to say of a query without results. A failure is never "no results"."""
+    """Returns what to say of a query without results. A failure is never "no results"."""
     failed = sum(answer.status != OK for answer in result.answers)
     if failed == len(result.answers):
         return "No engine answered."
@@ -71,6 +74,7 @@ def verdict(result: QueryResult) -> str:
 
 
 def show(results: list[QueryResult], folder: Path, terminal: Terminal) -> None:
+    """Prints the results of the first queries, the engines that failed, and the report's path."""
     for result in results[:_QUERIES_ON_THE_TERMINAL]:
         terminal.say(f"Query: {result.query}")
         for row in result.rows:

@@ -1,4 +1,4 @@
-"""The keys that engines take from the environment."""
+"""The secrets that engines take from the environment."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -10,6 +10,10 @@ _PASSWORD = re.compile(r"//[^/:]*:([^/]*)@")
 
 
 def secrets_of(engines: Iterable[Engine], environment: Mapping[str, str]) -> Secrets:
+    """Collects the values of the engines' variables, so that no report shows them.
+
+    Of a variable whose name ends in `_URL`, only the password is a secret.
+    """
     names = {name for engine in engines for name in engine.variables()}
     return Secrets(_secret_of(name, environment.get(name, "").strip()) for name in names)
 

@@ -17,16 +17,20 @@ _PART = re.compile(r"(\d+)(?:@([\w:-]+))?")
 
 
 class Reply:
-    """Raises ValueError if the body is not of the engine's format."""
+    """An engine's reply, parsed so that the engine's selectors can be run on it.
+
+    Making one raises `ValueError` if the body is not in the engine's format.
+    """
 
     def __init__(self, engine: Engine, response: Response) -> None:
         self._is_json = engine.format == "json"
         if self._is_json:
             self.root: Any = json.loads(response.body)
             return
-        from webstudy.algebra import Page  # not at the start of every command: it brings NumPy
+        # This is imported late, or every command would have to load NumPy.
+        from webstudy.algebra import Page
 
-        # The page also says whether XML is whole, which parsel would not.
+        # Page refuses XML that is cut off or ill formed, which parsel would accept.
         if engine.format == "xml":
             self._page = Page(response.body, xml=True)
         else:
@@ -36,7 +40,10 @@ class Reply:
             self.root.remove_namespaces()
 
     def select(self, selector: str, scope: Any = None) -> Any:
-        """The value for JSON, and a list for markup. Empty without a selector."""
+        """Runs a selector on the reply, or on one result of it.
+
+        It returns the selected value for JSON, a list for markup, and None for an empty selector.
+        """
         scope = self.root if scope is None else scope
         if not selector:
             return None
@@ -54,6 +61,7 @@ class Reply:
         )
 
     def text(self, selector: str, scope: Any = None) -> str:
+        """Returns what a selector selects, as text. In markup, that is the first with any text."""
         value = self.select(selector, scope)
         if value is None or value is False:
             return ""
@@ -64,6 +72,7 @@ class Reply:
 
 
 def check_selectors(engine: Engine) -> None:
+    """Raises `ValueError`, naming the key, if one of the engine's selectors is malformed."""
     reply = Reply(engine, Response("data:,", body=b"{}" if engine.format == "json" else b"<a/>"))
     is_seq = engine.results.startswith("seq:")
     own = {

@@ -21,6 +21,7 @@ _BACKGROUND = re.compile(r"\bbackground(?:-color)?\s*:\s*([^;]+)")
 
 
 def has_header_cells(table: TableNode) -> bool:
+    """Says whether any cell is marked as a header: by `<th>`, `scope` or its role."""
     return bool(table.marked) and any(
         cell.tag == "th" or cell.attr("scope") or cell.attr("role") in _HEADER_ROLES
         for cell in table.marked
@@ -28,9 +29,13 @@ def has_header_cells(table: TableNode) -> bool:
 
 
 def is_announced_as_data(table: TableNode) -> bool:
-    """Chromium's guess, which it hands to screen readers. Style sheets are not read."""
+    """Says whether Chromium would present the table to a screen reader as data.
+
+    This follows Chromium's own guess, but style sheets are not read.
+    """
     element = table.element
-    if role := declared_role(table):
+    role = declared_role(table)
+    if role:
         return role in DATA_ROLES
     if element.attr("summary") or element.attr("rules") or len(table.rows) >= _MANY_ROWS:
         return True

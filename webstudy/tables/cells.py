@@ -47,6 +47,13 @@ _SHAPE_LENGTH = 24
 
 
 class Cell:
+    """A cell reduced to what the features are made of.
+
+    `kind` is one of the kinds above, and `traits` has a bit for each sort of tag in it. `linked` is
+    the share of its text that is in links. `shape` is the start of its text with each run of digits
+    as 9 and of letters as a.
+    """
+
     __slots__ = ("element", "kind", "length", "linked", "links", "shape", "text", "traits")
 
     def __init__(self, element: Element) -> None:

@@ -13,19 +13,21 @@ from webstudy.tables.surroundings import Surroundings
 DATA_ROLES = frozenset({"table", "grid", "treegrid"})
 LAYOUT_ROLES = frozenset({"presentation", "none"})
 
-# The share of data among such tables in the labelled pages.
+# The probabilities for a table that wraps others and for one that forms no grid. Each is the share
+# of data among such tables in the labelled pages.
 WRAPPER = 0.008
 NO_GRID = 0.002
 
 
 class Case(NamedTuple):
-    """What the model needs to know."""
+    """A table that is not obvious: its cheap features, and a function for the costly ones."""
 
     glance: Features
     closer_look: Callable[[], Features]
 
 
 def data_probability(table: TableNode, page: Surroundings, model: Model) -> float:
+    """Returns the probability that a table holds data and is not there for layout."""
     case = examine(table, page)
     return case if isinstance(case, float) else round(model.probability(*case), 3)
 
@@ -35,12 +37,13 @@ def is_data(probability: float) -> bool:
 
 
 def declared_role(table: TableNode) -> str:
+    """Returns the first word of the table's `role` attribute, in lower case."""
     role = table.element.attr("role")
     return next(iter(role.lower().split()), "") if role else ""
 
 
 def examine(table: TableNode, page: Surroundings) -> float | Case:
-    """The probability of an obvious case, or else the case."""
+    """Returns the probability if the table is an obvious case, or else a case for the model."""
     role = declared_role(table)
     if role in LAYOUT_ROLES or table.element.attr("datatable") == "0":
         return 0.0

@@ -1,4 +1,4 @@
-"""What kinds of thing a table holds. A table nested in it answers for itself."""
+"""What kinds of thing a table holds. What is in a nested table counts for that one alone."""
 
 import re
 from collections.abc import Callable
@@ -27,6 +27,8 @@ _CURRENCY_OR_WORD = re.compile(f"{_CURRENCY.pattern}|euro|dollar")
 
 
 class Contents(NamedTuple):
+    """Whether a table has pictures, form controls, cells that are numbers, and prices."""
+
     pictures: bool
     forms: bool
     numbers: bool
@@ -34,6 +36,7 @@ class Contents(NamedTuple):
 
 
 def contents(document: Document, tables: list[TableNode]) -> list[Contents]:
+    """Returns the contents of each of a page's tables, in the order given."""
     if not tables:
         return []
     pictures = _tables_with(document, _PICTURES, _is_no_spacer)
@@ -47,14 +50,14 @@ def contents(document: Document, tables: list[TableNode]) -> list[Contents]:
 
 
 def own_text(table: TableNode) -> str:
-    """The caption and the cells as a reader sees them, a space between each two."""
+    """Returns the visible text of the caption and the cells, without that of nested tables."""
     parts = [table.caption] if table.caption else []
     parts += table.cells
     return " ".join(filter(None, (visible_text(part, nested_tables=False) for part in parts)))
 
 
 def _cell_texts(table: TableNode) -> str:
-    """With a NUL on both sides of each."""
+    """Joins the cells' texts with a NUL on both sides of each, for one search of them all."""
     if table.inner:
         wrappers = {inner.element.closest("td, th") for inner in table.inner}
         texts = [
@@ -67,7 +70,11 @@ def _cell_texts(table: TableNode) -> str:
 
 
 def _has_price(text: str) -> bool:
-    """A currency is found many times faster than a price, the more so without "e" and "d"."""
+    """Says whether the text has a number next to a currency.
+
+    It looks for the currency first, which is many times faster than to look for a price, and faster
+    still without the words "euro" and "dollar".
+    """
     currency = _CURRENCY_OR_WORD if "euro" in text or "dollar" in text else _CURRENCY
     if not currency.search(text):
         return False
@@ -82,7 +89,8 @@ def _tables_with(
     found: set[Element | None] = {None}
     for tag in tags:  # one at a time, they come from the parser's index
         for element in document.select(tag):
-            if (table := element.closest("table")) not in found and counts(element):
+            table = element.closest("table")
+            if table not in found and counts(element):
                 found.add(table)
     return found
 

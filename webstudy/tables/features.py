@@ -43,12 +43,13 @@ Value = TypeVar("Value", int, str)
 
 
 def features(sampled: list[Row], table: TableNode) -> Features:
+    """Computes the features of a closer look, from the rows that `sample` has chosen."""
     rows = [[Cell(cell) for cell in row] for row in sampled]
     # Spacer rows and columns, and titles across the table, say nothing about what it holds.
     texts = [[cell for cell in row if cell.kind > c.MARK] for row in rows]
     records = [row for row, filled in zip(rows, texts, strict=True) if len(filled) > 1]
     widths = {len(row) for row in records}
-    # With them go rows of the same build in which a value is missing.
+    # The entries are the records, and any rows of the same width in which a value is missing.
     entries = [
         row for row, filled in zip(rows, texts, strict=True) if filled and len(row) in widths
     ]
@@ -62,12 +63,13 @@ def features(sampled: list[Row], table: TableNode) -> Features:
 
 
 def feature_names() -> tuple[list[str], list[str]]:
-    """Those of a glance, and those of a closer look."""
+    """Returns the names of the features of a glance, and those of a closer look."""
     (table,) = find_tables(parse("<table><tr><td>a<td>b</table>"))
     return list(glance(table.rows, table, Surroundings([table]))), list(features(table.rows, table))
 
 
 def sample(table: TableNode) -> list[Row]:
+    """Chooses rows from the top, the middle and the bottom, and cuts them to `MAX_COLUMNS`."""
     rows = [row for row in table.rows if row]
     if len(rows) > TOP_ROWS + MIDDLE_ROWS + BOTTOM_ROWS:
         middle = (TOP_ROWS + len(rows) - BOTTOM_ROWS - MIDDLE_ROWS) // 2
@@ -144,7 +146,10 @@ def _characters(rows: list[list[Cell]]) -> Features:
 
 
 def _columns(records: list[list[Cell]], colspans: dict[Element, int]) -> Features:
-    """In a data table the cells of a column are alike, and the columns differ from each other."""
+    """Measures how alike the cells of each column are, and how much the columns differ.
+
+    Both are high in a data table.
+    """
     body = records[1:] if len(records) > 2 else records
     by_position: dict[int, list[Cell]] = {}
     for row in body:
@@ -199,7 +204,7 @@ def _profile(column: list[Cell]) -> Features:
 
 
 def _header(records: list[list[Cell]]) -> Features:
-    """How far the first row with two texts stands out from those below."""
+    """Measures how far the first row with two texts stands out from those below."""
     top = [cell for cell in records[0] if cell.kind > c.MARK] if records else []
     rest = [cell for row in records[1:] for cell in row if cell.kind > c.MARK]
 
@@ -229,7 +234,7 @@ def _header(records: list[list[Cell]]) -> Features:
 
 
 def _frame(rows: list[list[Cell]], texts: list[list[Cell]], entries: list[list[Cell]]) -> Features:
-    """What stands above, between and below the entries."""
+    """Measures what stands above, between and below the entries."""
     written = [(row, filled) for row, filled in zip(rows, texts, strict=True) if filled]
     asides = [filled[0] for row, filled in written if row not in entries]
     top, bottom = (written[end] if written else ([], []) for end in (0, -1))
@@ -263,7 +268,7 @@ def _mean(values: Sequence[float]) -> float:
 
 
 def _commonest(values: Sequence[Value]) -> tuple[Value | int, float]:
-    """The value that occurs most, the first among equals, and its share."""
+    """Returns the value that occurs most, the first among equals, and its share."""
     if not values:
         return 0, 0
     value = max(dict.fromkeys(values), key=values.count)

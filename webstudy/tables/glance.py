@@ -24,6 +24,7 @@ Features = dict[str, float]
 
 
 def glance(sampled: list[Row], table: TableNode, page: Surroundings) -> Features:
+    """Computes the cheap features, from the table's attributes, top rows and page."""
     rows = [row[:COLUMNS] for row in sampled[:ROWS]]
     found = page.features(table) | _build(table) | _text(rows)
     return found | _elements(table, found["glance_texts"], found["glance_text_share"])
@@ -48,7 +49,7 @@ def _build(table: TableNode) -> Features:
 
 
 def _text(rows: list[Row]) -> Features:
-    # Each cell between two NULs, a \1 between rows, 9 for a digit and "a" for a letter.
+    # In `classes` each cell stands between NULs, a \1 parts rows, a digit is 9 and a letter "a".
     text = "\0\1\0".join(["\0".join([cell.text[:MAX_TEXT] for cell in row]) for row in rows])
     classes = f"\0{''.join(text.split())}\0".encode("ascii", "replace").translate(_CLASSES)
     written = [

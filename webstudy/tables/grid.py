@@ -19,7 +19,10 @@ Slots = list[list[Element | None]]
 
 
 def lay_out(table: TableNode) -> Slots:
-    """The cell that covers each slot. Rows and cells that take no room are left out."""
+    """Returns the cell that covers each slot, without rows and cells that take no room.
+
+    It raises `TableTooLarge` if the spans would make the grid too large.
+    """
     groups = [[_shown(row) for row in group if not _is_gone(row)] for group in table.row_groups]
     placed = list(place_cells(table, groups))
     height = sum(map(len, groups))
@@ -51,6 +54,7 @@ def _is_gone(row: Row) -> bool:
 
 
 def texts(slots: Slots) -> list[list[str]]:
+    """Returns the visible text in each slot, which is empty where there is no cell."""
     known: dict[Element | None, str] = {None: ""}
     for row in slots:
         known.update((cell, visible_text(cell)) for cell in set(row) if cell and cell not in known)
@@ -58,19 +62,24 @@ def texts(slots: Slots) -> list[list[str]]:
 
 
 def header_rows(table: TableNode, slots: Slots, grid: list[list[str]]) -> int:
-    if head := sum(not _is_gone(row) for row in table.rows[: table.head_rows]):
+    """Counts the header's rows: those of `<thead>`, or else leading `<th>` or bold ones."""
+    head = sum(not _is_gone(row) for row in table.rows[: table.head_rows])
+    if head:
         return head
     rows = [
         list(dict.fromkeys(cell for cell, text in zip(cells, line, strict=True) if cell and text))
         for cells, line in zip(slots[: MAX_HEADER_ROWS + 1], grid, strict=False)
     ]
     for is_header in (_is_th, _is_bold):
-        if count := _leading(rows, slots, is_header):
+        count = _leading(rows, slots, is_header)
+        if count:
             return count
     return 0
 
 
 def _leading(rows: list[Row], slots: Slots, is_header: Callable[[Element], bool]) -> int:
+    """Counts the rows at the top that are titles, or headers by the test `is_header`."""
+
     def is_title(y: int) -> bool:
         return not rows[y] or (len(slots[y]) > 1 and len(set(slots[y])) == 1)
 
@@ -110,7 +119,7 @@ def _is_th(cell: Element) -> bool:
 
 
 def _is_bold(cell: Element) -> bool:
-    """Whether its text begins in bold and at least a third of it is: `<b>Price</b> (in EUR)`."""
+    """Says whether the text begins in bold and a third or more is: `<b>Price</b> (in EUR)`."""
     row = cell.closest("tr")
     if cell.tag == "th" or _is_heavy(cell) or (row and _is_heavy(row)):
         return True

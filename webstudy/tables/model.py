@@ -30,17 +30,21 @@ Tree = Any
 
 @dataclass(frozen=True, eq=False)
 class Model:
+    """Two sets of trees: one judges a table at a glance, and one after a closer look."""
+
     glance_trees: list[Tree]
     trees: list[Tree]
     name: str = ""
 
     def probability(self, glance: Features, closer_look: Callable[[], Features]) -> float:
+        """Returns the probability of data, and calls `closer_look` only if a glance is unsure."""
         score = _score(self.glance_trees, glance)
         if abs(score) < SURE:
             score = _score(self.trees, glance | closer_look())
         return (1 + math.tanh(score / 2)) / 2
 
     def as_json(self, trained_on: Mapping[str, int]) -> str:
+        """Returns the text of the model's file, with one tree on each line."""
         text = json.dumps({"format": FORMAT, "version": VERSION, "trained_on": trained_on})[:-1]
         for key, trees in (("glance_trees", self.glance_trees), ("trees", self.trees)):
             lines = ",\n".join(json.dumps(tree, separators=(",", ":")) for tree in trees)
@@ -68,7 +72,11 @@ def is_bundled(name: str) -> bool:
 
 
 def load_model(path: str | os.PathLike[str]) -> Model:
-    """Raises OSError, or ValueError with the reason."""
+    """Reads and checks a file that `scrapy train` has written.
+
+    It raises `OSError` if the file cannot be read, and `ValueError` with the reason if it is no
+    usable model.
+    """
     with Path(path).open("rb") as file:
         data = file.read(MAX_BYTES + 1)
     if len(data) > MAX_BYTES:

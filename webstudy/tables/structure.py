@@ -25,6 +25,8 @@ Placed = tuple[Element, int, int, int, int]
 
 @dataclass(slots=True, eq=False)
 class TableNode:
+    """The structure of one `<table>`: its own rows and cells, and the tables directly in it."""
+
     element: Element
     row_groups: list[list[Row]]
     """The table's own cells, by row group and row, in the order that a browser shows them."""
@@ -40,23 +42,31 @@ class TableNode:
     inner: list["TableNode"] = field(default_factory=list)
     colspans: dict[Element, int] = field(default_factory=dict)
     rowspans: dict[Element, int] = field(default_factory=dict)
-    """Of the cells that give one."""
+    """This and `colspans` hold only the cells that have the attribute."""
     marked: list[Element] = field(default_factory=list)
     """The cells that are <th>, or have a style, or an attribute meant for screen readers."""
 
 
 class TableTooLarge(ValueError):
-    """The table's spans would make a grid out of all proportion to its markup."""
+    """The table's spans would make a grid out of all proportion to its markup.
+
+    `Table.grid` raises this, and so does whatever needs the grid. The table's label and the page's
+    other tables can still be read.
+    """
 
 
 def find_tables(document: Document) -> list[TableNode]:
-    """In document order. Takes what a browser never shows as content out of `document`."""
+    """Finds every table of a page, in document order.
+
+    It removes templates, scripts and styles from `document`, as a browser never shows them.
+    """
     document.remove("template, script, style")
     nodes: dict[Element | None, TableNode] = {}
     for element in document.select("table"):
         node = nodes[element] = _node(element)
         parent = element.parent
-        if parent is not None and (outer := nodes.get(parent.closest("table"))):
+        outer = None if parent is None else nodes.get(parent.closest("table"))
+        if outer:
             node.depth = outer.depth + 1
             outer.inner.append(node)
     if nodes:
@@ -71,7 +81,8 @@ def _node(table: Element) -> TableNode:
     caption, parts = None, []
     # The parser puts every row into a row group.
     for child in table.find_all(True, axis=_CHILDREN):
-        parts.append(tag := child.tag)
+        tag = child.tag
+        parts.append(tag)
         if tag in ("tbody", "thead", "tfoot"):
             group = [
                 row.find_all(_CELL_TAGS, axis=_CHILDREN)
@@ -92,7 +103,10 @@ def _node(table: Element) -> TableNode:
 
 
 def _note_attributes(document: Document, nodes: dict[Element | None, TableNode]) -> None:
-    """Few cells have these, and to search the page is much cheaper than to ask each cell."""
+    """Fills in the spans and the marked cells of every table.
+
+    Few cells have these, so to search the page is much cheaper than to ask each cell.
+    """
     owners = {cell: node for node in nodes.values() for cell in node.cells}
     for tag in _CELL_TAGS:
         for cell in document.find_all(tag, colspan=True):
@@ -107,7 +121,7 @@ def _note_attributes(document: Document, nodes: dict[Element | None, TableNode])
 
 
 def place_cells(table: TableNode, row_groups: list[list[Row]]) -> Iterator[Placed]:
-    """HTML's table model. As in a browser, a rowspan ends with its row group."""
+    """Yields where each cell lies in HTML's table model. A rowspan ends with its row group."""
     colspans, rowspans = table.colspans, table.rowspans
     y, allowance = 0, 1000
     for group in row_groups:
@@ -135,6 +149,7 @@ def place_cells(table: TableNode, row_groups: list[list[Row]]) -> Iterator[Place
 
 
 def column_count(table: TableNode) -> int:
+    """Returns the width of the table's grid, without building the grid."""
     if table.rowspans:
         return max([x + width for _, x, _, width, _ in place_cells(table, table.row_groups)])
     if table.colspans:
@@ -148,7 +163,7 @@ def _span(value: str | None, most: int) -> int:
 
 
 def leading_number(value: str | None, default: int) -> int:
-    """An attribute's value as HTML reads a non-negative integer."""
+    """Reads an attribute's value as HTML reads a non-negative integer."""
     if not value:
         return default
     if value in _SMALL_NUMBERS:

@@ -6,6 +6,8 @@ from webstudy.tables.structure import TableNode
 
 
 class Surroundings:
+    """Gives the features that depend on the whole page, such as how many tables are alike."""
+
     def __init__(self, tables: list[TableNode]) -> None:
         self._tables = tables
         self._builds: Counter[object] = Counter()
@@ -24,6 +26,7 @@ class Surroundings:
 
 
 def _build(table: TableNode) -> object:
+    """Returns a key that is equal for tables which are built alike."""
     if len(table.rows) < 2:
         return table.longest_row, table.longest_row, frozenset(table.element.attrs)
     return len(table.rows[0]), max(map(len, table.rows[:16])), frozenset(table.element.attrs)

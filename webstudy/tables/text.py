@@ -34,16 +34,18 @@ _INVISIBLE = re.compile("[\u00ad\u200b\ufeff]")
 
 
 def takes_no_room(element: Element) -> bool:
+    """Says whether the markup takes an element out of the layout, leaving no gap."""
     return element.attr("hidden") is not None or bool(_GONE.search(element.attr("style") or ""))
 
 
 def is_hidden(element: Element) -> bool:
+    """Says whether an element's own attributes hide it, with or without leaving a gap."""
     style = element.attr("style")
     return element.attr("hidden") is not None or bool(style and _HIDING.search(style))
 
 
 def visible_text(element: Element, *, nested_tables: bool = True) -> str:
-    """On one line, with a space wherever a line or a block ends."""
+    """Returns the visible text on one line, with a space wherever a line or a block ends."""
     if is_hidden(element):
         return ""
     pieces: list[str] = []

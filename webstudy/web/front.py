@@ -19,18 +19,20 @@ from webstudy.web.site import Site
 
 
 class Front(Spider):
+    """Serves the site for as long as Scrapy's engine runs, and fetches for the highlighter."""
+
     name = "highlighter"
     custom_settings = {
-        "COOKIES_ENABLED": False,  # one visitor's must not go out with another's request
+        "COOKIES_ENABLED": False,  # one visitor's cookies must not go out with another's request
         "ROBOTSTXT_OBEY": False,  # a person asks for each page
         "DOWNLOAD_DELAY": 0,
         "DOWNLOAD_MAXSIZE": 5 * 1024 * 1024,
         "DOWNLOAD_TIMEOUT": 20,
     }
 
-    def __init__(self, listener: socket.socket, host: str, job_settings: list[str]) -> None:
+    def __init__(self, listener: socket.socket, host: str, crawl_settings: list[str]) -> None:
         super().__init__()
-        self._listener, self._host, self._job_settings = listener, host, job_settings
+        self._listener, self._host, self._crawl_settings = listener, host, crawl_settings
 
     @classmethod
     def update_settings(cls, settings: BaseSettings) -> None:
@@ -43,7 +45,7 @@ class Front(Spider):
         crawler.signals.connect(self._stay, signals.spider_idle)
 
     async def fetch(self, url: str) -> Response:
-        """Raises `ServiceFailure`."""
+        """Fetches an HTML page for a visitor, or raises `ServiceFailure`."""
         # WEBSTUDY_PUBLIC_ONLY, if it is set, outranks this trust.
         scope = Scope(from_private_host=True, media_types=HTML_TYPES)
         service = timeout(self.settings.getfloat("DOWNLOAD_TIMEOUT"), get(url))
@@ -51,16 +53,17 @@ class Front(Spider):
 
     async def closed(self, reason: str) -> None:
         await self._runner.cleanup()
-        await self._jobs.stop_all()
+        await self._crawls.stop_all()
 
     async def _open(self) -> None:
         reports = Path(self.settings["WEBSTUDY_REPORTS_DIR"]).expanduser().resolve()
         seconds = self.settings.getfloat("WEBSTUDY_JOB_TIMEOUT")
-        self._jobs = CrawlProcesses(reports, self._job_settings, seconds)
-        site = Site(reports, self._jobs, self.fetch, self._host)
+        self._crawls = CrawlProcesses(reports, self._crawl_settings, seconds)
+        site = Site(reports, self._crawls, self.fetch, self._host)
         self._runner = web.AppRunner(site.application(), access_log=None, shutdown_timeout=1)
         await self._runner.setup()
-        await (listening := web.SockSite(self._runner, self._listener)).start()
+        listening = web.SockSite(self._runner, self._listener)
+        await listening.start()
         print(f"Serving on {listening.name}/ until Ctrl-C", flush=True)
 
     def _stay(self) -> None:

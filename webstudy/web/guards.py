@@ -19,6 +19,11 @@ _HEADERS = {
 
 
 def guard(own_name: str, token: str) -> Middleware:
+    """Makes the middleware that refuses requests which another site may have caused.
+
+    `own_name` is the host name that we serve under, and every form must carry the `token`.
+    """
+
     @web.middleware
     async def check(request: web.Request, handler: Handler) -> web.StreamResponse:
         # Another site can point a name of its own at us, and then read us as its own origin.
@@ -38,5 +43,6 @@ def guard(own_name: str, token: str) -> Middleware:
 
 
 async def add_headers(request: web.Request, response: web.StreamResponse) -> None:
+    """Adds the security headers to a response, except those that it has set itself."""
     for name, value in _HEADERS.items():
         response.headers.setdefault(name, value)

@@ -21,7 +21,11 @@ _ONWARD = Markup('<p>{}: <a href="{}">{}</a></p>')
 
 
 def highlighted(body: bytes, content_type: str, url: str, word: str, own_url: str) -> str:
-    """`own_url` is the highlighter's. It is absolute, as the page gets the original as its base."""
+    """Returns the page without its scripts, and with each occurrence of `word` marked.
+
+    `own_url` is the highlighter's address, to which the page's links will lead. It must be
+    absolute, because the page gets its original address as its base.
+    """
     source = parse_html(body, content_type, keep_source=True).to_source()
     page = _with_ways_onward(Page(source, url, xml=False))
     base, head = page.urljoin(""), page.elem("head")[0]
@@ -48,15 +52,20 @@ def _occurrences(page: Page, word: str) -> PieceSet:
 
 
 def _lead_back(page: Page, word: str, own_url: str) -> None:
+    """Points each of the page's web links at the highlighter, with the same word."""
     for anchor, link in [(each, each.link) for each in page.css("a[href], area[href]")]:
         anchor.attrib.pop("target", None)
-        if link and (url := web_url(link)):
+        url = web_url(link) if link else None
+        if link and url:
             fragment = "".join(link.partition("#")[1:])
             anchor.attrib["href"] = f"{own_url}?{urlencode({'url': url, 'word': word})}{fragment}"
 
 
 def _with_ways_onward(page: Page) -> Page:
-    """The highlighter may not be framed, and a sandbox stops a refresh: both become links."""
+    """Turns a frameset's frames, or a refresh, into links.
+
+    Neither would work as it is: the highlighter may not be framed, and a sandbox stops a refresh.
+    """
     if page.elem("frameset"):
         frames = filter(None, (frame.link for frame in page.elem("frame")))
         links = "".join(_ONWARD.format("A frame of this page", url, url) for url in frames)

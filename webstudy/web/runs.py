@@ -8,19 +8,22 @@ _SUFFIXES = (".html", ".csv", ".json", ".jsonl", ".xml")
 
 
 class Run(NamedTuple):
+    """A run that has a report: when that was written, its folder, and the files on offer."""
+
     written: datetime
     name: str
     files: list[str]
 
 
 def runs(reports: Path) -> list[Run]:
-    """The newest first."""
+    """Lists the runs in the folder of reports, the newest first."""
     pages = (*reports.glob("*/report.html"), *reports.glob("*/*/report.html"))
     found = (run_at(reports, page.parent.relative_to(reports).as_posix()) for page in pages)
     return sorted(filter(None, found), reverse=True)
 
 
 def run_at(reports: Path, name: str) -> Run | None:
+    """Returns the run at a relative path, or None if there is none that may be shown."""
     folder, parts = reports / name, name.split("/")
     try:
         is_inside = folder.is_relative_to(reports) and folder.resolve() == folder

@@ -1,4 +1,4 @@
-"""The routes."""
+"""The routes of `scrapy serve`."""
 
 import asyncio
 import secrets
@@ -15,7 +15,7 @@ from webstudy.reporting.files import rendered
 from webstudy.services import ServiceFailure
 from webstudy.web import guards
 from webstudy.web.highlighter import highlighted
-from webstudy.web.processes import MAX_JOBS, Busy, CrawlProcess, CrawlProcesses
+from webstudy.web.processes import MAX_RUNNING, Busy, CrawlProcess, CrawlProcesses
 from webstudy.web.runs import run_at, runs
 
 MAX_HIGHLIGHTS = 4
@@ -28,14 +28,16 @@ _BAD_URL = "The address must start with http:// or https://."
 
 
 class Site:
+    """Answers the visitors' requests: the forms, running crawls, reports and the highlighter."""
+
     def __init__(
         self,
         reports: Path,
-        jobs: CrawlProcesses,
+        crawls: CrawlProcesses,
         fetch: Callable[[str], Awaitable[Response]],
         host: str,
     ) -> None:
-        self._reports, self._jobs, self._fetch, self._host = reports, jobs, fetch, host
+        self._reports, self._crawls, self._fetch, self._host = reports, crawls, fetch, host
         self._token = secrets.token_urlsafe()
         self._highlights = asyncio.Semaphore(MAX_HIGHLIGHTS)
 
@@ -49,7 +51,7 @@ class Site:
                 web.get("/highlight", self.highlight),
                 web.post("/check", self.check),
                 web.post("/search", self.search),
-                web.get("/jobs/{id}", self.job),
+                web.get("/jobs/{id}", self.progress),
                 web.post("/jobs/{id}", self.stop),
                 web.get("/reports/{run:.+}/{file}", self.file),
             ]
@@ -58,11 +60,12 @@ class Site:
 
     async def home(self, request: web.Request) -> web.Response:
         found = await asyncio.to_thread(runs, self._reports)
-        running = {key: job for key, job in self._jobs.by_id.items() if not job.is_done}
+        running = {key: crawl for key, crawl in self._crawls.by_id.items() if not crawl.is_done}
         shown = {"runs": found[:MAX_RUNS_LISTED], "count": len(found), "running": running}
         return _page("front.html", token=self._token, max_pages=MAX_PAGES, **shown)
 
     async def highlight(self, request: web.Request) -> web.Response:
+        """Fetches the page at `url`, and shows it with `word` marked."""
         url, word = web_url(request.query.get("url", "")), request.query.get("word", "").strip()
         if url is None:
             return _refusal(400, _BAD_URL)
@@ -85,8 +88,10 @@ class Site:
         return web.Response(body=body, content_type="text/html", charset="utf-8", headers=headers)
 
     async def check(self, request: web.Request) -> web.Response:
+        """Starts a link check from the front page's form."""
         form = await request.post()
-        if (url := web_url(str(form.get("url", "")))) is None:
+        url = web_url(str(form.get("url", "")))
+        if url is None:
             return _refusal(400, _BAD_URL)
         if "@" in url.split("/")[2]:
             return _refusal(400, "A site with a login is checked from the terminal.")
@@ -95,42 +100,48 @@ class Site:
         return self._start("charliespider", f"Checking {url}", arguments)
 
     async def search(self, request: web.Request) -> web.Response:
+        """Starts a meta-search from the front page's form."""
         query = " ".join(str((await request.post()).get("q", "")).replace("\0", "").split())
         if not 0 < len(query) <= MAX_TEXT:
             return _refusal(400, f"Give something to search for, in at most {MAX_TEXT} characters.")
         return self._start("metasearch", f"Searching for {query}", {"q": query})
 
-    async def job(self, request: web.Request) -> web.Response:
-        job = self._job(request)
-        run = run_at(self._reports, job.run) if job.is_done else None
-        if run and job.exit_status in (0, 1):
-            raise web.HTTPSeeOther(f"/reports/{quote(job.run)}/report.html")
-        page = _page("job.html", job=job, run=run, token=self._token)
-        if not job.is_done:
+    async def progress(self, request: web.Request) -> web.Response:
+        """Shows how far a crawl has come, and redirects to its report once it is complete."""
+        crawl = self._crawl(request)
+        run = run_at(self._reports, crawl.run) if crawl.is_done else None
+        if run and crawl.exit_status in (0, 1):
+            raise web.HTTPSeeOther(f"/reports/{quote(crawl.run)}/report.html")
+        page = _page("job.html", job=crawl, run=run, token=self._token)
+        if not crawl.is_done:
             page.headers["Refresh"] = "1"
         return page
 
     async def stop(self, request: web.Request) -> web.Response:
-        self._job(request).stop.set()
+        self._crawl(request).stop.set()
         raise web.HTTPSeeOther(request.path)
 
     async def file(self, request: web.Request) -> web.StreamResponse:
+        """Hands out a file of a run. All but report.html come as downloads."""
         run, name = run_at(self._reports, request.match_info["run"]), request.match_info["file"]
         if run is None or name not in run.files:
             return _refusal(404, "There is no such report.")
         headers = {} if name == "report.html" else {"Content-Disposition": "attachment"}
         return web.FileResponse(self._reports / run.name / name, headers=headers)
 
-    def _job(self, request: web.Request) -> CrawlProcess:
-        if job := self._jobs.by_id.get(request.match_info["id"]):
-            return job
+    def _crawl(self, request: web.Request) -> CrawlProcess:
+        crawl = self._crawls.by_id.get(request.match_info["id"])
+        if crawl:
+            return crawl
         raise web.HTTPNotFound(text="There is no such job. Finished runs are on the front page.")
 
     def _start(self, spider: str, title: str, arguments: dict[str, str]) -> web.Response:
         try:
-            key = self._jobs.start(spider, title, arguments)
+            key = self._crawls.start(spider, title, arguments)
         except Busy:
-            return _refusal(503, f"{MAX_JOBS} jobs are running already. Try again when one ends.")
+            return _refusal(
+                503, f"{MAX_RUNNING} jobs are running already. Try again when one ends."
+            )
         raise web.HTTPSeeOther(f"/jobs/{key}")
 
 
