@@ -4,19 +4,24 @@ import doctest
 import json
 import re
 import shutil
-from pathlib import Path
 
 import pytest
+from scrapy.settings import Settings
+from scrapy.spiderloader import get_spider_loader
 
+from tests.conftest import Runner
 from tests.fetching import virtual
 from tests.madeup import processes, replies
 from tests.madeup.processes import ROOT
 from tests.madeup.web import Host, Web
 from webstudy import services
 from webstudy.census.live.outcomes import MEANINGS
+from webstudy.census.store import CensusStore
 from webstudy.links.verdicts import SEVERITY
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+README, EXTENDING = ROOT / "README.md", ROOT / "docs" / "extending.md"
+END_OF_BLOCK = "-- the end of a block --"
 
 
 def blocks(page, language):
@@ -26,6 +31,22 @@ def blocks(page, language):
 def pages_with(language):
     pages = [page for page in PAGES if blocks(page, language)]
     return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
+
+
+def assert_shown(shown, printed):
+    """In what a page shows, `...` stands for any text, and the spacing may differ."""
+    flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+    assert doctest.OutputChecker().check_output(shown, printed, flags), f"{shown}\n{printed}"
+
+
+def shown_outputs(page):
+    """Each `output` block, with the number of the `sh` block before it."""
+    number = -1
+    for language, text in blocks(page, "(sh|output)"):
+        if language == "sh":
+            number += 1
+        elif (page, number) != (README, -1):  # that of `make demo` has its own test
+            yield number, text
 
 
 @pages_with("sh")
@@ -39,12 +60,28 @@ def test_commands(page, tmp_path):
     (tmp_path / "archives").mkdir()
     shutil.copy(ROOT / "webstudy" / "census" / "sample.warc.gz", tmp_path / "archives")
     with Web(tmp_path, find_host=lambda name: Host({"*": replies.page()})) as web:
-        script = "".join(blocks(page, "sh"))
+        script = f"echo '{END_OF_BLOCK}'\n".join(blocks(page, "sh"))
         shell = processes.start(
             "bash", "-ec", script, cwd=tmp_path, env=web.environment(proxy=True)
         )
         run = processes.finish(shell)
     assert run.status == 0, run.stderr
+    printed = run.stdout.split(END_OF_BLOCK)
+    for number, shown in shown_outputs(page):
+        assert_shown(shown, printed[number])
+
+
+def test_the_readme_shows_what_the_demo_prints(tmp_path):
+    shutil.copy(ROOT / "scrapy.cfg", tmp_path)
+    recipe = re.search(r"^demo:.*\n\t\$\(BIN\)/(.*)", (ROOT / "Makefile").read_text(), re.MULTILINE)
+    run = processes.finish(processes.start(*recipe[1].split(), cwd=tmp_path))
+    assert run.status == 0, run.stderr
+    assert_shown(blocks(README, "output")[0], run.stdout)
+
+
+def test_the_readme_lists_every_page():
+    manual = README.read_text().partition("## Manual")[2]
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in manual] == []
 
 
 @pages_with("pycon")
@@ -56,8 +93,9 @@ def test_python_sessions(page):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links(page):
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
-        text = (page.parent / Path(target or page.name)).read_text()
-        titles = re.findall(r"^#+ (.*)", text, re.MULTILINE)
+        path = page.parent / (target or page.name)
+        assert path.is_file()
+        titles = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE) if anchor else []
         headings = [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]
         assert not anchor or anchor in headings
 
@@ -114,3 +152,59 @@ def test_the_mirrors_example(web, tmp_path):
 def test_every_kind_of_link_problem_is_explained():
     text = (ROOT / "docs" / "links.md").read_text()
     assert [kind for kind in SEVERITY if f"`{kind}`" not in text] == []
+
+
+def test_the_classes_shown_are_those_of_the_examples():
+    examples = "".join(path.read_text() for path in (ROOT / "examples").glob("*.py"))
+    classes = [block for block in blocks(EXTENDING, "python") if block.startswith("class ")]
+    assert [block for block in classes if block in examples] == classes != []
+
+
+@pytest.fixture
+def titles(web, tmp_path):
+    web.add("a.test", {"/": replies.page(title="First")})
+    runner = Runner(web, tmp_path, "titles")
+    return lambda *flags, **given: runner("-s", "SPIDER_MODULES=examples.titles", *flags, **given)
+
+
+def test_the_example_of_a_study(titles, tmp_path):
+    run = titles("-O", tmp_path / "titles.json", urls="http://a.test/,http://a.test/gone")
+    rows = [
+        {"url": "http://a.test/", "title": "First", "failure": ""},
+        {"url": "http://a.test/gone", "title": "", "failure": "status"},
+    ]
+    assert (run.status, run.summary) == (1, {"status": "complete", "titles": rows})
+    assert json.loads((tmp_path / "titles.json").read_text()) == rows
+    again = titles(urls="http://a.test/")
+    assert (again.status, again.stdout) == (0, "http://a.test/: First\n")
+
+
+def test_the_example_of_a_study_refuses_a_bad_argument(titles):
+    run = titles(urls="a.test")
+    assert (run.status, run.stderr.count("\n"), run.folder.exists()) == (2, 1, False)
+
+
+def test_the_steps_that_add_a_column(tmp_path):
+    package = tmp_path / "webstudy"
+    shutil.copytree(ROOT / "webstudy", package)
+    field, value = (block.partition("+")[2] for block in blocks(EXTENDING, "diff"))
+    field = field.replace("since=2", f"since={CensusStore.format.version + 1}")
+    before, start, after = (package / "items.py").read_text().partition("class CountedTable(")
+    (package / "items.py").write_text(before + start + after.replace("\n\n\n", f"\n{field}\n\n", 1))
+    analysis = package / "census" / "pages.py"
+    analysis.write_text(analysis.read_text().replace("CountedTable(\n", f"CountedTable(\n{value}"))
+    (tmp_path / "page.html").write_text("<table border=1><tr><td>a</table><table><tr><td>b</table>")
+    command = ("python", "-m", "webstudy", "crawl", "tablecensus")
+    arguments = processes.options("-a", {"source": "page.html", "out": "run"})
+    run = processes.finish(processes.start(*command, *arguments, cwd=tmp_path), tmp_path / "run")
+    assert run.status == 0, run.stderr
+    assert [row["has_border"] for row in run.rows("tables.csv")] == ["1", "0"]
+
+
+def test_the_order_of_the_pipelines_is_as_described():
+    text = (ROOT / "docs" / "development.md").read_text()
+    loader = get_spider_loader(Settings({"SPIDER_MODULES": ["webstudy.spiders"]}))
+    for name in loader.list():
+        paths = getattr(loader.load(name), "pipelines", ())
+        order = ", ".join(f"`{path.rpartition('.')[2]}`" for path in paths)
+        assert not paths or re.search(rf"`{name}`.* \| {order} \|", text), name

@@ -1,0 +1,85 @@
+"""A whole study, which fetches the titles of some pages. docs/extending.md explains it.
+
+scrapy crawl titles -s SPIDER_MODULES=examples.titles -a urls=URL,URL -O titles.csv
+"""
+
+from dataclasses import asdict, dataclass
+
+from webstudy.pages.parsing import parse_response, title_of
+from webstudy.pages.urls import web_url
+from webstudy.pipelines import Export
+from webstudy.reporting.files import write_json
+from webstudy.runs.arguments import Argument
+from webstudy.runs.folders import RunFiles
+from webstudy.runs.pipeline import StudyPipeline
+from webstudy.runs.run import Run
+from webstudy.runs.store import disk_errors
+from webstudy.services import ServiceFailure, get, timeout
+from webstudy.spiders import Study
+
+
+@dataclass
+class TitleRow:
+    url: str
+    title: str = ""
+    failure: str = ""
+
+
+class TitleRun(Run):
+    """Holds what the spider and its pipelines share: the URLs, and the rows so far."""
+
+    files = RunFiles((), summary_keys=("titles",))
+
+    def prepare(self):
+        self.urls = [web_url(url) for url in self.arguments.get("urls").split(",")]
+        if not all(self.urls):
+            raise self.arguments.bad("urls", "it must be URLs with commas between them")
+        self.rows = []
+        _ = self.folder  # an unusable folder is refused before any request
+
+    def records(self):
+        return self.rows
+
+
+class CollectTitles(StudyPipeline[TitleRun]):
+    """Keeps each row. A study that can resume would put it into a store."""
+
+    def process_item(self, item):
+        self.run.rows.append(item)
+        return item
+
+
+class ReportTitles(StudyPipeline[TitleRun]):
+    """Writes summary.json, prints the result and decides the exit status."""
+
+    def close_spider(self):
+        run = self.run
+        if len(run.rows) < len(run.urls):
+            run.report_fault("the run was stopped before its last URL")
+        summary = {
+            "status": "incomplete" if run.faults else "complete",
+            "titles": [asdict(row) for row in run.rows],
+        }
+        with disk_errors(run.folder):
+            write_json(run.folder / "summary.json", summary)
+        for row in run.rows:
+            run.terminal.say(f"{row.url}: {row.failure or row.title}")
+        run.verdict = 1 if any(row.failure for row in run.rows) else 0
+
+
+class Titles(Study[TitleRun]):
+    """Fetches the title of each of some pages."""
+
+    name = "titles"
+    arguments = {"urls": Argument("https://example.org/", "The pages, with commas between them.")}
+    run_class = TitleRun
+    pipelines = (CollectTitles, Export, ReportTitles)
+
+    async def work(self):
+        for url in self.run.urls:
+            try:
+                response = await self.download(timeout(10, get(url)), meta={})
+            except ServiceFailure as failure:
+                yield TitleRow(url, failure=failure.legs[-1].kind)
+            else:
+                yield TitleRow(url, title_of(parse_response(response)))
