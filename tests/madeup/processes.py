@@ -9,6 +9,8 @@ import subprocess
 import sys
 import time
 from dataclasses import dataclass
+import zlib
+from functools import cache
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
@@ -17,13 +19,27 @@ _PROGRESS = re.compile(r"^[\d,]+ of [\d,]+ \w+.*\n", re.MULTILINE)
 GUARD = Path(__file__).parent / "site"
 
 
+@cache
+def guard_for_c():
+    """Compiles loopback.c once for each version of it. Without a compiler no process starts."""
+    source = GUARD / "loopback.c"
+    library = ROOT / "build" / f"loopback-{zlib.crc32(source.read_bytes()):08x}.so"
+    if not library.exists():
+        library.parent.mkdir(exist_ok=True)
+        draft = library.with_suffix(f".{os.getpid()}")
+        subprocess.run(["cc", "-shared", "-fPIC", "-O2", "-o", draft, source, "-ldl"], check=True)
+        draft.replace(library)
+    return library
+
+
 def environment(extra=None):
     kept = {key: value for key, value in os.environ.items() if not key.lower().endswith("_proxy")}
     kept.pop("PYTHONDONTWRITEBYTECODE", None)  # each of many processes would compile anew
     for name in ("SEARXNG_URL", "BRAVE_API_KEY", "GITHUB_TOKEN", "STACKEXCHANGE_KEY"):
         kept.pop(name, None)
     path = os.pathsep.join([str(BIN), kept["PATH"]])
-    return kept | {"PYTHONPATH": f"{GUARD}{os.pathsep}{ROOT}", "PATH": path} | (extra or {})
+    guards = {"PYTHONPATH": f"{GUARD}{os.pathsep}{ROOT}", "LD_PRELOAD": str(guard_for_c())}
+    return kept | guards | {"PATH": path} | (extra or {})
 
 
 def options(flag, values):

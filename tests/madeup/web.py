@@ -27,6 +27,7 @@ class Host:
     mapped: bool = True
     """Mapped hosts stand in for public ones. The others resolve to loopback: they are private."""
     address: str = LIVE
+    """Several may stand here with spaces between, or "SERVFAIL"."""
     dns_delay: float = 0
 
 

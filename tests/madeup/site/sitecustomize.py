@@ -8,24 +8,31 @@ import sys
 _getaddrinfo = socket.getaddrinfo
 
 
-def gethostbyname(name):
+def addresses_of(name):
     """Blocks its thread and holds a socket, as a real look-up does."""
     name = name.decode() if isinstance(name, bytes) else name
     try:
-        return str(ipaddress.ip_address("127.0.0.1" if name == "localhost" else name))
+        return [str(ipaddress.ip_address("127.0.0.1" if name == "localhost" else name))]
     except ValueError:
-        address = ""
+        answer = ""
     if port := os.environ.get("MADEUP_DNS_PORT"):
         with socket.create_connection(("127.0.0.1", int(port))) as server:
             server.sendall(name.encode() + b"\n")
-            address = server.recv(64).decode()
-    if not address:
+            answer = server.recv(1024).decode()
+    if answer == "SERVFAIL":
+        raise socket.gaierror(socket.EAI_AGAIN, "Temporary failure in name resolution")
+    if not answer:
         raise socket.gaierror(socket.EAI_NONAME, "Name or service not known")
-    return address
+    return answer.split()
+
+
+def gethostbyname(name):
+    return addresses_of(name)[0]
 
 
 def getaddrinfo(host, *arguments, **options):
-    return _getaddrinfo(host and gethostbyname(host), *arguments, **options)
+    addresses = addresses_of(host) if host else [host]
+    return [found for each in addresses for found in _getaddrinfo(each, *arguments, **options)]
 
 
 def stay_on_loopback(event, arguments):
