@@ -1,6 +1,6 @@
 """The census beside its peers, on real pages. Ours is always the whole `scrapy crawl` process.
 
-python -m benchmarks.census_speed [live] [archive] [cores] [sites] [size] [--corpus NAME]
+python -m benchmarks.census_speed [live] [proxy] [archive] [cores] [sites] [size]
 """
 
 import argparse
@@ -20,6 +20,7 @@ from tests.madeup import processes
 from tests.madeup.web import Web
 
 JUDGED = "wang-hu-2002"
+SHORT_RUN = 100
 ARCHIVE_PAGES = 10_000
 
 
@@ -37,7 +38,15 @@ class Bench:
             lambda: self.crawl(self.site_count), lambda: self.crawl(self.site_count, plain=True)
         )
         share = show("live census", ours) / show("the plain spider", plain)
-        yield f"live, at most a third of the plain spider's CPU: {share:.2f}", share <= 1 / 3
+        yield f"live, at most a fifth of the plain spider's CPU: {share:.2f}", share <= 1 / 5
+
+    def proxy(self):
+        ours, plain = self.in_turn(
+            lambda: self.crawl(SHORT_RUN, proxy=True),
+            lambda: self.crawl(SHORT_RUN, proxy=True, plain=True),
+        )
+        share = show("a short census by proxy", ours) / show("the plain spider", plain)
+        yield f"a short run by proxy, under a third of that CPU: {share:.2f}", share < 1 / 3
 
     def archive(self):
         whole, once = self.warc(ARCHIVE_PAGES), self.warc(len(self.pages))
@@ -81,14 +90,14 @@ class Bench:
             for costs in zip(*rounds, strict=True)
         ]
 
-    def crawl(self, count, plain=False):
+    def crawl(self, count, plain=False, proxy=False):
         hosts, listed = inputs.hosts(self.pages, count), self.folder / "sites.txt"
         with Web(self.folder, hosts.get, keep_hits=False) as web:
             # With a port in the name both sides ask one host over plain http, and do no TLS.
             listed.write_text("".join(f"http://{name}:{web.ports['http']}/\n" for name in hosts))
             if plain:
-                return self.peer("spider", listed, env=web.environment())
-            return self.census({"DOWNLOAD_DELAY": 0}, web.environment(), domains=listed)
+                return self.peer("spider", listed, env=web.environment(proxy))
+            return self.census({"DOWNLOAD_DELAY": 0}, web.environment(proxy), domains=listed)
 
     def census_on(self, cores, **arguments):
         allowed = os.sched_getaffinity(0)
@@ -144,7 +153,7 @@ def tenfold(what, small, large):
 
 
 def main():
-    rows = ["live", "archive", "cores", "sites", "size"]
+    rows = ["live", "proxy", "archive", "cores", "sites", "size"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="*", metavar="ROW", help=f"of {', '.join(rows)}")
     parser.add_argument("--corpus", default="*", help=f"{JUDGED} or modern; by default both")

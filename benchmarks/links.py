@@ -31,7 +31,7 @@ def ours(folder, **given):
     return cost, summary
 
 
-def beside(peer, folder, command, **given):
+def beside(peer, most, folder, command, **given):
     pairs = []
     for _ in range(ROUNDS):
         with (folder / "peer.json").open("w") as output:
@@ -41,7 +41,7 @@ def beside(peer, folder, command, **given):
     print(f"{peer} saw {report.get('total') or len(report['links']):,} links;", end=" ")
     print("CPU s, ours and theirs:", ", ".join(f"{a:.1f} {b:.1f}" for a, b in pairs))
     ratio = statistics.median(a / b for a, b in pairs)
-    return f"at most 1.0 times the CPU of {peer}: {ratio:.2f}", ratio <= 1
+    return f"at most {most} times the CPU of {peer}: {ratio:.2f}", ratio <= most
 
 
 def generate(root, pages):
@@ -78,9 +78,9 @@ def main():
         with nginx.serving(docs, folder) as url:
             only_here = ("--skip", f"^(?!{url})")
             command = (url, "--recurse", "--check-fragments", "--check-css", *only_here)
-            checks = [beside("linkinator", folder, (*command, "--format", "json"), url=url)]
+            checks = [beside("linkinator", 0.8, folder, (*command, "--format", "json"), url=url)]
         command = ("--offline", "--include-fragments", "--root-dir", docs, "--format", "json")
-        checks.append(beside("lychee", folder, (*command, f"{docs}/**/*.html"), root=docs))
+        checks.append(beside("lychee", 1.0, folder, (*command, f"{docs}/**/*.html"), root=docs))
         verdict(dict([*checks, *at_scale(folder)]))
 
 

@@ -22,6 +22,8 @@ SLOWEST = (
     "tests/fetching/test_stopping.py",
     "tests/census/test_reports.py",
     "tests/census/test_outcomes.py",
+    "tests/fetching/test_like_a_browser.py",
+    "tests/fetching/test_other_projects.py",
     "tests/web/",
 )
 

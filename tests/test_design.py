@@ -55,3 +55,8 @@ def test_what_is_imported_is_declared_and_nothing_else():
     }
     assert imported - set(map(canonical, required + optional)) == set()
     assert set(map(canonical, required)) - imported == set()
+
+
+def test_no_private_name_of_scrapy_or_twisted_is_imported():
+    names = {name for _, name in imports() if name.startswith(("scrapy.", "twisted."))}
+    assert {name for name in names if "._" in name} == set()

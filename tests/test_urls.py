@@ -33,3 +33,7 @@ def test_private_addresses():
     assert not any(
         is_private(ip_address(text)) for text in ("1.2.3.4", "::ffff:1.2.3.4", "2a00::1")
     )
+
+
+def test_the_list_of_public_suffixes_is_a_recent_one():
+    assert site_of("www.a.bank.in") == "a.bank.in"

@@ -27,7 +27,7 @@ from webstudy.markup.ranges import Range
 from webstudy.markup.scopes import Scope
 from webstudy.markup.spans import Span, Spans
 from webstudy.markup.tree import Tree
-from webstudy.pages.headers import media_type
+from webstudy.pages.headers import declared_type, media_type
 from webstudy.pages.parsing import parse_html
 from webstudy.pages.urls import absolute_url
 
@@ -82,7 +82,7 @@ class Page(Scope["PieceSet"]):
 
         Unless `xml` is given, the Content-Type tells XML from HTML.
         """
-        content_type = (response.headers.get("Content-Type") or b"").decode("latin-1")
+        content_type = declared_type([response.headers.get("Content-Type") or b""])
         kind, source = media_type(content_type), getattr(response, "text", response.body)
         if xml is None:
             xml = "html" not in kind if kind.endswith(("html", "xml")) else _looks_like_xml(source)

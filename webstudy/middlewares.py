@@ -13,11 +13,11 @@ from scrapy.utils.asyncio import is_asyncio_available
 
 from webstudy.fetching import DEFAULTS
 from webstudy.fetching.interpreter import Interpreter
-from webstudy.fetching.legs import Legs
-from webstudy.pages.failures import ServiceFailure
-from webstudy.pages.scope import ANSWERED_PRIVATELY, SITEMAPS
+from webstudy.fetching.legs import LEG_META, Legs
 from webstudy.runs.closing import is_closing
-from webstudy.services import CRAWLERS_WITH_MIDDLEWARE, EACH_LEG_DECIDES, ServiceRequest
+from webstudy.services import FailedLeg, Service, ServiceFailure
+from webstudy.services.nodes import EACH_LEG_DECIDES, ServiceRequest
+from webstudy.services.running import RUNNERS
 
 logger = logging.getLogger(__name__)
 
@@ -26,14 +26,14 @@ _HANDS_OFF = dict.fromkeys(
     ("dont_redirect", "dont_retry", "dont_cache", "dont_merge_cookies"), True
 )
 _OWN_FLAGS = "webstudy_own_flags"
-_FROM_THE_WINNER = (
-    "redirect_urls",
-    "redirect_reasons",
-    "download_latency",
-    ANSWERED_PRIVATELY,
-    SITEMAPS,
-)
+_WINNERS_META = "webstudy_winners_meta"
+# These would be wrong for another request, to which the user may pass the response's meta on.
+_ONLY_FOR_THE_LEG = frozenset({*LEG_META, "dont_cache", "download_slot", "download_timeout"})
 _CLOSING_CHECK_INTERVAL = 0.1
+
+
+class _Closing(Exception):
+    """The service was stopped because the spider is closing."""
 
 
 class ServiceMiddleware:
@@ -44,52 +44,53 @@ class ServiceMiddleware:
             raise RuntimeError("services need Scrapy's default reactor: unset TWISTED_REACTOR")
         if any(name not in crawler.settings for name in DEFAULTS):
             raise RuntimeError('enable services with ADDONS = {"webstudy.fetching.Services": 100}')
+        self.legs = Legs(crawler)
+        self.loop = asyncio.get_event_loop()
         self._crawler = crawler
-        self._legs = Legs(crawler)
         self._running: set[asyncio.Task[Any]] = set()
         self._interrupted: set[asyncio.Task[Any]] = set()
         self._closing_check: asyncio.TimerHandle | None = None
-        CRAWLERS_WITH_MIDDLEWARE.add(crawler)
+        RUNNERS[crawler] = self
         crawler.signals.connect(self._scheduled, signals.request_scheduled)
+        crawler.signals.connect(self._stopped, signals.engine_stopped)
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
         return cls(crawler)
 
+    async def run(self, service: Service, meta: dict[str, Any]) -> Response:
+        """Runs a service that is awaited, and so needs no request of its own."""
+        try:
+            response = await self._interpret(service, None, meta)
+        except _Closing:
+            raise ServiceFailure([FailedLeg("stopped", "the spider is closing")]) from None
+        logger.debug("Fetched (%d) %s", response.status, response.url)
+        self._crawler.signals.send_catch_log(
+            signals.response_received,
+            response=response,
+            request=response.request,
+            spider=self._crawler.spider,
+        )
+        return response
+
     async def process_request(self, request: Request) -> Request | Response | None:
         if not isinstance(request, ServiceRequest):
             return None
-        task = asyncio.current_task()
-        assert task is not None
-        if is_closing(self._crawler):
-            return _hand_back(request)
         _restore_flags(request.meta)  # another middleware may have sent us a copy
         meta = request.meta.copy()
         request.meta.update(_HANDS_OFF)
         request.meta[_OWN_FLAGS] = {key: meta[key] for key in _HANDS_OFF if key in meta}
-        self._running.add(task)
-        self._watch_for_closing()
         try:
-            fetch = partial(self._legs.fetch, request, meta)
-            response = await Interpreter(fetch, self._count).run(request.service)
-        except asyncio.CancelledError:
-            if task not in self._interrupted or task.uncancel():
-                raise
+            response = await self._interpret(request.service, request, meta)
+        except _Closing:
             return _hand_back(request)
         except ServiceFailure:
-            self._count("failures")
             raise
         except Exception:
             # An errback may swallow this, and a mistake in the program must not pass unseen.
             logger.exception("Error while running the service for %s", request.url)
-            self._count("errors")
             raise
-        finally:
-            self._running.discard(task)
-            self._interrupted.discard(task)
-        self._count("wins")
-        won = response.meta
-        request.meta.update({key: won[key] for key in _FROM_THE_WINNER if key in won})
+        request.meta[_WINNERS_META] = _for_the_callback(response.meta)
         response.request = request
         return response
 
@@ -98,10 +99,41 @@ class ServiceMiddleware:
             _restore_flags(request.meta)
             if request.meta.get("allow_offsite") == EACH_LEG_DECIDES:
                 del request.meta["allow_offsite"]
+            request.meta.update(request.meta.pop(_WINNERS_META, {}))
+            if response.url != request.url:
+                verbatim = request.meta | {"verbatim_url": True}
+                response.request = request.replace(url=response.url, meta=verbatim)
+                if "verbatim_url" not in request.meta:
+                    del response.request.meta["verbatim_url"]
         return response
 
     def process_exception(self, request: Request, exception: Exception) -> None:
         _restore_flags(request.meta)
+
+    async def _interpret(
+        self, service: Service, parent: Request | None, meta: dict[str, Any]
+    ) -> Response:
+        task = asyncio.current_task()
+        assert task is not None
+        if is_closing(self._crawler):
+            raise _Closing
+        self._running.add(task)
+        self._watch_for_closing()
+        try:
+            fetch = partial(self.legs.fetch, parent, meta)
+            response = await Interpreter(fetch, self._count).run(service)
+        except asyncio.CancelledError:
+            if task not in self._interrupted or task.uncancel():
+                raise
+            raise _Closing from None
+        except Exception as error:
+            self._count("failures" if isinstance(error, ServiceFailure) else "errors")
+            raise
+        finally:
+            self._running.discard(task)
+            self._interrupted.discard(task)
+        self._count("wins")
+        return response
 
     def _count(self, event: str) -> None:
         self._crawler.stats.inc_value(f"services/{event}")
@@ -109,6 +141,9 @@ class ServiceMiddleware:
     def _scheduled(self, request: Request) -> None:
         if isinstance(request, ServiceRequest):
             request.scheduled = True
+
+    def _stopped(self) -> None:
+        RUNNERS.pop(self._crawler, None)
 
     def _watch_for_closing(self) -> None:
         if self._closing_check is None and self._running:
@@ -124,6 +159,12 @@ class ServiceMiddleware:
         self._watch_for_closing()
 
 
+def _for_the_callback(meta: dict[str, Any]) -> dict[str, Any]:
+    """Picks from the winning leg's meta what the callback is to see, such as a browser's page."""
+    hidden = _ONLY_FOR_THE_LEG | ({"proxy"} if meta.get("_scheme_proxy") else set())
+    return {key: x for key, x in meta.items() if key not in hidden and str(key)[:1] != "_"}
+
+
 def _hand_back(request: ServiceRequest) -> Request:
     """Returns an interrupted request to the scheduler, which keeps it if there is a JOBDIR."""
     if not request.scheduled:
@@ -133,7 +174,8 @@ def _hand_back(request: ServiceRequest) -> Request:
 
 
 def _restore_flags(meta: dict[str, Any]) -> None:
-    if (own := meta.pop(_OWN_FLAGS, None)) is not None:
+    own = meta.pop(_OWN_FLAGS, None)
+    if own is not None:
         for key in _HANDS_OFF:
             meta.pop(key, None)
         meta.update(own)

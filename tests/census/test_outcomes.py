@@ -9,13 +9,18 @@ from scrapy.resolver import CachingThreadedResolver
 from tests.conftest import Runner
 from tests.madeup import processes, replies
 from tests.madeup.replies import Reply, page, redirect, text
-from tests.madeup.web import Web
+from tests.madeup.web import LIVE, REFUSING, Web
 from webstudy.census.live.outcomes import MEANINGS
 
 # Long enough for fifty TLS handshakes at once on a busy machine.
 SETTINGS = {"DOWNLOAD_TIMEOUT": 8, "DOWNLOAD_MAXSIZE": 1_000_000}
 EXPECTED = {}
-NEEDS_DIRECT_CONNECTIONS = ("nowhere.com", "inward-by-name.com", "moved-nowhere.com")
+NEEDS_DIRECT_CONNECTIONS = (
+    "nowhere.com",
+    "inward-by-name.com",
+    "moved-nowhere.com",
+    "servfail.com",
+)
 
 
 def populate(web):
@@ -41,6 +46,8 @@ def populate(web):
     site("ok", "long-header.com", Reply(page(), headers={"X-Policy": "x" * 50_000}))
     site("parked", "to-sale.com", redirect("https://for-sale.com/"))
     site("dns", "nowhere.com", None)
+    site("dns_error", "servfail.com", page(), address="SERVFAIL", mapped=False)
+    site("ok", "two-addresses.com", page(), address=f"{REFUSING} ::1 {LIVE}", mapped=False)
     site("dns", "moved-nowhere.com", redirect("http://gone.com/"), https="refused")
     site("refused", "closed.com", page(), http="refused", https="refused")
     site("reset", "reset.com", {"/": replies.reset})

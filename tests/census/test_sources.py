@@ -6,7 +6,7 @@ import pytest
 
 from scripts import build_sample
 from tests.madeup import replies, warcs
-from tests.madeup.replies import Reply, page
+from tests.madeup.replies import Reply, page, redirect
 
 
 def archive(site, pages=2):
@@ -116,3 +116,28 @@ def test_a_remote_listing_cannot_lead_to_a_file(web, census):
     base = web.serve({"/warc.paths": "file:///etc/passwd"})
     run = census(source=f"{base}/warc.paths")
     assert (run.status, "leads away from its own server" in run.stderr) == (3, True)
+
+
+def test_a_remote_archive_is_fetched_through_the_same_guard_as_a_page(web, census):
+    base = web.serve({"/a.warc.gz": archive("inside.example")})
+    moved = {"/in.warc.gz": redirect(f"{base}/a.warc.gz"), "/out.warc.gz": redirect("/a.warc.gz")}
+    web.add("files.test", moved | {"/a.warc.gz": archive("a.example")})
+    for proxy in (False, True):
+        run = census(source="https://files.test/out.warc.gz", out=f"out-{proxy}", proxy=proxy)
+        assert (run.status, pages_by_site(run)) == (0, {"a.example": 2})
+    led_in = census(source="https://files.test/in.warc.gz", out="in")
+    typed = census(source=f"{base}/a.warc.gz", out="typed", settings={"WEBSTUDY_PUBLIC_ONLY": True})
+    assert [(x.status, "private address" in x.stderr) for x in (led_in, typed)] == [(3, True)] * 2
+    assert web.paths("127.0.0.1") == []
+
+
+def test_an_archived_page_is_known_as_a_browser_knows_it(census):
+    records = [
+        warcs.record("http://a.example/203", page(), 203),
+        warcs.record("http://a.example/untyped", page(), headers={"Content-Type": None}),
+        warcs.record("http://a.example/last", page(), headers={"content-type": "text/plain"}),
+        warcs.record("http://a.example/picture", b"GIF89a", headers={"Content-Type": None}),
+    ]
+    (census.folder / "a.warc").write_bytes(b"".join(records))
+    run = census(source=census.folder / "a.warc")
+    assert (run.status, pages_by_site(run)) == (0, {"a.example": 2})

@@ -46,7 +46,8 @@ class Stranger(scrapy.Spider):
                 self.results[-1]["files"] = len(os.listdir("/dev/fd"))  # noqa: PTH208
 
     def parse(self, response, number):
-        self.note(number, url=response.url, text=response.text, meta=list(response.meta))
+        seen = {"url": response.url, "asked": response.request.url, "meta": list(response.meta)}
+        self.note(number, text=response.text, **seen)
 
     def failed(self, failure):
         legs = getattr(failure.value, "legs", None)

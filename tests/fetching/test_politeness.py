@@ -21,6 +21,9 @@ ROBOTS = {
     "moved": (redirect("http://bom.test/robots.txt"), False),
     "own-group": (text(NOTHING + "User-agent: OurBot\nAllow: /"), True),
     "other-group": (text("User-agent: otherbot\nDisallow: /"), True),
+    "a-prefix-of-ours": (text("User-agent: our\nDisallow: /"), True),
+    "ours-is-a-prefix": (text("User-agent: ourbot-news\nDisallow: /"), True),
+    "with-a-version": (text("User-agent: x\rUser-Agent : ourbot/2.0 # us\rDisallow: /"), False),
     "longest-match": (text(NOTHING + "Allow: /pa*e$"), True),
     "large": (text("# padding\n" * 50_000 + NOTHING + "# padding\n" * 50_000), False),
 }

@@ -8,8 +8,8 @@ import socket
 import subprocess
 import sys
 import time
-from dataclasses import dataclass
 import zlib
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 

@@ -29,6 +29,8 @@ class Host:
     address: str = LIVE
     """Several may stand here with spaces between, or "SERVFAIL"."""
     dns_delay: float = 0
+    tls: ssl.SSLContext | None = None
+    """If it is given, it stands in for a good certificate."""
 
 
 @dataclass
@@ -143,6 +145,7 @@ class Web:
             ("http", partial(self._http, "http"), None),
             ("https", partial(self._http, "https"), self._tls),
             ("proxy", partial(self._http, "proxy"), None),
+            ("socks", self._socks, None),
             ("silent", self._silence, None),
             ("dns", self._dns, None),
         ):
@@ -167,7 +170,7 @@ class Web:
     def _choose_certificate(self, connection, name, context):
         host = name and self._find(name)
         if host and host.https != "wrong name":
-            connection.context = self._context_for(name)
+            connection.context = host.tls or self._context_for(name)
 
     async def _dns(self, stream, reader, writer):
         name = (await reader.readline()).decode().strip()
@@ -175,6 +178,14 @@ class Web:
         if (host := self._find(name)) and not self.is_down:
             await asyncio.sleep(host.dns_delay)
             writer.write(host.address.encode())
+
+    async def _socks(self, stream, reader, writer):
+        """A SOCKS 5 proxy that wants no login, and is given names."""
+        await reader.readexactly((await reader.readexactly(2))[1])
+        writer.write(b"\5\0")
+        await reader.readexactly((await reader.readexactly(5))[4] + 2)
+        writer.write(b"\5\0\0\1" + bytes(6))
+        await self._http("socks", stream, reader, writer)
 
     async def _silence(self, stream, reader, writer):
         stream.hit = Hit("silent", "", "", "", {}, b"")

@@ -10,6 +10,7 @@ from turbohtml import Document
 from webstudy.census.previews import Previews, site_rank
 from webstudy.items import CountedPage, CountedTable, Problem
 from webstudy.pages.parsing import parse_html, title_of
+from webstudy.pages.refreshes import refresh_target, scripted_redirect
 from webstudy.pages.urls import web_url
 from webstudy.reporting.text import printable
 from webstudy.tables.accessibility import has_header_cells, is_announced_as_data
@@ -23,7 +24,6 @@ from webstudy.tables.table import PageTables, Table
 MAX_TITLE = 300
 MAX_EXTRACT = 50_000_000
 MAX_ELEMENT_DEPTH = 512  # the parser's, and Chromium's
-MAX_REFRESH_DELAY = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +33,8 @@ class AnalysedPage:
     page: CountedPage
     document: Document
     problems: tuple[Problem, ...]
+    scripted_target: str | None
+    """Where the page leads, as it is written, if it is nothing but a script that redirects."""
 
     def links(self) -> Iterator[str]:
         """Gives the page's links as absolute URLs, in document order.
@@ -46,16 +48,11 @@ class AnalysedPage:
         ]
         return filter(None, (web_url(reference, base) for reference in references if reference))
 
-    def refresh_target(self) -> str | None:
-        """Gives the URL that a `<meta>` refresh leads to, if it does so within a few seconds."""
-        self.document.remove("noscript meta")
-        try:
-            refresh = self.document.meta_refresh(self._base())
-        except ValueError:  # its URL cannot be read
-            return None
-        if refresh is None or refresh[0] > MAX_REFRESH_DELAY:
-            return None
-        return web_url(refresh[1])
+    def refresh_target(self, refresh_header: str) -> str | None:
+        """Gives the URL to which the page sends its visitors at once, if it does."""
+        if self.scripted_target is not None:
+            return web_url(self.scripted_target, self._base())
+        return refresh_target(self.document, self.page.url, self._base(), refresh_header)
 
     def _base(self) -> str:
         element = self.document.select_one("base[href]")
@@ -86,11 +83,13 @@ class PageReader:
         """Parses one page of `site` and counts its tables. A limit that is hit is a problem."""
         url = printable(url)
         document = parse_html(body, content_type)
+        scripted = scripted_redirect(document)  # finding the tables removes the scripts
         tables = PageTables(document, url, self._analysis.model)
         title = printable(title_of(document))[:MAX_TITLE]
         problems = list(_limits_hit(url, tables.nodes))
         counted = tuple(self._count(tables, site, problems))
-        return AnalysedPage(CountedPage(url, title, counted), document, tuple(problems))
+        page = CountedPage(url, title, counted)
+        return AnalysedPage(page, document, tuple(problems), scripted[0] if scripted else None)
 
     def _count(
         self, page: PageTables, site: str, problems: list[Problem]

@@ -238,6 +238,7 @@ def differences(identity: Mapping[str, Any], other: Mapping[str, Any]) -> list[s
 
 def _this_run(settings: Mapping[str, Any]) -> dict[str, object]:
     versions = {"webstudy": __version__, "python": platform.python_version()}
-    versions |= {name: metadata.version(name) for name in ("scrapy", "turbohtml", "tldextract")}
+    libraries = ("scrapy", "turbohtml", "pycurl", "publicsuffixlist")
+    versions |= {name: metadata.version(name) for name in libraries}
     noted = {name: settings.get(name) for name in _SETTINGS_OF_NOTE}
     return {"started": now(), "versions": versions, "settings": noted}

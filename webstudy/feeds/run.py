@@ -22,7 +22,7 @@ from webstudy.feeds.state import DAY, State
 from webstudy.feeds.story import stamp
 from webstudy.feeds.trees import Newsroom
 from webstudy.items import FeedRow, Problem
-from webstudy.pages.headers import header, http_time
+from webstudy.pages.headers import content_type_of, header, http_time
 from webstudy.runs.arguments import Arguments
 from webstudy.runs.folders import RunFiles
 from webstudy.runs.run import Run
@@ -109,7 +109,7 @@ class FeedRun(Run):
             if isinstance(answer, str):
                 yield set_aside(source.name, answer)
             else:
-                kind = header(answer, "Content-Type")
+                kind = content_type_of(answer)
                 # Relative links must not carry a secret in the address to the customers.
                 url = self.secrets.hidden_in_result(answer.url)
                 document = read_document(answer.body, source.name, source.name, kind, url)

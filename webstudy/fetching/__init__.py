@@ -1,6 +1,9 @@
 """Runs services inside Scrapy's downloader. Only the add-on, `Services`, is public."""
 
-from scrapy.settings import BaseSettings
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:  # workers import the client from this package, and start sooner without Scrapy
+    from scrapy.settings import BaseSettings
 
 DEFAULTS = {
     "WEBSTUDY_CONNECT_TO": [],
@@ -8,12 +11,30 @@ DEFAULTS = {
     "WEBSTUDY_MAX_LEGS": 0,
     "WEBSTUDY_MAX_RETRY_AFTER": 60,
 }
+HANDLERS = {
+    "http": "webstudy.fetching.handler.HttpHandler",
+    "https": "webstudy.fetching.handler.HttpsHandler",
+}
+USERS_HANDLERS = "_WEBSTUDY_USERS_HANDLERS"
+"""The internal setting that keeps the download handlers which ours stand in front of."""
+
+_ADDON, _PROJECT = 15, 20  # two of the priorities of Scrapy's settings
 
 
 class Services:
     """The add-on: `ADDONS = {"webstudy.fetching.Services": 100}`."""
 
-    def update_settings(self, settings: BaseSettings) -> None:
+    def update_settings(self, settings: "BaseSettings") -> None:
         settings.setdict(DEFAULTS, priority="addon")
         # First in the chain: the other middlewares are for the legs, not for the whole.
         settings["DOWNLOADER_MIDDLEWARES"].setdefault("webstudy.middlewares.ServiceMiddleware", 1)
+        handlers, theirs = settings["DOWNLOAD_HANDLERS"], settings.getdict(USERS_HANDLERS)
+        # Without a reactor, Scrapy sets its own handlers as if they were the project's.
+        priority = _ADDON if settings.getbool("TWISTED_REACTOR_ENABLED") else _PROJECT
+        for scheme, ours in HANDLERS.items():
+            if scheme not in handlers:
+                handlers.set(scheme, ours, priority)
+            elif handlers[scheme] not in (None, ours):
+                theirs[scheme] = handlers[scheme]
+                handlers.set(scheme, ours, max(handlers.getpriority(scheme) or 0, priority))
+        settings.set(USERS_HANDLERS, theirs, priority="addon")

@@ -7,7 +7,8 @@ Each sequential line of work, a strand, keeps its own time, and a branch starts 
 import asyncio
 import math
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -157,6 +158,25 @@ class Meter:
         elif self.broken is None:
             self.broken = check
             self._task.cancel()
+
+
+@contextmanager
+def within(seconds: float | None) -> Iterator[None]:
+    """Raises `TimeoutError` if the task spends longer in the block. None and 0 set no limit.
+
+    Unlike `asyncio.timeout`, it starts again, once, if this process was suspended or busy.
+    """
+    meter = Meter(Strand(watches=(Deadline(seconds, seconds),) if seconds else ()))
+    meter.resume()
+    try:
+        yield
+    except asyncio.CancelledError:
+        task = asyncio.current_task()
+        if meter.broken is None or task is None or task.uncancel():
+            raise
+        raise TimeoutError from None
+    finally:
+        meter.close()
 
 
 class SharedClock:

@@ -5,15 +5,14 @@ import inspect
 import itertools
 import random
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from scrapy.http import Response
 
-from webstudy import services
 from webstudy.fetching.clock import Alarm, Bound, Clock, Deadline, Meter, MinimumRate, Strand
-from webstudy.pages.failures import FailedLeg, ServiceFailure
-from webstudy.services import Service
+from webstudy.services import Service, nodes
+from webstudy.services.failures import FailedLeg, ServiceFailure
 
 MAX_BACKOFF = 10.0
 _MIN_PAUSE = 0.001  # an endless retry of something that fails at once must leave the loop room
@@ -21,16 +20,23 @@ _MIN_PAUSE = 0.001  # an endless retry of something that fails at once must leav
 T = TypeVar("T")
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Leg:
     """One run of a `get`, `post` or `head`, and how far it has got."""
 
-    step: services.Fetch
+    step: nodes.Fetch
     clock: Clock
     url: str
     is_repeat: bool = False
     connected: bool = False
     answered: bool = False
+    releases: list[Callable[[], None]] = field(default_factory=list)
+    """Each frees something that the response holds, such as a page in a browser."""
+
+    def discard(self) -> None:
+        """Frees what the leg holds, once it is known that its response will not be the winner."""
+        while self.releases:
+            self.releases.pop()()
 
     def failed(self, kind: str, detail: str, response: Response | None = None) -> FailedLeg:
         return FailedLeg(
@@ -52,49 +58,66 @@ class Interpreter:
     ) -> None:
         self._fetch_leg = fetch
         self._count = count
-        self._tried: set[services.Fetch] = set()
+        self._tried: set[tuple[str, str, bytes]] = set()
+        self._holding: list[Leg] = []
 
     async def run(self, service: Service) -> Response:
-        """The winning response. Raises `ServiceFailure`; any other exception is a mistake."""
-        _, response = await self._run(service, Strand())
-        return response
+        """Gives the winning response, or raises `ServiceFailure`. Anything else is a mistake."""
+        winner = None
+        try:
+            winner, response = await self._run(service, Strand())
+            return response
+        finally:
+            for leg in self._holding:
+                if leg is not winner:
+                    leg.discard()
 
     def _run(self, service: Service, strand: Strand) -> Awaitable[tuple[Leg, Response]]:
         match service:
-            case services.Fetch():
+            case nodes.Fetch():
                 return self._fetch(service, strand)
-            case services.Timeout(inner, seconds):
+            case nodes.Timeout(inner, seconds):
                 return self._bounded(inner, Deadline(strand.elapsed + seconds, seconds), strand)
-            case services.Limit(inner, startup, rate) if rate:
+            case nodes.Limit(inner, startup, rate) if rate:
                 return self._bounded(inner, MinimumRate(strand.elapsed, startup, rate), strand)
-            case services.Limit(inner):
+            case nodes.Limit(inner):
                 return self._run(inner, strand)
-            case services.Fallback():
+            case nodes.Fallback():
                 return self._fallback(service, strand)
-            case services.Race(choices):
+            case nodes.Race(choices):
                 return self._first_success(choices, None, strand)
-            case services.Hedge(choices, delay):
+            case nodes.Hedge(choices, delay):
                 return self._first_success(choices, delay, strand)
-            case services.Retry():
+            case nodes.Retry():
                 return self._retry(service, strand)
-            case services.Check():
+            case nodes.Check():
                 return self._check(service, strand)
-            case services.Stall():
+            case nodes.Then():
+                return self._then(service, strand)
+            case nodes.Stall():
                 return self._wait(Meter(strand), strand, asyncio.Future)
-            case services.Fail():
+            case nodes.Fail():
                 raise ServiceFailure([FailedLeg("fail", "fail()")])
         raise TypeError(f"not a service that can be run: {type(service).__name__}")
 
-    async def _fetch(self, step: services.Fetch, strand: Strand) -> tuple[Leg, Response]:
+    async def _fetch(self, step: nodes.Fetch, strand: Strand) -> tuple[Leg, Response]:
         meter = Meter(strand)
-        leg = Leg(step, meter, step.url, is_repeat=step in self._tried)
+        asked = step.method, step.url, step.body  # which is all that the HTTP cache goes by
+        leg = Leg(step, meter, step.url, is_repeat=asked in self._tried)
 
         def start() -> Awaitable[Response]:
             self._count("legs")
             return self._fetch_leg(leg)
 
-        self._tried.add(step)
-        return leg, await self._wait(meter, strand, start, leg.failed)
+        self._tried.add(asked)
+        try:
+            response = await self._wait(meter, strand, start, leg.failed)
+        except BaseException:
+            leg.discard()
+            raise
+        if leg.releases:
+            self._holding.append(leg)
+        return leg, response
 
     async def _wait(
         self,
@@ -131,7 +154,7 @@ class Interpreter:
         finally:
             strand.watches = outer
 
-    async def _fallback(self, service: services.Fallback, strand: Strand) -> tuple[Leg, Response]:
+    async def _fallback(self, service: nodes.Fallback, strand: Strand) -> tuple[Leg, Response]:
         failures: list[ServiceFailure] = []
         for choice in service.services:
             if failures and not _may_go_on(failures[-1], service.when):
@@ -142,7 +165,7 @@ class Interpreter:
                 failures.append(failure)
         raise _joined(failures)
 
-    async def _retry(self, service: services.Retry, strand: Strand) -> tuple[Leg, Response]:
+    async def _retry(self, service: nodes.Retry, strand: Strand) -> tuple[Leg, Response]:
         failed = ServiceFailure(())
         ceiling = service.backoff
         for attempt in itertools.count(1):
@@ -166,12 +189,19 @@ class Interpreter:
     def _sleep(self, seconds: float, strand: Strand) -> Awaitable[None]:
         return self._wait(Meter(strand), strand, lambda: asyncio.sleep(seconds))
 
-    async def _check(self, service: services.Check, strand: Strand) -> tuple[Leg, Response]:
+    async def _check(self, service: nodes.Check, strand: Strand) -> tuple[Leg, Response]:
         leg, response = await self._run(service.service, strand)
-        if _holds(service.test, response):
+        if _called(service.test, response):
             return leg, response
+        leg.discard()
         name = getattr(service.test, "__name__", "the test")
         raise ServiceFailure([leg.failed("check", f"did not pass {name}", response)])
+
+    async def _then(self, service: nodes.Then, strand: Strand) -> tuple[Leg, Response]:
+        leg, response = await self._run(service.service, strand)
+        following = _called(service.following, response)
+        leg.discard()
+        return await self._run(nodes.as_service(following, "then"), strand)
 
     async def _first_success(
         self, choices: tuple[Service, ...], delay: float | None, strand: Strand
@@ -221,16 +251,16 @@ class Interpreter:
                 outcome.exception()  # or asyncio logs a failure that came just as we were stopped
 
 
-def _may_go_on(failure: ServiceFailure, when: services.FailureTest | None) -> bool:
-    return not isinstance(failure, _Broken) and (when is None or _holds(when, failure))
+def _may_go_on(failure: ServiceFailure, when: nodes.FailureTest | None) -> bool:
+    return not isinstance(failure, _Broken) and (when is None or bool(_called(when, failure)))
 
 
-def _holds(test: Callable[[Any], object], value: object) -> bool:
-    verdict = test(value)
-    if inspect.iscoroutine(verdict):
-        verdict.close()
-        raise TypeError(f"{test!r} is async: the test of a service is a plain function")
-    return bool(verdict)
+def _called(function: Callable[[Any], object], value: object) -> object:
+    result = function(value)
+    if inspect.iscoroutine(result):
+        result.close()
+        raise TypeError(f"{function!r} is async: a service takes a plain function")
+    return result
 
 
 def _joined(failures: list[ServiceFailure]) -> ServiceFailure:

@@ -1,85 +1,75 @@
 """Fetches one leg: through the other middlewares, from redirect to redirect."""
 
-from base64 import b64encode
 from functools import partial
 from typing import Any
-from urllib.parse import unquote
 
 from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.http import Response
 from scrapy.http.request import NO_CALLBACK
-from scrapy.utils.httpobj import urlparse_cached
 
-from webstudy.fetching.dialing import ConnectTo
-from webstudy.fetching.faults import Fault, diagnose
-from webstudy.fetching.host_queues import HostQueues, QueuedRequest, content_type
+from webstudy.fetching.client.messages import Fault
+from webstudy.fetching.diagnosis import diagnose
+from webstudy.fetching.host_queues import HostQueues, QueuedRequest
 from webstudy.fetching.interpreter import Leg
 from webstudy.fetching.pacing import Pacing
 from webstudy.fetching.robots import Robots
-from webstudy.pages.failures import ServiceFailure
-from webstudy.pages.headers import status_text
-from webstudy.pages.scope import ANSWERED_PRIVATELY, SCOPE, SITEMAPS, Scope
-from webstudy.pages.urls import (
-    evident_address,
-    host_of,
-    is_private,
-    origin_of,
-    web_url,
-    without_port,
+from webstudy.fetching.transport import Transport
+from webstudy.pages.headers import (
+    REDIRECTS,
+    content_type_of,
+    media_type,
+    redirect_target,
+    status_text,
 )
-from webstudy.services import EACH_LEG_DECIDES
+from webstudy.pages.urls import host_of, web_url, without_login
+from webstudy.services.failures import ServiceFailure
+from webstudy.services.nodes import EACH_LEG_DECIDES, Fetch
+from webstudy.services.scope import ANSWERED_PRIVATELY, SCOPE, Scope
 
 # Stock retries would multiply ours, and robots.txt is seen to here.
-_LEG_META = {"dont_retry": True, "dont_obey_robotstxt": True, "verbatim_url": True}
+LEG_META = {"dont_retry": True, "dont_obey_robotstxt": True, "verbatim_url": True}
 # What an earlier response's meta, passed on by the user, says about another request.
-_NOT_INHERITED = frozenset({"redirect_times", "redirect_ttl", "redirect_urls", "redirect_reasons"})
+_NOT_INHERITED = ("redirect_times", "redirect_ttl", "redirect_urls", "redirect_reasons")
 _INHERITED_BY_ROBOTS = ("proxy", "bindaddress", "download_timeout", "download_slot", "cookiejar")
 
 
 class Legs:
+    """Fetches the legs of all the services of one crawler."""
+
     def __init__(self, crawler: Crawler) -> None:
         settings = crawler.settings
         self._crawler = crawler
-        self._routes = ConnectTo(settings.getlist("WEBSTUDY_CONNECT_TO"))
-        self._is_public_only = settings.getbool("WEBSTUDY_PUBLIC_ONLY")
-        pacing = Pacing(
+        self.transport = Transport(crawler)
+        self._client = self.transport.client
+        self._pacing = Pacing(
             settings.getfloat("WEBSTUDY_MAX_RETRY_AFTER"),
             settings.getfloat("WEBSTUDY_MAX_CRAWL_DELAY"),
         )
-        self._queues = HostQueues(crawler, self._routes, pacing)
-        self._robots = Robots(pacing.asked) if settings.getbool("ROBOTSTXT_OBEY") else None
+        self._queues = HostQueues(crawler)
+        self._robots = Robots(self._pacing.asked) if settings.getbool("ROBOTSTXT_OBEY") else None
         self._robots_agent: str | None = settings["ROBOTSTXT_USER_AGENT"]
 
-    async def fetch(self, parent: Request, meta: dict[str, Any], leg: Leg) -> Response:
-        """`meta` is that of `parent` as the spider made it."""
+    async def fetch(self, parent: Request | None, meta: dict[str, Any], leg: Leg) -> Response:
+        """Gives the leg's response, or raises `ServiceFailure`.
+
+        `parent` is the service's request, if it has one, and `meta` is as the spider gave it.
+        """
         step = leg.step
+        meta = meta | dict(step.meta)
         scope: Scope = meta.get(SCOPE) or Scope(trusted_hosts=(host_of(step.url),))
-        request = Request(
-            step.url,
-            NO_CALLBACK,
-            step.method,
-            parent.headers,
-            step.body,
-            parent.cookies,
-            {key: value for key, value in meta.items() if key not in _NOT_INHERITED} | _LEG_META,
-            priority=parent.priority,
-            dont_filter=parent.dont_filter,
-        )
-        request.headers.update(step.headers)
-        if leg.is_repeat:
-            request.meta["dont_cache"] = True  # or the HTTP cache would only repeat the failure
-        if meta.get("allow_offsite") == EACH_LEG_DECIDES:
-            del request.meta["allow_offsite"]
         try:
-            response = await self._follow(request, meta, scope, leg)
-            if response.status >= 400:
+            response = await self._follow(_first_request(step, parent, meta), meta, scope, leg)
+            if response.status >= 400 and response.status not in step.accept:
                 raise Fault("status", status_text(response.status), response)
-            found = content_type(response.headers) if scope.media_types is not None else ""
-            if scope.media_types is not None and found not in scope.media_types:
-                raise Fault("media_type", found or "no Content-Type", response)
+            if scope.media_types is not None:
+                found = media_type(content_type_of(response))
+                if found not in scope.media_types:
+                    raise Fault("media_type", found or "no Content-Type", response)
         except Fault as fault:
             raise ServiceFailure([leg.failed(fault.kind, fault.detail, fault.response)]) from None
+        if response.status in step.accept:  # or HttpErrorMiddleware would keep it from the callback
+            response.meta["handle_httpstatus_list"] = list(step.accept)
         return response
 
     async def _follow(
@@ -87,17 +77,25 @@ class Legs:
     ) -> Response:
         middlewares = self._crawler.engine.downloader.middleware
         from_private = scope.from_private_host
+        # The HTTP cache would only repeat the failure, but it should get the new answer.
+        skips_the_cache = leg.is_repeat and not meta.get("dont_cache")
 
         async def send(request: Request) -> Response:
             nonlocal from_private
             may_be_private = from_private or host_of(request.url) in scope.trusted_hosts
-            may_be_private &= not self._is_public_only
+            may_be_private &= not self._client.options.is_public_only
+            if skips_the_cache:
+                request.meta.pop("dont_cache", None)
             response = await self._send(request, meta, scope, may_be_private, leg)
-            from_private = self._came_privately(request, response)
+            address = None if request.meta.get("proxy") else response.ip_address
+            from_private = self._client.rules.came_privately(request.url, address)
+            _spell_out_location(request, response)
             return response
 
         while True:
-            request = _without_credentials(request)
+            request = _with_login_as_header(request)
+            if skips_the_cache:
+                request.meta["dont_cache"] = True
             try:
                 result = await middlewares.download_async(send, request)
             except Exception as exception:
@@ -114,10 +112,8 @@ class Legs:
     async def _send(
         self, request: Request, meta: dict[str, Any], scope: Scope, may_be_private: bool, leg: Leg
     ) -> Response:
-        # Behind a proxy this is all that can be judged; otherwise the look-up is judged too.
-        address = evident_address(without_port(host_of(request.url)))
-        if address and not may_be_private and is_private(address) and not self._mapped(request):
-            raise Fault("private", f"{address} is a private address")
+        if not may_be_private:  # a handler of the user's would not judge the address at all
+            self._client.rules.refuse_if_evidently_private(request.url)
         crawl_delay = 0.0
         if self._robots and not meta.get("dont_obey_robotstxt"):
             agent = self._robots_agent or (request.headers.get("User-Agent") or b"*").decode()
@@ -125,41 +121,58 @@ class Legs:
                 scope.trusted_hosts, may_be_private, avoids=scope.robots_txt_avoids
             )
             download = partial(self._robots_txt, request, meta, robots_scope)
-            crawl_delay = await self._robots.admit(leg, request.url, agent, download)
-            request.meta[SITEMAPS] = self._robots.sitemaps(request.url)
+            crawl_delay = await self._robots.admit(leg, request, agent, download)
         answered_before = leg.answered
-        response = await self._queues.take(
-            request, QueuedRequest(leg, scope, may_be_private, crawl_delay)
+        host = host_of(request.url)
+        queued = QueuedRequest(
+            host, leg, scope, may_be_private, crawl_delay, self._pacing, self.transport
         )
-        if fault := _proxy_fault(request, response, first_contact=not answered_before):
+        response = await self._queues.take(request, queued)
+        fault = _proxy_fault(request, response, first_contact=not answered_before)
+        if fault:
             leg.answered = answered_before
             raise fault
         leg.answered = True
-        if "download_stopped" in response.flags:
-            response.headers.pop("Content-Encoding", None)
         return response
 
     async def _robots_txt(
         self, cause: Request, meta: dict[str, Any], scope: Scope, leg: Leg
     ) -> Response:
         meta = {key: meta[key] for key in _INHERITED_BY_ROBOTS if key in meta}
-        meta |= {**_LEG_META, "allow_offsite": True}
+        meta |= {**LEG_META, "allow_offsite": True}
         headers = {"User-Agent": cause.headers.get("User-Agent"), "Accept": "text/plain, */*"}
         self._crawler.stats.inc_value("robotstxt/request_count")
         request = Request(leg.url, NO_CALLBACK, headers=headers, meta=meta)
         return await self._follow(request, meta, scope, leg)
 
-    def _mapped(self, request: Request) -> bool:
-        url = urlparse_cached(request)
-        port = url.port or (443 if url.scheme == "https" else 80)
-        return self._routes.route(url.hostname or "", port)[0] is not None
 
-    def _came_privately(self, request: Request, response: Response) -> bool:
-        """A mapped host stands in for a public one, and a proxy's address says nothing."""
-        address = evident_address(without_port(host_of(request.url)))
-        if address is None and not request.meta.get("proxy"):
-            address = response.ip_address
-        return address is not None and is_private(address) and not self._mapped(request)
+def _first_request(step: Fetch, parent: Request | None, meta: dict[str, Any]) -> Request:
+    meta = meta | LEG_META
+    for key in _NOT_INHERITED:
+        meta.pop(key, None)
+    if meta.get("allow_offsite") == EACH_LEG_DECIDES:
+        del meta["allow_offsite"]
+    if step.accept:  # so that an accepted redirect is not followed
+        meta["handle_httpstatus_list"] = list(step.accept)
+    if step.original:
+        request = step.original.replace(url=step.url, callback=NO_CALLBACK, meta=meta)
+    else:
+        request = Request(step.url, NO_CALLBACK, step.method, step.headers, step.body, meta=meta)
+    if parent:
+        request.priority += parent.priority
+        request.dont_filter |= parent.dont_filter
+        request.cookies = request.cookies or parent.cookies
+        for name, values in parent.headers.items():
+            request.headers.setlistdefault(name, list(values))
+    return request
+
+
+def _spell_out_location(request: Request, response: Response) -> None:
+    """Resolves a redirect's target as a browser would, before Scrapy follows it in its own way."""
+    if response.status in REDIRECTS and not request.meta.get("dont_redirect"):
+        target = redirect_target(response.headers.get("Location") or b"", request.url)
+        if target:
+            response.headers["Location"] = target
 
 
 def _next_hop(request: Request, meta: dict[str, Any]) -> Request:
@@ -172,15 +185,12 @@ def _next_hop(request: Request, meta: dict[str, Any]) -> Request:
     return request if url == request.url else request.replace(url=url)
 
 
-def _without_credentials(request: Request) -> Request:
-    """Twisted would look up `user:password@host` as a name."""
-    if "@" not in request.url.split("/", 3)[2]:
-        return request
-    url = urlparse_cached(request)
-    bare = request.replace(url=f"{origin_of(request.url)}/{request.url.split('/', 3)[3]}")
-    user, password = unquote(url.username or ""), unquote(url.password or "")
-    bare.headers["Authorization"] = b"Basic " + b64encode(f"{user}:{password}".encode())
-    return bare
+def _with_login_as_header(request: Request) -> Request:
+    url, login = without_login(request.url)
+    if login:
+        request = request.replace(url=url)
+        request.headers["Authorization"] = login
+    return request
 
 
 def _proxy_fault(request: Request, response: Response, first_contact: bool) -> Fault | None:

@@ -1,163 +1,181 @@
-"""Scrapy's HTTP/1.1 handler, changed for legs: guarded, and cut off at once when stopped."""
+"""Translates between Scrapy and the client: settings, requests, signals, replies and faults."""
 
-from collections.abc import Callable, Hashable
-from functools import cached_property
-from typing import Any
+import logging
+import time
+from base64 import b64decode
+from typing import TYPE_CHECKING
+from urllib.parse import quote
 
-import certifi
-from scrapy import Request
-from scrapy.core.downloader.contextfactory import _ScrapyClientContextFactory
-from scrapy.core.downloader.handlers.http11 import HTTP11DownloadHandler, _ScrapyAgent
+from scrapy import Request, exceptions, signals
 from scrapy.crawler import Crawler
-from scrapy.http import Response
-from scrapy.utils._download_handlers import normalize_bind_address, wrap_twisted_exceptions
-from scrapy.utils.defer import maybe_deferred_to_future
-from twisted.internet._sslverify import ClientTLSOptions
-from twisted.internet.defer import Deferred
-from twisted.internet.endpoints import wrapClientTLS
-from twisted.internet.ssl import CertificateOptions, platformTrust
-from twisted.web.client import URI, Agent
-from twisted.web.iweb import IPolicyForHTTPS
-from zope.interface import implementer
+from scrapy.http import Headers, Response
+from scrapy.responsetypes import responsetypes
+from scrapy.settings import BaseSettings
+from twisted.python.failure import Failure
 
-from webstudy.fetching.clock import OUR_OWN_LAG
-from webstudy.fetching.connections import Connection, Pool
-from webstudy.fetching.dialing import ConnectTo, GuardedEndpoint
+from webstudy.fetching.client.client import Client
+from webstudy.fetching.client.messages import Body, ClientOptions, Fault, Listener, Outgoing, Reply
+from webstudy.fetching.clock import within
+from webstudy.fetching.resolver import resolve
+from webstudy.pages.headers import REDIRECTS, declared_type, media_type
+from webstudy.pages.urls import literal_address
+
+if TYPE_CHECKING:
+    from webstudy.fetching.host_queues import QueuedRequest
+
+logger = logging.getLogger(__name__)
+
+_WORTH_THE_CONNECTION = 16 * 1024  # a body this small costs less than connecting again
+# The user's middlewares expect the exceptions that Scrapy's own handlers raise.
+_EXCEPTIONS = {
+    "dns": exceptions.CannotResolveHostError,
+    "dns_error": exceptions.CannotResolveHostError,
+    "refused": exceptions.DownloadConnectionRefusedError,
+    "timeout": exceptions.DownloadTimeoutError,
+    "limit": exceptions.DownloadCancelledError,
+}
+
+
+def client_options(settings: BaseSettings) -> ClientOptions:
+    """Reads the settings that hold for all of the client's requests."""
+    has_ciphers = settings.getpriority("DOWNLOADER_CLIENT_TLS_CIPHERS")
+    versions = (settings[f"DOWNLOAD_TLS_{end}_VERSION"] or "" for end in ("MIN", "MAX"))
+    return ClientOptions(
+        connect_to=settings.getlist("WEBSTUDY_CONNECT_TO"),
+        is_public_only=settings.getbool("WEBSTUDY_PUBLIC_ONLY"),
+        verifies_certificates=settings.getbool("DOWNLOAD_VERIFY_CERTIFICATES"),
+        ciphers=(has_ciphers and settings["DOWNLOADER_CLIENT_TLS_CIPHERS"]) or "",
+        tls_versions=(next(versions), next(versions)),
+        dns_timeout=settings.getfloat("DNS_TIMEOUT"),
+        dns_cache_size=settings.getbool("DNSCACHE_ENABLED") * settings.getint("DNSCACHE_SIZE"),
+    )
 
 
 class Transport:
-    def __init__(self, crawler: Crawler, handler: HTTP11DownloadHandler, routes: ConnectTo) -> None:
-        from twisted.internet import reactor
+    """Downloads the requests of legs as one of Scrapy's own handlers would, but with our client."""
 
-        self.crawler, self.handler, self.routes = crawler, handler, routes
-        self.reactor: Any = reactor
-        self.pool = Pool(reactor, crawler.settings.getint("CONCURRENT_REQUESTS_PER_DOMAIN"))
-        self.tls: Any = handler._contextFactory
-        if type(self.tls) is _ScrapyClientContextFactory and self.tls._verify_certificates:
-            self.tls = _VerifyingPolicy(self.tls)
+    def __init__(self, crawler: Crawler) -> None:
+        settings = crawler.settings
+        self.client = Client(client_options(settings), resolve)
+        self._crawler = crawler
+        self._defaults = {
+            "bindaddress": settings["DOWNLOAD_BIND_ADDRESS"],
+            "download_fail_on_dataloss": settings.getbool("DOWNLOAD_FAIL_ON_DATALOSS"),
+            "download_maxsize": settings.getint("DOWNLOAD_MAXSIZE"),
+            "download_timeout": settings.getfloat("DOWNLOAD_TIMEOUT"),
+            "download_warnsize": settings.getint("DOWNLOAD_WARNSIZE"),
+        }
+        crawler.signals.connect(self.client.close, signals.engine_stopped)
 
-    async def download(
-        self, request: Request, may_be_private: bool, on_connect: Callable[[], None]
-    ) -> Response:
-        exchange = _Exchange(self, may_be_private, on_connect)
-        response = None
+    async def download(self, request: Request, queued: "QueuedRequest") -> Response:
+        """Gives the response, or raises one of Scrapy's exceptions, whose cause is a `Fault`."""
+        options = self._defaults | request.meta
+        progress = _Progress(self._crawler, request, queued)
+        seconds = options["download_timeout"]
         try:
-            with wrap_twisted_exceptions():
-                response = await maybe_deferred_to_future(exchange.download_request(request))
-            return response
-        finally:
-            if response is None or "download_stopped" in response.flags:
-                exchange.cut()
+            with within(seconds):
+                outgoing = self.outgoing(request, queued.may_be_private)
+                reply = await self.client.fetch(outgoing, progress)
+        except TimeoutError:
+            fault = Fault("timeout", f"not done after {seconds:g} s")
+            raise exceptions.DownloadTimeoutError(fault.detail) from fault
+        except Fault as fault:
+            raise _EXCEPTIONS.get(fault.kind, exceptions.DownloadFailedError)(
+                fault.detail
+            ) from fault
+        if 0 < options["download_warnsize"] < len(reply.body):
+            logger.warning("The body of %s is larger than DOWNLOAD_WARNSIZE", request.url)
+        return progress.response(reply)
 
-
-@implementer(IPolicyForHTTPS)
-class _VerifyingPolicy:
-    """Scrapy loads the trust store anew for each request; this loads it once."""
-
-    def __init__(self, stock: _ScrapyClientContextFactory) -> None:
-        self._stock = stock
-
-    @cached_property
-    def _options(self) -> CertificateOptions:
-        options = CertificateOptions(
-            trustRoot=platformTrust(), **self._stock._get_cert_options_kwargs()
+    def outgoing(self, request: Request, may_be_private: bool) -> Outgoing:
+        options = self._defaults | request.meta
+        headers = [(name, x) for name, values in request.headers.items() for x in values]
+        proxy = _proxy_url(request)
+        if "@" in proxy or not proxy or request.url.startswith("https"):
+            headers = [pair for pair in headers if pair[0] != b"Proxy-Authorization"]
+        bind = options["bindaddress"]
+        return Outgoing(
+            request.url,
+            request.method,
+            headers,
+            request.body,
+            proxy,
+            may_be_private,
+            options["download_maxsize"],
+            (bind, 0) if isinstance(bind, str) else bind,
+            takes_a_cut_body=not options["download_fail_on_dataloss"],
         )
-        # OpenSSL finds no system store on macOS or Windows.
-        options.getContext().load_verify_locations(certifi.where())
-        return options
-
-    def creatorForNetloc(self, hostname: bytes, port: int) -> ClientTLSOptions:
-        return ClientTLSOptions(self._options.clientConnectionForTLS, hostname.decode("ascii"))
 
 
-class _Exchange(_ScrapyAgent):
-    """One request. It stands in for the pool too, so as to learn which connections it opens."""
+class _Progress(Listener):
+    """Passes the news of one download on to its leg, and to whoever listens to Scrapy's signals."""
 
-    persistent = True
+    def __init__(self, crawler: Crawler, request: Request, queued: "QueuedRequest") -> None:
+        self._crawler, self._request, self._queued = crawler, request, queued
+        self._began = time.monotonic()
+        self._stop: exceptions.StopDownload | None = None
 
-    def __init__(
-        self, transport: Transport, may_be_private: bool, on_connect: Callable[[], None]
-    ) -> None:
-        handler = transport.handler
-        super().__init__(
-            contextFactory=transport.tls,
-            bindAddress=handler._bind_address,
-            pool=self,  # type: ignore[arg-type]
-            maxsize=handler._default_maxsize,
-            warnsize=handler._default_warnsize,
-            fail_on_dataloss=handler._fail_on_dataloss,
-            crawler=transport.crawler,
-            tls_verbose_logging=handler._tls_verbose_logging,
+    def connected(self) -> None:
+        self._queued.leg.connected = True
+
+    def replied(self, reply: Reply) -> Body:
+        self._request.meta["download_latency"] = time.monotonic() - self._began
+        self._headers, size = Headers(reply.headers), reply.expected_size
+        if not self._send(signals.headers_received, headers=self._headers, body_length=size):
+            return Body.UNWANTED
+        leg, scope = self._queued.leg, self._queued.scope
+        is_no_page = reply.status in REDIRECTS or reply.status >= 400
+        if is_no_page and reply.status not in leg.step.accept:
+            return Body.OPTIONAL
+        if scope.media_types is None:
+            return Body.NEEDED
+        declared = media_type(declared_type(reply.headers.get(b"content-type", ())))
+        if declared in scope.media_types or (scope.media_types and not declared):
+            return Body.NEEDED
+        return (
+            Body.OPTIONAL if size is not None and size <= _WORTH_THE_CONNECTION else Body.UNWANTED
         )
-        self._transport = transport
-        self._may_be_private = may_be_private
-        self._on_connect = on_connect
-        self._opened: list[Connection] = []
-        self._cut = False
-        self._bind: tuple[str, int] | None = None
-        self._timeout = 0.0
 
-    def _get_agent(self, request: Request, timeout: float) -> Agent:
-        if request.meta.get("proxy"):
-            return super()._get_agent(request, timeout)
-        self._timeout = timeout
-        self._bind = normalize_bind_address(request.meta.get("bindaddress") or self._bindAddress)
-        agent: Agent = Agent.usingEndpointFactory(self._transport.reactor, self, self)
-        return agent
+    def received(self, data: bytes) -> bool:
+        return self._send(signals.bytes_received, data=data)
 
-    def download_request(self, request: Request) -> Deferred[Response]:
-        response = super().download_request(request)
-        timer: Any = self._timeout_cl
-        if timer.active():
-            self._forgive_lag(timer, timer.getTime() - self._transport.reactor.seconds())
+    def response(self, reply: Reply) -> Response:
+        url, headers = self._request.url, self._headers
+        if "download_stopped" in reply.flags or b"content-encoding" not in reply.headers:
+            headers.pop("Content-Encoding", None)
+        response = responsetypes.from_args(headers, url, body=reply.body)(
+            url,
+            status=reply.status,
+            headers=headers,
+            body=reply.body,
+            flags=reply.flags,
+            ip_address=literal_address(reply.address),
+            protocol=reply.protocol,
+        )
+        if self._stop and self._stop.fail:
+            self._stop.response = response
+            raise self._stop
         return response
 
-    def _forgive_lag(self, timer: Any, seconds: float) -> None:
-        """If this process was suspended or busy, DOWNLOAD_TIMEOUT starts again, once."""
-        reactor, expire = self._transport.reactor, timer.func
-
-        def expire_unless_late() -> None:
-            if reactor.seconds() - timer.getTime() > OUR_OWN_LAG:
-                self._timeout_cl = reactor.callLater(seconds, expire)
-            else:
-                expire()
-
-        timer.func = expire_unless_late
-
-    def endpointForURI(self, uri: URI) -> Any:
-        hostname = uri.host.decode("ascii")
-        address, port = self._transport.routes.route(hostname, uri.port)
-        endpoint: Any = GuardedEndpoint(
-            self._transport.reactor,
-            address or hostname,
-            port,
-            self._may_be_private or address is not None,
-            self._timeout,
-            self._bind,
+    def _send(self, signal: object, **details: object) -> bool:
+        """Sends a signal, and returns False if a receiver has asked to stop the download."""
+        results = self._crawler.signals.send_catch_log(
+            signal, request=self._request, spider=self._crawler.spider, **details
         )
-        if uri.scheme == b"https":
-            return wrapClientTLS(self._transport.tls.creatorForNetloc(uri.host, port), endpoint)
-        return endpoint
-
-    def getConnection(self, key: Hashable, endpoint: Any) -> Deferred[Any]:
-        # A connection that a trusted request opened must not serve one that is not.
-        key = (key, self._bind, self._may_be_private)
-        return self._transport.pool.getConnection(key, _Watched(endpoint, self._open))
-
-    def _open(self, connection: Connection) -> None:
-        self._opened.append(connection)
-        self._on_connect()
-        if self._cut:
-            self._transport.reactor.callLater(0, connection.cut)
-
-    def cut(self) -> None:
-        """Cancelling closes the socket in most phases, but not while a tunnel is being opened."""
-        self._cut = True
-        for connection in self._opened:
-            connection.cut()
+        for _, result in results:
+            if isinstance(result, Failure) and isinstance(result.value, exceptions.StopDownload):
+                self._stop = result.value
+        return self._stop is None
 
 
-class _Watched:
-    def __init__(self, endpoint: Any, opened: Callable[[Connection], None]) -> None:
-        self.connect = endpoint.connect
-        self.opened = opened
+def _proxy_url(request: Request) -> str:
+    """Gives the request's proxy with its login, which Scrapy has moved into a header."""
+    proxy: str = request.meta.get("proxy") or ""
+    if not proxy:
+        return ""
+    scheme, _, address = proxy.rpartition("//")
+    kind, _, secret = (request.headers.get("Proxy-Authorization") or b"").partition(b" ")
+    if kind.lower() == b"basic" and "@" not in address:
+        user, _, password = b64decode(secret).partition(b":")
+        address = f"{quote(user, safe='')}:{quote(password, safe='')}@{address}"
+    return f"{scheme or 'http:'}//{address}"

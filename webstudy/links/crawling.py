@@ -11,9 +11,9 @@ from webstudy.links.plan import FOLDER_URL, Plan
 from webstudy.links.verdicts import WORTH_A_LAST_TRY, needs_anchor
 from webstudy.links.visiting import Need, Visit
 from webstudy.pages.headers import HTML_TYPES
-from webstudy.pages.scope import SITEMAPS
 from webstudy.pages.urls import host_of, origin_of, web_url
 from webstudy.runs.errors import CannotContinue
+from webstudy.services.scope import SITEMAPS
 
 MAX_REDIRECTS = 20
 

@@ -14,6 +14,7 @@ from webstudy.links import css
 from webstudy.links.url_attributes import REFRESH, url_attributes
 from webstudy.pages.headers import HTML_TYPES, charset_of
 from webstudy.pages.parsing import parse_html, short_text, title_of
+from webstudy.pages.refreshes import scripted_redirect
 from webstudy.pages.urls import absolute_url
 
 READABLE = HTML_TYPES | {"text/css"}
@@ -142,6 +143,10 @@ def _links(document: Document, base: str, encoding: str | None) -> list[Link | N
         line, text = (element.source_line or 1) - 1, _label(element)
         for written, offset in syntax.urls(value):
             links.append(link_to(as_sent(written, encoding), base, line + offset, text, is_needed))
+    scripted = scripted_redirect(document)
+    if scripted:
+        written, script = scripted
+        links.append(link_to(written, base, script.source_line or 1, "script", False))
     for frame in document.select("iframe[srcdoc]"):
         inner = _links(parse_html(frame.attr("srcdoc") or ""), base, None)
         line = frame.source_line or 1

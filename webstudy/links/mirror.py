@@ -19,7 +19,7 @@ from webstudy.links.file_names import file_names
 from webstudy.links.findings import Findings
 from webstudy.links.url_attributes import url_attributes
 from webstudy.links.visiting import Visit
-from webstudy.pages.headers import HTML_TYPES, charset_of, content_base, header
+from webstudy.pages.headers import HTML_TYPES, charset_of, content_base, content_type_of
 from webstudy.pages.parsing import parse_html
 from webstudy.runs.errors import BadInput
 from webstudy.runs.store import disk_errors
@@ -47,7 +47,7 @@ class Mirror:
         if response is None or not 200 <= response.status < 300 or resource.kind == "blocked":
             return
         base = content_base(response)
-        self._headers[resource.url] = resource.media_type, header(response, "Content-Type"), base
+        self._headers[resource.url] = resource.media_type, content_type_of(response), base
         with disk_errors(self._folder):
             self._work.mkdir(exist_ok=True)
             self._download(resource.url).write_bytes(response.body)

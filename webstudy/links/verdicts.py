@@ -14,15 +14,16 @@ BROKEN, UNVERIFIED, WARNING = SEVERITIES = ("broken", "unverified", "warning")
 _KINDS = {
     BROKEN: "missing fragment dns refused invalid redirect_loop bad_redirect",
     UNVERIFIED: "timeout rate_limited server_error blocked robots http_error reset tls network "
-    "private limit unreadable",
+    "dns_error private limit unreadable",
     WARNING: "redirect soft_404 content_base local_file",
 }
 SEVERITY = {kind: severity for severity, kinds in _KINDS.items() for kind in kinds.split()}
 WORTH_A_LAST_TRY = frozenset(SEVERITY) - {
     *("missing", "bad_redirect", "private", "limit", "unreadable", "soft_404")
 }
-REDIRECTS = frozenset({301, 302, 303, 307, 308})
 
+_BEFORE_ANY_REQUEST = ("dns", "dns_error", "refused", "tls", "robots", "private", "local")
+_NO_ROUTE = re.compile("unreachable|no route|cannot assign", re.IGNORECASE)
 _LINKEDIN_REFUSAL = 999
 _DIRECTIVE = re.compile(":~:.*")
 
@@ -34,7 +35,7 @@ def get_may_differ(failure: ServiceFailure) -> bool:
     """
     kind = failure.legs[-1].kind
     is_an_answer = kind == "media_type"  # the server answered well, but we did not want the body
-    return not is_an_answer and kind not in ("dns", "refused", "tls", "robots", "private", "local")
+    return not is_an_answer and kind not in _BEFORE_ANY_REQUEST
 
 
 def of_response(response: Response, accepted: Container[int]) -> tuple[str, str]:
@@ -55,6 +56,8 @@ def of_response(response: Response, accepted: Container[int]) -> tuple[str, str]
 def of_failure(leg: FailedLeg) -> tuple[str, str]:
     """Returns the kind of problem and its detail for a fetch that got no response."""
     if leg.kind in ("dns", "refused") and "proxy" in leg.detail:
+        return "network", leg.detail
+    if leg.kind == "refused" and _NO_ROUTE.search(leg.detail):  # we may merely lack IPv6
         return "network", leg.detail
     return leg.kind if leg.kind in SEVERITY else "http_error", leg.detail
 

@@ -2,9 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from enum import Enum, auto
-from string import punctuation
 from typing import NamedTuple
-from urllib.parse import quote
 
 from scrapy.http import Response
 from scrapy.utils.gz import gunzip, gzip_magic_number
@@ -15,13 +13,21 @@ from webstudy.links import extraction, verdicts
 from webstudy.links.plan import Plan
 from webstudy.links.rendered import add_rendering
 from webstudy.pages.challenges import is_challenge
-from webstudy.pages.headers import HTML_TYPES, content_base, header, media_type
+from webstudy.pages.headers import (
+    HTML_TYPES,
+    REDIRECTS,
+    content_base,
+    content_type_of,
+    header,
+    media_type,
+    redirect_target,
+)
 from webstudy.pages.parsing import parse_response
-from webstudy.pages.scope import ANSWERED_PRIVATELY, Scope
 from webstudy.pages.scripts import Rendering
-from webstudy.pages.urls import absolute_url, host_of
+from webstudy.pages.urls import host_of
 from webstudy.runs.errors import CannotContinue
 from webstudy.services import ServiceFailure
+from webstudy.services.scope import ANSWERED_PRIVATELY, Scope
 
 MAX_SITEMAP_BYTES = 50 * 1024 * 1024
 
@@ -76,8 +82,8 @@ async def visit(url: str, need: Need, from_private: bool, plan: Plan, fetch: Fet
             return Visit(Resource(url, None, *verdicts.of_failure(leg)))
         response = leg.response
     resource = Resource(url, response.status, *verdicts.of_response(response, plan.accepted))
-    resource.media_type = media_type(header(response, "Content-Type"))
-    if response.status in verdicts.REDIRECTS and response.status not in plan.accepted:
+    resource.media_type = media_type(content_type_of(response))
+    if response.status in REDIRECTS and response.status not in plan.accepted:
         _redirect(resource, response)
     elif 200 <= response.status < 300:
         try:
@@ -105,8 +111,8 @@ async def render(page: Visit, need: Need, renderer: Render) -> None:
 
 
 def _redirect(resource: Resource, response: Response) -> None:
-    written = quote(response.headers.get("Location") or b"", f"{punctuation} ")
-    target = absolute_url(written, resource.url) if written else None
+    written = header(response, "Location")
+    target = redirect_target(response.headers.get("Location") or b"", resource.url)
     if target is None or target.startswith("file:"):
         resource.kind, resource.detail = "bad_redirect", f"it redirects to {written or 'nowhere'}"
     elif target.startswith(("http:", "https:")):
@@ -123,7 +129,7 @@ def _read(resource: Resource, response: Response, need: Need) -> None:
         need, extraction.READABLE
     ):
         base = content_base(response)
-        document = extraction.read(resource, body, header(response, "Content-Type"), base)
+        document = extraction.read(resource, body, content_type_of(response), base)
         resource.links += extraction.refresh_links(header(response, "Refresh"), resource.url)
         if document:
             extraction.mark_false_front(resource, document, is_challenge(response, document))

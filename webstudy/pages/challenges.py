@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from turbohtml import Document
 
+from webstudy.pages.headers import PAGE_STATUSES
 from webstudy.pages.parsing import parse_response, short_text, title_of
 
 if TYPE_CHECKING:
@@ -37,7 +38,7 @@ def is_challenge(response: "Response", document: Document | None = None) -> bool
     """
     if has_challenge_header(response):
         return True
-    if response.status != 200 and _has_challenge_code(response.body):
+    if response.status not in PAGE_STATUSES and _has_challenge_code(response.body):
         return True
     if document is None:
         document = parse_response(response)

@@ -2,16 +2,33 @@
 
 import re
 import time
+from collections.abc import Iterable
 from email.utils import mktime_tz, parsedate_tz
+from functools import lru_cache
 from http import HTTPStatus
+from string import punctuation
 from typing import TYPE_CHECKING
+from urllib.parse import quote
+
+from webstudy.pages.urls import absolute_url
 
 if TYPE_CHECKING:
     from scrapy.http import Response
 
 XHTML = "application/xhtml+xml"
 HTML_TYPES = frozenset({"text/html", XHTML})
+PAGE_STATUSES = (200, 203)
+REDIRECTS = frozenset({301, 302, 303, 307, 308})
 
+_SNIFFED_BYTES = 1445
+_ONE_VALUE = re.compile(r"""(?:[^",]|"(?:[^"\\]|\\.)*"?)+""")
+_VALID_TYPE = re.compile(r"\s*([\w!#$%&'*+.^`|~-]+/[\w!#$%&'*+.^`|~-]+)(?:[\s;(]|$)", re.ASCII)
+_UNKNOWN_TYPES = ("unknown/unknown", "application/unknown")
+_STARTS_HTML = re.compile(
+    rb"\s*<(?:!--|(?:!doctype\s+html|html|head|script|iframe|h1|div|font|table|a|style|title|b|body"
+    rb"|br|p)[\s>])",
+    re.IGNORECASE,
+)
 _CHARSET = re.compile(r"""charset\s*=\s*["']?([\w.:-]+)""", re.IGNORECASE)
 _PHRASES = {status.value: status.phrase for status in HTTPStatus}
 
@@ -21,9 +38,52 @@ def status_text(status: int) -> str:
     return f"{status} {_PHRASES.get(status, '')}".strip()
 
 
+def content_type_of(response: "Response") -> str:
+    """Gives the Content-Type by which a browser would read a response, or "" if it is unknown."""
+    declared = declared_type(response.headers.getlist("Content-Type"))
+    return declared or sniffed_type(response.body, header(response, "X-Content-Type-Options"))
+
+
+def declared_type(headers: Iterable[bytes | str]) -> str:
+    """Gives the last valid value of the Content-Type headers, as the Fetch standard has it.
+
+    A value with no charset keeps that of an earlier one of the same type.
+    """
+    return _last_valid_type(*headers)
+
+
+@lru_cache(maxsize=256)
+def _last_valid_type(*headers: bytes | str) -> str:
+    kind, charset = "", None
+    texts = (each.decode("latin-1") if isinstance(each, bytes) else each for each in headers)
+    for value in (value for text in texts for value in _ONE_VALUE.findall(text)):
+        valid = _VALID_TYPE.match(value)
+        if valid and valid[1] != "*/*":
+            earlier = charset if valid[1].lower() == kind else None
+            kind, charset = valid[1].lower(), charset_of(value) or earlier
+    if kind in _UNKNOWN_TYPES:
+        return ""
+    return f"{kind}; charset={charset}" if charset else kind
+
+
+def sniffed_type(body: bytes, type_options: str = "") -> str:
+    """Recognises HTML that has no valid Content-Type, as the MIME Sniffing standard does.
+
+    `type_options` is the X-Content-Type-Options header, which may forbid that.
+    """
+    may_sniff = type_options.partition(",")[0].strip().lower() != "nosniff"
+    return "text/html" if may_sniff and _STARTS_HTML.match(body, 0, _SNIFFED_BYTES) else ""
+
+
 def media_type(content_type: str) -> str:
-    """Gives the type in a Content-Type header, in lower case and without its parameters."""
-    return re.split("[;,]", content_type, maxsplit=1)[0].strip().lower()
+    """Gives the type in a Content-Type, in lower case and without its parameters."""
+    return content_type.partition(";")[0].strip().lower()
+
+
+def redirect_target(location: bytes, url: str) -> str | None:
+    """Resolves a Location header as a browser would, or gives None if it is empty or invalid."""
+    written = quote(location, f"{punctuation} \t")
+    return absolute_url(written, url) if written else None
 
 
 def charset_of(content_type: str) -> str | None:
@@ -51,15 +111,18 @@ def content_base(response: "Response") -> str:
 
 
 def retry_after(response: "Response") -> float:
-    """Gives the seconds that Retry-After asks us to wait, or 0 if it cannot be read.
+    """Gives the seconds that the response's Retry-After asks us to wait, or 0."""
+    return seconds_to_wait(header(response, "Retry-After"), header(response, "Date"))
 
-    A date is compared with the server's own Date header, since its clock may differ from ours.
+
+def seconds_to_wait(retry_after: str, date: str) -> float:
+    """Reads a Retry-After header, and gives 0 if it cannot be read.
+
+    A time in it is compared with the server's own Date, since its clock may differ from ours.
     """
-    value = header(response, "Retry-After")
-    if value.strip().replace(".", "", 1).isdecimal():
-        return float(value)
-    until = http_time(value)
+    if retry_after.strip().replace(".", "", 1).isdecimal():
+        return float(retry_after)
+    until = http_time(retry_after)
     if until is None:
         return 0
-    now = http_time(header(response, "Date")) or time.time()
-    return until - now
+    return until - (http_time(date) or time.time())

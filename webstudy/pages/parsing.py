@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import turbohtml
 from turbohtml import Document, Element, Node, Text
 
-from webstudy.pages.headers import XHTML, charset_of, header, media_type
+from webstudy.pages.headers import XHTML, charset_of, content_type_of, media_type
 
 if TYPE_CHECKING:
     from scrapy.http import Response
@@ -23,19 +23,24 @@ _SELF_CLOSED = r"""<(?!br\b)([\w:-]++)((?>(?:[^<>"'/]|/(?!>)|"[^<"]*"|'[^<']*')*
 
 def parse_response(response: "Response") -> Document:
     """Parses a response's body by what its Content-Type header says."""
-    return parse_html(response.body, header(response, "Content-Type"))
+    return parse_html(response.body, content_type_of(response))
 
 
 def parse_html(html: str | bytes, content_type: str = "", *, keep_source: bool = False) -> Document:
     """Builds the tree that a browser would, without running scripts.
 
-    `content_type` gives the encoding of bytes, and says whether the page is XHTML. With
+    `content_type` gives the encoding of bytes, and says whether the page is XHTML. An
+    encoding that neither it nor the page declares is detected. With
     `keep_source`, the document can be written back as it was spelt.
     """
     if media_type(content_type) == XHTML:
         html = _with_end_tags(html)
     parse = partial(
-        turbohtml.parse, html, allow_declarative_shadow_roots=False, source_locations=keep_source
+        turbohtml.parse,
+        html,
+        detect_encoding=isinstance(html, bytes),
+        allow_declarative_shadow_roots=False,
+        source_locations=keep_source,
     )
     try:
         return parse(encoding=charset_of(content_type) if isinstance(html, bytes) else None)

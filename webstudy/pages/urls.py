@@ -1,15 +1,18 @@
 """The rules for URLs: which can be fetched, which are one page or site, and which are private."""
 
 import re
+from base64 import b64encode
 from functools import cache, lru_cache
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from typing import TYPE_CHECKING
-from urllib.parse import unquote
+from urllib.parse import unquote, unquote_to_bytes
 
 from ada_url import URL, join_url
 
 if TYPE_CHECKING:
-    from tldextract import TLDExtract
+    from publicsuffixlist import PublicSuffixList
+
+Address = IPv4Address | IPv6Address
 
 _NAT64 = ip_network("64:ff9b::/96")
 _LOOPBACK = IPv4Address("127.0.0.1")
@@ -40,6 +43,17 @@ def host_of(url: str) -> str:
 
 def origin_of(url: str) -> str:
     return f"{url.partition(':')[0]}://{host_of(url)}"
+
+
+def without_login(url: str) -> tuple[str, bytes]:
+    """Takes any `user:password@` out of a URL, and gives it as an Authorization header's value."""
+    scheme, _, authority, rest = url.split("/", 3)
+    login, at_sign, host = authority.rpartition("@")
+    if not at_sign:
+        return url, b""
+    user, _, password = login.partition(":")
+    secret = unquote_to_bytes(f"{user}:{password}")
+    return f"{scheme}//{host}/{rest}", b"Basic " + b64encode(secret)
 
 
 def without_port(host: str) -> str:
@@ -84,17 +98,14 @@ def registered_domain(hostname: str) -> str | None:
     """
     if literal_address(hostname) or "." not in hostname:
         return None
-    known = _suffix_list().extract_str(hostname)
-    if known.suffix:
-        return known.top_domain_under_public_suffix or hostname
-    return ".".join(hostname.split(".")[-2:])
+    return _suffix_list().privatesuffix(hostname) or hostname
 
 
 @cache
-def _suffix_list() -> "TLDExtract":
-    from tldextract import TLDExtract  # it imports requests, which the libraries can do without
+def _suffix_list() -> "PublicSuffixList":
+    from publicsuffixlist import PublicSuffixList
 
-    return TLDExtract(suffix_list_urls=(), cache_dir=None, include_psl_private_domains=True)
+    return PublicSuffixList()
 
 
 def site_of(host: str) -> str:
@@ -106,7 +117,7 @@ def site_of(host: str) -> str:
 
 
 @lru_cache(maxsize=1024)
-def literal_address(hostname: str) -> IPv4Address | IPv6Address | None:
+def literal_address(hostname: str) -> Address | None:
     """Gives the IP address that the host name spells out, or None for an ordinary name."""
     if not (hostname[-1:].isdigit() or ":" in hostname):
         return None
@@ -116,7 +127,7 @@ def literal_address(hostname: str) -> IPv4Address | IPv6Address | None:
         return None
 
 
-def evident_address(hostname: str) -> IPv4Address | IPv6Address | None:
+def evident_address(hostname: str) -> Address | None:
     """Gives a host's address if that needs no look-up: for an IP address, or for `localhost`."""
     if hostname.rstrip(".").rpartition(".")[2] == "localhost":
         return _LOOPBACK
@@ -124,7 +135,7 @@ def evident_address(hostname: str) -> IPv4Address | IPv6Address | None:
 
 
 @lru_cache(maxsize=1024)
-def is_private(address: IPv4Address | IPv6Address) -> bool:
+def is_private(address: Address) -> bool:
     """Says whether the address is anything other than a host on the public internet."""
     if isinstance(address, IPv6Address):
         if address in _NAT64:

@@ -11,6 +11,7 @@ from scrapy.crawler import Crawler
 from scrapy.http import Response
 
 from webstudy.pages.challenges import is_challenge
+from webstudy.pages.headers import PAGE_STATUSES
 from webstudy.pages.parsing import parse_html, parse_response
 from webstudy.pages.scripts import (
     RENDER_MODES,
@@ -74,7 +75,7 @@ class Renderer:
         return rendering
 
     def _wants(self, page: Response) -> bool:
-        if page.status != 200:
+        if page.status not in PAGE_STATUSES:
             return False
         document = parse_response(page)
         if self._mode == "auto" and not needs_scripts(document):

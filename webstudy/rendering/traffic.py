@@ -9,10 +9,11 @@ from weakref import WeakValueDictionary
 
 from scrapy.http import Response
 
-from webstudy.pages.scope import ANSWERED_PRIVATELY, SCOPE, UNDELAYED, Scope
 from webstudy.pages.urls import host_of, origin_of, site_of, web_url
 from webstudy.runs.errors import CannotContinue
-from webstudy.services import Fetch, Service, ServiceFailure, timeout
+from webstudy.services import Service, ServiceFailure, timeout
+from webstudy.services.nodes import Fetch
+from webstudy.services.scope import ANSWERED_PRIVATELY, SCOPE, UNDELAYED, Scope
 
 MAX_REQUESTS = 500
 MAX_BYTES = 100 * 1024 * 1024

@@ -1,4 +1,4 @@
-"""The two ways in which a run ends early with a one-line message."""
+"""The errors that a run reports with a one-line message."""
 
 
 class BadInput(ValueError):
@@ -7,3 +7,7 @@ class BadInput(ValueError):
 
 class CannotContinue(Exception):
     """There is a fault on our side, such as a full disk or a lost network. The status is 3."""
+
+
+class Unreachable(Exception):
+    """A remote file could not be read to its end this time. A resume tries again."""

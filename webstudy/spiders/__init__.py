@@ -2,26 +2,26 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Mapping
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from typing import Any, ClassVar, Generic, Self
 
 from scrapy import Spider, signals
 from scrapy.crawler import Crawler
-from scrapy.exceptions import IgnoreRequest
 from scrapy.extensions.feedexport import FeedExporter
 from scrapy.http import Response
 from scrapy.settings import BaseSettings
 from scrapy.utils.misc import load_object
 
 from webstudy import __version__
-from webstudy.fetching.dialing import ConnectTo
+from webstudy.fetching.client.addresses import ConnectTo
 from webstudy.runs.arguments import Argument, Arguments
 from webstudy.runs.closing import finish_closing, is_closing
 from webstudy.runs.errors import BadInput, CannotContinue
 from webstudy.runs.export import users_pipelines
 from webstudy.runs.pipeline import RunType
 from webstudy.runs.run import Run
-from webstudy.services import Service
+from webstudy.services import Service, ServiceFailure
+from webstudy.services.running import RUNNERS
 
 _ABOVE_THE_COMMAND_LINE = 50
 _NUMBERS = (
@@ -119,10 +119,12 @@ class Study(Spider, Generic[RunType]):
 
         It raises `ServiceFailure` if the service fails, and is cancelled if the spider is closing.
         """
-        with suppress(IgnoreRequest):
-            if not is_closing(self.crawler):
-                return await self.crawler.engine.download_async(service.request(meta=meta))
-        raise asyncio.CancelledError
+        try:
+            return await RUNNERS[self.crawler].run(service, meta)
+        except ServiceFailure as failure:
+            if failure.legs[-1].kind == "stopped":
+                raise asyncio.CancelledError from None
+            raise
 
     def _item_done(self) -> None:
         asyncio.get_running_loop().call_later(0.05, finish_closing, self.crawler)

@@ -15,11 +15,11 @@ from webstudy.links.plan import CHECK_ARGUMENTS
 from webstudy.links.run import LinkRun
 from webstudy.links.verdicts import get_may_differ
 from webstudy.links.visiting import Need, Visit, render, visit
-from webstudy.pages.scope import SCOPE, Scope
 from webstudy.pages.urls import host_of
 from webstudy.rendering.renderer import renderer_for
 from webstudy.rendering.traffic import Access
 from webstudy.services import Service, ServiceFailure, fallback, get, head, timeout
+from webstudy.services.scope import SCOPE, Scope
 from webstudy.spiders import Study
 
 

@@ -14,7 +14,7 @@ from webstudy.spiders import Study
 if TYPE_CHECKING:
     from webstudy.feeds.run import FeedRun  # noqa: F401
 
-_PASSING = ("dns", "refused", "reset", "timeout", 408, 429, 500, 502, 503, 504)
+_PASSING = ("dns", "dns_error", "refused", "reset", "timeout", 408, 429, 500, 502, 503, 504)
 _ACCEPT = {"Accept": "application/rss+xml, application/atom+xml, application/xml;q=0.9, */*;q=0.5"}
 
 

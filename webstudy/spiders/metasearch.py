@@ -8,7 +8,6 @@ from dataclasses import replace
 from scrapy.http import Response
 
 from webstudy.items import EngineAnswer, QueryResult
-from webstudy.pages.scope import ANSWERED_PRIVATELY, SCOPE, Scope
 from webstudy.pages.urls import host_of
 from webstudy.reporting.text import printable
 from webstudy.search.asking import Asker
@@ -16,6 +15,7 @@ from webstudy.search.engine import SLOTS, Engine
 from webstudy.search.job import ARGUMENTS
 from webstudy.search.run import SearchRun
 from webstudy.services import Service, ServiceFailure, check, get, hedge
+from webstudy.services.scope import ANSWERED_PRIVATELY, SCOPE, Scope
 from webstudy.spiders import Study
 
 _DEADLINE_SHARE_OF_A_MIRROR = 0.25
@@ -59,7 +59,7 @@ class MetaSearch(Study[SearchRun]):
     def _asker(self, engine: Engine, scope: Scope | None = None) -> Asker:
         if scope is None:
             urls = (
-                x._first_url()
+                x.first_url()
                 for x in engine.requests(dict.fromkeys(SLOTS, 1), self.run.environment)
             )
             hosts = {host_of(url) for url in urls if url}

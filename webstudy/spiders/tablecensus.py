@@ -6,7 +6,6 @@ from typing import Any
 
 from scrapy.downloadermiddlewares.cookies import CookiesMiddleware
 from scrapy.http import Response
-from scrapy.resolver import dnscache
 from scrapy.utils.misc import load_object
 
 from webstudy.census.archives.scheduler import read_sources
@@ -18,17 +17,21 @@ from webstudy.census.live.scheduler import SurveyScheduler
 from webstudy.census.live.survey import Survey
 from webstudy.census.names import Target
 from webstudy.census.run import CensusRun
+from webstudy.fetching.client.streams import Streams
+from webstudy.fetching.transport import client_options
 from webstudy.items import SourceBatch, SurveyedName
-from webstudy.pages.scope import SCOPE, Scope
+from webstudy.middlewares import ServiceMiddleware
+from webstudy.pages.headers import PAGE_STATUSES
 from webstudy.pages.urls import host_of, origin_of, without_port
 from webstudy.rendering.renderer import renderer_for
 from webstudy.rendering.traffic import Access
 from webstudy.services import Service, ServiceFailure, check, fallback, get, timeout
+from webstudy.services.scope import SCOPE, Scope
 from webstudy.spiders import Study
 
 
 def is_a_page(response: Response) -> bool:
-    return response.status == 200
+    return response.status in PAGE_STATUSES
 
 
 class TableCensus(Study[CensusRun]):
@@ -57,7 +60,10 @@ class TableCensus(Study[CensusRun]):
         super().prepare()
 
     def work(self) -> AsyncIterator[SurveyedName | SourceBatch]:
-        return read_sources(self.run) if self.run.job.reads_sources else self._sites()
+        if not self.run.job.reads_sources:
+            return self._sites()
+        agent, seconds = self.settings["USER_AGENT"], self.settings.getfloat("DOWNLOAD_TIMEOUT")
+        return read_sources(self.run, Streams(client_options(self.settings), agent, seconds).open)
 
     async def _sites(self) -> AsyncIterator[SurveyedName]:
         watch = None
@@ -93,7 +99,9 @@ class TableCensus(Study[CensusRun]):
 
     async def _answers(self, url: str) -> bool:
         """Tests our network by asking the URL's host for robots.txt, with a fresh DNS look-up."""
-        dnscache.pop(without_port(host_of(url)), None)
+        middleware = self.crawler.get_downloader_middleware(ServiceMiddleware)
+        assert middleware is not None
+        middleware.legs.transport.client.look_ups.forget(without_port(host_of(url)))
         meta = {"dont_obey_robotstxt": True, "dont_redirect": True, "dont_cache": True}
         try:
             await self.download(self.policy([f"{origin_of(url)}/robots.txt"]), meta)

@@ -2,6 +2,7 @@
 
 import socket
 from pathlib import Path
+from typing import Any, Self
 
 from aiohttp import web
 from scrapy import Spider, signals
@@ -11,8 +12,8 @@ from scrapy.http import Response
 from scrapy.settings import BaseSettings
 
 from webstudy.pages.headers import HTML_TYPES
-from webstudy.pages.scope import SCOPE, Scope
 from webstudy.services import get, timeout
+from webstudy.services.scope import SCOPE, Scope
 from webstudy.spiders import name_the_agent
 from webstudy.web.processes import CrawlProcesses
 from webstudy.web.site import Site
@@ -39,10 +40,12 @@ class Front(Spider):
         super().update_settings(settings)
         name_the_agent(settings, cls.name)
 
-    def _set_crawler(self, crawler: Crawler) -> None:
-        super()._set_crawler(crawler)
-        crawler.signals.connect(self._open, signals.spider_opened)
-        crawler.signals.connect(self._stay, signals.spider_idle)
+    @classmethod
+    def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
+        spider = super().from_crawler(crawler, *args, **kwargs)
+        crawler.signals.connect(spider._open, signals.spider_opened)
+        crawler.signals.connect(spider._stay, signals.spider_idle)
+        return spider
 
     async def fetch(self, url: str) -> Response:
         """Fetches an HTML page for a visitor, or raises `ServiceFailure`."""

@@ -9,7 +9,7 @@ from urllib.parse import quote
 from aiohttp import web
 from scrapy.http import Response
 
-from webstudy.pages.headers import header
+from webstudy.pages.headers import content_type_of
 from webstudy.pages.urls import web_url
 from webstudy.reporting.files import rendered
 from webstudy.services import ServiceFailure
@@ -81,7 +81,7 @@ class Site:
                 return _refusal(504, f"The page did not come within {MAX_WAIT} seconds.", url)
             except ServiceFailure as failure:
                 return _not_fetched(failure, url)
-            page = response.body, header(response, "Content-Type"), response.url
+            page = response.body, content_type_of(response), response.url
             markup = await asyncio.to_thread(highlighted, *page, word, own_url)
         headers = {"Content-Security-Policy": guards.FOR_A_FETCHED_PAGE}
         body = markup.encode(errors="replace")

@@ -1,30 +1,30 @@
 """Counts the pages of archives and HTML files. This is what a worker runs, wherever it is."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from importlib import resources
 from itertools import islice
-from typing import IO, TYPE_CHECKING, NamedTuple
+from typing import IO, NamedTuple
 
 from webstudy import __version__
 from webstudy.census.archives.records import ArchivedPage, Damage, read_archive
-from webstudy.census.archives.sources import SAMPLE, PendingSource, Source, Unreachable
+from webstudy.census.archives.sources import SAMPLE, PendingSource, Source
 from webstudy.census.pages import Analysis, PageReader, unreadable
 from webstudy.census.shards import Shard
 from webstudy.items import Capture, Problem, SourceBatch
 from webstudy.pages.urls import host_of, site_of, web_url
 from webstudy.reporting.text import printable
-from webstudy.runs.errors import CannotContinue
+from webstudy.runs.errors import CannotContinue, Unreachable
 from webstudy.runs.limits import read_past
-
-if TYPE_CHECKING:
-    from webstudy.census.archives.remote import Remote
 
 LOAD_PAGES = 128
 LOAD_BYTES = 4 * 1024 * 1024
 LOAD_SECONDS = 1.0
+
+OpenUrl = Callable[[str], AbstractContextManager[IO[bytes]]]
+"""Opens the body at a URL. It raises FileNotFoundError, or `Unreachable` if it may yet work."""
 
 
 class Segment(NamedTuple):
@@ -73,8 +73,7 @@ class ArchiveCounter:
     analysis: Analysis
     shard: Shard
     max_bytes: int
-    user_agent: str
-    timeout: float
+    open_url: OpenUrl
     version: str
 
     def count(self, load: Load) -> Counted:
@@ -140,13 +139,6 @@ class ArchiveCounter:
         if load.segments:
             yield load
 
-    def remote(self) -> "Remote":
-        """Makes the HTTP client for sources that are URLs."""
-        # Importing `requests` only here lets a worker start sooner.
-        from webstudy.census.archives.remote import Remote
-
-        return Remote(self.user_agent, self.timeout)
-
     def _contents(self, source: Source) -> Iterator[ArchivedPage | Damage]:
         with self._open(source) as file:
             if not source.site:
@@ -161,7 +153,7 @@ class ArchiveCounter:
     def _open(self, source: Source) -> AbstractContextManager[IO[bytes]]:
         if source.location == SAMPLE:
             return (resources.files("webstudy.census") / "sample.warc.gz").open("rb")
-        return source.path.open("rb") if source.path else self.remote().open(source.location)
+        return source.path.open("rb") if source.path else self.open_url(source.location)
 
 
 def _site_of(url: str) -> str:

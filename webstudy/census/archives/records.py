@@ -6,10 +6,18 @@ from collections.abc import Iterator
 from typing import IO, Any, NamedTuple
 
 from webstudy.census.archives.gzip_members import DamagedGzip, GzipMembers
-from webstudy.pages.headers import HTML_TYPES, media_type
+from webstudy.pages.bodies import decompressed
+from webstudy.pages.headers import (
+    HTML_TYPES,
+    PAGE_STATUSES,
+    declared_type,
+    media_type,
+    sniffed_type,
+)
 from webstudy.runs.limits import read_past
 
 _MAX_LINE = 1024 * 1024
+_PAGE_STATUSES = tuple(map(str, PAGE_STATUSES))
 _WARC_START = re.compile(rb"WARC/[01]\.\d+\r?\n")
 # A record that is shorter than its header says has the start of the next one in its body.
 _SWALLOWED = re.compile(rb"WARC/1\.\d\r\nWARC-")
@@ -55,7 +63,7 @@ class _Lines:
 
 
 def read_archive(source: IO[bytes], max_bytes: int) -> Iterator[ArchivedPage | Damage]:
-    """Yields each HTML page with status 200, and a `Damage` for what could not be read.
+    """Yields each HTML page with status 200 or 203, and a `Damage` for what could not be read.
 
     The archive may be compressed with gzip. A page of over `max_bytes` is reported as damage.
     """
@@ -119,21 +127,27 @@ def _page(
     if record.rec_type == "response":
         http = loader.load_http_headers(record.rec_type, url, record.raw_stream, record.length)
     is_page, content_type = False, ""
-    if http is not None and http.get_statuscode() == "200":
-        content_type = http.get_header("Content-Type", "")
-        is_page = media_type(content_type) in HTML_TYPES
+    if http is not None and http.get_statuscode() in _PAGE_STATUSES:
+        content_type = declared_type(
+            x for name, x in http.headers if name.lower() == "content-type"
+        )
+        is_page = not content_type or media_type(content_type) in HTML_TYPES
     stored = read_past(record.raw_stream, max_bytes) if is_page else b""
     while record.raw_stream.read(_MAX_LINE):
         pass
     if record.raw_stream.limit:
         raise EOFError("it is cut short")
-    if not is_page:
+    if http is None or not is_page:
         return None
     inner = _SWALLOWED.search(stored)
     if inner and not stream.is_at_a_line_break():
         stream.put_back(stored[inner.start() :])
         raise EOFError("it is cut short")
     body = stored if len(stored) > max_bytes else _decoded(stored, http, max_bytes)
+    if not content_type:
+        content_type = sniffed_type(body or b"", http.get_header("X-Content-Type-Options", ""))
+        if not content_type:
+            return None
     if body is None:
         return Damage(f"{url} was not counted: its Content-Encoding cannot be undone")
     if len(body) > max_bytes:
@@ -150,13 +164,4 @@ def _decoded(body: bytes, http: Any, max_bytes: int) -> bytes | None:
     # Some archivers store the page decoded and keep the header.
     if not encoding or body[:64].lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<"):
         return body
-    # warcio undoes neither Brotli nor Zstandard, and hides a failure.
-    import urllib3
-
-    response = urllib3.HTTPResponse(
-        io.BytesIO(body), {"Content-Encoding": encoding}, preload_content=False
-    )
-    try:
-        return read_past(response, max_bytes)
-    except urllib3.exceptions.DecodeError:
-        return None
+    return decompressed(body, encoding, max_bytes)  # warcio would hide a failure

@@ -9,12 +9,12 @@ from itertools import groupby
 from typing import TypeVar
 
 from webstudy import __version__
-from webstudy.census.archives.counting import ArchiveCounter, Counted
-from webstudy.census.archives.sources import PendingSource, Source, Unreachable, remote_listing
+from webstudy.census.archives.counting import ArchiveCounter, Counted, OpenUrl
+from webstudy.census.archives.sources import PendingSource, Source, remote_listing
 from webstudy.census.archives.workers import Workers
 from webstudy.census.run import CensusRun
 from webstudy.items import SourceBatch
-from webstudy.runs.errors import CannotContinue
+from webstudy.runs.errors import CannotContinue, Unreachable
 
 MAX_UNREACHABLE_IN_A_ROW = 5
 _AHEAD_FOR_EACH_WORKER = 3
@@ -23,15 +23,15 @@ _BYTES_OF_A_TASK = range(1024**2, 2 * 1024**3)
 T = TypeVar("T")
 
 
-async def read_sources(run: CensusRun) -> AsyncIterator[SourceBatch]:
+async def read_sources(run: CensusRun, open_url: OpenUrl) -> AsyncIterator[SourceBatch]:
     """Yields the counted pages of every pending source, in batches that are ready to store.
 
     It raises `CannotContinue` if a listing cannot be read, if the workers fail, or if too many
     sources in a row are unreachable.
     """
     store, job, settings = run.store, run.job, run.settings
-    timeout, agent = settings.getfloat("DOWNLOAD_TIMEOUT"), settings["USER_AGENT"]
-    counter = ArchiveCounter(job.analysis, job.shard, run.max_bytes, agent, timeout, __version__)
+    timeout = settings.getfloat("DOWNLOAD_TIMEOUT")
+    counter = ArchiveCounter(job.analysis, job.shard, run.max_bytes, open_url, __version__)
     workers = Workers(settings.getint("WEBSTUDY_WORKERS"), job.cluster, timeout)
     run.resources.callback(workers.close)
     pending = store.pending_sources()
@@ -56,7 +56,7 @@ async def read_sources(run: CensusRun) -> AsyncIterator[SourceBatch]:
 
 def _listing(counter: ArchiveCounter, url: str) -> Iterator[list[Source]]:
     try:
-        with counter.remote().open(url) as body:
+        with counter.open_url(url) as body:
             yield remote_listing(url, body)
     except (Unreachable, OSError, ValueError) as error:
         raise CannotContinue(f"cannot read {url}: {error}") from None

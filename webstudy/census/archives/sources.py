@@ -60,10 +60,6 @@ class PendingSource(NamedTuple):
     checkpoint: int
 
 
-class Unreachable(Exception):
-    """The source could not be read to its end this time; a resume tries again."""
-
-
 def find_sources(text: str, common_crawl_url: str) -> tuple[list[Source], str]:
     """Finds the sources that a file, folder, glob pattern, URL or `sample` stands for.
 

@@ -27,7 +27,7 @@ PATIENCE = 3.0
 LULL = 1.0
 """If no host answers for more seconds than this, the network may have been down."""
 
-_CHEAP_TO_REPEAT = ("dns", "refused", "reset")
+_CHEAP_TO_REPEAT = ("dns", "dns_error", "refused", "reset")
 _LULLS_REMEMBERED = 1000
 
 _ADVICE = (

@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 
 from webstudy.pages.challenges import is_refusal
+from webstudy.pages.headers import PAGE_STATUSES
 from webstudy.services import FailedLeg, ServiceFailure
 
 PENDING = "pending"
 MEANINGS = {
     "ok": "surveyed",
     "dns": "the name has no address",
+    "dns_error": "the look-up failed, so the name may yet have an address",
     "refused": "no connection was accepted",
     "reset": "the connection broke",
     "tls": "the TLS handshake or the certificate failed",
@@ -17,19 +19,20 @@ MEANINGS = {
     "private": "leads to a private address",
     "robots": "robots.txt forbids the home page, or gives a server error",
     "blocked": "turned away: 401, 403, 429, 451 or a challenge page",
-    "http_error": "any other status than 200, or an answer that cannot be read",
+    "http_error": "any other status than 200 or 203, or an answer that cannot be read",
     "not_html": "the home page is not HTML",
     "parked": "for sale or parked",
     "duplicate": "lands on a site that is counted under another name",
     PENDING: "not surveyed yet",
 }
-NETWORK_FAILURES = frozenset({"dns", "refused", "reset", "tls", "timeout"})
+NETWORK_FAILURES = frozenset({"dns", "dns_error", "refused", "reset", "tls", "timeout"})
 
 _FINAL = ("robots", "blocked", "parked")
 _BY_PROGRESS = (
-    *("dns", "refused", "reset", "tls", "timeout"),
+    *("dns", "dns_error", "refused", "reset", "tls", "timeout"),
     *("limit", "private", "http_error", "not_html", *_FINAL),
 )
+_BEFORE_CONNECTING = ("dns", "dns_error", "refused", "timeout")
 _BY_KIND = {"media_type": "not_html", "avoided": "parked"}
 
 
@@ -39,7 +42,7 @@ def outcome_of(leg: FailedLeg) -> str:
     if response is not None:
         if is_refusal(response):
             return "blocked"
-        if response.status != 200:
+        if response.status not in PAGE_STATUSES:
             return "http_error"
     return leg.kind if leg.kind in MEANINGS else _BY_KIND.get(leg.kind, "http_error")
 
@@ -64,7 +67,7 @@ def furthest(legs: Sequence[FailedLeg]) -> FailedLeg:
 
     def progress(leg: FailedLeg) -> tuple[bool, bool, int]:
         outcome = outcome_of(leg)
-        reached = leg.connected or leg.answered or outcome not in ("dns", "refused", "timeout")
+        reached = leg.connected or leg.answered or outcome not in _BEFORE_CONNECTING
         return leg.answered or outcome in _FINAL, reached, _BY_PROGRESS.index(outcome)
 
     return max(legs, key=progress)

@@ -21,13 +21,13 @@ from webstudy.census.names import Target
 from webstudy.census.pages import AnalysedPage, Analysis, PageReader, unreadable
 from webstudy.items import CountedPage, Problem, SurveyedName
 from webstudy.pages.challenges import is_challenge
-from webstudy.pages.headers import HTML_TYPES, header
-from webstudy.pages.scope import ANSWERED_PRIVATELY, Scope
+from webstudy.pages.headers import HTML_TYPES, content_type_of, header
 from webstudy.pages.scripts import RENDERED_TYPE, Rendering
 from webstudy.pages.urls import host_of, site_of
 from webstudy.reporting.text import printable
 from webstudy.runs.errors import CannotContinue
 from webstudy.services import FailedLeg, ServiceFailure
+from webstudy.services.scope import ANSWERED_PRIVATELY, Scope
 
 FETCHES_PER_PAGE = 3
 MAX_LINKS = 1000
@@ -96,7 +96,7 @@ class Survey:
             landed = SurveyedName(self._name, "ok", "", url, home.page.title if home else "")
             scope = replace(scope, from_private_host=response.meta[ANSWERED_PRIVATELY])
             self._scope = replace(scope, avoids=None, robots_txt_avoids=None)
-            refresh = home.refresh_target() if home else None
+            refresh = home.refresh_target(header(response, "Refresh")) if home else None
             if home and is_challenge(response, home.document):
                 return replace(landed, outcome="blocked", detail="a challenge page")
             if refresh and is_market(refresh, self._name):
@@ -106,7 +106,7 @@ class Survey:
             if not refresh or refresh in self._asked:
                 return replace(landed, landing_site=site_of(host_of(url)))
             urls = [refresh]
-        return replace(landed, outcome="limit", detail="too many <meta> refreshes")
+        return replace(landed, outcome="limit", detail="too many refreshes")
 
     async def explore(self, landed: SurveyedName, heard: Callable[[], None]) -> SurveyedName:
         """Adds up to `max_pages` pages to the result of `land`, breadth first from the home page.
@@ -190,8 +190,7 @@ class Survey:
             return None
 
     def _as_served(self, response: Response, reader: PageReader) -> AnalysedPage:
-        content_type = header(response, "Content-Type")
-        return reader.read(self._name, response.url, response.body, content_type)
+        return reader.read(self._name, response.url, response.body, content_type_of(response))
 
     def _is_placeholder(self, response: Response) -> bool:
         """Says whether the page is parked or refreshes to another, and so is not to be rendered."""
@@ -200,7 +199,10 @@ class Survey:
             analysed = self._as_served(response, PageReader(self._analysis))
         except Exception:
             return True  # the error comes again, and is reported, when the page is counted
-        is_refresh = analysed.refresh_target() not in (None, response.url)
+        is_refresh = analysed.refresh_target(header(response, "Refresh")) not in (
+            None,
+            response.url,
+        )
         return is_refresh or self._is_parked(analysed, response)
 
     def _is_parked(self, analysed: AnalysedPage, response: Response) -> bool:

@@ -1,0 +1,81 @@
+"""Runs one service for a script or a notebook, which has no Scrapy project."""
+
+import asyncio
+import threading
+from collections.abc import AsyncIterator, Mapping
+from concurrent.futures import Future
+from contextlib import suppress
+from typing import Any
+
+from scrapy import Spider
+from scrapy.crawler import Crawler
+from scrapy.http import Response
+from scrapy.settings import Settings
+from scrapy.utils.reactor import is_reactor_installed
+
+from webstudy import __version__
+from webstudy.services import Service
+
+_DEFAULTS = {
+    "DOWNLOAD_VERIFY_CERTIFICATES": True,
+    "EXTENSIONS_BASE": {},  # two of them would open ports
+    "USER_AGENT": f"webstudy/{__version__}",
+}
+
+
+class LoneCrawl:
+    """A crawl in a thread of its own, so that it works whether or not the caller has a loop."""
+
+    def __init__(self, service: Service, settings: Mapping[str, Any]) -> None:
+        self._service = service
+        self._settings = Settings(_DEFAULTS | {"TWISTED_REACTOR_ENABLED": is_reactor_installed()})
+        self._settings.update(dict(settings))
+        self._settings["ADDONS"].setdefault("webstudy.fetching.Services", 100)
+        self._outcome: Future[Response] = Future()
+
+    def wait(self) -> Response:
+        """Runs the service, and gives its response. Ctrl-C stops it."""
+        self._start()
+        try:
+            return self._outcome.result()
+        finally:
+            self._outcome.cancel()
+
+    async def result(self) -> Response:
+        self._start()
+        return await asyncio.wrap_future(self._outcome)
+
+    def _start(self) -> None:
+        threading.Thread(target=self._in_the_thread, daemon=True).start()
+
+    def _in_the_thread(self) -> None:
+        try:
+            with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
+                response = runner.run(self._crawl())
+        except BaseException as error:
+            if self._outcome.set_running_or_notify_cancel():
+                self._outcome.set_exception(error)
+        else:
+            if self._outcome.set_running_or_notify_cancel():
+                self._outcome.set_result(response)
+
+    async def _crawl(self) -> Response:
+        loop, service, outcome = asyncio.get_running_loop(), self._service, self._outcome
+        tasks: list[asyncio.Future[Response]] = []
+
+        def stop(_: object) -> None:
+            with suppress(RuntimeError):  # the loop has closed
+                loop.call_soon_threadsafe(tasks[0].cancel)
+
+        class Lone(Spider):
+            name = "service"
+
+            async def start(self) -> AsyncIterator[Any]:
+                tasks.append(asyncio.ensure_future(service))
+                outcome.add_done_callback(stop)
+                await asyncio.wait(tasks)
+                return
+                yield
+
+        await Crawler(Lone, self._settings).crawl_async()
+        return tasks[0].result()

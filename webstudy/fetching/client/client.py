@@ -1,0 +1,210 @@
+"""Fetches what a browser can: it finds the route, sends the request, and tries other ways."""
+
+import os
+from collections.abc import Callable
+from contextlib import closing, suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any, TypeVar
+
+import pycurl
+
+from webstudy.fetching.client.addresses import ConnectTo, Route, find_route
+from webstudy.fetching.client.errors import HTTP2_ERRORS
+from webstudy.fetching.client.lookups import LookUps, Resolver, ask_the_system
+from webstudy.fetching.client.messages import ClientOptions, Fault, Listener, Outgoing, Reply
+from webstudy.fetching.client.old_servers import allow_old_servers
+from webstudy.fetching.client.transfer import Transfer, TransferFault
+from webstudy.fetching.client.trust import Authorities
+from webstudy.pages.headers import REDIRECTS, redirect_target
+from webstudy.pages.urls import host_of, literal_address, web_url, without_login
+
+MAX_CONNECTIONS = 256
+"""Idle connections are closed once there are this many, or a quarter of `ulimit -n`."""
+MAX_REDIRECTS = 20
+MAX_ISSUER_BYTES = 100_000
+
+_IDLE_SECONDS = 20
+_REMEMBERED = 1024
+_ISSUER_IS_UNKNOWN = (20, 21)  # two of OpenSSL's X509_V_ERR codes
+_NOBODY = Listener()
+
+Options = dict[int, Any]
+T = TypeVar("T")
+
+
+class Client:
+    """Makes requests on the running event loop, and keeps connections alive between them."""
+
+    def __init__(self, options: ClientOptions, resolver: Resolver = ask_the_system) -> None:
+        self.options, self.rules = options, ConnectTo(options.connect_to)
+        self.look_ups = LookUps(resolver, options.dns_timeout, options.dns_cache_size)
+        self._authorities = Authorities()
+        self._tls_options = _tls_options(options)
+        # A connection that a trusted request opened must not serve one that is not trusted.
+        self._pools = {may_be_private: _new_pool() for may_be_private in (False, True)}
+        self._issuers: dict[str, bytes] = {}
+        self._options_of_host: dict[str, Options] = {}
+
+    async def fetch(self, outgoing: Outgoing, listener: Listener = _NOBODY) -> Reply:
+        """Makes one request, with no limit on time, and gives the reply or raises `Fault`.
+
+        If the server needs other options than the usual ones, the request is made again with
+        those, and they are remembered for the host.
+        """
+        route = await find_route(outgoing, self.rules, self.look_ups)
+        host = host_of(outgoing.url)
+        options = self._options_of_host.get(host, {})
+        while True:
+            with closing(self._handle(outgoing, route, options)) as curl:
+                transfer = Transfer(curl, outgoing, listener)
+                try:
+                    return await transfer.run(self._pools[outgoing.may_be_private])
+                except TransferFault as fault:
+                    other = {} if transfer.reply else await self._other_way(fault, outgoing, route)
+                    if other.items() <= options.items():
+                        raise
+            options = options | other
+            if pycurl.IGNORE_CONTENT_LENGTH in other:
+                headers = (*outgoing.headers, (b"Connection", b"close"))
+                outgoing = replace(outgoing, headers=headers)
+            else:
+                _remember(self._options_of_host, host, options)
+
+    async def follow(
+        self,
+        outgoing: Outgoing,
+        listener: Listener = _NOBODY,
+        proxy_for: Callable[[str], str] | None = None,
+    ) -> Reply:
+        """Makes a GET and follows its redirects, for requests that do not pass through Scrapy."""
+        headers = outgoing.headers
+        for _ in range(MAX_REDIRECTS + 1):
+            url, login = without_login(outgoing.url)
+            outgoing = replace(
+                outgoing,
+                url=url,
+                headers=(*headers, (b"Authorization", login)) if login else headers,
+                proxy=proxy_for(url) if proxy_for else outgoing.proxy,
+                may_be_private=outgoing.may_be_private and not self.options.is_public_only,
+            )
+            reply = await self.fetch(outgoing, listener)
+            if reply.status not in REDIRECTS or b"location" not in reply.headers:
+                return reply
+            target = web_url(redirect_target(reply.headers[b"location"][-1], outgoing.url) or "")
+            if target is None:
+                raise Fault("garbled", f"redirected to {reply.header(b'location')}")
+            is_trusted = self._came_privately(outgoing, reply.address)
+            is_trusted |= outgoing.may_be_private and host_of(target) == host_of(url)
+            outgoing = replace(outgoing, url=target, may_be_private=is_trusted)
+        raise Fault("limit", "too many redirects")
+
+    async def close(self) -> None:
+        self.look_ups.close()
+        for pool in self._pools.values():
+            await pool.aclose()
+
+    def _handle(self, outgoing: Outgoing, route: Route, options: Options) -> pycurl.Curl:
+        curl = pycurl.Curl()
+        setopt = curl.setopt
+        setopt(pycurl.URL, outgoing.url)
+        setopt(pycurl.PATH_AS_IS, True)
+        setopt(pycurl.NOSIGNAL, True)
+        setopt(pycurl.MAXAGE_CONN, _IDLE_SECONDS)
+        setopt(pycurl.PROXY, outgoing.proxy)
+        if outgoing.proxy:
+            setopt(pycurl.NOPROXY, "")
+            setopt(pycurl.PROXYPORT, route.proxy_port)
+        if outgoing.proxy.startswith("https"):
+            setopt(pycurl.PROXY_CAINFO, self._authorities.file)
+            setopt(pycurl.PROXY_SSL_VERIFYPEER, self.options.verifies_certificates)
+            setopt(pycurl.PROXY_SSL_VERIFYHOST, 2 * self.options.verifies_certificates)
+        setopt(pycurl.RESOLVE, route.resolved)
+        if route.connect_to:
+            setopt(pycurl.CONNECT_TO, [route.connect_to])
+        if outgoing.bind_address:
+            setopt(pycurl.INTERFACE, f"host!{outgoing.bind_address[0]}")
+            setopt(pycurl.LOCALPORT, outgoing.bind_address[1])
+        else:  # libcurl "looks up" even the address to bind to
+            setopt(pycurl.RESOLVER_START_FUNCTION, _refuse_to_look_up)
+        if outgoing.url.startswith("https"):
+            allow_old_servers()
+            curl.unsetopt(pycurl.CAPATH)
+            if self.options.verifies_certificates:
+                setopt(pycurl.CAINFO, self._authorities.file)
+            options = self._tls_options | options
+        for option, value in options.items():
+            setopt(option, value)
+        return curl
+
+    async def _other_way(self, fault: TransferFault, outgoing: Outgoing, route: Route) -> Options:
+        """Gives the options with which a request that failed before its reply may yet succeed."""
+        if fault.kind == "tls" and fault.certificate_error in _ISSUER_IS_UNKNOWN:
+            issuers = await self._missing_issuers(outgoing, route)
+            return {pycurl.CAINFO_BLOB: issuers} if issuers else {}
+        if outgoing.method not in ("GET", "HEAD"):  # the server may have acted on it
+            return {}
+        if fault.code in HTTP2_ERRORS:
+            return {pycurl.HTTP_VERSION: pycurl.CURL_HTTP_VERSION_1_1}
+        if "content-length" in fault.detail.lower():
+            return {pycurl.IGNORE_CONTENT_LENGTH: True}
+        return {}
+
+    async def _missing_issuers(self, outgoing: Outgoing, route: Route) -> bytes:
+        """Shakes hands once more, sending no request, to learn what the server's chain lacks."""
+        unchecked = {pycurl.SSL_VERIFYPEER: False, pycurl.SSL_SESSIONID_CACHE: False}
+        handshake = unchecked | {pycurl.CONNECT_ONLY: True, pycurl.OPT_CERTINFO: True}
+        with closing(self._handle(outgoing, route, handshake)) as curl:
+            try:
+                await self._pools[outgoing.may_be_private].perform(curl)
+            except pycurl.error:
+                return b""
+            fields = (field for each in curl.getinfo_raw(pycurl.INFO_CERTINFO) for field in each)
+            sent = [value.decode() for name, value in fields if name == b"Cert"]
+            is_private = self._came_privately(outgoing, curl.getinfo(pycurl.PRIMARY_IP))
+        agent = [(name, value) for name, value in outgoing.headers if name == b"User-Agent"]
+        asking = Outgoing("", "GET", agent, b"", outgoing.proxy, is_private, MAX_ISSUER_BYTES)
+        return await self._authorities.complete(sent, partial(self._issuer, asking))
+
+    async def _issuer(self, asking: Outgoing, address: str) -> bytes:
+        url = web_url(address)
+        if url and url not in self._issuers:
+            with suppress(Fault):
+                reply = await self.follow(replace(asking, url=url))
+                if reply.status == 200:
+                    _remember(self._issuers, url, reply.body)
+        return self._issuers.get(url or "", b"")
+
+    def _came_privately(self, outgoing: Outgoing, address: str) -> bool:
+        answered_from = None if outgoing.proxy else literal_address(address)
+        return self.rules.came_privately(outgoing.url, answered_from)
+
+
+def _new_pool() -> pycurl.AsyncCurlMulti:
+    open_files = os.sysconf("SC_OPEN_MAX") if hasattr(os, "sysconf") else 0
+    most = min(MAX_CONNECTIONS, open_files // 4) if open_files > 4 else MAX_CONNECTIONS
+    pool = pycurl.AsyncCurlMulti()
+    pool.setopt(pycurl.M_MAXCONNECTS, most)
+    return pool
+
+
+def _tls_options(options: ClientOptions) -> Options:
+    lowest, highest = (version.replace(".", "_") for version in options.tls_versions)
+    versions = getattr(pycurl, f"SSLVERSION_{lowest or 'DEFAULT'}")
+    versions |= getattr(pycurl, f"SSLVERSION_MAX_{highest or 'DEFAULT'}")
+    return {
+        pycurl.SSLVERSION: versions,
+        pycurl.SSL_VERIFYPEER: options.verifies_certificates,
+        pycurl.SSL_VERIFYHOST: 2 * options.verifies_certificates,
+        pycurl.SSL_OPTIONS: pycurl.SSLOPT_NO_PARTIALCHAIN,
+    } | ({pycurl.SSL_CIPHER_LIST: options.ciphers} if options.ciphers else {})
+
+
+def _refuse_to_look_up() -> int:
+    return 1
+
+
+def _remember(known: dict[str, T], key: str, value: T) -> None:
+    known[key] = value
+    if len(known) > _REMEMBERED:
+        del known[next(iter(known))]

@@ -1,0 +1,101 @@
+"""What the client is given, what it reports while it works, and what it gives back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from scrapy.http import Response
+
+_MAX_DETAIL = 200
+
+
+@dataclass(frozen=True)
+class ClientOptions:
+    """The settings that hold for all requests. They can be pickled, and sent to a worker."""
+
+    connect_to: Sequence[str] = ()
+    is_public_only: bool = False
+    verifies_certificates: bool = True
+    ciphers: str = ""
+    tls_versions: tuple[str, str] = ("", "")
+    """The lowest and the highest, such as "TLSv1.2". An empty one is left to libcurl."""
+    dns_timeout: float = 60
+    dns_cache_size: int = 10_000
+
+
+@dataclass(slots=True)
+class Outgoing:
+    """One request. Its URL is one that `web_url` gave, and has no user name or password."""
+
+    url: str
+    method: str = "GET"
+    headers: Sequence[tuple[bytes, bytes]] = ()
+    body: bytes = b""
+    proxy: str = ""
+    """The proxy's URL, with any user name and password."""
+    may_be_private: bool = False
+    max_bytes: int = 0
+    """The size of the largest body, or 0 for no limit."""
+    bind_address: tuple[str, int] | None = None
+    takes_a_cut_body: bool = False
+    """Whether a body that breaks off is a reply all the same."""
+
+
+@dataclass(slots=True)
+class Reply:
+    """A server's answer. The body is as it was sent, which may be compressed."""
+
+    status: int
+    protocol: str
+    headers: dict[bytes, list[bytes]]
+    """The values of each header, by its name in lower case."""
+    body: bytes = b""
+    address: str = ""
+    """The IP address that answered, which behind a proxy is the proxy's."""
+    flags: list[str] = field(default_factory=list)
+    """They have Scrapy's meanings: "download_stopped", "dataloss" and "partial"."""
+
+    def header(self, name: bytes) -> str:
+        return b", ".join(self.headers.get(name, ())).decode("latin-1")
+
+    @property
+    def expected_size(self) -> int | None:
+        """The size that the headers promise for the body, if they do."""
+        size = self.header(b"content-length").partition(",")[0]
+        return int(size) if size.isascii() and size.isdecimal() and len(size) < 19 else None
+
+
+class Body(Enum):
+    """What a listener wants done with the body of a reply."""
+
+    NEEDED = auto()
+    OPTIONAL = auto()
+    """It is kept as far as it arrives promptly, and no fault in it fails the request."""
+    STREAMED = auto()
+    """It is only passed to the listener, and not kept."""
+    UNWANTED = auto()
+
+
+class Listener:
+    """Hears how a request is getting on. This one takes no notice, and a subclass may."""
+
+    def connected(self) -> None:
+        """Is called if the connection is known to be made before any reply has come."""
+
+    def replied(self, reply: Reply) -> Body:
+        """Is called when the headers have come."""
+        return Body.NEEDED
+
+    def received(self, data: bytes) -> bool:
+        """Is called with each part of the body, and returns False to have no more of it."""
+        return True
+
+
+class Fault(Exception):
+    """A failed fetch. docs/services.md lists the kinds."""
+
+    def __init__(self, kind: str, detail: str, response: "Response | None" = None) -> None:
+        super().__init__(kind, detail)
+        self.kind, self.detail, self.response = kind, detail[:_MAX_DETAIL], response

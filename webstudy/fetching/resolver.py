@@ -1,0 +1,38 @@
+"""Looks names up with a resolver of the user's own, if Twisted's reactor has one."""
+
+import asyncio
+import sys
+from typing import Any
+
+from webstudy.fetching.client.lookups import ask_the_system
+
+_STOCK = ("scrapy.", "twisted.internet.")
+
+
+async def resolve(hostname: str) -> list[str]:
+    """Gives a name's addresses. Scrapy's own resolver would give only one, and hide errors."""
+    reactor: Any = sys.modules.get("twisted.internet.reactor")
+    resolvers = (reactor.resolver, reactor.nameResolver) if reactor else ()
+    if all(type(each).__module__.startswith(_STOCK) for each in resolvers):
+        return await ask_the_system(hostname)
+    receiver = _Receiver()
+    reactor.nameResolver.resolveHostName(receiver, hostname)
+    await receiver.is_done.wait()
+    return receiver.addresses
+
+
+class _Receiver:
+    """Takes the answers of a resolver, as Twisted's IResolutionReceiver does."""
+
+    def __init__(self) -> None:
+        self.addresses: list[str] = []
+        self.is_done = asyncio.Event()
+
+    def resolutionBegan(self, resolution: object) -> None:
+        pass
+
+    def addressResolved(self, address: Any) -> None:
+        self.addresses.append(address.host)
+
+    def resolutionComplete(self) -> None:
+        self.is_done.set()
