@@ -48,7 +48,7 @@ def test_only_html_responses_with_status_200_are_pages():
         record(f"{url}1", BODY, headers={"Content-Type": "Application/XHTML+XML; charset=x"}),
         record(url, BODY, status=404),
         record(url, BODY, headers={"Content-Type": "text/plain"}),
-        record(url, BODY, headers={"Content-Type": None}),
+        record(url, BODY, headers={"Content-Type": None, "X-Content-Type-Options": "nosniff"}),
         record(url, BODY, kind="revisit"),
         record("dns:a.example", BODY),
     ]

@@ -166,3 +166,13 @@ def test_a_name_with_a_final_dot_and_a_bound_address(web, project):
     web.add("a.test.", {"/": peer}, mapped=False)
     (result,) = project("get('http://a.test./', meta={'bindaddress': '127.0.0.7'})")
     assert result["text"] == "127.0.0.7"
+
+
+def test_the_authorities_in_a_folder_are_trusted_too(web, project, tmp_path, monkeypatch):
+    other = Certificate("Other root")
+    (tmp_path / "other.pem").write_bytes(other.published(PEM))
+    assert processes.finish(processes.start("openssl", "rehash", tmp_path)).status == 0
+    monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path))
+    web.add("a.test", "shown", tls=Certificate("a", other, ["a.test"]).context(tmp_path / "a"))
+    web.add("b.test", "shown", tls=Certificate("b", None, ["b.test"]).context(tmp_path / "b"))
+    assert endings(project, ["a", "b"]) == {"a": "shown", "b": ["tls"]}

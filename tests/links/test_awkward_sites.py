@@ -46,17 +46,19 @@ def test_depth_is_that_of_the_shortest_way_however_slow(web, charlie):
 def test_what_a_browser_gets_right_is_not_called_broken(web, charlie):
     xhtml = '<html><script src="/docs/ok"/><p id="s"/><a href="gone">x</a></html>'
     pages = {
-        "/": page("x#s", "icons", "latin", "old", "docs/cookie", "untyped"),
+        "/": page("x#s", "icons", "latin", "old", "docs/cookie", "untyped", "sniffed"),
         "/x": typed("application/xhtml+xml", xhtml),
         "/icons": '<base href="/"><svg><symbol id="i"/><use href="#i"/></svg>',
         "/latin": typed(LATIN, '<a href="s?q=é">x</a>'.encode("latin-1")),
         "/old": redirect("/café"),
         "/docs/cookie": needs_cookie,
-        "/untyped": typed(None, page("unseen")),
+        "/untyped": typed(None, "Hello" + page("unseen")),
+        "/sniffed": typed(None, page("gone-too")),
     }
     web.add("site.test", pages | dict.fromkeys(("/docs/ok", "/s?q=%E9", "/caf%E9"), "fine"))
     assert charlie(url=SITE, cookie="session=S").problems == {
         f"{SITE}gone": MISSING,
+        f"{SITE}gone-too": MISSING,
         f"{SITE}untyped": ("unverified", "unreadable"),
     }
 

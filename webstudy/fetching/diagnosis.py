@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from OpenSSL import SSL
 from scrapy import exceptions
-from scrapy.core.downloader.handlers.http11 import TunnelError
 from service_identity import CertificateError, VerificationError
 from twisted.internet import error
 from twisted.python.failure import Failure
@@ -21,7 +20,7 @@ _KINDS: tuple[tuple[str, tuple[type[BaseException], ...]], ...] = (
     ("limit", (exceptions.DownloadCancelledError,)),
     ("dns", (exceptions.CannotResolveHostError, error.DNSLookupError, error.UnknownHostError)),
     ("tls", (SSL.Error, VerificationError, CertificateError)),
-    ("refused", (exceptions.DownloadConnectionRefusedError, error.ConnectError, TunnelError)),
+    ("refused", (exceptions.DownloadConnectionRefusedError, error.ConnectError)),
     ("reset", (exceptions.ResponseDataLossError, error.ConnectionClosed, ConnectionError)),
 )
 
@@ -39,8 +38,10 @@ def diagnose(exception: Exception) -> Fault | None:
         text = str(exception)
         over_limit = "max redirections" in text or "DOWNLOAD_MAXSIZE" in text
         return Fault("limit" if over_limit else "ignored", text or "dropped by a middleware")
-    if isinstance(exception, TunnelError) and "'status': 407" in str(exception):
-        return Fault("local", "the proxy wants a user name and password")
+    if type(exception).__name__ == "TunnelError":  # its module is slow to import
+        if "'status': 407" in str(exception):
+            return Fault("local", "the proxy wants a user name and password")
+        return Fault("refused", str(exception))
     for kind, classes in _KINDS:
         for cause in causes:
             if isinstance(cause, classes):

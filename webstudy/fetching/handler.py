@@ -6,15 +6,18 @@ from typing import Any, ClassVar
 
 from scrapy import Request
 from scrapy.core.downloader.handlers.base import BaseDownloadHandler
-from scrapy.core.downloader.handlers.http11 import HTTP11DownloadHandler
 from scrapy.crawler import Crawler
 from scrapy.http import Response
 from scrapy.utils.defer import ensure_awaitable
 from scrapy.utils.misc import build_from_crawler, load_object
+from scrapy.utils.python import global_object_name
 
 from webstudy.fetching import USERS_HANDLERS
 from webstudy.fetching.browser_pages import download_in_browser
 from webstudy.fetching.host_queues import QUEUED, QueuedRequest
+
+# It is not imported unless it is needed, as that takes a quarter of a second.
+_TWISTEDS = "scrapy.core.downloader.handlers.http11.HTTP11DownloadHandler"
 
 
 class HttpHandler(BaseDownloadHandler):
@@ -29,12 +32,12 @@ class HttpHandler(BaseDownloadHandler):
         super().__init__(crawler)
         settings = crawler.settings
         chosen = settings.getdict(USERS_HANDLERS).get(self.scheme)
-        self._their_class = load_object(chosen or settings["DOWNLOAD_HANDLERS_BASE"][self.scheme])
-        is_stock = not chosen or self._their_class is HTTP11DownloadHandler
+        self._their_class = chosen or settings["DOWNLOAD_HANDLERS_BASE"][self.scheme]
+        is_stock = not chosen or global_object_name(load_object(chosen)) == _TWISTEDS
         # A context factory holds such things as a client certificate, in Twisted's own terms.
         has_own_tls = bool(settings.getpriority("DOWNLOADER_CLIENTCONTEXTFACTORY"))
         self._takes_legs = is_stock and not (has_own_tls and self.scheme == "https")
-        if not is_stock and not getattr(self._their_class, "lazy", True):
+        if chosen and not is_stock and not getattr(load_object(chosen), "lazy", True):
             _ = self._theirs  # it may need to hear the engine start
 
     async def download_request(self, request: Request) -> Response:
@@ -54,7 +57,7 @@ class HttpHandler(BaseDownloadHandler):
 
     @cached_property
     def _theirs(self) -> Any:
-        return build_from_crawler(self._their_class, self.crawler)
+        return build_from_crawler(load_object(self._their_class), self.crawler)
 
     async def _pass_on(self, request: Request) -> Response:
         download = self._theirs.download_request

@@ -57,13 +57,16 @@ def title_of(document: Document) -> str:
 def short_text(document: Document) -> str | None:
     """Gives the text of a page that has little of it, and None for any other page."""
     body = document.find("body")
-    found, length = [], 0
-    for text in texts_in(body, without=_CODE) if body else ():
-        found.append(text)
-        length += len(text)
-        if length > SHORT_TEXT:
+    if body is None:
+        return ""
+    # Most pages are long, and the parser's own walk shows that many times faster than ours.
+    room = SHORT_TEXT + sum(len(x.text) for x in body.select("script, style, template"))
+    for text in body.stripped_strings:
+        room -= len(" ".join(text.split()))
+        if room < 0:
             return None
-    return " ".join(found)
+    texts = list(texts_in(body, without=_CODE))
+    return " ".join(texts) if sum(map(len, texts)) <= SHORT_TEXT else None
 
 
 def texts_in(element: Element, without: Container[str]) -> Iterator[str]:

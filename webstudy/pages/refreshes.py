@@ -43,7 +43,9 @@ def scripted_redirect(document: Document) -> tuple[str, Element] | None:
     It gives the target as it is written, and the element that holds the script.
     """
     body = document.find("body")
-    if body is None or any(texts_in(body, without=_NOT_SHOWN)):
+    if body is None or not document.select_one("script:not([src]), body[onload]"):
+        return None
+    if any(texts_in(body, without=_NOT_SHOWN)):
         return None
     scripts = [(x.text, x) for x in document.select("script:not([src])")]
     for code, element in (*scripts, (body.attr("onload") or "", body)):

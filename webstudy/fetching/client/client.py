@@ -26,7 +26,7 @@ MAX_ISSUER_BYTES = 100_000
 
 _IDLE_SECONDS = 20
 _REMEMBERED = 1024
-_ISSUER_IS_UNKNOWN = (20, 21)  # two of OpenSSL's X509_V_ERR codes
+_ISSUER_IS_UNKNOWN = (2, 18, 19, 20, 21)  # among OpenSSL's X509_V_ERR codes
 _NOBODY = Listener()
 
 Options = dict[int, Any]

@@ -124,8 +124,7 @@ class Transfer:
         if self.reply is None:
             self._begin_reply()
         if self.reply is None:
-            if self._curl.getinfo(pycurl.CONNECT_TIME):
-                self._listener.connected()
+            self._report_a_connection()
             return
         self._ticks_since_reply += 1
         self._quiet_ticks = self._quiet_ticks + 1 if self._size == self._size_at_last_tick else 0
@@ -137,6 +136,11 @@ class Transfer:
         if self._ended_by_us:
             self._done.set_result(self._curl)  # on which pycurl removes the handle
 
+    def _report_a_connection(self) -> None:
+        is_new, port = map(self._curl.getinfo, (pycurl.NUM_CONNECTS, pycurl.LOCAL_PORT))
+        if is_new or port > 0:
+            self._listener.connected()
+
     def _finish(self, error: tuple[Any, ...] | None) -> Reply:
         if self.reply is None:
             self._begin_reply()
@@ -144,8 +148,7 @@ class Transfer:
             raise self._ended_by_us
         reply = self.reply
         if reply is None:
-            if self._curl.getinfo(pycurl.CONNECT_TIME):
-                self._listener.connected()
+            self._report_a_connection()
             raise self._fault(error) if error else Fault("reset", "the headers broke off")
         flag = self._ended_by_us or self._flag_for_the_end(reply, error)
         if flag:

@@ -1,13 +1,9 @@
 """The authorities that are trusted, and the completion of a chain that a server sent in part."""
 
-import os
 import ssl
-import tempfile
-import weakref
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import certifi
@@ -23,38 +19,28 @@ MAX_FETCHES = 4
 class Authorities:
     """The system's authorities, or those of SSL_CERT_FILE and SSL_CERT_DIR, and certifi's."""
 
-    @cached_property
-    def file(self) -> str:
-        """A file with all of them. libcurl reads a single file once, and anything else often."""
-        system = ssl.get_default_verify_paths()
-        paths = [Path(name) for name in (system.cafile, certifi.where()) if name]
-        if system.capath and (not system.cafile or system.openssl_capath_env in os.environ):
-            paths += Path(system.capath).glob("*.[0-9]")
-        descriptor, name = tempfile.mkstemp(prefix="webstudy-authorities-", suffix=".pem")
-        weakref.finalize(self, Path(name).unlink, missing_ok=True)
-        with os.fdopen(descriptor, "wb") as file:
-            for path in paths:
-                with suppress(OSError):
-                    file.write(path.read_bytes() + b"\n")
-        return name
+    def __init__(self) -> None:
+        self._system = ssl.get_default_verify_paths()
+        self.file = self._system.cafile or certifi.where()
+        """The file that libcurl uses. It would read several anew for each connection."""
 
     async def complete(self, sent: list[str], fetch: Callable[[str], Awaitable[bytes]]) -> bytes:
-        """Fetches the issuers that a server left out, from the addresses in its certificates.
+        """Finds a way from a server's certificates to any of the authorities, and gives it as PEM.
 
-        If they lead to a trusted authority, it gives them and that authority as PEM. Otherwise
-        it gives nothing: no fetched certificate is ever trusted for itself.
+        Issuers that the server left out are fetched from the addresses in the certificates. If
+        there is no way, it gives nothing: a fetched certificate is never trusted for itself.
         """
         chain = [found for pem in sent for found in _certificates_in(pem.encode())]
         asked: list[str] = []
-        while chain and len(asked) < MAX_FETCHES:
-            url = next((x for each in chain for x in _issuer_urls(each) if x not in asked), None)
-            if url is None:
-                break
-            asked.append(url)
-            chain += _certificates_in(await fetch(url))
+        while chain:
             issuers = self._verified_issuers(chain)
             if issuers:
                 return issuers
+            url = next((x for each in chain for x in _issuer_urls(each) if x not in asked), None)
+            if url is None or len(asked) == MAX_FETCHES:
+                break
+            asked.append(url)
+            chain += _certificates_in(await fetch(url))
         return b""
 
     def _verified_issuers(self, chain: list["Certificate"]) -> bytes:
@@ -65,14 +51,16 @@ class Authorities:
             verified = crypto.X509StoreContext(self._store, leaf, others).get_verified_chain()
         except crypto.X509StoreContextError:
             return b""
-        return b"".join(crypto.dump_certificate(crypto.FILETYPE_PEM, x) for x in verified[1:])
+        issuers = verified[1:] or verified
+        return b"".join(crypto.dump_certificate(crypto.FILETYPE_PEM, x) for x in issuers)
 
     @cached_property
     def _store(self) -> "X509Store":
         from OpenSSL.crypto import X509Store
 
         store = X509Store()
-        store.load_locations(self.file)
+        store.load_locations(self.file, self._system.capath)
+        store.load_locations(certifi.where())
         return store
 
 
