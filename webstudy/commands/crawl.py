@@ -73,7 +73,7 @@ class Command(crawl.Command):
         load_spider(self.crawler_process.spider_loader, name)
         if "_job" in arguments and _shadows_an_egg():
             logger.error("The webstudy in %s shadows the deployed egg: uninstall it", _PACKAGE)
-        crawler = self._create_crawler(name)
+        crawler = self.crawler_process.create_crawler(name)
         _spare_the_cpu(crawler.settings)
         run = self.crawler_process.crawl(crawler, **arguments)
         self.crawler_process.start()

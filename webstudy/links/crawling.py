@@ -17,6 +17,9 @@ from webstudy.services.scope import SITEMAPS
 
 MAX_REDIRECTS = 20
 
+# Results are stored in batches, or sooner if no visit has ended for a while.
+_BATCH = 32
+_IDLE_SECONDS = 0.05
 _FOLLOWED = (Need.LINKS, Need.SITEMAP, Need.COPY)
 _SHALLOW = (Need.EXISTENCE, Need.ANCHORS)
 _NO_TARGET = ("invalid", "local_file")
@@ -62,6 +65,8 @@ class Crawl:
         self._doubtful: list[_PlannedVisit] = []
         self._sitemaps: set[str] = set()
         self._results: list[Resource] = []
+        self._ended: asyncio.Queue[asyncio.Future[Visit]] = asyncio.Queue()
+        self._is_idle = False
 
     async def land(self) -> None:
         """Follows the start page's redirects, and plans visits to its links and the sitemaps.
@@ -114,7 +119,8 @@ class Crawl:
             running: dict[asyncio.Future[Visit], _PlannedVisit] = {}
             try:
                 while self._fill(running) or self._results:
-                    if self._results:
+                    if len(self._results) >= _BATCH or not running or self._is_idle:
+                        self._is_idle = False
                         results, self._results = tuple(self._results), []
                         yield Resources(results, len(self._planned))
                     elif not await self._collect(running):
@@ -141,16 +147,22 @@ class Crawl:
             planned = queue.popleft()
             if self._planned[planned.key] is planned:
                 visit = self._visitor(planned.url, planned.need, planned.from_private)
-                running[asyncio.ensure_future(visit)] = planned
+                task = asyncio.ensure_future(visit)
+                task.add_done_callback(self._ended.put_nowait)
+                running[task] = planned
         return bool(running)
 
     async def _collect(self, running: dict[asyncio.Future[Visit], _PlannedVisit]) -> bool:
         """Waits for a visit to end, and records it. Returns False if the spider is closing."""
-        done, _ = await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
-        if any(task.cancelled() for task in done):
+        try:
+            async with asyncio.timeout(_IDLE_SECONDS if self._results else None):
+                task = await self._ended.get()
+        except TimeoutError:
+            self._is_idle = True
+            return True
+        if task.cancelled():
             return False
-        for task in done:
-            self._record(running.pop(task), task.result())
+        self._record(running.pop(task), task.result())
         return True
 
     def _record(self, planned: _PlannedVisit, visit: Visit) -> None:

@@ -100,18 +100,11 @@ def base_of(document: Document, url: str, content_base: str = "") -> str:
 
 def link_to(written: str, base: str, line: int, text: str, is_needed: bool) -> Link | None:
     """Resolves a reference as it is written. One like `mailto:`, not to the web, gives None."""
-    address, hash_sign, fragment = written.partition("#")
     # Keep only the part of the base that matters, so that pages share the cache of `_resolved`.
-    if address.startswith("/"):
-        base = "/".join(base.split("/", 3)[:3])
-    elif address.strip() and not address.lstrip().startswith("?"):
-        base = base.partition("?")[0].rpartition("/")[0] + "/"
-    url = _resolved(address + hash_sign, base)
-    if url is None:
-        return Link(written.strip(), "", line, text, is_needed, "invalid")
-    if url.startswith(("http:", "https:")):
-        return Link(url, _tidied(fragment) if fragment else "", line, text, is_needed)
-    return Link(url, "", line, text, is_needed, "local_file") if url.startswith("file:") else None
+    root, folder = _root_and_folder(base)
+    first = written.lstrip()[:1]
+    found = _resolved(written, root if first == "/" else base if first in "#?" else folder)
+    return found and Link(found[0], found[1], line, text, is_needed, found[2])
 
 
 def mark_false_front(resource: Resource, document: Document, is_challenge: bool) -> None:
@@ -165,13 +158,17 @@ def _label(element: Element) -> str:
 
 
 @lru_cache(maxsize=250_000)
-def _resolved(address: str, base: str) -> str | None:
-    url = absolute_url(address, base)
-    return url and url.removesuffix("#")
+def _resolved(written: str, base: str) -> tuple[str, str, str] | None:
+    """Gives a reference's target, fragment and flaw, or None if it is not to the web."""
+    url = absolute_url(written, base)
+    if url is None:
+        return written.strip(), "", "invalid"
+    target, _, fragment = url.partition("#")
+    if target.startswith(("http:", "https:")):
+        return target, fragment, ""
+    return (target, "", "local_file") if target.startswith("file:") else None
 
 
-def _tidied(fragment: str) -> str:
-    """Writes a fragment as a browser does: no line breaks, and spaces and the like escaped."""
-    if fragment.isascii() and fragment.replace("_", "").replace("-", "").isalnum():
-        return fragment
-    return (absolute_url(f"#{fragment}", "http://a/") or "").partition("#")[2]
+@lru_cache(maxsize=16)
+def _root_and_folder(base: str) -> tuple[str, str]:
+    return "/".join(base.split("/", 3)[:3]), base.partition("?")[0].rpartition("/")[0] + "/"

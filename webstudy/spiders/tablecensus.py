@@ -17,7 +17,6 @@ from webstudy.census.live.scheduler import SurveyScheduler
 from webstudy.census.live.survey import Survey
 from webstudy.census.names import Target
 from webstudy.census.run import CensusRun
-from webstudy.fetching.client.streams import Streams
 from webstudy.fetching.transport import client_options
 from webstudy.items import SourceBatch, SurveyedName
 from webstudy.middlewares import ServiceMiddleware
@@ -62,6 +61,8 @@ class TableCensus(Study[CensusRun]):
     def work(self) -> AsyncIterator[SurveyedName | SourceBatch]:
         if not self.run.job.reads_sources:
             return self._sites()
+        from webstudy.fetching.client.streams import Streams  # other runs start sooner without it
+
         agent, seconds = self.settings["USER_AGENT"], self.settings.getfloat("DOWNLOAD_TIMEOUT")
         return read_sources(self.run, Streams(client_options(self.settings), agent, seconds).open)
 
