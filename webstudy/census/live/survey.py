@@ -15,8 +15,8 @@ from webstudy.census.live.outcomes import (
     outcome_of,
     shows_network_is_up,
 )
-from webstudy.census.live.parking import is_market, is_parked
 from webstudy.census.live.rendered import rendered, unrendered
+from webstudy.census.live.stand_ins import is_market, stand_in_of
 from webstudy.census.names import Target
 from webstudy.census.pages import AnalysedPage, Analysis, PageReader, unreadable
 from webstudy.items import CountedPage, Problem, SurveyedName
@@ -206,8 +206,8 @@ class Survey:
         return is_refresh or self._is_parked(analysed, response)
 
     def _is_parked(self, analysed: AnalysedPage, response: Response) -> bool:
-        names = {self._name, site_of(host_of(response.url))}
-        return any(is_parked(analysed, response.body, name) for name in names)
+        document, title = analysed.document, analysed.page.title
+        return stand_in_of(document, title, response.body, response.url, self._name) is not None
 
     def _failed(self, legs: tuple[FailedLeg, ...]) -> SurveyedName:
         leg = furthest(legs)

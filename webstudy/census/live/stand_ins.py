@@ -1,8 +1,10 @@
 """Recognises names that are parked or for sale."""
 
 import re
+from typing import NamedTuple
 
-from webstudy.census.pages import AnalysedPage
+from turbohtml import Document
+
 from webstudy.pages.parsing import short_text
 from webstudy.pages.urls import host_of, site_of
 
@@ -42,24 +44,39 @@ _OFFER = re.compile("|".join(_OFFERS).replace("{name}", "\0"))
 _SCANNED_BYTES = 200_000
 
 
+class StandIn(NamedTuple):
+    """A page that stands where a site would be: its outcome, and the sign that showed it."""
+
+    outcome: str
+    detail: str
+
+
+def stand_in_of(document: Document, title: str, body: bytes, url: str, name: str) -> StandIn | None:
+    """Says what stands in for a site at `url`, where `name` has led, or None for a real site."""
+    names = {name, site_of(host_of(url))}
+    if any(_is_parked(document, title, body, each) for each in names):
+        return StandIn("parked", "a parking page")
+    return None
+
+
 def is_market(url: str, name: str) -> bool:
     """Says whether `url` is on a site that sells names, other than the site of `name` itself."""
     site = site_of(host_of(url))
     return site != site_of(name) and (site in _MARKETS or bool(_REGISTRAR_PAGES.match(url)))
 
 
-def is_parked(analysed: AnalysedPage, body: bytes, name: str) -> bool:
+def _is_parked(document: Document, title: str, body: bytes, name: str) -> bool:
     """Says whether the page is a placeholder that calls `name` parked, expired or for sale.
 
     A page with much text of its own is judged only by its title, which must refer to the name.
     """
     if site_of(name) in _MARKETS:
         return False
-    if _offers(analysed.page.title, name, must_name_it=True):
+    if _offers(title, name, must_name_it=True):
         return True
-    text = short_text(analysed.document)
+    text = short_text(document)
     return text is not None and (
-        _offers(analysed.page.title, name)
+        _offers(title, name)
         or _offers(text, name)
         or bool(_PARKING_CODE.search(body, 0, _SCANNED_BYTES))
     )
