@@ -2,6 +2,8 @@
 
 import gzip
 
+from scrapy.core.downloader.handlers.http11 import HTTP11DownloadHandler
+
 from tests.madeup import replies
 from tests.madeup.replies import Reply, page, redirect, text
 
@@ -86,12 +88,18 @@ def test_legs_pass_through_a_proxy(web, project):
     assert [hit.scheme for hit in web.hits] == ["proxy", "tunnel"]
 
 
+class Shouting(HTTP11DownloadHandler):
+    async def download_request(self, request):
+        response = await super().download_request(request)
+        return response.replace(body=response.body.upper())
+
+
 def test_legs_use_the_projects_own_download_handler(web, project):
     base = web.serve({"/": "fine", "/hang": replies.hang})
-    handlers = {"http": "scrapy.core.downloader.handlers._aiohttp.AiohttpDownloadHandler"}
+    handlers = {"http": f"{__name__}.Shouting"}
     expression = "fallback(timeout(0.5, get(u + '/hang')), get(u))"
     (result,) = project(expression, u=base, settings={"DOWNLOAD_HANDLERS": handlers})
-    assert result["text"] == "fine"
+    assert result["text"] == "FINE"
 
 
 def test_a_mistake_in_a_test_is_logged_even_if_the_errback_swallows_it(web, project):

@@ -138,11 +138,10 @@ def parse_rules(text: str, token: str) -> Protego:
         name = line[2].strip()
         if not name or name.split()[0] == "*":
             return f"{line[1]}{name[:1]}"
-        is_ours = token in (_token_of(name), _PRODUCT_TOKEN.findall(name.lower())[0])
-        return f"{line[1]}{_US if is_ours else _OTHERS}"
+        return f"{line[1]}{_US if _token_of(name) == token else _OTHERS}"
 
     return Protego.parse(_GROUP_START.sub(renamed, "\n".join(text.splitlines())))
 
 
 def _token_of(user_agent: str) -> str:
-    return user_agent.partition("/")[0].strip(" *").lower()
+    return _PRODUCT_TOKEN.findall(user_agent.lstrip(" *").lower())[0]
