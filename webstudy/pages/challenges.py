@@ -1,29 +1,17 @@
 """The one way in which every study recognises that a server turns robots away."""
 
-import re
 from typing import TYPE_CHECKING
 
 from turbohtml import Document
 
 from webstudy.pages.headers import PAGE_STATUSES
-from webstudy.pages.parsing import parse_response, short_text, title_of
+from webstudy.pages.parsing import parse_response
+from webstudy.pages.signs import Evidence, Sign, signs_of
 
 if TYPE_CHECKING:
     from scrapy.http import Response
 
-_TITLE = re.compile(
-    r"just a moment\.*|attention required!.*|access denied|ddos-guard|pardon our interruption"
-    r"|checking your browser.*|are you a (?:robot|human)\??|(?:bot|human) verification"
-    r"|one moment, please\.*|vercel security checkpoint",
-    re.IGNORECASE,
-)
-_CODE = re.compile(
-    rb"window\._cf_chl_opt|Incapsula incident ID|captcha-delivery\.com/|id=\"px-captcha\""
-    rb"|/\.well-known/sgcaptcha/|sucuri_cloudproxy_js|id=\"anubis_challenge\""
-)
-_HEADERS = ("cf-mitigated", "x-amzn-waf-action", "x-vercel-mitigated")
 _REFUSING_STATUSES = frozenset({401, 403, 429, 451})
-_SCANNED_BYTES = 200_000
 
 
 def is_refusal(response: "Response") -> bool:
@@ -47,15 +35,18 @@ def is_challenge(response: "Response", document: Document | None = None) -> bool
 
 def has_challenge_header(response: "Response") -> bool:
     """Says whether a firewall has marked the response as its own, whatever the body is."""
-    return any(name in response.headers for name in _HEADERS)
+    return any(name in response.headers for name in signs_of("challenge").headers)
 
 
 def is_challenge_page(document: Document, source: bytes) -> bool:
     """Recognises a challenge by the page alone, such as one that a browser has rendered."""
-    if short_text(document) is None:  # a long page merely mentions such things
-        return False
-    return bool(_TITLE.fullmatch(title_of(document))) or _has_challenge_code(source)
+    signs = signs_of("challenge")
+    return signs.first_on(Evidence(document, source, signs.max_text)) is not None
 
 
 def _has_challenge_code(source: bytes) -> bool:
-    return bool(_CODE.search(source, 0, _SCANNED_BYTES))
+    """Looks for the signs that ask for nothing but code, which on an error page is enough."""
+    return any(
+        sign.code and sign == Sign(sign.name, code=sign.code) and sign.fits_code(source)
+        for sign in signs_of("challenge")
+    )

@@ -1,95 +1,60 @@
-"""Recognises names that are parked or for sale."""
+"""Recognises the pages that stand where a site would be: parked names and placeholders."""
 
-import re
+from contextlib import suppress
 from typing import NamedTuple
 
 from turbohtml import Document
 
-from webstudy.pages.parsing import short_text
-from webstudy.pages.urls import host_of, site_of
+from webstudy.pages.signs import Evidence, Sign, signs_of
+from webstudy.pages.urls import host_of, site_of, without_port
 
-# Sites that do nothing but park and sell names. A name that leads there is for sale.
-_MARKETS = frozenset(
-    """
-    above.com afternic.com atom.com bodis.com brandbucket.com brandpa.com buydomains.com dan.com
-    domainagents.com domaineasy.com domainmarket.com domainnamesales.com efty.com hugedomains.com
-    mediaoptions.com parkingcrew.net parklogic.com perfectdomain.com sav.com saw.com sedo.com
-    sedoparking.com squadhelp.com undeveloped.com uniregistry.com venture.com
-    """.split()  # noqa: SIM905
-)
-_REGISTRAR_PAGES = re.compile(
-    r"https?://(?:forsale\.(?:godaddy|dynadot)\.com/|(?:www\.)?godaddy\.com/forsale/"
-    r"|(?:www\.)?dynadot\.com/market/|parkingpage\.namecheap\.com/|(?:www\.)?namecheap\.com/market/)"
-)
-_PARKING_CODE = re.compile(
-    rb"sedoparking\.com|parkingcrew\.net|parklogic\.com|\.bodis(?:cdn)?\.com|wsimg\.com/parking-lander"
-    rb"|google\.com/adsense/domains/caf\.js|parkingpage\.namecheap\.com|data-adblockkey="
-    rb"|window\.park\s*=|location(?:\.href)?\s*=\s*[\"']/lander[\"']",
-    re.IGNORECASE,
-)
-_THE_NAME = r"(?:(?:this|the) (?:premium )?domain(?: name)?(?: {name})?|{name})"
-_OFFERS = (
-    rf"{_THE_NAME} (?:is|may be|might be) (?:now |currently |available )?for (?:sale|purchase)",
-    rf"{_THE_NAME} (?:is|has been) (?:currently )?parked",
-    rf"{_THE_NAME} (?:has|is) expired",
-    r"(?:buy|purchase|make an offer on|inquire about) this domain\b",
-    r"this (?:web ?)?page is parked",
-    r"^(?:domain(?: name)? (?:is )?(?:for sale|parked)|parked domain|domain parking page)\b",
-    r"(?:diese domain|{name}) (?:steht zum verkauf|kann gekauft werden)",
-    r"(?:ce (?:nom de )?domaine|{name}) est (?:à vendre|en vente)",
-    r"(?:este dominio|{name}) está (?:a la|en) venta",
-)
-_OFFER = re.compile("|".join(_OFFERS).replace("{name}", "\0"))
-
-_SCANNED_BYTES = 200_000
+_OUTCOMES = ("parked", "placeholder")
 
 
 class StandIn(NamedTuple):
-    """A page that stands where a site would be: its outcome, and the sign that showed it."""
+    """A page that stands where a site would be."""
 
     outcome: str
+    """Either `parked` or `placeholder`."""
     detail: str
+    """The name of the sign that showed it."""
 
 
 def stand_in_of(document: Document, title: str, body: bytes, url: str, name: str) -> StandIn | None:
-    """Says what stands in for a site at `url`, where `name` has led, or None for a real site."""
-    names = {name, site_of(host_of(url))}
-    if any(_is_parked(document, title, body, each) for each in names):
-        return StandIn("parked", "a parking page")
+    """Says what stands in for a site at `url`, where `name` has led, or None for a real site.
+
+    The response may have any status, and `document` need not have its scripts any more.
+    """
+    market = _market_at(url, name)
+    if market:
+        return StandIn("parked", market.name)
+    if any(site_of(name) in sign.site for sign in signs_of("market")):
+        return None  # a market's own pages are full of offers
+    max_text = max(signs_of(outcome).max_text for outcome in _OUTCOMES)
+    page = Evidence(document, body, max_text, title, url, _spellings(name, host_of(url)))
+    for outcome in _OUTCOMES:
+        sign = signs_of(outcome).first_on(page)
+        if sign:
+            return StandIn(outcome, sign.name)
     return None
 
 
 def is_market(url: str, name: str) -> bool:
     """Says whether `url` is on a site that sells names, other than the site of `name` itself."""
+    return _market_at(url, name) is not None
+
+
+def _market_at(url: str, name: str) -> Sign | None:
     site = site_of(host_of(url))
-    return site != site_of(name) and (site in _MARKETS or bool(_REGISTRAR_PAGES.match(url)))
+    if site == site_of(name):
+        return None
+    return next((x for x in signs_of("market") if site in x.site or x.fits_url(url)), None)
 
 
-def _is_parked(document: Document, title: str, body: bytes, name: str) -> bool:
-    """Says whether the page is a placeholder that calls `name` parked, expired or for sale.
-
-    A page with much text of its own is judged only by its title, which must refer to the name.
-    """
-    if site_of(name) in _MARKETS:
-        return False
-    if _offers(title, name, must_name_it=True):
-        return True
-    text = short_text(document)
-    return text is not None and (
-        _offers(title, name)
-        or _offers(text, name)
-        or bool(_PARKING_CODE.search(body, 0, _SCANNED_BYTES))
-    )
-
-
-def _offers(text: str, name: str, must_name_it: bool = False) -> bool:
-    """Looks for an offer. The name is replaced by NUL, so that one pattern serves all names."""
-    text = re.sub(r"[\w.-]+\.\w+", lambda word: _mark(word[0], name), text.lower())
-    offer = _OFFER.search(text)
-    return offer is not None and (
-        not must_name_it or "\0" in text or offer[0].startswith("this domain")
-    )
-
-
-def _mark(word: str, name: str) -> str:
-    return "\0" if word.removeprefix("www.") == name else word
+def _spellings(name: str, host: str) -> list[str]:
+    """Gives the names by which a page may call the site that it stands in for."""
+    names = {name, without_port(host), site_of(host)}
+    for each in tuple(names):
+        with suppress(UnicodeError):
+            names.add(each.encode().decode("idna"))
+    return sorted(names, key=len, reverse=True)

@@ -1,0 +1,327 @@
+"""The signs by which challenges, parked names and placeholders are known, and how they are read.
+
+The built-in signs are in `signs.toml`, which also explains the format.
+"""
+
+import hashlib
+import json
+import math
+import re
+import tomllib
+import unicodedata
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cache, cached_property
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+from turbohtml import Document
+
+from webstudy.pages.parsing import SHORT_TEXT, parse_html, texts_in, title_of
+from webstudy.pages.urls import host_of, site_of, web_url
+from webstudy.runs.errors import BadInput
+
+_PATTERNS = ("url", "title", "text", "says", "only", "code")
+_SELECTORS = ("has", "lacks")
+_LIMITS = ("max_text", "max_links")
+_OF_A_PAGE = (*_PATTERNS, *_SELECTORS, *_LIMITS)
+_KEYS = {
+    "challenge": ("name", "header", *(key for key in _OF_A_PAGE if key != "url")),
+    "market": ("name", "site", "url"),
+    "parked": ("name", *_OF_A_PAGE),
+    "placeholder": ("name", *_OF_A_PAGE),
+}
+_STAND_ALONE = ("header", "site")
+
+_MAX_LINKS = 10
+_MAX_TITLE = 300
+_SCANNED_BYTES = 200_000
+_NAME = "\0"  # stands for the site's name in a text, so that one pattern serves all names
+_QUOTATION = "_"
+_QUOTED = r"""["“„«][^"“”«»]{1,300}["“”»]|(?<!\w)'[^']{1,300}'(?!\w)"""
+
+
+@dataclass(frozen=True)
+class Sign:
+    """One way of knowing a page. Each field that is given must fit, by any one of its values."""
+
+    name: str
+    header: tuple[str, ...] = ()
+    site: tuple[str, ...] = ()
+    url: tuple[str, ...] = ()
+    title: tuple[str, ...] = ()
+    text: tuple[str, ...] = ()
+    says: tuple[str, ...] = ()
+    only: tuple[str, ...] = ()
+    code: tuple[str, ...] = ()
+    has: tuple[str, ...] = ()
+    lacks: tuple[str, ...] = ()
+    max_text: float = SHORT_TEXT
+    max_links: float = _MAX_LINKS
+
+    def fits(self, page: "Evidence") -> bool:
+        """Says whether the page shows this sign. The cheapest conditions are tried first."""
+        if self.header or page.length > self.max_text:
+            return False
+        if self.url and not self.fits_url(page.url):
+            return False
+        if self.title and not any(_pattern(each).fullmatch(page.title) for each in self.title):
+            return False
+        if self.text and not _is_in(self.text, page.text):
+            return False
+        if self.says and not (_is_in(self.says, page.title) or _is_in(self.says, page.text)):
+            return False
+        if self.only and not _is_all_of(self.only, f"{page.title} {page.text}"):
+            return False
+        if self.code and not self.fits_code(page.source):
+            return False
+        if self.has and not any(map(page.document.select_one, self.has)):
+            return False
+        if any(map(page.document.select_one, self.lacks)):
+            return False
+        return self.max_links == math.inf or page.own_links <= self.max_links
+
+    def fits_url(self, url: str) -> bool:
+        return _is_in(self.url, url.lower())
+
+    def fits_code(self, source: bytes) -> bool:
+        return any(_code(each).search(source, 0, _SCANNED_BYTES) for each in self.code)
+
+
+class Signs:
+    """The signs of one kind, in the order in which they are tried."""
+
+    def __init__(self, signs: Iterable[Sign]) -> None:
+        self._signs = tuple(signs)
+        self.headers = tuple(header for sign in self._signs for header in sign.header)
+        limits = {sign.max_text for sign in self._signs}
+        self.max_text = max(limits - {math.inf}, default=SHORT_TEXT)
+        """The most text that any of the signs needs to have read."""
+        self._for_long_pages = tuple(sign for sign in self._signs if sign.max_text == math.inf)
+
+    def __iter__(self) -> Iterator[Sign]:
+        return iter(self._signs)
+
+    def first_on(self, page: "Evidence") -> Sign | None:
+        """Gives the first sign that the page shows."""
+        signs = self._for_long_pages if page.length == math.inf else self._signs
+        return next((sign for sign in signs if sign.fits(page)), None)
+
+
+class Evidence:
+    """A page as the signs see it. Each part is worked out only if a sign asks for it.
+
+    Text beyond `max_text` characters is not read. `names` are those that `{name}` stands for.
+    """
+
+    def __init__(
+        self,
+        document: Document,
+        source: bytes,
+        max_text: float,
+        title: str | None = None,
+        url: str = "",
+        names: Collection[str] = (),
+    ) -> None:
+        self.document, self.source, self.url = document, source, url
+        self._title, self._names = title, names
+        self._texts = _texts_within(document, max_text)
+        self.length = math.inf if self._texts is None else sum(map(len, self._texts))
+        """The number of characters of text, which is infinite if there are over `max_text`."""
+
+    @cached_property
+    def title(self) -> str:
+        title = title_of(self.document) if self._title is None else self._title
+        return self._plain(title[:_MAX_TITLE])
+
+    @cached_property
+    def text(self) -> str:
+        """The page's own words: what it merely quotes is left out."""
+        texts = self._texts
+        if texts is None:  # only a sign with no limit asks for the text of a long page
+            texts = _texts_within(self.document, math.inf) or []
+        text = " ".join(texts)
+        for element in self.document.select("blockquote, code, pre, q, samp, textarea"):
+            quotation = " ".join(texts_in(element, without=()))
+            if " " in quotation and quotation != text:
+                text = text.replace(quotation, _QUOTATION, 1)
+        return self._plain(text)
+
+    @cached_property
+    def own_links(self) -> int:
+        """The number of pages on its own site that the page links to, not counting queries."""
+        base = self.url or "http://page.invalid/"
+        urls = (web_url(link.attr("href") or "", base) for link in self.document.select("a[href]"))
+        site = site_of(host_of(base))
+        return len({url.partition("?")[0] for url in urls if url and site_of(host_of(url)) == site})
+
+    def _plain(self, text: str) -> str:
+        text = unicodedata.normalize("NFC", text).lower().replace("’", "'").replace("‘", "'")
+        text = text.replace("…", "...").replace(_NAME, "")
+        if self._names:
+            text = self._name_pattern.sub(_NAME, text)
+        text = re.sub(r" (?=[.,!?:])", "", text)
+        return re.sub(_QUOTED, lambda quoted: _unless_name(quoted[0]), text)
+
+    @cached_property
+    def _name_pattern(self) -> re.Pattern[str]:
+        # A name that is drawn in two colours is in two elements, and so has a space in it.
+        names = "|".join(re.escape(name).replace(r"\.", r" ?\. ?") for name in self._names)
+        return re.compile(rf"(?<![a-z0-9.@-])(?:www\.)?(?:{names})(?![a-z0-9-]|\.[a-z0-9])")
+
+
+_Tables = dict[str, list[dict[str, Any]]]
+_users: _Tables = {}
+
+
+def use_signs(path: str) -> None:
+    """Adds the signs in a user's file to the built-in ones, for this process.
+
+    They replace those of any earlier call, and "" leaves only the built-in ones. A file that
+    cannot be used raises `BadInput` and changes nothing.
+    """
+    tables = _read(path) if path else {}
+    _users.clear()
+    _users.update(tables)
+    signs_of.cache_clear()
+
+
+def digest() -> str:
+    """Gives a short hash of the user's signs, whatever their layout, or "" if there are none."""
+    if not _users:
+        return ""
+    return hashlib.sha256(json.dumps(_users, sort_keys=True).encode()).hexdigest()[:12]
+
+
+@cache
+def signs_of(kind: str) -> Signs:
+    """Gives the signs of a `challenge`, `market`, `parked` or `placeholder`, the user's first."""
+    return Signs(Sign(**table) for table in (*_users.get(kind, ()), *_built_in()[kind]))
+
+
+@cache
+def _built_in() -> _Tables:
+    # Their patterns are compiled when first needed. A test sees to it that all of them can be.
+    return _tables((resources.files(__package__) / "signs.toml").read_text("utf-8"))
+
+
+def _read(path: str) -> _Tables:
+    try:
+        tables = _tables(Path(path).read_text("utf-8-sig"))
+        for kind, signs in tables.items():
+            for sign in signs:
+                _compile(sign, f"[[{kind}]] {sign['name']!r}")
+    except OSError as error:
+        cause = f"it cannot be read ({error.strerror})"
+    except UnicodeDecodeError:
+        cause = "it is not UTF-8 text"
+    except tomllib.TOMLDecodeError as error:
+        cause = f"it is not valid TOML: {error}"
+    except ValueError as error:
+        cause = str(error)
+    else:
+        return tables
+    raise BadInput(f"WEBSTUDY_SIGNS={path}: {cause}")
+
+
+def _tables(toml: str) -> _Tables:
+    tables: _Tables = {}
+    for kind, signs in tomllib.loads(toml).items():
+        if kind not in _KEYS:
+            kinds = ", ".join(f"[[{each}]]" for each in _KEYS)
+            raise ValueError(f"unknown key {kind!r}; a sign begins with one of {kinds}")
+        if not isinstance(signs, list) or not all(isinstance(sign, dict) for sign in signs):
+            raise ValueError(f"write [[{kind}]], in double brackets, before each sign")
+        tables[kind] = [_checked(kind, number, sign) for number, sign in enumerate(signs, 1)]
+    return tables
+
+
+def _checked(kind: str, number: int, table: dict[str, Any]) -> dict[str, Any]:
+    """Checks the shape of a sign, and gives the arguments for `Sign`."""
+    name = table.get("name")
+    if not isinstance(name, str) or not name.strip() or not name.isprintable():
+        raise ValueError(f'[[{kind}]] number {number} needs a name, such as name = "our host"')
+    where = f"[[{kind}]] {name!r}"
+    sign: dict[str, Any] = {"name": name}
+    for key, value in table.items():
+        if key not in _KEYS[kind]:
+            raise ValueError(f"{where}: unknown key {key!r}; use {', '.join(_KEYS[kind])}")
+        if key in _LIMITS:
+            if type(value) not in (int, float) or not value >= 0:
+                raise ValueError(f"{where}: {key} must be a number from 0, or inf")
+            sign[key] = value
+        elif key != "name":
+            values = value if isinstance(value, list) else [value]
+            if not values or not all(isinstance(each, str) for each in values):
+                raise ValueError(f"{where}: {key} must be a string or a list of strings")
+            sign[key] = tuple(each.lower() if key in _STAND_ALONE else each for each in values)
+    if not sign.keys() - {"name", "lacks", *_LIMITS}:
+        raise ValueError(f"{where}: it names nothing to look for")
+    for key in _STAND_ALONE:
+        if key in sign and len(sign) > 2:
+            raise ValueError(f"{where}: {key} goes with no other key; make it a sign of its own")
+    return sign
+
+
+def _compile(sign: dict[str, Any], where: str) -> None:
+    """Finds the faults in a sign's patterns and selectors now, and not in the midst of a crawl."""
+    for key in _PATTERNS:
+        for each in sign.get(key, ()):
+            try:
+                fits_all = _code(each).search(b"") if key == "code" else _pattern(each).search("")
+            except (re.error, OverflowError) as error:
+                raise ValueError(f"{where}: {each!r} is no regular expression: {error}") from None
+            if fits_all and key != "title" and not each.startswith("^"):
+                raise ValueError(f"{where}: {key} = {each!r} would fit every page")
+    for key in _SELECTORS:
+        for each in sign.get(key, ()):
+            try:
+                parse_html("").select_one(each)
+            except ValueError as error:
+                raise ValueError(f"{where}: {each!r} is no CSS selector: {error}") from None
+    for site in sign.get("site", ()):
+        if not re.fullmatch(r"[a-z0-9.-]+", site) or site_of(site) != site:
+            raise ValueError(f"{where}: {site!r} is no registered domain, such as example.com")
+
+
+@cache
+def _pattern(pattern: str) -> re.Pattern[str]:
+    # Texts are in lower case already, and a search that need not ignore case is far faster.
+    letters = re.sub(r"\\.", "", pattern)
+    flags = re.NOFLAG if letters == letters.lower() else re.IGNORECASE
+    return re.compile(pattern.replace("{name}", _NAME).replace("’", "'"), flags)
+
+
+@cache
+def _code(pattern: str) -> re.Pattern[bytes]:
+    return re.compile(pattern.encode())
+
+
+def _is_in(patterns: Iterable[str], text: str) -> bool:
+    return any(_pattern(each).search(text) for each in patterns)
+
+
+def _is_all_of(patterns: Iterable[str], text: str) -> bool:
+    for each in patterns:
+        text = _pattern(each).sub(" ", text)
+    return not re.search(r"\w", text)
+
+
+def _unless_name(quoted: str) -> str:
+    return _NAME if quoted[1:-1].strip() == _NAME else _QUOTATION
+
+
+def _texts_within(document: Document, limit: float) -> list[str] | None:
+    """Gives a page's texts, or None if they have over `limit` characters."""
+    body = document.find("body")
+    if body is None:
+        return []
+    # Most pages are long, and the parser's own walk shows that many times faster than ours.
+    room = limit + sum(len(code.text) for code in body.select("script, style, template"))
+    for text in body.stripped_strings:
+        room -= len(" ".join(text.split()))
+        if room < 0:
+            return None
+    texts = list(texts_in(body, without=("script", "style")))
+    return texts if sum(map(len, texts)) <= limit else None
