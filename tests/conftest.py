@@ -10,9 +10,11 @@ from tests.madeup.forking import Fork
 from tests.madeup.web import Web
 from tests.tables.chromium import launch_options
 
-QUICK = {"DOWNLOAD_DELAY": 0, "DOWNLOAD_TIMEOUT": 20}
+QUICK = {"DOWNLOAD_DELAY": 0, "DOWNLOAD_TIMEOUT": 20, "WEBSTUDY_RETRY_PAUSES": "0.05,0.1,0.2"}
 SLOWEST = (
     "tests/test_rendering.py",
+    "tests/census/test_passing_faults.py",
+    "tests/census/test_one_server.py",
     "tests/test_scrapyd.py",
     "tests/feeds/test_delivery.py",
     "tests/census/test_resume.py",

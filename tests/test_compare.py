@@ -59,7 +59,9 @@ def test_the_interval_of_a_change_covers_the_true_one():
             share, sides = dice.uniform(0.1, 0.5), []
             for rise in (0, 0.1):
                 data = sum(dice.random() < share + rise for _ in range(20))
-                sides.append(SiteRow(*"xxxxx", 1, 20, data, 0, 0) if dice.random() < 0.9 else None)
+                sides.append(
+                    SiteRow(*"xxxxx", 1, 20, data, 0, 0, 0) if dice.random() < 0.9 else None
+                )
             paired.add(*sides)
         _, low, high = paired.change()
         covered += low <= 10 <= high

@@ -51,6 +51,14 @@ class CountedPage:
     """Whether the browser managed to render it, or None if it was not sent to the browser."""
 
 
+class FailedPage(NamedTuple):
+    """A page of a surveyed site that a link led to, and that could not be counted."""
+
+    url: str
+    outcome: str
+    detail: str
+
+
 @dataclass(frozen=True, slots=True)
 class SurveyedName:
     """All that was learnt about one name. It is stored whole or not at all."""
@@ -63,6 +71,11 @@ class SurveyedName:
     landing_site: str = ""
     pages: tuple[CountedPage, ...] = ()
     problems: tuple[Problem, ...] = ()
+    failed_pages: tuple[FailedPage, ...] = ()
+    pages_failed: Annotated[int | None, Column(since=2)] = 0
+    """How many `failed_pages` there are. A census from before they were kept has None."""
+    recording: tuple[bytes, ...] = ()
+    """With `record=1`, the WARC records of the survey, each compressed by itself."""
 
 
 class Capture(NamedTuple):
@@ -85,6 +98,8 @@ class SourceBatch:
     """The checkpoint at which the batch begins. `checkpoint` is where it ends."""
     checkpoint: int
     finished: bool
+    names: tuple[SurveyedName, ...] = ()
+    """In the recording of a live census, what became of each name. Their pages are captures."""
 
 
 @dataclass(slots=True)
@@ -100,6 +115,7 @@ class SiteRow:
     tables: int
     data_tables: int
     data_tables_2005: int
+    pages_failed: int | None
     pages_with_data_table: Annotated[int, Column(is_reported=False)]
 
 

@@ -11,6 +11,7 @@ MakeFeed's seven stages are pipelines too, in `webstudy.feeds.stages`. To add a 
 own, see docs/extending.md.
 """
 
+import asyncio
 import logging
 
 from webstudy.census.results import figures
@@ -47,11 +48,13 @@ class StoreCensus(StudyPipeline[CensusRun]):
     def open_spider(self) -> None:
         self._pages, self._total = self.run.store.page_count(), 0
         self._progress = self.run.progress(*self.run.store.progress())
+        self._one_at_a_time = asyncio.Lock()
 
-    def process_item(self, item: SurveyedName | SourceBatch) -> SurveyedName | SourceBatch:
+    async def process_item(self, item: SurveyedName | SourceBatch) -> SurveyedName | SourceBatch:
         store = self.run.store
         if isinstance(item, SurveyedName):
-            store.add_name(item)
+            async with self._one_at_a_time:
+                await self._add_name(item)
             steps, pages = 1, len(item.pages)
         else:
             store.add_batch(item)
@@ -65,6 +68,13 @@ class StoreCensus(StudyPipeline[CensusRun]):
     def close_spider(self) -> None:
         self._progress.close()
         self.run.store.mark_if_finished()
+
+    async def _add_name(self, item: SurveyedName) -> None:
+        if self.run.archive is None:
+            await self.run.store.add_name(item)
+            return
+        with self.run.archive.adding(item.recording) as facts:
+            await self.run.store.add_name(item, **facts)
 
 
 class SumUpByGroup(StudyPipeline[CensusRun]):

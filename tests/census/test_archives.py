@@ -7,14 +7,15 @@ import brotli
 import pytest
 
 from tests.madeup.warcs import compressed, record
-from webstudy.census.archives.records import ArchivedPage, Damage, read_archive
+from webstudy.census.archives.records import Damage, read_archive
+from webstudy.census.pages import FetchedPage
 
 BODY = b"<p>hello</p>"
 
 
 def read(data, max_bytes=1_000_000):
     found = list(read_archive(io.BytesIO(data), max_bytes))
-    pages = [item for item in found if isinstance(item, ArchivedPage)]
+    pages = [item for item in found if isinstance(item, FetchedPage)]
     return pages, [item.what for item in found if isinstance(item, Damage)]
 
 

@@ -85,6 +85,9 @@ def populate(web):
     site("parked", "for-sale.com", "<title>for-sale.com is for sale</title>" + replies.DATA_TABLE)
     site("parked", "market.com", {"*": redirect("https://www.hugedomains.com/?d=market.com")})
     site("parked", "lander.com", '<script>window.location.href="/lander"</script>')
+    site("placeholder", "new-server.com", "<title>Welcome to nginx!</title><h1>Welcome to nginx!")
+    site("placeholder", "unpaid.com", Reply("<title>Account Suspended</title>", 503))
+    site("blocked", "robots-429.com", {"/": page(), "/robots.txt": text("", 429)})
     site("duplicate", "alias.com", redirect("https://www.plain.com/"))
     site("duplicate", "meta.com", '<meta http-equiv=refresh content="0;url=//www.plain.com/">')
     site("ok", "first.com", redirect("https://shop.unlisted.org/"))
@@ -139,7 +142,8 @@ def test_the_first_address_that_works_is_surveyed(crawl):
 
 def test_a_refusal_is_not_gone_round(crawl):
     _, web = crawl
-    assert web.paths("robots.com") == web.paths("robots-503.com") == ["/robots.txt"]
+    assert web.paths("robots.com") == ["/robots.txt"]
+    assert web.paths("robots-503.com") == web.paths("robots-429.com") == ["/robots.txt"] * 4
     assert web.paths("forbidden.com") == web.paths("challenge.com") == ["/robots.txt", "/"]
     assert web.paths("missing.com").count("/") == 4
 

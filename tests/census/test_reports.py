@@ -17,7 +17,7 @@ SUMMARY_COLUMNS = (
 
 
 def site(name, tables, data):
-    return SiteRow(name, name[0], "ok", "", "", 1, tables, data, 0, int(data > 0))
+    return SiteRow(name, name[0], "ok", "", "", 1, tables, data, 0, 0, int(data > 0))
 
 
 def test_the_studys_table_1_through_the_pipeline_gives_its_totals(tmp_path):

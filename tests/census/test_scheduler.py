@@ -1,22 +1,29 @@
 import asyncio
-from types import SimpleNamespace
+import time
 
 from webstudy.census.live import outage
+from webstudy.census.live.retries import Hindsight, Retries
 from webstudy.census.live.scheduler import SurveyScheduler
+from webstudy.census.names import Target
 from webstudy.items import SurveyedName
 
 
 class MadeUpSurvey:
     def __init__(self, target):
-        self.name, self.silences, self.answered_from = target.name, [], None
+        self.target, self.answered_from, self.retries = target, None, Retries([], Hindsight(0))
 
-    async def land(self):
-        if self.name == "dead":
-            self.silences.append(outage.Silence(0, 0, "timeout"))
+    async def land(self, gives_way_from):
+        if self.target.name == "dead":
+            self.retries.unanswered_at = time.monotonic()
         else:
             await asyncio.sleep(0.01)
-            self.answered_from = f"http://{self.name}/"
-        return SurveyedName(self.name, "timeout" if self.silences else "blocked", "", "", "")
+            self.answered_from = f"http://{self.target.name}/"
+
+    async def explore(self):
+        pass
+
+    def result(self):
+        return SurveyedName(self.target.name, "blocked" if self.answered_from else "timeout")
 
 
 def test_a_slow_witness_holds_up_nothing_once_other_hosts_have_answered(monkeypatch):
@@ -28,9 +35,8 @@ def test_a_slow_witness_holds_up_nothing_once_other_hosts_have_answered(monkeypa
         await asyncio.Future()
 
     async def sweep():
-        watch = outage.OutageWatch(["http://drips/"], never_answers)
-        targets = (SimpleNamespace(name=name) for name in names)
-        results = SurveyScheduler(MadeUpSurvey, lambda *_: False, watch, 2).run(targets)
+        watch = outage.OutageWatch(["http://drips/"], never_answers, Hindsight(0), 0)
+        results = SurveyScheduler(MadeUpSurvey, lambda: 0, watch, 2).run(map(Target, names))
         return {(await anext(results)).name for _ in names}
 
     assert asyncio.run(asyncio.wait_for(sweep(), 10)) == set(names)

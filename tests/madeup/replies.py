@@ -3,6 +3,7 @@
 import asyncio
 import socket
 import struct
+import time
 from dataclasses import dataclass, field
 
 DATA_TABLE = "<table><tr><td>a<td>1<tr><td>b<td>2</table>"
@@ -68,6 +69,27 @@ def once(condition, then):
         await as_reply(then)(hit, writer)
 
     return reply
+
+
+class RateLimit:
+    """A server's limit on requests a second, with a burst of as many. Call it to guard a reply."""
+
+    def __init__(self, rate, refusal):
+        self.rate, self.refusal, self.refused = rate, refusal, 0
+        self.allowance, self.checked_at = rate, time.monotonic()
+
+    def admits(self, now):
+        self.allowance = min(self.rate, self.allowance + self.rate * (now - self.checked_at))
+        self.checked_at, is_admitted = now, self.allowance >= 1
+        self.allowance -= is_admitted
+        self.refused += not is_admitted
+        return is_admitted
+
+    def __call__(self, guarded):
+        async def reply(hit, writer):
+            await as_reply(guarded if self.admits(hit.at) else self.refusal)(hit, writer)
+
+        return reply
 
 
 def raw(data):

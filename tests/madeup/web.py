@@ -79,6 +79,7 @@ class Web:
     def __init__(self, folder, find_host=None, keep_hits=True):
         self.hosts, self.hits, self.looked_up, self.connections = {}, [], [], set()
         self.is_down = False
+        self.proxy_fails = False
         self.on_hit = self.hits.append if keep_hits else lambda hit: None
         self._find = find_host or self.hosts.get
         self._authority = trustme.CA()
@@ -118,6 +119,28 @@ class Web:
         self.hosts[LIVE] = Host(pages, mapped=False)
         return f"http://{LIVE}:{self.ports['http']}"
 
+    def also_listen_on(self, address):
+        """Serves the same hosts, on the same ports, at another loopback address."""
+        self._call(self._listen(address, only=("http", "https")))
+
+    @contextlib.contextmanager
+    def flapping(self):
+        """Takes the network down for one second in three."""
+        ended = threading.Event()
+
+        def flap():
+            while not ended.wait(1 if self.is_down else 2):
+                self.is_down = not self.is_down
+
+        thread = threading.Thread(target=flap, daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            ended.set()
+            thread.join()
+            self.is_down = False
+
     def paths(self, name):
         return [hit.path for hit in self.hits if hit.host.removeprefix("www.") == name]
 
@@ -140,7 +163,7 @@ class Web:
     def _call(self, coroutine):
         return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result()
 
-    async def _listen(self):
+    async def _listen(self, address=LIVE, only=()):
         for name, handle, tls in (
             ("http", partial(self._http, "http"), None),
             ("https", partial(self._http, "https"), self._tls),
@@ -149,8 +172,11 @@ class Web:
             ("silent", self._silence, None),
             ("dns", self._dns, None),
         ):
+            if only and name not in only:
+                continue
             factory = partial(_Stream, self, handle)
-            server = await self._loop.create_server(factory, LIVE, 0, ssl=tls, backlog=4096)
+            port = self.ports.get(name, 0)
+            server = await self._loop.create_server(factory, address, port, ssl=tls, backlog=4096)
             self._servers.append(server)
             self.ports[name] = server.sockets[0].getsockname()[1]
 
@@ -206,7 +232,7 @@ class Web:
             state = host and (host.https if method == "CONNECT" else host.http)
             if self.is_down:
                 await reset(hit, writer)
-            elif scheme == "proxy" and state in (None, "refused"):
+            elif scheme == "proxy" and (self.proxy_fails or state in (None, "refused")):
                 await Reply("Bad gateway", 502)(hit, writer)
             elif scheme == "proxy" and state == "silent":
                 self.on_hit(hit)

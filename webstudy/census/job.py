@@ -11,6 +11,7 @@ from webstudy.census.archives.sources import Source, find_sources
 from webstudy.census.domain_list import read_domain_list
 from webstudy.census.names import Target, letter_range, read_target
 from webstudy.census.pages import Analysis
+from webstudy.census.recording.files import notes_on_recordings
 from webstudy.census.shards import WHOLE, Shard
 from webstudy.items import Problem
 from webstudy.pages.scripts import RENDER_MODES
@@ -36,6 +37,7 @@ ARGUMENTS = {
     "render": Argument(
         "auto", "Runs scripts in a browser first: never (the default), auto or always."
     ),
+    "record": Argument("1", "Keeps what was fetched as WARC files, in the folder archive/."),
     "shard": Argument("3/8", "Takes one share of the sites. `scrapy report --merge` joins them."),
     "cluster": Argument("tcp://scheduler:8786", "A Dask scheduler whose workers count `source`."),
 }
@@ -57,6 +59,9 @@ class CensusJob:
     render: str = "never"
     shard: Shard = WHOLE
     cluster: str = ""
+    records: bool = False
+    notes: Sequence[str] = ()
+    """What a reader must know about the input before believing the figures."""
 
     @property
     def reads_sources(self) -> bool:
@@ -82,7 +87,11 @@ def read_job(arguments: Arguments, common_crawl_url: str) -> CensusJob:
             raise arguments.bad("cluster", "it must be the address and port of a Dask scheduler")
         if not find_spec("distributed"):
             raise BadInput("cluster= needs Dask: pip install distributed")
-    return replace(_input(arguments, common_crawl_url), shard=shard, cluster=cluster.rstrip("/"))
+    records = arguments.flag("record")
+    if records:
+        arguments.exclude("source", "record")
+    job = _input(arguments, common_crawl_url)
+    return replace(job, shard=shard, cluster=cluster.rstrip("/"), records=records)
 
 
 def _input(arguments: Arguments, common_crawl_url: str) -> CensusJob:
@@ -99,7 +108,8 @@ def _input(arguments: Arguments, common_crawl_url: str) -> CensusJob:
             sources, fingerprint = find_sources(source, common_crawl_url)
         except (OSError, ValueError) as error:
             raise arguments.bad("source", _reason(error)) from None
-        return CensusJob(given, analysis, sources=sources, fingerprint=fingerprint)
+        notes = notes_on_recordings(filter(None, (source.path for source in sources)))
+        return CensusJob(given, analysis, sources=sources, fingerprint=fingerprint, notes=notes)
     max_pages = arguments.count("max_pages", 10)
     given["max_pages"] = str(max_pages)
     if arguments.get("domains"):

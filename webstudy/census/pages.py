@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from turbohtml import Document
 
@@ -11,6 +12,7 @@ from webstudy.census.previews import Previews, site_rank
 from webstudy.items import CountedPage, CountedTable, Problem
 from webstudy.pages.parsing import parse_html, title_of
 from webstudy.pages.refreshes import refresh_target, scripted_redirect
+from webstudy.pages.scripts import Rendering
 from webstudy.pages.urls import web_url
 from webstudy.reporting.text import printable
 from webstudy.tables.accessibility import has_header_cells, is_announced_as_data
@@ -26,6 +28,16 @@ MAX_EXTRACT = 50_000_000
 MAX_ELEMENT_DEPTH = 512  # the parser's, and Chromium's
 
 
+class FetchedPage(NamedTuple):
+    """An HTML page, live or saved, with any chunking and compression of its body undone."""
+
+    url: str
+    content_type: str
+    body: bytes
+    rendering: Rendering | None = None
+    """What a browser made of it, if it was sent to one."""
+
+
 @dataclass(frozen=True, slots=True)
 class AnalysedPage:
     """A page's record together with its parsed document, in which a survey looks for links."""
@@ -36,25 +48,21 @@ class AnalysedPage:
     scripted_target: str | None
     """Where the page leads, as it is written, if it is nothing but a script that redirects."""
 
-    def links(self) -> Iterator[str]:
-        """Gives the page's links as absolute URLs, in document order.
-
-        The iterator does not keep the document in memory.
-        """
-        base = self._base()
-        references = [
+    def references(self) -> list[str]:
+        """Gives the page's links as they are written, in document order. `base` resolves them."""
+        written = (
             element.attr("src" if element.tag == "frame" else "href")
             for element in self.document.iter_elements(("a", "area", "frame"))
-        ]
-        return filter(None, (web_url(reference, base) for reference in references if reference))
+        )
+        return list(dict.fromkeys(filter(None, written)))
 
     def refresh_target(self, refresh_header: str) -> str | None:
         """Gives the URL to which the page sends its visitors at once, if it does."""
         if self.scripted_target is not None:
-            return web_url(self.scripted_target, self._base())
-        return refresh_target(self.document, self.page.url, self._base(), refresh_header)
+            return web_url(self.scripted_target, self.base())
+        return refresh_target(self.document, self.page.url, self.base(), refresh_header)
 
-    def _base(self) -> str:
+    def base(self) -> str:
         element = self.document.select_one("base[href]")
         if not element:
             return self.page.url

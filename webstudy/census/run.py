@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from webstudy.census.job import read_job
+from webstudy.census.recording.files import Archive
 from webstudy.census.results.figures import Totals
 from webstudy.census.results.queries import page_rows
 from webstudy.census.schema import CENSUS_FILES
@@ -16,11 +17,15 @@ class CensusRun(Run):
 
     files = CENSUS_FILES
     totals: Totals | None = None
+    archive: Archive | None = None
+    """Where `record=1` keeps what was fetched."""
 
     def prepare(self) -> None:
         self.job = read_job(self.arguments, self.settings["WEBSTUDY_COMMON_CRAWL_URL"])
         self.store = self.resources.enter_context(CensusStore.open(self.folder, write=True))
         self.store.begin(self.job, self.settings)
+        if self.job.records:
+            self.archive = Archive(self.store, self.settings["USER_AGENT"])
 
     def records(self) -> Iterator[PageRow]:
         return page_rows(self.store)

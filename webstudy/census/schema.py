@@ -12,19 +12,23 @@ COLUMNS = {
 }
 """For each table of the store, the columns that the fields of its record declare."""
 
+_NEW_TABLES = {
+    2: [
+        "CREATE TABLE failed_pages (name TEXT NOT NULL, position INTEGER NOT NULL,"
+        " url TEXT NOT NULL, outcome TEXT NOT NULL, detail TEXT NOT NULL,"
+        " PRIMARY KEY (name, position)) WITHOUT ROWID"
+    ]
+}
+
 
 def _migrations() -> tuple[str, ...]:
-    """Writes the SQL for each later version, which adds the columns with that `since`."""
+    """Writes the SQL for each later version, which adds its tables and its columns."""
     declared = [(table, column) for table, columns in COLUMNS.items() for column in columns]
-    latest = max(column.since for _, column in declared)
-    return tuple(
-        ";".join(
-            f"ALTER TABLE {table} ADD COLUMN {column.name} {column.sql_type}"
-            for table, column in declared
-            if column.since == version
-        )
-        for version in range(2, latest + 1)
-    )
+    steps = {version: list(statements) for version, statements in _NEW_TABLES.items()}
+    for table, column in declared:
+        added = f"ALTER TABLE {table} ADD COLUMN {column.name} {column.sql_type}"
+        steps.setdefault(column.since, []).append(added)
+    return tuple(";".join(steps.get(version, ())) for version in range(2, max(steps) + 1))
 
 
 CENSUS_FORMAT = StoreFormat(
@@ -98,7 +102,7 @@ CENSUS_FORMAT = StoreFormat(
 CENSUS_FILES = RunFiles(
     (
         *("summary.csv", "sites.csv", "failures.csv", "tables.csv", "tables.jsonl"),
-        *("problems.csv", "accessibility.csv"),
+        *("problems.csv", "accessibility.csv", "failed_pages.csv"),
     ),
     store=CENSUS_FORMAT.file_name,
 )

@@ -1,9 +1,11 @@
 """Writes census.sqlite, and says what is left to do. `results/queries.py` reads it."""
 
+import asyncio
 import platform
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
 from importlib import metadata
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,7 @@ from webstudy.census.names import Target, group_of
 from webstudy.census.schema import CENSUS_FORMAT, COLUMNS
 from webstudy.census.shards import number_of
 from webstudy.items import CountedPage, Problem, SourceBatch, SurveyedName
+from webstudy.pages import signs
 from webstudy.reporting.text import inert_cell
 from webstudy.runs.errors import BadInput
 from webstudy.runs.store import RunStore, now
@@ -29,8 +32,12 @@ OUTRANKS = """
 Of the names that land on a site, the one that equals it owns it, or else the first in the alphabet.
 """
 
-_SETTINGS_OF_NOTE = ("USER_AGENT", "ROBOTSTXT_OBEY", "DOWNLOAD_TIMEOUT", "DOWNLOAD_MAXSIZE")
+_SETTINGS_OF_NOTE = (
+    *("USER_AGENT", "ROBOTSTXT_OBEY", "DOWNLOAD_TIMEOUT", "DOWNLOAD_MAXSIZE"),
+    *("DOWNLOAD_DELAY", "WEBSTUDY_RETRY_PAUSES"),
+)
 _NAMES_AT_A_TIME = 1000
+_TABLES_AT_A_TIME = 5000
 
 # Without an adapter, sqlite3 searches long for a way to bind each of the many bools and Nones.
 sqlite3.register_adapter(bool, int)
@@ -79,6 +86,8 @@ class CensusStore(RunStore):
                 "extract=": analysis.extract,
                 "match=": analysis.match and analysis.match.pattern,
                 "render=": job.render,
+                "record=": job.records or None,
+                "WEBSTUDY_SIGNS": None if job.reads_sources else signs.digest() or None,
             }
             if self.fact("identity") is None:
                 self.note(identity=identity, shard=job.shard, arguments=job.arguments)
@@ -101,6 +110,7 @@ class CensusStore(RunStore):
             if not (job.sources and job.sources[0].is_listing and self.fact("listed")):
                 self._put_sources(job.sources)
             if not self.fact("finished"):
+                self.note(notes=list(dict.fromkeys([*(self.fact("notes") or []), *job.notes])))
                 self.note(runs=[*(self.fact("runs") or []), _this_run(settings)])
                 self.note(
                     classifiers=list(dict.fromkeys([*self.classifiers(), analysis.model.name]))
@@ -116,14 +126,20 @@ class CensusStore(RunStore):
             self._put_sources(listed)
             self.note(listed=True)
 
-    def add_name(self, result: SurveyedName) -> None:
-        """Stores all that was learnt about one name."""
-        values = {field: getattr(result, field) for field in _NAME_FIELDS}
+    async def add_name(self, result: SurveyedName, **facts: object) -> None:
+        """Stores all that was learnt about one name, together with the facts.
+
+        It lets the crawl go on now and then while it stores a page of very many tables, and must
+        not be called again meanwhile.
+        """
         with self.transaction():
-            self.db.execute(_UPDATE_NAME, values | {"landing_site": result.landing_site or None})
+            self._update_name(result)
             for position, page in enumerate(result.pages):
-                self._add_page(result.name, 0, position, page)
+                rows = self._add_page(result.name, 0, position, page)
+                while self._add_tables(islice(rows, _TABLES_AT_A_TIME)) == _TABLES_AT_A_TIME:
+                    await asyncio.sleep(0)
             self._add_problems(enumerate(result.problems), name=result.name)
+            self.note(**facts)
 
     def add_batch(self, batch: SourceBatch) -> None:
         """Stores a source's next pages. After a batch that was lost, the source stays pending."""
@@ -134,12 +150,15 @@ class CensusStore(RunStore):
             )
             if not moved_on.rowcount:
                 return
+            sites = {capture.site for capture in batch.captures} | {x.name for x in batch.names}
             self.db.executemany(
-                "INSERT OR IGNORE INTO names (name, outcome) VALUES (?, 'ok')",
-                [(site,) for site in {capture.site for capture in batch.captures}],
+                "INSERT OR IGNORE INTO names (name, outcome, pages_failed) VALUES (?, 'ok', 0)",
+                [(site,) for site in sites],
             )
+            for recorded in batch.names:
+                self._update_name(recorded)
             for site, position, page in batch.captures:
-                self._add_page(site, batch.source, position, page)
+                self._add_tables(self._add_page(site, batch.source, position, page))
             self._add_problems(batch.problems, source=batch.source)
 
     def mark_if_finished(self) -> None:
@@ -209,14 +228,27 @@ class CensusStore(RunStore):
             ((number, *source) for number, source in enumerate(sources)),
         )
 
-    def _add_page(self, name: str, source: int, position: int, page: CountedPage) -> None:
+    def _update_name(self, result: SurveyedName) -> None:
+        values = {field: getattr(result, field) for field in _NAME_FIELDS}
+        self.db.execute(_UPDATE_NAME, values | {"landing_site": result.landing_site or None})
+        self.db.executemany(
+            "REPLACE INTO failed_pages VALUES (?, ?, ?, ?, ?)",
+            [(result.name, position, *page) for position, page in enumerate(result.failed_pages)],
+        )
+
+    def _add_page(
+        self, name: str, source: int, position: int, page: CountedPage
+    ) -> Iterator[tuple[object, ...]]:
+        """Stores a page, and gives the rows of its tables, which are yet to be stored."""
         data = sum(table.is_data for table in page.tables)
         data_2005 = sum(table.is_data_2005 for table in page.tables)
         declared = (getattr(page, field) for field in _PAGE_FIELDS)
         values = [name, source, position, len(page.tables), data, data_2005, *declared]
         page_id = self.db.execute(_INSERT_PAGE, values).lastrowid
-        rows = [(page_id, index, *table) for index, table in enumerate(page.tables)]
-        self.db.executemany(_INSERT_TABLE, rows)
+        return ((page_id, index, *table) for index, table in enumerate(page.tables))
+
+    def _add_tables(self, rows: Iterable[tuple[object, ...]]) -> int:
+        return self.db.executemany(_INSERT_TABLE, rows).rowcount
 
     def _add_problems(
         self,
@@ -230,7 +262,7 @@ class CensusStore(RunStore):
 
 def differences(identity: Mapping[str, Any], other: Mapping[str, Any]) -> list[str]:
     """Names what keeps two runs from being one census. An upgrade of the bundled model does not."""
-    keys = [key for key in identity if identity[key] != other[key]]
+    keys = [key for key in {**identity, **other} if identity.get(key) != other.get(key)]
     if all(is_bundled(each["the model"]) for each in (identity, other)):
         return [key for key in keys if key != "the model"]
     return keys

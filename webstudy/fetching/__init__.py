@@ -10,6 +10,7 @@ DEFAULTS = {
     "WEBSTUDY_MAX_CRAWL_DELAY": 30,
     "WEBSTUDY_MAX_LEGS": 0,
     "WEBSTUDY_MAX_RETRY_AFTER": 60,
+    "WEBSTUDY_REQUESTS_PER_ADDRESS": 0,
 }
 HANDLERS = {
     "http": "webstudy.fetching.handler.HttpHandler",

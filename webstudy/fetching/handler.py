@@ -46,7 +46,8 @@ class HttpHandler(BaseDownloadHandler):
             return await self._pass_on(request)
         with queued.on_the_wire():
             if self._takes_legs:
-                return await queued.transport.download(request, queued)
+                return await queued.queues.transport.download(request, queued)
+            await queued.wait_for_its_server(None)
             if request.meta.get("playwright"):
                 return await download_in_browser(self._pass_on, request, queued.leg)
             return await self._pass_on(request)

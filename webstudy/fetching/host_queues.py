@@ -1,6 +1,7 @@
 """Takes one request of a leg through the downloader's per-host queue and onto the wire."""
 
 import asyncio
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,7 +16,9 @@ from webstudy.fetching import HANDLERS
 from webstudy.fetching.client.messages import Fault
 from webstudy.fetching.interpreter import Leg
 from webstudy.fetching.pacing import Pacing
+from webstudy.fetching.servers import Server, Servers
 from webstudy.fetching.transport import Transport
+from webstudy.pages.urls import host_of
 from webstudy.services.scope import UNDELAYED, Scope
 
 LEGS_PER_REQUEST = 4
@@ -32,31 +35,54 @@ class _NotYet(Exception):
 class QueuedRequest:
     """One request of a leg, with what the download handler needs to know of it."""
 
-    host: str
+    queues: "HostQueues"
+    request: Request
     leg: Leg
     scope: Scope
     may_be_private: bool
     crawl_delay: float
-    pacing: Pacing
-    transport: Transport
     transfer: asyncio.Task[Any] | None = None
     is_stopped: bool = False
+    server: Server | None = None
+    turn: float = 0
+    """When it was sent to its `server`."""
 
-    def begin(self) -> None:
-        """Notes that the request has left our queues, so that the time is now the host's."""
-        if self.is_stopped:
-            raise Fault("stopped", "stopped before it began")
-        if self.pacing.wait(self.host):
+    @property
+    def host(self) -> str:
+        return host_of(self.request.url)
+
+    async def wait_for_its_server(self, address: str | None) -> None:
+        """Makes the last wait before the request is sent. The address is None if it is unknown."""
+        if self.queues.servers:
+            await self._take_turn(self.queues.servers, address)
+        if self.queues.pacing.wait(self.host):
             raise _NotYet
-        self.pacing.asked(self.host, self.crawl_delay)
+        self.queues.pacing.asked(self.host, self.crawl_delay)
         self.leg.clock.resume()
         if self.scope.on_transfer:
             self.scope.on_transfer()
 
+    async def _take_turn(self, servers: Servers, address: str | None) -> None:
+        server = self.server = servers.of(self.host, address)
+        if server.is_free:
+            self.turn = server.take_turn()
+            return
+        if self.scope.gives_way and not self.leg.answered and self.scope.gives_way(server):
+            raise Fault("crowded", "too many requests wait for its server")
+        self.leg.clock.pause()
+        began = time.monotonic()
+        servers.waiting += 1
+        try:
+            self.turn = await server.wait_for_turn()
+        finally:
+            servers.waiting -= 1
+        self.queues.postpone_the_next(self.request, self.turn - began)
+
     @contextmanager
     def on_the_wire(self) -> Iterator[None]:
         """Surrounds the download, which runs in a task of Scrapy's, so that it can be stopped."""
-        self.begin()
+        if self.is_stopped:
+            raise Fault("stopped", "stopped before it began")
         task = self.transfer = asyncio.current_task()
         try:
             yield
@@ -72,9 +98,15 @@ class QueuedRequest:
 class HostQueues:
     """Makes legs wait for their host, for room among the legs, and for Scrapy's download slot."""
 
-    def __init__(self, crawler: Crawler) -> None:
+    def __init__(self, crawler: Crawler, transport: Transport) -> None:
         settings = crawler.settings
-        self._crawler = crawler
+        self._crawler, self.transport = crawler, transport
+        self.pacing = Pacing(
+            settings.getfloat("WEBSTUDY_MAX_RETRY_AFTER"),
+            settings.getfloat("WEBSTUDY_MAX_CRAWL_DELAY"),
+        )
+        share = settings.getfloat("WEBSTUDY_REQUESTS_PER_ADDRESS")
+        self.servers = Servers(settings.getfloat("DOWNLOAD_DELAY") / share) if share else None
         self._room = asyncio.Semaphore(
             settings.getint("WEBSTUDY_MAX_LEGS")
             or max(MIN_LEGS, LEGS_PER_REQUEST * settings.getint("CONCURRENT_REQUESTS"))
@@ -87,12 +119,12 @@ class HostQueues:
         crawler.signals.connect(self._headers_received, signals.headers_received)
         crawler.signals.connect(self._downloaded, signals.response_downloaded)
 
-    async def take(self, request: Request, queued: QueuedRequest) -> Response:
+    async def take(self, queued: QueuedRequest) -> Response:
         """Downloads the request when its turn has come."""
-        clock = queued.leg.clock
-        clock.pause()
+        request, clock = queued.request, queued.leg.clock
         while True:
-            while wait := queued.pacing.wait(queued.host):
+            clock.pause()
+            while wait := self.pacing.wait(queued.host):
                 clock.held(wait)
                 await asyncio.sleep(wait)
             try:
@@ -100,6 +132,13 @@ class HostQueues:
                     return await self._queue(request, queued)
             except _NotYet:
                 continue
+
+    def postpone_the_next(self, request: Request, seconds: float) -> None:
+        """Makes DOWNLOAD_DELAY count from when the request was really sent."""
+        downloader = self._crawler.engine.downloader
+        slot = downloader.slots.get(downloader.get_slot_key(request))
+        if slot and slot.delay and len(slot.transferring) == 1:
+            slot.lastseen += seconds
 
     def _room_at_host(self, request: Request) -> asyncio.Semaphore:
         """With no delay set, Scrapy lets a whole burst past its limit for one host."""
@@ -119,7 +158,7 @@ class HostQueues:
         if is_undelayed:
             downloader.per_slot_settings[key] = {"delay": 0}
         if request.url.partition(":")[0] not in self._handled:
-            queued.begin()
+            await queued.wait_for_its_server(None)
         request.meta[QUEUED] = queued
         try:
             return await downloader._enqueue_request(request)
@@ -151,4 +190,6 @@ class HostQueues:
         """Notes a Retry-After before Scrapy lets the host's next request go."""
         if QUEUED in request.meta:
             queued = request.meta[QUEUED]
-            queued.pacing.answered(queued.host, response)
+            self.pacing.answered(queued.host, response)
+            if self.servers and queued.server:
+                self.servers.answered(queued.server, queued.host, response.status, queued.turn)

@@ -39,9 +39,9 @@ class Leg:
             self.releases.pop()()
 
     def failed(self, kind: str, detail: str, response: Response | None = None) -> FailedLeg:
-        return FailedLeg(
-            kind, detail, self.step.url, self.url, response, self.connected, self.answered
-        )
+        own, of_robots_txt = (None, response) if kind == "robots" else (response, None)
+        progress = self.connected, self.answered
+        return FailedLeg(kind, detail, self.step.url, self.url, own, *progress, of_robots_txt)
 
 
 class _Broken(ServiceFailure):

@@ -1,5 +1,6 @@
 """Fetches one leg: through the other middlewares, from redirect to redirect."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -12,7 +13,6 @@ from webstudy.fetching.client.messages import Fault
 from webstudy.fetching.diagnosis import diagnose
 from webstudy.fetching.host_queues import HostQueues, QueuedRequest
 from webstudy.fetching.interpreter import Leg
-from webstudy.fetching.pacing import Pacing
 from webstudy.fetching.robots import Robots
 from webstudy.fetching.transport import Transport
 from webstudy.pages.headers import (
@@ -42,12 +42,9 @@ class Legs:
         self._crawler = crawler
         self.transport = Transport(crawler)
         self._client = self.transport.client
-        self._pacing = Pacing(
-            settings.getfloat("WEBSTUDY_MAX_RETRY_AFTER"),
-            settings.getfloat("WEBSTUDY_MAX_CRAWL_DELAY"),
-        )
-        self._queues = HostQueues(crawler)
-        self._robots = Robots(self._pacing.asked) if settings.getbool("ROBOTSTXT_OBEY") else None
+        self.queues = HostQueues(crawler, self.transport)
+        obeys = settings.getbool("ROBOTSTXT_OBEY")
+        self._robots = Robots(self.queues.pacing.asked) if obeys else None
         self._robots_agent: str | None = settings["ROBOTSTXT_USER_AGENT"]
 
     async def fetch(self, parent: Request | None, meta: dict[str, Any], leg: Leg) -> Response:
@@ -89,6 +86,8 @@ class Legs:
             response = await self._send(request, meta, scope, may_be_private, leg)
             address = None if request.meta.get("proxy") else response.ip_address
             from_private = self._client.rules.came_privately(request.url, address)
+            if scope.on_response and response.status in REDIRECTS:
+                scope.on_response(response)
             _spell_out_location(request, response)
             return response
 
@@ -103,6 +102,8 @@ class Legs:
             if isinstance(result, Response):
                 result.request = request
                 request.meta[ANSWERED_PRIVATELY] = from_private
+                if scope.on_response and result.status not in REDIRECTS:
+                    scope.on_response(result)
                 return result
             request = _next_hop(result, meta)
             leg.url = request.url
@@ -117,17 +118,18 @@ class Legs:
         crawl_delay = 0.0
         if self._robots and not meta.get("dont_obey_robotstxt"):
             agent = self._robots_agent or (request.headers.get("User-Agent") or b"*").decode()
-            robots_scope = Scope(
-                scope.trusted_hosts, may_be_private, avoids=scope.robots_txt_avoids
+            robots_scope = replace(
+                scope,
+                from_private_host=may_be_private,
+                avoids=scope.robots_txt_avoids,
+                media_types=None,
+                on_transfer=None,
             )
             download = partial(self._robots_txt, request, meta, robots_scope)
             crawl_delay = await self._robots.admit(leg, request, agent, download)
         answered_before = leg.answered
-        host = host_of(request.url)
-        queued = QueuedRequest(
-            host, leg, scope, may_be_private, crawl_delay, self._pacing, self.transport
-        )
-        response = await self._queues.take(request, queued)
+        queued = QueuedRequest(self.queues, request, leg, scope, may_be_private, crawl_delay)
+        response = await self.queues.take(queued)
         fault = _proxy_fault(request, response, first_contact=not answered_before)
         if fault:
             leg.answered = answered_before
@@ -143,7 +145,11 @@ class Legs:
         headers = {"User-Agent": cause.headers.get("User-Agent"), "Accept": "text/plain, */*"}
         self._crawler.stats.inc_value("robotstxt/request_count")
         request = Request(leg.url, NO_CALLBACK, headers=headers, meta=meta)
-        return await self._follow(request, meta, scope, leg)
+        response = await self._follow(request, meta, scope, leg)
+        if response.status >= 500 or (response.status == 429 and scope.heeds_busy_robots_txt):
+            detail = f"robots.txt gave {response.status}: nothing may be fetched"
+            raise Fault("robots", detail, response)
+        return response
 
 
 def _first_request(step: Fetch, parent: Request | None, meta: dict[str, Any]) -> Request:

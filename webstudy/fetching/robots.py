@@ -21,13 +21,14 @@ from webstudy.services.scope import SITEMAPS
 
 MAX_BYTES = 512 * 1024
 MAX_AGE = 24 * 60 * 60
-MAX_ORIGINS = 2048
+MAX_ORIGINS = 4096
 
 _GROUP_START = re.compile(r"^([ \t]*user[ -]?agent[ \t]*:?[ \t]*)([^#\r\n]*)", re.I | re.M)
-_PRODUCT_TOKEN = re.compile(r"[\w-]*", re.ASCII)
+_NOT_IN_A_TOKEN = re.compile(r"[^\w-]", re.ASCII)
 _US, _OTHERS = "us", "another"
 
 Download = Callable[[Leg], Coroutine[Any, Any, Response]]
+"""Downloads robots.txt. It raises `Fault` for a status that says nothing about the rules."""
 
 
 class _Key(NamedTuple):
@@ -104,14 +105,14 @@ class Robots:
         try:
             response = await download(leg)
         except Fault as fault:
+            if fault.kind == "robots":
+                raise
             if fault.kind == "ignored":
                 return _Rules(None)
             # The RFC lets endless redirects count as no file.
             if "redirections" not in fault.detail:
                 raise Fault(fault.kind, f"robots.txt: {fault.detail}") from None
             return self._remember(key, None)
-        if response.status >= 500:
-            raise Fault("robots", f"robots.txt gave {response.status}: nothing may be fetched")
         if response.status >= 300:
             return self._remember(key, None)
         body = response.body
@@ -144,4 +145,4 @@ def parse_rules(text: str, token: str) -> Protego:
 
 
 def _token_of(user_agent: str) -> str:
-    return _PRODUCT_TOKEN.findall(user_agent.lstrip(" *").lower())[0]
+    return _NOT_IN_A_TOKEN.split(user_agent.lstrip(" *").lower())[0]

@@ -3,7 +3,7 @@
 import logging
 import time
 from base64 import b64decode
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from scrapy import Request, exceptions, signals
@@ -70,16 +70,22 @@ class Transport:
     async def download(self, request: Request, queued: "QueuedRequest") -> Response:
         """Gives the response, or raises one of Scrapy's exceptions, whose cause is a `Fault`."""
         options = self._defaults | request.meta
-        progress = _Progress(self._crawler, request, queued)
         seconds = options["download_timeout"]
         try:
+            outgoing = self._outgoing(request, options, queued.may_be_private)
+            queued.leg.clock.resume()
             with within(seconds):
-                outgoing = self.outgoing(request, queued.may_be_private)
-                reply = await self.client.fetch(outgoing, progress)
+                route = await self.client.route(outgoing)
+            await queued.wait_for_its_server(route.address)
+            progress = _Progress(self._crawler, request, queued)
+            with within(seconds):
+                reply = await self.client.fetch(outgoing, route, progress)
         except TimeoutError:
             fault = Fault("timeout", f"not done after {seconds:g} s")
             raise exceptions.DownloadTimeoutError(fault.detail) from fault
         except Fault as fault:
+            if fault.kind == "refused" and queued.server and not outgoing.proxy:
+                queued.server.give_back(queued.turn)
             raise _EXCEPTIONS.get(fault.kind, exceptions.DownloadFailedError)(
                 fault.detail
             ) from fault
@@ -87,8 +93,9 @@ class Transport:
             logger.warning("The body of %s is larger than DOWNLOAD_WARNSIZE", request.url)
         return progress.response(reply)
 
-    def outgoing(self, request: Request, may_be_private: bool) -> Outgoing:
-        options = self._defaults | request.meta
+    def _outgoing(
+        self, request: Request, options: dict[str, Any], may_be_private: bool
+    ) -> Outgoing:
         headers = [(name, x) for name, values in request.headers.items() for x in values]
         proxy = _proxy_url(request)
         if "@" in proxy or not proxy or request.url.startswith("https"):

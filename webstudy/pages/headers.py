@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 XHTML = "application/xhtml+xml"
 HTML_TYPES = frozenset({"text/html", XHTML})
 PAGE_STATUSES = (200, 203)
+BUSY_STATUSES = (429, 503)
 REDIRECTS = frozenset({301, 302, 303, 307, 308})
 
 _SNIFFED_BYTES = 1445

@@ -12,7 +12,7 @@ from typing import TextIO
 
 from jinja2 import Environment, FunctionLoader, StrictUndefined
 
-from webstudy.reporting.text import inert_cell, number
+from webstudy.reporting.text import counted, inert_cell, number
 
 
 @contextmanager
@@ -81,5 +81,5 @@ def templates_of(package: str) -> Environment:
 @cache
 def _templates() -> Environment:
     templates = templates_of(__package__)
-    templates.filters["number"] = number
+    templates.filters |= {"number": number, "counted": counted}
     return templates

@@ -24,6 +24,8 @@ class FailedLeg:
     """Whether a connection to a host was made."""
     answered: bool = False
     """Whether a host sent any HTTP response, even if only for robots.txt or as a redirect."""
+    robots_txt: Response | None = field(default=None, repr=False, compare=False)
+    """The error that robots.txt was answered with, if that is why. It is not public."""
 
     @property
     def status(self) -> int | None:

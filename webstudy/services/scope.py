@@ -2,6 +2,9 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from typing import Protocol
+
+from scrapy.http import Response
 
 SCOPE = "webstudy_scope"
 """The key in `request.meta`. Without it, the hosts written in the service are trusted."""
@@ -14,6 +17,12 @@ SITEMAPS = "webstudy_sitemaps"
 
 UNDELAYED = "undelayed "
 """A `download_slot` whose name begins with this has no `DOWNLOAD_DELAY`."""
+
+
+class Queue(Protocol):
+    """The requests that wait for one server."""
+
+    waiting: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,3 +46,13 @@ class Scope:
 
     on_transfer: Callable[[], None] | None = None
     """Is called when the request has finished waiting in our own queues, and is sent."""
+
+    on_response: Callable[[Response], None] | None = None
+    """Is given each redirect and each final response, those of robots.txt too."""
+
+    gives_way: Callable[[Queue], bool] | None = None
+    """Is asked before a leg that has had no answer yet waits for a busy server. If it returns
+    True, the leg fails as `crowded` instead."""
+
+    heeds_busy_robots_txt: bool = False
+    """Whether a 429 for robots.txt fails the leg as a 5xx does, rather than allowing everything."""

@@ -14,6 +14,7 @@ from scrapy.utils.misc import load_object
 
 from webstudy import __version__
 from webstudy.fetching.client.addresses import ConnectTo
+from webstudy.pages.signs import use_signs
 from webstudy.runs.arguments import Argument, Arguments
 from webstudy.runs.closing import finish_closing, is_closing
 from webstudy.runs.errors import BadInput, CannotContinue
@@ -34,7 +35,10 @@ _NUMBERS = (
     "WEBSTUDY_KEEP_DAYS",
     "WEBSTUDY_MAX_CRAWL_DELAY",
     "WEBSTUDY_MAX_RETRY_AFTER",
+    "WEBSTUDY_PAGE_MEGABYTES",
+    "WEBSTUDY_PAGE_SECONDS",
     "WEBSTUDY_PROGRESS_INTERVAL",
+    "WEBSTUDY_REQUESTS_PER_ADDRESS",
     "WEBSTUDY_WORKERS",
 )
 
@@ -78,6 +82,7 @@ class Study(Spider, Generic[RunType]):
     @classmethod
     def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
         check_settings(crawler.settings)
+        use_signs(crawler.settings.get("WEBSTUDY_SIGNS", ""))
         users_pipelines(crawler.settings)
         spider = super().from_crawler(crawler, *args, **kwargs)
         resources = ExitStack()
@@ -148,7 +153,7 @@ def check_settings(settings: BaseSettings) -> None:
     for name in _NUMBERS:
         if name not in settings:  # it belongs to another spider
             continue
-        is_whole = name.endswith(("REQUESTS", "SIZE", "WORKERS"))
+        is_whole = name.endswith(("BYTES", "REQUESTS", "SIZE", "WORKERS"))
         read = settings.getint if is_whole else settings.getfloat
         try:
             value = read(name)

@@ -9,11 +9,14 @@ from itertools import islice
 from typing import IO, NamedTuple
 
 from webstudy import __version__
-from webstudy.census.archives.records import ArchivedPage, Damage, read_archive
+from webstudy.census.archives.records import Content, Damage, read_archive
 from webstudy.census.archives.sources import SAMPLE, PendingSource, Source
-from webstudy.census.pages import Analysis, PageReader, unreadable
+from webstudy.census.pages import Analysis, FetchedPage, PageReader, unreadable
+from webstudy.census.recording.files import stored_size
+from webstudy.census.recording.replay import NamedPage
+from webstudy.census.rendered import analyse
 from webstudy.census.shards import Shard
-from webstudy.items import Capture, Problem, SourceBatch
+from webstudy.items import Capture, Problem, SourceBatch, SurveyedName
 from webstudy.pages.urls import host_of, site_of, web_url
 from webstudy.reporting.text import printable
 from webstudy.runs.errors import CannotContinue, Unreachable
@@ -31,9 +34,10 @@ class Segment(NamedTuple):
     """The part of a source between two checkpoints, which has been read but not yet counted."""
 
     source: int
-    pages: list[tuple[int, str, ArchivedPage]]
+    pages: list[tuple[int, str, FetchedPage]]
     """Each page comes after its position in the source and its site."""
     problems: list[tuple[int, Problem]]
+    names: list[SurveyedName]
     start: int
     checkpoint: int
     finished: bool
@@ -82,19 +86,18 @@ class ArchiveCounter:
             raise CannotContinue(f"a worker has webstudy {__version__}, not {self.version}")
         # Each load gets a new reader, so that its result does not depend on the worker.
         reader, batches = PageReader(self.analysis), []
-        for source, pages, problems, start, checkpoint, finished in load.segments:
+        for source, pages, problems, names, start, checkpoint, finished in load.segments:
             captures, problems = [], list(problems)
             for position, site, page in pages:
                 try:
-                    analysed = reader.read(site, page.url, page.body, page.content_type)
+                    analysed = analyse(reader, site, page)
                 except Exception as error:
                     problems.append((position, unreadable(page.url, error)))
                 else:
                     captures.append(Capture(site, position, analysed.page))
                     problems += ((position, problem) for problem in analysed.problems)
-            batches.append(
-                SourceBatch(source, (*captures,), (*problems,), start, checkpoint, finished)
-            )
+            found = tuple(captures), tuple(problems)
+            batches.append(SourceBatch(source, *found, start, checkpoint, finished, tuple(names)))
         return Counted(batches, load.unreachable)
 
     def read_and_count(self, pending: PendingSource) -> Counted:
@@ -106,7 +109,7 @@ class ArchiveCounter:
         """Reads each source from its checkpoint on, and packs this shard's pages into loads."""
         load = Load()
         for pending in sources:
-            segment = Segment(pending.id, [], [], pending.checkpoint, pending.checkpoint, False)
+            segment = Segment(pending.id, [], [], [], pending.checkpoint, pending.checkpoint, False)
             where = printable(str(pending.source.path or pending.source.location))
             position = pending.checkpoint
             try:
@@ -114,17 +117,13 @@ class ArchiveCounter:
                     if isinstance(content, Damage):
                         segment.problems.append((position, Problem(where, printable(content.what))))
                     else:
-                        site = pending.source.site or _site_of(content.url)
-                        if self.shard.has(site):
-                            segment.pages.append((position, site, content))
-                            load.pages += 1
-                            load.size += len(content.body)
+                        self._add(content, pending.source, position, segment, load)
                     position += 1
                     if load.is_ready:
                         load.segments.append(segment._replace(checkpoint=position))
                         yield load
                         load = Load()
-                        segment = segment._replace(pages=[], problems=[], start=position)
+                        segment = segment._replace(pages=[], problems=[], names=[], start=position)
             except Unreachable as error:
                 load.unreachable = f"cannot read {pending.source.location} to its end: {error}"
             except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
@@ -139,21 +138,52 @@ class ArchiveCounter:
         if load.segments:
             yield load
 
-    def _contents(self, source: Source) -> Iterator[ArchivedPage | Damage]:
+    def _add(
+        self,
+        content: FetchedPage | NamedPage | SurveyedName,
+        source: Source,
+        position: int,
+        segment: Segment,
+        load: Load,
+    ) -> None:
+        if isinstance(content, SurveyedName):
+            if self.shard.has(content.name):
+                segment.names.append(content)
+            return
+        if isinstance(content, FetchedPage):
+            content = NamedPage(source.site or _site_of(content.url), content)
+        site, page = content
+        if self.shard.has(site):
+            segment.pages.append((position, site, page))
+            load.pages += 1
+            load.size += len(page.body) + (len(page.rendering.body) if page.rendering else 0)
+
+    def _contents(self, source: Source) -> Iterator[Content]:
+        # A killed run may have recorded a name that it had not stored yet.
+        size = stored_size(source.path) if source.path and not source.site else None
+        if size == 0:
+            return
         with self._open(source) as file:
             if not source.site:
-                yield from read_archive(file, self.max_bytes)
+                yield from read_archive(_up_to(size, file) if size else file, self.max_bytes)
                 return
             body = read_past(file, self.max_bytes)
             if len(body) > self.max_bytes:
                 yield Damage("not counted: it is larger than DOWNLOAD_MAXSIZE")
             else:
-                yield ArchivedPage(source.location, source.media_type, body)
+                yield FetchedPage(source.location, source.media_type, body)
 
     def _open(self, source: Source) -> AbstractContextManager[IO[bytes]]:
         if source.location == SAMPLE:
             return (resources.files("webstudy.census") / "sample.warc.gz").open("rb")
         return source.path.open("rb") if source.path else self.open_url(source.location)
+
+
+def _up_to(size: int, file: IO[bytes]) -> IO[bytes]:
+    from warcio.limitreader import LimitReader
+
+    limited: IO[bytes] = LimitReader(file, size)
+    return limited
 
 
 def _site_of(url: str) -> str:

@@ -6,6 +6,10 @@ from collections.abc import Iterator
 from typing import IO, Any, NamedTuple
 
 from webstudy.census.archives.gzip_members import DamagedGzip, GzipMembers
+from webstudy.census.pages import FetchedPage
+from webstudy.census.recording import NAME_HEADER
+from webstudy.census.recording.replay import NamedPage, Replay
+from webstudy.items import SurveyedName
 from webstudy.pages.bodies import decompressed
 from webstudy.pages.headers import (
     HTML_TYPES,
@@ -17,6 +21,7 @@ from webstudy.pages.headers import (
 from webstudy.runs.limits import read_past
 
 _MAX_LINE = 1024 * 1024
+_MAX_RECORDED = 512 * 1024 * 1024
 _PAGE_STATUSES = tuple(map(str, PAGE_STATUSES))
 _WARC_START = re.compile(rb"WARC/[01]\.\d+\r?\n")
 # A record that is shorter than its header says has the start of the next one in its body.
@@ -24,18 +29,14 @@ _SWALLOWED = re.compile(rb"WARC/1\.\d\r\nWARC-")
 _ARC_START = re.compile(rb"[a-z]+:[^\n]{0,8000}? \S+ \d{12,14} \S+ \d+\r?\n")
 
 
-class ArchivedPage(NamedTuple):
-    """A saved HTML page, with any chunking and compression of its body undone."""
-
-    url: str
-    content_type: str
-    body: bytes
-
-
 class Damage(NamedTuple):
     """Stands in for a part of a source that could not be read, and says what is wrong with it."""
 
     what: str
+
+
+Content = FetchedPage | NamedPage | SurveyedName | Damage
+"""What an archive holds. The middle two come only from the recording of a live census."""
 
 
 class _Lines:
@@ -62,7 +63,7 @@ class _Lines:
         return data in (b"\r\n", b"\n\n", b"")
 
 
-def read_archive(source: IO[bytes], max_bytes: int) -> Iterator[ArchivedPage | Damage]:
+def read_archive(source: IO[bytes], max_bytes: int) -> Iterator[Content]:
     """Yields each HTML page with status 200 or 203, and a `Damage` for what could not be read.
 
     The archive may be compressed with gzip. A page of over `max_bytes` is reported as damage.
@@ -74,7 +75,7 @@ def read_archive(source: IO[bytes], max_bytes: int) -> Iterator[ArchivedPage | D
     stream = _Lines(GzipMembers(source))
     loader = ArcWarcRecordLoader(verify_http=False, arc2warc=False)
     kind, records, junk, last = "", 0, 0, "the start"
-    in_damage = False
+    in_damage, replay = False, Replay()
     while True:
         where = f"after {last}"
         try:
@@ -94,7 +95,11 @@ def read_archive(source: IO[bytes], max_bytes: int) -> Iterator[ArchivedPage | D
             url = record.rec_headers.get_header("WARC-Target-URI" if kind == "warc" else "uri")
             last = f"record {records}" + (f" ({url})" if url else "")
             where = f"in {last}"
-            found = _page(stream, loader, record, url, max_bytes)
+            found: Content | None
+            if record.rec_headers.get_header(NAME_HEADER):
+                found = _recorded(stream, loader, record, url, replay)
+            else:
+                found = _page(stream, loader, record, url, max_bytes)
             if found:
                 yield found
         except (DamagedGzip, ArchiveLoadFailed, EOFError) as error:
@@ -117,9 +122,28 @@ def _record_start(line: bytes, kind: str) -> tuple[str, bytes] | None:
     return None
 
 
+def _recorded(stream: _Lines, loader: Any, record: Any, url: str, replay: Replay) -> Content | None:
+    """Reads a record of our own recording. A page there has already passed a limit on its size."""
+    record_id = record.rec_headers.get_header("WARC-Record-ID")
+    if record.rec_type == "response" and replay.wants(record_id):
+        page = _page(stream, loader, record, url, _MAX_RECORDED)
+        return replay.served(record_id, page) if isinstance(page, FetchedPage) else page
+    if record.length is None or record.length > _MAX_RECORDED:
+        raise EOFError("its length is missing or absurd")
+    body = read_past(record.raw_stream, record.length)
+    if record.raw_stream.limit:
+        raise EOFError("it is cut short")
+    if record.rec_type != "metadata":
+        return replay.rendered(body) if replay.wants(record_id) else None
+    try:
+        return replay.begin_name(body)
+    except ValueError as error:
+        return Damage(f"{record.rec_headers.get_header(NAME_HEADER)} was not counted: {error}")
+
+
 def _page(
     stream: _Lines, loader: Any, record: Any, url: str, max_bytes: int
-) -> ArchivedPage | Damage | None:
+) -> FetchedPage | Damage | None:
     """Reads the record to its end, and gives None if it is not a page."""
     if record.length is None or (record.rec_type == "response" and not url):
         raise EOFError("its header is incomplete")
@@ -152,7 +176,7 @@ def _page(
         return Damage(f"{url} was not counted: its Content-Encoding cannot be undone")
     if len(body) > max_bytes:
         return Damage(f"{url} was not counted: it is larger than DOWNLOAD_MAXSIZE")
-    return ArchivedPage(url, content_type, body)
+    return FetchedPage(url, content_type, body)
 
 
 def _decoded(body: bytes, http: Any, max_bytes: int) -> bytes | None:

@@ -108,7 +108,7 @@ class Workers:
         import loky
 
         pool: Executor = loky.ProcessPoolExecutor(
-            self._cores(), initializer=_set_up_worker, initargs=[os.getpid()]
+            self._cores(), initializer=set_up_worker, initargs=[os.getpid()]
         )
         return pool
 
@@ -138,7 +138,7 @@ def _run(pickled_call: bytes, task: object) -> Any:
 _unpickled = lru_cache(maxsize=4)(pickle.loads)
 
 
-def _set_up_worker(parent: int) -> None:
+def set_up_worker(parent: int) -> None:
     """Makes a worker leave Ctrl-C to its parent, and exit by itself if the parent is killed."""
 
     def watch() -> None:

@@ -1,10 +1,16 @@
 """The outcomes of a survey, and which one a failed fetch leads to. Each name gets exactly one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import NamedTuple
 
-from webstudy.pages.challenges import is_refusal
+from webstudy.census.live.retries import Cause, cause_of, seconds_asked_for
+from webstudy.census.live.stand_ins import stand_in_of
+from webstudy.pages.challenges import is_challenge, is_refusal
 from webstudy.pages.headers import PAGE_STATUSES
-from webstudy.services import FailedLeg, ServiceFailure
+from webstudy.pages.parsing import parse_response, title_of
+from webstudy.reporting.text import printable
+from webstudy.services import FailedLeg
 
 PENDING = "pending"
 MEANINGS = {
@@ -22,39 +28,51 @@ MEANINGS = {
     "http_error": "any other status than 200 or 203, or an answer that cannot be read",
     "not_html": "the home page is not HTML",
     "parked": "for sale or parked",
+    "placeholder": "a server's or a host's default page, or a suspended account",
     "duplicate": "lands on a site that is counted under another name",
     PENDING: "not surveyed yet",
 }
-NETWORK_FAILURES = frozenset({"dns", "dns_error", "refused", "reset", "tls", "timeout"})
 
 _FINAL = ("robots", "blocked", "parked")
 _BY_PROGRESS = (
     *("dns", "dns_error", "refused", "reset", "tls", "timeout"),
-    *("limit", "private", "http_error", "not_html", *_FINAL),
+    *("limit", "private", "http_error", "not_html", "placeholder", *_FINAL),
 )
 _BEFORE_CONNECTING = ("dns", "dns_error", "refused", "timeout")
 _BY_KIND = {"media_type": "not_html", "avoided": "parked"}
 
 
-def outcome_of(leg: FailedLeg) -> str:
-    """Gives the outcome that a name has if this failed attempt is the one that counts."""
-    response = leg.response
-    if response is not None:
-        if is_refusal(response):
-            return "blocked"
-        if response.status not in PAGE_STATUSES:
-            return "http_error"
-    return leg.kind if leg.kind in MEANINGS else _BY_KIND.get(leg.kind, "http_error")
+class Failure(NamedTuple):
+    """What a failed leg means to a survey."""
+
+    leg: FailedLeg
+    """It has no response any more, as a survey may keep it for long."""
+    outcome: str
+    detail: str
+    cause: Cause | None
+    """How the failure may pass, or None if it will not."""
+    pause_asked_for: float
+    is_refusal: bool
+    """Whether the site has turned us away, so that its other addresses are not tried."""
+
+    @property
+    def shows_network_is_up(self) -> bool:
+        return shows_network_is_up(self.leg)
 
 
-def another_address_may_do(failure: ServiceFailure) -> bool:
-    """Says whether to try the name's next URL, such as http after https.
-
-    A site that has turned us away is not asked again at another address, and a fault of this
-    machine would only happen again.
-    """
-    leg = failure.legs[-1]
-    return leg.kind != "local" and outcome_of(leg) not in _FINAL
+def failure_of(leg: FailedLeg, home_of: str | None) -> Failure:
+    """Judges a failed leg. `home_of` is the name whose home page was asked for, if one was."""
+    outcome, detail = _outcome_of(leg), leg.detail
+    cause, is_final, response = cause_of(leg, home_of is None), outcome in _FINAL, leg.response
+    if home_of and response is not None and response.status >= 400:
+        document = parse_response(response)
+        if not is_challenge(response, document):
+            found = stand_in_of(document, title_of(document), response.body, response.url, home_of)
+            if found:
+                outcome, detail, cause = found.outcome, f"{detail}: {found.detail}", None
+    bare = replace(leg, detail=detail, response=None, robots_txt=None)
+    described = printable(str(bare) if home_of else detail)
+    return Failure(bare, outcome, described, cause, seconds_asked_for(leg), is_final)
 
 
 def shows_network_is_up(leg: FailedLeg) -> bool:
@@ -62,12 +80,24 @@ def shows_network_is_up(leg: FailedLeg) -> bool:
     return leg.answered or leg.kind == "tls"
 
 
-def furthest(legs: Sequence[FailedLeg]) -> FailedLeg:
+def furthest(failures: Iterable[Failure]) -> Failure:
     """Picks the attempt that came closest to a page, as it says the most about the site."""
 
-    def progress(leg: FailedLeg) -> tuple[bool, bool, int]:
-        outcome = outcome_of(leg)
+    def progress(failure: Failure) -> tuple[bool, bool, int]:
+        leg, outcome = failure.leg, failure.outcome
         reached = leg.connected or leg.answered or outcome not in _BEFORE_CONNECTING
         return leg.answered or outcome in _FINAL, reached, _BY_PROGRESS.index(outcome)
 
-    return max(legs, key=progress)
+    return max(failures, key=progress)
+
+
+def _outcome_of(leg: FailedLeg) -> str:
+    response = leg.response
+    if leg.robots_txt is not None and is_refusal(leg.robots_txt):
+        return "blocked"
+    if response is not None:
+        if is_refusal(response):
+            return "blocked"
+        if response.status not in PAGE_STATUSES:
+            return "http_error"
+    return leg.kind if leg.kind in MEANINGS else _BY_KIND.get(leg.kind, "http_error")

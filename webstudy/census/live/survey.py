@@ -2,36 +2,22 @@
 
 import time
 from collections import deque
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
 
-from scrapy.http import Response
-
-from webstudy.census.live.outage import Silence
-from webstudy.census.live.outcomes import (
-    NETWORK_FAILURES,
-    furthest,
-    outcome_of,
-    shows_network_is_up,
-)
-from webstudy.census.live.rendered import rendered, unrendered
-from webstudy.census.live.stand_ins import is_market, stand_in_of
+from webstudy.census.live.landing import Landing
+from webstudy.census.live.outcomes import Failure, failure_of
+from webstudy.census.live.retries import Cause, Retries, Setback
+from webstudy.census.live.visitor import Answer, Visitor
 from webstudy.census.names import Target
-from webstudy.census.pages import AnalysedPage, Analysis, PageReader, unreadable
-from webstudy.items import CountedPage, Problem, SurveyedName
-from webstudy.pages.challenges import is_challenge
-from webstudy.pages.headers import HTML_TYPES, content_type_of, header
-from webstudy.pages.scripts import RENDERED_TYPE, Rendering
+from webstudy.items import FailedPage, Problem, SurveyedName
 from webstudy.pages.urls import host_of, site_of
 from webstudy.reporting.text import printable
-from webstudy.runs.errors import CannotContinue
-from webstudy.services import FailedLeg, ServiceFailure
-from webstudy.services.scope import ANSWERED_PRIVATELY, Scope
+from webstudy.services import ServiceFailure
+from webstudy.services.scope import Queue
 
 FETCHES_PER_PAGE = 3
 MAX_LINKS = 1000
-MAX_REFRESHES = 3
 MAX_URL_LENGTH = 8000
 
 _NOT_PAGES = frozenset(
@@ -41,181 +27,140 @@ _NOT_PAGES = frozenset(
     svg swf tar tgz tif tiff txt wav webm webp wmv woff woff2 xls xlsx xz zip
     """.split()  # noqa: SIM905
 )
-
-Fetch = Callable[[list[str], Scope], Awaitable[Response]]
-"""Fetches the first of the URLs that gives a page, or raises `ServiceFailure`."""
-
-Render = Callable[[Response, Callable[[], bool]], Awaitable[Rendering | None]]
-"""Renders a page that needs it, unless the function that it is given returns True."""
+_NO_LOSS = ("not_html", "parked")  # the link leads to a file, or off the site
+_NOT_ASKED = "not asked for, as the site has told us to wait longer than we do"
 
 
 class Survey:
-    """The visit to one name: `land` finds its home page, and `explore` counts its pages.
+    """The survey of one name. It goes in rounds, each of `land` and then `explore`.
 
-    The name may have a private address only if it is `trusted`.
+    Every round walks the site from its home page again, but fetches only what is new or has failed
+    in a way that may pass. So the pages are those that a survey with no such faults would count.
+    `is_outranked` says whether the site that a name lands on belongs to another name.
     """
 
     def __init__(
         self,
         target: Target,
-        fetch: Fetch,
-        analysis: Analysis,
+        visitor: Visitor,
+        retries: Retries,
         max_pages: int,
         trusted: bool,
-        render: Render | None = None,
+        is_outranked: Callable[[str, str], bool],
     ) -> None:
-        self.answered_from: str | None = None
-        """A URL whose host gave an answer, which shows that our network was up."""
-        self.silences: list[Silence] = []
-        """The fetches that got no answer, which an outage of our network could explain."""
-        self._name, self._target = target.name, target
-        self._fetcher, self._max_pages = fetch, max_pages
-        self._scope = Scope(trusted_hosts=target.hosts() if trusted else (), media_types=HTML_TYPES)
-        self._analysis, self._reader = analysis, PageReader(analysis)
-        self._render = render
-        self._fetches = 0
-        self._asked: set[str] = set()
-        self._problems: list[Problem] = []
-        self._home: AnalysedPage | None = None
+        self.target, self.retries = target, retries
+        self._visitor, self._max_pages, self._is_outranked = visitor, max_pages, is_outranked
+        self._landing = Landing(target, visitor, retries, trusted)
+        self._known: dict[str, Answer | Failure] = {}
+        self._walk = _Walk()
 
-    async def land(self) -> SurveyedName:
-        """Follows the home page's redirects and refreshes, and gives the name its outcome.
+    @property
+    def answered_from(self) -> str | None:
+        return self._landing.answered_from
 
-        The result says which site the name has landed on, but has no pages yet.
-        """
-        urls = self._target.home_pages()
-        for_sale = partial(is_market, name=self._name)
-        scope = replace(self._scope, avoids=for_sale, robots_txt_avoids=for_sale)
-        for _ in range(MAX_REFRESHES + 1):
-            try:
-                response = await self._fetch(urls, scope)
-            except ServiceFailure as failure:
-                return self._failed(failure.legs)
-            self.answered_from = url = response.url
-            home = self._home = await self._read(response)
-            landed = SurveyedName(self._name, "ok", "", url, home.page.title if home else "")
-            scope = replace(scope, from_private_host=response.meta[ANSWERED_PRIVATELY])
-            self._scope = replace(scope, avoids=None, robots_txt_avoids=None)
-            refresh = home.refresh_target(header(response, "Refresh")) if home else None
-            if home and is_challenge(response, home.document):
-                return replace(landed, outcome="blocked", detail="a challenge page")
-            if refresh and is_market(refresh, self._name):
-                return replace(landed, outcome="parked", final_url=refresh)
-            if home and self._is_parked(home, response):
-                return replace(landed, outcome="parked")
-            if not refresh or refresh in self._asked:
-                return replace(landed, landing_site=site_of(host_of(url)))
-            urls = [refresh]
-        return replace(landed, outcome="limit", detail="too many refreshes")
+    async def land(self, gives_way_from: int | None) -> Queue | None:
+        """Looks for the home page, as `Landing.go_on` describes."""
+        return await self._landing.go_on(gives_way_from)
 
-    async def explore(self, landed: SurveyedName, heard: Callable[[], None]) -> SurveyedName:
-        """Adds up to `max_pages` pages to the result of `land`, breadth first from the home page.
-
-        It stays on the site that the name landed on, and calls `heard` whenever the host answers.
-        """
-
-        def is_elsewhere(url: str) -> bool:
-            return site_of(host_of(url)) != landed.landing_site
-
-        pages: dict[str, CountedPage] = {}
-        links: deque[Iterator[str]] = deque()
-
-        def count(analysed: AnalysedPage | None) -> None:
-            if analysed and analysed.page.url not in pages:
-                pages[analysed.page.url] = analysed.page
-                self._problems += analysed.problems
-                links.append(analysed.links())
-
-        count(self._home)
-        self._home = None
-        scope = replace(self._scope, avoids=is_elsewhere)
+    async def explore(self) -> None:
+        """Counts up to `max_pages` pages of the site, breadth first from the home page."""
+        landed, home = self._landing.result, self._landing.home
+        walk = self._walk = _Walk()
+        # If the site belongs to another name, this one is a duplicate and needs no pages.
+        if (
+            not home
+            or landed.outcome != "ok"
+            or self._is_outranked(landed.name, landed.landing_site)
+        ):
+            return
+        walk.asked |= self._landing.asked
+        walk.add(home.url, home)
         budget = FETCHES_PER_PAGE * self._max_pages
-        while links and len(pages) < self._max_pages and self._fetches < budget:
-            url = next(links[0], None)
+        while walk.links and len(walk.pages) < self._max_pages and walk.fetches < budget:
+            url = next(walk.links[0], None)
             if url is None:
-                links.popleft()
-            elif url not in self._asked and _may_be_a_page(url) and not is_elsewhere(url):
-                self._asked.add(url)
-                count(await self._inner_page(url, scope, heard))
-        return replace(landed, pages=tuple(pages.values()), problems=tuple(self._problems))
+                walk.links.popleft()
+            elif url not in walk.asked and _may_be_a_page(url) and not self._is_elsewhere(url):
+                if self.retries.is_out_of_time and url not in self._known:
+                    walk.failed.append(FailedPage(printable(url), "blocked", _NOT_ASKED))
+                    break
+                if url not in self._known or self.retries.is_due(url):
+                    self._known[url] = await self._inner_page(url)
+                walk.add(url, self._known[url])
 
-    async def _inner_page(
-        self, url: str, scope: Scope, heard: Callable[[], None]
-    ) -> AnalysedPage | None:
-        try:
-            response = await self._fetch([url], scope)
-        except ServiceFailure as failure:
-            leg = failure.legs[-1]
-            if leg.response is not None:
-                heard()
-            if leg.kind == "limit":
-                self._problems.append(Problem(url, printable(f"not counted: {leg.detail}")))
-            if leg.kind == "robots" and leg.final_url == url and len(self._asked) < MAX_LINKS:
-                self._fetches -= 1  # nothing was asked of the host
-            return None
-        heard()
-        analysed = await self._read(response)
-        is_blocked = analysed and is_challenge(response, analysed.document)
-        return None if is_blocked else analysed
-
-    async def _fetch(self, urls: list[str], scope: Scope) -> Response:
-        self._fetches += 1
-        began = time.monotonic()
-        try:
-            response = await self._fetcher(urls, scope)
-        except ServiceFailure as failure:
-            leg = failure.legs[-1]
-            if leg.kind == "local":
-                raise CannotContinue(f"this machine cannot fetch: {leg.detail}") from None
-            outcome = outcome_of(furthest(failure.legs))
-            if outcome in NETWORK_FAILURES:
-                self.silences.append(Silence(began, time.monotonic(), outcome))
-            raise
-        self._asked.update(response.meta.get("redirect_urls", ()), [response.url])
-        return response
-
-    async def _read(self, response: Response) -> AnalysedPage | None:
-        rendering = None
-        if self._render:
-            rendering = await self._render(response, partial(self._is_placeholder, response))
-        try:
-            if rendering is None:
-                return self._as_served(response, self._reader)
-            if rendering.failure:
-                return unrendered(self._as_served(response, self._reader), rendering.failure)
-            made = self._reader.read(self._name, response.url, rendering.body, RENDERED_TYPE)
-            return rendered(made, response, rendering)
-        except Exception as error:
-            self._problems.append(unreadable(response.url, error))
-            return None
-
-    def _as_served(self, response: Response, reader: PageReader) -> AnalysedPage:
-        return reader.read(self._name, response.url, response.body, content_type_of(response))
-
-    def _is_placeholder(self, response: Response) -> bool:
-        """Says whether the page is parked or refreshes to another, and so is not to be rendered."""
-        try:
-            # A reader gives a site's previews only once, so this trial needs its own reader.
-            analysed = self._as_served(response, PageReader(self._analysis))
-        except Exception:
-            return True  # the error comes again, and is reported, when the page is counted
-        is_refresh = analysed.refresh_target(header(response, "Refresh")) not in (
-            None,
-            response.url,
+    def result(self) -> SurveyedName:
+        """Gives all that the last round has learnt."""
+        walk, recorder = self._walk, self._visitor.recorder
+        answers = list(walk.pages.values())
+        result = replace(
+            self._landing.result,
+            pages=tuple(answer.sight.page for answer in answers if answer.sight),
+            problems=tuple(walk.problems),
+            failed_pages=tuple(walk.failed),
+            pages_failed=len(walk.failed),
         )
-        return is_refresh or self._is_parked(analysed, response)
+        if recorder is None:
+            return result
+        recorded = [answer.recorded for answer in answers if answer.recorded]
+        return replace(result, recording=recorder.records_of(result, recorded))
 
-    def _is_parked(self, analysed: AnalysedPage, response: Response) -> bool:
-        document, title = analysed.document, analysed.page.title
-        return stand_in_of(document, title, response.body, response.url, self._name) is not None
+    async def _inner_page(self, url: str) -> Answer | Failure:
+        scope, began = replace(self._landing.scope, avoids=self._is_elsewhere), time.monotonic()
+        try:
+            answer = await self._visitor.visit([url], lambda _: False, scope, False)
+        except ServiceFailure as failed:
+            failure = failure_of(failed.legs[-1], None)
+            setback = Setback(failure.cause, began, time.monotonic()) if failure.cause else None
+            self.retries.failed(url, setback, failure.pause_asked_for)
+            if failed.legs[-1].response is not None and failure.cause is not Cause.SILENCE:
+                self.retries.hindsight.heard()
+            return failure
+        self.retries.hindsight.heard()
+        self.retries.succeeded(url)
+        return answer
 
-    def _failed(self, legs: tuple[FailedLeg, ...]) -> SurveyedName:
-        leg = furthest(legs)
-        outcome = outcome_of(leg)
-        if shows_network_is_up(leg):
-            self.answered_from = leg.url
-        final_url = leg.final_url if leg.answered or outcome == "robots" else ""
-        return SurveyedName(self._name, outcome, printable(str(leg)), final_url)
+    def _is_elsewhere(self, url: str) -> bool:
+        return site_of(host_of(url)) != self._landing.result.landing_site
+
+
+class _Walk:
+    """What one round has found on its way through a site."""
+
+    def __init__(self) -> None:
+        self.pages: dict[str, Answer] = {}
+        self.failed: list[FailedPage] = []
+        self.problems: list[Problem] = []
+        self.links: deque[Iterator[str]] = deque()
+        self.asked: set[str] = set()
+        self.fetches = 0
+
+    def add(self, url: str, found: Answer | Failure) -> None:
+        self.asked.add(url)
+        self.fetches += 1
+        if isinstance(found, Failure):
+            self._add_failure(url, found)
+            return
+        self.asked.update(found.aliases, [found.url])
+        if found.problem:
+            outcome = "limit" if found.is_too_heavy else "http_error"
+            self.problems.append(found.problem)
+            self.failed.append(FailedPage(printable(url), outcome, found.problem.what))
+        elif found.sight and found.sight.is_challenge:
+            self.failed.append(FailedPage(printable(url), "blocked", "a challenge page"))
+        elif found.sight and found.url not in self.pages:
+            self.pages[found.url] = found
+            self.problems += found.sight.problems
+            self.links.append(found.sight.links())
+
+    def _add_failure(self, url: str, failure: Failure) -> None:
+        leg = failure.leg
+        if failure.outcome not in _NO_LOSS:
+            self.failed.append(FailedPage(printable(url), failure.outcome, failure.detail))
+        if leg.kind == "limit":
+            self.problems.append(Problem(url, f"not counted: {failure.detail}"))
+        is_forbidden = leg.kind == "robots" and not failure.cause and leg.final_url == url
+        if is_forbidden and len(self.asked) < MAX_LINKS:
+            self.fetches -= 1  # nothing was asked of the host
 
 
 def _may_be_a_page(url: str) -> bool:

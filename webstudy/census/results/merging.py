@@ -14,7 +14,7 @@ from webstudy.runs.errors import BadInput
 
 _OF_ONE_RUN = ("shard", "out", "cluster")
 _MISSING_NAMED = 30
-_SHARED_FACTS = ("identity", "classifier", "extract", "render", "listed")
+_SHARED_FACTS = ("identity", "classifier", "extract", "render", "listed", "notes")
 
 
 class _Part(NamedTuple):
@@ -41,7 +41,15 @@ def merged(folders: Sequence[Path], out: Path) -> Iterator[CensusStore]:
         if store.fact("identity") and not store.fact("merged"):
             raise BadInput(f"{out} holds a census of its own: choose another --out")
         with store.transaction():
-            for table in ("facts", "names", "sources", "pages", "tables", "problems"):
+            for table in (
+                "facts",
+                "names",
+                "sources",
+                "pages",
+                "tables",
+                "problems",
+                "failed_pages",
+            ):
                 store.db.execute(f"DELETE FROM {table}")
             for part in parts:
                 with CensusStore.open(part.folder, write=False) as shard, shard.transaction():
@@ -109,6 +117,7 @@ def _copy(shard: CensusStore, store: CensusStore, is_first: bool) -> None:
     query = "SELECT (SELECT coalesce(max(id), 0) FROM names), coalesce(max(id), 0) FROM pages"
     names, pages = store.db.execute(query).fetchone()
     renumbered = [("names", "id", names), ("pages", "id", pages), ("tables", "page", pages)]
+    renumbered.append(("failed_pages", "position", 0))
     if is_first:  # every shard has the same sources
         renumbered.append(("sources", "id", 0))
     for table, key, taken in renumbered:

@@ -9,13 +9,14 @@ from typing import Any
 from webstudy.census.names import group_of
 from webstudy.census.schema import COLUMNS
 from webstudy.census.store import OUTRANKS, CensusStore
-from webstudy.items import PageRow, Problem, SiteRow
+from webstudy.items import FailedPage, PageRow, Problem, SiteRow
 from webstudy.runs.columns import Column, columns_of
 
 _REPORTED = [column for column in COLUMNS["tables"] if column.is_reported]
 TABLE_COLUMNS = ("url", "table_index", *(column.heading for column in _REPORTED))
 SITE_COLUMNS = [column.name for column in columns_of(SiteRow) if column.is_reported]
 FAILURE_COLUMNS = ("site", "outcome", "detail")
+FAILED_PAGE_COLUMNS = ("site", *FailedPage._fields)
 ACCESSIBILITY_COLUMNS = ("site", "url", "line", "table_index", "problem")
 PROBLEMS = ("no_header_cells", "layout_announced_as_data")
 
@@ -50,6 +51,7 @@ _SITE_VALUES = {
     "tables": _over_pages("sum(tables)"),
     "data_tables": _over_pages("sum(data_tables)"),
     "data_tables_2005": _over_pages("sum(data_tables_2005)"),
+    "pages_failed": f"iif({_OUTCOME} = 'ok', pages_failed, 0)",
     "pages_with_data_table": _over_pages("sum(data_tables > 0)"),
 }
 """The SQL for each field of `SiteRow` that is not simply the stored column of that name."""
@@ -88,6 +90,21 @@ def failures(store: CensusStore) -> Iterator[tuple[str, str, str]]:
     return store.db.execute(
         f"SELECT name, {_OUTCOME}, detail FROM names WHERE detail != '' ORDER BY +name"
     )
+
+
+def failed_pages(store: CensusStore) -> Iterator[tuple[str, str, str, str]]:
+    """Yields the rows of failed_pages.csv, which leaves out the pages of duplicates."""
+    return store.db.execute(f"""
+        SELECT names.name, url, failed_pages.outcome, failed_pages.detail
+        FROM failed_pages CROSS JOIN names USING (name)
+        WHERE NOT {_IS_DUPLICATE} ORDER BY failed_pages.name, position
+    """)
+
+
+def sites_with_unknown_failures(store: CensusStore) -> int:
+    """Counts the sites that were surveyed by a release which did not keep failed pages."""
+    query = "SELECT count() FROM names WHERE landing_site IS NOT NULL AND pages_failed IS NULL"
+    return int(store.db.execute(f"{query} AND NOT {_IS_DUPLICATE}").fetchone()[0])
 
 
 def page_rows(store: CensusStore) -> Iterator[PageRow]:

@@ -9,6 +9,7 @@ from typing import Any
 
 from webstudy.census.live.outcomes import MEANINGS, PENDING
 from webstudy.census.results import figures, queries, study_2005
+from webstudy.census.results.failed_pages import FailedPages, sum_up_failed_pages
 from webstudy.census.results.figures import GroupRow, Totals
 from webstudy.census.results.profile import Profile, profile
 from webstudy.census.schema import CENSUS_FORMAT
@@ -45,6 +46,7 @@ class Summary:
     runs: list[dict[str, Any]]
     finished: str | None
     profile: Profile
+    failed_pages: FailedPages
     rendering: dict[str, int] | None
     notes: list[str]
     """What a reader must know before believing the figures."""
@@ -58,6 +60,12 @@ class Summary:
     @property
     def matches(self) -> dict[str, dict[str, int]] | None:
         return self.totals.matches
+
+    @property
+    def has_outcomes(self) -> bool:
+        """Whether the names were surveyed, by this run or by one whose recording it has read."""
+        is_any_lost = any(count for outcome, count in self.outcomes.items() if outcome != "ok")
+        return "source" not in self.arguments or is_any_lost
 
     @property
     def pending(self) -> int:
@@ -110,6 +118,8 @@ def write_reports(store: CensusStore, totals: Totals, faults: Sequence[str] = ()
         write_unescaped_csv(
             folder / "tables.csv", queries.TABLE_COLUMNS, queries.table_cells(store)
         )
+        failed = queries.failed_pages(store)
+        write_csv(folder / "failed_pages.csv", queries.FAILED_PAGE_COLUMNS, failed)
         write_csv(folder / "problems.csv", Problem._fields, queries.problems(store))
         findings = queries.accessibility_rows(store)
         write_csv(folder / "accessibility.csv", queries.ACCESSIBILITY_COLUMNS, findings)
@@ -137,10 +147,14 @@ def show(summary: Summary, folder: Path, terminal: Terminal) -> None:
         terminal.say("No page was counted.")
     if summary.matches and summary.total.pages:
         tables, data = summary.matches[figures.TOTAL].values()
-        terminal.say(f"Matching: {counted(tables, 'table')}, of which {data:,} hold data")
-    if "source" not in summary.arguments:
+        verb = "holds" if data == 1 else "hold"
+        terminal.say(f"Matching: {counted(tables, 'table')}, of which {data:,} {verb} data")
+    if summary.has_outcomes:
         counts = (f"{outcome} {count:,}" for outcome, count in summary.outcomes.items() if count)
         terminal.say(f"Outcomes: {', '.join(counts)}")
+    if summary.failed_pages.count:
+        counts = (f"{outcome} {n:,}" for outcome, n in summary.failed_pages.by_outcome.items())
+        terminal.say(f"Pages that failed: {', '.join(counts)} (see failed_pages.csv)")
     if summary.rendering:
         terminal.say(
             "Pages: {rendered:,} rendered, {unrendered:,} unrendered".format(**summary.rendering)
@@ -162,9 +176,10 @@ def show(summary: Summary, folder: Path, terminal: Terminal) -> None:
 
 def _summarise(store: CensusStore, totals: Totals, faults: Sequence[str]) -> Summary:
     outcomes, progress = totals.outcomes, store.progress()
-    notes = _classifier_notes(store.classifiers())
+    notes = [*(store.fact("notes") or []), *_classifier_notes(store.classifiers())]
     if faults and progress[1] == progress[2]:
         notes.append(f"Everything is counted, but the run did not complete: {faults[0]}.")
+    rendering = queries.rendering(store)
     problems = queries.problems(store)
     shown = list(itertools.islice(problems, PROBLEMS_IN_REPORTS))
     return Summary(
@@ -178,7 +193,8 @@ def _summarise(store: CensusStore, totals: Totals, faults: Sequence[str]) -> Sum
         runs=store.fact("runs"),
         finished=store.fact("finished"),
         profile=profile(store),
-        rendering=None if store.fact("render") == "never" else queries.rendering(store),
+        failed_pages=sum_up_failed_pages(store),
+        rendering=rendering if store.fact("render") != "never" or any(rendering.values()) else None,
         notes=notes,
         is_sound=not faults,
     )
@@ -204,6 +220,8 @@ def _as_json(summary: Summary) -> dict[str, object]:
         "groups": summary.totals.records()[:-1],
         "total": summary.totals.records()[-1],
         "outcomes": summary.outcomes,
+        "pages_failed": summary.failed_pages.count,
+        "failed_pages": summary.failed_pages.by_outcome,
         **(summary.rendering or {}),
         **summary.profile.counts,
         "problem_count": summary.problem_count,

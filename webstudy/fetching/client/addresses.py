@@ -77,6 +77,8 @@ class Route:
     """An entry for CURLOPT_RESOLVE for each host on the way."""
     connect_to: str = ""
     proxy_port: int = 0
+    address: str | None = None
+    """The address by which the host's server is known, unless a proxy looks the host up."""
 
     def add(self, hostname: str, port: int, addresses: Sequence[str]) -> None:
         listed = ",".join(map(_bracketed, addresses))
@@ -106,6 +108,7 @@ async def find_route(outgoing: Outgoing, rules: ConnectTo, look_ups: LookUps) ->
     if not allowed:
         raise Fault("private", f"{hostname} has the private address {addresses[0]}")
     route.add(hostname, port, allowed)
+    route.address = min(allowed)  # a name server may give them in any order
     return route
 
 

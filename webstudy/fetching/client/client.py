@@ -46,13 +46,16 @@ class Client:
         self._issuers: dict[str, bytes] = {}
         self._options_of_host: dict[str, Options] = {}
 
-    async def fetch(self, outgoing: Outgoing, listener: Listener = _NOBODY) -> Reply:
+    async def route(self, outgoing: Outgoing) -> Route:
+        """Looks up the way for a request, and raises `Fault` if it cannot or must not be made."""
+        return await find_route(outgoing, self.rules, self.look_ups)
+
+    async def fetch(self, outgoing: Outgoing, route: Route, listener: Listener = _NOBODY) -> Reply:
         """Makes one request, with no limit on time, and gives the reply or raises `Fault`.
 
         If the server needs other options than the usual ones, the request is made again with
         those, and they are remembered for the host.
         """
-        route = await find_route(outgoing, self.rules, self.look_ups)
         host = host_of(outgoing.url)
         options = self._options_of_host.get(host, {})
         while True:
@@ -88,7 +91,7 @@ class Client:
                 proxy=proxy_for(url) if proxy_for else outgoing.proxy,
                 may_be_private=outgoing.may_be_private and not self.options.is_public_only,
             )
-            reply = await self.fetch(outgoing, listener)
+            reply = await self.fetch(outgoing, await self.route(outgoing), listener)
             if reply.status not in REDIRECTS or b"location" not in reply.headers:
                 return reply
             target = web_url(redirect_target(reply.headers[b"location"][-1], outgoing.url) or "")

@@ -1,0 +1,29 @@
+"""A heavy page is counted in another process, within bounds."""
+
+import pytest
+
+from tests.madeup.replies import DATA_TABLE, once, page
+
+
+def test_other_sites_are_surveyed_while_a_heavy_page_is_counted(web, census):
+    web.add("aaa.com", {"/": page("after", body=DATA_TABLE * 8000), "/after": page()})
+    has_begun = once(lambda: "/" in web.paths("aaa.com"), page(*"123456789"))
+    web.add("aab.com", {"/": has_begun, "*": page()})
+    run = census(range="aaa-aab")
+    assert (run.status, run.stderr) == (0, "")
+    assert (run.sites["aaa.com"]["tables"], run.sites["aab.com"]["pages"]) == ("8002", "10")
+    assert web.hits[-1].path == "/after"
+
+
+@pytest.mark.parametrize(
+    "bound", [{"WEBSTUDY_PAGE_SECONDS": 0.2}, {"WEBSTUDY_PAGE_MEGABYTES": 150}]
+)
+def test_a_page_that_exceeds_a_bound_is_named(web, census, bound):
+    heavy = page(body=DATA_TABLE * 200_000)
+    web.add("aaa.com", {"/": page("heavy", "light"), "/heavy": heavy, "/light": page()})
+    web.add("aab.com", heavy)
+    run = census(range="aaa-aab", settings=bound)
+    assert (run.status, run.stderr) == (1, "")
+    assert (run.sites["aaa.com"]["pages"], run.outcomes["aab.com"]) == ("2", "limit")
+    (failed,) = run.rows("failed_pages.csv")
+    assert (failed["outcome"], *bound) == ("limit", failed["detail"].rpartition("(")[2][:-1])

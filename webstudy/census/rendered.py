@@ -1,0 +1,50 @@
+"""Counts a page, as the browser made it if it was sent to one."""
+
+from dataclasses import replace
+from html import escape
+
+from webstudy.census.pages import AnalysedPage, FetchedPage, PageReader
+from webstudy.items import Problem
+from webstudy.pages.parsing import parse_html
+from webstudy.pages.scripts import RENDERED_TYPE, needs_scripts
+from webstudy.reporting.text import printable
+from webstudy.tables.structure import find_tables
+
+
+def analyse(reader: PageReader, site: str, fetched: FetchedPage) -> AnalysedPage:
+    """Counts a page's tables. One that the browser failed on is counted as served."""
+    url, content_type, body, rendering = fetched
+    if rendering is None:
+        return reader.read(site, url, body, content_type)
+    if rendering.failure:
+        return _unrendered(reader.read(site, url, body, content_type), rendering.failure)
+    made = reader.read(site, url, rendering.body, RENDERED_TYPE)
+    if rendering.leads_to:
+        is_empty = needs_scripts(parse_html(rendering.body, RENDERED_TYPE))
+        _add_redirect(made, rendering.leads_to, is_empty)
+    return _with_lines_of_the_source(made, fetched)
+
+
+def _unrendered(served: AnalysedPage, why: str) -> AnalysedPage:
+    problem = Problem(served.page.url, printable(f"counted as served, unrendered: {why}"))
+    page = replace(served.page, rendered=False)
+    return replace(served, page=page, problems=(*served.problems, problem))
+
+
+def _with_lines_of_the_source(made: AnalysedPage, fetched: FetchedPage) -> AnalysedPage:
+    """If the source has the same number of tables, each gets its line there, and otherwise 0."""
+    served = parse_html(fetched.body, fetched.content_type)
+    lines = [table.element.source_line or 0 for table in find_tables(served)]
+    if len(lines) != len(made.page.tables):
+        lines = [0] * len(made.page.tables)
+    tables = (table._replace(line=n) for table, n in zip(made.page.tables, lines, strict=True))
+    return replace(made, page=replace(made.page, tables=tuple(tables), rendered=True))
+
+
+def _add_redirect(made: AnalysedPage, url: str, is_empty: bool) -> None:
+    """Adds a script's redirect as a link and, if the page is empty, as a `<meta>` refresh too."""
+    body = made.document.find("body")
+    if body:
+        refresh = f'<meta http-equiv=refresh content="0;url={escape(url)}">'
+        link = f'<a href="{escape(url)}"></a>'
+        body.insert_adjacent_html("beforeend", refresh + link if is_empty else link)
