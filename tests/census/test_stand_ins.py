@@ -73,6 +73,15 @@ def own_signs(tmp_path):
         '<script>window.onload=function(){window.location.href="/lander"}</script>',
         "<script>var to = 'http://aaa.com/?tr_uuid=1-2&'; go(to)</script><a href=/>Enter</a>",
         "<title>Loading...</title><script>location.replace('/?ch=1&js=e30&sid=1')</script>",
+        "<title>aaa.com for sale | Spaceship.com</title>A short domain." + PROSE * 5 + MENU,
+        "<title>bbb.com is for sale</title>",
+        "<title>aaa.com - aaa Resources and Information.</title>",
+        "<title>AAA.COM - Nom de domaine à vendre !</title>",
+        "<title>aaa.com</title><h1>aaa.com is for sale</h1>" + PROSE,
+        "<h1>This domain is suspended</h1>Its registrant has not answered our letter." + PROSE,
+        "<p>This domain name is presently inactive. Ask your registrar why.",
+        "<p>Deze domeinnaam werd onlangs vastgelegd voor een klant.",
+        "<title>aaa.com</title><h1>aaa.com</h1>Related searches" + MENU,
     ],
 )
 def test_parked_names(html):
@@ -101,6 +110,15 @@ def test_parked_names(html):
         ("<p>Esta cuenta ha sido suspendida", "suspended"),
         ("<h1>Future home of something quite cool.</h1>", "coming soon"),
         ("<title>aaa.com</title><h1>This site is under construction</h1>", "coming soon"),
+        ("<p>We are not quite ready yet. Please come back later!", "coming soon"),
+        ("<title>Squarespace - No Such Account</title>", "site builder"),
+        ("<title>Tiny Host Default Page</title>Hosted with Tiny Host." + PROSE[:2000], "default"),
+        ("<p>aaa.com isn't linked to any folder. Choose one in the control panel.", "notice"),
+        ("<p>Сайт недоступен. Оплатите хостинг.", "notice"),
+        (
+            "<title>aaa.com</title>Launching Soon <p>Subscribe<!-- Go Daddy Website Builder -->",
+            "Go",
+        ),
     ],
 )
 def test_placeholders(html, whose):
@@ -112,6 +130,11 @@ def test_placeholders(html, whose):
 def test_a_placeholder_is_known_by_its_address():
     assert stand_in(PROSE, "http://aaa.com/cgi-sys/suspendedpage.cgi").outcome == "placeholder"
     assert stand_in(PROSE, "http://aaa.com/?about=/cgi-sys/suspendedpage.cgi") is None
+
+
+def test_a_parked_name_is_known_by_its_address():
+    assert stand_in("", "http://ww25.aaa.com/?subid1=2").outcome == "parked"
+    assert stand_in("", "http://ww2.aaa.com/?page=2") is None
 
 
 def test_an_offer_may_name_the_site_landed_on_or_a_name_in_its_own_script():
@@ -154,6 +177,23 @@ def test_an_offer_may_name_the_site_landed_on_or_a_name_in_its_own_script():
         f"<title>Track a parcel</title><form><input name=code>{CAPTCHA}</form>",
         f"<title>App</title><div id=root></div>{CAPTCHA}",
         f"<form>{CAPTCHA}</form>{PROSE}",
+        f"<title>Verification</title>Your diploma's number:<form><input name=n>{CAPTCHA}</form>",
+        "<title>Just a Moment</title>Wedding photography in Leeds.",
+        "<title>Coming soon</title><img src=moon-logo.png><h1>Coming soon</h1>",
+        "<title>Moon Bakery</title><h1>aaa.com is almost here</h1>Sourdough from March.",
+        "<title>Ann Lee</title>I study graphs. Students interested in this domain may write.",
+        "<title>La Tour</title>Ce domaine est à vendre : 12 hectares de vignes.",
+        "<title>Fans</title>aaa.com is not connected with any studio. Thanks to Bob for hosting.",
+        "<title>Jo</title>This site was created in 1999. Get my files by FTP.",
+        "<title>Veterans</title>aaa.com is run by disabled people. Subscription is free.",
+        "<title>Acme</title>aaa.com is registered at Companies House. Renewals are due in May.",
+        "<title>Studio</title>You call. Your domain is registered, and your hosting is set up.",
+        "<title>Agentur</title>Ihre Domain wird kostenlos registriert. Zufriedene Kunden.",
+        "<title>Студия</title>Домен будет зарегистрирован на вас, хостинг в подарок.",
+        "<title>aaa.com</title><h1>aaa.com</h1>My bird photos. Related links: none yet.",
+        "<title>Bank</title>Your request was rejected. Your income is too low.",
+        "<title>Poesía</title>Recuerda que eres humano.",
+        "<app-root></app-root><script>f=()=>{document.cookie='a=';location.reload()}</script>",
     ],
 )
 def test_real_sites_that_look_like_something_else(html):
@@ -174,6 +214,11 @@ def test_real_sites_that_look_like_something_else(html):
         ("<form><img src=/captcha.png><input name=Captcha><button>Go</button></form>", 200),
         ("<p>Please wait while your request is being verified...", 200),
         ("<title>Making sure you&#39;re not a bot!</title>", 200),
+        (f"<title>Making sure you're not a bot!</title><img src=/.within.website/a>{PROSE}", 200),
+        ("<script>document.cookie='pass=1'; location.reload()</script>", 200),
+        ("<script>AwsWafIntegration.go()</script><div id=challenge-container></div>", 200),
+        ("<p>Nous vérifions que vous n’êtes pas un robot.", 200),
+        ("<p>Your request has been blocked. Incident ID: 7", 200),
         (f'<form><input type="hidden" name="jschl_vc"></form>{PROSE}', 503),
     ],
 )
@@ -209,7 +254,9 @@ def test_no_real_page_is_set_aside(shared, archive):
         assert not is_challenge(HtmlResponse(url, body=body)), path
 
 
-@pytest.mark.parametrize("unit", ["a", "a.", "aaa.com ", " - ", '"', "' ", "this domain ", "url="])
+@pytest.mark.parametrize(
+    "unit", ["a", "a.", "aaa.com ", " - ", '"', "' ", "this domain ", "url=", "document.cookie="]
+)
 def test_repetitive_pages_take_no_time(unit):
     stand_in("")
     for length in (190, 1400, 5900):

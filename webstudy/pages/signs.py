@@ -38,6 +38,12 @@ _MAX_LINKS = 10
 _MAX_TITLE = 300
 _SCANNED_BYTES = 200_000
 _NAME = "\0"  # stands for the site's name in a text, so that one pattern serves all names
+_SHORTHANDS = {
+    "{name}": _NAME,
+    "{domain}": rf"(?:{_NAME}|(?<![\w.-])(?:[\w-]{{1,63}}\.){{1,3}}[a-z]{{2,24}})",
+    "{gap}": r"(?: [^ .,;:!?]{1,30}){0,4} ",
+    "’": "'",
+}
 _QUOTATION = "_"
 _QUOTED = r"""["“„«][^"“”«»]{1,300}["“”»]|(?<!\w)'[^']{1,300}'(?!\w)"""
 
@@ -290,7 +296,9 @@ def _pattern(pattern: str) -> re.Pattern[str]:
     # Texts are in lower case already, and a search that need not ignore case is far faster.
     letters = re.sub(r"\\.", "", pattern)
     flags = re.NOFLAG if letters == letters.lower() else re.IGNORECASE
-    return re.compile(pattern.replace("{name}", _NAME).replace("’", "'"), flags)
+    for shorthand, meaning in _SHORTHANDS.items():
+        pattern = pattern.replace(shorthand, meaning)
+    return re.compile(pattern, flags)
 
 
 @cache
