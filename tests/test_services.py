@@ -143,6 +143,8 @@ def holds(word, response):
         lambda word: partial(holds, word),
         lambda word: in_a_closure([word, Response(A), Selector(text="<p>"), Spider("s")]),
         lambda word: re.compile(word).search,
+        lambda word: in_a_closure(re.match(".", word)),
+        lambda word: in_a_closure(Response(A, request=Request(A, method="POST", body=word))),
         lambda word: operator.attrgetter(word),
         lambda word: eval(f"lambda response: {word!r} in response.text"),
     ],
@@ -157,6 +159,13 @@ def test_an_object_stays_the_same_test_when_it_changes_or_cannot_be_pickled():
     counting.calls += 1
     assert key(counting.test) == before
     assert key(locked.test) == key(locked.test) != key(other.test)
+
+
+def test_cookies_that_are_changed_and_used_again_make_another_service():
+    jar, keys = {}, set()
+    for jar["currency"] in ("EUR", "USD"):
+        keys.add(fingerprint(retry(Request(A, cookies=jar)).request()))
+    assert len(keys) == 2
 
 
 def test_a_request_stands_for_a_service():

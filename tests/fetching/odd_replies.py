@@ -2,11 +2,26 @@
 
 import asyncio
 import gzip
+import zlib
+
+import brotli
 
 from tests.madeup.replies import Reply, page, raw, redirect
 
+try:
+    from compression import zstd
+except ImportError:  # before Python 3.14
+    from backports import zstd
+
 HTML = f"<html><body>{page(title='Odd')}</body></html>\n".encode()
-GZIPPED = gzip.compress(page(title="Odd").encode() + b"<p>Words. " * 50)
+UNCLOSED = page(title="Odd").encode() + b"<p>Words. " * 50
+GZIPPED = gzip.compress(UNCLOSED)
+PACKED = {
+    "GZIP": GZIPPED,
+    "deflate": zlib.compress(UNCLOSED),
+    "br": brotli.compress(UNCLOSED),
+    "zstd": zstd.compress(UNCLOSED),
+}
 TYPE = b"Content-Type: text/html"
 LENGTH = b"Content-Length: %d" % len(HTML)
 CHUNKED = b"Transfer-Encoding: chunked"
@@ -27,6 +42,15 @@ def and_silence(data):
     async def reply(hit, writer):
         writer.write(data)
         await asyncio.Future()
+
+    return reply
+
+
+def paused(first, rest):
+    async def reply(hit, writer):
+        writer.write(first)
+        await asyncio.sleep(3)
+        writer.write(rest)
 
     return reply
 
@@ -68,6 +92,22 @@ SHOWN = {
     "length-before-gzip": sent(
         TYPE, b"Content-Encoding: gzip", b"Content-Length: 900", body=GZIPPED
     ),
+    "odd-transfer-encoding": sent(TYPE, b"Transfer-Encoding: none", LENGTH),
+    "chunked-and-a-length": sent(
+        TYPE, CHUNKED, b"Content-Length: 9999999999", body=ONE_CHUNK + b"0\r\n\r\n"
+    ),
+    "gzip-with-no-checksum": sent(TYPE, b"Content-Encoding: gzip", body=GZIPPED[:-8]),
+    "goes-on-after-a-pause": paused(
+        message(TYPE, b"Content-Length: %d" % (len(HTML) + 14), body=b"<html></html>\n"), HTML
+    ),
+    "robots-too-long": {
+        "/": HTML,
+        "/robots.txt": sent(b"Content-Length: 23", body=b"User-agent: *\n"),
+    },
+    **{
+        f"{name.lower()}-to-the-end": sent(TYPE, b"Content-Encoding: " + name.encode(), body=body)
+        for name, body in PACKED.items()
+    },
     "length-twice": sent(TYPE, LENGTH, LENGTH),
     "empty-length": sent(TYPE, b"Content-Length: "),
     "negative-length": sent(TYPE, b"Content-Length: -1"),
@@ -103,12 +143,19 @@ NO_PAGE = {
 CUT = {
     "cut": sent(TYPE, LENGTH, body=HTML[:-40]),
     "cut-chunk": sent(TYPE, CHUNKED, body=ONE_CHUNK[:-40]),
-    "cut-gzip": sent(TYPE, b"Content-Encoding: gzip", body=GZIPPED[:-30]),
+    **{
+        f"cut-{name.lower()}": sent(TYPE, b"Content-Encoding: " + name.encode(), body=body[:-30])
+        for name, body in PACKED.items()
+    },
+    "cut-identity": sent(TYPE, b"Transfer-Encoding: identity", LENGTH, body=HTML[:-40]),
+    "cut-odd-length": sent(TYPE, LENGTH.replace(b":", b" :"), body=HTML[:-40]),
+    "cut-two-lengths": sent(TYPE, LENGTH, b"Content-Length: ", body=HTML[:-40]),
     "cut-in-script": sent(TYPE, LENGTH, body=b"<script>document.write('</html>"),
 }
 REFUSED_BY_LIBCURL = {
     "blank-line-first": sent(TYPE, LENGTH, status=b"\r\nHTTP/1.1 200 OK"),
     "two-spaces": sent(TYPE, LENGTH, status=b"HTTP/1.1  200 OK"),
+    "version-1-2": sent(TYPE, LENGTH, status=b"HTTP/1.2 200 OK"),
     "no-colon": sent(b"no colon here", TYPE, LENGTH),
 }
 EVERY = SHOWN | NO_PAGE | CUT | REFUSED_BY_LIBCURL

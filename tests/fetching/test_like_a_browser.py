@@ -10,6 +10,8 @@ from tests.fetching.odd_replies import CUT, EVERY, NO_PAGE, REFUSED_BY_LIBCURL, 
 from tests.madeup.replies import page
 from tests.madeup.web import Web
 
+ONLY_OVER_HTTPS = {"br-to-the-end", "zstd-to-the-end"}
+
 
 @pytest.fixture(scope="module")
 def odd(tmp_path_factory):
@@ -40,7 +42,7 @@ def in_chromium(odd):
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program, args=[rules])
         tab = browser.new_page()
-        for name in EVERY.keys() - CUT.keys():
+        for name in EVERY.keys() - CUT.keys() - ONLY_OVER_HTTPS:
             with suppress(Error):  # a navigation is interrupted by the page's own
                 tab.goto(f"http://{name}.test/", wait_until="commit")
             awaited = "pre" if name in NO_PAGE else "table >> nth=1"
@@ -55,7 +57,7 @@ def in_chromium(odd):
 def test_the_census_counts_what_chromium_shows(sites, in_chromium):
     ours = {name: (sites[name]["title"], int(sites[name]["tables"])) for name in in_chromium}
     assert {name for name in ours if ours[name] != in_chromium[name]} == set(REFUSED_BY_LIBCURL)
-    assert {in_chromium[name][1] for name in SHOWN} == {2}
+    assert {sites[name]["tables"] for name in SHOWN} == {"2"}
 
 
 def test_a_reply_that_is_not_counted_gets_the_right_outcome(sites):

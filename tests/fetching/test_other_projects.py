@@ -88,7 +88,8 @@ def test_a_script_and_a_notebook_need_no_project(web):
             print(failure.legs[0].kind)
 
         async def cell():
-            print(get("http://a.test/").run(settings).text)
+            from scrapy.settings import Settings
+            print(get("http://a.test/").run(Settings(settings)).text)
             print((await get("{web.serve({"/": "awaited"})}")).text)
 
         asyncio.run(cell())
@@ -109,7 +110,8 @@ def test_each_leg_has_its_own_meta_statuses_and_body(web, project):
     web.add("a.test", {"/": only_by_proxy, "/moved": redirect("/"), "/api": "{}"})
     results = project(
         "fallback(get(a), get(a, meta={'proxy': p}))",
-        "fallback(Request(a), Request(a, meta={'proxy': p}, cookies={'k': 'v'}))",
+        "fallback(Request(a), Request(a, meta={'proxy': p}, cookies={'k': 'v'}))"
+        ".request(cookies={'all': '1'})",
         "get(a + 'gone', accept=[404])",
         "get(a + 'moved', accept=[302])",
         "post(a + 'api', json={'q': [1]})",
@@ -117,7 +119,7 @@ def test_each_leg_has_its_own_meta_statuses_and_body(web, project):
         in_turn=True,
     )
     assert [result["text"] for result in results] == ["by proxy"] * 2 + ["Not found", "", "{}"]
-    assert web.hits[3].headers["cookie"] == "k=v"
+    assert web.hits[3].headers["cookie"] == "all=1; k=v"
     posted = web.hits[-1]
     assert (posted.body, posted.headers["content-type"]) == (b'{"q": [1]}', "application/json")
 

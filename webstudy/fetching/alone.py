@@ -10,7 +10,7 @@ from typing import Any
 from scrapy import Spider
 from scrapy.crawler import Crawler
 from scrapy.http import Response
-from scrapy.settings import Settings
+from scrapy.settings import BaseSettings, Settings
 from scrapy.utils.reactor import is_reactor_installed
 
 from webstudy import __version__
@@ -19,6 +19,7 @@ from webstudy.services import Service
 _DEFAULTS = {
     "DOWNLOAD_VERIFY_CERTIFICATES": True,
     "EXTENSIONS_BASE": {},  # two of them would open ports
+    "LOG_LEVEL": "WARNING",
     "USER_AGENT": f"webstudy/{__version__}",
 }
 
@@ -28,8 +29,12 @@ class LoneCrawl:
 
     def __init__(self, service: Service, settings: Mapping[str, Any]) -> None:
         self._service = service
-        self._settings = Settings(_DEFAULTS | {"TWISTED_REACTOR_ENABLED": is_reactor_installed()})
-        self._settings.update(dict(settings))
+        self._settings = Settings(_DEFAULTS)
+        self._settings.update(settings if isinstance(settings, BaseSettings) else dict(settings))
+        # A project's settings may be given, but its job and its pipelines are not for this crawl.
+        fixed: dict[str, Any] = {"JOBDIR": None, "TWISTED_REACTOR_ENABLED": is_reactor_installed()}
+        self._settings.setdict(fixed, "cmdline")
+        self._settings["ITEM_PIPELINES"].clear()
         self._settings["ADDONS"].setdefault("webstudy.fetching.Services", 100)
         self._outcome: Future[Response] = Future()
 

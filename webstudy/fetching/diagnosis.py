@@ -34,6 +34,8 @@ def diagnose(exception: Exception) -> Fault | None:
         number = _error_number(cause)
         if number in OUT_OF_RESOURCES:
             return Fault("local", os.strerror(number))
+    if isinstance(exception, exceptions.StopDownload):
+        return Fault("ignored", "stopped by a receiver of a signal")
     if isinstance(exception, exceptions.IgnoreRequest):
         text = str(exception)
         over_limit = "max redirections" in text or "DOWNLOAD_MAXSIZE" in text

@@ -24,6 +24,7 @@ from webstudy.pages.headers import (
 )
 from webstudy.pages.urls import host_of, web_url, without_login
 from webstudy.services.failures import ServiceFailure
+from webstudy.services.identity import POSTED, digest_of
 from webstudy.services.nodes import EACH_LEG_DECIDES, Fetch
 from webstudy.services.scope import ANSWERED_PRIVATELY, SCOPE, Scope
 
@@ -160,6 +161,9 @@ def _first_request(step: Fetch, parent: Request | None, meta: dict[str, Any]) ->
         del meta["allow_offsite"]
     if step.accept:  # so that an accepted redirect is not followed
         meta["handle_httpstatus_list"] = list(step.accept)
+    meta.pop(POSTED, None)
+    if step.body:
+        meta[POSTED] = digest_of(step.body)
     if step.original:
         request = step.original.replace(url=step.url, callback=NO_CALLBACK, meta=meta)
     else:
@@ -167,10 +171,18 @@ def _first_request(step: Fetch, parent: Request | None, meta: dict[str, Any]) ->
     if parent:
         request.priority += parent.priority
         request.dont_filter |= parent.dont_filter
-        request.cookies = request.cookies or parent.cookies
+        own, common = request.cookies, parent.cookies
+        request.cookies = [*_listed(common), *_listed(own)] if own and common else own or common
         for name, values in parent.headers.items():
             request.headers.setlistdefault(name, list(values))
     return request
+
+
+def _listed(cookies: Any) -> list[Any]:
+    """Gives cookies in the longer of the two forms that Scrapy takes."""
+    if isinstance(cookies, dict):
+        return [{"name": name, "value": value} for name, value in cookies.items()]
+    return list(cookies)
 
 
 def _spell_out_location(request: Request, response: Response) -> None:

@@ -148,7 +148,8 @@ class _Progress(Listener):
 
     def response(self, reply: Reply) -> Response:
         url, headers = self._request.url, self._headers
-        if "download_stopped" in reply.flags or b"content-encoding" not in reply.headers:
+        is_unwanted = "download_stopped" in reply.flags and not (self._stop and reply.body)
+        if is_unwanted or b"content-encoding" not in reply.headers:
             headers.pop("Content-Encoding", None)
         response = responsetypes.from_args(headers, url, body=reply.body)(
             url,

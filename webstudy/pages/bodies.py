@@ -7,7 +7,7 @@ import zlib
 
 from webstudy.runs.limits import read_past
 
-_MAX_BYTES = 256 * 1024 * 1024
+_COMPRESSIONS = ("gzip", "x-gzip", "deflate", "br", "zstd")
 _TAIL = 4096
 _LAST_TAG = re.compile(rb"</(?:html|body|rss|feed|rdf:rdf|urlset|sitemapindex)\s*>")
 _COMMENTS_AND_SPACE = re.compile(rb"<!--.*?-->|[\s\0]+", re.DOTALL)
@@ -28,30 +28,58 @@ def decompressed(body: bytes, encoding: str, max_bytes: int) -> bytes | None:
         return None
 
 
-def is_evidently_whole(body: bytes, encoding: str, max_bytes: int) -> bool:
-    """Says whether a body shows by itself that nothing is missing from its end.
-
-    It does if it is a finished gzip stream, a document that ends with its last end tag, or JSON.
-    """
-    max_bytes = max_bytes or _MAX_BYTES
-    if encoding and _is_a_finished_stream(body, max_bytes):
-        return True
-    text = decompressed(body, encoding, max_bytes) if encoding else body
-    return text is not None and (_ends_a_document(text.lower()) or _is_json(text))
+def is_compressed(encoding: str) -> bool:
+    """Says whether a Content-Encoding names a compression. Browsers ignore any other word."""
+    return encoding.strip().lower() in _COMPRESSIONS
 
 
-def _is_a_finished_stream(body: bytes, max_bytes: int) -> bool:
+def is_a_finished_stream(body: bytes, encoding: str, max_bytes: int) -> bool:
+    """Says whether a compressed body has come up to the mark that ends its data."""
+    encoding = encoding.strip().lower()
+    if encoding == "zstd":  # of which urllib3 refuses an unfinished one
+        return decompressed(body, encoding, max_bytes) is not None
+    if encoding == "br":
+        return _is_finished_brotli(body, max_bytes)
+    forms = (_GZIP_OR_ZLIB, -zlib.MAX_WBITS) if encoding == "deflate" else (_GZIP_OR_ZLIB,)
+    return is_compressed(encoding) and any(_is_inflated(body, x, max_bytes) for x in forms)
+
+
+def ends_as_it_should(text: bytes, media_type: str) -> bool:
+    """Says whether a document ends with its last end tag, or is JSON that can be read."""
+    is_json = media_type.endswith(("/json", "+json"))
+    return _is_json(text) if is_json else _ends_a_document(text.lower())
+
+
+def _is_finished_brotli(body: bytes, max_bytes: int) -> bool:
+    import brotli
+
+    stream = brotli.Decompressor()
     try:
-        while body:
-            stream = zlib.decompressobj(_GZIP_OR_ZLIB)
+        stream.process(body, output_buffer_limit=max_bytes)
+    except brotli.error:
+        return False
+    return bool(stream.is_finished())
+
+
+def _is_inflated(body: bytes, form: int, max_bytes: int) -> bool:
+    while True:
+        stream = zlib.decompressobj(form)
+        try:
             max_bytes -= len(stream.decompress(body, max_bytes + 1))
-            if not stream.eof or max_bytes < 0:
-                return False
-            body = stream.unused_data  # a gzip stream may have several members
-            if not body.startswith(b"\x1f"):
-                return True
-    except zlib.error:
-        pass
+        except zlib.error:
+            return False
+        body = stream.unused_data
+        if max_bytes < 0 or not stream.eof:
+            return max_bytes >= 0 and _lacks_only_its_checksum(stream)
+        if not body.startswith(b"\x1f"):  # with which another member of a gzip stream begins
+            return True
+
+
+def _lacks_only_its_checksum(stream: "zlib._Decompress") -> bool:
+    try:
+        stream.decompress(bytes(4))
+    except zlib.error as error:
+        return "incorrect data check" in str(error) or "incorrect length check" in str(error)
     return False
 
 
@@ -65,8 +93,6 @@ def _ends_a_document(text: bytes) -> bool:
 
 
 def _is_json(text: bytes) -> bool:
-    if not text.rstrip().endswith((b"}", b"]")):
-        return False
     try:
         json.loads(text)
     except (ValueError, RecursionError):

@@ -8,6 +8,7 @@ function is known by its code and by the values that it holds.
 import hashlib
 import io
 import pickle
+import re
 import uuid
 from collections import OrderedDict
 from functools import partial
@@ -15,9 +16,12 @@ from types import CellType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from parsel import Selector
-from scrapy import Spider
+from scrapy import Request, Spider
 from scrapy.crawler import Crawler
 from scrapy.http import Response
+
+POSTED = "webstudy_posted"
+"""The key in `response.meta` for a digest of what the winning leg has sent, if anything."""
 
 _PLAIN = (str, bytes, int, float, complex, bool, type(None))
 _REMEMBERED = 1024
@@ -71,7 +75,13 @@ def _parts_of(value: object) -> tuple[object, ...] | None:
         case Crawler():
             return ("crawler",)
         case Response():
-            return "response", value.url
+            return "response", value.url, value.request
+        case Request():
+            # The body of a service's request is a digest of all that it holds, such as a response.
+            posted = value.meta.get(POSTED) if hasattr(value, "service") else value.body
+            return "request", value.url, posted
+        case re.Match():
+            return value.re.pattern, value[0], value.groups()
         case Selector():
             return "selector", value.get()
     return None

@@ -1,6 +1,7 @@
 """The values that services are made of, and the three ways to run one."""
 
 from collections.abc import Callable, Generator, Mapping
+from copy import copy
 from dataclasses import dataclass, field, fields
 from typing import Any, TypeAlias
 
@@ -235,7 +236,7 @@ def as_service(value: object, taker: str) -> Service:
         f"{type(value).__name__}({value.url!r})",
         tuple(value.meta.items()),
         tuple(accept),
-        value.replace(callback=None, errback=None, cb_kwargs=None),
+        value.replace(callback=None, errback=None, cb_kwargs=None, cookies=copy(value.cookies)),
     )
 
 

@@ -27,6 +27,7 @@ MAX_ISSUER_BYTES = 100_000
 _IDLE_SECONDS = 20
 _REMEMBERED = 1024
 _ISSUER_IS_UNKNOWN = (2, 18, 19, 20, 21)  # among OpenSSL's X509_V_ERR codes
+_FOR_ONE_REPLY = {pycurl.IGNORE_CONTENT_LENGTH, pycurl.HTTP_TRANSFER_DECODING}
 _NOBODY = Listener()
 
 Options = dict[int, Any]
@@ -54,7 +55,7 @@ class Client:
         """Makes one request, with no limit on time, and gives the reply or raises `Fault`.
 
         If the server needs other options than the usual ones, the request is made again with
-        those, and they are remembered for the host.
+        those. The ones that concern TLS or the protocol are remembered for the host.
         """
         host = host_of(outgoing.url)
         options = self._options_of_host.get(host, {})
@@ -62,17 +63,21 @@ class Client:
             with closing(self._handle(outgoing, route, options)) as curl:
                 transfer = Transfer(curl, outgoing, listener)
                 try:
-                    return await transfer.run(self._pools[outgoing.may_be_private])
+                    reply = await transfer.run(self._pools[outgoing.may_be_private])
+                    break
                 except TransferFault as fault:
                     other = {} if transfer.reply else await self._other_way(fault, outgoing, route)
                     if other.items() <= options.items():
                         raise
             options = options | other
-            if pycurl.IGNORE_CONTENT_LENGTH in other:
+            if other.keys() & _FOR_ONE_REPLY:
                 headers = (*outgoing.headers, (b"Connection", b"close"))
                 outgoing = replace(outgoing, headers=headers)
             else:
                 _remember(self._options_of_host, host, options)
+        if reply.is_chunked and pycurl.HTTP_TRANSFER_DECODING in options:
+            raise Fault("garbled", f"Transfer-Encoding: {reply.header(b'transfer-encoding')}")
+        return reply
 
     async def follow(
         self,
@@ -126,7 +131,8 @@ class Client:
         if route.connect_to:
             setopt(pycurl.CONNECT_TO, [route.connect_to])
         if outgoing.bind_address:
-            setopt(pycurl.INTERFACE, f"host!{outgoing.bind_address[0]}")
+            if outgoing.bind_address[0]:
+                setopt(pycurl.INTERFACE, f"host!{outgoing.bind_address[0]}")
             setopt(pycurl.LOCALPORT, outgoing.bind_address[1])
         else:  # libcurl "looks up" even the address to bind to
             setopt(pycurl.RESOLVER_START_FUNCTION, _refuse_to_look_up)
@@ -151,6 +157,8 @@ class Client:
             return {pycurl.HTTP_VERSION: pycurl.CURL_HTTP_VERSION_1_1}
         if "content-length" in fault.detail.lower():
             return {pycurl.IGNORE_CONTENT_LENGTH: True}
+        if "unsolicited transfer-encoding" in fault.detail.lower():
+            return {pycurl.HTTP_TRANSFER_DECODING: False}
         return {}
 
     async def _missing_issuers(self, outgoing: Outgoing, route: Route) -> bytes:

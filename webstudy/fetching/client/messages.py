@@ -61,8 +61,15 @@ class Reply:
         return b", ".join(self.headers.get(name, ())).decode("latin-1")
 
     @property
+    def is_chunked(self) -> bool:
+        encodings = self.headers.get(b"transfer-encoding", ())
+        return any(b"chunked" in encoding.lower() for encoding in encodings)
+
+    @property
     def expected_size(self) -> int | None:
         """The size that the headers promise for the body, if they do."""
+        if self.is_chunked:
+            return None
         size = self.header(b"content-length").partition(",")[0]
         return int(size) if size.isascii() and size.isdecimal() and len(size) < 19 else None
 

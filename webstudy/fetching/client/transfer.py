@@ -7,15 +7,26 @@ import pycurl
 
 from webstudy.fetching.client.errors import NO_GOODBYE, TOO_LARGE, fault_of
 from webstudy.fetching.client.messages import Body, Fault, Listener, Outgoing, Reply
-from webstudy.pages.bodies import decompressed, is_evidently_whole
+from webstudy.pages.bodies import (
+    decompressed,
+    ends_as_it_should,
+    is_a_finished_stream,
+    is_compressed,
+)
+from webstudy.pages.headers import declared_type, media_type
 
 TICK = 0.25
 OPTIONAL_BODY_TICKS = 4
 OPTIONAL_BODY_BYTES = 1024 * 1024
 STALLED_TICKS = 8
-"""A body that is evidently whole is taken once nothing more has come for this long."""
+"""How long to wait for the rest of a body that is evidently whole."""
+A_LITTLE_SHORT = 64
+"""A document that stalls with more bytes owed than this may yet go on after its last end tag."""
+
 
 _ABORT = -1
+_MAX_INSPECTED = 256 * 1024 * 1024
+_SHORTEST_RULE = len("Disallow: /")
 _END_OF_HEADERS = (b"\r\n", b"\n")
 # An empty header stops libcurl from sending its own.
 _NO_DEFAULTS = (b"Accept", b"Content-Type", b"Expect", b"Proxy-Connection", b"User-Agent")
@@ -131,7 +142,7 @@ class Transfer:
         self._size_at_last_tick = self._size
         if self._wanted is Body.OPTIONAL and self._ticks_since_reply >= OPTIONAL_BODY_TICKS:
             self._ended_by_us = "dataloss"
-        elif self._quiet_ticks == STALLED_TICKS and self._is_whole(self.reply):
+        elif self._quiet_ticks == STALLED_TICKS and self._is_whole(self.reply, stalled=True):
             self._ended_by_us = "partial"
         if self._ended_by_us:
             self._done.set_result(self._curl)  # on which pycurl removes the handle
@@ -160,22 +171,44 @@ class Transfer:
 
     def _flag_for_the_end(self, reply: Reply, error: tuple[Any, ...] | None) -> str:
         """Says how the server ended the body, and raises `Fault` if part of it is missing."""
-        is_open_ended = _ends_with_the_connection(reply) and self._outgoing.method != "HEAD"
+        if self._outgoing.method == "HEAD" or reply.status in (204, 304):
+            return ""
+        is_open_ended = self._ends_with_the_connection(reply)
         if is_open_ended and error and NO_GOODBYE.search(error[1]):
             error = None  # many servers close without TLS's goodbye, and browsers allow it
-        if error is None and not is_open_ended:
+        # libcurl does not hold a server to a length that is oddly spelt or oddly accompanied.
+        if error is None and not is_open_ended and not self._owed(reply):
             return ""
-        if error is None and not (self._parts and "gzip" in reply.header(b"content-encoding")):
+        is_checkable = self._parts and is_compressed(reply.header(b"content-encoding"))
+        if error is None and is_open_ended and not is_checkable:
             return "partial"  # nothing shows where such a body should have ended
         if self._is_whole(reply):
             return "partial"
         if self._wanted is Body.OPTIONAL or self._outgoing.takes_a_cut_body:
             return "dataloss"
-        raise self._fault(error) if error else Fault("reset", "the compressed body broke off")
+        raise self._fault(error) if error else Fault("reset", "the body broke off")
 
-    def _is_whole(self, reply: Reply) -> bool:
-        encoding = reply.header(b"content-encoding")
-        return is_evidently_whole(b"".join(self._parts), encoding, self._outgoing.max_bytes)
+    def _ends_with_the_connection(self, reply: Reply) -> bool:
+        is_http_2 = reply.protocol == "HTTP/2" and self._outgoing.url.startswith("https")
+        return reply.expected_size is None and not reply.is_chunked and not is_http_2
+
+    def _owed(self, reply: Reply) -> int:
+        """Gives the number of bytes that the headers promise and that have not come."""
+        return max(0, (reply.expected_size or 0) - self._size)
+
+    def _is_whole(self, reply: Reply, stalled: bool = False) -> bool:
+        """Says whether the body shows by itself that nothing is missing from its end."""
+        body, encoding = b"".join(self._parts), reply.header(b"content-encoding")
+        most, owed = self._outgoing.max_bytes or _MAX_INSPECTED, self._owed(reply)
+        if body and is_a_finished_stream(body, encoding, most):
+            return True
+        if stalled and not 0 < owed <= A_LITTLE_SHORT:
+            return False
+        text = decompressed(body, encoding, most) if is_compressed(encoding) else body
+        kind = media_type(declared_type(reply.headers.get(b"content-type", ())))
+        if text and self._outgoing.url.endswith("/robots.txt") and 0 < owed < _SHORTEST_RULE:
+            return text.endswith(b"\n") or ends_as_it_should(text, kind)
+        return bool(text and ends_as_it_should(text, kind))
 
     def _drop_an_unreadable_body(self, reply: Reply) -> None:
         """Leaves nothing in an optional body that Scrapy's decompression could fail on."""
@@ -211,11 +244,3 @@ def _read_headers(lines: list[bytes]) -> Reply | None:
         else:
             reply = None  # one such as 103 Early Hints comes before the real one
     return None
-
-
-def _ends_with_the_connection(reply: Reply) -> bool:
-    is_framed = reply.expected_size is not None or reply.status in (204, 304)
-    is_chunked = b"transfer-encoding" in reply.headers and (
-        "chunked" in reply.header(b"transfer-encoding").lower()
-    )
-    return not is_framed and not is_chunked and reply.protocol.startswith("HTTP/1")
