@@ -71,9 +71,9 @@ def test_the_files_and_their_columns(census):
         "other,1,1,1,0,0,0,,,,0,0,,,0\n"
         "total,2,2,2,3,1,2,33.33,,,2,1,66.67,33.33,1\n",
         "sites.csv": "site,group,outcome,final_url,title,"
-        "pages,tables,data_tables,data_tables_2005\n"
-        "9.example,other,ok,http://9.example/,Nine,1,0,0,0\n"
-        "b.example,b,ok,http://www.b.example/,B,1,3,1,2\n",
+        "pages,tables,data_tables,data_tables_2005,"
+        "pages_failed\n9.example,other,ok,http://9.example/,Nine,1,0,0,0,0\n"
+        "b.example,b,ok,http://www.b.example/,B,1,3,1,2,0\n",
         "tables.csv": "url,table_index,label,probability,label_2005,rows,columns,depth,line,"
         "has_pictures,has_forms,has_numbers,has_prices,has_header_cells,announced_as_data,matches\n"
         "http://www.b.example/,0,layout,0.008,data,1,1,0,1,0,0,0,0,0,0,\n"

@@ -48,6 +48,7 @@ class HttpHandler(BaseDownloadHandler):
             if self._takes_legs:
                 return await queued.queues.transport.download(request, queued)
             await queued.wait_for_its_server(None)
+            queued.is_being_sent()
             if request.meta.get("playwright"):
                 return await download_in_browser(self._pass_on, request, queued.leg)
             return await self._pass_on(request)

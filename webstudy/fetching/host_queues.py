@@ -16,7 +16,7 @@ from webstudy.fetching import HANDLERS
 from webstudy.fetching.client.messages import Fault
 from webstudy.fetching.interpreter import Leg
 from webstudy.fetching.pacing import Pacing
-from webstudy.fetching.servers import Server, Servers
+from webstudy.fetching.servers import Server, Servers, Turn
 from webstudy.fetching.transport import Transport
 from webstudy.pages.urls import host_of
 from webstudy.services.scope import UNDELAYED, Scope
@@ -44,8 +44,7 @@ class QueuedRequest:
     transfer: asyncio.Task[Any] | None = None
     is_stopped: bool = False
     server: Server | None = None
-    turn: float = 0
-    """When it was sent to its `server`."""
+    turn: Turn | None = None
 
     @property
     def host(self) -> str:
@@ -62,6 +61,15 @@ class QueuedRequest:
         if self.scope.on_transfer:
             self.scope.on_transfer()
 
+    def is_being_sent(self) -> None:
+        if self.turn:
+            self.turn.sent_at = time.monotonic()
+
+    def was_refused(self) -> None:
+        """Notes that no connection was accepted, so that the server has not been asked."""
+        if self.server and self.turn:
+            self.server.give_back(self.turn)
+
     async def _take_turn(self, servers: Servers, address: str | None) -> None:
         server = self.server = servers.of(self.host, address)
         if server.is_free:
@@ -76,7 +84,7 @@ class QueuedRequest:
             self.turn = await server.wait_for_turn()
         finally:
             servers.waiting -= 1
-        self.queues.postpone_the_next(self.request, self.turn - began)
+        self.queues.postpone_the_next(self.request, self.turn.at - began)
 
     @contextmanager
     def on_the_wire(self) -> Iterator[None]:
@@ -105,8 +113,8 @@ class HostQueues:
             settings.getfloat("WEBSTUDY_MAX_RETRY_AFTER"),
             settings.getfloat("WEBSTUDY_MAX_CRAWL_DELAY"),
         )
-        share = settings.getfloat("WEBSTUDY_REQUESTS_PER_ADDRESS")
-        self.servers = Servers(settings.getfloat("DOWNLOAD_DELAY") / share) if share else None
+        most = settings.getint("WEBSTUDY_REQUESTS_PER_ADDRESS")
+        self.servers = Servers(most, settings.getfloat("DOWNLOAD_DELAY")) if most else None
         self._room = asyncio.Semaphore(
             settings.getint("WEBSTUDY_MAX_LEGS")
             or max(MIN_LEGS, LEGS_PER_REQUEST * settings.getint("CONCURRENT_REQUESTS"))
@@ -191,5 +199,5 @@ class HostQueues:
         if QUEUED in request.meta:
             queued = request.meta[QUEUED]
             self.pacing.answered(queued.host, response)
-            if self.servers and queued.server:
+            if self.servers and queued.server and queued.turn:
                 self.servers.answered(queued.server, queued.host, response.status, queued.turn)

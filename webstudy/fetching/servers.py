@@ -7,21 +7,23 @@ one for the hosts that have said 429 or 503, and one for all others.
 import asyncio
 import time
 from collections import OrderedDict
+from dataclasses import dataclass
 from typing import Any
 
 from webstudy.pages.headers import BUSY_STATUSES
 
 SLOWEST_INTERVAL = 1.0
-MARGIN = 1.1
+MARGIN = 1.05
 """Requests are spaced this much wider than the limit, as they may bunch up on their way."""
 
 _POLL = 0.02
+_LONGEST_HANDSHAKE = 1.0
 _SHORT_WINDOW, _LONG_WINDOW, _STALE_WINDOW = 1.0, 3.0, 15.0
 _ENOUGH_ANSWERS, _ENOUGH_REFUSALS, _A_FLOOD = 8, 4, 20
 _TOO_MANY = 0.1
 _CUTS_IN_VAIN, _REST = 2, 20.0
 _NO_INTERVAL = 0.002
-_REMEMBERED = 20_000
+_REMEMBERED = 5000
 _UNKNOWN, _UNKNOWN_AND_BUSY = "unknown", "unknown and busy"
 
 
@@ -81,25 +83,42 @@ class Pace:
         self._answers = self._refusals = 0
 
 
-class Server:
-    """The queue of requests for one server."""
+@dataclass(slots=True, eq=False)
+class Turn:
+    """A request's leave to go to its server."""
 
-    def __init__(self, usual_interval: float) -> None:
-        self.pace = Pace(usual_interval, time.monotonic())
+    at: float
+    sent_at: float
+    """When it was sent. Until that is known, this is the latest time that is likely."""
+
+
+class Server:
+    """The queue of requests for one server, which gets at most `most` of them in `period` seconds.
+
+    Turns are evenly spaced. A request is sent only when its connection is ready, so the times at
+    which the last ones were really sent are checked as well.
+    """
+
+    def __init__(self, most: int, period: float) -> None:
+        self.pace = Pace(period / most, time.monotonic())
         self.waiting = 0
-        self._last = self._last_but_one = float("-inf")
+        self._most, self._period = most, period
+        self._recent: list[Turn] = []
         self._first_in_line = asyncio.Lock()
 
     @property
     def is_free(self) -> bool:
         return not self.waiting and self._delay() <= 0
 
-    def take_turn(self) -> float:
-        """Notes that a request goes now, and gives the time."""
-        self._last_but_one, self._last = self._last, time.monotonic()
-        return self._last
+    def take_turn(self) -> Turn:
+        """Notes that a request goes now."""
+        now = time.monotonic()
+        if len(self._recent) >= self._most:
+            self._recent.remove(min(self._recent, key=lambda turn: turn.sent_at))
+        self._recent.append(Turn(now, now + _LONGEST_HANDSHAKE))
+        return self._recent[-1]
 
-    async def wait_for_turn(self) -> float:
+    async def wait_for_turn(self) -> Turn:
         """Waits behind the requests that came earlier, and then does what `take_turn` does."""
         self.waiting += 1
         try:
@@ -110,36 +129,41 @@ class Server:
         finally:
             self.waiting -= 1
 
-    def give_back(self, turn: float) -> None:
-        """Lets the next request have a turn in which no connection was accepted."""
-        if self._last == turn:
-            self._last = self._last_but_one
+    def give_back(self, turn: Turn) -> None:
+        """Lets another request have a turn in which no connection was accepted."""
+        if turn in self._recent:
+            self._recent.remove(turn)
 
     def _delay(self) -> float:
-        return self._last + self.pace.interval - time.monotonic()
+        if not self._recent:
+            return 0
+        free_at = self._recent[-1].at + self.pace.interval
+        if self._period and len(self._recent) >= self._most:
+            free_at = max(free_at, min(turn.sent_at for turn in self._recent) + self._period)
+        return free_at - time.monotonic()
 
 
 class Servers:
-    """The servers that a crawl has lately asked. With an `interval` of 0, only answers slow it."""
+    """The servers that a crawl has lately asked. With a `period` of 0, only answers slow it."""
 
-    def __init__(self, interval: float) -> None:
+    def __init__(self, most: int, period: float) -> None:
         self.waiting = 0
         """How many requests wait for a server."""
-        self._interval = MARGIN * interval
+        self._most, self._period = most, MARGIN * period
         self._by_address: OrderedDict[str, Server] = OrderedDict()
         self._busy_hosts: OrderedDict[str, None] = OrderedDict()
 
     def of(self, host: str, address: str | None) -> Server:
         key = address or (_UNKNOWN_AND_BUSY if host in self._busy_hosts else _UNKNOWN)
         if key not in self._by_address:
-            self._by_address[key] = Server(0 if key == _UNKNOWN else self._interval)
+            self._by_address[key] = Server(self._most, 0 if key == _UNKNOWN else self._period)
             _forget_the_oldest(self._by_address)
         self._by_address.move_to_end(key)
         return self._by_address[key]
 
-    def answered(self, server: Server, host: str, status: int, turn: float) -> None:
+    def answered(self, server: Server, host: str, status: int, turn: Turn) -> None:
         is_busy = status in BUSY_STATUSES
-        server.pace.answered(is_busy, turn, time.monotonic())
+        server.pace.answered(is_busy, turn.at, time.monotonic())
         if is_busy:
             self._busy_hosts[host] = None
             _forget_the_oldest(self._busy_hosts)

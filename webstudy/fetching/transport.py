@@ -84,8 +84,8 @@ class Transport:
             fault = Fault("timeout", f"not done after {seconds:g} s")
             raise exceptions.DownloadTimeoutError(fault.detail) from fault
         except Fault as fault:
-            if fault.kind == "refused" and queued.server and not outgoing.proxy:
-                queued.server.give_back(queued.turn)
+            if fault.kind == "refused" and not outgoing.proxy:
+                queued.was_refused()
             raise _EXCEPTIONS.get(fault.kind, exceptions.DownloadFailedError)(
                 fault.detail
             ) from fault
@@ -124,6 +124,9 @@ class _Progress(Listener):
 
     def connected(self) -> None:
         self._queued.leg.connected = True
+
+    def sending(self) -> None:
+        self._queued.is_being_sent()
 
     def replied(self, reply: Reply) -> Body:
         self._request.meta["download_latency"] = time.monotonic() - self._began

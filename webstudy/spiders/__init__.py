@@ -153,7 +153,7 @@ def check_settings(settings: BaseSettings) -> None:
     for name in _NUMBERS:
         if name not in settings:  # it belongs to another spider
             continue
-        is_whole = name.endswith(("BYTES", "REQUESTS", "SIZE", "WORKERS"))
+        is_whole = name.endswith(("ADDRESS", "BYTES", "REQUESTS", "SIZE", "WORKERS"))
         read = settings.getint if is_whole else settings.getfloat
         try:
             value = read(name)

@@ -91,6 +91,9 @@ class Listener:
     def connected(self) -> None:
         """Is called if the connection is known to be made before any reply has come."""
 
+    def sending(self) -> None:
+        """Is called when the connection is ready, just before the request is sent."""
+
     def replied(self, reply: Reply) -> Body:
         """Is called when the headers have come."""
         return Body.NEEDED

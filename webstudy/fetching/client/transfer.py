@@ -78,8 +78,7 @@ class Transfer:
         setopt(pycurl.HTTPHEADER, lines)
         setopt(pycurl.HEADERFUNCTION, self._lines.append)
         setopt(pycurl.WRITEFUNCTION, self._write)
-        if self._is_tunnelling:
-            setopt(pycurl.PREREQFUNCTION, self._tunnel_is_open)
+        setopt(pycurl.PREREQFUNCTION, self._is_ready)
         if outgoing.method == "HEAD":
             setopt(pycurl.NOBODY, True)
         elif outgoing.body or outgoing.method in ("POST", "PUT"):
@@ -88,9 +87,10 @@ class Transfer:
         elif outgoing.method != "GET":
             setopt(pycurl.CUSTOMREQUEST, outgoing.method)
 
-    def _tunnel_is_open(self, *addresses: object) -> int:
-        self._lines.clear()  # they are the proxy's answer to CONNECT
+    def _is_ready(self, *addresses: object) -> int:
+        self._lines.clear()  # any so far are a proxy's answer to CONNECT
         self._is_tunnelling = False
+        self._listener.sending()
         return 0
 
     def _write(self, data: bytes) -> int | None:
