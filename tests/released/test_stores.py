@@ -71,8 +71,10 @@ def test_a_killed_crawl_resumes(web, old):
     assert_same(run, "unbroken-live")
 
 
-def test_a_killed_archive_resumes_within_the_file(old):
+def test_a_killed_archive_resumes(old):
     assert 0 < old.report(out="killed-archive").summary["total"]["pages"] < 3000
+    with closing(sqlite3.connect(old.folder / "killed-archive" / "census.sqlite")) as store, store:
+        store.execute("UPDATE sources SET checkpoint = checkpoint - 5")  # as if it had found fewer
     run = old(source=old.folder / "pages.warc.gz", out="killed-archive")
     assert run.status == 0
     assert_same(run, "unbroken-archive")

@@ -32,6 +32,9 @@ OUTRANKS = """
 Of the names that land on a site, the one that equals it owns it, or else the first in the alphabet.
 """
 
+READER = 2
+"""A checkpoint counts what was found in an archive. Raise this if other things are found."""
+
 _SETTINGS_OF_NOTE = (
     *("USER_AGENT", "ROBOTSTXT_OBEY", "DOWNLOAD_TIMEOUT", "DOWNLOAD_MAXSIZE"),
     *("DOWNLOAD_DELAY", "WEBSTUDY_RETRY_PAUSES"),
@@ -109,6 +112,8 @@ class CensusStore(RunStore):
             self.db.execute("DROP TABLE given")
             if not (job.sources and job.sources[0].is_listing and self.fact("listed")):
                 self._put_sources(job.sources)
+            if self.fact("reader") != READER:
+                self._begin_unfinished_sources_again()
             if not self.fact("finished"):
                 self.note(notes=list(dict.fromkeys([*(self.fact("notes") or []), *job.notes])))
                 self.note(runs=[*(self.fact("runs") or []), _this_run(settings)])
@@ -219,6 +224,15 @@ class CensusStore(RunStore):
             elif self.db.execute("INSERT OR IGNORE INTO given VALUES (?, ?)", entry).rowcount:
                 digest += number_of(entry.name)
         return f"{digest:x}"
+
+    def _begin_unfinished_sources_again(self) -> None:
+        """Forgets what another reader took from them, as its checkpoints mean nothing to ours."""
+        begun = "source IN (SELECT id FROM sources WHERE checkpoint AND NOT finished)"
+        self.db.execute(f"DELETE FROM tables WHERE page IN (SELECT id FROM pages WHERE {begun})")
+        for table in ("pages", "problems"):
+            self.db.execute(f"DELETE FROM {table} WHERE {begun}")
+        self.db.execute("UPDATE sources SET checkpoint = 0 WHERE NOT finished")
+        self.note(reader=READER)
 
     def _put_sources(self, sources: Iterable[Source]) -> None:
         # The same files may have been moved since the last run.
