@@ -28,6 +28,7 @@ ARGUMENTS = {
         "Saved pages to count instead of crawling: WARC, ARC or HTML files, a folder, a URL, "
         "a Common Crawl listing, or `sample` for the bundled archive.",
     ),
+    "sites": Argument("folders", "Makes each top-level folder of saved pages a site of its own."),
     "max_pages": Argument("10", "How many pages to count on each site. The default is 10."),
     "extract": Argument("1", "Writes the cells of each data table to tables.jsonl."),
     "match": Argument("'(?i)price|cost'", "Also counts the tables whose text matches this."),
@@ -103,9 +104,12 @@ def _input(arguments: Arguments, common_crawl_url: str) -> CensusJob:
     given = dict(arguments.given)
     analysis = _analysis(arguments)
     source = arguments.get("source")
+    by_folder = arguments.choice("sites", "one", "folders") == "folders"
+    if by_folder and not source:
+        raise BadInput("sites= is for saved pages: give source= too")
     if source:
         try:
-            sources, fingerprint = find_sources(source, common_crawl_url)
+            sources, fingerprint = find_sources(source, common_crawl_url, by_folder)
         except (OSError, ValueError) as error:
             raise arguments.bad("source", _reason(error)) from None
         notes = notes_on_recordings(filter(None, (source.path for source in sources)))

@@ -28,6 +28,20 @@ MAX_EXTRACT = 50_000_000
 MAX_ELEMENT_DEPTH = 512  # the parser's, and Chromium's
 
 
+class Origin(NamedTuple):
+    """When a page was captured, and where the capture is kept."""
+
+    captured_at: str = ""
+    """It is written as 2024-02-29T13:05:00Z, and is empty if it is unknown."""
+    truncated: bool = False
+    source: str = ""
+    """The archive's path or URL, or else the source that is being read is assumed."""
+    offset: int | None = None
+    """Where the record, or the compressed member that holds it, begins in that file."""
+    digest: str = ""
+    """Its WARC-Payload-Digest, in one spelling for each algorithm, if it has one."""
+
+
 class FetchedPage(NamedTuple):
     """An HTML page, live or saved, with any chunking and compression of its body undone."""
 
@@ -36,6 +50,7 @@ class FetchedPage(NamedTuple):
     body: bytes
     rendering: Rendering | None = None
     """What a browser made of it, if it was sent to one."""
+    origin: Origin = Origin()
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,7 +13,7 @@ from webstudy.tables.structure import find_tables
 
 def analyse(reader: PageReader, site: str, fetched: FetchedPage) -> AnalysedPage:
     """Counts a page's tables. One that the browser failed on is counted as served."""
-    url, content_type, body, rendering = fetched
+    url, content_type, body, rendering, _ = fetched
     if rendering is None:
         return reader.read(site, url, body, content_type)
     if rendering.failure:

@@ -12,19 +12,22 @@ COLUMNS = {
 }
 """For each table of the store, the columns that the fields of its record declare."""
 
-_NEW_TABLES = {
+_OTHER_CHANGES = {
     2: [
         "CREATE TABLE failed_pages (name TEXT NOT NULL, position INTEGER NOT NULL,"
         " url TEXT NOT NULL, outcome TEXT NOT NULL, detail TEXT NOT NULL,"
         " PRIMARY KEY (name, position)) WITHOUT ROWID"
-    ]
+    ],
+    3: [
+        "ALTER TABLE sources ADD COLUMN facts TEXT NOT NULL DEFAULT ''",
+    ],
 }
 
 
 def _migrations() -> tuple[str, ...]:
     """Writes the SQL for each later version, which adds its tables and its columns."""
     declared = [(table, column) for table, columns in COLUMNS.items() for column in columns]
-    steps = {version: list(statements) for version, statements in _NEW_TABLES.items()}
+    steps = {version: list(statements) for version, statements in _OTHER_CHANGES.items()}
     for table, column in declared:
         added = f"ALTER TABLE {table} ADD COLUMN {column.name} {column.sql_type}"
         steps.setdefault(column.since, []).append(added)

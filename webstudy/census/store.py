@@ -32,7 +32,7 @@ OUTRANKS = """
 Of the names that land on a site, the one that equals it owns it, or else the first in the alphabet.
 """
 
-READER = 2
+READER = 3
 """A checkpoint counts what was found in an archive. Raise this if other things are found."""
 
 _SETTINGS_OF_NOTE = (
@@ -196,8 +196,8 @@ class CensusStore(RunStore):
             yield from (Target(name, scheme) for _, name, scheme in rows)
 
     def pending_sources(self) -> list[PendingSource]:
-        query = "SELECT id, location, site, checkpoint FROM sources WHERE NOT finished ORDER BY id"
-        return [PendingSource(row[0], Source(*row[1:3]), row[3]) for row in self.db.execute(query)]
+        query = "SELECT id, checkpoint, location, site, facts FROM sources WHERE NOT finished ORDER BY id"
+        return [PendingSource(row[0], Source(*row[2:]), row[1]) for row in self.db.execute(query)]
 
     def answering_urls(self, count: int) -> list[str]:
         """Gives some URLs that have answered, with which a resumed run can test its network."""
@@ -237,7 +237,7 @@ class CensusStore(RunStore):
     def _put_sources(self, sources: Iterable[Source]) -> None:
         # The same files may have been moved since the last run.
         self.db.executemany(
-            "INSERT INTO sources (id, location, site) VALUES (?, ?, ?)"
+            "INSERT INTO sources (id, location, site, facts) VALUES (?, ?, ?, ?)"
             " ON CONFLICT (id) DO UPDATE SET location = excluded.location",
             ((number, *source) for number, source in enumerate(sources)),
         )

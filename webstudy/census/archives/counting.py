@@ -1,18 +1,16 @@
 """Counts the pages of archives and HTML files. This is what a worker runs, wherever it is."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from importlib import resources
 from itertools import islice
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 from webstudy import __version__
-from webstudy.census.archives.records import Content, Damage, read_archive
-from webstudy.census.archives.sources import SAMPLE, PendingSource, Source
+from webstudy.census.archives.contents import OpenUrl, contents_of
+from webstudy.census.archives.records import Damage, Revisit
+from webstudy.census.archives.sources import PendingSource, Source
 from webstudy.census.pages import Analysis, FetchedPage, PageReader, unreadable
-from webstudy.census.recording.files import stored_size
 from webstudy.census.recording.replay import NamedPage
 from webstudy.census.rendered import analyse
 from webstudy.census.shards import Shard
@@ -20,14 +18,10 @@ from webstudy.items import Capture, Problem, SourceBatch, SurveyedName
 from webstudy.pages.urls import host_of, site_of, web_url
 from webstudy.reporting.text import printable
 from webstudy.runs.errors import CannotContinue, Unreachable
-from webstudy.runs.limits import read_past
 
 LOAD_PAGES = 128
 LOAD_BYTES = 4 * 1024 * 1024
 LOAD_SECONDS = 1.0
-
-OpenUrl = Callable[[str], AbstractContextManager[IO[bytes]]]
-"""Opens the body at a URL. It raises FileNotFoundError, or `Unreachable` if it may yet work."""
 
 
 class Segment(NamedTuple):
@@ -112,11 +106,12 @@ class ArchiveCounter:
             segment = Segment(pending.id, [], [], [], pending.checkpoint, pending.checkpoint, False)
             where = printable(str(pending.source.path or pending.source.location))
             position = pending.checkpoint
+            contents = contents_of(pending.source, self.open_url, self.max_bytes)
             try:
-                for content in islice(self._contents(pending.source), position, None):
+                for content in islice(contents, position, None):
                     if isinstance(content, Damage):
                         segment.problems.append((position, Problem(where, printable(content.what))))
-                    else:
+                    elif not isinstance(content, Revisit):
                         self._add(content, pending.source, position, segment, load)
                     position += 1
                     if load.is_ready:
@@ -157,33 +152,6 @@ class ArchiveCounter:
             segment.pages.append((position, site, page))
             load.pages += 1
             load.size += len(page.body) + (len(page.rendering.body) if page.rendering else 0)
-
-    def _contents(self, source: Source) -> Iterator[Content]:
-        # A killed run may have recorded a name that it had not stored yet.
-        size = stored_size(source.path) if source.path and not source.site else None
-        if size == 0:
-            return
-        with self._open(source) as file:
-            if not source.site:
-                yield from read_archive(_up_to(size, file) if size else file, self.max_bytes)
-                return
-            body = read_past(file, self.max_bytes)
-            if len(body) > self.max_bytes:
-                yield Damage("not counted: it is larger than DOWNLOAD_MAXSIZE")
-            else:
-                yield FetchedPage(source.location, source.media_type, body)
-
-    def _open(self, source: Source) -> AbstractContextManager[IO[bytes]]:
-        if source.location == SAMPLE:
-            return (resources.files("webstudy.census") / "sample.warc.gz").open("rb")
-        return source.path.open("rb") if source.path else self.open_url(source.location)
-
-
-def _up_to(size: int, file: IO[bytes]) -> IO[bytes]:
-    from warcio.limitreader import LimitReader
-
-    limited: IO[bytes] = LimitReader(file, size)
-    return limited
 
 
 def _site_of(url: str) -> str:

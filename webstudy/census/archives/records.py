@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import IO, Any, NamedTuple
 
 from webstudy.census.archives.gzip_members import DamagedGzip, GzipMembers
-from webstudy.census.pages import FetchedPage
+from webstudy.census.pages import FetchedPage, Origin
 from webstudy.census.recording import NAME_HEADER
 from webstudy.census.recording.replay import NamedPage, Replay
 from webstudy.items import SurveyedName
@@ -35,8 +35,18 @@ class Damage(NamedTuple):
     what: str
 
 
-Content = FetchedPage | NamedPage | SurveyedName | Damage
-"""What an archive holds. The middle two come only from the recording of a live census."""
+class Revisit(NamedTuple):
+    """A capture that may be of a page, whose body is that of another capture."""
+
+    url: str
+    origin: Origin
+    """Its `digest` names the other capture."""
+    refers_to: tuple[str, str] = ("", "")
+    """The other capture's URL and its `captured_at`, as far as the record gives them."""
+
+
+Content = FetchedPage | Revisit | NamedPage | SurveyedName | Damage
+"""What an archive holds. A `SurveyedName` comes only from the recording of a live census."""
 
 
 class _Lines:

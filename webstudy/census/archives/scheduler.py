@@ -9,7 +9,8 @@ from itertools import groupby
 from typing import TypeVar
 
 from webstudy import __version__
-from webstudy.census.archives.counting import ArchiveCounter, Counted, OpenUrl
+from webstudy.census.archives.contents import OpenUrl
+from webstudy.census.archives.counting import ArchiveCounter, Counted
 from webstudy.census.archives.sources import PendingSource, Source, remote_listing
 from webstudy.census.archives.workers import Workers
 from webstudy.census.run import CensusRun

@@ -31,6 +31,8 @@ class Source(NamedTuple):
     """It is `sample`, or an http, https or file URL."""
     site: str = ""
     """The site that an HTML file is a page of. It is empty for any other source."""
+    facts: str = ""
+    """What else is known of it, such as its row of a manifest, as JSON. The store keeps it."""
 
     @property
     def path(self) -> Path | None:
@@ -60,7 +62,9 @@ class PendingSource(NamedTuple):
     checkpoint: int
 
 
-def find_sources(text: str, common_crawl_url: str) -> tuple[list[Source], str]:
+def find_sources(
+    text: str, common_crawl_url: str, by_folder: bool = False
+) -> tuple[list[Source], str]:
     """Finds the sources that a file, folder, glob pattern, URL or `sample` stands for.
 
     It also gives their fingerprint, by which a resume knows that it has the same input. If the text

@@ -23,7 +23,7 @@ class TooHeavy(Exception):
 
 def is_heavy(visit: Visit) -> bool:
     """Says whether counting the page could hold up the crawl for more than a moment."""
-    _, _, body, rendering = visit.fetched
+    body, rendering = visit.fetched.body, visit.fetched.rendering
     return any(
         len(html) > HEAVY_BYTES or (len(html) > 2 * HEAVY_TAGS and html.count(b"<") > HEAVY_TAGS)
         for html in (body, rendering.body if rendering else b"")
