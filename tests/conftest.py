@@ -11,6 +11,7 @@ from tests.madeup.web import Web
 from tests.tables.chromium import launch_options
 
 QUICK = {"DOWNLOAD_DELAY": 0, "DOWNLOAD_TIMEOUT": 20, "WEBSTUDY_RETRY_PAUSES": "0.05,0.1,0.2"}
+QUICK |= {"WEBSTUDY_ARCHIVE_PAUSE": 0.01}
 SLOWEST = (
     "tests/test_rendering.py",
     "tests/census/test_passing_faults.py",

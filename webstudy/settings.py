@@ -12,6 +12,8 @@ FEED_EXPORTERS = {"csv": "webstudy.reporting.exporters.InertCsvItemExporter"}
 FEED_EXPORT_ENCODING = "utf-8"
 LOG_LEVEL = "ERROR"
 
+WEBSTUDY_ARCHIVE_PAUSE = 1
+WEBSTUDY_ARCHIVE_TRIES = 1000
 WEBSTUDY_COMMON_CRAWL_URL = "https://data.commoncrawl.org/"
 WEBSTUDY_CONTACT = os.environ.get("WEBSTUDY_CONTACT", "")
 WEBSTUDY_JOB_TIMEOUT = 1800

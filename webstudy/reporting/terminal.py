@@ -3,6 +3,7 @@
 import io
 import os
 import sys
+import threading
 import time
 from collections.abc import Iterable, Sequence
 from typing import IO
@@ -15,6 +16,7 @@ from webstudy.reporting.text import printable
 from webstudy.runs.errors import BadInput
 
 _WIDTH_OF_A_LOG = 160
+_SECONDS_BETWEEN_CHECKS = 0.25
 
 
 def _ignore_from_now_on(stream: IO[str]) -> None:
@@ -82,6 +84,9 @@ class Progress:
     def __init__(self, unit: str, done: int, total: int, *, interval: float) -> None:
         self._unit, self._done, self._total, self._interval = unit, done, total, interval
         self._last_line = time.monotonic()
+        self._note = self._wait = ""
+        self._printing, self._is_closed = threading.Lock(), threading.Event()
+        self._reminder: threading.Thread | None = None
         self._bar = progress.Progress(
             progress.BarColumn(),
             progress.TextColumn("{task.description}", markup=False),
@@ -93,25 +98,48 @@ class Progress:
             refresh_per_second=4,
             speed_estimate_period=300,
         )
-        self._task = self._bar.add_task(self._line(""), total=total, completed=done)
+        self._task = self._bar.add_task(self._line(), total=total, completed=done)
         if self._bar.console.is_terminal:
             self._bar.start()
 
     def advance(self, steps: int, note: str, total: int | None = None) -> None:
         """Counts more steps as done, and shows `note` beside them. `total` corrects the total."""
         self._done += steps
-        self._total = total or self._total
+        self._total, self._note = total or self._total, note
+        self._show()
+
+    def show_wait(self, why: str) -> None:
+        """Shows why the work is held up, even while nothing advances. An empty reason ends that."""
+        self._wait = printable(why)
         if self._bar.live.is_started:
-            self._bar.update(
-                self._task, total=self._total, completed=self._done, description=self._line(note)
-            )
-        elif time.monotonic() - self._last_line >= self._interval:
-            self._last_line = time.monotonic()
-            _print_to_stderr(self._line(note))
+            self._show()
+        elif why and not self._reminder:
+            self._reminder = threading.Thread(target=self._remind, daemon=True)
+            self._reminder.start()
 
     def close(self) -> None:
+        self._is_closed.set()
+        if self._reminder:
+            self._reminder.join()
         if self._bar.live.is_started:
             self._bar.stop()
 
-    def _line(self, note: str) -> str:
-        return ", ".join(filter(None, (f"{self._done:,} of {self._total:,} {self._unit}", note)))
+    def _remind(self) -> None:
+        while not self._is_closed.wait(_SECONDS_BETWEEN_CHECKS):
+            if self._wait:
+                self._show()
+
+    def _show(self) -> None:
+        if self._bar.live.is_started:
+            self._bar.update(
+                self._task, total=self._total, completed=self._done, description=self._line()
+            )
+            return
+        with self._printing:
+            if time.monotonic() - self._last_line >= self._interval:
+                self._last_line = time.monotonic()
+                _print_to_stderr(self._line())
+
+    def _line(self) -> str:
+        count = f"{self._done:,} of {self._total:,} {self._unit}"
+        return ", ".join(filter(None, (count, self._note, self._wait)))

@@ -35,6 +35,7 @@ class Run:
         """What has gone wrong on our side. With any of these, the exit status is 3."""
         self.verdict: int | None = None
         """The exit status by the results alone. The pipeline that reports sets it."""
+        self._progress: Progress | None = None
 
     def prepare(self) -> None:
         """Reads the arguments and opens the store, or raises `BadInput` or `CannotContinue`."""
@@ -69,7 +70,13 @@ class Run:
     def progress(self, unit: str, done: int, total: int) -> Progress:
         """Starts a progress bar, or periodic lines where there is no terminal."""
         interval = self.settings.getfloat("WEBSTUDY_PROGRESS_INTERVAL")
-        return Progress(unit, done, total, interval=interval)
+        self._progress = Progress(unit, done, total, interval=interval)
+        return self._progress
+
+    def waiting_for(self, why: str) -> None:
+        """Says in the progress line what holds the run up, until it is called with ""."""
+        if self._progress:
+            self._progress.show_wait(why)
 
     def is_closing(self) -> bool:
         return is_closing(self.crawler)

@@ -30,6 +30,8 @@ _NUMBERS = (
     "DOWNLOAD_DELAY",
     "DOWNLOAD_MAXSIZE",
     "DOWNLOAD_TIMEOUT",
+    "WEBSTUDY_ARCHIVE_PAUSE",
+    "WEBSTUDY_ARCHIVE_TRIES",
     "WEBSTUDY_DELIVERY_TIMEOUT",
     "WEBSTUDY_JOB_TIMEOUT",
     "WEBSTUDY_KEEP_DAYS",
@@ -153,7 +155,7 @@ def check_settings(settings: BaseSettings) -> None:
     for name in _NUMBERS:
         if name not in settings:  # it belongs to another spider
             continue
-        is_whole = name.endswith(("ADDRESS", "BYTES", "REQUESTS", "SIZE", "WORKERS"))
+        is_whole = name.endswith(("ADDRESS", "BYTES", "REQUESTS", "SIZE", "TRIES", "WORKERS"))
         read = settings.getint if is_whole else settings.getfloat
         try:
             value = read(name)

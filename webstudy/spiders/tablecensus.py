@@ -84,8 +84,8 @@ class TableCensus(Study[CensusRun]):
             return self._sites()
         from webstudy.fetching.client.streams import Streams  # other runs start sooner without it
 
-        agent, seconds = self.settings["USER_AGENT"], self.settings.getfloat("DOWNLOAD_TIMEOUT")
-        return read_sources(self.run, Streams(client_options(self.settings), agent, seconds).open)
+        streams = Streams.from_settings(self.settings, client_options(self.settings))
+        return read_sources(self.run, streams.open)
 
     async def _sites(self) -> AsyncIterator[SurveyedName]:
         settings, store = self.settings, self.run.store

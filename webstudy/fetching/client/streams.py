@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any, Self
 from urllib.request import getproxies, proxy_bypass
 
 from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt
@@ -17,6 +17,9 @@ from webstudy.fetching.clock import within
 from webstudy.pages.headers import seconds_to_wait
 from webstudy.pages.urls import host_of, web_url, without_port
 from webstudy.runs.errors import Unreachable
+
+if TYPE_CHECKING:
+    from scrapy.settings import BaseSettings
 
 ATTEMPTS = 4
 MAX_RETRY_AFTER = 60
@@ -33,6 +36,10 @@ class Streams:
     user_agent: str
     timeout: float
     """How many seconds the server may stay silent."""
+
+    @classmethod
+    def from_settings(cls, settings: "BaseSettings", options: ClientOptions) -> Self:
+        return cls(options, settings["USER_AGENT"], settings.getfloat("DOWNLOAD_TIMEOUT"))
 
     @contextmanager
     def open(self, url: str) -> Iterator[IO[bytes]]:
