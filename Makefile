@@ -17,7 +17,7 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 
 bench: .venv/installed-dev
-	status=0; for name in census_speed broad_crawl mirrors algebra links makefeed screen_reader; do \
+	status=0; for name in todays_pages census_speed broad_crawl mirrors algebra links makefeed screen_reader; do \
 		$(BIN)/python -m benchmarks.$$name || status=1; done; exit $$status
 
 $(BIN)/python:

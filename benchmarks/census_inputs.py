@@ -19,7 +19,7 @@ _MENU = b"<base href=/>" + b"".join(b"<a href=/%d></a>" % n for n in range(1, MA
 
 def read_pages(corpus):
     with tarfile.open(corpus) as files:
-        members = (each for each in files if each.isfile() and "/pages/" in each.name)
+        members = (each for each in files if each.isfile() and each.name.endswith(".html"))
         pages = {each.name: files.extractfile(each).read() for each in members}
     return [pages[name] for name in sorted(pages)]
 

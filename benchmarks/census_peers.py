@@ -1,10 +1,11 @@
 """What benchmarks.census_speed sets the census against. Each prints the pages that it read.
 
-python -m benchmarks.census_peers parse|pandas WARC
+python -m benchmarks.census_peers expert|parse|pandas WARC
 python -m benchmarks.census_peers spider FILE_OF_URLS
 """
 
 import io
+import re
 import sys
 from collections import Counter
 from contextlib import suppress
@@ -27,6 +28,24 @@ def parse(warc):
     import turbohtml
 
     return sum(turbohtml.parse(body) is not None for body in bodies(warc))
+
+
+def expert(warc):
+    """FastWARC, a search of the bytes, Resiliparse for the pages with tables, and the 2005 rule."""
+    from fastwarc.warc import ArchiveIterator, WarcRecordType
+    from resiliparse.parse.encoding import detect_encoding
+    from resiliparse.parse.html import HTMLTree
+
+    pages, has_table, counts = 0, re.compile(rb"<table", re.IGNORECASE).search, Counter()
+    with Path(warc).open("rb") as file:
+        for record in ArchiveIterator(file, record_types=WarcRecordType.response):
+            pages += 1
+            body = record.reader.read()
+            if has_table(body):
+                tree = HTMLTree.parse_from_bytes(body, record.http_charset or detect_encoding(body))
+                for table in tree.document.get_elements_by_tag_name("table"):
+                    counts[len(table.get_elements_by_tag_name("tr")) > 10] += 1
+    return pages
 
 
 def pandas(warc):
@@ -80,4 +99,8 @@ def spider(urls):
 
 
 if __name__ == "__main__":
-    print({"parse": parse, "pandas": pandas, "spider": spider}[sys.argv[1]](sys.argv[2]))
+    print(
+        {"expert": expert, "parse": parse, "pandas": pandas, "spider": spider}[sys.argv[1]](
+            sys.argv[2]
+        )
+    )

@@ -94,6 +94,20 @@ class Capture(NamedTuple):
     page: CountedPage
 
 
+class RevisitedPage(NamedTuple):
+    """A capture whose body is that of another. Its fields are the columns of `revisits`."""
+
+    name: str
+    position: int
+    url: str
+    captured_at: str
+    archive: str | None
+    start: int | None
+    digest: str
+    original_url: str
+    original_captured_at: str
+
+
 @dataclass(frozen=True, slots=True)
 class SourceBatch:
     """The pages of a source between two checkpoints. They are stored together or not at all."""
@@ -108,6 +122,7 @@ class SourceBatch:
     finished: bool
     names: tuple[SurveyedName, ...] = ()
     """In the recording of a live census, what became of each name. Their pages are captures."""
+    revisits: tuple[RevisitedPage, ...] = ()
 
 
 @dataclass(slots=True)

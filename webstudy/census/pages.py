@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 from turbohtml import Document
 
+from webstudy.census.page_facts import facts_of
 from webstudy.census.previews import Previews, site_rank
 from webstudy.items import CountedPage, CountedTable, Problem
-from webstudy.pages.parsing import parse_html, title_of
+from webstudy.pages.parsing import parse_html
 from webstudy.pages.refreshes import refresh_target, scripted_redirect
 from webstudy.pages.scripts import Rendering
 from webstudy.pages.urls import web_url
@@ -23,7 +24,6 @@ from webstudy.tables.rules import is_data_by_2005_rule
 from webstudy.tables.structure import TableNode, TableTooLarge, column_count
 from webstudy.tables.table import PageTables, Table
 
-MAX_TITLE = 300
 MAX_EXTRACT = 50_000_000
 MAX_ELEMENT_DEPTH = 512  # the parser's, and Chromium's
 
@@ -108,10 +108,10 @@ class PageReader:
         document = parse_html(body, content_type)
         scripted = scripted_redirect(document)  # finding the tables removes the scripts
         tables = PageTables(document, url, self._analysis.model)
-        title = printable(title_of(document))[:MAX_TITLE]
+        title, lang, generator = facts_of(document)
         problems = list(_limits_hit(url, tables.nodes))
         counted = tuple(self._count(tables, site, problems))
-        page = CountedPage(url, title, counted)
+        page = CountedPage(url, title, counted, lang=lang, generator=generator)
         return AnalysedPage(page, document, tuple(problems), scripted[0] if scripted else None)
 
     def _count(

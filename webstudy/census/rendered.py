@@ -3,6 +3,7 @@
 from dataclasses import replace
 from html import escape
 
+from webstudy.census.page_facts import abridged
 from webstudy.census.pages import AnalysedPage, FetchedPage, PageReader
 from webstudy.items import Problem
 from webstudy.pages.parsing import parse_html
@@ -13,6 +14,26 @@ from webstudy.tables.structure import find_tables
 
 def analyse(reader: PageReader, site: str, fetched: FetchedPage) -> AnalysedPage:
     """Counts a page's tables. One that the browser failed on is counted as served."""
+    analysed, origin = _analyse(reader, site, fetched), fetched.origin
+    page = replace(
+        analysed.page,
+        captured_at=origin.captured_at,
+        truncated=origin.truncated,
+        archive=printable(origin.source) or None,
+        start=origin.offset,
+        digest=origin.digest or None,
+    )
+    return AnalysedPage(page, analysed.document, analysed.problems, analysed.scripted_target)
+
+
+def count_saved(reader: PageReader, site: str, fetched: FetchedPage) -> AnalysedPage:
+    """Does what `analyse` does, but sooner, for a caller that needs no links."""
+    if fetched.rendering is None:
+        fetched = fetched._replace(body=abridged(fetched.body, fetched.content_type))
+    return analyse(reader, site, fetched)
+
+
+def _analyse(reader: PageReader, site: str, fetched: FetchedPage) -> AnalysedPage:
     url, content_type, body, rendering, _ = fetched
     if rendering is None:
         return reader.read(site, url, body, content_type)

@@ -20,6 +20,10 @@ _OTHER_CHANGES = {
     ],
     3: [
         "ALTER TABLE sources ADD COLUMN facts TEXT NOT NULL DEFAULT ''",
+        "CREATE TABLE revisits (source INTEGER NOT NULL, name TEXT NOT NULL,"
+        " position INTEGER NOT NULL, url TEXT NOT NULL, captured_at TEXT NOT NULL, archive TEXT,"
+        " start INTEGER, digest TEXT NOT NULL, original_url TEXT NOT NULL,"
+        " original_captured_at TEXT NOT NULL)",
     ],
 }
 
@@ -105,7 +109,7 @@ CENSUS_FORMAT = StoreFormat(
 CENSUS_FILES = RunFiles(
     (
         *("summary.csv", "sites.csv", "failures.csv", "tables.csv", "tables.jsonl"),
-        *("problems.csv", "accessibility.csv", "failed_pages.csv"),
+        *("problems.csv", "accessibility.csv", "failed_pages.csv", "pages.csv"),
     ),
     store=CENSUS_FORMAT.file_name,
 )

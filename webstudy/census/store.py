@@ -13,11 +13,13 @@ from webstudy import __version__
 from webstudy.census.archives.sources import PendingSource, Source
 from webstudy.census.job import CensusJob
 from webstudy.census.names import Target, group_of
+from webstudy.census.revisits import count_revisits
 from webstudy.census.schema import CENSUS_FORMAT, COLUMNS
 from webstudy.census.shards import number_of
-from webstudy.items import CountedPage, Problem, SourceBatch, SurveyedName
+from webstudy.items import CountedPage, Problem, RevisitedPage, SourceBatch, SurveyedName
 from webstudy.pages import signs
-from webstudy.reporting.text import inert_cell
+from webstudy.pages.urls import without_login
+from webstudy.reporting.text import inert_cell, printable
 from webstudy.runs.errors import BadInput
 from webstudy.runs.store import RunStore, now
 from webstudy.tables.model import is_bundled
@@ -63,6 +65,7 @@ _INSERT_PAGE = insert_into(
     "pages",
     ("name", "source", "position", "tables", "data_tables", "data_tables_2005", *_PAGE_FIELDS),
 )
+_INSERT_REVISIT = insert_into("revisits", ("source", *RevisitedPage._fields))
 _INSERT_TABLE = insert_into("tables", ("page", "table_index", *_TABLE_FIELDS))
 
 
@@ -74,6 +77,7 @@ class CensusStore(RunStore):
     def __init__(self, folder: Path, connection: sqlite3.Connection) -> None:
         super().__init__(folder, connection)
         connection.create_function("group_of", 1, group_of, deterministic=True)
+        connection.create_function("shown", 1, _shown, deterministic=True)
         connection.create_function("inert", 1, lambda x: str(inert_cell(x)), deterministic=True)
 
     def begin(self, job: CensusJob, settings: Mapping[str, Any]) -> None:
@@ -165,12 +169,14 @@ class CensusStore(RunStore):
             for site, position, page in batch.captures:
                 self._add_tables(self._add_page(site, batch.source, position, page))
             self._add_problems(batch.problems, source=batch.source)
+            self.db.executemany(_INSERT_REVISIT, [(batch.source, *x) for x in batch.revisits])
 
     def mark_if_finished(self) -> None:
-        """Notes the time as the end of the census, if nothing is pending any more."""
+        """Counts the revisits and notes the time as the end, if nothing is pending any more."""
         _, done, total = self.progress()
         if done == total and not self.fact("finished"):
             with self.transaction():
+                count_revisits(self.db)
                 self.note(finished=now())
 
     def progress(self) -> tuple[str, int, int]:
@@ -196,7 +202,8 @@ class CensusStore(RunStore):
             yield from (Target(name, scheme) for _, name, scheme in rows)
 
     def pending_sources(self) -> list[PendingSource]:
-        query = "SELECT id, checkpoint, location, site, facts FROM sources WHERE NOT finished ORDER BY id"
+        columns = "id, checkpoint, location, site, facts"
+        query = f"SELECT {columns} FROM sources WHERE NOT finished ORDER BY id"
         return [PendingSource(row[0], Source(*row[2:]), row[1]) for row in self.db.execute(query)]
 
     def answering_urls(self, count: int) -> list[str]:
@@ -229,7 +236,7 @@ class CensusStore(RunStore):
         """Forgets what another reader took from them, as its checkpoints mean nothing to ours."""
         begun = "source IN (SELECT id FROM sources WHERE checkpoint AND NOT finished)"
         self.db.execute(f"DELETE FROM tables WHERE page IN (SELECT id FROM pages WHERE {begun})")
-        for table in ("pages", "problems"):
+        for table in ("pages", "problems", "revisits"):
             self.db.execute(f"DELETE FROM {table} WHERE {begun}")
         self.db.execute("UPDATE sources SET checkpoint = 0 WHERE NOT finished")
         self.note(reader=READER)
@@ -272,6 +279,14 @@ class CensusStore(RunStore):
     ) -> None:
         rows = [(name, source, position, *problem) for position, problem in problems]
         self.db.executemany("INSERT INTO problems VALUES (?, ?, ?, ?, ?)", rows)
+
+
+def _shown(location: str) -> str:
+    """Gives a source's path, or its URL without any user name and password."""
+    source = Source(location)
+    return printable(
+        str(source.path or (without_login(location)[0] if source.is_remote else location))
+    )
 
 
 def differences(identity: Mapping[str, Any], other: Mapping[str, Any]) -> list[str]:

@@ -12,9 +12,9 @@ from webstudy.census.archives.records import Damage, Revisit
 from webstudy.census.archives.sources import PendingSource, Source
 from webstudy.census.pages import Analysis, FetchedPage, PageReader, unreadable
 from webstudy.census.recording.replay import NamedPage
-from webstudy.census.rendered import analyse
+from webstudy.census.rendered import count_saved
 from webstudy.census.shards import Shard
-from webstudy.items import Capture, Problem, SourceBatch, SurveyedName
+from webstudy.items import Capture, Problem, RevisitedPage, SourceBatch, SurveyedName
 from webstudy.pages.urls import host_of, site_of, web_url
 from webstudy.reporting.text import printable
 from webstudy.runs.errors import CannotContinue, Unreachable
@@ -32,9 +32,14 @@ class Segment(NamedTuple):
     """Each page comes after its position in the source and its site."""
     problems: list[tuple[int, Problem]]
     names: list[SurveyedName]
+    revisits: list[RevisitedPage]
     start: int
     checkpoint: int
     finished: bool
+
+    @classmethod
+    def beginning(cls, source: int, position: int) -> "Segment":
+        return cls(source, [], [], [], [], position, position, False)
 
 
 class Load:
@@ -80,18 +85,19 @@ class ArchiveCounter:
             raise CannotContinue(f"a worker has webstudy {__version__}, not {self.version}")
         # Each load gets a new reader, so that its result does not depend on the worker.
         reader, batches = PageReader(self.analysis), []
-        for source, pages, problems, names, start, checkpoint, finished in load.segments:
+        for source, pages, problems, names, revisits, start, checkpoint, finished in load.segments:
             captures, problems = [], list(problems)
             for position, site, page in pages:
                 try:
-                    analysed = analyse(reader, site, page)
+                    analysed = count_saved(reader, site, page)
                 except Exception as error:
                     problems.append((position, unreadable(page.url, error)))
                 else:
                     captures.append(Capture(site, position, analysed.page))
                     problems += ((position, problem) for problem in analysed.problems)
             found = tuple(captures), tuple(problems)
-            batches.append(SourceBatch(source, *found, start, checkpoint, finished, tuple(names)))
+            others = tuple(names), tuple(revisits)
+            batches.append(SourceBatch(source, *found, start, checkpoint, finished, *others))
         return Counted(batches, load.unreachable)
 
     def read_and_count(self, pending: PendingSource) -> Counted:
@@ -103,7 +109,7 @@ class ArchiveCounter:
         """Reads each source from its checkpoint on, and packs this shard's pages into loads."""
         load = Load()
         for pending in sources:
-            segment = Segment(pending.id, [], [], [], pending.checkpoint, pending.checkpoint, False)
+            segment = Segment.beginning(pending.id, pending.checkpoint)
             where = printable(str(pending.source.path or pending.source.location))
             position = pending.checkpoint
             contents = contents_of(pending.source, self.open_url, self.max_bytes)
@@ -111,14 +117,14 @@ class ArchiveCounter:
                 for content in islice(contents, position, None):
                     if isinstance(content, Damage):
                         segment.problems.append((position, Problem(where, printable(content.what))))
-                    elif not isinstance(content, Revisit):
+                    else:
                         self._add(content, pending.source, position, segment, load)
                     position += 1
                     if load.is_ready:
                         load.segments.append(segment._replace(checkpoint=position))
                         yield load
                         load = Load()
-                        segment = segment._replace(pages=[], problems=[], names=[], start=position)
+                        segment = Segment.beginning(pending.id, position)
             except Unreachable as error:
                 load.unreachable = f"cannot read {pending.source.location} to its end: {error}"
             except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
@@ -135,7 +141,7 @@ class ArchiveCounter:
 
     def _add(
         self,
-        content: FetchedPage | NamedPage | SurveyedName,
+        content: FetchedPage | Revisit | NamedPage | SurveyedName,
         source: Source,
         position: int,
         segment: Segment,
@@ -145,6 +151,11 @@ class ArchiveCounter:
             if self.shard.has(content.name):
                 segment.names.append(content)
             return
+        if isinstance(content, Revisit):
+            revisit = _revisited(content, position)
+            if self.shard.has(revisit.name):
+                segment.revisits.append(revisit)
+            return
         if isinstance(content, FetchedPage):
             content = NamedPage(source.site or _site_of(content.url), content)
         site, page = content
@@ -152,6 +163,13 @@ class ArchiveCounter:
             segment.pages.append((position, site, page))
             load.pages += 1
             load.size += len(page.body) + (len(page.rendering.body) if page.rendering else 0)
+
+
+def _revisited(revisit: Revisit, position: int) -> RevisitedPage:
+    url, origin, (original_url, original_time) = revisit
+    own = printable(url), origin.captured_at, printable(origin.source) or None, origin.offset
+    original = origin.digest, printable(original_url), original_time
+    return RevisitedPage(_site_of(url), position, *own, *original)
 
 
 def _site_of(url: str) -> str:

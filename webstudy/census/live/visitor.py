@@ -1,5 +1,6 @@
 """Fetches and reads pages for the survey of one name."""
 
+import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -9,7 +10,7 @@ from scrapy.http import Response
 
 from webstudy.census.live.heavy_pages import HeavyPages, TooHeavy, is_heavy
 from webstudy.census.live.sights import Sight, Visit, look_at
-from webstudy.census.pages import Analysis, FetchedPage, PageReader, unreadable
+from webstudy.census.pages import Analysis, FetchedPage, Origin, PageReader, unreadable
 from webstudy.census.recording.writing import RecordedPage, Recorder
 from webstudy.items import Problem
 from webstudy.pages.challenges import has_challenge_header
@@ -69,7 +70,10 @@ class Visitor:
             raise
         url, meta = response.url, response.meta
         answer = Answer(url, tuple(meta.get("redirect_urls", ())), meta[ANSWERED_PRIVATELY], None)
-        fetched = FetchedPage(url, content_type_of(response), response.body)
+        origin = Origin(
+            time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()), "dataloss" in response.flags
+        )
+        fetched = FetchedPage(url, content_type_of(response), response.body, None, origin)
         visit = Visit(self.name, fetched, is_home, header(response, "Refresh"))
         if self.render:
             rendering = await self.render(response, partial(self._leads_nowhere, visit))

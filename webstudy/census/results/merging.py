@@ -7,12 +7,14 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from webstudy.census.revisits import count_revisits
 from webstudy.census.schema import CENSUS_FILES
 from webstudy.census.shards import WHOLE, Shard
 from webstudy.census.store import CensusStore, differences, insert_into
 from webstudy.runs.errors import BadInput
 
 _OF_ONE_RUN = ("shard", "out", "cluster")
+_TABLES = ("facts", "names", "sources", "pages", "tables", "problems", "failed_pages", "revisits")
 _MISSING_NAMED = 30
 _SHARED_FACTS = ("identity", "classifier", "extract", "render", "listed", "notes")
 
@@ -41,19 +43,12 @@ def merged(folders: Sequence[Path], out: Path) -> Iterator[CensusStore]:
         if store.fact("identity") and not store.fact("merged"):
             raise BadInput(f"{out} holds a census of its own: choose another --out")
         with store.transaction():
-            for table in (
-                "facts",
-                "names",
-                "sources",
-                "pages",
-                "tables",
-                "problems",
-                "failed_pages",
-            ):
+            for table in _TABLES:
                 store.db.execute(f"DELETE FROM {table}")
             for part in parts:
                 with CensusStore.open(part.folder, write=False) as shard, shard.transaction():
                     _copy(shard, store, is_first=part is parts[0])
+            count_revisits(store.db)  # an original may have been in another shard
             runs = ({"shard": str(x.shard), **run} for x in parts for run in x.facts["runs"])
             store.note(
                 **{key: first[key] for key in _SHARED_FACTS},
@@ -117,7 +112,7 @@ def _copy(shard: CensusStore, store: CensusStore, is_first: bool) -> None:
     query = "SELECT (SELECT coalesce(max(id), 0) FROM names), coalesce(max(id), 0) FROM pages"
     names, pages = store.db.execute(query).fetchone()
     renumbered = [("names", "id", names), ("pages", "id", pages), ("tables", "page", pages)]
-    renumbered.append(("failed_pages", "position", 0))
+    renumbered += [("failed_pages", "", 0), ("revisits", "", 0)]
     if is_first:  # every shard has the same sources
         renumbered.append(("sources", "id", 0))
     for table, key, taken in renumbered:

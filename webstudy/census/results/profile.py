@@ -88,7 +88,7 @@ def _size(count: int) -> str:
 def _accessibility(store: CensusStore) -> Iterator[SiteAccessibility]:
     for site, found in groupby(queries.accessibility_rows(store), key=itemgetter(0)):
         rows = iter(found)
-        _, url, line, _, problem = next(rows)
+        _, url, line, _, problem, _ = next(rows)
         counts = Counter(chain([problem], map(itemgetter(4), rows)))
         unmarked, announced = (counts[problem] for problem in queries.PROBLEMS)
         yield SiteAccessibility(site, unmarked, announced, url, line)

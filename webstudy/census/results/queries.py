@@ -13,11 +13,30 @@ from webstudy.items import FailedPage, PageRow, Problem, SiteRow
 from webstudy.runs.columns import Column, columns_of
 
 _REPORTED = [column for column in COLUMNS["tables"] if column.is_reported]
-TABLE_COLUMNS = ("url", "table_index", *(column.heading for column in _REPORTED))
+# A column that is added later goes at the very end, after `page_id` and `site`.
+_FIRST, _LATER = ([x for x in _REPORTED if (x.since > 1) == is_new] for is_new in (False, True))
+TABLE_COLUMNS = (
+    *("url", "table_index", *(column.heading for column in _FIRST)),
+    *("page_id", "site", *(column.heading for column in _LATER)),
+)
+PAGE_COLUMNS = (
+    *(
+        "page_id",
+        "site",
+        "url",
+        "captured_at",
+        "lang",
+        "generator",
+        "truncated",
+        "source",
+        "offset",
+    ),
+    *("tables", "data_tables", "data_tables_2005"),
+)
 SITE_COLUMNS = [column.name for column in columns_of(SiteRow) if column.is_reported]
 FAILURE_COLUMNS = ("site", "outcome", "detail")
 FAILED_PAGE_COLUMNS = ("site", *FailedPage._fields)
-ACCESSIBILITY_COLUMNS = ("site", "url", "line", "table_index", "problem")
+ACCESSIBILITY_COLUMNS = ("site", "url", "line", "table_index", "problem", "page_id")
 PROBLEMS = ("no_header_cells", "layout_announced_as_data")
 
 _IS_DUPLICATE = f"EXISTS ({OUTRANKS.format(name='names.name', site='names.landing_site')})"
@@ -26,6 +45,7 @@ _COUNTED_PAGES = f"names CROSS JOIN pages ON pages.name = names.name AND NOT {_I
 _PAGE_ORDER = "names.name, pages.source, pages.position"
 _COUNTED_TABLES = f"{_COUNTED_PAGES} CROSS JOIN tables ON tables.page = pages.id"
 _TABLE_ORDER = f"{_PAGE_ORDER}, table_index"
+_PAGE_ID = "(SELECT page_id FROM page_ids WHERE page = pages.id)"
 _LABEL, _LABEL_2005 = (f"iif({column}, 'data', 'layout')" for column in ("is_data", "is_data_2005"))
 _OUTCOME = f"iif(landing_site IS NOT NULL AND {_IS_DUPLICATE}, 'duplicate', outcome)"
 
@@ -60,6 +80,28 @@ _SITE_VALUES = {
 def _escaped(value: str) -> str:
     """Makes a value safe for a spreadsheet, and calls Python only for the few that need it."""
     return f"iif({value} GLOB '[-+=@ ]*', inert({value}), {value})"
+
+
+def number_the_pages(store: CensusStore) -> None:
+    """Gives each page its id, which is its site and its place there. Some queries below need it."""
+    store.db.execute("DROP TABLE IF EXISTS temp.page_ids")
+    store.db.execute("CREATE TEMP TABLE page_ids (page INTEGER PRIMARY KEY, page_id TEXT)")
+    store.db.execute("""
+        INSERT INTO page_ids SELECT id,
+            name || '#' || row_number() OVER (PARTITION BY name ORDER BY source, position)
+        FROM pages
+    """)
+
+
+def page_cells(store: CensusStore) -> Iterator[tuple[Any, ...]]:
+    """Yields the rows of pages.csv."""
+    return store.db.execute(f"""
+        WITH files AS MATERIALIZED (SELECT id AS source, shown(location) AS file FROM sources)
+        SELECT {_PAGE_ID}, names.name, url, captured_at, lang, generator, truncated,
+            coalesce(file || '#' || archive, file, archive), start,
+            tables, data_tables, data_tables_2005
+        FROM {_COUNTED_PAGES} LEFT JOIN files ON files.source = pages.source ORDER BY {_PAGE_ORDER}
+    """)
 
 
 def site_rows(store: CensusStore, *, only_reached: bool = False) -> Iterator[SiteRow]:
@@ -116,6 +158,11 @@ def page_rows(store: CensusStore) -> Iterator[PageRow]:
     return (PageRow(name, group_of(name), *rest) for name, *rest in store.db.execute(query))
 
 
+def truncated_pages(store: CensusStore) -> int:
+    """Counts the pages of which the archive has only the first part."""
+    return int(store.db.execute(f"SELECT total(truncated) FROM {_COUNTED_PAGES}").fetchone()[0])
+
+
 def rendering(store: CensusStore) -> dict[str, int]:
     """Counts the pages that the browser rendered, and those that it failed on."""
     query = f"SELECT total(rendered), total(NOT rendered) FROM {_COUNTED_PAGES}"
@@ -125,9 +172,11 @@ def rendering(store: CensusStore) -> dict[str, int]:
 
 def table_cells(store: CensusStore) -> Iterator[tuple[Any, ...]]:
     """Yields the rows of tables.csv, escaped. A URL needs no escape, as its scheme comes first."""
-    values = ", ".join(map(_table_cell, _REPORTED))
-    query = f"SELECT url, table_index, {values} FROM {_COUNTED_TABLES} ORDER BY {_TABLE_ORDER}"
-    return store.db.execute(query)
+    of_the_page = map(_escaped, (_PAGE_ID, "names.name"))
+    values = ", ".join([*map(_table_cell, _FIRST), *of_the_page, *map(_table_cell, _LATER)])
+    return store.db.execute(f"""
+        SELECT url, table_index, {values} FROM {_COUNTED_TABLES} ORDER BY {_TABLE_ORDER}
+    """)
 
 
 def _table_cell(column: Column) -> str:
@@ -156,10 +205,11 @@ def matches_by_site(store: CensusStore) -> Iterator[tuple[str, int, int]]:
     """)
 
 
-def accessibility_rows(store: CensusStore) -> Iterator[tuple[str, str, int, int, str]]:
+def accessibility_rows(store: CensusStore) -> Iterator[tuple[str, str, int, int, str, str]]:
     """Yields a row for each data table without header cells or layout table announced as data."""
     query = f"""
-        SELECT names.name, url, line, table_index, iif(is_data, ?, ?) FROM {_COUNTED_TABLES}
+        SELECT names.name, url, line, table_index, iif(is_data, ?, ?), {_PAGE_ID}
+        FROM {_COUNTED_TABLES}
         WHERE iif(is_data, NOT has_header_cells, is_announced) ORDER BY {_TABLE_ORDER}
     """
     return store.db.execute(query, PROBLEMS)
@@ -177,11 +227,11 @@ def extracts(store: CensusStore) -> Iterator[dict[str, Any]]:
     """Yields the records of tables.jsonl: each extracted table, with where it was found."""
     keys = ("site", "url", "title", "table_index", "line", "probability")
     query = f"""
-        SELECT names.name, url, pages.title, table_index, line, probability, extract
+        SELECT names.name, url, pages.title, table_index, line, probability, extract, {_PAGE_ID}
         FROM {_COUNTED_TABLES} WHERE extract IS NOT NULL ORDER BY {_TABLE_ORDER}
     """
-    for *facts, extract in store.db.execute(query):
-        yield dict(zip(keys, facts, strict=True)) | json.loads(extract)
+    for *facts, extract, page_id in store.db.execute(query):
+        yield dict(zip(keys, facts, strict=True)) | json.loads(extract) | {"page_id": page_id}
 
 
 def problems(store: CensusStore) -> Iterator[Problem]:

@@ -12,6 +12,7 @@ from webstudy.census.results import figures, queries, study_2005
 from webstudy.census.results.failed_pages import FailedPages, sum_up_failed_pages
 from webstudy.census.results.figures import GroupRow, Totals
 from webstudy.census.results.profile import Profile, profile
+from webstudy.census.revisits import revisits_without_original
 from webstudy.census.schema import CENSUS_FORMAT
 from webstudy.census.store import CensusStore
 from webstudy.items import Problem
@@ -47,6 +48,8 @@ class Summary:
     finished: str | None
     profile: Profile
     failed_pages: FailedPages
+    truncated_pages: int
+    revisits_without_original: int
     rendering: dict[str, int] | None
     notes: list[str]
     """What a reader must know before believing the figures."""
@@ -112,12 +115,14 @@ def write_reports(store: CensusStore, totals: Totals, faults: Sequence[str] = ()
     """Writes every file but summary.csv. With any of the run's `faults`, it is incomplete."""
     folder = store.folder
     with disk_errors(folder):
+        queries.number_the_pages(store)
         summary = _summarise(store, totals, faults)
         write_unescaped_csv(folder / "sites.csv", queries.SITE_COLUMNS, queries.site_cells(store))
         write_csv(folder / "failures.csv", queries.FAILURE_COLUMNS, queries.failures(store))
         write_unescaped_csv(
             folder / "tables.csv", queries.TABLE_COLUMNS, queries.table_cells(store)
         )
+        write_csv(folder / "pages.csv", queries.PAGE_COLUMNS, queries.page_cells(store))
         failed = queries.failed_pages(store)
         write_csv(folder / "failed_pages.csv", queries.FAILED_PAGE_COLUMNS, failed)
         write_csv(folder / "problems.csv", Problem._fields, queries.problems(store))
@@ -179,6 +184,12 @@ def _summarise(store: CensusStore, totals: Totals, faults: Sequence[str]) -> Sum
     notes = [*(store.fact("notes") or []), *_classifier_notes(store.classifiers())]
     if faults and progress[1] == progress[2]:
         notes.append(f"Everything is counted, but the run did not complete: {faults[0]}.")
+    orphans = revisits_without_original(store.db)
+    if orphans and progress[1] == progress[2]:
+        notes.append(
+            f"{counted(orphans, 'revisit record')} could not be counted, as no page in these "
+            "sources has the same content. Pages that had not changed are missing from the figures."
+        )
     rendering = queries.rendering(store)
     problems = queries.problems(store)
     shown = list(itertools.islice(problems, PROBLEMS_IN_REPORTS))
@@ -193,6 +204,8 @@ def _summarise(store: CensusStore, totals: Totals, faults: Sequence[str]) -> Sum
         runs=store.fact("runs"),
         finished=store.fact("finished"),
         profile=profile(store),
+        truncated_pages=queries.truncated_pages(store),
+        revisits_without_original=orphans,
         failed_pages=sum_up_failed_pages(store),
         rendering=rendering if store.fact("render") != "never" or any(rendering.values()) else None,
         notes=notes,
@@ -220,6 +233,8 @@ def _as_json(summary: Summary) -> dict[str, object]:
         "groups": summary.totals.records()[:-1],
         "total": summary.totals.records()[-1],
         "outcomes": summary.outcomes,
+        "truncated_pages": summary.truncated_pages,
+        "revisits_without_original": summary.revisits_without_original,
         "pages_failed": summary.failed_pages.count,
         "failed_pages": summary.failed_pages.by_outcome,
         **(summary.rendering or {}),
