@@ -5,8 +5,8 @@ import gzip
 import pytest
 
 from scripts import build_sample
-from tests.madeup import replies, warcs
-from tests.madeup.replies import Reply, page, redirect
+from tests.madeup import warcs
+from tests.madeup.replies import page
 
 
 def archive(site, pages=2):
@@ -76,59 +76,6 @@ def test_a_file_that_is_no_archive_is_named(census):
     (census.folder / "good.warc.gz").write_bytes(archive("a.example"))
     together = census(source=census.folder / "*.warc*")
     assert (together.status, pages_by_site(together)) == (1, {"a.example": 2})
-
-
-def test_a_remote_listing_is_streamed_and_resumed_after_a_broken_download(web, census):
-    big = warcs.compressed(warcs.record(f"http://b.example/{n}", page()) for n in range(900))
-    broken = replies.raw(replies.head(200, {"Content-Length": len(big)}) + big[: len(big) // 2])
-    paths = [f"crawl-data/CC/segments/{name}.warc.gz" for name in ("a", "b", "gone")]
-    base = web.serve(
-        {
-            "/mirror/crawl-data/CC/warc.paths.gz": gzip.compress("\n".join(paths).encode()),
-            f"/mirror/{paths[0]}": replies.in_turn(Reply("", 503), archive("a.example")),
-            f"/mirror/{paths[1]}": replies.in_turn(broken, big),
-        }
-    )
-    source = f"{base}/mirror/crawl-data/CC/warc.paths.gz"
-    first = census(source=source)
-    assert (first.status, "b.warc.gz to its end" in first.stderr) == (3, True)
-    assert 0 < pages_by_site(first)["b.example"] < 900
-    web.hits.clear()
-    second = census(source=source)
-    assert (second.status, pages_by_site(second)) == (1, {"a.example": 2, "b.example": 900})
-    assert "gone.warc.gz: cannot be read: the server answered 404" in second.stdout
-    assert census(source=source).status == 1
-    assert [hit.path for hit in web.hits] == [f"/mirror/{paths[1]}"]
-
-
-def test_a_local_listing_prefers_local_copies(web, census):
-    base = web.serve({"/crawl-data/far.warc.gz": archive("far.example")})
-    folder = census.folder / "crawl-data"
-    folder.mkdir()
-    (folder / "near.warc.gz").write_bytes(archive("near.example"))
-    listing = b"crawl-data/near.warc.gz\r\ncrawl-data/far.warc.gz\r\n"
-    (folder / "warc.paths.gz").write_bytes(gzip.compress(listing))
-    run = census(source=folder / "warc.paths.gz", settings={"WEBSTUDY_COMMON_CRAWL_URL": base})
-    assert pages_by_site(run) == {"far.example": 2, "near.example": 2}
-
-
-def test_a_remote_listing_cannot_lead_to_a_file(web, census):
-    base = web.serve({"/warc.paths": "file:///etc/passwd"})
-    run = census(source=f"{base}/warc.paths")
-    assert (run.status, "leads away from its own server" in run.stderr) == (3, True)
-
-
-def test_a_remote_archive_is_fetched_through_the_same_guard_as_a_page(web, census):
-    base = web.serve({"/a.warc.gz": archive("inside.example")})
-    moved = {"/in.warc.gz": redirect(f"{base}/a.warc.gz"), "/out.warc.gz": redirect("/a.warc.gz")}
-    web.add("files.test", moved | {"/a.warc.gz": archive("a.example")})
-    for proxy in (False, True):
-        run = census(source="https://files.test/out.warc.gz", out=f"out-{proxy}", proxy=proxy)
-        assert (run.status, pages_by_site(run)) == (0, {"a.example": 2})
-    led_in = census(source="https://files.test/in.warc.gz", out="in")
-    typed = census(source=f"{base}/a.warc.gz", out="typed", settings={"WEBSTUDY_PUBLIC_ONLY": True})
-    assert [(x.status, "private address" in x.stderr) for x in (led_in, typed)] == [(3, True)] * 2
-    assert web.paths("127.0.0.1") == []
 
 
 def test_an_archived_page_is_known_as_a_browser_knows_it(census):

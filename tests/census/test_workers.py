@@ -6,6 +6,7 @@ import random
 import signal
 import subprocess
 import threading
+from itertools import islice
 
 import psutil
 import pytest
@@ -94,6 +95,28 @@ def test_workers_read_many_files_themselves(census, tmp_path):
     alone = census(source=folder, out="alone", settings=ALONE)
     assert (alone.status, alone.summary["total"]["pages"]) == (1, 19)
     assert_same(alone, census(source=folder, settings=TWO))
+
+
+def test_a_run_says_what_its_cluster_waits_for(web, census, tmp_path):
+    port = processes.free_port()
+    address, local = f"tcp://127.0.0.1:{port}", ("--host", "127.0.0.1", "--no-dashboard")
+    local += ("--dashboard-address", "127.0.0.1:0")
+    commands = [("scheduler", "--port", port), ("worker", address, "--nthreads", 1, "--no-nanny")]
+    source = web.serve({"/warc.paths": "a.warc\nb.warc", "*": Reply("", 503)}) + "/warc.paths"
+    settings = PATIENT | {"WEBSTUDY_PROGRESS_INTERVAL": 0.1, "WEBSTUDY_ARCHIVE_PAUSE": 0.2}
+    daemons = [processes.start("dask", *x, *local, cwd=tmp_path, **QUIET) for x in commands]
+    try:
+        process = census.start(source=source, cluster=address, settings=settings, popen={})
+        assert any(".warc: the server answered 503" in line for line in process.stderr)
+        daemons[1].kill()
+        lines = islice(process.stderr, 1000)
+        assert any(line.endswith(f"the cluster at {address} has none\n") for line in lines)
+        process.send_signal(signal.SIGINT)
+        assert census.finish(process).status == 3
+    finally:
+        for daemon in daemons:
+            daemon.kill()
+            daemon.wait()
 
 
 def test_a_dask_cluster_that_loses_a_worker(web, census, archives, tmp_path):

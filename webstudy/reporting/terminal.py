@@ -10,7 +10,7 @@ from typing import IO
 
 from rich import box, progress
 from rich.console import Console
-from rich.table import Table
+from rich.table import Column, Table
 
 from webstudy.reporting.text import printable
 from webstudy.runs.errors import BadInput
@@ -89,7 +89,8 @@ class Progress:
         self._reminder: threading.Thread | None = None
         self._bar = progress.Progress(
             progress.BarColumn(),
-            progress.TextColumn("{task.description}", markup=False),
+            # The reason for a wait may not fit into one line.
+            progress.TextColumn("{task.description}", markup=False, table_column=Column()),
             progress.TimeElapsedColumn(),
             progress.TimeRemainingColumn(),
             console=Console(stderr=True),

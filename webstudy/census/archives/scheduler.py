@@ -1,7 +1,9 @@
 """Hands the pending sources to the workers, and their counts to the store in the sources' order."""
 
 import asyncio
+import io
 import threading
+from codecs import BOM_UTF8
 from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import Future
 from contextlib import suppress
@@ -11,11 +13,17 @@ from typing import TypeVar
 from webstudy import __version__
 from webstudy.census.archives.contents import OpenUrl
 from webstudy.census.archives.counting import ArchiveCounter, Counted
-from webstudy.census.archives.sources import PendingSource, Source, remote_listing
+from webstudy.census.archives.sources import (
+    MAX_LISTING_BYTES,
+    PendingSource,
+    Source,
+    remote_listing,
+)
 from webstudy.census.archives.workers import Workers
 from webstudy.census.run import CensusRun
 from webstudy.items import SourceBatch
 from webstudy.runs.errors import CannotContinue, Unreachable
+from webstudy.runs.waits import LISTENER, Waits
 
 MAX_UNREACHABLE_IN_A_ROW = 5
 _AHEAD_FOR_EACH_WORKER = 3
@@ -33,16 +41,19 @@ async def read_sources(run: CensusRun, open_url: OpenUrl) -> AsyncIterator[Sourc
     store, job, settings = run.store, run.job, run.settings
     timeout = settings.getfloat("DOWNLOAD_TIMEOUT")
     counter = ArchiveCounter(job.analysis, job.shard, run.max_bytes, open_url, __version__)
-    workers = Workers(settings.getint("WEBSTUDY_WORKERS"), job.cluster, timeout)
+    waits = Waits(run.waiting_for)
+    workers = Workers(settings.getint("WEBSTUDY_WORKERS"), job.cluster, timeout, waits)
     run.resources.callback(workers.close)
     pending = store.pending_sources()
     if pending and pending[0].id == 0 and pending[0].source.is_listing:
-        async for listed in _in_a_thread(_listing(counter, pending[0].source.location), lambda: 1):
+        listing = _listing(counter, pending[0].source.location)
+        async for listed in _in_a_thread(listing, lambda: 1, waits):
             store.replace_sources(listed)
         pending = store.pending_sources()
     failures = 0
     tasks = _tasks(counter, pending, workers)
-    async for task in _in_a_thread(tasks, lambda: _AHEAD_FOR_EACH_WORKER * workers.at_once()):
+    ahead = _in_a_thread(tasks, lambda: _AHEAD_FOR_EACH_WORKER * workers.at_once(), waits)
+    async for task in ahead:
         batches, unreachable = await _result(task, workers)
         for batch in batches:
             if batch.finished:
@@ -58,7 +69,14 @@ async def read_sources(run: CensusRun, open_url: OpenUrl) -> AsyncIterator[Sourc
 def _listing(counter: ArchiveCounter, url: str) -> Iterator[list[Source]]:
     try:
         with counter.open_url(url) as body:
-            yield remote_listing(url, body)
+            text = body.read(MAX_LISTING_BYTES + 1)
+            has_length = getattr(getattr(body, "raw", None), "has_length", True)
+        # Its lines are stored for good as the archives to read.
+        if text.removeprefix(BOM_UTF8).lstrip().startswith(b"<"):
+            raise Unreachable("the server sent a web page in place of the listing")
+        if not (has_length or text.startswith(b"\x1f\x8b") or text.endswith(b"\n")):
+            raise Unreachable("the listing has no length, and may have broken off")
+        yield remote_listing(url, io.BytesIO(text))
     except (Unreachable, OSError, ValueError) as error:
         raise CannotContinue(f"cannot read {url}: {error}") from None
 
@@ -101,7 +119,9 @@ async def _result(task: Future[Counted], workers: Workers) -> Counted:
         raise workers.explain(error) from None
 
 
-async def _in_a_thread(values: Iterator[T], most_ahead: Callable[[], int]) -> AsyncIterator[T]:
+async def _in_a_thread(
+    values: Iterator[T], most_ahead: Callable[[], int], waits: Waits
+) -> AsyncIterator[T]:
     """Runs a blocking iterator in a thread, which stays at most `most_ahead()` values ahead.
 
     The thread is a daemon, so that Ctrl-C does not wait for a read that hangs.
@@ -111,6 +131,7 @@ async def _in_a_thread(values: Iterator[T], most_ahead: Callable[[], int]) -> As
     taken = threading.Semaphore(0)
 
     def produce() -> None:
+        LISTENER.set(waits.note)
         ahead = 0
         try:
             for value in values:

@@ -8,17 +8,25 @@ import re
 import signal
 import threading
 import time
+import uuid
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
+from contextlib import suppress
 from functools import lru_cache, partial
-from typing import Any, TypeVar
+from hashlib import sha256
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from webstudy.runs.errors import CannotContinue
+from webstudy.runs.waits import LISTENER, Waits
+
+if TYPE_CHECKING:
+    from multiprocessing.connection import Connection
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 _SECONDS_BETWEEN_CHECKS = 0.2
+_SECONDS_BETWEEN_HEAD_COUNTS = 1
 _SENTENCE_END = r"\.\s|\n"
 
 
@@ -28,14 +36,19 @@ class Workers:
     No process is started, and no connection is made, until there is work for it.
     """
 
-    def __init__(self, processes: int, cluster: str, timeout: float) -> None:
-        """If `processes` is 0, there is one for each core that this process may use."""
+    def __init__(self, processes: int, cluster: str, timeout: float, waits: Waits) -> None:
+        """If `processes` is 0, there is one for each core that this process may use.
+
+        What the workers wait for is passed on to `waits`, and so is a lack of workers.
+        """
         self._processes, self._cluster, self._timeout = processes, cluster, timeout
         self._executor: Executor | None = None
         self._client: Any = None
         self._pickled: dict[object, bytes] = {}
         self._running: set[Future[Any]] = set()
-        self._starting, self._is_closed = threading.Lock(), False
+        self._starting, self._is_closed = threading.Lock(), threading.Event()
+        self._waits, self._topic = waits, f"webstudy-waits-{uuid.uuid4()}"
+        self._head_counter = threading.Thread(target=self._count_heads, daemon=True)
 
     @property
     def are_others(self) -> bool:
@@ -63,7 +76,7 @@ class Workers:
             done.set_result(call(task))
             return done
         with self._starting:
-            if self._is_closed:
+            if self._is_closed.is_set():
                 raise CannotContinue("the run has ended")
             if not self._executor:
                 self._executor = self._connect() if self._cluster else self._pool()
@@ -71,6 +84,7 @@ class Workers:
                 self._pickled[call] = pickle.dumps(call)
             work = partial(_run, self._pickled[call], task)
             if self._cluster:
+                work = partial(_telling_the_cluster, self._topic, work)
                 # Dask shuts down a worker that cannot unpickle a task, so our task does that part.
                 future = self._executor.submit(lambda x: pickle.loads(x)(), pickle.dumps(work))
             else:
@@ -89,8 +103,10 @@ class Workers:
 
     def close(self) -> None:
         """Leaves the cluster, or ends the worker processes without waiting for their tasks."""
-        self._is_closed = True
+        self._is_closed.set()
         if self._client:
+            if self._head_counter.is_alive():
+                self._head_counter.join(timeout=2)
             self._client.close(timeout=2)
         elif self._executor:
             with self._starting:
@@ -105,12 +121,33 @@ class Workers:
 
     def _pool(self) -> Executor:
         # Unlike the standard pool, it does not run Scrapy's command again in each process.
+        from multiprocessing import Pipe
+
         import loky
 
+        # A queue has a lock, which a worker that is killed may leave held.
+        hearing, telling = Pipe(duplex=False)
+        threading.Thread(target=self._hear_waits, args=[hearing], daemon=True).start()
         pool: Executor = loky.ProcessPoolExecutor(
-            self._cores(), initializer=set_up_worker, initargs=[os.getpid()]
+            self._cores(), initializer=_set_up_pool_worker, initargs=[os.getpid(), telling]
         )
         return pool
+
+    def _hear_waits(self, pipe: "Connection") -> None:
+        with pipe, suppress(EOFError, OSError):
+            while not self._is_closed.is_set():
+                if pipe.poll(_SECONDS_BETWEEN_CHECKS):
+                    self._waits.note(*pipe.recv())
+
+    def _count_heads(self) -> None:
+        """Says when the cluster has no worker, since its tasks then wait without a word."""
+        why = f"waiting for a worker: the cluster at {self._cluster} has none"
+        while not self._is_closed.wait(_SECONDS_BETWEEN_HEAD_COUNTS):
+            with suppress(Exception):  # the tasks report a scheduler that has failed
+                is_deserted = not self._client.nthreads()
+                if is_deserted:
+                    self._waits.clear()
+                self._waits.note(self._cluster, why if is_deserted else "")
 
     def _connect(self) -> Executor:
         import distributed
@@ -122,6 +159,8 @@ class Workers:
         except (OSError, ValueError) as error:
             raise CannotContinue(f"no Dask scheduler answers at {self._cluster}: {error}") from None
         self._client = client
+        client.subscribe_topic(self._topic, lambda event: self._waits.note(*event[1]))
+        self._head_counter.start()
         try:
             client.wait_for_workers(1, timeout=self._timeout)
         except TimeoutError:
@@ -136,6 +175,28 @@ def _run(pickled_call: bytes, task: object) -> Any:
 
 # A call brings the model with it, which is too big to build anew for each task.
 _unpickled = lru_cache(maxsize=4)(pickle.loads)
+
+
+def _telling_the_cluster(topic: str, work: Callable[[], Result]) -> Result:
+    """Runs a task on a Dask worker, whose waits reach the client as events of the topic."""
+    import distributed
+
+    worker = distributed.get_worker()
+    token = LISTENER.set(lambda what, why: worker.log_event(topic, [what, why]))
+    try:
+        return work()
+    finally:
+        LISTENER.reset(token)
+
+
+def _set_up_pool_worker(parent: int, pipe: "Connection") -> None:
+    def tell(what: str, why: str) -> None:
+        # Only short messages are sure not to mix with another worker's, and a URL may be long.
+        with suppress(OSError):
+            pipe.send((sha256(what.encode()).hexdigest(), why))
+
+    set_up_worker(parent)
+    LISTENER.set(tell)
 
 
 def set_up_worker(parent: int) -> None:

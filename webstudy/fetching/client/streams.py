@@ -1,31 +1,37 @@
-"""Opens the body at a URL as a file, for code that reads an archive outside any event loop."""
+"""Opens the body at a URL as a file, for code that reads an archive outside any event loop.
 
-import asyncio
+docs/remote-archives.md says which faults are tried again, and how often.
+"""
+
 import io
-from collections import deque
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from typing import IO, TYPE_CHECKING, Any, Self
-from urllib.request import getproxies, proxy_bypass
+from urllib.parse import urlsplit
 
-from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt
+from tenacity import RetryCallState, Retrying, retry_if_exception
 
 from webstudy.fetching.client.client import Client
-from webstudy.fetching.client.messages import Body, ClientOptions, Fault, Listener, Outgoing, Reply
-from webstudy.fetching.clock import within
+from webstudy.fetching.client.messages import ClientOptions, Fault, Outgoing, Reply
+from webstudy.fetching.client.pulling import Puller
+from webstudy.fetching.client.resuming import Assembly
 from webstudy.pages.headers import seconds_to_wait
-from webstudy.pages.urls import host_of, web_url, without_port
+from webstudy.pages.urls import web_url
 from webstudy.runs.errors import Unreachable
+from webstudy.runs.waits import announce
 
 if TYPE_CHECKING:
     from scrapy.settings import BaseSettings
 
-ATTEMPTS = 4
-MAX_RETRY_AFTER = 60
+FEW_TRIES = 4
+"""A download ends after this many failures in a row that brought it no further."""
+MAX_RETRY_AFTER = 3600
 
-_PASSING_STATUSES = (429, 502, 503, 504)
-_PASSING_KINDS = ("dns", "dns_error", "refused", "reset", "timeout", "busy")
+_BUSY_STATUSES = (429, 500, 502, 503, 504)
+_TOO_SLOW = ("slow", "timeout")
+_PASSING_KINDS = ("busy", "dns", "dns_error", "range", "refused", "reset", "unsure", *_TOO_SLOW)
+_LONGEST_NAME = 80
 
 
 @dataclass(frozen=True)
@@ -35,126 +41,146 @@ class Streams:
     options: ClientOptions
     user_agent: str
     timeout: float
-    """How many seconds the server may stay silent."""
+    """How many seconds the server may stay silent, or send too slowly."""
+    tries: int
+    """The most requests that are made for one file."""
+    pause: float
+    """The least number of seconds between two of those requests."""
 
     @classmethod
     def from_settings(cls, settings: "BaseSettings", options: ClientOptions) -> Self:
-        return cls(options, settings["USER_AGENT"], settings.getfloat("DOWNLOAD_TIMEOUT"))
+        return cls(
+            options,
+            settings["USER_AGENT"],
+            settings.getfloat("DOWNLOAD_TIMEOUT"),
+            settings.getint("WEBSTUDY_ARCHIVE_TRIES"),
+            settings.getfloat("WEBSTUDY_ARCHIVE_PAUSE"),
+        )
 
     @contextmanager
     def open(self, url: str) -> Iterator[IO[bytes]]:
-        """Opens the body at a URL, and tries again after a fault that may pass.
+        """Opens the body at a URL, and goes on from where it broke after a fault that may pass.
 
         It raises FileNotFoundError for a 404 or a 410, and `Unreachable` for any other failure,
-        including one in the middle of the stream.
+        including one in the middle of the stream. The stream's `raw` is a `RemoteFile`.
         """
-        headers = ((b"User-Agent", self.user_agent.encode()), (b"Accept-Encoding", b"identity"))
-        outgoing = Outgoing(web_url(url) or url, headers=headers, may_be_private=True)
-        with _Download(Client(self.options), outgoing, self.timeout) as download:
-            retrying = Retrying(
-                retry=retry_if_exception(_may_pass),
-                stop=stop_after_attempt(ATTEMPTS),
-                wait=download.pause_before_retry,
-                reraise=True,
-            )
-            try:
-                retrying(download.begin)
-                yield io.BufferedReader(download)
-            except Fault as fault:
-                raise Unreachable(fault.detail) from None
+        with RemoteFile(_Download(self, url)) as file:
+            stream = io.BufferedReader(file)
+            stream.peek(1)
+            yield stream
+            file.raise_any_failure()  # the reader may have taken it for damage
 
 
-class _Download(io.RawIOBase, Listener):
-    """Runs a private event loop whenever its reader wants more, so little is held in memory."""
+class RemoteFile(io.RawIOBase):
+    """The bytes of a download, however many requests it takes."""
 
-    def __init__(self, client: Client, outgoing: Outgoing, timeout: float) -> None:
-        self._client, self._outgoing, self._timeout = client, outgoing, timeout
-        self._loop = asyncio.new_event_loop()
-        self._parts: deque[bytes] = deque()
-        self._news = asyncio.Event()
-        self._task: asyncio.Task[Reply] | None = None
-        self._is_streaming = False
-        self._retry_after = 0.0
+    def __init__(self, download: "_Download") -> None:
+        self._assembly, self._parts = download.assembly, download.parts()
+        self._part = memoryview(b"")
+        self._failure: Exception | None = None
 
-    def begin(self) -> None:
-        """Asks for the URL, and returns once its body has begun to arrive."""
-        self._is_streaming, self._retry_after = False, 0
-        self._parts.clear()
-        task = self._task = self._loop.create_task(
-            self._client.follow(self._outgoing, self, _proxy_for)
-        )
-        task.add_done_callback(lambda _: self._news.set())
-        self._loop.run_until_complete(self._wait(task))
-        if self._is_streaming:
-            return
-        reply = task.result()
-        if reply.status in (404, 410):
-            raise FileNotFoundError(f"the server answered {reply.status}")
-        self._retry_after = seconds_to_wait(reply.header(b"retry-after"), reply.header(b"date"))
-        kind = "busy" if reply.status in _PASSING_STATUSES else "status"
-        raise Fault(kind, f"the server answered {reply.status}")
+    @property
+    def has_length(self) -> bool:
+        """Whether the end of the stream is known to be the file's. Ask once it has been reached."""
+        return self._assembly.length is not None
 
-    def pause_before_retry(self, state: RetryCallState) -> float:
-        return max(2.0 ** (state.attempt_number - 2), min(self._retry_after, MAX_RETRY_AFTER))
-
-    def replied(self, reply: Reply) -> Body:
-        self._is_streaming = reply.status == 200
-        return Body.STREAMED if self._is_streaming else Body.OPTIONAL
-
-    def received(self, data: bytes) -> bool:
-        if self._is_streaming:
-            self._parts.append(data)
-            self._news.set()
-        return True
+    def raise_any_failure(self) -> None:
+        if self._failure:
+            raise self._failure
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        assert self._task is not None
-        if not self._parts:
-            self._loop.run_until_complete(self._wait(self._task))
-        if not self._parts:
-            self._task.result()
-            return 0
-        part = self._parts.popleft()
-        if len(part) > len(buffer):
-            self._parts.appendleft(part[len(buffer) :])
-            part = part[: len(buffer)]
-        buffer[: len(part)] = part
-        return len(part)
+        self.raise_any_failure()  # or a second read would look like the end of the file
+        if not self._part:
+            try:
+                self._part = memoryview(next(self._parts, b""))
+            except Exception as error:
+                self._failure = error
+                raise
+        size = min(len(buffer), len(self._part))
+        buffer[:size], self._part = self._part[:size], self._part[size:]
+        return size
 
     def close(self) -> None:
-        if not self._loop.is_closed():
-            self._loop.run_until_complete(self._stop())
-            self._loop.run_until_complete(self._client.close())
-            self._loop.close()
+        self._parts.close()
         super().close()
 
-    async def _wait(self, task: asyncio.Task[Reply]) -> None:
-        """Waits until more of the body has come, or the request has ended."""
-        try:
-            with within(self._timeout):
-                while not self._parts and not task.done():
-                    self._news.clear()
-                    await self._news.wait()
-        except TimeoutError:
-            await self._stop()
-            raise Fault("timeout", f"the server was silent for {self._timeout:g} s") from None
 
-    async def _stop(self) -> None:
-        if self._task:
-            self._task.cancel()
-            await asyncio.gather(self._task, return_exceptions=True)
+class _Download:
+    """Asks for a file until all of it has come, or there is no point in asking again."""
+
+    def __init__(self, streams: Streams, url: str) -> None:
+        self.assembly = Assembly()
+        self._streams, self._url = streams, web_url(url) or url
+        self._fruitless_tries, self._retry_after = 0, 0.0
+        self._last_fault = ""
+
+    def parts(self) -> Generator[bytes, None, None]:
+        """Yields the file's bytes, or raises FileNotFoundError or `Unreachable`."""
+        retrying = Retrying(
+            retry=retry_if_exception(_may_pass),
+            stop=self._is_hopeless,
+            wait=self._pause,
+            before_sleep=self._announce,
+            reraise=True,
+        )
+        try:
+            with closing(Puller(Client(self._streams.options), self._streams.timeout)) as puller:
+                for attempt in retrying:
+                    with attempt:
+                        yield from self._try(puller)
+        except Fault as fault:
+            tries = retrying.statistics["attempt_number"]
+            raise Unreachable(fault.detail + f" ({tries:,} tries)" * (tries > 1)) from None
+        finally:
+            announce(self._url, "")
+
+    def _try(self, puller: Puller) -> Iterator[bytes]:
+        before, self._retry_after = self.assembly.position, 0
+        agent = self._streams.user_agent.encode()
+        headers = [(b"User-Agent", agent), (b"Accept-Encoding", b"identity")]
+        headers += self.assembly.headers()
+        try:
+            reply = puller.ask(Outgoing(self._url, headers=headers, may_be_private=True))
+            if not self.assembly.takes(reply):
+                raise self._refusal(reply)
+            announce(self._url, "")
+            yield from self.assembly.new_parts(reply, puller.parts())
+        except Fault as fault:
+            puller.hang_up()
+            # A drip always brings a few bytes, and must not be tried a thousand times for those.
+            enough = puller.quota if fault.kind in _TOO_SLOW else 1
+            is_hopeful = fault.kind == "busy" or self.assembly.position - before >= enough
+            self._fruitless_tries = 0 if is_hopeful else self._fruitless_tries + 1
+            self._last_fault = fault.detail
+            raise
+
+    def _refusal(self, reply: Reply) -> Exception:
+        answer = f"the server answered {reply.status}"
+        if reply.status in (404, 410) and not self.assembly.position:
+            return FileNotFoundError(answer)
+        if reply.status not in _BUSY_STATUSES:
+            return Fault("status", answer)
+        self._retry_after = seconds_to_wait(reply.header(b"retry-after"), reply.header(b"date"))
+        if self._retry_after > MAX_RETRY_AFTER:
+            return Fault("status", f"{answer}, and asks us to stay away for over an hour")
+        return Fault("busy", answer)
+
+    def _is_hopeless(self, state: RetryCallState) -> bool:
+        return state.attempt_number >= self._streams.tries or self._fruitless_tries >= FEW_TRIES
+
+    def _pause(self, state: RetryCallState) -> float:
+        doublings = max(0, self._fruitless_tries - 1)
+        return max(self._streams.pause * 2.0**doublings, self._retry_after)
+
+    def _announce(self, state: RetryCallState) -> None:
+        # The rest of the URL may hold a password or a signature.
+        name = urlsplit(self._url).path.rpartition("/")[2][-_LONGEST_NAME:] or "the archive"
+        tries = f"try {state.attempt_number:,} of {self._streams.tries:,}"
+        announce(self._url, f"waiting for {name}: {self._last_fault} ({tries})")
 
 
 def _may_pass(error: BaseException) -> bool:
     return isinstance(error, Fault) and error.kind in _PASSING_KINDS
-
-
-def _proxy_for(url: str) -> str:
-    proxies = getproxies()
-    proxy = proxies.get(url.partition(":")[0]) or proxies.get("all")
-    if not proxy or proxy_bypass(without_port(host_of(url))):
-        return ""
-    return proxy if "://" in proxy else f"http://{proxy}"
