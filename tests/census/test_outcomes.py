@@ -119,7 +119,7 @@ def test_every_name_gets_its_outcome(crawl):
     run, _ = crawl
     assert (run.status, run.stderr) == (0, "")
     assert run.outcomes == expected()
-    assert set(run.outcomes.values()) == set(MEANINGS) - {"pending"}
+    assert set(run.outcomes.values()) == set(MEANINGS) - {"pending", "not_archived"}
 
 
 def test_only_ok_sites_are_counted(crawl):

@@ -2,12 +2,13 @@
 
 import itertools
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
 
 from webstudy.census.archives.sources import Source, find_sources
+from webstudy.census.common_crawl.crawls import read_crawls
 from webstudy.census.domain_list import read_domain_list
 from webstudy.census.names import Target, letter_range, read_target
 from webstudy.census.pages import Analysis
@@ -15,6 +16,7 @@ from webstudy.census.recording.files import notes_on_recordings
 from webstudy.census.shards import WHOLE, Shard
 from webstudy.items import Problem
 from webstudy.pages.scripts import RENDER_MODES
+from webstudy.pages.urls import site_of
 from webstudy.runs.arguments import Argument, Arguments
 from webstudy.runs.errors import BadInput
 from webstudy.tables.model import bundled_model, load_model
@@ -27,6 +29,11 @@ ARGUMENTS = {
         "'archives/*.warc.gz'",
         "Saved pages to count instead of crawling: WARC, ARC or HTML files, a folder, a URL, "
         "a Common Crawl listing, or `sample` for the bundled archive.",
+    ),
+    "crawl": Argument(
+        "CC-MAIN-2024-10",
+        "Takes the names' pages from this crawl of Common Crawl (or several, with commas), "
+        "and asks no site for anything.",
     ),
     "sites": Argument("folders", "Makes each top-level folder of saved pages a site of its own."),
     "max_pages": Argument("10", "How many pages to count on each site. The default is 10."),
@@ -47,7 +54,7 @@ _BAD_LINES_SHOWN = 3
 
 @dataclass(frozen=True)
 class CensusJob:
-    """What the user asked for: either `targets` to survey live, or `sources` of saved pages."""
+    """What the user asked for: `targets` to survey, live or in `crawls`, or else `sources`."""
 
     arguments: dict[str, str]
     """The arguments as they were given, with the defaults filled in."""
@@ -56,7 +63,10 @@ class CensusJob:
     max_pages: int = 0
     sources: Sequence[Source] = ()
     fingerprint: str = ""
-    """Identifies the sources. It stays the same if their files are moved."""
+    """Identifies the sources or the crawls. It stays the same if their files are moved."""
+    crawls: tuple[str, ...] = ()
+    subdomains: Collection[str] = ()
+    """With `crawls`, the targets that are part of another site. It fills as they are read."""
     render: str = "never"
     shard: Shard = WHOLE
     cluster: str = ""
@@ -80,6 +90,7 @@ def read_job(arguments: Arguments, common_crawl_url: str) -> CensusJob:
         shard = Shard.read(arguments.get("shard", str(WHOLE)))
     except ValueError as error:
         raise arguments.bad("shard", str(error)) from None
+    crawls = _crawls(arguments)
     cluster = arguments.get("cluster")
     if cluster:
         if not arguments.get("source"):
@@ -92,7 +103,45 @@ def read_job(arguments: Arguments, common_crawl_url: str) -> CensusJob:
     if records:
         arguments.exclude("source", "record")
     job = _input(arguments, common_crawl_url)
+    if crawls:
+        job = _in_crawls(job, crawls)
     return replace(job, shard=shard, cluster=cluster.rstrip("/"), records=records)
+
+
+def checked_crawls(arguments: Arguments) -> tuple[str, ...]:
+    """Gives the crawls that `crawl=` names, or raises `BadInput` if any argument is wrong."""
+    crawls, listed = _crawls(arguments), Path(arguments.get("domains")).expanduser()
+    if not listed.is_fifo() and not listed.is_char_device():  # those can be read only once
+        read_job(arguments, "")
+    return crawls
+
+
+def _crawls(arguments: Arguments) -> tuple[str, ...]:
+    if not arguments.get("crawl"):
+        return ()
+    arguments.exclude("crawl", "source", "cluster")
+    if arguments.choice("render", *RENDER_MODES) != "never":
+        arguments.exclude("crawl", "render")
+    if arguments.flag("record"):
+        arguments.exclude("crawl", "record")
+    try:
+        return read_crawls(arguments.get("crawl"))
+    except ValueError as error:
+        raise arguments.bad("crawl", str(error)) from None
+
+
+def _in_crawls(job: CensusJob, crawls: tuple[str, ...]) -> CensusJob:
+    subdomains: set[str] = set()
+
+    def noted(entry: Target | Problem) -> Target | Problem:
+        if isinstance(entry, Target) and site_of(entry.name) != entry.name:
+            subdomains.add(entry.name)
+        return entry
+
+    targets, fingerprint = map(noted, job.targets), ",".join(crawls)
+    return replace(
+        job, targets=targets, fingerprint=fingerprint, crawls=crawls, subdomains=subdomains
+    )
 
 
 def _input(arguments: Arguments, common_crawl_url: str) -> CensusJob:

@@ -36,6 +36,7 @@ from webstudy.runs.errors import BadInput
 from webstudy.services import Service, ServiceFailure, check, fallback, get, timeout
 from webstudy.services.scope import SCOPE, Scope
 from webstudy.spiders import Study
+from webstudy.spiders.common_crawl import names_in_crawls, prepare_for_crawls
 
 _PATIENCE_AT_THE_START = 5.0
 
@@ -77,9 +78,13 @@ class TableCensus(Study[CensusRun]):
     def prepare(self) -> None:
         self.renderer = renderer_for(self.crawler, self.run.arguments)
         self._pauses = retry_pauses(self.settings)
+        if self.run.arguments.get("crawl"):
+            prepare_for_crawls(self.run)
         super().prepare()
 
     def work(self) -> AsyncIterator[SurveyedName | SourceBatch]:
+        if self.run.job.crawls:
+            return names_in_crawls(self.run, partial(self.download, meta={}), self._heavy_pages)
         if not self.run.job.reads_sources:
             return self._sites()
         from webstudy.fetching.client.streams import Streams  # other runs start sooner without it

@@ -30,6 +30,7 @@ MEANINGS = {
     "parked": "for sale or parked",
     "placeholder": "a server's or a host's default page, or a suspended account",
     "duplicate": "lands on a site that is counted under another name",
+    "not_archived": "Common Crawl has no HTML page of it with status 200",
     PENDING: "not surveyed yet",
 }
 
