@@ -1,201 +1,155 @@
 """Reads the pages in a WARC or ARC file. After damage, it goes on at the next record."""
 
-import io
 import re
+import sys
 from collections.abc import Iterator
-from typing import IO, Any, NamedTuple
+from typing import IO
 
-from webstudy.census.archives.gzip_members import DamagedGzip, GzipMembers
+from webstudy.census.archives import forms
+from webstudy.census.archives.blocks import DamagedRecord, read_header
+from webstudy.census.archives.captures import Damage, Revisit
+from webstudy.census.archives.headers import ARC_START, MAX_START, WARC_START
+from webstudy.census.archives.members import pieces_of
+from webstudy.census.archives.one_record import CAPTURES, Content, Record
+from webstudy.census.archives.stream import Stream
 from webstudy.census.pages import FetchedPage, Origin
 from webstudy.census.recording import NAME_HEADER
 from webstudy.census.recording.replay import NamedPage, Replay
-from webstudy.items import SurveyedName
-from webstudy.pages.bodies import decompressed
-from webstudy.pages.headers import (
-    HTML_TYPES,
-    PAGE_STATUSES,
-    declared_type,
-    media_type,
-    sniffed_type,
-)
-from webstudy.runs.limits import read_past
+from webstudy.runs.errors import Unreachable
 
-_MAX_LINE = 1024 * 1024
-_MAX_RECORDED = 512 * 1024 * 1024
-_PAGE_STATUSES = tuple(map(str, PAGE_STATUSES))
-_WARC_START = re.compile(rb"WARC/[01]\.\d+\r?\n")
-# A record that is shorter than its header says has the start of the next one in its body.
-_SWALLOWED = re.compile(rb"WARC/1\.\d\r\nWARC-")
-_ARC_START = re.compile(rb"[a-z]+:[^\n]{0,8000}? \S+ \d{12,14} \S+ \d+\r?\n")
+__all__ = ["Content", "Damage", "Revisit", "check_its_end", "read_archive"]
+
+_MAX_JUNK_FIRST = 1024 * 1024
+_ANY_START = re.compile(WARC_START.pattern + b"|" + ARC_START.pattern, re.MULTILINE)
+_DERIVED_FORMS = {("conversion", "text/plain"): "wet", ("metadata", "application/json"): "wat"}
 
 
-class Damage(NamedTuple):
-    """Stands in for a part of a source that could not be read, and says what is wrong with it."""
-
-    what: str
-
-
-class Revisit(NamedTuple):
-    """A capture that may be of a page, whose body is that of another capture."""
-
-    url: str
-    origin: Origin
-    """Its `digest` names the other capture."""
-    refers_to: tuple[str, str] = ("", "")
-    """The other capture's URL and its `captured_at`, as far as the record gives them."""
-
-
-Content = FetchedPage | Revisit | NamedPage | SurveyedName | Damage
-"""What an archive holds. A `SurveyedName` comes only from the recording of a live census."""
-
-
-class _Lines:
-    """A buffered stream with bounded lines, into which bytes can be put back."""
-
-    def __init__(self, raw: GzipMembers) -> None:
-        self._stream = io.BufferedReader(raw, buffer_size=64 * 1024)
-        self._again = io.BytesIO()
-
-    def read(self, size: int) -> bytes:
-        data = self._again.read(size)
-        return data + self._stream.read(size - len(data))
-
-    def readline(self, size: int = _MAX_LINE) -> bytes:
-        line = self._again.readline(size)
-        return line if line.endswith(b"\n") else line + self._stream.readline(size - len(line))
-
-    def put_back(self, data: bytes) -> None:
-        self._again = io.BytesIO(data + self._again.read())
-
-    def is_at_a_line_break(self) -> bool:
-        data = self.read(2)
-        self.put_back(data)
-        return data in (b"\r\n", b"\n\n", b"")
-
-
-def read_archive(source: IO[bytes], max_bytes: int) -> Iterator[Content]:
+def read_archive(
+    source: IO[bytes], max_bytes: int, start: bytes = b"", member: str = "", is_remote: bool = False
+) -> Iterator[Content]:
     """Yields each HTML page with status 200 or 203, and a `Damage` for what could not be read.
 
-    The archive may be compressed with gzip. A page of over `max_bytes` is reported as damage.
+    The archive may be compressed with gzip or Zstandard. A page of over `max_bytes` is reported as
+    damage. `start` is what has been read of `source` already, and `member` is its name in a WACZ.
+    A remote source raises `Unreachable` if the fault may lie with the download.
     """
-    # Workers that only count would spend most of their start on importing warcio and urllib3.
-    from warcio.exceptions import ArchiveLoadFailed
-    from warcio.recordloader import ArcWarcRecordLoader
+    return _Reader(source, max_bytes, start, member, is_remote).contents()
 
-    stream = _Lines(GzipMembers(source))
-    loader = ArcWarcRecordLoader(verify_http=False, arc2warc=False)
-    kind, records, junk, last = "", 0, 0, "the start"
-    in_damage, replay = False, Replay()
-    while True:
-        where = f"after {last}"
-        try:
-            line = stream.readline()
-            if not line or (junk > _MAX_LINE and not kind and not in_damage):
+
+def check_its_end(download: IO[bytes]) -> None:
+    """Raises `Unreachable` for a download that is cut short, unless its server gave its length."""
+    if not getattr(getattr(download, "raw", None), "has_length", True):
+        raise Unreachable("the download broke off, and the server had not given its length")
+
+
+class _Reader:
+    def __init__(
+        self, source: IO[bytes], max_bytes: int, start: bytes, member: str, is_remote: bool
+    ) -> None:
+        self._source, self._max_bytes = source, max_bytes
+        self._member, self._is_remote = member, is_remote
+        self._stream = Stream(pieces_of(source, start, self._note_a_cut))
+        self._start = _ANY_START
+        self._replay = Replay()
+        self._records, self._last = 0, "the start"
+        self._has_captures, self._derived_form = False, ""
+
+    def contents(self) -> Iterator[Content]:
+        stream, in_damage = self._stream, False
+        fault = stream.cross()
+        refusal = self._refusal(stream.peek(forms.START_BYTES))
+        if refusal:
+            yield Damage(refusal)
+            return
+        while True:
+            junk = 0
+            if not fault:
+                junk, fault = self._find_a_record(in_damage)
+            is_found = not fault and self._start.match(self._peek_at_a_start())
+            if not (is_found or fault or self._records or in_damage):
+                self._note_a_cut_at_the_end()
+                yield Damage("not a WARC or ARC file")
+                return
+            if fault or junk:
+                self._note_a_cut_at_the_end()
+            if (fault or junk) and not in_damage:
+                stray = f"{junk:,} bytes after {self._last} belong to no record: a length is wrong"
+                yield Damage(f"damaged after {self._last}: {fault}" if fault else stray)
+            in_damage, fault = bool(fault), ""
+            if is_found:
+                try:
+                    yield from self._record()
+                except DamagedRecord as error:
+                    self._note_a_cut_at_the_end()
+                    yield Damage(f"damaged in {self._last}: {error}")
+                    in_damage = True
+            elif not in_damage:
                 break
-            start = _record_start(line, kind)
-            junk += len(line.removesuffix(start[1] if start else b"").strip())
-            if not start:
-                continue
-            if junk and not in_damage:
-                yield Damage(f"{junk:,} bytes {where} belong to no record: a length is wrong")
-            kind, line = start
-            records, junk, in_damage = records + 1, 0, False
-            where = f"in record {records}"
-            record = loader.parse_record_stream(stream, line, kind, no_record_parse=True)
-            url = record.rec_headers.get_header("WARC-Target-URI" if kind == "warc" else "uri")
-            last = f"record {records}" + (f" ({url})" if url else "")
-            where = f"in {last}"
-            found: Content | None
-            if record.rec_headers.get_header(NAME_HEADER):
-                found = _recorded(stream, loader, record, url, replay)
-            else:
-                found = _page(stream, loader, record, url, max_bytes)
-            if found:
-                yield found
-        except (DamagedGzip, ArchiveLoadFailed, EOFError) as error:
-            if not in_damage:
-                yield Damage(f"damaged {where}: {str(error) or 'it is cut short'}")
-            in_damage = True
-    if not records:
-        yield Damage("not a WARC or ARC file")
-    elif junk and not in_damage:
-        yield Damage(f"{junk:,} bytes after {last} belong to no record: a length is wrong")
+        if self._derived_form and not self._has_captures:
+            yield Damage(forms.not_read(self._derived_form))
 
+    def _refusal(self, start: bytes) -> str:
+        if WARC_START.match(start) or ARC_START.match(start) or self._stream.fault:
+            return ""
+        if forms.is_html(start):
+            if self._is_remote:
+                raise Unreachable("the server sent an HTML page in the place of the archive")
+            return "not a WARC or ARC file"
+        return forms.other_form(start)
 
-def _record_start(line: bytes, kind: str) -> tuple[str, bytes] | None:
-    if kind != "arc":
-        found = _WARC_START.search(line, max(0, len(line) - 12))
+    def _note_a_cut(self) -> None:
+        if self._is_remote:
+            check_its_end(self._source)
+
+    def _note_a_cut_at_the_end(self) -> None:
+        if self._is_remote and self._stream.is_at_the_end:
+            check_its_end(self._source)
+
+    def _skip_line_breaks(self) -> None:
+        ahead = self._stream.peek(16)
+        self._stream.skip(len(ahead) - len(ahead.lstrip(b"\r\n")))
+
+    def _peek_at_a_start(self) -> bytes:
+        return self._stream.peek(16 if self._start is WARC_START else MAX_START)
+
+    def _find_a_record(self, in_damage: bool) -> tuple[int, str]:
+        """Goes to the next record, fault or end, and gives the bytes passed and any fault."""
+        stream, junk = self._stream, 0
+        limit = sys.maxsize if self._records or in_damage else _MAX_JUNK_FIRST
+        while True:
+            self._skip_line_breaks()
+            fault = stream.cross()
+            if fault or stream.is_at_the_end or self._start.match(self._peek_at_a_start()):
+                return junk, fault
+            for window in stream.windows(self._start, limit):
+                junk += len(window.strip())
+                limit -= len(window)
+            if limit <= 0:
+                return junk, ""
+
+    def _record(self) -> Iterator[Content]:
+        self._records += 1
+        self._last = f"record {self._records}"
+        place = Origin(source=self._member, offset=self._stream.offset)
+        if self._start is _ANY_START:
+            is_warc = WARC_START.match(self._peek_at_a_start())
+            self._start = WARC_START if is_warc else ARC_START
+        header = read_header(self._stream, self._start)
+        self._last += f" ({header.url})" if header.url else ""
+        if header.length is None or (header.kind == "response" and not header.url):
+            raise DamagedRecord("its header is incomplete")
+        self._has_captures |= header.kind in CAPTURES
+        if not header.fields.first(NAME_HEADER.lower()):
+            form = header.kind, header.fields.first("content-type").partition(";")[0]
+            self._derived_form = _DERIVED_FORMS.get(form, self._derived_form)
+        record = Record(self._stream, self._start, header, header.length, place)
+        found, block = record.read(self._max_bytes, self._replay)
+        if block.missing and not isinstance(found, FetchedPage | NamedPage):
+            raise DamagedRecord("it is cut short")
+        if block.missing or (self._start is WARC_START and not block.is_closed):
+            self._skip_line_breaks()
+            self._note_a_cut_at_the_end()
         if found:
-            return "warc", found[0]
-    if kind != "warc" and _ARC_START.fullmatch(line):
-        return "arc", line
-    return None
-
-
-def _recorded(stream: _Lines, loader: Any, record: Any, url: str, replay: Replay) -> Content | None:
-    """Reads a record of our own recording. A page there has already passed a limit on its size."""
-    record_id = record.rec_headers.get_header("WARC-Record-ID")
-    if record.rec_type == "response" and replay.wants(record_id):
-        page = _page(stream, loader, record, url, _MAX_RECORDED)
-        return replay.served(record_id, page) if isinstance(page, FetchedPage) else page
-    if record.length is None or record.length > _MAX_RECORDED:
-        raise EOFError("its length is missing or absurd")
-    body = read_past(record.raw_stream, record.length)
-    if record.raw_stream.limit:
-        raise EOFError("it is cut short")
-    if record.rec_type != "metadata":
-        return replay.rendered(body) if replay.wants(record_id) else None
-    try:
-        return replay.begin_name(body)
-    except ValueError as error:
-        return Damage(f"{record.rec_headers.get_header(NAME_HEADER)} was not counted: {error}")
-
-
-def _page(
-    stream: _Lines, loader: Any, record: Any, url: str, max_bytes: int
-) -> FetchedPage | Damage | None:
-    """Reads the record to its end, and gives None if it is not a page."""
-    if record.length is None or (record.rec_type == "response" and not url):
-        raise EOFError("its header is incomplete")
-    http = None
-    if record.rec_type == "response":
-        http = loader.load_http_headers(record.rec_type, url, record.raw_stream, record.length)
-    is_page, content_type = False, ""
-    if http is not None and http.get_statuscode() in _PAGE_STATUSES:
-        content_type = declared_type(
-            x for name, x in http.headers if name.lower() == "content-type"
-        )
-        is_page = not content_type or media_type(content_type) in HTML_TYPES
-    stored = read_past(record.raw_stream, max_bytes) if is_page else b""
-    while record.raw_stream.read(_MAX_LINE):
-        pass
-    if record.raw_stream.limit:
-        raise EOFError("it is cut short")
-    if http is None or not is_page:
-        return None
-    inner = _SWALLOWED.search(stored)
-    if inner and not stream.is_at_a_line_break():
-        stream.put_back(stored[inner.start() :])
-        raise EOFError("it is cut short")
-    body = stored if len(stored) > max_bytes else _decoded(stored, http, max_bytes)
-    if not content_type:
-        content_type = sniffed_type(body or b"", http.get_header("X-Content-Type-Options", ""))
-        if not content_type:
-            return None
-    if body is None:
-        return Damage(f"{url} was not counted: its Content-Encoding cannot be undone")
-    if len(body) > max_bytes:
-        return Damage(f"{url} was not counted: it is larger than DOWNLOAD_MAXSIZE")
-    return FetchedPage(url, content_type, body)
-
-
-def _decoded(body: bytes, http: Any, max_bytes: int) -> bytes | None:
-    if "chunked" in http.get_header("Transfer-Encoding", "").lower():
-        from warcio.bufferedreaders import ChunkedDataReader
-
-        body = ChunkedDataReader(io.BytesIO(body)).read()
-    encoding = http.get_header("Content-Encoding")
-    # Some archivers store the page decoded and keep the header.
-    if not encoding or body[:64].lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<"):
-        return body
-    return decompressed(body, encoding, max_bytes)  # warcio would hide a failure
+            yield found
+        if block.missing:
+            yield Damage(f"{self._last} is counted, but claims {block.missing:,} bytes too many")

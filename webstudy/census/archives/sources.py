@@ -4,13 +4,17 @@ import glob
 import gzip
 import hashlib
 import io
+import json
 import os
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, NamedTuple
-from urllib.request import url2pathname
+from urllib.parse import unquote_to_bytes
 
+from webstudy.census.archives import folders, forms
+from webstudy.census.archives.folders import LISTINGS, Kind, has_ending
+from webstudy.census.archives.manifests import read_manifest
 from webstudy.pages.headers import XHTML
 from webstudy.pages.urls import origin_of, web_url
 from webstudy.reporting.text import printable
@@ -18,9 +22,7 @@ from webstudy.reporting.text import printable
 SAMPLE = "sample"
 MAX_LISTING_BYTES = 64 * 1024 * 1024
 
-_ARCHIVES = (".warc", ".warc.gz", ".arc", ".arc.gz")
-_PAGES = (".html", ".htm", ".xhtml", ".shtml")
-_LISTINGS = (".paths", ".paths.gz")
+_MANIFESTS = (".csv", ".tsv")
 _FINGERPRINTED_BYTES = 65536
 
 
@@ -32,17 +34,23 @@ class Source(NamedTuple):
     site: str = ""
     """The site that an HTML file is a page of. It is empty for any other source."""
     facts: str = ""
-    """What else is known of it, such as its row of a manifest, as JSON. The store keeps it."""
+    """What else is known of it, such as its row of a manifest, as JSON. The store keeps it.
+
+    A manifest gives `url`, `captured_at` and the user's `columns`. A `problem` is reported when the
+    source is read, and with `is_left_out` nothing else is done.
+    """
 
     @property
     def path(self) -> Path | None:
-        is_file = self.location.startswith("file://")
-        return Path(url2pathname(self.location.removeprefix("file://"))) if is_file else None
+        if not self.location.startswith("file://"):
+            return None
+        # A file's name is bytes, which need not be UTF-8.
+        return Path(os.fsdecode(unquote_to_bytes(self.location.removeprefix("file://"))))
 
     @property
     def media_type(self) -> str:
         """The type that a web server would give to this HTML file."""
-        return XHTML if _is(self.location, (".xhtml",)) else "text/html"
+        return XHTML if has_ending(self.location, (".xhtml",)) else "text/html"
 
     @property
     def is_remote(self) -> bool:
@@ -51,7 +59,7 @@ class Source(NamedTuple):
     @property
     def is_listing(self) -> bool:
         """Whether it is a list of archives on the web, which is yet to be replaced by them."""
-        return not self.path and self.location.partition("?")[0].endswith(_LISTINGS)
+        return not self.path and self.location.partition("?")[0].endswith(LISTINGS)
 
 
 class PendingSource(NamedTuple):
@@ -70,6 +78,8 @@ def find_sources(
     It also gives their fingerprint, by which a resume knows that it has the same input. If the text
     cannot be used, it raises ValueError or OSError with the reason.
     """
+    if by_folder and (text == SAMPLE or "://" in text or Path(text).expanduser().is_file()):
+        raise ValueError("with sites=folders it must be a folder that has a folder for each site")
     if text == SAMPLE:
         return [Source(SAMPLE)], SAMPLE
     if "://" in text:
@@ -78,28 +88,72 @@ def find_sources(
             raise ValueError("a URL must start with http:// or https://")
         return [Source(url)], url
     path = Path(text).expanduser()
+    if path.is_file() and has_ending(path.name, _MANIFESTS):
+        return _manifest(_absolute(path))
     if path.exists():
         matches = [_absolute(path)]
     else:
         matches = sorted(_absolute(Path(found)) for found in glob.glob(str(path), recursive=True))  # noqa: PTH207
         if not matches:
             raise ValueError("there is no such file or folder")
-    files = sorted({file for match in matches for file in _files(match, len(matches) == 1)})
-    if not files:
-        raise ValueError("there is no WARC, ARC or HTML file in it")
     root = Path(
         os.path.commonpath([match if match.is_dir() else match.parent for match in matches])
     )
+    is_alone = len(matches) == 1
+    kinds = dict(x for match in matches for x in folders.files_of(match, is_alone, by_folder))
+    if by_folder:
+        kinds = {file: x for file, x in kinds.items() if not folders.is_of_httrack(file, root)}
+    if not kinds:
+        raise ValueError("there is no WARC, ARC or HTML file in it")
     sources: list[Source] = []
-    fingerprint = hashlib.sha256()
-    for file in files:
-        fingerprint.update(os.fsencode(file.relative_to(root)) + _fingerprint(file))
-        if file.name.endswith(_LISTINGS):
+    fingerprint = hashlib.sha256(b"sites=folders\0" if by_folder else b"")
+    # The usual files come first, so that they have the ids that earlier releases gave them.
+    for file in sorted(
+        kinds, key=lambda x: (not folders.is_usual(x), kinds[x] is Kind.OTHER_FORM, x)
+    ):
+        if kinds[file] is not Kind.OTHER_FORM:
+            fingerprint.update(os.fsencode(file.relative_to(root)) + _fingerprint(file))
+        if kinds[file] is Kind.LISTING:
             sources += _local_listing(file, common_crawl_url)
+        elif kinds[file] is Kind.PAGE:
+            sources.append(_saved_page(file, root, by_folder))
+        elif kinds[file] is Kind.OTHER_FORM:
+            sources.append(_left_out(file, forms.other_form_by_name(file.name)))
         else:
-            site = printable(root.name) or "pages"
-            sources.append(Source(file.as_uri(), site if _is(file.name, _PAGES) else ""))
+            sources.append(Source(file.as_uri()))
     return list(dict.fromkeys(sources)), fingerprint.hexdigest()
+
+
+def _saved_page(file: Path, root: Path, by_folder: bool) -> Source:
+    if by_folder and file.parent == root:
+        return _left_out(file, "not counted: with sites=folders a page must lie in a site's folder")
+    folder = file.relative_to(root).parts[0] if by_folder else root.name
+    if by_folder:
+        try:
+            folder.encode()
+        except UnicodeEncodeError:  # two names in Latin-1 must not become one
+            folder = os.fsencode(folder).decode("latin-1")
+    return Source(file.as_uri(), printable(folder) or "pages")
+
+
+def _left_out(file: Path, why: str) -> Source:
+    return Source(file.as_uri(), facts=json.dumps({"problem": why, "is_left_out": True}))
+
+
+def _manifest(path: Path) -> tuple[list[Source], str]:
+    sources, fingerprint = [], hashlib.sha256(b"manifest\0" + path.read_bytes())
+    for entry in read_manifest(path):
+        if entry.file is None:
+            sources.append(_left_out(path, entry.problem))
+            continue
+        facts = {"url": entry.url, "captured_at": entry.captured_at, "columns": entry.columns}
+        if entry.problem:
+            facts["problem"] = entry.problem
+        sources.append(Source(entry.file.as_uri(), printable(entry.site), json.dumps(facts)))
+        fingerprint.update(_fingerprint(entry.file))
+    if not sources:
+        raise ValueError("the manifest has no rows")
+    return sources, fingerprint.hexdigest()
 
 
 def remote_listing(url: str, body: IO[bytes]) -> list[Source]:
@@ -151,36 +205,14 @@ def _entries(body: IO[bytes]) -> list[str]:
     return entries
 
 
-def _files(path: Path, named_alone: bool) -> Iterator[Path]:
-    if not path.is_dir():
-        if named_alone or _is(path.name, _ARCHIVES + _PAGES + _LISTINGS):
-            yield path
-        return
-    for folder, _, names in os.walk(path, onerror=_raise):
-        if "census.sqlite" in names and "report.html" in names:
-            names.remove("report.html")  # out= may lie inside the folder
-        for name in names:
-            # macOS leaves a "._" twin beside each file that it copies.
-            if _is(name, _ARCHIVES + _PAGES) and not name.startswith("._"):
-                yield Path(folder, name)
-
-
 def _absolute(path: Path) -> Path:
     """A link to a file keeps its own name, which says what kind of file it is."""
     return path.resolve() if path.is_dir() else path.parent.resolve() / path.name
 
 
-def _raise(error: OSError) -> None:
-    raise ValueError(f"cannot list {error.filename}: {error.strerror}")
-
-
-def _is(name: str, endings: tuple[str, ...]) -> bool:
-    return name.lower().endswith(endings)
-
-
 def _fingerprint(path: Path) -> bytes:
     """Gives a file's size and both its ends, which tell files apart without reading gigabytes."""
-    if not path.is_file():
+    if not os.path.isfile(path):  # noqa: PTH113 (it does not raise for a name that is too long)
         return b""
     try:
         with path.open("rb") as file:
