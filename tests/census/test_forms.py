@@ -81,9 +81,10 @@ def test_a_page_of_a_wacz_names_its_member(tmp_path):
 
 def test_a_damaged_wacz_is_reported(tmp_path):
     write(tmp_path, {"a.wacz": WACZ[:-40], "b.wacz": WACZ.replace(b"A page", b"B page", 1)})
+    write(tmp_path, {"c.wacz": WACZ[:50] + WACZ[len(WACZ) - 300 :]})
     pages, problems = read(tmp_path)
     assert {page.origin.source for _, page in pages} == {"archive/b.warc.gz"}
-    assert [name for name, _ in problems] == ["a.wacz", "b.wacz"]
+    assert [name for name, _ in problems] == ["a.wacz", "b.wacz", "c.wacz", "c.wacz"]
 
 
 @pytest.mark.parametrize(
@@ -206,7 +207,7 @@ def test_a_census_of_folders_and_of_a_manifest(census):
     assert "x.tar: a tar file" in folders.stdout
     listed = census(source=census.folder / "m.csv", out="listed")
     assert (listed.status, list(listed.sites)) == (1, ["c.example"])
-    assert "gone: cannot be read" in listed.stdout
+    assert "there is no file gone" in listed.stdout
 
 
 @pytest.mark.parametrize(

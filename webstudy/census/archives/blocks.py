@@ -73,15 +73,16 @@ def read_block(stream: Stream, length: int, start: re.Pattern[bytes], is_wanted:
     pieces = stream.take(length)
     is_whole = sum(len(piece.data) for piece in pieces) == length
     after = stream.peek(64)
-    is_closed = after.startswith(_LINE_BREAKS)
-    is_sound = is_whole and not stream.fault and _ends_a_record(stream, after, start)
-    if not is_sound:
-        stream.put_back(pieces)
-        return _doubtful_block(stream, length, start, is_wanted)
-    return Block(joined(pieces) if is_wanted else b"", 0, is_closed)
+    if is_whole and not stream.fault and _ends_a_record(stream, after, start):
+        return Block(joined(pieces) if is_wanted else b"")
+    stream.put_back(pieces)
+    return _doubtful_block(stream, length, start, is_wanted)
 
 
 def _ends_a_record(stream: Stream, after: bytes, start: re.Pattern[bytes]) -> bool:
+    """Says whether line breaks come next, and then a barrier or another record."""
+    if not after.startswith(b"\n" if start is headers.ARC_START else _LINE_BREAKS):
+        return False
     rest = after.lstrip(_GAP)
     return not rest or bool(start.match(rest) or start.match(stream.peek(MAX_START).lstrip(_GAP)))
 

@@ -45,9 +45,9 @@ class Fields:
         start = self._lower.find(key)
         while start >= 0:
             end = self._head.index(b"\n", start + 1)
-            line = self._head[start + len(key) : end].strip()
-            if line.startswith(b":"):
-                values.append(_text(line[1:].lstrip()))
+            rest_of_name, colon, value = self._head[start + len(key) : end].partition(b":")
+            if colon and not rest_of_name.strip():
+                values.append(_text(value.strip()))
             start = self._lower.find(key, end)
         return values
 

@@ -39,11 +39,17 @@ def read_manifest(path: Path) -> Iterator[Entry]:
     for row in sheet.rows:
         cells = {heading: row.cell(column) for column, heading in numbered if heading}
         where, written = f"line {row.line} of {path.name}", cells["url"]
-        url = web_url(written if "://" in written else f"http://{written}")
+        is_bare = "://" not in written and "." in written.partition("/")[0]
+        url, file = (
+            web_url(f"http://{written}" if is_bare else written),
+            _file(path.parent, cells["file"]),
+        )
         if not cells["file"]:
             yield Entry(None, f"{where} is not counted: it names no file")
         elif url is None:
             yield Entry(None, f"{where} is not counted: it has no http or https URL")
+        elif file is None:
+            yield Entry(None, f"{where} is not counted: there is no file {cells['file']}")
         elif any(cell.strip() for cell in row.cells[len(numbered) :]):
             yield Entry(None, f"{where} is not counted: it has more cells than the header")
         else:
@@ -54,7 +60,7 @@ def read_manifest(path: Path) -> Iterator[Entry]:
             url, time = original_capture(url, time)
             site = site_of(host_of(web_url(url) or url))
             own = {heading: cell for heading, cell in cells.items() if heading not in _OURS}
-            yield Entry(_file(path.parent, cells["file"]), problem, site, url, time, own)
+            yield Entry(file, problem, site, url, time, own)
 
 
 def _lines(data: bytes) -> Iterator[str]:
@@ -80,9 +86,9 @@ def _time(written: str) -> str:
     return utc_time(written)
 
 
-def _file(folder: Path, name: str) -> Path:
+def _file(folder: Path, name: str) -> Path | None:
     spellings = (folder / each for each in _spellings(name))
-    return next(filter(os.path.exists, spellings), folder / name)
+    return next(filter(os.path.isfile, spellings), None)
 
 
 def _spellings(written: str) -> Iterator[str]:

@@ -136,7 +136,11 @@ class _Reader:
             self._start = WARC_START if is_warc else ARC_START
         header = read_header(self._stream, self._start)
         self._last += f" ({header.url})" if header.url else ""
-        if header.length is None or (header.kind == "response" and not header.url):
+        if (
+            header.length is None
+            or not header.kind
+            or (header.kind == "response" and not header.url)
+        ):
             raise DamagedRecord("its header is incomplete")
         self._has_captures |= header.kind in CAPTURES
         if not header.fields.first(NAME_HEADER.lower()):

@@ -212,7 +212,7 @@ def _absolute(path: Path) -> Path:
 
 def _fingerprint(path: Path) -> bytes:
     """Gives a file's size and both its ends, which tell files apart without reading gigabytes."""
-    if not os.path.isfile(path):  # noqa: PTH113 (it does not raise for a name that is too long)
+    if not path.is_file():
         return b""
     try:
         with path.open("rb") as file:

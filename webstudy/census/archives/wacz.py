@@ -53,6 +53,8 @@ def _is_clutter(member: zipfile.ZipInfo) -> bool:
 def _member(package: zipfile.ZipFile, member: zipfile.ZipInfo, max_bytes: int) -> Iterator[Content]:
     name = member.filename
     try:
+        if member.header_offset < 0:  # zipfile would seek there
+            raise zipfile.BadZipFile("a part of the file is missing")
         with package.open(member) as file:
             for content in read_archive(file, max_bytes, member=name):
                 yield Damage(f"{name}: {content.what}") if isinstance(content, Damage) else content
