@@ -56,17 +56,27 @@ def title_of(document: Document) -> str:
 
 def short_text(document: Document) -> str | None:
     """Gives the text of a page that has little of it, and None for any other page."""
+    texts = texts_within(document, SHORT_TEXT)
+    return None if texts is None else " ".join(texts)
+
+
+def texts_within(document: Document, limit: float) -> list[str] | None:
+    """Gives a page's texts, or None if they have over `limit` characters."""
     body = document.find("body")
     if body is None:
-        return ""
+        return []
     # Most pages are long, and the parser's own walk shows that many times faster than ours.
-    room = SHORT_TEXT + sum(len(x.text) for x in body.select("script, style, template"))
+    code = sum(len(each.text) for each in body.select("script, style, template"))
+    texts, room = [], limit + code
     for text in body.stripped_strings:
-        room -= len(" ".join(text.split()))
+        words = " ".join(text.split())
+        texts += [words] if words else []
+        room -= len(words)
         if room < 0:
             return None
-    texts = list(texts_in(body, without=_CODE))
-    return " ".join(texts) if sum(map(len, texts)) <= SHORT_TEXT else None
+    if code:
+        texts = list(texts_in(body, without=_CODE))
+    return texts if sum(map(len, texts)) <= limit else None
 
 
 def texts_in(element: Element, without: Container[str]) -> Iterator[str]:

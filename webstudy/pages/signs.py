@@ -18,7 +18,7 @@ from typing import Any
 
 from turbohtml import Document
 
-from webstudy.pages.parsing import SHORT_TEXT, parse_html, texts_in, title_of
+from webstudy.pages.parsing import SHORT_TEXT, parse_html, texts_in, texts_within, title_of
 from webstudy.pages.urls import host_of, site_of, web_url
 from webstudy.runs.errors import BadInput
 
@@ -74,6 +74,8 @@ class Sign:
             return False
         if self.title and not any(_pattern(each).fullmatch(page.title) for each in self.title):
             return False
+        if self.max_links < math.inf and page.own_links > self.max_links:
+            return False
         if self.text and not _is_in(self.text, page.text):
             return False
         if self.says and not (_is_in(self.says, page.title) or _is_in(self.says, page.text)):
@@ -84,9 +86,7 @@ class Sign:
             return False
         if self.has and not any(map(page.document.select_one, self.has)):
             return False
-        if any(map(page.document.select_one, self.lacks)):
-            return False
-        return self.max_links == math.inf or page.own_links <= self.max_links
+        return not any(map(page.document.select_one, self.lacks))
 
     def fits_url(self, url: str) -> bool:
         return _is_in(self.url, url.lower())
@@ -132,7 +132,7 @@ class Evidence:
     ) -> None:
         self.document, self.source, self.url = document, source, url
         self._title, self._names = title, names
-        self._texts = _texts_within(document, max_text)
+        self._texts = texts_within(document, max_text)
         self.length = math.inf if self._texts is None else sum(map(len, self._texts))
         """The number of characters of text, which is infinite if there are over `max_text`."""
 
@@ -146,7 +146,7 @@ class Evidence:
         """The page's own words: what it merely quotes is left out."""
         texts = self._texts
         if texts is None:  # only a sign with no limit asks for the text of a long page
-            texts = _texts_within(self.document, math.inf) or []
+            texts = texts_within(self.document, math.inf) or []
         text = " ".join(texts)
         for element in self.document.select("blockquote, code, pre, q, samp, textarea"):
             quotation = " ".join(texts_in(element, without=()))
@@ -165,7 +165,7 @@ class Evidence:
     def _plain(self, text: str) -> str:
         text = unicodedata.normalize("NFC", text).lower().replace("’", "'").replace("‘", "'")
         text = text.replace("…", "...").replace(_NAME, "")
-        if self._names:
+        if any(name.partition(".")[0] in text for name in self._names):
             text = self._name_pattern.sub(_NAME, text)
         text = re.sub(r" (?=[.,!?:])", "", text)
         return re.sub(_QUOTED, lambda quoted: _unless_name(quoted[0]), text)
@@ -318,18 +318,3 @@ def _is_all_of(patterns: Iterable[str], text: str) -> bool:
 
 def _unless_name(quoted: str) -> str:
     return _NAME if quoted[1:-1].strip() == _NAME else _QUOTATION
-
-
-def _texts_within(document: Document, limit: float) -> list[str] | None:
-    """Gives a page's texts, or None if they have over `limit` characters."""
-    body = document.find("body")
-    if body is None:
-        return []
-    # Most pages are long, and the parser's own walk shows that many times faster than ours.
-    room = limit + sum(len(code.text) for code in body.select("script, style, template"))
-    for text in body.stripped_strings:
-        room -= len(" ".join(text.split()))
-        if room < 0:
-            return None
-    texts = list(texts_in(body, without=("script", "style")))
-    return texts if sum(map(len, texts)) <= limit else None
