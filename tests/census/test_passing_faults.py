@@ -134,3 +134,35 @@ def test_an_outage_at_the_very_start_is_waited_out(web, census):
     wait_until(lambda: web.looked_up)
     threading.Timer(2, setattr, (web, "is_down", False)).start()
     assert figures(census.finish(process)) == {("ok", "5", "0"): 3}
+
+
+def test_a_later_address_does_not_speak_for_one_that_failed_in_passing(web, census):
+    later = {
+        "refusal": {"*": Reply("", 403), "/robots.txt": text("")},
+        "rule": {"/robots.txt": text("User-agent: *\nDisallow: /")},
+        "default": {"/": "<title>Welcome to nginx!</title><h1>Welcome to nginx!"},
+        "other": {"/": page(body="")},
+    }
+    for name, pages in later.items():
+        web.add(f"{name}.com", pages)
+        web.add(f"www.{name}.com", {"/": in_turn(*[Reply("", 500)] * 2, page("1")), "/1": page()})
+    run = census(names=[f"{name}.com" for name in later])
+    assert figures(run) == {("ok", "2", "0"): 4}
+    assert {(x["final_url"][:12], x["tables"]) for x in run.sites.values()} == {
+        ("https://www.", "4")
+    }
+
+
+def test_the_http_cache_does_not_repeat_a_fault(web, census):
+    good = {"/robots.txt": text(""), "/": page("1"), "/1": page()}
+    web.add("aaa.com", {path: in_turn(Reply("", 503), reply) for path, reply in good.items()})
+    cache = {"HTTPCACHE_ENABLED": True, "HTTPCACHE_DIR": census.folder / "cache"}
+    assert figures(census(range="aaa-aaa", settings=cache)) == {("ok", "2", "0"): 1}
+
+
+def test_a_failing_robots_txt_is_asked_for_once_a_round_and_408_is_no_answer(web, census):
+    web.add("aaa.com", page(*(f"//blog.aaa.com/{number}" for number in range(20))))
+    web.add("blog.aaa.com", {"/robots.txt": text("", 500)})
+    web.add("aab.com", {"/robots.txt": in_turn(text("", 408), text("User-agent: *\nDisallow: /"))})
+    assert figures(census(range="aaa-aab")) == {("ok", "1", "20"): 1, ("robots", "0", "0"): 1}
+    assert len(web.paths("blog.aaa.com")) == 4

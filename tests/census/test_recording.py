@@ -11,7 +11,7 @@ from tests.madeup.processes import wait_until
 from tests.madeup.replies import DATA_TABLE, Reply, in_turn, page, redirect, text
 
 FILES = ("summary.csv", "sites.csv", "tables.csv", "failures.csv", "failed_pages.csv")
-SECRET = {"Set-Cookie": "session=SECRET"}
+SECRET = {"Set-Cookie": "session=SECRET", "X-Auth-Key": "SECRET"}
 
 
 def files(run):
@@ -36,7 +36,7 @@ def awkward_sites(web):
     web.add("aac.com", "<title>aac.com is for sale</title>" + DATA_TABLE)
     web.add("aad.com", '<meta http-equiv=refresh content="0;url=//www.zzz.org/">' + DATA_TABLE)
     web.add("aae.com", {"/": page(), "/robots.txt": text("User-agent: *\nDisallow: /")})
-    web.add("zzz.org", {"*": Reply(page("1"), headers=SECRET)})
+    web.add("zzz.org", {"*": Reply(page("1", title="See http://a@b"), headers=SECRET)})
 
 
 def test_a_recording_gives_the_very_figures_of_its_run(web, census):
@@ -54,6 +54,8 @@ def test_a_recording_gives_the_very_figures_of_its_run(web, census):
 
     kept = list(records(live.folder))
     assert {record.rec_headers.protocol for record, _ in kept} == {"WARC/1.1"}
+    about = {x.rec_headers["WARC-Target-URI"] for x, _ in kept if x.rec_type == "metadata"}
+    assert about == {f"urn:webstudy:{name}" for name in live.sites}
     assert kept[0][0].rec_type == "warcinfo"
     statuses = {x.http_headers.get_statuscode() for x, _ in kept if x.rec_type == "response"}
     assert statuses == {"200", "203", "302", "404", "500"}
@@ -94,6 +96,13 @@ def test_rendered_pages_are_repeated_without_a_browser(web, census):
     again = census(source=live.folder / "archive", out="again")
     assert (files(again), again.summary["rendered"]) == (files(live), 1)
     assert again.summary["total"]["tables"] == 3
+
+
+def test_a_page_that_was_too_large_is_a_problem_of_the_recording_too(web, census):
+    web.add("aaa.com", {"/": page("big"), "/big": "x" * 5000})
+    live = census(range="aaa-aaa", record=1, settings={"DOWNLOAD_MAXSIZE": 2000})
+    again = census(source=live.folder / "archive", out="again")
+    assert (again.status, again.figures()) == (1, live.figures())
 
 
 def test_an_archive_cannot_be_recorded(census):

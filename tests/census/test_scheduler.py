@@ -35,7 +35,7 @@ def test_a_slow_witness_holds_up_nothing_once_other_hosts_have_answered(monkeypa
         await asyncio.Future()
 
     async def sweep():
-        watch = outage.OutageWatch(["http://drips/"], never_answers, Hindsight(0), 0)
+        watch = outage.OutageWatch(["http://drips/"], never_answers, len, Hindsight(0), 0)
         results = SurveyScheduler(MadeUpSurvey, lambda: 0, watch, 2).run(map(Target, names))
         return {(await anext(results)).name for _ in names}
 

@@ -143,7 +143,6 @@ class CensusStore(RunStore):
                 rows = self._add_page(result.name, 0, position, page)
                 while self._add_tables(islice(rows, _TABLES_AT_A_TIME)) == _TABLES_AT_A_TIME:
                     await asyncio.sleep(0)
-            self._add_problems(enumerate(result.problems), name=result.name)
             self.note(**facts)
 
     def add_batch(self, batch: SourceBatch) -> None:
@@ -245,6 +244,7 @@ class CensusStore(RunStore):
     def _update_name(self, result: SurveyedName) -> None:
         values = {field: getattr(result, field) for field in _NAME_FIELDS}
         self.db.execute(_UPDATE_NAME, values | {"landing_site": result.landing_site or None})
+        self._add_problems(enumerate(result.problems), name=result.name)
         self.db.executemany(
             "REPLACE INTO failed_pages VALUES (?, ?, ?, ?, ?)",
             [(result.name, position, *page) for position, page in enumerate(result.failed_pages)],

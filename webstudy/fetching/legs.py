@@ -76,7 +76,7 @@ class Legs:
         middlewares = self._crawler.engine.downloader.middleware
         from_private = scope.from_private_host
         # The HTTP cache would only repeat the failure, but it should get the new answer.
-        skips_the_cache = leg.is_repeat and not meta.get("dont_cache")
+        skips_the_cache = (leg.is_repeat or scope.is_repeat) and not meta.get("dont_cache")
 
         async def send(request: Request) -> Response:
             nonlocal from_private
@@ -107,7 +107,7 @@ class Legs:
                     scope.on_response(result)
                 return result
             request = _next_hop(result, meta)
-            leg.url = request.url
+            leg.url, _ = without_login(request.url)
             if scope.avoids and scope.avoids(leg.url):
                 raise Fault("avoided", "redirected out of scope")
 
@@ -147,7 +147,9 @@ class Legs:
         self._crawler.stats.inc_value("robotstxt/request_count")
         request = Request(leg.url, NO_CALLBACK, headers=headers, meta=meta)
         response = await self._follow(request, meta, scope, leg)
-        if response.status >= 500 or (response.status == 429 and scope.heeds_busy_robots_txt):
+        if response.status >= 500 or (
+            response.status in (408, 429) and scope.heeds_busy_robots_txt
+        ):
             detail = f"robots.txt gave {response.status}: nothing may be fetched"
             raise Fault("robots", detail, response)
         return response

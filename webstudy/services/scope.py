@@ -55,4 +55,7 @@ class Scope:
     True, the leg fails as `crowded` instead."""
 
     heeds_busy_robots_txt: bool = False
-    """Whether a 429 for robots.txt fails the leg as a 5xx does, rather than allowing everything."""
+    """Whether a 408 or a 429 for robots.txt fails the leg as a 5xx does, and does not allow all."""
+
+    is_repeat: bool = False
+    """Whether this was asked for before and failed, so that the HTTP cache must not answer it."""

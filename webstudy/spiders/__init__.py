@@ -124,6 +124,8 @@ class Study(Spider, Generic[RunType]):
 
         It raises `ServiceFailure` if the service fails, and is cancelled if the spider is closing.
         """
+        if self.crawler not in RUNNERS:  # the engine has stopped
+            raise asyncio.CancelledError
         try:
             return await RUNNERS[self.crawler].run(service, meta)
         except ServiceFailure as failure:

@@ -93,7 +93,7 @@ class TableCensus(Study[CensusRun]):
         patience = sum(self._pauses) if checks_network else 0
         self._hindsight = Hindsight(min(patience, _PATIENCE_AT_THE_START))
         witnesses = store.answering_urls(WITNESSES)
-        watch = OutageWatch(witnesses, self._answers, self._hindsight, patience)
+        watch = OutageWatch(witnesses, self._answers, self._pause_of, self._hindsight, patience)
         servers = self._legs.queues.servers
         scheduler = SurveyScheduler(
             self._survey,
@@ -148,6 +148,9 @@ class TableCensus(Study[CensusRun]):
     def _has_own_resolver(self) -> bool:
         resolver = load_object(self.settings["TWISTED_DNS_RESOLVER"])
         return not resolver.__module__.startswith("scrapy.")
+
+    def _pause_of(self, url: str) -> float:
+        return self._legs.queues.pacing.wait(host_of(url))
 
     async def _answers(self, url: str) -> bool:
         """Tests our network by asking the URL's host for robots.txt, with a fresh DNS look-up."""

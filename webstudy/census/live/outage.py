@@ -43,10 +43,15 @@ class OutageWatch:
         self,
         witnesses: Iterable[str],
         ask: Callable[[str], Awaitable[bool]],
+        pause_of: Callable[[str], float],
         hindsight: Hindsight,
         longest_outage: float,
     ) -> None:
-        """`witnesses` are URLs that answered in an earlier run. `ask` says if one still does."""
+        """`witnesses` are URLs that answered in an earlier run. `ask` says if one still does.
+
+        `pause_of` gives the seconds for which a URL's host has told us to wait.
+        """
+        self._pause_of = pause_of
         self._witnesses = deque(witnesses, maxlen=WITNESSES)
         self._ask, self._hindsight, self._longest_outage = ask, hindsight, longest_outage
         self._held: deque[_Held] = deque()
@@ -111,7 +116,7 @@ class OutageWatch:
             await asyncio.sleep(_BETWEEN_TESTS)
 
     async def _is_up(self, doubted_at: float) -> bool:
-        for url in reversed(self._witnesses.copy()):
+        for url in sorted([*self._witnesses][::-1], key=self._pause_of):
             asked_at = time.monotonic()
             if await self._ask(url):
                 self.answered(url, asked_at)

@@ -16,6 +16,8 @@ MAX_TRIES = 10
 MAX_WAITING = 60.0
 """How many seconds a survey may spend on pauses, unless the pauses add up to more."""
 MAX_REPEATED_TIMEOUTS = 3
+MAX_TIME_IN_VAIN = 35.0
+"""A site whose repeated tries have all failed for this many seconds gets no more of them."""
 LULL = 0.25
 """If no host answers for more seconds than this, our network may have been down."""
 
@@ -110,6 +112,18 @@ class Hindsight:
         if any(each.cause is Cause.BUSY for each in setbacks):
             self._recoveries.append(time.monotonic())
 
+    @property
+    def is_shaky(self) -> bool:
+        return time.monotonic() - self._shaky_at < _RECENT
+
+    def could_be_ours(self, setback: Setback) -> bool:
+        """Says whether an unanswered try is worth repeating merely in case our network was down."""
+        if setback.cause is Cause.TIMEOUT:  # which costs too much to repeat on a mere suspicion
+            return self.excuses(setback)
+        return (
+            self._in_a_lull(setback) or time.monotonic() - self._last_heard > LULL or self.is_shaky
+        )
+
     def excuses(self, setback: Setback) -> bool:
         """Says whether a try does not count, as it fell into an outage or met our own haste."""
         now = time.monotonic()
@@ -143,27 +157,37 @@ class Retries:
         self._may_wait = max(MAX_WAITING, 2 * sum(pauses))
         self._not_before = 0.0
         self._repeated_timeouts = 0
+        self._in_vain: list[Setback] = []
+        """The repeated tries that have failed since the site last gave a page."""
 
     @property
     def is_out_of_time(self) -> bool:
         """Whether the site has asked for more pauses than we wait, and so is asked no more."""
         return self._may_wait < 0
 
-    def failed(self, key: str, setback: Setback | None, pause_asked_for: float) -> None:
-        """Notes a failed try. `setback` is None if the failure will not pass."""
+    def failed(
+        self, key: str, setback: Setback | None, pause_asked_for: float, has_an_answer: bool = False
+    ) -> None:
+        """Notes a failed try. `setback` is None if the failure will not pass.
+
+        With `has_an_answer`, the site has answered elsewhere, which vouches for a steady network.
+        """
         self._may_wait -= pause_asked_for
         self._not_before = max(self._not_before, time.monotonic() + pause_asked_for)
         earlier = self._setbacks.pop(key, [])
         if setback is None:
-            self.hindsight.recovered(earlier)
+            self.hindsight.recovered([] if has_an_answer else earlier)
             return
         self._setbacks[key] = [*earlier, setback]
         self._open.add(key)
-        if setback.is_unanswered:
+        if earlier and setback.cause in (Cause.ERROR, Cause.SILENCE):
+            self._in_vain.append(setback)
+        if setback.is_unanswered and (self.hindsight.is_shaky or not has_an_answer):
             self.unanswered_at = setback.ended
         self._repeated_timeouts += bool(earlier) and setback.cause is Cause.TIMEOUT
 
     def succeeded(self, key: str) -> None:
+        self._in_vain.clear()
         self.hindsight.recovered(self._setbacks.pop(key, []))
 
     def is_due(self, key: str) -> bool:
@@ -199,6 +223,9 @@ class Retries:
             return False
         cause, counted = setbacks[-1].cause, self._counted(key)
         if cause is Cause.TIMEOUT and self._repeated_timeouts >= MAX_REPEATED_TIMEOUTS:
+            return False
+        wasted = (x.ended - x.began for x in self._in_vain if not self.hindsight.excuses(x))
+        if sum(wasted) > MAX_TIME_IN_VAIN:
             return False
         usual = len(self._pauses) + 1
         is_bounded = len(setbacks) < max(usual, _ALL_TRIES.get(cause, MAX_TRIES))

@@ -11,7 +11,7 @@ from webstudy.census.live.retries import Cause, Retries, Setback
 from webstudy.census.live.visitor import Answer, Visitor
 from webstudy.census.names import Target
 from webstudy.items import FailedPage, Problem, SurveyedName
-from webstudy.pages.urls import host_of, site_of
+from webstudy.pages.urls import host_of, origin_of, site_of
 from webstudy.reporting.text import printable
 from webstudy.services import ServiceFailure
 from webstudy.services.scope import Queue
@@ -95,23 +95,33 @@ class Survey:
         result = replace(
             self._landing.result,
             pages=tuple(answer.sight.page for answer in answers if answer.sight),
-            problems=tuple(walk.problems),
+            problems=(*walk.not_counted, *walk.problems),
             failed_pages=tuple(walk.failed),
             pages_failed=len(walk.failed),
         )
         if recorder is None:
             return result
         recorded = [answer.recorded for answer in answers if answer.recorded]
-        return replace(result, recording=recorder.records_of(result, recorded))
+        return replace(result, recording=recorder.records_of(result, recorded, walk.not_counted))
 
     async def _inner_page(self, url: str) -> Answer | Failure:
-        scope, began = replace(self._landing.scope, avoids=self._is_elsewhere), time.monotonic()
+        # Its host's robots.txt is asked for once in a round, however many links lead there.
+        if origin_of(url) in self._walk.without_robots_txt:
+            failure, shared = self._walk.without_robots_txt[origin_of(url)]
+            self.retries.failed(url, shared, 0)
+            return failure
+        is_repeat, began = url in self._known, time.monotonic()
+        scope = replace(self._landing.scope, avoids=self._is_elsewhere, is_repeat=is_repeat)
         try:
             answer = await self._visitor.visit([url], lambda _: False, scope, False)
         except ServiceFailure as failed:
             failure = failure_of(failed.legs[-1], None)
             setback = Setback(failure.cause, began, time.monotonic()) if failure.cause else None
             self.retries.failed(url, setback, failure.pause_asked_for)
+            leg = failure.leg
+            if setback and leg.detail.startswith("robots.txt") and leg.final_url == url:
+                once = setback._replace(began=setback.ended)
+                self._walk.without_robots_txt[origin_of(url)] = failure, once
             if failed.legs[-1].response is not None and failure.cause is not Cause.SILENCE:
                 self.retries.hindsight.heard()
             return failure
@@ -130,9 +140,12 @@ class _Walk:
         self.pages: dict[str, Answer] = {}
         self.failed: list[FailedPage] = []
         self.problems: list[Problem] = []
+        self.not_counted: list[Problem] = []
+        """The problems of pages that a recording will not count either."""
         self.links: deque[Iterator[str]] = deque()
         self.asked: set[str] = set()
         self.fetches = 0
+        self.without_robots_txt: dict[str, tuple[Failure, Setback]] = {}
 
     def add(self, url: str, found: Answer | Failure) -> None:
         self.asked.add(url)
@@ -143,7 +156,7 @@ class _Walk:
         self.asked.update(found.aliases, [found.url])
         if found.problem:
             outcome = "limit" if found.is_too_heavy else "http_error"
-            self.problems.append(found.problem)
+            self.not_counted.append(found.problem)
             self.failed.append(FailedPage(printable(url), outcome, found.problem.what))
         elif found.sight and found.sight.is_challenge:
             self.failed.append(FailedPage(printable(url), "blocked", "a challenge page"))
@@ -157,7 +170,7 @@ class _Walk:
         if failure.outcome not in _NO_LOSS:
             self.failed.append(FailedPage(printable(url), failure.outcome, failure.detail))
         if leg.kind == "limit":
-            self.problems.append(Problem(url, f"not counted: {failure.detail}"))
+            self.not_counted.append(Problem(url, f"not counted: {failure.detail}"))
         is_forbidden = leg.kind == "robots" and not failure.cause and leg.final_url == url
         if is_forbidden and len(self.asked) < MAX_LINKS:
             self.fetches -= 1  # nothing was asked of the host

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from webstudy.census.pages import FetchedPage
 from webstudy.census.recording import FACTS, FORMAT, VERSION
-from webstudy.items import FailedPage, SurveyedName
+from webstudy.items import FailedPage, Problem, SurveyedName
 from webstudy.pages.scripts import Rendering
 
 
@@ -39,11 +39,12 @@ class Replay:
                 self._expected |= {
                     page[key]: page for key in ("response", "conversion") if page[key]
                 }
+            problems = tuple(Problem(str(x["where"]), str(x["what"])) for x in facts["problems"])
             own: dict[str, Any] = {key: str(facts[key]) for key in FACTS}
         except (KeyError, TypeError, json.JSONDecodeError):
             raise ValueError("its account of the survey cannot be read") from None
         self._name = own["name"]
-        return SurveyedName(**own, failed_pages=failed, pages_failed=len(failed))
+        return SurveyedName(**own, problems=problems, failed_pages=failed, pages_failed=len(failed))
 
     def wants(self, record_id: str) -> bool:
         return record_id in self._expected

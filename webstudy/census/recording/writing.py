@@ -12,14 +12,14 @@ from scrapy.http import Response
 from zlib_ng import zlib_ng
 
 from webstudy.census.recording import FACTS, FORMAT, NAME_HEADER, VERSION
-from webstudy.items import SurveyedName
+from webstudy.items import Problem, SurveyedName
 from webstudy.pages.headers import REDIRECTS, status_text
 from webstudy.pages.scripts import RENDERED_TYPE, Rendering
 
 _COMPRESSION, _AS_GZIP = 3, 31
-_SECRET = re.compile(r"cookie|authori[sz]ation|authentication-info|token|api-?key|session", re.I)
+_SECRET = re.compile("auth|cookie|credential|csrf|jwt|key|pass|secret|session|token|xsrf", re.I)
 _GOOD_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
-_LOGIN_IN_A_URL = re.compile(r"(?<=//)[^/?#\s\"]*@")
+_LOGIN_IN_A_URL = re.compile(r"(?<=//)[^/?#]*@")
 _JSON = {"Content-Type": "application/json"}
 _OF_THE_TRANSFER = ("content-length", "transfer-encoding")
 
@@ -58,14 +58,16 @@ class Recorder:
         made = _record("conversion", response.url, rendering.body, headers)
         return RecordedPage(served, self._add(made))
 
-    def records_of(self, result: SurveyedName, counted: list[RecordedPage]) -> tuple[bytes, ...]:
+    def records_of(
+        self, result: SurveyedName, counted: list[RecordedPage], not_counted: list[Problem]
+    ) -> tuple[bytes, ...]:
         """Gives all records: the result, then what was not counted, then the pages in order."""
         facts = {"format": FORMAT, "version": VERSION} | {x: getattr(result, x) for x in FACTS}
         facts["pages"] = [page._asdict() for page in counted]
         facts["failed_pages"] = [page._asdict() for page in result.failed_pages]
-        body = _LOGIN_IN_A_URL.sub("", json.dumps(facts)).encode()
-        url = result.final_url or f"http://{self._name}/"
-        about = _record("metadata", _LOGIN_IN_A_URL.sub("", url), body, _JSON)
+        facts["problems"] = [problem._asdict() for problem in not_counted]
+        # With a page's URL, pywb would replay this record in place of the page.
+        about = _record("metadata", f"urn:webstudy:{self._name}", json.dumps(facts).encode(), _JSON)
         last = [each for page in counted for each in (page.response, page.conversion) if each]
         order = [*(each for each in self._records if each not in last), *last]
         return self._compressed(about), *(self._records[each] for each in order)
