@@ -116,7 +116,8 @@ class OutageWatch:
             await asyncio.sleep(_BETWEEN_TESTS)
 
     async def _is_up(self, doubted_at: float) -> bool:
-        for url in sorted([*self._witnesses][::-1], key=self._pause_of):
+        latest_first = list(reversed(self._witnesses))
+        for url in sorted(latest_first, key=self._pause_of):
             asked_at = time.monotonic()
             if await self._ask(url):
                 self.answered(url, asked_at)
