@@ -116,8 +116,7 @@ class CensusStore(RunStore):
             self.db.execute("DROP TABLE given")
             if not (job.sources and job.sources[0].is_listing and self.fact("listed")):
                 self._put_sources(job.sources)
-            if self.fact("reader") != READER:
-                self._begin_unfinished_sources_again()
+            self._distrust_checkpoints()
             if not self.fact("finished"):
                 self.note(notes=list(dict.fromkeys([*(self.fact("notes") or []), *job.notes])))
                 self.note(runs=[*(self.fact("runs") or []), _this_run(settings)])
@@ -164,7 +163,7 @@ class CensusStore(RunStore):
                 [(site,) for site in sites],
             )
             for recorded in batch.names:
-                self._update_name(recorded)
+                self._update_name(recorded, batch.source)
             for site, position, page in batch.captures:
                 self._add_tables(self._add_page(site, batch.source, position, page))
             self._add_problems(batch.problems, source=batch.source)
@@ -231,14 +230,26 @@ class CensusStore(RunStore):
                 digest += number_of(entry.name)
         return f"{digest:x}"
 
-    def _begin_unfinished_sources_again(self) -> None:
-        """Forgets what another reader took from them, as its checkpoints mean nothing to ours."""
-        begun = "source IN (SELECT id FROM sources WHERE checkpoint AND NOT finished)"
-        self.db.execute(f"DELETE FROM tables WHERE page IN (SELECT id FROM pages WHERE {begun})")
-        for table in ("pages", "problems", "revisits"):
-            self.db.execute(f"DELETE FROM {table} WHERE {begun}")
-        self.db.execute("UPDATE sources SET checkpoint = 0 WHERE NOT finished")
+    def _distrust_checkpoints(self) -> None:
+        """Forgets what was counted of a source that may not go on from its checkpoint.
+
+        A file on the web may have changed, and is fetched from its start anyway. A checkpoint
+        that another reader of archives has left means nothing to ours.
+        """
+        which = "location GLOB 'http*'" if self.fact("reader") == READER else "TRUE"
         self.note(reader=READER)
+        ids = f"SELECT id FROM sources WHERE checkpoint AND NOT finished AND {which}"
+        if not self.db.execute(ids).fetchone():
+            return
+        pages = f"SELECT id FROM pages WHERE source IN ({ids})"
+        self.db.execute(f"DELETE FROM tables WHERE page IN ({pages})")
+        for table in ("pages", "problems", "revisits"):
+            self.db.execute(f"DELETE FROM {table} WHERE source IN ({ids})")
+        self.db.execute(f"UPDATE sources SET checkpoint = 0 WHERE id IN ({ids})")
+        self.db.execute(
+            "DELETE FROM names WHERE outcome = 'ok' AND landing_site IS NULL"
+            " AND NOT EXISTS (SELECT 1 FROM pages WHERE pages.name = names.name)"
+        )
 
     def _put_sources(self, sources: Iterable[Source]) -> None:
         # The same files may have been moved since the last run.
@@ -248,10 +259,10 @@ class CensusStore(RunStore):
             ((number, *source) for number, source in enumerate(sources)),
         )
 
-    def _update_name(self, result: SurveyedName) -> None:
+    def _update_name(self, result: SurveyedName, source: int | None = None) -> None:
         values = {field: getattr(result, field) for field in _NAME_FIELDS}
         self.db.execute(_UPDATE_NAME, values | {"landing_site": result.landing_site or None})
-        self._add_problems(enumerate(result.problems), name=result.name)
+        self._add_problems(enumerate(result.problems), result.name, source)
         self.db.executemany(
             "REPLACE INTO failed_pages VALUES (?, ?, ?, ?, ?)",
             [(result.name, position, *page) for position, page in enumerate(result.failed_pages)],

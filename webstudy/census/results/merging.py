@@ -16,7 +16,7 @@ from webstudy.runs.errors import BadInput
 _OF_ONE_RUN = ("shard", "out", "cluster")
 _TABLES = ("facts", "names", "sources", "pages", "tables", "problems", "failed_pages", "revisits")
 _MISSING_NAMED = 30
-_SHARED_FACTS = ("identity", "classifier", "extract", "render", "listed", "notes")
+_SHARED_FACTS = ("identity", "classifier", "extract", "render", "listed")
 
 
 class _Part(NamedTuple):
@@ -56,6 +56,7 @@ def merged(folders: Sequence[Path], out: Path) -> Iterator[CensusStore]:
                 runs=sorted(runs, key=lambda run: str(run["started"])),
                 finished=max(part.facts["finished"] or "" for part in parts) or None,
                 classifiers=list(dict.fromkeys(x for part in parts for x in part.classifiers)),
+                notes=list(dict.fromkeys(x for part in parts for x in part.facts["notes"] or ())),
                 shard=WHOLE,
                 merged=True,
             )
@@ -64,7 +65,7 @@ def merged(folders: Sequence[Path], out: Path) -> Iterator[CensusStore]:
 
 def _part(folder: Path) -> _Part:
     with CensusStore.open(folder, write=False) as store, store.transaction():
-        keys = (*_SHARED_FACTS, "shard", "arguments", "runs", "finished")
+        keys = (*_SHARED_FACTS, "shard", "arguments", "runs", "finished", "notes")
         facts = {key: store.fact(key) for key in keys}
         unit, done, total = store.progress()
         classifiers = store.classifiers()
