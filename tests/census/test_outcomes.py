@@ -117,7 +117,7 @@ def crawl(tmp_path_factory):
 
 def test_every_name_gets_its_outcome(crawl):
     run, _ = crawl
-    assert (run.status, run.stderr) == (0, "")
+    assert (run.status, run.stderr) == (0, ""), run.stderr
     assert run.outcomes == expected()
     assert set(run.outcomes.values()) == set(MEANINGS) - {"pending", "not_archived"}
 

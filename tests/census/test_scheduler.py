@@ -41,3 +41,13 @@ def test_a_slow_witness_holds_up_nothing_once_other_hosts_have_answered(monkeypa
 
     assert asyncio.run(asyncio.wait_for(sweep(), 10)) == set(names)
     assert asked == ["http://drips/"]
+
+
+def test_the_network_needs_no_test_once_an_answer_has_cleared_the_doubt():
+    watch = outage.OutageWatch(["http://a/"], None, len, Hindsight(0), 0)
+    watch.hold(dead := MadeUpSurvey(Target("dead")))
+    assert watch.is_in_doubt(nothing_else_to_do=True)
+    test = watch.settle()
+    watch.answered("http://b/", time.monotonic())
+    assert list(watch.cleared()) == [dead]
+    assert asyncio.run(test) is None

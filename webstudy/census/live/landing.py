@@ -58,7 +58,9 @@ class Landing:
         crowds: list[Queue] = []
 
         def gives_way(queue: Queue) -> bool:
-            if gives_way_from is None or queue.waiting < gives_way_from or self.home:
+            # A name that gives way begins again later, so it must have asked no server so far.
+            has_asked = self.home or any(each.outcome != "dns" for each in self._passed_over)
+            if gives_way_from is None or queue.waiting < gives_way_from or has_asked:
                 return False
             crowds.append(queue)
             return True

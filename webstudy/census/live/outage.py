@@ -102,6 +102,8 @@ class OutageWatch:
 
         If none does for `longest_outage` seconds, or there are none, it raises `CannotContinue`.
         """
+        if not self._held:  # an answer has come between the decision to test and the test
+            return
         if not self._witnesses:
             raise CannotContinue(
                 f"none of the first {counted(len(self._held), 'name')} answered "
