@@ -136,9 +136,9 @@ def test_the_console_script_works_anywhere_and_each_run_gets_a_new_folder(tmp_pa
     assert [path.read_text() for path in summaries] == [sample, sample]
 
 
-def test_a_small_crawl_imports_no_large_library_for_nothing(census):
-    (census.folder / "a.html").write_text(page())
-    run = census(source=census.folder / "a.html", popen={}, env={"PYTHONPROFILEIMPORTTIME": "1"})
+def test_a_small_crawl_imports_no_large_library_for_nothing(web, census):
+    web.add("a.com", page())
+    run = census(names=["a.com"], popen={}, env={"PYTHONPROFILEIMPORTTIME": "1"})
     imported = {line.rpartition(" ")[2] for line in run.stderr.splitlines()}
     assert (run.status, imported & {"aiohttp", "numpy", "turbohtml"}) == (0, {"turbohtml"})
 

@@ -49,10 +49,8 @@ def test_what_is_imported_is_declared_and_nothing_else():
     optional = [each for name in extras.keys() - {"dev"} for each in extras[name]]
     modules = {name.partition(".")[0] for _, name in imports()}
     providers = packages_distributions()
-    imported = {
-        canonical(providers[module][0])
-        for module in modules - {*sys.stdlib_module_names, "webstudy"}
-    }
+    built_in = {*sys.stdlib_module_names, "compression"}  # which came with Python 3.14
+    imported = {canonical(providers[module][0]) for module in modules - {*built_in, "webstudy"}}
     assert imported - set(map(canonical, required + optional)) == set()
     assert set(map(canonical, required)) - imported == set()
 

@@ -29,7 +29,9 @@ def extracts(run):
 def test_extract_writes_each_data_table_of_the_sites_that_count(web, census):
     web.add("shop.com", SHOP)
     web.add("alias.com", '<meta http-equiv=refresh content="0;url=//www.shop.com/">')
-    prices, ages = extracts(census(names=["alias.com", "shop.com"], extract=1))
+    run = census(names=["alias.com", "shop.com"], extract=1)
+    prices, ages = extracts(run)
+    assert [str(prices.pop("page_id"))] == [row["page_id"] for row in run.rows("pages.csv")]
     assert prices.pop("probability") > 0.5
     assert prices == {
         "site": "shop.com",
@@ -62,9 +64,10 @@ def test_match_counts_and_narrows_the_extract_but_not_the_census(census, archive
 def test_contents_sizes_accessibility_and_examples(census, archive, browser):
     run = census(source=archive)
     assert not (run.folder / "tables.jsonl").exists()
+    page_id = {row["url"]: row["page_id"] for row in run.rows("pages.csv")}["http://shop.example/"]
     assert [list(row.values()) for row in run.rows("accessibility.csv")] == [
-        ["shop.example", "http://shop.example/", "3", "1", "no_header_cells"],
-        ["shop.example", "http://shop.example/", "4", "2", "layout_announced_as_data"],
+        ["shop.example", "http://shop.example/", "3", "1", "no_header_cells", page_id],
+        ["shop.example", "http://shop.example/", "4", "2", "layout_announced_as_data", page_id],
     ]
     summary = run.summary
     assert summary["accessibility"] == {"no_header_cells": 1, "layout_announced_as_data": 1}

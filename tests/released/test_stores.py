@@ -120,7 +120,7 @@ def test_a_migrated_store_has_the_columns_of_a_new_one(old):
 
 @pytest.fixture
 def next_release(tmp_path):
-    """A copy of the package with another bundled model, and a new column for each table."""
+    """The environment of a copy of the package with another model and a new column of tables."""
     package = tmp_path / "next" / "webstudy"
     shutil.copytree(processes.ROOT / "webstudy", package)
     model = json.loads((package / "tables" / "model.json").read_text())
@@ -132,31 +132,27 @@ def next_release(tmp_path):
     after = after.replace("\n\n\n", f"\n{column}\n\n", 1)
     (package / "items.py").write_text(f"{before}class CountedTable({after}")
 
-    def run(*words, out):
-        command = ("python", "-m", "webstudy", *words)
-        return processes.finish(processes.start(*command, cwd=package.parent), out)
-
-    return run
+    return {"PYTHONPATH": str(package.parent)}
 
 
 def test_a_later_release_with_another_classifier_and_a_new_column(old, next_release):
-    finished, killed, merged = (old.folder / x for x in ("finished", "killed-archive", "merged"))
+    def report_with(*words, out):
+        return processes.finish(processes.start("scrapy", "report", *words, env=next_release), out)
+
+    finished, killed, merged = (old.folder / x for x in ("finished", "killed-live", "merged"))
     before = (finished / "census.sqlite").read_bytes()
-    report = next_release("report", finished, out=finished)
+    report = report_with(finished, out=finished)
     assert (report.status, (finished / "census.sqlite").read_bytes()) == (0, before)
     assert "The classifier has changed since this census" in report.report()
     assert_same(report, "finished")
 
-    arguments = processes.options("-a", {"source": old.folder / "pages.warc.gz", "out": killed})
-    resumed = next_release("crawl", "tablecensus", *arguments, out=killed)
+    resumed = old(**RANGE, out="killed-live", popen={}, env=next_release)
     assert resumed.status == 0
     for text in (resumed.stdout, resumed.report(), resumed.summary["notes"][0]):
         assert "The classifier has changed during this census" in text
-    assert_same(resumed, "unbroken-archive")
+    assert_same(resumed, "unbroken-live")
     assert {row["remark"] for row in resumed.rows("tables.csv")} == {"", "'=new"}
 
     shards = (old.folder / "shard-1", old.folder / "shard-2")
-    assert_same(
-        next_release("report", "--merge", *shards, "--out", merged, out=merged), "unbroken-live"
-    )
+    assert_same(report_with("--merge", *shards, "--out", merged, out=merged), "unbroken-live")
     assert "upgrade webstudy" in processes.finish(Fork("scrapy", "report", killed)).stderr
