@@ -185,14 +185,6 @@ class Resource:
     links: tuple[Link, ...] = ()
     rendered: bool | None = None
     """Whether the browser managed to render it, or None if it was not sent to the browser."""
-    captured_at: Annotated[str | None, Column(since=3)] = None
-    lang: Annotated[str | None, Column(since=3)] = None
-    generator: Annotated[str | None, Column(since=3)] = None
-    truncated: Annotated[bool | None, Column(since=3)] = None
-    archive: Annotated[str | None, Column(since=3, heading="source")] = None
-    """The file that holds it, if that is not simply the source that was read."""
-    start: Annotated[int | None, Column(since=3, heading="offset")] = None
-    digest: Annotated[str | None, Column(since=3, is_reported=False)] = None
     why_unrendered: str = ""
 
 
