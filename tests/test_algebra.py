@@ -116,15 +116,26 @@ def test_reading_a_piece():
         (lambda page: page.elem("a b"), ValueError, "css"),
         (lambda page: page.seq(""), ValueError, "b # i"),
         (lambda page: page.para("br, p"), ValueError, "br p"),
-        (lambda page: page.css("a::text"), ValueError, "selects elements"),
-        (lambda page: page.xpath("//a/@href"), ValueError, "selects elements"),
+        (lambda page: page.css("a::text b"), ValueError, "cannot read the CSS selector"),
+        (lambda page: page.xpath("count(//a)"), ValueError, "use len"),
+        (lambda page: page.xpath("//comment()"), ValueError, "parsel.Selector"),
+        (lambda page: page.xpath("//a/@*"), ValueError, "read .attrib"),
+        (lambda page: page.css("body").xpath("//a"), ValueError, "with a dot"),
+        (lambda page: page.css("a").xpath(".."), ValueError, "page.xpath"),
+        (lambda page: page.css("a").xpath("self::a"), ValueError, "page.xpath"),
+        (lambda page: page.css("a")[0].xpath("../text()"), ValueError, "page.xpath"),
+        (lambda page: page.css("a::attr(id)")[0].delete(), TypeError, "parent.attrib"),
+        (lambda page: page.css("a").re_first("l"), AttributeError, "pat"),
+        (lambda page: page.css("a").extract(), AttributeError, "getall"),
+        (lambda page: page.css("a").text, AttributeError, "each piece"),
+        (lambda page: page.get(), AttributeError, "markup"),
         (lambda page: page.elem("a")[3], IndexError, "the set has 1"),
         (lambda page: Page(page), TypeError, "from_response"),
     ],
 )
 def test_mistakes_are_explained(mistake, error, message):
     with pytest.raises(error, match=message):
-        mistake(Page("<a href=x>link</a>"))
+        mistake(Page("<a href=x id=y>link</a><!---->."))
 
 
 def test_it_imports_no_scrapy():

@@ -11,7 +11,7 @@ See docs/algebra.md.
 
 import re
 from collections.abc import Iterator, Mapping, MutableMapping
-from typing import Any, Protocol, Self, overload
+from typing import Any, Protocol, Self, TypeVar, overload
 
 import turbohtml
 from markupsafe import Markup
@@ -25,6 +25,7 @@ from webstudy.markup.marks import CLOSING, OPENED, Mark
 from webstudy.markup.operators import Operand
 from webstudy.markup.ranges import Range
 from webstudy.markup.scopes import Scope
+from webstudy.markup.selectors import Place
 from webstudy.markup.spans import Span, Spans
 from webstudy.markup.tree import Tree
 from webstudy.pages.headers import declared_type, media_type
@@ -39,6 +40,7 @@ _XML_BUT_NOT_XHTML = re.compile(
 )
 _PROLOG = 20_000
 _SHOWN = 3
+_Default = TypeVar("_Default")
 
 
 class _Response(Protocol):
@@ -118,11 +120,11 @@ class Page(Scope["PieceSet"]):
         self.page, self.url, self.is_xml = self, url, is_xml
         self._tree = Tree(document, is_xml)
 
-    def _scope(self) -> tuple[Index, None]:
-        return self._tree.index, None
+    def _scopes(self) -> tuple[Index, list[None]]:
+        return self._tree.index, [None]
 
-    def _context(self) -> Node:
-        return self._tree.document
+    def _places(self) -> tuple[Index, list[Place]]:
+        return self._tree.index, [Place(None, self._tree.document)]
 
     def _set(self, members: Spans | list[Span]) -> "PieceSet":
         return PieceSet(self, members)
@@ -152,7 +154,7 @@ class Piece(Scope["PieceSet"], Operand["PieceSet", "Piece"]):
 
         For a piece that is not an element it is empty, and setting an attribute raises `TypeError`.
         """
-        return Attributes(self._element, self.page.is_xml)
+        return Attributes(self._tree, self._element)
 
     @attrib.setter
     def attrib(self, attributes: Mapping[str, str]) -> None:
@@ -171,8 +173,11 @@ class Piece(Scope["PieceSet"], Operand["PieceSet", "Piece"]):
     def text(self) -> str:
         """Its characters, without tags and comments.
 
-        Those of `<script>` and `<style>` are not text: read `content.markup` for them.
+        Those of `<script>` and `<style>` are not text: read `content.markup` for them. The text of
+        an attribute is its value.
         """
+        if self._span.value is not None:
+            return self._span.value
         return reading.text_between(self._tree, *self._marks)
 
     @property
@@ -193,7 +198,8 @@ class Piece(Scope["PieceSet"], Operand["PieceSet", "Piece"]):
     @property
     def parent(self) -> "Piece | None":
         """The smallest element around it, or None if there is none."""
-        element = reading.enclosing_element(*self._marks)
+        first, last = self._marks
+        element = reading.enclosing_element(first if self._span.value is None else last, last)
         return Piece(self.page, Span.of_element(element)) if element else None
 
     @property
@@ -238,6 +244,21 @@ class Piece(Scope["PieceSet"], Operand["PieceSet", "Piece"]):
             raise ValueError("only a piece from pat() has groups")
         return self._span.match[key]
 
+    def get(self) -> str:
+        """Returns an element's markup, an attribute's value, or any other piece's plain text.
+
+        That is what parsel's `Selector.get` gives. A piece within a script or style gives its code.
+        """
+        if self._span.value is not None:
+            return self._span.value
+        if self._element:
+            return self.markup
+        return reading.characters_between(self._tree, *self._marks)
+
+    def getall(self) -> list[str]:
+        """Returns what `get` does, as a list of one, like parsel's `Selector.getall`."""
+        return [self.get()]
+
     def wrap(self, name: str, /, **attributes: str) -> "PieceSet":
         """Puts the piece in a new element, and returns the set of the new elements.
 
@@ -248,7 +269,7 @@ class Piece(Scope["PieceSet"], Operand["PieceSet", "Piece"]):
         written = {
             key.rstrip("_").replace("_", "-"): str(value) for key, value in attributes.items()
         }
-        wrappers = editing.wrap(self._tree, *self._marks, name, written)
+        wrappers = editing.wrap(self._tree, *self._editable, name, written)
         return PieceSet(self.page, [Span.of_element(wrapper) for wrapper in wrappers])
 
     def insert_before(self, content: "str | Piece") -> None:
@@ -256,14 +277,14 @@ class Piece(Scope["PieceSet"], Operand["PieceSet", "Piece"]):
 
         A string is inserted as text, unless it is `Markup`. A piece is copied.
         """
-        editing.insert(self._tree, self._marks[0], _content(content), is_end=False)
+        editing.insert(self._tree, self._editable[0], _content(content), is_end=False)
 
     def insert_after(self, content: "str | Piece") -> None:
         """Adds content just after the piece.
 
         A string is inserted as text, unless it is `Markup`. A piece is copied.
         """
-        editing.insert(self._tree, self._marks[1], _content(content), is_end=True)
+        editing.insert(self._tree, self._editable[1], _content(content), is_end=True)
 
     def replace(self, content: "str | Piece") -> None:
         """Puts content in the place of the piece, which then stands for that content.
@@ -271,14 +292,14 @@ class Piece(Scope["PieceSet"], Operand["PieceSet", "Piece"]):
         A string is inserted as text, unless it is `Markup`. A piece is copied. Elements that lie
         only partly in the replaced piece stay.
         """
-        editing.replace(self._tree, *self._marks, _content(content))
+        editing.replace(self._tree, *self._editable, _content(content))
 
     def delete(self) -> None:
         """Removes the piece from the page, and leaves it empty.
 
         Elements that lie only partly in it stay.
         """
-        editing.replace(self._tree, *self._marks, None)
+        editing.replace(self._tree, *self._editable, None)
 
     def __eq__(self, other: object) -> bool:
         """Pieces of one page are equal if they are the same element, or the same other range."""
@@ -286,11 +307,19 @@ class Piece(Scope["PieceSet"], Operand["PieceSet", "Piece"]):
             return False
         if self._element or other._element:
             return self._element == other._element
-        return self._range == other._range
+        return self._range == other._range and self._span.value == other._span.value
 
     def __hash__(self) -> int:
         """Unless the piece is an element, its hash goes by its range, which edits may change."""
         return hash(self._element or self._range)
+
+    def __bool__(self) -> bool:
+        """A piece is true, unless it is an attribute with an empty value, as in parsel."""
+        return self._span.value != ""
+
+    def __str__(self) -> str:
+        """Returns what `get` does, as in parsel."""
+        return self.get()
 
     def __repr__(self) -> str:
         tag = f"<{self.name}> " if self.name else ""
@@ -309,27 +338,37 @@ class Piece(Scope["PieceSet"], Operand["PieceSet", "Piece"]):
         return self._span.marks(self._tree)
 
     @property
+    def _editable(self) -> tuple[Mark, Mark]:
+        if self._span.value is not None:
+            raise TypeError("this piece is an attribute: change it through piece.parent.attrib")
+        return self._marks
+
+    @property
     def _range(self) -> Range:
         return self._span.range_in(self._tree, self._tree.index)
 
     def _located(self) -> Spans:
         return Spans.located(self._tree, [self._span])
 
-    def _scope(self) -> tuple[Index, Range]:
+    def _scopes(self) -> tuple[Index, list[Range]]:
         tree = self._tree
         around = None if tree.fresh_index else reading.enclosing_element(*self.content._marks)
         if around:
             # Between edits, a search in a piece need not number the whole page again.
             index = tree.local_index(around)
-            return index, self._span.range_in(tree, index)
-        return tree.index, self._range
+            return index, [self._span.range_in(tree, index)]
+        return tree.index, [self._range]
+
+    def _places(self) -> tuple[Index, list[Place]]:
+        index, (scope,) = self._scopes()
+        return index, [Place(scope, self._context())]
 
     def _context(self) -> Node:
         around = reading.enclosing_element(*self.content._marks)
         return around or self._tree.document
 
 
-class PieceSet(Operand["PieceSet", Piece]):
+class PieceSet(Scope["PieceSet"], Operand["PieceSet", Piece]):
     """Pieces of one page, no two with the same range, sorted by start and then end.
 
     Sets come from searches and operators, not from this constructor. They can be indexed, sliced
@@ -338,15 +377,37 @@ class PieceSet(Operand["PieceSet", Piece]):
         page.pat("Web").not_inside(page.elem("title"))
         page.elem("a").contain(page.elem("img"))
 
+    A search of a set gives all that it finds within any member, so searches can be chained:
+
+        page.css("ul").css("a::attr(href)").getall()
+
     No operator changes a set, and a set keeps its members when its `page` is edited.
     """
 
     __slots__ = ("_members", "_now", "page")
+    _is_set = True
     page: Page
 
     def __init__(self, page: Page, members: Spans | list[Span]) -> None:
         self.page, self._members = page, members
         self._now = members if isinstance(members, Spans) else None
+
+    @property
+    def attrib(self) -> Mapping[str, str]:
+        """The attributes of the first piece, as in parsel. It is empty if the set is."""
+        return self[0].attrib if self else {}
+
+    @overload
+    def get(self, default: None = None) -> str | None: ...
+    @overload
+    def get(self, default: _Default) -> str | _Default: ...
+    def get(self, default: object = None) -> object:
+        """Returns `Piece.get` of the first piece, or `default` if the set is empty."""
+        return self[0].get() if self else default
+
+    def getall(self) -> list[str]:
+        """Returns `Piece.get` of each piece: markup, an attribute's value, or plain text."""
+        return [piece.get() for piece in self]
 
     def __len__(self) -> int:
         """Returns the number of pieces."""
@@ -384,6 +445,21 @@ class PieceSet(Operand["PieceSet", Piece]):
         if len(self) > _SHOWN:
             shown.append("…")
         return f"<PieceSet of {len(self):,}{': ' if shown else ''}{', '.join(shown)}>"
+
+    def _scopes(self) -> tuple[Index, list[Range]]:
+        members = self._searched()
+        return members.index, members.ranges.pairs()
+
+    def _places(self) -> tuple[Index, list[Place]]:
+        members = self._searched()
+        pairs = zip(members.ranges.pairs(), PieceSet(self.page, members), strict=True)
+        places = [Place(scope, piece._context()) for scope, piece in pairs if scope[0] < scope[1]]
+        return members.index, places
+
+    def _searched(self) -> Spans:
+        # Between edits, a search in what was found in one element need not number the whole page.
+        nearby = None if self.page._tree.fresh_index else self._nearby()
+        return self._located() if nearby is None else nearby
 
     def _nearby(self) -> Spans | None:
         is_local = self._now is not None and self._now.index is self.page._tree.fresh_local_index

@@ -1,4 +1,5 @@
 import random
+from operator import attrgetter
 
 import pytest
 
@@ -191,3 +192,52 @@ def test_searches_and_operators_within_a_piece_do_not_number_the_page_again():
         p.pat("foo").not_inside(p.content.elem("a"))[0].wrap("b")
         assert page._tree.fresh_index is None
     assert body(page) == '!<p><b>foo</b> <a href="x">foo</a></p>' * 3
+
+
+@pytest.mark.parametrize("content", ["x", Markup("<title>x</title>")])
+@pytest.mark.parametrize(
+    ("html", "name", "edit", "in_head", "in_body"),
+    [
+        ("a", "head", "replace", "{}", "a"),
+        ("<head></head>a", "head", "replace", "{}", "a"),
+        ("<meta>a", "head", "replace", "{}", "a"),
+        ("a", "head", "content.replace", "{}", "a"),
+        ("a", "head", "insert_before", "{}", "a"),
+        ("<meta>a", "head", "insert_before", "{}<meta>", "a"),
+        ("a", "head", "insert_after", "", "{}a"),
+        ("<meta>", "body", "replace", "<meta>", "{}"),
+        ("<meta>", "body", "content.replace", "<meta>", "{}"),
+        ("<meta>a", "body", "insert_before", "<meta>", "{}a"),
+        ("<meta>", "body", "insert_after", "<meta>", "{}"),
+        ("", "html", "replace", "", "{}"),
+        ("<meta>a", "html", "replace", "", "{}"),
+        ("<meta>a", "html", "content.replace", "", "{}"),
+        ("a", "html", "insert_before", "{}", "a"),
+        ("a<b></b>c", "b", "replace", "", "a{}c"),
+        ("a<b></b>c", "b", "content.replace", "", "a<b>{}</b>c"),
+    ],
+)
+def test_content_goes_in_the_head_or_the_body(html, name, edit, in_head, in_body, content):
+    page = Page(html)
+    attrgetter(edit)(page.elem(name)[0])(content)
+    assert page.markup == f"<html><head>{in_head}</head><body>{in_body}</body></html>".format(
+        content
+    )
+
+
+def test_an_emptied_element_can_be_replaced_again():
+    page = Page("<title>t</title>a")
+    (head,) = page.elem("head")
+    head.delete()
+    for title in ("one", "two"):
+        head.replace(Markup("<title>{}</title>").format(title))
+        assert head.markup == f"<head><title>{title}</title></head>"
+    xml = Page("<!--c--><r/>", xml=True)
+    xml.elem("r")[0].replace("x")
+    assert xml.markup.endswith("<r>x</r>")
+
+
+def test_columns_stay_in_their_group():
+    page = Page("<table><colgroup></colgroup></table>")
+    page.elem("colgroup")[0].content.replace(Markup("<col>"))
+    assert body(page) == "<table><colgroup><col></colgroup></table>"

@@ -102,3 +102,61 @@ def test_a_pieces_markup_is_well_nested_and_has_its_text():
         outside_scripts = re.sub("<script>a?</script>", "", as_xml)
         if getattr(scope, "parent", None) is None or scope.parent.name != "script":
             assert Page(f"<r>{outside_scripts}</r>", xml=True).text == scope.text
+
+
+CHAINED = [
+    lambda x: x.elem(),
+    lambda x: x.elem("b"),
+    lambda x: x.pat("(a)(b?)|^."),
+    lambda x: x.pcdata(),
+    lambda x: x.seq("b #"),
+    lambda x: x.seq("span"),
+    lambda x: x.para("br b"),
+    lambda x: x.css("div b, i"),
+    lambda x: x.css(":scope > *"),
+    lambda x: x.css("b::text"),
+    lambda x: x.xpath("./*[1] | .//i/text()"),
+]
+
+
+@pytest.mark.parametrize("is_edited", [False, True])
+def test_a_search_of_a_set_is_the_union_of_those_of_its_members(is_edited):
+    def described(pieces):
+        return [(x.start, x.end, x.groups, ranges(x.parts)) for x in pieces]
+
+    for seed in range(60):
+        dice = random.Random(seed)
+        page = Page(random_html(dice))
+        members = random_set(dice, page)
+        for piece in dice.choices(members, k=3) if is_edited and members else ():
+            dice.choice([piece.wrap, piece.replace, piece.insert_after])("b")
+        for search in CHAINED:
+            found, expected = search(members), members[:0]
+            for member in members.filter(lambda piece: True):
+                expected |= search(member)
+            assert described(found) == described(expected), seed
+
+
+@pytest.mark.parametrize("name", ["elem", "pat", "seq", "para", "css", "xpath"])
+def test_an_empty_set_checks_the_arguments(name):
+    search = getattr(Page("<a>a</a>").elem("b"), name)
+    assert len(search("a")) == 0
+    with pytest.raises((ValueError, re.error)):
+        search("a[")
+
+
+def test_a_search_of_thousands_of_members():
+    page = Page("<p><b>ab</b> c</p>" * 3000 + "word <i>x</i>" * 3000)
+    for members in (page.elem("p"), page.pat("word x")):
+        for search in CHAINED:
+            assert len(search(members)) in (0, 3000, 6000)
+
+
+def test_chained_searches_within_a_piece_do_not_number_the_page_again():
+    page = Page("<p><a href=x>foo</a></p>" * 3)
+    for p in page.elem("p"):
+        p.insert_before("!")
+        assert p.css("a").xpath("@href").getall() == ["x"]
+        p.css("a").pat("oo")[0].replace("ar")
+        assert page._tree.fresh_index is None
+    assert page.text == "!far" * 3

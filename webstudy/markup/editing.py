@@ -32,6 +32,8 @@ from webstudy.markup.reading import UNESCAPED, VOID, Step, is_html, walk
 from webstudy.markup.tree import Tree
 
 _TEXT_ONLY = UNESCAPED | {"title", "textarea"}
+_HTML, _BODY = frozenset({"html"}), frozenset({"body"})
+_SECTIONS = _BODY | {"head"}
 _GROUPS = frozenset({"tbody", "thead", "tfoot"})
 _TABLE_PARTS = _GROUPS | {"caption", "colgroup", "col", "tr", "td", "th"}
 # A parser moves anything else out of these, and with it the order of the text.
@@ -49,6 +51,7 @@ _NOT_WRAPPERS = (
 _LEAVE_FOREIGN = re.compile(
     "[bipsu]|big|code|div|em|font|h[1-6]|small|span|strike|strong|su[bp]|tt|var"
 )
+_COLUMNS = re.compile(r"(?:\s*<col\b[^<>]*>)+\s*", re.IGNORECASE)
 _XML_NAME = re.compile(r"[^\W\d][\w.:-]*")
 _HTML_NAME = re.compile(r"[a-z][\w.:-]*")
 _HTML_ATTRIBUTE = re.compile(r"""[^\s"'<>/=\0]+""")
@@ -115,12 +118,17 @@ def insert(tree: Tree, mark: Mark, content: Content, *, is_end: bool) -> None:
 
 
 def replace(tree: Tree, start: Mark, end: Mark, content: Content | None) -> None:
-    """Removes what lies between the marks, and puts any content where the first stretch was."""
+    """Removes what lies between the marks, and puts any content where the first stretch was.
+
+    The content that replaces a whole HTML page goes in its body.
+    """
     stretches = [part for run in _stretches(tree, start, end) for part in _removable(tree, run)]
     if not stretches:
         if content:
             insert(tree, start, content, is_end=False)
         return
+    if start.node == end.node and is_html(tree, start.node, _HTML):
+        stretches.sort(key=lambda run: not is_html(tree, run[0].parent, _BODY))
     parent = stretches[0][0].parent
     assert parent is not None
     # Whatever can be refused is refused before anything is removed.
@@ -156,14 +164,17 @@ def _removable(tree: Tree, nodes: list[Node]) -> Iterator[list[Node]]:
     The root, `<head>` and `<body>` are only emptied, and what lies outside the root stays.
     """
     parent = nodes[0].parent
-    if not (isinstance(parent, Document) or is_html(tree, parent, frozenset({"html"}))):
+    if not (isinstance(parent, Document) or is_html(tree, parent, _HTML)):
         yield nodes
         return
     for node in nodes:
-        if isinstance(parent, Document) or is_html(tree, node, frozenset({"head", "body"})):
-            yield from _removable(tree, list(node.children)) if node.children else ()
-        else:
+        if not (isinstance(parent, Document) or is_html(tree, node, _SECTIONS)):
             yield [node]
+        elif isinstance(node, Element):
+            if not node.children:
+                # An empty one needs a stretch too, as that is where a replacement goes.
+                _put(tree, _Gap(node, None), [Text("")])
+            yield from _removable(tree, list(node.children))
 
 
 def _is_something(node: Node) -> bool:
@@ -186,7 +197,7 @@ def _prepared(tree: Tree, gap: _Gap, content: Content) -> tuple[_Gap, list[Node]
     """Returns the nearest gap that can hold the content, and the nodes to put there."""
     if (_FORBIDDEN_IN_XML if tree.is_xml else _FORBIDDEN_IN_HTML).search(content.source):
         raise ValueError(f"a page cannot hold every character of {content.source[:40]!r}")
-    gap = _holding_gap(tree, gap)
+    gap = _holding_gap(tree, gap, content)
     parent = gap.parent
     if is_html(tree, parent, UNESCAPED) and re.search("</|<!--|<$|<!-?$", content.source):
         raise ValueError("text inside <script>, <style> and their like cannot contain </ or <!--")
@@ -200,7 +211,7 @@ def _prepared(tree: Tree, gap: _Gap, content: Content) -> tuple[_Gap, list[Node]
     return gap, nodes
 
 
-def _holding_gap(tree: Tree, gap: _Gap) -> _Gap:
+def _holding_gap(tree: Tree, gap: _Gap, content: Content) -> _Gap:
     parent, before = gap
     if isinstance(parent, Document):
         root = parent.root
@@ -208,16 +219,25 @@ def _holding_gap(tree: Tree, gap: _Gap) -> _Gap:
         is_ahead = before is not None and (before == root or root in before.next_siblings)
         parent, before = root, first_child(root) if is_ahead else None
     if is_html(tree, parent, frozenset({"template"})):
-        content = parent.children[0]
-        assert isinstance(content, Container)
-        return _Gap(content, before and first_child(content))
-    while is_html(tree, parent, VOID | {"colgroup"}):
+        fragment = parent.children[0]
+        assert isinstance(fragment, Container)
+        return _Gap(fragment, before and first_child(fragment))
+    is_columns = content.is_markup and _COLUMNS.fullmatch(content.source)
+    while is_html(tree, parent, VOID if is_columns else VOID | {"colgroup"}):
         assert parent.parent is not None
         parent, before = parent.parent, parent.next_sibling
-    if is_html(tree, parent, frozenset({"html"})) and before is None:
-        last = parent.children[-1:]
-        return next((_Gap(x, None) for x in last if isinstance(x, Element)), _Gap(parent, None))
-    return _Gap(parent, before)
+    gap = _Gap(parent, before)
+    return _in_a_section(tree, gap) if is_html(tree, parent, _HTML) else gap
+
+
+def _in_a_section(tree: Tree, gap: _Gap) -> _Gap:
+    """Moves a gap in `<html>`, which holds no content itself, into the head or the body."""
+    following = () if gap.before is None else (gap.before, *gap.before.next_siblings)
+    for node in following:
+        if isinstance(node, Element):
+            return _Gap(node, first_child(node)) if is_html(tree, node, _SECTIONS) else gap
+    elements = [node for node in gap.parent.children if isinstance(node, Element)]
+    return _Gap(elements[-1], None) if elements else gap
 
 
 def _put(tree: Tree, gap: _Gap, nodes: list[Node]) -> None:

@@ -24,7 +24,7 @@ class Index:
         nodes: list[Node] = list(root.descendants)
         if isinstance(root, Element):
             nodes.insert(0, root)
-        self.nodes = nodes
+        self.root, self.nodes = root, nodes
         self.starts = starts = array("q", bytes(8 * len(nodes)))
         self.ends = ends = starts[:]
         self.parents = parents = starts[:]
@@ -114,6 +114,13 @@ class Index:
         node = self.nodes[number]
         is_exact = self.starts[number] == start and self.ends[number] == end
         return node if is_exact and isinstance(node, Element) else None
+
+    def twin(self, node: Node, other: "Index") -> Node:
+        """Returns what stands here for an element, or the document, of a copy's index."""
+        if not isinstance(node, Element):
+            return self.root
+        number = other.numbers[node]
+        return self.element_at(other.starts[number], other.ends[number]) or self.root
 
     def start_mark(self, offset: int) -> Mark:
         """Returns the mark just before the atom at an offset."""

@@ -72,7 +72,7 @@ class Operand(Generic[SetType, PieceType]):
     def __or__(self, other: AnyOperand) -> SetType:
         """Returns the pieces of both sides. Of two with the same range, the left one is kept."""
         p, q = self._with(other)
-        return self.page._set(p.union(q))
+        return self.page._set(Spans.merged(p.index, [p, q]))
 
     def __and__(self, other: AnyOperand) -> SetType:
         """Returns the pieces whose range is also that of a piece of `other`."""

@@ -86,6 +86,14 @@ def text_between(tree: Tree, start: Mark, end: Mark) -> str:
     return "".join(pieces)
 
 
+def characters_between(tree: Tree, start: Mark, end: Mark) -> str:
+    """Returns the text between two marks, or if they lie in one script or style, its code."""
+    around = enclosing_element(start, end)
+    if around is not None and around.tag in NOT_TEXT and not tree.is_xml:
+        return "".join(data for _, _, data in walk(tree, start, end))
+    return text_between(tree, start, end)
+
+
 def text_of(tree: Tree, element: Element) -> str:
     if not tree.is_xml and next(element.iter_elements(NOT_TEXT, True), None) is None:
         return element.text

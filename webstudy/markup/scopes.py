@@ -1,24 +1,38 @@
-"""The searches, which a page and a piece have alike."""
+"""The searches, which a page, a piece and a piece set have alike."""
 
 import re
-from collections.abc import Mapping
-from typing import Generic
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Generic
 
-from turbohtml import Element, Node
+from turbohtml import Element
 
-from webstudy.markup import searches
+from webstudy.markup import searches, selectors
 from webstudy.markup.index import Index
 from webstudy.markup.ranges import Range, Ranges
+from webstudy.markup.selectors import Place
 from webstudy.markup.spans import Detail, SetMaker, SetType, Spans
 
 _NAME = re.compile(r"[^\s<>/,.#\[\]*=]+(?:\.[^\s<>/,.#\[\]*=]+)*")
-_PSEUDO_ELEMENT = re.compile(r"::(?:text\b|attr\()")
+_INSTEAD = {
+    "get": "read .markup",
+    "getall": "read .markup",
+    "extract": "use .getall() of a set, or .get() of a piece",
+    "extract_first": "use .get()",
+    "re": "use .pat(regex).getall(), which searches the text, or the re module on .getall()",
+    "re_first": "use .pat(regex).get(), which searches the text, or the re module on .get()",
+    "drop": "call .delete() on each piece",
+    "text": "read it of each piece, as in [piece.text for piece in pieces]",
+}
 
 
 class Scope(Generic[SetType]):
-    """Something that can be searched. Each search gives a `SetType`, which its page makes."""
+    """Something that can be searched. Each search gives a `SetType`, which its page makes.
+
+    A search of a set gives the union of the searches within its members.
+    """
 
     __slots__ = ()
+    _is_set = False
     page: SetMaker[SetType]
 
     def elem(self, name: str | None = None) -> SetType:
@@ -28,8 +42,8 @@ class Scope(Generic[SetType]):
         """
         if name is not None and not (isinstance(name, str) and _NAME.fullmatch(name)):
             raise ValueError(f"elem() takes one element name; for {name!r} try css(), or |")
-        index, scope = self._scope()
-        found = searches.elements(index, scope, name, self.page.is_xml)
+        index, scopes = self._scopes()
+        found = searches.elements(index, scopes, name, self.page.is_xml)
         return self.page._set(Spans(index, index.ranges_of(found)))
 
     def pat(self, regex: str | re.Pattern[str]) -> SetType:
@@ -37,15 +51,18 @@ class Scope(Generic[SetType]):
 
         So `Web` finds `W<b>e</b>b`. Empty matches are dropped. Each piece has its match's `groups`.
         """
-        index, scope = self._scope()
-        found = searches.matches(index, scope or (0, index.length), re.compile(regex))
-        return self.page._set(Spans(index, *found))
+        pattern = re.compile(regex)
+        index, scopes = self._scopes()
+        found = [searches.matches(index, scope or (0, index.length), pattern) for scope in scopes]
+        return self.page._set(Spans.merged(index, [Spans(index, *each) for each in found]))
 
     def pcdata(self) -> SetType:
         """Finds each longest stretch of text between tags. A comment does not end one."""
-        index, scope = self._scope()
-        found = searches.text_stretches(index, scope or (0, index.length))
-        return self.page._set(Spans(index, Ranges.of(list(found))))
+        index, scopes = self._scopes()
+        found: set[Range] = set()
+        for scope in scopes:
+            found.update(searches.text_stretches(index, scope or (0, index.length)))
+        return self.page._set(Spans(index, Ranges.of(sorted(found))))
 
     def seq(self, pattern: str, *, strict: bool = False) -> SetType:
         """Finds runs of siblings, as in `"b # i"`: a name takes an element, and `#` text.
@@ -54,13 +71,15 @@ class Scope(Generic[SetType]):
         Comments, and blank text that no `#` asks for, are skipped unless `strict` is true.
         """
         names = _words("seq", pattern, "#", example="b # i")
-        index, scope = self._scope()
-        runs = searches.sequences(
-            index, scope or (0, index.length), names, strict, self.page.is_xml
-        )
-        found: dict[Range, Detail] = {(parts[0][0], parts[-1][1]): parts for parts in runs}
-        if scope and len(names) == 1 and names != ["#"]:
-            found.pop(scope, None)
+        index, scopes = self._scopes()
+        is_one_element = len(names) == 1 and names != ["#"]
+        found: dict[Range, Detail] = {}
+        for scope in scopes:
+            bounds = scope or (0, index.length)
+            for parts in searches.sequences(index, bounds, names, strict, self.page.is_xml):
+                whole = parts[0][0], parts[-1][1]
+                if not (is_one_element and whole == scope):
+                    found[whole] = parts
         return self.page._set(Spans.of_mapping(index, found))
 
     def para(self, names: str) -> SetType:
@@ -69,47 +88,63 @@ class Scope(Generic[SetType]):
         If the first word is `-`, all tags but the named ones cut. Blank stretches are dropped.
         """
         words = _words("para", names, "-", example="br p")
-        index, scope = self._scope()
-        start, end = scope or (0, index.length)
-        if scope and start < end and index.element_at(start, end):
-            start, end = start + 1, end - 1
-        found = searches.paragraphs(index, (start, end), words, self.page.is_xml)
-        return self.page._set(Spans(index, Ranges.of(list(found))))
+        index, scopes = self._scopes()
+        found: set[Range] = set()
+        for scope in scopes:
+            start, end = scope or (0, index.length)
+            if scope and start < end and index.element_at(start, end):
+                start, end = start + 1, end - 1
+            found.update(searches.paragraphs(index, (start, end), words, self.page.is_xml))
+        return self.page._set(Spans(index, Ranges.of(sorted(found))))
 
     def css(self, query: str) -> SetType:
-        """Finds the elements that a CSS selector selects, within this page or piece.
+        """Finds the elements that a CSS selector selects.
 
-        `::text` and `::attr()` raise `ValueError`: read `text` or `attrib` of the pieces instead.
+        With `::text` or `::attr(name)` it finds their text or attribute, as parsel does.
         """
-        if _PSEUDO_ELEMENT.search(query):
-            raise ValueError(
-                f"css() selects elements: for {query!r}, read .text or .attrib of them"
-            )
-        return self._selected(self._context().select(query))
+        if selectors.PSEUDO_ELEMENT.search(query):
+            return self._by_xpath(selectors.as_xpath(query, self.page.is_xml), {}, strict=False)
+        Element("_").select(query)  # An empty set must refuse a bad selector too.
+        return self.page._set(selectors.by_css(*self._places(), query))
 
     def xpath(self, query: str, namespaces: Mapping[str, str] | None = None) -> SetType:
-        """Finds the elements that an XPath expression selects, within this page or piece.
+        """Finds the elements, text and attributes that an XPath expression selects.
 
-        `namespaces` maps the expression's prefixes to URIs. An expression that gives anything but
-        elements raises `ValueError`.
+        `namespaces` maps the expression's prefixes to URIs. An expression that gives anything else
+        raises `ValueError`. So does one that leaves the members of a set, as `..` and `//a` do.
         """
-        found = self._context().xpath(query, namespaces=dict(namespaces or {}))
-        elements = [x for x in found if isinstance(x, Element)] if isinstance(found, list) else None
-        if elements is None or elements != found:
-            raise ValueError(f"xpath() selects elements, and {query!r} gives something else")
-        return self._selected(elements)
+        if self._is_set and selectors.FROM_THE_ROOT.match(query):
+            raise ValueError(
+                f"{query!r} starts at the top of the page: to search within each piece, "
+                "begin the path with a dot, as in './/a', or else call page.xpath()"
+            )
+        return self._by_xpath(query, namespaces or {}, strict=self._is_set)
 
-    def _scope(self) -> tuple[Index, Range | None]:
+    if not TYPE_CHECKING:  # or a type checker would accept every name
+
+        def __getattr__(self, name: str) -> object:
+            """Says what to write instead of a name that users of parsel are likely to try."""
+            advice = f": {_INSTEAD[name]}" if name in _INSTEAD else ""
+            message = f"{type(self).__name__!r} object has no attribute {name!r}{advice}"
+            raise AttributeError(message, name=name, obj=self)
+
+    def _scopes(self) -> tuple[Index, Sequence[Range | None]]:
+        """Returns the ranges to search, and their index. None stands for the whole page."""
         raise NotImplementedError
 
-    def _context(self) -> Node:
+    def _places(self) -> tuple[Index, list[Place]]:
+        """Returns the same ranges, each with the node from which a selector starts."""
         raise NotImplementedError
 
-    def _selected(self, elements: list[Element]) -> SetType:
-        index, scope = self._scope()
-        numbers = sorted({index.numbers[x] for x in elements if x in index.numbers})
-        found = numbers if scope is None else index.within(numbers, *scope)
-        return self.page._set(Spans(index, index.ranges_of(found)))
+    def _by_xpath(self, query: str, namespaces: Mapping[str, str], *, strict: bool) -> SetType:
+        selectors.check_xpath(query, namespaces)
+        # This comes first, so that the places are given in offsets of the whole page.
+        joined = self.page._tree.joined_index if selectors.TEXT_NODE_TEST.search(query) else None
+        index, places = self._places()
+        if joined is not None and joined is not index:
+            places = [Place(scope, joined.twin(node, index)) for scope, node in places]
+        found = selectors.by_xpath(joined or index, places, query, namespaces, strict=strict)
+        return self.page._set(Spans.of_mapping(index, found))
 
 
 def _words(search: str, text: str, special: str, example: str) -> list[str]:

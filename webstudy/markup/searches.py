@@ -24,8 +24,21 @@ class _Sibling(NamedTuple):
     is_blank: bool
 
 
-def elements(index: Index, scope: Range | None, name: str | None, is_xml: bool) -> Sequence[int]:
-    """Returns the numbers of the elements in the scope, or of those with a name."""
+def outermost(scopes: Sequence[Range | None]) -> Sequence[Range | None]:
+    """Drops each scope that another covers, as it could give no element that the other does not."""
+    if None in scopes:
+        return [None]
+    kept: list[Range] = []
+    for scope in sorted(filter(None, scopes), key=lambda scope: (scope[0], -scope[1])):
+        if not kept or scope[1] > kept[-1][1]:
+            kept.append(scope)
+    return kept
+
+
+def elements(
+    index: Index, scopes: Sequence[Range | None], name: str | None, is_xml: bool
+) -> Sequence[int]:
+    """Returns the numbers of the elements in any of the scopes, or of those with a name."""
     found: Sequence[int]
     if name is None:
         found = index.elements
@@ -35,7 +48,10 @@ def elements(index: Index, scope: Range | None, name: str | None, is_xml: bool) 
         # SVG has names such as foreignObject.
         kinds = [numbers for tag, numbers in index.by_name.items() if tag.lower() == name.lower()]
         found = kinds[0] if len(kinds) == 1 else sorted(n for kind in kinds for n in kind)
-    return found if scope is None else index.within(found, *scope)
+    if None in scopes:
+        return found
+    outer = filter(None, outermost(scopes))
+    return sorted({number for scope in outer for number in index.within(found, *scope)})
 
 
 def matches(
@@ -52,9 +68,9 @@ def matches(
     return Ranges(atoms[head] + starts - offsets[head], atoms[tail] + ends - offsets[tail]), found
 
 
-def text_stretches(index: Index, scope: Range) -> list[Range]:
+def text_stretches(index: Index, scope: Range) -> Iterator[Range]:
     siblings = (x for row in _siblings(index, scope, strict=False) for x in row)
-    return sorted((x.start, x.end) for x in siblings if x.name == TEXT)
+    return ((x.start, x.end) for x in siblings if x.name == TEXT)
 
 
 def sequences(

@@ -25,6 +25,8 @@ class Span:
     element: Element | None = None
     match: re.Match[str] | None = None
     parts: tuple["Span", ...] = ()
+    value: str | None = None
+    """The value of the attribute that it stands for. Its marks are then around a start tag."""
     known: tuple[Index, int, int] | None = None
     """Its offsets in the index that it was found in, or last looked up in."""
 
@@ -66,8 +68,8 @@ class Span:
         return self.known[1:]
 
 
-Detail = Span | re.Match[str] | list[Range] | None
-"""What a set knows of a member besides its range: all of it, its match, or its parts."""
+Detail = Span | re.Match[str] | list[Range] | str | None
+"""What a set knows of a member besides its range: all of it, its match, parts or value."""
 
 
 @dataclass(slots=True, frozen=True)
@@ -90,6 +92,21 @@ class Spans:
         index = tree.index
         return cls.of_mapping(index, {span.range_in(tree, index): span for span in spans[::-1]})
 
+    @classmethod
+    def merged(cls, index: Index, sets: Sequence["Spans"]) -> "Spans":
+        """Returns the union of sets. Of several members with one range, the first is kept."""
+        if len(sets) <= 1:
+            return sets[0] if sets else cls(index, Ranges.of([]))
+        starts = numpy.concatenate([each.ranges.starts for each in sets])
+        ends = numpy.concatenate([each.ranges.ends for each in sets])
+        ranges, origins = Ranges.sorting(starts, ends)
+        if not any(each.details for each in sets):
+            return cls(index, ranges)
+        details: list[Detail] = []
+        for each in sets:
+            details += each.details or [None] * len(each)
+        return cls(index, ranges, list(map(details.__getitem__, origins.tolist())))
+
     def __len__(self) -> int:
         return len(self.ranges.starts)
 
@@ -100,6 +117,8 @@ class Spans:
         span = Span.at(self.index, self.ranges.starts.item(number), self.ranges.ends.item(number))
         if isinstance(detail, list):
             span.parts = tuple(Span.at(self.index, *part) for part in detail)
+        elif isinstance(detail, str):
+            span.value = detail
         else:
             span.match = detail
         return span
@@ -111,14 +130,6 @@ class Spans:
     def sliced(self, part: slice) -> "Spans":
         return Spans(self.index, self.ranges.at(part), self.details[part])
 
-    def union(self, other: "Spans") -> "Spans":
-        starts = numpy.concatenate([self.ranges.starts, other.ranges.starts])
-        ranges, origins = Ranges.sorting(starts, numpy.append(self.ranges.ends, other.ranges.ends))
-        if not self.details and not other.details:
-            return Spans(self.index, ranges)
-        details = [*(self.details or [None] * len(self)), *(other.details or [None] * len(other))]
-        return Spans(self.index, ranges, list(map(details.__getitem__, origins.tolist())))
-
 
 SetType = TypeVar("SetType", covariant=True)
 
@@ -127,5 +138,6 @@ class SetMaker(Protocol[SetType]):
     """What searches and operators need of a page: it turns spans into the public kind of set."""
 
     is_xml: bool
+    _tree: Tree
 
     def _set(self, members: Spans | list[Span]) -> SetType: ...

@@ -1,9 +1,10 @@
 """A page's tree, and where marks have gone after text was split or nodes were removed."""
 
 from bisect import bisect_left, bisect_right
+from copy import deepcopy
 from dataclasses import dataclass
 
-from turbohtml import Document, Element, Node, Text
+from turbohtml import CData, Document, Element, Node, Text
 
 from webstudy.markup.index import Index
 from webstudy.markup.marks import Characters, Mark
@@ -30,6 +31,8 @@ class Tree:
         self.document, self.is_xml = document, is_xml
         self.fresh_index: Index | None = Index(document, is_xml)
         self.fresh_local_index: Index | None = None
+        self._joined_index: Index | None = None
+        self._is_edited = False
         self._fragments: dict[Node, tuple[_Split, int]] = {}
         self._removed: dict[Node, Text] = {}
         self._replaced_ends: dict[Mark, Text] = {}
@@ -42,6 +45,19 @@ class Tree:
             self.fresh_index = Index(self.document, self.is_xml)
         return self.fresh_index
 
+    @property
+    def joined_index(self) -> Index:
+        """An index with the offsets of `index`, in whose tree each run of text is one node.
+
+        XPath's `text()` needs that. Edits and CDATA sections split text, so the tree may be a copy.
+        """
+        index = self.index
+        if self._joined_index is None:
+            self._joined_index = index
+            if self._is_edited or (self.is_xml and CData in map(type, index.nodes)):
+                self._joined_index = Index(_joined(self.document), self.is_xml)
+        return self._joined_index
+
     def local_index(self, element: Element) -> Index:
         """Returns an index of one element, which is cheaper after an edit than the whole page's."""
         if self.fresh_local_index is None or self.fresh_local_index.nodes[0] != element:
@@ -51,6 +67,12 @@ class Tree:
     def changed(self) -> None:
         """Drops the indexes. Every edit that moves an atom must call this."""
         self.fresh_index = self.fresh_local_index = None
+        self.attributes_changed()
+        self._is_edited = True
+
+    def attributes_changed(self) -> None:
+        """Drops the copy of the tree. Every edit of an attribute must call this."""
+        self._joined_index = None
 
     @property
     def base_href(self) -> str | None:
@@ -118,3 +140,13 @@ class Tree:
     def send_end_past(self, end: Mark, trace: Text) -> None:
         """Makes whatever ended with a replaced piece end with its replacement instead."""
         self._replaced_ends[end] = trace
+
+
+def _joined(document: Document) -> Document:
+    copy = deepcopy(document)
+    for node in list(copy.descendants):
+        if isinstance(node, CData):
+            node.replace_with(Text(node.data))
+    assert copy.root is not None
+    copy.root.normalize()
+    return copy
