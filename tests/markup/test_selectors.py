@@ -34,7 +34,7 @@ HTML = (
         lambda x: x.xpath("//p/text()"),
         lambda x: x.xpath("//p/text()[2]"),
         lambda x: x.xpath("//h1/node()"),
-        lambda x: x.xpath("body/h1"),
+        lambda x: x.xpath(".//body/h1"),
         lambda x: x.xpath("/html/.."),
         lambda x: x.css("ul").css("li"),
         lambda x: x.css("ul").xpath("./li[1]"),
@@ -87,7 +87,7 @@ def test_xml():
     source = '<r xmlns:d="urn:d" id="1"><Item>a<![CDATA[<b>]]>c</Item><d:x>y</d:x></r>'
     ours, theirs = Page(source, xml=True), Selector(source, type="xml")
     assert ours.css("Item::text").getall() == theirs.css("Item::text").getall() == ["a<b>c"]
-    for query in ("Item/text()", "//n:x/text()", "@*"):
+    for query in ("//Item/text()", "//n:x/text()", "/r/@*"):
         found = [each.xpath(query, namespaces={"n": "urn:d"}).getall() for each in (ours, theirs)]
         assert found[0] == found[1] != []
     feed = Page('<feed xmlns="urn:a"><title>t</title></feed>', xml=True)
@@ -102,3 +102,7 @@ def test_text_and_attributes_are_pieces():
     assert (href.get(), href.parent) == ("/b", page.elem("a")[1])
     page.css("h1::text")[0].replace("Toast, ")
     assert page.css("h1").get() == '<h1 class="x  y">Toast, <b>jam</b>!</h1>'
+
+
+def test_a_relative_path_on_a_page_starts_above_the_root_element():
+    assert Page("<p>a").xpath("html/body/p").getall() == ["<p>a</p>"]

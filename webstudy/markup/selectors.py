@@ -70,9 +70,7 @@ def by_xpath(
     for context, scopes in _by_context(places).items():
         hits = []
         bounds = _range_of(index, context) or (0, index.length)
-        # As in parsel, a relative path on a page starts from the root element.
-        origin = context.root if isinstance(context, Document) else context
-        for node, value in _evaluated(origin or context, query, namespaces):
+        for node, value in _evaluated(context, query, namespaces):
             start, end = _range_of(index, node) or (-1, -1)
             is_element = isinstance(node, Element) and value is None
             if start < bounds[0] or end > bounds[1] or (is_element and strict and node == context):
