@@ -24,6 +24,8 @@ _AFTER_THE_PRODUCT = re.compile(
 )
 _TAG = re.compile(rb"""<(\w+)(?=[\s/>])(?:[^>"']|"[^"]{0,4000}"|'[^']{0,4000}'){0,4000}>""")
 _NOT_MARKUP = ((b"<!--", b"-->"), (b"<script", b"</script"), (b"<svg", b"</svg"))
+_TABLE = re.compile(rb"<table", re.IGNORECASE)
+_TOP = 4096  # where most pages that are laid out with tables have their first
 _LONGEST_META = 500
 _MOST_LOOKS = 100
 _END_OF_TITLE = re.compile(rb"</title\s*>", re.IGNORECASE)
@@ -55,10 +57,10 @@ def abridged(body: bytes, content_type: str) -> bytes:
     """Gives only the tags that `facts_of` reads, if the page surely has no table, or else all."""
     # In UTF-16 and ISO-2022-JP, a search of the bytes could miss a tag.
     is_wide = body.startswith((BOM_UTF16_BE, BOM_UTF16_LE)) or b"\0" in body[:1024]
-    if is_wide or "16" in content_type or b"\x1b" in body:
+    if is_wide or _TABLE.search(body, 0, _TOP) or "16" in content_type or b"\x1b" in body:
         return body
     tags = _Tags(body)
-    if any(body[at : at + 6].lower() == b"<table" for at in tags.places_of(b"tabl")):
+    if any(_TABLE.match(body, at) for at in tags.places_of(b"tabl")):
         return body
     kept = b"".join([tags.first(b"html"), *tags.metas_with(b"generator"), tags.title()])
     if kept.isascii() or charset_of(content_type):

@@ -99,14 +99,16 @@ class PageReader:
     It remembers which previews it has made, so that few tables are stored with one.
     """
 
-    def __init__(self, analysis: Analysis) -> None:
+    def __init__(self, analysis: Analysis, *, finds_redirects: bool = True) -> None:
         self._analysis, self._previews = analysis, Previews()
+        self._finds_redirects = finds_redirects
 
     def read(self, site: str, url: str, body: bytes, content_type: str) -> AnalysedPage:
         """Parses one page of `site` and counts its tables. A limit that is hit is a problem."""
         url = printable(url)
         document = parse_html(body, content_type)
-        scripted = scripted_redirect(document)  # finding the tables removes the scripts
+        # This comes first, as finding the tables removes the scripts.
+        scripted = scripted_redirect(document) if self._finds_redirects else None
         tables = PageTables(document, url, self._analysis.model)
         title, lang, generator = facts_of(document)
         problems = list(_limits_hit(url, tables.nodes))

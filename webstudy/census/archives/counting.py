@@ -1,8 +1,10 @@
 """Counts the pages of archives and HTML files. This is what a worker runs, wherever it is."""
 
+import re
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
@@ -20,8 +22,10 @@ from webstudy.reporting.text import printable
 from webstudy.runs.errors import CannotContinue, Unreachable
 
 LOAD_PAGES = 128
-LOAD_BYTES = 4 * 1024 * 1024
+LOAD_BYTES = 8 * 1024 * 1024
 LOAD_SECONDS = 1.0
+
+_PLAIN_ORIGIN = re.compile(r"https?://[\w.:-]+/")
 
 
 class Segment(NamedTuple):
@@ -84,7 +88,7 @@ class ArchiveCounter:
         if self.version != __version__:
             raise CannotContinue(f"a worker has webstudy {__version__}, not {self.version}")
         # Each load gets a new reader, so that its result does not depend on the worker.
-        reader, batches = PageReader(self.analysis), []
+        reader, batches = PageReader(self.analysis, finds_redirects=False), []
         for source, pages, problems, names, revisits, start, checkpoint, finished in load.segments:
             captures, problems = [], list(problems)
             for position, site, page in pages:
@@ -173,5 +177,11 @@ def _revisited(revisit: Revisit, position: int) -> RevisitedPage:
 
 
 def _site_of(url: str) -> str:
+    origin = _PLAIN_ORIGIN.match(url)
+    return _site_at(origin[0] if origin else url)
+
+
+@lru_cache(maxsize=1024)
+def _site_at(url: str) -> str:
     # Old archives hold URLs that today's standard rejects; they are captures all the same.
     return printable(site_of(host_of(web_url(url) or f"{url.lower()}///")))
