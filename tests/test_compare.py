@@ -1,11 +1,11 @@
 """`scrapy report --compare`."""
 
-import random
+import pytest
 
 from tests.madeup import warcs
 from tests.madeup.replies import DATA_TABLE, LAYOUT_TABLE, Reply, page
-from webstudy.census.results.figures import Paired
-from webstudy.items import SiteRow
+from webstudy.census.results.pairing import Paired
+from webstudy.reporting.text import signed
 
 
 def compare(runner, old="old", new="new"):
@@ -26,7 +26,8 @@ def test_two_censuses(census, charlie, tmp_path):
     assert (run.status, run.stderr) == (0, "")
     a, b, c, total = run.rows("changes.csv")
     # Every site gained one table in ten: that is certain, though the two intervals overlap.
-    assert [a[x] for x in ("change", "change_low", "change_high")] == ["10.0"] * 3
+    assert 7 < float(a["change_low"]) < float(a["change"]) == 10 < float(a["change_high"]) < 13
+    assert [row["verdict"] for row in (a, b, c)] == ["rose", "unknown", "unknown"]
     assert float(a["old_data_percent_high"]) > float(a["new_data_percent_low"])
     assert float(a["old_data_percent_low"]) == old.summary["groups"][0]["data_percent_low"]
     assert (b["new_data_percent"], c["change"], total["change"]) == ("", "", "6.84")
@@ -34,7 +35,7 @@ def test_two_censuses(census, charlie, tmp_path):
         ["b.com", "went", "ok", "not_listed"],
         ["c.com", "came", "not_listed", "ok"],
     ]
-    for text in ("+10.0 to +10.0", "c.com (was not listed)"):
+    for text in ("(+6.84 points). That may be chance", "old.warc, captured on", "c.com (was not"):
         assert text in run.stdout
         assert text in run.report()
 
@@ -46,26 +47,45 @@ def test_two_censuses(census, charlie, tmp_path):
             census.report("--compare", tmp_path / "old", tmp_path / "new", "--out", out="old"),
             "else",
         ),
-        (census.report("--compare", out="old"), "give it as: scrapy report DIR |"),
+        (census.report("--compare", out="old"), "give it as: scrapy report DIR "),
     ):
         assert (refused.status, why in refused.stderr) == (2, True)
 
 
-def test_the_interval_of_a_change_covers_the_true_one():
-    dice, covered = random.Random(5), 0
-    for _ in range(100):
-        paired = Paired()
-        for _ in range(60):
-            share, sides = dice.uniform(0.1, 0.5), []
-            for rise in (0, 0.1):
-                data = sum(dice.random() < share + rise for _ in range(20))
-                sides.append(
-                    SiteRow(*"xxxxx", 1, 20, data, 0, 0, 0) if dice.random() < 0.9 else None
-                )
-            paired.add(*sides)
-        _, low, high = paired.change()
-        covered += low <= 10 <= high
-    assert 88 <= covered < 100
+def paired(old, new):
+    found = Paired()
+    for then, now in zip(old, new, strict=True):
+        found.add(then, now)
+    return found
+
+
+@pytest.mark.parametrize(
+    ("new", "verdict", "words"),
+    [
+        (
+            [(n + 1, 20) for n in range(12)],
+            "rose",
+            "32.50% (+5.00 points). That is more than chance",
+        ),
+        ([(n // 2, 20) for n in range(12)], "fell", "does not include zero"),
+        ([(n or 9, 20) for n in range(12)], "chance", "That may be chance"),
+        ([(n, 20) for n in range(12)], "chance", "stayed at 27.50%"),
+        ([(1, 20)] * 9 + [(0, 0)] * 3, "unknown", "in the new census, only 9 sites have tables"),
+        ([(0, 0)] * 12, "unknown", "no site of the new census has tables"),
+    ],
+)
+def test_a_change_is_said_in_words(new, verdict, words):
+    found = paired([(n, 20) for n in range(12)], new)
+    assert found.change().verdict == verdict
+    assert words in found.in_words("The share", "tables")
+
+
+def test_an_interval_that_nearly_touches_zero_shows_its_side():
+    shown = [signed(value, 1) for value in (0.0004, -0.04, 0.0, -1e-17, 0.06, -12.34)]
+    assert shown == ["+0.0004", "-0.04", "0", "0", "+0.1", "-12.3"]
+    old = [(300_000, 1_000_000 + n) for n in range(3000)]
+    change = paired(old, [(data + 10, tables) for data, tables in old]).change()
+    assert (change.change, change.change_low > 0, change.verdict) == (0.001, True, "rose")
 
 
 def test_two_link_checks(web, charlie):

@@ -57,6 +57,8 @@ class CountedPage:
     """The file that holds it, if that is not simply the source that was read."""
     start: Annotated[int | None, Column(since=3, heading="offset")] = None
     digest: Annotated[str | None, Column(since=3, is_reported=False)] = None
+    measures: Annotated[str | None, Column(since=4, is_reported=False)] = None
+    """With `measures=`, the counts of each as JSON."""
 
 
 class FailedPage(NamedTuple):
@@ -127,7 +129,7 @@ class SourceBatch:
 
 @dataclass(slots=True)
 class SiteRow:
-    """One name of a census, with the sums over its pages. The group totals are made from these."""
+    """One row of sites.csv: a name of a census, with the sums over its pages."""
 
     site: str
     group: str
@@ -139,7 +141,31 @@ class SiteRow:
     data_tables: int
     data_tables_2005: int
     pages_failed: int | None
-    pages_with_data_table: Annotated[int, Column(is_reported=False)]
+
+
+class MeasureCounts(NamedTuple):
+    """The sums of one measure over some pages. `pages` leaves out those on which it failed."""
+
+    count_: float
+    of: float
+    pages: int
+    pages_with: int
+
+
+@dataclass(slots=True)
+class SiteCounts:
+    """The sums over those pages of a site that lie in one group. Each group's row adds these up."""
+
+    site: str
+    group: str
+    pages: int
+    tables: int
+    data_tables: int
+    data_tables_2005: int = 0
+    pages_with_data_table: int = 0
+    matching_tables: int = 0
+    matching_data_tables: int = 0
+    measures: tuple[MeasureCounts, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,7 +14,7 @@ own, see docs/extending.md.
 import asyncio
 import logging
 
-from webstudy.census.results import figures
+from webstudy.census.results import figures, showing
 from webstudy.census.results import reports as census_reports
 from webstudy.census.run import CensusRun
 from webstudy.items import QueryResult, Resources, SourceBatch, SurveyedName
@@ -80,14 +80,17 @@ class StoreCensus(StudyPipeline[CensusRun]):
 class SumUpByGroup(StudyPipeline[CensusRun]):
     """Aggregates an item for each site into a row for each letter, and writes summary.csv.
 
+    It does the same for each grouping that `by=` names, and for the measures.
+
     The items come from the store, as only that has the sites of earlier runs too, and knows
     which names have turned out to be duplicates.
     """
 
     def close_spider(self) -> None:
         with self.run.store.transaction():
-            self.run.totals = figures.sum_up(self.run.store)
-        census_reports.write_summary_table(self.run.folder, self.run.totals)
+            groupings = census_reports.groupings_of(self.run.store)
+            self.run.totals = figures.sum_up(self.run.store, groupings)
+        census_reports.write_summary_tables(self.run.folder, self.run.totals)
 
 
 class ReportCensus(StudyPipeline[CensusRun]):
@@ -102,7 +105,7 @@ class ReportCensus(StudyPipeline[CensusRun]):
         except CannotContinue as error:
             raise CannotContinue(f"{error}. To go on, run again with -a out={run.folder}") from None
         run.verdict = summary.exit_status
-        census_reports.show(summary, run.folder, run.terminal)
+        showing.show(summary, run.folder, run.terminal)
         logger.info("The census in %s is %s", run.folder, summary.status)
 
 

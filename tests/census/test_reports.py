@@ -2,12 +2,14 @@ import csv
 import json
 import re
 
+import pytest
+
 from tests.madeup import processes, replies, warcs
 from tests.madeup.forking import Fork
 from tests.madeup.replies import page
 from webstudy.census.results import figures
 from webstudy.census.results.study_2005 import TABLE_1
-from webstudy.items import SiteRow
+from webstudy.items import SiteCounts
 
 SUMMARY_COLUMNS = (
     "group,sites,sites_reached,pages,tables,data_tables,layout_tables,data_percent,"
@@ -17,7 +19,11 @@ SUMMARY_COLUMNS = (
 
 
 def site(name, tables, data):
-    return SiteRow(name, name[0], "ok", "", "", 1, tables, data, 0, 0, int(data > 0))
+    return SiteCounts(name, name[0], 1, tables, data)
+
+
+def rows_of(sites):
+    return {group: tally.row(group) for group, tally in figures.tally(sites, {}).items()}
 
 
 def test_the_studys_table_1_through_the_pipeline_gives_its_totals(tmp_path):
@@ -38,21 +44,29 @@ def test_the_studys_table_1_through_the_pipeline_gives_its_totals(tmp_path):
     assert rows["d"]["data_percent_2005"] == "8.40"  # the study cut 8.3987 off at 8.39
 
 
-def test_the_interval_resamples_sites_and_needs_ten_with_tables():
+def test_the_interval_is_over_sites_and_needs_ten_with_tables():
     extremes = [site(f"a{n}", 1000, 1000 * (n % 2)) for n in range(10)]
-    _, total = figures.tally(extremes).rows
-    # Ten fair coins; resampling the 10,000 tables would give 49 to 51.
-    assert (total.data_percent_low, total.data_percent, total.data_percent_high) == (20, 50, 80)
-    _, total = figures.tally([*extremes[:9], site("az", 0, 0)]).rows
-    assert (total.data_percent_low, total.data_percent_high) == (None, None)
+    row = rows_of(extremes)["a"]
+    # Ten coins; an interval over the 10,000 tables would give 49 to 51.
+    assert 10 < row.data_percent_low < 20 < row.data_percent == 50 < 80 < row.data_percent_high < 90
+    row = rows_of([*extremes[:9], site("az", 0, 0)])["a"]
+    assert (row.data_percent_low, row.data_percent_high) == (None, None)
 
 
 def test_the_mean_over_sites_is_not_dominated_by_a_large_one():
-    a, b, _ = figures.tally(
-        [site("a1", 990, 0), site("a2", 10, 10), site("a3", 0, 0), site("b", 0, 0)]
-    ).rows
+    sites = [site("a1", 990, 0), site("a2", 10, 10), site("a3", 0, 0), site("b", 0, 0)]
+    a, b = rows_of(sites).values()
     assert (a.data_percent, a.data_percent_site_mean) == (1, 50)
     assert (b.data_percent, b.data_percent_site_mean, b.data_percent_2005) == (None, None, None)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "named"),
+    [([5] * 3, None), ([7], None), ([9, 1], ("a0", 90)), ([25] + [5] * 15, ("a0", 25))],
+)
+def test_a_site_that_holds_a_large_part_of_the_tables(sizes, named):
+    sites = [site(f"a{n}", size, 0) for n, size in enumerate(sizes)]
+    assert figures.tally(sites, {})["a"].tables.large_site() == named
 
 
 def test_the_files_and_their_columns(census):
@@ -144,3 +158,37 @@ def test_the_report_in_a_browser_at_the_width_of_a_phone(census, browser):
 def test_a_terminal_that_knows_only_ascii(census):
     run = census(source="sample", env={"PYTHONIOENCODING": "ascii"}, popen={})
     assert (run.status, run.stderr, "total" in run.stdout) == (0, "", True)
+
+
+def test_a_report_leads_to_each_finding_and_says_why_it_has_no_interval(census, browser):
+    name = "a-site-whose-name-is-very-long-indeed-and-goes-on-and-on.example"
+    unmarked = replies.DATA_TABLE.replace("<th", "<td")
+    announced = replies.LAYOUT_TABLE.replace("<table", "<table summary=menu")
+    first, second = f"http://{name}/{'long/' * 30}", f"http://{name}/?a=1&b=2"
+    archive = census.folder / "a.warc"
+    archive.write_bytes(
+        warcs.record(first, announced * 8)
+        + warcs.record(second, "\n\n" + unmarked)
+        + warcs.record("http://b.example/", replies.DATA_TABLE)
+    )
+    run = census(source=archive)
+    tab = browser.new_page(viewport={"width": 360, "height": 700})
+    tab.goto((run.folder / "report.html").as_uri())
+    findings = tab.get_by_role("table", name="Tables to look at")
+    assert [
+        (row.locator("td").first.inner_text(), row.locator("a").get_attribute("href"))
+        for row in findings.locator("tbody tr").all()
+    ] == [("Data without header cells", second), ("Layout announced as data", first)]
+    assert f"{second}, line 3" in findings.inner_text()
+    assert findings.get_by_role("rowheader").first.bounding_box()["width"] < 160
+    assert first in tab.locator(".examples a").all_inner_texts()
+    files = {link.get_attribute("href") for link in tab.locator("a:has(code)").all()}
+    assert (
+        {"summary.csv", "pages.csv", "by-letter.svg"}
+        <= files
+        <= {x.name for x in run.folder.iterdir()}
+    )
+    for text in (tab.inner_text("main"), run.stdout):
+        assert "no interval, as only 2 sites have tables" in text
+        assert f"One site, {name}, holds 90% of the tables" in text
+    assert "These two figures have no interval" in tab.inner_text("main")

@@ -7,7 +7,7 @@ from pathlib import Path
 from webstudy.census.names import Target, read_target
 from webstudy.items import Problem
 from webstudy.reporting.text import printable
-from webstudy.runs.spreadsheets import read_sheet, text_lines
+from webstudy.runs.spreadsheets import Row, Sheet, read_sheet, text_lines
 
 _HEADING = (
     r"(?:(?:root|web|site|home)_?)?"
@@ -19,8 +19,14 @@ def read_domain_list(path: Path) -> Iterator[Target | Problem]:
     """Yields each name in the file, and a problem for each line that has none."""
     with path.open("rb") as file:
         sheet = read_sheet(text_lines(file, str(path)), _HEADING, is_value=read_target)
+        own: dict[int, str] | None = None
         for row in sheet.rows:
             target = read_target(row.cell(sheet.column))
+            if target and own is None:
+                own = _own_columns(sheet, row)
+            if target and own:
+                columns = tuple((heading, row.cell(column)) for column, heading in own.items())
+                target = Target(target.name, target.scheme, columns)
             follows_the_header = sheet.headings and len(row.cells) > max(1, sheet.column)
             if target is None and not follows_the_header:
                 target = _only_name(row.text)
@@ -28,6 +34,14 @@ def read_domain_list(path: Path) -> Iterator[Target | Problem]:
                 printable(f"{path.name}, line {row.line}"),
                 f"skipped, not a host name or URL: {printable(row.text)[:80]}",
             )
+
+
+def _own_columns(sheet: Sheet, first: Row) -> dict[int, str]:
+    """Gives the heading of each column but that of the names, made up if there is no header."""
+    headings = sheet.headings or [f"column_{number + 1}" for number in range(len(first.cells))]
+    if not sheet.headings and sheet.column and first.cell(0).isdecimal():
+        headings[0] = "rank"
+    return {at: heading for at, heading in enumerate(headings) if heading and at != sheet.column}
 
 
 def _only_name(line: str) -> Target | None:

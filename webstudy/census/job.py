@@ -7,9 +7,11 @@ from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
 
-from webstudy.census.archives.sources import Source, find_sources
+from webstudy.census.archives.sources import Source, find_sources, manifest_headings
 from webstudy.census.common_crawl.crawls import read_crawls
 from webstudy.census.domain_list import read_domain_list
+from webstudy.census.groupings import read_groupings
+from webstudy.census.measuring.measures import read_measures
 from webstudy.census.names import Target, letter_range, read_target
 from webstudy.census.pages import Analysis
 from webstudy.census.recording.files import notes_on_recordings
@@ -39,6 +41,12 @@ ARGUMENTS = {
     "max_pages": Argument("10", "How many pages to count on each site. The default is 10."),
     "extract": Argument("1", "Writes the cells of each data table to tables.jsonl."),
     "match": Argument("'(?i)price|cost'", "Also counts the tables whose text matches this."),
+    "by": Argument(
+        "year,lang",
+        "Also groups the figures by tld, year, month, lang, generator, source, or a column of "
+        "the list or manifest.",
+    ),
+    "measures": Argument("measures.toml", "A file of other things to count on every page."),
     "model": Argument(
         "model.json", "A classifier from `scrapy train`, instead of the bundled one."
     ),
@@ -71,6 +79,8 @@ class CensusJob:
     shard: Shard = WHOLE
     cluster: str = ""
     records: bool = False
+    headings: Sequence[str] = ()
+    """The headings of the user's own columns in the list or manifest."""
     notes: Sequence[str] = ()
     """What a reader must know about the input before believing the figures."""
 
@@ -103,6 +113,10 @@ def read_job(arguments: Arguments, common_crawl_url: str) -> CensusJob:
     if records:
         arguments.exclude("source", "record")
     job = _input(arguments, common_crawl_url)
+    try:
+        read_groupings(arguments.get("by"), job.headings, job.reads_sources)
+    except ValueError as error:
+        raise arguments.bad("by", str(error)) from None
     if crawls:
         job = _in_crawls(job, crawls)
     return replace(job, shard=shard, cluster=cluster.rstrip("/"), records=records)
@@ -162,11 +176,13 @@ def _input(arguments: Arguments, common_crawl_url: str) -> CensusJob:
         except (OSError, ValueError) as error:
             raise arguments.bad("source", _reason(error)) from None
         notes = notes_on_recordings(filter(None, (source.path for source in sources)))
-        return CensusJob(given, analysis, sources=sources, fingerprint=fingerprint, notes=notes)
+        job = CensusJob(given, analysis, sources=sources, fingerprint=fingerprint, notes=notes)
+        return replace(job, headings=manifest_headings(sources))
     max_pages = arguments.count("max_pages", 10)
     given["max_pages"] = str(max_pages)
     if arguments.get("domains"):
-        return CensusJob(given, analysis, _listed(arguments), max_pages, render=render)
+        listed, headings = _listed(arguments)
+        return CensusJob(given, analysis, listed, max_pages, render=render, headings=headings)
     given = {"range": "aaa-zzz", "tld": "com"} | given
     targets = _ranged(arguments, given["range"], given["tld"].strip("."))
     return CensusJob(given, analysis, targets, max_pages, render=render)
@@ -182,7 +198,12 @@ def _analysis(arguments: Arguments) -> Analysis:
         match = re.compile(arguments.given["match"]) if arguments.get("match") else None
     except re.error as error:
         raise arguments.bad("match", f"it is not a regular expression ({error})") from None
-    return Analysis(model, arguments.flag("extract"), match)
+    try:
+        path = arguments.get("measures")
+        measures = read_measures(Path(path).expanduser()) if path else ()
+    except (OSError, ValueError) as error:
+        raise arguments.bad("measures", _reason(error)) from None
+    return Analysis(model, arguments.flag("extract"), match, measures)
 
 
 def _ranged(arguments: Arguments, span: str, tld: str) -> Iterator[Target]:
@@ -196,14 +217,15 @@ def _ranged(arguments: Arguments, span: str, tld: str) -> Iterator[Target]:
     return (Target(label + example.name[1:]) for label in labels)
 
 
-def _listed(arguments: Arguments) -> Iterator[Target | Problem]:
-    """Reads the list up to its first name now, so that one without any is refused at once."""
+def _listed(arguments: Arguments) -> tuple[Iterator[Target | Problem], list[str]]:
+    """Gives a list's entries and own headings. One without any name is refused at once."""
     entries = read_domain_list(Path(arguments.get("domains")).expanduser())
     skipped: list[Problem] = []
     try:
         for entry in entries:
             if isinstance(entry, Target):
-                return itertools.chain(skipped, [entry], entries)
+                headings = [heading for heading, _ in entry.columns]
+                return itertools.chain(skipped, [entry], entries), headings
             skipped.append(entry)
     except OSError as error:
         raise arguments.bad("domains", _reason(error)) from None

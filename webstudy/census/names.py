@@ -24,6 +24,8 @@ class Target(NamedTuple):
     name: str
     scheme: str = ""
     """It is set if the user gave both a scheme and a port, as one port speaks only one scheme."""
+    columns: tuple[tuple[str, str], ...] = ()
+    """The other cells of its row in the user's list, each after its heading."""
 
     def hosts(self) -> tuple[str, ...]:
         """Gives the hosts to try, in order. For a registered domain, `www.` comes first."""

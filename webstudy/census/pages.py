@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 from turbohtml import Document
 
+from webstudy.census.measuring.measures import Measure
 from webstudy.census.page_facts import facts_of
 from webstudy.census.previews import Previews, site_rank
 from webstudy.items import CountedPage, CountedTable, Problem
 from webstudy.pages.parsing import parse_html
 from webstudy.pages.refreshes import refresh_target, scripted_redirect
-from webstudy.pages.scripts import Rendering
+from webstudy.pages.scripts import RENDERED_TYPE, Rendering
 from webstudy.pages.urls import web_url
 from webstudy.reporting.text import printable
 from webstudy.tables.accessibility import has_header_cells, is_announced_as_data
@@ -52,6 +53,13 @@ class FetchedPage(NamedTuple):
     """What a browser made of it, if it was sent to one."""
     origin: Origin = Origin()
 
+    @property
+    def as_counted(self) -> tuple[bytes, str]:
+        """The body and the content type that count, which are the browser's if it made any."""
+        if self.rendering and not self.rendering.failure:
+            return self.rendering.body, RENDERED_TYPE
+        return self.body, self.content_type
+
 
 @dataclass(frozen=True, slots=True)
 class AnalysedPage:
@@ -86,11 +94,12 @@ class AnalysedPage:
 
 @dataclass(frozen=True)
 class Analysis:
-    """What the user asked to be done with each table."""
+    """What the user asked to be done with each page and each table."""
 
     model: Model
     extract: bool = False
     match: re.Pattern[str] | None = None
+    measures: tuple[Measure, ...] = ()
 
 
 class PageReader:
@@ -100,7 +109,7 @@ class PageReader:
     """
 
     def __init__(self, analysis: Analysis, *, finds_redirects: bool = True) -> None:
-        self._analysis, self._previews = analysis, Previews()
+        self.analysis, self._previews = analysis, Previews()
         self._finds_redirects = finds_redirects
 
     def read(self, site: str, url: str, body: bytes, content_type: str) -> AnalysedPage:
@@ -109,7 +118,7 @@ class PageReader:
         document = parse_html(body, content_type)
         # This comes first, as finding the tables removes the scripts.
         scripted = scripted_redirect(document) if self._finds_redirects else None
-        tables = PageTables(document, url, self._analysis.model)
+        tables = PageTables(document, url, self.analysis.model)
         title, lang, generator = facts_of(document)
         problems = list(_limits_hit(url, tables.nodes))
         counted = tuple(self._count(tables, site, problems))
@@ -119,7 +128,7 @@ class PageReader:
     def _count(
         self, page: PageTables, site: str, problems: list[Problem]
     ) -> Iterator[CountedTable]:
-        match, rank = self._analysis.match, site_rank(site)
+        match, rank = self.analysis.match, site_rank(site)
         held = contents(page.document, page.nodes)
         for index, node in enumerate(page.nodes):
             probability = data_probability(node, page.surroundings, page.model)
@@ -128,7 +137,7 @@ class PageReader:
             line, columns, extract = node.element.source_line or 0, node.longest_row, None
             try:
                 columns = column_count(node)
-                if self._analysis.extract and corner[0] and matches is not False:
+                if self.analysis.extract and corner[0] and matches is not False:
                     extract = _extract(Table(page, index))
             except TableTooLarge as error:
                 what = f"the table is counted, but not laid out: {error}"

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from html import escape
 
+from webstudy.census.measuring.counting import take_measures
 from webstudy.census.page_facts import abridged
 from webstudy.census.pages import AnalysedPage, FetchedPage, PageReader
 from webstudy.items import Problem
@@ -12,9 +13,18 @@ from webstudy.reporting.text import printable
 from webstudy.tables.structure import find_tables
 
 
-def analyse(reader: PageReader, site: str, fetched: FetchedPage) -> AnalysedPage:
-    """Counts a page's tables. One that the browser failed on is counted as served."""
-    analysed, origin = _analyse(reader, site, fetched), fetched.origin
+def analyse(
+    reader: PageReader, site: str, fetched: FetchedPage, *, needs_links: bool = True
+) -> AnalysedPage:
+    """Counts a page's tables and takes its measures, as it was served if the browser failed on it.
+
+    Unless the caller `needs_links`, a page without tables is counted without parsing all of it.
+    """
+    read, origin = fetched, fetched.origin
+    if not needs_links and fetched.rendering is None:
+        read = fetched._replace(body=abridged(fetched.body, fetched.content_type))
+    analysed, measures = _analyse(reader, site, read), reader.analysis.measures
+    counts, failures = take_measures(measures, fetched.url, *fetched.as_counted)
     page = replace(
         analysed.page,
         captured_at=origin.captured_at,
@@ -22,15 +32,10 @@ def analyse(reader: PageReader, site: str, fetched: FetchedPage) -> AnalysedPage
         archive=printable(origin.source) or None,
         start=origin.offset,
         digest=origin.digest or None,
+        measures=counts,
     )
-    return AnalysedPage(page, analysed.document, analysed.problems, analysed.scripted_target)
-
-
-def count_saved(reader: PageReader, site: str, fetched: FetchedPage) -> AnalysedPage:
-    """Does what `analyse` does, but sooner, for a caller that needs no links."""
-    if fetched.rendering is None:
-        fetched = fetched._replace(body=abridged(fetched.body, fetched.content_type))
-    return analyse(reader, site, fetched)
+    problems = (*analysed.problems, *failures)
+    return AnalysedPage(page, analysed.document, problems, analysed.scripted_target)
 
 
 def _analyse(reader: PageReader, site: str, fetched: FetchedPage) -> AnalysedPage:

@@ -25,6 +25,7 @@ _OTHER_CHANGES = {
         " start INTEGER, digest TEXT NOT NULL, original_url TEXT NOT NULL,"
         " original_captured_at TEXT NOT NULL)",
     ],
+    4: ["CREATE TABLE listings (name TEXT NOT NULL, cells TEXT NOT NULL)"],
 }
 
 
@@ -110,6 +111,7 @@ CENSUS_FILES = RunFiles(
     (
         *("summary.csv", "sites.csv", "failures.csv", "tables.csv", "tables.jsonl"),
         *("problems.csv", "accessibility.csv", "failed_pages.csv", "pages.csv"),
+        *("by-*.csv", "by-*.svg", "measures.csv", "measures.svg", "measures-*.svg"),
     ),
     store=CENSUS_FORMAT.file_name,
 )

@@ -1,6 +1,7 @@
 """Writes census.sqlite, and says what is left to do. `results/queries.py` reads it."""
 
 import asyncio
+import json
 import platform
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
@@ -11,8 +12,10 @@ from typing import Any
 
 from webstudy import __version__
 from webstudy.census.archives.sources import PendingSource, Source
+from webstudy.census.groupings import SQL_FUNCTIONS
 from webstudy.census.job import CensusJob
-from webstudy.census.names import Target, group_of
+from webstudy.census.measuring.measures import Definition
+from webstudy.census.names import Target
 from webstudy.census.revisits import count_revisits
 from webstudy.census.schema import CENSUS_FORMAT, COLUMNS
 from webstudy.census.shards import number_of
@@ -76,7 +79,8 @@ class CensusStore(RunStore):
 
     def __init__(self, folder: Path, connection: sqlite3.Connection) -> None:
         super().__init__(folder, connection)
-        connection.create_function("group_of", 1, group_of, deterministic=True)
+        for name, function in SQL_FUNCTIONS.items():
+            connection.create_function(name, 1, function, deterministic=True)
         connection.create_function("shown", 1, _shown, deterministic=True)
         connection.create_function("inert", 1, lambda x: str(inert_cell(x)), deterministic=True)
 
@@ -94,6 +98,7 @@ class CensusStore(RunStore):
                 "match=": analysis.match and analysis.match.pattern,
                 "render=": job.render,
                 "record=": job.records or None,
+                "measures=": [each.definition.method for each in analysis.measures] or None,
                 "WEBSTUDY_SIGNS": None if job.reads_sources else signs.digest() or None,
             }
             if self.fact("identity") is None:
@@ -110,10 +115,11 @@ class CensusStore(RunStore):
                 raise BadInput(
                     f"{self.folder} holds a census of other input "
                     f"({' '.join(f'{key}={value}' for key, value in held if key != 'out')}, "
-                    "with its files and model as they were then): "
+                    "with its files, measures and model as they were then): "
                     "give that to resume it, or another out="
                 )
             self.db.execute("DROP TABLE given")
+            self._note_the_questions(job)
             if not (job.sources and job.sources[0].is_listing and self.fact("listed")):
                 self._put_sources(job.sources)
             self._distrust_checkpoints()
@@ -123,6 +129,9 @@ class CensusStore(RunStore):
                 self.note(
                     classifiers=list(dict.fromkeys([*self.classifiers(), analysis.model.name]))
                 )
+
+    def measures(self) -> list[Definition]:
+        return list(map(Definition._make, self.fact("measures") or ()))
 
     def classifiers(self) -> list[str]:
         """Names each model that has labelled tables. After an upgrade there may be several."""
@@ -222,13 +231,25 @@ class CensusStore(RunStore):
         """Puts the names in a temporary table, and gives a digest that ignores their order."""
         self.db.execute("CREATE TEMP TABLE given (name TEXT UNIQUE, scheme TEXT)")
         self.db.execute("DELETE FROM problems WHERE name IS NULL AND source IS NULL")
+        self.db.execute("DELETE FROM listings")
         digest = 0
         for entry in job.targets:
             if not isinstance(entry, Target):
                 self._add_problems([(None, entry)])
-            elif self.db.execute("INSERT OR IGNORE INTO given VALUES (?, ?)", entry).rowcount:
+                continue
+            if self.db.execute("INSERT OR IGNORE INTO given VALUES (?, ?)", entry[:2]).rowcount:
                 digest += number_of(entry.name)
+            if entry.columns and job.shard.has(entry.name):
+                cells = json.dumps([cell for _, cell in entry.columns])
+                self.db.execute("INSERT INTO listings VALUES (?, ?)", [entry.name, cells])
         return f"{digest:x}"
+
+    def _note_the_questions(self, job: CensusJob) -> None:
+        """Keeps what a later run may change, as it bears on the reports and not on the counts."""
+        measures = [measure.definition for measure in job.analysis.measures]
+        self.note(headings=job.headings, measures=measures)
+        if "by" in job.arguments:
+            self.note(arguments=self.fact("arguments") | {"by": job.arguments["by"]})
 
     def _distrust_checkpoints(self) -> None:
         """Forgets what was counted of a source that may not go on from its checkpoint.

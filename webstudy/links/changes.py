@@ -9,7 +9,7 @@ from webstudy.items import ProblemRow
 from webstudy.links.findings import Findings
 from webstudy.links.store import LinkStore
 from webstudy.links.verdicts import BROKEN, WARNING
-from webstudy.reporting.changes import Changes, Listing
+from webstudy.reporting.changes import Changes, Figures, Listing
 from webstudy.reporting.text import number
 from webstudy.runs.errors import BadInput
 
@@ -47,6 +47,8 @@ class _Check:
             findings, self._root = Findings(store), store.fact("root") or "\0"
             self.folder, self.is_complete = folder, bool(store.fact("finished"))
             self.start = self.key(self._root if store.fact("root") else store.fact("url"))
+            checked = store.fact("arguments").get("root") or store.fact("url")
+            self.name = f"{checked}, checked on {store.fact('started')[:10]}"
             rows = [row for row in findings.problems() if row.severity != WARNING]
             read = (number for number in findings.sources() if not findings.answers[number].kind)
             answered = (findings.shown(number) for number in findings.answers)
@@ -79,12 +81,13 @@ def compare(old_folder: Path, new_folder: Path) -> Changes:
     if differing:
         notes.append(f"The two differ in {' and '.join(differing)}, so not all was checked alike.")
     lines = {key: [str(x) for x in changes if x.change == key] for key in _TITLES}
+    caption = "Broken links. A page's references to one target count once"
+    rows = [[_TITLES[key], number(references[key]), number(targets[key])] for key in _TITLES]
     return Changes(
         title="Two link checks compared",
+        names=(old.name, new.name),
         notes=notes,
-        caption="Broken links. A page's references to one target count once",
-        columns=("change", "references", "targets"),
-        rows=[[_TITLES[key], number(references[key]), number(targets[key])] for key in _TITLES],
+        tables=[Figures(caption, ("change", "references", "targets"), rows)],
         listings=[Listing(_TITLES[x], lines[x]) for x in _TITLES if x != "still_broken"],
         files={"changes.csv": (LinkChange._fields, changes)},
         summary={key: references[key] for key in _TITLES},

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import turbohtml
 from turbohtml import Document, Element, Node, Text
+from w3lib.encoding import html_to_unicode
 
 from webstudy.pages.headers import XHTML, charset_of, content_type_of, media_type
 
@@ -46,6 +47,13 @@ def parse_html(html: str | bytes, content_type: str = "", *, keep_source: bool =
         return parse(encoding=charset_of(content_type) if isinstance(html, bytes) else None)
     except LookupError:  # browsers ignore a label that they do not know
         return parse()
+
+
+def as_text(body: bytes, content_type: str) -> str:
+    """Gives a page as HTML text, which parses to the same tree without its content type."""
+    encoding = parse_html(body, content_type).encoding
+    _, text = html_to_unicode(f"charset={encoding}", body)
+    return str(_with_end_tags(text)) if media_type(content_type) == XHTML else text
 
 
 def title_of(document: Document) -> str:

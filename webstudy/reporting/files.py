@@ -12,7 +12,7 @@ from typing import TextIO
 
 from jinja2 import Environment, FunctionLoader, StrictUndefined
 
-from webstudy.reporting.text import counted, inert_cell, number
+from webstudy.reporting.text import counted, inert_cell, number, span
 
 
 @contextmanager
@@ -82,4 +82,5 @@ def templates_of(package: str) -> Environment:
 def _templates() -> Environment:
     templates = templates_of(__package__)
     templates.filters |= {"number": number, "counted": counted}
+    templates.globals["span"] = span
     return templates

@@ -31,6 +31,21 @@ def span(low: float | None, high: float | None) -> str:
     return "–" if low is None else f"{low:.1f}–{high:.1f}"
 
 
+def visibly(value: float, decimals: int) -> float:
+    """Rounds a number, but never to zero unless it is zero, since its sign may be the news."""
+    return round(value, decimals) or float(f"{round(value, 10) + 0.0:.1g}")
+
+
+def signed(value: float | None, decimals: int) -> str:
+    """Formats a change with its sign, and with as many decimals as it takes to show that sign."""
+    if value is None:
+        return "–"
+    shown = visibly(value, decimals)
+    if round(value, decimals):
+        return f"{shown:+.{decimals}f}"
+    return f"{shown:+.10f}".rstrip("0") if shown else "0"
+
+
 def counted(count: int, noun: str) -> str:
     """Gives a count with its noun, as in `1 page` or `1,200 pages`."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -17,6 +17,7 @@ class RunFiles:
     """The files that one kind of run writes, and how a folder of that kind is recognised."""
 
     names: tuple[str, ...]
+    """In a name, `*` stands for any text."""
     store: str = ""
     """The name of its store, if it has one."""
     summary_keys: tuple[str, ...] = ()
@@ -28,7 +29,7 @@ class RunFiles:
             return "it is a file, not a folder"
         if self._is_ours(folder):
             return ""
-        found = [name for name in (*_OF_ANY_RUN, *self.names) if (folder / name).exists()]
+        found = [path.name for name in (*_OF_ANY_RUN, *self.names) for path in folder.glob(name)]
         if not found:
             return ""
         return f"it holds the reports of something else, or files of yours ({', '.join(found)})"

@@ -8,14 +8,21 @@ from aiohttp.typedefs import Handler, Middleware
 from webstudy.pages.urls import evident_address, without_port
 
 FOR_A_FETCHED_PAGE = "sandbox; script-src 'none'; object-src 'none'; frame-ancestors 'none'"
+_FETCHES_NOTHING = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'"
+FOR_A_SAVED_PAGE = f"sandbox; {_FETCHES_NOTHING}; form-action 'none'; frame-ancestors 'self'"
+_FOR_OUR_PAGES = f"{_FETCHES_NOTHING}; form-action 'self'; frame-ancestors 'none'"
 _HEADERS = {
-    "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; img-src data:; "
-    "form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "Content-Security-Policy": _FOR_OUR_PAGES,
     "Cross-Origin-Resource-Policy": "same-origin",
     "Referrer-Policy": "no-referrer",
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
 }
+
+
+def for_labelling(nonce: str) -> str:
+    """Gives the policy of the one page of ours that has a script, and a frame for a saved page."""
+    return f"{_FOR_OUR_PAGES}; script-src 'nonce-{nonce}'; frame-src 'self'"
 
 
 def guard(own_name: str, token: str) -> Middleware:

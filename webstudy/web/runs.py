@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
-_SUFFIXES = (".html", ".csv", ".json", ".jsonl", ".xml")
+_SUFFIXES = (".html", ".csv", ".json", ".jsonl", ".xml", ".svg")
 
 
 class Run(NamedTuple):

@@ -11,11 +11,12 @@ from scrapy.http import Response
 
 from webstudy.pages.headers import content_type_of
 from webstudy.pages.urls import web_url
-from webstudy.reporting.files import rendered
 from webstudy.services import ServiceFailure
 from webstudy.web import guards
 from webstudy.web.highlighter import highlighted
+from webstudy.web.labelling import Labelling
 from webstudy.web.processes import MAX_RUNNING, Busy, CrawlProcess, CrawlProcesses
+from webstudy.web.responses import page, refusal
 from webstudy.web.runs import run_at, runs
 
 MAX_HIGHLIGHTS = 4
@@ -54,6 +55,7 @@ class Site:
                 web.get("/jobs/{id}", self.progress),
                 web.post("/jobs/{id}", self.stop),
                 web.get("/reports/{run:.+}/{file}", self.file),
+                *Labelling(self._reports, self._token).routes(),
             ]
         )
         return application
@@ -62,27 +64,27 @@ class Site:
         found = await asyncio.to_thread(runs, self._reports)
         running = {key: crawl for key, crawl in self._crawls.by_id.items() if not crawl.is_done}
         shown = {"runs": found[:MAX_RUNS_LISTED], "count": len(found), "running": running}
-        return _page("front.html", token=self._token, max_pages=MAX_PAGES, **shown)
+        return page("front.html", token=self._token, max_pages=MAX_PAGES, **shown)
 
     async def highlight(self, request: web.Request) -> web.Response:
         """Fetches the page at `url`, and shows it with `word` marked."""
         url, word = web_url(request.query.get("url", "")), request.query.get("word", "").strip()
         if url is None:
-            return _refusal(400, _BAD_URL)
+            return refusal(400, _BAD_URL)
         if not 0 < len(word) <= MAX_TEXT:
-            return _refusal(400, f"Give a word to mark, of at most {MAX_TEXT} characters.")
+            return refusal(400, f"Give a word to mark, of at most {MAX_TEXT} characters.")
         if self._highlights.locked():
-            return _refusal(503, f"{MAX_HIGHLIGHTS} pages are being fetched already. Try again.")
+            return refusal(503, f"{MAX_HIGHLIGHTS} pages are being fetched already. Try again.")
         own_url = f"{request.scheme}://{request.host}/highlight"
         async with self._highlights:
             try:
                 response = await asyncio.wait_for(self._fetch(url), MAX_WAIT)
             except TimeoutError:
-                return _refusal(504, f"The page did not come within {MAX_WAIT} seconds.", url)
+                return refusal(504, f"The page did not come within {MAX_WAIT} seconds.", url)
             except ServiceFailure as failure:
                 return _not_fetched(failure, url)
-            page = response.body, content_type_of(response), response.url
-            markup = await asyncio.to_thread(highlighted, *page, word, own_url)
+            fetched = response.body, content_type_of(response), response.url
+            markup = await asyncio.to_thread(highlighted, *fetched, word, own_url)
         headers = {"Content-Security-Policy": guards.FOR_A_FETCHED_PAGE}
         body = markup.encode(errors="replace")
         return web.Response(body=body, content_type="text/html", charset="utf-8", headers=headers)
@@ -92,9 +94,9 @@ class Site:
         form = await request.post()
         url = web_url(str(form.get("url", "")))
         if url is None:
-            return _refusal(400, _BAD_URL)
+            return refusal(400, _BAD_URL)
         if "@" in url.split("/")[2]:
-            return _refusal(400, "A site with a login is checked from the terminal.")
+            return refusal(400, "A site with a login is checked from the terminal.")
         choices = {name: str(int(name in form)) for name in ("recursive", "external")}
         arguments = {"url": url, "max_pages": str(MAX_PAGES), **choices}
         return self._start("charliespider", f"Checking {url}", arguments)
@@ -103,7 +105,7 @@ class Site:
         """Starts a meta-search from the front page's form."""
         query = " ".join(str((await request.post()).get("q", "")).replace("\0", "").split())
         if not 0 < len(query) <= MAX_TEXT:
-            return _refusal(400, f"Give something to search for, in at most {MAX_TEXT} characters.")
+            return refusal(400, f"Give something to search for, in at most {MAX_TEXT} characters.")
         return self._start("metasearch", f"Searching for {query}", {"q": query})
 
     async def progress(self, request: web.Request) -> web.Response:
@@ -112,10 +114,10 @@ class Site:
         run = run_at(self._reports, crawl.run) if crawl.is_done else None
         if run and crawl.exit_status in (0, 1):
             raise web.HTTPSeeOther(f"/reports/{quote(crawl.run)}/report.html")
-        page = _page("job.html", job=crawl, run=run, token=self._token)
+        shown = page("job.html", job=crawl, run=run, token=self._token)
         if not crawl.is_done:
-            page.headers["Refresh"] = "1"
-        return page
+            shown.headers["Refresh"] = "1"
+        return shown
 
     async def stop(self, request: web.Request) -> web.Response:
         self._crawl(request).stop.set()
@@ -125,7 +127,7 @@ class Site:
         """Hands out a file of a run. All but report.html come as downloads."""
         run, name = run_at(self._reports, request.match_info["run"]), request.match_info["file"]
         if run is None or name not in run.files:
-            return _refusal(404, "There is no such report.")
+            return refusal(404, "There is no such report.")
         headers = {} if name == "report.html" else {"Content-Disposition": "attachment"}
         return web.FileResponse(self._reports / run.name / name, headers=headers)
 
@@ -139,25 +141,14 @@ class Site:
         try:
             key = self._crawls.start(spider, title, arguments)
         except Busy:
-            return _refusal(
-                503, f"{MAX_RUNNING} jobs are running already. Try again when one ends."
-            )
+            return refusal(503, f"{MAX_RUNNING} jobs are running already. Try again when one ends.")
         raise web.HTTPSeeOther(f"/jobs/{key}")
-
-
-def _page(template: str, status: int = 200, /, **values: object) -> web.Response:
-    body = rendered(template, **values).encode(errors="replace")
-    return web.Response(body=body, status=status, content_type="text/html", charset="utf-8")
-
-
-def _refusal(status: int, reason: str, original: str = "") -> web.Response:
-    return _page("refusal.html", status, reason=reason, original=original)
 
 
 def _not_fetched(failure: ServiceFailure, url: str) -> web.Response:
     leg = failure.legs[-1]
     if leg.kind == "private":
-        return _refusal(403, "It leads to a private address. That needs --allow-private.")
+        return refusal(403, "It leads to a private address. That needs --allow-private.")
     if leg.kind == "media_type":
-        return _refusal(502, f"It is not an HTML page: {leg.detail}.", url)
-    return _refusal(502, f"The page could not be fetched ({leg.kind}): {leg.detail}", url)
+        return refusal(502, f"It is not an HTML page: {leg.detail}.", url)
+    return refusal(502, f"The page could not be fetched ({leg.kind}): {leg.detail}", url)

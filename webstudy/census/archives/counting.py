@@ -14,7 +14,7 @@ from webstudy.census.archives.records import Damage, Revisit
 from webstudy.census.archives.sources import PendingSource, Source
 from webstudy.census.pages import Analysis, FetchedPage, PageReader, unreadable
 from webstudy.census.recording.replay import NamedPage
-from webstudy.census.rendered import count_saved
+from webstudy.census.rendered import analyse
 from webstudy.census.shards import Shard
 from webstudy.items import Capture, Problem, RevisitedPage, SourceBatch, SurveyedName
 from webstudy.pages.urls import host_of, site_of, web_url
@@ -93,7 +93,9 @@ class ArchiveCounter:
             captures, problems = [], list(problems)
             for position, site, page in pages:
                 try:
-                    analysed = count_saved(reader, site, page)
+                    analysed = analyse(reader, site, page, needs_links=False)
+                except CannotContinue:
+                    raise
                 except Exception as error:
                     problems.append((position, unreadable(page.url, error)))
                 else:

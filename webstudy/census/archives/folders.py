@@ -68,9 +68,10 @@ def is_of_httrack(file: Path, root: Path) -> bool:
 
 
 def _walk(path: Path, follows_top_links: bool) -> Iterator[Path]:
-    for folder, _, names in os.walk(path, onerror=_raise):
-        if "census.sqlite" in names and "report.html" in names:
-            names.remove("report.html")  # out= may lie inside the folder
+    for folder, inner, names in os.walk(path, onerror=_raise):
+        if "census.sqlite" in names:  # out= may lie inside the folder
+            names = [name for name in names if name != "report.html"]
+            inner[:] = [name for name in inner if name != "labelled"]
         # macOS leaves a "._" twin beside each file that it copies.
         yield from (Path(folder, name) for name in names if not name.startswith("._"))
     if follows_top_links:

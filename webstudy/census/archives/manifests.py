@@ -26,8 +26,8 @@ class Entry(NamedTuple):
     site: str = ""
     url: str = ""
     captured_at: str = ""
-    columns: dict[str, str] | None = None
-    """The cells in the user's own columns, by heading."""
+    columns: tuple[tuple[str, str], ...] = ()
+    """The cells in the user's own columns, each after its heading."""
 
 
 def read_manifest(path: Path) -> Iterator[Entry]:
@@ -59,7 +59,7 @@ def read_manifest(path: Path) -> Iterator[Entry]:
                 problem = f"{where} is counted without its date: write {date} like 2024-02-29"
             url, time = original_capture(url, time)
             site = site_of(host_of(web_url(url) or url))
-            own = {heading: cell for heading, cell in cells.items() if heading not in _OURS}
+            own = tuple(pair for pair in cells.items() if pair[0] not in _OURS)
             yield Entry(file, problem, site, url, time, own)
 
 

@@ -156,6 +156,12 @@ def _manifest(path: Path) -> tuple[list[Source], str]:
     return sources, fingerprint.hexdigest()
 
 
+def manifest_headings(sources: list[Source]) -> list[str]:
+    """Gives the headings of the user's own columns, if the sources are from a manifest."""
+    rows = (json.loads(source.facts).get("columns") for source in sources if source.facts)
+    return [heading for heading, _ in next(filter(None, rows), ())]
+
+
 def remote_listing(url: str, body: IO[bytes]) -> list[Source]:
     """Reads a listing that was fetched from `url`. Its archives must be on the same server.
 

@@ -38,9 +38,9 @@ async def survey_in_crawls(
     running: dict[asyncio.Task[SurveyedName], str] = {}
     try:
         while True:
-            for name, _ in islice(targets, names_at_once - len(running)):
-                survey = CrawlSurvey(Site(name, job.subdomains), means)
-                running[asyncio.create_task(survey.run())] = name
+            for target in islice(targets, names_at_once - len(running)):
+                survey = CrawlSurvey(Site(target.name, job.subdomains), means)
+                running[asyncio.create_task(survey.run())] = target.name
             if not running:
                 return
             ended, _ = await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)

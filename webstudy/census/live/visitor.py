@@ -102,7 +102,8 @@ class Visitor:
             return False
         try:
             # A reader gives a site's previews only once, so this trial needs its own reader.
-            sight = look_at(PageReader(self.analysis), visit._replace(is_home=True))
+            reader = PageReader(replace(self.analysis, measures=()))
+            sight = look_at(reader, visit._replace(is_home=True))
         except Exception:
             return True  # the error comes again, and is reported, when the page is counted
         return sight.refresh_target not in (None, visit.fetched.url) or bool(sight.stand_in)

@@ -1,47 +1,38 @@
 """Works out what changed between two censuses."""
 
 import heapq
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from webstudy.census.groupings import EVERYTHING, LETTER, TOTAL, Grouping
 from webstudy.census.live.outcomes import PENDING
-from webstudy.census.names import OTHER_GROUP
+from webstudy.census.measuring.measures import Definition
 from webstudy.census.results import figures, queries
-from webstudy.census.results.figures import TOTAL, GroupRow, Paired
+from webstudy.census.results.pairing import TABLES, Change, interval_in_words, pair_up
+from webstudy.census.results.reports import begun, named_groupings, own_groupings
 from webstudy.census.store import CensusStore
-from webstudy.items import SiteRow
-from webstudy.reporting.changes import Changes, Listing
-from webstudy.reporting.text import number, span
+from webstudy.reporting.changes import Changes, Figures, Listing
+from webstudy.reporting.text import number, signed, span
 
 NOT_LISTED = "not_listed"
 
-_COLUMNS = (
-    *("group", "change", "its interval", "old %", "old interval", "new %", "new interval"),
-    *("old sites", "new sites"),
+_COUNTS = ("old_sites_reached", "new_sites_reached", "old_tables", "new_tables")
+_GROUP_COLUMNS = (
+    *("group", *_COUNTS),
+    *(field.replace("percent", "data_percent") for field in Change._fields),
 )
+_MEASURE_COLUMNS = ("measure", "by", "group", *Change._fields)
+_SHOWN = ("change", "its interval", "verdict", "old %", "old interval", "new %", "new interval")
+_VERDICTS = {"rose": "rose", "fell": "fell", "chance": "may be chance", "unknown": "cannot tell"}
 _METHOD = ("max_pages=", "render=")
-
-
-class GroupChange(NamedTuple):
-    """One row of changes.csv: a group's figures in both censuses, and the change in points."""
-
-    group: str
-    old_sites_reached: int
-    new_sites_reached: int
-    old_tables: int
-    new_tables: int
-    old_data_percent: float | None
-    old_data_percent_low: float | None
-    old_data_percent_high: float | None
-    new_data_percent: float | None
-    new_data_percent_low: float | None
-    new_data_percent_high: float | None
-    change: float | None
-    change_low: float | None
-    change_high: float | None
+_INPUT = ("source", "domains", "range", "tld", "crawl", "shard")
+_GROUPS_BY_CHANCE = (
+    "Of groups in which nothing has really changed, up to one in twenty will still seem to have "
+    "risen or fallen. Where it says cannot tell, one census has fewer than ten sites to go by."
+)
 
 
 class SiteChange(NamedTuple):
@@ -53,97 +44,179 @@ class SiteChange(NamedTuple):
     new_outcome: str
 
 
-def compare(old_folder: Path, new_folder: Path) -> Changes:
-    """Compares two stored censuses: each group's share of data tables, and the sites reached."""
-    with (
-        CensusStore.open(old_folder, write=False) as old,
-        CensusStore.open(new_folder, write=False) as new,
-        old.transaction(),
-        new.transaction(),
-    ):
-        notes = list(_cautions(old, new))
-        before, after = ({x.group: x for x in figures.sum_up(s).rows} for s in (old, new))
-        paired, sites = defaultdict[str, Paired](Paired), []
-        for name, group, then, now in _side_by_side(old, new):
-            for key in (group, TOTAL):
-                paired[key].add(then, now)
-            was, became = (row.outcome if row else NOT_LISTED for row in (then, now))
-            if (was == "ok") != (became == "ok") and PENDING not in (was, became):
-                sites.append(SiteChange(name, "went" if was == "ok" else "came", was, became))
-    order = sorted(before | after, key=lambda group: (group == TOTAL, group == OTHER_GROUP, group))
-    groups = [_change(x, before.get(x), after.get(x), paired[x]) for x in order]
+class _GroupChange(NamedTuple):
+    group: str
+    counts: list[int]
+    change: Change
+
+    def cells(self) -> list[object]:
+        return [self.group, *self.counts, *self.change]
+
+
+class _Comparison:
+    """Two censuses, summed up by the same groupings and with their sites paired."""
+
+    def __init__(self, old: CensusStore, new: CensusStore, keys: str) -> None:
+        stores = old, new
+        asked = [_by_key([*named_groupings(x, keys), *own_groupings(x)]) for x in stores]
+        self.keys = [key for key in asked[0] if key in asked[1]]
+        shared = [_by_key([LETTER, *(each[key] for key in self.keys)]) for each in asked]
+        self._groupings = shared[1]
+        self._totals = [
+            figures.sum_up(store, list(groupings.values()))
+            for store, groupings in zip(stores, shared, strict=True)
+        ]
+        self.whole = pair_up(old, new, [EVERYTHING, EVERYTHING])
+        self._paired = {key: pair_up(old, new, [x[key] for x in shared]) for key in shared[0]}
+        earlier = {measure.name for measure in old.measures()}
+        self.measures = [measure for measure in new.measures() if measure.name in earlier]
+
+    def of_tables(self, key: str) -> list[_GroupChange]:
+        """Gives the change of each group, and then that of the total."""
+        at = list(self._groupings).index(key)
+        sides = [{row.group: row for row in totals.asked[at].rows} for totals in self._totals]
+        found = []
+        for group in sorted(sides[0] | sides[1], key=self._groupings[key].place_of):
+            rows = [side.get(group) for side in sides]
+            counts = [getattr(row, x, 0) for x in ("sites_reached", "tables") for row in rows]
+            paired = self.whole if group == TOTAL else self._paired[key]
+            found.append(_GroupChange(group, counts, paired[TABLES, group].change()))
+        return found
+
+    def of_a_measure(self, name: str) -> Iterator[tuple[str, str, Change]]:
+        """Yields its total change, and then that in each group of each key."""
+        yield TOTAL, TOTAL, self.whole[name, TOTAL].change()
+        for key in self.keys:
+            groups = [group for measure, group in self._paired[key] if measure == name]
+            for group in sorted(groups, key=self._groupings[key].place_of):
+                yield key, group, self._paired[key][name, group].change()
+
+    def verdicts(self) -> Iterator[str]:
+        yield self.whole[TABLES, TOTAL].in_words("The share of tables that hold data", "tables")
+        for measure in self.measures:
+            what = f"The measure {measure.name}"
+            yield self.whole[measure.name, TOTAL].in_words(what, measure.wholes)
+
+
+def compare(old_folder: Path, new_folder: Path, keys: str = "") -> Changes:
+    """Compares two stored censuses: their data tables, their measures, and the sites reached.
+
+    They are grouped by letter, by the `keys`, and by each key that both runs were given.
+    """
+    with begun(old_folder) as old, begun(new_folder) as new:
+        comparison = _Comparison(old, new, keys)
+        names, notes = (_name_of(old), _name_of(new)), list(_cautions(old, new))
+        sites = list(_site_changes(old, new))
     came, went = ([x for x in sites if x.change == change] for change in ("came", "went"))
-    return Changes(
+    by_key = {key: comparison.of_tables(key) for key in (*comparison.keys, LETTER.key)}
+    measured = {x.name: list(comparison.of_a_measure(x.name)) for x in comparison.measures}
+    changes = Changes(
         title="Two censuses compared",
+        names=names,
         notes=notes,
-        caption="The share of data tables in percent, and its change in points, with 95% intervals",
-        columns=_COLUMNS,
-        rows=list(map(_shown, groups)),
+        verdicts=list(comparison.verdicts()),
+        tables=[
+            *map(_table_of_groups, by_key.items()),
+            *map(_table_of_a_measure, measured.items()),
+        ],
+        footnote=_GROUPS_BY_CHANCE,
         listings=[
             Listing("Sites that came", [f"{x.site} (was {_words(x.old_outcome)})" for x in came]),
             Listing("Sites that went", [f"{x.site} (now {_words(x.new_outcome)})" for x in went]),
         ],
-        files={
-            "changes.csv": (GroupChange._fields, groups),
-            "sites.csv": (SiteChange._fields, sites),
-        },
-        summary={
-            "groups": [group._asdict() for group in groups[:-1]],
-            "total": groups[-1]._asdict(),
-            "came": len(came),
-            "went": len(went),
-        },
+        files={"sites.csv": (SiteChange._fields, sites)},
+        summary={"came": len(came), "went": len(went)},
     )
+    for key, groups in by_key.items():
+        name = "changes.csv" if key == LETTER.key else f"changes-by-{key}.csv"
+        changes.files[name] = _GROUP_COLUMNS, [group.cells() for group in groups]
+    *letters, total = (
+        dict(zip(_GROUP_COLUMNS, x.cells(), strict=True)) for x in by_key[LETTER.key]
+    )
+    changes.summary.update(groups=letters, total=total)
+    rows = [(name, *row[:2], *row[2]) for name, found in measured.items() for row in found]
+    if rows:
+        changes.files["measures.csv"] = _MEASURE_COLUMNS, rows
+    return changes
+
+
+def _by_key(groupings: Iterable[Grouping]) -> dict[str, Grouping]:
+    return {grouping.key: grouping for grouping in groupings}
+
+
+def _name_of(store: CensusStore) -> str:
+    given = store.fact("arguments")
+    words = " ".join(f"{key}={given[key]}" for key in _INPUT if key in given)
+    counted, (first, last) = store.fact("runs")[0]["started"][:10], queries.capture_dates(store)
+    if first is None or not {"source", "crawl"} & given.keys():
+        return f"{words}, begun on {counted}"
+    captured = f"on {first}" if first == last else f"from {first} to {last}"
+    return f"{words}, captured {captured} and counted on {counted}"
 
 
 def _cautions(old: CensusStore, new: CensusStore) -> Iterator[str]:
     for store in (old, new):
         unit, done, total = store.progress()
-        if done < total or store.fact("identity") is None:
+        if done < total:
             yield f"{store.folder} is incomplete: {total - done:,} of {total:,} {unit} are pending."
     then, now = map(_method, (old, new))
     differing = [key for key in then | now if then.get(key) != now.get(key)]
     if differing:
         yield f"The two differ in {' and '.join(differing)}, which changes the figures too."
+    yield from _cautions_on_measures(old.measures(), new.measures())
+
+
+def _cautions_on_measures(old: list[Definition], new: list[Definition]) -> Iterator[str]:
+    then, now = ({measure.name: measure.method for measure in each} for each in (old, new))
+    alone = sorted(then.keys() ^ now.keys())
+    if alone:
+        yield f"These measures are in only one census, and are not compared: {', '.join(alone)}."
+    changed = [name for name in now if then.get(name, now[name]) != now[name]]
+    if changed:
+        yield (
+            "The query or the module of these measures differs between the two, which may change "
+            f"their figures too: {', '.join(changed)}."
+        )
 
 
 def _method(store: CensusStore) -> dict[str, object]:
-    identity = store.fact("identity") or {}
+    identity = store.fact("identity")
     method = {key: identity.get(key) for key in _METHOD}
     method["the model"] = store.classifiers()
     return method | {"shard=": store.fact("shard"), "source=": bool(identity.get("source="))}
 
 
-def _side_by_side(
-    old: CensusStore, new: CensusStore
-) -> Iterator[tuple[str, str, SiteRow | None, SiteRow | None]]:
-    then = ((row.site, 0, row) for row in queries.site_rows(old))
-    now = ((row.site, 1, row) for row in queries.site_rows(new))
-    for name, found in groupby(heapq.merge(then, now), key=lambda each: each[0]):
-        rows = {side: row for _, side, row in found}
-        yield name, next(iter(rows.values())).group, rows.get(0), rows.get(1)
-
-
-def _change(group: str, old: GroupRow | None, new: GroupRow | None, paired: Paired) -> GroupChange:
-    values: dict[str, Any] = {"group": group}
-    for side, row in (("old", old), ("new", new)):
-        values |= {f"{side}_{x}": getattr(row, x, 0) for x in ("sites_reached", "tables")}
-        for column in ("data_percent", "data_percent_low", "data_percent_high"):
-            values[f"{side}_{column}"] = getattr(row, column, None)
-    change, low, high = paired.change()
-    return GroupChange(**values, change=change, change_low=low, change_high=high)
+def _site_changes(old: CensusStore, new: CensusStore) -> Iterator[SiteChange]:
+    then = ((row.site, 0, row.outcome) for row in queries.site_rows(old))
+    now = ((row.site, 1, row.outcome) for row in queries.site_rows(new))
+    for name, found in groupby(heapq.merge(then, now), key=itemgetter(0)):
+        outcomes = {side: outcome for _, side, outcome in found}
+        was, became = (outcomes.get(side, NOT_LISTED) for side in (0, 1))
+        if (was == "ok") != (became == "ok") and PENDING not in (was, became):
+            yield SiteChange(name, "went" if was == "ok" else "came", was, became)
 
 
 def _words(outcome: str) -> str:
     return "not listed" if outcome == NOT_LISTED else outcome
 
 
-def _shown(row: GroupChange) -> list[str]:
+def _table_of_groups(by_key: tuple[str, Sequence[_GroupChange]]) -> Figures:
+    key, (*groups, total) = by_key
+    rows = [[x.group, *_shown(x.change), *map(number, x.counts[:2])] for x in (total, *groups)]
+    caption = f"The share of data tables in percent, and its change in points, by {key}"
+    return Figures(caption, ("group", *_SHOWN, "old sites", "new sites"), rows)
+
+
+def _table_of_a_measure(measured: tuple[str, Sequence[tuple[str, str, Change]]]) -> Figures:
+    name, found = measured
+    rows = [[x if key == TOTAL else f"{key} {x}", *_shown(change)] for key, x, change in found]
+    caption = f"The measure {name} in percent, and its change in points"
+    return Figures(caption, ("group", *_SHOWN), rows, is_detail=True)
+
+
+def _shown(row: Change) -> list[str]:
     return [
-        row.group,
-        "–" if row.change is None else f"{row.change:+.2f}",
-        "–" if row.change_low is None else f"{row.change_low:+.1f} to {row.change_high:+.1f}",
-        *(number(row.old_data_percent), span(row.old_data_percent_low, row.old_data_percent_high)),
-        *(number(row.new_data_percent), span(row.new_data_percent_low, row.new_data_percent_high)),
-        *(number(row.old_sites_reached), number(row.new_sites_reached)),
+        *(signed(row.change, 2), interval_in_words(row), _VERDICTS[row.verdict]),
+        *(number(row.old_percent), span(row.old_percent_low, row.old_percent_high)),
+        *(number(row.new_percent), span(row.new_percent_low, row.new_percent_high)),
     ]

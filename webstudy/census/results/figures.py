@@ -1,26 +1,24 @@
-"""Sums a census up by group: the rows of summary.csv, with their intervals."""
+"""Sums a census up by group: the rows of summary.csv, of each by-KEY.csv and of measures.csv."""
 
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from math import fsum
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from itemadapter import ItemAdapter
 
-from webstudy.census.names import OTHER_GROUP, group_of
+from webstudy.census.groupings import EVERYTHING, LETTER, TOTAL, Grouping
+from webstudy.census.measuring.measures import Definition
 from webstudy.census.results import queries
+from webstudy.census.results.intervals import Interval, Share, why_no_interval
 from webstudy.census.store import CensusStore
-from webstudy.items import SiteRow
+from webstudy.items import MeasureCounts, SiteCounts
 
-TOTAL = "total"
-MIN_SITES_FOR_INTERVAL = 10
-RESAMPLES = 2000
-SEED = 2005
-_DRAWS_AT_A_TIME = 500_000
-
-Counts = Sequence[int]
+MATCH_COLUMNS = ("matching_tables", "matching_data_tables")
+LARGE_PART = 0.2
+"""A site is named if it holds this much of a whole, and half as much again as the average site."""
 
 
 class GroupRow(NamedTuple):
@@ -41,51 +39,111 @@ class GroupRow(NamedTuple):
     data_percent_2005: float | None
     data_percent_site_mean: float | None
     pages_with_data_table: int
+    matching_tables: int
+    matching_data_tables: int
 
 
-@dataclass(frozen=True)
-class Totals:
-    """A census summed up: a row for each group and then the total, and the names by outcome."""
+class MeasureRow(NamedTuple):
+    """One row of measures.csv. docs/measures.md explains each column."""
 
-    rows: list[GroupRow]
-    outcomes: Counter[str]
-    matches: dict[str, dict[str, int]] | None = None
-    """With `match=`, the further columns of each group."""
+    measure: str
+    by: str
+    group: str
+    count_: float
+    of: float | None
+    percent: float | None
+    percent_low: float | None
+    percent_high: float | None
+    pages_with: int
+    sites_with: int
 
-    def records(self) -> list[dict[str, Any]]:
-        """Gives the rows with all their columns."""
-        further = self.matches or {}
-        return [row._asdict() | further.get(row.group, {}) for row in self.rows]
+
+MEASURE_COLUMNS = [field.rstrip("_") for field in MeasureRow._fields]
 
 
-class _Tally:
-    """Collects the sites of one group."""
-
-    _SUMMED = ("pages", "data_tables_2005", "pages_with_data_table")
+class Column:
+    """Collects a part and a whole for each site, in little memory."""
 
     def __init__(self) -> None:
-        self.sites = self.reached = 0
-        self.sums = dict.fromkeys(self._SUMMED, 0)
-        self.tables, self.data = array("q"), array("q")  # of each site that has tables
+        self._parts, self._wholes = array("d"), array("d")
+        self._largest: tuple[float, str] = 0, ""
 
-    def add(self, site: ItemAdapter) -> None:
-        self.sites += 1
-        self.reached += 1
+    def add(self, site: str, part: float, whole: float) -> None:
+        self._parts.append(part)
+        self._wholes.append(whole)
+        if whole > self._largest[0]:
+            self._largest = whole, site
+
+    def share(self) -> Share:
+        return Share(self._parts, self._wholes)
+
+    def large_site(self) -> tuple[str, int] | None:
+        """Gives a site that holds a large part of the whole, if one does, with its percentage."""
+        share, (whole, site) = self.share(), self._largest
+        if share.sites < 2 or whole < max(LARGE_PART, 1.5 / share.sites) * share.whole:
+            return None
+        return site, round(100 * whole / share.whole)
+
+
+class MeasureTally:
+    """Collects one measure over the sites of one group."""
+
+    def __init__(self, definition: Definition) -> None:
+        self.definition, self.column = definition, Column()
+        self.count: float = 0
+        self.pages = self.pages_with = self.sites_with = 0
+
+    def add(self, site: str, counts: MeasureCounts) -> None:
+        self.count += counts.count_
+        self.pages += counts.pages
+        self.pages_with += counts.pages_with
+        self.sites_with += counts.pages_with > 0
+        part, whole = part_and_whole(self.definition, counts)
+        if part or whole:
+            self.column.add(site, part, whole)
+
+    @property
+    def why_no_interval(self) -> str:
+        return why_no_interval(self.column.share(), self.definition.wholes)
+
+    def row(self, by: str, group: str) -> MeasureRow:
+        share = self.column.share()
+        counts = _tidy(self.count), _tidy(share.whole) if self.definition.of else None
+        figure = percent(share.part, share.whole), *in_percent(share.interval())
+        name = self.definition.name
+        return MeasureRow(name, by, group, *counts, *figure, self.pages_with, self.sites_with)
+
+
+class Tally:
+    """Collects the sites of one group."""
+
+    _SUMMED = ("pages", "data_tables_2005", "pages_with_data_table", *MATCH_COLUMNS)
+
+    def __init__(self, measures: Sequence[Definition] = ()) -> None:
+        self.outcomes = Counter[str]()
+        self.sums = dict.fromkeys(self._SUMMED, 0)
+        self.tables = Column()
+        self.measures = list(map(MeasureTally, measures))
+
+    def add(self, item: object) -> None:
+        site = ItemAdapter(item)
+        self.outcomes["ok"] += 1
         for column in self._SUMMED:
             self.sums[column] += site[column]
         if site["tables"]:
-            self.tables.append(site["tables"])
-            self.data.append(site["data_tables"])
+            self.tables.add(site["site"], site["data_tables"], site["tables"])
+        for tally, counts in zip(self.measures, site["measures"], strict=True):
+            tally.add(site["site"], counts)
 
     def row(self, group: str) -> GroupRow:
-        tables, data = sum(self.tables), sum(self.data)
-        shares = fsum(part / whole for part, whole in zip(self.data, self.tables, strict=True))
-        low, high = _interval(self.data, self.tables)
-        data_2005 = self.sums["data_tables_2005"]
+        share = self.tables.share()
+        tables, data, data_2005 = int(share.whole), int(share.part), self.sums["data_tables_2005"]
+        shares = fsum(part / whole for part, whole in zip(share.parts, share.wholes, strict=True))
+        low, high = in_percent(share.interval())
         return GroupRow(
             group=group,
-            sites=self.sites,
-            sites_reached=self.reached,
+            sites=self.outcomes.total(),
+            sites_reached=self.outcomes["ok"],
             tables=tables,
             data_tables=data,
             layout_tables=tables - data,
@@ -94,94 +152,110 @@ class _Tally:
             data_percent_high=high,
             layout_tables_2005=tables - data_2005,
             data_percent_2005=percent(data_2005, tables),
-            data_percent_site_mean=percent(shares, len(self.tables)),
+            data_percent_site_mean=percent(shares, share.sites),
             **self.sums,
         )
 
 
-class Paired:
-    """Compares the sites of two censuses. A site that is in both is resampled as one unit."""
+@dataclass(frozen=True)
+class Breakdown:
+    """A census summed up by one grouping."""
 
-    def __init__(self) -> None:
-        self._columns = [array("q") for _ in range(4)]
-
-    def add(self, old: SiteRow | None, new: SiteRow | None) -> None:
-        """Adds one site. A census that does not list it has None."""
-        counts: list[int] = []
-        for row in (old, new):
-            counts += (row.data_tables, row.tables) if row else (0, 0)
-        if any(counts):
-            for column, count in zip(self._columns, counts, strict=True):
-                column.append(count)
-
-    def change(self) -> tuple[float | None, float | None, float | None]:
-        """Gives the change in the share of data tables, in points, and its 95% interval."""
-        sites = min(len(tables) - tables.count(0) for tables in self._columns[1::2])
-        change = round(100 * _difference(*map(sum, self._columns)), 2) if sites else None
-        if sites < MIN_SITES_FOR_INTERVAL:
-            return change, None, None
-        return change, *_bootstrap(_difference, *self._columns)
+    grouping: Grouping
+    rows: list[GroupRow]
+    """A row for each group, and then the total."""
+    measures: dict[str, list[MeasureRow]]
+    """For each measure, a row for each group."""
+    large_sites: dict[str, tuple[str, int]]
+    """For each group that has an interval, any site that holds a large part of its tables."""
 
 
-def _difference(old_data: Any, old_tables: Any, new_data: Any, new_tables: Any) -> Any:
-    return new_data / new_tables - old_data / old_tables
+@dataclass(frozen=True)
+class Totals:
+    """A census summed up: as a whole, by letter, and by each grouping that was asked for."""
+
+    whole: Tally
+    letters: Breakdown
+    asked: list[Breakdown]
+    measures: dict[str, MeasureRow]
+    """The total of each measure."""
+    columns: Sequence[str]
+    """The fields of `GroupRow` that this census reports."""
+
+    def records(self, breakdown: Breakdown) -> list[dict[str, object]]:
+        return [{name: getattr(row, name) for name in self.columns} for row in breakdown.rows]
+
+    def measure_rows(self) -> list[MeasureRow]:
+        rows = []
+        for name, total in self.measures.items():
+            rows += [total, *(row for each in self.asked for row in each.measures[name])]
+        return rows
 
 
-def sum_up(store: CensusStore) -> Totals:
+def sum_up(store: CensusStore, groupings: Sequence[Grouping] = ()) -> Totals:
     """Sums up everything that is stored, whichever run or shard has stored it."""
-    totals = tally(queries.site_rows(store, only_reached=True), queries.unreached_names(store))
-    if "match" not in (store.fact("arguments") or ()):
-        return totals
-    matches = {row.group: {"matching_tables": 0, "matching_data_tables": 0} for row in totals.rows}
-    for site, tables, data in queries.matches_by_site(store):
-        for group in (group_of(site), TOTAL):
-            matches[group]["matching_tables"] += tables
-            matches[group]["matching_data_tables"] += data
-    return Totals(totals.rows, totals.outcomes, matches)
+    measures = store.measures()
+    whole = _tallies(store, EVERYTHING, measures).get(TOTAL) or Tally(measures)
+    total = whole.row(TOTAL)
+
+    def breakdown(grouping: Grouping, measures: Sequence[Definition]) -> Breakdown:
+        found = _tallies(store, grouping, measures)
+        groups = sorted(found, key=grouping.place_of)
+        measured = {
+            measure.name: [found[x].measures[number].row(grouping.key, x) for x in groups]
+            for number, measure in enumerate(measures)
+        }
+        rows = [found[group].row(group) for group in groups]
+        large = ((x.group, found[x.group].tables.large_site()) for x in rows if x.data_percent_high)
+        return Breakdown(grouping, [*rows, total], measured, {x: site for x, site in large if site})
+
+    has_match = "match" in (store.fact("arguments") or ())
+    return Totals(
+        whole=whole,
+        letters=breakdown(LETTER, ()),
+        asked=[breakdown(grouping, measures) for grouping in groupings],
+        measures={each.definition.name: each.row(TOTAL, TOTAL) for each in whole.measures},
+        columns=[name for name in GroupRow._fields if has_match or name not in MATCH_COLUMNS],
+    )
 
 
-def tally(reached: Iterable[object], unreached: Iterable[tuple[str, str, int]] = ()) -> Totals:
-    """Adds up an item for each site, sorted by name, and the other names by group and outcome."""
-    groups: defaultdict[str, _Tally] = defaultdict(_Tally)
-    total = _Tally()
-    for site in map(ItemAdapter, reached):
-        groups[site["group"]].add(site)
-        total.add(site)
-    outcomes = Counter(ok=total.reached)
-    for group, outcome, count in unreached:
-        groups[group].sites += count
-        total.sites += count
-        outcomes[outcome] += count
-    order = sorted(groups, key=lambda group: (group == OTHER_GROUP, group))
-    return Totals([*(groups[group].row(group) for group in order), total.row(TOTAL)], outcomes)
+def tally(
+    reached: Iterable[SiteCounts],
+    unreached: Mapping[tuple[str, str], int],
+    measures: Sequence[Definition] = (),
+) -> dict[str, Tally]:
+    """Adds up the reached sites by group, and the other names by group and outcome."""
+    groups = defaultdict[str, Tally](lambda: Tally(measures))
+    for site in reached:
+        groups[site.group].add(site)
+    for (group, outcome), count in unreached.items():
+        groups[group].outcomes[outcome] += count
+    return groups
 
 
-def percent(part: float, whole: int) -> float | None:
+def part_and_whole(measure: Definition, counts: MeasureCounts) -> tuple[float, float]:
+    """Gives what a measure's percentage is made of. Without `of`, that is pages."""
+    return (counts.count_, counts.of) if measure.of else (counts.pages_with, counts.pages)
+
+
+def percent(part: float, whole: float) -> float | None:
     """Gives a percentage with two decimals, or None if the whole is 0."""
     return round(100 * part / whole, 2) if whole else None
 
 
-def _interval(data: Counts, tables: Counts) -> tuple[float | None, float | None]:
-    if len(tables) < MIN_SITES_FOR_INTERVAL:
+def in_percent(interval: Interval | None) -> tuple[float | None, float | None]:
+    if interval is None:
         return None, None
-    return _bootstrap(lambda part, whole: part / whole, data, tables)
+    return percent(interval.low, 1), percent(interval.high, 1)
 
 
-def _bootstrap(statistic: Callable[..., Any], *columns: Counts) -> tuple[float, float]:
-    """Gives the 95% interval of a statistic of the columns' sums, in percent.
+def _tallies(
+    store: CensusStore, grouping: Grouping, measures: Sequence[Definition]
+) -> dict[str, Tally]:
+    reached = queries.site_counts(store, grouping, len(measures))
+    return tally(reached, queries.unreached_names(store, grouping), measures)
 
-    It resamples sites, since the tables of one site are not independent.
-    """
-    import numpy  # here, since it would add a tenth of a second to every command
 
-    random = numpy.random.RandomState(SEED)  # the one generator whose stream NumPy never changes
-    sites, counts = len(columns[0]), list(map(numpy.asarray, columns))
-    values: list[float] = []
-    while len(values) < RESAMPLES:
-        missing = RESAMPLES - len(values)
-        shape = (min(missing, max(1, _DRAWS_AT_A_TIME // sites)), sites)
-        drawn = random.randint(sites, size=shape, dtype=numpy.int32)
-        with numpy.errstate(invalid="ignore"):  # a draw may have no table of one census
-            values += statistic(*(column.take(drawn).sum(axis=1) for column in counts)).tolist()
-    low, high = numpy.nanpercentile(values, [2.5, 97.5])
-    return round(100 * float(low), 2), round(100 * float(high), 2)
+def _tidy(number: float) -> float:
+    """Drops the noise of summing fractions, and the `.0` of a whole number."""
+    return int(number) if number == int(number) else round(number, 6)

@@ -14,9 +14,10 @@ from webstudy.census.store import CensusStore, differences, insert_into
 from webstudy.runs.errors import BadInput
 
 _OF_ONE_RUN = ("shard", "out", "cluster")
-_TABLES = ("facts", "names", "sources", "pages", "tables", "problems", "failed_pages", "revisits")
+_UNNUMBERED = ("failed_pages", "revisits", "listings")
+_TABLES = ("facts", "names", "sources", "pages", "tables", "problems", *_UNNUMBERED)
 _MISSING_NAMED = 30
-_SHARED_FACTS = ("identity", "classifier", "extract", "render", "listed")
+_SHARED_FACTS = ("identity", "classifier", "extract", "render", "listed", "headings", "measures")
 
 
 class _Part(NamedTuple):
@@ -76,6 +77,7 @@ def _part(folder: Path) -> _Part:
         raise BadInput(f"{folder} is no shard: it was not run with -a shard=")
     shard = Shard(*facts["shard"])
     inputs = facts["identity"] | {"the files listed, or their folder's name": sources.digest()}
+    inputs["the columns of the list"] = facts["headings"]
     if done < total:
         pending = f"{total - done:,} of {total:,} {unit} are pending"
         raise BadInput(f"shard {shard} in {folder} is incomplete ({pending}): resume it first")
@@ -113,7 +115,7 @@ def _copy(shard: CensusStore, store: CensusStore, is_first: bool) -> None:
     query = "SELECT (SELECT coalesce(max(id), 0) FROM names), coalesce(max(id), 0) FROM pages"
     names, pages = store.db.execute(query).fetchone()
     renumbered = [("names", "id", names), ("pages", "id", pages), ("tables", "page", pages)]
-    renumbered += [("failed_pages", "", 0), ("revisits", "", 0)]
+    renumbered += [(table, "", 0) for table in _UNNUMBERED]
     if is_first:  # every shard has the same sources
         renumbered.append(("sources", "id", 0))
     for table, key, taken in renumbered:

@@ -5,7 +5,7 @@ import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain, groupby
+from itertools import groupby
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -29,14 +29,24 @@ class Example(NamedTuple):
     preview: list[list[str]]
 
 
+@dataclass
+class Finding:
+    """How many tables of a site have one accessibility problem, and where the first of them is."""
+
+    url: str
+    line: int
+    tables: int = 0
+
+
 class SiteAccessibility(NamedTuple):
-    """How many tables of a site have each accessibility problem, and where the first one is."""
+    """The findings of one site, by problem."""
 
     site: str
-    no_header_cells: int
-    layout_announced_as_data: int
-    first_url: str
-    first_line: int
+    findings: dict[str, Finding]
+
+    @property
+    def tables(self) -> int:
+        return sum(finding.tables for finding in self.findings.values())
 
 
 @dataclass(frozen=True)
@@ -73,10 +83,10 @@ def profile(store: CensusStore) -> Profile:
 
     def tallied() -> Iterator[SiteAccessibility]:
         for site in _accessibility(store):
-            found.update({problem: getattr(site, problem) for problem in queries.PROBLEMS}, sites=1)
+            found.update({problem: each.tables for problem, each in site.findings.items()}, sites=1)
             yield site
 
-    worst = heapq.nlargest(SITES_IN_THE_REPORT, tallied(), key=lambda site: site[1] + site[2])
+    worst = heapq.nlargest(SITES_IN_THE_REPORT, tallied(), key=lambda site: site.tables)
     nested["accessibility"] = {problem: found[problem] for problem in queries.PROBLEMS}
     return Profile(nested, _examples(store), worst, found["sites"])
 
@@ -87,11 +97,12 @@ def _size(count: int) -> str:
 
 def _accessibility(store: CensusStore) -> Iterator[SiteAccessibility]:
     for site, found in groupby(queries.accessibility_rows(store), key=itemgetter(0)):
-        rows = iter(found)
-        _, url, line, _, problem, _ = next(rows)
-        counts = Counter(chain([problem], map(itemgetter(4), rows)))
-        unmarked, announced = (counts[problem] for problem in queries.PROBLEMS)
-        yield SiteAccessibility(site, unmarked, announced, url, line)
+        findings: dict[str, Finding] = {}
+        for _, url, line, _, problem, _ in found:
+            if problem not in findings:
+                findings[problem] = Finding(url, line)
+            findings[problem].tables += 1
+        yield SiteAccessibility(site, findings)
 
 
 def _examples(store: CensusStore) -> dict[Corner, list[Example]]:

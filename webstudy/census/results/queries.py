@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from itertools import starmap
 from typing import Any
 
+from webstudy.census.groupings import SOURCE, Grouping
 from webstudy.census.names import group_of
 from webstudy.census.schema import COLUMNS
 from webstudy.census.store import OUTRANKS, CensusStore
-from webstudy.items import FailedPage, PageRow, Problem, SiteRow
+from webstudy.items import FailedPage, MeasureCounts, PageRow, Problem, SiteCounts, SiteRow
 from webstudy.runs.columns import Column, columns_of
 
 _REPORTED = [column for column in COLUMNS["tables"] if column.is_reported]
@@ -19,21 +20,11 @@ TABLE_COLUMNS = (
     *("url", "table_index", *(column.heading for column in _FIRST)),
     *("page_id", "site", *(column.heading for column in _LATER)),
 )
-PAGE_COLUMNS = (
-    *(
-        "page_id",
-        "site",
-        "url",
-        "captured_at",
-        "lang",
-        "generator",
-        "truncated",
-        "source",
-        "offset",
-    ),
-    *("tables", "data_tables", "data_tables_2005"),
+_PAGE_COLUMNS = (
+    *("page_id", "site", "url", "captured_at", "lang", "generator", "truncated", "source"),
+    *("offset", "tables", "data_tables", "data_tables_2005"),
 )
-SITE_COLUMNS = [column.name for column in columns_of(SiteRow) if column.is_reported]
+SITE_COLUMNS = [column.name for column in columns_of(SiteRow)]
 FAILURE_COLUMNS = ("site", "outcome", "detail")
 FAILED_PAGE_COLUMNS = ("site", *FailedPage._fields)
 ACCESSIBILITY_COLUMNS = ("site", "url", "line", "table_index", "problem", "page_id")
@@ -44,8 +35,10 @@ _IS_DUPLICATE = f"EXISTS ({OUTRANKS.format(name='names.name', site='names.landin
 _COUNTED_PAGES = f"names CROSS JOIN pages ON pages.name = names.name AND NOT {_IS_DUPLICATE}"
 _PAGE_ORDER = "names.name, pages.source, pages.position"
 _COUNTED_TABLES = f"{_COUNTED_PAGES} CROSS JOIN tables ON tables.page = pages.id"
-_TABLE_ORDER = f"{_PAGE_ORDER}, table_index"
-_PAGE_ID = "(SELECT page_id FROM page_ids WHERE page = pages.id)"
+TABLE_ORDER = f"{_PAGE_ORDER}, table_index"
+NUMBERED_PAGES = f"{_COUNTED_PAGES} CROSS JOIN page_ids ON numbered = pages.id"
+NUMBERED_TABLES = f"{NUMBERED_PAGES} CROSS JOIN tables ON tables.page = pages.id"
+"""These two have the column `page_id` as well, once `number_the_pages` has run."""
 _LABEL, _LABEL_2005 = (f"iif({column}, 'data', 'layout')" for column in ("is_data", "is_data_2005"))
 _OUTCOME = f"iif(landing_site IS NOT NULL AND {_IS_DUPLICATE}, 'duplicate', outcome)"
 
@@ -72,7 +65,6 @@ _SITE_VALUES = {
     "data_tables": _over_pages("sum(data_tables)"),
     "data_tables_2005": _over_pages("sum(data_tables_2005)"),
     "pages_failed": f"iif({_OUTCOME} = 'ok', pages_failed, 0)",
-    "pages_with_data_table": _over_pages("sum(data_tables > 0)"),
 }
 """The SQL for each field of `SiteRow` that is not simply the stored column of that name."""
 
@@ -85,7 +77,7 @@ def _escaped(value: str) -> str:
 def number_the_pages(store: CensusStore) -> None:
     """Gives each page its id, which is its site and its place there. Some queries below need it."""
     store.db.execute("DROP TABLE IF EXISTS temp.page_ids")
-    store.db.execute("CREATE TEMP TABLE page_ids (page INTEGER PRIMARY KEY, page_id TEXT)")
+    store.db.execute("CREATE TEMP TABLE page_ids (numbered INTEGER PRIMARY KEY, page_id TEXT)")
     store.db.execute("""
         INSERT INTO page_ids SELECT id,
             name || '#' || row_number() OVER (PARTITION BY name ORDER BY source, position)
@@ -93,29 +85,74 @@ def number_the_pages(store: CensusStore) -> None:
     """)
 
 
+def page_columns(store: CensusStore) -> list[str]:
+    """Gives the header of pages.csv, which ends with the measures."""
+    return [*_PAGE_COLUMNS, *(x for each in store.measures() for x in each.headings(_PAGE_COLUMNS))]
+
+
 def page_cells(store: CensusStore) -> Iterator[tuple[Any, ...]]:
     """Yields the rows of pages.csv."""
+    measures = "".join(
+        f", json_extract(measures, '$[{number}][{side}]')"
+        for number, measure in enumerate(store.measures())
+        for side in range(2 if measure.of else 1)
+    )
     return store.db.execute(f"""
-        WITH files AS MATERIALIZED (SELECT id AS source, shown(location) AS file FROM sources)
-        SELECT {_PAGE_ID}, names.name, url, captured_at, lang, generator, truncated,
-            coalesce(file || '#' || archive, file, archive), start,
-            tables, data_tables, data_tables_2005
-        FROM {_COUNTED_PAGES} LEFT JOIN files ON files.source = pages.source ORDER BY {_PAGE_ORDER}
+        SELECT page_id, names.name, url, captured_at, lang, generator, truncated,
+            {SOURCE.raw}, start, tables, data_tables, data_tables_2005 {measures}
+        FROM {NUMBERED_PAGES} {SOURCE.join} ORDER BY {_PAGE_ORDER}
     """)
 
 
-def site_rows(store: CensusStore, *, only_reached: bool = False) -> Iterator[SiteRow]:
+def site_rows(store: CensusStore) -> Iterator[SiteRow]:
     """Yields a row for each name, sorted by name."""
-    values = ", ".join(_SITE_VALUES.get(x.name, x.name) for x in columns_of(SiteRow))
-    where = f"WHERE {_OUTCOME} = 'ok'" if only_reached else ""
-    return starmap(SiteRow, store.db.execute(f"SELECT {values} FROM names {where} ORDER BY name"))
+    values = ", ".join(_SITE_VALUES.get(name, name) for name in SITE_COLUMNS)
+    return starmap(SiteRow, store.db.execute(f"SELECT {values} FROM names ORDER BY name"))
 
 
-def unreached_names(store: CensusStore) -> Iterator[tuple[str, str, int]]:
-    """Counts the names that are not `ok`, by group and outcome."""
-    query = f"SELECT group_of(name), {_OUTCOME} FROM names WHERE {_OUTCOME} != 'ok'"
-    counts = Counter(store.db.execute(query))
-    return ((group, outcome, count) for (group, outcome), count in counts.items())
+def site_counts(store: CensusStore, grouping: Grouping, measures: int) -> Iterator[SiteCounts]:
+    """Sums up each reached site within each group, sorted by both, with that many measures."""
+    sums = ["tables", "data_tables", "data_tables_2005", "data_tables > 0"]
+    matching = "(SELECT {} FROM tables WHERE page = pages.id AND matches)"
+    has_match = "match" in (store.fact("arguments") or ())
+    sums += [matching.format(each) if has_match else "0" for each in ("count()", "sum(is_data)")]
+    plain = 3 + len(sums)
+    for number in range(measures):
+        count, of = (f"json_extract(measures, '$[{number}][{side}]')" for side in (0, 1))
+        sums += [count, of, f"{count} IS NOT NULL", f"{count} > 0"]
+    joins = [grouping.join, "LEFT JOIN pages ON pages.name = names.name"]
+    if grouping.is_of_pages:
+        joins = ["CROSS JOIN pages ON pages.name = names.name", grouping.join]
+    rows = store.db.execute(f"""
+        SELECT names.name, {grouping.value}, count(pages.id),
+            {", ".join(f"coalesce(sum({each}), 0)" for each in sums)}
+        FROM names {" ".join(joins)} WHERE {_OUTCOME} = 'ok' GROUP BY 1, 2 ORDER BY 1, 2
+    """)
+    for row in rows:
+        site = SiteCounts(*row[:plain])
+        site.measures = tuple(MeasureCounts(*row[at : at + 4]) for at in range(plain, len(row), 4))
+        yield site
+
+
+def unreached_names(store: CensusStore, grouping: Grouping) -> Counter[tuple[str, str]]:
+    """Counts the names that are not `ok`, by group and outcome. They have no page to group by."""
+    if grouping.is_of_pages:
+        return Counter()
+    query = f"SELECT {grouping.value}, {_OUTCOME} FROM names {grouping.join}"
+    return Counter(store.db.execute(f"{query} WHERE {_OUTCOME} != 'ok'"))
+
+
+def capture_dates(store: CensusStore) -> tuple[str | None, str | None]:
+    """Gives the days on which the first and the last page were captured, if any is known."""
+    day = "nullif(substr(captured_at, 1, 10), '')"
+    first, last = store.db.execute(f"SELECT min({day}), max({day}) FROM pages").fetchone()
+    return first, last
+
+
+def pages_without_facts(store: CensusStore) -> int:
+    """Counts the pages that a release has stored which kept no date, language or generator."""
+    query = f"SELECT count() FROM {_COUNTED_PAGES} WHERE lang IS NULL"
+    return int(store.db.execute(query).fetchone()[0])
 
 
 def site_cells(store: CensusStore) -> Iterator[tuple[Any, ...]]:
@@ -172,10 +209,10 @@ def rendering(store: CensusStore) -> dict[str, int]:
 
 def table_cells(store: CensusStore) -> Iterator[tuple[Any, ...]]:
     """Yields the rows of tables.csv, escaped. A URL needs no escape, as its scheme comes first."""
-    of_the_page = map(_escaped, (_PAGE_ID, "names.name"))
+    of_the_page = map(_escaped, ("page_id", "names.name"))
     values = ", ".join([*map(_table_cell, _FIRST), *of_the_page, *map(_table_cell, _LATER)])
     return store.db.execute(f"""
-        SELECT url, table_index, {values} FROM {_COUNTED_TABLES} ORDER BY {_TABLE_ORDER}
+        SELECT url, table_index, {values} FROM {NUMBERED_TABLES} ORDER BY {TABLE_ORDER}
     """)
 
 
@@ -197,20 +234,12 @@ def table_kinds(store: CensusStore) -> Iterator[tuple[Any, ...]]:
     """)
 
 
-def matches_by_site(store: CensusStore) -> Iterator[tuple[str, int, int]]:
-    """Yields each site with its tables that fit `match=`: how many, and how many hold data."""
-    return store.db.execute(f"""
-        SELECT names.name, count(), sum(is_data) FROM {_COUNTED_TABLES}
-        WHERE matches GROUP BY names.name
-    """)
-
-
 def accessibility_rows(store: CensusStore) -> Iterator[tuple[str, str, int, int, str, str]]:
     """Yields a row for each data table without header cells or layout table announced as data."""
     query = f"""
-        SELECT names.name, url, line, table_index, iif(is_data, ?, ?), {_PAGE_ID}
-        FROM {_COUNTED_TABLES}
-        WHERE iif(is_data, NOT has_header_cells, is_announced) ORDER BY {_TABLE_ORDER}
+        SELECT names.name, url, line, table_index, iif(is_data, ?, ?), page_id
+        FROM {NUMBERED_TABLES}
+        WHERE iif(is_data, NOT has_header_cells, is_announced) ORDER BY {TABLE_ORDER}
     """
     return store.db.execute(query, PROBLEMS)
 
@@ -219,7 +248,7 @@ def previews(store: CensusStore) -> Iterator[tuple[Any, ...]]:
     """Yields the tables that were stored with a preview, from which the examples are chosen."""
     return store.db.execute(f"""
         SELECT names.name, is_data, is_data_2005, url, line, rows, columns, probability, preview
-        FROM {_COUNTED_TABLES} WHERE preview IS NOT NULL ORDER BY {_TABLE_ORDER}
+        FROM {_COUNTED_TABLES} WHERE preview IS NOT NULL ORDER BY {TABLE_ORDER}
     """)
 
 
@@ -227,8 +256,8 @@ def extracts(store: CensusStore) -> Iterator[dict[str, Any]]:
     """Yields the records of tables.jsonl: each extracted table, with where it was found."""
     keys = ("site", "url", "title", "table_index", "line", "probability")
     query = f"""
-        SELECT names.name, url, pages.title, table_index, line, probability, extract, {_PAGE_ID}
-        FROM {_COUNTED_TABLES} WHERE extract IS NOT NULL ORDER BY {_TABLE_ORDER}
+        SELECT names.name, url, pages.title, table_index, line, probability, extract, page_id
+        FROM {NUMBERED_TABLES} WHERE extract IS NOT NULL ORDER BY {TABLE_ORDER}
     """
     for *facts, extract, page_id in store.db.execute(query):
         yield dict(zip(keys, facts, strict=True)) | json.loads(extract) | {"page_id": page_id}

@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from webstudy.census.results.figures import TOTAL, percent
+from webstudy.census.groupings import TOTAL
+from webstudy.census.results.figures import percent
 
 
 class StudyRow(NamedTuple):

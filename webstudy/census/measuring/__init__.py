@@ -1,0 +1,1 @@
+"""Counts what the user asks for on each page: `measures=`. See docs/measures.md."""

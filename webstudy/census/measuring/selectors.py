@@ -1,0 +1,73 @@
+"""Counts what a CSS selector or an XPath expression finds on a page."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from cssselect import SelectorError
+from parsel.csstranslator import HTMLTranslator
+from turbohtml import Document, Element
+
+_PSEUDO_ELEMENT = re.compile(r"::(?:text\b|attr\()", re.IGNORECASE)
+_LITERAL = re.compile(r"""'[^']*'|"[^"]*\"""")
+_BRACKET = re.compile(r"(?P<call>[a-zA-Z][\w:.-]*\s*\()|[][()]")
+_OPERATOR_OR_AXIS = re.compile(r"(?:and|or|div|mod)\s*\(|.*::")
+
+
+@dataclass(frozen=True)
+class Selector:
+    """A query that `read_selector` has checked."""
+
+    query: str
+    is_xpath: bool
+
+    def count(self, document: Document) -> object:
+        """Gives the nodes that it selects, or the number or truth value of an XPath expression."""
+        return document.xpath(self.query) if self.is_xpath else document.select(self.query)
+
+
+def read_selector(text: str) -> Selector:
+    """Reads `xpath:QUERY`, or CSS with or without `css:`. A bad one raises ValueError."""
+    if text.startswith("xpath:"):
+        return _xpath(text.removeprefix("xpath:"))
+    css = text.removeprefix("css:")
+    if _PSEUDO_ELEMENT.search(css):
+        try:
+            return _xpath(HTMLTranslator().css_to_xpath(css))
+        except SelectorError as error:
+            raise ValueError(f"it is not a CSS selector ({error})") from None
+    try:
+        Element("p").select(css)
+    except ValueError as error:
+        hint = "; an XPath expression begins with xpath:" if css.lstrip("(.")[:1] == "/" else ""
+        raise ValueError(f"{error}{hint}") from None
+    return Selector(css, is_xpath=False)
+
+
+def _xpath(query: str) -> Selector:
+    trial = Element("p")
+    try:
+        result = trial.xpath(query)
+        for part in _inner_expressions(query):
+            trial.xpath(part)
+    except (ValueError, TypeError, re.error) as error:
+        raise ValueError(f"it is not an XPath expression ({error})") from None
+    if isinstance(result, str):
+        raise ValueError("it gives text, and must give nodes, a number or a truth value")
+    return Selector(query, is_xpath=True)
+
+
+def _inner_expressions(query: str) -> Iterator[str]:
+    """Yields each predicate, call and variable, which the parser checks only when it runs them."""
+    bare = _LITERAL.sub(lambda literal: " " * len(literal[0]), query)
+    yield from re.findall(r"\$[\w-]+", bare)
+    opened: list[re.Match[str]] = []
+    for bracket in _BRACKET.finditer(bare):
+        if bracket[0] not in ")]":
+            opened.append(bracket)
+            continue
+        start = opened.pop()
+        if start[0] == "[":
+            yield query[start.end() : bracket.start()]
+        elif start["call"] and not _OPERATOR_OR_AXIS.match(start[0]):
+            yield query[start.start() : bracket.end()]

@@ -1,0 +1,137 @@
+"""The pages on which a person labels the sample of a census, one table at a time."""
+
+import asyncio
+import secrets
+from pathlib import Path
+from urllib.parse import quote
+
+from aiohttp import web
+from turbohtml import Element
+
+from webstudy.census.labelling.copies import copy_of
+from webstudy.census.labelling.sheets import SAMPLE, SampleRow, read_sample, write_sample
+from webstudy.pages.parsing import parse_html
+from webstudy.runs.errors import BadInput, CannotContinue
+from webstudy.runs.store import disk_errors
+from webstudy.web import guards
+from webstudy.web.responses import page, refusal
+from webstudy.web.runs import run_at
+
+TARGET = "webstudy-table"
+
+_NOT_SHOWN = "template, script, meta, link, base, iframe, object, embed"
+_VISIBLE = "display: revert !important; visibility: visible !important; opacity: 1 !important"
+_MARKED = (
+    "outline: 4px solid #d4006a !important; outline-offset: 2px !important; "
+    "box-shadow: 0 0 0 200vmax rgb(60 60 60 / 30%) !important; scroll-margin: 20vh 2rem; "
+    "position: relative !important; z-index: 2147483647 !important"
+)
+
+
+class Labelling:
+    """Answers the requests under /label. sample.csv is its only state, and is saved at once."""
+
+    def __init__(self, reports: Path, token: str) -> None:
+        self._reports, self._token = reports, token
+
+    def routes(self) -> list[web.RouteDef]:
+        return [
+            web.get("/label/{run:.+}", self.show),
+            web.post("/label/{run:.+}", self.save),
+            web.get("/label-frame/{run:.+}", self.frame),
+        ]
+
+    async def show(self, request: web.Request) -> web.Response:
+        """Shows the table whose number is `n`, or else the first that has no label."""
+        folder, rows = self._sample(request)
+        unlabelled = [number for number, row in enumerate(rows, 1) if not row.label]
+        number = _number(request) or next(iter(unlabelled), len(rows) + 1)
+        row = rows[number - 1] if number <= len(rows) else None
+        nonce = secrets.token_urlsafe()
+        response = page(
+            "label.html",
+            run=request.match_info["run"],
+            folder=folder,
+            row=row,
+            number=min(number, len(rows) + 1),
+            tables=len(rows),
+            unlabelled=unlabelled,
+            has_copy=row and copy_of(folder, row.page_id, row.url).is_file(),
+            target=TARGET,
+            token=self._token,
+            nonce=nonce,
+        )
+        response.headers["Content-Security-Policy"] = guards.for_labelling(nonce)
+        return response
+
+    async def save(self, request: web.Request) -> web.Response:
+        """Saves one label, and leads to the next table that has none."""
+        form = await request.post()
+        folder, rows = self._sample(request)  # nothing is awaited from here on, so no label is lost
+        key, label = (form.get("page_id"), form.get("table_index")), str(form.get("label"))
+        keys = [(row.page_id, str(row.table_index)) for row in rows]
+        if key not in keys or label not in ("data", "layout", ""):
+            return refusal(409, "That table is no longer in the sample. Go back, and reload.")
+        at = keys.index(key)
+        rows[at].label = label
+        try:
+            with disk_errors(folder):
+                write_sample(folder / SAMPLE, rows)
+        except CannotContinue as error:
+            return refusal(500, f"The label was not saved: {error}.")
+        later = (number for number, row in enumerate(rows, 1) if number > at + 1 and not row.label)
+        run = quote(request.match_info["run"])
+        raise web.HTTPSeeOther(f"/label/{run}?n={next(later, len(rows) + 1)}")
+
+    async def frame(self, request: web.Request) -> web.Response:
+        """Gives the saved page around a table, which can run no script and fetch nothing."""
+        folder, rows = self._sample(request)
+        try:
+            row = rows[_number(request) - 1]
+            copy = copy_of(folder, row.page_id, row.url).read_bytes()
+            markup = await asyncio.to_thread(in_context, copy, row.table_index)
+        except (IndexError, OSError):
+            raise web.HTTPNotFound(text="There is no copy of that table.") from None
+        headers = {"Content-Security-Policy": guards.FOR_A_SAVED_PAGE}
+        body = markup.encode(errors="replace")
+        return web.Response(body=body, content_type="text/html", charset="utf-8", headers=headers)
+
+    def _sample(self, request: web.Request) -> tuple[Path, list[SampleRow]]:
+        run = run_at(self._reports, request.match_info["run"])
+        if run is None or SAMPLE not in run.files:
+            raise web.HTTPNotFound(
+                text="There is no sample here: run scrapy report DIR --sample N."
+            )
+        folder = self._reports / run.name
+        try:
+            return folder, read_sample(folder / SAMPLE)
+        except BadInput as error:
+            raise web.HTTPConflict(text=f"{error}. Mend the file, and reload.") from None
+
+
+def in_context(html: bytes, table_index: int) -> str:
+    """Gives a page with one table marked and made visible, and with links that lead nowhere."""
+    document = parse_html(html)
+    document.remove("template")
+    table = document.select("table")[table_index]
+    for hiding in document.select("iframe, object"):
+        if hiding in table.ancestors:
+            hiding.unwrap()
+    document.remove(_NOT_SHOWN)
+    for link in document.select("a[href], area[href]"):
+        link.attrs["href"] = f"#{TARGET}"
+    for field in document.select("[autofocus]"):
+        del field.attrs["autofocus"]
+    for element in (table, *table.ancestors):
+        if isinstance(element, Element):
+            marks = f"; {_MARKED}" if element == table else ""
+            element.attrs["style"] = f"{element.attr('style') or ''}; {_VISIBLE}{marks}"
+            if element.tag in ("details", "dialog"):
+                element.attrs["open"] = ""
+    table.attrs["id"] = TARGET
+    return document.html
+
+
+def _number(request: web.Request) -> int:
+    written = request.query.get("n", "")
+    return int(written) if written.isdecimal() and len(written) < 10 else 0
