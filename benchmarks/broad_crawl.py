@@ -25,6 +25,7 @@ from tests.madeup.web import REFUSING, Host, Web
 from webstudy.census.names import letter_range
 
 TIMEOUT = 10
+MARKET = "sav.com"  # which sells domains, so that the census never takes its own page for parked
 FLAPS_FROM, FLAPS_FOR = 60, 120
 PROSE = "<p>Some words, <b>some bold</b>, to give the parser work.</p>" * 150
 SHARED = ["127.0.3.1", "127.0.3.2", "127.0.3.3"]
@@ -85,6 +86,8 @@ class Sites:
         """The fate, the host, and the counts that sites.csv must show."""
         dice = random.Random(name)
         (fate,) = dice.choices(list(FATES), [weight for weight, _ in FATES.values()])
+        if name == MARKET:
+            fate = "live"
         is_shared = "shared" in fate
         address = dice.choice(SHARED if is_shared else ORDINARY)
         pages, data, long = dice.randint(1, 4 if is_shared else 14), *dice.choices(range(3), k=2)

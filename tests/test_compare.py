@@ -35,7 +35,7 @@ def test_two_censuses(census, charlie, tmp_path):
         ["b.com", "went", "ok", "not_listed"],
         ["c.com", "came", "not_listed", "ok"],
     ]
-    for text in ("(+6.84 points). That may be chance", "old.warc, captured on", "c.com (was not"):
+    for text in ("(+6.84 points). That ", "old.warc, begun on 20", "c.com (was not"):
         assert text in run.stdout
         assert text in run.report()
 

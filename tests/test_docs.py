@@ -188,7 +188,7 @@ def test_the_steps_that_add_a_column(tmp_path):
     package = tmp_path / "webstudy"
     shutil.copytree(ROOT / "webstudy", package)
     field, value = (block.partition("+")[2] for block in blocks(EXTENDING, "diff"))
-    field = field.replace("since=4", f"since={CensusStore.format.version + 1}")
+    field = field.replace("since=5", f"since={CensusStore.format.version + 1}")
     before, start, after = (package / "items.py").read_text().partition("class CountedTable(")
     (package / "items.py").write_text(before + start + after.replace("\n\n\n", f"\n{field}\n\n", 1))
     analysis = package / "census" / "pages.py"

@@ -129,8 +129,12 @@ def test_a_census_counts_what_scripts_make(chromium, web, census):
     web.add("wall.test", f"<title>Just a moment...</title>{APP}")
     web.add("parked.test", shell(f"window.park = '{'x' * 2000}'", APP))
     names = [name for name in web.hosts if not name.startswith("www.")]
-    run = census(names=names, render="auto", settings=PATIENT | {"DOWNLOAD_MAXSIZE": 100_000})
-    assert (run.status, run.stderr) == (1, "")
+    measures = census.folder / "measures.toml"
+    measures.write_text("[measures.made]\ncount = '#root table'")
+    settings = PATIENT | {"DOWNLOAD_MAXSIZE": 100_000}
+    run = census(names=names, render="auto", measures=measures, settings=settings)
+    assert (run.status, run.stderr, run.rows("measures.csv")[0]["count"]) == (1, "", "2")
+    assert "Scripts ran in Chromium on 3 of the" in run.report()
     sites = run.sites
     assert {name: sites[name]["title"] for name in ("spa.test", "old.test", "moved.test")} == {
         "spa.test": "Made by script",

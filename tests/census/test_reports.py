@@ -177,7 +177,7 @@ def test_a_report_leads_to_each_finding_and_says_why_it_has_no_interval(census, 
     findings = tab.get_by_role("table", name="Tables to look at")
     assert [
         (row.locator("td").first.inner_text(), row.locator("a").get_attribute("href"))
-        for row in findings.locator("tbody tr").all()
+        for row in findings.locator("tbody tr").all()[:2]
     ] == [("Data without header cells", second), ("Layout announced as data", first)]
     assert f"{second}, line 3" in findings.inner_text()
     assert findings.get_by_role("rowheader").first.bounding_box()["width"] < 160

@@ -138,7 +138,13 @@ def test_a_dask_cluster_that_loses_a_worker(web, census, archives, tmp_path):
         assert streamed.stderr == ""
         assert_same(alone, streamed)
         assert len(web.hits) > 7  # what the dead worker had was streamed again
-        assert_same(alone, census(source=archives.folder, cluster=address, out="sent"))
+        measures = tmp_path / "own" / "measures.toml"
+        measures.parent.mkdir()
+        measures.write_text("[measures.all]\ncount = 'py:own.count'")
+        measures.with_name("own.py").write_text("count = lambda page: page.elem('table')")
+        sent = census(source=archives.folder, cluster=address, measures=measures, out="sent")
+        assert_same(alone, sent)
+        assert sent.summary["measures"][0]["count"] == sent.summary["total"]["tables"]
     finally:
         for daemon in daemons:
             daemon.kill()

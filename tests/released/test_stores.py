@@ -64,6 +64,14 @@ def test_a_finished_census_reports_and_runs_again_without_a_request(web, old):
     assert_same(again, "finished")
 
 
+def test_a_finished_census_is_grouped_and_sampled(old):
+    run = old.report("--by", "tld,year", "--sample", 5, out="finished")
+    assert (run.status, len(run.rows("sample.csv"))) == (0, 5)
+    assert run.rows("by-tld.csv")[0] | {"group": "total"} == run.rows("summary.csv")[-1]
+    is_unknown = run.rows("by-year.csv")[0]["group"] == "unknown"
+    assert ("kept no year" in run.stdout) == is_unknown
+
+
 def test_a_killed_crawl_resumes(web, old):
     assert old.report(out="killed-live").summary["outcomes"]["pending"] == 7
     run = old(**RANGE, out="killed-live")

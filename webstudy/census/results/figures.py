@@ -20,6 +20,9 @@ MATCH_COLUMNS = ("matching_tables", "matching_data_tables")
 LARGE_PART = 0.2
 """A site is named if it holds this much of a whole, and half as much again as the average site."""
 
+Figure = tuple[float | None, float | None, float | None]
+"""A percentage, and the ends of its interval."""
+
 
 class GroupRow(NamedTuple):
     """One row of summary.csv. docs/reports.md explains each column."""
@@ -42,6 +45,10 @@ class GroupRow(NamedTuple):
     matching_tables: int
     matching_data_tables: int
 
+    @property
+    def figure(self) -> Figure:
+        return self.data_percent, self.data_percent_low, self.data_percent_high
+
 
 class MeasureRow(NamedTuple):
     """One row of measures.csv. docs/measures.md explains each column."""
@@ -56,6 +63,10 @@ class MeasureRow(NamedTuple):
     percent_high: float | None
     pages_with: int
     sites_with: int
+
+    @property
+    def figure(self) -> Figure:
+        return self.percent, self.percent_low, self.percent_high
 
 
 MEASURE_COLUMNS = [field.rstrip("_") for field in MeasureRow._fields]
@@ -109,7 +120,7 @@ class MeasureTally:
     def row(self, by: str, group: str) -> MeasureRow:
         share = self.column.share()
         counts = _tidy(self.count), _tidy(share.whole) if self.definition.of else None
-        figure = percent(share.part, share.whole), *in_percent(share.interval())
+        figure = figure_of(share)
         name = self.definition.name
         return MeasureRow(name, by, group, *counts, *figure, self.pages_with, self.sites_with)
 
@@ -241,6 +252,10 @@ def part_and_whole(measure: Definition, counts: MeasureCounts) -> tuple[float, f
 def percent(part: float, whole: float) -> float | None:
     """Gives a percentage with two decimals, or None if the whole is 0."""
     return round(100 * part / whole, 2) if whole else None
+
+
+def figure_of(share: Share) -> Figure:
+    return percent(share.part, share.whole), *in_percent(share.interval())
 
 
 def in_percent(interval: Interval | None) -> tuple[float | None, float | None]:

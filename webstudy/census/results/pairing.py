@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from webstudy.census.groupings import Grouping
 from webstudy.census.results import queries
-from webstudy.census.results.figures import Column, in_percent, part_and_whole, percent
-from webstudy.census.results.intervals import Share, change_interval, why_no_interval
+from webstudy.census.results.figures import Column, figure_of, part_and_whole
+from webstudy.census.results.intervals import change_interval, why_no_interval
 from webstudy.census.store import CensusStore
 from webstudy.reporting.text import number, signed, visibly
 
@@ -53,10 +53,10 @@ class Paired:
         change = _in_points(new.value - old.value) if old.whole and new.whole else None
         interval = change_interval(old, new)
         if interval is None:
-            return Change(*_figure(old), *_figure(new), change, None, None, "unknown")
+            return Change(*figure_of(old), *figure_of(new), change, None, None, "unknown")
         low, high = map(_in_points, interval)
         verdict = "rose" if low > 0 else "fell" if high < 0 else "chance"
-        return Change(*_figure(old), *_figure(new), change, low, high, verdict)
+        return Change(*figure_of(old), *figure_of(new), change, low, high, verdict)
 
     def in_words(self, what: str, wholes: str) -> str:
         """Says what became of the share, and whether that is more than chance."""
@@ -109,10 +109,6 @@ def _shares(
         for measure, counts in zip(measures, site.measures, strict=True):
             shares[measure.name] = part_and_whole(measure, counts)
         yield (site.site, site.group), side, shares
-
-
-def _figure(share: Share) -> tuple[float | None, float | None, float | None]:
-    return percent(share.part, share.whole), *in_percent(share.interval())
 
 
 def _in_points(difference: float) -> float:

@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Generic, NamedTuple, TypeVar
 
 from webstudy.census.groupings import LETTER, UNKNOWN, Grouping
@@ -32,11 +33,10 @@ class Sections:
         self.of_tables = [_of_tables(breakdown) for breakdown in (*others, totals.letters)]
         measures = [tally.definition for tally in totals.whole.measures]
         self.of_measures = {
-            measure.name: [_of_a_measure(breakdown, measure) for breakdown in totals.asked]
-            for measure in measures
+            x.name: [_of_a_measure(each, x, totals.measures[x.name]) for each in totals.asked]
+            for x in measures
         }
-        points = [_point(row.measure, *row[5:8]) for row in totals.measures.values()]
-        drawn = list(filter(None, points))
+        drawn = _points([row._replace(group=name) for name, row in totals.measures.items()])
         self.overview = Chart("measures.svg", "The measures", "Percent", drawn) if drawn else None
 
     def charts(self) -> list[Chart]:
@@ -46,46 +46,44 @@ class Sections:
 
 
 def _of_tables(breakdown: Breakdown) -> Section[GroupRow]:
-    key, rows = breakdown.grouping.key, breakdown.rows[:-1]
-    points = [
-        _point(x.group, x.data_percent, x.data_percent_low, x.data_percent_high) for x in rows
-    ]
-    names = (
-        f"by-{key}.svg",
-        f"The share of tables that hold data, by {key}",
-        "Tables that hold data",
-    )
-    return _section(breakdown, rows, points, names)
+    key, axis = breakdown.grouping.key, "Tables that hold data"
+    blank = Chart(f"by-{key}.svg", f"The share of tables that hold data, by {key}", axis, ())
+    return _section(breakdown, breakdown.rows, blank)
 
 
-def _of_a_measure(breakdown: Breakdown, measure: Definition) -> Section[MeasureRow]:
-    key, name, rows = breakdown.grouping.key, measure.name, breakdown.measures[measure.name]
-    points = [_point(x.group, x.percent, x.percent_low, x.percent_high) for x in rows]
+def _of_a_measure(
+    breakdown: Breakdown, measure: Definition, total: MeasureRow
+) -> Section[MeasureRow]:
+    key, name = breakdown.grouping.key, measure.name
     axis = measure.title or (name if measure.of else f"Pages with {name}")
-    return _section(
-        breakdown, rows, points, (f"measures-{name}.by-{key}.svg", f"{axis}, by {key}", axis)
-    )
+    blank = Chart(f"measures-{name}.by-{key}.svg", f"{axis}, by {key}", axis, ())
+    return _section(breakdown, [*breakdown.measures[name], total], blank)
 
 
-def _section(
-    breakdown: Breakdown,
-    rows: list[Row],
-    points: Sequence[Point | None],
-    names: tuple[str, str, str],
-) -> Section[Row]:
-    sizes = [row.sites_reached for row in breakdown.rows[:-1]]
-    shown = sorted(heapq.nlargest(MOST_GROUPS, range(len(sizes)), key=sizes.__getitem__))
-    everything = list(filter(None, points))
+def _section(breakdown: Breakdown, rows: list[Row], blank: Chart) -> Section[Row]:
+    """`rows` end with the total, and `blank` is the chart without its points."""
+    groups = rows[:-1]
+    sizes = [row.sites_reached for row in breakdown.rows]
+    largest = sorted(heapq.nlargest(MOST_GROUPS, range(len(groups)), key=sizes.__getitem__))
+    shown = [groups[at] for at in largest]
+    everything = _points(groups)
     dated = [point for point in everything if point.label != UNKNOWN]
     is_named_as_time = any(word in breakdown.grouping.key for word in ("year", "month", "date"))
-    is_over_time = bool(is_named_as_time and dated) and all(is_a_time(x.label) for x in dated)
-    drawn = dated if is_over_time else list(filter(None, (points[at] for at in shown)))
-    chart = Chart(*names, drawn, is_over_time, len(everything) - len(drawn)) if drawn else None
-    kept = [rows[at] for at in shown]
-    return Section(breakdown.grouping, kept, len(rows), chart, breakdown.large_sites)
+    if is_named_as_time and dated and all(is_a_time(point.label) for point in dated):
+        chart = replace(
+            blank, points=dated, is_over_time=True, left_out=len(everything) - len(dated)
+        )
+    else:
+        left_out = len(everything) - len(_points(shown))
+        chart = replace(blank, points=_points(shown + rows[-1:]), left_out=left_out)
+    drawn = chart if chart.points else None
+    return Section(breakdown.grouping, shown, len(groups), drawn, breakdown.large_sites)
 
 
-def _point(
-    label: str, percent: float | None, low: float | None, high: float | None
-) -> Point | None:
-    return None if percent is None else Point(label, percent, low, high)
+def _points(rows: Sequence[Row]) -> list[Point]:
+    points = []
+    for row in rows:
+        percent, low, high = row.figure
+        if percent is not None:
+            points.append(Point(row.group, percent, low, high))
+    return points
