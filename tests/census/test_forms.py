@@ -184,7 +184,7 @@ def test_a_manifest_as_spreadsheets_save_it(tmp_path, encoding, delimiter, on_di
         ("a.example", "https://www.a.example/x", "2024-02-29T09:05:00Z"),
         ("b.example", "http://b.example/", "2005-06-07T08:09:10Z"),
     ]
-    assert (json.loads(pages[0][0].facts)["columns"], problems) == ({"sector": "Crème"}, [])
+    assert (json.loads(pages[0][0].facts)["columns"], problems) == ([["sector", "Crème"]], [])
 
 
 def test_each_bad_row_of_a_manifest_is_reported(tmp_path):

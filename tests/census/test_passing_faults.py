@@ -77,7 +77,7 @@ def test_no_page_is_lost_in_silence(web, census):
         ("aaa.com", "cut", "reset"),
     ]
     assert (rows[0]["detail"], run.summary["pages_failed"]) == ("404 Not Found", 6)
-    assert "https://www.aaa.com/gone</code>: 404 Not Found" in run.report()
+    assert "https://www.aaa.com/gone</a></span>: 404 Not Found" in run.report()
     assert "Pages that failed: http_error 2, blocked 2" in run.stdout
 
 

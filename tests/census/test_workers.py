@@ -143,7 +143,7 @@ def test_a_dask_cluster_that_loses_a_worker(web, census, archives, tmp_path):
         measures.write_text("[measures.all]\ncount = 'py:own.count'")
         measures.with_name("own.py").write_text("count = lambda page: page.elem('table')")
         sent = census(source=archives.folder, cluster=address, measures=measures, out="sent")
-        assert_same(alone, sent)
+        assert sent.figures() == alone.figures()
         assert sent.summary["measures"][0]["count"] == sent.summary["total"]["tables"]
     finally:
         for daemon in daemons:

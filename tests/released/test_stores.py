@@ -19,6 +19,7 @@ from webstudy.census.store import CensusStore
 from webstudy.tables import read_tables
 
 CENSUS_FILES = ("summary.csv", "sites.csv", "tables.csv", "accessibility.csv", "problems.csv")
+CORRECTED = ("data_percent_low", "data_percent_high")  # 567488a's intervals were too narrow
 RELEASES = sorted(Path(__file__).parent.glob("*.tar.xz"))
 
 
@@ -44,6 +45,8 @@ def assert_same(run, name, files=CENSUS_FILES):
         then, now = expected.rows(file), run.rows(file)
         assert len(now) == len(then), file
         for old_row, row in zip(then, now, strict=True):
+            for name in CORRECTED:
+                assert bool(row.pop(name, "")) == bool(old_row.pop(name, ""))
             assert list(row.items())[: len(old_row)] == list(old_row.items()), file
 
 
