@@ -38,6 +38,10 @@ class CountedTable(NamedTuple):
     """A few of its cells as JSON, if the report may show the table as an example."""
     extract: Annotated[str | None, Column(is_reported=False)] = None
     """Its caption, header and rows as JSON, if `extract=1` asks for them."""
+    digest: Annotated[str | None, Column(since=4)] = None
+    """Of the cells of a data table."""
+    audit: Annotated[int | None, Column(since=4, is_reported=False)] = None
+    """The flags of `tables.audit.Audit`, or None if the table was not checked."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,5 @@
 """Analyses the tables of one page, live or saved, and makes the record that is stored for it."""
 
-import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,6 +7,7 @@ from typing import NamedTuple
 
 from turbohtml import Document
 
+from webstudy.census.extracts import Extractor
 from webstudy.census.measuring.measures import Measure
 from webstudy.census.page_facts import facts_of
 from webstudy.census.previews import Previews, site_rank
@@ -18,14 +18,15 @@ from webstudy.pages.scripts import RENDERED_TYPE, Rendering
 from webstudy.pages.urls import web_url
 from webstudy.reporting.text import printable
 from webstudy.tables.accessibility import has_header_cells, is_announced_as_data
+from webstudy.tables.audit import audit
 from webstudy.tables.classifier import data_probability, is_data
 from webstudy.tables.contents import contents, own_text
+from webstudy.tables.digest import digest_of
 from webstudy.tables.model import Model
 from webstudy.tables.rules import is_data_by_2005_rule
 from webstudy.tables.structure import TableNode, TableTooLarge, column_count
 from webstudy.tables.table import PageTables, Table
 
-MAX_EXTRACT = 50_000_000
 MAX_ELEMENT_DEPTH = 512  # the parser's, and Chromium's
 
 
@@ -121,12 +122,12 @@ class PageReader:
         tables = PageTables(document, url, self.analysis.model)
         title, lang, generator = facts_of(document)
         problems = list(_limits_hit(url, tables.nodes))
-        counted = tuple(self._count(tables, site, problems))
+        counted = tuple(self._count(tables, site, Extractor(len(body)), problems))
         page = CountedPage(url, title, counted, lang=lang, generator=generator)
         return AnalysedPage(page, document, tuple(problems), scripted[0] if scripted else None)
 
     def _count(
-        self, page: PageTables, site: str, problems: list[Problem]
+        self, page: PageTables, site: str, extractor: Extractor, problems: list[Problem]
     ) -> Iterator[CountedTable]:
         match, rank = self.analysis.match, site_rank(site)
         held = contents(page.document, page.nodes)
@@ -134,11 +135,13 @@ class PageReader:
             probability = data_probability(node, page.surroundings, page.model)
             corner = (is_data(probability), is_data_by_2005_rule(node))
             matches = bool(match.search(own_text(node))) if match else None
-            line, columns, extract = node.element.source_line or 0, node.longest_row, None
+            line, columns = node.element.source_line or 0, node.longest_row
+            audited = extract = None
             try:
                 columns = column_count(node)
+                audited = int(audit(node))
                 if self.analysis.extract and corner[0] and matches is not False:
-                    extract = _extract(Table(page, index))
+                    extract = extractor.extract(Table(page, index))
             except TableTooLarge as error:
                 what = f"the table is counted, but not laid out: {error}"
                 problems.append(Problem(f"{page.url}, line {line}", what))
@@ -159,25 +162,14 @@ class PageReader:
                 matches=matches,
                 preview=self._previews.of(node, rank, corner),
                 extract=extract,
+                digest=digest_of(node) if corner[0] else None,
+                audit=audited,
             )
 
 
 def unreadable(url: str, error: Exception) -> Problem:
     """Makes the problem that is reported for a page whose analysis raised an error."""
     return Problem(printable(url), printable(f"not analysed: {type(error).__name__}: {error}"))
-
-
-def _extract(table: Table) -> str:
-    # A spanning cell's text is written once for each slot that it covers.
-    if sum(len(text) for row in table.grid for text in row) > MAX_EXTRACT:
-        raise TableTooLarge(f"its grid has over {MAX_EXTRACT:,} characters")
-    record = {
-        "caption": table.caption or table.heading,
-        "header": table.header,
-        "header_grid": table.grid[: table.header_rows],
-        "rows": table.grid[table.header_rows :],
-    }
-    return json.dumps(record, ensure_ascii=False)
 
 
 def _limits_hit(url: str, tables: list[TableNode]) -> Iterator[Problem]:

@@ -4,7 +4,9 @@ import re
 
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 # These are harmless: a lone sign, or a signed number that may have a unit but no operator or call.
-_NO_FORMULA = re.compile(r"(?!.*[^\W\d]\s*\()[+-][$€£¥]?\.?\d[\w .,%€$£¥°()]*|[-+=]|-+")
+_NO_FORMULA = re.compile(
+    r"(?!.*[^\W\d]\s*\()[+-][$€£¥]?\.?\d(?:[\w .,%€$£¥°()×⁻]|(?<=[\d.][eE])[+-](?=\d+$))*|[-+=]|-+"
+)
 
 
 def printable(text: str) -> str:

@@ -4,12 +4,11 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from turbohtml import Document, Element
+from turbohtml import Document, Element, Node, Text
 
-from webstudy.tables.structure import TableNode, leading_number
+from webstudy.tables.structure import TableNode, is_spacer
 from webstudy.tables.text import visible_text
 
-_SPACER_PIXELS = 2
 _PICTURES = ("img", "svg", "canvas")
 _CONTROLS = ("input", "select", "textarea", "button")
 
@@ -22,7 +21,8 @@ _PRICE = re.compile(
     rf"[{_SIGNS}] ?\.?\d|\d ?[{_SIGNS}円元]|"
     rf"\b(?:{_CODES})\.? ?\d|\d ?(?:{_CODES}|euros?|dollars?)\b"
 )
-_CURRENCY = re.compile("|".join([*map(re.escape, _SIGNS + "円元"), _CODES]))
+CURRENCY = "|".join([*map(re.escape, _SIGNS + "円元"), _CODES])
+_CURRENCY = re.compile(CURRENCY)
 _CURRENCY_OR_WORD = re.compile(f"{_CURRENCY.pattern}|euro|dollar")
 
 
@@ -59,14 +59,38 @@ def own_text(table: TableNode) -> str:
 def _cell_texts(table: TableNode) -> str:
     """Joins the cells' texts with a NUL on both sides of each, for one search of them all."""
     if table.inner:
-        wrappers = {inner.element.closest("td, th") for inner in table.inner}
+        around = _elements_around_inner_tables(table)
         texts = [
-            visible_text(cell, nested_tables=False) if cell in wrappers else cell.text
-            for cell in table.cells
+            _text_around(cell, around) if cell in around else cell.text for cell in table.cells
         ]
     else:
         texts = [cell.text for cell in table.cells]
     return "\0" + "\0".join(texts).strip() + "\0"
+
+
+def _elements_around_inner_tables(table: TableNode) -> set[Node]:
+    around: set[Node] = {table.element}
+    for inner in table.inner:
+        parent = inner.element.parent
+        while parent is not None and parent not in around:
+            around.add(parent)
+            parent = parent.parent
+    return around
+
+
+def _text_around(cell: Element, around: set[Node]) -> str:
+    """Gives a cell's text without its tables, and walks only the elements that lead to them."""
+    pieces: list[str] = []
+    waiting: list[Node] = [cell]
+    while waiting:
+        node = waiting.pop()
+        if type(node) is Text:
+            pieces.append(node.data)
+        elif node in around:
+            waiting += reversed(node.children)
+        elif type(node) is Element:
+            pieces.append(" " if node.tag == "table" else node.text)
+    return "".join(pieces)
 
 
 def _has_price(text: str) -> bool:
@@ -100,7 +124,4 @@ def _is_shown(control: Element) -> bool:
 
 
 def _is_no_spacer(picture: Element) -> bool:
-    return (
-        leading_number(picture.attr("width"), _SPACER_PIXELS + 1) > _SPACER_PIXELS
-        and leading_number(picture.attr("height"), _SPACER_PIXELS + 1) > _SPACER_PIXELS
-    )
+    return not is_spacer(picture)

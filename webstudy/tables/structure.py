@@ -162,6 +162,11 @@ def _span(value: str | None, most: int) -> int:
     return min(leading_number(value, 1), most)
 
 
+def is_spacer(picture: Element) -> bool:
+    """Says whether a picture is declared to be at most two pixels wide or high."""
+    return min(leading_number(picture.attr(side), 3) for side in ("width", "height")) <= 2
+
+
 def leading_number(value: str | None, default: int) -> int:
     """Reads an attribute's value as HTML reads a non-negative integer."""
     if not value:

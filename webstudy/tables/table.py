@@ -3,6 +3,7 @@
 import csv
 import io
 import os
+from collections import Counter
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -10,18 +11,24 @@ from typing import TYPE_CHECKING, Literal
 from turbohtml import Document, Element
 
 from webstudy.pages.parsing import parse_html
+from webstudy.pages.urls import absolute_url
 from webstudy.reporting.text import inert_cell
 from webstudy.tables.classifier import data_probability, is_data
-from webstudy.tables.grid import Slots, header_rows, lay_out, texts
+from webstudy.tables.digest import digest_of
+from webstudy.tables.grid import Layout, Slots, cell_reading
+from webstudy.tables.headers import Kind, Outline
 from webstudy.tables.model import Model, bundled_model, load_model
-from webstudy.tables.structure import find_tables
+from webstudy.tables.structure import TableTooLarge, find_tables
 from webstudy.tables.surroundings import Surroundings
-from webstudy.tables.text import is_hidden, visible_text
+from webstudy.tables.text import Reading, is_hidden, visible_text
+from webstudy.tables.values import ColumnType, Typed, read_column
 
 if TYPE_CHECKING:
     import pandas
 
 _HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
+_NO_ADDRESS = ("javascript:", "data:", "vbscript:")
+_PUNCTUATION_OF_A_SLOT = 8
 
 
 def read_tables(
@@ -29,8 +36,8 @@ def read_tables(
 ) -> list["Table"]:
     """Returns a `Table` for every table of an HTML page, nested ones too, in document order.
 
-    `html` is the page as text or bytes. Nothing is fetched: `url` is only kept, as each table's
-    `url`. `model` is a file from `scrapy train`, to use in place of the bundled classifier.
+    `html` is the page as text or bytes. Nothing is fetched: `url` is what links are resolved
+    against. `model` is a file from `scrapy train`, to use in place of the bundled classifier.
 
     >>> (table,) = read_tables("<table><tr><th>Tea<th>Price<tr><td>Green<td>5,50</table>")
     >>> table.header, table.grid[1]
@@ -65,6 +72,16 @@ class PageTables:
                 heading = visible_text(element, nested_tables=False) or heading
         return found
 
+    @cached_property
+    def base(self) -> str | None:
+        element = self.document.select_one("base[href]")
+        return (element and absolute_url(element.attr("href") or "", self.url)) or self.url
+
+    def address_of(self, reference: str) -> str | None:
+        """Makes a link absolute if it can, and gives None for one that is a script."""
+        address = absolute_url(reference, self.base) or reference.strip()
+        return None if not address or address.lower().startswith(_NO_ADDRESS) else address
+
 
 class Table:
     """One `<table>` of a page, as `read_tables` gives it.
@@ -92,10 +109,17 @@ class Table:
 
     @cached_property
     def caption(self) -> str | None:
-        """The visible text of the table's `<caption>`, or None if it has none."""
-        if not self._node.caption:
+        """The text of its `<caption>`, or of a title across a table without column names.
+
+        It is None if the table has neither.
+        """
+        if self._node.caption:
+            return visible_text(self._node.caption) or None
+        try:
+            is_titled = self.header_rows and not self._outline.has_column_names
+        except TableTooLarge:
             return None
-        return visible_text(self._node.caption) or None
+        return next(filter(None, self.grid[0]), None) if is_titled else None
 
     @property
     def heading(self) -> str | None:
@@ -109,24 +133,57 @@ class Table:
         A cell's text stands in each slot that it spans. White space is collapsed, and hidden text
         is left out. If the spans would make the grid too large, this raises `TableTooLarge`.
         """
-        return texts(self._slots)
+        return [[self._readings[cell].text for cell in row] for row in self._slots]
 
     @cached_property
+    def links(self) -> list[list[list[str]]]:
+        """For each slot of `grid`, the URLs that its cell links to.
+
+        They are absolute if the page's `url` was given, or if it has a `<base>`.
+        """
+        return [[self._readings[cell].links.copy() for cell in row] for row in self._slots]
+
+    @cached_property
+    def digest(self) -> str:
+        """Sixteen hexadecimal digits, which are the same for tables whose cells say the same."""
+        return digest_of(self._node)
+
+    @property
     def header_rows(self) -> int:
         """How many rows at the top of `grid` are the header.
 
         They are those of the `<thead>`, or else the leading rows of `<th>`, or else a leading row
-        of bold cells above plain ones. A title across the table above them counts too.
+        of bold cells above plain ones, or of words above figures. A title across the table counts
+        too.
         """
-        return header_rows(self._node, self._slots, self.grid)
+        return self._outline.header_rows
+
+    @property
+    def header_columns(self) -> int:
+        """How many columns at the left of `grid` hold the names of the rows."""
+        return self._outline.header_columns
+
+    @property
+    def kind(self) -> Kind:
+        """What the table is like, if it holds data.
+
+        A "relational" one has a row for each thing, an "entity" has names down the side, as in an
+        infobox, a "matrix" has values by two sets of names, and a "list" has single items.
+        """
+        return self._outline.kind
+
+    @property
+    def types(self) -> list[ColumnType]:
+        """For each column, what it holds: "number", "percent", "money", "date" or "text"."""
+        return [column.type for column in self._typed]
 
     @property
     def header(self) -> list[str]:
         """A name for each column, from its header rows joined by " / ".
 
-        The list is empty if the table has no header.
+        The list is empty if the table has no header, or only a title.
         """
-        columns = zip(*self.grid[: self.header_rows], strict=True)
+        columns = zip(*self._name_rows, strict=True)
         return [" / ".join(dict.fromkeys(filter(None, column))) for column in columns]
 
     def to_csv(
@@ -144,24 +201,93 @@ class Table:
             Path(path).write_text(text.getvalue(), encoding="utf-8", newline="")
         return text.getvalue()
 
-    def to_pandas(self) -> "pandas.DataFrame":
-        """Returns the rows below the header as a `DataFrame` of strings. It needs pandas.
+    def to_pandas(self, *, typed: bool = False) -> "pandas.DataFrame":
+        """Returns the rows below the header as a `DataFrame`. It needs pandas.
 
-        The header names the columns. Several header rows become a `MultiIndex`.
+        By default all cells are strings, and several header rows become a `MultiIndex`. With
+        `typed`, each column has one name of its own, and the type that `types` gives.
         """
         try:
             import pandas
         except ImportError:
             raise ImportError("to_pandas() needs pandas: pip install pandas") from None
-        head, body = self.grid[: self.header_rows], self.grid[self.header_rows :]
-        columns = pandas.MultiIndex.from_arrays(head) if len(head) > 1 else next(iter(head), None)
-        return pandas.DataFrame(body, columns=columns, dtype=str)
+        head, body = self._name_rows, self.grid[self.header_rows :]
+        if not typed:
+            names = pandas.MultiIndex.from_arrays(head) if len(head) > 1 else next(iter(head), None)
+            return pandas.DataFrame(body, columns=names, dtype=str)
+        series = {}
+        for x, name in enumerate(_unique(self.header or [""] * self._layout.width)):
+            column = self._typed[x]
+            texts = [row[x] for row in body]
+            series[name] = pandas.Series(column.values or texts, dtype=column.dtype)
+        return pandas.DataFrame(series)
+
+    def _written_size(self, enough: int) -> int:
+        """Says about how many characters the grid and its links have, without building them."""
+        size = _PUNCTUATION_OF_A_SLOT * self._layout.width * self._layout.height
+        for cell, _, _, columns, rows in self._layout.cells if size <= enough else ():
+            text, links = self._readings[cell]
+            size += columns * rows * (len(text) + sum(len(link) + 4 for link in links))
+        return size
+
+    @cached_property
+    def _layout(self) -> Layout:
+        return Layout(self._node)
 
     @cached_property
     def _slots(self) -> Slots:
-        return lay_out(self._node)
+        return self._layout.slots()
+
+    @cached_property
+    def _readings(self) -> dict[Element | None, Reading]:
+        readings: dict[Element | None, Reading] = {None: Reading("", [])}
+        for cell, *_ in self._layout.cells:
+            text, links = cell_reading(cell)
+            addresses = filter(None, map(self._page.address_of, links))
+            readings[cell] = Reading(text, list(dict.fromkeys(addresses)))
+        return readings
+
+    @cached_property
+    def _outline(self) -> Outline:
+        return Outline(self._node, self._slots, self.grid)
+
+    @property
+    def _name_rows(self) -> list[list[str]]:
+        return self.grid[: self.header_rows] if self._outline.has_column_names else []
+
+    @cached_property
+    def _typed(self) -> list[Typed]:
+        """A row that heads a section, or repeats the header, has no value in a typed column."""
+        grid, first = self.grid, self.header_rows
+        marked = self._node.element.closest("[lang]")
+        is_english = bool(marked and (marked.attr("lang") or "").lower().split("-")[0] == "en")
+        rows = range(first, len(grid))
+        asides = {y for y in rows if self._outline.is_across(y) or grid[y] in grid[:first]}
+
+        def column(x: int, blank: set[int]) -> Typed:
+            return read_column(
+                ["" if y in blank else grid[y][x] for y in rows], is_english=is_english
+            )
+
+        columns = [column(x, asides) for x in range(self._layout.width)]
+        if columns and all(each.type != "text" for each in columns):
+            columns[0] = column(0, set())  # or the text of those rows would be lost
+        return columns
 
     def __repr__(self) -> str:
         caption = f" {self.caption[:40]!r}" if self.caption else ""
         rows = len(self._node.rows)
         return f"<Table {self.index}{caption}: {self.label} ({self.probability:.2f}), {rows} rows>"
+
+
+def _unique(names: list[str]) -> list[str]:
+    """Names each blank column by its number, and numbers a name that comes again."""
+    written, taken = set(names), dict[str, None]()
+    repeats = Counter[str]()
+    for number, name in enumerate(names, 1):
+        unique = stem = name or f"column_{number}"
+        while unique in taken or (unique != name and unique in written):
+            repeats[stem] += 1
+            unique = f"{stem}_{repeats[stem] + 1}"
+        taken[unique] = None
+    return list(taken)

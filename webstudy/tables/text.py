@@ -1,69 +1,218 @@
-"""The text that a reader sees in an element."""
+"""The text that a reader sees in an element, and the links in it."""
 
 import re
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from turbohtml import Element, Node, Text
 
-BLOCKS = frozenset(
+from webstudy.tables.controls import alternative_of, sign_of, value_of
+from webstudy.tables.notation import formula, shifted
+from webstudy.tables.styles import PLAIN, Look, look_of
+
+_BLOCKS = frozenset(
     """
-    address article aside blockquote br button caption center dd details dir div dl dt fieldset
-    figcaption figure footer form h1 h2 h3 h4 h5 h6 header hr legend li main menu nav ol option p
-    pre section select summary table td textarea th tr ul
+    address article aside blockquote br button caption center dd details dialog dir div dl dt
+    fieldset figcaption figure footer form h1 h2 h3 h4 h5 h6 header hgroup hr legend li listing main
+    marquee menu nav ol option p plaintext pre search section summary svg table td text textarea th
+    tr ul xmp
     """.split()  # noqa: SIM905
 )
 _NEVER_SHOWN = frozenset(
-    {
-        "annotation",
-        "audio",
-        "datalist",
-        "desc",
-        "iframe",
-        "noembed",
-        "noframes",
-        "rp",
-        "title",
-        "video",
-    }
+    """
+    audio canvas datalist defs desc iframe metadata meter noembed noframes noscript progress rp rt
+    rtc script style symbol template title video
+    """.split()  # noqa: SIM905
 )
-_HIDING = re.compile(
-    r"(?:^|;)\s*(?:display\s*:\s*none|visibility\s*:\s*(?:hidden|collapse))\s*(?:[;!]|$)",
-    re.IGNORECASE,
+_STRUCK = frozenset({"del", "s", "strike"})
+_SPECIAL = frozenset(
+    {"a", "details", "dialog", "img", "input", "math", "object", "q", "select", "sub", "sup", "svg"}
 )
-_GONE = re.compile(r"(?:^|;)\s*display\s*:\s*none\s*(?:[;!]|$)", re.IGNORECASE)
-_INVISIBLE = re.compile("[\u00ad\u200b\ufeff]")
+CHANGES_TEXT = ", ".join(
+    [
+        *sorted((_NEVER_SHOWN | _STRUCK | _SPECIAL) - {"a", "img"}),
+        *("img[alt]", "[style]", "[hidden]", "[popover]", "[aria-label]"),
+    ]
+)
+"""A selector. Without any of these in it, an element's text is its `.text`, but for the spaces."""
+
+INVISIBLE = re.compile("[\u00ad\u200b\ufeff\u2060-\u2063]")
+
+
+class Reading(NamedTuple):
+    text: str
+    links: list[str]
+    """The targets of its visible links, as they are written."""
 
 
 def takes_no_room(element: Element) -> bool:
     """Says whether the markup takes an element out of the layout, leaving no gap."""
-    return element.attr("hidden") is not None or bool(_GONE.search(element.attr("style") or ""))
+    is_gone = _look(element).is_gone
+    return element.attr("hidden") is not None if is_gone is None else is_gone
 
 
 def is_hidden(element: Element) -> bool:
     """Says whether an element's own attributes hide it, with or without leaving a gap."""
-    style = element.attr("style")
-    return element.attr("hidden") is not None or bool(style and _HIDING.search(style))
+    look = _look(element)
+    return takes_no_room(element) or look.is_visible is False or look.is_unseen
 
 
 def visible_text(element: Element, *, nested_tables: bool = True) -> str:
     """Returns the visible text on one line, with a space wherever a line or a block ends."""
-    if is_hidden(element):
-        return ""
-    pieces: list[str] = []
-    waiting: list[Node | None] = [*reversed(element.children)]
-    while waiting:
-        node = waiting.pop()
-        if type(node) is Text:
-            pieces.append(node.data)
-        elif type(node) is Element:
-            tag = node.tag
-            if tag in _NEVER_SHOWN or (node.attrs and is_hidden(node)):
-                continue
-            if tag in BLOCKS:
-                pieces.append(" ")
-                waiting.append(None)
-            if nested_tables or tag != "table":
-                waiting += reversed(node.children)
-        elif node is None:
-            pieces.append(" ")
-    text = "".join(pieces)
-    return " ".join((text if text.isascii() else _INVISIBLE.sub("", text)).split())
+    return read(element, nested_tables=nested_tables).text
+
+
+def read(element: Element, *, nested_tables: bool = True) -> Reading:
+    """Reads an element as docs/tables.md describes under "Cells"."""
+    reader = _Reader(nested_tables)
+    reader.walk(element)
+    return Reading(reader.text(), reader.links)
+
+
+class _Font(NamedTuple):
+    """What an element's children inherit, and may overrule."""
+
+    is_visible: bool = True
+    has_size: bool = True
+
+
+class _End(NamedTuple):
+    """What is left to do when the walk comes to an element's end."""
+
+    text: str
+    font: _Font
+    shift: str = ""
+    start: int = 0
+    """The number of the element's first piece."""
+
+
+class _Alternative(str):
+    """A picture's `alt`, which is left out if the text around it says the same."""
+
+    __slots__ = ()
+
+
+class _Reader:
+    """Walks with a stack of its own, as elements may nest more deeply than calls can."""
+
+    def __init__(self, nested_tables: bool) -> None:
+        self.links: list[str] = []
+        self._nested_tables, self._font = nested_tables, _Font()
+        self._pieces: list[str] = []
+        self._signs: list[str] = []
+        self._waiting: list[Node | _End | str] = []
+
+    def walk(self, element: Element) -> None:
+        waiting, pieces = self._waiting, self._pieces
+        self._enter(element)
+        while waiting:
+            node = waiting.pop()
+            if type(node) is Text:
+                pieces.append(node.data if all(self._font) else " " * self._font.has_size)
+            elif type(node) is Element:
+                if self._nested_tables or node.tag != "table":
+                    self._enter(node)
+                else:
+                    pieces.append(" ")
+            elif type(node) is _End:
+                if node.shift:
+                    pieces[node.start :] = [shifted("".join(pieces[node.start :]), node.shift)]
+                pieces.append(node.text)
+                self._font = node.font
+            elif type(node) is str:
+                pieces.append(node)
+
+    def text(self) -> str:
+        pieces = self._pieces
+        if _Alternative in map(type, pieces):
+            written = _tidy("".join(x for x in pieces if type(x) is not _Alternative)).casefold()
+            pieces = [" " if type(x) is _Alternative and _is_in(x, written) else x for x in pieces]
+        return _tidy("".join(pieces)) or _tidy(" ".join(self._signs))
+
+    def _enter(self, element: Element) -> None:
+        tag, look = element.tag, _look(element)
+        if tag in _NEVER_SHOWN or _is_left_out(element, look):
+            return
+        if look.is_unseen:
+            self._pieces.append(" ")
+            return
+        is_block = tag in _BLOCKS if look.is_block is None or tag == "br" else look.is_block
+        shift = (tag if tag in ("sup", "sub") else "") if look.shift is None else look.shift
+        quotes = "“”" if tag == "q" else ("", "")
+        self._pieces.append(" " * (is_block or look.has_gap_before) + quotes[0])
+        end = quotes[1] + " " * (is_block or look.has_gap_after)
+        self._waiting.append(_End(end, self._font, "" if is_block else shift, len(self._pieces)))
+        if look is not PLAIN:
+            own = zip((look.is_visible, look.has_size), self._font, strict=True)
+            self._font = _Font(*(inherited if given is None else given for given, inherited in own))
+        for child in reversed(self._content_of(element)):
+            self._waiting += (" ", child) if look.parts_children else (child,)
+
+    def _content_of(self, element: Element) -> Sequence[Node]:
+        """Gives the children that are drawn, and notes what the element itself stands for."""
+        tag, children = element.tag, list(element.children)
+        if self._font.is_visible:
+            self._note(element)
+        if tag in ("select", "math") or (tag == "object" and element.attr("data")):
+            return []
+        if tag == "details" and element.attr("open") is None:
+            return [x for x in children if isinstance(x, Element) and x.tag == "summary"][:1]
+        math = _math_with_a_twin(children) if 1 < len(children) < 6 else None
+        return [math] if math else children
+
+    def _note(self, element: Element) -> None:
+        tag = element.tag
+        if tag == "a" and element.attr("href") is not None:
+            self.links.append(element.attr("href") or "")
+        elif tag == "img":
+            alternative = alternative_of(element)
+            self._pieces.append(_Alternative(f" {alternative} ") if alternative else "")
+        elif tag == "math":
+            self._pieces.append(_apart_from(self._pieces, formula(element)))
+        elif tag in ("input", "select") and (element.attr("type") or "").lower() != "hidden":
+            self._pieces.append(f" {value_of(element)} ")
+        if tag in ("input", "svg") or element.attr("role") == "img":
+            self._signs.append(sign_of(element))
+
+
+def _look(element: Element) -> Look:
+    style = element.attr("style")
+    return look_of(style) if style else PLAIN
+
+
+def _is_left_out(element: Element, look: Look) -> bool:
+    """Says whether an element is not drawn at all, or is struck out."""
+    if element.tag in _STRUCK if look.is_struck is None else look.is_struck:
+        return True
+    if look.is_gone is not None:
+        return look.is_gone
+    if element.tag == "dialog":
+        return element.attr("open") is None
+    return element.attr("hidden") is not None or element.attr("popover") is not None
+
+
+def _math_with_a_twin(children: list[Node]) -> Element | None:
+    """Finds MathML that comes with a drawing of itself, as it does from KaTeX and MathJax."""
+    elements = [child for child in children if type(child) is Element]
+    if len(elements) != 2:
+        return None
+    read_out = [element for element in elements if element.attr("aria-hidden") != "true"]
+    if len(read_out) != 1 or any(type(x) is Text and x.data.strip() for x in children):
+        return None
+    math = read_out[0] if read_out[0].tag == "math" else read_out[0].find("math")
+    return math if math and math.text.split() == read_out[0].text.split() else None
+
+
+def _apart_from(pieces: list[str], text: str) -> str:
+    """Keeps the whole number of `1<math>½</math>` from joining the fraction."""
+    before = next(filter(None, reversed(pieces)), "")
+    return f" {text}" if before[-1:].isdigit() and text[:1].isdigit() else text
+
+
+def _is_in(alternative: str, text: str) -> bool:
+    words = _tidy(alternative).casefold()
+    return any(map(str.isalpha, words)) and f" {words} " in f" {text} "
+
+
+def _tidy(text: str) -> str:
+    return " ".join((text if text.isascii() else INVISIBLE.sub("", text)).split())

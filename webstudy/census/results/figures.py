@@ -44,6 +44,7 @@ class GroupRow(NamedTuple):
     pages_with_data_table: int
     matching_tables: int
     matching_data_tables: int
+    distinct_data_tables: int | None
 
     @property
     def figure(self) -> Figure:
@@ -134,6 +135,7 @@ class Tally:
         self.outcomes = Counter[str]()
         self.sums = dict.fromkeys(self._SUMMED, 0)
         self.tables = Column()
+        self.distinct_data_tables: int | None = 0
         self.measures = list(map(MeasureTally, measures))
 
     def add(self, item: object) -> None:
@@ -164,6 +166,7 @@ class Tally:
             layout_tables_2005=tables - data_2005,
             data_percent_2005=percent(data_2005, tables),
             data_percent_site_mean=percent(shares, share.sites),
+            distinct_data_tables=self.distinct_data_tables,
             **self.sums,
         )
 
@@ -268,7 +271,10 @@ def _tallies(
     store: CensusStore, grouping: Grouping, measures: Sequence[Definition]
 ) -> dict[str, Tally]:
     reached = queries.site_counts(store, grouping, len(measures))
-    return tally(reached, queries.unreached_names(store, grouping), measures)
+    groups = tally(reached, queries.unreached_names(store, grouping), measures)
+    for group, distinct in queries.distinct_data_tables(store, grouping).items():
+        groups[group].distinct_data_tables = distinct
+    return groups
 
 
 def _tidy(number: float) -> float:

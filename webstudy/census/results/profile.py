@@ -1,12 +1,8 @@
-"""Describes the tables: their contents, sizes and accessibility, and how far the rules agree."""
+"""Describes the tables: their contents and sizes, and how far the rules agree."""
 
-import heapq
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import groupby
-from operator import itemgetter
 from typing import Any, NamedTuple
 
 from webstudy.census.previews import EXAMPLES_PER_CORNER, Corner, site_rank
@@ -15,7 +11,6 @@ from webstudy.census.store import CensusStore
 
 CONTENTS = ("pictures", "forms", "numbers", "prices")
 SIZES = {"0–1": 1, "2": 2, "3–5": 5, "6–10": 10, "11–20": 20, "21–50": 50, "over 50": None}
-SITES_IN_THE_REPORT = 50
 
 
 class Example(NamedTuple):
@@ -29,35 +24,13 @@ class Example(NamedTuple):
     preview: list[list[str]]
 
 
-@dataclass
-class Finding:
-    """How many tables of a site have one accessibility problem, and where the first of them is."""
-
-    url: str
-    line: int
-    tables: int = 0
-
-
-class SiteAccessibility(NamedTuple):
-    """The findings of one site, by problem."""
-
-    site: str
-    findings: dict[str, Finding]
-
-    @property
-    def tables(self) -> int:
-        return sum(finding.tables for finding in self.findings.values())
-
-
 @dataclass(frozen=True)
 class Profile:
     """What the report says of the tables, beyond how many there are."""
 
     counts: dict[str, dict[str, Any]]
-    """The counts for summary.json. All but `accessibility` are split into `data` and `layout`."""
+    """The counts for summary.json, each split into `data` and `layout`."""
     examples: dict[Corner, list[Example]]
-    least_accessible: list[SiteAccessibility]
-    sites_with_findings: int
 
 
 def profile(store: CensusStore) -> Profile:
@@ -79,30 +52,11 @@ def profile(store: CensusStore) -> Profile:
         topic: {key: {x: counts[topic][key, x] for x in ("data", "layout")} for key in keys[topic]}
         for topic in keys
     }
-    found: Counter[str] = Counter()
-
-    def tallied() -> Iterator[SiteAccessibility]:
-        for site in _accessibility(store):
-            found.update({problem: each.tables for problem, each in site.findings.items()}, sites=1)
-            yield site
-
-    worst = heapq.nlargest(SITES_IN_THE_REPORT, tallied(), key=lambda site: site.tables)
-    nested["accessibility"] = {problem: found[problem] for problem in queries.PROBLEMS}
-    return Profile(nested, _examples(store), worst, found["sites"])
+    return Profile(nested, _examples(store))
 
 
 def _size(count: int) -> str:
     return next(name for name, most in SIZES.items() if most is None or count <= most)
-
-
-def _accessibility(store: CensusStore) -> Iterator[SiteAccessibility]:
-    for site, found in groupby(queries.accessibility_rows(store), key=itemgetter(0)):
-        findings: dict[str, Finding] = {}
-        for _, url, line, _, problem, _ in found:
-            if problem not in findings:
-                findings[problem] = Finding(url, line)
-            findings[problem].tables += 1
-        yield SiteAccessibility(site, findings)
 
 
 def _examples(store: CensusStore) -> dict[Corner, list[Example]]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from itertools import starmap
 from typing import Any
 
+from webstudy.census.extracts import KEYS as EXTRACT_KEYS
 from webstudy.census.groupings import SOURCE, Grouping
 from webstudy.census.names import group_of
 from webstudy.census.schema import COLUMNS
@@ -27,8 +28,6 @@ _PAGE_COLUMNS = (
 SITE_COLUMNS = [column.name for column in columns_of(SiteRow)]
 FAILURE_COLUMNS = ("site", "outcome", "detail")
 FAILED_PAGE_COLUMNS = ("site", *FailedPage._fields)
-ACCESSIBILITY_COLUMNS = ("site", "url", "line", "table_index", "problem", "page_id")
-PROBLEMS = ("no_header_cells", "layout_announced_as_data")
 
 _IS_DUPLICATE = f"EXISTS ({OUTRANKS.format(name='names.name', site='names.landing_site')})"
 # CROSS JOIN fixes the order of the loops, so that the rows come sorted from the indexes.
@@ -142,6 +141,18 @@ def unreached_names(store: CensusStore, grouping: Grouping) -> Counter[tuple[str
     return Counter(store.db.execute(f"{query} WHERE {_OUTCOME} != 'ok'"))
 
 
+def distinct_data_tables(store: CensusStore, grouping: Grouping) -> dict[str, int | None]:
+    """Counts the different data tables of each group, or gives None if some have no digest."""
+    distinct = "iif(count(tables.digest) = count(), count(DISTINCT tables.digest), NULL)"
+    rows = store.db.execute(f"""
+        SELECT {grouping.value}, {distinct}
+        FROM {_COUNTED_PAGES} AND data_tables {grouping.join}
+            CROSS JOIN tables ON tables.page = pages.id AND is_data
+        GROUP BY 1
+    """)
+    return dict(rows)
+
+
 def capture_dates(store: CensusStore) -> tuple[str | None, str | None]:
     """Gives the days on which the first and the last page were captured, if any is known."""
     day = "nullif(substr(captured_at, 1, 10), '')"
@@ -234,16 +245,6 @@ def table_kinds(store: CensusStore) -> Iterator[tuple[Any, ...]]:
     """)
 
 
-def accessibility_rows(store: CensusStore) -> Iterator[tuple[str, str, int, int, str, str]]:
-    """Yields a row for each data table without header cells or layout table announced as data."""
-    query = f"""
-        SELECT names.name, url, line, table_index, iif(is_data, ?, ?), page_id
-        FROM {NUMBERED_TABLES}
-        WHERE iif(is_data, NOT has_header_cells, is_announced) ORDER BY {TABLE_ORDER}
-    """
-    return store.db.execute(query, PROBLEMS)
-
-
 def previews(store: CensusStore) -> Iterator[tuple[Any, ...]]:
     """Yields the tables that were stored with a preview, from which the examples are chosen."""
     return store.db.execute(f"""
@@ -260,7 +261,9 @@ def extracts(store: CensusStore) -> Iterator[dict[str, Any]]:
         FROM {NUMBERED_TABLES} WHERE extract IS NOT NULL ORDER BY {TABLE_ORDER}
     """
     for *facts, extract, page_id in store.db.execute(query):
-        yield dict(zip(keys, facts, strict=True)) | json.loads(extract) | {"page_id": page_id}
+        # A release before this one has stored fewer keys.
+        cells = dict.fromkeys(EXTRACT_KEYS) | json.loads(extract)
+        yield dict(zip(keys, facts, strict=True)) | cells | {"page_id": page_id}
 
 
 def problems(store: CensusStore) -> Iterator[Problem]:

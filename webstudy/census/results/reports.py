@@ -7,6 +7,7 @@ from pathlib import Path
 from webstudy.census.groupings import Grouping, key_of, known_groupings, read_groupings
 from webstudy.census.live.outcomes import MEANINGS
 from webstudy.census.results import figures, intervals, queries, study_2005
+from webstudy.census.results.accessibility import PROBLEMS, Finding, findings
 from webstudy.census.results.figures import MEASURE_COLUMNS, Breakdown, Totals
 from webstudy.census.results.summary import Summary, as_json, summarise
 from webstudy.census.store import CensusStore
@@ -106,8 +107,7 @@ def write_reports(store: CensusStore, totals: Totals, faults: Sequence[str] = ()
         failed = queries.failed_pages(store)
         write_csv(folder / "failed_pages.csv", queries.FAILED_PAGE_COLUMNS, failed)
         write_csv(folder / "problems.csv", Problem._fields, queries.problems(store))
-        findings = queries.accessibility_rows(store)
-        write_csv(folder / "accessibility.csv", queries.ACCESSIBILITY_COLUMNS, findings)
+        write_csv(folder / "accessibility.csv", Finding._fields, findings(store))
         if store.fact("extract"):
             write_json_lines(folder / "tables.jsonl", queries.extracts(store))
         for chart in summary.sections.charts():
@@ -117,6 +117,7 @@ def write_reports(store: CensusStore, totals: Totals, faults: Sequence[str] = ()
             "census.html",
             summary=summary,
             meanings=MEANINGS,
+            problems=PROBLEMS,
             min_sites=intervals.MIN_SITES,
             study=study_2005,
             files=_data_files(store, totals),

@@ -9,6 +9,7 @@ from webstudy.census.groupings import PAGE_FACTS
 from webstudy.census.labelling.correction import Correction, correction_of
 from webstudy.census.live.outcomes import MEANINGS, PENDING
 from webstudy.census.results import queries
+from webstudy.census.results.accessibility import Accessibility, sum_up_accessibility
 from webstudy.census.results.failed_pages import FailedPages, sum_up_failed_pages
 from webstudy.census.results.figures import MEASURE_COLUMNS, GroupRow, Totals
 from webstudy.census.results.intervals import why_no_interval
@@ -40,6 +41,7 @@ class Summary:
     runs: list[dict[str, Any]]
     finished: str | None
     profile: Profile
+    accessibility: Accessibility
     failed_pages: FailedPages
     truncated_pages: int
     revisits_without_original: int
@@ -123,6 +125,7 @@ def summarise(store: CensusStore, totals: Totals, faults: Sequence[str]) -> Summ
         runs=store.fact("runs"),
         finished=store.fact("finished"),
         profile=profile(store),
+        accessibility=sum_up_accessibility(store),
         truncated_pages=queries.truncated_pages(store),
         revisits_without_original=orphans,
         failed_pages=sum_up_failed_pages(store),
@@ -190,6 +193,8 @@ def as_json(summary: Summary) -> dict[str, object]:
         "failed_pages": summary.failed_pages.by_outcome,
         **(summary.rendering or {}),
         **summary.profile.counts,
+        "accessibility": summary.accessibility.tables,
+        "distinct_data_tables": summary.total.distinct_data_tables,
         "problem_count": summary.problem_count,
         "problems": [problem._asdict() for problem in summary.problems],
         "arguments": summary.arguments,

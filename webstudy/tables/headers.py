@@ -1,0 +1,256 @@
+"""Finds a table's header rows and header columns, and so what kind of table it is."""
+
+import re
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from itertools import pairwise, takewhile
+from typing import Literal
+
+from turbohtml import Element
+
+from webstudy.tables.grid import Slots, is_gone
+from webstudy.tables.structure import Row, TableNode
+from webstudy.tables.values import MISSING
+
+Kind = Literal["relational", "entity", "matrix", "list"]
+
+MAX_HEADER_ROWS = 8
+
+_ROWS_LOOKED_AT = 200
+_MOSTLY = 0.8
+_LONGEST_NAME = 60
+_HEAVY = re.compile(r"font(?:-weight)?\s*:[^;]*\b(?:bold|bolder|[6-9]00)\b(?!p[xt])", re.IGNORECASE)
+_BOLD_TAGS = frozenset({"b", "strong", "h1", "h2", "h3", "h4", "h5", "h6"})
+# A number, date or time, with at most a sign, a currency or a short unit.
+_FIGURE = re.compile(r"\W{0,3}(?:[A-Z]{1,3}\W{1,2})?\d[\d\W]*(?:[^\W\d]{1,4}\W{0,2})?")
+_YEAR = re.compile(r"(?:1[6-9]|20)\d\d")
+_NO_VALUE = MISSING | {"none", "free", "unknown", "tbd", "tba", "nil", "yes", "no"}
+
+
+class Outline:
+    """The parts of one table's grid. docs/tables.md gives the rules."""
+
+    def __init__(self, table: TableNode, slots: Slots, grid: list[list[str]]) -> None:
+        self._table, self._slots, self._grid = table, slots, grid
+        self._width = len(grid[0]) if grid else 0
+
+    @cached_property
+    def header_rows(self) -> int:
+        head = sum(not is_gone(row) for row in self._table.rows[: self._table.head_rows])
+        if head:
+            return head
+        rows = [
+            list(
+                dict.fromkeys(cell for cell, text in zip(cells, line, strict=True) if cell and text)
+            )
+            for cells, line in zip(self._slots[: MAX_HEADER_ROWS + 1], self._grid, strict=False)
+        ]
+        titles = len(list(takewhile(self.is_across, range(len(rows)))))
+        marked = self._marked(rows, titles, _is_th) or self._marked(rows, titles, _is_bold)
+        if marked:
+            return marked
+        if self._heads_figures(titles):
+            is_spanning = len(set(self._slots[titles])) < self._width
+            return titles + 1 + (is_spanning and self._heads_figures(titles + 1))
+        is_titled = titles > 0 and len(self._slots) > 1 and rows[0] and _is_bold(rows[0][0])
+        return int(bool(is_titled))
+
+    @cached_property
+    def has_column_names(self) -> bool:
+        """Whether the header is more than a title across the table."""
+        return not all(map(self.is_across, range(self.header_rows)))
+
+    @cached_property
+    def header_columns(self) -> int:
+        records = self._records(self.header_rows)
+        if not records or self._width < 2:
+            return 0
+        marked = takewhile(lambda x: self._is_mostly(records, x, _is_row_th), range(self._width))
+        count = len(list(marked))
+        if count:
+            return count if count < self._width else 1
+        return int(self._has_names_down_the_side(records))
+
+    @cached_property
+    def kind(self) -> Kind:
+        records, names = self._records(self.header_rows), self.header_columns
+        filled = [x for x in range(self._width) if any(self._grid[y][x] for y in records)]
+        values = [self._grid[y][x] for y in records for x in filled if x >= names]
+        if len(filled) < 2 and (self._width < 2 or not self.has_column_names):
+            return "list"
+        if not self.has_column_names:
+            if names and self._has_properties(records, [x for x in filled if x >= names]):
+                return "entity"
+            return "list" if self._is_one_list(records) else "relational"
+        if names and self._width - names > 1:
+            return "matrix" if self._has_a_blank_corner() or _are_alike(values) else "relational"
+        return "entity" if names and _are_mixed(values) else "relational"
+
+    def is_across(self, y: int) -> bool:
+        """Says whether a row is blank, or is one cell across the table, such as a title."""
+        return not any(self._grid[y]) or (self._width > 1 and len(set(self._slots[y])) == 1)
+
+    def _records(self, first: int) -> list[int]:
+        rows = range(first, min(len(self._grid), first + _ROWS_LOOKED_AT))
+        return [y for y in rows if not self.is_across(y)]
+
+    def _marked(self, rows: list[Row], titles: int, is_header: Callable[[Element], bool]) -> int:
+        """Counts the rows at the top that are titles, or headers by the test `is_header`."""
+        slots = self._slots
+
+        def heads(y: int) -> bool:
+            # The corner above a column of row names may be a plain cell.
+            cells = rows[y][1:] if len(rows[y]) > 2 else rows[y]
+            is_row_name = len(cells) == 1 < len(slots[y]) and cells[0] == slots[y][0] != slots[y][1]
+            marked = sum(map(is_header, rows[y]))
+            is_nearly = y == titles and is_header is _is_th and len(rows[y]) - 1 == marked > 1
+            is_marked = all(map(is_header, cells)) or (
+                is_nearly and not _has_row_names(rows[y + 1 :], marked)
+            )
+            return bool(cells) and is_marked and not is_row_name and not self.is_across(y)
+
+        end = titles
+        while end < len(rows) and heads(end):
+            end += 1
+            # Bold is also used for totals, so a further row must divide a spanning cell above it.
+            if is_header is _is_bold and len(set(slots[end - 1])) == len(slots[end - 1]):
+                break
+        if end == titles:
+            return 0
+        if is_header is _is_bold:
+            below = [cell for row in rows[end:] for cell in row]
+            return 0 if all(map(_is_bold, below)) else end
+        return end if end < len(rows) or len(rows) == 1 else titles + 1
+
+    def _heads_figures(self, y: int) -> bool:
+        """Says whether a row of plain cells has words, or a run of years, above all the figures."""
+        records = self._records(y + 1)
+        if len(records) < 2 or self._width < 2:
+            return False
+        top, first = self._grid[y], self._slots[y][0]
+        is_a_pair = self._width == 2 and top[0] and first and self._is_a_label(first, top[0])
+        is_a_title = self._width > 2 and len(set(filter(None, top))) < 2
+        if is_a_pair or is_a_title or any(len(text) > _LONGEST_NAME for text in top):
+            return False
+        columns = [_given(self._grid[row][x] for row in records) for x in range(self._width)]
+        over = [x for x, cells in enumerate(columns) if _share(map(_is_figure, cells)) >= _MOSTLY]
+        if _are_years(top[1:]):
+            below = [cell for column in columns[1:] for cell in column]
+            return (
+                bool(over) and not _is_figure(top[0]) and not any(map(_YEAR.fullmatch, below[:1]))
+            )
+        named = [x for x in over if top[x] or x]  # a column of ranks may have no name
+        is_named = all(top[x].lower() not in _NO_VALUE and len(columns[x]) > 1 for x in named)
+        has_digits = any(top[x][:1].isdigit() or _is_like(top[x], columns[x]) for x in named)
+        return bool(named) and is_named and not has_digits and not any(map(_is_figure, top))
+
+    def _has_names_down_the_side(self, records: list[int]) -> bool:
+        names = [self._grid[y][0] for y in records]
+        if self.has_column_names and self._has_a_blank_corner():
+            return _share(map(bool, names)) >= _MOSTLY
+        if self._is_mostly(records, 0, _is_bold) and not self._is_mostly(records, 1, _is_bold):
+            return True
+        if _share(name.endswith((":", "：")) for name in names) >= _MOSTLY:
+            return True
+        if self.has_column_names or self._width != 2 or len(set(names)) < len(names):
+            return False
+        # The values of one thing are of different sorts, and those of one column are not.
+        values = _given(self._grid[y][1] for y in records)
+        are_words = not any(
+            _is_figure(name) or not 0 < len(name) <= _LONGEST_NAME for name in names
+        )
+        return are_words and 0 < _share(map(_is_figure, values)) < _MOSTLY
+
+    def _has_properties(self, records: list[int], columns: list[int]) -> bool:
+        """Says whether the rows are the properties of a thing, rather than things themselves."""
+        if _share(_is_figure(self._grid[y][0]) for y in records) >= _MOSTLY:
+            return False
+        if len(columns) < 2 or self._is_mostly(records, columns[1], _is_row_th):
+            return True
+        return _are_mixed([self._grid[y][columns[0]] for y in records])
+
+    def _is_one_list(self, records: list[int]) -> bool:
+        """Says whether the cells are words in order, which are merely set in several columns."""
+        rows = [[text.casefold() for text in self._grid[y]] for y in records]
+        across = [text for row in rows for text in row if text]
+        down = [text for column in zip(*rows, strict=True) for text in column if text]
+        is_in_order = any(_share(a <= b for a, b in pairwise(x)) >= 0.9 for x in (across, down))
+        return len(rows) == 1 or (
+            len(across) > 5 and is_in_order and not any(map(_is_figure, across))
+        )
+
+    def _has_a_blank_corner(self) -> bool:
+        names = self._grid[self.header_rows - 1]
+        return not names[0] and any(names[1:])
+
+    def _is_mostly(self, rows: list[int], x: int, test: Callable[[Element], bool]) -> bool:
+        cells = (self._slots[y][x] for y in rows if self._grid[y][x])
+        return _share(bool(cell and test(cell)) for cell in cells) >= _MOSTLY
+
+    @staticmethod
+    def _is_a_label(cell: Element, text: str) -> bool:
+        return text.endswith(":") or _is_bold(cell)
+
+
+def _share(truths: Iterable[bool]) -> float:
+    found = list(truths)
+    return sum(found) / len(found) if found else 0
+
+
+def _given(texts: Iterable[str]) -> list[str]:
+    return [text for text in texts if text.lower() not in MISSING]
+
+
+def _is_figure(text: str) -> bool:
+    return len(text) <= _LONGEST_NAME and bool(_FIGURE.fullmatch(text))
+
+
+def _is_like(text: str, column: list[str]) -> bool:
+    """Says whether a text is mostly digits, or comes again below, and so is a value itself."""
+    return text in column or 2 * sum(map(str.isdigit, text)) > len(text)
+
+
+def _are_years(texts: list[str]) -> bool:
+    is_in_order = texts in (sorted(set(texts)), sorted(set(texts), reverse=True))
+    return len(texts) > 1 and is_in_order and all(map(_YEAR.fullmatch, texts))
+
+
+def _are_mixed(values: list[str]) -> bool:
+    return 1 - _MOSTLY <= _share(map(_is_figure, _given(values))) < _MOSTLY
+
+
+def _are_alike(values: list[str]) -> bool:
+    """Says whether all the values are figures of one form, or a few words such as yes and no."""
+    given = _given(values)
+    if all(map(_is_figure, given)):
+        return len({re.sub(r"^[-+−]|\d+(?:[, ]\d{3})*", "", text) for text in given}) == 1
+    return len(set(given)) <= min(3, len(given) / 2)
+
+
+def _has_row_names(rows: list[Row], count: int) -> bool:
+    return not rows or sum(map(_is_th, rows[0])) >= count
+
+
+def _is_th(cell: Element) -> bool:
+    is_marked = cell.tag == "th" or cell.attr("role") == "columnheader"
+    return cell.attr("scope") == "col" or (is_marked and cell.attr("scope") != "row")
+
+
+def _is_row_th(cell: Element) -> bool:
+    return cell.tag == "th" or cell.attr("scope") == "row" or cell.attr("role") == "rowheader"
+
+
+def _is_bold(cell: Element) -> bool:
+    """Says whether the text begins in bold and a third or more is: `<b>Price</b> (in EUR)`."""
+    row = cell.closest("tr")
+    if cell.tag == "th" or _is_heavy(cell) or (row and _is_heavy(row)):
+        return True
+    bold = (inner for inner in cell.iter_elements() if inner.tag in _BOLD_TAGS or _is_heavy(inner))
+    parts = ["".join(inner.text.split()) for inner in bold]
+    text = "".join(cell.text.split())
+    first = next(filter(None, parts), None)
+    return first is not None and text.startswith(first) and 3 * sum(map(len, parts)) >= len(text)
+
+
+def _is_heavy(element: Element) -> bool:
+    return bool(_HEAVY.search(element.attr("style") or ""))
