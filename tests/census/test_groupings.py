@@ -6,6 +6,7 @@ import pytest
 
 from tests.madeup import warcs
 from tests.madeup.replies import DATA_TABLE, LAYOUT_TABLE, page
+from webstudy.census.domain_list import read_domain_list
 from webstudy.census.groupings import LETTER, SQL_FUNCTIONS, key_of, read_groupings
 from webstudy.reporting.charts import Chart, Point
 
@@ -38,7 +39,7 @@ def test_keys_and_their_order():
     assert key_of(" Sector (NACE)/../x ") == "sector_nace_x"
     year, sector = read_groupings("Year, sector ,year", ["year", "sector"], False)
     assert (year.meaning, sector.key) == ("the column year of the list", "sector")
-    order = ["9 to 5", "10 to 2", "a", "B", "unknown", "total"]
+    order = ["-2", "0.25", "0.5", "9 to 5", "10 to 2", "a", "B", "unknown", "total"]
     assert sorted(order[3:] + order[2::-1], key=sector.place_of) == order
     assert sorted(["other", "z", "a"], key=LETTER.place_of) == ["a", "z", "other"]
 
@@ -133,3 +134,29 @@ def test_time_is_drawn_to_scale_and_the_band_has_a_gap_where_there_is_no_interva
     assert (across[1] - across[0]) * 10 == pytest.approx(across[3] - across[0], abs=1)
     assert len(svg.findall(f"{SVG}polygon")) == 2
     assert {"2002", "2012", "0%", "50%"} <= {text.text for text in svg.iter(f"{SVG}text")}
+
+
+@pytest.mark.parametrize(
+    ("text", "cells"),
+    [
+        ("domain,wave\na.com,Wave #1\n# b.com,x\nc.com,Süd", [["Wave #1"], ["Süd"]]),
+        ("#;domain\n#1;a.com # ours\n#20;b.com", [["#1"], ["#20"]]),
+        ("1,a.com # ours\n#2,b.com\n3,c.com", [["1"], ["3"]]),
+        ("domain,sector,land\na.com,Food, drink,UK\nb.com,Food,UK,", [["", ""], ["Food", "UK"]]),
+    ],
+)
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_the_cells_of_a_list(tmp_path, text, cells, encoding):
+    (tmp_path / "list.csv").write_text(text, encoding=encoding)
+    targets = read_domain_list(tmp_path / "list.csv")
+    assert [[cell for _, cell in target.columns] for target in targets] == cells
+
+
+def test_long_labels_are_wrapped_and_days_are_drawn_to_scale():
+    label = "Manufacture of tobacco products and beverages"
+    svg = ElementTree.fromstring(Chart("x.svg", "T", label, [Point(label, 0, None, None)]).svg())
+    assert " ".join(text.text for text in svg.iter(f"{SVG}text")).count(label) == 2
+    days = [Point(day, 5, 1, 9) for day in ("2024-01-15", "2024-01-16", "2024-03-01")]
+    svg = ElementTree.fromstring(Chart("x.svg", "T", "A", days, True).svg())
+    first, second, third = (float(dot.get("cx")) for dot in svg.iter(f"{SVG}circle"))
+    assert 0 < 40 * (second - first) < third - first

@@ -6,7 +6,7 @@ import pytest
 
 from tests.madeup import warcs
 from tests.madeup.replies import DATA_TABLE, LAYOUT_TABLE, page
-from webstudy.census.labelling.sheets import read_sample
+from webstudy.census.labelling.sheets import read_sample, write_sample
 from webstudy.runs.errors import BadInput
 from webstudy.tables.training.corpus import read_corpora
 
@@ -78,6 +78,21 @@ def test_labels_that_are_not_of_the_sample(census):
     picked, unlabelled = census.report("--labels", path).summary["notes"]
     assert ("picked at random" in picked, "They are not corrected" in unlabelled) == (True, True)
     assert census.report("--sample", "0").status == 2
+    assert (
+        census.report("--labels", path.rename(run.folder / "labelled" / "labels.csv")).status == 2
+    )
+    assert "uncorrected" in census.report("--compare", run.folder).stdout
+
+
+def test_what_a_user_has_added_to_the_sample_is_written_back(tmp_path):
+    path, header = tmp_path / "s.csv", "page_id,url,table_index,label"
+    text = f"{header},note,note,,\na#1,u,0,unsure,première,b,c,d\na#1,u,1,L,,,,\n"
+    path.write_text(text, encoding="cp1252")
+    write_sample(path, read_sample(path))
+    assert path.read_text("utf-8") == text
+    path.write_text(f"{header},Label\na#1,u,0,data,")
+    with pytest.raises(BadInput, match="two columns called label"):
+        read_sample(path)
 
 
 @pytest.mark.parametrize(

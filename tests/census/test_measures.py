@@ -47,7 +47,7 @@ def taken(folder, count, html, code=""):
 @pytest.mark.parametrize(
     ("count", "code", "number"),
     [
-        *(("P", "", 2), ("css:p:has(b)", "", 1), ("p::attr(id)", "", 1), ("script", "", 1)),
+        *(("P", "", 2), ("css:p:has(b)", "", 1), ("p[id=a]::attr(ID)", "", 1), ("script", "", 1)),
         *(
             ("xpath://p/@id", "", 1),
             ("xpath:count(//p) div 4", "", 0.5),
@@ -68,7 +68,12 @@ def test_what_is_counted(tmp_path, count, code, number):
 
 
 @pytest.mark.parametrize(
-    "code", ["return None", "return '3'", "return -1", "return float('nan')", "exit(0)", "1 / 0"]
+    "code",
+    [
+        *("return None", "return '3'", "return -1", "return float('nan')", "return {'a': 1}"),
+        *("return (False for _ in page.css('p'))", "return numpy.array([True])"),
+        *("exit(0)", "1 / 0", "raise MemoryError", "raise GeneratorExit"),
+    ],
 )
 def test_a_function_that_gives_no_count_is_a_problem(tmp_path, code):
     counts, (problem,) = taken(tmp_path, "py:f.f", "<p>", code)
@@ -88,6 +93,8 @@ def test_a_function_that_edits_its_page_disturbs_no_other(tmp_path):
     [
         ("[measures.a]\ncount = 'img['", "count = 'img[' in [measures.a]: invalid CSS"),
         ("[measures.a]\ncount = 'p'\nof = '//p'", "begins with xpath:"),
+        ("[measures.a]\ncount = 'svg[viewbox]'", "write xpath://*[@viewBox]"),
+        ("[measures.a]\ncount = 'p::text'", "count the elements"),
         ("[measures.a]\ncount = 'xpath://p['", "not an XPath"),
         ("[measures.a]\ncount = 'xpath://p[@a and contians(., 1)]'", "unknown function"),
         ("[measures.a]\ncount = 'xpath://p[@a and $b]'", "unbound variable"),
@@ -150,7 +157,7 @@ def test_a_live_census(web, census, measures):
     assert [list(row.values()) for row in run.rows("problems.csv")] == [
         ["https://www.a.com/boom", "the measure cited failed: KeyError: 'boom'"]
     ]
-    assert "cited failed on 1 page" in run.summary["notes"][-1]
+    assert "cited has no value for 1 page" in run.summary["notes"][-1]
     for name in ("measures.svg", "measures-alt.by-tld.svg"):
         assert (run.folder / name).read_text().strip() in run.report()
 
@@ -193,3 +200,13 @@ def test_workers_shards_and_a_comparison(census, measures):
     again = census.report("--compare", folders[0], census.folder / "plain", "--out", out="diff")
     assert "in only one census, and are not compared: alt, cited, tables" in again.stdout
     assert sorted(path.name for path in again.folder.glob("*.csv")) == ["changes.csv", "sites.csv"]
+
+
+def test_a_function_has_no_value_for_a_revisit_at_another_url(census, measures):
+    digest = {"WARC-Payload-Digest": "sha1:a"}
+    records = [warcs.record("http://a.com/", PICTURES, fields=digest)]
+    records += [warcs.record(f"http://{x}.com/", "", kind="revisit", fields=digest) for x in "ab"]
+    (census.folder / "a.warc").write_bytes(b"".join(records))
+    run = census(source=census.folder / "a.warc", measures=measures)
+    assert [(x["alt"], x["cited"]) for x in run.rows("pages.csv")] == [("1", "1")] * 2 + [("1", "")]
+    assert "cited has no value for 1 page" in run.stdout

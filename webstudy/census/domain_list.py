@@ -7,7 +7,7 @@ from pathlib import Path
 from webstudy.census.names import Target, read_target
 from webstudy.items import Problem
 from webstudy.reporting.text import printable
-from webstudy.runs.spreadsheets import Row, Sheet, read_sheet, text_lines
+from webstudy.runs.spreadsheets import Row, Sheet, as_written, read_sheet, text_lines
 
 _HEADING = (
     r"(?:(?:root|web|site|home)_?)?"
@@ -18,15 +18,16 @@ _HEADING = (
 def read_domain_list(path: Path) -> Iterator[Target | Problem]:
     """Yields each name in the file, and a problem for each line that has none."""
     with path.open("rb") as file:
-        sheet = read_sheet(text_lines(file, str(path)), _HEADING, is_value=read_target)
+        sheet = read_sheet(
+            text_lines(file, str(path), "surrogateescape"), _HEADING, is_value=read_target
+        )
         own: dict[int, str] | None = None
         for row in sheet.rows:
             target = read_target(row.cell(sheet.column))
             if target and own is None:
                 own = _own_columns(sheet, row)
             if target and own:
-                columns = tuple((heading, row.cell(column)) for column, heading in own.items())
-                target = Target(target.name, target.scheme, columns)
+                target = Target(target.name, target.scheme, _own_cells(sheet, row, own))
             follows_the_header = sheet.headings and len(row.cells) > max(1, sheet.column)
             if target is None and not follows_the_header:
                 target = _only_name(row.text)
@@ -42,6 +43,12 @@ def _own_columns(sheet: Sheet, first: Row) -> dict[int, str]:
     if not sheet.headings and sheet.column and first.cell(0).isdecimal():
         headings[0] = "rank"
     return {at: heading for at, heading in enumerate(headings) if heading and at != sheet.column}
+
+
+def _own_cells(sheet: Sheet, row: Row, own: dict[int, str]) -> tuple[tuple[str, str], ...]:
+    """In a row with more cells than the header, it is unknown which cell is in which column."""
+    is_shifted = sheet.headings and any(map(str.strip, row.cells[len(sheet.headings) :]))
+    return tuple((name, "" if is_shifted else as_written(row.cell(x))) for x, name in own.items())
 
 
 def _only_name(line: str) -> Target | None:

@@ -41,8 +41,8 @@ class Grouping:
     def place_of(self, group: str) -> tuple[Any, ...]:
         """Sorts groups as a reader would, with 9 before 10, and what is left over at the end."""
         is_rest = group == UNKNOWN or (self == LETTER and group == OTHER_GROUP)
-        parts = re.split(r"(\d{1,18})", group.casefold())
-        words = [int(part) if at % 2 else part for at, part in enumerate(parts)]
+        parts = re.split(r"((?:^-)?\d{1,15}(?:\.\d{1,15})?)", group.casefold())
+        words = [float(part) if at % 2 else part for at, part in enumerate(parts)]
         return group == TOTAL, is_rest, words, group
 
 

@@ -5,7 +5,9 @@ the unchanged pages, and so bias every trend.
 """
 
 import sqlite3
+from collections.abc import Sequence
 
+from webstudy.census.measuring.measures import Definition
 from webstudy.census.schema import COLUMNS
 
 _OWN = ("name", "source", "position", "url", "captured_at", "archive", "start")
@@ -16,10 +18,10 @@ _COPIED = [
 _OF_A_TABLE = ["table_index", *(x.name for x in COLUMNS["tables"] if x.name != "preview")]
 
 
-def count_revisits(db: sqlite3.Connection) -> None:
+def count_revisits(db: sqlite3.Connection, measures: Sequence[Definition]) -> None:
     """Gives each revisit its original's counts. Those whose original is absent stay as they are."""
     # A revisit may name another revisit, which must become a page first.
-    while db.execute("SELECT 1 FROM revisits LIMIT 1").fetchone() and _count_some(db):
+    while db.execute("SELECT 1 FROM revisits LIMIT 1").fetchone() and _count_some(db, measures):
         pass
 
 
@@ -27,7 +29,7 @@ def revisits_without_original(db: sqlite3.Connection) -> int:
     return int(db.execute("SELECT count() FROM revisits").fetchone()[0])
 
 
-def _count_some(db: sqlite3.Connection) -> bool:
+def _count_some(db: sqlite3.Connection, measures: Sequence[Definition]) -> bool:
     db.execute("CREATE INDEX IF NOT EXISTS pages_by_digest ON pages (digest, source, position)")
     db.execute("CREATE INDEX IF NOT EXISTS pages_by_capture ON pages (url, captured_at)")
     (last_page,) = db.execute("SELECT coalesce(max(id), 0) FROM pages").fetchone()
@@ -50,6 +52,13 @@ def _count_some(db: sqlite3.Connection) -> bool:
         f" SELECT ? + found.rowid, {', '.join(values)} FROM {joined} JOIN pages ON id = original",
         [last_page],
     ).rowcount
+    # A function is given the URL too, so what it found does not hold for a copy at another one.
+    db.executemany(
+        "UPDATE pages SET measures = json_set(measures, ?, NULL) WHERE id IN"
+        f" (SELECT ? + found.rowid FROM {joined} JOIN pages ON id = original"
+        " WHERE pages.url != revisits.url)",
+        [(f"$[{number}]", last_page) for number, measure in enumerate(measures) if measure.code],
+    )
     columns = ", ".join(_OF_A_TABLE)
     db.execute(
         f"INSERT INTO tables (page, {columns})"

@@ -183,7 +183,7 @@ class CensusStore(RunStore):
         _, done, total = self.progress()
         if done == total and not self.fact("finished"):
             with self.transaction():
-                count_revisits(self.db)
+                count_revisits(self.db, self.measures())
                 self.note(finished=now())
 
     def progress(self) -> tuple[str, int, int]:

@@ -24,7 +24,10 @@ _SEPARATOR_LINE = re.compile(r"sep=.\s*")
 _BLANK = re.compile(r'[\s,;"]*')
 _QUOTED_CELL = re.compile(r'[,;\t]"|"[,;\t]')
 # A row may begin with a spreadsheet's error value, such as #N/A, which is no comment.
-_COMMENT_LINE = re.compile(r'[\s"]*#(?!(?:N/A|[A-Z/0]+[!?])"?[,;\t])')
+_COMMENT_LINE = re.compile(r'[\s"]*#(?!(?:N/A|[A-Z/0]+[!?]|)"?[,;\t])')
+# Under a header, a row may also begin with a rank such as #1.
+_NUMBERED_ROW = re.compile(r'[\s"]*#\d.*[,;\t]')
+_KEPT_BYTE = re.compile("[\udc80-\udcff]")
 # Where another column follows, the # is part of a cell.
 _TRAILING_COMMENT = re.compile(r'\s#(?:[^",;\t]|, )*$')
 
@@ -59,13 +62,20 @@ class _Layout(NamedTuple):
     """How many rows the titles and the header take."""
 
 
-def text_lines(file: IO[bytes], name: str) -> Iterator[str]:
-    """Yields the lines of a UTF-8 file. A byte that is not UTF-8 becomes U+FFFD."""
-    lines = io.TextIOWrapper(file, encoding="utf-8-sig", errors="replace")
+def text_lines(file: IO[bytes], name: str, errors: str = "replace") -> Iterator[str]:
+    """Yields the lines of a UTF-8 file. By default, a byte that is not UTF-8 becomes U+FFFD."""
+    lines = io.TextIOWrapper(file, encoding="utf-8-sig", errors=errors)
     first = list(itertools.islice(lines, 3))
     if any("\0" in line for line in first):
         raise BadInput(f"{name} is not UTF-8 text: unpack it, or save it as CSV UTF-8")
     return itertools.chain(first, lines)
+
+
+def as_written(cell: str) -> str:
+    """Reads a cell with bytes that `errors="surrogateescape"` has kept, as Excel saves them."""
+    if cell.isascii() or not _KEPT_BYTE.search(cell):
+        return cell
+    return cell.encode(errors="surrogateescape").decode("cp1252", errors="backslashreplace")
 
 
 def read_sheet(lines: Iterator[str], heading: str, is_value: Recogniser | None = None) -> Sheet:
@@ -77,9 +87,15 @@ def read_sheet(lines: Iterator[str], heading: str, is_value: Recogniser | None =
     records = _records(lines, is_typed=is_value is not None)
     sample = list(itertools.islice(records, _SAMPLE_LINES))
     texts, pattern = [text for _, text in sample], re.compile(heading)
+    if is_value:
+        texts = [_TRAILING_COMMENT.sub("", text) for text in texts]
     layout = _by_values(texts, pattern, is_value) if is_value else _by_heading(texts, pattern)
     header = _cells(texts[layout.top_rows - 1], layout.delimiter) if layout.top_rows else []
-    below = itertools.chain(sample[layout.top_rows :], records)
+    below: Iterator[tuple[int, str]] = itertools.chain(sample[layout.top_rows :], records)
+    if is_value and len(header) < 2:
+        below = (entry for entry in below if not _COMMENT_LINE.match(entry[1]))
+    if is_value and len(header) <= layout.column + 1:  # or the # is in a cell of the user's own
+        below = ((line, _TRAILING_COMMENT.sub("", text)) for line, text in below)
     rows = (Row(line, text, _cells(text, layout.delimiter)) for line, text in below)
     return Sheet(list(map(_as_heading, header)), layout.column, rows)
 
@@ -93,7 +109,8 @@ def _records(lines: Iterator[str], is_typed: bool) -> Iterator[tuple[int, str]]:
         if entry is None:
             return
         number, text = entry
-        if _SEPARATOR_LINE.fullmatch(text) or (is_typed and _COMMENT_LINE.match(text)):
+        is_comment = is_typed and _COMMENT_LINE.match(text) and not _NUMBERED_ROW.match(text)
+        if is_comment or _SEPARATOR_LINE.fullmatch(text):
             continue
         if text.count('"') % 2:
             ahead.extend(itertools.islice(numbered, _LINES_IN_A_CELL - len(ahead)))
@@ -102,8 +119,6 @@ def _records(lines: Iterator[str], is_typed: bool) -> Iterator[tuple[int, str]]:
             if end is not None and (not is_typed or _QUOTED_CELL.search(text + ahead[end][1])):
                 text += "".join(ahead.popleft()[1] for _ in range(end + 1))
         text = text.rstrip("\n")
-        if is_typed:
-            text = _TRAILING_COMMENT.sub("", text)
         if not _BLANK.fullmatch(text):
             yield number, text
 
@@ -120,7 +135,7 @@ def _cells(text: str, delimiter: str) -> list[str]:
 
 
 def _as_heading(cell: str) -> str:
-    return cell.strip().lower().replace(" ", "_")
+    return as_written(cell).strip().lower().replace(" ", "_")
 
 
 def _by_heading(texts: list[str], heading: re.Pattern[str]) -> _Layout:

@@ -73,7 +73,7 @@ class Labelling:
         if key not in keys or label not in ("data", "layout", ""):
             return refusal(409, "That table is no longer in the sample. Go back, and reload.")
         at = keys.index(key)
-        rows[at].label = label
+        rows[at].written = label
         try:
             with disk_errors(folder):
                 write_sample(folder / SAMPLE, rows)

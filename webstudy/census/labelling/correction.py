@@ -70,7 +70,10 @@ def apply_labels(store: CensusStore, path: Path) -> tuple[int, int]:
 
     It gives the number of both.
     """
-    folder, labels = store.folder, _Labels(store, path)
+    folder, for_training = store.folder, store.folder / FOLDER / "labels.csv"
+    if path.resolve() == for_training.resolve():
+        raise BadInput(f"{path} is where the labels for training go: give your file another name")
+    labels = _Labels(store, path)
     copies = {table.page: copy_of(folder, table.page_id, table.url) for table, _ in labels.labelled}
     copy_pages(store, copies)
     corpus = [
@@ -79,7 +82,7 @@ def apply_labels(store: CensusStore, path: Path) -> tuple[int, int]:
         if copies[table.page].exists()
     ]
     (folder / FOLDER).mkdir(exist_ok=True)
-    write_csv(folder / FOLDER / "labels.csv", _CORPUS_COLUMNS, corpus)
+    write_csv(for_training, _CORPUS_COLUMNS, corpus)
     write_sample(folder / APPLIED, labels.rows)
     return len(labels.labelled), len(corpus)
 

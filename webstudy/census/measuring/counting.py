@@ -1,7 +1,7 @@
 """Takes the measures of one page."""
 
 import json
-from collections.abc import Iterator, Sequence, Sized
+from collections.abc import Iterator, Mapping, Sequence, Sized
 from functools import cached_property
 from numbers import Real
 from typing import Any
@@ -31,9 +31,9 @@ def take_measures(
         found = None
         try:
             found = [_as_count(page.ask(counter)) for counter in measure.counters]
-        except (CannotContinue, MemoryError):
+        except (CannotContinue, KeyboardInterrupt):
             raise
-        except (Exception, SystemExit) as error:
+        except BaseException as error:
             why = f"{type(error).__name__}: {error}"[:_LONGEST_MESSAGE]
             what = f"the measure {measure.definition.name} failed: {why}"
             problems.append(Problem(printable(url), printable(what)))
@@ -71,10 +71,12 @@ class _MeasuredPage:
 def _as_count(answer: Any) -> float:
     if isinstance(answer, Iterator):
         answer = list(answer)
-    if isinstance(answer, Sized) and not isinstance(answer, str | bytes):
+    if hasattr(answer, "tolist"):  # one of NumPy's arrays, numbers or truth values
+        answer = answer.tolist()
+    if isinstance(answer, Sized) and not isinstance(answer, str | bytes | Mapping):
+        if isinstance(answer, list | tuple | set) and any(isinstance(x, Real) for x in answer):
+            raise TypeError("it gave several numbers or truth values: give their sum() or any()")
         return len(answer)
-    if hasattr(answer, "item"):  # one of NumPy's numbers or truth values
-        answer = answer.item()
     if not isinstance(answer, Real):
         raise TypeError(f"it gave {answer!r:.50}, and must give a number, a truth value or pieces")
     number = float(answer)

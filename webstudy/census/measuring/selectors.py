@@ -4,11 +4,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from cssselect import SelectorError
-from parsel.csstranslator import HTMLTranslator
-from turbohtml import Document, Element
+from turbohtml import Document, Element, parse
 
-_PSEUDO_ELEMENT = re.compile(r"::(?:text\b|attr\()", re.IGNORECASE)
+_ATTRIBUTE = re.compile(r"::attr\(([^()]*)\)", re.IGNORECASE)
+_ATTRIBUTE_NAME = re.compile(r"\[\s*([a-zA-Z]+)\s*[]~|^$*=]")
 _LITERAL = re.compile(r"""'[^']*'|"[^"]*\"""")
 _BRACKET = re.compile(r"(?P<call>[a-zA-Z][\w:.-]*\s*\()|[][()]")
 _OPERATOR_OR_AXIS = re.compile(r"(?:and|or|div|mod)\s*\(|.*::")
@@ -30,18 +29,24 @@ def read_selector(text: str) -> Selector:
     """Reads `xpath:QUERY`, or CSS with or without `css:`. A bad one raises ValueError."""
     if text.startswith("xpath:"):
         return _xpath(text.removeprefix("xpath:"))
-    css = text.removeprefix("css:")
-    if _PSEUDO_ELEMENT.search(css):
-        try:
-            return _xpath(HTMLTranslator().css_to_xpath(css))
-        except SelectorError as error:
-            raise ValueError(f"it is not a CSS selector ({error})") from None
+    css = _ATTRIBUTE.sub(r"[\1]", text.removeprefix("css:"))
+    if "::text" in css.lower():
+        raise ValueError("count the elements, or count their texts with xpath: and text()")
+    for name in _ATTRIBUTE_NAME.findall(_LITERAL.sub("", css)):
+        _refuse_mixed_case(name)
     try:
         Element("p").select(css)
     except ValueError as error:
         hint = "; an XPath expression begins with xpath:" if css.lstrip("(.")[:1] == "/" else ""
         raise ValueError(f"{error}{hint}") from None
     return Selector(css, is_xpath=False)
+
+
+def _refuse_mixed_case(name: str) -> None:
+    """The parser's CSS never matches those attributes of SVG that it spells with capitals."""
+    spelt = next(iter(parse(f"<svg {name}>").select("svg")[0].attrs))
+    if spelt != spelt.lower():
+        raise ValueError(f"CSS cannot find the attribute {spelt}: write xpath://*[@{spelt}]")
 
 
 def _xpath(query: str) -> Selector:

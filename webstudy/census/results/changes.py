@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from webstudy.census.groupings import EVERYTHING, LETTER, TOTAL, Grouping
+from webstudy.census.labelling.correction import APPLIED
 from webstudy.census.live.outcomes import PENDING
 from webstudy.census.measuring.measures import Definition
 from webstudy.census.results import figures, queries
@@ -159,6 +160,8 @@ def _cautions(old: CensusStore, new: CensusStore) -> Iterator[str]:
         unit, done, total = store.progress()
         if done < total:
             yield f"{store.folder} is incomplete: {total - done:,} of {total:,} {unit} are pending."
+        if (store.folder / APPLIED).exists():
+            yield f"{store.folder} has labels, but what is compared is the uncorrected share."
     then, now = map(_method, (old, new))
     differing = [key for key in then | now if then.get(key) != now.get(key)]
     if differing:

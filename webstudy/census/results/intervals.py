@@ -13,6 +13,8 @@ MIN_SITES = 10
 
 _TAIL = 0.025
 _NORMAL_LIMIT = 1.959964
+_MOST_UNSEEN = -log(_TAIL)
+"""How many cases a sample could be expected to have, if it has none."""
 _UNSEEN_SITE = 0.1
 """How much of one site's variance is added, for the kinds of site that a sample lacks."""
 
@@ -104,15 +106,17 @@ def change_interval(old: Share, new: Share) -> Interval | None:
     swings = [second - first for first, second in zip(old_swings, new_swings, strict=True)]
     if_unpaired = jackknife(old_swings) + jackknife(new_swings)
     kept = jackknife(swings) / if_unpaired if if_unpaired > 1e-20 else 1
-    narrowing, change = sqrt(kept + _unseen_change(old, new)), new.value - old.value
-    return Interval(max(-1, change - below * narrowing), min(1, change + above * narrowing))
-
-
-def _unseen_change(old: Share, new: Share) -> float:
-    """Where few sites change, a sample may have none that do. This allows for one that it lacks."""
     sites = list(zip(old.parts, old.wholes, new.parts, new.wholes, strict=True))
-    unchanged = sum(site[:2] == site[2:] for site in sites)
-    return (unchanged + 0.25) / len(sites) / min(old.effective_sites, new.effective_sites)
+    unchanged = sum(site[:2] == site[2:] for site in sites) / len(sites)
+    one_remade = (unchanged + 0.25 / len(sites)) / min(old.effective_sites, new.effective_sites)
+
+    def narrowed(margin: float) -> float:
+        # Where few sites change, a sample may lack those that do: one large one, or a few others.
+        unseen = max(margin * sqrt(one_remade), _MOST_UNSEEN * unchanged / len(sites))
+        return hypot(margin * sqrt(kept), unseen)
+
+    change = new.value - old.value
+    return Interval(max(-1, change - narrowed(below)), min(1, change + narrowed(above)))
 
 
 def _student_limit(degrees_of_freedom: float) -> float:

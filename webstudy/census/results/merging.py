@@ -49,7 +49,6 @@ def merged(folders: Sequence[Path], out: Path) -> Iterator[CensusStore]:
             for part in parts:
                 with CensusStore.open(part.folder, write=False) as shard, shard.transaction():
                     _copy(shard, store, is_first=part is parts[0])
-            count_revisits(store.db)  # an original may have been in another shard
             runs = ({"shard": str(x.shard), **run} for x in parts for run in x.facts["runs"])
             store.note(
                 **{key: first[key] for key in _SHARED_FACTS},
@@ -61,6 +60,7 @@ def merged(folders: Sequence[Path], out: Path) -> Iterator[CensusStore]:
                 shard=WHOLE,
                 merged=True,
             )
+            count_revisits(store.db, store.measures())  # an original may be in another shard
         yield store
 
 

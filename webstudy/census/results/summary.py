@@ -161,7 +161,10 @@ def _notes_on_the_figures(store: CensusStore, totals: Totals) -> Iterator[str]:
         failed = totals.whole.sums["pages"] - measure.pages
         if failed:
             name, pages = measure.definition.name, counted(failed, "page")
-            yield f"The measure {name} failed on {pages}, which its figures leave out."
+            yield f"The measure {name} has no value for {pages}, which its figures leave out."
+    written = {f"by-{each.grouping.key}.csv" for each in totals.asked}
+    for name in sorted({path.name for path in store.folder.glob("by-*.csv")} - written):
+        yield f"{name} is not a part of this report, as the census has no such key now."
     keys = [each.grouping.key for each in totals.asked if each.grouping in PAGE_FACTS]
     without = queries.pages_without_facts(store) if keys else 0
     if without:
