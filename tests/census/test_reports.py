@@ -14,7 +14,7 @@ from webstudy.items import SiteCounts
 SUMMARY_COLUMNS = (
     "group,sites,sites_reached,pages,tables,data_tables,layout_tables,data_percent,"
     "data_percent_low,data_percent_high,data_tables_2005,layout_tables_2005,data_percent_2005,"
-    "data_percent_site_mean,pages_with_data_table"
+    "data_percent_site_mean,pages_with_data_table,distinct_data_tables"
 )
 
 
@@ -79,24 +79,25 @@ def test_the_files_and_their_columns(census):
     run = census(source=archive)
     files = run.figures()
     files["tables.csv"] = re.sub(r",data,0\.\d+,", ",data,P,", files["tables.csv"])
+    files["tables.csv"] = re.sub(r",[0-9a-f]{16}\n", ",DIGEST\n", files["tables.csv"])
     page_ids = {row["url"]: row["page_id"] for row in run.rows("pages.csv")}
     page_id = page_ids["http://www.b.example/"]
     files["tables.csv"] = files["tables.csv"].replace(f",{page_id},b.", ",PAGE,b.")
     assert files == {
         "summary.csv": f"{SUMMARY_COLUMNS}\n"
-        "b,1,1,1,3,1,2,33.33,,,2,1,66.67,33.33,1\n"
-        "other,1,1,1,0,0,0,,,,0,0,,,0\n"
-        "total,2,2,2,3,1,2,33.33,,,2,1,66.67,33.33,1\n",
+        "b,1,1,1,3,1,2,33.33,,,2,1,66.67,33.33,1,1\n"
+        "other,1,1,1,0,0,0,,,,0,0,,,0,0\n"
+        "total,2,2,2,3,1,2,33.33,,,2,1,66.67,33.33,1,1\n",
         "sites.csv": "site,group,outcome,final_url,title,"
         "pages,tables,data_tables,data_tables_2005,"
         "pages_failed\n9.example,other,ok,http://9.example/,Nine,1,0,0,0,0\n"
         "b.example,b,ok,http://www.b.example/,B,1,3,1,2,0\n",
         "tables.csv": "url,table_index,label,probability,label_2005,rows,columns,depth,line,"
         "has_pictures,has_forms,has_numbers,has_prices,has_header_cells,announced_as_data,matches,"
-        "page_id,site\n"
-        "http://www.b.example/,0,layout,0.008,data,1,1,0,1,0,0,0,0,0,0,,PAGE,b.example\n"
-        "http://www.b.example/,1,layout,0.002,data,11,1,1,1,0,0,0,0,0,0,,PAGE,b.example\n"
-        "http://www.b.example/,2,data,P,layout,2,2,1,1,0,0,1,0,0,0,,PAGE,b.example\n",
+        "page_id,site,digest\n"
+        "http://www.b.example/,0,layout,0.008,data,1,1,0,1,0,0,0,0,0,0,,PAGE,b.example,\n"
+        "http://www.b.example/,1,layout,0.002,data,11,1,1,1,0,0,0,0,0,0,,PAGE,b.example,\n"
+        "http://www.b.example/,2,data,P,layout,2,2,1,1,0,0,1,0,0,0,,PAGE,b.example,DIGEST\n",
         "problems.csv": "where,what\n",
     }
     summary = run.summary

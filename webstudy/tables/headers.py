@@ -49,9 +49,10 @@ class Outline:
         marked = self._marked(rows, titles, _is_th) or self._marked(rows, titles, _is_bold)
         if marked:
             return marked
+        if titles < len(rows) and self._spans_words(titles) and self._heads_figures(titles + 1):
+            return titles + 2
         if self._heads_figures(titles):
-            is_spanning = len(set(self._slots[titles])) < self._width
-            return titles + 1 + (is_spanning and self._heads_figures(titles + 1))
+            return titles + 1
         is_titled = titles > 0 and len(self._slots) > 1 and rows[0] and _is_bold(rows[0][0])
         return int(bool(is_titled))
 
@@ -121,6 +122,9 @@ class Outline:
             below = [cell for row in rows[end:] for cell in row]
             return 0 if all(map(_is_bold, below)) else end
         return end if end < len(rows) or len(rows) == 1 else titles + 1
+
+    def _spans_words(self, y: int) -> bool:
+        return len(set(self._slots[y])) < self._width and not any(map(_is_figure, self._grid[y]))
 
     def _heads_figures(self, y: int) -> bool:
         """Says whether a row of plain cells has words, or a run of years, above all the figures."""

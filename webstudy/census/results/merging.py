@@ -77,7 +77,7 @@ def _part(folder: Path) -> _Part:
         raise BadInput(f"{folder} is no shard: it was not run with -a shard=")
     shard = Shard(*facts["shard"])
     inputs = facts["identity"] | {"the files listed, or their folder's name": sources.digest()}
-    inputs["the columns of the list"] = facts["headings"]
+    inputs["the columns of the list"] = facts["headings"] or []
     if done < total:
         pending = f"{total - done:,} of {total:,} {unit} are pending"
         raise BadInput(f"shard {shard} in {folder} is incomplete ({pending}): resume it first")
