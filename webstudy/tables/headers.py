@@ -184,8 +184,7 @@ class Outline:
         )
 
     def _has_a_blank_corner(self) -> bool:
-        names = self._grid[self.header_rows - 1]
-        return not names[0] and any(names[1:])
+        return not any(self._grid[y][0] for y in range(self.header_rows) if not self.is_across(y))
 
     def _is_mostly(self, rows: list[int], x: int, test: Callable[[Element], bool]) -> bool:
         cells = (self._slots[y][x] for y in rows if self._grid[y][x])
