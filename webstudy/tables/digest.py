@@ -6,7 +6,7 @@ from turbohtml import Element
 
 from webstudy.tables.grid import cell_reading, is_gone, shown_cells
 from webstudy.tables.structure import TableNode
-from webstudy.tables.text import CHANGES_TEXT, INVISIBLE
+from webstudy.tables.text import INVISIBLE, changing_the_text
 
 
 def digest_of(table: TableNode) -> str:
@@ -31,7 +31,7 @@ def digest_of(table: TableNode) -> str:
 
 
 def _special_cells(table: TableNode) -> set[Element | None]:
-    found = table.element.select(CHANGES_TEXT)
+    found = changing_the_text(table.element)
     if found and (table.inner or any(element.closest("td, th") is None for element in found)):
         return {None, *table.cells}
     cells = {element.closest("td, th") for element in found}

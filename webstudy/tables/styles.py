@@ -32,6 +32,12 @@ class Look(NamedTuple):
     shift: str | None = None
     """It is `sup`, `sub`, or empty for the baseline."""
 
+    @property
+    def changes_text(self) -> bool:
+        """Whether it may do more to the text than to add or remove a space."""
+        is_hidden = self.is_unseen or False in (self.is_visible, self.has_size)
+        return bool(is_hidden or self.is_gone or self.is_struck or self.shift)
+
 
 PLAIN = Look()
 

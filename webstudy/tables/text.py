@@ -28,13 +28,11 @@ _STRUCK = frozenset({"del", "s", "strike"})
 _SPECIAL = frozenset(
     {"a", "details", "dialog", "img", "input", "math", "object", "q", "select", "sub", "sup", "svg"}
 )
-CHANGES_TEXT = ", ".join(
-    [
-        *sorted((_NEVER_SHOWN | _STRUCK | _SPECIAL) - {"a", "img"}),
-        *("img[alt]", "[style]", "[hidden]", "[popover]", "[aria-label]"),
-    ]
-)
-"""A selector. Without any of these in it, an element's text is its `.text`, but for the spaces."""
+_TAGS_OF_NOTE = _NEVER_SHOWN | _STRUCK | _SPECIAL
+_ATTRIBUTES_OF_NOTE = frozenset({"style", "hidden", "popover", "role"})
+_CHANGING_TAGS = tuple(_TAGS_OF_NOTE - {"a", "img"})
+_OTHER_THAN_STYLE = frozenset({"hidden", "popover", "alt", "aria-label"})
+_CHANGING_ATTRIBUTES = ", ".join(f"[{name}]" for name in ("style", *_OTHER_THAN_STYLE))
 
 INVISIBLE = re.compile("[\u00ad\u200b\ufeff\u2060-\u2063]")
 
@@ -55,6 +53,15 @@ def is_hidden(element: Element) -> bool:
     """Says whether an element's own attributes hide it, with or without leaving a gap."""
     look = _look(element)
     return takes_no_room(element) or look.is_visible is False or look.is_unseen
+
+
+def changing_the_text(element: Element) -> list[Element]:
+    """Finds what makes an element's visible text differ from its `.text`, apart from spaces."""
+    found = list(element.iter_elements(_CHANGING_TAGS))
+    for marked in element.select(_CHANGING_ATTRIBUTES):
+        if _look(marked).changes_text or not _OTHER_THAN_STYLE.isdisjoint(marked.attrs):
+            found.append(marked)
+    return found
 
 
 def visible_text(element: Element, *, nested_tables: bool = True) -> str:
@@ -110,10 +117,15 @@ class _Reader:
             if type(node) is Text:
                 pieces.append(node.data if all(self._font) else " " * self._font.has_size)
             elif type(node) is Element:
-                if self._nested_tables or node.tag != "table":
-                    self._enter(node)
-                else:
+                tag = node.tag
+                if tag == "table" and not self._nested_tables:
                     pieces.append(" ")
+                elif tag in _TAGS_OF_NOTE or not _ATTRIBUTES_OF_NOTE.isdisjoint(node.attrs):
+                    self._enter(node)
+                elif tag in _BLOCKS:  # this and the next are what `_enter` would do, but sooner
+                    waiting += (" ", *reversed(_drawn_children(node)), " ")
+                else:
+                    waiting += reversed(_drawn_children(node))
             elif type(node) is _End:
                 if node.shift:
                     pieces[node.start :] = [shifted("".join(pieces[node.start :]), node.shift)]
@@ -150,15 +162,14 @@ class _Reader:
 
     def _content_of(self, element: Element) -> Sequence[Node]:
         """Gives the children that are drawn, and notes what the element itself stands for."""
-        tag, children = element.tag, list(element.children)
+        tag = element.tag
         if self._font.is_visible:
             self._note(element)
         if tag in ("select", "math") or (tag == "object" and element.attr("data")):
             return []
         if tag == "details" and element.attr("open") is None:
-            return [x for x in children if isinstance(x, Element) and x.tag == "summary"][:1]
-        math = _math_with_a_twin(children) if 1 < len(children) < 6 else None
-        return [math] if math else children
+            return element.select(":scope > summary")[:1]
+        return _drawn_children(element)
 
     def _note(self, element: Element) -> None:
         tag = element.tag
@@ -191,7 +202,13 @@ def _is_left_out(element: Element, look: Look) -> bool:
     return element.attr("hidden") is not None or element.attr("popover") is not None
 
 
-def _math_with_a_twin(children: list[Node]) -> Element | None:
+def _drawn_children(element: Element) -> Sequence[Node]:
+    children = element.children
+    math = _math_with_a_twin(children) if 1 < len(children) < 6 else None
+    return [math] if math else children
+
+
+def _math_with_a_twin(children: Sequence[Node]) -> Element | None:
     """Finds MathML that comes with a drawing of itself, as it does from KaTeX and MathJax."""
     elements = [child for child in children if type(child) is Element]
     if len(elements) != 2:
