@@ -24,7 +24,10 @@ def counts(run, key, *columns):
             "rank_band",
             {"1": "1 to 10", "10": "1 to 10", "11": "11 to 100", "1000.0": "101 to 1000"},
         ),
-        ("rank_band", dict.fromkeys(("1,001", "1.001", "1\xa0001", "#10000"), "1001 to 10000")),
+        (
+            "rank_band",
+            dict.fromkeys(("1,001", "1.001", "1\xa0001", "#10000", "1e+04"), "1001 to 10000"),
+        ),
         ("rank_band", dict.fromkeys(("", "0", "-3", "top", "2.5", None), "unknown")),
         ("tld_of", {"bbc.co.uk": "uk", "a.com:8080": "com", "a.xn--p1ai": "рф"}),
         ("tld_of", dict.fromkeys(("pages", "127.0.0.1:80", "[::1]", "site.v2"), "unknown")),

@@ -17,6 +17,7 @@ TOTAL = "total"
 UNKNOWN = "unknown"
 
 _LONGEST_KEY = 60
+_POWER = re.compile(r"\d(?:\.\d+)?[eE]\+?\d\d?")  # R writes 100000 as 1e+05
 _WHOLE_NUMBER = re.compile(r"#?(\d{1,3}(?:[,. '’]\d{3})+|\d{1,18})(?:[.,]0{1,2})?")
 
 
@@ -121,7 +122,8 @@ def _as_group(value: str | None) -> str:
 
 def _rank_band(value: str | None) -> str:
     """Gives `1 to 10`, `11 to 100` and so on. A spreadsheet would take `1-10` for a date."""
-    written = _WHOLE_NUMBER.fullmatch(" ".join((value or "").split()))
+    text = " ".join((value or "").split())
+    written = _WHOLE_NUMBER.fullmatch(f"{float(text):.0f}" if _POWER.fullmatch(text) else text)
     rank = int(re.sub(r"\D", "", written[1])) if written else 0
     if not rank:
         return UNKNOWN
