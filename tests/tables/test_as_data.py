@@ -47,6 +47,15 @@ def table(rows, url=None, before=""):
         ("*Region|*2023|*2024;*North|1,200|900;*South|5|7", "matrix", 1, 1),
         ("|2023|2024;North|12|9;South|5|7", "matrix", 1, 1),
         ("*a|*b|*Q1|*Q2;*North|*Tea|1|2;*North|*Jam|3|4", "matrix", 1, 2),
+        ("Name|John Smith;Age|42;Height|180", "entity", 0, 1),
+        ("Tea|Sold out|x;Coffee|$4|y;Milk|$2|z", "relational", 0, 0),
+        ("Widget|1800|2000;Gadget|950|1200;Thing|300|400", "relational", 0, 0),
+        ("Ann|<b>5</b>|<b>6</b>;Bob|3|4;Cy|1|2", "relational", 0, 0),
+        ("*Born|<b>1950</b>;*Died|2000;*Job|Cook", "entity", 0, 1),
+        ("Disk|Used|Free|Tax;a|1|2|3;b|4|5|", "relational", 1, 0),
+        ("Land|2020 population|2019|2020;a|1|2|3;b|4|5|6", "relational", 1, 0),
+        ("<thead><tr><td colspan=2>Title<tbody>;*A|*B;x|y", "relational", 3, 0),
+        ("<th colspan=2>Title;*Born|1950|x;*Died|2000", "entity", 1, 1),
         ("*Fruit;Apple;Pear", "list", 1, 0),
         ("Ant|Cat|Eel;Bee|Dog|Fox", "list", 0, 0),
     ],
@@ -95,6 +104,7 @@ def test_a_column_with_a_type(cells, kind, values):
     "cells",
     [
         *("1,250|2,500", "1.250|2", "€1.250", "1,5|2.5", "01|12", "1,250³|5", "5 kg|6 kg", "|-"),
+        *("215 168|170 201", "3.9|3.11|3.12", "6.1.7601", "+4915112345678", "1,250 $"),
         *("$5|€6", "$5|6", "5%|6", "(5)|6", "3.9|3.10", "192.168.100.200", "+49 301 234", "12e3"),
         *(
             "1/2/2024|3/4/2024",
@@ -122,6 +132,7 @@ def test_a_typed_frame():
     assert frame.iloc[0].tolist() == ["Green", 1250, 5.5, "007", datetime(2024, 1, 2)]
     assert (frame["Tea"][1], frame["Price"].isna().sum()) == ("More", 3)
     assert table(rows).types[1] == "text"
+    assert table("12<br>345|12 345;7<br>100|7&nbsp;100").types == ["text", "number"]
     assert table("1|2;<td colspan=2>More;3|4").types == ["text", "number"]
     assert read_tables("<table>")[0].to_pandas(typed=True).empty
 

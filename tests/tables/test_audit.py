@@ -57,10 +57,15 @@ def test_faults_of_header_cells(rows, faults):
         (0.01, False, 0, "layout_announced_as_data"),
         (0.01, False, None, "layout_announced_as_data"),
         (0.01, True, 0, "review"),
-        (0.01, False, Audit.CLAIMS_TO_BE_DATA, "review"),
+        (0.01, False, Audit.MAY_BE_DATA, "review"),
         (0.1, False, 0, "review"),
     ],
 )
 def test_only_sure_layout_is_told_to_hide(probability, has_header_cells, audit, problem):
     assert problems_of(probability, False, has_header_cells, True, audit) == [problem]
     assert problems_of(probability, False, has_header_cells, False, audit) == []
+
+
+def test_records_with_one_small_table_among_them_are_not_told_to_hide():
+    rows = "<tr><td>Tea<td>5<td>7" * 26
+    assert problems(f"<table border=1>{rows}<tr><td><table><tr><td>a</table></table>") == ["review"]

@@ -70,6 +70,18 @@ AS_DRAWN = {
     "<img alt=France> France": "France",
     "<svg><title>yes</title><defs><text>x</text></defs></svg>": "yes",
     "<ruby>目<rp>(</rp><rt>め</rt><rp>)</rp></ruby>の": "目の",
+    "<input type=radio>Yes <input type=radio checked>No": "☐ Yes ☑ No",
+    "10<b style='vertical-align:top;font-size:70%'>5</b>": "10⁵",
+    "<b style='vertical-align:top;font-size:.8em'>7</b>": "7",
+    "<p style='margin-left:108pt;text-indent:-108pt'>a": "a",
+    "<i style='color:transparent'>0</i><i style='font:0/0 a'>0</i>5": "5",
+    "<div style='max-height:0;overflow:hidden'>99</div>5": "5",
+    "<b style='display:inline-flex'><i>1</i><i>.50</i></b>": "1.50",
+    "1<b style='display:-moz-inline-box;margin:initial'>2</b>": "12",
+    "<b style='display:inline-block;width:50px'>12</b>34": "12 34",
+    "<math><msqrt><mi>a</mi><mi>b</mi></msqrt></math> <math><msqrt><mn>2</mn></msqrt></math>3": (
+        "√(ab) √2 3"
+    ),
     "1<object data=a.svg>2</object>": "1",
     "1<span style='margin-left: .25em'>2</span><b style='padding: 4px 0'>3</b>": "1 23",
     "<i style='font-size:0'>9<b style='font-size:9px'>1</b></i><i style='opacity:0'>9</i>": "1",
@@ -102,8 +114,22 @@ def test_markup_that_nests_deeply():
 
 @pytest.mark.parametrize(
     ("text", "encoding"),
-    [("これは日本の都道府県の人口の一覧です", "shift_jis"), ("Население городов России", "cp1251")],
+    [
+        ("これは日本の都道府県の人口の一覧です", "shift_jis"),
+        ("Население городов России", "cp1251"),
+        ("£5 ± 1", "cp1252"),
+        ("© Linköping", "cp1252"),
+        ("é", "utf-8"),
+        ("日本", "iso2022_jp"),
+    ],
 )
 def test_an_encoding_that_is_not_declared(text, encoding):
     (table,) = read_tables(f"<table><tr><td>{text}</table>".encode(encoding))
     assert table.grid == [[text]]
+
+
+def test_a_heading_that_is_not_drawn_is_passed_over():
+    shut = "<dialog><h2>Dialog</h2><table></table></dialog><noscript><h2>No</h2></noscript>"
+    folded = "<details><summary><h3>Fold</h3></summary><h4>Inner</h4></details><table></table>"
+    tables = read_tables(f"<h2>Real</h2>{shut}<table></table>{folded}")
+    assert [table.heading for table in tables] == ["Dialog", "Real", "Fold"]

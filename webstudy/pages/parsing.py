@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 SHORT_TEXT = 1500
 """A page with more characters of text than this has content of its own."""
 
+# A byte that is neither ASCII nor a sign of windows-1252, such as £ or ©, with the next high byte.
+_LETTER = re.compile(rb"[^\x00-\x80\x85\x91-\x97\x99\xa0-\xbf\xd7][\x80-\xff]?")
+_ENOUGH_LETTERS = 10
 _CODE = ("script", "style")
 # The group is atomic, as early releases of Python 3.11 get a possessive one wrong.
 _SELF_CLOSED = r"""<(?!br\b)([\w:-]++)((?>(?:[^<>"'/]|/(?!>)|"[^<"]*"|'[^<']*')*))/>"""
@@ -39,7 +42,7 @@ def parse_html(html: str | bytes, content_type: str = "", *, keep_source: bool =
     parse = partial(
         turbohtml.parse,
         html,
-        detect_encoding=isinstance(html, bytes),
+        detect_encoding=isinstance(html, bytes) and _shows_an_encoding(html),
         allow_declarative_shadow_roots=False,
         source_locations=keep_source,
     )
@@ -98,6 +101,14 @@ def texts_in(element: Element, without: Container[str]) -> Iterator[str]:
                 yield text
         elif isinstance(node, Element) and node.tag not in without:
             waiting += reversed(node.children)
+
+
+def _shows_an_encoding(html: bytes) -> bool:
+    """From a few signs and accents the parser would guess wrong, and turn £5 into Ł5."""
+    if html.isascii():
+        return b"\x1b" in html  # as in ISO-2022-JP
+    letters = enumerate(_LETTER.finditer(html), 1)
+    return any(len(found[0]) > 1 or count == _ENOUGH_LETTERS for count, found in letters)
 
 
 def _with_end_tags(xhtml: str | bytes) -> str | bytes:

@@ -1,26 +1,28 @@
 """Checks a table's header cells, as the W3C's ACT rules a25f45 and d0f69e describe."""
 
+from collections import Counter
 from enum import IntFlag
 
 from turbohtml import Element
 
 from webstudy.tables.classifier import DATA_ROLES, declared_role
 from webstudy.tables.structure import Placed, TableNode, TableTooLarge, place_cells
-from webstudy.tables.text import is_hidden
+from webstudy.tables.text import concealed_by, is_hidden
 
 MAX_COLUMNS = 20_000
 
+_RECORDS = 5
 _NAMED = (
-    "[aria-label], [aria-labelledby], [title], img[alt]:not([alt='']), "
-    "input:not([type=hidden i]), select"
+    "[aria-label]:not([aria-label='']), [title]:not([title='']), img[alt]:not([alt='']), "
+    "[aria-labelledby], input:not([type=hidden i]), select"
 )
 
 
 class Audit(IntFlag):
     """What the markup of a table shows. A census stores this as a number, so the values stay."""
 
-    CLAIMS_TO_BE_DATA = 1
-    """It has a `<thead>`, a `<caption>` or a `headers` attribute. That is no fault."""
+    MAY_BE_DATA = 1
+    """It has a `<thead>`, a `<caption>`, a `headers` attribute, or records. That is no fault."""
     BAD_HEADERS_ATTRIBUTE = 2
     HEADER_WITHOUT_CELLS = 4
     EMPTY_HEADER = 8
@@ -31,7 +33,8 @@ NOTHING = Audit(0)
 
 def audit(table: TableNode) -> Audit:
     """Checks one table. It raises `TableTooLarge` for one with header cells and endless spans."""
-    found = Audit.CLAIMS_TO_BE_DATA if table.head_rows or table.caption else NOTHING
+    may_be_data = table.head_rows or table.caption or _has_records(table)
+    found = Audit.MAY_BE_DATA if may_be_data else NOTHING
     if not table.marked:
         return found
     marked = list(dict.fromkeys(table.marked))
@@ -39,9 +42,11 @@ def audit(table: TableNode) -> Audit:
     referring = {cell: names for cell, names in referring.items() if names}
     headers = [cell for cell in marked if _is_header(cell)]
     if referring:
-        found |= Audit.CLAIMS_TO_BE_DATA
+        found |= Audit.MAY_BE_DATA
     is_a_table = declared_role(table) in ("", *DATA_ROLES)
-    if not (referring or headers) or not is_a_table or not _is_exposed(table.element, None):
+    if not ((referring or headers) and is_a_table):
+        return found
+    if concealed_by(table.element) or not _is_exposed(table.element, None):
         return found
     if referring and _refers_astray(table, referring):
         found |= Audit.BAD_HEADERS_ATTRIBUTE
@@ -52,6 +57,16 @@ def audit(table: TableNode) -> Audit:
     if named and _one_heads_nothing(table, named, set(headers), referring):
         found |= Audit.HEADER_WITHOUT_CELLS
     return found
+
+
+def _has_records(table: TableNode) -> bool:
+    """The classifier calls a table layout unseen if it has another in it, or only fields."""
+    rows = table.rows
+    if len(rows) < _RECORDS or 4 * len(table.inner) > len(rows):
+        return False
+    fewest_cells = 2 if table.inner else 3
+    widths = Counter(len(row) for row in rows if len(row) >= fewest_cells)
+    return max(widths.values(), default=0) >= max(_RECORDS, len(rows) / 2)
 
 
 def _is_header(cell: Element) -> bool:

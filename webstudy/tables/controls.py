@@ -6,7 +6,7 @@ from turbohtml import Element
 
 from webstudy.tables.structure import is_spacer, leading_number
 
-CHECKED = "☑"
+CHECKED, UNCHECKED = "☑", "☐"
 
 _NO_TEXT = frozenset({"hidden", "password", "file", "range", "color", "checkbox", "radio"})
 _A_NUMBER = re.compile(r"-?(?:\d+(?:\.\d+)?|\.\d+)(?:[eE][+-]?\d+)?")
@@ -29,11 +29,15 @@ def alternative_of(picture: Element) -> str:
     return "" if is_decoration else picture.attr("alt") or ""
 
 
-def sign_of(element: Element) -> str:
-    """Gives the meaning of a ticked box or a named icon, for a cell that has nothing else."""
-    if element.tag == "input":
-        is_a_box = (element.attr("type") or "").lower() in ("checkbox", "radio")
-        return CHECKED if is_a_box and element.attr("checked") is not None else ""
+def state_of(control: Element) -> str:
+    """Gives the sign for a check box or a radio button, and "" for any other control."""
+    if (control.attr("type") or "").lower() not in ("checkbox", "radio"):
+        return ""
+    return UNCHECKED if control.attr("checked") is None else CHECKED
+
+
+def name_of(element: Element) -> str:
+    """Gives the name of an icon."""
     title = element.select_one(":scope > title") if element.tag == "svg" else None
     return element.attr("aria-label") or (title.text if title else "")
 

@@ -24,7 +24,15 @@ _BOLD_TAGS = frozenset({"b", "strong", "h1", "h2", "h3", "h4", "h5", "h6"})
 # A number, date or time, with at most a sign, a currency or a short unit.
 _FIGURE = re.compile(r"\W{0,3}(?:[A-Z]{1,3}\W{1,2})?\d[\d\W]*(?:[^\W\d]{1,4}\W{0,2})?")
 _YEAR = re.compile(r"(?:1[6-9]|20)\d\d")
-_NO_VALUE = MISSING | {"none", "free", "unknown", "tbd", "tba", "nil", "yes", "no"}
+# What stands among figures in the place of one.
+_NO_FIGURE = re.compile(
+    r"none|free|unknown|tb[acd]|nil|closed|sold out|call|varies|unlimited|pending|(?-i:[ivxl]+)",
+    re.IGNORECASE,
+)
+_PROPERTY = re.compile(
+    r"age|height|weight|width|length|depth|size|price|year|born|died|founded|population|area|phone",
+    re.IGNORECASE,
+)
 
 
 class Outline:
@@ -37,7 +45,7 @@ class Outline:
     @cached_property
     def header_rows(self) -> int:
         head = sum(not is_gone(row) for row in self._table.rows[: self._table.head_rows])
-        if head:
+        if not all(map(self.is_across, range(head))):
             return head
         rows = [
             list(
@@ -54,7 +62,7 @@ class Outline:
         if self._heads_figures(titles):
             return titles + 1
         is_titled = titles > 0 and len(self._slots) > 1 and rows[0] and _is_bold(rows[0][0])
-        return int(bool(is_titled))
+        return head or int(bool(is_titled))
 
     @cached_property
     def has_column_names(self) -> bool:
@@ -89,7 +97,9 @@ class Outline:
 
     def is_across(self, y: int) -> bool:
         """Says whether a row is blank, or is one cell across the table, such as a title."""
-        return not any(self._grid[y]) or (self._width > 1 and len(set(self._slots[y])) == 1)
+        cells = list(filter(None, self._slots[y]))  # a longer row may have widened the grid
+        is_wide = len(cells) > max(1, self._width / 2)
+        return not any(self._grid[y]) or (is_wide and len(set(cells)) == 1)
 
     def _records(self, first: int) -> list[int]:
         rows = range(first, min(len(self._grid), first + _ROWS_LOOKED_AT))
@@ -120,33 +130,51 @@ class Outline:
             return 0
         if is_header is _is_bold:
             below = [cell for row in rows[end:] for cell in row]
-            return 0 if all(map(_is_bold, below)) else end
+            return 0 if all(map(_is_bold, below)) or self._is_a_bold_record(titles) else end
         return end if end < len(rows) or len(rows) == 1 else titles + 1
 
     def _spans_words(self, y: int) -> bool:
         return len(set(self._slots[y])) < self._width and not any(map(_is_figure, self._grid[y]))
+
+    def _is_a_bold_record(self, y: int) -> bool:
+        """Says whether a row is a name and its values, which are merely set in bold."""
+        (first, *others), (name, *values) = self._slots[y], self._grid[y]
+        if not (first and name and others):
+            return False
+        if first.tag == "th" and self._is_mostly(self._records(y + 1), 0, _is_row_th):
+            return not any(cell and cell.tag == "th" for cell in others)
+        return not _is_bold(first) and all(map(_is_figure, values)) and not _are_years(values)
 
     def _heads_figures(self, y: int) -> bool:
         """Says whether a row of plain cells has words, or a run of years, above all the figures."""
         records = self._records(y + 1)
         if len(records) < 2 or self._width < 2:
             return False
-        top, first = self._grid[y], self._slots[y][0]
-        is_a_pair = self._width == 2 and top[0] and first and self._is_a_label(first, top[0])
-        is_a_title = self._width > 2 and len(set(filter(None, top))) < 2
-        if is_a_pair or is_a_title or any(len(text) > _LONGEST_NAME for text in top):
-            return False
+        top = self._grid[y]
         columns = [_given(self._grid[row][x] for row in records) for x in range(self._width)]
+        is_a_title = self._width > 2 and len(set(filter(None, top))) < 2
+        if is_a_title or self._is_a_pair(y, columns[0]) or max(map(len, top)) > _LONGEST_NAME:
+            return False
         over = [x for x, cells in enumerate(columns) if _share(map(_is_figure, cells)) >= _MOSTLY]
-        if _are_years(top[1:]):
-            below = [cell for column in columns[1:] for cell in column]
-            return (
-                bool(over) and not _is_figure(top[0]) and not any(map(_YEAR.fullmatch, below[:1]))
-            )
         named = [x for x in over if top[x] or x]  # a column of ranks may have no name
-        is_named = all(top[x].lower() not in _NO_VALUE and len(columns[x]) > 1 for x in named)
-        has_digits = any(top[x][:1].isdigit() or _is_like(top[x], columns[x]) for x in named)
-        return bool(named) and is_named and not has_digits and not any(map(_is_figure, top))
+        dated = [x for x, text in enumerate(top) if _is_figure(text)]
+        if dated:
+            has_years_below = any(_share(map(_is_a_year, columns[x])) >= _MOSTLY for x in dated)
+            if has_years_below or not _are_years([top[x] for x in dated]):
+                return False
+        if any(
+            top[x].lower() in MISSING or _is_like(top[x], columns[x]) for x in {*named} - {*dated}
+        ):
+            return False
+        return any(len(columns[x]) > 1 and not _NO_FIGURE.fullmatch(top[x]) for x in named)
+
+    def _is_a_pair(self, y: int, names_below: list[str]) -> bool:
+        """Says whether a row is the first property of a thing, such as its name, and the value."""
+        cell, name = self._slots[y][0], self._grid[y][0]
+        if self._width != 2 or not (cell and name):
+            return False
+        has_properties = _share(bool(_PROPERTY.fullmatch(each)) for each in names_below) >= 0.5
+        return name.endswith(":") or _is_bold(cell) or has_properties
 
     def _has_names_down_the_side(self, records: list[int]) -> bool:
         names = [self._grid[y][0] for y in records]
@@ -158,6 +186,8 @@ class Outline:
             return True
         if self.has_column_names or self._width != 2 or len(set(names)) < len(names):
             return False
+        if self._is_a_pair(records[0], names[1:]):
+            return True
         # The values of one thing are of different sorts, and those of one column are not.
         values = _given(self._grid[y][1] for y in records)
         are_words = not any(
@@ -169,6 +199,7 @@ class Outline:
         """Says whether the rows are the properties of a thing, rather than things themselves."""
         if _share(_is_figure(self._grid[y][0]) for y in records) >= _MOSTLY:
             return False
+        columns = [x for x in columns if _share(bool(self._grid[y][x]) for y in records) > 0.5]
         if len(columns) < 2 or self._is_mostly(records, columns[1], _is_row_th):
             return True
         return _are_mixed([self._grid[y][columns[0]] for y in records])
@@ -190,10 +221,6 @@ class Outline:
         cells = (self._slots[y][x] for y in rows if self._grid[y][x])
         return _share(bool(cell and test(cell)) for cell in cells) >= _MOSTLY
 
-    @staticmethod
-    def _is_a_label(cell: Element, text: str) -> bool:
-        return text.endswith(":") or _is_bold(cell)
-
 
 def _share(truths: Iterable[bool]) -> float:
     found = list(truths)
@@ -213,9 +240,15 @@ def _is_like(text: str, column: list[str]) -> bool:
     return text in column or 2 * sum(map(str.isdigit, text)) > len(text)
 
 
+def _is_a_year(text: str) -> bool:
+    return bool(_YEAR.fullmatch(text))
+
+
 def _are_years(texts: list[str]) -> bool:
-    is_in_order = texts in (sorted(set(texts)), sorted(set(texts), reverse=True))
-    return len(texts) > 1 and is_in_order and all(map(_YEAR.fullmatch, texts))
+    if len(texts) < 2 or not all(map(_is_a_year, texts)):
+        return False
+    steps = [int(second) - int(first) for first, second in pairwise(texts)]
+    return all(0 < step <= 25 for step in steps) or all(0 < -step <= 25 for step in steps)
 
 
 def _are_mixed(values: list[str]) -> bool:

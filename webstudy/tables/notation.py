@@ -4,6 +4,8 @@ import re
 
 from turbohtml import Element
 
+from webstudy.tables.styles import APART
+
 _SIGNS = "0123456789+-−–=()"
 _SHIFTED = {
     "sup": str.maketrans(_SIGNS + "nikxy", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁻⁼⁽⁾ⁿⁱᵏˣʸ"),
@@ -11,11 +13,9 @@ _SHIFTED = {
 }
 _MARKS = {"sup": "^", "sub": "_"}
 _FOOTNOTE = re.compile(r"(?:\[[^][]*\]\s*)+")
-_ONE_TERM = re.compile(r"\d+(?:[.,]\d+)*|[^\W\d_]+|.|\([^()]*\)")
+_ONE_TERM = re.compile(r"\d+(?:[.,]\d+)*|.|\([^()]*\)")
 _ROOTS = {"2": "√", "3": "∛", "4": "∜"}
 _MAX_DEPTH = 60
-_APART = "\0"
-"""Stands where a space is needed only if a digit or a letter comes next to it."""
 _NOT_DRAWN = ("annotation", "annotation-xml", "mphantom", "none", "mprescripts")
 _SCRIPTS = {
     "msup": ("sup",),
@@ -72,12 +72,12 @@ def _built(element: Element, parts: list[str]) -> str:
     tag = element.tag
     if tag == "mfrac" and len(parts) == 2:
         has_line = (element.attr("linethickness") or "1").strip("0.ptxem")
-        return _APART + ("/" if has_line else " ").join(map(_term, parts)) + _APART
+        return APART + ("/" if has_line else " ").join(map(_term, parts)) + APART
     if tag == "msqrt":
-        return f"√{_term(''.join(parts))}{_APART}"
+        return f"√{_term(''.join(parts))}{APART}"
     if tag == "mroot" and len(parts) == 2:
         base, degree = map(_term, parts)
-        return f"{_ROOTS[degree]}{base}{_APART}" if degree in _ROOTS else f"{base}^(1/{degree})"
+        return f"{_ROOTS[degree]}{base}{APART}" if degree in _ROOTS else f"{base}^(1/{degree})"
     if tag in _SCRIPTS:
         scripts = zip(map(_tidied, parts[1:]), _SCRIPTS[tag], strict=False)
         base = _term(parts[0]) if _tidied(parts[0])[-1:] not in ")]" else parts[0]
@@ -99,7 +99,7 @@ def _with_many_scripts(element: Element, parts: list[str]) -> str:
         "".join(_script(_tidied(text), ("sub", "sup")[at % 2]) for at, text in enumerate(scripts))
         for scripts in (parts[1:split], parts[split + 1 :])
     )
-    return f"{_APART * bool(before)}{before}{parts[0]}{after}"
+    return f"{APART * bool(before)}{before}{parts[0]}{after}"
 
 
 def _script(text: str, shift: str) -> str:
@@ -110,6 +110,8 @@ def _in_a_row(children: list[Element], parts: list[str]) -> str:
     text = ""
     for child, part in zip(children, parts, strict=True):
         is_second_number = text[-1:].isdigit() and part[:1].isdigit() and child.tag != "mtext"
+        if child.tag == "mfrac" and text.endswith(("/", "÷")):
+            part = _term(part)
         text += f" {part}" if is_second_number else part
     return text
 
@@ -120,5 +122,5 @@ def _term(text: str) -> str:
 
 
 def _tidied(text: str) -> str:
-    spaced = re.sub(rf"(?<=[\w)]){_APART}+(?=[\w(√∛∜])", " ", text)
-    return " ".join(spaced.replace(_APART, "").split())
+    spaced = re.sub(rf"(?<=[\w)]){APART}+(?=[\w(√∛∜])", " ", text)
+    return " ".join(spaced.replace(APART, "").split())

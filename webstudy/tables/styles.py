@@ -6,10 +6,16 @@ from typing import NamedTuple
 
 _COMMENT = re.compile(r"/\*.*?\*/", re.DOTALL)
 _ZERO = re.compile(r"[+-]?(?:0+\.?0*|\.0+)[a-z%]*")
-_FAR_OFF = re.compile(r"-\d{3,}(?:\.\d*)?[a-z]+")
-_NO_GAP = re.compile(rf"{_ZERO.pattern}|-.*|auto|")
+_LENGTH = re.compile(r"\+?[\d.]*[1-9][\d.]*[a-z%]+")
+_TINY = re.compile(rf"{_ZERO.pattern}|1px")
+_FAR_OFF = re.compile(r"-(?:999|\d{4,})(?:\.\d*)?[a-z]+")
+_SMALLER = re.compile(r"smaller|x+-small|0?\.\d+r?em|\d\d(?:\.\d+)?%")
 _CLIPPED = re.compile(r"rect\((?:[01](?:px)?[ ,]*){4}\)|inset\((?:50|100)%\)")
+_BLOCKS = ("block", "flex", "grid", "flow-root", "list-item", "table", "-webkit-box")
 _IN_THE_LINE = ("inline", "contents", "ruby", "math", "initial", "unset")
+
+APART = "\0"
+"""Stands where a space is needed only to keep two digits apart. No page's text has this."""
 
 
 class Look(NamedTuple):
@@ -24,13 +30,13 @@ class Look(NamedTuple):
     has_size: bool | None = None
     """Whether its font has any size, which its children may overrule too."""
     is_block: bool | None = None
-    parts_children: bool = False
-    """Whether each of its children is a block, as in a flex box."""
-    has_gap_before: bool = False
-    has_gap_after: bool = False
+    between_children: str = ""
+    """What parts its children, if it is a flex box or a grid."""
+    before: str = ""
+    after: str = ""
     is_struck: bool | None = None
     shift: str | None = None
-    """It is `sup`, `sub`, or empty for the baseline."""
+    """It is `sup`, `sub`, empty for the baseline, or `high` if it is only small and set high."""
 
     @property
     def changes_text(self) -> bool:
@@ -45,27 +51,26 @@ PLAIN = Look()
 @lru_cache(maxsize=1024)
 def look_of(style: str) -> Look:
     rules = _declarations(style)
-    display, is_placed = rules.get("display"), rules.get("position") in ("absolute", "fixed")
-    is_block = None if display is None else not display.startswith(_IN_THE_LINE)
-    if is_placed or rules.get("float", "none") != "none":
+    display, position = rules.get("display", ""), rules.get("position", "static")
+    is_known = display == "none" or display.startswith(_BLOCKS + _IN_THE_LINE)
+    is_block = display.startswith(_BLOCKS) if is_known else None
+    if position in ("absolute", "fixed") or rules.get("float") in ("left", "right"):
         is_block = True
-    visibility = {"visible": True, "hidden": False, "collapse": False}.get(
-        rules.get("visibility", "")
-    )
-    size = rules.get("font-size")
+    size = rules.get("font-size", re.split("[/ ]", rules.get("font", ""))[0])
     decoration = rules.get("text-decoration-line", rules.get("text-decoration"))
-    shifts = {"super": "sup", "sub": "sub", "baseline": ""}
+    is_a_box = display.startswith("inline-") and not rules.keys().isdisjoint(("width", "min-width"))
+    visibility = {"visible": True, "hidden": False, "collapse": False}
     return Look(
-        is_gone=None if display is None else display == "none",
-        is_unseen=_is_unseen(rules, is_placed),
-        is_visible=visibility,
-        has_size=None if size is None else not _ZERO.fullmatch(size),
+        is_gone=display == "none" if is_known else None,
+        is_unseen=_is_unseen(rules, position),
+        is_visible=visibility.get(rules.get("visibility", "")),
+        has_size=not _ZERO.fullmatch(size) if size else None,
         is_block=is_block,
-        parts_children=(display or "").endswith(("flex", "grid")),
-        has_gap_before=_has_gap(rules, "left"),
-        has_gap_after=_has_gap(rules, "right"),
+        between_children=_between_children(rules, display),
+        before=" " if _has_gap(rules, "left") else APART * is_a_box,
+        after=" " if _has_gap(rules, "right") else APART * is_a_box,
         is_struck=None if decoration is None else "line-through" in decoration,
-        shift=shifts.get(rules.get("vertical-align", "")),
+        shift=_shift(rules, position, size),
     )
 
 
@@ -81,14 +86,38 @@ def _declarations(style: str) -> dict[str, str]:
     return usual | important
 
 
-def _is_unseen(rules: dict[str, str], is_placed: bool) -> bool:
-    offsets = ("text-indent", "left", "top") if is_placed else ("text-indent",)
+def _is_unseen(rules: dict[str, str], position: str) -> bool:
+    offsets = ["text-indent", "margin-left", *(("left", "top") if position != "static" else ())]
+    sizes = (rules.get(name, "") for name in ("width", "height", "max-width", "max-height"))
+    clip = rules.get("clip-path", rules.get("clip", "") if position != "static" else "")
+    # Transparent letters may be filled with the background.
+    is_clear = rules.get("color") == "transparent" and not any("background" in x for x in rules)
     return bool(
-        _ZERO.fullmatch(rules.get("opacity", ""))
+        is_clear
+        or _ZERO.fullmatch(rules.get("opacity", ""))
         or rules.get("content-visibility") == "hidden"
-        or _CLIPPED.fullmatch(rules.get("clip-path", rules.get("clip", "") * is_placed))
+        or rules.get("transform") == "scale(0)"
+        or _CLIPPED.fullmatch(clip)
+        or (rules.get("overflow") == "hidden" and any(map(_TINY.fullmatch, sizes)))
         or any(_FAR_OFF.fullmatch(rules.get(name, "")) for name in offsets)
     )
+
+
+def _between_children(rules: dict[str, str], display: str) -> str:
+    if not display.endswith(("flex", "grid")):
+        return ""
+    is_spaced = "space" in rules.get("justify-content", "") or any("gap" in x for x in rules)
+    is_stacked = display.endswith("grid") or "column" in rules.get("flex-direction", "")
+    return " " if is_spaced or is_stacked else APART
+
+
+def _shift(rules: dict[str, str], position: str, size: str) -> str | None:
+    alignment = rules.get("vertical-align", "")
+    is_lifted = position == "relative" and rules.get("top", "").startswith("-")
+    is_high = is_lifted or alignment in ("top", "text-top") or _LENGTH.fullmatch(alignment)
+    if is_high and _SMALLER.fullmatch(size):
+        return "high"
+    return {"super": "sup", "sub": "sub", "baseline": None if is_lifted else ""}.get(alignment)
 
 
 def _has_gap(rules: dict[str, str], side: str) -> bool:
@@ -97,4 +126,4 @@ def _has_gap(rules: dict[str, str], side: str) -> bool:
         four = rules.get(box, "0").split()
         all_round = four[3] if side == "left" and len(four) == 4 else four[min(1, len(four) - 1)]
         sizes.append(rules.get(f"{box}-{side}", all_round))
-    return not all(map(_NO_GAP.fullmatch, sizes))
+    return any(map(_LENGTH.fullmatch, sizes))

@@ -20,8 +20,8 @@ from webstudy.tables.headers import Kind, Outline
 from webstudy.tables.model import Model, bundled_model, load_model
 from webstudy.tables.structure import TableTooLarge, find_tables
 from webstudy.tables.surroundings import Surroundings
-from webstudy.tables.text import Reading, is_hidden, visible_text
-from webstudy.tables.values import ColumnType, Typed, read_column
+from webstudy.tables.text import Reading, concealed_by, visible_text
+from webstudy.tables.values import TEXT, ColumnType, Typed, read_column
 
 if TYPE_CHECKING:
     import pandas
@@ -63,13 +63,17 @@ class PageTables:
 
     @cached_property
     def headings(self) -> dict[Element, str]:
-        """For each table, the last heading before it."""
-        found, heading = {}, ""
-        for element in self.document.iter_elements((*_HEADINGS, "table")):
+        """For each table, the last heading before it that is drawn whenever the table is."""
+        found: dict[Element, str] = {}
+        last: dict[Element | None, tuple[int, str]] = {None: (0, "")}
+        for number, element in enumerate(self.document.iter_elements((*_HEADINGS, "table")), 1):
+            concealing = concealed_by(element)
             if element.tag == "table":
-                found[element] = heading
-            elif not any(is_hidden(x) for x in element.ancestors if isinstance(x, Element)):
-                heading = visible_text(element, nested_tables=False) or heading
+                found[element] = max(last[None], last.get(concealing, last[None]))[1]
+                continue
+            text = visible_text(element, nested_tables=False)
+            if text:
+                last[concealing] = number, text
         return found
 
     @cached_property
@@ -226,7 +230,7 @@ class Table:
         """Says about how many characters the grid and its links have, without building them."""
         size = _PUNCTUATION_OF_A_SLOT * self._layout.width * self._layout.height
         for cell, _, _, columns, rows in self._layout.cells if size <= enough else ():
-            text, links = self._readings[cell]
+            text, links, _ = self._readings[cell]
             size += columns * rows * (len(text) + sum(len(link) + 4 for link in links))
         return size
 
@@ -242,9 +246,9 @@ class Table:
     def _readings(self) -> dict[Element | None, Reading]:
         readings: dict[Element | None, Reading] = {None: Reading("", [])}
         for cell, *_ in self._layout.cells:
-            text, links = cell_reading(cell)
-            addresses = filter(None, map(self._page.address_of, links))
-            readings[cell] = Reading(text, list(dict.fromkeys(addresses)))
+            reading = cell_reading(cell)
+            addresses = filter(None, map(self._page.address_of, reading.links))
+            readings[cell] = reading._replace(links=list(dict.fromkeys(addresses)))
         return readings
 
     @cached_property
@@ -265,9 +269,10 @@ class Table:
         asides = {y for y in rows if self._outline.is_across(y) or grid[y] in grid[:first]}
 
         def column(x: int, blank: set[int]) -> Typed:
-            return read_column(
-                ["" if y in blank else grid[y][x] for y in rows], is_english=is_english
-            )
+            cells = [self._readings[None if y in blank else self._slots[y][x]] for y in rows]
+            column = read_column([cell.text for cell in cells], is_english=is_english)
+            is_run_together = column.type != "date" and any(x.has_two_numbers for x in cells)
+            return TEXT if is_run_together else column
 
         columns = [column(x, asides) for x in range(self._layout.width)]
         if columns and all(each.type != "text" for each in columns):

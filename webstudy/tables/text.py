@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from turbohtml import Element, Node, Text
 
-from webstudy.tables.controls import alternative_of, sign_of, value_of
+from webstudy.tables.controls import CHECKED, alternative_of, name_of, state_of, value_of
 from webstudy.tables.notation import formula, shifted
-from webstudy.tables.styles import PLAIN, Look, look_of
+from webstudy.tables.styles import APART, PLAIN, Look, look_of
 
 _BLOCKS = frozenset(
     """
@@ -34,6 +34,11 @@ _CHANGING_TAGS = tuple(_TAGS_OF_NOTE - {"a", "img"})
 _OTHER_THAN_STYLE = frozenset({"hidden", "popover", "alt", "aria-label"})
 _CHANGING_ATTRIBUTES = ", ".join(f"[{name}]" for name in ("style", *_OTHER_THAN_STYLE))
 
+_BREAK = "\x1f"  # which is white space to Python, and which pages do not use
+_TWO_NUMBERS = re.compile(rf"\d[^\S{_BREAK}]*+{_BREAK}\s*\d")
+_BETWEEN_DIGITS = re.compile(rf"(?<=\d){APART}+(?=\d)")
+_TEXT_BESIDE_A_PICTURE = 1000
+
 INVISIBLE = re.compile("[\u00ad\u200b\ufeff\u2060-\u2063]")
 
 
@@ -41,6 +46,8 @@ class Reading(NamedTuple):
     text: str
     links: list[str]
     """The targets of its visible links, as they are written."""
+    has_two_numbers: bool = False
+    """Whether a line ends between two digits, so that the space there parts no thousands."""
 
 
 def takes_no_room(element: Element) -> bool:
@@ -53,6 +60,19 @@ def is_hidden(element: Element) -> bool:
     """Says whether an element's own attributes hide it, with or without leaving a gap."""
     look = _look(element)
     return takes_no_room(element) or look.is_visible is False or look.is_unseen
+
+
+def concealed_by(element: Element) -> Element | None:
+    """Gives the nearest element, itself included, that keeps an element from being drawn."""
+    inner: Element | None = None
+    node: Node | None = element
+    while isinstance(node, Element):
+        is_folded = node.tag == "details" and node.attr("open") is None
+        is_folded = is_folded and not (inner and inner.tag == "summary")
+        if is_folded or node.tag in _NEVER_SHOWN or is_hidden(node) or _is_shut(node):
+            return node
+        inner, node = node, node.parent
+    return None
 
 
 def changing_the_text(element: Element) -> list[Element]:
@@ -73,7 +93,7 @@ def read(element: Element, *, nested_tables: bool = True) -> Reading:
     """Reads an element as docs/tables.md describes under "Cells"."""
     reader = _Reader(nested_tables)
     reader.walk(element)
-    return Reading(reader.text(), reader.links)
+    return reader.reading()
 
 
 class _Font(NamedTuple):
@@ -103,10 +123,12 @@ class _Reader:
     """Walks with a stack of its own, as elements may nest more deeply than calls can."""
 
     def __init__(self, nested_tables: bool) -> None:
-        self.links: list[str] = []
+        self._links: list[str] = []
         self._nested_tables, self._font = nested_tables, _Font()
         self._pieces: list[str] = []
-        self._signs: list[str] = []
+        self._icons: list[str] = []
+        self._boxes: dict[int, str] = {}
+        """The state of each check box, by the number of its piece."""
         self._waiting: list[Node | _End | str] = []
 
     def walk(self, element: Element) -> None:
@@ -123,23 +145,30 @@ class _Reader:
                 elif tag in _TAGS_OF_NOTE or not _ATTRIBUTES_OF_NOTE.isdisjoint(node.attrs):
                     self._enter(node)
                 elif tag in _BLOCKS:  # this and the next are what `_enter` would do, but sooner
-                    waiting += (" ", *reversed(_drawn_children(node)), " ")
+                    waiting += (_BREAK, *reversed(_drawn_children(node)), _BREAK)
                 else:
                     waiting += reversed(_drawn_children(node))
             elif type(node) is _End:
                 if node.shift:
-                    pieces[node.start :] = [shifted("".join(pieces[node.start :]), node.shift)]
+                    inner = "".join(pieces[node.start :]).replace(APART, "")
+                    pieces[node.start :] = [shifted(inner, node.shift)]
                 pieces.append(node.text)
                 self._font = node.font
             elif type(node) is str:
                 pieces.append(node)
 
-    def text(self) -> str:
+    def reading(self) -> Reading:
         pieces = self._pieces
+        if len(self._boxes) > 1:  # a lone one beside a text only selects its row
+            pieces = [self._boxes.get(at, piece) for at, piece in enumerate(pieces)]
         if _Alternative in map(type, pieces):
             written = _tidy("".join(x for x in pieces if type(x) is not _Alternative)).casefold()
-            pieces = [" " if type(x) is _Alternative and _is_in(x, written) else x for x in pieces]
-        return _tidy("".join(pieces)) or _tidy(" ".join(self._signs))
+            around = f" {written[:_TEXT_BESIDE_A_PICTURE]} "
+            pieces = [" " if type(x) is _Alternative and _is_in(x, around) else x for x in pieces]
+        joined = "".join(pieces)
+        ticks = (box for box in self._boxes.values() if CHECKED in box)
+        text = _tidy(joined) or _tidy(" ".join([*ticks, *self._icons]))
+        return Reading(text, self._links, _BREAK in joined and bool(_TWO_NUMBERS.search(joined)))
 
     def _enter(self, element: Element) -> None:
         tag, look = element.tag, _look(element)
@@ -151,14 +180,17 @@ class _Reader:
         is_block = tag in _BLOCKS if look.is_block is None or tag == "br" else look.is_block
         shift = (tag if tag in ("sup", "sub") else "") if look.shift is None else look.shift
         quotes = "“”" if tag == "q" else ("", "")
-        self._pieces.append(" " * (is_block or look.has_gap_before) + quotes[0])
-        end = quotes[1] + " " * (is_block or look.has_gap_after)
+        if shift == "high":  # which is a superscript after a number, and else only a fine point
+            follows_a_digit = "".join(self._pieces[-4:])[-1:].isdigit()
+            shift = "sup" if follows_a_digit or tag == "sup" else ""
+        self._pieces.append((_BREAK if is_block else look.before) + quotes[0])
+        end = quotes[1] + (_BREAK if is_block else look.after)
         self._waiting.append(_End(end, self._font, "" if is_block else shift, len(self._pieces)))
         if look is not PLAIN:
             own = zip((look.is_visible, look.has_size), self._font, strict=True)
             self._font = _Font(*(inherited if given is None else given for given, inherited in own))
         for child in reversed(self._content_of(element)):
-            self._waiting += (" ", child) if look.parts_children else (child,)
+            self._waiting += (look.between_children, child)
 
     def _content_of(self, element: Element) -> Sequence[Node]:
         """Gives the children that are drawn, and notes what the element itself stands for."""
@@ -174,16 +206,18 @@ class _Reader:
     def _note(self, element: Element) -> None:
         tag = element.tag
         if tag == "a" and element.attr("href") is not None:
-            self.links.append(element.attr("href") or "")
+            self._links.append(element.attr("href") or "")
         elif tag == "img":
             alternative = alternative_of(element)
             self._pieces.append(_Alternative(f" {alternative} ") if alternative else "")
         elif tag == "math":
-            self._pieces.append(_apart_from(self._pieces, formula(element)))
+            self._pieces.append(f"{APART}{formula(element)}{APART}")
         elif tag in ("input", "select") and (element.attr("type") or "").lower() != "hidden":
-            self._pieces.append(f" {value_of(element)} ")
-        if tag in ("input", "svg") or element.attr("role") == "img":
-            self._signs.append(sign_of(element))
+            if tag == "input" and state_of(element):
+                self._boxes[len(self._pieces)] = f" {state_of(element)} "
+            self._pieces.append(f"{_BREAK}{value_of(element)}{_BREAK}")
+        elif tag == "svg" or element.attr("role") == "img":
+            self._icons.append(name_of(element))
 
 
 def _look(element: Element) -> Look:
@@ -197,9 +231,13 @@ def _is_left_out(element: Element, look: Look) -> bool:
         return True
     if look.is_gone is not None:
         return look.is_gone
+    return element.attr("hidden") is not None or _is_shut(element)
+
+
+def _is_shut(element: Element) -> bool:
     if element.tag == "dialog":
         return element.attr("open") is None
-    return element.attr("hidden") is not None or element.attr("popover") is not None
+    return element.attr("popover") is not None
 
 
 def _drawn_children(element: Element) -> Sequence[Node]:
@@ -220,16 +258,12 @@ def _math_with_a_twin(children: Sequence[Node]) -> Element | None:
     return math if math and math.text.split() == read_out[0].text.split() else None
 
 
-def _apart_from(pieces: list[str], text: str) -> str:
-    """Keeps the whole number of `1<math>½</math>` from joining the fraction."""
-    before = next(filter(None, reversed(pieces)), "")
-    return f" {text}" if before[-1:].isdigit() and text[:1].isdigit() else text
-
-
 def _is_in(alternative: str, text: str) -> bool:
     words = _tidy(alternative).casefold()
-    return any(map(str.isalpha, words)) and f" {words} " in f" {text} "
+    return any(map(str.isalpha, words)) and f" {words} " in text
 
 
 def _tidy(text: str) -> str:
+    if APART in text:
+        text = _BETWEEN_DIGITS.sub(" ", text).replace(APART, "")
     return " ".join((text if text.isascii() else INVISIBLE.sub("", text)).split())

@@ -16,7 +16,7 @@ Value = int | float | datetime | None
 
 MISSING = frozenset({"", "-", "--", "–", "—", "−", "n/a", "n.a.", "na", "?", "…", "..."})
 
-_MOST_DIGITS = 17  # beyond which neither a float nor a 64-bit integer is exact
+_MOST_DIGITS = 15  # beyond which a float is not exact
 _UNIT = rf"(?:[A-Z]{{1,2}}\$|{CURRENCY}|%)"
 _FIGURE = re.compile(
     rf"(?P<open>\()?(?P<sign>[-+−–])? ?(?:(?P<before>{_UNIT}) ?(?P<late_sign>[-−–])?)?"
@@ -44,7 +44,7 @@ _MONTH = re.compile(
     re.IGNORECASE,
 )
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
-_HAS_A_YEAR = re.compile(r"(?<!\d)\d{4}(?!\d)")
+_HAS_A_YEAR = re.compile(r"(?<!\d)(?:1\d|2[01])\d\d(?!\d)")
 _DATE_FORMS = [
     f"{day}{time}"
     for day in (
@@ -112,12 +112,14 @@ def _figures(texts: list[str], is_english: bool) -> Typed | None:
         figures.append(figure)
     units = {figure["before"] or figure["after"] for figure in figures}
     unit = units.pop()
-    if units or _are_versions(texts):
+    if units or _are_versions(texts) or _are_pairs(texts):
         return None
     by_point, by_comma = (_read(figures, form) for form in (_WITH_A_POINT, _WITH_A_COMMA))
     if by_point and by_comma and by_point != by_comma:
         has_points = any("." in figure["digits"] for figure in figures)
-        if has_points or not (is_english or unit in ("$", "US$", "USD", "£", "GBP")):
+        if has_points or not (
+            is_english or figures[0]["before"] in ("$", "US$", "USD", "£", "GBP")
+        ):
             return None
     values = by_point or by_comma
     if not values:
@@ -134,16 +136,27 @@ def _is_something_else(figure: re.Match[str]) -> bool:
         (figure["before"] and figure["after"])
         or (sign and (figure["late_sign"] or figure["open"]))
         or (figure["open"] and unit in (None, "%"))
-        or (sign == "+" and " " in digits and not unit)
+        or (sign == "+" and not unit and re.fullmatch(r"[\d ]{9,}", digits))
         or (digits.count(".") == 3 and _IP_ADDRESS.fullmatch(digits))
         or (figure["power"] and figure["power"].isdigit() and digits.isdigit() and digits != "1")
     )
 
 
 def _are_versions(texts: list[str]) -> bool:
-    """Says whether there is a 3.10 beside a 3.9, which as a number would come before it."""
-    short = {text[:-2] for text in texts if text[-2:-1] == "."}
-    return any(text[-3:] in (".10", ".20") and text[:-3] in short for text in texts)
+    """Says whether the texts are in order as versions, and not as numbers: 3.9, 3.10, 3.11."""
+    if not all(re.fullmatch(r"\d{1,4}\.(?:0|[1-9]\d?)", text) for text in texts):
+        return False
+    by_parts = sorted(texts, key=lambda text: tuple(map(int, text.split("."))))
+    is_in_order = texts in (by_parts, by_parts[::-1])
+    has_a_tenth = any(text.endswith(".10") for text in texts)
+    return (has_a_tenth or (is_in_order and len(texts) > 2)) and by_parts != sorted(
+        texts, key=float
+    )
+
+
+def _are_pairs(texts: list[str]) -> bool:
+    """Says whether each space may as well part two numbers as a thousand, as in `215 168`."""
+    return all(re.fullmatch(r"\d{3} \d{3}", text) for text in texts)
 
 
 def _read(figures: list[re.Match[str]], form: re.Pattern[str]) -> list[Decimal] | None:

@@ -53,7 +53,7 @@ _FAULTS = {
     "header_without_cells": Audit.HEADER_WITHOUT_CELLS.value,
     "empty_header": Audit.EMPTY_HEADER.value,
 }
-_CLAIMS_TO_BE_DATA = Audit.CLAIMS_TO_BE_DATA.value
+_MAY_BE_DATA = Audit.MAY_BE_DATA.value
 
 
 class Finding(NamedTuple):
@@ -95,7 +95,7 @@ def findings(store: CensusStore) -> Iterator[Finding]:
         SELECT names.name, url, line, table_index, page_id, probability,
             is_data, has_header_cells, is_announced, audit
         FROM {queries.NUMBERED_TABLES}
-        WHERE iif(is_data, NOT has_header_cells, is_announced) OR audit > {_CLAIMS_TO_BE_DATA}
+        WHERE iif(is_data, NOT has_header_cells, is_announced) OR audit > {_MAY_BE_DATA}
         ORDER BY {queries.TABLE_ORDER}
     """)
     for site, url, line, index, page_id, probability, *facts in rows:
@@ -114,7 +114,7 @@ def problems_of(
     if is_announced and not is_data:
         is_safe = probability < SURELY_LAYOUT and not has_header_cells
         found.append(
-            "layout_announced_as_data" if is_safe and not flags & _CLAIMS_TO_BE_DATA else "review"
+            "layout_announced_as_data" if is_safe and not flags & _MAY_BE_DATA else "review"
         )
     return found + [problem for problem, flag in _FAULTS.items() if flags & flag]
 
