@@ -4,7 +4,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
+from webstudy.tables import records
 from webstudy.tables.features import features, sample
+from webstudy.tables.furniture import is_furniture, is_index
 from webstudy.tables.glance import Features, glance
 from webstudy.tables.model import Model
 from webstudy.tables.structure import Row, TableNode
@@ -17,12 +19,16 @@ LAYOUT_ROLES = frozenset({"presentation", "none"})
 # of data among such tables in the labelled pages.
 WRAPPER = 0.008
 NO_GRID = 0.002
+# Too few labelled tables are of the other kinds that rules settle, so these two are conventions.
+FURNITURE = 0.02
+RECORDS = 0.95
 
 
 class Case(NamedTuple):
-    """A table that is not obvious: its cheap features, and a function for the costly ones."""
+    """A table that is not obvious: its kind, if it has one, and functions for its features."""
 
-    glance: Features
+    kind: str
+    glance: Callable[[], Features]
     closer_look: Callable[[], Features]
 
 
@@ -51,14 +57,29 @@ def examine(table: TableNode, page: Surroundings) -> float | Case:
         return 1.0
     if table.inner and (len(table.rows) < 2 or not table.marked):
         return WRAPPER
-    if not table.inner and (len(table.rows) < 2 or table.longest_row < 2):
+    if not table.inner and len(table.rows) < 2:
         return NO_GRID
+    if not table.inner and table.longest_row < 2:
+        return RECORDS if records.is_headed_column(table) else NO_GRID
     rows = sample(table)
     if table.inner and not _has_headers(rows):
         return WRAPPER
+    headed = records.is_headed(table, rows)
     if not _has_two_texts_in_a_row(rows):
-        return NO_GRID
-    return Case(glance(rows, table, page), partial(features, rows, table))
+        pictured = headed or (bool(table.marked) and records.is_picture_matrix(rows))
+        return RECORDS if pictured else NO_GRID
+    if is_index(table, rows, headed=headed) or (not headed and is_furniture(table, rows)):
+        return FURNITURE
+    if not headed and records.is_picture_matrix(rows):
+        return RECORDS
+    kind = records.HEADED if headed else _other_kind(table, rows)
+    return Case(kind, partial(glance, rows, table, page), partial(features, rows, table))
+
+
+def _other_kind(table: TableNode, rows: list[Row]) -> str:
+    if records.has_row_headers(table, rows):
+        return records.FIELDS
+    return records.TERMS if records.explains_terms(table, rows) else ""
 
 
 def _has_headers(rows: list[Row]) -> bool:
@@ -67,6 +88,11 @@ def _has_headers(rows: list[Row]) -> bool:
 
 def _has_two_texts_in_a_row(rows: list[Row]) -> bool:
     for row in rows:
-        if len(row) > 1 and len([cell for cell in row if cell.text.strip()]) > 1:
-            return True
+        if len(row) > 1:
+            texts = 0
+            for cell in row:
+                if cell.text.strip():
+                    texts += 1
+                    if texts == 2:
+                        return True
     return False

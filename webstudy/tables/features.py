@@ -74,7 +74,7 @@ def sample(table: TableNode) -> list[Row]:
     if len(rows) > TOP_ROWS + MIDDLE_ROWS + BOTTOM_ROWS:
         middle = (TOP_ROWS + len(rows) - BOTTOM_ROWS - MIDDLE_ROWS) // 2
         rows = rows[:TOP_ROWS] + rows[middle : middle + MIDDLE_ROWS] + rows[-BOTTOM_ROWS:]
-    return [row[:MAX_COLUMNS] for row in rows]
+    return rows if table.longest_row <= MAX_COLUMNS else [row[:MAX_COLUMNS] for row in rows]
 
 
 def _markup(table: TableNode, rows: list[list[Cell]]) -> Features:

@@ -5,14 +5,15 @@ import json
 import math
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, field
+from functools import cache, cached_property
 from importlib import resources
 from pathlib import Path
-from typing import Any
 
 from webstudy.tables.features import feature_names
+from webstudy.tables.forest import Forest, Tree
 from webstudy.tables.glance import Features
+from webstudy.tables.records import KINDS
 
 FORMAT = "webstudy table model"
 VERSION = 1
@@ -24,9 +25,6 @@ MAX_BYTES = 20 * 1024 * 1024
 SURE = 1.75
 """A glance's score beyond which there is no closer look: odds of about 6 to 1, either way."""
 
-Tree = Any
-"""A score, or `[feature, threshold, tree if at most that, tree if more]`."""
-
 
 @dataclass(frozen=True, eq=False)
 class Model:
@@ -35,30 +33,37 @@ class Model:
     glance_trees: list[Tree]
     trees: list[Tree]
     name: str = ""
+    kinds: Mapping[str, float] = field(default_factory=dict)
+    """The probability for each kind of table that the model's labels agreed about."""
 
-    def probability(self, glance: Features, closer_look: Callable[[], Features]) -> float:
-        """Returns the probability of data, and calls `closer_look` only if a glance is unsure."""
-        score = _score(self.glance_trees, glance)
+    def probability(
+        self, kind: str, glance: Callable[[], Features], closer_look: Callable[[], Features]
+    ) -> float:
+        """Returns the probability of data, and computes no more features than it needs."""
+        if kind in self.kinds:
+            return self.kinds[kind]
+        first = glance()
+        score = self._glance_forest.score(first)
         if abs(score) < SURE:
-            score = _score(self.trees, glance | closer_look())
+            score = self._forest.score(first | closer_look())
         return (1 + math.tanh(score / 2)) / 2
+
+    @cached_property
+    def _glance_forest(self) -> Forest:
+        return Forest(self.glance_trees)
+
+    @cached_property
+    def _forest(self) -> Forest:
+        return Forest(self.trees)
 
     def as_json(self, trained_on: Mapping[str, int]) -> str:
         """Returns the text of the model's file, with one tree on each line."""
-        text = json.dumps({"format": FORMAT, "version": VERSION, "trained_on": trained_on})[:-1]
+        head = {"format": FORMAT, "version": VERSION, "trained_on": trained_on, "kinds": self.kinds}
+        text = json.dumps(head)[:-1]
         for key, trees in (("glance_trees", self.glance_trees), ("trees", self.trees)):
             lines = ",\n".join(json.dumps(tree, separators=(",", ":")) for tree in trees)
             text += f', "{key}": [\n{lines}\n]'
         return text + "}\n"
-
-
-def _score(trees: list[Tree], features: Features) -> float:
-    score = 0.0
-    for node in trees:
-        while type(node) is list:
-            node = node[2] if features[node[0]] <= node[1] else node[3]
-        score += node
-    return score
 
 
 @cache
@@ -100,6 +105,15 @@ def _check(trees: list[Tree], known: list[str]) -> None:
                 raise ValueError(f"the model has a node that makes no sense: {str(node)[:60]}")
 
 
+def _kinds(found: object) -> dict[str, float]:
+    if isinstance(found, dict) and all(
+        kind in KINDS and isinstance(share, float | int) and 0 <= share <= 1
+        for kind, share in found.items()
+    ):
+        return {kind: float(share) for kind, share in found.items()}
+    raise ValueError(f"the model has a list of kinds that makes no sense: {str(found)[:60]}")
+
+
 def _parse(data: bytes, what: str) -> Model:
     try:
         content = json.loads(data)
@@ -114,6 +128,9 @@ def _parse(data: bytes, what: str) -> Model:
             "glance_trees": list(first),
             "trees": list(trees),
         } if kind == FORMAT:
-            digest = hashlib.sha256(json.dumps([first, trees]).encode()).hexdigest()[:12]
-            return Model(first, trees, f"{what} ({digest})")
+            kinds = _kinds(content.get("kinds", {}))
+            # A file without kinds keeps the name under which stores already know it.
+            parts = [first, trees, kinds] if kinds else [first, trees]
+            digest = hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:12]
+            return Model(first, trees, f"{what} ({digest})", kinds)
     raise ValueError("it is not a model written by `scrapy train`")

@@ -30,11 +30,14 @@ class Example:
     is_data: bool
     case: float | Features
     """The probability of an obvious case, or else all of the features."""
+    kind: str
     by_2005_rule: bool
     by_two_rows: bool
 
     def probability(self, model: Model) -> float:
-        return model.probability(self.case, dict) if isinstance(self.case, dict) else self.case
+        if isinstance(self.case, dict):
+            return model.probability(self.kind, self.case.copy, dict)
+        return self.case
 
 
 def read_corpora(path: Path) -> Iterator[Example]:
@@ -92,7 +95,8 @@ def _examples(corpus: str, read: Callable[[str], bytes]) -> Iterator[Example]:
                 page=page,
                 is_leaf=not table.inner,
                 is_data=label == "data",
-                case=case if isinstance(case, float) else case.glance | case.closer_look(),
+                case=case if isinstance(case, float) else case.glance() | case.closer_look(),
+                kind="" if isinstance(case, float) else case.kind,
                 by_2005_rule=is_data_by_2005_rule(table),
                 by_two_rows=is_data_by_two_rows(table),
             )

@@ -12,7 +12,9 @@ import numpy
 
 from webstudy.runs.errors import BadInput
 from webstudy.tables.features import feature_names
-from webstudy.tables.model import Model, Tree
+from webstudy.tables.forest import Tree
+from webstudy.tables.model import Model
+from webstudy.tables.records import KINDS
 from webstudy.tables.training.corpus import Example
 
 GLANCE = {"num_iterations": 60, "learning_rate": 0.2, "feature_fraction": 0.3}
@@ -23,6 +25,9 @@ CLOSER_LOOK = {
     "extra_trees": True,  # thresholds drawn by lot cannot hug single sites
 }
 MIN_OF_EACH_CLASS = 10
+MIN_OF_A_KIND = 20
+AGREEMENT = 0.95
+"""The share of a kind's tables that must be labelled data for the kind alone to settle a table."""
 
 _FOR_DATA = """
     alike_down blank_corner border columns decimals digits down_minus_across entries entry_share
@@ -80,7 +85,17 @@ def fit(examples: Sequence[Example]) -> Model:
         return [_plain(tree["tree_structure"], names) for tree in grown]
 
     first, closer = feature_names()
-    return Model(trees(first, GLANCE), trees(first + closer, CLOSER_LOOK))
+    return Model(trees(first, GLANCE), trees(first + closer, CLOSER_LOOK), kinds=_kinds(examples))
+
+
+def _kinds(examples: Sequence[Example]) -> dict[str, float]:
+    """Finds the kinds that are nearly always data. Trees would hold links against those too."""
+    shares = {}
+    for kind in KINDS:
+        labels = [example.is_data for example in examples if example.kind == kind]
+        if len(labels) >= MIN_OF_A_KIND and sum(labels) >= AGREEMENT * len(labels):
+            shares[kind] = round((sum(labels) + 1) / (len(labels) + 2), 3)
+    return shares
 
 
 def _direction(name: str) -> int:
