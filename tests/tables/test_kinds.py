@@ -70,6 +70,7 @@ DATA = {
     "options": table([code("-v"), PROSE], [code("-q"), PROSE]),
     "parameters": table(["path", PROSE], ["max_size", f"{PROSE} {a('See')}"]),
     "parameters with remarks": table(["path", f"a {a('Path')} to read", ""], ["mode", PROSE, ""]),
+    "parameters with directions": table(["[in]", "path", PROSE], ["", "size", PROSE]),
     "linked functions": table([a(code("run()")), PROSE], [a(code("stop()")), PROSE]),
     "fields": table([f"<th>{a('Syntax:')}", code("Listen port")], [f"<th>{a('Status:')}", "Core"]),
     "an infobox": table(

@@ -19,6 +19,7 @@ _CONTROLS = "input:not([type=hidden]), select, textarea"
 _NAVIGATION = "nav, footer, [role=navigation]"
 _PAGE_PARTS = "h1, h2, h3, form, iframe"
 _NAMED_PICTURE = "img[alt]:not([alt='']), [aria-label], [title], svg title"
+_MARGIN = re.compile(r"\s*+(?:\[[a-z, ]{2,10}\]\s*)?")
 _WORD = re.compile(r"\w")
 # An option, or a name as programs spell it and prose does not.
 _IDENTIFIER = re.compile(
@@ -120,12 +121,17 @@ def has_row_headers(table: TableNode, rows: list[Row]) -> bool:
 def explains_terms(table: TableNode, rows: list[Row]) -> bool:
     """Says whether each row opens with a term from code, and goes on to say something of it."""
     pairs = [row for row in rows if len(row) > 1]
-    if len(pairs) < 2 or not _is_term(pairs[-1][0]):
+    if len(pairs) < 2 or not _is_term(_past_margin(pairs[-1])[0]):
         return False
-    entries = [row for row in pairs if _is_term(row[0])]
+    entries = [row for row in map(_past_margin, pairs) if _is_term(row[0])]
     if len(entries) < max(2, len(pairs) - 1) or table.element.select_one(_CONTROLS):
         return False
     return 2 * sum(_is_explained(row) for row in entries) > len(entries)
+
+
+def _past_margin(row: Row) -> Row:
+    """Leaves out a first cell that only indents the row, or holds a remark such as "[in]"."""
+    return row[1:] if len(row) > 2 and _MARGIN.fullmatch(row[0].text) else row
 
 
 def _is_term(cell: Element) -> bool:
