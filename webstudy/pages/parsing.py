@@ -42,14 +42,17 @@ def parse_html(html: str | bytes, content_type: str = "", *, keep_source: bool =
     parse = partial(
         turbohtml.parse,
         html,
-        detect_encoding=isinstance(html, bytes) and _shows_an_encoding(html),
         allow_declarative_shadow_roots=False,
         source_locations=keep_source,
     )
-    try:
-        return parse(encoding=charset_of(content_type) if isinstance(html, bytes) else None)
-    except LookupError:  # browsers ignore a label that they do not know
+    if isinstance(html, str):
         return parse()
+    try:
+        document = parse(encoding=charset_of(content_type))
+    except LookupError:  # browsers ignore a label that they do not know
+        document = parse()
+    is_undeclared = document.encoding_confidence != "certain"
+    return parse(detect_encoding=True) if is_undeclared and _shows_an_encoding(html) else document
 
 
 def as_text(body: bytes, content_type: str) -> str:

@@ -77,7 +77,7 @@ def concealed_by(element: Element) -> Element | None:
 
 def changing_the_text(element: Element) -> list[Element]:
     """Finds what makes an element's visible text differ from its `.text`, apart from spaces."""
-    found = list(element.iter_elements(_CHANGING_TAGS))
+    found = [x for x in element.iter_elements(_CHANGING_TAGS) if not _is_a_hidden_field(x)]
     for marked in element.select(_CHANGING_ATTRIBUTES):
         if _look(marked).changes_text or not _OTHER_THAN_STYLE.isdisjoint(marked.attrs):
             found.append(marked)
@@ -212,7 +212,7 @@ class _Reader:
             self._pieces.append(_Alternative(f" {alternative} ") if alternative else "")
         elif tag == "math":
             self._pieces.append(f"{APART}{formula(element)}{APART}")
-        elif tag in ("input", "select") and (element.attr("type") or "").lower() != "hidden":
+        elif tag in ("input", "select") and not _is_a_hidden_field(element):
             if tag == "input" and state_of(element):
                 self._boxes[len(self._pieces)] = f" {state_of(element)} "
             self._pieces.append(f"{_BREAK}{value_of(element)}{_BREAK}")
@@ -232,6 +232,10 @@ def _is_left_out(element: Element, look: Look) -> bool:
     if look.is_gone is not None:
         return look.is_gone
     return element.attr("hidden") is not None or _is_shut(element)
+
+
+def _is_a_hidden_field(element: Element) -> bool:
+    return element.tag == "input" and (element.attr("type") or "").lower() == "hidden"
 
 
 def _is_shut(element: Element) -> bool:
