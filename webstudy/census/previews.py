@@ -11,7 +11,7 @@ from itertools import islice
 
 from webstudy.reporting.text import printable
 from webstudy.tables.structure import TableNode
-from webstudy.tables.text import visible_text
+from webstudy.tables.text import start_of_text
 
 EXAMPLES_PER_CORNER = 3
 _ROWS, _COLUMNS, _CHARACTERS = 5, 5, 50
@@ -40,7 +40,7 @@ class Previews:
         if (len(best) == EXAMPLES_PER_CORNER and rank > best[-1]) or rank in best:
             return None
         rows = (
-            [_short(visible_text(cell, nested_tables=False)) for cell in row[:_COLUMNS]]
+            [_short(start_of_text(cell, _CHARACTERS + 1)) for cell in row[:_COLUMNS]]
             for row in table.rows[: 4 * _ROWS]
         )
         written = list(islice(filter(any, rows), _ROWS))

@@ -12,6 +12,7 @@ from webstudy.tables.text import concealed_by, is_hidden
 MAX_COLUMNS = 20_000
 
 _RECORDS = 5
+_OF_NOTE = frozenset({"headers", "role"})
 _NAMED = (
     "[aria-label]:not([aria-label='']), [title]:not([title='']), img[alt]:not([alt='']), "
     "[aria-labelledby], input:not([type=hidden i]), select"
@@ -37,10 +38,10 @@ def audit(table: TableNode) -> Audit:
     found = Audit.MAY_BE_DATA if may_be_data else NOTHING
     if not table.marked:
         return found
-    marked = list(dict.fromkeys(table.marked))
+    marked = [x for x in table.marked if x.tag == "th" or not _OF_NOTE.isdisjoint(x.attrs)]
     referring = {cell: (cell.attr("headers") or "").split() for cell in marked}
     referring = {cell: names for cell, names in referring.items() if names}
-    headers = [cell for cell in marked if _is_header(cell)]
+    headers = set(filter(_is_header, marked))
     if referring:
         found |= Audit.MAY_BE_DATA
     is_a_table = declared_role(table) in ("", *DATA_ROLES)
@@ -54,7 +55,7 @@ def audit(table: TableNode) -> Audit:
     named = {cell for cell in exposed if cell.text.strip() or _has_a_name(cell)}
     if len(named) < len(exposed):
         found |= Audit.EMPTY_HEADER
-    if named and _one_heads_nothing(table, named, set(headers), referring):
+    if named and _one_heads_nothing(table, named, headers, referring):
         found |= Audit.HEADER_WITHOUT_CELLS
     return found
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from math import inf
 from typing import NamedTuple
 
 from turbohtml import Element, Node, Text
@@ -89,6 +90,13 @@ def visible_text(element: Element, *, nested_tables: bool = True) -> str:
     return read(element, nested_tables=nested_tables).text
 
 
+def start_of_text(element: Element, length: int) -> str:
+    """Returns the start of the visible text, without nested tables, and reads little beyond it."""
+    reader = _Reader(nested_tables=False)
+    reader.walk(element, enough=2 * length)
+    return reader.reading().text[:length]
+
+
 def read(element: Element, *, nested_tables: bool = True) -> Reading:
     """Reads an element as docs/tables.md describes under "Cells"."""
     reader = _Reader(nested_tables)
@@ -131,13 +139,15 @@ class _Reader:
         """The state of each check box, by the number of its piece."""
         self._waiting: list[Node | _End | str] = []
 
-    def walk(self, element: Element) -> None:
+    def walk(self, element: Element, enough: float = inf) -> None:
         waiting, pieces = self._waiting, self._pieces
         self._enter(element)
-        while waiting:
+        while waiting and enough > 0:
             node = waiting.pop()
             if type(node) is Text:
-                pieces.append(node.data if all(self._font) else " " * self._font.has_size)
+                text = node.data if all(self._font) else " " * self._font.has_size
+                pieces.append(text)
+                enough -= len(text.strip())
             elif type(node) is Element:
                 tag = node.tag
                 if tag == "table" and not self._nested_tables:
