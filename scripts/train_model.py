@@ -1,6 +1,6 @@
 """Makes the bundled model: python scripts/train_model.py ../shared/data
 
-The labels in labels/ come without their pages. This puts each file of them together with its pages,
+The labels in labels/ come without their pages. This puts each file for training together with its pages,
 from the data folder or from Debian's packages, and runs `scrapy train` on all of the corpora.
 """
 
