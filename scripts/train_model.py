@@ -1,7 +1,7 @@
 """Makes the bundled model: python scripts/train_model.py ../shared/data
 
-The labels in labels/ come without their pages. This puts each file for training together with its pages,
-from the data folder or from Debian's packages, and runs `scrapy train` on all of the corpora.
+The labels in labels/ come without their pages. This puts those for training together with
+theirs, from the data folder or from Debian's packages, and runs `scrapy train` on all corpora.
 """
 
 import argparse
