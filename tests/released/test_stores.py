@@ -39,13 +39,14 @@ def old(request, web, tmp_path):
 
 
 def assert_same(run, name, files=CENSUS_FILES):
-    """Columns may have been added since, but only at the end."""
+    """Columns may have been added at the end, and a later model may give other probabilities."""
     expected = Run(0, "", "", run.folder.parent / "expected" / name)
+    is_judged_anew = run.summary.get("classifier") != expected.summary.get("classifier")
     for file in files:
         then, now = expected.rows(file), run.rows(file)
         assert len(now) == len(then), file
         for old_row, row in zip(then, now, strict=True):
-            for name in CORRECTED:
+            for name in (*CORRECTED, "probability") if is_judged_anew else CORRECTED:
                 assert bool(row.pop(name, "")) == bool(old_row.pop(name, ""))
             assert list(row.items())[: len(old_row)] == list(old_row.items()), file
 
