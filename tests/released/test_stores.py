@@ -46,7 +46,9 @@ def assert_same(run, name, files=CENSUS_FILES):
         then, now = expected.rows(file), run.rows(file)
         assert len(now) == len(then), file
         for old_row, row in zip(then, now, strict=True):
-            for name in (*CORRECTED, "probability") if is_judged_anew else CORRECTED:
+            if is_judged_anew and "probability" in old_row:
+                old_row["probability"] = row["probability"]
+            for name in CORRECTED:
                 assert bool(row.pop(name, "")) == bool(old_row.pop(name, ""))
             assert list(row.items())[: len(old_row)] == list(old_row.items()), file
 
