@@ -43,11 +43,14 @@ def in_chromium(odd):
         browser = playwright.chromium.launch(executable_path=program, args=[rules])
         tab = browser.new_page()
         for name in EVERY.keys() - CUT.keys() - ONLY_OVER_HTTPS:
-            with suppress(Error):  # a navigation is interrupted by the page's own
-                tab.goto(f"http://{name}.test/", wait_until="commit")
             awaited = "pre" if name in NO_PAGE else "table >> nth=1"
-            with suppress(Error):  # the comparison will name the site
-                tab.wait_for_selector(awaited, state="attached", timeout=3000)
+            # On a busy machine Chromium may be late, or hear of a cut before it has read the body.
+            for seconds in (3, 10, 20):
+                with suppress(Error):  # a navigation is interrupted by the page's own
+                    tab.goto(f"http://{name}.test/", wait_until="commit")
+                with suppress(Error):  # the comparison will name the site
+                    tab.wait_for_selector(awaited, state="attached", timeout=1000 * seconds)
+                    break
             shown[name] = (tab.title(), tab.locator("table").count())
             tab.goto("about:blank")
         browser.close()
