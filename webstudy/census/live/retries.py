@@ -22,6 +22,7 @@ LULL = 0.25
 """If no host answers for more seconds than this, our network may have been down."""
 
 _RECENT = 60.0
+_MORE_TRIES_WHILE_SHAKY = 3
 _RECOVERIES_THAT_SHOW_HASTE = 10
 _LULLS_REMEMBERED = 1000
 
@@ -228,6 +229,9 @@ class Retries:
         if sum(wasted) > MAX_TIME_IN_VAIN:
             return False
         usual = len(self._pauses) + 1
+        if cause is Cause.SILENCE and self.hindsight.is_shaky:
+            # A busy process can miss a short outage, and so count a try that fell into it.
+            usual += _MORE_TRIES_WHILE_SHAKY
         is_bounded = len(setbacks) < max(usual, _ALL_TRIES.get(cause, MAX_TRIES))
         return is_bounded and counted < _COUNTED_TRIES.get(cause, usual)
 
