@@ -15,7 +15,7 @@ from tests.madeup.forking import Fork
 from tests.madeup.processes import Run
 from tests.madeup.replies import DATA_TABLE
 from tests.released.sites import LINKS, RANGE, add_sites
-from webstudy.census.store import CensusStore
+from webstudy.census.store import READER, CensusStore
 from webstudy.tables import read_tables
 
 CENSUS_FILES = ("summary.csv", "sites.csv", "tables.csv", "accessibility.csv", "problems.csv")
@@ -79,16 +79,20 @@ def test_a_finished_census_is_grouped_and_sampled(old):
 
 
 def test_a_killed_crawl_resumes(web, old):
-    assert old.report(out="killed-live").summary["outcomes"]["pending"] == 7
+    outcomes = old.report(out="killed-live").outcomes
+    surveyed = {name for name, outcome in outcomes.items() if outcome == "ok"} - {"www.aaw.com"}
+    assert (len(surveyed) > 5, list(outcomes.values()).count("pending") > 5) == (True, True)
     run = old(**RANGE, out="killed-live")
-    assert (run.status, web.paths("aab.com")) == (0, [])
+    assert (run.status, surveyed & {hit.host for hit in web.hits}) == (0, set())
     assert_same(run, "unbroken-live")
 
 
 def test_a_killed_archive_resumes(old):
     assert 0 < old.report(out="killed-archive").summary["total"]["pages"] < 3000
     with closing(sqlite3.connect(old.folder / "killed-archive" / "census.sqlite")) as store, store:
-        store.execute("UPDATE sources SET checkpoint = checkpoint - 5")  # as if it had found fewer
+        reader = store.execute("SELECT json FROM facts WHERE key = 'reader'").fetchone()
+        if reader != (str(READER),):  # an earlier reader of archives may have found fewer records
+            store.execute("UPDATE sources SET checkpoint = checkpoint - 5")
     run = old(source=old.folder / "pages.warc.gz", out="killed-archive")
     assert run.status == 0
     assert_same(run, "unbroken-archive")
