@@ -196,6 +196,8 @@ class Link(NamedTuple):
     """Whether the page needs the target in order to display, as it does an image."""
     flaw: str = ""
     """The kind of problem, if there is one in the reference itself rather than in its target."""
+    referrer_policy: str = ""
+    """The referrer policy that the element, its page or the page's headers name, if any."""
 
 
 @dataclass(slots=True)

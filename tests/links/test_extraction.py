@@ -60,7 +60,7 @@ def test_every_kind_of_reference_in_css():
 def test_lines_texts_and_flaws():
     html = "<a href=a> Two\n<b>words</b></a>\n<style>\n\np { background: url(b) }</style>\n"
     html += "<a href=http://[><img alt=Logo></a><a href=/same></a>"
-    assert [link[2:4] + link[5:] for link in read(html, content_base="/other/")[0].links] == [
+    assert [link[2:4] + link[5:6] for link in read(html, content_base="/other/")[0].links] == [
         (1, "Two words", "content_base"),
         (5, "", "content_base"),
         (6, "Logo", "invalid"),

@@ -3,13 +3,14 @@
 import asyncio
 from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from webstudy.items import Link, Resource, Resources
 from webstudy.links.area import Area
 from webstudy.links.plan import FOLDER_URL, Plan
+from webstudy.links.referrers import referrer
 from webstudy.links.verdicts import WORTH_A_LAST_TRY, needs_anchor
-from webstudy.links.visiting import Need, Visit
+from webstudy.links.visiting import Asked, Need, Visit
 from webstudy.pages.headers import HTML_TYPES
 from webstudy.pages.urls import host_of, origin_of, web_url
 from webstudy.runs.errors import CannotContinue
@@ -20,11 +21,13 @@ MAX_REDIRECTS = 20
 # Results are stored in batches, or sooner if no visit has ended for a while.
 _BATCH = 32
 _IDLE_SECONDS = 0.05
+# A copy goes this far past max_depth for what its pages need: a frame, its sheet, the sheet's font.
+_NESTING_OF_NEEDS = 20
 _FOLLOWED = (Need.LINKS, Need.SITEMAP, Need.COPY)
 _SHALLOW = (Need.EXISTENCE, Need.ANCHORS)
 _NO_TARGET = ("invalid", "local_file")
 
-Visitor = Callable[[str, Need, bool], Awaitable[Visit]]
+Visitor = Callable[[Asked], Awaitable[Visit]]
 
 
 @dataclass(slots=True)
@@ -37,7 +40,16 @@ class _PlannedVisit:
     from_private: bool = False
     redirects: int = 0
     is_needed: bool = False
+    source: str = ""
+    """The first file that was found to refer to it."""
+    referrer_policy: str = ""
+    is_past_a_limit: bool = False
     had_last_try: bool = False
+
+    @property
+    def asked(self) -> Asked:
+        sent = referrer(self.source, self.referrer_policy, self.url)
+        return Asked(self.url, self.need, self.from_private, sent)
 
     @property
     def key(self) -> str:
@@ -76,9 +88,9 @@ class Crawl:
         planned = _PlannedVisit(self.start, Need.COPY if self._copies else Need.LINKS)
         for _ in range(MAX_REDIRECTS):
             self._planned[planned.url] = planned
-            visit = await self._visitor(planned.url, planned.need, planned.from_private)
+            visit = await self._visitor(planned.asked)
             if visit.resource.kind in WORTH_A_LAST_TRY:
-                visit = await self._visitor(planned.url, planned.need, planned.from_private)
+                visit = await self._visitor(planned.asked)
             url = visit.resource.location.partition("#")[0]
             if not url:
                 break
@@ -146,8 +158,7 @@ class Crawl:
                 break
             planned = queue.popleft()
             if self._planned[planned.key] is planned:
-                visit = self._visitor(planned.url, planned.need, planned.from_private)
-                task = asyncio.ensure_future(visit)
+                task = asyncio.ensure_future(self._visitor(planned.asked))
                 task.add_done_callback(self._ended.put_nowait)
                 running[task] = planned
         return bool(running)
@@ -167,7 +178,7 @@ class Crawl:
 
     def _record(self, planned: _PlannedVisit, visit: Visit) -> None:
         """Keeps a visit's result, and plans visits to its redirect's target and its links."""
-        resource, is_private = visit.resource, visit.was_private
+        resource = visit.resource
         if self._planned[planned.key] is not planned or planned.url in self._sitemaps:
             return
         if planned.need is Need.SITEMAP and resource.links:
@@ -179,43 +190,45 @@ class Crawl:
         if resource.kind in WORTH_A_LAST_TRY:
             self._doubtful.append(planned)
         if resource.location:
-            url, _, fragment = resource.location.partition("#")
-            self._redirects[planned.key] = url
-            need = self._need(Link(url, fragment, 0, "", planned.is_needed))
-            if need and (planned.need is Need.SITEMAP or need is Need.EXISTENCE):
-                need = planned.need if planned.need is not Need.LINKS else Need.ANCHORS
-            if need:
-                self._add(
-                    _PlannedVisit(
-                        url,
-                        need,
-                        planned.depth,
-                        is_private,
-                        planned.redirects + 1,
-                        planned.is_needed,
-                    )
-                )
+            self._follow_redirect(planned, resource.location, visit.was_private)
         for link in resource.links:
-            known = self._planned.get(link.target)
-            if (known and known.need in _FOLLOWED) or link.flaw in _NO_TARGET:
-                continue
-            need = self._need(link)
-            if planned.need is Need.SITEMAP and need:
-                if link.is_needed:  # an entry of a sitemap index
-                    need = Need.SITEMAP
-                elif need is not Need.LINKS:
-                    need = None
-            if need:
-                self._add(
-                    _PlannedVisit(
-                        link.target, need, planned.depth + 1, is_private, 0, link.is_needed
-                    )
-                )
+            self._follow_link(planned, link, visit.was_private)
+
+    def _follow_redirect(self, planned: _PlannedVisit, location: str, from_private: bool) -> None:
+        url, _, fragment = location.partition("#")
+        self._redirects[planned.key] = url
+        need = self._need(Link(url, fragment, 0, "", planned.is_needed))
+        if need and (planned.need is Need.SITEMAP or need is Need.EXISTENCE):
+            need = planned.need if planned.need is not Need.LINKS else Need.ANCHORS
+        if need:
+            onward = replace(planned, url=url, need=need, from_private=from_private)
+            onward.redirects, onward.had_last_try = planned.redirects + 1, False
+            self._add(onward)
+
+    def _follow_link(self, page: _PlannedVisit, link: Link, from_private: bool) -> None:
+        known = self._planned.get(link.target)
+        is_settled = known and known.need in _FOLLOWED and not known.is_past_a_limit
+        if is_settled or link.flaw in _NO_TARGET:
+            return
+        need = self._need(link)
+        if page.need is Need.SITEMAP and need:
+            if link.is_needed:  # an entry of a sitemap index
+                need = Need.SITEMAP
+            elif need is not Need.LINKS:
+                need = None
+        if need:
+            planned = _PlannedVisit(link.target, need, page.depth + 1, from_private)
+            planned.is_needed = link.is_needed
+            if page.need is not Need.SITEMAP:
+                planned.source, planned.referrer_policy = page.url, link.referrer_policy
+            self._add(planned)
 
     def _need(self, link: Link) -> Need | None:
         """Decides how much of a link's target to read. None means that it is not visited."""
         plan, url = self._plan, link.target
-        if not plan.admits(url) or not (plan.external or self._area.is_own_host(url)):
+        # A copied page keeps what it needs to display, whatever `include` says.
+        is_wanted = not plan.excludes(url) if self._copies and link.is_needed else plan.admits(url)
+        if not is_wanted or not (plan.external or self._area.is_own_host(url)):
             return None
         is_followed = self._area.has(url) and not plan.root
         if self._copies:
@@ -227,20 +240,28 @@ class Crawl:
     def _add(self, planned: _PlannedVisit) -> None:
         """Queues a visit, unless it is past a limit or an earlier one makes it needless."""
         known = self._planned.get(planned.key)
-        if known and not (known.need in _SHALLOW and known.need.value < planned.need.value):
+        if known and not self._supersedes(planned, known):
             return
-        self._planned[planned.key] = planned  # in place of one that would read less
-        limit = (
-            self._area.limit_hit(planned.url, planned.depth) if planned.need in _FOLLOWED else ""
-        )
+        self._planned[planned.key] = planned
+        limit = ""
+        if planned.need in _FOLLOWED:
+            spare = _NESTING_OF_NEEDS if self._copies and planned.is_needed else 0
+            limit = self._area.limit_hit(planned.url, planned.depth - spare)
         if planned.redirects > MAX_REDIRECTS:
             self._results.append(Resource(planned.url, None, "redirect_loop", "too many redirects"))
         elif limit:
+            planned.is_past_a_limit = True
             self._results.append(Resource(planned.url, None, "limit", f"not fetched: {limit}"))
         elif planned.redirects and planned.need in _FOLLOWED:
             self._near.appendleft(planned)
         else:
             (self._near if planned.need in _FOLLOWED else self._far).append(planned)
+
+    def _supersedes(self, planned: _PlannedVisit, known: _PlannedVisit) -> bool:
+        """Says whether a visit to a known URL would read more of it than the earlier one."""
+        if known.is_past_a_limit:
+            return self._copies and planned.is_needed and not known.is_needed
+        return known.need in _SHALLOW and known.need.value < planned.need.value
 
     def _worth_a_last_try(self) -> list[_PlannedVisit]:
         """Lists the visits whose failure may be temporary, and those in a redirect loop.

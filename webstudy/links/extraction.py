@@ -10,7 +10,7 @@ from turbohtml import Document, Element
 from w3lib.encoding import resolve_encoding
 
 from webstudy.items import Link, Resource
-from webstudy.links import css
+from webstudy.links import css, referrers
 from webstudy.links.url_attributes import REFRESH, url_attributes
 from webstudy.pages.headers import HTML_TYPES, charset_of
 from webstudy.pages.parsing import parse_html, short_text, title_of
@@ -98,13 +98,15 @@ def base_of(document: Document, url: str, content_base: str = "") -> str:
     return url
 
 
-def link_to(written: str, base: str, line: int, text: str, is_needed: bool) -> Link | None:
+def link_to(
+    written: str, base: str, line: int, text: str, is_needed: bool, referrer_policy: str = ""
+) -> Link | None:
     """Resolves a reference as it is written. One like `mailto:`, not to the web, gives None."""
     # Keep only the part of the base that matters, so that pages share the cache of `_resolved`.
     root, folder = _root_and_folder(base)
     first = written.lstrip()[:1]
     found = _resolved(written, root if first == "/" else base if first in "#?" else folder)
-    return found and Link(found[0], found[1], line, text, is_needed, found[2])
+    return found and Link(found[0], found[1], line, text, is_needed, found[2], referrer_policy)
 
 
 def mark_false_front(resource: Resource, document: Document, is_challenge: bool) -> None:
@@ -132,14 +134,17 @@ def says_not_found(document: Document) -> bool:
 
 def _links(document: Document, base: str, encoding: str | None) -> list[Link | None]:
     links: list[Link | None] = []
+    page_policy = referrers.policy_of_page(document)
     for element, _, value, syntax, is_needed in url_attributes(document):
         line, text = (element.source_line or 1) - 1, _label(element)
+        policy = referrers.policy_of_element(element) or page_policy
         for written, offset in syntax.urls(value):
-            links.append(link_to(as_sent(written, encoding), base, line + offset, text, is_needed))
+            sent = as_sent(written, encoding)
+            links.append(link_to(sent, base, line + offset, text, is_needed, policy))
     scripted = scripted_redirect(document)
     if scripted:
         written, script = scripted
-        links.append(link_to(written, base, script.source_line or 1, "script", False))
+        links.append(link_to(written, base, script.source_line or 1, "script", False, page_policy))
     for frame in document.select("iframe[srcdoc]"):
         inner = _links(parse_html(frame.attr("srcdoc") or ""), base, None)
         line = frame.source_line or 1

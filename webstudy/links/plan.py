@@ -58,10 +58,12 @@ class Plan:
     max_pages: int = 200_000
     render: str = "never"
 
+    def excludes(self, url: str) -> bool:
+        return self.exclude is not None and bool(self.exclude.search(url))
+
     def admits(self, url: str) -> bool:
         """Says whether a URL passes `include` and `exclude`."""
-        is_excluded = self.exclude is not None and self.exclude.search(url)
-        return not is_excluded and (self.include is None or bool(self.include.search(url)))
+        return not self.excludes(url) and (self.include is None or bool(self.include.search(url)))
 
     def login_for(self, url: str) -> dict[str, str]:
         """Returns the login's headers for a URL on the start page's host, and none for others.

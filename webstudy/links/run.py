@@ -1,20 +1,14 @@
-"""One run of the link checker, or of the mirror that is built on it."""
+"""One run of the link checker."""
 
 from collections.abc import Iterable
-from dataclasses import astuple, fields
 from pathlib import Path
 
-from webstudy.items import FileRow
 from webstudy.links.cache import Cache
 from webstudy.links.findings import Findings
-from webstudy.links.mirror import SITE, Mirror, refuse_to_replace_others
 from webstudy.links.plan import read_plan
 from webstudy.links.store import LINKS_FORMAT, LinkStore
-from webstudy.reporting.files import write_csv
-from webstudy.reporting.text import counted
 from webstudy.runs.folders import RunFiles
 from webstudy.runs.run import Run
-from webstudy.runs.store import disk_errors
 
 _REPORTS = ("problems.csv", "pages.csv", "found.csv", "junit.xml")
 
@@ -32,15 +26,17 @@ class LinkRun(Run):
             raise self.arguments.bad("start", "there is no such file in the folder")
         cache = self.arguments.get("cache")
         self.cache = Cache(Path(cache).expanduser()) if cache else None
-        if self.makes_copies:
-            refuse_to_replace_others(self.folder)
-        self.store = self.resources.enter_context(LinkStore.open(self.folder, write=True))
-        self.store.begin(self.plan, self.name)
         self.start_url: str | None = None
         """Where the start page's redirects end."""
         self.notices: list[str] = []
         self.is_finished = False
         """Whether the spider has visited every URL."""
+        self.open_folder()
+
+    def open_folder(self) -> None:
+        """Locks the run's folder and begins its store, once the arguments are known to be good."""
+        self.store = self.resources.enter_context(LinkStore.open(self.folder, write=True))
+        self.store.begin(self.plan, self.name)
 
     def save(self) -> None:
         """Writes what the run keeps outside its store."""
@@ -49,29 +45,3 @@ class LinkRun(Run):
 
     def records(self) -> Iterable[object]:
         return Findings(self.store).problems()
-
-
-class MirrorRun(LinkRun):
-    """Also holds the downloads, and writes them as a site that works from disk."""
-
-    files = RunFiles((*_REPORTS, "files.csv"), store=LINKS_FORMAT.file_name)
-    makes_copies = True
-
-    def prepare(self) -> None:
-        super().prepare()
-        self.mirror = Mirror(self.folder)
-        self.resources.callback(self.mirror.clear_up)
-        self._copied: list[FileRow] = []
-
-    def save(self) -> None:
-        site = self.folder / SITE
-        if self.start_url is None or (not self.is_finished and site.exists()):
-            return  # an unfinished copy does not replace an earlier one
-        rows = self._copied = self.mirror.write(Findings(self.store), self.start_url)
-        with disk_errors(self.folder):
-            columns = [field.name for field in fields(FileRow)]
-            write_csv(self.folder / "files.csv", columns, map(astuple, rows))
-        self.terminal.say(f"Copied {counted(len(rows), 'file')}: {site / 'index.html'}")
-
-    def records(self) -> list[FileRow]:
-        return self._copied

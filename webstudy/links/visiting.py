@@ -9,7 +9,7 @@ from scrapy.utils.gz import gunzip, gzip_magic_number
 from scrapy.utils.sitemap import Sitemap
 
 from webstudy.items import Resource
-from webstudy.links import extraction, verdicts
+from webstudy.links import extraction, referrers, verdicts
 from webstudy.links.plan import Plan
 from webstudy.links.rendered import add_rendering
 from webstudy.pages.challenges import is_challenge
@@ -42,8 +42,18 @@ class Need(Enum):
     COPY = auto()
 
 
-Fetch = Callable[[str, bool, Scope], Awaitable[Response]]
-"""Fetches a URL, given whether HEAD will do and the scope, or raises `ServiceFailure`."""
+class Asked(NamedTuple):
+    """A URL to visit, and how."""
+
+    url: str
+    need: Need
+    from_private: bool = False
+    """Whether the link to it was found at a private address, and so may lead to another."""
+    referrer: str = ""
+
+
+Fetch = Callable[[Asked, Scope], Awaitable[Response]]
+"""Fetches a URL within a scope, or raises `ServiceFailure`."""
 
 Render = Callable[[Response], Awaitable[Rendering | None]]
 
@@ -65,15 +75,16 @@ class Visit(NamedTuple):
         return self.response is not None and bool(self.response.meta.get(ANSWERED_PRIVATELY))
 
 
-async def visit(url: str, need: Need, from_private: bool, plan: Plan, fetch: Fetch) -> Visit:
+async def visit(asked: Asked, plan: Plan, fetch: Fetch) -> Visit:
     """Fetches a URL, and reads as much of the answer as `need` asks for.
 
     A failed fetch becomes a problem of the resource. Only a fault of this machine raises
     `CannotContinue`.
     """
-    scope = Scope((host_of(plan.url),), from_private, media_types=_BODIES.get(need))
+    url, need = asked.url, asked.need
+    scope = Scope((host_of(plan.url),), asked.from_private, media_types=_BODIES.get(need))
     try:
-        response = await fetch(url, need is Need.EXISTENCE, scope)
+        response = await fetch(asked, scope)
     except ServiceFailure as failure:
         leg = failure.legs[-1]
         if leg.kind == "local":
@@ -131,6 +142,12 @@ def _read(resource: Resource, response: Response, need: Need) -> None:
         base = content_base(response)
         document = extraction.read(resource, body, content_type_of(response), base)
         resource.links += extraction.refresh_links(header(response, "Refresh"), resource.url)
+        policy = referrers.policy_in(header(response, "Referrer-Policy"))
+        if policy:
+            resource.links = tuple(
+                link._replace(referrer_policy=link.referrer_policy or policy)
+                for link in resource.links
+            )
         if document:
             extraction.mark_false_front(resource, document, is_challenge(response, document))
         if need is Need.ANCHORS:

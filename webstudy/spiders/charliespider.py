@@ -14,7 +14,7 @@ from webstudy.links.login import Login
 from webstudy.links.plan import CHECK_ARGUMENTS
 from webstudy.links.run import LinkRun
 from webstudy.links.verdicts import get_may_differ
-from webstudy.links.visiting import Need, Visit, render, visit
+from webstudy.links.visiting import Asked, Need, Visit, render, visit
 from webstudy.pages.urls import host_of
 from webstudy.rendering.renderer import renderer_for
 from webstudy.rendering.traffic import Access
@@ -40,14 +40,19 @@ class CharlieSpider(Study[LinkRun]):
         "DOWNLOAD_DELAY": 0.1,
     }
 
-    def policy(self, url: str, head_first: bool) -> Service:
+    def policy(self, asked: Asked) -> Service:
         """Asks with HEAD where that will do, and with GET where HEAD fails."""
-        seconds, login = self.settings.getfloat("DOWNLOAD_TIMEOUT"), self.login.headers_for(url)
-        methods = (head, get) if head_first else (get,)
+        seconds, headers = self.settings.getfloat("DOWNLOAD_TIMEOUT"), self.headers_for(asked)
+        methods = (head, get) if asked.need is Need.EXISTENCE else (get,)
         return fallback(
-            *(timeout(seconds, method(url, headers=login)) for method in methods),
+            *(timeout(seconds, method(asked.url, headers=headers)) for method in methods),
             when=get_may_differ,
         )
+
+    def headers_for(self, asked: Asked) -> dict[str, str]:
+        """Gives the Referer and the login's headers, which may have a Referer of the user's own."""
+        referer = {"Referer": asked.referrer} if asked.referrer else {}
+        return referer | self.login.headers_for(asked.url)
 
     def prepare(self) -> None:
         self.renderer = renderer_for(self.crawler, self.run.arguments)
@@ -75,14 +80,15 @@ class CharlieSpider(Study[LinkRun]):
             yield batch
         run.is_finished = self.crawl.is_finished
 
-    async def visit(self, url: str, need: Need, from_private: bool) -> Visit:
-        """Finds out what `need` asks about one URL, from the link cache where that is allowed."""
+    async def visit(self, asked: Asked) -> Visit:
+        """Finds out what is asked about one URL, from the link cache where that is allowed."""
+        url, need = asked.url, asked.need
         is_shallow = need in (Need.EXISTENCE, Need.ANCHORS)
         cache = self.run.cache if is_shallow and not self._is_own(url) else None
         known = cache.get(url, need) if cache else None
         if known:
             return known
-        result = await visit(url, need, from_private, self.plan, self._fetch)
+        result = await visit(asked, self.plan, self.fetch)
         # A page whose links we follow is ours, even on a host that the start has just moved to.
         if self.renderer and (need is Need.LINKS or self._is_own(url)):
             await render(result, need, partial(self.renderer.render, self._access(url)))
@@ -97,17 +103,18 @@ class CharlieSpider(Study[LinkRun]):
         def objection_to(url: str) -> str:
             if not (self.plan.external or self._is_own(url) or host_of(url) == host_of(page)):
                 return "on another host (external=0)"
-            return "excluded" if self.plan.exclude and self.plan.exclude.search(url) else ""
+            return "excluded" if self.plan.excludes(url) else ""
 
         def login_for(url: str) -> dict[str, str]:
             return self.login.headers_for(url) if self.plan.login_for(page) else {}
 
         return Access(self._download, (host_of(self.plan.url),), login_for, objection_to)
 
-    async def _fetch(self, url: str, head_first: bool, scope: Scope) -> Response:
+    async def fetch(self, asked: Asked, scope: Scope) -> Response:
+        """Fetches one URL without following its redirect, or raises `ServiceFailure`."""
         # Each redirect is a URL of its own, so that none is fetched twice, or with the login.
         meta = {SCOPE: scope, "dont_redirect": True}
-        return await self._download(url, self.policy(url, head_first), meta)
+        return await self._download(asked.url, self.policy(asked), meta)
 
     async def _download(self, url: str, service: Service, meta: dict[str, Any]) -> Response:
         meta["dont_merge_cookies"] = "Cookie" in self.plan.login_for(url)

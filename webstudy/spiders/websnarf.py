@@ -1,8 +1,8 @@
 """The site copier, which is run as `scrapy crawl websnarf`. See docs/mirroring.md."""
 
+from webstudy.links.mirror_run import MirrorRun
 from webstudy.links.plan import CRAWL_ARGUMENTS
-from webstudy.links.run import MirrorRun
-from webstudy.links.visiting import Need, Visit
+from webstudy.links.visiting import Asked, Visit
 from webstudy.runs.errors import BadInput
 from webstudy.spiders import charliespider
 
@@ -25,8 +25,8 @@ class Websnarf(charliespider.CharlieSpider):
             raise BadInput("websnarf copies pages as served, scripts included: leave render= out")
         super().__init__(**given)
 
-    async def visit(self, url: str, need: Need, from_private: bool) -> Visit:
+    async def visit(self, asked: Asked) -> Visit:
         """Visits a URL as the link checker does, and hands the result to the mirror."""
-        result = await super().visit(url, need, from_private)
+        result = await super().visit(asked)
         self.run.mirror.keep(result)
         return result
