@@ -24,7 +24,6 @@ from webstudy.reporting.text import counted
 from webstudy.runs.errors import CannotContinue
 from webstudy.runs.export import Export
 from webstudy.runs.pipeline import StudyPipeline
-from webstudy.runs.store import now
 from webstudy.search import reports as search_reports
 from webstudy.search.run import SearchRun
 
@@ -49,6 +48,7 @@ class StoreCensus(StudyPipeline[CensusRun]):
         self._pages, self._total = self.run.store.page_count(), 0
         self._progress = self.run.progress(*self.run.store.progress())
         self._one_at_a_time = asyncio.Lock()
+        self.run.store.keep_faults(())
 
     async def process_item(self, item: SurveyedName | SourceBatch) -> SurveyedName | SourceBatch:
         store = self.run.store
@@ -68,6 +68,7 @@ class StoreCensus(StudyPipeline[CensusRun]):
     def close_spider(self) -> None:
         self._progress.close()
         self.run.store.mark_if_finished()
+        self.run.store.keep_faults(self.run.faults)
 
     async def _add_name(self, item: SurveyedName) -> None:
         if self.run.archive is None:
@@ -115,24 +116,23 @@ class StoreLinks(StudyPipeline[LinkRun]):
     def open_spider(self) -> None:
         self._progress = self.run.progress("URLs", 0, 1)
         self._seen: set[str] = set()
+        self._has_failed = False
 
     def process_item(self, item: Resources) -> Resources:
-        if not self.run.faults:  # an item refers to URLs that those before it have stored
+        if not self._has_failed:  # an item refers to URLs that those before it have stored
+            self._has_failed = True
             self.run.store.add(item.resources)
+            self._has_failed = False
         before = len(self._seen)
         self._seen.update(resource.url for resource in item.resources)
         self._progress.advance(len(self._seen) - before, "", item.known)
         return item
 
     def close_spider(self) -> None:
-        run, store = self.run, self.run.store
         self._progress.close()
-        with store.transaction():
-            store.note(start=run.start_url, notices=run.notices)
-        run.save()
-        if run.is_finished and not run.faults:
-            with store.transaction():
-                store.note(finished=now())
+        self.run.note_how_it_ended()
+        self.run.save()
+        self.run.mark_if_finished()
 
 
 class ReportLinks(StudyPipeline[LinkRun]):
@@ -170,7 +170,8 @@ class ReportSearch(StudyPipeline[SearchRun]):
 
     def close_spider(self) -> None:
         run = self.run
+        faults = list(map(run.secrets.hidden, run.faults))
         run.verdict = search_reports.write_reports(
-            run.folder, run.results, len(run.job.queries), run.arguments.given, not run.faults
+            run.folder, run.results, len(run.job.queries), run.arguments.given, faults
         )
         search_reports.show(run.results, run.folder, run.terminal)

@@ -63,7 +63,7 @@ def test_a_bad_engine_costs_only_its_own_results(web, search, browser):
     assert "/robots.txt" not in [hit.path for hit in web.hits]
     tab = browser.new_page()
     tab.goto((run.folder / "report.html").as_uri())
-    assert (tab.get_by_role("link").all_inner_texts(), tab.locator("img").count()) == (
+    assert (tab.locator("ol a").all_inner_texts(), tab.locator("img").count()) == (
         ["Web <L>", "Ask"],
         0,
     )

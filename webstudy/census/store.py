@@ -4,7 +4,7 @@ import asyncio
 import json
 import platform
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from importlib import metadata
 from itertools import islice
 from pathlib import Path
@@ -177,6 +177,12 @@ class CensusStore(RunStore):
                 self._add_tables(self._add_page(site, batch.source, position, page))
             self._add_problems(batch.problems, source=batch.source)
             self.db.executemany(_INSERT_REVISIT, [(batch.source, *x) for x in batch.revisits])
+
+    def keep_faults(self, faults: Sequence[str]) -> None:
+        """Stores what went wrong in the latest run, so that a later report can still say it."""
+        if list(faults) != (self.fact("faults") or []):
+            with self.transaction():
+                self.note(faults=list(faults))
 
     def mark_if_finished(self) -> None:
         """Counts the revisits and notes the time as the end, if nothing is pending any more."""

@@ -18,21 +18,23 @@ _LINES_ON_THE_TERMINAL = 20
 
 
 def write_reports(
-    folder: Path, rows: list[FeedRow], problems: list[Problem], is_whole: bool, **facts: Any
+    folder: Path, rows: list[FeedRow], problems: list[Problem], faults: list[str], **facts: Any
 ) -> int:
     """Writes every report, and returns the exit status.
 
-    `is_whole` is false after a fault of ours. The `facts` go into summary.json as they are.
+    With any of the run's `faults`, it is incomplete. The `facts` go into summary.json as they are.
     """
     results = Counter(row.result for row in rows)
-    is_complete = is_whole and not results[STOPPED]
+    if results[STOPPED] and not faults:
+        faults = ["the run was stopped before every feed was delivered"]
     summary = {
-        "status": "complete" if is_complete else "incomplete",
+        "status": "incomplete" if faults else "complete",
         "results": {result: results[result] for result in _WORST_FIRST},
         **facts,
         "feeds": list(map(asdict, rows)),
         "problems": [problem._asdict() for problem in problems],
         "versions": {"webstudy": __version__},
+        "faults": faults,
     }
     with disk_errors(folder):
         write_csv(folder / "feeds.csv", [x.name for x in fields(FeedRow)], map(astuple, rows))
@@ -45,7 +47,7 @@ def write_reports(
             stages=STAGES,
         )
         write_json(folder / "summary.json", summary)
-    if not is_complete:
+    if faults:
         return 3
     return 1 if problems or results[FAILED] or results[HELD] else 0
 

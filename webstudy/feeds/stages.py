@@ -218,8 +218,9 @@ class ReportFeeds(StudyPipeline[FeedRun]):
     def close_spider(self) -> None:
         run, rows = self.run, self.run.records()
         formats = {edition.feed.format for edition in run.editions}
+        faults = [run.secrets.hidden(fault) for fault in dict.fromkeys(run.faults)]
         run.verdict = reports.write_reports(
-            *(run.folder, rows, run.problems, not run.faults),
+            *(run.folder, rows, run.problems, faults),
             started=run.started,
             stories=len(run.newsroom),
             marked_up=sum(kind.marked_up for kind in formats),

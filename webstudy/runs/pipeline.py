@@ -59,6 +59,7 @@ class StudyProcessor:
         return cls(crawler)
 
     async def open_spider_async(self) -> None:
+        self._run.note_the_start()
         for pipeline in self._pipelines:
             await ensure_awaitable(pipeline.open_spider())
             self._opened.append(pipeline)
@@ -84,3 +85,4 @@ class StudyProcessor:
             except Exception as error:
                 logger.exception("Error while closing %s", type(pipeline).__name__)
                 self._run.report_fault(f"{type(pipeline).__name__} failed: {error!r}")
+        self._run.note_the_end()

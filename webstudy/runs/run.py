@@ -11,6 +11,7 @@ from scrapy.crawler import Crawler
 from scrapy.utils.defer import deferred_from_coro
 
 from webstudy.reporting.terminal import Progress, Terminal, complain
+from webstudy.runs import unfinished
 from webstudy.runs.arguments import Arguments
 from webstudy.runs.closing import is_closing
 from webstudy.runs.folders import RunFiles, new_folder
@@ -43,6 +44,21 @@ class Run:
     def records(self) -> Iterable[object]:
         """Gives the flat records for `-O` and the user's pipelines, once everything is stored."""
         return ()
+
+    def note_the_start(self) -> None:
+        """Marks the run's folder as that of a run which is going on and has no report yet."""
+        if "folder" in vars(self):  # a study that has not asked for a folder gets none
+            self.resources.enter_context(unfinished.running_in(self.folder))
+            unfinished.leave_note(self.folder, self.arguments.given, faults=())
+
+    def note_the_end(self) -> None:
+        """Takes that mark away, or adds to it why no report could be written."""
+        if "folder" not in vars(self):
+            return
+        if self.verdict is None:
+            unfinished.leave_note(self.folder, self.arguments.given, self.faults)
+        else:
+            unfinished.remove_note(self.folder)
 
     @property
     def exit_status(self) -> int:

@@ -19,11 +19,11 @@ def write_reports(
     results: list[QueryResult],
     queries: int,
     arguments: dict[str, str],
-    is_sound: bool,
+    faults: list[str],
 ) -> int:
     """Writes every report, and returns the exit status.
 
-    `queries` is how many were asked for. `is_sound` is false after a fault of ours.
+    `queries` is how many were asked for. With any of the run's `faults`, it is incomplete.
     """
     rows = [asdict(row) for result in results for row in result.rows]
     engines = [
@@ -38,15 +38,19 @@ def write_reports(
         for x in result.answers
     ]
     failures = sum(engine["status"] != OK for engine in engines)
-    is_complete = is_sound and len(results) == queries and bool(rows or failures < len(engines))
-    is_complete &= all(engine["status"] != STOPPED for engine in engines)
+    was_stopped = len(results) < queries or any(engine["status"] == STOPPED for engine in engines)
+    if was_stopped:
+        faults = faults or ["the run was stopped before every query was answered"]
+    elif not rows and failures == len(engines):
+        faults = [*faults, "no engine answered"]
     summary = {
-        "status": "complete" if is_complete else "incomplete",
+        "status": "incomplete" if faults else "complete",
         "queries": len(results),
         "results": len(rows),
         "failures": failures,
         "arguments": arguments,
         "versions": {"webstudy": __version__},
+        "faults": faults,
     }
     with disk_errors(folder):
         write_json(folder / "results.json", {"results": rows, "engines": engines})
@@ -57,10 +61,11 @@ def write_reports(
             "search.html",
             results=results,
             pending=queries - len(results),
+            faults=faults,
             verdict=verdict,
         )
         write_json(folder / "summary.json", summary)
-    return 3 if not is_complete else int(failures > 0)
+    return 3 if faults else int(failures > 0)
 
 
 def verdict(result: QueryResult) -> str:

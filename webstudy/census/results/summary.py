@@ -24,6 +24,7 @@ from webstudy.runs.errors import BadInput
 from webstudy.tables.model import bundled_model, is_bundled
 
 PROBLEMS_IN_REPORTS = 200
+_NOT_AT_ITS_END = "the run was stopped, or had not ended when this report was written"
 
 
 @dataclass(frozen=True)
@@ -49,8 +50,8 @@ class Summary:
     correction: Correction | None
     notes: list[str]
     """What a reader must know before believing the figures."""
-    is_sound: bool
-    """False if the run had a fault of its own, such as an export that failed."""
+    faults: list[str]
+    """Why the census is incomplete: a stop, or a fault such as an export that failed."""
 
     @property
     def rows(self) -> list[GroupRow]:
@@ -78,7 +79,7 @@ class Summary:
 
     @property
     def status(self) -> str:
-        return "complete" if self.is_sound and not self.pending else "incomplete"
+        return "incomplete" if self.faults else "complete"
 
     @property
     def exit_status(self) -> int:
@@ -97,6 +98,8 @@ def summarise(store: CensusStore, totals: Totals, faults: Sequence[str]) -> Summ
     notes = [*(store.fact("notes") or []), *_classifier_notes(store.classifiers())]
     if faults and progress[1] == progress[2]:
         notes.append(f"Everything is counted, but the run did not complete: {faults[0]}.")
+    if not faults and progress[1] != progress[2]:
+        faults = store.fact("faults") or [_NOT_AT_ITS_END]
     orphans = revisits_without_original(store.db)
     if orphans and progress[1] == progress[2]:
         notes.append(
@@ -132,7 +135,7 @@ def summarise(store: CensusStore, totals: Totals, faults: Sequence[str]) -> Summ
         rendering=rendering if store.fact("render") != "never" or any(rendering.values()) else None,
         correction=correction,
         notes=notes,
-        is_sound=not faults,
+        faults=list(dict.fromkeys(faults)),
     )
 
 
@@ -206,4 +209,5 @@ def as_json(summary: Summary) -> dict[str, object]:
         "times": {"started": summary.runs[0]["started"], "finished": summary.finished},
         "runs": summary.runs,
         "notes": summary.notes,
+        "faults": summary.faults,
     }
