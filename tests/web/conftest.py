@@ -8,6 +8,7 @@ from tests.madeup import processes
 
 class Served:
     def __init__(self, process):
+        self.expected_status = 0
         self.process, self.session = process, requests.Session()
         self.session.trust_env = False
         self.url = re.search(r"http://\S+/", process.stdout.readline())[0]
@@ -22,7 +23,8 @@ class Served:
     def outcome(self, started):
         """The last page of a job."""
         path = started.url.removeprefix(self.url)
-        processes.wait_until(lambda: "Refresh" not in self.get(path).headers)
+        if path.startswith("jobs/"):
+            processes.wait_until(lambda: "Refresh" not in self.get(f"{path}/progress").headers)
         return self.get(path)
 
 
@@ -34,11 +36,11 @@ def serve(web, tmp_path):
         settings |= {"WEBSTUDY_CONNECT_TO": web.connect_to(), "DOWNLOAD_DELAY": 0}
         settings["WEBSTUDY_REPORTS_DIR"] = tmp_path / "reports"
         command = ("scrapy", "serve", "--port", 0, *flags, *processes.options("-s", settings))
-        started.append(processes.start(*command, env=web.environment(proxy)))
-        return Served(started[-1])
+        started.append(Served(processes.start(*command, env=web.environment(proxy))))
+        return started[-1]
 
     yield start
-    for process in started:
-        process.terminate()
-        run = processes.finish(process)
-        assert (run.status, run.stderr) == (0, "")
+    for site in started:
+        site.process.terminate()
+        run = processes.finish(site.process)
+        assert (run.status, run.stderr) == (site.expected_status, "")

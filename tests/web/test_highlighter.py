@@ -1,7 +1,14 @@
+import re
+from http.client import HTTPConnection
+
 import pytest
 
+from tests.madeup import processes, replies
+from tests.madeup.replies import Reply, redirect
 from webstudy.algebra import Page
+from webstudy.web import highlighter
 from webstudy.web.highlighter import highlighted
+from webstudy.web.phrases import pattern_for
 
 
 def result(html, word="word", content_type="text/html"):
@@ -34,5 +41,90 @@ def test_xhtml_keeps_its_body():
     "html", ["<frameset><frame src=a></frameset>", "<meta http-equiv=Refresh content='0;url=a'>"]
 )
 def test_frames_and_refreshes_become_links_through_the_highlighter(html):
-    links = [a.link for a in result(html).elem("a")]
+    links = [a.link for a in result(html).css("p a")]
     assert links == ["http://us/h?url=http%3A%2F%2Fa.test%2Fa&word=word"]
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("don't", "DON’T"),
+        ('"so"', "„so“"),
+        ("e-mail 1-2", "e\u2011mail\u00a01–2"),
+        ("a b", "a\u200b\u202f\n b"),
+        ("hyphen", "hy\u00adphen"),
+        ("office...", "oﬃce…"),
+        ("office", "ofﬁce"),
+        ("café", "cafe\u0301"),
+    ],
+)
+def test_typography_makes_no_difference(one, other):
+    assert pattern_for(one).fullmatch(other)
+    assert pattern_for(other).fullmatch(one)
+
+
+@pytest.mark.parametrize(("typed", "text"), [("don't", "dont"), ("a-b", "a.b"), ("a b", "ab")])
+def test_other_text_is_not_matched(typed, text):
+    assert not pattern_for(typed).search(text)
+
+
+@pytest.mark.parametrize(
+    ("html", "said"),
+    [
+        ("<p>a word", ""),
+        ("<title>word</title><p>nothing", "“word” was not found"),
+        ("<p hidden>word</p><select><option>word</select>", "only in parts of this page that"),
+        ("word word word word", "occurs 4 times. Only the first 3 are marked"),
+    ],
+)
+def test_a_notice_says_what_the_marks_do_not_show(html, said, monkeypatch):
+    monkeypatch.setattr(highlighter, "MAX_MARKS", 3)
+    notice = "".join(piece.text for piece in result(html).elem("webstudy-notice"))
+    assert (said in notice, bool(notice)) == (True, bool(said))
+
+
+def test_marks_move_nothing(browser):
+    texts = (
+        "one big word after",
+        "<i>one big</i> <i>word after</i>",
+        "one big <b>word</b> after",
+        "one <!-- a comment --> big word after",
+    )
+    html = "<!doctype html><style>mark { padding: 9px } div { gap: 20px }</style>" + "".join(
+        f"<div style='display: {box}'>{text}<u>end</u></div>"
+        for box in ("block", "flex", "inline-flex", "grid", "flex; flex-direction: column")
+        for text in texts
+    )
+    tab, places = browser.new_page(), []
+    for markup in (html, result(html, "big word").markup):
+        tab.set_content(markup)
+        script = "ends => ends.flatMap(end => [end.offsetLeft, end.offsetTop])"
+        places.append(tab.locator("u").evaluate_all(script))
+    assert tab.locator("mark").count() >= 20
+    assert places[1] == pytest.approx(places[0], abs=1)
+
+
+def test_a_wait_is_told_and_a_reader_who_leaves_frees_the_place(web, serve):
+    web.add("busy.test", {"/": Reply("", 429, {"Retry-After": "50"})})
+    web.add("site.test", {"/": "a", "/onward": redirect("http://busy.test/")})
+    slow = [f"slow{number}.test" for number in range(4)]
+    for host in slow:
+        web.add(host, {"/": replies.hang})
+    site = serve(DOWNLOAD_TIMEOUT=600)
+    for url in ("http://busy.test/", "http://busy.test/other", "http://site.test/onward"):
+        answer = site.get("highlight", url=url, word="a")
+        assert re.search(r"busy\.test .*\(Retry-After\)\. Waiting", answer.text)
+    assert web.paths("busy.test") == ["/"]
+    again = site.get(answer.headers["Refresh"].partition("url=/")[2])
+    assert (again.status_code, "Refresh" in again.headers) == (503, False)
+
+    readers = [HTTPConnection(site.url.split("/")[2]) for _ in slow]
+    for reader, host in zip(readers, slow, strict=True):
+        reader.request("GET", f"/highlight?word=a&url=http://{host}/")
+    processes.wait_until(lambda: all(map(web.paths, slow)))
+    assert site.get("highlight", url="http://site.test/", word="a").status_code == 503
+    for reader in readers:
+        reader.close()
+    # Sooner than the highlighter's own limit would end them.
+    processes.wait_until(lambda: all(x.closed_at for x in web.hits if x.host in slow), seconds=40)
+    assert site.get("highlight", url="http://site.test/", word="a").status_code == 200

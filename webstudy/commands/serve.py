@@ -1,7 +1,10 @@
 """`scrapy serve`. See docs/serve.md."""
 
 import argparse
+import os
+import signal
 import socket
+from pathlib import Path
 
 from scrapy.commands import ScrapyCommand
 from scrapy.exceptions import UsageError
@@ -27,9 +30,14 @@ class Command(ScrapyCommand):
         parser.add_argument(
             "--allow-private", action="store_true", help="fetch from private addresses too"
         )
+        parser.add_argument(
+            "--engines", metavar="FILE", help="a file that describes search engines of your own"
+        )
 
     def run(self, args: list[str], opts: argparse.Namespace) -> None:
-        from webstudy.web.front import Front  # here, so that other commands start sooner
+        # These are imported here, so that other commands start sooner.
+        from webstudy.web.engines import Engines
+        from webstudy.web.front import Front
 
         if args or not 0 <= opts.port <= 65535:
             raise UsageError("give only options, as in: scrapy serve --port 8000")
@@ -38,15 +46,32 @@ class Command(ScrapyCommand):
         guards = {"HTTPPROXY_ENABLED": False, "WEBSTUDY_PUBLIC_ONLY": not opts.allow_private}
         self.settings.setdict(guards, priority="cmdline")
         for_jobs = [*opts.set, *(f"{name}={value}" for name, value in guards.items())]
+        config = Path(opts.engines).expanduser().absolute() if opts.engines else None
+        environment = {**os.environ, "WEBSTUDY_CONTACT": self.settings["WEBSTUDY_CONTACT"]}
+        engines = Engines(config, environment, opts.allow_private)
+        _stop_on_hangup()
         try:
             check_settings(self.settings)
+            engines.offers()  # a wrong file is refused now
             with _listen(opts.host, opts.port) as listener:
                 crawler = self.crawler_process.create_crawler(Front)
-                self.crawler_process.crawl(crawler, listener, opts.host, for_jobs)
+                self.crawler_process.crawl(crawler, listener, opts.host, for_jobs, engines)
                 self.crawler_process.start()
             self.exitcode = 0 if crawler.spider else 3
         except (BadInput, CannotContinue) as error:
             self.exitcode = refuse(error)
+
+
+def _stop_on_hangup() -> None:
+    """Makes closing the terminal the same as Ctrl-C, unless `nohup` has asked for it not to be."""
+
+    def stop(*_: object) -> None:
+        # Both the shell and the system send one, and Scrapy takes a second signal as "at once".
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
+        signal.raise_signal(signal.SIGTERM)
+
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, stop)
 
 
 def _listen(host: str, port: int) -> socket.socket:

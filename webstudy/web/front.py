@@ -11,10 +11,13 @@ from scrapy.exceptions import DontCloseSpider
 from scrapy.http import Response
 from scrapy.settings import BaseSettings
 
+from webstudy.middlewares import ServiceMiddleware
 from webstudy.pages.headers import HTML_TYPES
+from webstudy.pages.urls import host_of
 from webstudy.services import get, timeout
 from webstudy.services.scope import SCOPE, Scope
 from webstudy.spiders import name_the_agent
+from webstudy.web.engines import Engines
 from webstudy.web.processes import CrawlProcesses
 from webstudy.web.site import Site
 
@@ -31,8 +34,11 @@ class Front(Spider):
         "DOWNLOAD_TIMEOUT": 20,
     }
 
-    def __init__(self, listener: socket.socket, host: str, crawl_settings: list[str]) -> None:
+    def __init__(
+        self, listener: socket.socket, host: str, crawl_settings: list[str], engines: Engines
+    ) -> None:
         super().__init__()
+        self._engines = engines
         self._listener, self._host, self._crawl_settings = listener, host, crawl_settings
 
     @classmethod
@@ -49,10 +55,18 @@ class Front(Spider):
 
     async def fetch(self, url: str) -> Response:
         """Fetches an HTML page for a visitor, or raises `ServiceFailure`."""
-        # WEBSTUDY_PUBLIC_ONLY, if it is set, outranks this trust.
-        scope = Scope(from_private_host=True, media_types=HTML_TYPES)
+        scope = Scope(
+            from_private_host=True,  # WEBSTUDY_PUBLIC_ONLY, if it is set, outranks this trust
+            media_types=HTML_TYPES,
+            avoids=lambda target: self.pause_for(target) > 0,
+        )
         service = timeout(self.settings.getfloat("DOWNLOAD_TIMEOUT"), get(url))
-        return await self.crawler.engine.download_async(service.request(meta={SCOPE: scope}))
+        # The engine's own download would go on after it was cancelled.
+        return await self._services.run(service, {SCOPE: scope})
+
+    def pause_for(self, url: str) -> float:
+        """Gives the seconds that are left of the pause which the URL's host has asked for."""
+        return self._services.legs.queues.pacing.wait(host_of(url))
 
     async def closed(self, reason: str) -> None:
         await self._runner.cleanup()
@@ -62,8 +76,13 @@ class Front(Spider):
         reports = Path(self.settings["WEBSTUDY_REPORTS_DIR"]).expanduser().resolve()
         seconds = self.settings.getfloat("WEBSTUDY_JOB_TIMEOUT")
         self._crawls = CrawlProcesses(reports, self._crawl_settings, seconds)
-        site = Site(reports, self._crawls, self.fetch, self._host)
-        self._runner = web.AppRunner(site.application(), access_log=None, shutdown_timeout=1)
+        services = self.crawler.get_downloader_middleware(ServiceMiddleware)
+        assert services is not None
+        self._services = services
+        site = Site(reports, self._crawls, self._engines, self, self._host)
+        self._runner = web.AppRunner(
+            site.application(), access_log=None, shutdown_timeout=1, handler_cancellation=True
+        )
         await self._runner.setup()
         listening = web.SockSite(self._runner, self._listener)
         await listening.start()

@@ -1,16 +1,24 @@
 """Marks a word in a page, and leads the page's links back to the highlighter."""
 
-import re
-from urllib.parse import urlencode
+from urllib.parse import urlencode, urljoin
 
 from webstudy.algebra import Markup, Page, PieceSet
 from webstudy.links.url_attributes import REFRESH
 from webstudy.pages.parsing import parse_html
 from webstudy.pages.urls import web_url
+from webstudy.reporting.files import rendered
+from webstudy.reporting.text import printable
+from webstudy.web.phrases import pattern_for
 
 MAX_MARKS = 10_000
 
-_STYLE = "background: #ff0; color: #000"
+# The page's own rules for a <mark>, or for any child of an element, must not move the text.
+_STYLE = "all: unset; background: #ff0; color: #000; -webkit-text-fill-color: #000"
+_FOR_A_BLANK = "display: contents"
+_NOT_SHOWN = (
+    "[hidden], template, select, datalist, iframe, noembed, noframes, dialog:not([open]), "
+    "[style*='display:none' i], [style*='display: none' i]"
+)
 _REFRESH = "meta[http-equiv='refresh' i]"
 _UNWANTED = f"script, base, {_REFRESH}, meta[http-equiv='content-security-policy' i]"
 _BLOCKS = (
@@ -36,8 +44,18 @@ def highlighted(body: bytes, content_type: str, url: str, word: str, own_url: st
         element.attrib.pop("integrity", None)
     for element in page.css(_UNWANTED):
         element.delete()
-    for found in _occurrences(page, word)[:MAX_MARKS]:
-        found.wrap("mark", style=_STYLE)
+    found = _occurrences(page, word)
+    shown = found.not_overlap(page.css(_NOT_SHOWN))
+    _mark(page, found[:MAX_MARKS])
+    if not shown or len(found) > MAX_MARKS:
+        facts = {
+            "word": printable(word),
+            "found": len(found),
+            "shown": len(shown),
+            "most": MAX_MARKS,
+        }
+        notice = rendered("notice.html", url=url, front=urljoin(own_url, "/"), **facts)
+        page.elem("body")[0].content.insert_before(Markup(notice))
     head.content.insert_before(Markup('<base href="{}">').format(base))
     return page.markup
 
@@ -45,10 +63,25 @@ def highlighted(body: bytes, content_type: str, url: str, word: str, own_url: st
 def _occurrences(page: Page, word: str) -> PieceSet:
     for line_break in page.elem("br"):
         line_break.insert_before(" ")
-    found = page.pat(re.compile(r"\s+".join(map(re.escape, word.split())), re.IGNORECASE))
+    found = page.pat(pattern_for(word))
     blocks = page.para(_BLOCKS)
     # SVG does not draw a <mark>, nor the text in it.
     return (found.inside(blocks) | found & blocks).not_overlap(page.css("title, textarea, svg"))
+
+
+def _mark(page: Page, found: PieceSet) -> None:
+    """Marks the pieces without changing what the children of a flex box or a grid are.
+
+    There a stretch of text is one child, and a mark in it would make three, without the spaces
+    between them. So each such stretch gets one element around it, and no mark crosses a tag.
+    """
+    stretches = page.pcdata().overlap(found)
+    divided = (stretches - found).filter(lambda stretch: not stretch.text.isspace())
+    parts = [(part, part.text.isspace()) for part in found.intersect(stretches)]
+    for stretch in divided:
+        stretch.wrap("webstudy-text", style="all: unset")
+    for part, is_blank in parts:
+        part.wrap("mark", style=_FOR_A_BLANK if is_blank else _STYLE)
 
 
 def _lead_back(page: Page, word: str, own_url: str) -> None:

@@ -14,7 +14,7 @@ from webstudy.pages.parsing import parse_html
 from webstudy.runs.errors import BadInput, CannotContinue
 from webstudy.runs.store import disk_errors
 from webstudy.web import guards
-from webstudy.web.responses import page, refusal
+from webstudy.web.responses import number_in, page, refusal
 from webstudy.web.runs import run_at
 
 TARGET = "webstudy-table"
@@ -45,7 +45,7 @@ class Labelling:
         """Shows the table whose number is `n`, or else the first that has no label."""
         folder, rows = self._sample(request)
         unlabelled = [number for number, row in enumerate(rows, 1) if not row.label]
-        number = _number(request) or next(iter(unlabelled), len(rows) + 1)
+        number = number_in(request, "n") or next(iter(unlabelled), len(rows) + 1)
         row = rows[number - 1] if number <= len(rows) else None
         nonce = secrets.token_urlsafe()
         response = page(
@@ -61,7 +61,7 @@ class Labelling:
             token=self._token,
             nonce=nonce,
         )
-        response.headers["Content-Security-Policy"] = guards.for_labelling(nonce)
+        response.headers["Content-Security-Policy"] = guards.for_a_page_with_a_script(nonce)
         return response
 
     async def save(self, request: web.Request) -> web.Response:
@@ -87,7 +87,7 @@ class Labelling:
         """Gives the saved page around a table, which can run no script and fetch nothing."""
         folder, rows = self._sample(request)
         try:
-            row = rows[_number(request) - 1]
+            row = rows[number_in(request, "n") - 1]
             copy = copy_of(folder, row.page_id, row.url).read_bytes()
             markup = await asyncio.to_thread(in_context, copy, row.table_index)
         except (IndexError, OSError):
@@ -102,9 +102,8 @@ class Labelling:
             raise web.HTTPNotFound(
                 text="There is no sample here: run scrapy report DIR --sample N."
             )
-        folder = self._reports / run.name
         try:
-            return folder, read_sample(folder / SAMPLE)
+            return run.folder, read_sample(run.folder / SAMPLE)
         except BadInput as error:
             raise web.HTTPConflict(text=f"{error}. Mend the file, and reload.") from None
 
@@ -130,8 +129,3 @@ def in_context(html: bytes, table_index: int) -> str:
                 element.attrs["open"] = ""
     table.attrs["id"] = TARGET
     return document.html
-
-
-def _number(request: web.Request) -> int:
-    written = request.query.get("n", "")
-    return int(written) if written.isdecimal() and len(written) < 10 else 0

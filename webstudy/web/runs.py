@@ -1,41 +1,158 @@
 """The runs in the folder of reports, and which of their files may be handed out."""
 
+import json
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
+
+from webstudy.runs.unfinished import NOTE, input_among, is_running
+
+MAX_DEPTH = 4
+REPORT = "report.html"
 
 _SUFFIXES = (".html", ".csv", ".json", ".jsonl", ".xml", ".svg")
+_STORES = ("census.sqlite", "links.sqlite")
+_SIGNS_OF_A_RUN = (NOTE, "summary.json", "results.json", *_STORES)
+_KILLED = "the run was killed, or crashed, before it wrote a report"
 
 
-class Run(NamedTuple):
-    """A run that has a report: when that was written, its folder, and the files on offer."""
+@dataclass(frozen=True)
+class Run:
+    """A run's folder, its path among the reports, and when it began or wrote its report."""
 
-    written: datetime
+    folder: Path
     name: str
-    files: list[str]
+    time: datetime
+
+    @cached_property
+    def files(self) -> list[str]:
+        """The names of the files that may be handed out. A run without a report has none."""
+        shown = [path for path in _entries(self.folder) if path.suffix in _SUFFIXES]
+        names = sorted(path.name for path in shown if path.is_file())
+        return names if REPORT in names else []
+
+    @cached_property
+    def status(self) -> str:
+        """It is `complete`, `incomplete`, `running`, or `failed` if it ended without a report."""
+        if is_running(self.folder):
+            return "running"
+        if self._note or not self._summary:
+            return "failed"
+        return "complete" if self._summary.get("status") == "complete" else "incomplete"
+
+    @cached_property
+    def input(self) -> dict[str, str]:
+        """The arguments that say what the run is of."""
+        facts = self._note or self._summary
+        arguments = facts.get("arguments", facts) if facts else _stored_arguments(self.folder)
+        return input_among(arguments) if isinstance(arguments, dict) else {}
+
+    @cached_property
+    def faults(self) -> list[str]:
+        """Why it did not complete, as far as that is known."""
+        if self.status == "running":
+            return []
+        listed = (self._note or self._summary).get("faults")
+        if isinstance(listed, list) and listed:
+            return list(map(str, listed))
+        if self.status != "failed":
+            return []
+        return ["its summary.json cannot be read" if self.files and not self._note else _KILLED]
+
+    @cached_property
+    def _note(self) -> dict[str, Any]:
+        """The note of a run without a report, unless `scrapy report` has written one since."""
+        is_outdated = _changed(self.folder / "summary.json") > _changed(self.folder / NOTE)
+        return {} if is_outdated else _json_object(self.folder / NOTE)
+
+    @cached_property
+    def _summary(self) -> dict[str, Any]:
+        return _json_object(self.folder / "summary.json")
 
 
 def runs(reports: Path) -> list[Run]:
     """Lists the runs in the folder of reports, the newest first."""
-    pages = (*reports.glob("*/report.html"), *reports.glob("*/*/report.html"))
-    found = (run_at(reports, page.parent.relative_to(reports).as_posix()) for page in pages)
-    return sorted(filter(None, found), reverse=True)
+    found = (_run_in(reports, folder) for folder in _folders_under(reports, MAX_DEPTH))
+    return sorted(filter(None, found), key=lambda run: (run.time, run.name), reverse=True)
 
 
 def run_at(reports: Path, name: str) -> Run | None:
     """Returns the run at a relative path, or None if there is none that may be shown."""
-    folder, parts = reports / name, name.split("/")
-    try:
-        is_inside = folder.is_relative_to(reports) and folder.resolve() == folder
-        # Within a run there may be a mirror, whose files are a stranger's.
-        if not is_inside or len(parts) > 2 or (len(parts) == 2 and _is_run(folder.parent)):
-            return None
-        files = [x.name for x in folder.iterdir() if x.suffix in _SUFFIXES and not x.is_symlink()]
-        written = datetime.fromtimestamp((folder / "report.html").stat().st_mtime, UTC)
-        return Run(written, name, sorted(files)) if _is_run(folder) else None
-    except (OSError, ValueError, RuntimeError):
+    folder, parts = reports, name.split("/")
+    if len(parts) > MAX_DEPTH or "" in parts:
         return None
+    for part in parts:
+        folder = folder / part
+        if not _may_enter(folder):
+            return None
+    return _run_in(reports, folder)
 
 
-def _is_run(folder: Path) -> bool:
-    return (folder / "summary.json").is_file() or (folder / "results.json").is_file()
+def _folders_under(parent: Path, depth: int) -> Iterator[Path]:
+    for folder in filter(_may_enter, _entries(parent)):
+        yield folder
+        if depth > 1:
+            yield from _folders_under(folder, depth - 1)
+
+
+def _may_enter(folder: Path) -> bool:
+    try:
+        if folder.name.startswith(".") or not folder.is_dir() or folder.is_symlink():
+            return False
+    except OSError:
+        return False
+    # That is a mirror, whose files are a stranger's.
+    return not (folder.name.lower() == "site" and _time_of(folder.parent))
+
+
+def _entries(folder: Path) -> list[Path]:
+    """Lists what is in a folder, except hidden files and links, which could lead anywhere."""
+    try:
+        return [x for x in folder.iterdir() if not (x.name.startswith(".") or x.is_symlink())]
+    except OSError:
+        return []
+
+
+def _run_in(reports: Path, folder: Path) -> Run | None:
+    time = _time_of(folder)
+    return Run(folder, folder.relative_to(reports).as_posix(), time) if time else None
+
+
+def _time_of(folder: Path) -> datetime | None:
+    """Gives the time of the run in a folder, or None if it holds no run."""
+    times = (_changed(folder / name) for name in _SIGNS_OF_A_RUN)
+    time = next(filter(None, times), None)
+    return datetime.fromtimestamp(time, UTC) if time else None
+
+
+def _changed(path: Path) -> float:
+    """Gives the time of a file's last change, or 0 if there is no such file."""
+    try:
+        return path.stat().st_mtime or 1  # some archives date every file at 0
+    except OSError:
+        return 0
+
+
+def _json_object(path: Path) -> dict[str, Any]:
+    try:
+        value = None if path.is_symlink() else json.loads(path.read_bytes())
+    except (OSError, ValueError):
+        return {}
+    return value if isinstance(value, dict) else {}
+
+
+def _stored_arguments(folder: Path) -> object:
+    """Reads the arguments of a killed run that left only its store, without migrating that."""
+    for name in _STORES:
+        try:
+            with closing(sqlite3.connect(f"{(folder / name).as_uri()}?mode=ro", uri=True)) as store:
+                for (text,) in store.execute("SELECT json FROM facts WHERE key = 'arguments'"):
+                    return json.loads(text)
+        except sqlite3.Error:
+            continue
+    return None

@@ -1,0 +1,111 @@
+"""The route /highlight, which fetches a page for the highlighter or says why it cannot."""
+
+import asyncio
+import math
+from typing import Protocol
+
+from aiohttp import web
+from scrapy.http import Response
+
+from webstudy.pages.headers import content_type_of, retry_after
+from webstudy.pages.urls import host_of, web_url
+from webstudy.reporting.text import counted
+from webstudy.services import FailedLeg, ServiceFailure
+from webstudy.web import guards
+from webstudy.web.highlighter import highlighted
+from webstudy.web.responses import BAD_URL, MAX_TEXT, page
+
+MAX_HIGHLIGHTS = 4
+MAX_WAIT = 45
+
+
+class Fetcher(Protocol):
+    """What fetches pages for the highlighter."""
+
+    async def fetch(self, url: str) -> Response:
+        """Raises `ServiceFailure`, of the kind `avoided` if a host on the way wants a pause."""
+
+    def pause_for(self, url: str) -> float:
+        """Gives the seconds for which the URL's host must still be left alone."""
+
+
+class Highlighting:
+    """Fetches and marks a few pages at a time. A request is cancelled when its reader leaves."""
+
+    def __init__(self, fetcher: Fetcher) -> None:
+        self._fetcher = fetcher
+        self._places = asyncio.Semaphore(MAX_HIGHLIGHTS)
+
+    async def show(self, request: web.Request) -> web.Response:
+        """Fetches the page at `url`, and shows it with `word` marked."""
+        url, word = web_url(request.query.get("url", "")), request.query.get("word", "").strip()
+        if url is None:
+            return _refusal(request, 400, BAD_URL)
+        if not 0 < len(word) <= MAX_TEXT:
+            return _refusal(request, 400, f"Give a word to mark, of at most {MAX_TEXT} characters.")
+        if self._fetcher.pause_for(url):
+            return self._waiting(request, url)
+        if self._places.locked():
+            why = f"{MAX_HIGHLIGHTS} pages are being fetched already. Try again."
+            return _refusal(request, 503, why)
+        own_url = f"{request.scheme}://{request.host}/highlight"
+        async with self._places:
+            try:
+                response = await asyncio.wait_for(self._fetcher.fetch(url), MAX_WAIT)
+            except TimeoutError:
+                return _refusal(request, 504, f"The page did not come within {MAX_WAIT} seconds.")
+            except ServiceFailure as failure:
+                return self._not_fetched(request, failure.legs[-1])
+            fetched = response.body, content_type_of(response), response.url
+            markup = await asyncio.to_thread(highlighted, *fetched, word, own_url)
+        headers = {"Content-Security-Policy": guards.FOR_A_FETCHED_PAGE}
+        body = markup.encode(errors="replace")
+        return web.Response(body=body, content_type="text/html", charset="utf-8", headers=headers)
+
+    def _not_fetched(self, request: web.Request, leg: FailedLeg) -> web.Response:
+        if leg.kind == "private":
+            return _refusal(request, 403, _why_private(leg))
+        if leg.kind == "media_type":
+            return _refusal(request, 502, f"It is not an HTML page: {leg.detail}.")
+        if leg.kind == "avoided":
+            return self._waiting(request, leg.final_url)
+        if leg.kind == "status" and leg.response and retry_after(leg.response):
+            asked = _seconds(retry_after(leg.response))
+            answer = f"answered {leg.detail}, and asked for a pause of {asked}"
+            return self._waiting(request, leg.final_url, answer)
+        return _refusal(request, 502, f"The page could not be fetched ({leg.kind}): {leg.detail}")
+
+    def _waiting(
+        self, request: web.Request, url: str, answer: str = "has asked for a pause"
+    ) -> web.Response:
+        """Says that a host wants us to wait. The browser then asks again by itself, once."""
+        pause = math.ceil(self._fetcher.pause_for(url)) or 1
+        is_first = "waited" not in request.query
+        plan = "Waiting: this page tries again" if is_first else "You can try again"
+        why = f"{host_of(url)} {answer} (Retry-After). {plan} in {_seconds(pause)}."
+        response = _refusal(request, 503, why, title="The site wants us to wait")
+        response.headers["Retry-After"] = str(pause)
+        if is_first:
+            response.headers["Refresh"] = f"{pause}; url={request.rel_url.update_query(waited=1)}"
+        return response
+
+
+def _why_private(leg: FailedLeg) -> str:
+    if host_of(leg.final_url) == host_of(leg.url):
+        return "It leads to a private address. That needs --allow-private."
+    return f"It redirects to a private address, {host_of(leg.final_url)}, which is not followed."
+
+
+def _seconds(seconds: float) -> str:
+    return counted(math.ceil(seconds), "second") if math.isfinite(seconds) else "endless length"
+
+
+def _refusal(
+    request: web.Request, status: int, reason: str, title: str = "That did not work"
+) -> web.Response:
+    """Says why there is no page, above the highlighter's form as it was filled in."""
+    typed = {name: request.query.get(name, "") for name in ("url", "word")}
+    original = web_url(typed["url"])
+    return page(
+        "not_highlighted.html", status, title=title, reason=reason, original=original, **typed
+    )
