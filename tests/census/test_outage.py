@@ -12,6 +12,8 @@ def test_when_no_name_answers_the_run_stops_after_the_first_200(web, census):
     assert (run.summary["status"], run.summary["outcomes"]["pending"]) == ("incomplete", 676)
     assert "total" not in run.stdout
     assert len({name.removeprefix("www.") for name in web.looked_up}) == 200
+    assert "none of the first 200 names answered" in run.report()
+    assert "none of the first 200 names answered" in census.report().report()
 
 
 def test_a_short_list_of_dead_names_can_be_vouched_for(census):

@@ -106,6 +106,7 @@ def test_a_stuck_customer_holds_up_no_other_and_a_killed_run_loses_nothing(desk,
     if how == signal.SIGINT:
         assert (run.status, run.summary["status"]) == (3, "incomplete")
         assert outcomes(run)["stuck"] == ("stopped", "")
+        assert "the run was stopped" in run.report()
 
     for path in (*ftp.folder.glob("*/faulty"), *(desk.folder / "stories").iterdir()):
         path.unlink()

@@ -87,6 +87,8 @@ def test_sources_on_the_web(web, desk):
     run = desk()
     assert (run.status, run.summary["status"]) == (3, "incomplete")
     assert run.stderr == "webstudy: no source could be fetched\n"
+    assert "no source could be fetched" in run.report()
+    assert 'href="feeds.csv"' in run.report()
 
 
 def test_checkfeed_keeps_back_bad_feeds_and_they_follow_once_mended(desk):

@@ -40,6 +40,13 @@ def test_an_earlier_report_does_not_pass_for_that_of_a_rerun(tmp_path):
     assert (run.status, run.input, run.faults) == ("failed", {"q": "b"}, ["the disk is full"])
 
 
+def test_a_run_may_hold_runs_but_a_mirrors_files_are_none(tmp_path):
+    for name in ("site", "run", "run/changes", "run/site", "run/edited/then", "run/.draft"):
+        leave_note(tmp_path / name, {}, [])
+    (tmp_path / "link").symlink_to(tmp_path / "run")
+    assert {run.name for run in runs(tmp_path)} == {"site", "run", "run/changes"}
+
+
 def test_a_failed_search_says_why_and_links_only_to_its_files(tmp_path, search):
     run = search(q="tables", engines="arxiv")
     assert re.search("Why it did not complete:.* no engine answered", run.report())

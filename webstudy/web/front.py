@@ -18,6 +18,7 @@ from webstudy.services import get, timeout
 from webstudy.services.scope import SCOPE, Scope
 from webstudy.spiders import name_the_agent
 from webstudy.web.engines import Engines
+from webstudy.web.highlighting import MAX_HIGHLIGHTS
 from webstudy.web.processes import CrawlProcesses
 from webstudy.web.site import Site
 
@@ -29,6 +30,8 @@ class Front(Spider):
     custom_settings = {
         "COOKIES_ENABLED": False,  # one visitor's cookies must not go out with another's request
         "ROBOTSTXT_OBEY": False,  # a person asks for each page
+        # So no request stands in a queue, where it would wait out a Retry-After in silence.
+        "CONCURRENT_REQUESTS_PER_DOMAIN": MAX_HIGHLIGHTS,
         "DOWNLOAD_DELAY": 0,
         "DOWNLOAD_MAXSIZE": 5 * 1024 * 1024,
         "DOWNLOAD_TIMEOUT": 20,

@@ -18,6 +18,7 @@ REPORT = "report.html"
 _SUFFIXES = (".html", ".csv", ".json", ".jsonl", ".xml", ".svg")
 _STORES = ("census.sqlite", "links.sqlite")
 _SIGNS_OF_A_RUN = (NOTE, "summary.json", "results.json", *_STORES)
+_OF_A_MIRROR = ("site", "edited")  # within a run, these folders hold a stranger's files
 _KILLED = "the run was killed, or crashed, before it wrote a report"
 
 
@@ -106,8 +107,7 @@ def _may_enter(folder: Path) -> bool:
             return False
     except OSError:
         return False
-    # That is a mirror, whose files are a stranger's.
-    return not (folder.name.lower() == "site" and _time_of(folder.parent))
+    return not (folder.name.lower() in _OF_A_MIRROR and _time_of(folder.parent))
 
 
 def _entries(folder: Path) -> list[Path]:
