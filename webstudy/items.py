@@ -198,6 +198,8 @@ class Link(NamedTuple):
     """The kind of problem, if there is one in the reference itself rather than in its target."""
     referrer_policy: str = ""
     """The referrer policy that the element, its page or the page's headers name, if any."""
+    written: str = ""
+    """The reference as the page has it. It is not stored."""
 
 
 @dataclass(slots=True)
@@ -251,6 +253,10 @@ class FileRow:
     path: str
     media_type: str
     bytes: int
+    kept_because: str = ""
+    """The fault for which the file is still that of an earlier run, if it is."""
+    blocked_on_disk: str = ""
+    """What a browser will not load for this file from disk, if anything."""
 
 
 class Hit(NamedTuple):

@@ -123,6 +123,10 @@ class Web:
         """Serves the same hosts, on the same ports, at another loopback address."""
         self._call(self._listen(address, only=("http", "https")))
 
+    def stop_listening(self):
+        """Refuses every new HTTP connection from now on. Only a reply may call it."""
+        self._servers[0].close()
+
     @contextlib.contextmanager
     def flapping(self):
         """Takes the network down for one second in three."""

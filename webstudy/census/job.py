@@ -36,6 +36,7 @@ ARGUMENTS = {
         "CC-MAIN-2024-10",
         "Takes the names' pages from this crawl of Common Crawl (or several, with commas), "
         "and asks no site for anything.",
+        ",",
     ),
     "sites": Argument("folders", "Makes each top-level folder of saved pages a site of its own."),
     "max_pages": Argument("10", "How many pages to count on each site. The default is 10."),
@@ -45,6 +46,7 @@ ARGUMENTS = {
         "year,lang",
         "Also groups the figures by tld, year, month, lang, generator, source, or a column of "
         "the list or manifest.",
+        ",",
     ),
     "measures": Argument("measures.toml", "A file of other things to count on every page."),
     "model": Argument(

@@ -13,6 +13,7 @@ from scrapy.exceptions import UsageError
 from scrapy.settings import Settings
 
 from webstudy.reporting.terminal import Terminal, complain, refuse
+from webstudy.runs.arguments import joined
 from webstudy.runs.errors import BadInput, CannotContinue
 from webstudy.spiders import Study
 from webstudy.spiders.help import explain_spider, list_spiders, load_spider
@@ -38,6 +39,7 @@ class Command(crawl.Command):
         self._parser = parser
 
     def process_options(self, args: list[str], opts: argparse.Namespace) -> None:
+        self._pairs = [(key, value) for key, _, value in (x.partition("=") for x in opts.spargs)]
         super().process_options(args, opts)
         assert self.settings is not None
         if opts.help:
@@ -51,7 +53,7 @@ class Command(crawl.Command):
         if len(args) != 1:
             raise UsageError("name one spider, and give its arguments as -a NAME=VALUE")
         try:
-            self.exitcode = _exit_status(self._crawl(args[0], opts.spargs))
+            self.exitcode = _exit_status(self._crawl(args[0]))
         except (BadInput, CannotContinue) as error:
             if self.settings and self.settings["LOG_FILE"]:
                 logger.error("%s", error)
@@ -68,18 +70,24 @@ class Command(crawl.Command):
         except BadInput as error:
             sys.exit(refuse(error))
 
-    def _crawl(self, name: str, arguments: dict[str, str]) -> Crawler:
+    def _crawl(self, name: str) -> Crawler:
         assert self.crawler_process is not None
-        load_spider(self.crawler_process.spider_loader, name)
+        spider = load_spider(self.crawler_process.spider_loader, name)
+        arguments = joined(self._pairs, spider.arguments if issubclass(spider, Study) else {})
         if "_job" in arguments and _shadows_an_egg():
             logger.error("The webstudy in %s shadows the deployed egg: uninstall it", _PACKAGE)
         crawler = self.crawler_process.create_crawler(name)
-        _spare_the_cpu(crawler.settings)
+        spare_the_cpu(crawler.settings)
         run = self.crawler_process.crawl(crawler, **arguments)
         self.crawler_process.start()
-        if isinstance(run, asyncio.Task) and run.done() and not run.cancelled():
-            run.result()
+        raise_what_ended(run)
         return crawler
+
+
+def raise_what_ended(run: object) -> None:
+    """Raises the error, if any, that ended what `crawler_process.crawl` returned."""
+    if isinstance(run, asyncio.Task) and run.done() and not run.cancelled():
+        run.result()
 
 
 def _shadows_an_egg() -> bool:
@@ -88,7 +96,8 @@ def _shadows_an_egg() -> bool:
     return bool(eggs) and _PACKAGE.parent.suffix != ".egg"
 
 
-def _spare_the_cpu(settings: Settings) -> None:
+def spare_the_cpu(settings: Settings) -> None:
+    """Saves work that a crawl has no use for. Call it just before the crawl starts."""
     # Scrapy imports an extension, and all that it needs, only to find it switched off.
     off = {path: None for switch, path in _HEAVY_EXTENSIONS.items() if not settings.getbool(switch)}
     settings.set("EXTENSIONS_BASE", settings.getdict("EXTENSIONS_BASE") | off, priority="spider")

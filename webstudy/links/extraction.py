@@ -64,10 +64,10 @@ def read(
         resource.links = tuple(filter(None, needed))
         return None
     document = parse_html(body, content_type)
-    document.remove("template")
-    named = (element.attr("name") for element in document.select("a[name]"))
+    document.remove("template:not([shadowrootmode])")  # a shadow tree is shown, but has no anchor
+    named = (element.attr("name") for element in document.select("a[name]:not(template *)"))
     resource.anchors = frozenset(
-        filter(None, (*named, *(x.attr("id") for x in document.select("[id]"))))
+        filter(None, (*named, *(x.attr("id") for x in document.select("[id]:not(template *)"))))
     )
     encoding = query_encoding or document.encoding
     links = _links(document, base_of(document, resource.url, content_base), encoding)
@@ -106,7 +106,9 @@ def link_to(
     root, folder = _root_and_folder(base)
     first = written.lstrip()[:1]
     found = _resolved(written, root if first == "/" else base if first in "#?" else folder)
-    return found and Link(found[0], found[1], line, text, is_needed, found[2], referrer_policy)
+    return found and Link(
+        found[0], found[1], line, text, is_needed, found[2], referrer_policy, written
+    )
 
 
 def mark_false_front(resource: Resource, document: Document, is_challenge: bool) -> None:

@@ -6,11 +6,11 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from webstudy.items import ProblemRow
-from webstudy.links.file_names import OTHER_HOSTS
+from webstudy.links.mirror.file_names import OTHER_HOSTS
 from webstudy.links.plan import FOLDER_URL
 from webstudy.links.store import LinkStore
-from webstudy.links.verdicts import BROKEN, SEVERITY, UNVERIFIED, WARNING, has_anchor
-from webstudy.pages.urls import host_of
+from webstudy.links.verdicts import BROKEN, NO_CONNECTION, SEVERITY, UNVERIFIED, WARNING, has_anchor
+from webstudy.pages.urls import host_of, origin_of
 from webstudy.reporting.text import printable
 
 UNKNOWN_HOSTS_IN_AN_OUTAGE = 10
@@ -46,6 +46,18 @@ class Ending(NamedTuple):
     detail: str = ""
 
 
+class Reference(NamedTuple):
+    """A reference that has a problem, with the numbers of its page and its target."""
+
+    source: int
+    position: int
+    """Its place among the references of its page."""
+    target: int
+    anchor: str
+    """The fragment that is looked for where the target's redirects end."""
+    row: ProblemRow
+
+
 class Findings:
     """A stored check, read back for the reports.
 
@@ -62,9 +74,10 @@ class Findings:
         self.answers = {row[0]: Answer._make(row[1:]) for row in rows}
         self._root: str | None = store.fact("root")
         self._own_host = host_of(store.fact("start") or store.fact("url"))
+        self._doubt_hosts_that_have_answered()
         self._doubt_unknown_hosts()
         self.endings = [self._ending(number) for number in range(len(self.urls))]
-        self._anchors = lru_cache(maxsize=2048)(self._read_anchors)
+        self.anchors = lru_cache(maxsize=2048)(self._read_anchors)
         self._lacks = lru_cache(maxsize=500_000)(self._lacks_anchor)
 
     def shown(self, number: int) -> str:
@@ -81,21 +94,27 @@ class Findings:
 
     def problems(self) -> Iterator[ProblemRow]:
         """Yields a row for each reference that has a problem, by page and line."""
+        return (reference.row for reference in self.references_with_problems())
+
+    def references_with_problems(self) -> Iterator[Reference]:
         query = """
-            SELECT target, fragment, line, text, flaw FROM links WHERE source = ? ORDER BY position
+            SELECT position, target, fragment, line, text, flaw
+            FROM links WHERE source = ? ORDER BY position
         """
         endings = self.endings
         for source in self.sources():
             page = self.shown(source)
-            for target, fragment, line, text, flaw in self.store.db.execute(query, [source]):
+            rows = self.store.db.execute(query, [source])
+            for position, target, fragment, line, text, flaw in rows:
                 ending = endings[target]
                 is_suspect = ending.kind or flaw or fragment or ending.fragment
                 found = self._problem(target, fragment, flaw) if is_suspect else None
                 if found:
                     severity, kind, url, status, detail = found
-                    yield ProblemRow(
+                    row = ProblemRow(
                         severity, kind, url, page, line, printable(text), status, detail
                     )
+                    yield Reference(source, position, target, ending.fragment or fragment, row)
 
     def _problem(
         self, target: int, fragment: str, flaw: str
@@ -145,7 +164,7 @@ class Findings:
         return Ending(final, fragment, "", answer.status if answer else None)
 
     def _lacks_anchor(self, number: int, fragment: str) -> bool:
-        anchors = self._anchors(number)
+        anchors = self.anchors(number)
         return anchors is not None and not has_anchor(fragment, anchors)
 
     def _read_anchors(self, number: int) -> frozenset[str] | None:
@@ -153,6 +172,20 @@ class Findings:
             "SELECT anchors FROM resources WHERE url = ?", [number]
         ).fetchone()
         return frozenset(json.loads(row[0])) if row and row[0] else None
+
+    def _doubt_hosts_that_have_answered(self) -> None:
+        """Blames an outage where a host that has answered was later not found, or refused us."""
+        failed = {n: answer for n, answer in self.answers.items() if answer.kind in NO_CONNECTION}
+        if not failed:
+            return
+        origins = {origin_of(self.urls[n]) for n, answer in self.answers.items() if answer.status}
+        hosts = set(map(host_of, origins))
+        for number, answer in failed.items():
+            url = self.urls[number]
+            # A host that answers for https may well refuse http.
+            if origin_of(url) in origins or (answer.kind == "dns" and host_of(url) in hosts):
+                why = f"{answer.detail}, although the host has answered for other URLs"
+                self.answers[number] = answer._replace(kind="outage", detail=why)
 
     def _doubt_unknown_hosts(self) -> None:
         """Blames our own network if many hosts are unknown and no outside host has answered."""

@@ -3,120 +3,196 @@
 import mimetypes
 import os
 import re
-from collections.abc import Callable, Iterator
-from pathlib import Path
+from collections.abc import Callable, Iterable, Iterator
+from typing import Self
 from urllib.parse import quote, unquote
 
 from webstudy.items import Link, Resource, Resources
 from webstudy.links import extraction
 from webstudy.links.plan import Plan
+from webstudy.links.tree import Kind, Tree, joined
+from webstudy.pages.urls import host_of
 
 INDEX_FILES = ("index.html", "index.htm", "index.xhtml", "index.shtml")
-CROWDED = 10_000
 
-_NOT_SERVED = frozenset({".git", ".hg", ".svn"})
 _BATCH = 200
 _AS_IN_URLS = "/!$&'()*+,;=:@[]|~"
 
 
-class Folder:
-    """A site on disk. Links between its files are checked without any request."""
+def media_type_of(name: str) -> str:
+    """Gives the media type that a server would send a file as, or "" if it is unknown."""
+    if name.lower().endswith(".shtml"):
+        return "text/html"
+    media_type, compression = mimetypes.guess_type(f"/{name}")
+    return "" if compression else media_type or ""
 
-    def __init__(self, plan: Plan, root: Path, out: Path, max_bytes: int) -> None:
-        self.notices: list[str] = []
-        self._plan, self._root, self._max_bytes = plan, root, max_bytes
-        self._files = dict.fromkeys(self._walk(root, out.resolve()))
-        self._by_lower_case = {name.lower(): name for name in self._files}
-        self._seen = set(map(self.url_of, self._files))
+
+class Folder:
+    """A site on disk. Links between its files are checked without any request.
+
+    `names` are the files whose links are checked. Any other file can still be linked to.
+    """
+
+    def __init__(self, plan: Plan, tree: Tree, names: Iterable[str], max_bytes: int) -> None:
+        self.plan, self.tree, self._max_bytes = plan, tree, max_bytes
+        self.names = dict.fromkeys(names)
+        self.unread: dict[str, str] = {}
+        """Why a file that should have been read was not, by its name."""
+        # The file that each known URL of the site leads to, or None if it is missing.
+        self._leads_to: dict[str, str | None] = {self.url_of(name): name for name in self.names}
+        self._with_anchors = set(self.names)
+
+    @classmethod
+    def whole(cls, plan: Plan, tree: Tree, max_bytes: int, without: Iterable[str] = ()) -> Self:
+        """Takes every file of the tree, except the names in `without`."""
+        left_out = set(without)
+        return cls(plan, tree, (name for name in tree.walk() if name not in left_out), max_bytes)
+
+    def to_read(self) -> list[str]:
+        """Lists the files whose links will be looked for."""
+        return [name for name in self.names if self._is_to_be_read(name)]
 
     def url_of(self, name: str) -> str:
-        return self._plan.url + quote(name, _AS_IN_URLS, errors="surrogateescape")
+        return self.plan.url + quote(name, _AS_IN_URLS, errors="surrogateescape")
 
-    def served(self, path: str) -> str | None:
-        """Returns the file that a path leads to, which for a directory is its index file."""
-        directory = path.rstrip("/") + "/" if path.strip("/") else ""
-        names = (path, *(directory + index for index in INDEX_FILES))
-        return next((name for name in names if name in self._files), None)
+    def from_the_root(self, name: str, page: str) -> str:
+        """Gives the link that begins with a slash and leads from a page to a file."""
+        return "/" + self.plan.url.split("/", 3)[3] + name
 
-    def read(self, outside: Callable[[Link], None]) -> Iterator[Resources]:
-        """Yields the results in batches, and gives `outside` each link that leaves the folder."""
-        batch: list[Resource] = []
-        for name in self._files:
-            resource = self._file(name)
-            batch.append(resource)
-            for link in resource.links:
-                if link.target in self._seen or link.flaw or not self._plan.admits(link.target):
-                    continue
-                path = self._path(link.target)
-                if path is None:
-                    outside(link)
-                else:
-                    self._seen.add(link.target)
-                    batch.append(self._other_address(link.target, path))
-            if len(batch) >= _BATCH:
-                yield Resources(tuple(batch), len(self._seen))
-                batch = []
-        yield Resources(tuple(batch), len(self._seen))
+    def path_of(self, url: str, base: str = "") -> str | None:
+        """Returns a URL's path within the folder, or None if it lies outside.
 
-    def _path(self, url: str) -> str | None:
-        """Returns a URL's path within the folder, or None if it lies outside."""
+        `base` is where the folder is taken to be served, if that is not the plan's address.
+        """
         # http and https are one site, and so are /docs and /docs/.
-        base, address = (each.partition(":")[2] for each in (self._plan.url, url.partition("?")[0]))
+        base, address = (x.partition(":")[2] for x in (base or self.plan.url, url))
+        address = address.partition("?")[0]
         if not f"{address}/".startswith(base):
             return None
         path = unquote(address[len(base) :], errors="surrogateescape")
         return re.sub("/+", "/", path).lstrip("/")
 
-    def _other_address(self, url: str, path: str) -> Resource:
-        """Answers a URL that is not a file's own: it redirects to a file, or is missing."""
-        name = self.served(path)
-        if name:
-            return Resource(url, location=self.url_of(name))
-        other = self._by_lower_case.get(path.lower())
-        if other:
-            return Resource(url, None, "missing", f"the letter case differs: there is {other}")
-        is_directory = os.path.isdir(self._root / path.replace("\0", ""))  # noqa: PTH112
-        return Resource(url, None, "missing", "no index file" if is_directory else "no such file")
+    def served(self, path: str) -> str | None:
+        """Returns the file that a path leads to, which for a directory is its index file."""
+        is_a_name = path and not path.endswith("/")
+        extended = (f"{path}.{extension}" for extension in self.plan.extensions if is_a_name)
+        indexes = (joined(path.strip("/"), index) for index in INDEX_FILES)
+        names = (path, *extended, *indexes)
+        return next((name for name in names if self.tree.kind(name) is Kind.FILE), None)
 
-    def _file(self, name: str) -> Resource:
-        media_type, compression = mimetypes.guess_type(f"/{name}")
-        if name.lower().endswith(".shtml"):
-            media_type = "text/html"
-        if compression or not media_type:
-            media_type = ""
-        resource = Resource(self.url_of(name), role="file", media_type=media_type)
-        is_excluded = self._plan.exclude and self._plan.exclude.search(resource.url)
-        if resource.media_type in extraction.READABLE and not is_excluded:
+    def read(self, outside: Callable[[str, Link], None]) -> Iterator[Resources]:
+        """Yields the results in batches.
+
+        `outside` is given each link that is not answered here, after the URL of its page.
+        """
+        batch: list[Resource] = []
+        for name in self.names:
+            resource = self.file(name)
+            resource.role = "file"
+            batch.append(resource)
+            for link in resource.links:
+                if link.flaw:
+                    continue
+                if link.target not in self._leads_to:
+                    batch += self.answers(link.target)
+                if link.target not in self._leads_to:
+                    outside(resource.url, link)
+                elif link.fragment:
+                    batch += self._anchors_of(self._leads_to[link.target])
+            if len(batch) >= _BATCH:
+                yield Resources(tuple(batch), len(self._leads_to))
+                batch = []
+        yield Resources(tuple(batch), len(self._leads_to))
+
+    def file(self, name: str) -> Resource:
+        """Reads one file for its links and anchors, if it is of a type that has any."""
+        resource = Resource(self.url_of(name), media_type=self.media_type(name))
+        if self._is_to_be_read(name):
             try:
-                with (self._root / name).open("rb") as file:
+                with (self.tree.root / name).open("rb") as file:
                     if os.fstat(file.fileno()).st_size > self._max_bytes:
                         resource.kind, resource.detail = "limit", "larger than DOWNLOAD_MAXSIZE"
                     else:
-                        extraction.read(resource, file.read(), resource.media_type)
+                        self.extract(resource, name, file.read())
             except (OSError, RecursionError) as error:
                 resource.kind, resource.detail = "unreadable", str(error)
         if resource.kind:
-            self.notices.append(f"{name} was not read: {resource.detail}")
+            self.unread[name] = resource.detail
         return resource
 
-    def _walk(self, directory: Path, out: Path, above: tuple[Path, ...] = ()) -> Iterator[str]:
-        real, prefix = directory.resolve(), directory.relative_to(self._root).as_posix() + "/"
-        if real in above or (above and real == out):  # a link back up, or our own reports
-            return
-        try:
-            with os.scandir(directory) as listing:
-                entries = sorted(listing, key=lambda entry: entry.name)
-        except OSError as error:
-            self.notices.append(f"{prefix} was not read: {error.strerror}")
-            return
-        # A symbolic link that leads nowhere, or in a circle, is no file.
-        entries = [each for each in entries if not each.is_symlink() or Path(each).exists()]
-        files = [entry.name for entry in entries if entry.is_file()]
-        if len(files) > CROWDED:
-            self.notices.append(
-                f"the directory {prefix} has {len(files):,} files, over {CROWDED:,}"
-            )
-        yield from (prefix.removeprefix("./") + name for name in files)
-        for entry in entries:
-            if entry.is_dir() and entry.name not in _NOT_SERVED:
-                yield from self._walk(directory / entry.name, out, (*above, real))
+    def media_type(self, name: str) -> str:
+        return media_type_of(name)
+
+    def extract(self, resource: Resource, name: str, body: bytes) -> None:
+        """Fills in the links and anchors of a file."""
+        extraction.read(resource, body, resource.media_type)
+
+    def _is_to_be_read(self, name: str) -> bool:
+        is_readable = self.media_type(name) in extraction.READABLE
+        return is_readable and not self.plan.excludes(self.url_of(name))
+
+    def answers(self, url: str) -> list[Resource]:
+        """Answers a new URL, if that can be done from the folder and the plan admits it."""
+        if not self.plan.admits(url):
+            return []
+        path = self.path_of(url)
+        if path is None:
+            if self.plan.external or host_of(url) != host_of(self.plan.url):
+                return []
+            return [self.settled(self._above_the_base(url))]
+        name = self._leads_to[url] = self.served(path)
+        if name is None:
+            return [self._missing(url, path)]
+        own = self.url_of(name)
+        answers = [Resource(url, location=own)] if url != own else []
+        if url == own or own not in self._leads_to:
+            self._leads_to[own] = name
+            answers.append(Resource(own, media_type=self.media_type(name)))
+        return answers
+
+    def settled(self, answer: Resource) -> Resource:
+        """Marks a URL that leads to no file as answered, and gives the answer back."""
+        self._leads_to[answer.url] = None
+        return answer
+
+    def _anchors_of(self, name: str | None) -> list[Resource]:
+        """Reads the anchors of a file that is linked to, but whose own links are not checked."""
+        if name is None or name in self._with_anchors:
+            return []
+        self._with_anchors.add(name)
+        resource = self.file(name)
+        resource.links = ()
+        return [resource]
+
+    def _missing(self, url: str, path: str) -> Resource:
+        """Says why a path of the folder leads to no file."""
+        if self.tree.kind(path) is Kind.DIRECTORY:
+            return Resource(url, None, "missing", "no index file")
+        other = self.tree.respelled(path, _in_another_case)
+        if other and other != path.rstrip("/"):
+            return Resource(url, None, "missing", f"the letter case differs: there is {other}")
+        return Resource(url, None, "missing", "no such file")
+
+    def _above_the_base(self, url: str) -> Resource:
+        """Judges a link to the site's host that lies outside `base_url`, without a request."""
+        prefix = "/" + self.plan.url.split("/", 3)[3]
+        name = self.lacking_the_prefix(url)
+        if name:
+            why = f"the prefix {prefix} is missing: the folder serves this at {prefix}{name}"
+            return Resource(url, None, "missing", why)
+        return Resource(url, None, "unchecked", f"not checked: it lies outside {prefix}")
+
+    def lacking_the_prefix(self, url: str) -> str | None:
+        """Gives the file that a URL above the base would lead to if it had all of the base."""
+        base = self.plan.url
+        while base.count("/") > 3:
+            base = base.rstrip("/").rpartition("/")[0] + "/"
+            path = self.path_of(url, base)
+            name = self.served(path) if path else None  # a bare / is the host's own home page
+            if name:
+                return name
+        return None
+
+
+def _in_another_case(name: str, names: list[str]) -> str | None:
+    return next((other for other in names if other.lower() == name.lower()), None)

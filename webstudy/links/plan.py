@@ -17,10 +17,14 @@ CRAWL_ARGUMENTS = {
     "url": Argument("https://example.org/docs/", "The page to start from."),
     "recursive": Argument("0", "Takes only that page, with what it needs to display."),
     "external": Argument("0", "Contacts no other host."),
-    "include": Argument("/docs/", "Takes only URLs that match one of these regular expressions."),
-    "exclude": Argument(r"'/private/|\.pdf$'", "Leaves out URLs that match one of these."),
-    "header": Argument("'Authorization: Bearer TOKEN'", "A header for the start page's host only."),
-    "cookie": Argument("session=VALUE", "A cookie for the start page's host only."),
+    "include": Argument(
+        "/docs/", "Takes only URLs that match one of these regular expressions.", "\n"
+    ),
+    "exclude": Argument(r"'/private/|\.pdf$'", "Leaves out URLs that match one of these.", "\n"),
+    "header": Argument(
+        "'Authorization: Bearer TOKEN'", "A header for the start page's host only.", "\n"
+    ),
+    "cookie": Argument("session=VALUE", "A cookie for the start page's host only.", "; "),
     "max_depth": Argument("100", "How many links to go from the start. The default is 100."),
     "max_pages": Argument("200000", "How many URLs of the site to take. The default is 200000."),
 }
@@ -28,15 +32,18 @@ CHECK_ARGUMENTS = CRAWL_ARGUMENTS | {
     "root": Argument("public/", "A folder to check, instead of a URL."),
     "base_url": Argument("https://example.org/", "The address that the folder is served at."),
     "start": Argument("home.html", "The folder's start page, if that is not its index file."),
-    "accept": Argument("403,500-599", "Statuses that count as fine."),
+    "extensions": Argument("html", "Lets the folder serve about.html for /about.", ","),
+    "accept": Argument("403,500-599", "Statuses that count as fine.", ","),
     "cache": Argument(".link-cache", "A folder that keeps other hosts' good answers."),
-    "find": Argument("'audio/*'", "Lists the linked files of these media types in found.csv."),
+    "find": Argument("'audio/*'", "Lists the linked files of these media types in found.csv.", ","),
     "render": Argument(
         "auto", "Runs scripts in a browser too: never (the default), auto or always."
     ),
 }
 FOLDER_URL = "http://folder.invalid/"
 """Stands for a folder that has no `base_url`, so that links resolve as on a server."""
+
+_BETWEEN_PATTERNS = re.compile(r",(?![^{\[(]*[}\])])")  # a comma that is not within brackets
 
 
 @dataclass(frozen=True)
@@ -50,8 +57,9 @@ class Plan:
     root: Path | None = None
     recursive: bool = True
     external: bool = True
-    include: re.Pattern[str] | None = None
-    exclude: re.Pattern[str] | None = None
+    include: tuple[re.Pattern[str], ...] = ()
+    exclude: tuple[re.Pattern[str], ...] = ()
+    extensions: tuple[str, ...] = ()
     accepted: frozenset[int] = frozenset()
     login: dict[str, str] = field(default_factory=dict, repr=False)
     max_depth: int = 100
@@ -59,11 +67,11 @@ class Plan:
     render: str = "never"
 
     def excludes(self, url: str) -> bool:
-        return self.exclude is not None and bool(self.exclude.search(url))
+        return _matches(self.exclude, url)
 
     def admits(self, url: str) -> bool:
         """Says whether a URL passes `include` and `exclude`."""
-        return not self.excludes(url) and (self.include is None or bool(self.include.search(url)))
+        return not self.excludes(url) and (not self.include or _matches(self.include, url))
 
     def login_for(self, url: str) -> dict[str, str]:
         """Returns the login's headers for a URL on the start page's host, and none for others.
@@ -74,9 +82,13 @@ class Plan:
         return self.login if host_of(url) == host_of(self.url) and not is_downgrade else {}
 
 
+def _matches(patterns: tuple[re.Pattern[str], ...], url: str) -> bool:
+    return bool(patterns) and any(pattern.search(url) for pattern in patterns)
+
+
 def read_plan(arguments: Arguments) -> Plan:
     """Makes the plan from a spider's arguments, or raises `BadInput` for the first bad one."""
-    arguments.exclude("url", "root", "base_url", "start")
+    arguments.exclude("url", "root", "base_url", "start", "extensions")
     arguments.exclude("root", "recursive", "header", "cookie", "max_depth", "max_pages")
     root = Path(arguments.get("root")).expanduser().resolve() if arguments.get("root") else None
     if root is None and not arguments.get("url"):
@@ -106,8 +118,9 @@ def read_plan(arguments: Arguments) -> Plan:
         root=root,
         recursive=arguments.flag("recursive", True),
         external=arguments.flag("external", True),
-        include=_pattern(arguments, "include"),
-        exclude=_pattern(arguments, "exclude"),
+        include=_patterns(arguments, "include"),
+        exclude=_patterns(arguments, "exclude"),
+        extensions=_extensions(arguments),
         accepted=_statuses(arguments),
         login=login,
         max_depth=arguments.count("max_depth", Plan.max_depth),
@@ -135,14 +148,24 @@ def _login(arguments: Arguments, url: str) -> dict[str, str]:
     return login
 
 
-def _pattern(arguments: Arguments, key: str) -> re.Pattern[str] | None:
-    """Compiles a comma-separated list of regular expressions. One that begins with * is a glob."""
-    parts = filter(None, map(str.strip, re.split(r",(?![^{\[(]*[}\])])", arguments.get(key))))
-    written = [fnmatch.translate(part) if part.startswith("*") else part for part in parts]
+def _patterns(arguments: Arguments, key: str) -> tuple[re.Pattern[str], ...]:
+    """Compiles a list of regular expressions. One that begins with * is a glob."""
+    lines = arguments.get(key).splitlines()
+    parts = [part.strip() for line in lines for part in _BETWEEN_PATTERNS.split(line)]
+    written = [fnmatch.translate(part) if part.startswith("*") else part for part in parts if part]
     try:
-        return re.compile("|".join(written)) if written else None
+        return tuple(map(re.compile, written))
     except re.error as error:
         raise arguments.bad(key, f"it is not a regular expression ({error})") from None
+
+
+def _extensions(arguments: Arguments) -> tuple[str, ...]:
+    extensions = [
+        x.removeprefix(".") for x in arguments.get("extensions").replace(",", " ").split()
+    ]
+    if not all(map(str.isalnum, extensions)):
+        raise arguments.bad("extensions", "it takes the endings of file names")
+    return tuple(extensions)
 
 
 def _statuses(arguments: Arguments) -> frozenset[int]:

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from webstudy.items import ProblemRow
-from webstudy.links import structure
+from webstudy.links import coverage, structure
 from webstudy.links.findings import Findings
 from webstudy.links.graph import Position
 from webstudy.links.store import LinkStore
+from webstudy.links.summary import earlier_check, summary_of
 from webstudy.links.verdicts import BROKEN, SEVERITIES
-from webstudy.pages.headers import HTML_TYPES
 from webstudy.reporting.files import write_csv, write_html, write_json
 from webstudy.reporting.terminal import Terminal
 from webstudy.reporting.text import counted, number
@@ -25,6 +25,7 @@ MAX_TARGETS, ROWS_OF_A_TARGET = 1000, 10
 MAX_PAGES, ROWS_OF_A_PAGE = 300, 50
 MAX_LISTED = 200
 _ON_THE_TERMINAL = 10
+_DATA_FILES = ("problems.csv", "pages.csv", "found.csv", "files.csv", "junit.xml")
 
 
 @dataclass(slots=True)
@@ -89,10 +90,12 @@ def write_reports(store: LinkStore, faults: Sequence[str] = ()) -> Outcome:
             write_csv(folder / "found.csv", structure.FOUND_COLUMNS, found)
         else:
             (folder / "found.csv").unlink(missing_ok=True)
-        targets, summary = _gravest_first(by_target), _summary(findings, by_target, kinds, pages)
+        targets = _gravest_first(by_target)
+        summary = summary_of(findings, [group.counts for _, group in targets], kinds, pages)
         if faults:
-            summary["status"] = "incomplete"
-        sound = (findings.shown(n) for n in sorted(findings.answers, key=findings.urls.__getitem__))
+            summary |= {"status": "incomplete", "faults": list(faults)}
+        checked = (n for n, answer in findings.answers.items() if coverage.was_checked(answer))
+        sound = map(findings.shown, sorted(checked, key=findings.urls.__getitem__))
         linked = [url for url in sound if url not in by_target]
         write_html(
             folder / "junit.xml", "junit.xml", summary=summary, targets=targets, sound=linked
@@ -104,7 +107,11 @@ def write_reports(store: LinkStore, faults: Sequence[str] = ()) -> Outcome:
             targets=targets,
             pages=_gravest_first(by_page),
             orphans=[(name, at) for name, at in pages if at.orphan],
+            knows_orphans=store.fact("start") and not structure.why_orphans_are_unknown(findings),
+            not_checked=coverage.in_words(summary["why_not_checked"]),
             found=found,
+            data_files=[*(x for x in _DATA_FILES if (folder / x).exists()), "summary.json"],
+            last_complete=earlier_check(store),
             most={
                 "targets": MAX_TARGETS,
                 "pages": MAX_PAGES,
@@ -126,6 +133,8 @@ def show(outcome: Outcome, folder: Path, terminal: Terminal) -> None:
         )
         rows = ([key, number(summary[key]), number(summary["targets"][key])] for key in SEVERITIES)
         terminal.table(("", "references", "targets"), rows)
+    if summary["pages"] and summary["not_checked"]:
+        terminal.say(f"Not checked: {coverage.in_words(summary['why_not_checked'])}.")
     if "rendered" in summary:
         terminal.say("Pages: {rendered:,} rendered, {unrendered:,} unrendered".format(**summary))
     for target, group in outcome.targets[:_ON_THE_TERMINAL]:
@@ -148,46 +157,3 @@ def show(outcome: Outcome, folder: Path, terminal: Terminal) -> None:
 
 def _gravest_first(groups: dict[str, Group]) -> list[tuple[str, Group]]:
     return sorted(groups.items(), key=lambda x: ([-x[1].counts[key] for key in SEVERITIES], x[0]))
-
-
-def _summary(
-    findings: Findings,
-    by_target: dict[str, Group],
-    kinds: Counter[str],
-    pages: list[tuple[str, Position]],
-) -> dict[str, Any]:
-    store, answers, groups = findings.store, findings.answers.values(), by_target.values()
-    limits = Counter(answer.detail for answer in answers if answer.kind == "limit")
-    hit = [f"a limit was hit by {counted(n, 'URL')}: {why}" for why, n in sorted(limits.items())]
-    unrendered = sorted(
-        f"{findings.shown(n)} was checked as served, unrendered: {answer.why_unrendered}"
-        for n, answer in findings.answers.items()
-        if answer.why_unrendered
-    )
-    rendering = {"rendered": sum(1 for x in answers if x.rendered), "unrendered": len(unrendered)}
-    return {
-        "status": "complete" if store.fact("finished") else "incomplete",
-        **{key: sum(group.counts[key] for group in groups) for key in SEVERITIES},
-        "targets": {key: sum(1 for group in groups if group.counts[key]) for key in SEVERITIES},
-        "kinds": dict(sorted(kinds.items())),
-        "pages": sum(
-            1
-            for x in answers
-            if x.role == "file"
-            and x.media_type in HTML_TYPES
-            and not x.location
-            and (x.status or 0) < 300
-        ),
-        "references": store.db.execute("SELECT count() FROM links").fetchone()[0],
-        "checked": len(answers),
-        "not_checked": len(findings.urls) - len(answers),
-        "files": len(pages),
-        "orphans": sum(at.orphan or 0 for _, at in pages),
-        "weblets": max((at.weblet or 0 for _, at in pages), default=0),
-        "cycles": max((at.cycle or 0 for _, at in pages), default=0),
-        **(rendering if store.fact("render") != "never" else {}),
-        "notices": [*hit, *unrendered, *store.fact("notices")],
-        "arguments": store.fact("arguments"),
-        "versions": {"webstudy": store.fact("version"), "store": store.format.version},
-        "times": {"started": store.fact("started"), "finished": store.fact("finished")},
-    }

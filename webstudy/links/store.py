@@ -92,7 +92,7 @@ class LinkStore(RunStore):
                     "INSERT INTO links VALUES (?, ?, ?, ?, ?, ?, ?)",
                     [
                         (source, position, numbers[target], fragment, line, text, flaw)
-                        for position, (target, fragment, line, text, _, flaw, _) in enumerate(
+                        for position, (target, fragment, line, text, _, flaw, _, _) in enumerate(
                             each.links
                         )
                     ],

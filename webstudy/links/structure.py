@@ -1,16 +1,23 @@
 """pages.csv and found.csv: the site's own files, and the linked files of a media type."""
 
 import mimetypes
+import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from urllib.parse import unquote
 
 from webstudy.links.findings import Findings
 from webstudy.links.graph import Position, positions
-from webstudy.links.verdicts import SEVERITY, WARNING
+from webstudy.links.verdicts import SEVERITY, UNVERIFIED, WARNING
 from webstudy.reporting.text import printable
 
 FOUND_COLUMNS = ("url", "media_type", "source", "references")
+
+# Scripts load the first kind, and we do not read scripts. Programs ask for the others by name.
+_NEEDS_NO_LINK = re.compile(
+    r"(?:\.(?:[cm]?js|map|wasm)|/(?:robots\.txt|favicon\.ico|sitemap\.xml(?:\.gz)?))$",
+    re.IGNORECASE,
+)
 
 
 def pages(findings: Findings) -> list[tuple[str, Position]]:
@@ -32,10 +39,34 @@ def pages(findings: Findings) -> list[tuple[str, Position]]:
         edges.append([target for target in targets if target is not None and target != index])
     start_url, base = store.fact("start"), store.fact("url")
     start = next((index for index, number in enumerate(files) if urls[number] == start_url), None)
+    found = positions(edges, start)
+    has_gaps = bool(why_orphans_are_unknown(findings))
+    judged = (
+        _in_doubt(position) if has_gaps or _NEEDS_NO_LINK.search(urls[number]) else position
+        for number, position in zip(files, found, strict=True)
+    )
     names = (
         printable(unquote(urls[n].removeprefix(base))) if is_folder else urls[n] for n in files
     )
-    return list(zip(names, positions(edges, start), strict=True))
+    return list(zip(names, judged, strict=True))
+
+
+def why_orphans_are_unknown(findings: Findings) -> str:
+    """Says why a file that no link is known to lead to may be reachable, or "" if none may be."""
+    if not findings.store.fact("finished"):
+        return "the check is incomplete"
+    is_cut_short = any(answer.kind == "limit" for answer in findings.answers.values())
+    return "a limit has left pages unread" if is_cut_short else ""
+
+
+def unread_pages(findings: Findings) -> int:
+    """Counts the site's files that are there, or may be, but whose links are not known."""
+    answers = (answer for answer in findings.answers.values() if answer.role == "file")
+    return sum(SEVERITY.get(answer.kind) == UNVERIFIED for answer in answers)
+
+
+def _in_doubt(position: Position) -> Position:
+    return position._replace(orphan=None, weblet=None) if position.orphan else position
 
 
 def found(findings: Findings, wanted: str) -> Iterator[tuple[str, str, str, int]]:

@@ -14,13 +14,20 @@ BROKEN, UNVERIFIED, WARNING = SEVERITIES = ("broken", "unverified", "warning")
 _KINDS = {
     BROKEN: "missing fragment dns refused invalid redirect_loop bad_redirect",
     UNVERIFIED: "timeout rate_limited server_error blocked robots http_error reset tls network "
-    "dns_error private limit unreadable",
+    "dns_error private limit unreadable outage unchecked",
     WARNING: "redirect soft_404 content_base local_file",
 }
 SEVERITY = {kind: severity for severity, kinds in _KINDS.items() for kind in kinds.split()}
 WORTH_A_LAST_TRY = frozenset(SEVERITY) - {
     *("missing", "bad_redirect", "private", "limit", "unreadable", "soft_404")
 }
+NO_CONNECTION = ("dns", "refused")
+"""The kinds that mean a dead link only if the host has not answered in the same check."""
+NO_SERVICE = (
+    *("dns_error", "tls", "network", "reset", "timeout"),
+    *("server_error", "rate_limited", "blocked"),
+)
+"""The kinds that every page of a site may get while the site is down, or has shut us out."""
 
 _BEFORE_ANY_REQUEST = ("dns", "dns_error", "refused", "tls", "robots", "private", "local")
 _NO_ROUTE = re.compile("unreachable|no route|cannot assign", re.IGNORECASE)

@@ -5,11 +5,9 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from scrapy.http import Response
-from scrapy.utils.gz import gunzip, gzip_magic_number
-from scrapy.utils.sitemap import Sitemap
 
 from webstudy.items import Resource
-from webstudy.links import extraction, referrers, verdicts
+from webstudy.links import extraction, referrers, sitemaps, verdicts
 from webstudy.links.plan import Plan
 from webstudy.links.rendered import add_rendering
 from webstudy.pages.challenges import is_challenge
@@ -28,8 +26,6 @@ from webstudy.pages.urls import host_of
 from webstudy.runs.errors import CannotContinue
 from webstudy.services import ServiceFailure
 from webstudy.services.scope import ANSWERED_PRIVATELY, Scope
-
-MAX_SITEMAP_BYTES = 50 * 1024 * 1024
 
 
 class Need(Enum):
@@ -133,7 +129,8 @@ def _redirect(resource: Resource, response: Response) -> None:
 def _read(resource: Resource, response: Response, need: Need) -> None:
     body = response.body
     if need is Need.SITEMAP:
-        _read_sitemap(resource, response)
+        resource.role = "sitemap"
+        resource.links = sitemaps.links_in(response)
     elif need is Need.LINKS and not resource.media_type and response.status != 204:
         resource.kind, resource.detail = "unreadable", "it has no Content-Type"
     elif need is not Need.EXISTENCE and resource.media_type in _BODIES.get(
@@ -152,15 +149,3 @@ def _read(resource: Resource, response: Response, need: Need) -> None:
             extraction.mark_false_front(resource, document, is_challenge(response, document))
         if need is Need.ANCHORS:
             resource.links = ()
-
-
-def _read_sitemap(resource: Resource, response: Response) -> None:
-    resource.role, body = "sitemap", response.body
-    if gzip_magic_number(response):
-        body = gunzip(body, max_size=MAX_SITEMAP_BYTES)
-    if b"<urlset" not in body[:2000] and b"<sitemapindex" not in body[:2000]:
-        return
-    sitemap = Sitemap(body)
-    is_index = sitemap.type == "sitemapindex"
-    links = (extraction.link_to(entry["loc"], resource.url, 0, "", is_index) for entry in sitemap)
-    resource.links = tuple(filter(None, links))

@@ -50,6 +50,13 @@ class Terminal:
         """Prints a text of our own, with its line breaks and indents."""
         self._console.print(text, soft_wrap=True, end="")
 
+    def verbatim(self, text: str) -> None:
+        """Prints a text for programs to read, however long, exactly as it is."""
+        try:
+            print(text, end="", file=self._console.file, flush=True)
+        except BrokenPipeError:
+            self._console.on_broken_pipe()
+
     def table(self, columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
         """Prints a table whose first column is aligned left, and the others right."""
         table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)

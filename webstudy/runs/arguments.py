@@ -1,7 +1,7 @@
 """Checks a spider's `-a` arguments before any request is made."""
 
 import difflib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from webstudy.runs.errors import BadInput
@@ -14,6 +14,17 @@ class Argument(NamedTuple):
 
     example: str
     meaning: str
+    separator: str = ""
+    """What stands between the items of an argument that is a list, and so may be repeated."""
+
+
+def joined(pairs: Iterable[tuple[str, str]], known: Mapping[str, Argument]) -> dict[str, str]:
+    """Gives one value for each name. Those of a list add up, and of any other the last holds."""
+    given: dict[str, str] = {}
+    for key, value in pairs:
+        separator = known[key].separator if key in known else ""
+        given[key] = f"{given[key]}{separator}{value}" if separator and key in given else value
+    return given
 
 
 class Arguments:

@@ -2,14 +2,16 @@
 
 import itertools
 import json
+import os
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
 from webstudy.runs.store import disk_errors
 
-# Every kind of run writes the first two, and the others mark a folder that a killed run has left.
-_OF_ANY_RUN = ("summary.json", "report.html", "census.sqlite", "links.sqlite")
+_STORES = ("census.sqlite", "links.sqlite")
+# Every kind of run writes the first two, and a store marks a folder that a killed run has left.
+_OF_ANY_RUN = ("summary.json", "report.html", *_STORES)
 
 
 @dataclass(frozen=True)
@@ -37,11 +39,24 @@ class RunFiles:
     def _is_ours(self, folder: Path) -> bool:
         if self.store:
             return (folder / self.store).exists()
-        try:
-            summary = json.loads((folder / "summary.json").read_bytes())
-        except (OSError, ValueError):
-            return False
-        return isinstance(summary, dict) and all(key in summary for key in self.summary_keys)
+        summary = _summary_in(folder)
+        return bool(summary) and all(key in summary for key in self.summary_keys)
+
+
+def holds_a_run(folder: Path) -> bool:
+    """Says whether a folder is that of a run of any kind."""
+    if any(os.path.exists(folder / store) for store in _STORES):  # noqa: PTH110
+        return True
+    has_a_status = _summary_in(folder).get("status") in ("complete", "incomplete")
+    return has_a_status and (folder / "report.html").exists()
+
+
+def _summary_in(folder: Path) -> dict[str, object]:
+    try:
+        summary = json.loads((folder / "summary.json").read_bytes())
+    except (OSError, ValueError):
+        return {}
+    return summary if isinstance(summary, dict) else {}
 
 
 def new_folder(parent: Path) -> Path:

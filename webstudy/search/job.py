@@ -15,12 +15,16 @@ from webstudy.search.engine import SLOTS, Engine
 ARGUMENTS = {
     "q": Argument("'markup algebra'", "What to search for."),
     "queries": Argument("queries.txt", "A list or spreadsheet of queries, instead of one."),
-    "engines": Argument("wikipedia,arxiv", "Which to ask. The default is all that can be asked."),
+    "engines": Argument(
+        "wikipedia,arxiv", "Which to ask. The default is all that can be asked.", ","
+    ),
     "limit": Argument("20", "How many results to give for each query. The default is 20."),
     "deadline": Argument("10", "How many seconds a query may take. The default is 10."),
     "config": Argument("engines.toml", "A file that describes engines of your own."),
     "opensearch": Argument(
-        "https://example.org/opensearch.xml", "OpenSearch descriptions of the only engines to ask."
+        "https://example.org/opensearch.xml",
+        "OpenSearch descriptions of the only engines to ask.",
+        ",",
     ),
 }
 _HEADING = r"q|quer(?:y|ies)|search(?:_?terms?)?|keywords?|terms?"

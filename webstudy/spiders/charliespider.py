@@ -2,22 +2,23 @@
 
 from collections.abc import AsyncIterator
 from functools import partial
-from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from scrapy.http import Response
 
-from webstudy.items import Resources
+from webstudy.items import Link, Resources
 from webstudy.links.crawling import Crawl
-from webstudy.links.folder import Folder
+from webstudy.links.frontier import Frontier
 from webstudy.links.login import Login
 from webstudy.links.plan import CHECK_ARGUMENTS
 from webstudy.links.run import LinkRun
-from webstudy.links.verdicts import get_may_differ
+from webstudy.links.verdicts import NO_CONNECTION, NO_SERVICE, get_may_differ
 from webstudy.links.visiting import Asked, Need, Visit, render, visit
-from webstudy.pages.urls import host_of
+from webstudy.pages.urls import host_of, origin_of
 from webstudy.rendering.renderer import renderer_for
 from webstudy.rendering.traffic import Access
+from webstudy.reporting.text import counted
+from webstudy.runs.errors import CannotContinue
 from webstudy.services import Service, ServiceFailure, fallback, get, head, timeout
 from webstudy.services.scope import SCOPE, Scope
 from webstudy.spiders import Study
@@ -29,7 +30,7 @@ class CharlieSpider(Study[LinkRun]):
     name = "charliespider"
     arguments = CHECK_ARGUMENTS
     run_class = LinkRun
-    pipelines = (
+    pipelines: ClassVar[tuple[str | type, ...]] = (
         "webstudy.pipelines.StoreLinks",
         "webstudy.pipelines.Export",
         "webstudy.pipelines.ReportLinks",
@@ -59,26 +60,49 @@ class CharlieSpider(Study[LinkRun]):
         super().prepare()
         self.plan, self.login = self.run.plan, Login(self.run.plan)
         at_once = self.settings.getint("CONCURRENT_REQUESTS") or 64
-        self.crawl = Crawl(self.plan, self.visit, at_once, copies=self.run.makes_copies)
+        self.frontier = Frontier(self.plan, self.ignores, copies=self.run.makes_copies)
+        self.crawl = Crawl(self.plan, self.frontier, self.visit, at_once)
+        self.run.left_out = self.frontier.left_out
+
+    def ignores(self, source: str, link: Link) -> bool:
+        """Says whether a link on the page `source` is left unchecked, although the plan has it."""
+        return False
 
     async def work(self) -> AsyncIterator[Resources]:
-        run = self.run
-        if self.plan.root:
-            folder = Folder(self.plan, self.plan.root, run.folder, run.max_bytes)
-            run.notices = folder.notices
-            start = folder.served(Path(run.arguments.get("start", "/")).as_posix())
-            if start:
-                run.start_url = folder.url_of(start)
-            else:
-                run.notices.append("with no index file, orphans are unknown: give start=FILE")
-            for batch in folder.read(self.crawl.check_outside):
+        run, crawl = self.run, self.crawl
+        if run.site:
+            for batch in run.site.read(self.frontier.check_outside):
                 yield batch
+            if run.site.unread.keys() >= set(run.site.to_read()):
+                raise CannotContinue("nothing was checked: no file could be read")
         else:
-            await self.crawl.land()
-            run.start_url = self.crawl.start
-        async for batch in self.crawl.run():
+            await crawl.land()
+            run.start_url = crawl.start
+        async for batch in crawl.run():
             yield batch
-        run.is_finished = self.crawl.is_finished
+        for url, why in self.frontier.unread_sitemaps.items():
+            run.notices.append(f"the sitemap {url} was not used: {why}")
+        if crawl.is_finished and not run.site:
+            await self._rule_out_an_outage()
+        run.is_finished = crawl.is_finished
+
+    async def _rule_out_an_outage(self) -> None:
+        """Raises `CannotContinue` if the site's pages have failed because all of it went down."""
+        origin = origin_of(self.crawl.start)
+        failed = [kind for url, kind in self.frontier.failures.items() if origin_of(url) == origin]
+        failed = [kind for kind in failed if kind in (*NO_CONNECTION, *NO_SERVICE)]
+        if not failed:
+            return
+        if set(failed).isdisjoint(NO_CONNECTION):
+            # Some pages of a sound site fail too, so see whether its start page still answers.
+            asked = Asked(self.crawl.start, Need.EXISTENCE)
+            again = await visit(asked, self.plan, partial(CharlieSpider.fetch, self))
+            if not again.resource.kind:
+                return
+        raise CannotContinue(
+            f"{origin} stopped answering during the run, and {counted(len(failed), 'URL')} of it "
+            "could not be fetched: run it again"
+        )
 
     async def visit(self, asked: Asked) -> Visit:
         """Finds out what is asked about one URL, from the link cache where that is allowed."""

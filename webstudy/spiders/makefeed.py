@@ -33,7 +33,7 @@ class MakeFeed(Study["FeedRun"]):
         "state": Argument(
             "feeds.state", "Where it remembers what was sent. The default is beside the config."
         ),
-        "feeds": Argument("acme,intranet", "Makes only these feeds."),
+        "feeds": Argument("acme,intranet", "Makes only these feeds.", ","),
     }
     run_class = "webstudy.feeds.run.FeedRun"  # as a path, so that other commands do not import it
     pipelines = (
