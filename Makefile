@@ -15,6 +15,7 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/webstudy links --offline README.md docs reports/README.md
 
 bench: .venv/installed-dev
 	status=0; for name in todays_pages census_speed broad_crawl mirrors algebra links makefeed screen_reader; do \

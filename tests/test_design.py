@@ -14,6 +14,7 @@ UPPER = {
     "middlewares",
     "settings",
     "commands",
+    "linter",
     "web",
     "fetching",
     "rendering",

@@ -90,16 +90,6 @@ def test_python_sessions(page):
     assert doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(session).failed == 0
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links(page):
-    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
-        path = page.parent / (target or page.name)
-        assert path.is_file()
-        titles = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE) if anchor else []
-        headings = [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]
-        assert not anchor or anchor in headings
-
-
 def test_every_outcome_is_explained():
     text = (ROOT / "docs" / "census.md").read_text()
     assert [outcome for outcome in MEANINGS if f"`{outcome}`" not in text] == []

@@ -15,6 +15,7 @@ Usage: webstudy crawl NAME [-a NAME=VALUE]... [options]
 
 {spiders}
 Other commands (`COMMAND -h` explains one, and Scrapy's own work too):
+  links           Checks the links of Markdown and HTML files or sites, as a linter.
   report          Writes a run's reports again, merges shards or compares runs.
   serve           Puts the link checker, search and all reports in a browser.
   train           Trains the table classifier on pages that you have labelled.

@@ -1,0 +1,148 @@
+"""Turns the problems of a stored check into failures that name a file, a line and a remedy."""
+
+import os
+import posixpath
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from urllib.parse import unquote
+
+from webstudy.items import Link
+from webstudy.links.findings import Findings, Reference
+from webstudy.links.folder import Folder
+from webstudy.links.linting.options import Options
+from webstudy.links.linting.suggestions import FileFinder, nearest_anchor
+
+Place = Path | str
+"""A file, or the URL of something on the web."""
+
+
+def shown(place: Place, start: Path) -> str:
+    """Gives a URL as it is, and a file's path from the folder `start`."""
+    return place if isinstance(place, str) else Path(os.path.relpath(place, start)).as_posix()
+
+
+@dataclass(frozen=True)
+class Failure:
+    """One link that has a problem."""
+
+    source: Place
+    line: int
+    severity: str
+    kind: str
+    written: str
+    """The link as its file has it, or the whole URL for a page on the web."""
+    target: Place
+    fragment: str
+    """It is empty unless the fragment is the problem."""
+    text: str
+    status: int | None
+    detail: str
+    suggestion: str
+
+    @property
+    def message(self) -> str:
+        advice = f"; did you mean {self.suggestion}?" if self.suggestion else ""
+        return f"{self.written}: {self.detail}{advice}"
+
+    def key(self, start: Path) -> tuple[str, str]:
+        """Gives the source and the target, which stay the same when lines move."""
+        fragment = f"#{self.fragment}" if self.fragment else ""
+        return shown(self.source, start), shown(self.target, start) + fragment
+
+
+class Failures:
+    """Knows the links of one check by the names that the user has for them."""
+
+    def __init__(self, site: Folder | None, options: Options) -> None:
+        self._site, self._options = site, options
+        self._finder = FileFinder(site) if site else None
+        # The store does not hold links as they were written, so a failing file is read again.
+        self._links_of = lru_cache(maxsize=1)(lambda name: site.file(name).links if site else ())
+        self.ignored = 0
+
+    def place(self, url: str) -> Place:
+        path = self._site.path_of(url) if self._site else None
+        if self._site is None or path is None:
+            return url
+        return Path(os.path.normpath(self._site.tree.root / path))
+
+    def spares(self, source: str, link: Link) -> bool:
+        """Says whether the rules make it needless to ask for a link's target."""
+        # A page on the web may be the only way to others, which a rule for its links does not mean.
+        rules = [rule for rule in self._options.rules if self._site or rule.target]
+        page = shown(self.place(source), self._options.folder) if rules else ""
+        return any(rule.covers(page, (link.target, link.written)) for rule in rules)
+
+    def among(self, findings: Findings) -> Iterator[Failure]:
+        """Yields each failure that no rule ignores."""
+        folder = self._options.folder
+        for reference in findings.references_with_problems():
+            failure = self._failure(reference, findings)
+            url, written = findings.urls[reference.target], failure.written.partition("#")[0]
+            source, targets = (
+                shown(failure.source, folder),
+                (shown(failure.target, folder), url, written),
+            )
+            fragment = reference.anchor if failure.kind == "fragment" else None
+            if any(rule.covers(source, targets, fragment) for rule in self._options.rules):
+                self.ignored += 1
+            else:
+                yield failure
+
+    def _failure(self, reference: Reference, findings: Findings) -> Failure:
+        row, source, url = (
+            reference.row,
+            findings.urls[reference.source],
+            findings.urls[reference.target],
+        )
+        written = self._as_written(source, reference.position, url) or row.target
+        detail, suggestion = row.detail, ""
+        if row.kind == "fragment":
+            final = findings.endings[reference.target].final
+            detail = detail.replace(findings.shown(final), "the page", 1) if self._site else detail
+            detail = detail.replace(
+                f"anchor {reference.anchor}", f"anchor {unquote(reference.anchor)}"
+            )
+            anchor = nearest_anchor(reference.anchor, findings.anchors(final) or frozenset())
+            suggestion = f"{written.partition('#')[0]}#{anchor}" if anchor else ""
+        elif row.kind == "missing" and row.status is None:
+            suggestion = self._file_meant(source, url, written)
+        return Failure(
+            source=self.place(source),
+            line=row.line,
+            severity=row.severity,
+            kind=row.kind,
+            written=written,
+            target=url if row.kind in ("invalid", "local_file") else self.place(url),
+            fragment=unquote(reference.anchor) if row.kind == "fragment" else "",
+            text=row.link_text,
+            status=row.status,
+            detail=detail,
+            suggestion=suggestion,
+        )
+
+    def _as_written(self, source: str, position: int, target: str) -> str:
+        name = self._site.path_of(source) if self._site else None
+        links = self._links_of(name)[position:] if name else ()
+        return links[0].written.strip() if links and links[0].target == target else ""
+
+    def _file_meant(self, source: str, target: str, written: str) -> str:
+        """Suggests another link, and writes it from the root or the page, as the wrong one is."""
+        site = self._site
+        if site is None or self._finder is None:
+            return ""
+        path, page = site.path_of(target), site.path_of(source) or ""
+        meant = site.lacking_the_prefix(target) if path is None else self._finder.meant_by(path)
+        if not meant or meant == (path or "").rstrip("/"):
+            return ""
+        fragment = "".join(written.partition("#")[1:])
+        if written.startswith("/") and not written.startswith("//"):
+            link = site.from_the_root(meant, page)
+        elif "://" in written or written.startswith("//"):
+            link = site.url_of(meant)
+        else:
+            root = site.tree.root
+            link = shown(root / meant, root / posixpath.dirname(page))
+        return link.replace(" ", "%20") + fragment
