@@ -268,6 +268,6 @@ FORMAT_1 = {
 def test_a_later_format_is_refused(run):
     run({})
     with sqlite3.connect(run.folder / "state" / "makefeed.sqlite") as db:
-        db.execute("PRAGMA user_version = 2")
-    with pytest.raises(BadInput, match="format version 2"):
+        db.execute("PRAGMA user_version = 99")
+    with pytest.raises(BadInput, match="format version 99"):
         run({})

@@ -7,7 +7,7 @@ from hashlib import blake2b
 from typing import NamedTuple
 
 from webstudy.feeds.reading import Document
-from webstudy.feeds.story import WITHDRAWN, Story
+from webstudy.feeds.story import UNTIL_FURTHER_NOTICE, Story
 from webstudy.pages.urls import page_key
 
 _URI = re.compile(r"[A-Za-z][\w+.-]*:\S+")
@@ -64,7 +64,8 @@ def marks_of(document: Document) -> Iterator[tuple[Story, Marks]]:
         guid = story.guid if guids[story.guid] == 1 else ""
         link = page if links[page] == 1 else ""
         scope = digest(document.scope, "" if is_a_feed else story.supplier)
-        version = digest(story.headline, text, story.byline, story.embargo == WITHDRAWN)
+        is_kept_back = story.is_withdrawn or story.embargo == UNTIL_FURTHER_NOTICE
+        version = digest(story.headline, text, story.byline, is_kept_back)
         heading = story.headline, story.published
         tiebreak = version if headlines[heading] > 1 else ""
         own = guid or link or (document.origin, *heading, tiebreak)

@@ -7,7 +7,16 @@ from lxml import etree
 
 from webstudy.feeds.body import from_html
 from webstudy.feeds.cleanup import plain, with_entities_read
-from webstudy.feeds.story import WITHDRAWN, Story, Unreadable, date_of, headline_of, language_of
+from webstudy.feeds.story import (
+    CANCELED,
+    UNTIL_FURTHER_NOTICE,
+    WITHHELD,
+    Story,
+    Unreadable,
+    date_of,
+    headline_of,
+    language_of,
+)
 from webstudy.pages.urls import web_url
 
 _PARSER = etree.XMLParser(
@@ -21,7 +30,7 @@ _IN_HTML = {
     **dict.fromkeys(("body.content", "body.end", "abstract"), "div"),
 }
 _SET_OFF = {"br": " ", "byttl": " ", "story.date": " ", "frac": " ", "denom": "/"}
-_NOT_FOR_RELEASE = ("canceled", "cancelled", "withheld")
+_KILLS = {"canceled": CANCELED, "cancelled": CANCELED, "withheld": WITHHELD}
 _CATEGORIES = etree.XPath(
     "head//keyword/@key | head//classifier/text() | head//classifier[not(text())]/@value"
     " | head//tobject.subject/@tobject.subject.type"
@@ -49,11 +58,11 @@ def read(xml: str) -> Iterator[Story | Unreadable]:
     release = value("head//date.release/@norm")
     embargo = date_of(release)
     # The story is still given, so that it takes the place of an earlier version that is waiting.
-    if status in _NOT_FOR_RELEASE or (status == "embargoed" and not release):
-        embargo = WITHDRAWN
+    if status == "embargoed" and not release:
+        embargo = UNTIL_FURTHER_NOTICE
         yield Unreadable(f"its management-status is {status}")
     elif release and not embargo:
-        embargo = WITHDRAWN
+        embargo = UNTIL_FURTHER_NOTICE
         yield Unreadable(f"its date.release, {release}, is not in ISO 8601")
     headline = value("body//hl1", "head/title")
     link = web_url(value("head/pubdata/@ex-ref")) or ""
@@ -80,11 +89,12 @@ def read(xml: str) -> Iterator[Story | Unreadable]:
     )
     body = from_html("".join(map(_as_html, parts)), link)
     yield Story(
-        headline=headline if embargo == WITHDRAWN else headline_of(headline, body),
+        headline=headline if status in _KILLS else headline_of(headline, body),
         body=body,
         link=link,
         categories=categories,
         embargo=embargo,
+        status=_KILLS.get(status, ""),
         **facts,
     )
 

@@ -12,7 +12,7 @@ from dataclasses import fields
 from datetime import UTC, datetime
 from typing import Any, Literal, NamedTuple
 
-from webstudy.feeds.story import Copy, Story, stamp
+from webstudy.feeds.story import Attachment, Copy, Story, stamp
 from webstudy.runs.store import RunStore, StoreFormat
 
 DAY = 24 * 60 * 60
@@ -55,6 +55,11 @@ _FORMAT = StoreFormat(
         PRIMARY KEY (feed, story)
     ) WITHOUT ROWID
     """,
+    migrations=(
+        """
+        ALTER TABLE sent ADD COLUMN is_withdrawn INTEGER NOT NULL DEFAULT 0
+        """,
+    ),
 )
 
 
@@ -121,8 +126,11 @@ class State(RunStore):
     def record(self, feed: str, delivered: Collection[Copy], settled: int) -> None:
         """Notes that a feed has had these copies, and is settled up to the given run."""
         with self.transaction():
-            rows = [(feed, copy.id, copy.revision, copy.version) for copy in delivered]
-            self.db.executemany("REPLACE INTO sent VALUES (?, ?, ?, ?)", rows)
+            rows = [
+                (feed, copy.id, copy.revision, copy.version, copy.is_withdrawn)
+                for copy in delivered
+            ]
+            self.db.executemany("REPLACE INTO sent VALUES (?, ?, ?, ?, ?)", rows)
             self.db.execute(
                 "UPDATE feeds SET editions = editions + ?, settled = max(settled, ?)"
                 " WHERE name = ?",
@@ -172,7 +180,8 @@ class State(RunStore):
 
 def _fields_in(text: str) -> dict[str, Any]:
     told: dict[str, Any] = json.loads(text)
-    return told | {"categories": tuple(told["categories"])}
+    attachments = tuple(Attachment(*each) for each in told.get("attachments", ()))
+    return told | {"categories": tuple(told["categories"]), "attachments": attachments}
 
 
 def _copy(row: Row, text: str) -> Copy:

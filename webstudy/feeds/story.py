@@ -4,19 +4,33 @@ import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
+from typing import NamedTuple
 from uuid import NAMESPACE_URL, uuid5
 
 from webstudy.feeds.body import plain_text
 
 MAX_HEADLINE = 1000
-WITHDRAWN = "never"
-"""The embargo of a story that must not go out."""
+UNTIL_FURTHER_NOTICE = "never"
+"""The embargo of a story that has no time of release, or one that cannot be read."""
+CANCELED, WITHHELD = "canceled", "withheld"
+"""The status of a story that is killed for good, and of one that is pulled but may come back."""
 
 _MADE_UP_HEADLINE = 80
 
 
 class Unreadable(ValueError):
     """A story or a file that is set aside."""
+
+
+class Attachment(NamedTuple):
+    """A picture or an enclosure that goes with a story, and does not stand in its body."""
+
+    url: str
+    """An http(s) URL, or a path as the story's file has it, from that file's folder."""
+    media_type: str = ""
+    """As the source gives it. It is `image/*` for a picture of an unknown type."""
+    caption: str = ""
+    credit: str = ""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -38,6 +52,24 @@ class Story:
     published: str = ""
     updated: str = ""
     embargo: str = ""
+    """The time before which it must not go out, or `UNTIL_FURTHER_NOTICE`."""
+    expires: str = ""
+    status: str = ""
+    """It is `CANCELED` or `WITHHELD` for a kill, which may lack a headline and a body."""
+    serial: int = 0
+    """The source's own number for this version of the story, if it counts them."""
+    abstract: str = ""
+    copyright: str = ""
+    usage_terms: str = ""
+    notes: str = ""
+    """The editor's notes, which are not for publication."""
+    urgency: int | None = None
+    """From 1, the most urgent, to 9."""
+    attachments: tuple[Attachment, ...] = ()
+
+    @property
+    def is_withdrawn(self) -> bool:
+        return bool(self.status)
 
     @property
     def text(self) -> str:

@@ -10,7 +10,7 @@ from webstudy.feeds.addresses import Address
 from webstudy.feeds.config import Config, Feed
 from webstudy.feeds.edition import Edition
 from webstudy.feeds.state import State
-from webstudy.feeds.story import WITHDRAWN, Copy
+from webstudy.feeds.story import Copy
 from webstudy.feeds.topics import Sorter, Topic
 
 _OTHER_CORRECTIONS = Topic("(corrections)", "other.corrections", "Other corrections")
@@ -74,7 +74,7 @@ class Newsroom:
         for story in had.keys() & self._corrected:
             on_offer = filter(is_on_offer, self._by_story[story])
             owed += islice((copy for copy in on_offer if copy.corrects(*had[story])), 1)
-        owed = [copy for copy in owed if copy.embargo != WITHDRAWN]
+        owed = [copy for copy in owed if not copy.is_withdrawn]
         # Whoever has had a story gets its correction, even if that takes it out of their topics.
         tree[_OTHER_CORRECTIONS] = [copy for copy in owed if copy.id not in chosen]
         current = [copy for copy in owed if copy.seen > self._horizon]
