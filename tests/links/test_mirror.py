@@ -4,7 +4,7 @@ import random
 from pathlib import PurePosixPath
 
 from tests.madeup.replies import Reply, page, redirect
-from webstudy.links.file_names import file_names
+from webstudy.links.mirror.file_names import file_names
 
 SVG = Reply(
     '<svg xmlns="http://www.w3.org/2000/svg" width="7" height="7"/>',
@@ -63,6 +63,60 @@ def test_the_copy_works_from_disk(web, snarf, charlie, browser):
 
     copy = charlie(root=run.folder / "site", external=0, out="check")
     assert (copy.status, copy.problems, copy.summary["orphans"]) == (0, {}, 0)
+
+
+def test_assets_on_other_hosts_and_what_a_browser_refuses_from_disk(web, snarf, browser):
+    icons = (
+        '<svg xmlns="http://www.w3.org/2000/svg"><linearGradient id="g"/><symbol id="i">'
+        '<rect width="5" height="5" fill="url(#g)"/></symbol></svg>'
+    )
+    home = (
+        "<meta http-equiv=Content-Security-Policy content=\"default-src site.test 'nonce-a'\">"
+        "<link rel=stylesheet href=https://cdn.test/s.css><p>Привет</p>"
+        "<img src=//cdn.test/moved><img data-src=//img.test/lazy.svg>"
+        "<svg><use href=/icons.svg#i /></svg><a href=//cdn.test/page>page</a>"
+        "<script src=//cdn.test/lazy.js></script><iframe src=//img.test/frame></iframe>"
+        "<a href=app>app</a>"
+    )
+    script = "document.title = 'é'; document.images[1].src = document.images[1].dataset.src"
+    web.add(
+        "site.test",
+        {
+            "/": Reply(home.encode("cp1251"), headers={"Content-Type": "text/html;charset=cp1251"}),
+            "/icons.svg": Reply(icons, headers=SVG.headers),
+            "/app": "<script type=module src=//cdn.test/lazy.js></script>",
+        },
+    )
+    rules = "@import '//img.test/more.css'; p::after { content: 'Я'; mask: url(m.svg) }"
+    web.add(
+        "cdn.test",
+        {
+            "/s.css": sheet(rules.encode("cp1251")),
+            "/m.svg": SVG,
+            "/moved": redirect("http://img.test/logo"),
+            "/lazy.js": Reply(script, headers={"Content-Type": "text/javascript; charset=utf-8"}),
+        },
+    )
+    more = sheet("p { color: rgb(1, 2, 3); background: url(/logo) }")
+    web.add("img.test", {"/more.css": more, "/frame": "<img src=logo>", "*": SVG})
+    run = snarf(url="http://site.test/", cookie="session=secret")
+    assert (run.status, "/page" in web.paths("cdn.test")) == (0, False)
+    assert {hit.host for hit in web.hits if "cookie" in hit.headers} == {"site.test"}
+    rows = run.rows("files.csv")
+    assert sum(row["path"].startswith("_hosts/") for row in rows) == 8
+    assert [row["path"] for row in rows if row["blocked_on_disk"]] == ["app.html"]
+    assert "app.html (module scripts)" in run.stdout
+
+    tab = browser.new_context(offline=True).new_page()
+    failed = []
+    tab.on("requestfailed", lambda request: failed.append(request.url))
+    tab.goto((run.folder / "site" / "index.html").as_uri())
+    tab.wait_for_function("[...document.images].every(image => image.naturalWidth == 7)")
+    style = "getComputedStyle(document.querySelector('p'), '::after')"
+    assert tab.evaluate(f"[{style}.color, {style}.content]") == ["rgb(1, 2, 3)", '"Я"']
+    assert (tab.title(), tab.inner_text("p"), failed) == ("é", "Привет", [])
+    assert tab.evaluate("document.querySelector('use').getBBox().width") == 5
+    assert tab.frames[1].evaluate("document.images[0].naturalWidth") == 7
 
 
 def test_no_url_writes_outside_the_folder_or_over_anothers_file():

@@ -1,13 +1,36 @@
-"""Finds and rewrites the URLs in CSS."""
+"""Finds the URLs in CSS, and the place where each is written."""
 
 import re
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import tinycss2.bytes
 
 _MAY_HAVE_URLS = re.compile(r"url\(|@import|image-set\(|\\", re.IGNORECASE)
 _TAKE_STRINGS = frozenset({"url", "src", "image-set", "-webkit-image-set"})
+_RULES_THAT_FETCH_NOTHING = ("namespace", "document", "-moz-document", "supports")
+_SURROGATE = r"d[89a-f][\da-f]{2}"
+_SURROGATE_ESCAPE = re.compile(
+    rf"\\\\|(\\00{_SURROGATE}|\\0?{_SURROGATE}(?![\da-f]))", re.IGNORECASE | re.ASCII
+)
+_NEWLINE = re.compile(r"\r\n|[\r\n\f]")
+# tinycss2 says where a token starts, but not where it ends.
+_ESCAPE = r"\\(?:[\da-fA-F]{1,6}(?:\r\n|\s)?|\r\n|.|\Z)"
+_INSIDE_OF = {
+    "url": re.compile(rf"[^(]*\(\s*(?P<url>(?:{_ESCAPE}|[^\\)\s])*)", re.DOTALL | re.ASCII),
+    "string": re.compile(rf"""(['"])(?P<url>(?:{_ESCAPE}|(?!\1).)*)""", re.DOTALL | re.ASCII),
+}
+
+
+class Written(NamedTuple):
+    """A URL in a text, with the slice that spells it and its line, counted from 1."""
+
+    url: str
+    start: int
+    end: int
+    line: int = 1
+    property: str = ""
+    """The CSS property in whose value it stands, if any."""
 
 
 def decode(body: bytes, charset: str | None) -> str:
@@ -15,45 +38,62 @@ def decode(body: bytes, charset: str | None) -> str:
     return str(tinycss2.bytes.decode_stylesheet_bytes(body, charset)[0])
 
 
+def encoding_of(body: bytes, charset: str | None) -> str:
+    """Names the encoding in which `decode` reads a style sheet."""
+    return str(tinycss2.bytes.decode_stylesheet_bytes(body, charset)[1].name)
+
+
 def urls_in(css: str) -> list[tuple[str, int]]:
-    """Lists the URLs that the CSS would fetch, each with its line, counted from 1."""
+    """Lists the URLs that the CSS would fetch, each with its line."""
+    return [(each.url, each.line) for each in written_in(css)]
+
+
+def written_in(css: str) -> list[Written]:
+    """Lists the URLs that the CSS would fetch. A slice leaves out the quotes and brackets."""
     if not _MAY_HAVE_URLS.search(css):
         return []
-    return [(token.value, token.source_line) for token in _url_tokens(_tokens(css))]
+    tokens = tinycss2.parse_component_value_list(_SURROGATE_ESCAPE.sub(_without_surrogate, css))
+    line_starts = [0, *(newline.end() for newline in _NEWLINE.finditer(css))]
+    found = []
+    for token, name in _url_tokens(tokens):
+        start = line_starts[token.source_line - 1] + token.source_column - 1
+        inside = _INSIDE_OF[token.type].match(css, start)
+        if inside:
+            found.append(Written(token.value, *inside.span("url"), token.source_line, name))
+    return sorted(found, key=lambda each: each.start)
 
 
-def rewritten(css: str, change: Callable[[str], str]) -> str:
-    """Returns the CSS with each URL replaced by what `change` makes of it."""
-    if not _MAY_HAVE_URLS.search(css):
-        return css
-    tokens = _tokens(css)
-    for token in _url_tokens(tokens):
-        quoted = '"{}"'.format(re.sub(r'["\\<\n]', _escaped, change(token.value)))
-        token.representation = f"url({quoted})" if token.type == "url" else quoted
-    return str(tinycss2.serialize(tokens))
+def escaped(url: str) -> str:
+    """Spells a URL so that it may stand in `url()` or in either kind of quotes."""
+    return re.sub(r"""["'()\\<\s]""", lambda character: f"\\{ord(character[0]):06x} ", url)
 
 
-def _escaped(character: re.Match[str]) -> str:
-    return f"\\{ord(character[0]):x} "
+def _without_surrogate(escape: re.Match[str]) -> str:
+    """Makes the escape of a surrogate that of U+FFFD, as browsers do and tinycss2 does not."""
+    return f"{escape[1][:-4]}fffd" if escape[1] else escape[0]
 
 
-def _tokens(css: str) -> list[Any]:
-    return list(tinycss2.parse_component_value_list(css))
-
-
-def _url_tokens(tokens: list[Any], function: str = "") -> Iterator[Any]:
-    rule = ""  # the at-keyword whose prelude this is
-    for token in tokens:
-        if token.type == "at-keyword":
-            rule = token.lower_value
-        elif token == ";" or token.type == "{} block":
-            rule = ""
-        if rule in ("namespace", "document", "-moz-document", "supports"):
-            continue  # these name a URL, and fetch none
-        is_string = token.type == "string" and (rule == "import" or function in _TAKE_STRINGS)
-        if (token.type == "url" or is_string) and token.value.strip()[:1] not in ("", "#"):
-            yield token
-        elif token.type == "function":
-            yield from _url_tokens(token.arguments, token.lower_name)
-        elif token.type.endswith("block"):
-            yield from _url_tokens(token.content)
+def _url_tokens(sheet: list[Any]) -> Iterator[tuple[Any, str]]:
+    """Yields each token that names a URL to fetch, with its property, in no particular order."""
+    waiting = [(sheet, "", "")]  # brackets may nest deeper than Python's calls can
+    while waiting:
+        tokens, function, outer_property = waiting.pop()
+        rule, name, word = "", outer_property, ""
+        for token in tokens:
+            if token.type == "at-keyword":
+                rule = token.lower_value
+            elif token.type == "ident":
+                word = token.lower_value
+            elif token == ":":
+                name = name or word
+            elif token == ";" or token.type == "{} block":
+                rule, name = "", outer_property
+            if rule in _RULES_THAT_FETCH_NOTHING:
+                continue
+            is_string = token.type == "string" and (rule == "import" or function in _TAKE_STRINGS)
+            if (token.type == "url" or is_string) and token.value.strip()[:1] not in ("", "#"):
+                yield token, name
+            elif token.type == "function":
+                waiting.append((token.arguments, token.lower_name, name))
+            elif token.type.endswith("block"):
+                waiting.append((token.content, "", name))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
+from urllib.parse import quote
 
 from turbohtml import Document, Element
 
@@ -10,35 +11,72 @@ from webstudy.links import css
 
 
 class Syntax(NamedTuple):
-    """How to find and to rewrite the URLs in one kind of value, such as a `srcset`."""
+    """How URLs are written in one kind of value, such as a `srcset`."""
 
-    urls: Callable[[str], list[tuple[str, int]]]
-    """Lists the URLs in a value, each with its line within the value, counted from 1."""
-    rewritten: Callable[[str, Callable[[str], str]], str]
+    written: Callable[[str], list[css.Written]]
+    """Lists the URLs in a value, with their places."""
+    escaped: Callable[[str], str] = str
+    """Spells a URL so that it can take one of those places."""
+
+    def urls(self, value: str) -> list[tuple[str, int]]:
+        """Lists the URLs in a value, each with its line within the value, counted from 1."""
+        return [(each.url, each.line) for each in self.written(value)]
 
 
-def _by_pattern(pattern: str) -> Syntax:
-    """Makes a syntax from a regular expression whose group `url` matches each URL."""
-    compiled = re.compile(pattern, re.IGNORECASE)
+def _by_pattern(pattern: str, delimiters: str) -> Syntax:
+    """Makes a syntax from a regular expression whose group `url` matches each URL.
 
-    def rewritten(value: str, change: Callable[[str], str]) -> str:
-        for match in reversed(list(compiled.finditer(value))):
-            value = value[: match.start("url")] + change(match["url"]) + value[match.end("url") :]
-        return value
-
+    `delimiters` matches the characters that would end a URL too early.
+    """
+    compiled = re.compile(pattern, re.IGNORECASE | re.ASCII)
     return Syntax(
-        lambda value: [(match["url"], 1) for match in compiled.finditer(value)], rewritten
+        lambda value: [css.Written(x["url"], *x.span("url")) for x in compiled.finditer(value)],
+        lambda url: re.sub(delimiters, lambda character: quote(character[0]), url),
     )
 
 
-URL = Syntax(lambda value: [(value, 1)], lambda value, change: change(value))
-CSS = Syntax(css.urls_in, css.rewritten)
+def _lazy(syntax: Syntax, looks_right: re.Pattern[str]) -> Syntax:
+    """Narrows a syntax to what looks like a URL, as scripts keep other data in such attributes."""
+
+    def is_url(text: str) -> bool:
+        return bool(looks_right.match(text)) and not _PLACEHOLDER_OR_DATA.search(text)
+
+    return syntax._replace(
+        written=lambda value: [each for each in syntax.written(value) if is_url(each.url.strip())]
+    )
+
+
+URL = Syntax(lambda value: [css.Written(value, 0, len(value))])
+CSS = Syntax(css.written_in, css.escaped)
 # A candidate's URL may hold commas; only white space, or a comma at its very end, ends it.
-SRCSET = _by_pattern(r"(?P<url>[^\s,](?:\S*[^\s,])?)(?:,+|(?:[^,(]|\([^)]*\)?)*)")
+SRCSET = _by_pattern(r"(?P<url>[^\s,](?:\S*[^\s,])?)(?:,+|(?:[^,(]|\([^)]*\)?)*)", ",$")
 REFRESH = _by_pattern(
     r"""^\s*[\d.]+(?:\s*[;,]|\s)\s*+(?>(?:url\s*=\s*)?)(?>(?P<quote>['"])?)"""
-    r"""(?P<url>(?(quote)(?:(?!(?P=quote)).)+|.+))"""
+    r"""(?P<url>(?(quote)(?:(?!(?P=quote)).)+|.+))""",
+    "'",
 )
+
+# In a drawing, these attributes are short for the CSS properties of the same names.
+_PAINTS = ("fill", "stroke", "mask", "clip-path", "filter")
+_PAINT = CSS._replace(
+    written=lambda value: [each._replace(property="fill") for each in css.written_in(value)]
+)
+
+_PICTURE_NAME = r"[^?#]*\.(?:a?png|avif|bmp|gif|ico|jpe?g|jxl|svg|webp)(?:[?#]|$)"
+_PICTURE = re.compile(_PICTURE_NAME, re.IGNORECASE)
+_PICTURE_OR_ADDRESS = re.compile(
+    rf"{_PICTURE_NAME}|(?:https?://|\.{{0,2}}/)\S+$|[\w./-]+\?\w+=\S*$"
+    r"|[\w./-]+\.(?:html?|php|mp[34]|ogg|webm)$",
+    re.IGNORECASE,
+)
+_PLACEHOLDER_OR_DATA = re.compile(r"""[{}<>"]|%7B|%s|^\[|url\(|^/9j/|\.\w+[,|;]\S*\.\w+$""")
+_LAZY_URL, _LAZY_PICTURE = _lazy(URL, _PICTURE_OR_ADDRESS), _lazy(URL, _PICTURE)
+_LAZY_SRCSET = _lazy(SRCSET, _PICTURE_OR_ADDRESS)
+_LAZY_ATTRIBUTES = (
+    *("data-src", "data-lazy-src", "data-original", "data-bg", "data-poster"),
+    *("data-srcset", "data-lazy-srcset"),
+)
+_LAZY_TAGS = ("img", "source", "iframe", "video", "audio")
 
 
 class UrlAttribute(NamedTuple):
@@ -91,6 +129,22 @@ def url_attributes(document: Document) -> Iterator[UrlAttribute]:
         for attribute, syntax in (("style", CSS), ("background", URL)):
             if value := element.attr(attribute):
                 yield UrlAttribute(element, attribute, value, syntax, True)
+    for element in document.select(", ".join(f"[{name}]" for name in _LAZY_ATTRIBUTES)):
+        yield from _lazy_attributes(element)
+    if document.find("svg"):
+        for element in document.select(", ".join(f"svg [{name}*='(']" for name in _PAINTS)):
+            values = ((name, element.attr(name)) for name in _PAINTS)
+            yield from (UrlAttribute(element, name, x, _PAINT, True) for name, x in values if x)
+
+
+def _lazy_attributes(element: Element) -> Iterator[UrlAttribute]:
+    """Yields the attributes from which a script takes a picture when it scrolls into view."""
+    single = _LAZY_URL if element.tag in _LAZY_TAGS else _LAZY_PICTURE
+    for attribute in _LAZY_ATTRIBUTES:
+        value = element.attr(attribute)
+        if value:
+            syntax = _LAZY_SRCSET if attribute.endswith("srcset") else single
+            yield UrlAttribute(element, attribute, value, syntax, True)
 
 
 def _attributes(element: Element, tag: str) -> Iterator[UrlAttribute]:

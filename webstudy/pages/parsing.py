@@ -3,7 +3,7 @@
 import re
 from collections.abc import Container, Iterator
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, AnyStr
 
 import turbohtml
 from turbohtml import Document, Element, Node, Text
@@ -22,7 +22,10 @@ _LETTER = re.compile(rb"[^\x00-\x80\x85\x91-\x97\x99\xa0-\xbf\xd7][\x80-\xff]?")
 _ENOUGH_LETTERS = 10
 _CODE = ("script", "style")
 # The group is atomic, as early releases of Python 3.11 get a possessive one wrong.
-_SELF_CLOSED = r"""<(?!br\b)([\w:-]++)((?>(?:[^<>"'/]|/(?!>)|"[^<"]*"|'[^<']*')*))/>"""
+_SELF_CLOSED = (
+    r"<(?!(?:area|base|br|col|embed|hr|img|input|link|meta|source|track|wbr)[\s/])"
+    r"""([\w:-]++)((?>(?:[^<>"'/]|/(?!>)|"[^<"]*"|'[^<']*')*))/>"""
+)
 
 
 def parse_response(response: "Response") -> Document:
@@ -38,7 +41,7 @@ def parse_html(html: str | bytes, content_type: str = "", *, keep_source: bool =
     `keep_source`, the document can be written back as it was spelt.
     """
     if media_type(content_type) == XHTML:
-        html = _with_end_tags(html)
+        html = with_end_tags(html)  # type: ignore[type-var]
     parse = partial(
         turbohtml.parse,
         html,
@@ -59,7 +62,7 @@ def as_text(body: bytes, content_type: str) -> str:
     """Gives a page as HTML text, which parses to the same tree without its content type."""
     encoding = parse_html(body, content_type).encoding
     _, text = html_to_unicode(f"charset={encoding}", body)
-    return str(_with_end_tags(text)) if media_type(content_type) == XHTML else text
+    return with_end_tags(text) if media_type(content_type) == XHTML else text
 
 
 def title_of(document: Document) -> str:
@@ -114,7 +117,7 @@ def _shows_an_encoding(html: bytes) -> bool:
     return any(len(found[0]) > 1 or count == _ENOUGH_LETTERS for count, found in letters)
 
 
-def _with_end_tags(xhtml: str | bytes) -> str | bytes:
+def with_end_tags(xhtml: AnyStr) -> AnyStr:
     """Spells out tags such as `<script/>`, for whose end tag an HTML parser would wait."""
     if isinstance(xhtml, str):
         return re.sub(_SELF_CLOSED, r"<\1\2></\1>", xhtml)
