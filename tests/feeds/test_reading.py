@@ -5,7 +5,7 @@ import codecs
 import pytest
 
 from tests.feeds.news import AS_READ, AWKWARD, item, nitf, put, rss, wire
-from webstudy.feeds.body import from_html
+from webstudy.feeds.body import from_html, plain_text, translated
 from webstudy.feeds.reading import files_in, read_document, read_file
 
 
@@ -166,6 +166,15 @@ def test_a_documents_own_entities_are_read_within_bounds():
 )
 def test_html_is_sanitised_and_tidied(html, body):
     assert from_html(html, "http://a.test/news/1") == body
+
+
+def test_a_list_keeps_its_first_number():
+    body = from_html("<ul start=3><li>a<ol start=' 07'><li>b</ol></ul><ol start=x><li>c</ol>")
+    assert body == '<ul><li>a<ol start="7"><li>b</li></ol></li></ul><ol><li>c</li></ol>'
+    assert plain_text(body).split() == ["a", "b", "c"]
+    bare = {"ul": "{}", "li": "{}"}
+    assert translated(body, bare | {"ol": "[{start}:{}]"}) == "a[7:b][1:c]"
+    assert translated(body, bare | {"ol": "{list}{}."}) == "a{list}b.{list}c."
 
 
 def test_rss_links_titles_and_missing_parts():

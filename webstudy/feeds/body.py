@@ -35,6 +35,7 @@ _POLICY = Policy(
     attributes={
         "a": frozenset({"href"}),
         "img": frozenset({"src", "alt", "width", "height"}),
+        "ol": frozenset({"start"}),
         "td": frozenset({"colspan", "rowspan"}),
         "th": frozenset({"colspan", "rowspan"}),
     },
@@ -47,7 +48,7 @@ _POLICY = Policy(
 )
 _TAG = re.compile(r"<(/?\w+)([^>]*)>")
 _ATTRIBUTE = re.compile(r'(\w+)="([^"]*)"')
-_LINE_ENDS = re.compile(r"</(?:p|h2|pre|li|tr)>|<(?:br/|ul|ol)>")
+_LINE_ENDS = re.compile(r"</(?:p|h2|pre|li|tr)>|<(?:br/|ul|ol[^>]*)>")
 _LINE_BREAK = "\n"
 
 
@@ -87,6 +88,7 @@ def translated(body: str, vocabulary: Mapping[str, str]) -> str:
     """Replaces a body's tags by those of another format.
 
     `vocabulary` is like `{"a": '<link to="{href}">{}</link>'}`. Other tags stay as they are.
+    For `ol`, `{start}` is the number of the first item, which is 1 unless the list says otherwise.
     """
 
     def counterpart(tag: re.Match[str]) -> str:
@@ -96,7 +98,10 @@ def translated(body: str, vocabulary: Mapping[str, str]) -> str:
         start, _, end = pattern.partition("{}")
         if tag[1].startswith("/"):
             return end
-        return start.format_map(dict(_ATTRIBUTE.findall(tag[2]))) if tag[2] else start
+        attributes = dict(_ATTRIBUTE.findall(tag[2]))
+        if tag[1] == "ol":
+            return start.replace("{start}", attributes.get("start", "1"))
+        return start.format_map(attributes) if attributes else start
 
     return _TAG.sub(counterpart, body)
 
@@ -182,11 +187,18 @@ class _Flow:
             case "blockquote":
                 return _wrapped("blockquote", _joined(_Flow(self._base).blocks_of(element, style)))
             case "ul" | "ol" if all(map(_belongs_in_a_list, element.children)):
-                items = (self._item(x, style) for x in element.children if isinstance(x, Element))
-                return _wrapped(element.tag, "".join(_wrapped("li", item) for item in items))
+                return self._list(element, style)
             case "table" if element.select_one("td ~ *, th ~ *") and not element.select("table"):
                 return self._table(element, style)
         return None
+
+    def _list(self, element: Element, style: _Style) -> str:
+        items = (self._item(x, style) for x in element.children if isinstance(x, Element))
+        markup = "".join(_wrapped("li", item) for item in items)
+        start = (element.attr("start") or "").strip()
+        if markup and re.fullmatch("-?[0-9]{1,9}", start) and int(start) != 1:
+            return f'<ol start="{int(start)}">{markup}</ol>'
+        return _wrapped(element.tag, markup)
 
     def _item(self, element: Element, style: _Style) -> str:
         blocks = _Flow(self._base).blocks_of(element, style)
