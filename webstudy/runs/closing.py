@@ -1,4 +1,6 @@
-"""Works round two gaps in how Scrapy closes a spider early."""
+"""Works round the gaps in how Scrapy closes a spider."""
+
+import asyncio
 
 from scrapy.crawler import Crawler
 
@@ -12,11 +14,21 @@ def is_closing(crawler: Crawler) -> bool:
     return slot is None or slot.closing is not None
 
 
-def finish_closing(crawler: Crawler) -> None:
-    """Lets a spider that is closing finish, once its last item has left the pipelines.
+def wake_after_this_item(crawler: Crawler) -> None:
+    """Makes Scrapy see whether the spider can close, once it has dealt with the current item.
 
-    Scrapy 2.19 waits for ever if it closes while an item from `start()` is in a pipeline.
+    Scrapy 2.19 does not look after an item from `start()`. If that was the last of the work, it
+    waits for its next heartbeat, five seconds on, or for ever if the spider is closing already.
     """
-    slot = crawler.engine.scraper.slot
-    if slot and slot.closing and not slot.closing.called:
-        crawler.engine.scraper._check_if_closing()
+    task = asyncio.current_task()
+    if task:
+        task.add_done_callback(lambda _: _wake(crawler))
+
+
+def _wake(crawler: Crawler) -> None:
+    engine = crawler.engine
+    items = engine.scraper.slot
+    if engine._slot and not is_closing(crawler):
+        engine._slot.nextcall.schedule()
+    elif items and items.closing and not items.closing.called:
+        engine.scraper._check_if_closing()

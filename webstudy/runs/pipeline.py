@@ -7,6 +7,7 @@ from scrapy.crawler import Crawler
 from scrapy.utils.defer import ensure_awaitable
 from scrapy.utils.misc import load_object
 
+from webstudy.runs.closing import wake_after_this_item
 from webstudy.runs.errors import BadInput, CannotContinue
 from webstudy.runs.run import Run
 
@@ -65,6 +66,7 @@ class StudyProcessor:
             self._opened.append(pipeline)
 
     async def process_item_async(self, item: Any) -> Any:
+        wake_after_this_item(self._run.crawler)
         try:
             for pipeline in self._pipelines:
                 item = await ensure_awaitable(pipeline.process_item(item))

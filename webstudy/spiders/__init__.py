@@ -16,7 +16,7 @@ from webstudy import __version__
 from webstudy.fetching.client.addresses import ConnectTo
 from webstudy.pages.signs import use_signs
 from webstudy.runs.arguments import Argument, Arguments
-from webstudy.runs.closing import finish_closing, is_closing
+from webstudy.runs.closing import is_closing
 from webstudy.runs.errors import BadInput, CannotContinue
 from webstudy.runs.export import users_pipelines
 from webstudy.runs.pipeline import RunType
@@ -95,8 +95,6 @@ class Study(Spider, Generic[RunType]):
             on_failure.pop_all()
         crawler.signals.connect(resources.close, signals.engine_stopped, weak=False)
         crawler.signals.connect(spider._crashed, signals.spider_error)
-        for done in (signals.item_scraped, signals.item_dropped, signals.item_error):
-            crawler.signals.connect(spider._item_done, done)
         return spider
 
     def prepare(self) -> None:
@@ -134,9 +132,6 @@ class Study(Spider, Generic[RunType]):
             if failure.legs[-1].kind == "stopped":
                 raise asyncio.CancelledError from None
             raise
-
-    def _item_done(self) -> None:
-        asyncio.get_running_loop().call_later(0.05, finish_closing, self.crawler)
 
     def _crashed(self) -> None:
         self.run.faults.append("the spider crashed, as the log shows")
