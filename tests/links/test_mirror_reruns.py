@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.madeup.processes import wait_until
-from tests.madeup.replies import Reply, hang, page, redirect, reset
+from tests.madeup.replies import Reply, hang, in_turn, page, redirect, reset
 from webstudy.items import Resource
 from webstudy.links.mirror.downloads import may_pass
 from webstudy.links.mirror.site_folder import SiteFolder
@@ -82,6 +82,15 @@ def test_a_start_page_that_fails_keeps_the_whole_copy(web, snarf, outage):
     run = snarf(url=SITE)
     assert (run.status, files_of(site)) == (3, before)
     assert "the earlier copy is kept as it was, all 3 files" in run.stdout
+
+
+def test_after_an_outage_in_the_middle_everything_is_asked_for_again(web, snarf):
+    web.add("site.test", pages := {"/": page("a", "b"), "/a": "first", "/b": "b"})
+    copy = snarf(url=SITE).folder / "site" / "a.html"
+    pages |= {"/": in_turn(pages["/"], BUSY), "/a": "second", "/b": BUSY}
+    assert (snarf(url=SITE).status, copy.read_text()) == (3, "first")
+    pages |= {"/": page("a", "b"), "/a": "third", "/b": "b"}
+    assert (snarf(url=SITE).status, copy.read_text()) == (0, "third")
 
 
 def test_only_a_ban_in_robots_txt_is_final():

@@ -147,16 +147,17 @@ class MirrorRun(LinkRun):
     def _tell_of_the_copy(self) -> None:
         downloads, rows = self.downloads, self._copied
         self.terminal.say(f"Copied {counted(len(rows), 'file')}: {self._site.path / 'index.html'}")
-        if downloads.unchanged:
-            files = counted(len(downloads.unchanged), "file")
+        urls = {row.url for row in rows}
+        if downloads.unchanged & urls:
+            files = counted(len(downloads.unchanged & urls), "file")
             self.terminal.say(f"Unchanged, and not downloaded again: {files}")
-        if downloads.resumed:
-            files = counted(len(downloads.resumed), "file")
+        if downloads.resumed & urls:
+            files = counted(len(downloads.resumed & urls), "file")
             self.notices.append(f"{files} taken from the stopped run, and not asked for again")
         self._is_lacking |= bool(downloads.kept)
         kept = [f"{row.url} ({row.kept_because})" for row in rows if row.kept_because]
         self._notice(kept, "kept from an earlier run (see kept_because in files.csv)")
-        others = sorted(downloads.kept.keys() - {row.url for row in rows})
+        others = sorted(downloads.kept.keys() - urls)
         self._notice(others, "failed, and the redirect of an earlier run was used", "URL")
         blocked = [f"{row.path} ({row.blocked_on_disk})" for row in rows if row.blocked_on_disk]
         self._notice(
