@@ -1,5 +1,7 @@
 """Where stories come from and feeds go: a path, or a URL with parts from `${VARIABLES}`."""
 
+import base64
+import hashlib
 import os
 import posixpath
 import re
@@ -12,7 +14,15 @@ from urllib.parse import SplitResult, quote, unquote, urlsplit
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _SCHEME = re.compile(r"([A-Za-z][\w+.-]+):/+")
 _LOGIN = re.compile(r"[^/\\]*:[^/\\]*@")
+_AS_FOR_SCP = re.compile(r"[\w.-]+@[\w.-]+:")
+_FINGERPRINT = re.compile(r"(?i:SHA256):([A-Za-z0-9+/]{43})(?![A-Za-z0-9+/])")
+_PUBLIC_KEY = re.compile(r"(?:ssh|ecdsa)-[\w-]+\s+(AAAA(?:[A-Za-z0-9+/]{4})+[A-Za-z0-9+/=]{4})")
 _PASSWORD = re.compile(r"(?<=//)([^/:@]*):.*@")
+
+
+def path_from(folder: Path, written: str) -> Path:
+    """Gives the path that a configuration in a folder means, also if it is written with `\\`."""
+    return Path(os.path.normpath(folder / Path(written.replace("\\", "/")).expanduser()))
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +35,10 @@ class Address:
     """Its key in the configuration, such as `feeds.acme.deliver`."""
     path: Path = Path()
     _url: str = ""
+    ssh_key: Path | None = None
+    """The private key with which to log in to an SFTP server."""
+    host_keys: tuple[str, ...] = ()
+    """The fingerprints that an SFTP server's key may have. Without any, known_hosts decides."""
 
     @classmethod
     def read(cls, text: str, folder: Path, schemes: tuple[str, ...], key: str) -> Self:
@@ -36,9 +50,10 @@ class Address:
         if not scheme:
             if _VARIABLE.search(text) or _LOGIN.match(text):
                 raise ValueError(f"only a URL, such as {schemes[0]}://…, has a login or ${{NAME}}")
-            written = Path(text.replace("\\", "/")).expanduser()
-            path = Path(os.path.normpath(folder / written))
-            is_elsewhere = written.is_absolute() and not path.is_relative_to(folder)
+            if _AS_FOR_SCP.match(text):
+                raise ValueError("a folder on an SSH server is written as sftp://user@host/folder/")
+            path = path_from(folder, text)
+            is_elsewhere = path_from(Path(), text).is_absolute() and not path.is_relative_to(folder)
             shown = path if is_elsewhere else Path(os.path.relpath(path, folder))
             return cls(shown.as_posix(), key, path)
         if scheme[1].lower() not in schemes:
@@ -62,6 +77,10 @@ class Address:
     @property
     def is_remote(self) -> bool:
         return bool(self._url)
+
+    @property
+    def scheme(self) -> str:
+        return self._url.partition(":")[0].lower()
 
     def holds(self, name: str) -> bool:
         """Says whether `name` is this address, or a file in this folder."""
@@ -94,3 +113,17 @@ class Address:
         yield _VARIABLE.sub(lambda name: os.environ.get(name[1], ""), unquote(password))
         for name in _VARIABLE.findall(f"{'' if password else user}{parts.path}{parts.query}"):
             yield os.environ.get(name, "")
+
+
+def fingerprint_in(text: str) -> str:
+    """Reads a host key's fingerprint or the key itself, as OpenSSH's programs print them."""
+    fingerprint, key = _FINGERPRINT.search(text), _PUBLIC_KEY.search(text)
+    if fingerprint:
+        return f"SHA256:{fingerprint[1]}"
+    if not key:
+        raise ValueError(
+            'it must be a fingerprint such as "SHA256:…", which ssh-keygen -l prints,'
+            ' or a public key such as "ssh-ed25519 AAAA…"'
+        )
+    digest = hashlib.sha256(base64.b64decode(key[1])).digest()
+    return f"SHA256:{base64.b64encode(digest).decode().rstrip('=')}"
