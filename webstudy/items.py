@@ -321,3 +321,6 @@ class FeedRow:
     checkfeed_seconds: float
     aggregate_seconds: float
     sendfeed_seconds: float
+    withdrawn: int
+    expired: int
+    dropped: int

@@ -10,7 +10,7 @@ from tests.feeds import news
 from tests.feeds.news import item, nitf, rss, wire
 from webstudy.feeds import state
 from webstudy.feeds.config import load_config
-from webstudy.feeds.edition import Edition
+from webstudy.feeds.edition import GIVEN_UP, Edition
 from webstudy.feeds.intake import take
 from webstudy.feeds.reading import read_document
 from webstudy.feeds.trees import Newsroom
@@ -229,8 +229,8 @@ def test_waiting_and_remembering_have_an_end(run, monkeypatch):
     run({"a/0": wire("Sent", "x")})
     run({"a/1": wire("A", "x")}, delivers=False)
     days_later(15)
-    assert (run({}), run.edition.expired) == ([], 1)
-    assert (run({}), run.edition.expired) == ([], 0)
+    assert (run({}), run.edition.count_kept_back(GIVEN_UP)) == ([], 1)
+    assert (run({}), run.edition.count_kept_back(GIVEN_UP)) == ([], 0)
     days_later(399)
     assert run({"a/0": wire("Sent", "x")}) == []
     days_later(800)

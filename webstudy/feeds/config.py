@@ -1,26 +1,23 @@
 """Reads feeds.toml. The message for a mistake names its key."""
 
-import difflib
 import os
-import re
-import tomllib
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from webstudy.feeds.addresses import Address
+from webstudy.feeds.addresses import Address, fingerprint_in, path_from
 from webstudy.feeds.cleanup import one_line
+from webstudy.feeds.editors import Order, read_orders
 from webstudy.feeds.formats import Format, load_format
 from webstudy.feeds.packing import ARCHIVES
+from webstudy.feeds.settings_files import Table, choices, toml_in
 from webstudy.feeds.topics import Topic, term_of
 from webstudy.runs.errors import BadInput
-
-MAX_NAME = 100
 
 _TOPIC_KEYS = ("title", "any", "all", "none", "categories")
 _FEED_KEYS = (
     *("title", "topics", "sources", "format", "archive", "deliver", "priority", "max_stories"),
+    *("pictures", "host_key", "ssh_key"),
 )
 
 
@@ -39,6 +36,7 @@ class Feed:
     deliver: Address
     priority: int
     max_stories: int | None
+    copies_pictures: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,63 +47,12 @@ class Config:
     sources: tuple[Address, ...]
     topics: tuple[Topic, ...]
     feeds: tuple[Feed, ...]
+    editors: Path | None
+    """The editors' file, whose entries are the `orders`."""
+    orders: list[Order]
 
     def has_source_for(self, origin: str) -> bool:
         return any(source.holds(origin) for source in self.sources)
-
-
-class _Table:
-    """A TOML table whose values are checked as they are read."""
-
-    def __init__(self, key: str, values: Any, known: Collection[str]) -> None:
-        if not isinstance(values, dict):
-            raise ValueError(f"{key} must be a table, as in [{key}]")
-        self.prefix = f"{key}." if key else ""
-        self.values = values
-        for name in values:
-            if name not in known:
-                raise self.mistake(name, f"there is no such key; {_choices(name, known)}")
-
-    def mistake(self, key: str, why: object) -> ValueError:
-        return ValueError(f"{self.prefix}{key}: {why}")
-
-    def text(self, key: str, example: str, default: str | None = None) -> str:
-        value = self.values.get(key, default)
-        if not isinstance(value, str) or not value.strip():
-            why = "it is missing" if value is None else "it must be a text"
-            raise self.mistake(key, f'{why}, as in {key} = "{example}"')
-        return value.strip()
-
-    def texts(self, key: str, example: str, *, required: bool = False) -> list[str]:
-        value = self.values.get(key, [])
-        texts = value if isinstance(value, list) else [value]
-        if not all(isinstance(text, str) and text.strip() for text in texts):
-            raise self.mistake(key, f'it must be a list of texts, as in {key} = ["{example}"]')
-        if required and not texts:
-            raise self.mistake(key, f'it needs at least one, as in {key} = ["{example}"]')
-        return list(dict.fromkeys(text.strip() for text in texts))
-
-    def number(self, key: str, least: int | None = None) -> int | None:
-        value = self.values.get(key)
-        if value is not None and (type(value) is not int or (least and value < least)):
-            rule = f", {least} or more" if least else ""
-            raise self.mistake(key, f"it must be a whole number{rule}, as in {key} = 10")
-        return value
-
-    def tables(self, key: str, known: Collection[str]) -> list[tuple[str, str, "_Table"]]:
-        """Returns each table under `key` with its name, and that name made fit for a file."""
-        tables = self.values.get(key)
-        if not isinstance(tables, dict) or not tables:
-            raise self.mistake(key, f"it needs at least one table, named like [{key}.NAME]")
-        slugs = {name: re.sub(r"[^\w-]+", "-", name).strip("-") for name in tables}
-        taken: dict[str, str] = {}
-        for name, slug in slugs.items():
-            if not slug or len(slug.encode()) > MAX_NAME:
-                raise ValueError(f"{key}.{name}: a name needs letters, at most {MAX_NAME}")
-            other = taken.setdefault(slug.casefold(), name)
-            if other != name:
-                raise ValueError(f"{key}.{name}: its files would be named like those of {other}")
-        return [(x, slugs[x], _Table(f"{key}.{x}", tables[x], known)) for x in tables]
 
 
 def load_config(path: Path) -> Config:
@@ -114,14 +61,7 @@ def load_config(path: Path) -> Config:
     It raises `OSError` if the file cannot be read, and `BadInput` for a mistake in it.
     """
     try:
-        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        return _Reader(Path(os.path.abspath(path))).config(document)  # noqa: PTH100
-    except UnicodeDecodeError:
-        raise BadInput(f"{path} is not in UTF-8: save it as that") from None
-    except tomllib.TOMLDecodeError as error:
-        is_about_a_backslash = re.search(r"\\|hex", str(error))
-        hint = "; write a path with / or in 'single quotes'" if is_about_a_backslash else ""
-        raise BadInput(f"{path} is not TOML: {error}{hint}") from None
+        return _Reader(Path(os.path.abspath(path))).config(toml_in(path))  # noqa: PTH100
     except ValueError as error:
         raise BadInput(f"{path}: {error}") from None
 
@@ -132,19 +72,24 @@ class _Reader:
         self._formats: dict[str, Format] = {}
 
     def config(self, document: dict[str, Any]) -> Config:
-        top = _Table("", document, ("sources", "topics", "feeds"))
+        top = Table("", document, ("sources", "editors", "topics", "feeds"))
         self._sources = self._sources_in(top, required=True)
         if not any(source.is_remote or source.path.exists() for source in self._sources):
             raise top.mistake("sources", f"there is no {self._sources[0].path}")
         self._topics = {x[0]: _topic(*x) for x in top.tables("topics", _TOPIC_KEYS)}
         feeds = tuple(self._feed(*each) for each in top.tables("feeds", _FEED_KEYS))
-        return Config(self._path, self._sources, tuple(self._topics.values()), feeds)
+        editors, orders = None, []
+        if "editors" in top.values:
+            editors = path_from(self._path.parent, top.text("editors", "editors.toml"))
+            orders = read_orders(editors, self._topics)
+        topics = tuple(self._topics.values())
+        return Config(self._path, self._sources, topics, feeds, editors, orders)
 
-    def _feed(self, name: str, slug: str, table: _Table) -> Feed:
+    def _feed(self, name: str, slug: str, table: Table) -> Feed:
         topics = table.texts("topics", "space", required=True)
         for topic in topics:
             if topic not in self._topics:
-                why = f"there is no [topics.{topic}]; {_choices(topic, self._topics)}"
+                why = f"there is no [topics.{topic}]; {choices(topic, self._topics)}"
                 raise table.mistake("topics", why)
         sources = self._sources_in(table, required="sources" in table.values)
         for source in sources:
@@ -153,7 +98,9 @@ class _Reader:
         archive = table.text("archive", "zip", "zip").lower().lstrip(".")
         if archive not in ARCHIVES:
             raise table.mistake("archive", f"it is {' or '.join(ARCHIVES)}, not {archive}")
-        deliver = table.text("deliver", "outbox/")
+        pictures = table.text("pictures", "copy", "link").lower()
+        if pictures not in ("copy", "link"):
+            raise table.mistake("pictures", f"it is copy or link, not {pictures}")
         return Feed(
             name,
             slug,
@@ -162,12 +109,30 @@ class _Reader:
             sources,
             self._format(table),
             archive,
-            self._address(table, "deliver", deliver, ("ftp", "ftps", "s3")),
+            self._destination(table),
             table.number("priority") or 0,
             table.number("max_stories", least=1),
+            pictures == "copy",
         )
 
-    def _format(self, table: _Table) -> Format:
+    def _destination(self, table: Table) -> Address:
+        deliver = table.text("deliver", "outbox/")
+        address = self._address(table, "deliver", deliver, ("ftp", "ftps", "sftp", "s3"))
+        for key in ("host_key", "ssh_key"):
+            if key in table.values and address.scheme != "sftp":
+                raise table.mistake(key, "it is only for a feed that is delivered to sftp://")
+        if "ssh_key" in table.values:
+            written = table.text("ssh_key", "keys/acme")
+            if "PRIVATE KEY" in written:
+                raise table.mistake("ssh_key", "it is the path of the key's file, not the key")
+            address = replace(address, ssh_key=path_from(self._path.parent, written))
+        host_keys = table.texts("host_key", "SHA256:…")
+        try:
+            return replace(address, host_keys=tuple(map(fingerprint_in, host_keys)))
+        except ValueError as error:
+            raise table.mistake("host_key", error) from None
+
+    def _format(self, table: Table) -> Format:
         name = table.text("format", "nitf", "html")
         name = name if "." in name else name.lower()
         if name not in self._formats:
@@ -177,18 +142,18 @@ class _Reader:
                 raise table.mistake("format", error) from None
         return self._formats[name]
 
-    def _sources_in(self, table: _Table, required: bool) -> tuple[Address, ...]:
+    def _sources_in(self, table: Table, required: bool) -> tuple[Address, ...]:
         written = table.texts("sources", "stories/", required=required)
         return tuple(self._address(table, "sources", x, ("http", "https")) for x in written)
 
-    def _address(self, table: _Table, key: str, text: str, schemes: tuple[str, ...]) -> Address:
+    def _address(self, table: Table, key: str, text: str, schemes: tuple[str, ...]) -> Address:
         try:
             return Address.read(text, self._path.parent, schemes, table.prefix + key)
         except ValueError as error:
             raise table.mistake(key, error) from None
 
 
-def _topic(name: str, slug: str, table: _Table) -> Topic:
+def _topic(name: str, slug: str, table: Table) -> Topic:
     def terms(key: str) -> frozenset[str]:
         texts = table.texts(key, "rocket")
         for text in texts:
@@ -200,12 +165,3 @@ def _topic(name: str, slug: str, table: _Table) -> Topic:
     own = frozenset(filter(None, (term_of(name), term_of(title))))
     categories = terms("categories") if "categories" in table.values else own
     return Topic(name, slug, title, terms("any"), terms("all"), terms("none"), categories)
-
-
-def _choices(wrong: str, known: Iterable[str]) -> str:
-    known = list(known)
-    close = difflib.get_close_matches(wrong.lower(), known, n=1)
-    if close:
-        return f"did you mean {close[0]}?"
-    more = " and more" if len(known) > 10 else ""
-    return f"there are {', '.join(known[:10])}{more}"

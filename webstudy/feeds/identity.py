@@ -32,6 +32,14 @@ class Marks(NamedTuple):
     """Whatever shares one of these is the same story."""
     likely: tuple[str, ...]
     """So is whatever shares one of these, unless one source gives them different ids or links."""
+    id_in_source: str
+    """The story's own id within its source, whoever the supplier is. Only a kill goes by it."""
+    unnamed_scope: str
+    """The scope of this source's stories that name no supplier."""
+
+    @property
+    def all(self) -> tuple[str, ...]:
+        return *self.certain, *self.likely, *filter(None, [self.id_in_source])
 
 
 def digest(*parts: object) -> str:
@@ -56,13 +64,15 @@ def marks_of(document: Document) -> Iterator[tuple[Story, Marks]]:
             *(() if x.guid and (x.updated or not is_a_feed) else (x.headline, x.published)),
         )
         for x, page in zip(document.stories, pages, strict=True)
+        if not x.is_withdrawn
     }
     # Some feeds give all their items one link, or even one id.
     guids, links = (Counter(each[field] for each in different) for field in (0, 1))
     headlines = Counter((story.headline, story.published) for story in document.stories)
+    unnamed_scope = digest(document.scope, "")
     for story, text, page in zip(document.stories, texts, pages, strict=True):
-        guid = story.guid if guids[story.guid] == 1 else ""
-        link = page if links[page] == 1 else ""
+        guid = story.guid if guids[story.guid] <= 1 or story.is_withdrawn else ""
+        link = page if links[page] <= 1 else ""
         scope = digest(document.scope, "" if is_a_feed else story.supplier)
         is_kept_back = story.is_withdrawn or story.embargo == UNTIL_FURTHER_NOTICE
         version = digest(story.headline, text, story.byline, is_kept_back)
@@ -76,7 +86,8 @@ def marks_of(document: Document) -> Iterator[tuple[Story, Marks]]:
             likely.append(digest("link", link))
         if guid:
             likely.append(digest("guid", guid, headline))
-        likely.append(words)
+        if not (story.is_withdrawn and guid):  # kills of different stories have the same words
+            likely.append(words)
         if text and not (guid or link or is_a_feed):
             likely.append(digest("text", document.origin, text))
         yield (
@@ -89,6 +100,8 @@ def marks_of(document: Document) -> Iterator[tuple[Story, Marks]]:
                 link=digest(link) if link else "",
                 certain=(digest("uri", guid),) if _URI.fullmatch(guid) else (),
                 likely=tuple(likely),
+                id_in_source=digest("id", document.scope, guid) if guid else "",
+                unnamed_scope=unnamed_scope,
             ),
         )
 

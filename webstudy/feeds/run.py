@@ -16,6 +16,8 @@ from webstudy.feeds.addresses import Address
 from webstudy.feeds.config import Config, Feed, load_config
 from webstudy.feeds.edition import Edition
 from webstudy.feeds.intake import take
+from webstudy.feeds.pictures import Download, PictureDesk
+from webstudy.feeds.preview import PREVIEW
 from webstudy.feeds.pump import Pump
 from webstudy.feeds.reading import Document, files_in, read_document, read_file, set_aside
 from webstudy.feeds.state import DAY, State
@@ -41,7 +43,7 @@ Answers = Mapping[Address, Response | str]
 class FeedRun(Run):
     """Holds the configuration, the memory of earlier runs, and an edition for each feed."""
 
-    files = RunFiles(("feeds.csv", "problems.csv"), summary_keys=("feeds", "results"))
+    files = RunFiles(("feeds.csv", "problems.csv", PREVIEW), summary_keys=("feeds", "results"))
 
     def prepare(self) -> None:
         arguments, settings, resources = self.arguments, self.settings, self.resources
@@ -54,8 +56,14 @@ class FeedRun(Run):
         state = Path(arguments.get("state") or config.path.with_suffix(".state")).expanduser()
         if state.is_file():
             raise arguments.bad("state", f"{state} is a file, not a folder")
-        self.state = resources.enter_context(State.open(state, write=True))
-        self.packed = state / ".packed"
+        self.is_dry = arguments.flag("dry_run")
+        """Whether the run only shows what each feed would get, and changes nothing."""
+        self.notes: list[str] = []
+        """What kills and the editors' orders have done."""
+        self._real_state = state
+        opened = State.to_throw_away(state) if self.is_dry else State.open(state, write=True)
+        self.state = resources.enter_context(opened)
+        self.packed = self.state.folder / ".packed"
         for folder in (self.folder, self.packed):
             with disk_errors(folder):
                 folder.mkdir(exist_ok=True)
@@ -65,6 +73,10 @@ class FeedRun(Run):
         self.newsroom = Newsroom(config, self.state, patience)
         self.line_is_empty = asyncio.Event()
         """It is set when the last edition has left the last stage."""
+
+    def open_picture_desk(self, download: Download) -> None:
+        """Gets ready to copy pictures, which the spider fetches for us with `download`."""
+        self.picture_desk = PictureDesk(self, download)
 
     def records(self) -> list[FeedRow]:
         return [edition.row() for edition in self.editions]
@@ -99,9 +111,12 @@ class FeedRun(Run):
                 self.problems.append(Problem(where, self.secrets.hidden(what)))
                 logger.warning("Set aside: %s: %s", *self.problems[-1])
             yield
-        take(self.state, documents, self.config.has_source_for)
+        self.notes += take(self.state, documents, self.config.has_source_for)
         del documents
         yield from self.newsroom.fill()
+        decisions = self.newsroom.stock.decisions
+        self.notes += decisions.notes
+        self.problems += decisions.problems
         self.pump = Pump({x: self.newsroom.most_for(x.feed) for x in self.editions})
 
     def _fetched(self, answers: Answers) -> Iterator[Document]:
@@ -109,6 +124,7 @@ class FeedRun(Run):
             if isinstance(answer, str):
                 yield set_aside(source.name, answer)
             else:
+                self.picture_desk.note_answer(source, answer)
                 kind = content_type_of(answer)
                 # Relative links must not carry a secret in the address to the customers.
                 url = self.secrets.hidden_in_result(answer.url)
@@ -119,7 +135,8 @@ class FeedRun(Run):
     def _on_disk(self) -> Iterator[Document]:
         reports = Path(self.settings["WEBSTUDY_REPORTS_DIR"]).expanduser()
         own = {feed.deliver.path for feed in self.config.feeds} | {self.config.path}
-        own |= {path.absolute() for path in (self.state.folder, self.folder, reports)}
+        own |= {self.config.editors} if self.config.editors else set()
+        own |= {path.absolute() for path in (self._real_state, self.folder, reports)}
         seen: set[Path] = set()
         named = chain(self.config.sources, *(feed.sources for feed in self.config.feeds))
         chosen = {source.path: source for source in named if not source.is_remote}

@@ -15,10 +15,21 @@ from jinja2 import TemplateError
 from tenacity import AsyncRetrying, retry_if_exception, stop_after_attempt, wait_exponential
 
 from webstudy.feeds import checking, pages, reports
-from webstudy.feeds.delivery import Courier, Parcel, Undeliverable
-from webstudy.feeds.edition import DELIVERED, FAILED, HELD, STOPPED, UNCHANGED, Edition, Ended
+from webstudy.feeds.delivery import Courier, Parcel, Receipt, Undeliverable, parcel_for
+from webstudy.feeds.edition import (
+    DELIVERED,
+    FAILED,
+    GIVEN_UP,
+    HELD,
+    PREVIEWED,
+    STOPPED,
+    UNCHANGED,
+    Edition,
+    Ended,
+)
 from webstudy.feeds.identity import digest
 from webstudy.feeds.packing import ARCHIVES
+from webstudy.feeds.preview import preview_of
 from webstudy.feeds.run import FeedRun
 from webstudy.items import Problem
 from webstudy.reporting.text import printable
@@ -68,7 +79,7 @@ class _Stage(StudyPipeline[FeedRun]):
         outcome = ": ".join(filter(None, (item.result, item.detail))) or "done"
         logger.info("%s %s: %s (%.3f s)", name, item.feed.name, outcome, seconds)
         if item.result or item.archive:
-            item.files, item.tree = {}, {}
+            item.files, item.entries, item.pictures = {}, {}, {}
             self.run.pump.make_way(item)
         return item
 
@@ -103,8 +114,9 @@ class BuildTrees(_Stage):
 
     async def work(self, edition: Edition) -> None:
         self.run.newsroom.build(edition)
-        if edition.expired:
-            why = f"stories given up after waiting for WEBSTUDY_KEEP_DAYS: {edition.expired:,}"
+        given_up = edition.count_kept_back(GIVEN_UP)
+        if given_up:
+            why = f"stories given up after waiting for WEBSTUDY_KEEP_DAYS: {given_up:,}"
             self.run.problems.append(Problem(f"feeds.{printable(edition.feed.name)}", why))
         if not edition.stories:
             self.run.state.record(edition.feed.name, (), edition.settles)
@@ -112,7 +124,18 @@ class BuildTrees(_Stage):
 
 
 class MarkUp(_Stage):
-    """Writes each story in the feed's format, once a run however many feeds carry it."""
+    """Writes each story in the feed's format, once a run however many feeds carry it.
+
+    First it copies their pictures, if the feed takes copies.
+    """
+
+    async def work(self, edition: Edition) -> None:
+        if not edition.feed.copies_pictures:
+            self.run.picture_desk.note_unlinkable(edition)
+        elif not self.run.is_dry:
+            self.run.pump.make_way(edition)  # no other feed need wait for these servers
+            await self.until(asyncio.ensure_future(self.run.picture_desk.supply(edition)))
+        await super().work(edition)
 
     def steps(self, edition: Edition) -> Iterator[None]:
         return pages.mark_up(edition)
@@ -129,7 +152,9 @@ class CheckFeed(_Stage):
     """Holds back an edition that is not well formed, has a dangling link or is incomplete."""
 
     def steps(self, edition: Edition) -> Iterator[None]:
-        return checking.check(edition)
+        yield from checking.check(edition)
+        if self.run.is_dry:
+            raise Ended(PREVIEWED)
 
 
 class Aggregate(_Stage):
@@ -140,7 +165,8 @@ class Aggregate(_Stage):
         # If a run dies between delivering and recording, the next sends the same under this name.
         contents = digest(feed.format.name, *sorted(x.id + x.version for x in edition.stories))
         path = folder / f"{feed.slug}-{edition.number:06}-{contents[:8]}.{feed.archive}"
-        files = (edition.files[name] for name in sorted(edition.files))
+        by_path = edition.files | edition.picture_files()
+        files = (by_path[name] for name in sorted(by_path))
         with disk_errors(folder):
             yield from ARCHIVES[feed.archive](path, files, datetime.fromisoformat(edition.date))
             edition.archive, edition.size = path, path.stat().st_size
@@ -163,16 +189,24 @@ class SendFeed(_Stage):
     async def work(self, edition: Edition) -> None:
         assert edition.archive
         feed, state = edition.feed, self.run.state
-        parcel = Parcel(edition.archive, f"{feed.slug}-{state.token}.part")
+        parcel = parcel_for(feed, edition.archive, state)
         seconds = self.run.settings.getfloat("WEBSTUDY_DELIVERY_TIMEOUT")
+        # If the run never learns whether the archive has arrived, a kill must still follow it.
+        in_doubt = state.in_transit(feed.name)
+        stories = {story.id for story in edition.stories if not story.is_withdrawn}
+        state.note_in_transit(feed.name, in_doubt | stories)
         sending = asyncio.ensure_future(asyncio.wait_for(self._send(parcel, edition), seconds))
         try:
             await self.until(sending)
         except Undeliverable as error:
-            raise Ended(FAILED, str(error)) from None
+            if not parcel.traces.unfinished:
+                state.note_in_transit(feed.name, in_doubt)
+            raise Ended(FAILED, parcel.explain(str(error))) from None
         except TimeoutError:
             why = f"not delivered within {seconds:g} s (WEBSTUDY_DELIVERY_TIMEOUT)"
-            raise Ended(FAILED, why) from None
+            raise Ended(FAILED, parcel.explain(why)) from None
+        except Ended as end:
+            raise Ended(end.result, parcel.explain(end.detail)) from None
         finally:
             sending.cancel()
             with suppress(OSError):
@@ -219,14 +253,17 @@ class ReportFeeds(StudyPipeline[FeedRun]):
         run, rows = self.run, self.run.records()
         formats = {edition.feed.format for edition in run.editions}
         faults = [run.secrets.hidden(fault) for fault in dict.fromkeys(run.faults)]
+        notes = [printable(run.secrets.hidden(note)) for note in run.notes]
+        preview = preview_of(run.editions) if run.is_dry else None
         run.verdict = reports.write_reports(
-            *(run.folder, rows, run.problems, faults),
+            *(run.folder, rows, run.problems, faults, preview),
+            notes=notes,
             started=run.started,
             stories=len(run.newsroom),
             marked_up=sum(kind.marked_up for kind in formats),
             arguments=run.arguments.given,
         )
-        reports.show(rows, run.problems, run.folder, run.terminal)
+        reports.show(rows, run.problems, notes, preview, run.folder, run.terminal)
 
 
 def _in_a_thread(call: Callable[[], None]) -> asyncio.Future[None]:

@@ -7,13 +7,16 @@ every feed has had its turn at it, so a failed delivery loses nothing.
 import json
 import secrets
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import fields
 from datetime import UTC, datetime
-from typing import Any, Literal, NamedTuple
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Literal, NamedTuple, Self
 
 from webstudy.feeds.story import Attachment, Copy, Story, stamp
-from webstudy.runs.store import RunStore, StoreFormat
+from webstudy.runs.store import RunStore, StoreFormat, disk_errors
 
 DAY = 24 * 60 * 60
 REMEMBERED = 400 * DAY
@@ -57,6 +60,8 @@ _FORMAT = StoreFormat(
     """,
     migrations=(
         """
+        ALTER TABLE copies ADD COLUMN status TEXT NOT NULL DEFAULT '';
+        ALTER TABLE feeds ADD COLUMN in_transit TEXT NOT NULL DEFAULT '';
         ALTER TABLE sent ADD COLUMN is_withdrawn INTEGER NOT NULL DEFAULT 0
         """,
     ),
@@ -79,6 +84,12 @@ class Row(NamedTuple):
     scope: str
     guid: str
     link: str
+    status: str = ""
+    """That of a kill, which has taken the place of the copy."""
+
+
+Had = tuple[int, str]
+"""The revision and the version of a story that a feed has had."""
 
 
 class State(RunStore):
@@ -90,6 +101,16 @@ class State(RunStore):
 
     format = _FORMAT
 
+    @classmethod
+    @contextmanager
+    def to_throw_away(cls, folder: Path) -> Iterator[Self]:
+        """Opens a temporary copy of the state in a folder, or an empty one if there is none."""
+        with TemporaryDirectory() as scratch, cls.open(Path(scratch), write=True) as state:
+            if (folder / cls.format.file_name).exists():
+                with cls.open(folder, write=False) as real, disk_errors(Path(scratch)):
+                    real.db.backup(state.db)
+            yield state
+
     def begin(self, feeds: Collection[str]) -> None:
         """Starts a run, registers any new feeds, and forgets what is no longer needed."""
         with self.transaction():
@@ -98,15 +119,23 @@ class State(RunStore):
             self.token: str = self.fact("token") or secrets.token_hex(4)
             self.note(run=self.run, token=self.token)
             rows = [(name, previous) for name in feeds]
-            self.db.executemany("INSERT OR IGNORE INTO feeds VALUES (?, 0, ?)", rows)
+            self.db.executemany("INSERT OR IGNORE INTO feeds VALUES (?, 0, ?, '')", rows)
             self._settled = min(self.progress(name)[1] for name in feeds)
             self._forget()
 
     def copies(self) -> list[Copy]:
-        """Returns the copies that are in the sources now, or that a feed may still be owed."""
-        query = "SELECT copies.*, json FROM texts JOIN copies ON key = copy WHERE seen > ?"
+        """Returns the kills, and the copies that are in the sources now or may still be owed."""
+        query = """
+            SELECT copies.*, json FROM texts JOIN copies ON key = copy
+            WHERE seen > ? OR status != ''
+        """
         with self.transaction():
             return [_copy(Row(*x[:-1]), x[-1]) for x in self.db.execute(query, [self._settled])]
+
+    def bare_copies(self, story: str) -> list[Copy]:
+        """Returns the copies of a story whose text is no longer kept."""
+        nothing = '{"headline": "", "body": "", "categories": []}'
+        return [_copy(row, nothing) for row in self.rows("story", story)]
 
     def progress(self, feed: str) -> tuple[int, int]:
         """Returns how many editions a feed has had, and up to which run it is settled."""
@@ -114,14 +143,27 @@ class State(RunStore):
         editions, settled = self.db.execute(query, [feed]).fetchone()
         return editions, settled
 
-    def sent(self, feed: str, stories: Iterable[str]) -> dict[str, tuple[int, str]]:
-        """Returns the revision and version that a feed has had of each story, if it has had one."""
+    def sent(self, feed: str, stories: Iterable[str]) -> dict[str, Had]:
+        """Returns what a feed has had of each story, unless that has since been withdrawn."""
         rows = self.db.execute(
             "SELECT story, revision, version FROM sent"
-            " WHERE feed = ? AND story IN (SELECT value FROM json_each(?))",
+            " WHERE feed = ? AND NOT is_withdrawn AND story IN (SELECT value FROM json_each(?))",
             [feed, json.dumps(list(stories))],
         )
         return {story: (revision, version) for story, revision, version in rows}
+
+    def in_transit(self, feed: str) -> set[str]:
+        """Returns the stories that a feed may have had, in a delivery whose end is not known."""
+        (ids,) = self.db.execute("SELECT in_transit FROM feeds WHERE name = ?", [feed]).fetchone()
+        return set(ids.split())
+
+    def note_in_transit(self, feed: str, stories: Iterable[str]) -> None:
+        with self.transaction():
+            self._set_in_transit(feed, stories)
+
+    def _set_in_transit(self, feed: str, stories: Iterable[str]) -> None:
+        query = "UPDATE feeds SET in_transit = ? WHERE name = ?"
+        self.db.execute(query, [" ".join(stories), feed])
 
     def record(self, feed: str, delivered: Collection[Copy], settled: int) -> None:
         """Notes that a feed has had these copies, and is settled up to the given run."""
@@ -136,6 +178,15 @@ class State(RunStore):
                 " WHERE name = ?",
                 [bool(rows), settled, feed],
             )
+            self._set_in_transit(feed, self.in_transit(feed) - {copy.id for copy in delivered})
+
+    def row(self, key: str) -> Row | None:
+        return next(iter(self.rows("key", key)), None)
+
+    def move(self, key: str, new_key: str) -> None:
+        """Gives a copy another key, which frees its own."""
+        self.db.execute("UPDATE OR REPLACE copies SET key = ? WHERE key = ?", [new_key, key])
+        self.db.execute("UPDATE OR REPLACE texts SET copy = ? WHERE copy = ?", [new_key, key])
 
     def rows(self, column: Literal["key", "story"], value: str) -> list[Row]:
         """Returns the copy that has a key, or all copies of a story."""
@@ -155,6 +206,11 @@ class State(RunStore):
             {"key": row.key, "json": json.dumps({x: getattr(story, x) for x in _STORY_FIELDS})},
         )
 
+    def forget_texts(self, story: str) -> None:
+        with self.transaction():
+            query = "DELETE FROM texts WHERE copy IN (SELECT key FROM copies WHERE story = ?)"
+            self.db.execute(query, [story])
+
     def mark(self, marks: Iterable[str], story: str) -> None:
         """Notes that these marks belong to the story with this id."""
         self.db.executemany("REPLACE INTO marks VALUES (?, ?)", [(x, story) for x in marks])
@@ -166,8 +222,9 @@ class State(RunStore):
 
     def _forget(self) -> None:
         self.db.execute(
-            "DELETE FROM texts WHERE (SELECT seen FROM copies WHERE key = copy) < ?",
-            [max(self._settled, self.run - REMEMBERED)],
+            "DELETE FROM texts WHERE"
+            " (SELECT seen < iif(status = '', ?, ?) FROM copies WHERE key = copy)",
+            [max(self._settled, self.run - REMEMBERED), self.run - REMEMBERED],
         )
         if self.run - (self.fact("swept") or 0) > DAY:
             self.db.execute("DELETE FROM copies WHERE seen < ?", [self.run - REMEMBERED])

@@ -34,6 +34,9 @@ class MakeFeed(Study["FeedRun"]):
             "feeds.state", "Where it remembers what was sent. The default is beside the config."
         ),
         "feeds": Argument("acme,intranet", "Makes only these feeds.", ","),
+        "dry_run": Argument(
+            "1", "Shows what each feed would get, and sends and remembers nothing."
+        ),
     }
     run_class = "webstudy.feeds.run.FeedRun"  # as a path, so that other commands do not import it
     pipelines = (
@@ -52,7 +55,11 @@ class MakeFeed(Study["FeedRun"]):
         "DOWNLOAD_MAXSIZE": 64 * 1024 * 1024,
         "DOWNLOAD_TIMEOUT": 20,
         "WEBSTUDY_DELIVERY_TIMEOUT": 600,
+        "WEBSTUDY_EDITION_MEGABYTES": 200,
         "WEBSTUDY_KEEP_DAYS": 14,
+        "WEBSTUDY_PICTURE_MEGABYTES": 25,
+        "WEBSTUDY_PICTURES_TIMEOUT": 300,
+        "WEBSTUDY_STORY_PICTURES": 50,
     }
 
     def policy(self, url: str) -> Service:
@@ -62,6 +69,7 @@ class MakeFeed(Study["FeedRun"]):
 
     async def work(self) -> AsyncIterator[object]:
         self.run.secrets.guard_the_log()
+        self.run.open_picture_desk(self._fetch_picture)
         sources = dict.fromkeys(self.run.config.sources)
         remote = [source for source in sources if source.is_remote]
         answers = dict(zip(remote, await asyncio.gather(*map(self._fetch, remote)), strict=True))
@@ -73,6 +81,13 @@ class MakeFeed(Study["FeedRun"]):
                 yield edition
             await self.run.line_is_empty.wait()
             self.run.stopping.cancel()
+
+    async def _fetch_picture(self, url: str, meta: dict[str, object]) -> Response:
+        """Gives the response for a picture or an enclosure, or raises `ServiceFailure`."""
+        # Not the usual Accept, for which a host of pictures may answer with a page about it.
+        once = get(url, headers={"Accept": "*/*"})
+        seconds = self.settings.getfloat("DOWNLOAD_TIMEOUT")
+        return await self.download(retry(timeout(seconds, once), attempts=3, when=may_pass), meta)
 
     async def _fetch(self, source: Address) -> Response | str:
         """Gives the source's response, or the reason why there is none."""

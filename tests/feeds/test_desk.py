@@ -1,0 +1,269 @@
+"""Kills, embargoes, expiry, the editors' file and dry runs."""
+
+import itertools
+import signal
+
+import pytest
+
+from tests.feeds import news
+from tests.feeds.news import nitf, wire
+from tests.madeup.processes import wait_until
+from webstudy.feeds import state
+from webstudy.feeds.config import load_config
+from webstudy.feeds.edition import Edition
+from webstudy.feeds.intake import take
+from webstudy.feeds.reading import Document
+from webstudy.feeds.story import CANCELED, WITHHELD, Story
+from webstudy.feeds.trees import Newsroom
+from webstudy.runs.errors import BadInput
+
+TODAY = "2026-06-01T00:00:00Z"
+MONDAY, TUESDAY, WEDNESDAY = (f"2026-03-0{day}T10:00:00Z" for day in (2, 3, 4))
+SIGNS = {"new": "", "corrected": "*", "withdrawn": "†"}
+TOPICS = {"all": {"any": ["*"]}, "sport": {"any": ["match"]}}
+
+
+def story(headline="A", guid="1", **fields):
+    return Story(**{"headline": headline, "body": f"<p>On {headline}.</p>", "guid": guid} | fields)
+
+
+def kill(guid="1", status=CANCELED, **fields):
+    return Story(**{"headline": "", "body": "", "guid": guid, "status": status} | fields)
+
+
+class Wire:
+    """A desk whose sources are files of one story, named SOURCE/NAME, that stay until removed."""
+
+    def __init__(self, folder):
+        self.folder, self.files, self.clock = folder, {}, itertools.count(1)
+
+    def put(self, files):
+        self.files |= {name: (told, next(self.clock)) for name, told in files.items()}
+        return self
+
+    def remove(self, *names):
+        for name in names or list(self.files):
+            del self.files[name]
+        return self
+
+    def run(self, editors="", delivers=True, now=TODAY, **feed):
+        """Gives the edition's headlines in order, with the sign of each one's status."""
+        config = 'editors = "editors.toml"\n' + news.toml({"acme": feed}, ["."], TOPICS)
+        news.put(self.folder, {"feeds.toml": config, "editors.toml": editors})
+        config = load_config(self.folder / "feeds.toml")
+        documents = [
+            Document(name, f"nitf {name.split('/')[0]}", [told], [], written)
+            for name, (told, written) in sorted(self.files.items(), key=lambda x: x[1][1])
+        ]
+        with state.State.open(self.folder / "state", write=True) as memory:
+            memory.begin(["acme"])
+            self.notes = take(memory, documents, config.has_source_for)
+            newsroom = Newsroom(config, memory, 14 * state.DAY)
+            list(newsroom.fill())
+            self.edition = edition = Edition(config.feeds[0], now)
+            newsroom.build(edition)
+            self.problems = newsroom.stock.decisions.problems
+            if delivers:
+                memory.record("acme", edition.stories, edition.settles)
+        return [x.headline + SIGNS[edition.status_of(x)] for x in edition.stories]
+
+    @property
+    def kept_back(self):
+        return {copy.headline: why for why, copy in self.edition.kept_back}
+
+
+@pytest.fixture
+def agency(tmp_path):
+    return Wire(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["a/story", "a/kill"])
+@pytest.mark.parametrize(
+    ("told", "notice"),
+    [
+        (story(), kill()),
+        (story(), story(status=CANCELED)),
+        (story(), kill(status=WITHHELD)),
+        (story(published=MONDAY), kill(published=MONDAY)),
+        (story(published=MONDAY), kill()),
+        (story(updated=TUESDAY), kill(published=MONDAY)),
+        (story(supplier="P"), kill()),
+        (story(), kill(supplier="P")),
+        (story(guid=""), story(guid="", status=CANCELED)),
+    ],
+)
+def test_a_kill_is_passed_on_once_and_its_story_stays_dead(agency, name, told, notice):
+    assert agency.put({"a/story": told}).run() == ["A"]
+    (sent,) = agency.edition.stories
+    assert agency.put({name: notice}).run() == ["A†"]
+    (passed_on,) = agency.edition.stories
+    assert (passed_on.id, "On A" in passed_on.body) == (sent.id, False)
+    assert passed_on.revision > sent.revision
+    assert (agency.run(), agency.notes) == ([], [])
+    assert agency.remove(name).run() == agency.run() == []
+    if notice.status == CANCELED:
+        assert agency.put({"a/again": told}).run() == []
+
+
+@pytest.mark.parametrize("order", list(itertools.permutations(["story", "correction", "kill"])))
+@pytest.mark.parametrize("runs_between", [False, True])
+def test_whatever_order_they_come_in_a_feed_is_left_without_the_story(agency, order, runs_between):
+    files = {"story": story(serial=1), "correction": story("B", serial=2), "kill": kill(serial=3)}
+    got = []
+    for name in order:
+        agency.put({f"a/{name}": files[name]})
+        got += agency.run() if runs_between else []
+    got += agency.run() + agency.run()
+    assert [headline.endswith("†") for headline in got] in ([], [False, True], [False, False, True])
+    assert bool(got) == (runs_between and order[0] != "kill")
+
+
+def test_a_kill_that_overtakes_its_story(agency):
+    assert agency.put({"a/kill": kill()}).run() == []
+    assert "which is no known story" in agency.notes[0]
+    assert agency.remove().run() == agency.put({"a/story": story()}).run() == agency.run() == []
+
+
+def test_a_kill_reaches_a_feed_that_was_away_long_after_the_story_has_left(agency, monkeypatch):
+    def days_later(days):
+        monkeypatch.setattr(state.time, "time", lambda: 1_800_000_000 + days * state.DAY)
+
+    days_later(0)
+    agency.put({"a/story": story(supplier="P")}).run()
+    agency.remove().run()
+    days_later(20)
+    assert agency.put({"a/kill": kill(headline="Kill")}).run(delivers=False) == ["Kill†"]
+    days_later(60)
+    assert (agency.remove().run(), agency.run()) == (["Kill†"], [])
+
+
+def test_a_kill_holds_for_every_copy_of_its_story_and_for_no_other_story(agency):
+    others = {"a/2": story("B", "2"), "a/3": story("C", "3", supplier="P"), "c/1": story("D", "2")}
+    agency.put({"a/1": story(), "b/1": story(guid="77")} | others).run()
+    kills = {"a/k1": kill(), "a/k2": kill("2"), "a/k3": kill("3", supplier="Q")}
+    assert sorted(agency.put(kills).run(sources=["b"], max_stories=1)) == ["A†", "B†"]
+    assert agency.remove(*kills, "a/1").run() == agency.run() == []
+
+
+def test_a_withheld_story_comes_back_when_it_is_released(agency):
+    agency.put({"a/1": story()}).run()
+    for turn in range(2):
+        assert agency.put({f"a/hold{turn}": kill(status=WITHHELD)}).run() == ["A†"]
+        assert (agency.put({f"a/free{turn}": story()}).run(), agency.run()) == (["A"], [])
+
+
+def test_an_id_that_is_used_again_after_a_kill_is_a_new_story(agency):
+    agency.put({"a/1": story()}).run()
+    agency.put({"a/2": kill()}).run(delivers=False)
+    assert (agency.put({"a/3": story("B")}).run(), agency.run()) == (["A†", "B"], [])
+    assert (agency.put({"a/4": kill()}).run(), agency.run()) == (["B†"], [])
+
+
+def test_expiry_and_an_embargo_hold_whichever_copy_has_them(agency):
+    longer = {"body": "<p>The longer of two texts.</p>"}
+    agency.put({"a/1": story(guid="urn:1", expires=TODAY), "b/1": story(guid="urn:1", **longer)})
+    agency.put({"a/2": story("B", "urn:2", embargo="2027"), "b/2": story("B", "urn:2", **longer)})
+    agency.put({"a/3": story("C", "3", embargo="2027", expires="2027-06")})
+    assert agency.put({"a/4": story("D", "4", expires="2027")}).run() == ["D"]
+    assert agency.kept_back == {"A": "expired", "B": "embargoed", "C": "embargoed"}
+    assert agency.run(now="2028") == ["B"]
+
+
+def test_editors_pin_hold_drop_and_refile(agency):
+    agency.put(
+        {
+            "a/1": story("Old", "1", published=MONDAY),
+            "a/2": story("Don’t run", "2", published=TUESDAY),
+            "a/3": story("Junk", "3", link="http://paper.test/junk"),
+            "a/4": story("Chess", "4", published=TUESDAY),
+            "a/5": story("New", "5", published=WEDNESDAY),
+        }
+    )
+    orders = """
+        pin = ["1"]
+        hold = ["don't  RUN"]
+        drop = ["https://www.paper.test/junk?utm_source=x"]
+        refile = { "a/4" = "sport" }
+    """
+    assert agency.run(orders, delivers=False, max_stories=2) == ["Old", "New"]
+    assert agency.kept_back == {
+        "Don’t run": "on_hold",
+        "Junk": "dropped",
+        "Chess": "over_max_stories",
+    }
+    assert (agency.run(orders), agency.problems) == (["Old", "New", "Chess"], [])
+    tree = {
+        topic.name: [x.headline for x in copies] for topic, copies in agency.edition.tree.items()
+    }
+    assert tree == {"all": ["Old", "New"], "sport": ["Chess"]}
+    assert agency.put({"a/2": story("Run", "2", published=TUESDAY)}).run(orders) == []
+    assert (agency.remove().run(orders), agency.problems) == ([], [])
+    assert agency.run() == ["Run"]
+
+
+def test_editors_withdraw_a_story_by_its_file_name_and_a_slip_is_a_problem(agency):
+    agency.put({"a/1": story()}).run()
+    orders = f'withdraw = "stories/{agency.edition.stories[0].id}.html"\ndrop = "Tpyo"'
+    agency.remove().run()
+    assert (agency.run(orders), agency.run(orders)) == (["A withdrawn story†"], [])
+    assert [what for _, what in agency.problems] == [
+        'drop: no story has the id, link, file or headline "Tpyo"'
+    ]
+
+
+@pytest.mark.parametrize(
+    ("orders", "message"),
+    [
+        ('hodl = ["A"]', "hodl: there is no such key; did you mean hold"),
+        ("hold = [412]", "hold: it must be a list of texts"),
+        ('[refile]\nA = "sprt"', "refile.A: there is no topic sprt; did you mean sport"),
+        ('[refile]\nhold = ["A"]', "hold: it must stand above"),
+        ("refile = 1", "refile must be a table"),
+        ("hold = [A]", "is not TOML"),
+    ],
+)
+def test_a_mistake_in_the_editors_file_stops_the_run(agency, orders, message):
+    with pytest.raises(BadInput, match=f"editors.toml.* {message}"):
+        agency.run(orders)
+
+
+ID = '<doc-id id-string="1"/>'
+KILL = nitf("Kill", "", ID).replace(b"<docdata", b'<docdata management-status="canceled"')
+
+
+def files_in(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_a_dry_run_shows_what_the_next_run_sends_and_changes_nothing(desk):
+    desk.set_up({"one": {}, "two": {"format": "nitf"}}, {"stories/a": nitf("A", docdata=ID)})
+    assert [row["result"] for row in desk(dry_run=1).rows("feeds.csv")] == ["previewed"] * 2
+    assert sorted(x.name for x in desk.folder.iterdir()) == ["feeds.toml", "run", "stories"]
+    desk(feeds="one")
+    news.put(desk.folder, {"stories/kill": KILL, "stories/b": wire("B", "Text.")})
+    before = files_in(desk.folder / "feeds.state"), files_in(desk.folder / "outbox")
+    dry = desk(dry_run=1)
+    shown = [(row["feed"], row["status"], row["headline"]) for row in dry.rows("preview.csv")]
+    assert shown == [("one", "withdrawn", "A"), ("one", "new", "B"), ("two", "new", "B")]
+    assert (files_in(desk.folder / "feeds.state"), files_in(desk.folder / "outbox")) == before
+    assert ("- withdrawn" in dry.stdout, "This is a dry run" in dry.report()) == (True, True)
+    real = desk()
+    last = {feed: max((desk.folder / "outbox" / feed).iterdir()) for feed in ("one", "two")}
+    sent = [(x, row["status"], row["headline"]) for x in last for row in news.manifest(last[x])]
+    assert (sent, real.status, (real.folder / "preview.csv").exists()) == (shown, 0, False)
+    assert [row["withdrawn"] for row in real.rows("feeds.csv")] == ["1", "0"]
+    again = desk()
+    assert (again.status, again.summary["results"]["unchanged"]) == (0, 2)
+
+
+def test_a_kill_follows_a_delivery_whose_end_is_not_known(web, desk):
+    silent = {"deliver": f"ftp://127.0.0.1:{web.ports['silent']}/"}
+    feeds = {"unsure": silent, "failed": {"deliver": "ftp://${UNSET}@127.0.0.1/"}}
+    desk.set_up(feeds, {"stories/a": nitf("A", docdata=ID)})
+    assert desk(feeds="failed").status == 1
+    process = desk.start(feeds="unsure")
+    wait_until(lambda: web.hits)
+    process.send_signal(signal.SIGKILL)
+    desk.finish(process)
+    desk.set_up({"unsure": {}, "failed": {}}, {"stories/kill": KILL})
+    assert [row["withdrawn"] for row in desk().rows("feeds.csv")] == ["1", "0"]
