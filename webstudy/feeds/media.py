@@ -69,6 +69,10 @@ def is_media(kind: str) -> bool:
     return bool(_MEDIA.fullmatch(kind))
 
 
+def is_on_the_web(url: str) -> bool:
+    return url.startswith(("http://", "https://"))
+
+
 def type_by_name(name: str) -> str:
     return mimetypes.guess_type(f"/{name}")[0] or ""
 
