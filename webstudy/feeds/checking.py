@@ -8,13 +8,14 @@ from webstudy.feeds.files import Inspection
 
 def check(edition: Edition) -> Iterator[None]:
     """Inspects an edition, and raises `Ended` at the first flaw. It pauses after each file."""
+    pictures = edition.picture_files()
     for path, file in edition.files.items():
         flaw = file.inspection.flaw
         if flaw:
             about = f' ("{file.headline}")' if file.headline else ""
             raise Ended(HELD, f"{path}{about} {flaw}")
         for link in file.inspection.links:
-            if link not in edition.files:
+            if link not in edition.files and link not in pictures:
                 raise Ended(HELD, f"{path} has a dangling link to {link}")
         yield
     kind = edition.feed.format
@@ -25,7 +26,7 @@ def check(edition: Edition) -> Iterator[None]:
             raise Ended(HELD, f"{kind.page_path()} is incomplete: it lacks the topic {topic.name}")
         page = _inspection(edition, path)
         listed = {*page.links, *page.entries}
-        for entry in map(kind.entry, stories):
+        for entry in (edition.entries[story.id] for story in stories):
             _inspection(edition, entry.path)
             if entry.path not in listed and entry.story.uri not in listed:
                 raise Ended(HELD, f'{path} is incomplete: it lacks "{entry.story.headline}"')

@@ -13,9 +13,11 @@ from lxml import etree
 
 _UNCHECKED = ("txt", "md", "csv", "css", "dtd", "dcl", "xsl")
 _PARSER = etree.XMLParser(resolve_entities=False, no_network=True, huge_tree=True)
-_ATOM = {"atom": "http://www.w3.org/2005/Atom"}
+_ATOM = {"atom": "http://www.w3.org/2005/Atom", "at": "http://purl.org/atompub/tombstones/1.0"}
 _REFERENCES = etree.XPath("//@href | //@src", smart_strings=False)
-_ENTRIES = etree.XPath("/*/atom:entry/atom:id/text()", namespaces=_ATOM, smart_strings=False)
+_ENTRIES = etree.XPath(
+    "/*/atom:entry/atom:id/text() | /*/at:deleted-entry/@ref", namespaces=_ATOM, smart_strings=False
+)
 _OUTSIDE = re.compile(r"[A-Za-z][\w+.-]*:|//")
 
 
@@ -26,7 +28,7 @@ class Inspection(NamedTuple):
     links: tuple[str, ...] = ()
     """The paths in the archive that it refers to."""
     entries: tuple[str, ...] = ()
-    """The ids of the stories that stand in it, if it is an Atom feed."""
+    """The ids of the stories that stand in it or are withdrawn by it, if it is an Atom feed."""
 
 
 @dataclass(eq=False)

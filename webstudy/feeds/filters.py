@@ -77,7 +77,8 @@ def _numbered(body: str) -> str:
 
 def _from_the_root(markup: Markup) -> Markup:
     """Makes the paths in a story's markup fit for a file in the archive's root."""
-    return Markup(_ONE_FOLDER_UP.sub(r"\1", markup)) if '="../' in markup else markup
+    text = str(markup)  # or the pieces that are joined would be escaped
+    return Markup(_ONE_FOLDER_UP.sub(r"\1", text) if '="../' in text else text)
 
 
 def _time(stamp: str) -> str:

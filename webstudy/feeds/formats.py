@@ -1,19 +1,18 @@
 """A format is one template: built in, or the user's. docs/feed-formats.md says what it defines."""
 
-import json
 import re
-from collections.abc import Mapping
+from collections.abc import Sequence
 from functools import cache
 from importlib import resources
 from pathlib import Path
 from typing import Any, NamedTuple
-from urllib.parse import quote
 
 from jinja2 import Environment, TemplateError
 from markupsafe import Markup
 
-from webstudy.feeds.body import translated
+from webstudy.feeds.direction import direction_of_story
 from webstudy.feeds.files import File
+from webstudy.feeds.filters import FILTERS, is_picture
 from webstudy.feeds.story import Copy, opening
 from webstudy.reporting.files import templates_of
 
@@ -27,6 +26,7 @@ class Entry(NamedTuple):
     story: Copy
     file: File
     teaser: str
+    direction: str
 
     @property
     def path(self) -> str:
@@ -52,21 +52,34 @@ class Format:
             raise ValueError(f"{name} must have a {{% macro story(story) %}}")
         has_pages = hasattr(template, "topic") and hasattr(template, "index")
         self._pages = self if has_pages else load_format("html", Path())
-        self._entries: dict[str, Entry] = {}
+        self._entries: dict[Copy, Entry] = {}
         self.extras = [self._file(*each) for each in getattr(template, "extras", {}).items()]
 
     @property
     def marked_up(self) -> int:
         """How many stories have been marked up in this format so far."""
-        return len(self._entries)
+        return len({story.key for story in self._entries})
 
     def entry(self, story: Copy) -> Entry:
-        """Marks the story up, or returns the entry that was made for an earlier feed."""
-        if story.key not in self._entries:
+        """Marks the story up, or returns the entry that was made for an earlier feed.
+
+        A story with copied pictures is not the same as that story with linked ones.
+        """
+        entry = self._entries.get(story)
+        if entry is None:
             file = self._file(f"stories/{story.id}.{self._suffix}", self._template.story(story))
             file.headline = story.headline
-            self._entries[story.key] = Entry(story, file, opening(story.text, _TEASER))
-        return self._entries[story.key]
+            teaser = opening(story.text, _TEASER)
+            entry = self._entries[story] = Entry(story, file, teaser, direction_of_story(story))
+        return entry
+
+    def story_page(self, edition: object, entry: Entry, topics: Sequence[object]) -> File:
+        """Gives a story's file for one edition, which all share unless the format frames it."""
+        if not hasattr(self._template, "framed_story"):
+            return entry.file
+        file = self._file(entry.path, self._template.framed_story(edition, entry, topics))
+        file.headline = entry.story.headline
+        return file
 
     def page_path(self, topic_slug: str = "") -> str:
         """Returns the path in the archive of a topic's page, or without a topic of the index."""
@@ -104,18 +117,6 @@ def load_format(name: str, folder: Path) -> Format:
 @cache
 def _environment() -> Environment:
     templates = templates_of(__package__)
-    templates.filters.update(tags=_tags, json=_json, uri=_uri)
+    templates.filters.update(FILTERS)
+    templates.tests["picture"] = is_picture
     return templates
-
-
-def _tags(body: str, vocabulary: Mapping[str, str] | None = None) -> Markup:
-    return Markup(translated(body, vocabulary) if vocabulary else body)
-
-
-def _uri(url: str) -> str:
-    """Escapes the characters that browsers leave in a URL but schemas refuse."""
-    return re.sub(r"%(?![0-9A-Fa-f]{2})", "%25", quote(url, safe="%:/?#@!$&'()*+,;=~"))
-
-
-def _json(record: Mapping[str, object]) -> Markup:
-    return Markup(json.dumps({k: v for k, v in record.items() if v}, ensure_ascii=False))

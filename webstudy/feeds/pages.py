@@ -1,15 +1,20 @@
 """MarkUp and Index: an edition's stories and pages become files."""
 
 import csv
+import html
 import io
+import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 from webstudy.feeds.edition import Edition
 from webstudy.feeds.files import File
+from webstudy.feeds.filters import PICTURE
 from webstudy.feeds.formats import Entry
-from webstudy.feeds.story import urn
+from webstudy.feeds.media import MediaFile, is_on_the_web
+from webstudy.feeds.story import Copy, urn
 from webstudy.reporting.text import inert_cell
 
 MANIFEST = "manifest.csv"
@@ -37,17 +42,38 @@ class EditionView(NamedTuple):
 
 
 def mark_up(edition: Edition) -> Iterator[None]:
-    """Adds a file for each story to the edition, and pauses after each."""
+    """Adds an entry for each story to the edition, and pauses after each."""
     for story in edition.stories:
-        file = edition.feed.format.entry(story).file
-        edition.files[file.path] = file
+        illustrated = _with_pictures(story, edition.pictures.get(story.id, {}))
+        edition.entries[story.id] = edition.feed.format.entry(illustrated)
         yield
 
 
-def index(edition: Edition) -> Iterator[None]:
-    """Adds the topic pages, the index, the manifest and the format's extra files.
+def _with_pictures(story: Copy, copies: Mapping[str, MediaFile]) -> Copy:
+    """Points a story at the copies of its files, and drops those that a customer cannot reach."""
+    if not copies and not story.attachments:
+        return story
 
-    It pauses after each topic page.
+    def copied(picture: re.Match[str]) -> str:
+        file = copies.get(html.unescape(picture[1]))
+        return f'<img src="../{file.path}" alt="{picture[2]}"/>' if file else picture[0]
+
+    attachments = []
+    for attachment in story.attachments:
+        file = copies.get(attachment.url)
+        if file:
+            attachments.append(
+                attachment._replace(url=f"../{file.path}", media_type=file.media_type)
+            )
+        elif is_on_the_web(attachment.url):
+            attachments.append(attachment)
+    return replace(story, body=PICTURE.sub(copied, story.body), attachments=tuple(attachments))
+
+
+def index(edition: Edition) -> Iterator[None]:
+    """Adds the stories' files, the topic pages, the index, the manifest and the format's extras.
+
+    It pauses after each story and each topic page.
     """
     feed, kind = edition.feed, edition.feed.format
     topics = {
@@ -55,19 +81,32 @@ def index(edition: Edition) -> Iterator[None]:
             topic.title,
             kind.page_path(topic.slug),
             urn(f"{feed.name}/{topic.name}"),
-            list(map(kind.entry, stories)),
+            [edition.entries[story.id] for story in stories],
         )
         for topic, stories in edition.tree.items()
     }
     whole = EditionView(
         *(feed.title, edition.number, edition.date, urn(f"{feed.name}/")),
-        *(list(topics.values()), list(map(kind.entry, edition.stories)), edition.corrections),
+        *(list(topics.values()), list(edition.entries.values()), edition.corrections),
     )
+    filed_under = defaultdict[str, list[TopicView]](list)
+    for topic in topics.values():
+        for entry in topic.entries:
+            filed_under[entry.story.id].append(topic)
+    for entry in whole.entries:
+        edition.files[entry.path] = kind.story_page(whole, entry, filed_under[entry.story.id])
+        yield
     for slug, topic in topics.items():
         edition.files[topic.path] = kind.topic_page(slug, whole, topic)
         yield
     for file in (*kind.extras, kind.index_page(whole), _manifest(edition)):
         edition.files[file.path] = file
+
+
+def _status(story: Copy, edition: Edition) -> str:
+    if story.is_withdrawn:
+        return "withdrawn"
+    return "corrected" if story.id in edition.corrections else "new"
 
 
 def _manifest(edition: Edition) -> File:
@@ -80,8 +119,8 @@ def _manifest(edition: Edition) -> File:
     rows.writerow(("file", "status", "topics", "date", "headline", "link"))
     rows.writerows(
         (
-            edition.feed.format.entry(story).path,
-            "corrected" if story.id in edition.corrections else "new",
+            edition.entries[story.id].path,
+            _status(story, edition),
             inert_cell(";".join(topics[story.id])),
             story.date,
             inert_cell(story.headline),

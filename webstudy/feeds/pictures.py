@@ -59,9 +59,9 @@ class PictureDesk:
 
     def __init__(self, run: "FeedRun", download: Download) -> None:
         self._run, self._download = run, download
-        self._max_bytes = int(run.settings.getfloat("WEBSTUDY_PICTURE_MEGABYTES") * MEGABYTE)
+        self._max_bytes = run.settings.getint("WEBSTUDY_PICTURE_MEGABYTES") * MEGABYTE
         self._max_of_a_story = int(run.settings.getfloat("WEBSTUDY_STORY_PICTURES"))
-        self._room = int(run.settings.getfloat("WEBSTUDY_EDITION_MEGABYTES") * MEGABYTE)
+        self._room = run.settings.getint("WEBSTUDY_EDITION_MEGABYTES") * MEGABYTE
         self._seconds = run.settings.getfloat("WEBSTUDY_PICTURES_TIMEOUT")
         self._downloads = asyncio.Semaphore(_AT_ONCE)
         self._files: dict[_Link | Path, asyncio.Task[MediaFile | str]] = {}
