@@ -259,13 +259,32 @@ class FileRow:
     """What a browser will not load for this file from disk, if anything."""
 
 
+class Author(NamedTuple):
+    """Who wrote a work. An organisation has its whole name as `family`, and no given name."""
+
+    family: str
+    given: str = ""
+    suffix: str = ""
+
+
 class Hit(NamedTuple):
-    """One search result, as a single engine gave it."""
+    """One search result, as an engine gave it, or as merged from several of the same work."""
 
     url: str
     title: str
     snippet: str = ""
     doi: str = ""
+    authors: tuple[Author, ...] = ()
+    year: int | None = None
+    venue: str = ""
+    type: str = ""
+    """The kind of work, in Crossref's words, such as `journal-article`."""
+    volume: str = ""
+    issue: str = ""
+    pages: str = ""
+    publisher: str = ""
+    aliases: tuple[str, ...] = ()
+    """The keys of the hits that were merged into this one."""
 
 
 class EngineAnswer(NamedTuple):
@@ -289,6 +308,10 @@ class ResultRow:
     snippet: str
     engines: list[str]
     score: float
+    authors: list[str]
+    year: int | None
+    venue: str
+    doi: str
 
 
 @dataclass(frozen=True, slots=True)

@@ -174,4 +174,5 @@ class ReportSearch(StudyPipeline[SearchRun]):
         run.verdict = search_reports.write_reports(
             run.folder, run.results, len(run.job.queries), run.arguments.given, faults
         )
+        search_reports.show_waits(run.askers, run.terminal)
         search_reports.show(run.results, run.folder, run.terminal)

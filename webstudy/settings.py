@@ -8,7 +8,11 @@ COMMANDS_MODULE = "webstudy.commands"
 ADDONS = {"webstudy.fetching.Services": 100}
 # Pipelines of your own go here. Each spider names the project's pipelines itself, and they run too.
 ITEM_PIPELINES: dict[str, int] = {}
-FEED_EXPORTERS = {"csv": "webstudy.reporting.exporters.InertCsvItemExporter"}
+FEED_EXPORTERS = {
+    "csv": "webstudy.reporting.exporters.InertCsvItemExporter",
+    "bib": "webstudy.search.references.exporters.BibTeXExporter",
+    "ris": "webstudy.search.references.exporters.RisExporter",
+}
 FEED_EXPORT_ENCODING = "utf-8"
 LOG_LEVEL = "ERROR"
 

@@ -53,7 +53,7 @@ def test_a_bad_engine_costs_only_its_own_results(web, search, browser):
         "github": "garbled",
     }
     first, second = rows = results(run)["results"]
-    assert list(first.values())[:-1] == [
+    assert list(first.values())[:6] == [
         *("web & l", 1, "https://en.wikipedia.org/wiki/Web_%3CL%3E", "Web <L>", "a b <img src=x>"),
         ["hackernews", "wikipedia"],
     ]

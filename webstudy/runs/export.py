@@ -42,6 +42,20 @@ def users_pipelines(settings: BaseSettings) -> list[Any]:
     return [each for each in classes if StudyPipeline not in getattr(each, "__mro__", ())]
 
 
+def _refuse_formats_of_others(run: Run) -> None:
+    """Raises `BadInput` for an export whose exporter names another spider in `only_for`."""
+    feeds = run.crawler.get_extension(FeedExporter)
+    if feeds is None:
+        return
+    for uri, options in feeds.feeds.items():
+        spider = getattr(feeds.exporters[options["format"]], "only_for", run.name)
+        if spider != run.name:
+            raise BadInput(
+                f"cannot export to {uri}: only {spider} writes .{options['format']} files, "
+                f"and {run.name} writes .csv, .json or .jsonl"
+            )
+
+
 class Export(StudyPipeline[Run]):
     """Gives each record to the user's pipelines and to `-O`, once the results are stored.
 
@@ -51,6 +65,7 @@ class Export(StudyPipeline[Run]):
 
     def __init__(self, run: Run) -> None:
         super().__init__(run)
+        _refuse_formats_of_others(run)
         crawler, pipelines = run.crawler, []
         for pipeline_class in users_pipelines(run.settings):
             try:

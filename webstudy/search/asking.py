@@ -1,16 +1,20 @@
 """Asks one engine for one query after another, within its rate limit and the deadline."""
 
 import asyncio
-import time
+import math
 from collections.abc import Awaitable, Callable, Mapping
+from typing import NamedTuple
 
 from scrapy.http import Response
 
-from webstudy.items import EngineAnswer, Hit
-from webstudy.pages.urls import page_key
+from webstudy.items import EngineAnswer
 from webstudy.reporting.text import printable
+from webstudy.runs.waits import WaitListener
 from webstudy.search.engine import Engine
+from webstudy.search.pace import TRIES, Pace
+from webstudy.search.paging import Paging
 from webstudy.search.replies import OK, Reading, read_reply
+from webstudy.search.works import distinct
 from webstudy.services import Service, ServiceFailure
 
 Fetch = Callable[[list[Service], Callable[[Response], bool]], Awaitable[Response]]
@@ -19,89 +23,139 @@ Fetch = Callable[[list[Service], Callable[[Response], bool]], Awaitable[Response
 
 STOPPED = "stopped: the run was ended first"
 
-_LONGEST_PAUSE = 60
+_TIMEOUT = "timeout: no whole answer by the deadline"
+_SPARE_ENTRIES = 1000
+_NOTICEABLE_WAIT = 1
+
+
+class Patience(NamedTuple):
+    """How a list of queries waits for an engine. Its deadline stands still meanwhile."""
+
+    longest_wait: float
+    listener: WaitListener
+
+
+def now() -> float:
+    """Gives the time on the clock of the deadlines, which is the event loop's."""
+    return asyncio.get_running_loop().time()
 
 
 class Asker:
     """Gets one engine's results, page by page, and keeps to its rate limit across queries."""
 
-    def __init__(self, engine: Engine, fetch: Fetch, environment: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        engine: Engine,
+        fetch: Fetch,
+        environment: Mapping[str, str],
+        patience: Patience | None = None,
+    ) -> None:
+        """Without `patience`, it waits only for as long as the deadline allows."""
         self.engine, self._fetch, self._environment = engine, fetch, environment
-        self.next_turn = 0.0
-        """When its rate limit allows the next request, on the monotonic clock."""
-        self._held_until = 0.0
-        self._hits: dict[str, Hit] = {}
-        self._status, self._began, self._ended = STOPPED, 0.0, 0.0
+        self._patience = patience
+        usual = engine.pause(environment)
+        self._pace = Pace(usual, engine.min_interval or usual)
+        self._paging = Paging(engine, 0)
+        self._status, self._seconds, self._deadline = STOPPED, 0.0, 0.0
+        self.held_for = 0.0
+        """The seconds for which a list has waited in all because the engine asked for it."""
 
     async def ask(self, query: str, limit: int, deadline: float) -> EngineAnswer:
         """Asks for up to `limit` results. A failure shows in the answer's status.
 
-        `deadline` is a time on the monotonic clock. Pages that came before it are kept.
+        `deadline` is a time by `now()`. Pages that came before it are kept.
         """
-        self._hits, self._status, self._began = {}, STOPPED, time.monotonic()
-        try:
-            async with asyncio.timeout(deadline - self._began):
-                most = min(limit, self.engine.max_results)
-                self._status = await self._pages(query, most, deadline, self._hits)
-        except TimeoutError:
-            self._status = "timeout: no whole answer by the deadline"
-        self._ended = time.monotonic()
+        self._paging, self._status = Paging(self.engine, limit), STOPPED
+        self._seconds, self._deadline = 0, deadline
+        self._status = await self._pages(query, limit)
         return self.answer(limit)
 
     def answer(self, limit: int) -> EngineAnswer:
         """Returns the answer to the latest query, as far as it has come."""
-        seconds = (time.monotonic() if self._status == STOPPED else self._ended) - self._began
-        hits = tuple(self._hits.values())[:limit]
-        return EngineAnswer(self.engine.name, self._status, hits, round(seconds, 3))
+        hits = tuple(distinct(list(self._paging.hits))[:limit])
+        return EngineAnswer(self.engine.name, self._status, hits, round(self._seconds, 3))
 
-    async def _pages(self, query: str, limit: int, deadline: float, hits: dict[str, Hit]) -> str:
-        """Fetches pages into `hits` until there are enough or no more, and returns the status."""
-        engine = self.engine
-        if len(query) > engine.max_query:
-            return f"error: it takes at most {engine.max_query} characters"
-        count, offset, page = min(limit, engine.page_size), engine.first_offset, engine.first_page
+    async def _pages(self, query: str, limit: int) -> str:
+        """Fetches pages until there are enough or no more, and returns the status."""
+        try:
+            spellings = self.engine.spellings_of(query)
+        except ValueError as error:
+            return f"error: {error}"
+        refusal = ""
         while True:
-            if self._held_until >= deadline:
-                seconds = self._held_until - time.monotonic()
-                return f"throttled: it wants no request for {seconds:.0f} s"
-            if self.next_turn >= deadline:
-                return "throttled: its rate limit allows no further page by the deadline"
-            await asyncio.sleep(max(self.next_turn, self._held_until) - time.monotonic())
-            reading = await self._page(
-                {"query": query, "count": count, "offset": offset, "page": page}
-            )
-            known = len(hits)
-            for hit in reading.hits:
-                hits.setdefault(page_key(hit.url), hit)
-            is_short = engine.uses("count") and not engine.more and reading.entries < count
-            can_page = (
-                reading.has_more and not is_short and (engine.uses("offset") or engine.uses("page"))
-            )
-            if reading.status != OK or len(hits) >= limit or len(hits) == known or not can_page:
-                return reading.status
-            offset, page = offset + reading.entries, page + 1
+            obstacle = self._obstacle()
+            if obstacle:
+                return f"{refusal}; {obstacle}" if refusal else f"throttled: {obstacle}"
+            await self._wait_for_its_turn()
+            reading = await self._page(spellings | self._paging.slots(), limit)
+            self._pace.note(reading, now())
+            if reading.is_throttled and self._pace.refusals >= TRIES:
+                return f"{reading.status}; it has refused {self._pace.refusals} times in a row"
+            refusal = reading.status if reading.is_throttled else ""
+            if refusal and (self._patience or reading.hold):
+                continue
+            status = self._paging.add(reading) if reading.status == OK else reading.status
+            if status:
+                return status
 
-    async def _page(self, slots: Mapping[str, object]) -> Reading:
+    def _obstacle(self) -> str:
+        """Says why the engine's next turn cannot be waited for, or gives "" if it can."""
+        pace = self._pace
+        hold = pace.held_until - now()
+        wish = f"it wants no request for {hold:,.0f} s"
+        if self._patience is None:
+            if hold > 0 and pace.held_until >= self._deadline:
+                return wish
+            is_late = pace.next_turn > now() and pace.next_turn >= self._deadline
+            return "its rate limit allows no further request by the deadline" if is_late else ""
+        if hold > 0 and pace.refusals >= TRIES:
+            return "it keeps refusing, and is left alone for a while"
+        is_too_long = hold > self._patience.longest_wait
+        return f"{wish}, which is longer than max_wait" if is_too_long else ""
+
+    async def _wait_for_its_turn(self) -> None:
+        began, pace, name = now(), self._pace, self.engine.name
+        seconds = max(pace.next_turn, pace.held_until) - began
+        if seconds <= 0:
+            return
+        if self._patience is None:
+            await asyncio.sleep(seconds)
+            self._seconds += seconds
+            return
+        is_held = pace.refusals > 0 or pace.held_until > pace.next_turn
+        if is_held or seconds > _NOTICEABLE_WAIT:
+            why = "which has asked for a pause" if is_held else "to keep to its rate limit"
+            self._patience.listener(name, f"waiting {math.ceil(seconds)} s for {name}, {why}")
+        try:
+            await asyncio.sleep(seconds)
+        finally:
+            self._patience.listener(name, "")
+            waited = now() - began
+            self._deadline += waited
+            self.held_for += waited if is_held else 0
+
+    async def _page(self, slots: Mapping[str, object], limit: int) -> Reading:
         readings: dict[Response, Reading] = {}
 
         def read(response: Response) -> Reading:
             if response not in readings:
-                readings[response] = read_reply(self.engine, response)
+                readings[response] = read_reply(self.engine, response, limit + _SPARE_ENTRIES)
             return readings[response]
 
-        requests = self.engine.requests(slots, self._environment)
+        began, requests = now(), self.engine.requests(slots, self._environment)
         try:
-            reading = read(
-                await self._fetch(requests, lambda response: read(response).status == OK)
-            )
+            async with asyncio.timeout_at(self._deadline):
+                response = await self._fetch(requests, lambda x: read(x).status == OK)
+            reading = read(response)
+        except TimeoutError:
+            reading = Reading(_TIMEOUT)
         except ServiceFailure as failure:
-            leg = next((leg for leg in failure.legs if leg.response is not None), failure.legs[0])
-            unreached = Reading(printable(f"{leg.kind}: {leg.detail}"))
-            reading = unreached if leg.response is None else read(leg.response)
+            replies = [read(leg.response) for leg in failure.legs if leg.response is not None]
+            unreached = Reading(printable(f"{failure.legs[0].kind}: {failure.legs[0].detail}"))
+            # Of several mirrors, one that only throttles us can be asked again.
+            reading = max(replies, key=lambda reply: reply.is_throttled, default=unreached)
         finally:
-            self.next_turn = time.monotonic() + self.engine.pause(self._environment)
-        self._held_until = time.monotonic() + reading.hold
-        # The next query of a list waits for a short pause, rather than go without this engine.
-        if reading.status == OK and reading.hold <= _LONGEST_PAUSE:
-            self.next_turn = max(self.next_turn, self._held_until)
+            self._seconds += now() - began
+        if self._patience and reading.is_throttled:  # a refusal is a part of the wait
+            self._deadline += now() - began
         return reading

@@ -28,6 +28,8 @@ def load_engines(config: Path | None) -> dict[str, Engine]:
         if like != name and like not in tables:
             raise BadInput(f"{config}: engines.{name}.like: there is no engine {like}")
         base = tables.get(like, {})
+        if "interval" in table:  # the user's own interval holds, whatever the engine allows
+            table.setdefault("min_interval", 0)
         merged = {
             key: base[key] | value
             for key, value in table.items()
@@ -70,16 +72,17 @@ def _engine(name: str, table: dict[str, Any]) -> Engine:
         ),
         (
             "params",
-            engine.uses("query") and not unknown_slots,
-            "must use {query}, and may use {count}, {offset} and {page}",
+            not used_slots.isdisjoint(("query", "arxiv_query")) and not unknown_slots,
+            "must use {query} or {arxiv_query}, and may use {count}, {offset} and {page}",
         ),
         ("format", engine.format in ("json", "html", "xml"), "is json, html or xml"),
         (
             "fields",
             "url" in engine.fields and set(engine.fields) <= set(FIELDS),
-            "must have url, and may have title, snippet and doi",
+            f"must have url, and may have {', '.join(FIELDS[1:])}",
         ),
         ("page_size", engine.page_size > 0, "must be 1 or more"),
+        ("max_results", engine.max_results > 0, "must be 1 or more"),
     ):
         if not is_good:
             raise ValueError(f"engines.{name}.{key} {rule}")

@@ -6,11 +6,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from urllib.parse import quote
 
+from webstudy.search import arxiv
 from webstudy.services import Service, get
 
 VARIABLE = re.compile(r"\$\{(\w+)(\?)?\}")
 SLOT = re.compile(r"(?<!\$)\{(\w+)\}")
-SLOTS = ("query", "count", "offset", "page")
+SLOTS = ("query", "arxiv_query", "count", "offset", "page")
 
 
 @dataclass(frozen=True)
@@ -34,11 +35,15 @@ class Engine:
     page_size: int = 10
     max_results: int = 1000
     max_query: int = 2000
+    max_words: int = 1000
     interval: float = 1
+    min_interval: float = 0
     interval_with: dict[str, float] = field(default_factory=dict)
     weight: float = 1
     robots: bool = True
     more: str = ""
+    total: str = ""
+    incomplete: str = ""
     empty: str = ""
     error: str = ""
     throttled: str = ""
@@ -60,6 +65,16 @@ class Engine:
         """Returns the seconds between requests, which may be fewer if a secret is set."""
         quicker = (seconds for name, seconds in self.interval_with.items() if environment.get(name))
         return min(self.interval, min(quicker, default=math.inf))
+
+    def spellings_of(self, query: str) -> dict[str, object]:
+        """Gives the slots that hold the query, or raises `ValueError` if it cannot be sent."""
+        if len(query) > self.max_query:
+            raise ValueError(f"it takes at most {self.max_query} characters")
+        if len(query.split()) > self.max_words:
+            raise ValueError(f"it takes at most {self.max_words} words")
+        if self.uses("arxiv_query"):
+            return {"query": query, "arxiv_query": arxiv.search_query(query)}
+        return {"query": query}
 
     def requests(
         self, slots: Mapping[str, object], environment: Mapping[str, str]

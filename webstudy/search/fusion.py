@@ -1,13 +1,15 @@
 """Merges the engines' lists by reciprocal rank fusion (Cormack, Clarke and Büttcher, 2009)."""
 
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from math import fsum
 
 from webstudy.items import EngineAnswer, Hit, ResultRow
-from webstudy.pages.urls import doi_key, page_key
+from webstudy.search.authors import full_name
+from webstudy.search.works import grouped, keys_of, merged
 
 K = 60
+MAX_SNIPPET = 500
 
 
 def fuse(
@@ -15,40 +17,43 @@ def fuse(
 ) -> list[ResultRow]:
     """Merges the answers into one list of at most `limit` rows, the best first.
 
-    Each engine that lists a page adds `weight / (K + rank)` to its score. Hits are of the same page
-    if their URLs or their DOIs say so.
+    Each engine that lists a work adds `weight / (K + rank)` to its score. A work that an engine
+    lists several times counts once, and takes one rank.
     """
-    ranked = [(x.name, rank, hit) for x in answers for rank, hit in enumerate(x.hits, 1)]
-    same_as: dict[str, str] = {}
+    listed = [(answer.name, hit) for answer in answers for hit in answer.hits]
+    groups = grouped([hit for _, hit in listed])
+    work_at = {position: work for work, group in enumerate(groups) for position in group}
+    votes: list[dict[str, float]] = [{} for _ in groups]
+    ranks: Counter[str] = Counter()
+    for position, (name, _) in enumerate(listed):
+        if name not in votes[work_at[position]]:
+            ranks[name] += 1
+            votes[work_at[position]][name] = weights.get(name, 1) / (K + ranks[name])
+    works = [
+        (_merged([listed[position] for position in group], its_votes), its_votes)
+        for group, its_votes in zip(groups, votes, strict=True)
+    ]
+    works.sort(key=lambda work: (-fsum(work[1].values()), sorted(keys_of(work[0]))))
+    return [_row(query, rank, *work) for rank, work in enumerate(works[:limit], 1)]
 
-    def page(key: str) -> str:
-        while key in same_as:
-            key = same_as[key]
-        return key
 
-    for _, _, hit in ranked:
-        if hit.doi:
-            first, second = sorted((page(page_key(hit.url)), page(doi_key(hit.doi))))
-            if first != second:
-                same_as[second] = first
-    pages: defaultdict[str, dict[str, tuple[float, Hit]]] = defaultdict(dict)
-    for name, rank, hit in ranked:
-        pages[page(page_key(hit.url))].setdefault(name, (weights.get(name, 1) / (K + rank), hit))
-    scores = {key: fsum(vote for vote, _ in votes.values()) for key, votes in pages.items()}
-    rows = []
-    for rank, key in enumerate(sorted(pages, key=lambda key: (-scores[key], key))[:limit], 1):
-        votes = pages[key]
-        hits = [votes[name][1] for name in sorted(votes, key=lambda name: (-votes[name][0], name))]
-        snippet = next((hit.snippet for hit in hits if hit.snippet), "")
-        rows.append(
-            ResultRow(
-                query,
-                rank,
-                hits[0].url,
-                hits[0].title,
-                snippet,
-                sorted(votes),
-                round(scores[key], 6),
-            )
-        )
-    return rows
+def _merged(listed: list[tuple[str, Hit]], votes: Mapping[str, float]) -> Hit:
+    best_first = sorted(listed, key=lambda pair: (-votes[pair[0]], pair[0]))
+    return merged([hit for _, hit in best_first])
+
+
+def _row(query: str, rank: int, work: Hit, votes: Mapping[str, float]) -> ResultRow:
+    is_long = len(work.snippet) > MAX_SNIPPET
+    return ResultRow(
+        query=query,
+        rank=rank,
+        url=work.url,
+        title=work.title,
+        snippet=work.snippet[: MAX_SNIPPET - 1] + "…" if is_long else work.snippet,
+        engines=sorted(votes),
+        score=round(fsum(votes.values()), 6),
+        authors=list(map(full_name, work.authors)),
+        year=work.year,
+        venue=work.venue,
+        doi=work.doi,
+    )

@@ -20,6 +20,9 @@ ARGUMENTS = {
     ),
     "limit": Argument("20", "How many results to give for each query. The default is 20."),
     "deadline": Argument("10", "How many seconds a query may take. The default is 10."),
+    "max_wait": Argument(
+        "300", "The longest pause, in seconds, that a list makes for an engine. The default is 300."
+    ),
     "config": Argument("engines.toml", "A file that describes engines of your own."),
     "opensearch": Argument(
         "https://example.org/opensearch.xml",
@@ -42,26 +45,37 @@ class SearchJob:
     descriptions: list[str]
     limit: int
     deadline: float
+    max_wait: float | None
+    """It is None for a single query, which waits for nothing beyond its deadline."""
 
 
 def read_job(arguments: Arguments, environment: Mapping[str, str]) -> SearchJob:
     """Makes the job from the spider's arguments, or raises `BadInput` for the first bad one."""
     arguments.exclude("q", "queries")
     arguments.exclude("opensearch", "engines", "config")
-    try:
-        deadline = float(arguments.get("deadline", "10"))
-    except ValueError:
-        deadline = 0
-    if not 0 < deadline < math.inf:
-        raise arguments.bad("deadline", "it is a number of seconds")
+    arguments.exclude("q", "max_wait")
+    deadline = _seconds(arguments, "deadline", 10)
+    if not deadline:
+        raise arguments.bad("deadline", "it must be more than 0")
+    max_wait = _seconds(arguments, "max_wait", 300) if arguments.get("queries") else None
     descriptions = list(map(web_url, _listed(arguments, "opensearch")))
     if None in descriptions:
         raise arguments.bad("opensearch", "a URL must start with http:// or https://")
     engines = [] if descriptions else _engines(arguments, environment)
     limit = arguments.count("limit", 20)
     return SearchJob(
-        _queries(arguments), engines, list(filter(None, descriptions)), limit, deadline
+        _queries(arguments), engines, list(filter(None, descriptions)), limit, deadline, max_wait
     )
+
+
+def _seconds(arguments: Arguments, key: str, default: float) -> float:
+    try:
+        seconds = float(arguments.get(key, str(default)))
+    except ValueError:
+        seconds = math.nan
+    if not 0 <= seconds < math.inf:
+        raise arguments.bad(key, "it is a number of seconds")
+    return seconds
 
 
 def _listed(arguments: Arguments, key: str) -> list[str]:

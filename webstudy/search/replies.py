@@ -1,28 +1,21 @@
 """Reads an engine's reply into hits, or into the reason why there are none."""
 
 import re
-import time
-from typing import Any, NamedTuple
-from urllib.parse import quote
+from typing import NamedTuple
 
 from scrapy.http import Response
 
 from webstudy.items import Hit
 from webstudy.pages.challenges import has_challenge_header, is_challenge, is_refusal
-from webstudy.pages.headers import header, retry_after
-from webstudy.pages.parsing import parse_html
-from webstudy.pages.urls import absolute_url
 from webstudy.reporting.text import printable
 from webstudy.search.engine import Engine
-from webstudy.search.selecting import FIELDS, Reply
-from webstudy.tables.text import visible_text
+from webstudy.search.hits import hit_of
+from webstudy.search.quotas import hold_of, interval_of
+from webstudy.search.selecting import Reply
 
 OK = "ok"
-MAX_ENTRIES = 1000
-MAX_SNIPPET = 500
 
-_USUAL_HOLD = 60
-_ESCAPED_HIGHLIGHT = re.compile("</?strong>")
+_WAIT_IN_A_MESSAGE = re.compile(r"\bin (\d{1,9}) seconds?\b")
 
 
 class Reading(NamedTuple):
@@ -32,17 +25,35 @@ class Reading(NamedTuple):
     hits: tuple[Hit, ...] = ()
     entries: int = 0
     """How many results the reply had, usable or not."""
-    has_more: bool = False
+    unread: int = 0
+    """How many of those were past the number that was to be read."""
+    has_more: bool | None = None
+    """Whether it says that another page follows. It is None if the engine never says."""
+    total: int | None = None
+    is_incomplete: bool = False
     hold: float = 0
     """Seconds for which the engine wants no further request."""
+    interval: float = 0
+    """The seconds between requests that its headers allow, or 0 if they do not say."""
+
+    @property
+    def is_throttled(self) -> bool:
+        return self.status.startswith("throttled")
 
 
 _CHALLENGED = Reading("blocked: a challenge page")
 
 
-def read_reply(engine: Engine, response: Response) -> Reading:
-    """Reads one page of results. A challenge page is reported as such, never as "no results"."""
-    hold = _hold(response)
+def read_reply(engine: Engine, response: Response, most: int | None = None) -> Reading:
+    """Reads one page of results, or its first `most` entries.
+
+    A challenge page is reported as such, never as "no results".
+    """
+    return _reading(engine, response, most)._replace(interval=interval_of(response))
+
+
+def _reading(engine: Engine, response: Response, most: int | None) -> Reading:
+    hold = hold_of(response)
     # Results in JSON or XML may quote a challenge, so only their headers are judged up front.
     is_blocked = is_challenge if engine.format == "html" else has_challenge_header
     if response.status < 400 and is_blocked(response):
@@ -53,26 +64,35 @@ def read_reply(engine: Engine, response: Response) -> Reading:
         error, is_throttled = reply.text(engine.error), bool(reply.select(engine.throttled))
         if response.status >= 400 or error or is_throttled:
             return _refusal(response, error, is_throttled, hold)
-        entries = reply.select(engine.results)
-        is_known_empty = bool(reply.select(engine.empty)) or (
-            engine.format == "json" and entries == []
-        )
-        if not is_known_empty and not (isinstance(entries, list) and entries):
-            raise ValueError("it has no results, and does not say that there are none")
-        entries = entries[:MAX_ENTRIES] if isinstance(entries, list) else None
-        hits = tuple(
-            filter(None, (_hit(engine, reply, entry, response.url) for entry in entries or ()))
-        )
-        if entries and not hits:
-            raise ValueError("none of its results has a URL")
-        has_more = bool(reply.select(engine.more)) if engine.more else True
+        return _results(engine, reply, response.url, most)._replace(hold=hold)
     except (ValueError, RecursionError) as error:
         if response.status >= 400:
             return _refusal(response, "", False, hold)
         if is_challenge(response):
             return _CHALLENGED
         return Reading(printable(f"garbled: {error}")[:200], hold=hold)
-    return Reading(OK, hits, len(entries or ()), has_more, hold)
+
+
+def _results(engine: Engine, reply: Reply, base: str, most: int | None) -> Reading:
+    found = reply.select(engine.results)
+    entries = found if isinstance(found, list) else []
+    is_known_empty = bool(reply.select(engine.empty)) or (engine.format == "json" and found == [])
+    if not entries and not is_known_empty:
+        raise ValueError("it has no results, and does not say that there are none")
+    to_read = entries[:most]
+    hits = tuple(filter(None, (hit_of(engine, reply, entry, base) for entry in to_read)))
+    if entries and not hits:
+        raise ValueError("none of its results has a URL")
+    total = reply.text(engine.total).strip()
+    return Reading(
+        OK,
+        hits,
+        len(entries),
+        unread=len(entries) - len(to_read),
+        has_more=bool(reply.select(engine.more)) if engine.more else None,
+        total=int(total) if total.isdecimal() else None,
+        is_incomplete=bool(reply.select(engine.incomplete)),
+    )
 
 
 def _refusal(response: Response, error: str, is_throttled: bool, hold: float) -> Reading:
@@ -80,34 +100,7 @@ def _refusal(response: Response, error: str, is_throttled: bool, hold: float) ->
     bad_status = f"status {status}" if status >= 400 else ""
     why = printable(", ".join(filter(None, (bad_status, error))))[:200]
     if is_throttled or status == 429 or (hold and status in (403, 503)):
-        return Reading(f"throttled: {why}", hold=hold or _USUAL_HOLD)
+        named = _WAIT_IN_A_MESSAGE.search(error)  # as Stack Exchange does for its daily quota
+        return Reading(f"throttled: {why}", hold=hold or (int(named[1]) if named else 0))
     is_blocked = is_refusal(response)
     return Reading(f"{'blocked' if is_blocked else 'error'}: {why}", hold=hold)
-
-
-def _hold(response: Response) -> float:
-    """Returns the seconds for which the response's headers ask us to send no request."""
-    reset = header(response, "X-RateLimit-Reset")
-    is_spent = header(response, "X-RateLimit-Remaining") == "0" and reset.isdecimal()
-    return max(0, retry_after(response), float(reset) - time.time() if is_spent else 0)
-
-
-def _hit(engine: Engine, reply: Reply, entry: Any, base: str) -> Hit | None:
-    if entry is None:
-        return None
-    texts = {name: reply.text(engine.fields.get(name, ""), entry) for name in FIELDS}
-    for name in set(engine.html) & set(texts):
-        body = parse_html(f"<body>{texts[name]}")
-        body.remove("script, style")
-        # Xapian's Omega escapes its highlighting twice.
-        texts[name] = _ESCAPED_HIGHLIGHT.sub("", visible_text(body.root) if body.root else "")
-    address = texts["url"].strip()
-    if address and engine.link:
-        written = {"{url}": address, "{url_}": address.replace(" ", "_")}
-        address = re.sub(r"\{url_?\}", lambda x: quote(written[x[0]], "/:(),;!*@$'"), engine.link)
-    url = absolute_url(address, base) if address else None
-    if url is None or not url.startswith(("http://", "https://")):
-        return None
-    title, snippet = printable(texts["title"]), printable(texts["snippet"])
-    snippet = snippet if len(snippet) <= MAX_SNIPPET else snippet[: MAX_SNIPPET - 1] + "…"
-    return Hit(url, title or url, snippet, texts["doi"].strip())

@@ -1,14 +1,16 @@
 """Writes the files of a meta-search."""
 
+import math
 from dataclasses import asdict, fields
 from pathlib import Path
 
 from webstudy import __version__
 from webstudy.items import QueryResult, ResultRow
+from webstudy.reporting.exporters import one_cell
 from webstudy.reporting.files import write_csv, write_html, write_json
 from webstudy.reporting.terminal import Terminal
 from webstudy.runs.store import disk_errors
-from webstudy.search.asking import STOPPED
+from webstudy.search.asking import STOPPED, Asker
 from webstudy.search.replies import OK
 
 _QUERIES_ON_THE_TERMINAL = 5
@@ -54,8 +56,9 @@ def write_reports(
     }
     with disk_errors(folder):
         write_json(folder / "results.json", {"results": rows, "engines": engines})
-        flat = ((row | {"engines": ",".join(row["engines"])}).values() for row in rows)
-        write_csv(folder / "results.csv", [column.name for column in fields(ResultRow)], flat)
+        columns = [column.name for column in fields(ResultRow)]
+        flat = ([one_cell(name, row[name]) for name in columns] for row in rows)
+        write_csv(folder / "results.csv", columns, flat)
         write_html(
             folder / "report.html",
             "search.html",
@@ -76,6 +79,14 @@ def verdict(result: QueryResult) -> str:
     return (
         "The engines that answered found nothing, but others failed." if failed else "No results."
     )
+
+
+def show_waits(askers: list[Asker], terminal: Terminal) -> None:
+    """Prints for how long each engine has held a list up."""
+    for asker in askers:
+        if asker.held_for:
+            seconds, name = math.ceil(asker.held_for), asker.engine.name
+            terminal.say(f"Time spent waiting for {name}, which asked for pauses: {seconds:,} s")
 
 
 def show(results: list[QueryResult], folder: Path, terminal: Terminal) -> None:

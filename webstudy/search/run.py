@@ -3,11 +3,12 @@
 import os
 from collections.abc import Iterator
 
-from webstudy.items import EngineAnswer, Hit, QueryResult, ResultRow
+from webstudy.items import Author, EngineAnswer, Hit, QueryResult, ResultRow
 from webstudy.reporting.text import printable
 from webstudy.runs.folders import RunFiles
 from webstudy.runs.run import Run
-from webstudy.search.asking import Asker
+from webstudy.runs.waits import Waits
+from webstudy.search.asking import Asker, Patience
 from webstudy.search.fusion import fuse
 from webstudy.search.job import read_job
 from webstudy.search.secrets import secrets_of
@@ -26,6 +27,8 @@ class SearchRun(Run):
         self.query = ""
         """The latest query that was sent to `askers`."""
         self.askers: list[Asker] = []
+        max_wait, waits = self.job.max_wait, Waits(self.waiting_for)
+        self.patience = None if max_wait is None else Patience(max_wait, waits.note)
         _ = self.folder  # an unusable folder is refused before any request
 
     def records(self) -> Iterator[ResultRow]:
@@ -44,10 +47,15 @@ class SearchRun(Run):
         return self.merged([asker.answer(self.job.limit) for asker in self.askers])
 
     def _hidden(self, answer: EngineAnswer) -> EngineAnswer:
-        hits = tuple(Hit._make(map(self.secrets.hidden_in_result, hit)) for hit in answer.hits)
+        hits = tuple(map(self._hidden_in_hit, answer.hits))
         return answer._replace(
             name=printable(answer.name), status=self.secrets.hidden(answer.status), hits=hits
         )
+
+    def _hidden_in_hit(self, hit: Hit) -> Hit:
+        hide = self.secrets.hidden_in_result
+        hit = Hit._make(hide(value) if isinstance(value, str) else value for value in hit)
+        return hit._replace(authors=tuple(Author._make(map(hide, x)) for x in hit.authors))
 
 
 def _named_apart(answers: list[EngineAnswer]) -> list[EngineAnswer]:

@@ -6,13 +6,19 @@ from typing import Any
 
 import jmespath
 from cssselect import SelectorError
+from lxml import etree
 from parsel import Selector
 from scrapy.http import Response
 
 from webstudy.search.engine import Engine
 
-FIELDS = ("url", "title", "snippet", "doi")
+FIELDS = (
+    *("url", "title", "snippet", "authors", "year", "venue", "doi"),
+    *("type", "volume", "issue", "pages", "publisher"),
+)
 
+_OF_THE_REPLY = ("results", "more", "total", "incomplete", "empty", "error", "throttled", "backoff")
+_STRING_VALUE = etree.XPath("string()")
 _PART = re.compile(r"(\d+)(?:@([\w:-]+))?")
 
 
@@ -70,15 +76,19 @@ class Reply:
         texts = (_text_of(found) for found in value)
         return next((text for text in texts if text.strip()), "")
 
+    def values(self, selector: str, scope: Any) -> list[Any]:
+        """Returns all that a selector selects: the values of JSON, or the texts of markup."""
+        value = self.select(selector, scope)
+        if self._is_json:
+            return value if isinstance(value, list) else [value]
+        return list(map(_text_of, value or ()))
+
 
 def check_selectors(engine: Engine) -> None:
     """Raises `ValueError`, naming the key, if one of the engine's selectors is malformed."""
     reply = Reply(engine, Response("data:,", body=b"{}" if engine.format == "json" else b"<a/>"))
     is_seq = engine.results.startswith("seq:")
-    own = {
-        key: getattr(engine, key)
-        for key in ("results", "more", "empty", "error", "throttled", "backoff")
-    }
+    own = {key: getattr(engine, key) for key in _OF_THE_REPLY}
     for key, selector in (own | {f"fields.{key}": x for key, x in engine.fields.items()}).items():
         try:
             if is_seq and key.startswith("fields"):
@@ -105,6 +115,5 @@ def _text_of(found: Any) -> str:
         return found
     if not isinstance(found, Selector):
         return str(found.text)
-    return str(
-        found.get() if isinstance(found.root, str | float | bool) else found.xpath("string()").get()
-    )
+    is_a_value = isinstance(found.root, str | float | bool)
+    return str(found.get() if is_a_value else _STRING_VALUE(found.root))

@@ -14,6 +14,7 @@ _WIDTH = 80
 _COMMON_OPTIONS = """\
 Options:
   -O FILE         Also export the records, to a .csv, .json or .jsonl file.
+                  metasearch also writes references, as .bib or .ris.
   -s NAME=VALUE   Change a setting, as in -s WEBSTUDY_CONTACT=you@example.org.
   -L INFO         Show Scrapy's log. `scrapy crawl -h` lists the other options.
 

@@ -1,7 +1,6 @@
 """The meta-search, which is run as `scrapy crawl metasearch`. See docs/search.md."""
 
 import asyncio
-import time
 from collections.abc import AsyncIterator, Callable
 from dataclasses import replace
 
@@ -10,7 +9,7 @@ from scrapy.http import Response
 from webstudy.items import EngineAnswer, QueryResult
 from webstudy.pages.urls import host_of
 from webstudy.reporting.text import printable
-from webstudy.search.asking import Asker
+from webstudy.search.asking import Asker, now
 from webstudy.search.engine import SLOTS, Engine
 from webstudy.search.job import ARGUMENTS
 from webstudy.search.run import SearchRun
@@ -35,7 +34,7 @@ class MetaSearch(Study[SearchRun]):
     custom_settings = {
         "DOWNLOAD_DELAY": 0,  # each engine has its own interval
         "CONCURRENT_REQUESTS_PER_DOMAIN": 16,
-        "DOWNLOAD_MAXSIZE": 4 * 1024 * 1024,  # reading a reply holds up the other engines
+        "DOWNLOAD_MAXSIZE": 16 * 1024 * 1024,  # a full page of arXiv or Crossref has 5 MB or more
     }
 
     def policy(self, mirrors: list[Service], is_good: Callable[[Response], bool]) -> Service:
@@ -48,9 +47,7 @@ class MetaSearch(Study[SearchRun]):
         job, askers = self.run.job, [self._asker(engine) for engine in self.run.job.engines]
         described = {url: asyncio.ensure_future(self._described(url)) for url in job.descriptions}
         for query in job.queries:
-            # Wait out the engines' rate limits now, so that they do not eat into the deadline.
-            await asyncio.sleep(max((x.next_turn for x in askers), default=0) - time.monotonic())
-            deadline = time.monotonic() + job.deadline
+            deadline = now() + job.deadline
             self.run.query, self.run.askers = query, list(askers)
             asked = [asker.ask(query, job.limit, deadline) for asker in askers]
             asked += [self._ask_described(*each, query, deadline) for each in described.items()]
@@ -68,7 +65,10 @@ class MetaSearch(Study[SearchRun]):
             scope = Scope(hosts, avoids=avoids)
         meta = {SCOPE: scope, "dont_obey_robotstxt": not engine.robots}
         return Asker(
-            engine, lambda *given: self.download(self.policy(*given), meta), self.run.environment
+            engine,
+            lambda *given: self.download(self.policy(*given), meta),
+            self.run.environment,
+            self.run.patience,
         )
 
     async def _described(self, typed: str) -> Asker | str:
@@ -94,12 +94,12 @@ class MetaSearch(Study[SearchRun]):
     async def _ask_described(
         self, url: str, described: "asyncio.Future[Asker | str]", query: str, deadline: float
     ) -> EngineAnswer:
-        began = time.monotonic()
+        began = now()
         await asyncio.wait([described], timeout=deadline - began)
         found = (
             described.result() if described.done() else "timeout: no description by the deadline"
         )
         if isinstance(found, str):
-            return EngineAnswer(url, found, (), round(time.monotonic() - began, 3))
+            return EngineAnswer(url, found, (), round(now() - began, 3))
         self.run.askers.append(found)
         return await found.ask(query, self.run.job.limit, deadline)
