@@ -13,12 +13,14 @@ from webstudy.items import Link
 from webstudy.links.findings import Findings
 from webstudy.links.linting import formats
 from webstudy.links.linting.baseline import Baseline
-from webstudy.links.linting.failures import Failures
+from webstudy.links.linting.failures import FailureReader
+from webstudy.links.linting.given import Given
 from webstudy.links.linting.inputs import Check, Inputs
 from webstudy.links.linting.options import Options
 from webstudy.links.linting.result import Result
 from webstudy.links.reports import write_reports
 from webstudy.links.run import LinkRun
+from webstudy.links.summary import STOPPED
 from webstudy.pipelines import StoreLinks
 from webstudy.reporting.terminal import Terminal, complain
 from webstudy.reporting.text import counted
@@ -34,7 +36,7 @@ class _Job:
     """One check, and where its failures go."""
 
     check: Check
-    failures: Failures
+    reader: FailureReader
     result: Result
     writes_reports: bool
 
@@ -50,7 +52,7 @@ class _CollectFailures(StudyPipeline[_LinterRun]):
         run, job = self.run, self.run.job
         if job.writes_reports:
             write_reports(run.store, run.faults)
-        job.result.add(Findings(run.store), job.failures)
+        job.result.add(Findings(run.store), job.reader)
         run.verdict = 0 if run.is_finished else 3
 
 
@@ -70,7 +72,7 @@ class _LinterSpider(CharlieSpider):
         super().prepare()
 
     def ignores(self, source: str, link: Link) -> bool:
-        return self._job.failures.spares(source, link)
+        return self._job.reader.spares(source, link)
 
 
 def lint(
@@ -84,11 +86,12 @@ def lint(
     baseline = baseline_file and Baseline(
         baseline_file, options.project, may_be_new=updates_baseline
     )
-    inputs = Inputs(words, options, max_bytes(process.settings))
-    result = Result(inputs.notes, [])
+    given = Given(words)
+    inputs = Inputs(given, options, max_bytes(process.settings))
+    result = Result([*given.notes, *inputs.notes], [])
     with tempfile.TemporaryDirectory(prefix="webstudy-links-") as scratch:
         crawlers = _run_in_turn(process, inputs.checks, options, result, Path(scratch))
-    _note_faults(result, inputs, crawlers)
+    _note_faults(result, given, inputs, crawlers)
     if baseline and updates_baseline and not result.faults:
         baseline.update(result)
     if baseline:
@@ -116,13 +119,14 @@ def _run_in_turn(
         check, crawler = checks[len(crawlers)], process.create_crawler(_LinterSpider)
         crawlers.append(crawler)
         folder = out if out and len(checks) == 1 else (out or scratch) / str(len(crawlers))
-        job = _Job(check, Failures(check.site, options), result, writes_reports=bool(out))
+        job = _Job(check, FailureReader(check.site, options), result, writes_reports=bool(out))
         spare_the_cpu(crawler.settings)
         crawler.signals.connect(start_the_next, signals.engine_stopped)
         runs.append(process.crawl(crawler, job=job, out=folder, **check.arguments))
 
     start_the_next()
-    process.start()
+    if runs:
+        process.start()
     for run in runs:
         raise_what_ended(run)
     if out:
@@ -130,17 +134,17 @@ def _run_in_turn(
     return crawlers
 
 
-def _note_faults(result: Result, inputs: Inputs, crawlers: list[Crawler]) -> None:
+def _note_faults(result: Result, given: Given, inputs: Inputs, crawlers: list[Crawler]) -> None:
     """Adds every reason why the result is incomplete, and says those that no run has said."""
     runs = [each.spider.run for each in crawlers if isinstance(each.spider, _LinterSpider)]
     said = [fault for run in runs for fault in run.faults]
-    unsaid = list(inputs.faults)
+    unsaid = list(given.faults)
     sites = filter(None, (check.site for check in inputs.checks))
     unread = sum(len(site.unread.keys() & site.names) for site in sites)
     if unread:
         unsaid.append(f"{counted(unread, 'file')} could not be read")
     if len(runs) < len(inputs.checks) or any(run.exit_status and not run.faults for run in runs):
-        unsaid.append("the check was stopped before its end")
+        unsaid.append(STOPPED)
     for fault in unsaid:
         complain(fault)
     result.faults += [*said, *unsaid]

@@ -75,11 +75,11 @@ def test_our_own_reports_are_not_checked_and_scripts_are_no_orphans(charlie, tmp
     assert "webstudy's own reports were left out: old/" in run.stdout
 
 
-@pytest.mark.parametrize("how", ["refused", "503", "reset"])
+@pytest.mark.parametrize("how", ["refused", "503", "400", "reset"])
 def test_a_site_that_goes_down_leaves_its_pages_unverified(web, charlie, how):
     async def go_down(hit, writer):
         pages = web.hosts["site.test"].pages
-        pages["/"] = pages["*"] = Reply("", 503) if how == "503" else replies.reset
+        pages["/last"] = pages["*"] = Reply("", int(how)) if how.isdigit() else replies.reset
         if how == "refused":
             web.stop_listening()
         await Reply(page("a", "b", "c"), headers={"Connection": "close"})(hit, writer)
@@ -92,6 +92,11 @@ def test_a_site_that_goes_down_leaves_its_pages_unverified(web, charlie, how):
     assert (run.status, run.summary["status"], len(run.problems)) == (3, "incomplete", 3)
     for said in (run.stderr, run.report(), charlie.report().report()):
         assert "http://site.test stopped answering during the run" in said
+
+
+def test_a_site_of_which_only_the_start_page_is_served(web, charlie):
+    web.add("site.test", {"/": page(*range(10)), "*": Reply("", 502), "/robots.txt": text("")})
+    assert charlie(url=SITE).status == 3
 
 
 def test_a_limit_neither_counts_as_checked_nor_makes_orphans(web, charlie):
@@ -123,6 +128,7 @@ def test_a_stopped_or_killed_rerun_keeps_the_complete_check_and_does_not_pass_fo
         assert {name: (kept.folder / name).read_bytes() for name in reports} == reports
         assert 'href="last-complete/report.html"' in run.report()
     assert (run.summary["orphans"], "orphans are unknown" in run.stdout) == (0, True)
+    assert run.summary["faults"] == ["the check was stopped before its end"]
     assert run.summary["why_not_checked"] == {"not reached before the check ended": 2}
     assert charlie.report(out="run/last-complete").summary["broken"] == 1
     web.hosts["site.test"].pages |= pages

@@ -216,6 +216,7 @@ def test_traps_end_and_the_report_says_so(web, charlie):
         ({"/robots.txt": text("User-agent: *\nDisallow: /")}, "forbidden by robots.txt"),
         ({"/robots.txt": text("", 503)}, "robots.txt gave 503"),
         ({"/": text("plain")}, "it is not HTML"),
+        ({"/": "<h1>Not found</h1>"}, "a page that says not found"),
         ({}, "404 Not Found"),
     ],
 )

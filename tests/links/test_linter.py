@@ -3,6 +3,7 @@
 import json
 import shlex
 import signal
+import subprocess
 
 import pytest
 
@@ -125,6 +126,30 @@ def test_a_built_site_single_pages_and_a_url_in_one_call(web, repository):
     assert "/ was taken to be other/" in single.stderr
 
 
+@pytest.mark.parametrize("words", ["site/blog", "site/blog site", ".", "'site/**/*.html'"])
+def test_a_page_has_one_verdict_however_it_is_named(repository, words):
+    pages = {"site/blog/index.html": page("../post.html", "../about.html", "/about.html")}
+    repository.write(
+        pages | dict.fromkeys(("site/index.html", "site/about.html", "site/blog/post.html"), "")
+    )
+    (line,) = repository.lint(words).stdout.splitlines()
+    assert line.startswith("site/blog/index.html:1: ../post.html: no such file")
+
+
+def test_what_is_left_out_of_a_folder_is_said(repository):
+    subprocess.run(["git", "init", "-q"], cwd=repository.top, check=True)
+    broken = dict.fromkeys(("build/a.md", "docs/drafts/a.md", "docs/a.mdx"), "[x](gone)")
+    repository.write(broken | {".gitignore": "build", "README.md": "# Use\n[x](docs) [y](#Use)"})
+    repository.write({"site/index.html": "", "site/drafts/a.html": page("gone")})
+    (repository.top / "docs" / "index.md").symlink_to("../README.md")
+    run = repository.lint(". --exclude '^docs/drafts,site/drafts,^https?://'")
+    assert (run.status, run.stdout.split(": ")[:3]) == (0, ["README.md:2", "warning", "#Use"])
+    for said in ("Git ignores build/a.md", "docs/a.mdx cannot be read", "has left out 2 files"):
+        assert said in run.stderr
+    assert repository.lint("build").status == 1
+    assert repository.lint("docs/drafts/a.md --exclude drafts").status == 0
+
+
 def test_settings_and_ignore_rules_from_pyproject(web, repository):
     settings = """
         [tool.webstudy.links]
@@ -196,7 +221,7 @@ def test_a_baseline_fails_only_on_new_breaks(web, repository):
     run = repository.lint("--offline --baseline ../known.json .. ", inside="d")
     assert (run.status, run.stdout) == (1, "../a.md:3: new.md: no such file\n")
     assert ("2 in the baseline" in run.stderr, "1 mended link" in run.stderr) == (True, True)
-    repository.lint("a.md --offline --baseline known.json --update-baseline")
+    repository.lint("project/a.md --offline --baseline project/known.json --update-baseline", "..")
     known = json.loads((repository.top / "known.json").read_text())["problems"]
     assert [row["target"] for row in known] == ["http://other.test/", "new.md", "old.md", "d/o"]
 
@@ -229,7 +254,9 @@ def test_the_formats_for_programs(repository):
         ("empty/notes.txt", 2, "cannot be read"),
         ("a.md b.md", 2, "there is no file or folder b.md"),
         ("a.md --ofline", 2, "there is no option --ofline"),
-        ("a.md --exclude a.md", 2, "exclude leaves out every file"),
+        (". --exclude md$", 2, "exclude leaves out every file"),
+        ("a.md -a max_depth=banana", 2, "must be a whole number"),
+        ("~nobody.md", 2, "there is no file or folder ~nobody.md"),
         ("a.md --baseline none.json", 2, "make it with --update-baseline"),
         ("a.md --baseline a.md", 2, "is not a baseline"),
         ("--offline http://site.test/", 2, "cannot be checked offline"),

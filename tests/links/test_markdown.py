@@ -41,6 +41,8 @@ def links(text):
         ("1. item\n\n    [a](a)\n\n    ```\n    [b](b)\n    ```", [(3, "a")]),
         ("<p>\n<img\n src=a.png>\n</p>\n\ntext\n<a href='b'>b</a>", [(2, "a.png"), (7, "b")]),
         ("---\ntitle: '[a](a)'\n---\n[b](b)", [(4, "b")]),
+        ("---\n\n[a](a)\n\n---", [(3, "a")]),
+        ("$f[x](y)$, $5 for [a](a) or $6\n\n$$\na[i](x)\n$$", [(1, "a")]),
         ("x[^1] y[^n]\n\n[^1]: Word\n[^n]: See\n\n    [a](a)", [(6, "a")]),
         ("The <title> and <template> tags.\n\n<iframe src=f />\n\n[a](a)", [(3, "f"), (5, "a")]),
         ("<script>\nx = '<a href=a>'\n</script>\n\n[b](b)", [(5, "b")]),
@@ -82,3 +84,8 @@ def test_nesting_that_is_not_read_is_an_error():
     assert links(">" * 90 + "[a](a)") == [(1, "a")]
     with pytest.raises(RecursionError, match="nested over 100 deep"):
         read(">" * 120 + "[a](a)")
+
+
+def test_what_is_no_text_is_an_error():
+    with pytest.raises(UnicodeError, match="not text in UTF-8"):
+        read("[a](a)".encode("utf-16-le"))

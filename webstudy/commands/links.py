@@ -69,11 +69,10 @@ class Command(ScrapyCommand):
 
         assert self.crawler_process is not None
         try:
-            options = read_options(
-                Path(opts.config).expanduser() if opts.config else None, _typed(opts)
-            )
+            words = _inputs(args)
+            options = read_options(Path(opts.config) if opts.config else None, _typed(opts), words)
             self.exitcode = lint(
-                self.crawler_process, _inputs(args), options, updates_baseline=opts.update_baseline
+                self.crawler_process, words, options, updates_baseline=opts.update_baseline
             )
         except (BadInput, CannotContinue) as error:
             self.exitcode = refuse(error)

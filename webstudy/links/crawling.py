@@ -52,7 +52,7 @@ class Crawl:
             self.frontier.results.append(visit.resource)
             planned = self.frontier.opening(url, visit.was_private)
         page = visit.resource
-        if page.anchors is None and page.kind != "soft_404":
+        if page.anchors is None and not (page.kind == "soft_404" and page.links):
             is_html = page.location or page.media_type in HTML_TYPES
             why = page.detail or ("too many redirects" if is_html else "it is not HTML")
             raise CannotContinue(f"nothing was checked: the start page {page.url}: {why}")

@@ -35,9 +35,12 @@ class Folder:
 
     def __init__(self, plan: Plan, tree: Tree, names: Iterable[str], max_bytes: int) -> None:
         self.plan, self.tree, self._max_bytes = plan, tree, max_bytes
-        self.names = dict.fromkeys(names)
         self.unread: dict[str, str] = {}
         """Why a file that should have been read was not, by its name."""
+        self.check_only(names)
+
+    def check_only(self, names: Iterable[str]) -> None:
+        self.names = dict.fromkeys(names)
         # The file that each known URL of the site leads to, or None if it is missing.
         self._leads_to: dict[str, str | None] = {self.url_of(name): name for name in self.names}
         self._with_anchors = set(self.names)
@@ -114,7 +117,7 @@ class Folder:
                         resource.kind, resource.detail = "limit", "larger than DOWNLOAD_MAXSIZE"
                     else:
                         self.extract(resource, name, file.read())
-            except (OSError, RecursionError) as error:
+            except (OSError, RecursionError, UnicodeError) as error:
                 resource.kind, resource.detail = "unreadable", str(error)
         if resource.kind:
             self.unread[name] = resource.detail

@@ -72,6 +72,8 @@ class Frontier:
         """Why each URL that was met but is not to be visited was left out."""
         self.failures: dict[str, str] = {}
         """The kind of each failure that may be temporary, by URL, unless a later try has worked."""
+        self.sound_pages: list[str] = []
+        """The site's pages that have answered well, in that order."""
         self.unread_sitemaps: dict[str, str] = {}
         """Why each sitemap that the site has, or may have, gave no URL."""
         self._plan, self._ignores, self._copies = plan, ignores, copies
@@ -128,6 +130,8 @@ class Frontier:
             self.results.append(resource)
         if planned.need in (Need.LINKS, Need.COPY):
             resource.role = "file"
+            if resource.anchors is not None and not resource.kind and self._area.has(planned.url):
+                self.sound_pages.append(planned.url)
         self.failures.pop(planned.url, None)
         if resource.kind in WORTH_A_LAST_TRY:
             self._doubtful.append(planned)
@@ -159,7 +163,7 @@ class Frontier:
     def _note_sitemap(self, planned: PlannedVisit, resource: Resource) -> None:
         self.unread_sitemaps.pop(planned.url, None)
         # Most sites have none at the usual place, which some of them say with a page or a 403.
-        is_in_doubt = resource.kind in (*NO_SERVICE, "unreadable") and resource.kind != "blocked"
+        is_in_doubt = resource.kind in {*NO_SERVICE, "unreadable"} - {"blocked", "http_error"}
         if resource.links:
             self._sitemaps.add(planned.url)
         elif is_in_doubt or (planned.is_needed and not resource.location):

@@ -9,8 +9,8 @@ from html import escape
 from markdown_it import MarkdownIt, rules_inline
 from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
+from mdit_py_plugins.dollarmath import dollarmath_plugin
 from mdit_py_plugins.footnote import footnote_plugin
-from mdit_py_plugins.front_matter import front_matter_plugin
 from w3lib.encoding import html_to_unicode
 
 from webstudy.items import Resource
@@ -27,15 +27,23 @@ _SWALLOWING = re.compile(
     re.IGNORECASE,
 )
 _CLOSED_BLOCK = re.compile(r"\s*<(script|style|textarea)\b.*</\1>", re.IGNORECASE | re.DOTALL)
+# Before an empty line, the dashes are only a rule.
+_FRONT_MATTER = re.compile(
+    r"\A---[ \t]*\r?\n(?=[ \t]*\S).*?\n(?:---|\.\.\.)[ \t]*(?=\r?\n|\Z)", re.DOTALL
+)
 _FRAME = re.compile(r"<iframe\b", re.IGNORECASE)
 
 
 def read(resource: Resource, body: bytes) -> None:
     """Fills in the links and anchors of a Markdown file, as GitHub would show it.
 
-    It raises `RecursionError` if the file is nested too deeply to be read in full.
+    It raises `RecursionError` if the file is nested too deeply to be read in full, and
+    `UnicodeError` if it is no text.
     """
     _, text = html_to_unicode("charset=utf-8", body)
+    if "\0" in text:
+        raise UnicodeError("it is not text in UTF-8")
+    text = _FRONT_MATTER.sub(lambda found: re.sub(r"[^\r\n]", "", found[0]), text)
     html = "".join(_on_their_lines(_pieces(_parser().parse(text))))
     document = extraction.read(resource, html.encode(), "text/html; charset=utf-8")
     assert document is not None
@@ -114,7 +122,14 @@ class _Parser(MarkdownIt):
 @cache
 def _parser() -> MarkdownIt:
     parser = _Parser("commonmark", {"maxNesting": MAX_NESTING}).enable("table")
-    parser.use(front_matter_plugin).use(footnote_plugin, inline=False, move_to_end=False)
+    parser.use(footnote_plugin, inline=False, move_to_end=False)
+    parser.use(
+        dollarmath_plugin,
+        allow_labels=False,
+        allow_space=False,
+        allow_digits=False,
+        allow_blank_lines=False,
+    )
     for name in ("link", "image", "autolink", "html_inline"):
         parser.inline.ruler.at(name, _noting_lines(getattr(rules_inline, name)))
     return parser

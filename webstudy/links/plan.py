@@ -65,13 +65,15 @@ class Plan:
     max_depth: int = 100
     max_pages: int = 200_000
     render: str = "never"
+    place: str = ""
+    """The path of the root folder within its project, if that is known."""
 
     def excludes(self, url: str) -> bool:
-        return _matches(self.exclude, url)
+        return self._matches(self.exclude, url)
 
     def admits(self, url: str) -> bool:
         """Says whether a URL passes `include` and `exclude`."""
-        return not self.excludes(url) and (not self.include or _matches(self.include, url))
+        return not self.excludes(url) and (not self.include or self._matches(self.include, url))
 
     def login_for(self, url: str) -> dict[str, str]:
         """Returns the login's headers for a URL on the start page's host, and none for others.
@@ -81,9 +83,16 @@ class Plan:
         is_downgrade = self.url.startswith("https:") and url.startswith("http:")
         return self.login if host_of(url) == host_of(self.url) and not is_downgrade else {}
 
-
-def _matches(patterns: tuple[re.Pattern[str], ...], url: str) -> bool:
-    return bool(patterns) and any(pattern.search(url) for pattern in patterns)
+    def _matches(self, patterns: tuple[re.Pattern[str], ...], url: str) -> bool:
+        """Looks for the patterns in a URL. For a file of the folder, it looks in its path too."""
+        if not patterns:
+            return False
+        texts = [] if url.startswith(FOLDER_URL) else [url]
+        if self.root and url.startswith(self.url):
+            written = url.removeprefix(self.url)
+            paths = {written, unquote(written), f"{self.place}/{unquote(written)}".lstrip("/")}
+            texts += [*paths, *(f"/{path}" for path in paths)]
+        return any(pattern.search(text) for pattern in patterns for text in texts)
 
 
 def read_plan(arguments: Arguments) -> Plan:

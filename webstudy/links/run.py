@@ -32,7 +32,7 @@ class LinkRun(Run):
     """The files to check, unless a site on the web is checked."""
 
     def prepare(self) -> None:
-        self.plan = read_plan(self.arguments)
+        self.plan = self.site.plan if self.site else read_plan(self.arguments)
         self.start_url: str | None = None
         """Where the start page's redirects end."""
         self.notices: list[str] = []

@@ -12,6 +12,8 @@ from webstudy.links.verdicts import SEVERITIES
 from webstudy.pages.headers import HTML_TYPES
 from webstudy.reporting.text import counted
 
+STOPPED = "the check was stopped before its end"
+
 
 def summary_of(
     findings: Findings,
@@ -52,7 +54,7 @@ def summary_of(
         "versions": {"webstudy": store.fact("version"), "store": store.format.version},
         "times": {"started": store.fact("started"), "finished": store.fact("finished")},
         "why_not_checked": dict(unchecked.most_common()),
-        "faults": store.fact("faults") or [],
+        "faults": store.fact("faults") or ([] if store.fact("finished") else [STOPPED]),
     }
 
 
@@ -69,6 +71,9 @@ def notices(findings: Findings, pages: Sequence[tuple[str, Position]] = ()) -> I
         for n, answer in answers.items()
         if answer.why_unrendered
     )
+    start = store.fact("start")
+    if any(x.kind == "soft_404" and findings.urls[n] == start for n, x in answers.items()):
+        yield "the start page says that it was not found"
     yield from store.fact("notices")
     why_unknown, unread = (
         structure.why_orphans_are_unknown(findings),

@@ -25,7 +25,7 @@ NO_CONNECTION = ("dns", "refused")
 """The kinds that mean a dead link only if the host has not answered in the same check."""
 NO_SERVICE = (
     *("dns_error", "tls", "network", "reset", "timeout"),
-    *("server_error", "rate_limited", "blocked"),
+    *("server_error", "http_error", "rate_limited", "blocked"),
 )
 """The kinds that every page of a site may get while the site is down, or has shut us out."""
 

@@ -10,14 +10,14 @@ from webstudy.items import Link, Resources
 from webstudy.links.crawling import Crawl
 from webstudy.links.frontier import Frontier
 from webstudy.links.login import Login
+from webstudy.links.outage import rule_out_an_outage
 from webstudy.links.plan import CHECK_ARGUMENTS
 from webstudy.links.run import LinkRun
-from webstudy.links.verdicts import NO_CONNECTION, NO_SERVICE, get_may_differ
+from webstudy.links.verdicts import get_may_differ
 from webstudy.links.visiting import Asked, Need, Visit, render, visit
-from webstudy.pages.urls import host_of, origin_of
+from webstudy.pages.urls import host_of
 from webstudy.rendering.renderer import renderer_for
 from webstudy.rendering.traffic import Access
-from webstudy.reporting.text import counted
 from webstudy.runs.errors import CannotContinue
 from webstudy.services import Service, ServiceFailure, fallback, get, head, timeout
 from webstudy.services.scope import SCOPE, Scope
@@ -83,25 +83,13 @@ class CharlieSpider(Study[LinkRun]):
         for url, why in self.frontier.unread_sitemaps.items():
             run.notices.append(f"the sitemap {url} was not used: {why}")
         if crawl.is_finished and not run.site:
-            await self._rule_out_an_outage()
+            await rule_out_an_outage(crawl.start, self.frontier, self._ask_again)
         run.is_finished = crawl.is_finished
 
-    async def _rule_out_an_outage(self) -> None:
-        """Raises `CannotContinue` if the site's pages have failed because all of it went down."""
-        origin = origin_of(self.crawl.start)
-        failed = [kind for url, kind in self.frontier.failures.items() if origin_of(url) == origin]
-        failed = [kind for kind in failed if kind in (*NO_CONNECTION, *NO_SERVICE)]
-        if not failed:
-            return
-        if set(failed).isdisjoint(NO_CONNECTION):
-            # Some pages of a sound site fail too, so see whether its start page still answers.
-            asked = Asked(self.crawl.start, Need.EXISTENCE)
-            again = await visit(asked, self.plan, partial(CharlieSpider.fetch, self))
-            if not again.resource.kind:
-                return
-        raise CannotContinue(
-            f"{origin} stopped answering during the run, and {counted(len(failed), 'URL')} of it "
-            "could not be fetched: run it again"
+    async def _ask_again(self, url: str) -> Visit:
+        """Asks whether a page answers, past the cache and whatever a mirror has stored."""
+        return await visit(
+            Asked(url, Need.EXISTENCE), self.plan, partial(CharlieSpider.fetch, self)
         )
 
     async def visit(self, asked: Asked) -> Visit:

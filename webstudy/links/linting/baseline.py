@@ -18,9 +18,11 @@ class Baseline:
     """Knows each break by its source and target. What `--format json` prints is a baseline too."""
 
     def __init__(self, path: Path, project: Path, *, may_be_new: bool) -> None:
-        self._path, self._project = path, project
+        """Its paths start from the `project`, unless the file says where they do."""
+        self._path = path
         is_new = may_be_new and not (path.exists() and path.stat().st_size)
-        self._known = set() if is_new else _read(path)
+        self._known, base = (set(), None) if is_new else _read(path)
+        self._project = project if base is None else (path.parent / base).resolve()
 
     def excuse(self, result: Result) -> None:
         """Takes the known breaks out of the result."""
@@ -43,7 +45,10 @@ class Baseline:
         problems = [{"source": source, "target": target} for source, target in sorted(self._known)]
         with disk_errors(self._path):
             self._path.parent.mkdir(parents=True, exist_ok=True)
-            write_json(self._path, {"version": VERSION, "problems": problems})
+            # One that lies elsewhere may be meant for several checkouts of the project.
+            is_inside = self._path.is_relative_to(self._project)
+            base = {"base": shown(self._project, self._path.parent)} if is_inside else {}
+            write_json(self._path, {"version": VERSION, **base, "problems": problems})
         result.notes.append(f"the baseline now has {counted(len(problems), 'broken link')}")
 
     def _mended(self, result: Result) -> set[tuple[str, str]]:
@@ -62,13 +67,14 @@ class Baseline:
         return mended
 
 
-def _read(path: Path) -> set[tuple[str, str]]:
+def _read(path: Path) -> tuple[set[tuple[str, str]], str | None]:
     try:
         document = json.loads(path.read_bytes())
         if document["version"] > VERSION:
             raise BadInput(f"the baseline {path} is of a later release: upgrade webstudy")
         problems = (x for x in document["problems"] if x.get("severity", BROKEN) == BROKEN)
-        return {(str(problem["source"]), str(problem["target"])) for problem in problems}
+        known = {(str(problem["source"]), str(problem["target"])) for problem in problems}
+        return known, str(document["base"]) if "base" in document else None
     except FileNotFoundError:
         raise BadInput(f"there is no baseline {path}: make it with --update-baseline") from None
     except OSError as error:

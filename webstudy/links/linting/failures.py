@@ -11,8 +11,11 @@ from urllib.parse import unquote
 from webstudy.items import Link
 from webstudy.links.findings import Findings, Reference
 from webstudy.links.folder import Folder
+from webstudy.links.linting.ignoring import Rule
+from webstudy.links.linting.loose_files import is_markdown
 from webstudy.links.linting.options import Options
 from webstudy.links.linting.suggestions import FileFinder, nearest_anchor
+from webstudy.links.verdicts import WARNING
 
 Place = Path | str
 """A file, or the URL of something on the web."""
@@ -52,8 +55,8 @@ class Failure:
         return shown(self.source, start), shown(self.target, start) + fragment
 
 
-class Failures:
-    """Knows the links of one check by the names that the user has for them."""
+class FailureReader:
+    """Reads the failures of one check, under the names that the user has for its files."""
 
     def __init__(self, site: Folder | None, options: Options) -> None:
         self._site, self._options = site, options
@@ -72,47 +75,48 @@ class Failures:
         """Says whether the rules make it needless to ask for a link's target."""
         # A page on the web may be the only way to others, which a rule for its links does not mean.
         rules = [rule for rule in self._options.rules if self._site or rule.target]
-        page = shown(self.place(source), self._options.folder) if rules else ""
-        return any(rule.covers(page, (link.target, link.written)) for rule in rules)
+        return self._is_covered(rules, source, link.target, link.written, None)
 
-    def among(self, findings: Findings) -> Iterator[Failure]:
+    def failures(self, findings: Findings) -> Iterator[Failure]:
         """Yields each failure that no rule ignores."""
-        folder = self._options.folder
         for reference in findings.references_with_problems():
             failure = self._failure(reference, findings)
-            url, written = findings.urls[reference.target], failure.written.partition("#")[0]
-            source, targets = (
-                shown(failure.source, folder),
-                (shown(failure.target, folder), url, written),
-            )
+            source, target = findings.urls[reference.source], findings.urls[reference.target]
             fragment = reference.anchor if failure.kind == "fragment" else None
-            if any(rule.covers(source, targets, fragment) for rule in self._options.rules):
+            if self._is_covered(self._options.rules, source, target, failure.written, fragment):
                 self.ignored += 1
             else:
                 yield failure
 
+    def _is_covered(
+        self, rules: list[Rule], source: str, target: str, written: str, fragment: str | None
+    ) -> bool:
+        if not rules:
+            return False
+        page, path = (shown(self.place(url), self._options.folder) for url in (source, target))
+        targets = (path, target, written.partition("#")[0])
+        return any(rule.covers(page, targets, fragment) for rule in rules)
+
     def _failure(self, reference: Reference, findings: Findings) -> Failure:
-        row, source, url = (
-            reference.row,
-            findings.urls[reference.source],
-            findings.urls[reference.target],
-        )
+        row = reference.row
+        source, url = findings.urls[reference.source], findings.urls[reference.target]
         written = self._as_written(source, reference.position, url) or row.target
-        detail, suggestion = row.detail, ""
+        severity, detail, suggestion = row.severity, row.detail, ""
         if row.kind == "fragment":
-            final = findings.endings[reference.target].final
-            detail = detail.replace(findings.shown(final), "the page", 1) if self._site else detail
-            detail = detail.replace(
-                f"anchor {reference.anchor}", f"anchor {unquote(reference.anchor)}"
-            )
-            anchor = nearest_anchor(reference.anchor, findings.anchors(final) or frozenset())
+            final, wanted = findings.endings[reference.target].final, unquote(reference.anchor)
+            anchor = nearest_anchor(wanted, findings.anchors(final) or frozenset())
             suggestion = f"{written.partition('#')[0]}#{anchor}" if anchor else ""
+            page = self.place(findings.urls[final])
+            if isinstance(page, Path):
+                detail = f"the page has no anchor {wanted}"
+            if isinstance(page, Path) and is_markdown(page.name) and anchor == wanted.lower():
+                severity, detail = WARNING, "the letter case differs, which only GitHub overlooks"
         elif row.kind == "missing" and row.status is None:
             suggestion = self._file_meant(source, url, written)
         return Failure(
             source=self.place(source),
             line=row.line,
-            severity=row.severity,
+            severity=severity,
             kind=row.kind,
             written=written,
             target=url if row.kind in ("invalid", "local_file") else self.place(url),

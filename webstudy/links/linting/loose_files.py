@@ -20,10 +20,6 @@ MARKDOWN_ENDINGS = (".md", ".markdown", ".mdown", ".mkd", ".mkdn")
 _ON_DISK = f"{FOLDER_URL}~on-disk~"
 _LISTING = "?listing"
 _LINES = re.compile(r"L\d+(?:C\d+)?(?:-L\d+(?:C\d+)?)?")
-_OF_THE_FORGE = re.compile(
-    r"(?:\.\./)+(?:issues|pulls?|wiki|releases|discussions|actions|tags|commits?|security|labels"
-    r"|milestones|graphs|compare|blob|tree|raw|projects|fork|archive)(?:/|$)"
-)
 
 
 def is_markdown(name: str) -> bool:
@@ -67,12 +63,13 @@ class LooseFiles(Folder):
 
     def answers(self, url: str) -> list[Resource]:
         path = self.path_of(url) or ""
-        is_outside = self._is_repository and path.startswith("../") and self.tree.kind(path)
-        if is_outside or (_OF_THE_FORGE.match(path) and not self.tree.kind(path)):
+        # On GitHub, ../../issues and the like lead to its own pages, and to other repositories.
+        may_work = path.startswith("../../") or (path.startswith("../") and self.tree.kind(path))
+        if self._is_repository and may_work:
             why = "not checked: it leads out of the repository"
             return [self.settled(Resource(url, None, "unchecked", why))]
         if url.startswith(FOLDER_URL) and url.endswith(_LISTING):
-            return [self.settled(Resource(url))]
+            return [self.settled(Resource(url, anchors=frozenset()))]
         return super().answers(url)
 
     def _placed(self, link: Link, source: str) -> Link:

@@ -1,5 +1,6 @@
 """The linter's options, from a settings file and the command line."""
 
+import os
 import tomllib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -48,20 +49,23 @@ class Options:
 
     def path(self, key: str) -> Path | None:
         written = self.arguments.get(key)
-        return Path(written).expanduser().resolve() if written else None
+        return Path(os.path.expanduser(written)).resolve() if written else None  # noqa: PTH111
 
     def for_the_checker(self, *keys: str) -> dict[str, str]:
         """Gives the named options, and those of every check, as the link checker's arguments."""
         given = self.arguments.given
         arguments = {key: given[key] for key in (*keys, *OF_BOTH) if key in given}
+        arguments |= {key: str(self.path(key)) for key in _PATHS if key in arguments}
         return arguments | ({"external": "0"} if self.is_offline else {})
 
 
-def read_options(config: Path | None, typed: Iterable[tuple[str, str]]) -> Options:
+def read_options(
+    config: Path | None, typed: Iterable[tuple[str, str]], words: Iterable[str] = ()
+) -> Options:
     """Lays the options that were typed over those of a file. Lists add up.
 
-    Without `config`, the file is looked for in the current folder and above it. It raises
-    `BadInput` for a file or an option that cannot be used.
+    Without `config`, the file is looked for in the current folder and above it. The `words` are
+    what is to be checked. It raises `BadInput` for a file or an option that cannot be used.
     """
     here = Path.cwd()
     path, table = (config.resolve(), _named_table(config)) if config else _nearest_table(here)
@@ -73,13 +77,15 @@ def read_options(config: Path | None, typed: Iterable[tuple[str, str]]) -> Optio
     except (ValueError, BadInput) as error:
         raise BadInput(f"{path}: {error}") from None
     arguments = Arguments(joined([*saved, *typed], OPTIONS), OPTIONS)
-    project = repository_of(here) or (folder if here.is_relative_to(folder) else here)
+    places = (here, *(Path(word).absolute() for word in words if os.path.lexists(word)))
+    repository = next(filter(None, (repository_of(place.resolve()) for place in places)), None)
+    project = repository or (folder if here.is_relative_to(folder) else here)
     return Options(arguments, rules, folder, project)
 
 
 def repository_of(path: Path) -> Path | None:
     """Gives the top of the Git repository that a folder is in, if it is in one."""
-    return next((each for each in (path, *path.parents) if (each / ".git").exists()), None)
+    return next((each for each in (path, *path.parents) if os.path.lexists(each / ".git")), None)
 
 
 def _nearest_table(start: Path) -> tuple[Path | None, dict[str, Any]]:
@@ -100,9 +106,11 @@ def _named_table(path: Path) -> dict[str, Any]:
     """A file of its own may have the settings at its top, or in the table of pyproject.toml."""
     document = _document(path)
     table = _our_table(document)
-    if table is None and path.name == "pyproject.toml":
+    is_shared = path.name == "pyproject.toml"
+    at_the_top = {} if is_shared else {key: x for key, x in document.items() if key != "tool"}
+    if table is None and (is_shared or "tool" in document):
         raise BadInput(f"{path} has no table [tool.webstudy.links]")
-    return document if table is None else table
+    return at_the_top | (table or {})
 
 
 def _our_table(document: dict[str, Any]) -> dict[str, Any] | None:
@@ -131,5 +139,5 @@ def _pairs(table: dict[str, Any], folder: Path) -> Iterator[tuple[str, str]]:
         for value in setting if is_a_list else [setting]:
             if key in OPTIONS and not isinstance(value, str | int):
                 raise ValueError(f"{written} must be a value such as {OPTIONS[key].example}")
-            is_a_path = key in _PATHS and str(value).strip()
-            yield key, str(folder / Path(str(value)).expanduser()) if is_a_path else str(value)
+            is_a_path = key in _PATHS and str(value).strip() and not str(value).startswith("~")
+            yield key, str(folder / str(value)) if is_a_path else str(value)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from webstudy.links import coverage
 from webstudy.links.findings import Findings
-from webstudy.links.linting.failures import Failure, Failures, Place
+from webstudy.links.linting.failures import Failure, FailureReader, Place
 from webstudy.links.summary import notices
 from webstudy.links.verdicts import BROKEN, SEVERITIES, SEVERITY, UNVERIFIED
 from webstudy.reporting.text import counted
@@ -29,20 +29,20 @@ class Result:
     """How many broken links the baseline has excused."""
     unchecked: Counter[str] = field(default_factory=Counter)
 
-    def add(self, findings: Findings, names: Failures) -> None:
+    def add(self, findings: Findings, reader: FailureReader) -> None:
         """Takes in one check, except for the pages that an earlier one has read."""
-        self.failures += (x for x in names.among(findings) if x.source not in self.read)
-        self.ignored += names.ignored
+        self.failures += (x for x in reader.failures(findings) if x.source not in self.read)
+        self.ignored += reader.ignored
         counts = dict(findings.store.db.execute("SELECT source, count() FROM links GROUP BY 1"))
         for number in findings.sources():
-            place = names.place(findings.urls[number])
+            place = reader.place(findings.urls[number])
             is_read = number in counts or findings.anchors(number) is not None
             if place not in self.read and (is_read or not isinstance(place, str)):
                 self.read.add(place)
                 self.links += counts.get(number, 0)
         for url, ending in zip(findings.urls, findings.endings, strict=True):
             if ending.final not in findings.answers or SEVERITY.get(ending.kind) == UNVERIFIED:
-                self.unasked.add(names.place(url))
+                self.unasked.add(reader.place(url))
         self.unchecked += coverage.reasons_for_not_checking(findings)
         self.notes += notices(findings)
 

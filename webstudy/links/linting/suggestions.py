@@ -5,10 +5,9 @@ import posixpath
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
-from urllib.parse import unquote
 
 from webstudy.links.folder import Folder
-from webstudy.links.linting.inputs import is_not_the_projects_own
+from webstudy.links.linting.given import is_not_the_projects_own
 from webstudy.links.markdown import slugs
 from webstudy.links.tree import Tree
 
@@ -16,8 +15,7 @@ _SIMILAR = 0.75
 _MOST_COMPARED = 2000
 
 
-def nearest_anchor(fragment: str, anchors: frozenset[str]) -> str | None:
-    wanted = unquote(fragment)
+def nearest_anchor(wanted: str, anchors: frozenset[str]) -> str | None:
     (as_a_slug,) = slugs([wanted])
     return as_a_slug if as_a_slug in anchors else _nearest(wanted, sorted(anchors))
 
