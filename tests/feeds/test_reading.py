@@ -97,9 +97,8 @@ def test_nitf(root):
     story = only(nitf("Up <em>we</em> go", body, docdata, root))
     assert (story.headline, story.guid, story.categories) == ("Up we go", "7", ("Space",))
     assert story.published == "2026-03-01T09:15:00Z"
-    assert story.body == (
-        '<h2>Why</h2><p>Said a <em>pilot</em>.</p><img src="http://a.test/1.png" alt=""/><p>Cap</p>'
-    )
+    assert story.body == "<h2>Why</h2><p>Said a <em>pilot</em>.</p>"
+    assert story.attachments == (("http://a.test/1.png", "image/*", "Cap", ""),)
 
 
 @pytest.mark.parametrize("encoding", ["koi8-r", "utf-16", "utf-8-sig"])
@@ -228,7 +227,8 @@ def test_nitf_that_would_run_together_or_go_out_too_soon():
     story = only(nitf("A<br/>B", body).replace(b"</body.head>", more + b"</body.head>"))
     assert (story.headline, story.byline, story.text) == ("A B", "Desk Wire", "OSLO\nUp 3 1/2")
     [story], [problem] = read(nitf("A", docdata='<date.release norm="noon"/>'))[2:4]
-    assert (story.embargo, problem.what) == ("never", "its date.release, noon, is not in ISO 8601")
+    assert story.embargo == "never"
+    assert problem.what == "its date.release, noon, is not a certain date, so it is held back"
 
 
 def test_a_feed_that_is_cut_off_gives_its_whole_stories():

@@ -10,6 +10,7 @@ _NONCHARACTERS = "".join(
 _CONTROLS = re.compile(
     f"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufdd0-\ufdef{_NONCHARACTERS}]"
 )
+_PUNCTUATION = {chr(byte): bytes([byte]).decode("cp1252", "ignore") for byte in range(0x80, 0xA0)}
 _SPACES = re.compile("[\t\r\n][ \t\r\n]*| [ \t\r\n]+")
 _ENTITY = r"&(?:#\d{1,8}|#[xX][0-9a-fA-F]{1,8}|[A-Za-z][\w.-]{0,31});"
 _ENTITIES = re.compile(_ENTITY)
@@ -21,7 +22,10 @@ _DECLARATION = re.compile(r"\A\s*<\?xml\s[^>]*>")
 
 
 def without_controls(text: str) -> str:
-    return text if text.isprintable() else _CONTROLS.sub("", text)
+    """Drops control characters, but for those that are Windows' punctuation read as Latin-1."""
+    if text.isprintable():
+        return text
+    return _CONTROLS.sub(lambda control: _PUNCTUATION.get(control[0], ""), text)
 
 
 def one_line(text: str) -> str:

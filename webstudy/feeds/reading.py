@@ -3,21 +3,32 @@
 import math
 import os
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from w3lib.encoding import html_to_unicode
 
-from webstudy.feeds import nitf, syndication, wire
 from webstudy.feeds.cleanup import mended_xml, without_controls
+from webstudy.feeds.readers import jsonfeed, newsml, ninjs, nitf, records, syndication, unread, wire
+from webstudy.feeds.readers.findings import Findings
 from webstudy.feeds.story import Story, Unreadable
 from webstudy.items import Problem
 from webstudy.reporting.text import printable
 
 _ROOT = re.compile(r"<(?:[\w.-]+:)?([A-Za-z][\w.-]*)")
 _COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
+_JSON = re.compile(r'\{\s*["}]|\[\s*[{\]]')
+_STRAY_BYTE = re.compile("[\udc80-\udcff]")
+_XML_READERS = (
+    ("nitf", ("nitf",), nitf.read),
+    ("newsml", newsml.ROOTS, newsml.read),
+    ("feed", syndication.ROOTS, syndication.read),
+)
 _PROLOG = 100_000
+_MOST_REMARKS = 5
 _NO_STORIES = re.compile(r"[.~#].*|.*(?:~|\.(?:part|tmp|swp|bak))|thumbs\.db|desktop\.ini", re.I)
 
 
@@ -32,6 +43,8 @@ class Document(NamedTuple):
     problems: list[Problem]
     written: float = math.inf
     """When it was last changed, if that is known."""
+    remarks: Sequence[Problem] = ()
+    """Details that were left out of its stories, such as a date. They do not fail a run."""
 
 
 def files_in(
@@ -82,48 +95,61 @@ def set_aside(origin: str, why: str) -> Document:
 def read_document(
     data: bytes, origin: str, source: str, content_type: str = "", url: str = ""
 ) -> Document:
-    """Reads RSS, Atom, NITF or a wire file, telling which by the content.
+    """Reads the stories of a document in any format, telling which by the content.
 
-    Whatever cannot be read becomes a problem of the document, and is not raised.
+    Whatever cannot be read becomes a problem or a remark of the document, and is not raised.
     """
-    document = Document(origin, origin, [], [])
-    try:
-        kind, results = _read(data, content_type, url)
+    found, scope = Findings(url), origin
+    with found.item():
+        kind, read = _reader(data, content_type, found)
         # A feed is a file of many stories; an agency's folder has many files of one.
-        document = document._replace(scope=origin if kind == "feed" else f"{kind} {source}")
-        for result in results:
-            if isinstance(result, Story):
-                document.stories.append(result)
-            else:
-                document.problems.extend(set_aside(origin, str(result)).problems)
-    except Exception as error:  # whatever a parser raises costs this file alone
-        why = str(error) if isinstance(error, Unreadable) else f"{type(error).__name__}: {error}"
-        document.problems.extend(set_aside(origin, why).problems)
-    return document
+        scope = origin if kind == "feed" else f"{kind} {source}"
+        read(found)
+    remarks = found.remarks[:_MOST_REMARKS]
+    if len(found.remarks) > len(remarks):
+        remarks[-1] = f"{len(found.remarks) - len(remarks) + 1:,} more details are left out"
+
+    def placed(messages: list[str]) -> list[Problem]:
+        return [Problem(printable(origin), printable(message)) for message in messages]
+
+    return Document(origin, scope, found.stories, placed(found.problems), remarks=placed(remarks))
 
 
-def _read(data: bytes, content_type: str, url: str) -> tuple[str, Iterator[Story | Unreadable]]:
-    start = without_controls(_text(data[:_PROLOG], "charset=latin-1")).strip()
+def _reader(
+    data: bytes, content_type: str, found: Findings
+) -> tuple[str, Callable[[Findings], None]]:
+    """Returns the kind of a document, and what reads it. The kinds are part of stored digests."""
+    start = without_controls(html_to_unicode("charset=latin-1", data[:_PROLOG])[1]).strip()
     if not start:
         raise Unreadable("it is empty")
-    if not start.startswith("<") and wire.HEADER.search(start.replace("\r", "\n")):
-        text = re.sub("\r+\n?", "\n", without_controls(_text(data, "charset=latin-1")))
-        return "wire", _wire_stories(wire.split(text))
-    root = _ROOT.search(_COMMENT.sub("", start)) if start.startswith("<") else None
-    if root and root[1] == "nitf":
-        return "nitf", nitf.read(mended_xml(_text(data, content_type)))
-    if root and root[1] in ("rss", "RDF", "feed", "entry"):
-        return "feed", syndication.read(mended_xml(_text(data, content_type)), url)
-    raise Unreadable("it is not RSS, Atom or NITF, nor a wire file with a line .begin (header)")
+    if not start.startswith("<") and wire.is_one(start.replace("\r", "\n")):
+        text = without_controls(_decoded(data, "charset=latin-1", found))
+        return "wire", partial(wire.read, re.sub("\r+\n?", "\n", text))
+    if _JSON.match(start):
+        content = records.parsed(_decoded(data, content_type or "charset=utf-8", found))
+        if isinstance(content, dict) and jsonfeed.is_one(content):
+            return "feed", partial(jsonfeed.read, content)
+        items = ninjs.items_in(content)
+        if not items:
+            raise Unreadable(unread.why_not(data, is_json=True))
+        return "ninjs", partial(ninjs.read, items)
+    first_tag = _ROOT.search(_COMMENT.sub("", start)) if start.startswith("<") else None
+    root = first_tag[1] if first_tag else ""
+    for kind, roots, read in _XML_READERS:
+        if root.lower() in roots:
+            return kind, partial(read, mended_xml(_decoded(data, content_type, found)))
+    raise Unreadable(unread.why_not(data, root))
 
 
-def _text(data: bytes, content_type: str) -> str:
-    return html_to_unicode(content_type, data)[1]
-
-
-def _wire_stories(texts: list[str]) -> Iterator[Story | Unreadable]:
-    for number, text in enumerate(texts, 1):
-        try:
-            yield wire.read(text)
-        except Unreadable as error:
-            yield Unreadable(f"story {number}: {error}") if len(texts) > 1 else error
+def _decoded(data: bytes, content_type: str, found: Findings) -> str:
+    """Decodes a document as it declares, unless it mixes up UTF-8 and Latin-1."""
+    encoding, text = html_to_unicode(content_type, data)
+    if encoding == "cp1252":
+        with suppress(UnicodeDecodeError):  # text in Latin-1 is hardly ever valid UTF-8
+            return data.decode()
+    elif encoding == "utf-8" and "\ufffd" in text:
+        escaped = data.decode("utf-8-sig", "surrogateescape")
+        text, count = _STRAY_BYTE.subn(lambda byte: chr(ord(byte[0]) & 0xFF), escaped)
+        if count:
+            found.remark("some of its bytes are not UTF-8, and are read as Windows-1252")
+    return text

@@ -3,11 +3,11 @@
 import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
 from typing import NamedTuple
 from uuid import NAMESPACE_URL, uuid5
 
 from webstudy.feeds.body import plain_text
+from webstudy.feeds.dates import moment_of
 
 MAX_HEADLINE = 1000
 UNTIL_FURTHER_NOTICE = "never"
@@ -130,15 +130,9 @@ def language_of(tag: str) -> str:
 
 
 def date_of(text: str) -> str:
-    """Reads a date in ISO 8601 or the form of mail headers. One without a zone is in UTC.
-
-    Anything else gives an empty text.
-    """
-    try:
-        moment = datetime.fromisoformat(text) if text[:4].isdigit() else parsedate_to_datetime(text)
-        return stamp(moment.replace(tzinfo=moment.tzinfo or UTC))
-    except (ValueError, OverflowError):
-        return ""
+    """Reads a date, which is in UTC if it has no zone. What is not certain gives an empty text."""
+    moment = moment_of(text)
+    return stamp(moment.replace(tzinfo=moment.tzinfo or UTC)) if moment else ""
 
 
 def stamp(moment: datetime) -> str:
