@@ -71,6 +71,7 @@ AS_DRAWN = {
     "<svg><title>yes</title><defs><text>x</text></defs></svg>": "yes",
     "<ruby>目<rp>(</rp><rt>め</rt><rp>)</rp></ruby>の": "目の",
     "<input type=radio>Yes <input type=radio checked>No": "☐ Yes ☑ No",
+    "<sup><input type=radio><input type=radio></sup>12<b>34</b>56": "☐ ☐ 123456",
     "10<b style='vertical-align:top;font-size:70%'>5</b>": "10⁵",
     "<b style='vertical-align:top;font-size:.8em'>7</b>": "7",
     "<p style='margin-left:108pt;text-indent:-108pt'>a": "a",

@@ -127,6 +127,12 @@ class _Alternative(str):
     __slots__ = ()
 
 
+class _Box(str):
+    """The state of a check box, which is left out if it is the only one beside a text."""
+
+    __slots__ = ()
+
+
 class _Reader:
     """Walks with a stack of its own, as elements may nest more deeply than calls can."""
 
@@ -135,8 +141,7 @@ class _Reader:
         self._nested_tables, self._font = nested_tables, _Font()
         self._pieces: list[str] = []
         self._icons: list[str] = []
-        self._boxes: dict[int, str] = {}
-        """The state of each check box, by the number of its piece."""
+        self._boxes: list[str] = []
         self._waiting: list[Node | _End | str] = []
 
     def walk(self, element: Element, enough: float = inf) -> None:
@@ -160,8 +165,7 @@ class _Reader:
                     waiting += reversed(_drawn_children(node))
             elif type(node) is _End:
                 if node.shift:
-                    inner = "".join(pieces[node.start :]).replace(APART, "")
-                    pieces[node.start :] = [shifted(inner, node.shift)]
+                    self._shift(node.start, node.shift)
                 pieces.append(node.text)
                 self._font = node.font
             elif type(node) is str:
@@ -169,16 +173,23 @@ class _Reader:
 
     def reading(self) -> Reading:
         pieces = self._pieces
-        if len(self._boxes) > 1:  # a lone one beside a text only selects its row
-            pieces = [self._boxes.get(at, piece) for at, piece in enumerate(pieces)]
+        if len(self._boxes) == 1:  # a lone one beside a text only selects its row
+            pieces = [_BREAK if type(piece) is _Box else piece for piece in pieces]
         if _Alternative in map(type, pieces):
             written = _tidy("".join(x for x in pieces if type(x) is not _Alternative)).casefold()
             around = f" {written[:_TEXT_BESIDE_A_PICTURE]} "
             pieces = [" " if type(x) is _Alternative and _is_in(x, around) else x for x in pieces]
         joined = "".join(pieces)
-        ticks = (box for box in self._boxes.values() if CHECKED in box)
+        ticks = (box for box in self._boxes if CHECKED in box)
         text = _tidy(joined) or _tidy(" ".join([*ticks, *self._icons]))
         return Reading(text, self._links, _BREAK in joined and bool(_TWO_NUMBERS.search(joined)))
+
+    def _shift(self, start: int, shift: str) -> None:
+        """Writes the pieces from `start` on as one superscript or subscript."""
+        inner = self._pieces[start:]
+        text = "".join(piece for piece in inner if type(piece) is not _Box).replace(APART, "")
+        boxes = [piece for piece in inner if type(piece) is _Box]
+        self._pieces[start:] = [shifted(text, shift), *boxes]
 
     def _enter(self, element: Element) -> None:
         tag, look = element.tag, _look(element)
@@ -224,8 +235,10 @@ class _Reader:
             self._pieces.append(f"{APART}{formula(element)}{APART}")
         elif tag in ("input", "select") and not _is_a_hidden_field(element):
             if tag == "input" and state_of(element):
-                self._boxes[len(self._pieces)] = f" {state_of(element)} "
-            self._pieces.append(f"{_BREAK}{value_of(element)}{_BREAK}")
+                self._boxes.append(_Box(f" {state_of(element)} "))
+                self._pieces.append(self._boxes[-1])
+            else:
+                self._pieces.append(f"{_BREAK}{value_of(element)}{_BREAK}")
         elif tag == "svg" or element.attr("role") == "img":
             self._icons.append(name_of(element))
 
