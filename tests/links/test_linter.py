@@ -13,6 +13,7 @@ from tests.madeup.forking import Fork
 from tests.madeup.replies import Reply, page, redirect
 from webstudy.links.linting.ignoring import read_rules
 from webstudy.links.linting.options import read_options
+from webstudy.links.linting.suggestions import nearest_anchor
 from webstudy.runs.errors import BadInput
 
 
@@ -148,6 +149,15 @@ def test_what_is_left_out_of_a_folder_is_said(repository):
         assert said in run.stderr
     assert repository.lint("build").status == 1
     assert repository.lint("docs/drafts/a.md --exclude drafts").status == 0
+
+
+@pytest.mark.parametrize(
+    ("wanted", "meant"),
+    [("First Steps", "first-steps"), ("usge", "usage"), ("intro", "introduction"), ("api", None)],
+)
+def test_the_anchor_that_is_nearly_right(wanted, meant):
+    anchors = frozenset({"first-steps", "usage", "introduction", "apidocs-of-it"})
+    assert nearest_anchor(wanted, anchors) == meant
 
 
 def test_settings_and_ignore_rules_from_pyproject(web, repository):

@@ -17,7 +17,11 @@ _MOST_COMPARED = 2000
 
 def nearest_anchor(wanted: str, anchors: frozenset[str]) -> str | None:
     (as_a_slug,) = slugs([wanted])
-    return as_a_slug if as_a_slug in anchors else _nearest(wanted, sorted(anchors))
+    if as_a_slug in anchors:
+        return as_a_slug
+    # A heading may have grown longer.
+    longer = [anchor for anchor in anchors if anchor.startswith(as_a_slug)] if as_a_slug[3:] else []
+    return _nearest(wanted, sorted(anchors)) or (longer[0] if len(longer) == 1 else None)
 
 
 class FileFinder:
