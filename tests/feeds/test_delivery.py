@@ -1,59 +1,21 @@
 """FTP, FTPS and S3 against real servers, dead customers, and runs that are killed."""
 
 import signal
-import subprocess
-import sys
 from urllib.parse import quote
 
 import pytest
-import trustme
 
 from tests.feeds import news
-from tests.feeds.news import wire
-from tests.madeup import processes
+from tests.feeds.customers import PASSWORD, STORIES, ftp_server, outcomes
 from tests.madeup.processes import wait_until
 
-PASSWORD = "p@ss/w:rd#1 %"
 USERS = ("plain", "secure", "flaky", "stuck", "unconfirmed", "windows")
-QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-STORIES = {"stories/a": wire("A", "x"), "stories/b": wire("B", "y")}
-
-
-class Ftp:
-    def __init__(self, folder):
-        self.folder, self.port = folder, processes.free_port()
-        self.env = {"PW": PASSWORD, "SSL_CERT_FILE": str(folder / "authority.pem")}
-
-    def feed(self, user, scheme="ftp", path="", password="${PW}", host="127.0.0.1"):
-        return {"deliver": f"{scheme}://{user}:{password}@{host}:{self.port}/{path}"}
-
-    def commands(self, user):
-        lines = (self.folder / "commands").read_text().splitlines()
-        return [line.split()[1:] for line in lines if line.startswith(f"{user} ")]
-
-    def names(self, user):
-        return sorted(path.name for path in (self.folder / user).iterdir() if path.name != "faulty")
 
 
 @pytest.fixture
 def ftp(tmp_path_factory):
-    ftp = Ftp(tmp_path_factory.mktemp("ftp"))
-    news.put(ftp.folder, {"commands": "", **{f"{user}/faulty": "" for user in USERS}})
-    authority, key = trustme.CA(), ftp.folder / "key.pem"
-    authority.cert_pem.write_to_path(ftp.folder / "authority.pem")
-    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(key)
-    command = (sys.executable, "-m", "tests.feeds.ftp_server", ftp.folder, ftp.port, key)
-    command += (PASSWORD, *USERS)
-    with processes.start(*command, **QUIET) as server:
-        try:
-            wait_until(lambda: processes.is_listening(ftp.port))
-            yield ftp
-        finally:
-            server.kill()
-
-
-def outcomes(run):
-    return {row["feed"]: (row["result"], row["detail"]) for row in run.rows("feeds.csv")}
+    with ftp_server(tmp_path_factory.mktemp("ftp"), USERS) as ftp:
+        yield ftp
 
 
 def test_ftp_and_ftps(web, desk, ftp):

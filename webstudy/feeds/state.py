@@ -62,6 +62,7 @@ _FORMAT = StoreFormat(
         """
         ALTER TABLE copies ADD COLUMN status TEXT NOT NULL DEFAULT '';
         ALTER TABLE feeds ADD COLUMN in_transit TEXT NOT NULL DEFAULT '';
+        CREATE TABLE answers (source TEXT PRIMARY KEY, sealed BLOB NOT NULL);  -- see polling.py
         ALTER TABLE sent ADD COLUMN is_withdrawn INTEGER NOT NULL DEFAULT 0
         """,
     ),

@@ -38,9 +38,6 @@ def sftp_folder(address: Address, timeout: float) -> Iterator["SftpFolder"]:
     except TimeoutError:
         why = f"the server did not answer within {timeout:g} s (DOWNLOAD_TIMEOUT)"
         raise Undeliverable(why, may_pass=True) from None
-    except asyncssh.ChannelOpenError as error:
-        why = f"the login works, but the server offers no SFTP: {error.reason}"
-        raise Undeliverable(why, may_pass=False) from None
     except asyncssh.Error as error:
         may_pass = not isinstance(error, asyncssh.KeyExchangeFailed)
         raise Undeliverable(error.reason or "the server hung up", may_pass=may_pass) from None
@@ -57,7 +54,11 @@ class SftpFolder:
         timeout: float,
     ) -> None:
         self._path, self._runner, self._timeout = path, runner, timeout
-        self._sftp = self._wait(connection.start_sftp_client())
+        try:
+            self._sftp = self._wait(connection.start_sftp_client())
+        except (asyncssh.ChannelOpenError, asyncssh.SFTPError):
+            why = "the login works, but the server starts no SFTP session for this user"
+            raise Undeliverable(why, may_pass=True) from None
         self._obstacle = ""
         self._make(path)
 
