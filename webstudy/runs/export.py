@@ -42,17 +42,17 @@ def users_pipelines(settings: BaseSettings) -> list[Any]:
     return [each for each in classes if StudyPipeline not in getattr(each, "__mro__", ())]
 
 
-def _refuse_formats_of_others(run: Run) -> None:
+def refuse_formats_of_others(settings: BaseSettings, spider: str) -> None:
     """Raises `BadInput` for an export whose exporter names another spider in `only_for`."""
-    feeds = run.crawler.get_extension(FeedExporter)
-    if feeds is None:
-        return
-    for uri, options in feeds.feeds.items():
-        spider = getattr(feeds.exporters[options["format"]], "only_for", run.name)
-        if spider != run.name:
+    exporters = settings.getdict("FEED_EXPORTERS")
+    for uri, options in settings.getdict("FEEDS").items():
+        name = options.get("format") or Path(str(uri)).suffix.removeprefix(".")
+        exporter = load_object(exporters[name]) if exporters.get(name) else None
+        owner = getattr(exporter, "only_for", spider)
+        if owner != spider:
             raise BadInput(
-                f"cannot export to {uri}: only {spider} writes .{options['format']} files, "
-                f"and {run.name} writes .csv, .json or .jsonl"
+                f"cannot export to {uri}: only {owner} writes .{name} files, "
+                f"and {spider} writes .csv, .json or .jsonl"
             )
 
 
@@ -65,7 +65,7 @@ class Export(StudyPipeline[Run]):
 
     def __init__(self, run: Run) -> None:
         super().__init__(run)
-        _refuse_formats_of_others(run)
+        refuse_formats_of_others(run.settings, run.name)
         crawler, pipelines = run.crawler, []
         for pipeline_class in users_pipelines(run.settings):
             try:
