@@ -33,7 +33,7 @@ deliver = "outbox/"
         ('"nitf"', '"mine.j2"', "feeds.acme.format: cannot read"),
         ('"zip"', '"rar"', "feeds.acme.archive: it is zip or tar.gz"),
         ('deliver = "outbox/"', "", "feeds.acme.deliver: it is missing"),
-        ("outbox/", "sftp://me:hunter2@host/", "feeds.acme.deliver: it is a path or one of ftp://"),
+        ("outbox/", "scp://me:hunter2@host/", "feeds.acme.deliver: it is a path or one of ftp://"),
         ("outbox/", "ftp://me:hunter2@host:x/", "feeds.acme.deliver: it cannot be read as a URL"),
         ("outbox/", "ftp://me:12/hunter2@host/", "feeds.acme.deliver: it cannot be read as a URL"),
         ("outbox/", "${DEST}", "feeds.acme.deliver: only a URL, such as ftp://"),

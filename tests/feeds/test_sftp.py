@@ -162,12 +162,13 @@ def test_keys(account, sshd, tmp_path):
     assert "refuses this user with the key" in failure_of(account(ssh_key=key)[0])[0]
 
 
-def test_a_server_that_says_nothing(account, tmp_path):
+def test_a_server_that_says_nothing_or_is_gone(account, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         url = f"sftp://acme:x@127.0.0.1:{silent.getsockname()[1]}/"
         for sender in (Sender(tmp_path, url, timeout=0.05), account("mute", timeout=0.4)[0]):
             said, may_pass = failure_of(sender)
             assert ("did not answer within" in said, may_pass) == (True, True)
+    assert failure_of(Sender(tmp_path, url)) == ("Connection refused", True)
 
 
 def test_without_the_extra(tmp_path, monkeypatch):

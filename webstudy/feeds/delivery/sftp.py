@@ -38,6 +38,8 @@ def sftp_folder(address: Address, timeout: float) -> Iterator["SftpFolder"]:
     except TimeoutError:
         why = f"the server did not answer within {timeout:g} s (DOWNLOAD_TIMEOUT)"
         raise Undeliverable(why, may_pass=True) from None
+    except ConnectionRefusedError:  # asyncio's own words do not say what has happened
+        raise Undeliverable("Connection refused", may_pass=True) from None
     except asyncssh.Error as error:
         may_pass = not isinstance(error, asyncssh.KeyExchangeFailed)
         raise Undeliverable(error.reason or "the server hung up", may_pass=may_pass) from None
