@@ -4,6 +4,7 @@ import json
 import random
 import shutil
 import subprocess
+from types import SimpleNamespace
 
 import feedparser
 import jsonschema
@@ -15,7 +16,11 @@ from tests.feeds import news
 from tests.feeds.conftest import Desk
 from tests.feeds.news import AS_READ, AWKWARD, FORMATS
 from tests.madeup.web import Web
+from webstudy.feeds.addresses import Address
+from webstudy.feeds.edition import DELIVERED, FAILED, Edition
 from webstudy.feeds.reading import read_document
+from webstudy.feeds.reports import places_of
+from webstudy.web.site import _WAY_BACK
 
 SOUP = (
     *("<p>", "</p>", "<b>", "</b>", "<i>", "<sup>", "</sup>", "<code>", "<del>", "<br>", "<hr>"),
@@ -73,7 +78,8 @@ def test_nitf_is_valid_and_reads_back(folder, shared):
         schema.assertValid(etree.parse(path))
         assert path.read_bytes() == (folder / "twin" / "stories" / path.name).read_bytes()
     [story] = read_document(awkward(folder / "nitf", "xml").read_bytes(), "", "").stories
-    assert (story.headline, story.byline, story.text) == (AS_READ, AS_READ, f"{AS_READ}\n$5")
+    # The first paragraph repeats the headline, so the reader leaves it out.
+    assert (story.headline, story.byline, story.text) == (AS_READ, AS_READ, "$5")
 
 
 def test_ninjs_is_valid(folder, shared):
@@ -134,3 +140,23 @@ def test_the_pages_and_the_report_in_a_browser(folder, browser):
     tab.goto((folder / "run" / "report.html").as_uri())
     assert tab.get_by_role("row").filter(has_text="twin").count() == 2
     assert tab.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_the_report_links_each_archive_unless_it_is_served(folder, browser):
+    archives = sorted((folder / "outbox").glob("*/*"))
+    report = folder / "run" / "report.html"
+    tab = browser.new_page()
+    tab.goto(report.as_uri())
+    links = tab.locator("td a:visible")
+    assert sorted(x.get_attribute("href") for x in links.all()) == [x.as_uri() for x in archives]
+    assert str(archives[0]) not in tab.inner_text("main")
+    tab.set_content(report.read_bytes().replace(b"<main>", b"<main>" + _WAY_BACK, 1).decode())
+    assert links.count() == 0
+    assert all(str(archive) in tab.inner_text("main") for archive in archives)
+
+
+def test_a_remote_archive_has_an_address_without_its_password(tmp_path):
+    deliver = Address.read("ftp://acme:sesame@ftp.test/in/", tmp_path, ("ftp",), "deliver")
+    feeds = (SimpleNamespace(name=name, deliver=deliver) for name in (DELIVERED, FAILED))
+    editions = [Edition(x, "", archive=tmp_path / "a.zip", result=x.name) for x in feeds]
+    assert places_of(editions) == {DELIVERED: ("ftp://acme@ftp.test/in/a.zip", "")}

@@ -9,6 +9,7 @@ from webstudy.feeds.story import Story
 
 _RIGHT_TO_LEFT = {"ar", "ckb", "dv", "fa", "he", "iw", "ps", "sd", "syr", "ug", "ur", "yi"}
 _LEFTWARD_SCRIPTS = re.compile("[\u0590-\u08ff\ufb1d-\ufefc\U0001e800-\U0001efff]")
+_ASCII = bytes(range(128))
 _CHARACTERS_TO_JUDGE_BY = 1000
 _BLOCK = re.compile(r"<(p|h2|ul|ol|table)(?=[ >])(.*?</\1>)", re.DOTALL)
 
@@ -52,4 +53,6 @@ def directed(body: str, direction: str, language: str = "") -> str:
 
 
 def _may_run_leftward(text: str) -> bool:
-    return not text.isascii() and bool(_LEFTWARD_SCRIPTS.search(text))
+    # In most stories few letters are not ASCII, and it is quicker to search those alone.
+    rest = text.encode(errors="ignore").translate(None, _ASCII).decode()
+    return bool(_LEFTWARD_SCRIPTS.search(rest))

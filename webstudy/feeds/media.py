@@ -74,13 +74,26 @@ def is_on_the_web(url: str) -> bool:
 
 
 def type_by_name(name: str) -> str:
-    return mimetypes.guess_type(f"/{name}")[0] or ""
+    return mimetypes.guess_type(f"/{name}", strict=False)[0] or ""
+
+
+def is_media_file(path: Path) -> bool:
+    """Says whether a file begins as a picture, a sound, a video or a PDF file does."""
+    try:
+        return path.is_file() and is_media(filetype.guess_mime(path) or "")
+    except OSError:
+        return False
+
+
+def spellings_of(reference: str) -> tuple[str, str]:
+    """Gives the paths that a story may mean: as it is written, and as if it were a URL."""
+    written = reference.replace("\\", "/")
+    return written, unquote(written)
 
 
 def file_beside(story_file: Path, reference: str, source_folder: Path) -> Path:
     """Finds the file that a story names, or raises `NotCopied` if it is not one of its source's."""
-    written = reference.replace("\\", "/")
-    for name in (written, unquote(written)):
+    for name in spellings_of(reference):
         try:
             path, root = (story_file.parent / name).resolve(), source_folder.resolve()
             if not path.is_relative_to(root):

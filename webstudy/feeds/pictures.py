@@ -3,8 +3,10 @@
 import asyncio
 import html
 import logging
+import posixpath
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -13,10 +15,10 @@ from urllib.parse import urlsplit
 from scrapy.http import Response
 
 from webstudy.feeds import media
-from webstudy.feeds.addresses import Address
 from webstudy.feeds.edition import Edition
 from webstudy.feeds.filters import PICTURE, is_picture
-from webstudy.feeds.media import MediaFile, NotCopied, is_on_the_web
+from webstudy.feeds.media import MediaFile, NotCopied, is_media, is_on_the_web, type_by_name
+from webstudy.feeds.reading import Document
 from webstudy.feeds.story import Attachment, Copy
 from webstudy.items import Problem
 from webstudy.pages.headers import content_type_of
@@ -68,10 +70,14 @@ class PictureDesk:
         self._reported: set[Problem] = set()
         self._private_sources: set[str] = set()
 
-    def note_answer(self, source: Address, response: Response) -> None:
+    def note_answer(self, url: str, response: Response) -> None:
         """Lets the stories of a source at a private address name files at such addresses."""
-        if response.meta.get(ANSWERED_PRIVATELY):
-            self._private_sources.add(source.name)
+        if not response.meta.get(ANSWERED_PRIVATELY):
+            return
+        for source in self._run.config.sources:
+            with suppress(ValueError):  # a variable of another source is not set
+                if source.is_remote and source.url().geturl() == url:
+                    self._private_sources.add(source.name)
 
     async def supply(self, edition: Edition) -> None:
         """Fills `edition.pictures`. Whatever cannot be copied becomes a problem of the run."""
@@ -102,13 +108,40 @@ class PictureDesk:
                 edition.pictures.setdefault(order.story.id, {})[order.attachment.url] = file
 
         # Each host has a line of its own, so that a slow one keeps back no other's files.
-        await asyncio.gather(*map(take_in_turn, by_host.values()))
+        try:
+            await asyncio.gather(*map(take_in_turn, by_host.values()))
+        except asyncio.CancelledError:
+            if not self._run.is_closing():  # or else the next stage ends the edition
+                raise
         if left_out:
             self._report(
                 f"feeds.{edition.feed.name}",
                 f"{counted(left_out, 'file')} not copied: the edition has room for"
                 f" {self._room:,} bytes of pictures and enclosures (WEBSTUDY_EDITION_MEGABYTES)",
             )
+
+    def without_media_files(self, documents: list[Document]) -> list[Document]:
+        """Leaves out the pictures and enclosures in a source's folder, which are no findings.
+
+        If no feed takes copies, one that no story names is still reported as unreadable.
+        """
+        config = self._run.config
+        named = {
+            posixpath.normpath(posixpath.join(posixpath.dirname(document.origin), name))
+            for document in documents
+            for story in document.stories
+            for attachment in story.attachments
+            for name in media.spellings_of(attachment.url)
+        }
+        are_expected = any(feed.copies_pictures for feed in config.feeds)
+
+        def is_one(document: Document) -> bool:
+            if document.stories or not (are_expected or document.origin in named):
+                return False
+            is_by_name = document.origin in named and is_media(type_by_name(document.origin))
+            return is_by_name or media.is_media_file(config.path.parent / document.origin)
+
+        return [document for document in documents if not is_one(document)]
 
     def note_unlinkable(self, edition: Edition) -> None:
         """Says how many files a feed that takes no copies goes without, as they have no URL."""
@@ -160,7 +193,7 @@ class PictureDesk:
             why = result
         elif is_picture(order.attachment) and not result.media_type.startswith("image/"):
             why = f"it is no picture, but {result.media_type}"
-        elif isinstance(order.place, Path) and not media.is_media(result.media_type):
+        elif isinstance(order.place, Path) and not is_media(result.media_type):
             # It could be another story, or the configuration with its passwords.
             why = "only pictures, sound, video and PDF files are taken from a folder"
         else:
@@ -172,10 +205,10 @@ class PictureDesk:
         try:
             if isinstance(order.place, Path):
                 data = await asyncio.to_thread(media.read_at_most, order.place, self._max_bytes)
-                labels = [media.type_by_name(order.place.name)]
+                labels = [type_by_name(order.place.name)]
             else:
                 response = await self._fetch(order.place)
-                data, by_name = response.body, media.type_by_name(urlsplit(response.url).path)
+                data, by_name = response.body, type_by_name(urlsplit(response.url).path)
                 labels = [content_type_of(response), order.attachment.media_type, by_name]
             if len(data) > self._max_bytes:
                 raise self._too_large()

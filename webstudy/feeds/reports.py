@@ -1,13 +1,23 @@
 """Writes the files of a run of MakeFeed."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import asdict, astuple, fields
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from webstudy import __version__
-from webstudy.feeds.edition import DELIVERED, FAILED, HELD, PREVIEWED, STAGES, STOPPED, UNCHANGED
+from webstudy.feeds.edition import (
+    DELIVERED,
+    FAILED,
+    HELD,
+    PREVIEWED,
+    STAGES,
+    STOPPED,
+    UNCHANGED,
+    Edition,
+)
 from webstudy.feeds.preview import PREVIEW, Preview, PreviewRow, show_preview
 from webstudy.items import FeedRow, Problem
 from webstudy.reporting.files import write_csv, write_html, write_json
@@ -20,12 +30,34 @@ _LINES_ON_THE_TERMINAL = 20
 _RARE_COUNTS = ("withdrawn", "expired", "dropped")
 
 
+class Place(NamedTuple):
+    """Where an archive was delivered. Only one in a folder has a link that a browser can follow."""
+
+    address: str
+    link: str = ""
+
+
+def places_of(editions: Iterable[Edition]) -> dict[str, Place]:
+    """Gives the place of each archive that was delivered, by the name of its feed."""
+    places = {}
+    for edition in editions:
+        if edition.archive and edition.result == DELIVERED:
+            feed, name = edition.feed, edition.archive.name
+            if feed.deliver.is_remote:
+                places[feed.name] = Place(f"{feed.deliver.name.removesuffix('/')}/{name}")
+            else:
+                path = feed.deliver.path / name
+                places[feed.name] = Place(str(path), path.as_uri())
+    return places
+
+
 def write_reports(
     folder: Path,
     rows: list[FeedRow],
     problems: list[Problem],
     faults: list[str],
     preview: Preview | None,
+    places: dict[str, Place],
     **facts: Any,
 ) -> int:
     """Writes every report, and returns the exit status.
@@ -60,6 +92,7 @@ def write_reports(
             rows=_worst_first(rows),
             stages=STAGES,
             preview=preview,
+            places=places,
         )
         write_json(folder / "summary.json", summary)
     if faults:

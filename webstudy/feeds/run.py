@@ -4,19 +4,18 @@ import asyncio
 import logging
 import shutil
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
-
-from scrapy.http import Response
 
 from webstudy.feeds.addresses import Address
 from webstudy.feeds.config import Config, Feed, load_config
 from webstudy.feeds.edition import Edition
 from webstudy.feeds.intake import take
 from webstudy.feeds.pictures import Download, PictureDesk
+from webstudy.feeds.polling import Answers, Fetch, Poller
 from webstudy.feeds.preview import PREVIEW
 from webstudy.feeds.pump import Pump
 from webstudy.feeds.reading import Document, files_in, read_document, read_file, set_aside
@@ -35,9 +34,6 @@ logger = logging.getLogger(__name__)
 
 _SLICE = 0.02
 _CLOSING_CHECK_INTERVAL = 0.1
-
-Answers = Mapping[Address, Response | str]
-"""For each source on the web its answer, or why there is none."""
 
 
 class FeedRun(Run):
@@ -102,15 +98,21 @@ class FeedRun(Run):
                 began = time.perf_counter()
         return True
 
+    async def poll(self, sources: list[Address], fetch: Fetch) -> Answers:
+        """Fetches the sources on the web, all at once."""
+        return await Poller(self.state, fetch).poll(sources)
+
     def take_in(self, answers: Answers) -> Iterator[None]:
         """Reads every source into the state, and pauses after each document."""
         documents = []
         for document in chain(self._fetched(answers), self._on_disk()):
             documents.append(document)
+            yield
+        documents = self.picture_desk.without_media_files(documents)
+        for document in documents:
             for where, what in document.problems:
                 self.problems.append(Problem(where, self.secrets.hidden(what)))
                 logger.warning("Set aside: %s: %s", *self.problems[-1])
-            yield
         self.notes += take(self.state, documents, self.config.has_source_for)
         del documents
         yield from self.newsroom.fill()
@@ -124,7 +126,6 @@ class FeedRun(Run):
             if isinstance(answer, str):
                 yield set_aside(source.name, answer)
             else:
-                self.picture_desk.note_answer(source, answer)
                 kind = content_type_of(answer)
                 # Relative links must not carry a secret in the address to the customers.
                 url = self.secrets.hidden_in_result(answer.url)

@@ -10,6 +10,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from datetime import datetime
 from functools import partial
+from typing import Any, TypeVar
 
 from jinja2 import TemplateError
 from tenacity import AsyncRetrying, retry_if_exception, stop_after_attempt, wait_exponential
@@ -41,6 +42,8 @@ logger = logging.getLogger(__name__)
 
 ATTEMPTS = 3
 UPLOADS_PER_LOGIN = 4
+
+Result = TypeVar("Result")
 
 _S3_SETTINGS = {
     "aws_access_key_id": "AWS_ACCESS_KEY_ID",
@@ -89,13 +92,14 @@ class _Stage(StudyPipeline[FeedRun]):
         if not await self.run.in_slices(self.steps(edition), is_in_the_way):
             raise Ended(STOPPED)
 
-    async def until(self, future: asyncio.Future[None]) -> None:
+    async def until(self, future: asyncio.Future[Result]) -> Result:
         """Waits for a future, but ends the edition if the run is stopped first."""
         if not future.done():
-            await asyncio.wait([future, self.run.stopping], return_when=asyncio.FIRST_COMPLETED)
+            either: list[asyncio.Future[Any]] = [future, self.run.stopping]
+            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
         if not future.done():
             raise Ended(STOPPED)
-        future.result()
+        return future.result()
 
     def steps(self, edition: Edition) -> Iterator[None]:
         """Does the work as a generator, which yields wherever other editions may have a turn."""
@@ -197,7 +201,7 @@ class SendFeed(_Stage):
         state.note_in_transit(feed.name, in_doubt | stories)
         sending = asyncio.ensure_future(asyncio.wait_for(self._send(parcel, edition), seconds))
         try:
-            await self.until(sending)
+            receipt = await self.until(sending)
         except Undeliverable as error:
             if not parcel.traces.unfinished:
                 state.note_in_transit(feed.name, in_doubt)
@@ -212,20 +216,25 @@ class SendFeed(_Stage):
             with suppress(OSError):
                 parcel.archive.unlink()
         state.record(feed.name, edition.stories, edition.settles)
-        edition.result = DELIVERED
+        edition.result, edition.detail = DELIVERED, "; ".join(receipt.remarks)
+        edition.archive = parcel.archive.with_name(receipt.name)
+        self.run.problems += (Problem(f"feeds.{printable(feed.name)}", x) for x in receipt.problems)
 
-    async def _send(self, parcel: Parcel, edition: Edition) -> None:
+    async def _send(self, parcel: Parcel, edition: Edition) -> Receipt:
         address = edition.feed.deliver
         login = address.name.split("/")[2] if address.is_remote else address.name
-        async for attempt in AsyncRetrying(
+
+        async def try_once() -> Receipt:
+            async with self._logins[login]:
+                return await _in_a_thread(lambda: self._courier.deliver(parcel, address))
+
+        retrying = AsyncRetrying(
             retry=retry_if_exception(lambda error: getattr(error, "may_pass", False)),
             stop=stop_after_attempt(ATTEMPTS),
             wait=wait_exponential(multiplier=0.5),
             reraise=True,
-        ):
-            with attempt:
-                async with self._logins[login]:
-                    await _in_a_thread(lambda: self._courier.deliver(parcel, address))
+        )
+        return await retrying(try_once)
 
 
 class CountEditions(StudyPipeline[FeedRun]):
@@ -256,7 +265,7 @@ class ReportFeeds(StudyPipeline[FeedRun]):
         notes = [printable(run.secrets.hidden(note)) for note in run.notes]
         preview = preview_of(run.editions) if run.is_dry else None
         run.verdict = reports.write_reports(
-            *(run.folder, rows, run.problems, faults, preview),
+            *(run.folder, rows, run.problems, faults, preview, reports.places_of(run.editions)),
             notes=notes,
             started=run.started,
             stories=len(run.newsroom),
@@ -266,18 +275,17 @@ class ReportFeeds(StudyPipeline[FeedRun]):
         reports.show(rows, run.problems, notes, preview, run.folder, run.terminal)
 
 
-def _in_a_thread(call: Callable[[], None]) -> asyncio.Future[None]:
+def _in_a_thread(call: Callable[[], Result]) -> asyncio.Future[Result]:
     """Runs a blocking call in a daemon thread of its own.
 
     With a pool, the process would wait for the thread at exit, however long a server drags on.
     """
-    result = Future[None]()
+    result = Future[Result]()
 
     def run() -> None:
         try:
             if result.set_running_or_notify_cancel():
-                call()
-                result.set_result(None)
+                result.set_result(call())
         except Exception as error:
             result.set_exception(error)
 

@@ -1,12 +1,10 @@
 """The news feed maker, which is run as `scrapy crawl makefeed`. See docs/makefeed.md."""
 
-import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from typing import TYPE_CHECKING
 
 from scrapy.http import Response
 
-from webstudy.feeds.addresses import Address
 from webstudy.runs.arguments import Argument
 from webstudy.services import Service, ServiceFailure, get, retry, timeout
 from webstudy.spiders import Study
@@ -62,17 +60,18 @@ class MakeFeed(Study["FeedRun"]):
         "WEBSTUDY_STORY_PICTURES": 50,
     }
 
-    def policy(self, url: str) -> Service:
+    def policy(self, url: str, conditions: Mapping[str, str]) -> Service:
         """Tries a source three times, if its failure is one that may pass."""
         seconds = self.settings.getfloat("DOWNLOAD_TIMEOUT")
-        return retry(timeout(seconds, get(url, headers=_ACCEPT)), attempts=3, when=may_pass)
+        once = get(url, headers={**_ACCEPT, **conditions})
+        return retry(timeout(seconds, once), attempts=3, when=may_pass)
 
     async def work(self) -> AsyncIterator[object]:
         self.run.secrets.guard_the_log()
         self.run.open_picture_desk(self._fetch_picture)
         sources = dict.fromkeys(self.run.config.sources)
         remote = [source for source in sources if source.is_remote]
-        answers = dict(zip(remote, await asyncio.gather(*map(self._fetch, remote)), strict=True))
+        answers = await self.run.poll(remote, self._fetch_source)
         if all(isinstance(answers.get(source), str) for source in sources):
             self.run.report_fault("no source could be fetched")
         if await self.run.in_slices(self.run.take_in(answers), lambda: False):
@@ -89,11 +88,7 @@ class MakeFeed(Study["FeedRun"]):
         seconds = self.settings.getfloat("DOWNLOAD_TIMEOUT")
         return await self.download(retry(timeout(seconds, once), attempts=3, when=may_pass), meta)
 
-    async def _fetch(self, source: Address) -> Response | str:
-        """Gives the source's response, or the reason why there is none."""
-        try:
-            return await self.download(self.policy(source.url().geturl()), {})
-        except ValueError as error:
-            return str(error)
-        except ServiceFailure as failure:
-            return f"it cannot be fetched: {failure.legs[-1].kind} ({failure.legs[-1].detail})"
+    async def _fetch_source(self, url: str, conditions: Mapping[str, str]) -> Response:
+        response = await self.download(self.policy(url, conditions), {})
+        self.run.picture_desk.note_answer(url, response)
+        return response
