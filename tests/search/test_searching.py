@@ -6,19 +6,19 @@ import shutil
 import signal
 import subprocess
 from pathlib import Path
-from urllib.parse import parse_qsl
 
 from tests.conftest import missing
 from tests.madeup import replies
 from tests.madeup.processes import ROOT, wait_until
 from tests.madeup.replies import Reply, redirect
+from tests.search.stand_ins import asked
 
 OMEGA = Path("/usr/lib/cgi-bin/omega/omega")
 
 
 def api(answer):
     async def reply(hit, writer):
-        body = json.dumps(answer(dict(parse_qsl(hit.path.partition("?")[2]))))
+        body = json.dumps(answer(asked(hit)))
         await Reply(body, headers={"Content-Type": "application/json"})(hit, writer)
 
     return reply
@@ -92,8 +92,8 @@ def test_paging_a_list_of_queries_and_the_rate_limit(web, search):
     assert [row["url"] for row in run.rows("results.csv")] == [
         f"http://a.test/{query}/{n}" for query in ("one", "two") for n in range(30)
     ]
-    asked = [hit for hit in web.hits if "brave" in hit.host]
-    assert (len(asked), asked[-1].at - asked[0].at >= 3) == (4, True)
+    sent = [hit for hit in web.hits if "brave" in hit.host]
+    assert (len(sent), sent[-1].at - sent[0].at >= 3) == (4, True)
     assert (len(web.paths("api.stackexchange.com")), statuses(run)["stackexchange"]) == (
         1,
         "throttled",
@@ -131,11 +131,17 @@ def test_the_engines_in_the_manual(web, search):
         {"/find": "<li class=hit><h3><a href=/1>O<b>n</b>e</a></h3><p>Its text"},
     )
     web.add("old.example.org", {"/query": "<b>1.</b> <a href=/2>Two</a><br>An abstract<br>"})
-    run = search(q="x", config=config, engines="ourwiki,intranet,old")
+    paper = {"link": "/3", "title": "Three", "date": "2 May 2001", "doi": "doi:10.5555/3"}
+    paper |= {"creators": [{"name": "Quill, Ada"}, {"name": "Bo Reed"}], "journal": "Notes"}
+    web.add("library.example.org", {"/api": api(lambda _: {"records": [paper]})})
+    run = search(q="x", config=config, engines="ourwiki,intranet,old,library")
+    cited = list(run.rows("results.csv")[1].values())[7:]
+    assert cited == ["Ada Quill; Bo Reed", "2001", "Notes", "10.5555/3"]
     assert (run.status, [list(row.values())[2:5] for row in run.rows("results.csv")]) == (
         0,
         [
             ["https://wiki.example.org/wiki/A_b", "A b", ""],
+            ["https://library.example.org/3", "Three", ""],
             ["https://mirror.example.org/1", "One", "Its text"],
             ["https://old.example.org/2", "Two", "An abstract"],
         ],
@@ -194,12 +200,27 @@ def test_ctrl_c_keeps_the_answers_that_have_come(web, search):
     assert (run.summary["status"], run.summary["results"] > 0) == ("incomplete", True)
 
 
-def test_a_list_waits_out_a_backoff_that_is_longer_than_the_deadline(web, search):
-    item = {"link": "https://so.test/1", "title": "A"}
-    web.add("api.stackexchange.com", {"*": api(lambda _: {"items": [item], "backoff": 6})})
-    (queries := search.folder / "queries.txt").write_text("a\nb\n")
-    run = search(queries=queries, engines="stackexchange", deadline=5, limit=1)
-    assert (run.status, run.summary["results"]) == (0, 2)
+def test_a_list_asks_again_says_that_it_waits_and_can_be_stopped(web, search):
+    found = api(lambda _: {"items": [{"link": "https://so.test/1", "title": "A"}]})
+    short, long = (Reply("", 429, {"Retry-After": seconds}) for seconds in (1, 250))
+    web.add("api.stackexchange.com", {"*": replies.in_turn(short, found, long)})
+    (queries := search.folder / "queries.txt").write_text("a\nb\nc\n")
+    process = search.start(
+        *("-O", search.folder / "hits.ris"),
+        queries=queries,
+        engines="stackexchange",
+        settings={"WEBSTUDY_PROGRESS_INTERVAL": 0},
+        popen={},
+    )
+    assert any(re.search(r"waiting 2\d\d s for stackexchange", line) for line in process.stderr)
+    process.send_signal(signal.SIGINT)
+    run = search.finish(process)
+    assert (run.status, [x["status"][:7] for x in results(run)["engines"]]) == (
+        3,
+        ["ok", "stopped"],
+    )
+    assert "Time spent waiting for stackexchange" in run.stdout
+    assert "UR  - https://so.test/1" in (search.folder / "hits.ris").read_text()
 
 
 def test_a_password_in_an_address_is_hidden_and_a_short_value_spoils_no_result(web, search):

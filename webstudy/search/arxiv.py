@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import accumulate
 from urllib.parse import unquote, urlsplit
 
 # An old identifier may name a subject class, as math.GT/0309136 does, which is no part of it.
@@ -17,7 +18,7 @@ _OPERATORS = {"AND": "AND", "OR": "OR", "ANDNOT": "ANDNOT", "NOT": "ANDNOT"}
 _TOKEN = re.compile(
     rf"""(?P<operator>{"|".join(_OPERATORS)})(?=[\s("]|$)
     | (?P<minus>(?<![^\s(])-(?=[^\W\d]|["(]))?
-      (?: (?P<prefix>(?i:{"|".join(_PREFIXES)})):(?=\S) | (?P<spaced>{"|".join(_PREFIXES)}):\s+ )?
+      (?: (?P<prefix>(?ai:{"|".join(_PREFIXES)})):(?=\S) | (?P<spaced>{"|".join(_PREFIXES)}):\s+ )?
       (?P<term> "[^"]*" | \[\S+\sTO\s\S+?\] | [()] | (?:[^\s"()]|(?<=\w)\([^\s"()]*\))+ )""",
     re.VERBOSE,
 )
@@ -52,8 +53,9 @@ def search_query(typed: str) -> str:
     query = _group(tokens, "all:", depth=0)
     if not query:
         raise ValueError("the query has no word to search for")
-    is_balanced = typed.count("(") == typed.count(")") and typed.find("(") <= typed.find(")")
-    is_complete = re.sub(r"[\s()]", "", query) == re.sub(r"[\s()]", "", typed)
+    depths = [0, *accumulate(1 if x == "(" else -1 for x in re.findall("[()]", typed))]
+    is_balanced = min(depths) == depths[-1] == 0
+    is_complete = re.findall(r"[^\s()]+", query) == re.findall(r"[^\s()]+", typed)
     return typed if is_complete and is_balanced else query
 
 
@@ -86,7 +88,7 @@ def _group(tokens: Iterator[re.Match[str]], usual_prefix: str, depth: int) -> st
 
 def _term(token: re.Match[str], rest: Iterator[re.Match[str]], usual: str, depth: int) -> str:
     named, text = token["prefix"] or token["spaced"], token["term"] or ""
-    prefix = f"{_PREFIXES[named.casefold()]}:" if named else usual
+    prefix = f"{_PREFIXES[named.lower()]}:" if named else usual
     if text == "(":
         # arXiv gives the prefix before parentheses to each word within them.
         inner = _group(rest, "" if named else usual, depth + 1)

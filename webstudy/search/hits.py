@@ -16,7 +16,7 @@ from webstudy.tables.text import visible_text
 
 _YEAR = re.compile(r"(?<!\d)(?:1[4-9]|20)\d\d(?!\d)")
 _ESCAPED_HIGHLIGHT = re.compile("</?strong>")
-_ESCAPED_MARKUP = re.compile(r"<(i|b|em|sub|sup|scp|p)>.*</\1>|&(?:amp|lt|gt|#\d+);", re.IGNORECASE)
+_ESCAPED_MARKUP = re.compile(r"</(?:i|b|em|sub|sup|scp|p)>|&(?:amp|lt|gt|#\d+);", re.IGNORECASE)
 _NO_TAG = re.compile(r"<(?![^<>]*>)")
 _NAMESPACE = re.compile(r"(</?)(?:jats|mml):")
 _LEADING_HEADING = re.compile(r"^\s*<title>\s*(?:abstract|summary)\W*</title>", re.IGNORECASE)
@@ -51,7 +51,7 @@ def hit_of(engine: Engine, reply: Reply, entry: Any, base: str) -> Hit | None:
             authors += authors_in(plain("authors", value))
     year = _YEAR.search(texts.pop("year"))
     others: dict[str, Any] = {name: plain(name, text) for name, text in texts.items()}
-    others["title"] = others["title"] or url
+    others["title"] = _whole_title(others["title"], others.pop("subtitle")) or url
     return Hit(
         url,
         doi=doi or printable(doi_of_url(url)),
@@ -59,6 +59,13 @@ def hit_of(engine: Engine, reply: Reply, entry: Any, base: str) -> Hit | None:
         year=int(year[0]) if year else None,
         **others,
     )
+
+
+def _whole_title(title: str, subtitle: str) -> str:
+    if title.casefold().endswith(subtitle.casefold()):
+        return title
+    is_closed = not title or title.endswith((":", "?", "!", "."))
+    return f"{title} {subtitle}".lstrip() if is_closed else f"{title}: {subtitle}"
 
 
 def _url(engine: Engine, address: str, base: str) -> str | None:

@@ -14,7 +14,7 @@ from webstudy.search.engine import Engine
 
 FIELDS = (
     *("url", "title", "snippet", "authors", "year", "venue", "doi"),
-    *("type", "volume", "issue", "pages", "publisher"),
+    *("subtitle", "type", "volume", "issue", "pages", "publisher"),
 )
 
 _OF_THE_REPLY = ("results", "more", "total", "incomplete", "empty", "error", "throttled", "backoff")

@@ -82,7 +82,7 @@ def merged(hits: Sequence[Hit]) -> Hit:
     if len(hits) == 1:
         return hits[0]
     as_shown = sorted(hits, key=lambda hit: (not hit.authors, hit.title == hit.url))
-    as_cited = sorted(as_shown, key=lambda hit: (not hit.type, hit.type in _PREPRINTS))
+    as_cited = sorted(as_shown, key=_distance_from_publication)
     details: dict[str, Any] = {
         name: next((getattr(hit, name) for hit in as_cited if getattr(hit, name)), blank)
         for name, blank in Hit._field_defaults.items()
@@ -95,6 +95,14 @@ def merged(hits: Sequence[Hit]) -> Hit:
         aliases=tuple(sorted(set().union(*map(keys_of, hits)))),
         **details,
     )
+
+
+def _distance_from_publication(hit: Hit) -> int:
+    if hit.type in _PREPRINTS:
+        return 2
+    if hit.type:
+        return 0
+    return 1 if hit.venue else 3
 
 
 @lru_cache(maxsize=65536)

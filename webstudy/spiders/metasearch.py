@@ -35,6 +35,7 @@ class MetaSearch(Study[SearchRun]):
         "DOWNLOAD_DELAY": 0,  # each engine has its own interval
         "CONCURRENT_REQUESTS_PER_DOMAIN": 16,
         "DOWNLOAD_MAXSIZE": 16 * 1024 * 1024,  # a full page of arXiv or Crossref has 5 MB or more
+        "HTTPCACHE_IGNORE_HTTP_CODES": [403, 429, 503],  # or asking again would repeat a refusal
     }
 
     def policy(self, mirrors: list[Service], is_good: Callable[[Response], bool]) -> Service:

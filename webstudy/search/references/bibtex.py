@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from itertools import count
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from webstudy.items import Author, Hit
 from webstudy.search.references.kinds import abstract_of, kind_of
@@ -81,7 +81,8 @@ class BibTeX:
 def _named_work(entry: str) -> tuple[str, str, str]:
     """Gives the URL, the DOI and the arXiv identifier of an entry, where it has them."""
     fields = {name.lower(): text.replace("\\", "") for name, text in _NAMING_FIELD.findall(entry)}
-    return fields.get("url", ""), doi_in(fields.get("doi", "")), fields.get("eprint", "")
+    url, doi = (_as_it_was(fields.get(name, "")) for name in ("url", "doi"))
+    return url, doi_in(doi), fields.get("eprint", "")
 
 
 def _ascii_words(text: str) -> list[str]:
@@ -117,23 +118,33 @@ def _guarded(word: re.Match[str]) -> str:
 def _is_harmless(formula: str) -> bool:
     commands = set(re.findall(r"\\([a-zA-Z]+|.)", formula))
     has_specials = re.search(r"(?<!\\)[%&#]|\^\^", formula)
-    return commands <= _MATH_COMMANDS and not has_specials and _is_balanced(formula)
+    return commands <= _MATH_COMMANDS and not has_specials and not _lone_braces(formula)
 
 
 def _escaped(text: str) -> str:
-    escapes = _ESCAPES if _is_balanced(text) else _ESCAPES | _LONE_BRACES
-    return text.translate(str.maketrans(escapes))
+    lone = _lone_braces(text)
+    return "".join(
+        _LONE_BRACES[character] if position in lone else _ESCAPES.get(character, character)
+        for position, character in enumerate(text)
+    )
 
 
-def _is_balanced(text: str) -> bool:
-    depth = 0
-    for brace in re.findall("[{}]", text):
-        depth += 1 if brace == "{" else -1
-        if depth < 0:
-            return False
-    return depth == 0
+def _lone_braces(text: str) -> set[int]:
+    """Gives the positions of the braces that have no partner."""
+    lone: list[int] = []
+    for brace in re.finditer("[{}]", text):
+        if brace[0] == "}" and lone and text[lone[-1]] == "{":
+            lone.pop()
+        else:
+            lone.append(brace.start())
+    return set(lone)
 
 
 def _verbatim(address: str) -> str:
     """A URL or a DOI is read as it stands, so it must only not end its field."""
     return re.sub(r"[{}\\]", lambda match: quote(match[0]), address)
+
+
+def _as_it_was(address: str) -> str:
+    """Undoes `_verbatim`."""
+    return re.sub("%7B|%7D|%5C", lambda match: unquote(match[0]), address)

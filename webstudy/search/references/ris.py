@@ -52,4 +52,6 @@ def _named_work(record: str) -> tuple[str, str, str]:
 def _name(author: Author) -> str:
     """Writes `Family, Given, Suffix`. RIS cannot escape a comma, so those within a part go."""
     parts = (" ".join(part.replace(",", " ").split()) for part in author)
-    return ", ".join(filter(None, parts))
+    name = ", ".join(filter(None, parts))
+    # A comma at its end keeps EndNote from reading an organisation as given names and a family.
+    return f"{name}," if " " in name and not author.given else name
