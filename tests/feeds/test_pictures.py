@@ -140,22 +140,28 @@ def test_a_source_on_the_intranet_may_name_its_pictures(web, desk):
         assert (desk().status, pictures_in(archive_of(desk, feed))) == (0, [png("a")])
 
 
-def test_the_limits_of_a_story_an_edition_and_the_time(web, desk):
+def test_the_limits_of_a_story_and_an_edition(web, desk):
     pictures = {f"/{n}.png": picture(str(n), 400_000) for n in range(7)}
     urls = [f"http://img.test{path}" for path in pictures]
     web.add("img.test", pictures)
-    web.add("slow.test", {"/a.png": once(lambda: False, "")})
-    stories = rss(showing("Gallery", "http://slow.test/a.png", *urls))
+    stories = rss(showing("Gallery", *urls))
     desk.set_up({"acme": {"pictures": "copy"}}, {"stories/a.rss": stories})
-    limits = {"STORY_PICTURES": 6, "EDITION_MEGABYTES": 1, "PICTURES_TIMEOUT": 2}
+    limits = {"STORY_PICTURES": 5, "EDITION_MEGABYTES": 1}
     run = desk(settings={f"WEBSTUDY_{name}": value for name, value in limits.items()})
     assert pictures_in(archive_of(desk, "acme")) == [png("0", 400_000), png("1", 400_000)]
     assert web.paths("img.test") == ["/robots.txt", "/0.png", "/1.png", "/2.png"]
     problems = [row["what"] for row in run.rows("problems.csv")]
-    assert [re.search(r"WEBSTUDY_(\w+)", x)[1] for x in problems] == [
-        *("STORY_PICTURES", "PICTURES_TIMEOUT", "EDITION_MEGABYTES")
-    ]
-    assert (run.status, problems[0][:7], problems[2][:7]) == (1, "2 files", "3 files")
+    assert [re.search(r"WEBSTUDY_(\w+)", x)[1] for x in problems] == list(limits)
+    assert (run.status, problems[0][:7], problems[1][:7]) == (1, "2 files", "3 files")
+
+
+def test_a_server_that_never_answers_holds_back_no_story(web, desk):
+    web.add("slow.test", {"/a.png": once(lambda: False, "")})
+    stories = rss(showing("Ferry", "http://slow.test/a.png", "http://slow.test/b.png"))
+    desk.set_up({"acme": {"pictures": "copy"}}, {"stories/a.rss": stories})
+    run = desk(settings={"WEBSTUDY_PICTURES_TIMEOUT": 0.2})
+    assert (run.status, desk.got("acme")) == (1, [["Ferry"]])
+    assert reasons(run) == ["the 0.2 s for pictures are up (WEBSTUDY_PICTURES_TIMEOUT)"] * 2
 
 
 def test_pictures_beside_a_story_in_a_folder(desk):
