@@ -49,7 +49,7 @@ def test_an_entry_is_known_again_in_its_file(writer):
     ("host", "title", "written"),
     [
         ("a.test", "5% $x_1$ #~", r"5\% \$x\_1\$ \#\textasciitilde{}"),
-        ("a.test", "} {a} {", r"\textbraceright{} \{a\} \textbraceleft{}"),
+        ("a.test", "} {a} {", r"{\textbraceright} \{a\} {\textbraceleft}"),
         ("arxiv.org", r"$\alpha_{s}$ for $5 or $6", r"{$\alpha_{s}$} for \$5 or \$6"),
         ("arxiv.org", r"$\input{x}$", r"\$\textbackslash{}input\{x\}\$"),
     ],

@@ -11,7 +11,7 @@ from tests.conftest import missing
 from tests.madeup import replies
 from tests.madeup.processes import ROOT, wait_until
 from tests.madeup.replies import Reply, redirect
-from tests.search.stand_ins import asked
+from tests.search.stand_ins import arxiv, asked, preprint
 
 OMEGA = Path("/usr/lib/cgi-bin/omega/omega")
 
@@ -98,6 +98,13 @@ def test_paging_a_list_of_queries_and_the_rate_limit(web, search):
         1,
         "throttled",
     )
+
+
+def test_a_large_page_is_read_to_its_end(web, search):
+    entries = [preprint(f"2001.{n:05}", summary="word " * 200) for n in range(1600)]
+    web.add("export.arxiv.org", {"*": arxiv(entries)})
+    run = search(q="markup algebra", engines="arxiv", limit=1500, deadline=120)
+    assert (run.status, run.summary["results"], len(web.hits)) == (0, 1500, 1)
 
 
 def test_keys_reach_no_log_no_report_and_no_other_host(web, search):

@@ -25,6 +25,7 @@ STOPPED = "stopped: the run was ended first"
 
 _TIMEOUT = "timeout: no whole answer by the deadline"
 _SPARE_ENTRIES = 1000
+_LARGE_REPLY = 1024 * 1024
 _NOTICEABLE_WAIT = 1
 
 
@@ -142,11 +143,17 @@ class Asker:
                 readings[response] = read_reply(self.engine, response, limit + _SPARE_ENTRIES)
             return readings[response]
 
+        def is_good(response: Response) -> bool:
+            """Says whether no further mirror needs to be asked."""
+            return len(self.engine.url) == 1 or read(response).status == OK
+
         began, requests = now(), self.engine.requests(slots, self._environment)
         try:
             async with asyncio.timeout_at(self._deadline):
-                response = await self._fetch(requests, lambda x: read(x).status == OK)
-            reading = read(response)
+                response = await self._fetch(requests, is_good)
+                # Reading megabytes takes seconds, which must not hold up the other engines.
+                is_large = len(response.body) > _LARGE_REPLY
+                reading = await asyncio.to_thread(read, response) if is_large else read(response)
         except TimeoutError:
             reading = Reading(_TIMEOUT)
         except ServiceFailure as failure:

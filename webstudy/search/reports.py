@@ -1,6 +1,5 @@
 """Writes the files of a meta-search."""
 
-import math
 from dataclasses import asdict, fields
 from pathlib import Path
 
@@ -85,7 +84,7 @@ def show_waits(askers: list[Asker], terminal: Terminal) -> None:
     """Prints for how long each engine has held a list up."""
     for asker in askers:
         if asker.held_for:
-            seconds, name = math.ceil(asker.held_for), asker.engine.name
+            seconds, name = max(1, round(asker.held_for)), asker.engine.name
             terminal.say(f"Time spent waiting for {name}, which asked for pauses: {seconds:,} s")
 
 

@@ -15,7 +15,7 @@ _ESCAPES = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "^": r"\textasciicircum{}",
 }
 # BibTeX counts a brace even after a backslash, so a lone one would take in the rest of the file.
-_LONE_BRACES = {"{": r"\textbraceleft{}", "}": r"\textbraceright{}"}
+_LONE_BRACES = {"{": r"{\textbraceleft}", "}": r"{\textbraceright}"}
 _FORMULA = re.compile(r"(?<![\\$])(\$[^\s$](?:[^$]*[^\s$\\])?\$)(?![\d$])")
 # A stranger's title may use only commands that need no package, and do nothing but draw.
 _MATH_COMMANDS = frozenset(
