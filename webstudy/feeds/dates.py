@@ -48,14 +48,17 @@ _MAIL = re.compile(
 )
 _ZONED = re.compile(
     r"(?P<time>\d:\d\d(?::\d\d)?(?:[.,]\d+)?(?: ?[ap]\.?m\b\.?)?+(?: Uhr| h\b)?+"
+    r"|\d ?[ap]m\b|\dT\d\d(?=[Z+-])"
     r"|\d[T ]\d{4}(?:\d\d)?(?:\.\d+)?|^\d{4}-?\d\d-?\d\d(?=[+Z]|-\d\d:?\d\d$))"
     r" ?(?:(?:GMT|UTC?)? ?(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?(?: [a-z]{3,4}$)?"
     r"|\(?(?P<name>[a-z]+(?:/[\w/-]+)?)\)?)(?: ?\(.*\))?(?![\w:])",
     re.I,
 )
-_LEAP_SECOND = re.compile(r"(?<=:59:)60\b")
+_LEAP_SECOND = re.compile(r"(?<=:59:)60")
+_BARE_CLOCK = re.compile(r"(?<=\d{4} )([01]\d|2[0-3])([0-5]\d)(?= [A-Z]{2,4}$)")
 _WEEKDAY = re.compile(r"^[^\W\d]+(?:-feira)?\.?(?:, ?| )(?=\d\d?\.?[ -](?:de )?[^\W\d]{3})")
 _DAY_OR_MONTH_FIRST = re.compile(r"(?<![\d/.-])(\d\d?)([/.-])(\d\d?)\2(?=\d{4}\b)")
+_MONTH_AFTER_YEAR = re.compile(r"\d{4}[/.-](\d\d)")
 _YEAR = re.compile(r"(?<!\d)\d{4}(?!\d)")
 
 
@@ -65,8 +68,9 @@ def moment_of(text: str) -> datetime | None:
     text = " ".join(text.split())
     if not text or len(text) > _LONGEST:
         return None
+    text = _BARE_CLOCK.sub(r"\1:\2", _LEAP_SECOND.sub("59", text))
     try:
-        text, zone = _without_zone(_LEAP_SECOND.sub("59", text))
+        text, zone = _without_zone(text)
         moment = _local_time(text)
     except (ValueError, OverflowError, LookupError, OSError):
         return None
@@ -104,7 +108,8 @@ def _local_time(text: str) -> datetime | None:
 
 def _in_any_form(text: str) -> datetime | None:
     years = set(map(int, _YEAR.findall(text)))
-    if not years:
+    month = _MONTH_AFTER_YEAR.match(text)
+    if not years or (month and int(month[1]) > 12):  # dateparser would take that for the day
         return None
     order = "YMD" if text[:4].isdigit() else "DMY"
     numbers = _DAY_OR_MONTH_FIRST.search(text)

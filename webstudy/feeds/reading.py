@@ -126,7 +126,8 @@ def _reader(
         text = without_controls(_decoded(data, "charset=latin-1", found))
         return "wire", partial(wire.read, re.sub("\r+\n?", "\n", text))
     if _JSON.match(start):
-        content = records.parsed(_decoded(data, content_type or "charset=utf-8", found))
+        declared = content_type if "charset" in content_type.lower() else "charset=utf-8"
+        content = records.parsed(_decoded(data, declared, found))
         if isinstance(content, dict) and jsonfeed.is_one(content):
             return "feed", partial(jsonfeed.read, content)
         items = ninjs.items_in(content)

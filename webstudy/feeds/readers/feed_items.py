@@ -5,6 +5,7 @@ belongs to which picture.
 """
 
 import re
+from base64 import b64decode
 from collections.abc import Iterator
 from functools import lru_cache
 
@@ -19,7 +20,7 @@ from webstudy.feeds.readers.elements import (
     text_of,
     width_of,
 )
-from webstudy.feeds.readers.findings import Findings, distinct, joined, kill_of
+from webstudy.feeds.readers.findings import Findings, distinct, is_ahead, joined, kill_of
 from webstudy.feeds.story import CANCELED, WITHHELD, Attachment, Story
 
 MARK = "webstudy_item"
@@ -42,9 +43,11 @@ _MAY_HOLD_ELEMENTS = _TEXTS | {
     *("link", "guid", "id", "media:group", "media:content", "itunes:summary", "itunes:category"),
 }
 _KNOWN_TYPE = re.compile(r"(?:text|plain|html|xhtml|application/xhtml\+xml|text/.*)", re.I)
-_BASE64 = re.compile(r"(?:\s*[A-Za-z0-9+/=]{20,}\s*\n)*\s*[A-Za-z0-9+/=]*\s*")
+_BASE64 = re.compile(r"\s*+(?:[A-Za-z0-9+/=]{20,}+\s++)*+[A-Za-z0-9+/=]*+\s*")
 _EMAIL = re.compile(r"[(<]?(?:mailto:)?[\w.+-]+@[\w.-]+[)>]?")
 _ASIDE = "aside_text"
+_OTHER_TITLE = "other_title"
+_MEDIA_HOLDERS = ("media:group", "media:content")
 _TOMBSTONE = "deleted-entry"
 
 
@@ -121,13 +124,8 @@ class Item:
                 is_changed = True
             elif name in _TEXTS:
                 is_changed |= self._mend_type(child)
-            for inner in child.iter() if ":" in name else ():
-                is_a_title = _name(inner) in ("media:title", "dc:title")
-                is_an_aside = _name(inner) in ("media:description", "itunes:summary")
-                if is_a_title and has_a_title:
-                    inner.tag, is_changed = "other_title", True
-                elif is_an_aside and inner.prefix not in ("media", "itunes", None):
-                    inner.tag, is_changed = _ASIDE, True
+            elif name.startswith(("media:", "dc:title", "itunes:summary")):
+                is_changed |= _tidy_media(child, has_a_title)
             has_a_title |= name == "title" and bool(text_of(child))
         return is_changed
 
@@ -136,11 +134,12 @@ class Item:
         kind = content.get("type", "text").strip()
         if _KNOWN_TYPE.fullmatch(kind) or content.get("src"):
             return False
-        if "/" in kind and not len(content) and _BASE64.fullmatch(content.text or ""):
+        text = content.text or ""
+        if "/" not in kind or len(content) or not _BASE64.fullmatch(text):
+            content.set("type", "html")
+        elif not _encodes_text(text):
             self.dropped.append(kind)
             self.element.remove(content)
-        else:
-            content.set("type", "html")
         return True
 
     def authors(self) -> tuple[str, ...]:
@@ -188,7 +187,7 @@ class Item:
         """Yields the media and enclosures. A thumbnail stands in if there is no other picture."""
         found = [*self._media(), *self._enclosures()]
         thumbnails = self.all("media:thumbnail", "itunes:image")
-        for holder in self.all("media:group", "media:content"):
+        for holder in self.all(*_MEDIA_HOLDERS):
             thumbnails += _children(holder, "media:thumbnail")
         if thumbnails and not any(each.media_type.startswith("image/") for each in found):
             found.append(self._described(max(thumbnails, key=width_of), PICTURE))
@@ -205,7 +204,9 @@ class Item:
         for same in filter(None, renditions.values()):
             best = max(same, key=lambda x: (x.get("isDefault") == "true", width_of(x)))
             states = (x.get("state") for x in self._about(best, "media:status"))
-            if not {"blocked", "deleted"}.intersection(states):
+            periods = [_period(text_of(x)) for x in _children(best, "dcterms:valid")]
+            is_early = any(is_ahead(Findings().embargo("", start)) for start, _ in periods)
+            if not is_early and not {"blocked", "deleted"}.intersection(states):
                 is_a_picture = best.get("medium", "image") == "image"
                 yield self._described(best, best.get("type") or (PICTURE if is_a_picture else ""))
 
@@ -216,7 +217,7 @@ class Item:
         return next(filter(None, (_children(holder, name) for holder in holders)), [])
 
     def _described(self, media: Node, media_type: str) -> Attachment:
-        names = ("media:description", _ASIDE, "media:title", "other_title", "media:text")
+        names = ("media:description", _ASIDE, "media:title", _OTHER_TITLE, "media:text")
         captions = (text_of(x) for name in names for x in self._about(media, name))
         credits = self._about(media, "media:credit") or self._about(media, "media:copyright")
         return Attachment(
@@ -250,6 +251,35 @@ class Item:
             status=kill_of(self.status()) or CANCELED,
             notes=self.text("comment", ":comment"),
         )
+
+
+def _tidy_media(media: Node, item_has_a_title: bool) -> bool:
+    """Gives names that feedparser does not know to what describes a picture and not its story."""
+    is_changed = False
+    for element in list(media.iter()):
+        name = _name(element)
+        parent = element.getparent()
+        is_inside = parent is not None and _name(parent) in _MEDIA_HOLDERS
+        if name in ("media:title", "dc:title") and item_has_a_title:
+            element.tag = _OTHER_TITLE
+        elif name in ("media:description", "itunes:summary"):
+            if element.prefix in ("media", "itunes", None):  # those are renamed in the text
+                continue
+            element.tag = _ASIDE
+        elif is_inside and not name.startswith("media:") and name != "dcterms:valid":
+            element.clear()
+            element.tag = "ignored"
+        else:
+            continue
+        is_changed = True
+    return is_changed
+
+
+def _encodes_text(base64: str) -> bool:
+    try:
+        return "".join(b64decode(base64).decode().split()).isprintable()
+    except ValueError:
+        return False
 
 
 def _period(text: str) -> tuple[str, str]:

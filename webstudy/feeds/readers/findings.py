@@ -29,6 +29,7 @@ _KILLS = {
 }
 _SCHEME = re.compile(r"[A-Za-z][\w+.-]*:|//")
 _RELATIVE_FILE = re.compile(r"^file:(?:///(?=\./)|(?!/))")
+_EMBARGO_IN_WORDS = re.compile(r"embargo(?:ed)?:? (?:until|till|to|for)\b|sperrfrist", re.I)
 _QUOTED = 60
 
 
@@ -51,14 +52,12 @@ class Findings:
         """Names what is found in one item, and lets whatever goes wrong cost only that item."""
         outer = self._label
         self._label += f"{label}: " if label else ""
+        remarks_before = len(self.remarks)
         try:
             yield
-        except Unreadable as error:
-            self.problem(str(error))
-        except RecursionError:
-            self.problem("its markup nests too deep")
-        except Exception as error:
-            self.problem(f"{type(error).__name__}: {error}")
+        except Exception as error:  # whatever a parser raises
+            del self.remarks[remarks_before:]
+            self.problem(_reason(error))
         finally:
             self._label = outer
 
@@ -71,6 +70,8 @@ class Findings:
     def add(self, story: Story) -> None:
         """Keeps a story, with its first words as the headline if it has none, or keeps a kill."""
         if not story.status:
+            if not story.embargo and _EMBARGO_IN_WORDS.search(story.notes):
+                self.remark("its notes speak of an embargo, but it has no time of release")
             self.stories.append(replace(story, headline=headline_of(story.headline, story.body)))
             return
         if not (story.guid or story.link):
@@ -124,6 +125,14 @@ class Findings:
             self.remark(f"its urgency, {quoted(text)}, is not from 1 to 9, and is left out")
         return None
 
+    def link(self, written: str, base: str = "") -> str:
+        """Makes a story's link absolute. It keeps the fragment, by which blogs name an entry."""
+        link = web_url(written, base or self.url or None) if written else ""
+        if link is None:
+            self.remark(f"its link, {quoted(written)}, is not a web address, and is left out")
+        fragment = "".join(written.partition("#")[1:])
+        return link + plain(fragment).replace(" ", "%20") if link else ""
+
     def attachments(self, given: Iterable[Attachment], base: str = "") -> tuple[Attachment, ...]:
         """Returns each attachment once, with its address made absolute unless it is a path."""
         kept: dict[str, Attachment] = {}
@@ -133,9 +142,17 @@ class Findings:
                 name = quoted(attachment.url or attachment.caption) or "without a name"
                 self.remark(f"its attachment {name} has no usable address, and is left out")
                 continue
+            if url in kept and kept[url].media_type.endswith("*") and attachment.media_type:
+                kept[url] = kept[url]._replace(media_type=attachment.media_type)
             details = zip(kept.get(url, attachment)[1:], attachment[1:], strict=True)
             kept[url] = Attachment(url, *(plain(first or later) for first, later in details))
         return tuple(kept.values())
+
+
+def _reason(error: Exception) -> str:
+    if isinstance(error, RecursionError):
+        return "its markup nests too deep"
+    return str(error) if isinstance(error, Unreadable) else f"{type(error).__name__}: {error}"
 
 
 def _address(reference: str, base: str) -> str:
@@ -150,6 +167,11 @@ def _address(reference: str, base: str) -> str:
 def kill_of(status: str) -> str:
     """Returns `CANCELED` or `WITHHELD` for a publishing status that kills, else an empty text."""
     return _KILLS.get(status.strip().lower(), "")
+
+
+def is_ahead(embargo: str) -> bool:
+    """Says whether an embargo has yet to end."""
+    return embargo > stamp(datetime.now(UTC))
 
 
 def serial_of(version: str) -> int:

@@ -4,7 +4,6 @@ from webstudy.feeds.body import from_html
 from webstudy.feeds.readers.article import PICTURE, from_text
 from webstudy.feeds.readers.findings import Findings, distinct, joined
 from webstudy.feeds.readers.records import Record, names, raw, records, value
-from webstudy.feeds.readers.syndication import link_of
 from webstudy.feeds.story import Attachment, Story, Unreadable, language_of
 from webstudy.pages.urls import web_url
 
@@ -28,7 +27,7 @@ def read(feed: Record, found: Findings) -> None:
 
 def _story(item: Record, feed: Record, found: Findings) -> Story:
     base = found.url or web_url(value(feed, "feed_url", "home_page_url")) or ""
-    link = link_of(value(item, "url", "external_url"), base, found)
+    link = found.link(value(item, "url", "external_url"), base)
     body = from_html(raw(item, "content_html"), link or base)
     body = body or from_text(raw(item, "content_text"))
     picture = value(item, "image", "banner_image")

@@ -3,7 +3,6 @@
 import re
 from base64 import b64decode
 from dataclasses import replace
-from datetime import UTC, datetime
 
 from webstudy.feeds.readers import nitf
 from webstudy.feeds.readers.article import (
@@ -31,13 +30,14 @@ from webstudy.feeds.readers.elements import (
 from webstudy.feeds.readers.findings import (
     Findings,
     distinct,
+    is_ahead,
     joined,
     kill_of,
     not_a_story,
     quoted,
     serial_of,
 )
-from webstudy.feeds.story import Attachment, Story, Unreadable, language_of, stamp
+from webstudy.feeds.story import Attachment, Story, Unreadable, language_of
 from webstudy.pages.urls import web_url
 
 _KINDS = {
@@ -48,7 +48,7 @@ _KINDS = {
     "knowledgeitem": "knowledge",
     "catalogitem": "catalog",
 }
-ROOTS = ("newsmessage", *_KINDS)
+ROOTS = ("newsmessage", "contentset", *_KINDS)
 
 _MEDIA = {
     "picture": PICTURE,
@@ -58,7 +58,7 @@ _MEDIA = {
     "video": "",
 }
 _ITEMS = " | ".join(f"descendant-or-self::{tag}" for tag in _KINDS)
-_ITEMS += " | descendant::itemref[.//inlinexml or .//inlinedata]"
+_ITEMS += " | self::contentset | descendant::itemref[.//inlinexml or .//inlinedata]"
 _LESSER_RENDITION = re.compile("thumb|preview|icon|watermark", re.I)
 _HTML_ROOTS = ("html", "body", "div", "p", "article", "section")
 # The Swedish agency TT has its own dialect of NITF.
@@ -210,7 +210,7 @@ def _headlines(item: Node) -> tuple[str, list[str]]:
 def _supplier(item: Node) -> str:
     provider = _meta("provider")
     name = value(item, f"{provider}/name", f"{provider}/@literal")
-    return name or (_code(item, f"{provider}[@qcode]")) or _holder(item)
+    return name or _code(item, f"{provider}[@qcode]") or _holder(item)
 
 
 def _holder(item: Node) -> str:
@@ -368,7 +368,7 @@ def _attachments(item: Node, message: _Message, found: Findings) -> list[Attachm
         attachments.append(_attachment(_best(own), PICTURE))
     for media in message.media.get(item, ()):
         is_usable = _status(media).lower() in ("", "usable")
-        if is_usable and _embargo(media, Findings()) <= stamp(datetime.now(UTC)):
+        if is_usable and not is_ahead(_embargo(media, Findings())):
             rendition = _best(select(media, "contentset/remotecontent") or [media])
             attachments.append(_attachment(rendition, _MEDIA[_kind(media)], media))
         else:

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import replace
-from datetime import UTC, datetime
 from typing import NamedTuple
 
 from webstudy.feeds.cleanup import mended_xml, plain
@@ -19,6 +18,7 @@ from webstudy.feeds.readers.article import (
 from webstudy.feeds.readers.findings import (
     Findings,
     distinct,
+    is_ahead,
     joined,
     kill_of,
     not_a_story,
@@ -26,7 +26,7 @@ from webstudy.feeds.readers.findings import (
     serial_of,
 )
 from webstudy.feeds.readers.records import Record, names, raw, records, value
-from webstudy.feeds.story import Attachment, Story, Unreadable, language_of, stamp
+from webstudy.feeds.story import Attachment, Story, Unreadable, language_of
 from webstudy.pages.urls import web_url
 
 _ENVELOPES = ("data", "item", "items", "_items", "hits")
@@ -151,16 +151,14 @@ def _embargo(item: Record, found: Findings) -> str:
 def _guid(item: Record) -> str:
     # The Associated Press puts a token into its `uri` that changes with each request.
     others = item.get("altids")
-    return (value(others, "itemid") if isinstance(others, dict) else "") or value(
-        item, "uri", "guid"
-    )
+    lasting = value(others, "itemid") if isinstance(others, dict) else ""
+    return lasting or value(item, "uri", "guid")
 
 
 def _link(item: Record) -> str:
     pages = [x for x in records(item, "renditions") if _media_type(x) == "text/html"]
     pages += [x for x in records(item, "links") if raw(x, "rel") == "canonical"]
-    address = raw(pages[0], "href") if pages else ""
-    return address.strip() if web_url(address) else ""
+    return raw(pages[0], "href") if pages else ""
 
 
 def _story(item: Record, inner: Story, found: Findings) -> Story:
@@ -179,7 +177,7 @@ def _story(item: Record, inner: Story, found: Findings) -> Story:
         headline=headline,
         body=with_subheadings(body or from_text(abstract), headline, [x.line for x in subheadings]),
         guid=_guid(item),
-        link=_link(item) or inner.link,
+        link=found.link(_link(item)) or inner.link,
         byline=_byline(item) or inner.byline,
         supplier=value(item, "provider", "source", "copyrightholder")
         or next(iter(names(item, "infosources", "infosource")), ""),
@@ -229,7 +227,7 @@ def _content(item: Record, found: Findings) -> Story:
     if not texts:
         _check_without_text(item, found)
         return Story(headline="", body="")
-    base = _link(item) or found.url
+    base = web_url(_link(item)) or found.url
     readable = [(text, story) for text in texts if (story := _body(text, base, found))]
     if not readable:
         raise Unreadable(f"its body is {quoted(texts[0].content_type)}, which is not read")
@@ -281,7 +279,7 @@ def _attachments(item: Record, inner: Story, found: Findings) -> tuple[Attachmen
         is_an_enclosure = not kind and renditions and not _texts(media, "body", "bodies")
         if kind not in _MEDIA and not is_an_enclosure:
             continue
-        if _is_a_kill(media) or _embargo(media, Findings()) > stamp(datetime.now(UTC)):
+        if _is_a_kill(media) or is_ahead(_embargo(media, Findings())):
             name = quoted(value(media, "name", "uri"))
             found.remark(f"its attachment {name} is not released, and is left out")
             continue

@@ -48,7 +48,7 @@ _ADVISORIES = (
     "body/body.head/note"
     " | body/body.content//note[@type='npa' or @noteclass='editorsnote' and not(@type='pa')]"
 )
-_PLACE = re.compile(r"[^,(/–—]*?(?=[,(/–—]| -|$)")
+_END_OF_PLACE = re.compile("[,(/–—]| -")
 _LINES_WITH_A_DATELINE = 3
 
 
@@ -114,7 +114,7 @@ def story_of(root: Node, found: Findings) -> Story:
         usage_terms=_usage_terms(root),
         notes=" ".join(notes),
         urgency=found.urgency(value(root, "head//urgency/@ed-urg")),
-        attachments=found.attachments(_media_taken_out(root, link), link),
+        attachments=found.attachments(_media_taken_out(root, link)),
     )
     return replace(story, body=_body(root, story, notes))
 
@@ -161,30 +161,30 @@ def _usage_terms(root: Node) -> str:
 
 
 def _media_taken_out(root: Node, base: str) -> list[Attachment]:
-    """Takes the media out of the text, but for a picture that has only an alternate text."""
+    """Takes the media out of the text, where a picture with an alternate text stays too."""
     attachments = []
     for media in select(root, "body//media | body//img[@source]"):
         references = select(media, "self::img | media-reference")
         reference = max(references, key=width_of, default=media)
         kind = media.get("media-type", "image" if media.tag == "img" else "")
         is_a_picture = kind.startswith(("image", "photo", "graphic"))
+        source = reference.get("source", "")
+        if base and source.startswith("/"):  # any other path names a file beside the story's
+            source = web_url(source, base) or source
         attachment = Attachment(
-            reference.get("source", ""),
+            source,
             reference.get("mime-type") or (PICTURE if is_a_picture else ""),
             joined(values(media, "media-caption")),
             joined(values(media, "media-producer | media-reference/@source-credit"), ", "),
         )
         alt = reference.get("alternate-text")
         is_inline = (
-            alt is not None
-            and attachment.media_type.startswith("image")
-            and not (attachment.caption or attachment.credit)
-            and web_url(attachment.url, base or None)
+            alt is not None and attachment.media_type.startswith("image") and web_url(source)
         )
         media.clear(keep_tail=True)
         if is_inline:
             etree.SubElement(media, "img", src=attachment.url, alt=alt)
-        else:
+        if not is_inline or attachment.caption or attachment.credit:
             attachments.append(attachment)
     return attachments
 
@@ -193,7 +193,7 @@ def _body(root: Node, story: Story, notes: tuple[str, ...]) -> str:
     if select(root, "body/body.content/block[@class='full_text']"):
         for lead in select(root, "body/body.content/block[contains(@class, 'lead_paragraph')]"):
             lead.clear()  # the full text repeats it
-    content = select(root, "body/body.content[normalize-space() or .//img]")
+    content = select(root, "body/body.content[normalize-space() or *]")
     text = _converted(content or select(root, "body/body.head/abstract"), story.link)
     text = without_heading(text, story.headline)
     slugs = (story.headline, *values(root, "head//keyword/@key"))
@@ -202,25 +202,32 @@ def _body(root: Node, story: Story, notes: tuple[str, ...]) -> str:
         for heading in select(root, "body/body.head/hedline/hl2[not(@id='originalHeadline')]")
         if not any(are_alike(text_of(heading), slug) for slug in slugs)
     ]
-    datelines = [x for x in select(root, "body/body.head/dateline") if _adds_a_place(x, text)]
+    places = map(_without_date, select(root, "body/body.head/dateline"))
+    datelines = [place for place in places if place and not _is_repeated(place, text)]
     taglines = [x for x in select(root, "body/body.end/tagline") if text_of(x) not in notes]
-    top = _converted(subheadings, story.link) + from_paragraphs(map(text_of, datelines))
+    top = _converted(subheadings, story.link) + from_paragraphs(datelines)
     return top + text + _converted(taglines, story.link)
 
 
-def _adds_a_place(dateline: Node, body: str) -> bool:
-    """Takes the date out of a dateline, and says whether the text lacks what is left of it."""
-    for date in select(dateline, ".//story.date"):
+def _without_date(dateline: Node) -> str:
+    dates = select(dateline, ".//story.date")
+    for date in dates:
         remove(date)
-    words = text_of(dateline)
-    if not re.search(r"\w", words) or is_a_time_stamp(words):
-        return False
-    found = _PLACE.search(words.lstrip("("))
-    place = re.escape(found[0].strip() if found else words)
-    # The text repeats it as in "OSLO (AP) —" or "(ANSA) - Rome, 1 May", but not "Oslo has voted".
-    repeated = rf"(?:\([^()]*\)\W*|\()?(?:(?i:{place})\s*(?:[,(:/–—_]|[.-]+\s|$)|{place.upper()}\b)"
+    words = text_of(dateline).strip(" ,-–—" if dates else " ")
+    return "" if is_a_time_stamp(words) else words
+
+
+def _is_repeated(dateline: str, body: str) -> bool:
+    """Says whether a text begins with the place of a dateline.
+
+    `OSLO (AP) —` and `(ANSA) - Oslo, 1 May` do, but `Oslo has voted` does not.
+    """
+    place = re.escape(_END_OF_PLACE.split(dateline.lstrip("("))[0].strip())
+    agency = r"(?:\([^()]*\)\W*|\()?"
+    set_off = rf"(?i:{place})\s*(?:[,(:/–—_]|[.-]+\s|$)"
+    repeated = rf"{agency}(?:{set_off}|{place.upper()}\b)"
     lines = plain_text(body).split("\n")[:_LINES_WITH_A_DATELINE]
-    return not any(re.match(repeated, line) for line in lines)
+    return any(re.match(repeated, line) for line in lines if line)
 
 
 def _converted(parts: list[Node], base: str) -> str:

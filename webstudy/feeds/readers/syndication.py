@@ -6,7 +6,6 @@ import re
 from dataclasses import replace
 from typing import Any
 
-import feedparser
 from lxml import etree
 
 from webstudy.feeds.body import from_html, from_paragraphs, plain_text
@@ -39,6 +38,8 @@ def read(xml: str, found: Findings) -> None:
 
 
 def _parsed(xml: str) -> Any:
+    import feedparser  # an agency's folder does not need it
+
     # feedparser would take a picture's caption for the text; and it is slow on a long prolog.
     xml = _ASIDE.sub(r"<\1aside_text", xml)
     root = re.search(r"<\w", xml)
@@ -77,7 +78,7 @@ def _bury(kill: Story, found: Findings) -> None:
 def _story(entry: Any, item: Item, parsed: Any, found: Findings) -> Story:
     feed = parsed.feed
     base = found.url or web_url(feed.get("link", "")) or _own_address(feed)
-    link = link_of(_written_link(entry), base, found)
+    link = found.link(_written_link(entry), base)
     summary = entry.get("summary_detail")
     details = [*entry.get("content", ()), summary]
     aside = entry.get("aside_text")
@@ -139,15 +140,6 @@ def _written_link(entry: Any) -> str:
     return link if is_a_link or not entry.get("guidislink") or web_url(link) else ""
 
 
-def link_of(written: str, base: str, found: Findings) -> str:
-    """Makes a story's link absolute. It keeps the fragment, by which live blogs name an entry."""
-    link = web_url(written, base or None) if written else ""
-    if link is None:
-        found.remark(f"its link, {quoted(written)}, is not a web address, and is left out")
-    fragment = "".join(written.partition("#")[1:])
-    return link + plain(fragment).replace(" ", "%20") if link else ""
-
-
 def _byline(entry: Any, item: Item, parsed: Any) -> str:
     authors = item.authors()
     if len(authors) > 1:
@@ -166,7 +158,8 @@ def _is_html(detail: Any) -> bool:
 
 def _body(detail: Any, base: str) -> str:
     if _is_html(detail):
-        return from_html(detail["value"], web_url(detail.get("base") or "") or base)
+        markup = detail["value"].replace("<br></br>", "<br>")  # feedparser's way to write <br/>
+        return from_html(markup, web_url(detail.get("base") or "") or base)
     return from_paragraphs(map(plain, re.split(r"\n\s*\n", detail["value"])))
 
 
