@@ -11,7 +11,7 @@ from w3lib.encoding import resolve_encoding
 
 from webstudy.items import Link, Resource
 from webstudy.links import css, referrers
-from webstudy.links.url_attributes import REFRESH, url_attributes
+from webstudy.links.url_attributes import REFRESH, URL, url_attributes
 from webstudy.pages.headers import HTML_TYPES, charset_of
 from webstudy.pages.parsing import parse_html, short_text, title_of
 from webstudy.pages.refreshes import scripted_redirect
@@ -137,10 +137,12 @@ def says_not_found(document: Document) -> bool:
 def _links(document: Document, base: str, encoding: str | None) -> list[Link | None]:
     links: list[Link | None] = []
     page_policy = referrers.policy_of_page(document)
+    has_own_policies = document.select_one(referrers.WITH_OWN_POLICY) is not None
     for element, _, value, syntax, is_needed in url_attributes(document):
         line, text = (element.source_line or 1) - 1, _label(element)
-        policy = referrers.policy_of_element(element) or page_policy
-        for written, offset in syntax.urls(value):
+        policy = (has_own_policies and referrers.policy_of_element(element)) or page_policy
+        # Nearly every value is one URL, and taking those as they are saves time.
+        for written, offset in ((value, 1),) if syntax is URL else syntax.urls(value):
             sent = as_sent(written, encoding)
             links.append(link_to(sent, base, line + offset, text, is_needed, policy))
     scripted = scripted_redirect(document)

@@ -5,6 +5,9 @@ from turbohtml import Document, Element
 
 from webstudy.pages.urls import origin_of
 
+WITH_OWN_POLICY = "[referrerpolicy], [rel~=noreferrer i]"
+"""Selects the elements for which `policy_of_element` has an answer."""
+
 _POLICIES = {
     policy.name: policy
     for policy in (
