@@ -118,3 +118,4 @@ def test_another_spider_refuses_the_format(web, charlie):
     run = charlie("-O", bib, url="http://a.test/")
     assert (run.status, web.hits, bib.read_text()) == (2, [], "mine")
     assert "only metasearch writes .bib files" in run.stderr
+    assert not run.folder.exists()

@@ -65,7 +65,6 @@ class Export(StudyPipeline[Run]):
 
     def __init__(self, run: Run) -> None:
         super().__init__(run)
-        refuse_formats_of_others(run.settings, run.name)
         crawler, pipelines = run.crawler, []
         for pipeline_class in users_pipelines(run.settings):
             try:

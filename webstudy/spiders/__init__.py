@@ -18,7 +18,7 @@ from webstudy.pages.signs import use_signs
 from webstudy.runs.arguments import Argument, Arguments
 from webstudy.runs.closing import is_closing
 from webstudy.runs.errors import BadInput, CannotContinue
-from webstudy.runs.export import users_pipelines
+from webstudy.runs.export import refuse_formats_of_others, users_pipelines
 from webstudy.runs.pipeline import RunType
 from webstudy.runs.run import Run
 from webstudy.services import Service, ServiceFailure
@@ -90,6 +90,7 @@ class Study(Spider, Generic[RunType]):
         check_settings(crawler.settings)
         use_signs(crawler.settings.get("WEBSTUDY_SIGNS", ""))
         users_pipelines(crawler.settings)
+        refuse_formats_of_others(crawler.settings, cls.name)
         spider = super().from_crawler(crawler, *args, **kwargs)
         resources = ExitStack()
         with ExitStack() as on_failure:
