@@ -245,9 +245,10 @@ UNWRAPPED = "The harbour office said on Monday that all on board had been saved.
         (
             page(
                 '<header><ul class="slugline"><li>Ships</li></ul><time>1.3.2026</time>'
-                '<h1>Ferry sinks</h1></header><p><span class="dateline">OSLO</span>Up.</p>'
+                "<h1>Ferry sinks</h1><p>Lead</p></header>"
+                '<p><span class="dateline">OSLO</span>Up.</p>'
             ),
-            "OSLO Up.",
+            "Lead\nOSLO Up.",
         ),
         (page("<p>It&amp;#39;s <Firm>up</Firm>.</p><p/>", "xhtml/xml"), "It's up."),
         (page(f"<p>{WRAPPED}</p>"), UNWRAPPED),

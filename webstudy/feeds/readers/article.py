@@ -57,10 +57,7 @@ def from_page(markup: str, base: str = "") -> Article:
     page = parse_fragment(with_signatures_escaped(markup), positions=False)
     pictures = [_taken_out(figure) for figure in page.select("figure") if _is_a_picture(figure)]
     headline, byline = _text_at(page, "h1"), _text_at(page, ".byline")
-    for header in page.select("header"):
-        if header.select_one(".slugline, time"):
-            header.decompose()
-    page.remove("title, div.dat")
+    page.remove("title, div.dat, header :is(.slugline, .genre, .byline, time)")
     for dateline in page.select("span.dateline"):
         dateline.insert_adjacent_html("afterend", " ")
     teletype = _teletype_text(page)
