@@ -240,7 +240,7 @@ def test_a_dry_run_shows_what_the_next_run_sends_and_changes_nothing(desk):
     assert [row["result"] for row in desk(dry_run=1).rows("feeds.csv")] == ["previewed"] * 2
     assert sorted(x.name for x in desk.folder.iterdir()) == ["feeds.toml", "run", "stories"]
     desk(feeds="one")
-    news.put(desk.folder, {"stories/kill": KILL, "stories/b": wire("B", "Text.")})
+    news.put(desk.folder, {"stories/kill": KILL, "stories/b": wire("B", "Text.", date="soon")})
     before = files_in(desk.folder / "feeds.state"), files_in(desk.folder / "outbox")
     dry = desk(dry_run=1)
     shown = [(row["feed"], row["status"], row["headline"]) for row in dry.rows("preview.csv")]
@@ -252,6 +252,7 @@ def test_a_dry_run_shows_what_the_next_run_sends_and_changes_nothing(desk):
     sent = [(x, row["status"], row["headline"]) for x in last for row in news.manifest(last[x])]
     assert (sent, real.status, (real.folder / "preview.csv").exists()) == (shown, 0, False)
     assert [row["withdrawn"] for row in real.rows("feeds.csv")] == ["1", "0"]
+    assert "Note: stories/b: its .date, soon, is not a certain date" in real.stdout
     again = desk()
     assert (again.status, again.summary["results"]["unchanged"]) == (0, 2)
 

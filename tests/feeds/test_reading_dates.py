@@ -1,6 +1,6 @@
 """A date is right or absent, and an embargo never ends early."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 import pytest
 
@@ -80,8 +80,10 @@ EMBARGOED = {
 def test_an_embargo_never_ends_early(embargoed):
     assert only(embargoed("2099-01-01T12:00:00+02:00")).embargo == "2099-01-01T10:00:00Z"
     assert only(embargoed("2020-01-01T12:00:00")).embargo == "2020-01-02T00:00:00Z"
-    not_yet_everywhere = f"{datetime.now(UTC) - timedelta(hours=2):%Y-%m-%dT%H:%M}"
-    for time in ("after the speech", "2099-01-01", not_yet_everywhere, "1 Jan 2020 12:00 IST"):
+    without_a_zone = read(embargoed("2099-01-01"))
+    assert [story.embargo for story in without_a_zone.stories] == ["2099-01-01T12:00:00Z"]
+    assert (without_a_zone.problems, "no time zone" in without_a_zone.remarks[0].what) == ([], True)
+    for time in ("after the speech", "1 Jan 2020 12:00 IST"):
         [story], [problem] = read(embargoed(time))[2:4]
         assert story.embargo == "never"
         assert time in problem.what
@@ -99,4 +101,4 @@ def test_a_release_at_the_local_time_of_issue_is_no_embargo():
         return nitf("A", docdata=f'<date.issue norm="{time}"/><date.release norm="{time}"/>')
 
     assert only(issued(f"{datetime.now(UTC):%Y-%m-%d %H:%M}")).embargo == ""
-    assert read(issued("2099-01-01 10:00")).stories[0].embargo == "never"
+    assert read(issued("2099-01-01 10:00")).stories[0].embargo == "2099-01-01T22:00:00Z"

@@ -110,6 +110,7 @@ class FeedRun(Run):
             yield
         documents = self.picture_desk.without_media_files(documents)
         for document in documents:
+            self.notes += (f"{where}: {what}" for where, what in document.remarks)
             for where, what in document.problems:
                 self.problems.append(Problem(where, self.secrets.hidden(what)))
                 logger.warning("Set aside: %s: %s", *self.problems[-1])

@@ -96,9 +96,10 @@ class Findings:
             return self.hold(f"its {name}, {quoted(text)}, is not a certain date")
         if moment.tzinfo:
             return stamp(moment)
-        if latest_meaning(moment) <= datetime.now(UTC):
-            return stamp(latest_meaning(moment))
-        return self.hold(f"its {name}, {quoted(text)}, has no time zone")
+        end = stamp(latest_meaning(moment))
+        if is_ahead(end):
+            self.remark(f"its {name}, {quoted(text)}, has no time zone, so it is held until {end}")
+        return end
 
     def hold(self, why: str) -> str:
         """Returns an embargo without an end.
