@@ -82,7 +82,7 @@ def test_an_embargo_never_ends_early(embargoed):
     assert only(embargoed("2020-01-01T12:00:00")).embargo == "2020-01-02T00:00:00Z"
     without_a_zone = read(embargoed("2099-01-01"))
     assert [story.embargo for story in without_a_zone.stories] == ["2099-01-01T12:00:00Z"]
-    assert (without_a_zone.problems, "no time zone" in without_a_zone.remarks[0].what) == ([], True)
+    assert (without_a_zone.problems, "no time zone" in str(without_a_zone.remarks)) == ([], True)
     for time in ("after the speech", "1 Jan 2020 12:00 IST"):
         [story], [problem] = read(embargoed(time))[2:4]
         assert story.embargo == "never"
