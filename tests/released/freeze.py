@@ -3,6 +3,7 @@
 They go into `COMMIT.tar.xz`, beside the reports that the release itself wrote from them.
 """
 
+import shutil
 import sqlite3
 import subprocess
 import tarfile
@@ -16,6 +17,7 @@ from tests.madeup.web import Web
 from tests.released.sites import LINKS, RANGE, add_sites
 
 ARCHIVE = {"source": "pages.warc.gz"}
+MADE = shutil.ignore_patterns("outbox", "*.state")
 
 
 class Release:
@@ -75,6 +77,9 @@ def write_stores(release):
     for number in (1, 2):
         release.run(*census, **RANGE, shard=f"{number}/2", out=f"shard-{number}")
     release.run("crawl", "charliespider", **LINKS, cache="cache", out="links")
+    release.run("crawl", "websnarf", **LINKS, out="mirror")
+    shutil.copytree(processes.ROOT / "examples" / "makefeed", release.folder / "news", ignore=MADE)
+    release.run("crawl", "makefeed", config="news/feeds.toml", out="news-report")
     release.run("train", "labelled", "--out", "model.json")
     release.run(*census, source="labelled/pages", model="model.json", out="own-model")
     release.kill_census(200, **ARCHIVE, out="killed-archive")

@@ -13,7 +13,7 @@ from tests.conftest import Runner
 from tests.madeup import processes
 from tests.madeup.forking import Fork
 from tests.madeup.processes import Run
-from tests.madeup.replies import DATA_TABLE
+from tests.madeup.replies import DATA_TABLE, Reply
 from tests.released.sites import LINKS, RANGE, add_sites
 from webstudy.census.store import READER, CensusStore
 from webstudy.tables import read_tables
@@ -32,7 +32,8 @@ def old(request, web, tmp_path):
                 (folder / member.name).parent.mkdir(parents=True, exist_ok=True)
                 (folder / member.name).write_bytes(frozen.extractfile(member).read())
     for report in tmp_path.glob("*/*"):
-        if report.suffix in (".csv", ".json", ".jsonl", ".html", ".xml"):
+        is_made = report.parent.name not in ("mirror", "news")
+        if is_made and report.suffix in (".csv", ".json", ".jsonl", ".html", ".xml"):
             report.unlink()
     add_sites(web)
     return Runner(web, tmp_path)
@@ -117,6 +118,16 @@ def test_a_link_check_reports_and_its_cache_is_used(web, old):
     assert "/" not in web.paths("other.test")
     compared = old.report("--compare", old.folder / "links", out="new")
     assert (compared.status, compared.stderr) == (0, "")
+
+
+def test_a_mirror_keeps_its_files_and_makefeed_sends_nothing_again(web, old):
+    if not (old.folder / "mirror").exists():
+        pytest.skip("these two were not frozen for this release")
+    web.hosts["site.test"].pages["/a"] = Reply("", 503)
+    copy = Runner(web, old.folder, "websnarf")(**LINKS, out="mirror")
+    assert [row["path"] for row in copy.rows("files.csv") if row["kept_because"]] == ["a.html"]
+    news = Runner(web, old.folder, "makefeed")(config=old.folder / "news" / "feeds.toml")
+    assert {row["result"] for row in news.rows("feeds.csv")} == {"unchanged"}
 
 
 def test_a_model_still_gives_its_labels(old):
