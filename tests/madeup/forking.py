@@ -1,6 +1,6 @@
-"""Forks `scrapy` processes from one that has already done their imports.
+"""Forks `scrapy` processes from one that has already done their imports and compiling.
 
-Imports are most of a short crawl's CPU time. A fork has its own environment, signals and exit
+Those are most of a short crawl's CPU time. A fork has its own environment, signals and exit
 status, and ends as any Python does; but all forks share one hash seed and one order of imports.
 """
 
@@ -16,6 +16,9 @@ import subprocess
 import sys
 import tempfile
 from functools import cache
+from importlib import import_module
+from itertools import chain
+from pathlib import Path
 
 from tests.madeup import processes
 
@@ -85,8 +88,23 @@ def _import_what_a_crawl_does():
     list(walk_modules_iter("scrapy.commands"))
     for name in ("commands", "spiders", "fetching", "middlewares", "pipelines"):
         list(walk_modules_iter(f"webstudy.{name}"))
+    for name in ("webstudy.feeds.stages", "webstudy.feeds.run", "feedparser"):
+        import_module(name)
     assert "twisted.internet.reactor" not in sys.modules, "each fork must install its own"
-    gc.freeze()
+
+
+def _compile_what_a_crawl_does():
+    """Fills the caches of what depends on no argument or setting."""
+    from webstudy.feeds import formats
+    from webstudy.pages import signs, urls
+    from webstudy.reporting import files
+
+    urls.registered_domain("a.test")
+    for sign in chain.from_iterable(signs._built_in().values()):
+        signs._compile(sign, sign["name"])
+    for module, templates in ((files, files._templates()), (formats, formats._environment())):
+        for path in Path(module.__file__).with_name("templates").iterdir():
+            templates.get_template(path.name)
 
 
 def _fork_on_request():
@@ -131,4 +149,6 @@ def _run(command, env, cwd):
 
 if __name__ == "__main__":
     _import_what_a_crawl_does()
+    _compile_what_a_crawl_does()
+    gc.freeze()
     _run(**_fork_on_request())
