@@ -302,7 +302,7 @@ def test_the_example_in_the_manual_adds_signs_until_they_are_taken_away(own_sign
 @pytest.mark.parametrize(
     ("toml", "cause"),
     [
-        ("[[parked]", "not valid TOML"),
+        ("[[parked]", "is not TOML"),
         ("[[parked]]".encode("utf-16"), "not UTF-8"),
         ("[[parking]]", "unknown key 'parking'"),
         ("[parked]\nname = 'a'", "in double brackets"),

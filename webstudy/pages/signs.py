@@ -21,6 +21,7 @@ from turbohtml import Document
 from webstudy.pages.parsing import SHORT_TEXT, parse_html, texts_in, texts_within, title_of
 from webstudy.pages.urls import host_of, site_of, web_url
 from webstudy.runs.errors import BadInput
+from webstudy.runs.toml_files import toml_in
 
 _PATTERNS = ("url", "title", "text", "says", "only", "code")
 _SELECTORS = ("has", "lacks")
@@ -209,21 +210,18 @@ def signs_of(kind: str) -> Signs:
 @cache
 def _built_in() -> _Tables:
     # Their patterns are compiled when first needed. A test sees to it that all of them can be.
-    return _tables((resources.files(__package__) / "signs.toml").read_text("utf-8"))
+    text = (resources.files(__package__) / "signs.toml").read_text("utf-8")
+    return _tables(tomllib.loads(text))
 
 
 def _read(path: str) -> _Tables:
     try:
-        tables = _tables(Path(path).read_text("utf-8-sig"))
+        tables = _tables(toml_in(Path(path)))
         for kind, signs in tables.items():
             for sign in signs:
                 _compile(sign, f"[[{kind}]] {sign['name']!r}")
     except OSError as error:
         cause = f"it cannot be read ({error.strerror})"
-    except UnicodeDecodeError:
-        cause = "it is not UTF-8 text"
-    except tomllib.TOMLDecodeError as error:
-        cause = f"it is not valid TOML: {error}"
     except ValueError as error:
         cause = str(error)
     else:
@@ -231,9 +229,9 @@ def _read(path: str) -> _Tables:
     raise BadInput(f"WEBSTUDY_SIGNS={path}: {cause}")
 
 
-def _tables(toml: str) -> _Tables:
+def _tables(document: dict[str, Any]) -> _Tables:
     tables: _Tables = {}
-    for kind, signs in tomllib.loads(toml).items():
+    for kind, signs in document.items():
         if kind not in _KEYS:
             kinds = ", ".join(f"[[{each}]]" for each in _KEYS)
             raise ValueError(f"unknown key {kind!r}; a sign begins with one of {kinds}")

@@ -1,13 +1,13 @@
 """Reads a file of measures."""
 
 import re
-import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from webstudy.census.measuring.functions import Function, find_function
 from webstudy.census.measuring.selectors import Selector, read_selector
+from webstudy.runs.toml_files import toml_in
 
 MAX_MEASURES = 100
 
@@ -54,12 +54,7 @@ class Measure:
 
 def read_measures(path: Path) -> tuple[Measure, ...]:
     """Reads and tries each measure, or raises ValueError or OSError with the reason."""
-    try:
-        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except UnicodeDecodeError:
-        raise ValueError("it is not UTF-8 text: save it as UTF-8") from None
-    except tomllib.TOMLDecodeError as error:
-        raise ValueError(f"it is not TOML: {error}") from None
+    document = toml_in(path)
     tables = document.pop("measures", None)
     if document or not tables or not isinstance(tables, dict):
         stray = f", and not {next(iter(document))}" if document else ""

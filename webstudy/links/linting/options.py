@@ -1,7 +1,6 @@
 """The linter's options, from a settings file and the command line."""
 
 import os
-import tomllib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +10,7 @@ from webstudy.links.linting.ignoring import Rule, read_rules
 from webstudy.links.plan import CHECK_ARGUMENTS
 from webstudy.runs.arguments import Argument, Arguments, joined
 from webstudy.runs.errors import BadInput
+from webstudy.runs.toml_files import toml_in
 
 OWN_FILE = "webstudy-links.toml"
 FORMATS = ("text", "github", "sarif", "json")
@@ -122,11 +122,9 @@ def _our_table(document: dict[str, Any]) -> dict[str, Any] | None:
 
 def _document(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except UnicodeDecodeError:
-        raise BadInput(f"{path} is not in UTF-8: save it as that") from None
-    except tomllib.TOMLDecodeError as error:
-        raise BadInput(f"{path} is not TOML: {error}") from None
+        return toml_in(path)
+    except ValueError as error:
+        raise BadInput(f"{path}: {error}") from None
     except OSError as error:
         raise BadInput(f"cannot read {path}: {error.strerror}") from None
 
