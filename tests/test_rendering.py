@@ -294,6 +294,7 @@ def test_a_page_is_not_held_up_by_our_delay_or_a_dead_tracker(chromium, web, cen
     web.add("site.test", {"/": shell(f"{MAKE_TABLE} fetch('//dead.test/')", parts), "*": code("")})
     web.add("dead.test", hang)
     settings = {"DOWNLOAD_DELAY": 60, "ROBOTSTXT_OBEY": False, "WEBSTUDY_RENDER_TIMEOUT": 45}
+    settings["WEBSTUDY_REQUESTS_PER_ADDRESS"] = 0
     run = census(names=["site.test"], render="auto", settings=PATIENT | settings)
     assert (run.status, run.summary["rendered"], run.sites["site.test"]["tables"]) == (0, 1, "1")
 
