@@ -22,7 +22,7 @@ _ZONES_BY_HOURS = {
     0: "Z UT UTC GMT WET",
     1: "CET MEZ MET BST WEST WAT",
     2: "CEST MESZ MEST EET SAST CAT",
-    3: "EEST MSK EAT IDT TRT",
+    3: "EEST MSK МСК EAT IDT TRT",
     5: "PKT",
     7: "WIB ICT",
     8: "HKT SGT AWST PHT MYT WITA",
@@ -35,14 +35,25 @@ _ZONES_BY_HOURS = {
     13: "NZDT",
 }
 _HOURS = {name: hours for hours, names in _ZONES_BY_HOURS.items() for name in names.split()}
-_REGIONS = {"ET": "America/New_York", "CT": "America/Chicago", "PT": "America/Los_Angeles"}
+_REGIONS = {
+    "ET": "America/New_York",
+    "CT": "America/Chicago",
+    "MT": "America/Denver",
+    "PT": "America/Los_Angeles",
+}
 # Trying all of dateparser's languages takes seconds, and some give one name to different months.
-_LANGUAGES = "en de fr es it pt nl sv da nb fi pl ru uk tr el hu ro ja zh ko ar he id"
+_LANGUAGES = "en de fr es it pt nl sv da nb fi pl ru uk tr el hu ro ja zh ko ar he id cs bg ca hi"
 _LONGEST = 100
+# Years outside these are of the Persian, Islamic or Thai calendar, or stand for "no date".
+_YEARS = range(1600, 2400)
 
 _ISO = re.compile(r"\d{4}-?\d\d-?\d\d(?:[T ]\d\d(?::?\d\d){0,2}(?:[.,]\d+)?)?", re.I)
+_MONTHS = (
+    "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
+    "|january|february|march|april|june|july|august|september|october|november|december"
+)
 _MAIL = re.compile(
-    r"(?:[a-z]+, ?)?\d\d? (?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec) (?:\d\d){1,2}"
+    rf"(?:[a-z]+, ?)?\d\d?([ -])(?:{_MONTHS})\1(?:\d\d){{1,2}}"
     r" \d\d?:\d\d(?::\d\d)?",
     re.I,
 )
@@ -51,13 +62,35 @@ _ZONED = re.compile(
     r"|\d ?[ap]m\b|\dT\d\d(?=[Z+-])"
     r"|\d[T ]\d{4}(?:\d\d)?(?:\.\d+)?|^\d{4}-?\d\d-?\d\d(?=[+Z]|-\d\d:?\d\d$))"
     r" ?(?:(?:GMT|UTC?)? ?(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?(?: [a-z]{3,4}$)?"
-    r"|\(?(?P<name>[a-z]+(?:/[\w/-]+)?)\)?)(?: ?\(.*\))?(?![\w:])",
+    r"|\(?(?P<name>[^\W\d]+(?:/[\w/-]+)?)\)?)(?: ?\(.*\))?(?![\w:])",
     re.I,
 )
-_LEAP_SECOND = re.compile(r"(?<=:59:)60")
-_BARE_CLOCK = re.compile(r"(?<=\d{4} )([01]\d|2[0-3])([0-5]\d)(?= [A-Z]{2,4}$)")
+# Each of these notations is rewritten as one that the libraries read.
+_RESPELLINGS = [
+    (re.compile(pattern), usual)
+    for pattern, usual in {
+        "\N{MINUS SIGN}": "-",
+        r"(?<=:59:)60": "59",  # a leap second
+        r"(?<=[+-]\d\d:\d\d)\[[\w/+-]+\]$": "",  # +02:00[Europe/Rome]
+        r"(?<=:\d\d) 00:?00$": " UTC",
+        r"^(\d{8})(\d{6})$": r"\1T\2",
+        r"(?i)\b([ap])\. m\.": r"\1m",
+        r"(?i)(?<![\d:])(?:((?:1[3-9]|2[0-3]):[\d:]+) ?pm|(00:[\d:]+) ?am)\b": r"\1\2",
+        r"(?<=\d{4} )([01]\d|2[0-3])([0-5]\d)(?= [A-Z]{2,4}$)": r"\1:\2",  # 2026 0001 GMT
+        r"^([01]\d|2[0-3])([0-5]\d)(?= [A-Z]{2,4} .*\d{4})": r"\1:\2",  # 0001 GMT 1 May 2026
+        r"(?<= )([01]?\d|2[0-3])[h.]([0-5]\d)(?= [A-Z]{2,4}$)": r"\1:\2",  # 9h30 CET
+    }.items()
+]
+_END_OF_DAY = re.compile(r"(?<=[T ])24(?=:00(?::00)?(?![\d:.]))")
+# dateparser gives a date for each of these, and it may be the wrong one.
+_DOUBTFUL = re.compile(
+    r"(?i:\bmidnight\b)"  # at the start of the day, or at its end
+    r"|\d:\d\d [A-Y]$"  # a military zone
+    r"|(?<![\d:-])\d\d?[-–]\d\d?(?:,| [^\W\d]+) \d{4}"  # several days
+    r"|(?i:\d\. (?:lip|lis|listopada?)|\bsrp)\b"  # other months in Croatian than in Polish or Czech
+)
 _WEEKDAY = re.compile(r"^[^\W\d]+(?:-feira)?\.?(?:, ?| )(?=\d\d?\.?[ -](?:de )?[^\W\d]{3})")
-_DAY_OR_MONTH_FIRST = re.compile(r"(?<![\d/.-])(\d\d?)([/.-])(\d\d?)\2(?=\d{4}\b)")
+_DAY_OR_MONTH_FIRST = re.compile(r"(?<![\d:/.-])(\d\d?)([/. -])(\d\d?)\2(?=\d{4}\b)")
 _MONTH_AFTER_YEAR = re.compile(r"\d{4}[/.-](\d\d)")
 _YEAR = re.compile(r"(?<!\d)\d{4}(?!\d)")
 
@@ -66,17 +99,19 @@ _YEAR = re.compile(r"(?<!\d)\d{4}(?!\d)")
 def moment_of(text: str) -> datetime | None:
     """Reads a date, with its zone if it names one. It gives None for what it cannot be sure of."""
     text = " ".join(text.split())
-    if not text or len(text) > _LONGEST:
+    if not text or len(text) > _LONGEST or _DOUBTFUL.search(text):
         return None
-    text = _BARE_CLOCK.sub(r"\1:\2", _LEAP_SECOND.sub("59", text))
+    for notation, usual in _RESPELLINGS:
+        text = notation.sub(usual, text)
+    text, days_later = _END_OF_DAY.subn("00", text, count=1)
     try:
         text, zone = _without_zone(text)
         moment = _local_time(text)
     except (ValueError, OverflowError, LookupError, OSError):
         return None
-    if moment is None or not 1000 < moment.year < 9999:  # the ends stand for "no date"
+    if moment is None or moment.year not in _YEARS:
         return None
-    return moment.replace(tzinfo=zone)
+    return moment.replace(tzinfo=zone) + timedelta(days=days_later)
 
 
 def _without_zone(text: str) -> tuple[str, tzinfo | None]:
@@ -102,7 +137,7 @@ def _local_time(text: str) -> datetime | None:
     if _ISO.fullmatch(text):
         return datetime.fromisoformat(text)
     if _MAIL.fullmatch(text):
-        return parsedate_to_datetime(text)
+        return parsedate_to_datetime(text.replace("-", " "))
     return _in_any_form(_WEEKDAY.sub("", text))  # Italian's "mar" is both Tuesday and March
 
 
