@@ -223,6 +223,14 @@ def test_a_bad_file_of_settings_is_named_with_the_cause(tmp_path, settings, mess
         read_options(tmp_path / "own.toml", [])
 
 
+@pytest.mark.parametrize("table", ["tool.webstudy", "tool.webstudy.link"])
+def test_settings_in_a_misnamed_table_are_not_passed_over(tmp_path, monkeypatch, table):
+    (tmp_path / "pyproject.toml").write_text(f"[{table}]\noffline = true")
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(BadInput, match=r"not in the table \[tool\.webstudy\.links\]"):
+        read_options(None, [])
+
+
 def test_a_baseline_fails_only_on_new_breaks(web, repository):
     web.add("other.test", {})
     repository.write({"a.md": "[x](old.md) [y](#z) [w](http://other.test/)", "d/b.md": "[x](o)"})

@@ -25,6 +25,7 @@ OPTIONS = {key: CHECK_ARGUMENTS[key] for key in (*OF_FOLDERS, *OF_URLS, *OF_BOTH
     "baseline": Argument("links-baseline.json", "Fails only on breaks that are not in this file."),
     "out": Argument("link-report", "Also writes the link checker's reports to this folder."),
 }
+_TABLE = "[tool.webstudy.links]"
 _PATHS = ("root", "cache", "baseline", "out")
 
 
@@ -94,7 +95,7 @@ def _nearest_table(start: Path) -> tuple[Path | None, dict[str, Any]]:
         own, shared = folder / OWN_FILE, folder / "pyproject.toml"
         if own.exists():
             return own, _named_table(own)
-        table = _our_table(_document(shared)) if shared.exists() else None
+        table = _our_table(shared, _document(shared)) if shared.exists() else None
         if table is not None:
             return shared, table
         if folder == top:
@@ -105,18 +106,20 @@ def _nearest_table(start: Path) -> tuple[Path | None, dict[str, Any]]:
 def _named_table(path: Path) -> dict[str, Any]:
     """A file of its own may have the settings at its top, or in the table of pyproject.toml."""
     document = _document(path)
-    table = _our_table(document)
+    table = _our_table(path, document)
     is_shared = path.name == "pyproject.toml"
     at_the_top = {} if is_shared else {key: x for key, x in document.items() if key != "tool"}
     if table is None and (is_shared or "tool" in document):
-        raise BadInput(f"{path} has no table [tool.webstudy.links]")
+        raise BadInput(f"{path} has no table {_TABLE}")
     return at_the_top | (table or {})
 
 
-def _our_table(document: dict[str, Any]) -> dict[str, Any] | None:
+def _our_table(path: Path, document: dict[str, Any]) -> dict[str, Any] | None:
     match document:
         case {"tool": {"webstudy": {"links": dict(table)}}}:
             return table
+        case {"tool": {"webstudy": _}}:
+            raise BadInput(f"{path} has settings for webstudy, but not in the table {_TABLE}")
     return None
 
 
