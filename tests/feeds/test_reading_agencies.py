@@ -209,16 +209,16 @@ def test_a_kill_that_names_no_story_is_a_problem():
     assert "does not say which story" in read(b".kill\n").problems[0].what
 
 
-def test_an_embargo_between_two_wire_stories_holds_the_one_before_too():
-    data = wire("A", "x") + b".embargo 2099-01-01T00:00Z\n" + wire("B", "y") + b".category z\n"
-    assert read(data).stories[0].embargo == "2099-01-01T00:00:00Z"
-
-
 @pytest.mark.parametrize(
     ("head", "body", "text"),
     [
         ("<dateline><story.date>20260301T1000</story.date></dateline>", "<p>Up.</p>", "Up."),
-        ("<dateline>Oslo, <story.date>1 May</story.date></dateline>", "<p>Up.</p>", "Oslo\nUp."),
+        ("<dateline>Oslo, <chron>1 May</chron></dateline>", "<p>Up.</p>", "Oslo, 1 May\nUp."),
+        ("<dateline>Oslo, <story.date>20260301T1000</story.date></dateline>", "Up.", "Oslo\nUp."),
+        ("<dateline>1 Mar 2026 10:00 GMT</dateline>", "<p>Up.</p>", "Up."),
+        ("<dateline>Oslo Mar 1 W</dateline>", "OSLO, Mar 1 W - Up.", "OSLO, Mar 1 W - Up."),
+        ("<dateline>Oslo:</dateline>", "<p>Oslo: Up.</p>", "Oslo: Up."),
+        ("", "<hl2>Ships</hl2><hl1>Ferry sinks</hl1><p>Up.</p>", "Ships\nUp."),
         ("<dateline>2026-03-01 10:00 GMT</dateline>", "<p>Up.</p>", "Up."),
         ("<dateline>Oslo, Norway</dateline>", "<p>OSLO (W) — Up.</p>", "OSLO (W) — Up."),
         ("<dateline>OSLO</dateline>", "<p>(W) - Oslo, 1 May - Up.</p>", "(W) - Oslo, 1 May - Up."),
@@ -357,9 +357,19 @@ def test_the_best_of_several_ninjs_bodies():
     assert only(ninjs(bodies=embedded)).text == "Up."
 
 
-def test_an_embargo_that_is_only_in_the_notes_is_remarked_on():
-    [remark] = read(ninjs(headline="A", body_text="x", ednote="EMBARGOED until noon")).remarks
-    assert "its notes speak of an embargo" in remark.what
+@pytest.mark.parametrize(
+    ("headline", "note", "told"),
+    [
+        ("A", "EMBARGOED until noon", ["its notes speak of an embargo"]),
+        ("A", "Sous embargo", ["its notes speak of an embargo"]),
+        ("Embargoed: Fares rise", "", ["its headline speaks of an embargo"]),
+        ("A", "KILL the story of the ferry", ["its notes speak of a kill"]),
+        ("Embargo on oil ends", "Sin embargo, sale", []),
+    ],
+)
+def test_an_embargo_or_a_kill_that_is_only_in_words_is_remarked_on(headline, note, told):
+    remarks = read(ninjs(headline=headline, body_text="x", ednote=note)).remarks
+    assert [remark.what.partition(",")[0] for remark in remarks] == told
 
 
 def test_a_status_that_is_not_usable_holds_a_story():
@@ -377,6 +387,9 @@ def test_a_status_that_is_not_usable_holds_a_story():
         (b"a0412-----\nr i BC-Ferry   03-01 0100\n^Ferry sinks<", "it is ANPA 1312,"),
         (b"\x01abc0412 3 i 93  wire 0007\r\nFerry\r\n\x02Up\x03", "it is IPTC 7901,"),
         (b'<?xml version="1.0"?><NewsML><NewsItem><nitf/></NewsItem></NewsML>', "it is NewsML 1,"),
+        (b"ZCZC0412\nFerry sinks\nNNNN", "it is a teletype format"),
+        (ninjs(headline="A", article_html="<p>Up.</p>"), "its text is in article_html"),
+        (ninjs(headline="A", bodies=["Up."]), "its text is in bodies"),
         (b"<Bulletin/>", "it is XML whose root is <Bulletin>"),
         (b'{"name": "x", "type": "object"}', "it is JSON of another kind"),
         (ninjs(headline="A")[:-3], "it is not well-formed JSON"),

@@ -30,6 +30,8 @@ def atom(inside):
         "<image>?</image>",
         "<related>?</related>",
         "<x:more>?</x:more>",
+        "<category>?</category>",
+        "<dc:relation>?</dc:relation>",
         "<related><item>?</item></related>",
         "<source url='http://a.test/'>A</source><m:title>Logo</m:title>",
         "<m:content url='http://a.test/1'><m:description>Caption</m:description></m:content>",
@@ -43,6 +45,32 @@ def test_a_nested_element_replaces_nothing(wrapper):
         story = only(channel(inside))
         told = story.headline, story.link, story.text, story.published, story.byline
         assert told == ("Fares rise", "http://paper.test/1", "Real", "", "")
+
+
+def test_what_is_nested_in_an_author_or_in_the_text_replaces_nothing():
+    about = "<name>Desk</name><link>http://a.test/</link><description>Life</description>"
+    story = only(channel(f"{OWN}<author>{about}</author>"))
+    assert (story.link, story.text, story.byline) == ("http://paper.test/1", "Real", "Desk")
+    drawing = "<p>One</p><svg><title>Logo</title></svg><p>Two</p>"
+    assert only(channel(OWN.replace("Real", drawing))).text == "One\nTwo"
+
+
+def test_an_entry_whose_content_is_nitf():
+    content = nitf("A", "<p>Up.</p>", '<doc-id id-string="7"/><date.release norm="20990101Z"/>')
+    inside = f'<summary>Short</summary><content type="text/xml">{content.decode()}</content>'
+    story = only(atom(f"<entry><id>a:1</id><title>A</title>{inside}</entry>"))
+    assert (story.guid, story.text, story.abstract) == ("a:1", "Up.", "Short")
+    assert story.embargo == "2099-01-01T00:00:00Z"
+
+
+def test_a_story_that_lacks_its_text_is_remarked_on():
+    for data in (
+        atom('<entry><title>A</title><content type="html" src="http://a.test/1"/></entry>'),
+        b'{"version": "https://jsonfeed.org/version/1", "items": [{"title": "A", "text": "x"}]}',
+        nitf("A", ""),
+    ):
+        [remark] = read(data).remarks
+        assert "text" in remark.what
 
 
 def test_a_relative_link_after_the_id():
@@ -60,6 +88,7 @@ def test_a_relative_link_after_the_id():
         ("<dc:creator>Desk A</dc:creator><dc:creator>Desk B</dc:creator>", "Desk A, Desk B"),
         ("<author>a@a.test (Desk A)</author><author>b@a.test (Desk B)</author>", "Desk A, Desk B"),
         ("<author><name>A</name><uri>u</uri></author><author><name>B</name></author>", "A, B"),
+        ("<authors><author>Desk A</author><author>Desk B</author></authors>", "Desk A, Desk B"),
         ("<author>a@a.test (Desk A)</author>", "a@a.test (Desk A)"),
         ("<author>a@a.test</author><dc:creator>Desk A</dc:creator>", "Desk A"),
     ],

@@ -14,7 +14,7 @@ from markupsafe import escape
 from turbohtml import Element, Text, parse_fragment
 from turbohtml.clean import OnDisallowed, Policy, sanitize_node
 
-from webstudy.feeds.cleanup import one_line, with_signatures_escaped, without_controls
+from webstudy.feeds.cleanup import mended_html, one_line, without_controls
 from webstudy.pages.urls import absolute_url
 
 _STYLES = {
@@ -74,7 +74,7 @@ def from_html(markup: str, base: str = "") -> str:
 
     Links are made absolute against `base`, and are dropped if they cannot be.
     """
-    fragment = parse_fragment(with_signatures_escaped(without_controls(markup)), positions=False)
+    fragment = parse_fragment(mended_html(without_controls(markup)), positions=False)
     return _joined(_Flow(base).blocks_of(sanitize_node(fragment, _POLICY), _Style()))
 
 

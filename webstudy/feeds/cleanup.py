@@ -15,6 +15,12 @@ _SPACES = re.compile("[\t\r\n][ \t\r\n]*| [ \t\r\n]+")
 _ENTITY = r"&(?:#\d{1,8}|#[xX][0-9a-fA-F]{1,8}|[A-Za-z][\w.-]{0,31});"
 _ENTITIES = re.compile(_ENTITY)
 _SIGNATURE = re.compile(r"<<([^<>]*)>>")
+# To HTML such a tag only opens its element, which then takes in all the text that follows.
+_EMPTY_IN_XHTML = re.compile(
+    r"<(title|script|style|iframe|object|textarea|select|button|noscript|template)\b[^<>]*/>"
+    r"(?![^<]*</\1)",
+    re.IGNORECASE,
+)
 _LITERAL_XML = re.compile(r"(<!\[CDATA\[.*?(?:\]\]>|\Z)|<!--.*?(?:-->|\Z))", re.DOTALL)
 _AMPERSANDS = re.compile(rf"&(?!(?:amp|lt|gt|quot|apos);)(?:{_ENTITY[1:]})?")
 _DECLARED = re.compile(r"<!ENTITY\s+([\w.-]+)")
@@ -42,7 +48,12 @@ def with_entities_read(text: str) -> str:
     return _ENTITIES.sub(lambda entity: _character(entity[0]), text) if "&" in text else text
 
 
-def with_signatures_escaped(markup: str) -> str:
+def mended_html(markup: str) -> str:
+    """Mends what would make an HTML parser lose text: signatures, and XHTML's `<script/>`."""
+    return _EMPTY_IN_XHTML.sub("", _with_signatures_escaped(markup))
+
+
+def _with_signatures_escaped(markup: str) -> str:
     """Escapes an agency's `<<Supplier, date>>`, which a parser would take for a tag."""
     return _SIGNATURE.sub(r"&lt;&lt;\1&gt;&gt;", markup) if "<<" in markup else markup
 
@@ -60,7 +71,7 @@ def mended_xml(xml: str) -> str:
         return html.escape(without_controls(_character(found[0])))
 
     parts = _LITERAL_XML.split(_DECLARATION.sub("", without_controls(xml)))
-    parts[::2] = [_AMPERSANDS.sub(mended, with_signatures_escaped(part)) for part in parts[::2]]
+    parts[::2] = [_AMPERSANDS.sub(mended, _with_signatures_escaped(part)) for part in parts[::2]]
     return "".join(parts)
 
 

@@ -6,15 +6,14 @@ from typing import NamedTuple
 
 from turbohtml import Element, parse_fragment
 
-from webstudy.feeds.body import from_html, from_paragraphs, plain_text
-from webstudy.feeds.cleanup import plain, with_signatures_escaped
+from webstudy.feeds.body import from_html, plain_text
+from webstudy.feeds.cleanup import mended_html, plain
+from webstudy.feeds.readers.lines import from_text, is_written_in_lines
 from webstudy.feeds.story import Attachment
 
 PICTURE = "image/*"
 
 _HTML = re.compile(r"</\w+\s*>|<!--|<(?:(?:[bh]r|[pbi]|li|div)\s*/?|[a-z]+\s+[\w-]+=[^<>]*)>", re.I)
-_WIDEST_WRAPPED = 100
-_BROKEN_SENTENCE = re.compile(r"^.{45,}[\w,]\n\w", re.MULTILINE)
 _FIRST_BLOCK = re.compile(r"((?:<img [^>]*>)*)<(p|h2)>(.*?)</\2>", re.DOTALL)
 _TIME_STAMP = re.compile(
     r"(?:\d{4}-?\d\d-?\d\d|\d\d\.\d\d\.\d{4})[T ]\d\d:?\d\d[\d:.]* ?[A-Z]{0,4}(?:[+-][\d:]+)?"
@@ -41,27 +40,20 @@ def line_of(text: str) -> str:
     return plain(plain_text(from_html(text)))
 
 
-def from_text(text: str) -> str:
-    """Makes a body with a paragraph for each line, unless the text is wrapped.
-
-    In wrapped text, a blank line or an indent begins a paragraph.
-    """
-    lines = [line.rstrip() for line in text.split("\n")]
-    text = "\n".join(lines).strip()
-    is_wrapped = max(map(len, lines)) <= _WIDEST_WRAPPED and _BROKEN_SENTENCE.search(text)
-    return from_paragraphs(map(plain, re.split(r"\n\s+", text) if is_wrapped else lines))
-
-
 def from_page(markup: str, base: str = "") -> Article:
     """Reads an agency's HTML, which may be a whole page with its headline, slugs and date."""
-    page = parse_fragment(with_signatures_escaped(markup), positions=False)
-    pictures = [_taken_out(figure) for figure in page.select("figure") if _is_a_picture(figure)]
+    page = parse_fragment(mended_html(markup), positions=False)
+    figures = page.select("figure, div.g2picture")
+    pictures = [_taken_out(figure) for figure in figures if _is_a_picture(figure)]
     headline, byline = _text_at(page, "h1"), _text_at(page, ".byline")
-    page.remove("title, div.dat, header :is(.slugline, .genre, .byline, time)")
+    page.remove("title, div.dat, header :is(.slugline, .genre, .byline, .embargoed, time)")
     for dateline in page.select("span.dateline"):
         dateline.insert_adjacent_html("afterend", " ")
-    teletype = _teletype_text(page)
-    body = from_text(teletype) if teletype else from_html(page.inner_html, base)
+    is_one_paragraph = [element.tag for element in page.select("*")] in ([], ["p"])
+    if is_one_paragraph and is_written_in_lines(page.text):
+        body = from_text(page.text)
+    else:
+        body = from_html(page.inner_html, base)
     return Article(body, headline, byline, tuple(pictures))
 
 
@@ -83,15 +75,6 @@ def _text_at(element: Element, selector: str) -> str:
     return plain(found.text) if found else ""
 
 
-def _teletype_text(page: Element) -> str:
-    """Returns the text of a page that holds wrapped lines in one paragraph, if it is such."""
-    if [element.tag for element in page.select("*")] not in ([], ["p"]):
-        return ""
-    text = page.text.strip()
-    has_indents = re.search(r"\n\s+\S", text)
-    return text if has_indents and _BROKEN_SENTENCE.search(text) else ""
-
-
 def is_a_time_stamp(text: str) -> bool:
     return bool(_TIME_STAMP.fullmatch(text))
 
@@ -101,13 +84,24 @@ def are_alike(one: str, other: str) -> bool:
 
 
 def without_heading(body: str, headline: str) -> str:
-    """Drops the headline and a time stamp from the top of a body, unless they are all its text."""
+    """Drops the headline and a time stamp from the top of a body, unless they are all its text.
+
+    Pictures and other headings may stand before them, and stay.
+    """
+    kept = ""
     while first := _FIRST_BLOCK.match(body):
         text, rest = plain_text(first[3]), body[first.end() :]
-        if not (are_alike(text, headline) or is_a_time_stamp(text)) or not plain_text(rest):
+        is_a_heading = first[2] == "h2"
+        if not plain_text(rest) or ("<h2>" in kept and not is_a_heading):
             break
-        body = first[1] + rest
-    return body
+        if are_alike(text, headline) or is_a_time_stamp(text):
+            kept += first[1]
+        elif is_a_heading:
+            kept += first[0]
+        else:
+            break
+        body = rest
+    return kept + body
 
 
 def with_subheadings(body: str, headline: str, subheadings: list[str]) -> str:

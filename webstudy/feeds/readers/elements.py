@@ -114,6 +114,10 @@ def as_html(element: Node) -> str:
     return str(etree.tostring(element, method="html", encoding="unicode", with_tail=False))
 
 
+def as_xml(element: Node) -> str:
+    return str(etree.tostring(element, encoding="unicode", with_tail=False))
+
+
 def remove(element: Node) -> None:
     """Takes an element out of its tree, and leaves the text that follows it."""
     parent, before = element.getparent(), element.getprevious()

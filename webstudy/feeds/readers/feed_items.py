@@ -14,8 +14,11 @@ from lxml import etree
 from webstudy.feeds.readers.article import PICTURE, line_of
 from webstudy.feeds.readers.elements import (
     Node,
+    as_xml,
     context_of,
     item_spans,
+    local_name,
+    remove,
     salvaged,
     text_of,
     width_of,
@@ -37,8 +40,10 @@ _PREFIXES = {
     "purl.org/rss/1.0": "",
 }
 _TEXTS = {"title", "summary", "content", "description"}
-_MAY_HOLD_ELEMENTS = _TEXTS | {
-    *("content:encoded", "body", "xhtml:body", "fullitem", "abstract", "subtitle", "rights"),
+_TEXT_HOLDERS = _TEXTS | {"content:encoded", "body", "xhtml:body", "fullitem", "abstract"}
+_OF_AN_ITEM = _TEXTS | {"link", "image", "author", "guid", "id", "pubdate", "published", "updated"}
+_MAY_HOLD_ELEMENTS = _TEXT_HOLDERS | {
+    *("subtitle", "rights"),
     *("author", "contributor", "source", "category", "categories", "tags", "keywords"),
     *("link", "guid", "id", "media:group", "media:content", "itunes:summary", "itunes:category"),
 }
@@ -102,6 +107,8 @@ class Item:
         self._named = [(_name(child), child) for child in children]
         self.dropped: list[str] = []
         """The types of content that is not text."""
+        self.nitf = ""
+        """The NITF document that is its content, as in the feeds of the Associated Press."""
 
     def all(self, *names: str) -> list[Node]:
         """Finds children by name. A name like `:urgency` stands for that with any prefix."""
@@ -122,12 +129,30 @@ class Item:
             if is_foreign or name in ("image", "textinput", "item", "entry"):
                 self.element.remove(child)
                 is_changed = True
-            elif name in _TEXTS:
+                continue
+            if len(child) and name not in ("source", *_MEDIA_HOLDERS):
+                is_changed |= self._tidy_within(name, child)
+            if name in _TEXTS:
                 is_changed |= self._mend_type(child)
             elif name.startswith(("media:", "dc:title", "itunes:summary")):
                 is_changed |= _tidy_media(child, has_a_title)
             has_a_title |= name == "title" and bool(text_of(child))
         return is_changed
+
+    def _tidy_within(self, name: str, holder: Node) -> bool:
+        """Hides what is nested in an author, a category or a text, and says if there was any."""
+        for inner in holder if name == "content" else ():
+            if local_name(inner) == "nitf":
+                self.nitf = as_xml(inner)
+                holder.remove(inner)
+                return True
+        nested = [x for x in holder.iterdescendants() if _name(x) in _OF_AN_ITEM - {name}]
+        for element in nested:
+            if name in _TEXT_HOLDERS and _name(element) != "title":
+                element.tag = "div" if _name(element) == "summary" else "span"
+            else:
+                remove(element)
+        return bool(nested)
 
     def _mend_type(self, content: Node) -> bool:
         """Lets content of an unknown type be read as HTML or plain text, unless it is binary."""
@@ -145,6 +170,7 @@ class Item:
     def authors(self) -> tuple[str, ...]:
         """Returns the authors' names, or their mail addresses if none has a name."""
         elements = self.all("author", "dc:creator", "dc:author") or self.all("itunes:author")
+        elements = elements or [x for several in self.all("authors") for x in several]
         written: list[str] = []
         for author in elements:
             parts = [x for x in author.iter() if _name(x) in ("name", "rdf:li")]

@@ -29,7 +29,9 @@ _KILLS = {
 }
 _SCHEME = re.compile(r"[A-Za-z][\w+.-]*:|//")
 _RELATIVE_FILE = re.compile(r"^file:(?:///(?=\./)|(?!/))")
-_EMBARGO_IN_WORDS = re.compile(r"embargo(?:ed)?:? (?:until|till|to|for)\b|sperrfrist", re.I)
+_EMBARGO_IN_WORDS = re.compile(r"(?<!sin )embarg|sperre?frist|hold for release", re.I)
+_EMBARGO_IN_A_HEADLINE = re.compile(r"\W*(?:embargoed\b|(?:embargo|sperre?frist) ?[:\d])", re.I)
+_KILL_IN_WORDS = re.compile(r"\bKILL\b")
 _QUOTED = 60
 
 
@@ -70,8 +72,7 @@ class Findings:
     def add(self, story: Story) -> None:
         """Keeps a story, with its first words as the headline if it has none, or keeps a kill."""
         if not story.status:
-            if not story.embargo and _EMBARGO_IN_WORDS.search(story.notes):
-                self.remark("its notes speak of an embargo, but it has no time of release")
+            self._check_words(story)
             self.stories.append(replace(story, headline=headline_of(story.headline, story.body)))
             return
         if not (story.guid or story.link):
@@ -79,6 +80,15 @@ class Findings:
                 raise Unreadable("it is a kill that does not say which story it kills")
             self.remark("it is a kill without an id, so its story is known only by its words")
         self.stories.append(replace(story, headline=story.headline[:MAX_HEADLINE]))
+
+    def _check_words(self, story: Story) -> None:
+        """Remarks on an embargo or a kill that an agency has only put into words."""
+        if not story.embargo and _EMBARGO_IN_WORDS.search(story.notes):
+            self.remark("its notes speak of an embargo, but it has no time of release")
+        elif not story.embargo and _EMBARGO_IN_A_HEADLINE.match(story.headline):
+            self.remark("its headline speaks of an embargo, but it has no time of release")
+        if _KILL_IN_WORDS.search(story.notes):
+            self.remark("its notes speak of a kill, but its status does not, so nothing is killed")
 
     def date(self, name: str, text: str) -> str:
         """Reads a date. One that cannot be read is absent, with a remark."""

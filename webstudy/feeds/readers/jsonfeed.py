@@ -1,8 +1,9 @@
 """Stories in JSON Feed 1 and 1.1."""
 
 from webstudy.feeds.body import from_html
-from webstudy.feeds.readers.article import PICTURE, from_text
+from webstudy.feeds.readers.article import PICTURE
 from webstudy.feeds.readers.findings import Findings, distinct, joined
+from webstudy.feeds.readers.lines import from_text
 from webstudy.feeds.readers.records import Record, names, raw, records, value
 from webstudy.feeds.story import Attachment, Story, Unreadable, language_of
 from webstudy.pages.urls import web_url
@@ -30,6 +31,8 @@ def _story(item: Record, feed: Record, found: Findings) -> Story:
     link = found.link(value(item, "url", "external_url"), base)
     body = from_html(raw(item, "content_html"), link or base)
     body = body or from_text(raw(item, "content_text"))
+    if not body:
+        found.remark("it has no text in content_html or content_text")
     picture = value(item, "image", "banner_image")
     attachments = [Attachment(picture, PICTURE)] if picture and picture not in body else []
     for each in records(item, "attachments"):

@@ -1,22 +1,14 @@
 """Stories in NITF, with or without its namespace, alone or inside another format."""
 
-import re
 from dataclasses import replace
 from datetime import UTC, datetime
 
 from lxml import etree
 
-from webstudy.feeds.body import from_html, from_paragraphs, plain_text
 from webstudy.feeds.dates import earliest_meaning, moment_of
-from webstudy.feeds.readers.article import (
-    PICTURE,
-    are_alike,
-    is_a_time_stamp,
-    without_heading,
-)
+from webstudy.feeds.readers.article import PICTURE
 from webstudy.feeds.readers.elements import (
     Node,
-    as_html,
     parsed,
     remove,
     select,
@@ -26,30 +18,29 @@ from webstudy.feeds.readers.elements import (
     width_of,
 )
 from webstudy.feeds.readers.findings import Findings, distinct, joined, kill_of, quoted, serial_of
+from webstudy.feeds.readers.nitf_text import body_of
 from webstudy.feeds.story import WITHHELD, Attachment, Story, language_of
 from webstudy.pages.urls import web_url
 
-_IN_HTML = {
-    "hl2": "h2",
-    "bq": "blockquote",
-    **dict.fromkeys(("block", "media", "credit", "note", "fn"), "div"),
-    **dict.fromkeys(("tagline", "dateline", "byline", "copyrite", "datasource"), "div"),
-    **dict.fromkeys(("body.content", "body.end", "abstract"), "div"),
-}
-_EMPHASES = {"bold": "strong", "strong": "strong", "code": "code", "deleted": "del"}
 _SET_OFF = {"byttl": " ", "story.date": " ", "frac": " ", "denom": "/"}
+# What stands before each of these, if it follows another of them with nothing in between.
+_SEPARATORS = {
+    **dict.fromkeys(("person", "sublocation", "city", "state", "region", "country"), ", "),
+    **dict.fromkeys(("name.given", "name.family", "copyrite.year", "copyrite.holder"), " "),
+}
 _CATEGORIES = (
     "head//keyword/@key | head//classifier/text() | head//classifier[not(text())]/@value"
     " | head//tobject.subject/@tobject.subject.type"
     " | head//tobject.subject/@tobject.subject.matter"
     " | head//tobject.subject/@tobject.subject.detail"
 )
+_MESSAGES = "head//ed-msg/@info | head//ed-msg[not(@info)] | head//correction/@info"
 _ADVISORIES = (
     "body/body.head/note"
     " | body/body.content//note[@type='npa' or @noteclass='editorsnote' and not(@type='pa')]"
 )
-_END_OF_PLACE = re.compile("[,(/–—]| -")
-_LINES_WITH_A_DATELINE = 3
+# The New York Times repeats a byline in a form for sorting.
+_BYLINES = "body/body.head/byline[not(@class='normalized_byline' and preceding-sibling::byline)]"
 
 
 def read(xml: str, found: Findings) -> None:
@@ -77,25 +68,31 @@ def read(xml: str, found: Findings) -> None:
         )
         if not (story.headline or story.body) or (story.status and not own):
             return
+    if not (story.body or story.status):
+        found.remark("it has no text")
     found.add(story)
 
 
 def story_of(root: Node, found: Findings) -> Story:
     """Returns what an `nitf` element says, which may lack a headline. The element is used up."""
     _set_words_apart(root)
+    _move_subheading_of_ansa(root)
+    guid = value(root, "head//doc-id/@id-string", "@uno")
     status = value(root, "head/docdata/@management-status")
     issued = value(root, "head//date.issue/@norm", "body//story.date/@norm")
+    if guid and not issued:  # a story without an id is known by its date, which must not change
+        issued = value(root, "head//date.issue", "head//pubdata/@date.publication")
     advisories = select(root, _ADVISORIES)
-    notes = distinct([*values(root, "head//ed-msg/@info"), *map(text_of, advisories)])
+    notes = distinct([*values(root, _MESSAGES), *map(text_of, advisories)])
     for advisory in advisories:
         remove(advisory)
     link = web_url(value(root, "head/pubdata/@ex-ref")) or ""
     story = Story(
         headline=value(root, "body//hl1", "head/title"),
         body="",
-        guid=value(root, "head//doc-id/@id-string", "@uno"),
+        guid=guid,
         link=link,
-        byline=joined(values(root, "body/body.head/byline"), ", "),
+        byline=joined(values(root, _BYLINES), ", "),
         supplier=value(
             root,
             "body/body.head/distributor",
@@ -106,7 +103,7 @@ def story_of(root: Node, found: Findings) -> Story:
         categories=distinct(values(root, _CATEGORIES)),
         published=found.date("date.issue", issued),
         embargo=_embargo(root, status, issued, found),
-        expires=found.date("date.expire", value(root, "head//date.expire/@norm")),
+        expires=found.date("date.expire", _date(root, "date.expire")),
         status=kill_of(status),
         serial=serial_of(value(root, "head//du-key/@version")),
         abstract=joined(values(root, "body/body.head/abstract")),
@@ -116,7 +113,7 @@ def story_of(root: Node, found: Findings) -> Story:
         urgency=found.urgency(value(root, "head//urgency/@ed-urg")),
         attachments=found.attachments(_media_taken_out(root, link)),
     )
-    return replace(story, body=_body(root, story, notes))
+    return replace(story, body=body_of(root, story, notes))
 
 
 def _set_words_apart(root: Node) -> None:
@@ -125,10 +122,28 @@ def _set_words_apart(root: Node) -> None:
     for person in select(root, "body/body.head/byline/person[1]"):
         if (person.getparent().text or "")[-1:].isalpha():
             person.text = f" {person.text or ''}"
+    for element in root.iter(*_SEPARATORS):
+        before = element.getprevious()
+        if before is None or before.tag not in _SEPARATORS or before.tail:
+            continue
+        if (before.text or "")[-1:].strip() and (element.text or "")[:1].strip():
+            before.tail = _SEPARATORS[element.tag]
+
+
+def _move_subheading_of_ansa(root: Node) -> None:
+    """Mends a file of the agency ANSA, which has its subheading where the byline belongs."""
+    if select(root, "head/meta[@name='writer']") and value(root, "body//distributor") == "ANSA":
+        for byline in select(root, "body/body.head[hedline]/byline"):
+            byline.tag = "hl2"
+            byline.getparent().find("hedline").append(byline)
+
+
+def _date(root: Node, name: str) -> str:
+    return value(root, f"head//{name}/@norm", f"head//{name}")
 
 
 def _embargo(root: Node, status: str, issued: str, found: Findings) -> str:
-    release = value(root, "head//date.release/@norm", "head//date.release")
+    release = _date(root, "date.release")
     if status.lower() not in ("", "usable", "embargoed") and not kill_of(status):
         found.remark(f"its management-status, {quoted(status)}, is unknown, and is ignored")
         status = ""
@@ -166,7 +181,7 @@ def _media_taken_out(root: Node, base: str) -> list[Attachment]:
     for media in select(root, "body//media | body//img[@source]"):
         references = select(media, "self::img | media-reference")
         reference = max(references, key=width_of, default=media)
-        kind = media.get("media-type", "image" if media.tag == "img" else "")
+        kind = media.get("media-type", "image" if media.tag == "img" else "").lower()
         is_a_picture = kind.startswith(("image", "photo", "graphic"))
         source = reference.get("source", "")
         if base and source.startswith("/"):  # any other path names a file beside the story's
@@ -187,59 +202,3 @@ def _media_taken_out(root: Node, base: str) -> list[Attachment]:
         if not is_inline or attachment.caption or attachment.credit:
             attachments.append(attachment)
     return attachments
-
-
-def _body(root: Node, story: Story, notes: tuple[str, ...]) -> str:
-    if select(root, "body/body.content/block[@class='full_text']"):
-        for lead in select(root, "body/body.content/block[contains(@class, 'lead_paragraph')]"):
-            lead.clear()  # the full text repeats it
-    content = select(root, "body/body.content[normalize-space() or *]")
-    text = _converted(content or select(root, "body/body.head/abstract"), story.link)
-    text = without_heading(text, story.headline)
-    slugs = (story.headline, *values(root, "head//keyword/@key"))
-    subheadings = [
-        heading
-        for heading in select(root, "body/body.head/hedline/hl2[not(@id='originalHeadline')]")
-        if not any(are_alike(text_of(heading), slug) for slug in slugs)
-    ]
-    places = map(_without_date, select(root, "body/body.head/dateline"))
-    datelines = [place for place in places if place and not _is_repeated(place, text)]
-    taglines = [x for x in select(root, "body/body.end/tagline") if text_of(x) not in notes]
-    top = _converted(subheadings, story.link) + from_paragraphs(datelines)
-    return top + text + _converted(taglines, story.link)
-
-
-def _without_date(dateline: Node) -> str:
-    dates = select(dateline, ".//story.date")
-    for date in dates:
-        remove(date)
-    words = text_of(dateline).strip(" ,-–—" if dates else " ")
-    return "" if is_a_time_stamp(words) else words
-
-
-def _is_repeated(dateline: str, body: str) -> bool:
-    """Says whether a text begins with the place of a dateline.
-
-    `OSLO (AP) —` and `(ANSA) - Oslo, 1 May` do, but `Oslo has voted` does not.
-    """
-    place = re.escape(_END_OF_PLACE.split(dateline.lstrip("("))[0].strip())
-    agency = r"(?:\([^()]*\)\W*|\()?"
-    set_off = rf"(?i:{place})\s*(?:[,(:/–—_]|[.-]+\s|$)"
-    repeated = rf"{agency}(?:{set_off}|{place.upper()}\b)"
-    lines = plain_text(body).split("\n")[:_LINES_WITH_A_DATELINE]
-    return any(re.match(repeated, line) for line in lines if line)
-
-
-def _converted(parts: list[Node], base: str) -> str:
-    for part in parts:
-        etree.strip_elements(
-            part, "frac-sep", "media-object", "media-metadata", "alt-code", with_tail=False
-        )
-        for element in part.iter():
-            if element.tag == "em":
-                element.tag = _EMPHASES.get(element.get("class"), "em")
-            elif element.tag == "ol" and element.get("seqnum"):
-                element.set("start", element.get("seqnum"))
-            else:
-                element.tag = _IN_HTML.get(element.tag, element.tag)
-    return from_html("".join(map(as_html, parts)), base) if parts else ""

@@ -10,7 +10,9 @@ from lxml import etree
 
 from webstudy.feeds.body import from_html, from_paragraphs, plain_text
 from webstudy.feeds.cleanup import plain
+from webstudy.feeds.readers import elements, nitf
 from webstudy.feeds.readers.article import are_alike, looks_like_html
+from webstudy.feeds.readers.contents import combined
 from webstudy.feeds.readers.feed_items import MARK, Item, prepared
 from webstudy.feeds.readers.findings import Findings, distinct, kill_of, quoted
 from webstudy.feeds.story import Story, language_of
@@ -31,7 +33,8 @@ def read(xml: str, found: Findings) -> None:
         for number, entry in enumerate(_whole_entries(parsed, xml, found), 1):
             with found.item(f"story {number}"):
                 item = items[int(entry[MARK])] if MARK in entry else Item(etree.Element("item"))
-                found.add(_story(entry, item, parsed, found))
+                story = _story(entry, item, parsed, found)
+                found.add(_with_nitf(story, item, found) if item.nitf else story)
     for number, tombstone in enumerate(tombstones, 1):
         with found.item(f"deleted entry {number}"):
             _bury(tombstone.as_a_kill(found), found)
@@ -89,6 +92,9 @@ def _story(entry: Any, item: Item, parsed: Any, found: Findings) -> Story:
     for kind in item.dropped:
         tell = found.remark if body else found.problem
         tell(f"its content of the type {quoted(kind)} is not text, and is left out")
+    elsewhere = [x.get("src") for x in item.all("content") if x.get("src")]
+    if elsewhere and not body:
+        found.remark(f"its text is not in the feed, but at {quoted(elsewhere[0])}")
     abstract = _line(summary) if source is not summary else ""
     terms = (tag.get(key) or "" for tag in entry.get("tags", ()) for key in ("term", "label"))
     languages = (detail.get("language") for detail in details if detail)
@@ -126,6 +132,14 @@ def _story(entry: Any, item: Item, parsed: Any, found: Findings) -> Story:
             if each.caption or each.credit or f'<img src="{html.escape(each.url)}"' not in body
         ),
     )
+
+
+def _with_nitf(story: Story, item: Item, found: Findings) -> Story:
+    """Fills up an entry from the NITF that is its content. What the entry is known by stays."""
+    content = nitf.story_of(elements.parsed(item.nitf), found)
+    if content.body:
+        story = replace(story, body="", abstract=story.abstract or plain(story.text))
+    return replace(combined(story, content), guid=story.guid, link=story.link)
 
 
 def _own_address(feed: Any) -> str:

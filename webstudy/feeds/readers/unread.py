@@ -11,7 +11,7 @@ _BY_FIRST_BYTES = {
         "ANPA 1312"
     ),
     rb"[\s\0\x16]*\x01? ?[A-Za-z]{1,5} ?\d{3,4} [1-6] [A-Za-z]{1,3} +\d{1,4}\b": "IPTC 7901",
-    rb"[\s\0\x16]*\x01[ -~]{4}": "a teletype format like ANPA 1312 or IPTC 7901",
+    rb"[\s\0\x16]*(?:\x01[ -~]{4}|ZCZC)": "a teletype format like ANPA 1312 or IPTC 7901",
     rb"\xff\xd8\xff": "a JPEG picture",
     rb"\x89PNG": "a PNG picture",
     rb"GIF8[79]a": "a GIF picture",

@@ -7,8 +7,9 @@ from itertools import pairwise
 from mimetypes import guess_type
 
 from webstudy.feeds.cleanup import plain
-from webstudy.feeds.readers.article import PICTURE, from_text
+from webstudy.feeds.readers.article import PICTURE
 from webstudy.feeds.readers.findings import Findings, joined, kill_of, quoted, serial_of
+from webstudy.feeds.readers.lines import from_text
 from webstudy.feeds.story import CANCELED, Attachment, Story, Unreadable, language_of
 from webstudy.pages.urls import web_url
 
@@ -16,8 +17,11 @@ _HEADER = re.compile(r"^[ \t]*\.begin[ \t]*\(header\)", re.IGNORECASE | re.MULTI
 _BARE_KILL = re.compile(r"^\.(?:kill|status)\b", re.IGNORECASE | re.MULTILINE)
 # A letter must follow, or ".5 percent" and "...and" would be lost.
 _METADATA = re.compile(r"\.([A-Za-z][\w-]*)[ \t]*[:=]?(.*)|\.[ \t]*")
+_WORDS = re.compile(r"\b(?:[^\W\d]+ ){3}[^\W\d]")
+_ID = re.compile(r"^\.id\b", re.IGNORECASE | re.MULTILINE)
 _INDENTED = (".begin", ".end", ".embargo")
 _END = re.compile(r"^\.end\b.*\n", re.IGNORECASE | re.MULTILINE)
+_BLANK_LINE = re.compile(r"^[ \t]*\n", re.MULTILINE)
 _CATEGORY_KEYS = ("category", "categories", "topic", "topics", "keywords")
 _EMBARGO_KEYS = ("embargo", "embargoed", "embargo-until", "embargo_until", "release", "hold")
 _PICTURE_KEYS = ("picture", "photo", "image")
@@ -32,7 +36,10 @@ class _Lines:
         self.sections: dict[str, list[str]] = {}
         self.metadata = defaultdict[str, list[str]](list)
         self.attachments: list[Attachment] = []
-        section: list[str] = []
+        self._outside: list[str] = []
+        self._among_the_text: dict[str, str] = {}
+        self._understood = {*_PICTURE_KEYS, "enclosure", "caption", "credit"}
+        section = self._outside
         for line in text.split("\n"):
             is_indented_marker = line.lstrip().lower().startswith(_INDENTED)
             found = _METADATA.fullmatch(line.lstrip() if is_indented_marker else line)
@@ -45,8 +52,10 @@ class _Lines:
                 section = self.sections.setdefault(name.strip().lower(), [])
                 section.append(rest)
             elif key == "end":
-                section = []
+                section = self._outside
             elif key:
+                if section is not self._outside:
+                    self._among_the_text[line] = key
                 self._note(key, value[1:-1] if value[:1] + value[-1:] == "()" else value)
 
     def _note(self, key: str, value: str) -> None:
@@ -60,10 +69,18 @@ class _Lines:
             self.attachments[-1] = self.attachments[-1]._replace(credit=value)
 
     def values(self, *keys: str) -> list[str]:
+        self._understood.update(keys)
         return [value for key in keys for value in self.metadata.get(key, ())]
 
     def value(self, *keys: str) -> str:
         return next(filter(None, self.values(*keys)), "")
+
+    def left_out(self) -> list[str]:
+        """Returns the lines of words that are neither text nor metadata that has been asked for."""
+        lines = [line for line, key in self._among_the_text.items() if key not in self._understood]
+        for name, section in self.sections.items():
+            lines += section if name not in ("header", "text") else ()
+        return list(filter(_WORDS.search, lines + self._outside))
 
 
 def is_one(start: str) -> bool:
@@ -73,26 +90,48 @@ def is_one(start: str) -> bool:
 
 def read(text: str, found: Findings) -> None:
     """Reads the stories and the kills of a wire file."""
-    pieces = _split(text)
-    has_trailing_metadata = len(pieces) > 1 and _Lines(_END.split(text)[-1]).metadata
+    pieces, disputed = _split(text)
     for number, piece in enumerate(pieces, 1):
         with found.item(f"story {number}" if len(pieces) > 1 else ""):
-            lines = _Lines(piece)
-            if has_trailing_metadata and number < len(pieces):
-                # An embargo between two stories may then be meant for either, so it holds for both.
-                between = _Lines(_HEADER.split(pieces[number])[0])
-                lines.metadata["embargo"] += between.values(*_EMBARGO_KEYS)
+            lines, before, after = _Lines(piece), disputed[number - 1], disputed[number]
+            if _has_a_bare_kill(before) or _has_a_bare_kill(after):
+                raise Unreadable(
+                    "a kill between two stories may be meant for either: put its .id first"
+                )
+            releases = [x for x in after.values(*_EMBARGO_KEYS) if not _NO.fullmatch(x)]
+            if releases:
+                lines.metadata["embargo"] += releases
+                found.remark("the .embargo after its end may be meant for it, so it is held too")
             _read_story(lines, found)
+            for line in lines.left_out()[:1]:
+                found.remark(f"its line {quoted(line)} is not part of its text, and is left out")
 
 
-def _split(text: str) -> list[str]:
-    """Cuts a file into its stories. Lines after a story's last `.end` belong to the next."""
+def _split(text: str) -> tuple[list[str], list[_Lines]]:
+    """Cuts a file into its stories, and gives the lines at each cut that may belong to either side.
+
+    The lines between two stories belong to the second, unless each story is followed by its `.id`.
+    """
     headers = [header.start() for header in _HEADER.finditer(text)]
+    if len(headers) < 2:
+        return [text], [_Lines(""), _Lines("")]
     cuts = [
         max((end.end() for end in _END.finditer(text, previous, header)), default=header)
         for previous, header in pairwise(headers)
     ]
-    return [text[start:end] for start, end in zip([0, *cuts], [*cuts, None], strict=True)]
+    gaps = [text[cut:header] for cut, header in zip(cuts, headers[1:], strict=True)]
+    top, bottom = text[: headers[0]], _END.split(text)[-1]
+    if all(map(_ID.search, (*gaps, bottom))) and not _ID.search(top):
+        cuts, gaps = headers[1:], [""] * len(gaps)
+    elif not _Lines(bottom).metadata:
+        # Only a blank line then shows that lines may belong to the story before them.
+        gaps = [_BLANK_LINE.split(gap)[0] if _BLANK_LINE.search(gap) else "" for gap in gaps]
+    pieces = [text[start:end] for start, end in zip([0, *cuts], [*cuts, None], strict=True)]
+    return pieces, [_Lines(_ID.split(gap)[0]) for gap in ("", *gaps, "")]
+
+
+def _has_a_bare_kill(lines: _Lines) -> bool:
+    return bool(kill_of(lines.value("status", "pubstatus"))) or "" in _killed(lines, "")
 
 
 def _read_story(lines: _Lines, found: Findings) -> None:
