@@ -4,7 +4,6 @@ import csv
 import html
 import io
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
@@ -89,12 +88,10 @@ def index(edition: Edition) -> Iterator[None]:
         *(feed.title, edition.number, edition.date, urn(f"{feed.name}/")),
         *(list(topics.values()), list(edition.entries.values()), edition.corrections),
     )
-    filed_under = defaultdict[str, list[TopicView]](list)
-    for topic in topics.values():
-        for entry in topic.entries:
-            filed_under[entry.story.id].append(topic)
+    filed_under = edition.topics_by_story()
     for entry in whole.entries:
-        edition.files[entry.path] = kind.story_page(whole, entry, filed_under[entry.story.id])
+        its_topics = [topics[topic.slug] for topic in filed_under[entry.story.id]]
+        edition.files[entry.path] = kind.story_page(whole, entry, its_topics)
         yield
     for slug, topic in topics.items():
         edition.files[topic.path] = kind.topic_page(slug, whole, topic)
@@ -103,25 +100,16 @@ def index(edition: Edition) -> Iterator[None]:
         edition.files[file.path] = file
 
 
-def _status(story: Copy, edition: Edition) -> str:
-    if story.is_withdrawn:
-        return "withdrawn"
-    return "corrected" if story.id in edition.corrections else "new"
-
-
 def _manifest(edition: Edition) -> File:
-    topics = defaultdict[str, list[str]](list)
-    for topic, stories in edition.tree.items():
-        for story in stories:
-            topics[story.id].append(topic.name)
+    topics = edition.topics_by_story()
     text = io.StringIO()
     rows = csv.writer(text)
     rows.writerow(("file", "status", "topics", "date", "headline", "link"))
     rows.writerows(
         (
             edition.entries[story.id].path,
-            _status(story, edition),
-            inert_cell(";".join(topics[story.id])),
+            edition.status_of(story),
+            inert_cell(";".join(topic.name for topic in topics[story.id])),
             story.date,
             inert_cell(story.headline),
             story.link,
