@@ -53,6 +53,9 @@ class Handler(TLS_FTPHandler):
     def ftp_RNTO(self, path):
         if self.is_("unconfirmed"):
             Path(self._rnfr).rename(path)
+        elif self.is_("hangup"):
+            Path(self._rnfr).rename(path)
+            self.close()
         elif self.is_("windows") and Path(path).exists():
             self.respond("550 Cannot create a file when that file already exists.")
         elif "nornto" in self.username:

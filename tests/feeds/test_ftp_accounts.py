@@ -11,7 +11,7 @@ MAY_RENAME = ("nopasv", "noepsv", "nolist-nosize", "nodelete-nooverwrite", "nocw
 MAY_NOT = ("norename", "norename-nodelete", "nornto", "nopart")
 MAY_NOT += ("norename-nodelete-nolist-nocwd-nomkdir-nooverwrite-nopasv",)
 OTHERS = ("nornto-nodelete", "nopasv-noepsv", "nowrite", "cut", "cut-norename")
-OTHERS += ("cut-norename-nodelete", "norename-nodelete-nooverwrite")
+OTHERS += ("cut-norename-nodelete", "norename-nodelete-nooverwrite", "hangup")
 
 
 @pytest.fixture(scope="module")
@@ -81,6 +81,13 @@ def test_what_the_server_has_cut_short_is_no_delivery(account, user):
     assert sender.parcel.explain("failed") == "failed"
 
 
+def test_an_archive_may_have_arrived_if_its_renaming_gets_no_answer(account):
+    sender, folder = account("hangup")
+    with pytest.raises(Undeliverable, match="hung up"):
+        sender.send("1.zip")
+    assert (sender.parcel.may_have_arrived, files_in(folder)) == (True, {"1.zip": WHOLE})
+
+
 def test_folders_are_made_where_they_cannot_be_entered(account):
     sender, folder = account("nocwd", below="a/b c/")
     sender.send("1.zip")
@@ -100,7 +107,7 @@ def test_a_refusal_names_its_cause_and_is_not_tried_again(account, user, why):
     with pytest.raises(Undeliverable, match=why) as failure:
         sender.send("1.zip")
     assert (failure.value.may_pass, files_in(folder)) == (False, {})
-    assert sender.parcel.explain("failed") == "failed"
+    assert (sender.parcel.explain("failed"), sender.parcel.may_have_arrived) == ("failed", False)
 
 
 def test_half_an_archive_is_reported_also_by_the_run_that_replaces_it(desk, ftp):

@@ -203,7 +203,7 @@ class SendFeed(_Stage):
         try:
             receipt = await self.until(sending)
         except Undeliverable as error:
-            if not parcel.traces.unfinished:
+            if not parcel.may_have_arrived:
                 state.note_in_transit(feed.name, in_doubt)
             raise Ended(FAILED, parcel.explain(str(error))) from None
         except TimeoutError:

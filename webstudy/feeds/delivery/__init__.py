@@ -31,7 +31,7 @@ class Courier:
             if not address.is_remote:
                 _copy(parcel, address.path)
             elif address.scheme == "s3":
-                self._buckets.put(parcel.archive, address.url())
+                self._buckets.put(parcel, address.url())
             else:
                 with self._folder_at(address) as folder:
                     return upload(parcel, folder)

@@ -37,7 +37,14 @@ class Parcel:
     """It is the same for each edition of a feed, so that broken-off uploads do not pile up."""
     traces: Traces = field(default_factory=Traces)
     save: Callable[[Traces], None] = lambda traces: None
-    """Stores the traces where a kill cannot lose them, and only then returns."""
+    """Stores the traces where the end of the process cannot lose them, and only then returns."""
+    is_unconfirmed: bool = False
+    """A server has not answered the request that would show the archive to the customer."""
+
+    @property
+    def may_have_arrived(self) -> bool:
+        """Says whether the customer may have some of the stories, though the delivery failed."""
+        return self.is_unconfirmed or bool(self.traces.unfinished)
 
     def remember(self, traces: Traces) -> None:
         if traces != self.traces:

@@ -3,11 +3,10 @@
 import logging
 import threading
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 from urllib.parse import SplitResult, unquote
 
-from webstudy.feeds.delivery.parcels import Undeliverable
+from webstudy.feeds.delivery.parcels import Parcel, Undeliverable
 
 _CLIENTS_LOCK = threading.Lock()
 
@@ -19,20 +18,21 @@ class Buckets:
         self._timeout, self._options = timeout, options
         self._clients: dict[tuple[str | None, ...], Any] = {}
 
-    def put(self, archive: Path, url: SplitResult) -> None:
+    def put(self, parcel: Parcel, url: SplitResult) -> None:
         """Uploads an archive. No draft is needed, as S3 shows an object only once it is whole."""
         try:
             from botocore import exceptions
         except ImportError:
             raise ValueError("s3:// needs boto3: pip install boto3") from None
-        key = f"{unquote(url.path).strip('/')}/{archive.name}".lstrip("/")
+        key = f"{unquote(url.path).strip('/')}/{parcel.archive.name}".lstrip("/")
         try:
-            with archive.open("rb") as data:
+            with parcel.archive.open("rb") as data:
                 self._client(url).put_object(Bucket=url.hostname, Key=key, Body=data)
         except exceptions.ClientError as error:
             status = error.response["ResponseMetadata"]["HTTPStatusCode"]
             raise Undeliverable(str(error), may_pass=status >= 500 or status == 429) from None
         except exceptions.BotoCoreError as error:
+            parcel.is_unconfirmed |= isinstance(error, exceptions.HTTPClientError)
             passing = exceptions.ConnectionError, exceptions.HTTPClientError
             raise Undeliverable(str(error), may_pass=isinstance(error, passing)) from None
 

@@ -75,12 +75,21 @@ class _Upload:
         if draft != self._parcel.draft_name:
             self._receipt.remarks.append(f"the old {self._parcel.draft_name} cannot be deleted")
         try:
-            self._publish(lambda name: self._folder.rename(draft, name))
+            self._publish(lambda name: self._rename(draft, name))
         except Refused:
             if not self._remove(draft):
                 self._parcel.remember(replace(self._parcel.traces, keeps_drafts=True))
                 self._receipt.remarks.append(f"{draft} cannot be deleted, and is left this once")
             self._directly("the account may not rename")
+
+    def _rename(self, draft: str, name: str) -> None:
+        try:
+            self._folder.rename(draft, name)
+        except Refused:
+            raise
+        except Exception:
+            self._parcel.is_unconfirmed = True
+            raise
 
     def _directly(self, why: str) -> None:
         self._publish(self._store_in_view)
