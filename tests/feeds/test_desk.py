@@ -1,7 +1,9 @@
 """Kills, embargoes, expiry, the editors' file and dry runs."""
 
 import itertools
+import json
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -13,7 +15,7 @@ from webstudy.feeds.config import load_config
 from webstudy.feeds.edition import Edition
 from webstudy.feeds.intake import take
 from webstudy.feeds.reading import Document
-from webstudy.feeds.story import CANCELED, WITHHELD, Story
+from webstudy.feeds.story import CANCELED, UNTIL_FURTHER_NOTICE, WITHHELD, Story
 from webstudy.feeds.trees import Newsroom
 from webstudy.runs.errors import BadInput
 
@@ -32,7 +34,7 @@ def kill(guid="1", status=CANCELED, **fields):
 
 
 class Wire:
-    """A desk whose sources are files of one story, named SOURCE/NAME, that stay until removed."""
+    """A desk whose sources hold files of one story, named SOURCE/NAME.FORMAT, until removed."""
 
     def __init__(self, folder):
         self.folder, self.files, self.clock = folder, {}, itertools.count(1)
@@ -48,20 +50,21 @@ class Wire:
 
     def run(self, editors="", delivers=True, now=TODAY, **feed):
         """Gives the edition's headlines in order, with the sign of each one's status."""
-        config = 'editors = "editors.toml"\n' + news.toml({"acme": feed}, ["."], TOPICS)
-        news.put(self.folder, {"feeds.toml": config, "editors.toml": editors})
+        config = 'editors = "editors.toml"\n' + news.toml({"acme": feed}, "abc", TOPICS)
+        news.put(self.folder, {"feeds.toml": config, "editors.toml": editors, "a/.keep": ""})
         config = load_config(self.folder / "feeds.toml")
         documents = [
-            Document(name, f"nitf {name.split('/')[0]}", [told], [], written)
+            Document(name, f"{Path(name).suffix} {name.split('/')[0]}", [told], [], written)
             for name, (told, written) in sorted(self.files.items(), key=lambda x: x[1][1])
         ]
         with state.State.open(self.folder / "state", write=True) as memory:
             memory.begin(["acme"])
-            self.notes = take(memory, documents, config.has_source_for)
+            self.notes = take(memory, documents, config.source_of)
             newsroom = Newsroom(config, memory, 14 * state.DAY)
             list(newsroom.fill())
             self.edition = edition = Edition(config.feeds[0], now)
             newsroom.build(edition)
+            self.notes += newsroom.stock.decisions.notes
             self.problems = newsroom.stock.decisions.problems
             if delivers:
                 memory.record("acme", edition.stories, edition.settles)
@@ -118,10 +121,39 @@ def test_whatever_order_they_come_in_a_feed_is_left_without_the_story(agency, or
     assert bool(got) == (runs_between and order[0] != "kill")
 
 
-def test_a_kill_that_overtakes_its_story(agency):
-    assert agency.put({"a/kill": kill()}).run() == []
+@pytest.mark.parametrize("name", ["a/kill", "a/kill.wire"])
+@pytest.mark.parametrize(("of_the_kill", "of_the_story"), [("", ""), ("", "P"), ("P", "")])
+@pytest.mark.parametrize("stays", [False, True])
+def test_a_kill_that_overtakes_its_story(agency, name, of_the_kill, of_the_story, stays):
+    assert agency.put({name: kill(supplier=of_the_kill)}).run() == []
     assert "which is no known story" in agency.notes[0]
-    assert agency.remove().run() == agency.put({"a/story": story()}).run() == agency.run() == []
+    if not stays:
+        agency.remove()
+    assert agency.put({"a/story": story(supplier=of_the_story)}).run() == []
+    assert agency.notes == ["a/story is not sent, since its story is withdrawn"]
+    assert (agency.put({"b/twin": story(guid="77")}).run(), agency.notes) == ([], [])
+
+
+def test_a_kill_that_has_overtaken_its_story_follows_it_into_another_source(agency):
+    assert agency.put({"a/kill": kill(), "b/twin": story(guid="77")}).run() == ["A"]
+    assert (agency.put({"a/story": story()}).run(), agency.run()) == (["A†"], [])
+
+
+def test_a_kill_without_a_supplier_is_for_each_story_with_its_id_but_for_none_to_come(agency):
+    agency.put({"a/1": story(supplier="P"), "a/2.wire": story("B", supplier="Q")}).run()
+    assert sorted(agency.put({"a/kill": kill()}).run()) == ["A†", "B†"]
+    assert agency.put({"a/3": story("C", supplier="R"), "b/1": story("D")}).run(sources=["a"]) == [
+        "C"
+    ]
+    assert agency.put({"a/another": kill()}).run(sources=["a"]) == ["C†"]
+
+
+def test_a_kill_names_a_story_whose_text_is_forgotten(agency):
+    agency.put({"a/1": story(link="http://paper.test/1", supplier="P")}).run()
+    assert agency.remove().run() == agency.run() == agency.run() == []
+    assert agency.put({"a/kill": kill(supplier="Q")}).run() == []
+    assert agency.put({"a/kill": kill()}).run() == ["A†"]
+    assert agency.edition.stories[0].link == "http://paper.test/1"
 
 
 def test_a_kill_reaches_a_feed_that_was_away_long_after_the_story_has_left(agency, monkeypatch):
@@ -132,9 +164,9 @@ def test_a_kill_reaches_a_feed_that_was_away_long_after_the_story_has_left(agenc
     agency.put({"a/story": story(supplier="P")}).run()
     agency.remove().run()
     days_later(20)
-    assert agency.put({"a/kill": kill(headline="Kill")}).run(delivers=False) == ["Kill†"]
+    assert agency.put({"a/kill": kill(headline="Kill")}).run(delivers=False) == ["A†"]
     days_later(60)
-    assert (agency.remove().run(), agency.run()) == (["Kill†"], [])
+    assert (agency.remove().run(), agency.run()) == (["A†"], [])
 
 
 def test_a_kill_holds_for_every_copy_of_its_story_and_for_no_other_story(agency):
@@ -167,6 +199,29 @@ def test_expiry_and_an_embargo_hold_whichever_copy_has_them(agency):
     assert agency.put({"a/4": story("D", "4", expires="2027")}).run() == ["D"]
     assert agency.kept_back == {"A": "expired", "B": "embargoed", "C": "embargoed"}
     assert agency.run(now="2028") == ["B"]
+
+
+def test_the_time_limits_of_a_copy_outlast_its_stay_in_its_source(agency):
+    longer = {"body": "<p>The longer of two texts.</p>"}
+    limited = {
+        "a/1": story(guid="urn:1", embargo="2027"),
+        "a/2": story("B", "urn:2", expires=TODAY),
+    }
+    limited["a/3"] = story("C", "urn:3", embargo=UNTIL_FURTHER_NOTICE)
+    twins = {f"b/{n}": story(x, f"urn:{n}", **longer) for n, x in enumerate("ABC", 1)}
+    assert agency.put(limited | twins).run() == []
+    agency.remove(*limited)
+    assert [x for _ in range(4) for x in agency.run()] == ["C"]
+    assert agency.run(now="2028") == ["A"]
+
+
+def test_a_version_that_was_overtaken_ends_no_embargo_and_corrects_nothing(agency):
+    agency.put({"a/2": story(serial=2, embargo="2027")}).run()
+    agency.remove().put({"a/1": story(serial=1, embargo=MONDAY)})
+    assert agency.run() == agency.run() == []
+    assert agency.remove().put({"a/3": story(serial=3)}).run() == ["A"]
+    assert agency.remove().run() == agency.run() == []
+    assert agency.put({"a/late": story("Draft", serial=1)}).run() == []
 
 
 def test_editors_pin_hold_drop_and_refile(agency):
@@ -205,10 +260,32 @@ def test_editors_withdraw_a_story_by_its_file_name_and_a_slip_is_a_problem(agenc
     agency.put({"a/1": story()}).run()
     orders = f'withdraw = "stories/{agency.edition.stories[0].id}.html"\ndrop = "Tpyo"'
     agency.remove().run()
-    assert (agency.run(orders), agency.run(orders)) == (["A withdrawn story†"], [])
+    assert (agency.run(orders), agency.run(orders)) == (["A†"], [])
     assert [what for _, what in agency.problems] == [
         'drop: no story has the id, link, file or headline "Tpyo"'
     ]
+
+
+def test_a_withdrawal_by_the_editors_outlasts_its_entry(agency):
+    agency.put({"a/1": story()}).run()
+    assert agency.run('withdraw = "A"', delivers=False) == ["A†"]
+    assert (agency.run(), agency.run()) == (["A†"], [])
+
+
+def test_of_the_stories_that_have_left_a_name_means_the_last(agency):
+    for day in "12":
+        agency.put({f"a/{day}": story("Weather", day, body=f"<p>Day {day}.</p>")}).run()
+        assert agency.remove().run() == agency.run() == []
+    assert agency.run('hold = "weather"') == []
+    assert agency.notes == ['the editors hold "Weather", but it has gone to 1 feed already']
+    assert (agency.run('withdraw = "Weather"'), agency.problems) == (["Weather†"], [])
+    assert agency.edition.stories[0].guid == "2"
+
+
+@pytest.mark.parametrize("name", ["'Cafe\u0301' shuts...", "«CAFÉ» shuts…", "./a/1", "A\\1"])
+def test_a_name_may_be_typed_in_other_ways(agency, name):
+    agency.put({"a/1": story("„Café“ shuts…")})
+    assert (agency.run(f"hold = {json.dumps(name)}"), agency.problems) == ([], [])
 
 
 @pytest.mark.parametrize(

@@ -36,7 +36,7 @@ class Runs:
             memory.begin(["acme"])
             documents = (read_document(data, x, x.split("/")[0]) for x, data in files.items())
             documents = (x._replace(written=written or x.written) for x in documents)
-            take(memory, documents, config.has_source_for)
+            take(memory, documents, config.source_of)
             newsroom = Newsroom(config, memory, 14 * state.DAY)
             list(newsroom.fill())
             self.edition = edition = Edition(config.feeds[0], date)
@@ -196,6 +196,14 @@ def test_a_story_that_is_cancelled_while_it_waits(run, name):
     assert run.edition.waiting == 0
 
 
+def test_a_tombstone_is_for_its_own_paper_in_whichever_file(run):
+    tombstone = '<at:deleted-entry xmlns:at="http://purl.org/atompub/tombstones/1.0" ref="7"/>'
+    run({"a/monday": rss(item("A", guid="7"))})
+    rival = rss(item("B", guid="8"), tombstone).replace(b"Paper", b"Rival")
+    assert run({"a/rival": rival}) == ["B"]
+    assert run({"a/tuesday": rss(item("C", guid="9"), tombstone)}) == ["A", "C"]
+
+
 def test_nothing_is_sent_from_a_source_that_was_removed(run):
     assert run({"a/1": wire("A", "x")}, top="a", delivers=False) == ["A"]
     assert run({}, top="b") == []
@@ -256,6 +264,15 @@ def test_a_state_of_format_1_still_knows_its_stories(run, monkeypatch):
     shutil.copytree(run.folder / "state", run.folder / "again" / "state")
     assert run(FORMAT_1) == []
     assert Runs(run.folder / "again")({f"c{x}": data for x, data in FORMAT_1.items()}) == []
+
+
+def test_a_kill_finds_its_story_in_a_state_of_format_1(run, monkeypatch):
+    monkeypatch.setattr(state, "REMEMBERED", 10**12)
+    (run.folder / "state").mkdir()
+    with sqlite3.connect(run.folder / "state" / "makefeed.sqlite") as db:
+        db.executescript((Path(__file__).parent / "state-1.sql").read_text())
+    assert run({"a/kill": b".source Post\n.kill 9\n"}) == ["B"]
+    assert run.edition.stories[0].is_withdrawn
 
 
 FORMAT_1 = {

@@ -51,8 +51,16 @@ class Config:
     """The editors' file, whose entries are the `orders`."""
     orders: list[Order]
 
-    def has_source_for(self, origin: str) -> bool:
-        return any(source.holds(origin) for source in self.sources)
+    def source_of(self, origin: str) -> str:
+        """Names the source that a file or URL belongs to, or gives an empty text if there is none.
+
+        A file or folder that a feed names counts as a source of its own.
+        """
+        if not any(source.holds(origin) for source in self.sources):
+            return ""
+        named = (*self.sources, *(source for feed in self.feeds for source in feed.sources))
+        holding = (source for source in named if source.holds(origin))
+        return max(holding, key=lambda source: len(source.path.parts)).name
 
 
 def load_config(path: Path) -> Config:

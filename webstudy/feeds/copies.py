@@ -1,10 +1,11 @@
 """Stores a source's copy of a story, and decides whether it is new, known or a correction."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 
 from webstudy.feeds.identity import Marks, digest, is_another
 from webstudy.feeds.state import Row, State
-from webstudy.feeds.versions import Told, in_order
+from webstudy.feeds.versions import Age, Told, in_order
 
 _VERSIONS_REMEMBERED = 200
 
@@ -12,11 +13,11 @@ _VERSIONS_REMEMBERED = 200
 class Copies:
     """Puts the stories of one run into the state.
 
-    `is_read` says whether the configuration still has a source for an origin.
+    `source_of` names the source of an origin, unless the configuration no longer has one.
     """
 
-    def __init__(self, state: State, is_read: Callable[[str], bool]) -> None:
-        self._state, self._is_read = state, is_read
+    def __init__(self, state: State, source_of: Callable[[str], str]) -> None:
+        self._state, self._source_of = state, source_of
 
     def take(self, key: str, versions: list[Told], unlike: str = "") -> None:
         """Stores the latest of the versions that one source has of a story, if it has any.
@@ -57,8 +58,12 @@ class Copies:
         state, marks = self._state, told.marks
         known = state.row(key)
         if known and known.version == marks.version and not known.status:
-            row = known._replace(date=told.date, seen=state.run, origin=told.origin)
-            state.put(row, told.story)
+            row = known._replace(seen=state.run, origin=told.origin)
+            if self._would_shorten_the_embargo(told, known):
+                later = state.gist(known)
+                state.put(row, replace(told.story, embargo=later.embargo, serial=later.serial))
+            else:
+                state.put(row._replace(date=told.date), told.story)
             return known.story
         if known and not known.status:
             old = state.told(key)
@@ -67,7 +72,7 @@ class Copies:
             if old and is_another(old, told.story, bool(marks.guid)):
                 state.put(known._replace(key=digest(key, known.version)), old)
                 unlike, known = known.story, None
-            elif old and 0 < told.story.serial < old.serial:  # it has been overtaken on its way
+            elif 0 < told.story.serial < state.gist(known).serial:  # it was overtaken on its way
                 return known.story
         story = known.story if known else self.story_of(marks, unlike)
         state.mark(marks.all, story)
@@ -77,6 +82,15 @@ class Copies:
         lineage = [version for version in lineage if version != marks.version]
         state.put(self.new_row(key, story, told, lineage), told.story)
         return story
+
+    def _would_shorten_the_embargo(self, told: Told, known: Row) -> bool:
+        """Says whether the same words have come again in an earlier version that is due sooner."""
+        if not told.story.serial and told.date >= known.date:  # which spares most a look-up
+            return False
+        old = self._state.gist(known)
+        ours, theirs = told.age, Age(old.serial, known.date, known.written)
+        is_earlier = (ours.by_serial(theirs) or ours.by_date(theirs)) < 0
+        return is_earlier and told.story.embargo < old.embargo
 
     def _corrected_by(self, told: Told, others: list[Row]) -> Iterator[Row]:
         """Yields the other copies of the story that this one corrects.
@@ -88,7 +102,7 @@ class Copies:
             is_replaced = other.origin == told.origin and other.seen < self._state.run
             is_later = marks.guid and other.guid == marks.guid and "" < other.date < told.date
             is_same_item = (other.guid, other.link) == (marks.guid, marks.link)
-            has_moved = is_same_item and not self._is_read(other.origin)
+            has_moved = is_same_item and not self._source_of(other.origin)
             if (is_replaced or is_later or has_moved) and marks.version not in other.earlier:
                 yield other
 

@@ -1,9 +1,11 @@
 """The editors' file, in which people pin, hold, drop, withdraw and re-file single stories."""
 
 import re
+import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,8 +18,10 @@ from webstudy.reporting.text import counted, printable
 from webstudy.runs.errors import BadInput
 
 _LISTS = ("pin", "hold", "drop", "withdraw")
-_OUR_ID = re.compile(r"(?:stories/)?([0-9a-f]{16})(?:\.\w+)?")
-_AS_TYPED = str.maketrans("‘’“”–—", "''\"\"--")
+_OUR_ID = re.compile(r"(?:stories/)?([0-9a-f]{16})(?:\.\w+)?", re.IGNORECASE)
+_AS_TYPED = str.maketrans(
+    dict.fromkeys('"‘’‚“”„‹›«»`´ʼ', "'") | dict.fromkeys("‐‑–—", "-") | {"\\": "/", "\xad": ""}
+)
 
 
 class Order(NamedTuple):
@@ -79,36 +83,64 @@ def decide(orders: list[Order], stories: Mapping[str, list[Copy]], state: State)
     An order stays with a story that it has once named, even if the headline changes. One that has
     never named a story is a problem, since a slip in it lets a story go out.
     """
-    decisions, named = Decisions(), _by_name(stories if orders else {})
+    decisions, named = Decisions(), defaultdict[str, list[str]](list)
+    for copy in chain(*stories.values()) if orders else ():
+        for name in _names_of(copy):
+            named[name].append(copy.id)
     remembered: dict[str, list[str]] = state.fact("orders") or {}
     found: dict[str, list[str]] = {}
     for order in orders:
         ids = [*remembered.get(order.name, ()), *named.get(_plain(order.name), ())]
         own = _OUR_ID.fullmatch(order.name)
-        if own and state.rows("story", own[1]):
-            ids.append(own[1])
-        ids = found[order.name] = list(dict.fromkeys(ids))
+        if own and state.rows("story", own[1].lower()):
+            ids.append(own[1].lower())
+        found[order.name] = list(dict.fromkeys(ids))
+    found |= _among_the_departed([name for name, ids in found.items() if not ids], state)
+    for order in orders:
+        ids = found[order.name]
         for story in ids:
             decisions.add(order, story)
-        present = [stories[story][0].headline for story in ids if story in stories]
-        if not ids:
+        if ids:
+            decisions.notes += _notes_on(order, ids, state)
+        else:
             what = f'{order.action}: no story has the id, link, file or headline "{order.name}"'
             decisions.problems.append(Problem("the editors' file", printable(what)))
-        elif present:
-            more = f" and {counted(len(present) - 1, 'other')}" if present[1:] else ""
-            decisions.notes.append(f'the editors {order.action} "{present[0]}"{more}')
+    # A withdrawal outlasts its entry, or tidying the file would send the story again.
+    decisions.withdrawn.update(x for x in state.fact("withdrawn") or () if state.rows("story", x))
     with state.transaction():
-        state.note(orders=found)
+        state.note(orders=found, withdrawn=sorted(decisions.withdrawn))
     return decisions
 
 
-def _by_name(stories: Mapping[str, Iterable[Copy]]) -> dict[str, list[str]]:
-    named = defaultdict[str, list[str]](list)
-    for story, copies in stories.items():
-        for copy in copies:
-            for name in filter(None, (copy.uri, copy.guid, copy.link, copy.origin, copy.headline)):
-                named[_plain(name)].append(story)
-    return named
+def _among_the_departed(names: list[str], state: State) -> dict[str, list[str]]:
+    """Gives for each name the last story that it fits of those that have left their sources.
+
+    It takes no more than one, as a headline such as "Weather" may fit a year of stories.
+    """
+    wanted = set(map(_plain, names))
+    last: dict[str, str] = {}
+    for copy in state.departed() if wanted else ():
+        for name in wanted.intersection(_names_of(copy)):
+            last.setdefault(name, copy.id)
+        if len(last) == len(wanted):
+            break
+    return {name: [last[_plain(name)]] for name in names if _plain(name) in last}
+
+
+def _notes_on(order: Order, stories: list[str], state: State) -> Iterator[str]:
+    """Says what an order has matched, and whether it comes too late for some feeds."""
+    rows = state.rows("story", stories[-1])
+    if not rows:  # it was forgotten long ago
+        return
+    headline = state.gist(max(rows, key=lambda row: row.seen)).headline or order.name
+    more = f" and {counted(len(stories) - 1, 'other')}" if stories[1:] else ""
+    feeds = state.count_feeds_with(stories) if order.action in ("hold", "drop") else 0
+    too_late = f", but it has gone to {counted(feeds, 'feed')} already" if feeds else ""
+    yield f'the editors {order.action} "{headline}"{more}{too_late}'
+
+
+def _names_of(copy: Copy) -> Iterator[str]:
+    return map(_plain, filter(None, (copy.uri, copy.guid, copy.link, copy.origin, copy.headline)))
 
 
 def _plain(name: str) -> str:
@@ -116,4 +148,5 @@ def _plain(name: str) -> str:
     url = web_url(name) if name.lower().startswith(("http://", "https://")) else None
     if url:
         return page_key(url) + name.partition("#")[2]
-    return " ".join(name.translate(_AS_TYPED).replace("\\", "/").casefold().split())
+    alike = unicodedata.normalize("NFKC", name.translate(_AS_TYPED))
+    return " ".join(alike.casefold().split()).removeprefix("./")

@@ -32,20 +32,21 @@ class Marks(NamedTuple):
     """Whatever shares one of these is the same story."""
     likely: tuple[str, ...]
     """So is whatever shares one of these, unless one source gives them different ids or links."""
-    id_in_source: str
-    """The story's own id within its source, whoever the supplier is. Only a kill goes by it."""
-    unnamed_scope: str
-    """The scope of this source's stories that name no supplier."""
 
     @property
     def all(self) -> tuple[str, ...]:
-        return *self.certain, *self.likely, *filter(None, [self.id_in_source])
+        return *self.certain, *self.likely
 
 
 def digest(*parts: object) -> str:
     """Returns a short hash of the parts that is the same in every run."""
     text = "\0".join(map(str, parts))
     return blake2b(text.encode(errors="replace"), digest_size=8).hexdigest()
+
+
+def copy_key(scope: str, own: object) -> str:
+    """Returns the key of a copy. `own` is its id, or whatever else tells it from its neighbours."""
+    return digest(scope, own)
 
 
 def marks_of(document: Document) -> Iterator[tuple[Story, Marks]]:
@@ -69,7 +70,6 @@ def marks_of(document: Document) -> Iterator[tuple[Story, Marks]]:
     # Some feeds give all their items one link, or even one id.
     guids, links = (Counter(each[field] for each in different) for field in (0, 1))
     headlines = Counter((story.headline, story.published) for story in document.stories)
-    unnamed_scope = digest(document.scope, "")
     for story, text, page in zip(document.stories, texts, pages, strict=True):
         guid = story.guid if guids[story.guid] <= 1 or story.is_withdrawn else ""
         link = page if links[page] <= 1 else ""
@@ -93,15 +93,13 @@ def marks_of(document: Document) -> Iterator[tuple[Story, Marks]]:
         yield (
             story,
             Marks(
-                copy=digest(scope, own),
+                copy=copy_key(scope, own),
                 version=version,
                 scope=scope,
                 guid=digest(guid) if guid else "",
                 link=digest(link) if link else "",
                 certain=(digest("uri", guid),) if _URI.fullmatch(guid) else (),
                 likely=tuple(likely),
-                id_in_source=digest("id", document.scope, guid) if guid else "",
-                unnamed_scope=unnamed_scope,
             ),
         )
 

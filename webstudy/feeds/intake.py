@@ -3,34 +3,47 @@
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from dataclasses import replace
+from itertools import chain
 
 from webstudy.feeds.copies import Copies
 from webstudy.feeds.identity import marks_of
 from webstudy.feeds.kills import Kills
 from webstudy.feeds.reading import Document
 from webstudy.feeds.state import State
+from webstudy.feeds.story import Story
+from webstudy.feeds.targets import Targets
 from webstudy.feeds.versions import Told
 
 
-def take(state: State, documents: Iterable[Document], is_read: Callable[[str], bool]) -> list[str]:
+def take(state: State, documents: Iterable[Document], source_of: Callable[[str], str]) -> list[str]:
     """Stores the stories of the documents, all in one transaction, and gives notes for the report.
 
-    `is_read` says whether the configuration still has a source for an origin.
+    `source_of` names the source of an origin, unless the configuration no longer has one.
     """
-    by_key, by_id, notices = defaultdict[str, list[Told]](list), dict[str, Told](), []
+    by_key, notices = defaultdict[str, list[Told]](list), []
     now = time.time()
     for document in documents:
         for story, marks in marks_of(document):
             told = Told(story, marks, document.origin, min(document.written, now))
             if story.is_withdrawn:
-                notices.append(told)
+                notices.append(told._replace(story=_with_a_supplier(story, document)))
             else:
                 by_key[marks.copy].append(told)
-                by_id[marks.id_in_source] = told
-    kills = Kills(state, Copies(state, is_read))
+    targets = Targets(state, chain(*by_key.values()), source_of)
+    kills = Kills(state, Copies(state, source_of))
     with state.transaction():
+        targets.hand_over_early_kills()
         for notice in notices:
-            by_key[kills.key_of(notice, by_key, by_id)].append(notice)
+            for key in targets.keys_for(notice):
+                by_key[key].append(notice)
         for key, versions in by_key.items():
             kills.take(key, versions)
-    return kills.notes
+    return list(dict.fromkeys(kills.notes))
+
+
+def _with_a_supplier(kill: Story, document: Document) -> Story:
+    """Gives a feed's tombstone the feed's name, so that it spares other feeds in the folder."""
+    if kill.supplier or document.scope != document.origin:
+        return kill
+    return replace(kill, supplier=next((x.supplier for x in document.stories if x.supplier), ""))

@@ -1,6 +1,7 @@
 """Takes kills into the state, and keeps the stories that they are meant for from coming back."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from webstudy.feeds.copies import Copies, history
 from webstudy.feeds.identity import digest
@@ -20,18 +21,6 @@ class Kills:
         self._state, self._copies = state, copies
         self.notes: list[str] = []
         """What the kills have done in this run."""
-
-    def key_of(self, kill: Told, stories: dict[str, list[Told]], by_id: dict[str, Told]) -> str:
-        """Finds the copy that a kill is meant for, even if only one of the two names a supplier."""
-        marks, state = kill.marks, self._state
-        if marks.copy in stories or state.row(marks.copy) or not marks.id_in_source:
-            return marks.copy
-        fresh = by_id.get(marks.id_in_source)
-        stored = state.rows("story", state.marked(marks.id_in_source) or "")
-        candidates = [(fresh.marks.copy, fresh.marks.scope)] if fresh else []
-        candidates += ((row.key, row.scope) for row in stored if row.guid == marks.guid)
-        fitting = (key for key, scope in candidates if marks.unnamed_scope in (scope, marks.scope))
-        return next(fitting, marks.copy)
 
     def take(self, key: str, versions: list[Told]) -> None:
         """Stores what one source now has under a key: versions of a story, and any kills of it."""
@@ -67,24 +56,24 @@ class Kills:
         return Kill(known.status, self._age_of(known), versions)
 
     def _age_of(self, row: Row) -> Age:
-        story = self._state.told(row.key)
-        return Age(story.serial if story else 0, row.date, row.written)
+        return Age(self._state.gist(row).serial, row.date, row.written)
 
-    def _put(self, key: str, notice: Told | None, victims: Iterable[Told]) -> Row:
+    def _put(self, key: str, notice: Told | None, victims: list[Told]) -> Row:
         """Stores a kill under its story's key, or notes that the stored one is still needed."""
         state = self._state
-        row, story = state.row(key), state.told(key)
+        row = state.row(key)
+        story = state.gist(row) if row else None
         lineage = _versions_before_the_kill(row)
+        if row and row.is_an_early_kill and victims:
+            row, story = self._joined(row, victims[-1])
         for victim in victims:
             if victim.marks.version not in lineage:
                 lineage.append(victim.marks.version)
                 self.notes.append(f"{victim.origin} is not sent, since its story is withdrawn")
         if notice and not (row and (row.status, row.version) == _what_it_says(notice)):
-            row, story = self._new_row(key, notice, lineage), _without_the_text(notice.story, story)
-            name = story.headline or story.guid
-            is_known = lineage or state.rows("story", row.story)
-            which = "" if is_known else ", which is no known story. It will not be sent if it comes"
-            self.notes.append(f'{notice.origin} withdraws "{name}"{which}')
+            row = self._new_row(key, row, notice, lineage)
+            story = _without_the_text(notice.story, story)
+            self.notes.append(self._note_on(row, story, bool(lineage)))
         assert row
         assert story
         row = row._replace(earlier=history(lineage), seen=state.run)
@@ -93,8 +82,24 @@ class Kills:
             state.mark((_killed(key, version) for version in lineage), row.story)
         return row
 
-    def _new_row(self, key: str, notice: Told, lineage: list[str]) -> Row:
-        known = self._state.row(key)
+    def _note_on(self, kill: Row, story: Story, has_met_its_story: bool) -> str:
+        others = [self._state.gist(row) for row in self._state.rows("story", kill.story)]
+        name = next((x.headline for x in (story, *others) if x.headline), story.guid)
+        note = f'{kill.origin} withdraws "{name}"'
+        if has_met_its_story or others:
+            return note
+        return f"{note}, which is no known story. It will not be sent if it comes"
+
+    def _joined(self, kill: Row, victim: Told) -> tuple[Row, Story]:
+        """Ties a kill to the story that it has overtaken, so that it holds in other sources too."""
+        state = self._state
+        is_alone = len(state.rows("story", kill.story)) == 1
+        story = self._copies.story_of(victim.marks) if is_alone else kill.story
+        state.mark(victim.marks.all, story)
+        notice = state.gist(kill)
+        return kill._replace(story=story), replace(notice, headline=victim.story.headline)
+
+    def _new_row(self, key: str, known: Row | None, notice: Told, lineage: list[str]) -> Row:
         story = known.story if known else self._copies.story_of(notice.marks)
         self._state.mark(notice.marks.all, story)
         row = self._copies.new_row(key, story, notice, lineage)

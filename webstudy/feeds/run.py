@@ -55,7 +55,7 @@ class FeedRun(Run):
         self.is_dry = arguments.flag("dry_run")
         """Whether the run only shows what each feed would get, and changes nothing."""
         self.notes: list[str] = []
-        """What kills and the editors' orders have done."""
+        """What kills and the editors' orders have done, and what was left out of stories."""
         self._real_state = state
         opened = State.to_throw_away(state) if self.is_dry else State.open(state, write=True)
         self.state = resources.enter_context(opened)
@@ -114,11 +114,11 @@ class FeedRun(Run):
             for where, what in document.problems:
                 self.problems.append(Problem(where, self.secrets.hidden(what)))
                 logger.warning("Set aside: %s: %s", *self.problems[-1])
-        self.notes += take(self.state, documents, self.config.has_source_for)
+        kills = take(self.state, documents, self.config.source_of)
         del documents
         yield from self.newsroom.fill()
         decisions = self.newsroom.stock.decisions
-        self.notes += decisions.notes
+        self.notes[:0] = [*kills, *decisions.notes]  # the terminal shows only the first notes
         self.problems += decisions.problems
         self.pump = Pump({x: self.newsroom.most_for(x.feed) for x in self.editions})
 

@@ -1,13 +1,14 @@
 """What MakeFeed remembers between runs: the stories, and which of them each feed has had.
 
 A story has a copy for each source that tells it. A copy that leaves its source is kept until
-every feed has had its turn at it, so a failed delivery loses nothing.
+every feed has had its turn at it, so a failed delivery loses nothing. After that only its gist is
+kept, by which a kill or an editor can still name it.
 """
 
 import json
 import secrets
 import time
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import fields
 from datetime import UTC, datetime
@@ -22,6 +23,10 @@ DAY = 24 * 60 * 60
 REMEMBERED = 400 * DAY
 
 _STORY_FIELDS = [field.name for field in fields(Story)]
+_GIST = (
+    *("headline", "guid", "link", "supplier", "language", "published"),
+    *("serial", "embargo", "expires"),
+)
 _FORMAT = StoreFormat(
     file_name="makefeed.sqlite",
     application_id=0x57534D46,  # "WSMF"
@@ -61,6 +66,8 @@ _FORMAT = StoreFormat(
     migrations=(
         """
         ALTER TABLE copies ADD COLUMN status TEXT NOT NULL DEFAULT '';
+        ALTER TABLE copies ADD COLUMN gist TEXT NOT NULL DEFAULT '{}';
+        CREATE INDEX copies_by_guid ON copies (guid);
         ALTER TABLE feeds ADD COLUMN in_transit TEXT NOT NULL DEFAULT '';
         CREATE TABLE answers (source TEXT PRIMARY KEY, sealed BLOB NOT NULL);  -- see polling.py
         ALTER TABLE sent ADD COLUMN is_withdrawn INTEGER NOT NULL DEFAULT 0
@@ -87,6 +94,13 @@ class Row(NamedTuple):
     link: str
     status: str = ""
     """That of a kill, which has taken the place of the copy."""
+    gist: str = "{}"
+    """What is left of the copy once its text is forgotten, as JSON."""
+
+    @property
+    def is_an_early_kill(self) -> bool:
+        """Says whether this is a kill whose story has not come yet."""
+        return bool(self.status) and not self.earlier
 
 
 Had = tuple[int, str]
@@ -133,10 +147,29 @@ class State(RunStore):
         with self.transaction():
             return [_copy(Row(*x[:-1]), x[-1]) for x in self.db.execute(query, [self._settled])]
 
-    def bare_copies(self, story: str) -> list[Copy]:
-        """Returns the copies of a story whose text is no longer kept."""
-        nothing = '{"headline": "", "body": "", "categories": []}'
-        return [_copy(row, nothing) for row in self.rows("story", story)]
+    def departed_twins(self) -> list[Copy]:
+        """Returns the gists of copies that have left their sources while another has the story."""
+        query = """
+            SELECT * FROM copies AS gone WHERE seen <= :settled AND status = ''
+            AND story IN (SELECT story FROM copies WHERE seen > :settled OR status != '')
+            AND scope NOT IN (SELECT scope FROM copies WHERE story = gone.story AND seen > :settled)
+        """
+        rows = self.db.execute(query, {"settled": self._settled})
+        return [self.bare(Row(*row)) for row in rows]
+
+    def departed(self) -> Iterator[Copy]:
+        """Yields the gists of all copies that have left their sources, the last to leave first."""
+        query = "SELECT * FROM copies WHERE seen < ? ORDER BY seen DESC"
+        return (self.bare(Row(*row)) for row in self.db.execute(query, [self.run]))
+
+    def bare(self, row: Row) -> Copy:
+        """Returns a copy with nothing but its gist, whether or not its text is still kept."""
+        return _copy(row, _gist_of(self._text(row.key) or row.gist))
+
+    def early_kills(self) -> list[Row]:
+        """Returns the kills whose stories have not come yet."""
+        rows = self.db.execute("SELECT * FROM copies WHERE status != '' AND earlier = ''")
+        return list(map(Row._make, rows))
 
     def progress(self, feed: str) -> tuple[int, int]:
         """Returns how many editions a feed has had, and up to which run it is settled."""
@@ -152,6 +185,14 @@ class State(RunStore):
             [feed, json.dumps(list(stories))],
         )
         return {story: (revision, version) for story, revision, version in rows}
+
+    def count_feeds_with(self, stories: Iterable[str]) -> int:
+        """Counts the feeds that have had any of these stories, and no kill of it."""
+        query = """
+            SELECT count(DISTINCT feed) FROM sent WHERE feed IN (SELECT name FROM feeds)
+            AND story IN (SELECT value FROM json_each(?)) AND NOT is_withdrawn
+        """
+        return int(self.db.execute(query, [json.dumps(list(stories))]).fetchone()[0])
 
     def in_transit(self, feed: str) -> set[str]:
         """Returns the stories that a feed may have had, in a delivery whose end is not known."""
@@ -189,15 +230,23 @@ class State(RunStore):
         self.db.execute("UPDATE OR REPLACE copies SET key = ? WHERE key = ?", [new_key, key])
         self.db.execute("UPDATE OR REPLACE texts SET copy = ? WHERE copy = ?", [new_key, key])
 
-    def rows(self, column: Literal["key", "story"], value: str) -> list[Row]:
-        """Returns the copy that has a key, or all copies of a story."""
+    def rows(self, column: Literal["key", "story", "guid"], value: str) -> list[Row]:
+        """Returns the copy that has a key, or all copies of a story or with a source's own id."""
         rows = self.db.execute(f"SELECT * FROM copies WHERE {column} = ?", [value])
         return list(map(Row._make, rows))
 
     def told(self, key: str) -> Story | None:
         """Returns the story as a copy tells it, unless its text is no longer kept."""
+        text = self._text(key)
+        return Story(**_fields_in(text)) if text else None
+
+    def gist(self, row: Row) -> Story:
+        """Returns as much of a copy's story as is kept, which is at least its gist."""
+        return Story(**_fields_in(self._text(row.key) or row.gist))
+
+    def _text(self, key: str) -> str:
         row = self.db.execute("SELECT json FROM texts WHERE copy = ?", [key]).fetchone()
-        return Story(**_fields_in(row[0])) if row else None
+        return row[0] if row else ""
 
     def put(self, row: Row, story: Story) -> None:
         self.db.execute(f"REPLACE INTO copies VALUES ({', '.join('?' * len(row))})", row)
@@ -209,8 +258,14 @@ class State(RunStore):
 
     def forget_texts(self, story: str) -> None:
         with self.transaction():
-            query = "DELETE FROM texts WHERE copy IN (SELECT key FROM copies WHERE story = ?)"
-            self.db.execute(query, [story])
+            self._keep_only_gists("story = ?", [story])
+
+    def _keep_only_gists(self, condition: str, values: Sequence[object]) -> None:
+        # CROSS makes SQLite begin with the texts, which are far fewer than the copies.
+        query = f"SELECT key, json FROM texts CROSS JOIN copies ON key = copy WHERE {condition}"
+        gists = [(_gist_of(text), key) for key, text in self.db.execute(query, values)]
+        self.db.executemany("UPDATE copies SET gist = ? WHERE key = ?", gists)
+        self.db.executemany("DELETE FROM texts WHERE copy = ?", [[key] for _, key in gists])
 
     def mark(self, marks: Iterable[str], story: str) -> None:
         """Notes that these marks belong to the story with this id."""
@@ -222,9 +277,8 @@ class State(RunStore):
         return row[0] if row else None
 
     def _forget(self) -> None:
-        self.db.execute(
-            "DELETE FROM texts WHERE"
-            " (SELECT seen < iif(status = '', ?, ?) FROM copies WHERE key = copy)",
+        self._keep_only_gists(
+            "seen < iif(status = '', ?, ?)",
             [max(self._settled, self.run - REMEMBERED), self.run - REMEMBERED],
         )
         if self.run - (self.fact("swept") or 0) > DAY:
@@ -236,10 +290,15 @@ class State(RunStore):
             self.note(swept=self.run)
 
 
+def _gist_of(text: str) -> str:
+    told = json.loads(text)
+    return json.dumps({name: told[name] for name in _GIST if told.get(name)})
+
+
 def _fields_in(text: str) -> dict[str, Any]:
-    told: dict[str, Any] = json.loads(text)
+    told: dict[str, Any] = {"headline": "", "body": ""} | json.loads(text)
     attachments = tuple(Attachment(*each) for each in told.get("attachments", ()))
-    return told | {"categories": tuple(told["categories"]), "attachments": attachments}
+    return told | {"categories": tuple(told.get("categories", ())), "attachments": attachments}
 
 
 def _copy(row: Row, text: str) -> Copy:

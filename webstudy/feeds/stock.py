@@ -1,14 +1,14 @@
 """All stories of a run, sorted into topics once for all feeds."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
 
 from webstudy.feeds.config import Config
 from webstudy.feeds.editors import Decisions, decide
 from webstudy.feeds.state import State
-from webstudy.feeds.story import CANCELED, WITHHELD, Copy, stamp
+from webstudy.feeds.story import CANCELED, UNTIL_FURTHER_NOTICE, WITHHELD, Copy, stamp
 from webstudy.feeds.topics import Sorter
 
 # A format that knows nothing of kills, as a user's own may not, still says this much.
@@ -35,9 +35,13 @@ class Stock:
         stored = defaultdict[str, list[Copy]](list)
         for copy in self._state.copies():
             stored[copy.id].append(copy)
+        for twin in self._state.departed_twins():
+            # Its time limits still hold for the others, but an endless one could never be lifted.
+            is_endless = twin.embargo == UNTIL_FURTHER_NOTICE
+            stored[twin.id].append(replace(twin, embargo="") if is_endless else twin)
         self.decisions = decide(self._config.orders, stored, self._state)
         for story in self.decisions.withdrawn - stored.keys():
-            stored[story] = self._state.bare_copies(story)
+            stored[story] = list(map(self._state.bare, self._state.rows("story", story)))
         for story in self.decisions.dropped & stored.keys():
             # Or it would go out after all when the editors tidy their file.
             if all(x.seen < self._state.run and not x.is_withdrawn for x in stored[story]):
@@ -68,10 +72,13 @@ class Stock:
             self.corrected.append(story)
         refiled = self.decisions.topics.get(story)
         for copy in copies:
-            by_words = refiled is None and sorter.topics_of(
-                [copy.headline, copy.text], copy.categories
-            )
-            for topic in by_words or refiled or ():
+            if refiled is None:
+                topics: Iterable[str] = sorter.topics_of(
+                    [copy.headline, copy.text], copy.categories
+                )
+            else:
+                topics = refiled
+            for topic in topics:
                 self.by_topic[topic].append(copy)
 
 
