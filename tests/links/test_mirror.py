@@ -3,6 +3,8 @@
 import random
 from pathlib import PurePosixPath
 
+import pytest
+
 from tests.madeup.replies import Reply, page, redirect
 from webstudy.links.mirror.file_names import file_names
 
@@ -94,7 +96,7 @@ def test_assets_on_other_hosts_and_what_a_browser_refuses_from_disk(web, snarf, 
             "/s.css": sheet(rules.encode("cp1251")),
             "/m.svg": SVG,
             "/moved": redirect("http://img.test/logo"),
-            "/lazy.js": Reply(script, headers={"Content-Type": "text/javascript; charset=utf-8"}),
+            "/lazy.js": script,  # it is served as a page, as by PHP
         },
     )
     more = sheet("p { color: rgb(1, 2, 3); background: url(/logo) }")
@@ -117,6 +119,24 @@ def test_assets_on_other_hosts_and_what_a_browser_refuses_from_disk(web, snarf, 
     assert (tab.title(), tab.inner_text("p"), failed) == ("é", "Привет", [])
     assert tab.evaluate("document.querySelector('use').getBBox().width") == 5
     assert tab.frames[1].evaluate("document.images[0].naturalWidth") == 7
+
+
+@pytest.mark.parametrize(
+    ("name", "media_type", "ending"),
+    [
+        ("a.css.gz", "text/css", ".css"),
+        ("a.CSS", "text/css", ""),
+        ("converted.svg", "image/png", ".png"),
+        ("converted.jpg", "image/png", ""),
+        ("a.svg", "text/plain", ""),
+        ("counter.png", "text/javascript", ".js"),
+        ("a.mjs", "application/javascript", ""),
+        ("a.html", "application/x-unknown", ".bin"),
+    ],
+)
+def test_a_name_tells_a_browser_what_the_file_is(name, media_type, ending):
+    url = f"http://site.test/{name}"
+    assert file_names({url: media_type}, url) == {url: name + ending}
 
 
 def test_no_url_writes_outside_the_folder_or_over_anothers_file():

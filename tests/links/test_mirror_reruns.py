@@ -9,9 +9,10 @@ import pytest
 from tests.madeup.processes import wait_until
 from tests.madeup.replies import Reply, hang, in_turn, page, redirect, reset
 from webstudy.items import Resource
+from webstudy.links.mirror import doubts
 from webstudy.links.mirror.downloads import may_pass
 from webstudy.links.mirror.site_folder import SiteFolder
-from webstudy.links.mirror.store import MirrorStore
+from webstudy.links.mirror.store import MirrorStore, Original
 
 SITE = "http://site.test/"
 BUSY = Reply("", 503)
@@ -47,13 +48,16 @@ def test_a_passing_fault_keeps_the_earlier_file_and_what_it_leads_to(web, snarf)
         "/challenge": "<title>Just a moment...</title>",
         "/detour": redirect("/maintenance"),
         "/circle": redirect("/circle"),
+        "/blank": "",
+        "/picture.png": redirect("/behind"),
     }
     pages = {path: page(title=path) for path in (*faults, "/gone", "/behind", "/target")}
     pages |= {"/": page(*faults, "/gone", "/moved"), "/busy": page("/behind")}
+    pages["/picture.png"] = Reply("picture", headers={"Content-Type": "image/png"})
     web.add("site.test", pages := pages | {"/moved": redirect("/target")})
     first = snarf(url=SITE)
     before = files_of(first.folder / "site")
-    assert (first.status, len(before)) == (0, 10)
+    assert (first.status, len(before)) == (0, 12)
 
     pages |= faults | {"/moved": BUSY, "/maintenance": BUSY, "/behind": "new"}
     del pages["/gone"]
@@ -82,6 +86,54 @@ def test_a_start_page_that_fails_keeps_the_whole_copy(web, snarf, outage):
     run = snarf(url=SITE)
     assert (run.status, files_of(site)) == (3, before)
     assert "the earlier copy is kept as it was, all 3 files" in run.stdout
+
+
+def test_a_site_that_has_shrunk_replaces_the_copy_only_if_the_user_lets_it(web, snarf):
+    web.add("site.test", pages := {"/": page("a", "b"), "/a": "a", "/b": "b"})
+    site = snarf(url=SITE, cookie="session=1").folder / "site"
+    before = files_of(site)
+    pages["/"] = "Back soon"
+    run = snarf(url=SITE)
+    assert (run.status, files_of(site)) == (3, before)
+    assert "the site now has 1 file where the copy has 3" in run.stderr
+    with MirrorStore.open(run.folder, write=False) as store:
+        assert (store.original(SITE), store.body(f"{SITE}a")) == (None, b"a")
+    site.rename(site.with_name("away"))
+    assert (snarf(url=SITE).status, files_of(site)) == (0, {"index.html": b"Back soon"})
+
+
+@pytest.mark.parametrize(
+    ("status", "earlier", "is_same_choice", "why"),
+    [
+        (302, 3, False, "the start page now redirects"),
+        (301, 3, False, ""),
+        (301, 3, True, "the site now has 1 file"),
+        (302, 2, True, ""),
+    ],
+)
+def test_when_a_smaller_copy_is_doubted(status, earlier, is_same_choice, why):
+    new = f"{SITE}new"
+    found = {SITE: Original(SITE, status, {"Location": new}), new: Original(new, 200, {})}
+    urls = [SITE, f"{SITE}a", f"{SITE}b"][:earlier]
+    said = doubts.about_the_copy(SITE, found, urls, is_same_choice=is_same_choice)
+    assert said.startswith(why) if why else not said
+
+
+@pytest.mark.parametrize(
+    ("was", "status", "now", "body", "why"),
+    [
+        ("text/html", 202, "text/html", b"wait", "202 Accepted"),
+        ("image/png", 206, "image/png", b"P", "206 Partial Content"),
+        ("text/css", 200, "text/html", b"<p>", "200, but a page in place of text/css"),
+        ("text/html", 200, "text/html", b"", "200, but an empty page"),
+        ("text/css", 200, "text/css", b"", ""),
+        ("text/plain", 200, "text/html", b"<p>", ""),
+        ("image/png", 203, "image/webp", b"W", ""),
+    ],
+)
+def test_when_a_good_status_is_doubted(was, status, now, body, why):
+    earlier = Original(SITE, 200, {"Content-Type": was}, size=9)
+    assert doubts.about_a_file(earlier, Resource(SITE, status, media_type=now), body) == why
 
 
 def test_after_an_outage_in_the_middle_everything_is_asked_for_again(web, snarf):
@@ -164,11 +216,15 @@ def test_a_kill_during_the_swap_leaves_one_whole_copy(tmp_path, monkeypatch, ren
 
 def test_a_copy_without_a_store_is_taken_over(web, snarf):
     pages = {"/d/": page("old"), "/d/old": redirect("a?x"), "/d/a?x": page("sub/é#f", "/up")}
-    web.add("site.test", pages := pages | {"/d/sub/%C3%A9": "<p id=f>"})
+    web.add("site.test", pages := pages | {"/d/sub/%C3%A9": "<form id=f action=..>"})
     folder = snarf(url=f"{SITE}d/").folder
     before = files_of(folder / "site")
     (folder / "mirror.sqlite").unlink()
+    # The releases without a store led a form to the copy of its target.
+    with_form = folder / "site" / "d" / "sub" / "é.html"
+    with_form.write_bytes(with_form.read_bytes().replace(f"{SITE}d/".encode(), b"../index.html"))
     pages |= {path: BUSY for path in pages if path != "/d/"}
     run = snarf(url=f"{SITE}d/")
     assert (run.status, files_of(folder / "site")) == (1, before)
-    assert not (folder / "edited").exists()
+    (saved,) = (folder / "edited").iterdir()
+    assert list(files_of(saved)) == ["d/sub/é.html"]

@@ -8,9 +8,11 @@ import pytest
 from webstudy.items import Resource
 from webstudy.links import css, extraction
 from webstudy.links.mirror import rewriting
+from webstudy.links.mirror.content_types import true_type
 from webstudy.links.mirror.layout import Layout
 from webstudy.links.mirror.source import Edit, Source
 from webstudy.links.mirror.store import Original
+from webstudy.pages.headers import XHTML
 
 SITE = "http://site.test"
 FILES = {
@@ -136,13 +138,57 @@ def test_a_declaration_that_comes_too_late_does_not_count():
     assert copied(page % b"", "text/html; charset=koi8-r")[0] == page % b'<meta charset="koi8-r">'
 
 
+@pytest.mark.parametrize("content_type", ["text/html", "text/html; charset=none"])
+@pytest.mark.parametrize("encoding", ["utf-8", "koi8-r"])
+def test_a_guess_at_the_encoding_is_not_written_into_the_page(encoding, content_type):
+    page = "<form action=http://o.test/>Привет, как твои дела".encode(encoding)
+    assert copied(page, content_type)[0] == page
+
+
+def test_a_script_does_not_rely_on_a_guess_at_its_pages_encoding():
+    new, _ = copied("<p>Привет<script src=/utf8.js></script>".encode())
+    assert new.endswith(b'<script charset="utf-8" src=../utf8.js></script>')
+
+
+@pytest.mark.parametrize(
+    ("page", "mark"),
+    [
+        (b"<p>plain &amp; simple", b""),
+        (b"<script>loadAnother()</script>", codecs.BOM_UTF8),
+        (b"<a href=http://o.test/?&eacute;>", codecs.BOM_UTF8),
+    ],
+)
+def test_a_page_in_ascii_says_its_encoding_only_if_something_depends_on_it(page, mark):
+    assert copied(page, "text/html; charset=utf-8")[0] == mark + page
+
+
+@pytest.mark.parametrize(
+    ("name", "served", "body", "meant"),
+    [
+        ("count.php", "text/html; charset=utf-8", b"GIF89a\xff", "image/gif"),
+        ("get?id=1", "", b"%PDF-1.4", "application/pdf"),
+        ("a.css?v=2", "", b"a{b:url(c)}", "text/css"),
+        ("a.js", "text/html; charset=koi8-r", b"f('<form>')", "text/javascript; charset=koi8-r"),
+        ("ad.php", "text/html", b"\ndocument.write('<form>')", "text/javascript"),
+        ("node.js", "text/html", b"\xef\xbb\xbf <meta charset=utf-8>", "text/html"),
+        ("note", "text/html", b"function and form <a href=x>", "text/html"),
+        ("example.txt", "text/plain", b"var a = 1", "text/plain"),
+        ("a.docx", "application/msword", b"PK\x03\x04", "application/msword"),
+        ("a", XHTML, b"<html><meta charset='latin1'/>", f"{XHTML}; charset=utf-8"),
+        ("a", XHTML, b"<?xml version='1.0' encoding='koi8-r'?>", f"{XHTML}; charset=koi8-r"),
+    ],
+)
+def test_a_file_is_taken_for_what_a_browser_makes_of_it(name, served, body, meant):
+    assert true_type(f"{SITE}/{name}", served, body) == meant
+
+
 def test_an_edit_that_cannot_be_placed_in_the_bytes_gives_utf_8():
     edited = Source("яяя".encode("koi8-r"), "koi8-r").edited([Edit(1, 2, "x")])
     assert edited == "яxя".encode("utf-8-sig")
 
 
 def test_xhtml_gets_only_the_end_tags_that_html_needs():
-    new, _ = copied(b"<div/><img/><br/>", "application/xhtml+xml")
+    new, _ = copied(b"<div/><img/><br/>", XHTML)
     assert new == b"<div></div><img/><br/>"
 
 

@@ -8,11 +8,12 @@ from scrapy.http import Response
 from webstudy.items import Resource, Resources
 from webstudy.links import visiting
 from webstudy.links.frontier import MAX_REDIRECTS
+from webstudy.links.mirror.content_types import true_type
 from webstudy.links.mirror.downloads import may_pass
 from webstudy.links.mirror.run import MirrorRun
 from webstudy.links.plan import CRAWL_ARGUMENTS
 from webstudy.links.visiting import Asked, Need, Visit
-from webstudy.pages.headers import status_text
+from webstudy.pages.headers import content_type_of, status_text
 from webstudy.runs.errors import BadInput
 from webstudy.services.scope import Scope
 from webstudy.spiders import charliespider
@@ -54,7 +55,12 @@ class Websnarf(charliespider.CharlieSpider):
         # The start page is always asked for: it shows that the site is up, and may set a cookie.
         stored = downloads.of_the_stopped_run(asked.url) if self.run.start_url else None
         response = stored or await super().fetch(asked, scope)
-        return downloads.confirmed(asked.url, response) if response.status == 304 else response
+        if response.status == 304:
+            response = downloads.confirmed(asked.url, response)
+        content_type = true_type(asked.url, content_type_of(response), response.body)
+        if content_type:
+            response.headers["Content-Type"] = content_type
+        return response
 
     async def visit(self, asked: Asked) -> Visit:
         """Visits a URL as the link checker does, and stores the answer for the copy.
@@ -62,11 +68,7 @@ class Websnarf(charliespider.CharlieSpider):
         After a fault that may pass, the earlier answer stands in, and its links are followed.
         """
         downloads, result = self.run.downloads, await super().visit(asked)
-        resource = result.resource
-        if resource.location and downloads.has_file(asked.url):
-            resource = await self._fault_beyond(asked, result) or resource
-        elif not (resource.kind or resource.location) and (resource.status or 0) >= 300:
-            resource.kind, resource.detail = "http_error", status_text(resource.status or 0)
+        resource = await self._hidden_fault(asked, result) or result.resource
         if not may_pass(resource):
             downloads.take(result)
             return result
@@ -79,6 +81,17 @@ class Websnarf(charliespider.CharlieSpider):
 
         kept = (await visiting.visit(asked, self.plan, stored)).resource
         return Visit(replace(resource, links=kept.links, location=kept.location), earlier)
+
+    async def _hidden_fault(self, asked: Asked, result: Visit) -> Resource | None:
+        """Finds a fault in an answer that a link checker would accept, but a copy cannot use."""
+        downloads, answer = self.run.downloads, result.resource
+        if answer.location:
+            has_file = downloads.has_file(asked.url)
+            return await self._fault_beyond(asked, result) if has_file else None
+        status = answer.status or 0
+        has_no_file = status >= 300 and not answer.kind
+        why = status_text(status) if has_no_file else downloads.doubt(asked.url, result)
+        return Resource(asked.url, status, "http_error", why) if why else None
 
     async def _fault_beyond(self, asked: Asked, redirect: Visit) -> Resource | None:
         """Sees if a file's new redirect ends in a passing fault, such as a page of maintenance."""
@@ -94,6 +107,8 @@ class Websnarf(charliespider.CharlieSpider):
             onward = Asked(url, Need.ANCHORS, step.was_private, asked.referrer)
             step = await visiting.visit(onward, self.plan, super().fetch)
         end = step.resource
-        if not may_pass(end):
+        why = end.detail if may_pass(end) else self.run.downloads.doubt(asked.url, step)
+        if not why:
             return None
-        return Resource(asked.url, end.status, end.kind, f"{end.detail} (redirected to {end.url})")
+        kind = end.kind or "http_error"
+        return Resource(asked.url, end.status, kind, f"{why} (redirected to {end.url})")

@@ -41,6 +41,13 @@ def listed_files(folder: Path) -> list[dict[str, str]]:
     return rows
 
 
+def arguments_of(folder: Path) -> dict[str, str]:
+    """Gives the arguments of the folder's last run, or none if its store cannot be read."""
+    with suppress(BadInput), LinkStore.open(folder, write=False) as links:
+        return dict(links.fact("arguments") or {})
+    return {}
+
+
 def adopt(store: MirrorStore, site: SiteFolder) -> None:
     """Fills the store from the copy in its folder, and from that copy's reports."""
     present = set(site.names())

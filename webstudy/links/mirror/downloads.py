@@ -6,6 +6,7 @@ from scrapy import Request
 from scrapy.http import Response
 
 from webstudy.items import Resource
+from webstudy.links.mirror import doubts
 from webstudy.links.mirror.store import MirrorStore, Original
 from webstudy.links.plan import Plan
 from webstudy.links.visiting import Visit
@@ -29,8 +30,8 @@ def may_pass(resource: Resource) -> bool:
 class Downloads:
     """Holds what this run has got for each URL, and why any of it is from an earlier run."""
 
-    def __init__(self, store: MirrorStore, plan: Plan) -> None:
-        self._store, self._plan = store, plan
+    def __init__(self, store: MirrorStore, plan: Plan, *, has_copy: bool) -> None:
+        self._store, self._plan, self._has_copy = store, plan, has_copy
         self.found: dict[str, Original] = {}
         self.kept: dict[str, str] = {}
         """The fault for which each URL has its earlier answer."""
@@ -80,6 +81,19 @@ class Downloads:
     def has_file(self, url: str) -> bool:
         earlier = self._store.original(url)
         return earlier is not None and not earlier.location
+
+    def doubt(self, url: str, visit: Visit) -> str:
+        """Says why a good answer should not replace the copy's file of `url`, if there is cause."""
+        earlier, (answer, response) = self._store.original(url), visit
+        if not self._has_copy or earlier is None or earlier.location or response is None:
+            return ""
+        if answer.kind or answer.location:
+            return ""
+        return doubts.about_a_file(earlier, answer, response.body)
+
+    def forget_the_new(self) -> None:
+        """Forgets what this run has downloaded, so that no later run takes it for a good file."""
+        self._store.forget(self.found.keys() - self.unchanged - self.kept.keys())
 
     def fall_back(self, failed: Resource) -> Response | None:
         """Takes the earlier answer for a URL that has failed, if there is one."""

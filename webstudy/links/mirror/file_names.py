@@ -15,6 +15,15 @@ OTHER_HOSTS = "_hosts"
 
 _MAX_NAME_BYTES = 120
 _MAX_DIRECTORY_BYTES = 600
+_SVG = "image/svg+xml"
+_SCRIPTS = ("text/javascript", "application/javascript", "application/x-javascript")
+# From disk, a file's name alone tells a browser what it is. The first ending is the one to add.
+_ENDINGS: dict[str, tuple[str, ...]] = {
+    **dict.fromkeys(HTML_TYPES, (".html", ".htm")),
+    **dict.fromkeys(_SCRIPTS, (".js", ".mjs", ".cjs", ".json")),
+    "text/css": (".css",),
+    _SVG: (".svg", ".svgz"),
+}
 _UNSAFE = re.compile(r'[\x00-\x1f\x7f<>:"/\\|?*#%\ufffd]|^\.|[. ]$')
 _DEVICE = re.compile(r"(?:con|prn|aux|nul|com\d|lpt\d)(?:\.|$)", re.IGNORECASE)
 
@@ -52,17 +61,22 @@ def _preferred_path(url: str, media_type: str, own_host: str) -> list[str]:
         directories = [OTHER_HOSTS, host_of(url), *directories]
     if len("/".join(directories).encode()) > _MAX_DIRECTORY_BYTES:
         directories = [_digest("/".join(directories))]
-    # From disk, a file's name alone tells a browser what it is.
-    named_type, _ = mimetypes.guess_type(f"/{name}")
     name = _safe(name or "index")
-    if media_type in HTML_TYPES:
-        if not name.lower().endswith((".html", ".htm")):
-            name += ".html"
-    elif named_type != media_type and (
-        named_type in (None, *HTML_TYPES) or media_type in ("text/css", "image/svg+xml")
-    ):
-        name += mimetypes.guess_extension(media_type) or (".bin" if named_type else "")
+    name += _missing_ending(name, media_type)
     return [*map(_safe, filter(None, directories)), _marked(name, url) if has_query else name]
+
+
+def _missing_ending(name: str, media_type: str) -> str:
+    """Gives what a file's name needs at its end for a browser to read it as the given type."""
+    if media_type in _ENDINGS:
+        endings = _ENDINGS[media_type]
+        return "" if name.lower().endswith(endings) else endings[0]
+    named_type, _ = mimetypes.guess_type(f"/{name}")
+    # A browser tells other pictures by their bytes, but believes a name that says SVG.
+    is_no_svg = named_type == _SVG and media_type.startswith("image/")
+    if named_type in (None, *HTML_TYPES) or is_no_svg:
+        return mimetypes.guess_extension(media_type) or (".bin" if named_type else "")
+    return ""
 
 
 def _safe(name: str) -> str:

@@ -1,5 +1,6 @@
 """Rewrites a page or a style sheet for its place on disk, changing as few bytes as it can."""
 
+import html
 import re
 from base64 import b64encode
 from collections.abc import Callable
@@ -33,6 +34,8 @@ _CHECKS = ("integrity", "crossorigin")
 _IMPORTS_A_FILE = re.compile(r"""\b(?:import|from)\s*\(?\s*["'`](?!https?:|data:)""")
 _DECLARATION = "head meta[charset], head meta[http-equiv=content-type i]"
 _PRESCANNED_BYTES = 1024
+# What these load or send is in the page's encoding, unless it names another.
+_HEIRS_OF_THE_ENCODING = "script, link[rel~=stylesheet i], style, form, iframe, frame"
 _PLACEHOLDER = re.compile(r"\{\{|\$\{|<%")
 
 
@@ -117,6 +120,7 @@ class _Page(_Rewriter):
         file = self._file
         served = parse_html(body, file.content_type)
         self._encoding = served.encoding or "utf-8"
+        self._is_guessed = served.encoding_confidence != "certain"
         if file.media_type == XHTML:  # the copy is read as HTML
             body = with_end_tags(body)
         source = Source(body, self._encoding)
@@ -132,7 +136,7 @@ class _Page(_Rewriter):
 
     def _has_lost_its_encoding(self, source: Source, page: Markup) -> bool:
         """Says whether only the HTTP header named the encoding, and anything depends on that."""
-        if source.mark or not (charset_of(self._file.content_type) or self._is_xhtml):
+        if source.mark or self._is_guessed or not charset_of(self._file.content_type):
             return False
         if source.encoding.startswith("utf-16"):
             return True
@@ -141,12 +145,9 @@ class _Page(_Rewriter):
         on_disk = parse_html(source.edited(())[: None if is_in_the_head else _PRESCANNED_BYTES])
         if on_disk.encoding_confidence == "certain":
             return on_disk.encoding != self._encoding
-        users = "script[src], link[rel~=stylesheet i], style, form, iframe, frame"
-        return not source.text.isascii() or page.document.select_one(users) is not None
-
-    @property
-    def _is_xhtml(self) -> bool:
-        return self._file.media_type == XHTML
+        # A link's query is sent in that encoding too, even if it is spelt with `&eacute;`.
+        is_plain = html.unescape(source.text).isascii()
+        return not is_plain or page.document.select_one(_HEIRS_OF_THE_ENCODING) is not None
 
     def _rewrite(self, page: Markup, base: str) -> None:
         document = page.document
@@ -214,7 +215,7 @@ class _Page(_Rewriter):
             # Without its header, a script is read in the encoding that the page gives it.
             body, given = self._site.body(file), script.attr("charset") or self._encoding
             own, inherited = (css.decode(body, x) for x in (charset_of(file.content_type), given))
-            if own != inherited:
+            if own != inherited or (self._is_guessed and not body.isascii()):
                 page.set(script, "charset", css.encoding_of(body, charset_of(file.content_type)))
 
     def _lift_icon(self, page: Markup, use: Element, file: Original, icon: str) -> str | None:
@@ -241,6 +242,9 @@ class _Page(_Rewriter):
             for element in page.document.select(selector):
                 written = element.attr(attribute) or ""
                 sent = as_sent(written, self._encoding)
-                target = absolute_url(sent, base) if written else self._file.url
+                # In a copy that is being taken over, an action may lead to a file of the copy.
+                found = self._site.destination(self._file.url, base, sent)
+                meant = sent if found.file else found.written
+                target = absolute_url(meant, base) if written else self._file.url
                 if target and target != absolute_url(sent) and not _PLACEHOLDER.search(written):
                     page.set(element, attribute, target)

@@ -1,13 +1,13 @@
 """One run of the mirror, which is built on the link checker."""
 
 import logging
+from collections.abc import Mapping
 from dataclasses import astuple, fields
 from html import escape
 from urllib.parse import quote
 
 from webstudy.items import FileRow
-from webstudy.links.frontier import MAX_REDIRECTS
-from webstudy.links.mirror import adoption
+from webstudy.links.mirror import adoption, doubts
 from webstudy.links.mirror.downloads import Downloads
 from webstudy.links.mirror.layout import Layout
 from webstudy.links.mirror.rewriting import rewritten
@@ -24,7 +24,6 @@ from webstudy.runs.store import disk_errors
 logger = logging.getLogger(__name__)
 
 _NAMED = 5
-_FOR_NOW = (302, 303, 307)
 
 
 class MirrorRun(LinkRun):
@@ -48,7 +47,7 @@ class MirrorRun(LinkRun):
                 draft.unlink()
         self.resources.callback(self._site.clear_up)
         super().open_folder()
-        self.downloads = Downloads(self._originals, self.plan)
+        self.downloads = Downloads(self._originals, self.plan, has_copy=self._site.path.exists())
         self._copied: list[FileRow] = []
         self._is_lacking = False
         self.has_tried_every_url = False
@@ -60,7 +59,7 @@ class MirrorRun(LinkRun):
 
     def save(self) -> None:
         if self.is_finished and self._site.path.exists():
-            self._doubt_a_detour()
+            self._doubt_a_shrunken_site()
         is_complete = self.is_finished and not self.faults
         if not is_complete and self._site.path.exists():
             files = counted(sum(1 for _ in self._site.names()), "file")
@@ -91,28 +90,22 @@ class MirrorRun(LinkRun):
             return
         self._site.put_back()
         adoption.adopt(self._originals, self._site)
-        self._claim_the_site()
+        self._claim_the_site(adoption.arguments_of(self.folder))
 
-    def _claim_the_site(self) -> None:
+    def _claim_the_site(self, arguments: Mapping[str, str]) -> None:
+        """Notes that `site/` is ours, and with which arguments it was made."""
         with self._originals.transaction():
-            self._originals.note(has_site=True)
+            self._originals.note(has_site=True, choice=doubts.choice_of_files(arguments))
 
-    def _doubt_a_detour(self) -> None:
-        """Reports a fault if the start has begun to lead to a login or a notice of maintenance."""
+    def _doubt_a_shrunken_site(self) -> None:
+        """Reports a fault if the site seems to show only a login or a notice of maintenance."""
+        earlier = {row["url"] for row in adoption.listed_files(self.folder)}
+        is_same = self._originals.fact("choice") == doubts.choice_of_files(self.plan.arguments)
         found = self.downloads.found
-        earlier = [row["url"] for row in adoption.listed_files(self.folder)]
-        start = self.plan.url
-        for _ in range(MAX_REDIRECTS):
-            if start in earlier or not found[start].location:
-                break
-            start = found[start].location.partition("#")[0]
-        files = sum(1 for answer in found.values() if not answer.location)
-        if start in earlier and found[start].status in _FOR_NOW and 2 * files < len(earlier):
-            self.report_fault(
-                f"the start page now redirects to {self.start_url}, which leads to "
-                f"{counted(files, 'file')} where the copy has {len(earlier):,}. "
-                "If that is no login or outage, give that address as url="
-            )
+        why = doubts.about_the_copy(self.plan.url, found, earlier, is_same_choice=is_same)
+        if why:
+            self.report_fault(why)
+            self.downloads.forget_the_new()
 
     def _write(self, start: str) -> None:
         layout = Layout(self._originals, self.downloads.found, start)
@@ -120,7 +113,7 @@ class MirrorRun(LinkRun):
         rows = [self._add(layout, url) for url in sorted(layout.names)]
         if not self._site.has("index.html"):
             self._site.add("index.html", _signpost(layout.names[start]))
-        self._claim_the_site()
+        self._claim_the_site(self.plan.arguments)
         saved = self._site.swap()
         columns = [field.name for field in fields(FileRow)]
         write_csv(self.folder / "files.csv", columns, map(astuple, rows))
