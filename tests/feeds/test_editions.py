@@ -226,7 +226,7 @@ def test_a_picture_that_is_in_the_body_too_gets_its_caption_there():
     page = tree_of(edition_of("html", [story("a", body=FULL.body, attachments=(gull,))]), "a")
     [picture] = page.xpath("//img")
     assert picture.get("alt") == "A gull"
-    assert "".join(picture.getparent().itertext()) == "A gull at dawn The Post"
+    assert "".join(picture.getparent().itertext()) == "A gull at dawn · The Post"
     assert picture.getparent().getprevious().text == "The text."
 
 
@@ -269,9 +269,10 @@ def test_only_a_block_that_runs_against_its_story_gets_a_direction():
     assert directed(body, "ltr") == body.replace("<p>", '<p dir="rtl">', 1)
 
 
-def test_right_to_left_in_a_browser(browser, tmp_path):
+def test_directions_and_a_wide_table_in_a_browser(browser, tmp_path):
     hebrew = story("he", headline=f"BBC: {HEBREW}", body=f"<p>{HEBREW}.</p><p>In English.</p>")
-    edition = edition_of("html", [hebrew, story("en")])
+    wide = story("en", body=f"<table><tr>{'<td>Ferries</td>' * 40}</tr></table>")
+    edition = edition_of("html", [hebrew, wide, story("kill", headline=HEBREW, status=CANCELED)])
     news.put(tmp_path, {path: file.data for path, file in edition.files.items()})
     tab = browser.new_page()
 
@@ -283,4 +284,6 @@ def test_right_to_left_in_a_browser(browser, tmp_path):
     assert directions("nav, h1, article p:not(.about)") == ["ltr", "rtl", "rtl", "ltr"]
     with tab.expect_navigation():
         tab.click("text=The port")
-    assert directions("h2") == ["rtl", "ltr"]
+    assert directions("h2, h2 + p") == ["rtl", "rtl", "ltr", "ltr", "rtl", "ltr"]
+    tab.goto((tmp_path / "stories" / "en.html").as_uri())
+    assert tab.evaluate("document.documentElement.scrollWidth <= innerWidth")

@@ -188,7 +188,7 @@ def test_pictures_beside_a_story_in_a_folder(desk):
     ]
     files = archive_of(desk, "acme")
     assert pictures_in(files) == [png("quay")]
-    assert sum(data.count(b"<figcaption>The quay <small") for data in files.values()) == 1
+    assert sum(data.count("<figcaption>The quay · <small".encode()) for data in files.values()) == 1
     assert "linked goes without 3 files" in run.stdout
 
     desk.set_up({"linked": {}})
