@@ -300,8 +300,9 @@ def test_a_name_may_be_typed_in_other_ways(agency, name):
     ],
 )
 def test_a_mistake_in_the_editors_file_stops_the_run(agency, orders, message):
-    with pytest.raises(BadInput, match=f"editors.toml.* {message}"):
+    with pytest.raises(BadInput, match=f"editors.toml.* {message}") as mistake:
         agency.run(orders)
+    assert str(mistake.value).count(".toml") == 1
 
 
 ID = '<doc-id id-string="1"/>'

@@ -70,6 +70,8 @@ def load_config(path: Path) -> Config:
     """
     try:
         return _Reader(Path(os.path.abspath(path))).config(toml_in(path))  # noqa: PTH100
+    except BadInput:  # it names its file already
+        raise
     except ValueError as error:
         raise BadInput(f"{path}: {error}") from None
 

@@ -72,6 +72,8 @@ def read_orders(path: Path, topics: Collection[str]) -> list[Order]:
             orders.append(Order("refile", name.strip(), tuple(chosen)))
     except OSError as error:
         raise BadInput(f"cannot read the editors' file {path}: {error.strerror}") from None
+    except BadInput:  # it names its file already
+        raise
     except ValueError as error:
         raise BadInput(f"{path}: {error}") from None
     return orders
