@@ -215,13 +215,25 @@ def test_the_time_limits_of_a_copy_outlast_its_stay_in_its_source(agency):
     assert agency.run(now="2028") == ["A"]
 
 
-def test_a_version_that_was_overtaken_ends_no_embargo_and_corrects_nothing(agency):
-    agency.put({"a/2": story(serial=2, embargo="2027")}).run()
-    agency.remove().put({"a/1": story(serial=1, embargo=MONDAY)})
+@pytest.mark.parametrize(
+    "ages",
+    [[{"serial": n} for n in (1, 2, 3)], [{"updated": x} for x in (MONDAY, TUESDAY, WEDNESDAY)]],
+)
+def test_a_version_that_was_overtaken_ends_no_embargo_and_corrects_nothing(agency, ages):
+    agency.put({"a/2": story(embargo="2027", **ages[1])}).run()
+    agency.remove().put({"a/1": story(embargo=MONDAY, **ages[0])})
     assert agency.run() == agency.run() == []
-    assert agency.remove().put({"a/3": story(serial=3)}).run() == ["A"]
+    assert agency.remove().put({"a/3": story(**ages[2])}).run() == ["A"]
     assert agency.remove().run() == agency.run() == []
-    assert agency.put({"a/late": story("Draft", serial=1)}).run() == []
+    assert agency.put({"a/late": story("Draft", **ages[0])}).run() == []
+
+
+@pytest.mark.parametrize("kill_comes_first", [False, True])
+def test_a_kill_holds_for_an_earlier_version_from_another_source(agency, kill_comes_first):
+    batches = [{"a/1": story(serial=1), "a/2": story("B", serial=2)}, {"a/kill": kill(serial=3)}]
+    for files in reversed(batches) if kill_comes_first else batches:
+        agency.put(files).run()
+    assert agency.put({"b/twin": story(guid="77")}).run() == []
 
 
 def test_editors_pin_hold_drop_and_refile(agency):

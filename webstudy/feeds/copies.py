@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from webstudy.feeds.identity import Marks, digest, is_another
 from webstudy.feeds.state import Row, State
+from webstudy.feeds.story import Story
 from webstudy.feeds.versions import Age, Told, in_order
 
 _VERSIONS_REMEMBERED = 200
@@ -31,8 +32,11 @@ class Copies:
         apart = [x for x in others if is_another(x.story, latest.story, bool(x.marks.guid))]
         earlier = {each.marks.version for each in others if each not in apart}
         story = self._put(key, latest, earlier, unlike)
-        for each in apart:
-            self._put(digest(key, each.marks.version), each, set(), unlike=story)
+        for each in others:
+            if each in apart:
+                self._put(digest(key, each.marks.version), each, set(), unlike=story)
+            else:  # another source may bring these words yet
+                self._state.mark(each.marks.all, story)
 
     def story_of(self, marks: Marks, unlike: str = "") -> str:
         """Returns the id of the known story that has one of these marks, or else a new id."""
@@ -59,9 +63,15 @@ class Copies:
         known = state.row(key)
         if known and known.version == marks.version and not known.status:
             row = known._replace(seen=state.run, origin=told.origin)
-            if self._would_shorten_the_embargo(told, known):
-                later = state.gist(known)
-                state.put(row, replace(told.story, embargo=later.embargo, serial=later.serial))
+            later = self._overtaken_by(told, known)
+            if later:  # its embargo may have been extended since
+                embargo = max(later.embargo, told.story.embargo)
+                state.put(
+                    row,
+                    replace(
+                        told.story, embargo=embargo, serial=later.serial, updated=later.updated
+                    ),
+                )
             else:
                 state.put(row._replace(date=told.date), told.story)
             return known.story
@@ -72,7 +82,8 @@ class Copies:
             if old and is_another(old, told.story, bool(marks.guid)):
                 state.put(known._replace(key=digest(key, known.version)), old)
                 unlike, known = known.story, None
-            elif 0 < told.story.serial < state.gist(known).serial:  # it was overtaken on its way
+            elif self._overtaken_by(told, known):
+                state.mark(marks.all, known.story)
                 return known.story
         story = known.story if known else self.story_of(marks, unlike)
         state.mark(marks.all, story)
@@ -83,14 +94,13 @@ class Copies:
         state.put(self.new_row(key, story, told, lineage), told.story)
         return story
 
-    def _would_shorten_the_embargo(self, told: Told, known: Row) -> bool:
-        """Says whether the same words have come again in an earlier version that is due sooner."""
+    def _overtaken_by(self, told: Told, known: Row) -> Story | None:
+        """Gives the stored version if it is the later one, by its number or its time of change."""
         if not told.story.serial and told.date >= known.date:  # which spares most a look-up
-            return False
-        old = self._state.gist(known)
-        ours, theirs = told.age, Age(old.serial, known.date, known.written)
-        is_earlier = (ours.by_serial(theirs) or ours.by_date(theirs)) < 0
-        return is_earlier and told.story.embargo < old.embargo
+            return None
+        stored = self._state.gist(known)
+        ours, theirs = (Age(x.serial, x.updated, 0) for x in (told.story, stored))
+        return stored if (ours.by_serial(theirs) or ours.by_date(theirs)) < 0 else None
 
     def _corrected_by(self, told: Told, others: list[Row]) -> Iterator[Row]:
         """Yields the other copies of the story that this one corrects.

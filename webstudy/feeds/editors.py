@@ -87,8 +87,8 @@ def decide(orders: list[Order], stories: Mapping[str, list[Copy]], state: State)
     """
     decisions, named = Decisions(), defaultdict[str, list[str]](list)
     for copy in chain(*stories.values()) if orders else ():
-        for name in _names_of(copy):
-            named[name].append(copy.id)
+        for name in filter(None, (copy.uri, copy.guid, copy.link, copy.origin, copy.headline)):
+            named[_plain(name)].append(copy.id)
     remembered: dict[str, list[str]] = state.fact("orders") or {}
     found: dict[str, list[str]] = {}
     for order in orders:
@@ -97,7 +97,9 @@ def decide(orders: list[Order], stories: Mapping[str, list[Copy]], state: State)
         if own and state.rows("story", own[1].lower()):
             ids.append(own[1].lower())
         found[order.name] = list(dict.fromkeys(ids))
-    found |= _among_the_departed([name for name, ids in found.items() if not ids], state)
+    # That search is slow, and an entry of an earlier run has seen each story that has left since.
+    unmatched = [name for name, ids in found.items() if not ids and name not in remembered]
+    found |= _among_the_departed(unmatched, state)
     for order in orders:
         ids = found[order.name]
         for story in ids:
@@ -121,9 +123,9 @@ def _among_the_departed(names: list[str], state: State) -> dict[str, list[str]]:
     """
     wanted = set(map(_plain, names))
     last: dict[str, str] = {}
-    for copy in state.departed() if wanted else ():
-        for name in wanted.intersection(_names_of(copy)):
-            last.setdefault(name, copy.id)
+    for story, *its_names in state.names_of_the_departed() if wanted else ():
+        for name in wanted.intersection(map(_plain, its_names)):
+            last.setdefault(name, story)
         if len(last) == len(wanted):
             break
     return {name: [last[_plain(name)]] for name in names if _plain(name) in last}
@@ -139,10 +141,6 @@ def _notes_on(order: Order, stories: list[str], state: State) -> Iterator[str]:
     feeds = state.count_feeds_with(stories) if order.action in ("hold", "drop") else 0
     too_late = f", but it has gone to {counted(feeds, 'feed')} already" if feeds else ""
     yield f'the editors {order.action} "{headline}"{more}{too_late}'
-
-
-def _names_of(copy: Copy) -> Iterator[str]:
-    return map(_plain, filter(None, (copy.uri, copy.guid, copy.link, copy.origin, copy.headline)))
 
 
 def _plain(name: str) -> str:

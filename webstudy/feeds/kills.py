@@ -67,7 +67,8 @@ class Kills:
         if row and row.is_an_early_kill and victims:
             row, story = self._joined(row, victims[-1])
         for victim in victims:
-            if victim.marks.version not in lineage:
+            if row and victim.marks.version not in lineage:
+                state.mark(victim.marks.all, row.story)
                 lineage.append(victim.marks.version)
                 self.notes.append(f"{victim.origin} is not sent, since its story is withdrawn")
         if notice and not (row and (row.status, row.version) == _what_it_says(notice)):
@@ -95,7 +96,6 @@ class Kills:
         state = self._state
         is_alone = len(state.rows("story", kill.story)) == 1
         story = self._copies.story_of(victim.marks) if is_alone else kill.story
-        state.mark(victim.marks.all, story)
         notice = state.gist(kill)
         return kill._replace(story=story), replace(notice, headline=victim.story.headline)
 

@@ -24,7 +24,7 @@ REMEMBERED = 400 * DAY
 
 _STORY_FIELDS = [field.name for field in fields(Story)]
 _GIST = (
-    *("headline", "guid", "link", "supplier", "language", "published"),
+    *("headline", "guid", "link", "supplier", "language", "published", "updated"),
     *("serial", "embargo", "expires"),
 )
 _FORMAT = StoreFormat(
@@ -157,10 +157,20 @@ class State(RunStore):
         rows = self.db.execute(query, {"settled": self._settled})
         return [self.bare(Row(*row)) for row in rows]
 
-    def departed(self) -> Iterator[Copy]:
-        """Yields the gists of all copies that have left their sources, the last to leave first."""
-        query = "SELECT * FROM copies WHERE seen < ? ORDER BY seen DESC"
-        return (self.bare(Row(*row)) for row in self.db.execute(query, [self.run]))
+    def names_of_the_departed(self) -> Iterator[tuple[str, ...]]:
+        """Yields the story, origin, id, link and headline of each copy that has left its source.
+
+        The last to leave comes first.
+        """
+        names = (
+            f"ifnull(json_extract(ifnull(json, gist), '$.{name}'), '')"
+            for name in ("guid", "link", "headline")
+        )
+        query = f"""
+            SELECT story, origin, {", ".join(names)} FROM copies LEFT JOIN texts ON key = copy
+            WHERE seen < ? ORDER BY seen DESC
+        """
+        yield from self.db.execute(query, [self.run])
 
     def bare(self, row: Row) -> Copy:
         """Returns a copy with nothing but its gist, whether or not its text is still kept."""
