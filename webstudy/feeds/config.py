@@ -10,9 +10,10 @@ from webstudy.feeds.cleanup import one_line
 from webstudy.feeds.editors import Order, read_orders
 from webstudy.feeds.formats import Format, load_format
 from webstudy.feeds.packing import ARCHIVES
-from webstudy.feeds.settings_files import Table, choices, toml_in
+from webstudy.feeds.settings_files import Table, choices
 from webstudy.feeds.topics import Topic, term_of
 from webstudy.runs.errors import BadInput
+from webstudy.runs.toml_files import toml_in
 
 _TOPIC_KEYS = ("title", "any", "all", "none", "categories")
 _FEED_KEYS = (
@@ -70,7 +71,7 @@ def load_config(path: Path) -> Config:
     """
     try:
         return _Reader(Path(os.path.abspath(path))).config(toml_in(path))  # noqa: PTH100
-    except BadInput:  # it names its file already
+    except BadInput:  # it is about the editors' file, and names that
         raise
     except ValueError as error:
         raise BadInput(f"{path}: {error}") from None

@@ -9,13 +9,14 @@ from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
-from webstudy.feeds.settings_files import Table, choices, toml_in
+from webstudy.feeds.settings_files import Table, choices
 from webstudy.feeds.state import State
 from webstudy.feeds.story import Copy
 from webstudy.items import Problem
 from webstudy.pages.urls import page_key, web_url
 from webstudy.reporting.text import counted, printable
 from webstudy.runs.errors import BadInput
+from webstudy.runs.toml_files import toml_in
 
 _LISTS = ("pin", "hold", "drop", "withdraw")
 _OUR_ID = re.compile(r"(?:stories/)?([0-9a-f]{16})(?:\.\w+)?", re.IGNORECASE)
@@ -72,8 +73,6 @@ def read_orders(path: Path, topics: Collection[str]) -> list[Order]:
             orders.append(Order("refile", name.strip(), tuple(chosen)))
     except OSError as error:
         raise BadInput(f"cannot read the editors' file {path}: {error.strerror}") from None
-    except BadInput:  # it names its file already
-        raise
     except ValueError as error:
         raise BadInput(f"{path}: {error}") from None
     return orders

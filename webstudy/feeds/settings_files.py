@@ -1,27 +1,11 @@
-"""Reads the TOML files that people write for MakeFeed. The message for a mistake names its key."""
+"""Checks the values in MakeFeed's TOML files. The message for a mistake names its key."""
 
 import difflib
 import re
-import tomllib
 from collections.abc import Collection, Iterable
-from pathlib import Path
 from typing import Any
 
-from webstudy.runs.errors import BadInput
-
 MAX_NAME = 100
-
-
-def toml_in(path: Path) -> dict[str, Any]:
-    """Raises `OSError` if the file cannot be read, and `BadInput` if it is not TOML."""
-    try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except UnicodeDecodeError:
-        raise BadInput(f"{path} is not in UTF-8: save it as that") from None
-    except tomllib.TOMLDecodeError as error:
-        is_about_a_backslash = re.search(r"\\|hex", str(error))
-        hint = "; write a path with / or in 'single quotes'" if is_about_a_backslash else ""
-        raise BadInput(f"{path} is not TOML: {error}{hint}") from None
 
 
 class Table:

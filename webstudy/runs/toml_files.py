@@ -5,6 +5,8 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
+_BACKSLASH_HINT = "; write a path with /, or put the text in 'single quotes'"
+
 
 def toml_in(path: Path) -> dict[str, Any]:
     """Raises `OSError` if the file cannot be read, and `ValueError` with what is wrong in it."""
@@ -14,5 +16,5 @@ def toml_in(path: Path) -> dict[str, Any]:
         raise ValueError("it is not UTF-8 text: save it as UTF-8") from None
     except tomllib.TOMLDecodeError as error:
         is_about_a_backslash = re.search(r"\\|hex", str(error))
-        hint = "; put text that has a \\ in 'single quotes'" if is_about_a_backslash else ""
+        hint = _BACKSLASH_HINT if is_about_a_backslash else ""
         raise ValueError(f"it is not TOML: {error}{hint}") from None
