@@ -22,6 +22,7 @@ FILES = {
     "/plain.js": ("text/javascript; charset=koi8-r", b"1"),
     "/utf8.js": ("text/javascript; charset=utf-8", "'é'".encode()),
     "/styled.svg": ("image/svg+xml", b"<svg><style>g{fill:red}</style><g id=i /></svg>"),
+    "/collage.svg": ("image/svg+xml", b"<svg><image xlink:href='a.png'/></svg>"),
     "/active.svg": ("image/svg+xml", b"<svg><g id=i onclick='x()'/></svg>"),
 }
 
@@ -70,6 +71,9 @@ def test_nothing_but_the_urls_changes(template):
         ("<video crossorigin><source srcset=near.png>", "<video><source srcset=near.png>"),
         ("<img src=http://o.test/ crossorigin>", "<img src=http://o.test/ crossorigin>"),
         ("<meta http-equiv=Content-Security-Policy content=x>", "<meta content=x>"),
+        ("<embed src=/styled.svg>", "<embed src=../styled.svg>"),
+        ("<img src=/collage.svg>", "<img src=../collage.svg>"),
+        ("<script>data.import('/x')</script>", "<script>data.import('/x')</script>"),
         ("<form action=/a.png>", f"<form action={SITE}/a.png>"),
         ("<form action=p method=post>", f"<form action={SITE}/d/p method=post>"),
         (
@@ -84,6 +88,11 @@ def test_nothing_but_the_urls_changes(template):
             "<p style='--i:url(/a.png);--j:url(/a.png);mask:var(--i)'>",
             "<p style='--i:url(data:image/png;base64,UE5H);--j:url(../a.png);mask:var(--i)'>",
         ),
+        (
+            "<p style='--I:url(/a.png);--k:var(--I,var(--k));-webkit-mask:var(--k)'>",
+            "<p style='--I:url(data:image/png;base64,UE5H);--k:var(--I,var(--k));"
+            "-webkit-mask:var(--k)'>",
+        ),
     ],
 )
 def test_what_else_has_to_change(before, after):
@@ -95,6 +104,9 @@ def test_what_else_has_to_change(before, after):
     [
         ("<script type=module src=/plain.js></script>", rewriting.MODULES),
         ("<script type=module>import {a} from './a.js'</script>", rewriting.MODULES),
+        ("<script>import('./app.js').then(start)</script>", rewriting.MODULES),
+        ("<link rel=modulepreload href=/plain.js>", rewriting.MODULES),
+        ("<object data=/collage.svg></object>", rewriting.DRAWINGS),
         ("<svg><use href=/styled.svg#i /></svg>", rewriting.SPRITES),
         ("<svg><use href=/active.svg#i /></svg>", rewriting.SPRITES),
         ("<p style='mask: url(/big.png)'>", rewriting.EMBEDS),
@@ -139,10 +151,18 @@ def test_a_declaration_that_comes_too_late_does_not_count():
 
 
 @pytest.mark.parametrize("content_type", ["text/html", "text/html; charset=none"])
-@pytest.mark.parametrize("encoding", ["utf-8", "koi8-r"])
-def test_a_guess_at_the_encoding_is_not_written_into_the_page(encoding, content_type):
-    page = "<form action=http://o.test/>Привет, как твои дела".encode(encoding)
-    assert copied(page, content_type)[0] == page
+@pytest.mark.parametrize(
+    ("page", "added"),
+    [
+        (b"<p>\xa9 2002", b'<meta charset="windows-1252">'),
+        ("<p>Привет, как твои дела".encode("cp1251"), b'<meta charset="windows-1251">'),
+        ("<p>Привет, как твои дела".encode(), b""),
+        (b"<p>&copy; 2002<script></script>", b""),
+        (b"<?xml version='1.0' encoding='koi8-r'?><p>\xe4", b""),
+    ],
+)
+def test_an_undeclared_encoding_is_named_only_where_a_browser_may_err(page, added, content_type):
+    assert copied(page, content_type)[0] == added + page
 
 
 def test_a_script_does_not_rely_on_a_guess_at_its_pages_encoding():

@@ -1,7 +1,6 @@
 """Lays out a copy: which file each URL gets, and how one file refers to another."""
 
 import posixpath
-import re
 from collections.abc import Mapping
 from functools import cached_property
 from urllib.parse import quote, unquote
@@ -9,13 +8,11 @@ from urllib.parse import quote, unquote
 from webstudy.links.extraction import READABLE, link_to
 from webstudy.links.frontier import MAX_REDIRECTS
 from webstudy.links.mirror.file_names import file_names
+from webstudy.links.mirror.masks import mask_variables
 from webstudy.links.mirror.rewriting import Destination
 from webstudy.links.mirror.sprites import Sprite
 from webstudy.links.mirror.store import MirrorStore, Original
 from webstudy.pages.urls import absolute_url
-
-_VARIABLE_IN_A_MASK = re.compile(rb"mask[\w-]{0,20}\s*:[^;{}<>]{0,200}")
-_VARIABLE = re.compile(rb"var\(\s*(--[\w-]+)")
 
 
 class Layout:
@@ -77,8 +74,7 @@ class Layout:
     @cached_property
     def _mask_variables(self) -> set[str]:
         texts = (self.body(file) for file in self.files.values() if file.media_type in READABLE)
-        masks = (mask for text in texts for mask in _VARIABLE_IN_A_MASK.findall(text))
-        return {name.decode().lower() for mask in masks for name in _VARIABLE.findall(mask)}
+        return mask_variables(texts)
 
     def _twins_among(self, files: Mapping[str, Original], start: str) -> dict[str, str]:
         """Finds each directory that is the same page as its index.html, so they share a file."""

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import NamedTuple, Protocol
 from urllib.parse import unquote
 
-from turbohtml import Element
+from turbohtml import Document, Element
 
 from webstudy.links import css
 from webstudy.links.extraction import as_sent, base_of
@@ -25,6 +25,7 @@ MAX_EMBEDDED_BYTES = 512 * 1024
 MODULES = "module scripts"
 SPRITES = "icons from an SVG file"
 EMBEDS = "large masks or subtitles"
+DRAWINGS = "files that an SVG file refers to"
 
 # A browser fetches what these name with CORS, which it refuses to every file on disk.
 _CORS_PROPERTY = re.compile(
@@ -32,6 +33,10 @@ _CORS_PROPERTY = re.compile(
 )
 _CHECKS = ("integrity", "crossorigin")
 _IMPORTS_A_FILE = re.compile(r"""\b(?:import|from)\s*\(?\s*["'`](?!https?:|data:)""")
+_CALLS_IMPORT = re.compile(r"""(?<![\w.$])import\(\s*["'`]\.{0,2}/""")
+_DRAWING_LOADS_A_FILE = re.compile(
+    rb"""<(?:image|use|script|feImage)\s[^<>]*?href\s*=\s*["'](?!["'#]|data:|https?:)"""
+)
 _DECLARATION = "head meta[charset], head meta[http-equiv=content-type i]"
 _PRESCANNED_BYTES = 1024
 # What these load or send is in the page's encoding, unless it names another.
@@ -127,16 +132,20 @@ class _Page(_Rewriter):
         page = Markup(source.text)
         self._rewrite(page, base_of(page.document, file.url, file.content_base))
         mark = b""
-        if self._has_lost_its_encoding(source, page):
+        if self._has_to_name_its_encoding(source, page):
             mark = BYTE_ORDER_MARKS.get(source.encoding, b"")
             if not mark:
                 page.begin_head_with(f'<meta charset="{source.encoding}">')
         new = source.edited(page.edits)
         return new if new.startswith(tuple(BYTE_ORDER_MARKS.values())) else mark + new
 
-    def _has_lost_its_encoding(self, source: Source, page: Markup) -> bool:
-        """Says whether only the HTTP header named the encoding, and anything depends on that."""
-        if source.mark or self._is_guessed or not charset_of(self._file.content_type):
+    def _has_to_name_its_encoding(self, source: Source, page: Markup) -> bool:
+        """Says whether a browser might misread the page, or what it loads, with no header."""
+        if self._is_guessed:
+            # From disk a browser recognises UTF-8, but may take the © of windows-1252 for Cyrillic.
+            is_evident = source.encoding == "utf-8" or source.text.isascii()
+            return not is_evident and not source.text.startswith("<?xml")  # that may name it
+        if source.mark or not charset_of(self._file.content_type):
             return False
         if source.encoding.startswith("utf-16"):
             return True
@@ -160,9 +169,8 @@ class _Page(_Rewriter):
         # A policy names the hosts and the hashes of the original, so it would block the copy.
         for element in document.select("meta[http-equiv=content-security-policy i]"):
             page.remove(element, "http-equiv")
-        for script in document.select("script[type=module i]:not([src])"):
-            if _IMPORTS_A_FILE.search(script.text):
-                self.blocked.add(MODULES)
+        if _loads_modules(document):
+            self.blocked.add(MODULES)
         for frame in document.select("iframe[srcdoc]"):
             inner = Markup(frame.attr("srcdoc") or "")
             self._rewrite(inner, base)
@@ -199,6 +207,10 @@ class _Page(_Rewriter):
             new = self._embedded(found)
         elif element.tag == "use":
             new = self._lift_icon(page, element, found.file, found.written.partition("#")[2])
+        elif element.tag in ("object", "embed", "iframe", "frame"):  # unlike an <img>, these load
+            is_drawing = found.file.media_type == "image/svg+xml"
+            if is_drawing and _DRAWING_LOADS_A_FILE.search(self._site.body(found.file)):
+                self.blocked.add(DRAWINGS)
         return [Edit(0, len(value), new)] if new else []
 
     def _drop_checks(self, page: Markup, element: Element) -> None:
@@ -248,3 +260,12 @@ class _Page(_Rewriter):
                 target = absolute_url(meant, base) if written else self._file.url
                 if target and target != absolute_url(sent) and not _PLACEHOLDER.search(written):
                     page.set(element, attribute, target)
+
+
+def _loads_modules(document: Document) -> bool:
+    """Says whether a page loads modules in another way than by the `src` of a script."""
+    for script in document.select("script:not([src])"):
+        is_module = (script.attr("type") or "").strip().lower() == "module"
+        if (_IMPORTS_A_FILE if is_module else _CALLS_IMPORT).search(script.text):
+            return True
+    return document.select_one("link[rel~=modulepreload i]") is not None
