@@ -67,6 +67,17 @@ def test_the_copy_works_from_disk(web, snarf, charlie, browser):
     assert (copy.status, copy.problems, copy.summary["orphans"]) == (0, {}, 0)
 
 
+def test_a_picture_that_was_first_met_as_a_link_is_followed_to_another_host(web, snarf):
+    early, late = "<a href=early><img src=early></a>", "<a href=late>late</a><a href=1>1</a>"
+    pages = {"/": early + late, "/1": page("2"), "/2": "<img src=late>"}
+    pages |= {"/early": redirect("http://cdn.test/early.svg"), "/late": redirect("/hop")}
+    web.add("site.test", pages | {"/hop": redirect("http://cdn.test/late.svg")})
+    web.add("cdn.test", {"*": SVG})
+    run = snarf(url="http://site.test/")
+    copied = {row["url"] for row in run.rows("files.csv") if row["path"].startswith("_hosts/")}
+    assert (run.status, copied) == (0, {"http://cdn.test/early.svg", "http://cdn.test/late.svg"})
+
+
 def test_assets_on_other_hosts_and_what_a_browser_refuses_from_disk(web, snarf, browser):
     icons = (
         '<svg xmlns="http://www.w3.org/2000/svg"><linearGradient id="g"/><symbol id="i">'

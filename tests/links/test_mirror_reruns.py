@@ -89,13 +89,13 @@ def test_a_start_page_that_fails_keeps_the_whole_copy(web, snarf, outage):
 
 
 def test_a_site_that_has_shrunk_replaces_the_copy_only_if_the_user_lets_it(web, snarf):
-    web.add("site.test", pages := {"/": page("a", "b"), "/a": "a", "/b": "b"})
+    web.add("site.test", pages := {"/": page(*"abcdefghij"), "*": "a"})
     site = snarf(url=SITE, cookie="session=1").folder / "site"
     before = files_of(site)
     pages["/"] = "Back soon"
     run = snarf(url=SITE)
     assert (run.status, files_of(site)) == (3, before)
-    assert "the site now has 1 file where the copy has 3" in run.stderr
+    assert "the site now has 1 file where the copy has 11" in run.stderr
     with MirrorStore.open(run.folder, write=False) as store:
         assert (store.original(SITE), store.body(f"{SITE}a")) == (None, b"a")
     site.rename(site.with_name("away"))
@@ -106,15 +106,16 @@ def test_a_site_that_has_shrunk_replaces_the_copy_only_if_the_user_lets_it(web, 
     ("status", "earlier", "is_same_choice", "why"),
     [
         (302, 3, False, "the start page now redirects"),
-        (301, 3, False, ""),
-        (301, 3, True, "the site now has 1 file"),
+        (301, 11, False, ""),
+        (301, 11, True, "the site now has 1 file"),
+        (301, 10, True, ""),
         (302, 2, True, ""),
     ],
 )
 def test_when_a_smaller_copy_is_doubted(status, earlier, is_same_choice, why):
     new = f"{SITE}new"
     found = {SITE: Original(SITE, status, {"Location": new}), new: Original(new, 200, {})}
-    urls = [SITE, f"{SITE}a", f"{SITE}b"][:earlier]
+    urls = [SITE, *(f"{SITE}{number}" for number in range(1, earlier))]
     said = doubts.about_the_copy(SITE, found, urls, is_same_choice=is_same_choice)
     assert said.startswith(why) if why else not said
 

@@ -43,6 +43,8 @@ class PlannedVisit:
     referrer_policy: str = ""
     is_past_a_limit: bool = False
     had_last_try: bool = False
+    redirect: tuple[str, bool] | None = None
+    """Where it has redirected to, and whether that answer came from a private address."""
 
     @property
     def asked(self) -> Asked:
@@ -173,6 +175,7 @@ class Frontier:
     def _follow_redirect(self, planned: PlannedVisit, location: str, from_private: bool) -> None:
         url, _, fragment = location.partition("#")
         self._redirects[planned.key] = url
+        planned.redirect = location, from_private
         need = self._need(Link(url, fragment, 0, "", planned.is_needed))
         if need and (planned.need is Need.SITEMAP or need is Need.EXISTENCE):
             need = planned.need if planned.need is not Need.LINKS else Need.ANCHORS
@@ -184,6 +187,8 @@ class Frontier:
     def _follow_link(self, page: PlannedVisit, link: Link, from_private: bool) -> None:
         known = self._planned.get(link.target)
         is_settled = known and known.need in FOLLOWED and not known.is_past_a_limit
+        if known and is_settled and link.is_needed:
+            self._mark_as_needed(known)
         if is_settled or link.flaw in _NO_TARGET:
             return
         if self._ignores(page.url, link):
@@ -202,6 +207,13 @@ class Frontier:
             if page.need is not Need.SITEMAP:
                 planned.source, planned.referrer_policy = page.url, link.referrer_policy
             self._add(planned)
+
+    def _mark_as_needed(self, known: PlannedVisit) -> None:
+        """Lets a copy follow the redirects of a URL that was first met as a mere link."""
+        if self._copies and not known.is_needed:
+            known.is_needed = True
+            if known.redirect:
+                self._follow_redirect(known, *known.redirect)
 
     def _need(self, link: Link) -> Need | None:
         """Decides how much of a link's target to read. None means that it is not visited."""
@@ -229,6 +241,8 @@ class Frontier:
         """Queues a visit, unless it is past a limit or an earlier one makes it needless."""
         known = self._planned.get(planned.key)
         if known and not self._supersedes(planned, known):
+            if planned.is_needed:
+                self._mark_as_needed(known)
             return
         self._planned[planned.key] = planned
         self.left_out.pop(planned.url, None)

@@ -71,10 +71,10 @@ _PICTURE_OR_ADDRESS = re.compile(
 )
 _PLACEHOLDER_OR_DATA = re.compile(r"""[{}<>"]|%7B|%s|^\[|url\(|^/9j/|\.\w+[,|;]\S*\.\w+$""")
 _LAZY_URL, _LAZY_PICTURE = _lazy(URL, _PICTURE_OR_ADDRESS), _lazy(URL, _PICTURE)
-_LAZY_SRCSET = _lazy(SRCSET, _PICTURE_OR_ADDRESS)
+_LAZY_SRCSET, _LAZY_CSS = _lazy(SRCSET, _PICTURE_OR_ADDRESS), _lazy(CSS, _PICTURE_OR_ADDRESS)
 _LAZY_ATTRIBUTES = (
-    *("data-src", "data-lazy-src", "data-original", "data-bg", "data-poster"),
-    *("data-srcset", "data-lazy-srcset"),
+    *("data-src", "data-lazy-src", "data-original", "data-poster"),
+    *("data-bg", "data-background-image", "data-srcset", "data-lazy-srcset"),
 )
 _LAZY_TAGS = ("img", "source", "iframe", "video", "audio")
 
@@ -144,6 +144,7 @@ def _lazy_attributes(element: Element) -> Iterator[UrlAttribute]:
         value = element.attr(attribute)
         if value:
             syntax = _LAZY_SRCSET if attribute.endswith("srcset") else single
+            syntax = _LAZY_CSS if "url(" in value else syntax
             yield UrlAttribute(element, attribute, value, syntax, True)
 
 

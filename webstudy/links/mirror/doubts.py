@@ -12,6 +12,7 @@ from webstudy.reporting.text import counted
 _FOR_NOW = (302, 303, 307)
 _MAY_BE_A_PAGE = (*HTML_TYPES, "text/plain", "")
 _LOGIN = ("header", "cookie")
+_MANY_FILES = 10  # one ordinary edit may take half the files of a tiny site
 
 
 def about_a_file(earlier: Original, answer: Resource, body: bytes) -> str:
@@ -43,7 +44,7 @@ def about_the_copy(
             f"the start page now redirects to {detour}, which leads to {few}. "
             "If that is no login or outage, give that address as url="
         )
-    if is_same_choice:
+    if is_same_choice and len(earlier) - files >= _MANY_FILES:
         return (
             f"the site now has {few}. "
             "If that is no login or outage, move site/ away and run it again"
