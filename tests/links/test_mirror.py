@@ -78,6 +78,13 @@ def test_a_picture_that_was_first_met_as_a_link_is_followed_to_another_host(web,
     assert (run.status, copied) == (0, {"http://cdn.test/early.svg", "http://cdn.test/late.svg"})
 
 
+def test_the_target_of_such_a_redirect_is_asked_for_once(web, snarf):
+    pages = {"/": page("late", "1"), "/1": page("2"), "/2": page("3"), "/3": "<img src=late>"}
+    web.add("site.test", pages | {"/late": redirect("/late.svg"), "/late.svg": SVG})
+    assert snarf(url="http://site.test/").status == 0
+    assert web.paths("site.test").count("/late.svg") == 1
+
+
 def test_assets_on_other_hosts_and_what_a_browser_refuses_from_disk(web, snarf, browser):
     icons = (
         '<svg xmlns="http://www.w3.org/2000/svg"><linearGradient id="g"/><symbol id="i">'

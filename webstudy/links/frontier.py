@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from webstudy.items import Link, Resource
 from webstudy.links.area import Area
@@ -43,8 +44,6 @@ class PlannedVisit:
     referrer_policy: str = ""
     is_past_a_limit: bool = False
     had_last_try: bool = False
-    redirect: tuple[str, bool] | None = None
-    """Where it has redirected to, and whether that answer came from a private address."""
 
     @property
     def asked(self) -> Asked:
@@ -55,6 +54,14 @@ class PlannedVisit:
     def key(self) -> str:
         # A sitemap's address may redirect to an ordinary page, which must still get its own visit.
         return f"sitemap {self.url}" if self.need is Need.SITEMAP and self.redirects else self.url
+
+
+class _Redirect(NamedTuple):
+    """Where a URL has led, and whether that answer came from a private address."""
+
+    url: str
+    fragment: str
+    from_private: bool
 
 
 class Frontier:
@@ -81,7 +88,7 @@ class Frontier:
         self._plan, self._ignores, self._copies = plan, ignores, copies
         self._area = Area(plan, plan.url)
         self._planned: dict[str, PlannedVisit] = {}
-        self._redirects: dict[str, str] = {}
+        self._redirects: dict[str, _Redirect] = {}
         self._doubtful: list[PlannedVisit] = []
         self._sitemaps: set[str] = set()
 
@@ -139,7 +146,9 @@ class Frontier:
             self._doubtful.append(planned)
             self.failures[planned.url] = resource.kind
         if resource.location:
-            self._follow_redirect(planned, resource.location, visit.was_private)
+            url, _, fragment = resource.location.partition("#")
+            self._redirects[planned.key] = _Redirect(url, fragment, visit.was_private)
+            self._follow_redirect(planned)
         for link in resource.links:
             self._follow_link(planned, link, visit.was_private)
 
@@ -172,10 +181,8 @@ class Frontier:
             why = resource.detail or "it lists no URL as XML, RSS, Atom or text"
             self.unread_sitemaps[planned.url] = why
 
-    def _follow_redirect(self, planned: PlannedVisit, location: str, from_private: bool) -> None:
-        url, _, fragment = location.partition("#")
-        self._redirects[planned.key] = url
-        planned.redirect = location, from_private
+    def _follow_redirect(self, planned: PlannedVisit) -> None:
+        url, fragment, from_private = self._redirects[planned.key]
         need = self._need(Link(url, fragment, 0, "", planned.is_needed))
         if need and (planned.need is Need.SITEMAP or need is Need.EXISTENCE):
             need = planned.need if planned.need is not Need.LINKS else Need.ANCHORS
@@ -212,8 +219,8 @@ class Frontier:
         """Lets a copy follow the redirects of a URL that was first met as a mere link."""
         if self._copies and not known.is_needed:
             known.is_needed = True
-            if known.redirect:
-                self._follow_redirect(known, *known.redirect)
+            if known.key in self._redirects:
+                self._follow_redirect(known)
 
     def _need(self, link: Link) -> Need | None:
         """Decides how much of a link's target to read. None means that it is not visited."""
@@ -271,11 +278,11 @@ class Frontier:
 
         A URL that redirects back to itself may only have wanted to set a cookie.
         """
-        looping = []
-        for url in self._redirects:
+        looping, targets = [], {key: redirect.url for key, redirect in self._redirects.items()}
+        for url in targets:
             step: str | None = url
             for _ in range(MAX_REDIRECTS):
-                step = self._redirects.get(step or "")
+                step = targets.get(step or "")
                 if step == url:
                     looping.append(self._planned[url])
                     break
