@@ -84,10 +84,11 @@ class Downloads:
 
     def doubt(self, url: str, visit: Visit) -> str:
         """Says why a good answer should not replace the copy's file of `url`, if there is cause."""
-        earlier, (answer, response) = self._store.original(url), visit
-        if not self._has_copy or earlier is None or earlier.location or response is None:
+        answer, response = visit
+        if not self._has_copy or response is None or answer.kind or answer.location:
             return ""
-        if answer.kind or answer.location:
+        earlier = self._store.original(url)
+        if earlier is None or earlier.location:
             return ""
         return doubts.about_a_file(earlier, answer, response.body)
 

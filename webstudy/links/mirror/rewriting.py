@@ -221,7 +221,7 @@ class _Page(_Rewriter):
             page.remove(element.parent, "crossorigin")
 
     def _mend_script(self, page: Markup, script: Element, file: Original) -> None:
-        if (script.attr("type") or "").strip().lower() == "module":
+        if _is_a_module(script):
             self.blocked.add(MODULES)
         elif charset_of(file.content_type):
             # Without its header, a script is read in the encoding that the page gives it.
@@ -262,10 +262,13 @@ class _Page(_Rewriter):
                     page.set(element, attribute, target)
 
 
+def _is_a_module(script: Element) -> bool:
+    return (script.attr("type") or "").strip().lower() == "module"
+
+
 def _loads_modules(document: Document) -> bool:
     """Says whether a page loads modules in another way than by the `src` of a script."""
     for script in document.select("script:not([src])"):
-        is_module = (script.attr("type") or "").strip().lower() == "module"
-        if (_IMPORTS_A_FILE if is_module else _CALLS_IMPORT).search(script.text):
+        if (_IMPORTS_A_FILE if _is_a_module(script) else _CALLS_IMPORT).search(script.text):
             return True
     return document.select_one("link[rel~=modulepreload i]") is not None
