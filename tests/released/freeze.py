@@ -4,6 +4,7 @@ They go into `COMMIT.tar.xz`, beside the reports that the release itself wrote f
 """
 
 import shutil
+import signal
 import sqlite3
 import subprocess
 import tarfile
@@ -11,10 +12,11 @@ import tempfile
 from contextlib import closing, suppress
 from pathlib import Path
 
+from tests.fetching.project import Project
 from tests.madeup import processes, warcs
 from tests.madeup.replies import DATA_TABLE, LONG_LAYOUT_TABLE, hang, page
 from tests.madeup.web import Web
-from tests.released.sites import LINKS, RANGE, add_sites
+from tests.released.sites import LINKS, QUEUED_SERVICES, RANGE, add_sites
 
 ARCHIVE = {"source": "pages.warc.gz"}
 MADE = shutil.ignore_patterns("outbox", "*.state")
@@ -43,6 +45,16 @@ class Release:
         process.kill()
         assert processes.finish(process).status < 0, "it ended before it was killed"
 
+    def interrupt_services(self, jobdir):
+        """Leaves services in a JOBDIR's queue: each is still waiting for its host at Ctrl-C."""
+        self.web.add("a.test", {"*": hang})
+        project = Project(self.web, self.folder)
+        process = project.start(*QUEUED_SERVICES, settings={"JOBDIR": str(self.folder / jobdir)})
+        processes.wait_until(lambda: len(self.web.paths("a.test")) == len(QUEUED_SERVICES))
+        process.send_signal(signal.SIGINT)
+        assert project.finish(process) == []
+        (self.folder / "job.json").unlink()
+
 
 def stored_pages(store):
     with (
@@ -60,6 +72,8 @@ def write_inputs(folder):
         for n, body in enumerate(bodies)
     ]
     (folder / ARCHIVE["source"]).write_bytes(warcs.compressed(records))
+    (folder / "handbook").mkdir()
+    (folder / "handbook" / "index.md").write_text("[a page](gone.md), [a part](#nowhere)\n")
     (folder / "labelled" / "pages").mkdir(parents=True)
     labels = ["page,table_index,label,site"]
     for number in range(60):  # the opposite of what the bundled model says
@@ -73,11 +87,14 @@ def write_stores(release):
     census = ("crawl", "tablecensus")
     release.run(*census, **RANGE, extract=1, out="finished")
     release.run(*census, **RANGE, out="unbroken-live")
+    release.run(*census, **RANGE, record=1, out="recorded")
     release.run(*census, **ARCHIVE, out="unbroken-archive")
     for number in (1, 2):
         release.run(*census, **RANGE, shard=f"{number}/2", out=f"shard-{number}")
     release.run("crawl", "charliespider", **LINKS, cache="cache", out="links")
     release.run("crawl", "websnarf", **LINKS, out="mirror")
+    release.run("links", "handbook", "--baseline", "baseline.json", "--update-baseline")
+    release.interrupt_services("jobdir")
     shutil.copytree(processes.ROOT / "examples" / "makefeed", release.folder / "news", ignore=MADE)
     release.run("crawl", "makefeed", config="news/feeds.toml", out="news-report")
     release.run("train", "labelled", "--out", "model.json")

@@ -4,6 +4,12 @@ from tests.madeup.replies import DATA_TABLE, LONG_LAYOUT_TABLE, Reply, page, red
 
 RANGE = {"range": "aaa-aaz", "max_pages": 3}
 LINKS = {"url": "http://site.test/"}
+QUEUED_SERVICES = (
+    "retry(timeout(600, get(a + 'retry')), attempts=2)",
+    "fallback(fail(), check(get(a + 'check'), has_table))",
+    "race(stall(), limit(600, 1, post(a + 'race', {'q': 'word'})))",
+    "hedge(600, Request(a + 'hedge'), head(b))",
+)
 
 
 def add_sites(web):

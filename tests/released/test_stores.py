@@ -21,6 +21,10 @@ from webstudy.tables import read_tables
 CENSUS_FILES = ("summary.csv", "sites.csv", "tables.csv", "accessibility.csv", "problems.csv")
 CORRECTED = ("data_percent_low", "data_percent_high")  # 567488a's intervals were too narrow
 RELEASES = sorted(Path(__file__).parent.glob("*.tar.xz"))
+SINCE_91EDAD4 = [path for path in RELEASES if not path.name.startswith(("567488a", "8393be4"))]
+later_releases = pytest.mark.parametrize(
+    "old", SINCE_91EDAD4, indirect=True, ids=lambda path: path.name[:7]
+)
 
 
 @pytest.fixture(params=RELEASES, ids=lambda path: path.name[:7])
@@ -32,7 +36,7 @@ def old(request, web, tmp_path):
                 (folder / member.name).parent.mkdir(parents=True, exist_ok=True)
                 (folder / member.name).write_bytes(frozen.extractfile(member).read())
     for report in tmp_path.glob("*/*"):
-        is_made = report.parent.name not in ("mirror", "news")
+        is_made = report.parent.name not in ("mirror", "news", "jobdir")
         if is_made and report.suffix in (".csv", ".json", ".jsonl", ".html", ".xml"):
             report.unlink()
     add_sites(web)
@@ -120,14 +124,40 @@ def test_a_link_check_reports_and_its_cache_is_used(web, old):
     assert (compared.status, compared.stderr) == (0, "")
 
 
+@later_releases
 def test_a_mirror_keeps_its_files_and_makefeed_sends_nothing_again(web, old):
-    if not (old.folder / "mirror").exists():
-        pytest.skip("these two were not frozen for this release")
     web.hosts["site.test"].pages["/a"] = Reply("", 503)
     copy = Runner(web, old.folder, "websnarf")(**LINKS, out="mirror")
     assert [row["path"] for row in copy.rows("files.csv") if row["kept_because"]] == ["a.html"]
     news = Runner(web, old.folder, "makefeed")(config=old.folder / "news" / "feeds.toml")
     assert {row["result"] for row in news.rows("feeds.csv")} == {"unchanged"}
+
+
+@later_releases
+def test_a_recording_replays_without_a_request(web, old):
+    run = old(source=old.folder / "recorded" / "archive", out="replayed")
+    assert (run.status, run.summary["status"], web.hits) == (0, "complete", [])
+    assert_same(run, "recorded")
+
+
+@later_releases
+def test_a_baseline_excuses_the_links_that_it_lists_and_no_others(old):
+    def lint():
+        words = ("links", "handbook", "--baseline", "baseline.json")
+        return processes.finish(Fork("webstudy", *words, cwd=old.folder))
+
+    assert lint().status == 0
+    (old.folder / "handbook" / "new.md").write_text("[a page](lost.md)")
+    run = lint()
+    assert (run.status, "lost.md" in run.stdout, "gone.md" in run.stdout) == (1, True, False)
+
+
+@later_releases
+def test_the_services_queued_in_a_jobdir_run(web, old, project):
+    web.add("a.test", {"*": DATA_TABLE})
+    results = project(settings={"JOBDIR": str(old.folder / "jobdir")})
+    paths = ("retry", "check", "race", "hedge")
+    assert [result["url"] for result in results] == [f"http://a.test/{path}" for path in paths]
 
 
 def test_a_model_still_gives_its_labels(old):
