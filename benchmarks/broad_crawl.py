@@ -22,7 +22,7 @@ from benchmarks.measure import measure, verdict
 from tests.madeup import processes, replies
 from tests.madeup.replies import RateLimit, Reply, page
 from tests.madeup.web import REFUSING, Host, Web
-from webstudy.census.names import letter_range
+from webstudy.studies.census.names import letter_range
 
 TIMEOUT = 10
 MARKET = "sav.com"  # which sells domains, so that the census never takes its own page for parked

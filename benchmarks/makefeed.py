@@ -13,7 +13,7 @@ from itertools import accumulate
 from pathlib import Path
 
 from benchmarks.measure import measure, verdict
-from tests.feeds import news
+from tests.studies.feeds import news
 
 FEEDS, TOPICS, STORIES = 250, 2000, 10_000
 TOPICS_OF_A_FEED, TOPICS_OF_A_STORY = 20, 2

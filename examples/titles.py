@@ -5,15 +5,15 @@ scrapy crawl titles -s SPIDER_MODULES=examples.titles -a urls=URL,URL -O titles.
 
 from dataclasses import asdict, dataclass
 
+from webstudy.exports import Export
 from webstudy.pages.parsing import parse_response, title_of
 from webstudy.pages.urls import web_url
-from webstudy.pipelines import Export
-from webstudy.reporting.files import write_json
 from webstudy.runs.arguments import Argument
 from webstudy.runs.folders import RunFiles
 from webstudy.runs.pipeline import StudyPipeline
 from webstudy.runs.run import Run
 from webstudy.runs.store import disk_errors
+from webstudy.runs.writers import write_json
 from webstudy.services import ServiceFailure, get, timeout
 from webstudy.spiders import Study
 

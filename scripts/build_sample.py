@@ -8,7 +8,7 @@ import random
 import uuid
 from pathlib import Path
 
-TARGET = Path(__file__).parent.parent / "webstudy" / "census" / "sample.warc.gz"
+TARGET = Path(__file__).parents[1] / "webstudy" / "studies" / "census" / "sample.warc.gz"
 
 SITES = {
     "allotments": "tables", "anglers": "tables", "aquarium": "modern", "archery": "mixed",

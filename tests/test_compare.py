@@ -4,8 +4,8 @@ import pytest
 
 from tests.madeup import warcs
 from tests.madeup.replies import DATA_TABLE, LAYOUT_TABLE, Reply, page
-from webstudy.census.results.pairing import Paired
-from webstudy.reporting.text import signed
+from webstudy.runs.formatting import signed
+from webstudy.studies.census.results.pairing import Paired
 
 
 def compare(runner, old="old", new="new"):

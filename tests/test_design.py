@@ -8,29 +8,43 @@ from importlib.metadata import packages_distributions
 
 from tests.madeup.processes import ROOT
 
-UPPER = {
-    "spiders",
-    "pipelines",
-    "middlewares",
-    "settings",
-    "commands",
-    "linter",
-    "web",
-    "fetching",
-    "rendering",
-}
-STUDIES = {"census", "links", "search", "feeds"}
+# Each part may import only those on earlier lines.
+LAYERS = """
+    runs pages items
+    markup tables services
+    algebra
+    fetching
+    studies
+    exports middlewares pipelines settings
+    spiders
+    web
+    commands
+    __main__
+"""
+PACKAGE = ROOT / "webstudy"
+
+
+def name_of(path):
+    return ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
+
+
+MODULES = {name_of(path): ast.parse(path.read_text()) for path in PACKAGE.rglob("*.py")}
 
 
 def imports():
-    """Each module's part of the package, with each name that it imports."""
-    for path in (ROOT / "webstudy").rglob("*.py"):
-        part = path.relative_to(ROOT).with_suffix("").parts[1]
-        for node in ast.walk(ast.parse(path.read_text())):
+    """Each module, with each name that it imports."""
+    for module, tree in MODULES.items():
+        for node in ast.walk(tree):
             if isinstance(node, ast.Import):
-                yield from ((part, alias.name) for alias in node.names)
+                yield from ((module, alias.name) for alias in node.names)
             elif isinstance(node, ast.ImportFrom):
-                yield from ((part, f"{node.module}.{alias.name}") for alias in node.names)
+                yield from ((module, f"{node.module}.{alias.name}") for alias in node.names)
+
+
+def own_imports():
+    """Each pair of a module and a module of ours that it imports from."""
+    pairs = {(a, b if b in MODULES else b.rpartition(".")[0]) for a, b in imports()}
+    return {(a, b) for a, b in pairs if b in MODULES and b != "webstudy"}
 
 
 def canonical(requirement):
@@ -38,10 +52,17 @@ def canonical(requirement):
 
 
 def test_no_layer_imports_one_above_it():
-    own = {(part, name.split(".")[1]) for part, name in imports() if name.startswith("webstudy.")}
-    assert {(a, b) for a, b in own if b in UPPER and a not in {*UPPER, "__main__"}} == set()
-    assert {(a, b) for a, b in own if a != b and {a, b} <= STUDIES} == set()
-    assert own & {("markup", "algebra"), ("pipelines", "spiders")} == set()
+    lines = LAYERS.strip().splitlines()
+    height = {part: number for number, line in enumerate(lines) for part in line.split()}
+    upwards = {
+        (a, b) for a, b in own_imports() if height[a.split(".")[1]] < height[b.split(".")[1]]
+    }
+    assert upwards == set()
+
+
+def test_no_study_imports_another():
+    pairs = {(a, b) for a, b in own_imports() if ".studies." in a and ".studies." in b}
+    assert {(a, b) for a, b in pairs if a.split(".")[2] != b.split(".")[2]} == set()
 
 
 def test_what_is_imported_is_declared_and_nothing_else():

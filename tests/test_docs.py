@@ -15,9 +15,9 @@ from tests.madeup import processes, replies
 from tests.madeup.processes import ROOT
 from tests.madeup.web import Host, Web
 from webstudy import services
-from webstudy.census.live.outcomes import MEANINGS
-from webstudy.census.store import CensusStore
-from webstudy.links.verdicts import SEVERITY
+from webstudy.studies.census.live.outcomes import MEANINGS
+from webstudy.studies.census.store import CensusStore
+from webstudy.studies.links.checking.verdicts import SEVERITY
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 README, EXTENDING = ROOT / "README.md", ROOT / "docs" / "extending.md"
@@ -58,7 +58,7 @@ def test_commands(page, tmp_path):
     (tmp_path / "public").mkdir()
     (tmp_path / "public" / "index.html").write_text(replies.page())
     (tmp_path / "archives").mkdir()
-    shutil.copy(ROOT / "webstudy" / "census" / "sample.warc.gz", tmp_path / "archives")
+    shutil.copy(ROOT / "webstudy" / "studies" / "census" / "sample.warc.gz", tmp_path / "archives")
     with Web(tmp_path, find_host=lambda name: Host({"*": replies.page()})) as web:
         script = f"echo '{END_OF_BLOCK}'\n".join(blocks(page, "sh"))
         shell = processes.start(

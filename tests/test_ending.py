@@ -7,9 +7,9 @@ import pytest
 from scrapy import signals
 
 from tests.conftest import Runner
-from tests.feeds import news
 from tests.madeup import processes
 from tests.madeup.replies import Reply, page
+from tests.studies.feeds import news
 
 
 class NoHeartbeat:

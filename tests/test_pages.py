@@ -7,8 +7,8 @@ from tests.madeup import warcs
 from tests.madeup.replies import DATA_TABLE, Reply
 from webstudy.algebra import Page
 from webstudy.pages.challenges import is_challenge, is_refusal
-from webstudy.search.engine import Engine
-from webstudy.search.replies import read_reply
+from webstudy.studies.search.engine import Engine
+from webstudy.studies.search.replies import read_reply
 
 XHTML_TYPE = {"Content-Type": "application/xhtml+xml"}
 XHTML = f'<html><head><title/><script src="a.js"/></head><body>{DATA_TABLE}</body></html>'

@@ -5,13 +5,13 @@ import threading
 
 import pytest
 
-from tests.census.test_shards import assert_same, merge
 from tests.conftest import Runner
-from tests.feeds import news
 from tests.madeup import processes, scrapyd, warcs
 from tests.madeup.replies import Reply, once, page, redirect
 from tests.madeup.web import Web
-from webstudy.census.shards import Shard
+from tests.studies.census.test_shards import assert_same, merge
+from tests.studies.feeds import news
+from webstudy.studies.census.shards import Shard
 
 ENGINE = """[engines.mine]
 url = "http://aaa.com/search"

@@ -34,8 +34,8 @@ def main() -> None:
 
 def _print_overview() -> None:
     # A crawl must import `webstudy.commands` before these, as that tunes the interpreter.
-    from webstudy.reporting.terminal import Terminal
-    from webstudy.spiders.help import list_spiders
+    from webstudy.commands.help import list_spiders
+    from webstudy.runs.terminal import Terminal
 
     spiders = list_spiders(get_project_settings())
     Terminal().page(_OVERVIEW.format(version=__version__, spiders=spiders))

@@ -14,7 +14,7 @@ from scrapy.utils.asyncio import is_asyncio_available
 from webstudy.fetching import DEFAULTS
 from webstudy.fetching.interpreter import Interpreter
 from webstudy.fetching.legs import LEG_META, Legs
-from webstudy.runs.closing import is_closing
+from webstudy.fetching.scrapy_internals import is_closing
 from webstudy.services import FailedLeg, Service, ServiceFailure
 from webstudy.services.nodes import EACH_LEG_DECIDES, ServiceRequest
 from webstudy.services.running import RUNNERS

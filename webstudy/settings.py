@@ -9,9 +9,9 @@ ADDONS = {"webstudy.fetching.Services": 100}
 # Pipelines of your own go here. Each spider names the project's pipelines itself, and they run too.
 ITEM_PIPELINES: dict[str, int] = {}
 FEED_EXPORTERS = {
-    "csv": "webstudy.reporting.exporters.InertCsvItemExporter",
-    "bib": "webstudy.search.references.exporters.BibTeXExporter",
-    "ris": "webstudy.search.references.exporters.RisExporter",
+    "csv": "webstudy.runs.exporters.InertCsvItemExporter",
+    "bib": "webstudy.studies.search.references.exporters.BibTeXExporter",
+    "ris": "webstudy.studies.search.references.exporters.RisExporter",
 }
 FEED_EXPORT_ENCODING = "utf-8"
 LOG_LEVEL = "ERROR"

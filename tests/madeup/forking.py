@@ -18,7 +18,6 @@ import tempfile
 from functools import cache
 from importlib import import_module
 from itertools import chain
-from pathlib import Path
 
 from tests.madeup import processes
 
@@ -88,23 +87,28 @@ def _import_what_a_crawl_does():
     list(walk_modules_iter("scrapy.commands"))
     for name in ("commands", "spiders", "fetching", "middlewares", "pipelines"):
         list(walk_modules_iter(f"webstudy.{name}"))
-    for name in ("webstudy.feeds.stages", "webstudy.feeds.run", "feedparser"):
-        import_module(name)
+    for name in ("feeds.stages", "feeds.run", "links.pipelines", "search.pipelines"):
+        import_module(f"webstudy.studies.{name}")
+    import_module("feedparser")
     assert "twisted.internet.reactor" not in sys.modules, "each fork must install its own"
 
 
 def _compile_what_a_crawl_does():
     """Fills the caches of what depends on no argument or setting."""
-    from webstudy.feeds import formats
     from webstudy.pages import signs, urls
-    from webstudy.reporting import files
+    from webstudy.runs import writers
+    from webstudy.studies.feeds.editions import formats
 
     urls.registered_domain("a.test")
     for sign in chain.from_iterable(signs._built_in().values()):
         signs._compile(sign, sign["name"])
-    for module, templates in ((files, files._templates()), (formats, formats._environment())):
-        for path in Path(module.__file__).with_name("templates").iterdir():
-            templates.get_template(path.name)
+    for folder in (processes.ROOT / "webstudy").rglob("templates"):
+        package = ".".join(folder.parent.relative_to(processes.ROOT).parts)
+        is_of_formats = package == formats.__package__
+        templates = formats._environment() if is_of_formats else writers._report_templates(package)
+        shared = () if is_of_formats else ("base.html", "parts.html")
+        for name in (*shared, *(path.name for path in folder.iterdir())):
+            templates.get_template(name)
 
 
 def _fork_on_request():

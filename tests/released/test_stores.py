@@ -15,7 +15,7 @@ from tests.madeup.forking import Fork
 from tests.madeup.processes import Run
 from tests.madeup.replies import DATA_TABLE, Reply
 from tests.released.sites import LINKS, RANGE, add_sites
-from webstudy.census.store import READER, CensusStore
+from webstudy.studies.census.store import READER, CensusStore
 from webstudy.tables import read_tables
 
 CENSUS_FILES = ("summary.csv", "sites.csv", "tables.csv", "accessibility.csv", "problems.csv")

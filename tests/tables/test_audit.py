@@ -2,8 +2,8 @@
 
 import pytest
 
-from webstudy.census.pages import Analysis, PageReader
-from webstudy.census.results.accessibility import PROBLEMS, problems_of
+from webstudy.studies.census.pages import Analysis, PageReader
+from webstudy.studies.census.results.accessibility import PROBLEMS, problems_of
 from webstudy.tables.audit import Audit
 from webstudy.tables.model import bundled_model
 

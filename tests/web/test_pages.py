@@ -4,10 +4,10 @@ import re
 import signal
 import threading
 
-from tests.links.test_mirror import SVG, sheet
 from tests.madeup import processes, replies
 from tests.madeup.replies import Reply, page, redirect
-from tests.search.test_searching import api
+from tests.studies.links.test_mirror import SVG, sheet
+from tests.studies.search.test_searching import api
 from webstudy.runs.unfinished import leave_note
 from webstudy.web.runs import runs
 

@@ -12,11 +12,11 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import UsageError
 from scrapy.settings import Settings
 
-from webstudy.reporting.terminal import Terminal, complain, refuse
+from webstudy.commands.help import explain_spider, list_spiders, load_spider
 from webstudy.runs.arguments import joined
 from webstudy.runs.errors import BadInput, CannotContinue
+from webstudy.runs.terminal import Terminal, complain, refuse
 from webstudy.spiders import Study
-from webstudy.spiders.help import explain_spider, list_spiders, load_spider
 
 logger = logging.getLogger(__name__)
 

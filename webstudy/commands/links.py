@@ -6,9 +6,9 @@ from pathlib import Path
 
 from scrapy.commands import ScrapyCommand
 
-from webstudy.links.linting.options import OPTIONS, OWN_FILE, read_options
-from webstudy.reporting.terminal import refuse
 from webstudy.runs.errors import BadInput, CannotContinue
+from webstudy.runs.terminal import refuse
+from webstudy.studies.links.linting.options import OPTIONS, OWN_FILE, read_options
 
 logger = logging.getLogger(__name__)
 
@@ -65,7 +65,7 @@ class Command(ScrapyCommand):
 
     def run(self, args: list[str], opts: argparse.Namespace) -> None:
         # Every command is imported at every start, and only this one needs to read Markdown.
-        from webstudy.linter import lint
+        from webstudy.commands.linter import lint
 
         assert self.crawler_process is not None
         try:

@@ -6,21 +6,21 @@ from pathlib import Path
 
 from scrapy.commands import ScrapyCommand
 
-from webstudy.census.labelling.copies import FOLDER
-from webstudy.census.labelling.correction import apply_labels
-from webstudy.census.labelling.sampling import MAX_SAMPLE, write_draw
-from webstudy.census.labelling.sheets import SAMPLE
-from webstudy.census.results import changes as census_changes
-from webstudy.census.results import reports as census_reports
-from webstudy.census.results import showing
-from webstudy.census.results.merging import merged
-from webstudy.census.store import CensusStore
-from webstudy.links import changes as link_changes
-from webstudy.links import reports as link_reports
-from webstudy.links.store import LinkStore
-from webstudy.reporting.terminal import Terminal, refuse
-from webstudy.reporting.text import counted
 from webstudy.runs.errors import BadInput, CannotContinue
+from webstudy.runs.formatting import counted
+from webstudy.runs.terminal import Terminal, refuse
+from webstudy.studies.census.labelling.copies import FOLDER
+from webstudy.studies.census.labelling.correction import apply_labels
+from webstudy.studies.census.labelling.sampling import MAX_SAMPLE, write_draw
+from webstudy.studies.census.labelling.sheets import SAMPLE
+from webstudy.studies.census.results import changes as census_changes
+from webstudy.studies.census.results import reports as census_reports
+from webstudy.studies.census.results import showing
+from webstudy.studies.census.results.merging import merged
+from webstudy.studies.census.store import CensusStore
+from webstudy.studies.links.results import changes as link_changes
+from webstudy.studies.links.results import reports as link_reports
+from webstudy.studies.links.store import LinkStore
 
 _NO_COPY = (
     "no file on this machine has their pages as they were counted. A live census keeps its pages "

@@ -9,8 +9,8 @@ from pathlib import Path
 from scrapy.commands import ScrapyCommand
 from scrapy.exceptions import UsageError
 
-from webstudy.reporting.terminal import refuse
 from webstudy.runs.errors import BadInput, CannotContinue
+from webstudy.runs.terminal import refuse
 from webstudy.spiders import check_settings
 
 

@@ -8,10 +8,10 @@ from pathlib import Path
 from scrapy.commands import ScrapyCommand
 from scrapy.exceptions import UsageError
 
-from webstudy.reporting.files import whole_file
-from webstudy.reporting.terminal import Terminal, refuse
 from webstudy.runs.errors import BadInput, CannotContinue
 from webstudy.runs.store import disk_errors
+from webstudy.runs.terminal import Terminal, refuse
+from webstudy.runs.writers import whole_file
 
 
 class Command(ScrapyCommand):

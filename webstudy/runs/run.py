@@ -1,7 +1,7 @@
 """One run of a study: what its spider and its pipelines share."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
@@ -10,13 +10,12 @@ from typing import ClassVar
 from scrapy.crawler import Crawler
 from scrapy.utils.defer import deferred_from_coro
 
-from webstudy.reporting.terminal import Progress, Terminal, complain
 from webstudy.runs import unfinished
 from webstudy.runs.arguments import Arguments
-from webstudy.runs.closing import is_closing
 from webstudy.runs.folders import RunFiles, new_folder
 from webstudy.runs.limits import max_bytes
 from webstudy.runs.store import disk_errors
+from webstudy.runs.terminal import Progress, Terminal, complain
 
 logger = logging.getLogger(__name__)
 
@@ -26,10 +25,18 @@ class Run:
 
     files: ClassVar[RunFiles] = RunFiles((), summary_keys=("status",))
 
-    def __init__(self, crawler: Crawler, arguments: Arguments, resources: ExitStack) -> None:
+    def __init__(
+        self,
+        crawler: Crawler,
+        arguments: Arguments,
+        resources: ExitStack,
+        is_closing: Callable[[], bool],
+    ) -> None:
         """Whatever is entered into `resources` is closed when the engine stops."""
         self.crawler, self.settings = crawler, crawler.settings
         self.arguments, self.resources = arguments, resources
+        self.is_closing = is_closing
+        """Says whether the spider has begun to close."""
         self.name = crawler.spidercls.name
         self.max_bytes = max_bytes(self.settings)
         self.faults: list[str] = []
@@ -93,9 +100,6 @@ class Run:
         """Says in the progress line what holds the run up, until it is called with ""."""
         if self._progress:
             self._progress.show_wait(why)
-
-    def is_closing(self) -> bool:
-        return is_closing(self.crawler)
 
     def report_fault(self, why: str) -> None:
         """Tells the user, once, of a fault on our side. The run goes on, and ends with status 3."""

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from webstudy.services.nodes import Service
 
 # It is named and not imported, as services are only values until one is run.
-_LONE_CRAWL = "webstudy.fetching.alone.LoneCrawl"
+_LONE_CRAWL = "webstudy.fetching.standalone.LoneCrawl"
 
 
 class Runner(Protocol):

@@ -1,28 +1,33 @@
 """The project's spiders. Their base class, `Study`, has what all of them do alike."""
 
 import asyncio
+import logging
 from collections.abc import AsyncIterator, Mapping
 from contextlib import ExitStack
-from typing import Any, ClassVar, Generic, Self
+from functools import partial
+from typing import Any, ClassVar, Generic, Self, cast
 
 from scrapy import Spider, signals
 from scrapy.crawler import Crawler
 from scrapy.extensions.feedexport import FeedExporter
 from scrapy.http import Response
 from scrapy.settings import BaseSettings
+from scrapy.utils.defer import ensure_awaitable
 from scrapy.utils.misc import load_object
 
 from webstudy import __version__
+from webstudy.exports import refuse_formats_of_others, users_pipelines
 from webstudy.fetching.client.addresses import ConnectTo
+from webstudy.fetching.scrapy_internals import is_closing, wake_after_this_item
 from webstudy.pages.signs import use_signs
 from webstudy.runs.arguments import Argument, Arguments
-from webstudy.runs.closing import is_closing
 from webstudy.runs.errors import BadInput, CannotContinue
-from webstudy.runs.export import refuse_formats_of_others, users_pipelines
-from webstudy.runs.pipeline import RunType
+from webstudy.runs.pipeline import RunType, StudyPipeline
 from webstudy.runs.run import Run
 from webstudy.services import Service, ServiceFailure
 from webstudy.services.running import RUNNERS
+
+logger = logging.getLogger(__name__)
 
 _ABOVE_THE_COMMAND_LINE = 50
 _NUMBERS = (
@@ -81,7 +86,7 @@ class Study(Spider, Generic[RunType]):
         name_the_agent(settings, cls.name)
         fixed = {
             "JOBDIR": None,  # a run resumes from its own store
-            "ITEM_PROCESSOR": "webstudy.runs.pipeline.StudyProcessor",
+            "ITEM_PROCESSOR": "webstudy.spiders.StudyProcessor",
         }
         settings.setdict(fixed, priority=_ABOVE_THE_COMMAND_LINE)
 
@@ -95,7 +100,8 @@ class Study(Spider, Generic[RunType]):
         resources = ExitStack()
         with ExitStack() as on_failure:
             on_failure.push(resources)
-            spider.run = load_object(cls.run_class)(crawler, spider._given, resources)
+            run_class = load_object(cls.run_class)
+            spider.run = run_class(crawler, spider._given, resources, partial(is_closing, crawler))
             spider.prepare()
             on_failure.pop_all()
         crawler.signals.connect(resources.close, signals.engine_stopped, weak=False)
@@ -140,6 +146,54 @@ class Study(Spider, Generic[RunType]):
 
     def _crashed(self) -> None:
         self.run.faults.append("the spider crashed, as the log shows")
+
+
+class StudyProcessor:
+    """Runs the pipelines that a spider names in `pipelines`. It is the `ITEM_PROCESSOR`.
+
+    Scrapy's own processor closes all pipelines at once, whereas ours build on each other. The
+    pipelines in `ITEM_PIPELINES` are the user's, and `webstudy.exports.Export` runs those.
+    """
+
+    def __init__(self, crawler: Crawler) -> None:
+        study = cast(Study[Run], crawler.spider)
+        self._run: Run = study.run
+        self._pipelines = [load_object(path).from_crawler(crawler) for path in study.pipelines]
+        self._opened: list[StudyPipeline[Any]] = []
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(crawler)
+
+    async def open_spider_async(self) -> None:
+        self._run.note_the_start()
+        for pipeline in self._pipelines:
+            await ensure_awaitable(pipeline.open_spider())
+            self._opened.append(pipeline)
+
+    async def process_item_async(self, item: Any) -> Any:
+        wake_after_this_item(self._run.crawler)
+        try:
+            for pipeline in self._pipelines:
+                item = await ensure_awaitable(pipeline.process_item(item))
+        except (BadInput, CannotContinue) as error:
+            self._run.give_up(str(error))
+        except Exception as error:
+            self._run.give_up(f"an item could not be stored: {error!r}")
+            raise
+        return item
+
+    async def close_spider_async(self) -> None:
+        """Closes the pipelines in order. After a fault in one, the others still save their part."""
+        for pipeline in self._opened:
+            try:
+                await ensure_awaitable(pipeline.close_spider())
+            except (BadInput, CannotContinue) as error:
+                self._run.report_fault(str(error))
+            except Exception as error:
+                logger.exception("Error while closing %s", type(pipeline).__name__)
+                self._run.report_fault(f"{type(pipeline).__name__} failed: {error!r}")
+        self._run.note_the_end()
 
 
 def name_the_agent(settings: BaseSettings, name: str) -> None:

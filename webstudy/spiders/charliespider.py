@@ -6,22 +6,22 @@ from typing import Any, ClassVar
 
 from scrapy.http import Response
 
+from webstudy.fetching.rendering.renderer import renderer_for
+from webstudy.fetching.rendering.traffic import Access
 from webstudy.items import Link, Resources
-from webstudy.links.crawling import Crawl
-from webstudy.links.frontier import Frontier
-from webstudy.links.login import Login
-from webstudy.links.outage import rule_out_an_outage
-from webstudy.links.plan import CHECK_ARGUMENTS
-from webstudy.links.run import LinkRun
-from webstudy.links.verdicts import get_may_differ
-from webstudy.links.visiting import Asked, Need, Visit, render, visit
 from webstudy.pages.urls import host_of
-from webstudy.rendering.renderer import renderer_for
-from webstudy.rendering.traffic import Access
 from webstudy.runs.errors import CannotContinue
 from webstudy.services import Service, ServiceFailure, fallback, get, head, timeout
 from webstudy.services.scope import SCOPE, Scope
 from webstudy.spiders import Study
+from webstudy.studies.links.checking.crawling import Crawl
+from webstudy.studies.links.checking.frontier import Frontier
+from webstudy.studies.links.checking.login import Login
+from webstudy.studies.links.checking.outage import rule_out_an_outage
+from webstudy.studies.links.checking.verdicts import get_may_differ
+from webstudy.studies.links.checking.visiting import Asked, Need, Visit, render, visit
+from webstudy.studies.links.plan import CHECK_ARGUMENTS
+from webstudy.studies.links.run import LinkRun
 
 
 class CharlieSpider(Study[LinkRun]):
@@ -31,9 +31,9 @@ class CharlieSpider(Study[LinkRun]):
     arguments = CHECK_ARGUMENTS
     run_class = LinkRun
     pipelines: ClassVar[tuple[str | type, ...]] = (
-        "webstudy.pipelines.StoreLinks",
-        "webstudy.pipelines.Export",
-        "webstudy.pipelines.ReportLinks",
+        "webstudy.studies.links.pipelines.StoreLinks",
+        "webstudy.exports.Export",
+        "webstudy.studies.links.pipelines.ReportLinks",
     )
     custom_settings = {
         "CONCURRENT_REQUESTS": 64,

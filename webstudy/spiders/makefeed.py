@@ -10,7 +10,7 @@ from webstudy.services import Service, ServiceFailure, get, retry, timeout
 from webstudy.spiders import Study
 
 if TYPE_CHECKING:
-    from webstudy.feeds.run import FeedRun  # noqa: F401
+    from webstudy.studies.feeds.run import FeedRun  # noqa: F401
 
 _PASSING = ("dns", "dns_error", "refused", "reset", "timeout", 408, 429, 500, 502, 503, 504)
 _ACCEPT = {"Accept": "application/rss+xml, application/atom+xml, application/xml;q=0.9, */*;q=0.5"}
@@ -36,18 +36,18 @@ class MakeFeed(Study["FeedRun"]):
             "1", "Shows what each feed would get, and sends and remembers nothing."
         ),
     }
-    run_class = "webstudy.feeds.run.FeedRun"  # as a path, so that other commands do not import it
+    run_class = "webstudy.studies.feeds.run.FeedRun"
     pipelines = (
-        "webstudy.feeds.stages.FeedPump",
-        "webstudy.feeds.stages.BuildTrees",
-        "webstudy.feeds.stages.MarkUp",
-        "webstudy.feeds.stages.Index",
-        "webstudy.feeds.stages.CheckFeed",
-        "webstudy.feeds.stages.Aggregate",
-        "webstudy.feeds.stages.SendFeed",
-        "webstudy.feeds.stages.CountEditions",
-        "webstudy.pipelines.Export",
-        "webstudy.feeds.stages.ReportFeeds",
+        "webstudy.studies.feeds.stages.FeedPump",
+        "webstudy.studies.feeds.stages.BuildTrees",
+        "webstudy.studies.feeds.stages.MarkUp",
+        "webstudy.studies.feeds.stages.Index",
+        "webstudy.studies.feeds.stages.CheckFeed",
+        "webstudy.studies.feeds.stages.Aggregate",
+        "webstudy.studies.feeds.stages.SendFeed",
+        "webstudy.studies.feeds.stages.CountEditions",
+        "webstudy.exports.Export",
+        "webstudy.studies.feeds.stages.ReportFeeds",
     )
     custom_settings = {
         "DOWNLOAD_MAXSIZE": 64 * 1024 * 1024,

@@ -8,14 +8,14 @@ from scrapy.http import Response
 
 from webstudy.items import EngineAnswer, QueryResult
 from webstudy.pages.urls import host_of
-from webstudy.reporting.text import printable
-from webstudy.search.asking import Asker, now
-from webstudy.search.engine import SLOTS, Engine
-from webstudy.search.job import ARGUMENTS
-from webstudy.search.run import SearchRun
+from webstudy.runs.formatting import printable
 from webstudy.services import Service, ServiceFailure, check, get, hedge
 from webstudy.services.scope import ANSWERED_PRIVATELY, SCOPE, Scope
 from webstudy.spiders import Study
+from webstudy.studies.search.asking import Asker, now
+from webstudy.studies.search.engine import SLOTS, Engine
+from webstudy.studies.search.job import ARGUMENTS
+from webstudy.studies.search.run import SearchRun
 
 _DEADLINE_SHARE_OF_A_MIRROR = 0.25
 
@@ -27,9 +27,9 @@ class MetaSearch(Study[SearchRun]):
     arguments = ARGUMENTS
     run_class = SearchRun
     pipelines = (
-        "webstudy.pipelines.CollectResults",
-        "webstudy.pipelines.Export",
-        "webstudy.pipelines.ReportSearch",
+        "webstudy.studies.search.pipelines.CollectResults",
+        "webstudy.exports.Export",
+        "webstudy.studies.search.pipelines.ReportSearch",
     )
     custom_settings = {
         "DOWNLOAD_DELAY": 0,  # each engine has its own interval
@@ -74,7 +74,9 @@ class MetaSearch(Study[SearchRun]):
 
     async def _described(self, typed: str) -> Asker | str:
         """Makes an asker from an OpenSearch description, or gives the reason why it cannot."""
-        from webstudy.search import opensearch  # not at the start of every command: it brings NumPy
+        from webstudy.studies.search import (
+            opensearch,  # not at the start of every command: it brings NumPy
+        )
 
         url, scope = typed, Scope({host_of(typed)})
         try:

@@ -11,32 +11,32 @@ from scrapy.http import Response
 from scrapy.settings import BaseSettings
 from scrapy.utils.misc import load_object
 
-from webstudy.census.archives.scheduler import read_sources
-from webstudy.census.job import ARGUMENTS
-from webstudy.census.live.capacity import surveys_at_once
-from webstudy.census.live.heavy_pages import HeavyPages
-from webstudy.census.live.outage import WITNESSES, OutageWatch
-from webstudy.census.live.outcomes import shows_network_is_up
-from webstudy.census.live.retries import Hindsight, Retries
-from webstudy.census.live.scheduler import SurveyScheduler
-from webstudy.census.live.survey import Survey
-from webstudy.census.live.visitor import GoesOn, Visitor
-from webstudy.census.names import Target
-from webstudy.census.recording.writing import Recorder
-from webstudy.census.run import CensusRun
 from webstudy.fetching.legs import Legs
+from webstudy.fetching.rendering.renderer import renderer_for
+from webstudy.fetching.rendering.traffic import Access
 from webstudy.fetching.transport import client_options
 from webstudy.items import SourceBatch, SurveyedName
 from webstudy.middlewares import ServiceMiddleware
 from webstudy.pages.headers import PAGE_STATUSES
 from webstudy.pages.urls import host_of, origin_of, without_port
-from webstudy.rendering.renderer import renderer_for
-from webstudy.rendering.traffic import Access
 from webstudy.runs.errors import BadInput
 from webstudy.services import Service, ServiceFailure, check, fallback, get, timeout
 from webstudy.services.scope import SCOPE, Scope
 from webstudy.spiders import Study
-from webstudy.spiders.common_crawl import names_in_crawls, prepare_for_crawls
+from webstudy.studies.census.archives.scheduler import read_sources
+from webstudy.studies.census.common_crawl.crawling import names_in_crawls, prepare_for_crawls
+from webstudy.studies.census.job import ARGUMENTS
+from webstudy.studies.census.live.capacity import surveys_at_once
+from webstudy.studies.census.live.heavy_pages import HeavyPages
+from webstudy.studies.census.live.outage import WITNESSES, OutageWatch
+from webstudy.studies.census.live.outcomes import shows_network_is_up
+from webstudy.studies.census.live.retries import Hindsight, Retries
+from webstudy.studies.census.live.scheduler import SurveyScheduler
+from webstudy.studies.census.live.survey import Survey
+from webstudy.studies.census.live.visitor import GoesOn, Visitor
+from webstudy.studies.census.names import Target
+from webstudy.studies.census.recording.writing import Recorder
+from webstudy.studies.census.run import CensusRun
 
 _PATIENCE_AT_THE_START = 5.0
 
@@ -64,7 +64,7 @@ class TableCensus(Study[CensusRun]):
     pipelines = (
         "webstudy.pipelines.StoreCensus",
         "webstudy.pipelines.SumUpByGroup",
-        "webstudy.pipelines.Export",
+        "webstudy.exports.Export",
         "webstudy.pipelines.ReportCensus",
     )
     custom_settings = {"WEBSTUDY_REQUESTS_PER_ADDRESS": 10}

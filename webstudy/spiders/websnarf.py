@@ -6,17 +6,17 @@ from dataclasses import replace
 from scrapy.http import Response
 
 from webstudy.items import Resource, Resources
-from webstudy.links import visiting
-from webstudy.links.frontier import MAX_REDIRECTS
-from webstudy.links.mirror.content_types import true_type
-from webstudy.links.mirror.downloads import may_pass
-from webstudy.links.mirror.run import MirrorRun
-from webstudy.links.plan import CRAWL_ARGUMENTS
-from webstudy.links.visiting import Asked, Need, Visit
 from webstudy.pages.headers import content_type_of, status_text
 from webstudy.runs.errors import BadInput
 from webstudy.services.scope import Scope
 from webstudy.spiders import charliespider
+from webstudy.studies.links.checking import visiting
+from webstudy.studies.links.checking.frontier import MAX_REDIRECTS
+from webstudy.studies.links.checking.visiting import Asked, Need, Visit
+from webstudy.studies.links.mirror.content_types import true_type
+from webstudy.studies.links.mirror.downloads import may_pass
+from webstudy.studies.links.mirror.run import MirrorRun
+from webstudy.studies.links.plan import CRAWL_ARGUMENTS
 
 
 class Websnarf(charliespider.CharlieSpider):

@@ -12,7 +12,7 @@ from turbohtml import Document, Element
 
 from webstudy.pages.parsing import parse_html
 from webstudy.pages.urls import absolute_url
-from webstudy.reporting.text import inert_cell
+from webstudy.runs.formatting import inert_cell
 from webstudy.tables.classifier import data_probability, is_data
 from webstudy.tables.digest import digest_of
 from webstudy.tables.grid import Layout, Slots, cell_reading

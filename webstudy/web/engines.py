@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from webstudy.pages.urls import evident_address, host_of, is_private, without_port
-from webstudy.search.config import load_engines
-from webstudy.search.engine import SLOTS, Engine
-from webstudy.search.secrets import secrets_of
+from webstudy.studies.search.config import load_engines
+from webstudy.studies.search.engine import SLOTS, Engine
+from webstudy.studies.search.secrets import secrets_of
 
 
 class Offer(NamedTuple):

@@ -3,11 +3,11 @@
 from urllib.parse import urlencode, urljoin
 
 from webstudy.algebra import Markup, Page, PieceSet
-from webstudy.links.url_attributes import REFRESH
 from webstudy.pages.parsing import parse_html
 from webstudy.pages.urls import web_url
-from webstudy.reporting.files import rendered
-from webstudy.reporting.text import printable
+from webstudy.runs.formatting import printable
+from webstudy.runs.writers import report_template
+from webstudy.studies.links.checking.url_attributes import REFRESH
 from webstudy.web.phrases import pattern_for
 
 MAX_MARKS = 10_000
@@ -54,7 +54,9 @@ def highlighted(body: bytes, content_type: str, url: str, word: str, own_url: st
             "shown": len(shown),
             "most": MAX_MARKS,
         }
-        notice = rendered("notice.html", url=url, front=urljoin(own_url, "/"), **facts)
+        notice = report_template(__package__, "notice.html").render(
+            url=url, front=urljoin(own_url, "/"), **facts
+        )
         page.elem("body")[0].content.insert_before(Markup(notice))
     head.content.insert_before(Markup('<base href="{}">').format(base))
     return page.markup

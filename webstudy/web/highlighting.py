@@ -9,7 +9,7 @@ from scrapy.http import Response
 
 from webstudy.pages.headers import content_type_of, retry_after
 from webstudy.pages.urls import host_of, web_url
-from webstudy.reporting.text import counted
+from webstudy.runs.formatting import counted
 from webstudy.services import FailedLeg, ServiceFailure
 from webstudy.web import guards
 from webstudy.web.highlighter import highlighted

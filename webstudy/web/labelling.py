@@ -8,11 +8,11 @@ from urllib.parse import quote
 from aiohttp import web
 from turbohtml import Element
 
-from webstudy.census.labelling.copies import copy_of
-from webstudy.census.labelling.sheets import SAMPLE, SampleRow, read_sample, write_sample
 from webstudy.pages.parsing import parse_html
 from webstudy.runs.errors import BadInput, CannotContinue
 from webstudy.runs.store import disk_errors
+from webstudy.studies.census.labelling.copies import copy_of
+from webstudy.studies.census.labelling.sheets import SAMPLE, SampleRow, read_sample, write_sample
 from webstudy.web import guards
 from webstudy.web.responses import number_in, page, refusal
 from webstudy.web.runs import run_at

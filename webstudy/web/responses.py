@@ -3,14 +3,14 @@
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from webstudy.reporting.files import rendered
+from webstudy.runs.writers import report_template
 
 BAD_URL = "The address must start with http:// or https://."
 MAX_TEXT = 300
 
 
 def page(template: str, status: int = 200, /, **values: object) -> web.Response:
-    body = rendered(template, **values).encode(errors="replace")
+    body = report_template(__package__, template).render(**values).encode(errors="replace")
     return web.Response(body=body, status=status, content_type="text/html", charset="utf-8")
 
 

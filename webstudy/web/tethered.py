@@ -4,12 +4,11 @@ The server holds the other end. The system closes that however the server ends, 
 """
 
 import os
+import runpy
 import signal
 import sys
 import threading
 import time
-
-from webstudy.__main__ import main
 
 SECONDS_TO_STOP = 20
 
@@ -23,4 +22,4 @@ def _stop_when_the_input_ends() -> None:
 
 if __name__ == "__main__":
     threading.Thread(target=_stop_when_the_input_ends, daemon=True).start()
-    main()
+    runpy.run_module("webstudy", run_name="__main__")

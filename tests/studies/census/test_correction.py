@@ -1,0 +1,89 @@
+"""The sample, and the estimate that its labels give, as plain functions."""
+
+import csv
+import io
+import random
+import tarfile
+from collections import Counter, defaultdict
+from statistics import mean
+
+import pytest
+
+from webstudy.studies.census.labelling.estimator import Label, estimate
+from webstudy.studies.census.labelling.strata import Stratum, draw
+
+SURE_NO, NO, YES, SURE_YES = Stratum
+SPOILT = {
+    "misses half the data": lambda dice, is_data: is_data and dice.random() < 0.5,
+    "calls a fifth of the layout data": lambda dice, is_data: is_data or dice.random() < 0.2,
+    "tosses a coin": lambda dice, is_data: dice.random() < 0.5,
+    "says layout to all": lambda dice, is_data: False,
+    "errs once in a hundred": lambda dice, is_data: is_data != (dice.random() < 0.01),
+}
+
+
+@pytest.fixture(scope="module")
+def sites(shared):
+    """The true labels of each site of 2002, from at most ten of its pages."""
+    with tarfile.open(shared / "data" / "tables" / "wang-hu-2002.tar.xz", "r|xz") as files:
+        labels = next(files.extractfile(x).read() for x in files if x.name.endswith("labels.csv"))
+    pages = defaultdict(lambda: defaultdict(list))
+    for row in csv.DictReader(io.StringIO(labels.decode())):
+        pages[row["site"]][row["page"]].append(row["label"] == "data")
+    return [[x for page in list(site.values())[:10] for x in page] for site in pages.values()]
+
+
+def corrected(dice, census, size):
+    """Labels a sample of a census, which has a list of strata and true labels for each site."""
+    strata = defaultdict(list)
+    for site, tables in enumerate(census):
+        for stratum, is_data in tables:
+            strata[stratum].append(Label(str(site), stratum, is_data))
+    for tables in strata.values():
+        dice.shuffle(tables)  # the draw has a fixed seed
+    chosen = draw({stratum: len(tables) for stratum, tables in strata.items()}, size)
+    counts = Counter(label[:2] for tables in strata.values() for label in tables)
+    return estimate(counts, [strata[stratum][place] for stratum, place in chosen])
+
+
+def judged(dice, sites, says_data):
+    def stratum(is_data):
+        return Stratum(dice.choice((2, 3, 3) if says_data(dice, is_data) else (0, 0, 0, 0, 1)))
+
+    return [[(stratum(is_data), is_data) for is_data in site] for site in sites]
+
+
+@pytest.mark.parametrize("name", SPOILT)
+def test_the_estimate_is_unbiased_and_its_intervals_cover(sites, name):
+    dice = random.Random(name)
+    population = judged(dice, sites, SPOILT[name])
+    truth = mean(x for site in sites for x in site)
+    errors, covered, covered_here = [], [], []
+    for _ in range(250):
+        census = dice.choices(population, k=dice.choice((20, 50, 200)))
+        here = mean(is_data for site in census for _, is_data in site)
+        found = corrected(dice, census, 200)
+        errors.append(found.share - here)
+        covered.append(found.interval.low <= truth <= found.interval.high)
+        covered_here.append(
+            found.of_these_sites.low - 1e-9 <= here <= found.of_these_sites.high + 1e-9
+        )
+    assert abs(mean(errors)) < 0.005
+    assert min(mean(covered), mean(covered_here)) >= 0.93
+
+
+def test_the_figures_of_a_small_case():
+    tables = {("a", SURE_NO): 80, ("a", SURE_YES): 20}
+    labels = [Label("a", SURE_NO, x < 1) for x in range(8)]
+    found = estimate(tables, labels + [Label("a", SURE_YES, x < 3) for x in range(4)])
+    assert (found.share, found.precision, found.recall, found.interval) == (0.25, 0.75, 0.6, None)
+    half = estimate(tables, labels)
+    assert (half.share, half.unlabelled_tables, half.of_these_sites.low < 0.1) == (0.3, 20, True)
+
+
+def test_a_draw_reaches_every_stratum_and_holds_every_smaller_one():
+    sizes = {SURE_NO: 100_000, NO: 1, YES: 30, SURE_YES: 9000}
+    small, large = draw(sizes, 50), draw(sizes, 400)
+    assert (len(small), len(large), small < large) == (50, 400, True)
+    assert Counter(stratum for stratum, _ in small) == {SURE_NO: 41, NO: 1, YES: 2, SURE_YES: 6}
+    assert draw({YES: 3}, 400) == {(YES, 0), (YES, 1), (YES, 2)}

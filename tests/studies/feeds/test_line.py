@@ -1,0 +1,150 @@
+"""`scrapy crawl makefeed`, from sources to outboxes."""
+
+import json
+import re
+import shutil
+
+from tests import test_docs
+from tests.madeup import processes
+from tests.madeup.replies import Reply, in_turn, redirect, reset
+from tests.studies.feeds import news
+from tests.studies.feeds.news import item, rss, wire
+from webstudy.studies.feeds.editions.edition import STAGES
+
+STORY = '{% set suffix = "xml" %}{% macro story(story) %}STORY{% endmacro %}'
+PAGES = (
+    "{% macro topic(edition, topic) %}<t>{% for e in topic.entries[SKIP:] %}"
+    '<a href="../{{ e.path }}"/>{% endfor %}</t>{% endmacro %}'
+    '{% macro index(edition) %}<i href="{{ edition.topics[0].path }}"/>{% endmacro %}'
+)
+
+
+def results(run):
+    return {row["feed"]: row["result"] for row in run.rows("feeds.csv")}
+
+
+def test_the_example_and_the_runs_after_it(desk, tmp_path):
+    ignored = shutil.ignore_patterns("outbox", "*.state")
+    shutil.copytree(
+        processes.ROOT / "examples/makefeed", tmp_path, ignore=ignored, dirs_exist_ok=True
+    )
+    run = desk("-O", tmp_path / "rows.json", "-L", "INFO")
+    assert (run.status, run.summary["status"], run.summary["stories"]) == (0, "complete", 4)
+    assert re.findall(r"INFO: (\w+) acme: ", run.stderr) == list(STAGES)
+    rows = json.loads((tmp_path / "rows.json").read_text())
+    assert [(row["feed"], row["stories"]) for row in rows] == [
+        *(("acme", 2), ("intranet", 4), ("port", 2))
+    ]
+    for row in rows:
+        assert row["bytes"] == (tmp_path / "outbox" / row["archive"]).stat().st_size
+        assert all(f"{stage.lower()}_seconds" in row for stage in STAGES)
+    assert (tmp_path / "feeds.state" / "makefeed.sqlite").exists()
+
+    satellite = tmp_path / "stories" / "satellite.xml"
+    satellite.write_text(satellite.read_text().replace("a week", "a month"))
+    news.put(tmp_path, {"stories/new.txt": wire("Rocket late", "x"), "stories/bad.xml": "<nitf>"})
+    run = desk()
+    assert (run.status, run.stderr) == (1, "")
+    assert "Set aside: stories/bad.xml: it is not well-formed" in run.stdout
+    assert [row["where"] for row in run.rows("problems.csv")] == ["stories/bad.xml"]
+    assert results(run) == {"acme": "delivered", "intranet": "delivered", "port": "unchanged"}
+    first, second = map(news.manifest, sorted((tmp_path / "outbox").glob("acme-*")))
+    assert sorted(row["status"] for row in second) == ["corrected", "new"]
+    assert len({row["file"] for row in first + second}) == 3
+    assert len(list((tmp_path / "outbox").iterdir())) == 5
+
+    assert results(desk(feeds="port", state=tmp_path / "other")) == {"port": "delivered"}
+
+
+def test_a_folder_that_a_customer_chose_is_a_source_of_its_own(desk):
+    files = {f"stories/{name}/1": wire(name, "x", id=1) for name in ("a", "b")}
+    desk.set_up({"one": {"sources": ["stories/a"]}, "all": {}}, files)
+    assert (desk().status, desk.got("one"), desk.got("all")) == (0, [["a"]], [["a", "b"]])
+
+
+def test_sources_on_the_web(web, desk):
+    inward = redirect(f"http://127.0.0.1:{web.ports['http']}/secret")
+    pages = {"/rss": in_turn(Reply("", 503), rss(item("A", "<a href=#x>x</a>"))), "/in": inward}
+    web.add("paper.test", pages | {"/html": "<p>Log in", "/down": reset})
+    urls = [f"https://paper.test/{path}" for path in ("rss?key=${KEY}", "html", "down", "in")]
+    desk.set_up({"acme": {}}, sources=[*urls, "http://me:${NONE}@paper.test/", "gone/"])
+    run = desk("-L", "DEBUG", env={"KEY": "opensesame"})
+    assert (run.status, desk.got("acme")) == (1, [["A"]])
+    assert "/rss?key=opensesame" in web.paths("paper.test")
+    assert [row["what"].split(" (")[0] for row in run.rows("problems.csv")][1:] == [
+        "it cannot be fetched: reset",
+        "it cannot be fetched: private",
+        "sources: the environment has no NONE",
+        "there is no such file or folder",
+    ]
+    [archive] = (desk.folder / "outbox" / "acme").iterdir()
+    written = [
+        x.read_bytes() for name in ("run", "feeds.state") for x in (desk.folder / name).iterdir()
+    ]
+    assert "opensesame" not in repr([run.stdout, run.stderr, written, news.unpacked(archive)])
+
+    desk.set_up({"acme": {}}, sources=["http://paper.test/gone"])
+    run = desk()
+    assert (run.status, run.summary["status"]) == (3, "incomplete")
+    assert run.stderr == "webstudy: no source could be fetched\n"
+    assert "no source could be fetched" in run.report()
+    assert 'href="feeds.csv"' in run.report()
+
+
+def test_checkfeed_keeps_back_bad_feeds_and_they_follow_once_mended(desk):
+    good = STORY.replace("STORY", "<s>{{ story.headline }}</s>")
+    templates = {
+        "good": good + PAGES.replace("SKIP", "0"),
+        "manual": test_docs.blocks(processes.ROOT / "docs" / "feed-formats.md", "jinja")[0],
+        "malformed": good.replace("</s>", ""),
+        "dangling": good.replace("<s>", '<s src="logo.png">'),
+        "empty": STORY.replace("STORY", "<s/>"),
+        "unlisted": good + PAGES.replace("SKIP", "1"),
+        "mistyped": good.replace("headline", "haedline"),
+    }
+    files = {f"{name}.j2": text for name, text in templates.items()}
+    files["stories/a"] = wire("Rocket", "x")
+    desk.set_up({name: {"format": f"{name}.j2"} for name in templates}, files)
+    run = desk()
+    assert (run.status, run.stderr) == (1, "")
+    assert results(run) == dict.fromkeys(templates, "held") | dict.fromkeys(
+        ("good", "manual"), "delivered"
+    )
+    whys = (
+        "",
+        "",
+        "not well formed",
+        "dangling link to",
+        "its headline",
+        'lacks "Rocket"',
+        "haedline",
+    )
+    for row, why in zip(run.rows("feeds.csv"), whys, strict=True):
+        assert why in row["detail"]
+    assert {path.name for path in (desk.folder / "outbox").iterdir()} == {"good", "manual"}
+
+    desk.set_up({name: {} for name in templates})
+    (desk.folder / "stories" / "a").unlink()
+    assert desk().status == 0
+    assert [desk.got(name) for name in templates] == [[["Rocket"]]] * len(templates)
+
+
+def test_priority_orders_the_feeds_and_small_ones_pass_big_ones(desk):
+    stories = rss(*(item(f"Story {n}") for n in range(2500)))
+    feeds = {"low": {"priority": -1}, "usual": {}, "high": {"priority": 5}}
+    feeds = {name: feed | {"max_stories": 3} for name, feed in feeds.items()}
+    desk.set_up({"big": {"priority": 9}} | feeds, {"stories/a.rss": stories})
+    log = desk("-L", "INFO").stderr
+    assert re.findall(r"BuildTrees (\w+):", log)[-2:] == ["usual", "low"]
+    assert re.findall(r"Aggregate (\w+):", log) == ["high", "usual", "low", "big"]
+
+
+def test_bad_arguments_stop_the_run_with_one_line(desk):
+    desk.set_up({"acme": {"format": "pdf"}})
+    for run, words in (
+        (desk(), "feeds.toml: feeds.acme.format: it is atom,"),
+        (desk(config="nowhere.toml"), "bad argument config=nowhere.toml: No such file"),
+    ):
+        assert (run.status, run.stderr.count("\n")) == (2, 1)
+        assert words in run.stderr
+    assert sorted(path.name for path in desk.folder.iterdir()) == ["feeds.toml", "stories"]

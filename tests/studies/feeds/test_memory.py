@@ -1,0 +1,290 @@
+"""Which stories are one, which are corrections, and what a feed is owed from run to run."""
+
+import shutil
+import sqlite3
+from pathlib import Path
+
+import pytest
+
+from tests.studies.feeds import news
+from tests.studies.feeds.news import item, nitf, rss, wire
+from webstudy.runs.errors import BadInput
+from webstudy.studies.feeds import state
+from webstudy.studies.feeds.config import load_config
+from webstudy.studies.feeds.desk.intake import take
+from webstudy.studies.feeds.editions.edition import GIVEN_UP, Edition
+from webstudy.studies.feeds.editions.trees import Newsroom
+from webstudy.studies.feeds.reading import read_document
+
+TODAY = "2026-06-01T00:00:00Z"
+MONDAY, TUESDAY = "Mon, 02 Mar 2026 10:00:00 GMT", "Tue, 03 Mar 2026 10:00:00 GMT"
+
+
+class Runs:
+    """BuildTrees and the state alone. Files are named SOURCE/NAME."""
+
+    def __init__(self, folder):
+        self.folder = folder
+
+    def __call__(
+        self, files, delivers=True, date=TODAY, written=None, top=".", topics=None, **feed
+    ):
+        (self.folder / top).mkdir(parents=True, exist_ok=True)
+        news.put(self.folder, {"feeds.toml": news.toml({"acme": feed}, [top], topics)})
+        config = load_config(self.folder / "feeds.toml")
+        with state.State.open(self.folder / "state", write=True) as memory:
+            memory.begin(["acme"])
+            documents = (read_document(data, x, x.split("/")[0]) for x, data in files.items())
+            documents = (x._replace(written=written or x.written) for x in documents)
+            take(memory, documents, config.source_of)
+            newsroom = Newsroom(config, memory, 14 * state.DAY)
+            list(newsroom.fill())
+            self.edition = edition = Edition(config.feeds[0], date)
+            newsroom.build(edition)
+            if delivers:
+                memory.record("acme", edition.stories, edition.settles)
+        return sorted(x.headline + "*" * (x.id in edition.corrections) for x in edition.stories)
+
+
+@pytest.fixture
+def run(tmp_path):
+    return Runs(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        (rss(item("A", guid="tag:x,2026:1")), rss(item("A!", "Other", guid="tag:x,2026:1"))),
+        (rss(item("A", guid="1")), rss(item("A", "Shorter", guid="1"))),
+        (
+            rss(item("A", guid="1", link="http://a.test/1")),
+            rss(item("A!", guid="2", link="https://www.a.test/1/?utm_source=b")),
+        ),
+        (wire("A", "Text.", id=1), nitf("A", docdata='<doc-id id-string="9"/>')),
+        (wire("A", "More on A."), rss(item("A", "<p>More  on <b>A</b>.", link="http://a.test/1"))),
+    ],
+)
+def test_the_same_story_from_two_sources_is_one(run, tmp_path, one, other):
+    assert len(run({"a/1": one, "b/1": other})) == 1
+    assert run({"b/1": other}) == run({"a/1": one}) == []
+    later = Runs(tmp_path / "later")
+    assert (later({"a/1": one}), later({"a/1": one, "b/1": other})) == (["A"], [])
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"a/1": rss(item("A", guid="1")), "b/1": rss(item("B", guid="1"))},
+        {"a/1": wire("A", "x", id=1), "b/1": wire("B", "y", id=1)},
+        {"a/1": wire("A", "x", id=1, source="P"), "a/2": wire("B", "y", id=1, source="Q")},
+        {"a/1": wire("Markets", "Up."), "a/2": wire("Markets", "Down.")},
+        {"a/1": rss(item("A", link="http://a.test/x"), item("B", link="http://a.test/x"))},
+        {"a/1": rss(item("A", guid="urn:same"), item("B", guid="urn:same"))},
+        {"a/1": rss(item("A", link="http://a.test/x#1"), item("B", link="http://a.test/x#2"))},
+        {"a/1": rss(item("A", link="http://a.test/")), "b/1": rss(item("B", link="http://a.test"))},
+        {"a/1": rss(item("Tides", "See.", guid="1"), item("Tides", "See.", guid="2"))},
+        {"a/1": rss(item("Tides", "High."), item("Tides", "Low."))},
+    ],
+)
+def test_different_stories_stay_apart(run, files):
+    assert (len(run(files)), run(files)) == (2, [])
+
+
+@pytest.mark.parametrize(
+    ("first", "then", "headline"),
+    [
+        ({"a/1": wire("A", "5 dead")}, {"a/1": wire("A", "4 dead")}, "A*"),
+        ({"a/1": wire("Teh", "Text")}, {"a/1": wire("The", "Text")}, "The*"),
+        (
+            {"a/1": wire("A", "x", id=1)},
+            {"a/1": wire("A", "x", id=1), "a/2": wire("B", "y", id=1)},
+            "B*",
+        ),
+        ({"a/1": rss(item("A", guid="1"))}, {"a/1": rss(item("B", guid="1"))}, "B*"),
+        (
+            {"a/1": rss(item("A", link="http://a.test/1"))},
+            {"a/1": rss(item("B", link="http://a.test/1"))},
+            "B*",
+        ),
+        (
+            {"a/1": rss(item("A", guid="urn:1", pubDate=MONDAY))},
+            {"b/1": rss(item("B", guid="urn:1", pubDate=TUESDAY))},
+            "B*",
+        ),
+        ({"a/latest": wire("A", "x")}, {"a/latest": wire("B", "y")}, "B"),
+    ],
+)
+def test_a_correction_is_sent_once(run, first, then, headline):
+    assert len(run(first)) == 1
+    assert (run(then), run(then)) == ([headline], [])
+
+
+def test_a_correction_in_either_of_two_sources_is_sent(run):
+    story, corrected = rss(item("A", "Long text", guid="urn:1")), rss(item("A", "x", guid="urn:1"))
+    assert run({"a/1": story, "b/1": story}) == ["A"]
+    assert run({"a/1": story, "b/1": corrected}) == ["A*"]
+    assert run({"a/1": story, "b/1": corrected}) == run({"a/1": story}) == []
+
+
+def test_what_is_no_correction(run):
+    old, new = (rss(item(x, guid="1", pubDate=day)) for x, day in (("A", MONDAY), ("B", TUESDAY)))
+    assert (run({"a/1": old}), run({"a/1": new})) == (["A"], ["B*"])
+    assert run({"a/1": old}) == []
+    assert run({"a/1": rss(item("B", "<i>More</i> on B.", guid="1", category="New"))}) == []
+    assert run({"b/1": wire("C", "x")}) == ["C"]
+    assert run({"b/renamed": wire("C", "x")}) == []
+
+
+def test_an_earlier_version_counts_only_if_it_is_written_anew(run):
+    first, second = ({"a/1": rss(item(title, guid="1"))} for title in "AB")
+    assert (run(first, written=10), run(second, written=20)) == (["A"], ["B*"])
+    assert (run(first, written=10), run(first, written=30)) == ([], ["A*"])
+
+
+def test_a_feed_follows_the_text_that_it_has_had(run):
+    def sources(full, teaser):
+        texts = {"a/1": f"{full} dead, the police say", "b/1": teaser}
+        return {name: rss(item("A", x, link="http://a.test/1")) for name, x in texts.items()}
+
+    assert run(sources(10, "3 comments")) == ["A"]
+    assert run(sources(10, "4 comments")) == []
+    assert (run(sources(2, "5 comments")), run.edition.stories[0].text[:6]) == (["A*"], "2 dead")
+    assert run(sources(2, "10 dead, the police say")) == []
+    assert run(sources(2, "10 dead, the police say.")) == []
+
+
+def test_a_correction_follows_its_story_out_of_the_topic_and_to_a_new_address(run):
+    topics = {"acme": {"any": ["acme"]}}
+    assert run({"a/1": rss(item("Acme fails", "x", guid="urn:1"))}, topics=topics, top="a")
+    moved = {"b/1": rss(item("Apex fails", "x", guid="urn:1"))}
+    assert run(moved, topics=topics, top="b") == ["Apex fails*"]
+    assert [topic.title for topic in run.edition.tree] == ["Other corrections"]
+
+
+def test_a_correction_in_the_same_file(run):
+    first = wire("Teh", "x", id=1)
+    assert (run({"a/1": first}), run({"a/1": first + wire("The", "y", id=1)})) == (
+        ["Teh"],
+        ["The*"],
+    )
+
+
+def test_an_id_a_link_or_a_headline_that_is_used_again(run):
+    one, other = (" ".join(f"{word}{n}" for n in range(30)) for word in ("rain", "salad"))
+    monday = {
+        "a/1": wire("A", one, id=8),
+        "a/daily": wire("Markets", one),
+        "a/rss": rss(item("Storm", link="http://a.test/alert", pubDate=MONDAY)),
+    }
+    tuesday = {
+        "a/1": monday["a/1"],
+        "a/2": wire("B", other, id=8),
+        "a/daily": wire("Markets", other),
+        "a/rss": rss(item("Bridge", link="http://a.test/alert", pubDate=TUESDAY)),
+    }
+    assert len(run(monday, delivers=False)) == 3
+    assert run(tuesday) == ["A", "B", "Bridge", "Markets", "Markets", "Storm"]
+    assert run(tuesday) == run({"a/1": monday["a/1"]}, written=1) == []
+
+
+@pytest.mark.parametrize("name", ["a/1", "a/2"])
+def test_a_story_that_is_cancelled_while_it_waits(run, name):
+    files = {"a/1": nitf("A", docdata='<doc-id id-string="1"/><date.release norm="20260701"/>')}
+    notice = nitf("", "", '<doc-id id-string="1"/>')
+    cancelled = {name: notice.replace(b"<docdata", b'<docdata management-status="canceled"')}
+    assert run(files) == run(files | cancelled, date="2027") == run({}, date="2027") == []
+    assert run.edition.waiting == 0
+
+
+def test_a_tombstone_is_for_its_own_paper_in_whichever_file(run):
+    tombstone = '<at:deleted-entry xmlns:at="http://purl.org/atompub/tombstones/1.0" ref="7"/>'
+    run({"a/monday": rss(item("A", guid="7"))})
+    rival = rss(item("B", guid="8"), tombstone).replace(b"Paper", b"Rival")
+    assert run({"a/rival": rival}) == ["B"]
+    assert run({"a/tuesday": rss(item("C", guid="9"), tombstone)}) == ["A", "C"]
+
+
+def test_nothing_is_sent_from_a_source_that_was_removed(run):
+    assert run({"a/1": wire("A", "x")}, top="a", delivers=False) == ["A"]
+    assert run({}, top="b") == []
+
+
+def test_a_story_that_leaves_its_source_undelivered_is_not_lost(run):
+    assert run({"a/1": wire("A", "x")}, delivers=False) == ["A"]
+    assert run({"a/1": wire("B", "y")}, delivers=False) == ["A", "B"]
+    assert (run({}), run({})) == (["A", "B"], [])
+    with sqlite3.connect(run.folder / "state" / "makefeed.sqlite") as db:
+        assert db.execute("SELECT count(*) FROM texts").fetchone() == (0,)
+
+
+def test_stories_over_the_maximum_wait_and_the_newest_go_first(run):
+    files = {f"a/{day}": wire(f"S{day}", "x", date=f"2026-03-0{day}") for day in range(1, 6)}
+    assert (run(files, max_stories=2), run.edition.waiting) == (["S4", "S5"], 3)
+    assert [run({}, max_stories=2) for _ in range(3)] == [["S2", "S3"], ["S1"], []]
+
+
+def test_an_embargo_is_kept(run):
+    files = {"a/1": nitf("A", docdata='<date.release norm="20260701T120000Z"/>')}
+    assert (run(files), run.edition.waiting) == ([], 1)
+    assert run({}, date="2026-07-01T12:00:00Z") == ["A"]
+
+
+def test_waiting_and_remembering_have_an_end(run, monkeypatch):
+    def days_later(days):
+        monkeypatch.setattr(state.time, "time", lambda: 1_800_000_000 + days * state.DAY)
+
+    days_later(0)
+    run({"a/0": wire("Sent", "x")})
+    run({"a/1": wire("A", "x")}, delivers=False)
+    days_later(15)
+    assert (run({}), run.edition.count_kept_back(GIVEN_UP)) == ([], 1)
+    assert (run({}), run.edition.count_kept_back(GIVEN_UP)) == ([], 0)
+    days_later(399)
+    assert run({"a/0": wire("Sent", "x")}) == []
+    days_later(800)
+    assert run({"a/0": wire("Sent", "x")}) == ["Sent"]
+
+
+def test_only_the_chosen_topics_and_sources(run):
+    topics = {"space": {"any": ["rocket"]}, "food": {"any": ["salad"]}}
+    short, long = (rss(item("Rocket", text, guid="urn:1")) for text in ("Up", "Up and away"))
+    files = {"a/1": short, "ab/1": long, "ab/2": wire("Rocket 2", "x"), "a/3": wire("Soup", "x")}
+    assert run(files, delivers=False, topics=topics, sources=["a"]) == ["Rocket"]
+    assert [(x.name, y[0].text) for x, y in run.edition.tree.items()] == [("space", "Up")]
+    assert run(files, topics=topics) == ["Rocket", "Rocket 2"]
+    assert "Up and away" in {story.text for story in run.edition.stories}
+
+
+def test_a_state_of_format_1_still_knows_its_stories(run, monkeypatch):
+    """The marks in it are digests, so this also holds the way they are made."""
+    monkeypatch.setattr(state, "REMEMBERED", 10**12)
+    (run.folder / "state").mkdir()
+    with sqlite3.connect(run.folder / "state" / "makefeed.sqlite") as db:
+        db.executescript((Path(__file__).parent / "state-1.sql").read_text())
+    shutil.copytree(run.folder / "state", run.folder / "again" / "state")
+    assert run(FORMAT_1) == []
+    assert Runs(run.folder / "again")({f"c{x}": data for x, data in FORMAT_1.items()}) == []
+
+
+def test_a_kill_finds_its_story_in_a_state_of_format_1(run, monkeypatch):
+    monkeypatch.setattr(state, "REMEMBERED", 10**12)
+    (run.folder / "state").mkdir()
+    with sqlite3.connect(run.folder / "state" / "makefeed.sqlite") as db:
+        db.executescript((Path(__file__).parent / "state-1.sql").read_text())
+    assert run({"a/kill": b".source Post\n.kill 9\n"}) == ["B"]
+    assert run.edition.stories[0].is_withdrawn
+
+
+FORMAT_1 = {
+    "a/1": wire("A", "x"),
+    "a/2": nitf("B", docdata='<doc-id id-string="9"/>'),
+    "b/1": rss(item("C", guid="urn:1"), item("D", link="http://a.test/d"), item("E")),
+}
+
+
+def test_a_later_format_is_refused(run):
+    run({})
+    with sqlite3.connect(run.folder / "state" / "makefeed.sqlite") as db:
+        db.execute("PRAGMA user_version = 99")
+    with pytest.raises(BadInput, match="format version 99"):
+        run({})

@@ -1,0 +1,311 @@
+"""`webstudy links`."""
+
+import json
+import shlex
+import signal
+import subprocess
+
+import pytest
+
+from tests.conftest import QUICK
+from tests.madeup import processes, replies
+from tests.madeup.forking import Fork
+from tests.madeup.replies import Reply, page, redirect
+from webstudy.runs.errors import BadInput
+from webstudy.studies.links.linting.ignoring import read_rules
+from webstudy.studies.links.linting.options import read_options
+from webstudy.studies.links.linting.suggestions import nearest_anchor
+
+
+class Project:
+    """A repository on disk, in which the linter runs against the made-up web."""
+
+    def __init__(self, web, folder):
+        self.web, self.top, self.scratch = web, folder / "project", folder / "scratch"
+        (self.top / ".git").mkdir(parents=True)
+        self.scratch.mkdir()
+
+    def write(self, files):
+        for name, content in files.items():
+            (self.top / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.top / name).write_text(content, encoding="utf-8")
+
+    def start(self, words, inside=""):
+        settings = QUICK | {"WEBSTUDY_CONNECT_TO": self.web.connect_to()}
+        variables = {"TMPDIR": str(self.scratch), "SCRAPY_SETTINGS_MODULE": "webstudy.settings"}
+        return Fork(
+            *("scrapy", "links", *processes.options("-s", settings), *shlex.split(words)),
+            env=self.web.environment() | variables,
+            cwd=self.top / inside,
+        )
+
+    def lint(self, words, inside=""):
+        return processes.finish(self.start(words, inside))
+
+
+@pytest.fixture
+def repository(web, tmp_path):
+    return Project(web, tmp_path)
+
+
+def test_markdown_as_on_github_with_a_line_and_a_suggestion_for_each_failure(web, repository):
+    sound = (
+        "[a](../README.md#set-up) [b](/src/) [c](..#readme) [d](../src/a.py#L2) [e](#guide)\n"
+        "[f](../README.md?plain=1#L1) [g](<my notes.md>) [h](/docs/my%20notes.md#user-content-é)\n"
+    )
+    wrong = (
+        *(
+            "instal.md#x",
+            "Install.md",
+            "install",
+            "/README.md#setup",
+            "logo.png",
+            "/doc/install.md",
+        ),
+        *("#nothing-like-it", "../../elsewhere.md", "../../../issues/1", "http://other.test/gone"),
+    )
+    repository.write(
+        {
+            "README.md": "# Set up\n[unchecked here](gone.md)",
+            "docs/guide.md": f"# Guide\n{sound}" + "\n".join(f"[x]({link})" for link in wrong),
+            "docs/install.md": "",
+            "docs/my notes.md": "# É",
+            "docs/node_modules/x/README.md": "[x](gone)",
+            "src/a.py": "",
+            "art/logo.png": "",
+        }
+    )
+    web.add("other.test", {})
+    before = sorted(repository.top.rglob("*"))
+    run = repository.lint(". guide.md ../src/a.py", inside="docs")
+    assert run.stdout.splitlines() == [
+        "guide.md:4: instal.md#x: no such file; did you mean install.md#x?",
+        "guide.md:5: Install.md: the letter case differs: there is docs/install.md; "
+        "did you mean install.md?",
+        "guide.md:6: install: no such file; did you mean install.md?",
+        "guide.md:7: /README.md#setup: the page has no anchor setup; "
+        "did you mean /README.md#set-up?",
+        "guide.md:8: logo.png: no such file; did you mean ../art/logo.png?",
+        "guide.md:9: /doc/install.md: no such file; did you mean /docs/install.md?",
+        "guide.md:10: #nothing-like-it: the page has no anchor nothing-like-it",
+        "guide.md:11: ../../elsewhere.md: no such file",
+        "guide.md:12: unverified: ../../../issues/1: not checked: it leads out of the repository",
+        "guide.md:13: http://other.test/gone: 404 Not Found",
+    ]
+    assert "../src/a.py cannot be read" in run.stderr
+    assert "18 links in 3 files: 9 broken, 1 unverified, 0 warnings." in run.stderr
+    assert (run.status, sorted(repository.top.rglob("*"))) == (1, before)
+    assert list(repository.scratch.iterdir()) == []
+
+
+def test_a_built_site_single_pages_and_a_url_in_one_call(web, repository):
+    repository.write(
+        {
+            "public/index.html": page("about", "/docs/about#team", "/about.html", "/shop"),
+            "public/about.html": "<p id=teams>",
+            "other/index.html": "",
+            "other/sub/page.html": page("/index.html", "../../public/about.html", "../sub/"),
+        }
+    )
+    web.add("site.test", {"/": page("old", "next"), "/old": redirect("next", 301)})
+    web.hosts["site.test"].pages["/next"] = "\n<a href=gone></a>"
+    options = "--base-url https://pages.test/docs/ --extensions html -a external=0 --out kept"
+    run = repository.lint(f"public http://site.test/ {options}")
+    assert run.stdout.splitlines() == [
+        "public/index.html:1: /docs/about#team: the page has no anchor team; "
+        "did you mean /docs/about#teams?",
+        "public/index.html:1: /about.html: the prefix /docs/ is missing: the folder serves this "
+        "at /docs/about.html; did you mean /docs/about.html?",
+        "public/index.html:1: unverified: /shop: not checked: it lies outside /docs/",
+        "http://site.test/:1: warning: http://site.test/old: moved for good to "
+        "http://site.test/next",
+        "http://site.test/next:2: http://site.test/gone: 404 Not Found",
+    ]
+    assert len(list(repository.top.glob("kept/*/report.html"))) == 2
+    single = repository.lint("other/sub/page.html")
+    assert single.stdout == "other/sub/page.html:1: ../sub/: no index file\n"
+    assert "/ was taken to be other/" in single.stderr
+
+
+@pytest.mark.parametrize("words", ["site/blog", "site/blog site", ".", "'site/**/*.html'"])
+def test_a_page_has_one_verdict_however_it_is_named(repository, words):
+    pages = {"site/blog/index.html": page("../post.html", "../about.html", "/about.html")}
+    repository.write(
+        pages | dict.fromkeys(("site/index.html", "site/about.html", "site/blog/post.html"), "")
+    )
+    (line,) = repository.lint(words).stdout.splitlines()
+    assert line.startswith("site/blog/index.html:1: ../post.html: no such file")
+
+
+def test_what_is_left_out_of_a_folder_is_said(repository):
+    subprocess.run(["git", "init", "-q"], cwd=repository.top, check=True)
+    broken = dict.fromkeys(("build/a.md", "docs/drafts/a.md", "docs/a.mdx"), "[x](gone)")
+    repository.write(broken | {".gitignore": "build", "README.md": "# Use\n[x](docs) [y](#Use)"})
+    repository.write({"site/index.html": "", "site/drafts/a.html": page("gone")})
+    (repository.top / "docs" / "index.md").symlink_to("../README.md")
+    run = repository.lint(". --exclude '^docs/drafts,site/drafts,^https?://'")
+    assert (run.status, run.stdout.split(": ")[:3]) == (0, ["README.md:2", "warning", "#Use"])
+    for said in ("Git ignores build/a.md", "docs/a.mdx cannot be read", "has left out 2 files"):
+        assert said in run.stderr
+    assert repository.lint("build").status == 1
+    assert repository.lint("docs/drafts/a.md --exclude drafts").status == 0
+
+
+@pytest.mark.parametrize(
+    ("wanted", "meant"),
+    [("First Steps", "first-steps"), ("usge", "usage"), ("intro", "introduction"), ("api", None)],
+)
+def test_the_anchor_that_is_nearly_right(wanted, meant):
+    anchors = frozenset({"first-steps", "usage", "introduction", "apidocs-of-it"})
+    assert nearest_anchor(wanted, anchors) == meant
+
+
+def test_settings_and_ignore_rules_from_pyproject(web, repository):
+    settings = """
+        [tool.webstudy.links]
+        accept = [403, "500-599"]
+        ignore = [
+            "http://shy.test/*",
+            { target = "docs/api/*", source = "docs/a.md", reason = "It is built later." },
+            { fragment = "tab-*" },
+            { source = "docs/old" },
+        ]
+    """
+    links = ("http://shy.test/x", "http://other.test/", "api/x.md", "#tab-1", "#y", "gone#tab-1")
+    text = "\n".join(f"[x]({link})" for link in links)
+    files = {"docs/a.md": text, "docs/b.md": "[x](api/x.md)", "docs/old/c.md": text}
+    repository.write(files | {"pyproject.toml": settings})
+    web.add("other.test", Reply("", 403))
+    web.add("shy.test", {})
+    run = repository.lint(". --format json", inside="docs")
+    result = json.loads(run.stdout)
+    assert [(row["source"], row["line"], row["target"]) for row in result["problems"]] == [
+        ("docs/a.md", 5, "docs/a.md#y"),
+        ("docs/a.md", 6, "docs/gone"),
+        ("docs/b.md", 1, "docs/api/x.md"),
+    ]
+    assert (result["ignored"], result["why_not_checked"]) == (6, {"ignored by a rule": 1})
+    assert (run.status, web.paths("shy.test")) == (1, [])
+
+
+@pytest.mark.parametrize(
+    ("rule", "is_covered"),
+    [
+        ({"target": "docs/b.md#caf*"}, True),
+        ({"target": ["x", "./docs"], "fragment": "#café"}, True),
+        ({"source": "**/*.md"}, True),
+        ({"source": "docs/**/a.md"}, True),
+        ({"source": "docs\\a.md"}, True),
+        ({"source": "a.md"}, False),
+        ({"target": "docs/b"}, False),
+        ({"target": "docs/b.md", "source": "README.md"}, False),
+    ],
+)
+def test_what_a_rule_covers(rule, is_covered):
+    rules = read_rules([rule])
+    assert any(x.covers("docs/a.md", ["docs/b.md"], "caf%C3%A9") for x in rules) == is_covered
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ("ofline = true", "did you mean offline"),
+        ("ignore = [{ url = 'x' }]", "rule 1 has the unknown key url"),
+        ("ignore = [{ reason = 'x' }]", "rule 1 has no target, fragment or source"),
+        ("ignore = ['x', { source = '' }]", "the source of ignore rule 2 must be text"),
+        ("root = ['a', 'b']", "root must be a value such as"),
+        ("root = ", "is not TOML"),
+    ],
+)
+def test_a_bad_file_of_settings_is_named_with_the_cause(tmp_path, settings, message):
+    (tmp_path / "own.toml").write_text(settings, encoding="utf-8-sig")
+    with pytest.raises(BadInput, match=f"own.toml.* {message}"):
+        read_options(tmp_path / "own.toml", [])
+
+
+@pytest.mark.parametrize("table", ["tool.webstudy", "tool.webstudy.link"])
+def test_settings_in_a_misnamed_table_are_not_passed_over(tmp_path, monkeypatch, table):
+    (tmp_path / "pyproject.toml").write_text(f"[{table}]\noffline = true")
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(BadInput, match=r"not in the table \[tool\.webstudy\.links\]"):
+        read_options(None, [])
+
+
+def test_a_baseline_fails_only_on_new_breaks(web, repository):
+    web.add("other.test", {})
+    repository.write({"a.md": "[x](old.md) [y](#z) [w](http://other.test/)", "d/b.md": "[x](o)"})
+    assert repository.lint(". --baseline known.json --update-baseline").status == 0
+    repository.write({"a.md": "moved\n[x](old.md)\n[w](http://other.test/) [n](new.md)"})
+    run = repository.lint("--offline --baseline ../known.json .. ", inside="d")
+    assert (run.status, run.stdout) == (1, "../a.md:3: new.md: no such file\n")
+    assert ("2 in the baseline" in run.stderr, "1 mended link" in run.stderr) == (True, True)
+    repository.lint("project/a.md --offline --baseline project/known.json --update-baseline", "..")
+    known = json.loads((repository.top / "known.json").read_text())["problems"]
+    assert [row["target"] for row in known] == ["http://other.test/", "new.md", "old.md", "d/o"]
+
+
+def test_the_formats_for_programs(repository):
+    repository.write({"a, b.md": "\n[x](100%.md)"})
+    assert repository.lint("--format github .").stdout == (
+        "::error file=a%2C b.md,line=2,title=broken link (missing)"
+        "::a, b.md:2: 100%25.md: no such file\n"
+    )
+    (run,) = json.loads(repository.lint("--format sarif .").stdout)["runs"]
+    place = {"artifactLocation": {"uri": "a%2C%20b.md"}, "region": {"startLine": 2}}
+    assert run["results"] == [
+        {
+            "ruleId": run["tool"]["driver"]["rules"][0]["id"],
+            "level": "error",
+            "message": {"text": "100%.md: no such file"},
+            "locations": [{"physicalLocation": place}],
+        }
+    ]
+    repository.write({"known.json": repository.lint("--format json .").stdout})
+    assert repository.lint("--baseline known.json .").status == 0
+
+
+@pytest.mark.parametrize(
+    ("words", "status", "message"),
+    [
+        ("", 2, "name the files"),
+        ("a.md empty", 2, "the folder empty holds no Markdown"),
+        ("empty/notes.txt", 2, "cannot be read"),
+        ("a.md b.md", 2, "there is no file or folder b.md"),
+        ("a.md --ofline", 2, "there is no option --ofline"),
+        (". --exclude md$", 2, "exclude leaves out every file"),
+        ("a.md -a max_depth=banana", 2, "must be a whole number"),
+        ("~nobody.md", 2, "there is no file or folder ~nobody.md"),
+        ("a.md --baseline none.json", 2, "make it with --update-baseline"),
+        ("a.md --baseline a.md", 2, "is not a baseline"),
+        ("--offline http://site.test/", 2, "cannot be checked offline"),
+        ("a.md big.md -s DOWNLOAD_MAXSIZE=50", 3, "big.md was not read"),
+        ("http://nowhere.test/ a.md", 3, "nothing was checked"),
+    ],
+)
+def test_what_was_not_checked_never_passes(repository, words, status, message):
+    repository.write({"a.md": "# A", "big.md": "word " * 20, "empty/notes.txt": ""})
+    run = repository.lint(words)
+    assert (run.status, run.stdout, message in run.stderr) == (status, "", True)
+
+
+def test_ctrl_c_prints_what_is_known_and_starts_no_other_check(web, repository):
+    web.add("slow.test", replies.hang)
+    web.add("site.test", page())
+    repository.write({"a.md": "[x](gone.md) [y](http://slow.test/)"})
+    process = repository.start("a.md http://site.test/")
+    processes.wait_until(lambda: "/" in web.paths("slow.test"))
+    assert list(repository.scratch.iterdir())
+    process.send_signal(signal.SIGINT)
+    run = processes.finish(process)
+    assert (run.status, run.stdout) == (3, "a.md:1: gone.md: no such file\n")
+    assert (web.paths("site.test"), list(repository.scratch.iterdir())) == ([], [])
+
+
+def test_the_hook_runs_the_command_as_pre_commit_does(repository):
+    lines = (processes.ROOT / ".pre-commit-hooks.yaml").read_text().splitlines()
+    hook = dict(line[2:].split(": ", 1) for line in lines)
+    repository.write({"a.md": "[x](b.md#c) [y](http://nowhere.test/)", "b.md": "# C"})
+    words = (*hook["entry"].split(), hook["args"].strip("[]"), "a.md")
+    run = processes.finish(processes.start(*words, cwd=repository.top))
+    assert (run.status, run.stdout) == (0, "")
+    assert "Not checked: 1 URL on other hosts." in run.stderr

@@ -1,0 +1,188 @@
+"""`scrapy crawl websnarf`."""
+
+import random
+from pathlib import PurePosixPath
+
+import pytest
+
+from tests.madeup.replies import Reply, page, redirect
+from webstudy.studies.links.mirror.file_names import file_names
+
+SVG = Reply(
+    '<svg xmlns="http://www.w3.org/2000/svg" width="7" height="7"/>',
+    headers={"Content-Type": "image/svg+xml"},
+)
+
+
+def sheet(css):
+    return Reply(css, headers={"Content-Type": "text/css"})
+
+
+def test_the_copy_works_from_disk(web, snarf, charlie, browser):
+    home = (
+        '<!DOCTYPE HTML PUBLIC "-//W3C//DTD HTML 4.01 Transitional//EN"><base href="/docs/sub/">'
+        '<link rel=stylesheet href="/style?v=1" integrity="sha256-x" crossorigin><h1>Привет</h1>'
+        '<img src="//cdn.test/logo" srcset="//cdn.test/logo 1x, /big,1.svg 2x">'
+        '<a href="../old#end">next</a><a href="item?id=1">1</a><a href="item?id=2">2</a>'
+        '<a href="/up">up</a><a href="gone">gone</a><a href="/docs/sub">sub</a>'
+    )
+    pages = {
+        "/docs/": Reply(
+            home.encode("koi8-r"), headers={"Content-Type": "text/html; charset=koi8-r"}
+        ),
+        "/style": sheet('@import "/css/more.css";'),
+        "/css/more.css": sheet("h1 { color: rgb(1, 2, 3); background: url(../paper.svg) }"),
+        "/paper.svg": SVG,
+        "/big,1.svg": SVG,
+        "/docs/old": redirect("/docs/new.php", 301),
+        "/docs/new.php": page("/docs/", title="New", body="<p id=end>"),
+        "/docs/sub": page(title="Sub"),
+        "/docs/sub/item?id=1": page(title="One"),
+        "/docs/sub/item?id=2": page(title="Two"),
+    }
+    web.add("site.test", pages)
+    web.add("cdn.test", {"/logo": SVG})
+    run = snarf(url="http://site.test/docs/")
+    assert (run.status, run.stderr) == (1, "")
+    assert run.problems["http://site.test/docs/sub/gone"] == ("broken", "missing")
+    assert len(run.rows("files.csv")) == 10
+    assert "/up" not in web.paths("site.test")
+
+    tab = browser.new_page()
+    failed = []
+    tab.on("requestfailed", lambda request: failed.append(request.url))
+    tab.goto((run.folder / "site" / "index.html").as_uri())
+    tab.wait_for_url("**/docs/index.html")
+    assert (tab.inner_text("h1"), tab.evaluate("document.compatMode")) == ("Привет", "BackCompat")
+    assert tab.evaluate("getComputedStyle(document.querySelector('h1')).color") == "rgb(1, 2, 3)"
+    assert (tab.evaluate("document.images[0].naturalWidth"), failed) == (7, [])
+    assert tab.get_attribute("text=up", "href") == "http://site.test/up"
+    for text, title in (("next", "New"), ("1", "One"), ("2", "Two"), ("sub", "Sub")):
+        with tab.expect_navigation():
+            tab.click(f"text={text}")
+        assert tab.title() == title
+        tab.go_back()
+
+    copy = charlie(root=run.folder / "site", external=0, out="check")
+    assert (copy.status, copy.problems, copy.summary["orphans"]) == (0, {}, 0)
+
+
+def test_a_picture_that_was_first_met_as_a_link_is_followed_to_another_host(web, snarf):
+    early, late = "<a href=early><img src=early></a>", "<a href=late>late</a><a href=1>1</a>"
+    pages = {"/": early + late, "/1": page("2"), "/2": "<img src=late>"}
+    pages |= {"/early": redirect("http://cdn.test/early.svg"), "/late": redirect("/hop")}
+    web.add("site.test", pages | {"/hop": redirect("http://cdn.test/late.svg")})
+    web.add("cdn.test", {"*": SVG})
+    run = snarf(url="http://site.test/")
+    copied = {row["url"] for row in run.rows("files.csv") if row["path"].startswith("_hosts/")}
+    assert (run.status, copied) == (0, {"http://cdn.test/early.svg", "http://cdn.test/late.svg"})
+
+
+def test_the_target_of_such_a_redirect_is_asked_for_once(web, snarf):
+    pages = {"/": page("late", "1"), "/1": page("2"), "/2": page("3"), "/3": "<img src=late>"}
+    web.add("site.test", pages | {"/late": redirect("/late.svg"), "/late.svg": SVG})
+    assert snarf(url="http://site.test/").status == 0
+    assert web.paths("site.test").count("/late.svg") == 1
+
+
+def test_assets_on_other_hosts_and_what_a_browser_refuses_from_disk(web, snarf, browser):
+    icons = (
+        '<svg xmlns="http://www.w3.org/2000/svg"><linearGradient id="g"/><symbol id="i">'
+        '<rect width="5" height="5" fill="url(#g)"/></symbol></svg>'
+    )
+    home = (
+        "<meta http-equiv=Content-Security-Policy content=\"default-src site.test 'nonce-a'\">"
+        "<link rel=stylesheet href=https://cdn.test/s.css><p>Привет</p>"
+        "<img src=//cdn.test/moved><img data-src=//img.test/lazy.svg>"
+        "<svg><use href=/icons.svg#i /></svg><a href=//cdn.test/page>page</a>"
+        "<script src=//cdn.test/lazy.js></script><iframe src=//img.test/frame></iframe>"
+        "<a href=app>app</a>"
+    )
+    script = "document.title = 'é'; document.images[1].src = document.images[1].dataset.src"
+    web.add(
+        "site.test",
+        {
+            "/": Reply(home.encode("cp1251"), headers={"Content-Type": "text/html;charset=cp1251"}),
+            "/icons.svg": Reply(icons, headers=SVG.headers),
+            "/app": "<script type=module src=//cdn.test/lazy.js></script>",
+        },
+    )
+    rules = "@import '//img.test/more.css'; p::after { content: 'Я'; mask: url(m.svg) }"
+    web.add(
+        "cdn.test",
+        {
+            "/s.css": sheet(rules.encode("cp1251")),
+            "/m.svg": SVG,
+            "/moved": redirect("http://img.test/logo"),
+            "/lazy.js": script,  # it is served as a page, as by PHP
+        },
+    )
+    more = sheet("p { color: rgb(1, 2, 3); background: url(/logo) }")
+    web.add("img.test", {"/more.css": more, "/frame": "<img src=logo>", "*": SVG})
+    run = snarf(url="http://site.test/", cookie="session=secret")
+    assert (run.status, "/page" in web.paths("cdn.test")) == (0, False)
+    assert {hit.host for hit in web.hits if "cookie" in hit.headers} == {"site.test"}
+    rows = run.rows("files.csv")
+    assert sum(row["path"].startswith("_hosts/") for row in rows) == 8
+    assert [row["path"] for row in rows if row["blocked_on_disk"]] == ["app.html"]
+    assert "app.html (module scripts)" in run.stdout
+
+    tab = browser.new_context(offline=True).new_page()
+    failed = []
+    tab.on("requestfailed", lambda request: failed.append(request.url))
+    tab.goto((run.folder / "site" / "index.html").as_uri())
+    tab.wait_for_function("[...document.images].every(image => image.naturalWidth == 7)")
+    style = "getComputedStyle(document.querySelector('p'), '::after')"
+    assert tab.evaluate(f"[{style}.color, {style}.content]") == ["rgb(1, 2, 3)", '"Я"']
+    assert (tab.title(), tab.inner_text("p"), failed) == ("é", "Привет", [])
+    assert tab.evaluate("document.querySelector('use').getBBox().width") == 5
+    assert tab.frames[1].evaluate("document.images[0].naturalWidth") == 7
+
+
+@pytest.mark.parametrize(
+    ("name", "media_type", "ending"),
+    [
+        ("a.css.gz", "text/css", ".css"),
+        ("a.CSS", "text/css", ""),
+        ("converted.svg", "image/png", ".png"),
+        ("converted.jpg", "image/png", ""),
+        ("a.svg", "text/plain", ""),
+        ("counter.png", "text/javascript", ".js"),
+        ("a.mjs", "application/javascript", ""),
+        ("a.html", "application/x-unknown", ".bin"),
+    ],
+)
+def test_a_name_tells_a_browser_what_the_file_is(name, media_type, ending):
+    url = f"http://site.test/{name}"
+    assert file_names({url: media_type}, url) == {url: name + ending}
+
+
+def test_no_url_writes_outside_the_folder_or_over_anothers_file():
+    parts = (
+        "a",
+        "A",
+        "a.html",
+        "index.html",
+        "",
+        "%2e%2e%2f..",
+        "%2Fetc",
+        "%5C",
+        "%00",
+        "con",
+        "é",
+    )
+    parts += ("e%CC%81", "a.", "_hosts", "b.test", "x" * 300, "%FF", "%FE", "a%3Fq")
+    for seed in range(100):
+        dice = random.Random(seed)
+        urls = {
+            f"http://{dice.choice('ab')}.test/{'/'.join(dice.choices(parts, k=dice.randint(1, 3)))}"
+            f"{dice.choice(['', '?q', '?Q'])}": dice.choice(["text/html", "image/png", ""])
+            for _ in range(60)
+        }
+        names = file_names(urls, next(iter(urls)))
+        paths = {PurePosixPath(name.casefold()) for name in names.values()}
+        assert len(paths) == len(urls)
+        assert not paths & {parent for path in paths for parent in path.parents}
+        for name in names.values():
+            assert all(0 < len(part.encode()) < 256 and part[0] != "." for part in name.split("/"))
+            assert not set(name) & set("\\\0:?")

@@ -1,1 +1,0 @@
-"""Writers for files and the terminal. In all of them, text from the web stays text."""

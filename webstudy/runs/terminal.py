@@ -1,0 +1,153 @@
+"""Shows a run's progress, its result and its errors on the terminal."""
+
+import io
+import os
+import sys
+import threading
+import time
+from collections.abc import Iterable, Sequence
+from typing import IO
+
+from rich import box, progress
+from rich.console import Console
+from rich.table import Column, Table
+
+from webstudy.runs.errors import BadInput
+from webstudy.runs.formatting import printable
+
+_WIDTH_OF_A_LOG = 160
+_SECONDS_BETWEEN_CHECKS = 0.25
+
+
+def _ignore_from_now_on(stream: IO[str]) -> None:
+    """Discards further output once a reader such as `head` has left, so that the run goes on."""
+    nowhere = os.open(os.devnull, os.O_WRONLY)
+    os.dup2(nowhere, stream.fileno())
+    os.close(nowhere)
+
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:  # rich would end the process
+        self.quiet = True
+        _ignore_from_now_on(self.file)
+
+
+class Terminal:
+    """Prints the result of a run, with nothing in it that a terminal would act on."""
+
+    def __init__(self, *, stdout_is_taken: bool = False) -> None:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="replace")  # not every terminal has every character
+        self._console = _Console(stderr=stdout_is_taken, markup=False, emoji=False, highlight=False)
+        if not self._console.is_terminal:
+            self._console.width = _WIDTH_OF_A_LOG
+
+    def say(self, line: str) -> None:
+        """Prints the text as one line, without any control characters."""
+        self._console.print(printable(line), soft_wrap=True)
+
+    def page(self, text: str) -> None:
+        """Prints a text of our own, with its line breaks and indents."""
+        self._console.print(text, soft_wrap=True, end="")
+
+    def verbatim(self, text: str) -> None:
+        """Prints a text for programs to read, however long, exactly as it is."""
+        try:
+            print(text, end="", file=self._console.file, flush=True)
+        except BrokenPipeError:
+            self._console.on_broken_pipe()
+
+    def table(self, columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+        """Prints a table whose first column is aligned left, and the others right."""
+        table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+        for index, column in enumerate(columns):
+            table.add_column(column, justify="right" if index else "left", overflow="fold")
+        for row in rows:
+            table.add_row(*map(printable, row))
+        self._console.print(table)
+
+
+def complain(line: str) -> None:
+    """Prints an error message of one line."""
+    _print_to_stderr(f"webstudy: {printable(line)}")
+
+
+def _print_to_stderr(line: str) -> None:
+    try:
+        print(line, file=sys.stderr, flush=True)
+    except BrokenPipeError:
+        _ignore_from_now_on(sys.stderr)
+
+
+def refuse(error: Exception) -> int:
+    """Says why a command ends early, and gives its exit status."""
+    complain(str(error))
+    return 2 if isinstance(error, BadInput) else 3
+
+
+class Progress:
+    """Shows a progress bar on a terminal, and elsewhere a plain line every `interval` seconds."""
+
+    def __init__(self, unit: str, done: int, total: int, *, interval: float) -> None:
+        self._unit, self._done, self._total, self._interval = unit, done, total, interval
+        self._last_line = time.monotonic()
+        self._note = self._wait = ""
+        self._printing, self._is_closed = threading.Lock(), threading.Event()
+        self._reminder: threading.Thread | None = None
+        self._bar = progress.Progress(
+            progress.BarColumn(),
+            # The reason for a wait may not fit into one line.
+            progress.TextColumn("{task.description}", markup=False, table_column=Column()),
+            progress.TimeElapsedColumn(),
+            progress.TimeRemainingColumn(),
+            console=Console(stderr=True),
+            transient=True,
+            redirect_stdout=False,
+            refresh_per_second=4,
+            speed_estimate_period=300,
+        )
+        self._task = self._bar.add_task(self._line(), total=total, completed=done)
+        if self._bar.console.is_terminal:
+            self._bar.start()
+
+    def advance(self, steps: int, note: str, total: int | None = None) -> None:
+        """Counts more steps as done, and shows `note` beside them. `total` corrects the total."""
+        self._done += steps
+        self._total, self._note = total or self._total, note
+        self._show()
+
+    def show_wait(self, why: str) -> None:
+        """Shows why the work is held up, even while nothing advances. An empty reason ends that."""
+        self._wait = printable(why)
+        if self._bar.live.is_started:
+            self._show()
+        elif why and not self._reminder:
+            self._reminder = threading.Thread(target=self._remind, daemon=True)
+            self._reminder.start()
+
+    def close(self) -> None:
+        self._is_closed.set()
+        if self._reminder:
+            self._reminder.join()
+        if self._bar.live.is_started:
+            self._bar.stop()
+
+    def _remind(self) -> None:
+        while not self._is_closed.wait(_SECONDS_BETWEEN_CHECKS):
+            if self._wait:
+                self._show()
+
+    def _show(self) -> None:
+        if self._bar.live.is_started:
+            self._bar.update(
+                self._task, total=self._total, completed=self._done, description=self._line()
+            )
+            return
+        with self._printing:
+            if time.monotonic() - self._last_line >= self._interval:
+                self._last_line = time.monotonic()
+                _print_to_stderr(self._line())
+
+    def _line(self) -> str:
+        count = f"{self._done:,} of {self._total:,} {self._unit}"
+        return ", ".join(filter(None, (count, self._note, self._wait)))

@@ -1,0 +1,189 @@
+"""Counts the pages of archives and HTML files. This is what a worker runs, wherever it is."""
+
+import re
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import islice
+from typing import NamedTuple
+
+from webstudy import __version__
+from webstudy.items import Capture, Problem, RevisitedPage, SourceBatch, SurveyedName
+from webstudy.pages.urls import host_of, site_of, web_url
+from webstudy.runs.errors import CannotContinue, Unreachable
+from webstudy.runs.formatting import printable
+from webstudy.studies.census.archives.contents import OpenUrl, contents_of
+from webstudy.studies.census.archives.records import Damage, Revisit
+from webstudy.studies.census.archives.sources import PendingSource, Source
+from webstudy.studies.census.pages import Analysis, FetchedPage, PageReader, unreadable
+from webstudy.studies.census.recording.replay import NamedPage
+from webstudy.studies.census.rendered import analyse
+from webstudy.studies.census.shards import Shard
+
+LOAD_PAGES = 128
+LOAD_BYTES = 8 * 1024 * 1024
+LOAD_SECONDS = 1.0
+
+_PLAIN_ORIGIN = re.compile(r"https?://[\w.:-]+/")
+
+
+class Segment(NamedTuple):
+    """The part of a source between two checkpoints, which has been read but not yet counted."""
+
+    source: int
+    pages: list[tuple[int, str, FetchedPage]]
+    """Each page comes after its position in the source and its site."""
+    problems: list[tuple[int, Problem]]
+    names: list[SurveyedName]
+    revisits: list[RevisitedPage]
+    start: int
+    checkpoint: int
+    finished: bool
+
+    @classmethod
+    def beginning(cls, source: int, position: int) -> "Segment":
+        return cls(source, [], [], [], [], position, position, False)
+
+
+class Load:
+    """Segments that are together worth sending to a worker."""
+
+    def __init__(self) -> None:
+        self.segments: list[Segment] = []
+        self.pages = self.size = 0
+        self.unreachable = ""
+        """If the last segment's source could not be read to its end, this says why."""
+        self._due = time.monotonic() + LOAD_SECONDS
+
+    @property
+    def is_full(self) -> bool:
+        return self.pages >= LOAD_PAGES or self.size >= LOAD_BYTES
+
+    @property
+    def is_ready(self) -> bool:
+        """Whether to send it now: it is full, its source has failed, or it has waited too long."""
+        return self.is_full or bool(self.unreachable) or time.monotonic() > self._due
+
+
+class Counted(NamedTuple):
+    """What a worker sends back: the batches to store, and why a source broke off, if one did."""
+
+    batches: list[SourceBatch]
+    unreachable: str
+
+
+@dataclass(frozen=True)
+class ArchiveCounter:
+    """Reads sources and counts their tables. It is pickled, to give each worker a copy."""
+
+    analysis: Analysis
+    shard: Shard
+    max_bytes: int
+    open_url: OpenUrl
+    version: str
+
+    def count(self, load: Load) -> Counted:
+        """Counts the pages of a load. A page that cannot be analysed becomes a problem."""
+        if self.version != __version__:
+            raise CannotContinue(f"a worker has webstudy {__version__}, not {self.version}")
+        # Each load gets a new reader, so that its result does not depend on the worker.
+        reader, batches = PageReader(self.analysis, finds_redirects=False), []
+        for source, pages, problems, names, revisits, start, checkpoint, finished in load.segments:
+            captures, problems = [], list(problems)
+            for position, site, page in pages:
+                try:
+                    analysed = analyse(reader, site, page, needs_links=False)
+                except CannotContinue:
+                    raise
+                except Exception as error:
+                    problems.append((position, unreadable(page.url, error)))
+                else:
+                    captures.append(Capture(site, position, analysed.page))
+                    problems += ((position, problem) for problem in analysed.problems)
+            found = tuple(captures), tuple(problems)
+            others = tuple(names), tuple(revisits)
+            batches.append(SourceBatch(source, *found, start, checkpoint, finished, *others))
+        return Counted(batches, load.unreachable)
+
+    def read_and_count(self, pending: PendingSource) -> Counted:
+        """Counts the rest of one source, for a worker that reads the source itself."""
+        counted = list(map(self.count, self.loads([pending])))
+        return Counted([x for each in counted for x in each.batches], counted[-1].unreachable)
+
+    def loads(self, sources: Iterable[PendingSource]) -> Iterator[Load]:
+        """Reads each source from its checkpoint on, and packs this shard's pages into loads."""
+        load = Load()
+        for pending in sources:
+            segment = Segment.beginning(pending.id, pending.checkpoint)
+            where = printable(str(pending.source.path or pending.source.location))
+            position = pending.checkpoint
+            contents = contents_of(pending.source, self.open_url, self.max_bytes)
+            try:
+                for content in islice(contents, position, None):
+                    if isinstance(content, Damage):
+                        segment.problems.append((position, Problem(where, printable(content.what))))
+                    else:
+                        self._add(content, pending.source, position, segment, load)
+                    position += 1
+                    if load.is_ready:
+                        load.segments.append(segment._replace(checkpoint=position))
+                        yield load
+                        load = Load()
+                        segment = Segment.beginning(pending.id, position)
+            except Unreachable as error:
+                load.unreachable = f"cannot read {pending.source.location} to its end: {error}"
+            except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
+                why = f"cannot be read: {error.strerror or error}"
+                segment.problems.append((position, Problem(where, why)))
+            load.segments.append(
+                segment._replace(checkpoint=position, finished=not load.unreachable)
+            )
+            if load.is_ready:
+                yield load
+                load = Load()
+        if load.segments:
+            yield load
+
+    def _add(
+        self,
+        content: FetchedPage | Revisit | NamedPage | SurveyedName,
+        source: Source,
+        position: int,
+        segment: Segment,
+        load: Load,
+    ) -> None:
+        if isinstance(content, SurveyedName):
+            if self.shard.has(content.name):
+                segment.names.append(content)
+            return
+        if isinstance(content, Revisit):
+            revisit = _revisited(content, position)
+            if self.shard.has(revisit.name):
+                segment.revisits.append(revisit)
+            return
+        if isinstance(content, FetchedPage):
+            content = NamedPage(source.site or _site_of(content.url), content)
+        site, page = content
+        if self.shard.has(site):
+            segment.pages.append((position, site, page))
+            load.pages += 1
+            load.size += len(page.body) + (len(page.rendering.body) if page.rendering else 0)
+
+
+def _revisited(revisit: Revisit, position: int) -> RevisitedPage:
+    url, origin, (original_url, original_time) = revisit
+    own = printable(url), origin.captured_at, printable(origin.source) or None, origin.offset
+    original = origin.digest, printable(original_url), original_time
+    return RevisitedPage(_site_of(url), position, *own, *original)
+
+
+def _site_of(url: str) -> str:
+    origin = _PLAIN_ORIGIN.match(url)
+    return _site_at(origin[0] if origin else url)
+
+
+@lru_cache(maxsize=1024)
+def _site_at(url: str) -> str:
+    # Old archives hold URLs that today's standard rejects; they are captures all the same.
+    return printable(site_of(host_of(web_url(url) or f"{url.lower()}///")))

@@ -1,0 +1,102 @@
+"""Reads a manifest: a CSV file that gives each saved page its URL, and perhaps its date."""
+
+import os
+import re
+import unicodedata
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from webstudy.pages.urls import host_of, site_of, web_url
+from webstudy.runs.spreadsheets import read_sheet
+from webstudy.studies.census.archives.headers import original_capture, utc_time
+
+_OURS = ("file", "url", "captured_at")
+_YEAR_FIRST = re.compile(r"(?P<year>\d{4})[-/](?P<month>\d\d?)[-/](?P<day>\d\d?)")
+_DAY_FIRST = re.compile(r"(?P<day>\d\d?)\.(?P<month>\d\d?)\.(?P<year>\d{4})")
+_SHORT_HOUR = re.compile(r"^ (?=\d:)")
+
+
+class Entry(NamedTuple):
+    """One row of a manifest. If it has no `file`, it cannot be used and `problem` says why."""
+
+    file: Path | None
+    problem: str = ""
+    site: str = ""
+    url: str = ""
+    captured_at: str = ""
+    columns: tuple[tuple[str, str], ...] = ()
+    """The cells in the user's own columns, each after its heading."""
+
+
+def read_manifest(path: Path) -> Iterator[Entry]:
+    """Yields each row of a manifest, or raises ValueError if the file is not one."""
+    sheet = read_sheet(_lines(path.read_bytes()), "file")
+    if not {"file", "url"} <= set(sheet.headings):
+        raise ValueError("a manifest needs a header with the columns file and url")
+    numbered = list(enumerate(sheet.headings))
+    for row in sheet.rows:
+        cells = {heading: row.cell(column) for column, heading in numbered if heading}
+        where, written = f"line {row.line} of {path.name}", cells["url"]
+        is_bare = "://" not in written and "." in written.partition("/")[0]
+        url, file = (
+            web_url(f"http://{written}" if is_bare else written),
+            _file(path.parent, cells["file"]),
+        )
+        if not cells["file"]:
+            yield Entry(None, f"{where} is not counted: it names no file")
+        elif url is None:
+            yield Entry(None, f"{where} is not counted: it has no http or https URL")
+        elif file is None:
+            yield Entry(None, f"{where} is not counted: there is no file {cells['file']}")
+        elif any(cell.strip() for cell in row.cells[len(numbered) :]):
+            yield Entry(None, f"{where} is not counted: it has more cells than the header")
+        else:
+            date, problem = cells.get("captured_at", ""), ""
+            time = _time(date)
+            if date and not time:
+                problem = f"{where} is counted without its date: write {date} like 2024-02-29"
+            url, time = original_capture(url, time)
+            site = site_of(host_of(web_url(url) or url))
+            own = tuple(pair for pair in cells.items() if pair[0] not in _OURS)
+            yield Entry(file, problem, site, url, time, own)
+
+
+def _lines(data: bytes) -> Iterator[str]:
+    """Decodes line by line, since a script may have put names of any encoding in one file."""
+    if data.startswith((b"\xff\xfe", b"\xfe\xff")):
+        data = data.decode("utf-16", errors="replace").encode()
+    if b"\0" in data:
+        raise ValueError("a manifest must be text: save it as CSV UTF-8")
+    for line in data.removeprefix(b"\xef\xbb\xbf").splitlines():
+        for encoding in ("utf-8", "cp1252", "latin-1"):
+            with suppress(UnicodeDecodeError):
+                text = line.decode(encoding)
+                break
+        yield text + "\n"
+
+
+def _time(written: str) -> str:
+    """Reads a date as spreadsheets write it too, unless day and month could be mistaken."""
+    date = _YEAR_FIRST.match(written) or _DAY_FIRST.match(written)
+    if date:
+        rest = _SHORT_HOUR.sub(" 0", written[date.end() :]).removesuffix(" UTC")
+        written = f"{date['year']}-{date['month']:0>2}-{date['day']:0>2}{rest}"
+    return utc_time(written)
+
+
+def _file(folder: Path, name: str) -> Path | None:
+    spellings = (folder / each for each in _spellings(name))
+    return next(filter(os.path.isfile, spellings), None)
+
+
+def _spellings(written: str) -> Iterator[str]:
+    """Yields the names that a file may have on disk, whose encoding need not be the manifest's."""
+    for name in (written, written.replace("\\", "/")):
+        yield name
+        yield unicodedata.normalize("NFC", name)
+        yield unicodedata.normalize("NFD", name)
+        for encoding in ("cp1252", "latin-1"):
+            with suppress(UnicodeEncodeError):
+                yield os.fsdecode(name.encode(encoding))

@@ -1,0 +1,157 @@
+"""Hands the pending sources to the workers, and their counts to the store in the sources' order."""
+
+import asyncio
+import io
+import threading
+from codecs import BOM_UTF8
+from collections.abc import AsyncIterator, Callable, Iterator
+from concurrent.futures import Future
+from contextlib import suppress
+from itertools import groupby
+from typing import TypeVar
+
+from webstudy import __version__
+from webstudy.items import SourceBatch
+from webstudy.runs.errors import CannotContinue, Unreachable
+from webstudy.runs.waits import LISTENER, Waits
+from webstudy.studies.census.archives.contents import OpenUrl
+from webstudy.studies.census.archives.counting import ArchiveCounter, Counted
+from webstudy.studies.census.archives.sources import (
+    MAX_LISTING_BYTES,
+    PendingSource,
+    Source,
+    remote_listing,
+)
+from webstudy.studies.census.archives.workers import Workers
+from webstudy.studies.census.run import CensusRun
+
+MAX_UNREACHABLE_IN_A_ROW = 5
+_AHEAD_FOR_EACH_WORKER = 3
+_BYTES_OF_A_TASK = range(1024**2, 2 * 1024**3)
+
+T = TypeVar("T")
+
+
+async def read_sources(run: CensusRun, open_url: OpenUrl) -> AsyncIterator[SourceBatch]:
+    """Yields the counted pages of every pending source, in batches that are ready to store.
+
+    It raises `CannotContinue` if a listing cannot be read, if the workers fail, or if too many
+    sources in a row are unreachable.
+    """
+    store, job, settings = run.store, run.job, run.settings
+    timeout = settings.getfloat("DOWNLOAD_TIMEOUT")
+    counter = ArchiveCounter(job.analysis, job.shard, run.max_bytes, open_url, __version__)
+    waits = Waits(run.waiting_for)
+    workers = Workers(settings.getint("WEBSTUDY_WORKERS"), job.cluster, timeout, waits)
+    run.resources.callback(workers.close)
+    pending = store.pending_sources()
+    if pending and pending[0].id == 0 and pending[0].source.is_listing:
+        listing = _listing(counter, pending[0].source.location)
+        async for listed in _in_a_thread(listing, lambda: 1, waits):
+            store.replace_sources(listed)
+        pending = store.pending_sources()
+    failures = 0
+    tasks = _tasks(counter, pending, workers)
+    ahead = _in_a_thread(tasks, lambda: _AHEAD_FOR_EACH_WORKER * workers.at_once(), waits)
+    async for task in ahead:
+        batches, unreachable = await _result(task, workers)
+        for batch in batches:
+            if batch.finished:
+                failures = 0
+            yield batch
+        if unreachable:
+            run.report_fault(unreachable)
+            failures += 1
+            if failures == MAX_UNREACHABLE_IN_A_ROW:
+                raise CannotContinue(f"stopped after {failures} failures in a row")
+
+
+def _listing(counter: ArchiveCounter, url: str) -> Iterator[list[Source]]:
+    try:
+        with counter.open_url(url) as body:
+            text = body.read(MAX_LISTING_BYTES + 1)
+            has_length = getattr(getattr(body, "raw", None), "has_length", True)
+        # Its lines are stored for good as the archives to read.
+        if text.removeprefix(BOM_UTF8).lstrip().startswith(b"<"):
+            raise Unreachable("the server sent a web page in place of the listing")
+        if not (has_length or text.startswith(b"\x1f\x8b") or text.endswith(b"\n")):
+            raise Unreachable("the listing has no length, and may have broken off")
+        yield remote_listing(url, io.BytesIO(text))
+    except (Unreachable, OSError, ValueError) as error:
+        raise CannotContinue(f"cannot read {url}: {error}") from None
+
+
+def _tasks(
+    counter: ArchiveCounter, pending: list[PendingSource], workers: Workers
+) -> Iterator[Future[Counted]]:
+    """Gives workers whole archives if there are enough, and else pages that were read here."""
+    remote = {each.id for each in pending if each.source.is_remote}
+    whole = remote if len(remote) > 1 and workers.are_others else set()
+    on_disk = {each.id for each in pending if _is_a_task(each.source)}
+    if on_disk and workers.can_share_out(len(on_disk)):
+        whole |= on_disk
+    for are_whole, sources in groupby(pending, key=lambda each: each.id in whole):
+        if are_whole:
+            yield from (workers.submit(counter.read_and_count, x, False) for x in sources)
+        else:
+            loads = counter.loads(sources)
+            yield from (workers.submit(counter.count, x, not x.is_full) for x in loads)
+
+
+def _is_a_task(source: Source) -> bool:
+    """Says whether it is a local archive that is worth a task, and whose counts fit in memory."""
+    with suppress(OSError):
+        path = None if source.site else source.path
+        if path:
+            return path.stat().st_size in _BYTES_OF_A_TASK
+    return False
+
+
+async def _result(task: Future[Counted], workers: Workers) -> Counted:
+    loop, is_done = asyncio.get_running_loop(), asyncio.Event()
+    task.add_done_callback(lambda _: _call_in(loop, is_done.set))
+    await is_done.wait()
+    try:
+        return task.result()
+    except CannotContinue:
+        raise
+    except Exception as error:
+        raise workers.explain(error) from None
+
+
+async def _in_a_thread(
+    values: Iterator[T], most_ahead: Callable[[], int], waits: Waits
+) -> AsyncIterator[T]:
+    """Runs a blocking iterator in a thread, which stays at most `most_ahead()` values ahead.
+
+    The thread is a daemon, so that Ctrl-C does not wait for a read that hangs.
+    """
+    loop = asyncio.get_running_loop()
+    ready: asyncio.Queue[tuple[T] | Exception | None] = asyncio.Queue()
+    taken = threading.Semaphore(0)
+
+    def produce() -> None:
+        LISTENER.set(waits.note)
+        ahead = 0
+        try:
+            for value in values:
+                _call_in(loop, ready.put_nowait, (value,))
+                ahead, most = ahead + 1, max(1, most_ahead())
+                while ahead >= most and taken.acquire():
+                    ahead -= 1
+        except Exception as error:
+            _call_in(loop, ready.put_nowait, error)
+        else:
+            _call_in(loop, ready.put_nowait, None)
+
+    threading.Thread(target=produce, daemon=True).start()
+    while (message := await ready.get()) is not None:
+        if isinstance(message, Exception):
+            raise message
+        yield message[0]
+        taken.release()
+
+
+def _call_in(loop: asyncio.AbstractEventLoop, call: Callable[..., object], *given: object) -> None:
+    with suppress(RuntimeError):  # the loop has closed
+        loop.call_soon_threadsafe(call, *given)

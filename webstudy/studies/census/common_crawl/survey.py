@@ -1,0 +1,175 @@
+"""Surveys one name in the crawls: chooses its captures, fetches their records and counts them."""
+
+import io
+from dataclasses import dataclass, replace
+
+from webstudy.items import CountedPage, FailedPage, Problem, SurveyedName
+from webstudy.pages.urls import web_url
+from webstudy.runs.formatting import counted, printable
+from webstudy.studies.census.archives.records import Damage, read_archive
+from webstudy.studies.census.common_crawl.captures import IndexedCapture, in_order, read_line
+from webstudy.studies.census.common_crawl.index import MAX_BLOCKS, Index
+from webstudy.studies.census.common_crawl.keys import Site
+from webstudy.studies.census.common_crawl.server import Server, is_a_plain_path, url_of
+from webstudy.studies.census.live.heavy_pages import HeavyPages, TooHeavy, is_heavy
+from webstudy.studies.census.live.sights import Sight, Visit, look_at
+from webstudy.studies.census.live.survey import FETCHES_PER_PAGE
+from webstudy.studies.census.pages import Analysis, FetchedPage, PageReader, unreadable
+
+PARTLY_READ = "only a part of its index was read"
+"""How the `detail` of a name begins if it has more blocks than are read."""
+
+
+@dataclass(frozen=True)
+class Means:
+    """What the surveys of all names share."""
+
+    server: Server
+    indexes: list[Index]
+    analysis: Analysis
+    heavy_pages: HeavyPages
+    max_pages: int
+    max_bytes: int
+
+
+class _NotCounted(Exception):
+    """A capture gave no page, and would give none on another run."""
+
+    def __init__(self, what: str, outcome: str = "http_error") -> None:
+        super().__init__(what)
+        self.outcome = outcome
+
+
+class CrawlSurvey:
+    """The survey of one name."""
+
+    def __init__(self, site: Site, means: Means) -> None:
+        self._site, self._means, self._reader = site, means, PageReader(means.analysis)
+        self._pages: list[CountedPage] = []
+        self._problems: list[Problem] = []
+        self._failed: list[FailedPage] = []
+        self._stand_ins: list[FailedPage] = []
+        self._partly_read: list[str] = []
+        self._captures = 0
+
+    async def run(self) -> SurveyedName:
+        """Gives all that the crawls have of the name, or raises `Unreachable`."""
+        for index in self._means.indexes:
+            await self._take_from(index)
+        name, problems = self._site.name, tuple(self._problems)
+        if not self._pages and self._stand_ins:
+            url, outcome, detail = self._stand_ins[-1]
+            return SurveyedName(name, outcome, detail, url, problems=problems)
+        detail = f"{PARTLY_READ} in {', '.join(self._partly_read)}" if self._partly_read else ""
+        if not self._pages and not self._failed:
+            others = f"{counted(self._captures, 'capture')}, but no HTML page with status 200"
+            detail = detail or (others if self._captures else "no capture")
+            return SurveyedName(name, "not_archived", detail, problems=problems)
+        failed = (*self._failed, *self._stand_ins)
+        result = SurveyedName(name, "ok", detail, landing_site=name, pages=tuple(self._pages))
+        return replace(result, problems=problems, failed_pages=failed, pages_failed=len(failed))
+
+    async def _take_from(self, index: Index) -> None:
+        """Takes the pages of the name itself and then, if those are too few, of its subdomains."""
+        enough = len(self._pages) + self._means.max_pages
+        fetches = FETCHES_PER_PAGE * self._means.max_pages
+        own, below = self._site.own_prefixes(), self._site.subdomain_prefixes()
+        for prefixes in (own, below):
+            for capture in await self._candidates(index, prefixes):
+                is_home = prefixes is own and capture.is_a_front_page
+                stand_in = await self._take(capture, is_home)
+                if stand_in:
+                    detail = f"{stand_in.detail} ({index.crawl})"
+                    self._stand_ins.append(stand_in._replace(detail=detail))
+                if stand_in or len(self._pages) == enough:
+                    return
+                fetches -= 1
+                if not fetches:
+                    self._note(f"{index.crawl}: given up, as too many of its records gave no page")
+                    return
+        if index.crawl in self._partly_read:
+            self._note(
+                f"{index.crawl}: fewer than max_pages pages were found, but there may be more "
+                f"beyond the {MAX_BLOCKS} blocks of the index that are read"
+            )
+
+    async def _candidates(self, index: Index, prefixes: list[bytes]) -> list[IndexedCapture]:
+        captures = []
+        for prefix in prefixes:
+            lines, is_whole = await index.lines(prefix)
+            if not is_whole and index.crawl not in self._partly_read:
+                self._partly_read.append(index.crawl)
+            for line in lines:
+                try:
+                    capture = read_line(line)
+                except ValueError as error:
+                    key = line.partition(b" ")[0].decode(errors="replace")
+                    self._note(f"{index.crawl}: the index's line for {key} is damaged: {error}")
+                    continue
+                if capture and self._site.has(capture.url):
+                    captures.append(capture)
+        self._captures += len(captures)
+        return in_order(capture for capture in captures if capture.may_be_a_page)
+
+    async def _take(self, capture: IndexedCapture, is_home: bool) -> FailedPage | None:
+        """Counts a capture. If it is a home page that stands in for a site, it gives that."""
+        url = printable(capture.url)
+        try:
+            page = await self._fetch(capture)
+            if page is None:
+                return None
+            sight = await self._look_at(Visit(self._site.name, page, is_home, ""))
+        except _NotCounted as error:
+            where = f"the record at byte {capture.offset:,} of {capture.filename}"
+            what = printable(f"{where} was not counted: {error}")
+            self._problems.append(Problem(url, what))
+            self._failed.append(FailedPage(url, error.outcome, what))
+            return None
+        if sight.is_challenge:
+            self._failed.append(FailedPage(url, "blocked", "a challenge page"))
+        elif sight.stand_in:
+            return FailedPage(url, *sight.stand_in)
+        else:
+            self._pages.append(sight.page)
+            self._problems += sight.problems
+        return None
+
+    async def _fetch(self, capture: IndexedCapture) -> FetchedPage | None:
+        """Gives the record's page, or None if it has none and the index did not promise one."""
+        server, max_bytes = self._means.server, self._means.max_bytes
+        if not is_a_plain_path(capture.filename):
+            raise _NotCounted("that is no path on Common Crawl's server")
+        if capture.length > max_bytes:
+            raise _NotCounted("it is larger than DOWNLOAD_MAXSIZE", "limit")
+        part = await server.read(capture.filename, capture.offset, capture.length)
+        contents = list(read_archive(io.BytesIO(part.data), max_bytes))
+        for content in contents:
+            if isinstance(content, Damage):
+                raise _NotCounted(content.what)
+        page = next((each for each in contents if isinstance(each, FetchedPage)), None)
+        if page is None:
+            if capture.is_surely_a_page:
+                raise _NotCounted("it is not the HTML page that the index says")
+            return None
+        # A page of the Wayback Machine is read as the one whose URL its own ends with.
+        if not capture.url.endswith(web_url(page.url) or page.url):
+            raise _NotCounted(f"it is of another URL, {page.url}")
+        origin = page.origin._replace(
+            source=url_of(server.base, capture.filename),
+            offset=capture.offset,
+            captured_at=page.origin.captured_at or capture.captured_at,
+        )
+        return page._replace(origin=origin)
+
+    async def _look_at(self, visit: Visit) -> Sight:
+        try:
+            if is_heavy(visit):
+                return await self._means.heavy_pages.look_at(visit)
+            return look_at(self._reader, visit)
+        except TooHeavy as error:
+            raise _NotCounted(str(error), "limit") from None
+        except Exception as error:
+            raise _NotCounted(unreadable(visit.fetched.url, error).what) from None
+
+    def _note(self, what: str) -> None:
+        self._problems.append(Problem(self._site.name, printable(what)))

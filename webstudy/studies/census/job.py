@@ -1,0 +1,239 @@
+"""Reads and checks the arguments of a census."""
+
+import itertools
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from importlib.util import find_spec
+from pathlib import Path
+
+from webstudy.items import Problem
+from webstudy.pages.scripts import RENDER_MODES
+from webstudy.pages.urls import site_of
+from webstudy.runs.arguments import Argument, Arguments
+from webstudy.runs.errors import BadInput
+from webstudy.studies.census.archives.sources import Source, find_sources, manifest_headings
+from webstudy.studies.census.common_crawl.crawls import read_crawls
+from webstudy.studies.census.domain_list import read_domain_list
+from webstudy.studies.census.groupings import read_groupings
+from webstudy.studies.census.measuring.measures import read_measures
+from webstudy.studies.census.names import Target, letter_range, read_target
+from webstudy.studies.census.pages import Analysis
+from webstudy.studies.census.recording.files import notes_on_recordings
+from webstudy.studies.census.shards import WHOLE, Shard
+from webstudy.tables.model import bundled_model, load_model
+
+ARGUMENTS = {
+    "range": Argument("aaa-azz", "The names to survey, as letters. The default is aaa-zzz."),
+    "tld": Argument("org", "What follows the letters of a range. The default is com."),
+    "domains": Argument("domains.txt", "A list or spreadsheet of names, instead of a range."),
+    "source": Argument(
+        "'archives/*.warc.gz'",
+        "Saved pages to count instead of crawling: WARC, ARC or HTML files, a folder, a URL, "
+        "a Common Crawl listing, or `sample` for the bundled archive.",
+    ),
+    "crawl": Argument(
+        "CC-MAIN-2024-10",
+        "Takes the names' pages from this crawl of Common Crawl (or several, with commas), "
+        "and asks no site for anything.",
+        ",",
+    ),
+    "sites": Argument("folders", "Makes each top-level folder of saved pages a site of its own."),
+    "max_pages": Argument("10", "How many pages to count on each site. The default is 10."),
+    "extract": Argument("1", "Writes the cells of each data table to tables.jsonl."),
+    "match": Argument("'(?i)price|cost'", "Also counts the tables whose text matches this."),
+    "by": Argument(
+        "year,lang",
+        "Also groups the figures by tld, year, month, lang, generator, source, or a column of "
+        "the list or manifest.",
+        ",",
+    ),
+    "measures": Argument("measures.toml", "A file of other things to count on every page."),
+    "model": Argument(
+        "model.json", "A classifier from `scrapy train`, instead of the bundled one."
+    ),
+    "render": Argument(
+        "auto", "Runs scripts in a browser first: never (the default), auto or always."
+    ),
+    "record": Argument("1", "Keeps what was fetched as WARC files, in the folder archive/."),
+    "shard": Argument("3/8", "Takes one share of the sites. `scrapy report --merge` joins them."),
+    "cluster": Argument("tcp://scheduler:8786", "A Dask scheduler whose workers count `source`."),
+}
+_BAD_LINES_SHOWN = 3
+
+
+@dataclass(frozen=True)
+class CensusJob:
+    """What the user asked for: `targets` to survey, live or in `crawls`, or else `sources`."""
+
+    arguments: dict[str, str]
+    """The arguments as they were given, with the defaults filled in."""
+    analysis: Analysis
+    targets: Iterable[Target | Problem] = ()
+    max_pages: int = 0
+    sources: Sequence[Source] = ()
+    fingerprint: str = ""
+    """Identifies the sources or the crawls. It stays the same if their files are moved."""
+    crawls: tuple[str, ...] = ()
+    subdomains: Collection[str] = ()
+    """With `crawls`, the targets that are part of another site. It fills as they are read."""
+    render: str = "never"
+    shard: Shard = WHOLE
+    cluster: str = ""
+    records: bool = False
+    headings: Sequence[str] = ()
+    """The headings of the user's own columns in the list or manifest."""
+    notes: Sequence[str] = ()
+    """What a reader must know about the input before believing the figures."""
+
+    @property
+    def reads_sources(self) -> bool:
+        return "source" in self.arguments
+
+    @property
+    def is_typed(self) -> bool:
+        """Whether the user listed the names one by one, instead of giving a range."""
+        return "domains" in self.arguments
+
+
+def read_job(arguments: Arguments, common_crawl_url: str) -> CensusJob:
+    """Makes the job that the arguments describe, or raises `BadInput` for one that is wrong."""
+    try:
+        shard = Shard.read(arguments.get("shard", str(WHOLE)))
+    except ValueError as error:
+        raise arguments.bad("shard", str(error)) from None
+    crawls = _crawls(arguments)
+    cluster = arguments.get("cluster")
+    if cluster:
+        if not arguments.get("source"):
+            raise BadInput("cluster= is for archives (source=): share a crawl out with shard=")
+        if not re.fullmatch(r"(?:(?:tcp|tls|wss?)://)?[^\s/]+:\d{1,5}/?", cluster):
+            raise arguments.bad("cluster", "it must be the address and port of a Dask scheduler")
+        if not find_spec("distributed"):
+            raise BadInput("cluster= needs Dask: pip install distributed")
+    records = arguments.flag("record")
+    if records:
+        arguments.exclude("source", "record")
+    job = _input(arguments, common_crawl_url)
+    try:
+        read_groupings(arguments.get("by"), job.headings, job.reads_sources)
+    except ValueError as error:
+        raise arguments.bad("by", str(error)) from None
+    if crawls:
+        job = _in_crawls(job, crawls)
+    return replace(job, shard=shard, cluster=cluster.rstrip("/"), records=records)
+
+
+def checked_crawls(arguments: Arguments) -> tuple[str, ...]:
+    """Gives the crawls that `crawl=` names, or raises `BadInput` if any argument is wrong."""
+    crawls, listed = _crawls(arguments), Path(arguments.get("domains")).expanduser()
+    if not listed.is_fifo() and not listed.is_char_device():  # those can be read only once
+        read_job(arguments, "")
+    return crawls
+
+
+def _crawls(arguments: Arguments) -> tuple[str, ...]:
+    if not arguments.get("crawl"):
+        return ()
+    arguments.exclude("crawl", "source", "cluster")
+    if arguments.choice("render", *RENDER_MODES) != "never":
+        arguments.exclude("crawl", "render")
+    if arguments.flag("record"):
+        arguments.exclude("crawl", "record")
+    try:
+        return read_crawls(arguments.get("crawl"))
+    except ValueError as error:
+        raise arguments.bad("crawl", str(error)) from None
+
+
+def _in_crawls(job: CensusJob, crawls: tuple[str, ...]) -> CensusJob:
+    subdomains: set[str] = set()
+
+    def noted(entry: Target | Problem) -> Target | Problem:
+        if isinstance(entry, Target) and site_of(entry.name) != entry.name:
+            subdomains.add(entry.name)
+        return entry
+
+    targets, fingerprint = map(noted, job.targets), ",".join(crawls)
+    return replace(
+        job, targets=targets, fingerprint=fingerprint, crawls=crawls, subdomains=subdomains
+    )
+
+
+def _input(arguments: Arguments, common_crawl_url: str) -> CensusJob:
+    arguments.exclude("source", "domains", "range", "tld", "max_pages")
+    render = arguments.choice("render", *RENDER_MODES)
+    if render != "never":
+        arguments.exclude("source", "render")
+    arguments.exclude("domains", "range", "tld")
+    given = dict(arguments.given)
+    analysis = _analysis(arguments)
+    source = arguments.get("source")
+    by_folder = arguments.choice("sites", "one", "folders") == "folders"
+    if by_folder and not source:
+        raise BadInput("sites= is for saved pages: give source= too")
+    if source:
+        try:
+            sources, fingerprint = find_sources(source, common_crawl_url, by_folder)
+        except (OSError, ValueError) as error:
+            raise arguments.bad("source", _reason(error)) from None
+        notes = notes_on_recordings(filter(None, (source.path for source in sources)))
+        job = CensusJob(given, analysis, sources=sources, fingerprint=fingerprint, notes=notes)
+        return replace(job, headings=manifest_headings(sources))
+    max_pages = arguments.count("max_pages", 10)
+    given["max_pages"] = str(max_pages)
+    if arguments.get("domains"):
+        listed, headings = _listed(arguments)
+        return CensusJob(given, analysis, listed, max_pages, render=render, headings=headings)
+    given = {"range": "aaa-zzz", "tld": "com"} | given
+    targets = _ranged(arguments, given["range"], given["tld"].strip("."))
+    return CensusJob(given, analysis, targets, max_pages, render=render)
+
+
+def _analysis(arguments: Arguments) -> Analysis:
+    try:
+        path = arguments.get("model")
+        model = load_model(Path(path).expanduser()) if path else bundled_model()
+    except (OSError, ValueError) as error:
+        raise arguments.bad("model", _reason(error)) from None
+    try:
+        match = re.compile(arguments.given["match"]) if arguments.get("match") else None
+    except re.error as error:
+        raise arguments.bad("match", f"it is not a regular expression ({error})") from None
+    try:
+        path = arguments.get("measures")
+        measures = read_measures(Path(path).expanduser()) if path else ()
+    except (OSError, ValueError) as error:
+        raise arguments.bad("measures", _reason(error)) from None
+    return Analysis(model, arguments.flag("extract"), match, measures)
+
+
+def _ranged(arguments: Arguments, span: str, tld: str) -> Iterator[Target]:
+    try:
+        labels = letter_range(span)
+    except ValueError as error:
+        raise arguments.bad("range", str(error)) from None
+    example = read_target(f"a.{tld}")
+    if example is None or not tld.replace(".", "").replace("-", "").isalnum():
+        raise arguments.bad("tld", "it is not the end of a domain name")
+    return (Target(label + example.name[1:]) for label in labels)
+
+
+def _listed(arguments: Arguments) -> tuple[Iterator[Target | Problem], list[str]]:
+    """Gives a list's entries and own headings. One without any name is refused at once."""
+    entries = read_domain_list(Path(arguments.get("domains")).expanduser())
+    skipped: list[Problem] = []
+    try:
+        for entry in entries:
+            if isinstance(entry, Target):
+                headings = [heading for heading, _ in entry.columns]
+                return itertools.chain(skipped, [entry], entries), headings
+            skipped.append(entry)
+    except OSError as error:
+        raise arguments.bad("domains", _reason(error)) from None
+    lines = "".join(f" ({where}: {what})" for where, what in skipped[:_BAD_LINES_SHOWN])
+    raise arguments.bad("domains", f"the file has no host name or URL in it{lines}")
+
+
+def _reason(error: Exception) -> str:
+    return getattr(error, "strerror", None) or str(error)

@@ -1,0 +1,140 @@
+"""Copies the pages of sampled tables out of the archives, for labelling and for training."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from hashlib import sha256
+from pathlib import Path
+from typing import NamedTuple, NoReturn
+
+from webstudy.pages.parsing import as_text, parse_html
+from webstudy.runs.formatting import printable
+from webstudy.runs.writers import whole_file
+from webstudy.studies.census.archives.contents import contents_of
+from webstudy.studies.census.archives.records import read_archive
+from webstudy.studies.census.archives.sources import Source
+from webstudy.studies.census.pages import FetchedPage
+from webstudy.studies.census.recording import files as recording
+from webstudy.studies.census.recording.replay import NamedPage
+from webstudy.studies.census.store import CensusStore
+from webstudy.tables.structure import find_tables
+
+FOLDER = "labelled"
+
+_MAX_BYTES = 512 * 1024 * 1024
+
+
+class _Wanted(NamedTuple):
+    """A page that is to be copied to `path`, as the store knows it."""
+
+    path: Path
+    site: str
+    source: int
+    position: int
+    url: str
+    captured_at: str | None
+    offset: int | None
+    tables: int
+
+    def is_capture(self, page: FetchedPage) -> bool:
+        is_same_time = self.captured_at in (None, page.origin.captured_at)
+        return is_same_time and printable(page.url) == self.url
+
+
+def copy_of(folder: Path, page_id: str, url: str) -> Path:
+    """Says where a run's copy of a page belongs. A page_id alone may change until the run ends."""
+    digest = sha256(f"{page_id} {plain_url(url)}".encode(errors="replace")).hexdigest()[:8]
+    return (
+        folder / FOLDER / "pages" / f"{re.sub(r'[^a-zA-Z0-9]+', '-', page_id)[-80:]}-{digest}.html"
+    )
+
+
+def plain_url(url: str) -> str:
+    """Leaves out of a URL what a spreadsheet may have spoilt by saving it in another encoding."""
+    return re.sub(r"[^!->@-~]", "", url)
+
+
+def copy_pages(store: CensusStore, pages: dict[int, Path]) -> None:
+    """Copies each page, by its id in the store, if a file on this machine still has it."""
+    by_source = defaultdict[int, list[_Wanted]](list)
+    for page, path in pages.items():
+        if not path.exists():
+            wanted = _Wanted(path, *_original_of(store, page))
+            by_source[wanted.source].append(wanted)
+    if store.progress()[0] == "names":
+        _from_the_recording(store.folder, by_source[0])
+        return
+    for number, listed in by_source.items():
+        query = "SELECT location, site, facts FROM sources WHERE id = ?"
+        source = Source(*store.db.execute(query, [number]).fetchone())
+        with suppress(OSError):  # the caller counts the pages that are missing
+            _by_position(source, [each for each in listed if not _by_offset(source, each)])
+
+
+def _original_of(store: CensusStore, page: int) -> tuple[str, int, int, str, str, int, int]:
+    """A revisit has no body, so this gives the first capture with the same one, if there is any."""
+    columns = "name, source, position, url, captured_at, iif(archive IS NULL, start, NULL), tables"
+    query = f"SELECT {columns} FROM pages WHERE id = ?"
+    if store.db.execute("SELECT 1 FROM sqlite_schema WHERE name = 'pages_by_digest'").fetchone():
+        # Revisits are stored after all other pages.
+        same = "SELECT min(id) FROM pages WHERE digest = (SELECT digest FROM pages WHERE id = ?1)"
+        query = f"SELECT {columns} FROM pages WHERE id = coalesce(({same}), ?1)"
+    return store.db.execute(query, [page]).fetchone()  # type: ignore[no-any-return]
+
+
+def _by_offset(source: Source, wanted: _Wanted) -> bool:
+    """Tries the short way, which works if the record is compressed by itself or not at all."""
+    if not source.path or not wanted.offset:
+        return False
+    with source.path.open("rb") as file:
+        file.seek(wanted.offset)
+        page = next(read_archive(file, _MAX_BYTES), None)
+    return isinstance(page, FetchedPage) and _copy(page, wanted)
+
+
+def _by_position(source: Source, listed: list[_Wanted]) -> None:
+    if not listed or source.is_remote:
+        return
+    by_position = defaultdict[int, list[_Wanted]](list)
+    for wanted in listed:
+        by_position[wanted.position].append(wanted)
+    contents = contents_of(source, _no_download, _MAX_BYTES)
+    for position, content in zip(range(max(by_position) + 1), contents, strict=False):
+        page = content.fetched if isinstance(content, NamedPage) else content
+        if isinstance(page, FetchedPage):
+            for wanted in by_position.get(position, ()):
+                _copy(page, wanted)
+
+
+def _from_the_recording(folder: Path, listed: list[_Wanted]) -> None:
+    missing = {(wanted.site, wanted.url): wanted._replace(captured_at=None) for wanted in listed}
+    for name, page in _recorded_pages(sorted((folder / recording.FOLDER).glob("*.warc.gz"))):
+        if not missing:
+            return
+        wanted = missing.pop((name, printable(page.url)), None)
+        if wanted:
+            _copy(page, wanted)
+
+
+def _recorded_pages(files: Iterable[Path]) -> Iterator[NamedPage]:
+    for file in files:
+        contents = contents_of(Source(file.resolve().as_uri()), _no_download, _MAX_BYTES)
+        yield from (content for content in contents if isinstance(content, NamedPage))
+
+
+def _copy(page: FetchedPage, wanted: _Wanted) -> bool:
+    """Writes the page, unless it is not the one that was counted, as the file may have changed."""
+    if not wanted.is_capture(page):
+        return False
+    text = as_text(*page.as_counted)
+    if len(find_tables(parse_html(text))) != wanted.tables:
+        return False
+    wanted.path.parent.mkdir(parents=True, exist_ok=True)
+    with whole_file(wanted.path) as file:
+        file.write(f"\ufeff{text}")  # the mark outranks any <meta charset> in it
+    return True
+
+
+def _no_download(url: str) -> NoReturn:
+    raise FileNotFoundError(url)

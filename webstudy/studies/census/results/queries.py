@@ -1,0 +1,276 @@
+"""Reads census.sqlite. Here, and only here, names that land on one site become duplicates."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from itertools import starmap
+from typing import Any
+
+from webstudy.items import FailedPage, MeasureCounts, PageRow, Problem, SiteCounts, SiteRow
+from webstudy.runs.columns import Column, columns_of
+from webstudy.studies.census.extracts import KEYS as EXTRACT_KEYS
+from webstudy.studies.census.groupings import SOURCE, Grouping
+from webstudy.studies.census.names import group_of
+from webstudy.studies.census.schema import COLUMNS
+from webstudy.studies.census.store import OUTRANKS, CensusStore
+
+_REPORTED = [column for column in COLUMNS["tables"] if column.is_reported]
+# A column that is added later goes at the very end, after `page_id` and `site`.
+_FIRST, _LATER = ([x for x in _REPORTED if (x.since > 1) == is_new] for is_new in (False, True))
+TABLE_COLUMNS = (
+    *("url", "table_index", *(column.heading for column in _FIRST)),
+    *("page_id", "site", *(column.heading for column in _LATER)),
+)
+_PAGE_COLUMNS = (
+    *("page_id", "site", "url", "captured_at", "lang", "generator", "truncated", "source"),
+    *("offset", "tables", "data_tables", "data_tables_2005"),
+)
+SITE_COLUMNS = [column.name for column in columns_of(SiteRow)]
+FAILURE_COLUMNS = ("site", "outcome", "detail")
+FAILED_PAGE_COLUMNS = ("site", *FailedPage._fields)
+
+_IS_DUPLICATE = f"EXISTS ({OUTRANKS.format(name='names.name', site='names.landing_site')})"
+# CROSS JOIN fixes the order of the loops, so that the rows come sorted from the indexes.
+_COUNTED_PAGES = f"names CROSS JOIN pages ON pages.name = names.name AND NOT {_IS_DUPLICATE}"
+_PAGE_ORDER = "names.name, pages.source, pages.position"
+_COUNTED_TABLES = f"{_COUNTED_PAGES} CROSS JOIN tables ON tables.page = pages.id"
+TABLE_ORDER = f"{_PAGE_ORDER}, table_index"
+NUMBERED_PAGES = f"{_COUNTED_PAGES} CROSS JOIN page_ids ON numbered = pages.id"
+NUMBERED_TABLES = f"{NUMBERED_PAGES} CROSS JOIN tables ON tables.page = pages.id"
+"""These two have the column `page_id` as well, once `number_the_pages` has run."""
+_LABEL, _LABEL_2005 = (f"iif({column}, 'data', 'layout')" for column in ("is_data", "is_data_2005"))
+_OUTCOME = f"iif(landing_site IS NOT NULL AND {_IS_DUPLICATE}, 'duplicate', outcome)"
+
+
+def _of_first_page(column: str, own: str) -> str:
+    """Writes SQL in which a site's first page stands in for the home page that archives lack."""
+    first = f"SELECT {column} FROM pages WHERE name = names.name ORDER BY source, position LIMIT 1"
+    return f"iif({own} = '' AND outcome = 'ok', coalesce(({first}), ''), {own})"
+
+
+def _over_pages(total: str) -> str:
+    summed = f"SELECT coalesce({total}, 0) FROM pages WHERE name = names.name"
+    return f"iif({_OUTCOME} = 'ok', ({summed}), 0)"
+
+
+_SITE_VALUES = {
+    "site": "name",
+    "group": "group_of(name)",
+    "outcome": _OUTCOME,
+    "final_url": _of_first_page("url", "final_url"),
+    "title": _of_first_page("title", "names.title"),
+    "pages": _over_pages("count()"),
+    "tables": _over_pages("sum(tables)"),
+    "data_tables": _over_pages("sum(data_tables)"),
+    "data_tables_2005": _over_pages("sum(data_tables_2005)"),
+    "pages_failed": f"iif({_OUTCOME} = 'ok', pages_failed, 0)",
+}
+"""The SQL for each field of `SiteRow` that is not simply the stored column of that name."""
+
+
+def _escaped(value: str) -> str:
+    """Makes a value safe for a spreadsheet, and calls Python only for the few that need it."""
+    return f"iif({value} GLOB '[-+=@ ]*', inert({value}), {value})"
+
+
+def number_the_pages(store: CensusStore) -> None:
+    """Gives each page its id, which is its site and its place there. Some queries below need it."""
+    store.db.execute("DROP TABLE IF EXISTS temp.page_ids")
+    store.db.execute("CREATE TEMP TABLE page_ids (numbered INTEGER PRIMARY KEY, page_id TEXT)")
+    store.db.execute("""
+        INSERT INTO page_ids SELECT id,
+            name || '#' || row_number() OVER (PARTITION BY name ORDER BY source, position)
+        FROM pages
+    """)
+
+
+def page_columns(store: CensusStore) -> list[str]:
+    """Gives the header of pages.csv, which ends with the measures."""
+    return [*_PAGE_COLUMNS, *(x for each in store.measures() for x in each.headings(_PAGE_COLUMNS))]
+
+
+def page_cells(store: CensusStore) -> Iterator[tuple[Any, ...]]:
+    """Yields the rows of pages.csv."""
+    measures = "".join(
+        f", json_extract(measures, '$[{number}][{side}]')"
+        for number, measure in enumerate(store.measures())
+        for side in range(2 if measure.of else 1)
+    )
+    return store.db.execute(f"""
+        SELECT page_id, names.name, url, captured_at, lang, generator, truncated,
+            {SOURCE.raw}, start, tables, data_tables, data_tables_2005 {measures}
+        FROM {NUMBERED_PAGES} {SOURCE.join} ORDER BY {_PAGE_ORDER}
+    """)
+
+
+def site_rows(store: CensusStore) -> Iterator[SiteRow]:
+    """Yields a row for each name, sorted by name."""
+    values = ", ".join(_SITE_VALUES.get(name, name) for name in SITE_COLUMNS)
+    return starmap(SiteRow, store.db.execute(f"SELECT {values} FROM names ORDER BY name"))
+
+
+def site_counts(store: CensusStore, grouping: Grouping, measures: int) -> Iterator[SiteCounts]:
+    """Sums up each reached site within each group, sorted by both, with that many measures."""
+    sums = ["tables", "data_tables", "data_tables_2005", "data_tables > 0"]
+    matching = "(SELECT {} FROM tables WHERE page = pages.id AND matches)"
+    has_match = "match" in (store.fact("arguments") or ())
+    sums += [matching.format(each) if has_match else "0" for each in ("count()", "sum(is_data)")]
+    plain = 3 + len(sums)
+    for number in range(measures):
+        count, of = (f"json_extract(measures, '$[{number}][{side}]')" for side in (0, 1))
+        sums += [count, of, f"{count} IS NOT NULL", f"{count} > 0"]
+    joins = [grouping.join, "LEFT JOIN pages ON pages.name = names.name"]
+    if grouping.is_of_pages:
+        joins = ["CROSS JOIN pages ON pages.name = names.name", grouping.join]
+    rows = store.db.execute(f"""
+        SELECT names.name, {grouping.value}, count(pages.id),
+            {", ".join(f"coalesce(sum({each}), 0)" for each in sums)}
+        FROM names {" ".join(joins)} WHERE {_OUTCOME} = 'ok' GROUP BY 1, 2 ORDER BY 1, 2
+    """)
+    for row in rows:
+        site = SiteCounts(*row[:plain])
+        site.measures = tuple(MeasureCounts(*row[at : at + 4]) for at in range(plain, len(row), 4))
+        yield site
+
+
+def unreached_names(store: CensusStore, grouping: Grouping) -> Counter[tuple[str, str]]:
+    """Counts the names that are not `ok`, by group and outcome. They have no page to group by."""
+    if grouping.is_of_pages:
+        return Counter()
+    query = f"SELECT {grouping.value}, {_OUTCOME} FROM names {grouping.join}"
+    return Counter(store.db.execute(f"{query} WHERE {_OUTCOME} != 'ok'"))
+
+
+def distinct_data_tables(store: CensusStore, grouping: Grouping) -> dict[str, int | None]:
+    """Counts the different data tables of each group, or gives None if some have no digest."""
+    distinct = "iif(count(tables.digest) = count(), count(DISTINCT tables.digest), NULL)"
+    rows = store.db.execute(f"""
+        SELECT {grouping.value}, {distinct}
+        FROM {_COUNTED_PAGES} AND data_tables {grouping.join}
+            CROSS JOIN tables ON tables.page = pages.id AND is_data
+        GROUP BY 1
+    """)
+    return dict(rows)
+
+
+def capture_dates(store: CensusStore) -> tuple[str | None, str | None]:
+    """Gives the days on which the first and the last page were captured, if any is known."""
+    day = "nullif(substr(captured_at, 1, 10), '')"
+    first, last = store.db.execute(f"SELECT min({day}), max({day}) FROM pages").fetchone()
+    return first, last
+
+
+def pages_without_facts(store: CensusStore) -> int:
+    """Counts the pages that a release has stored which kept no date, language or generator."""
+    query = f"SELECT count() FROM {_COUNTED_PAGES} WHERE lang IS NULL"
+    return int(store.db.execute(query).fetchone()[0])
+
+
+def site_cells(store: CensusStore) -> Iterator[tuple[Any, ...]]:
+    """Yields the rows of sites.csv. SQL escapes them, so that a million names are quick."""
+    values = {name: _SITE_VALUES.get(name, name) for name in SITE_COLUMNS}
+    for column in columns_of(SiteRow):
+        if column.sql_type == "TEXT" and column.name not in ("group", "outcome"):
+            values[column.name] = _escaped(values[column.name])
+    return store.db.execute(f"SELECT {', '.join(values.values())} FROM names ORDER BY name")
+
+
+def failures(store: CensusStore) -> Iterator[tuple[str, str, str]]:
+    """Yields the rows of failures.csv: each name for which a reason was stored."""
+    return store.db.execute(
+        f"SELECT name, {_OUTCOME}, detail FROM names WHERE detail != '' ORDER BY +name"
+    )
+
+
+def failed_pages(store: CensusStore) -> Iterator[tuple[str, str, str, str]]:
+    """Yields the rows of failed_pages.csv, which leaves out the pages of duplicates."""
+    return store.db.execute(f"""
+        SELECT names.name, url, failed_pages.outcome, failed_pages.detail
+        FROM failed_pages CROSS JOIN names USING (name)
+        WHERE NOT {_IS_DUPLICATE} ORDER BY failed_pages.name, position
+    """)
+
+
+def sites_with_unknown_failures(store: CensusStore) -> int:
+    """Counts the sites that were surveyed by a release which did not keep failed pages."""
+    query = "SELECT count() FROM names WHERE landing_site IS NOT NULL AND pages_failed IS NULL"
+    return int(store.db.execute(f"{query} AND NOT {_IS_DUPLICATE}").fetchone()[0])
+
+
+def page_rows(store: CensusStore) -> Iterator[PageRow]:
+    """Yields the record of each page that counts, which leaves out the pages of duplicates."""
+    query = f"""
+        SELECT names.name, url, tables, data_tables, data_tables_2005
+        FROM {_COUNTED_PAGES} ORDER BY {_PAGE_ORDER}
+    """
+    return (PageRow(name, group_of(name), *rest) for name, *rest in store.db.execute(query))
+
+
+def truncated_pages(store: CensusStore) -> int:
+    """Counts the pages of which the archive has only the first part."""
+    return int(store.db.execute(f"SELECT total(truncated) FROM {_COUNTED_PAGES}").fetchone()[0])
+
+
+def rendering(store: CensusStore) -> dict[str, int]:
+    """Counts the pages that the browser rendered, and those that it failed on."""
+    query = f"SELECT total(rendered), total(NOT rendered) FROM {_COUNTED_PAGES}"
+    rendered, unrendered = map(int, store.db.execute(query).fetchone())
+    return {"rendered": rendered, "unrendered": unrendered}
+
+
+def table_cells(store: CensusStore) -> Iterator[tuple[Any, ...]]:
+    """Yields the rows of tables.csv, escaped. A URL needs no escape, as its scheme comes first."""
+    of_the_page = map(_escaped, ("page_id", "names.name"))
+    values = ", ".join([*map(_table_cell, _FIRST), *of_the_page, *map(_table_cell, _LATER)])
+    return store.db.execute(f"""
+        SELECT url, table_index, {values} FROM {NUMBERED_TABLES} ORDER BY {TABLE_ORDER}
+    """)
+
+
+def _table_cell(column: Column) -> str:
+    value = f"tables.{column.name}"
+    if column.is_label:
+        return f"iif({value}, 'data', 'layout')"
+    return _escaped(value) if column.sql_type == "TEXT" else value
+
+
+def table_kinds(store: CensusStore) -> Iterator[tuple[Any, ...]]:
+    """Counts the tables of each combination of labels, size and contents."""
+    return store.db.execute(f"""
+        SELECT count(), {_LABEL}, {_LABEL_2005}, min(rows, 51), min(columns, 51),
+            has_pictures, has_forms, has_numbers, has_prices
+        FROM {_COUNTED_TABLES}
+        GROUP BY is_data + 2 * is_data_2005 + 4 * has_pictures + 8 * has_forms + 16 * has_numbers
+            + 32 * has_prices + 64 * min(rows, 51) + 4096 * min(columns, 51)  -- sorts faster
+    """)
+
+
+def previews(store: CensusStore) -> Iterator[tuple[Any, ...]]:
+    """Yields the tables that were stored with a preview, from which the examples are chosen."""
+    return store.db.execute(f"""
+        SELECT names.name, is_data, is_data_2005, url, line, rows, columns, probability, preview
+        FROM {_COUNTED_TABLES} WHERE preview IS NOT NULL ORDER BY {TABLE_ORDER}
+    """)
+
+
+def extracts(store: CensusStore) -> Iterator[dict[str, Any]]:
+    """Yields the records of tables.jsonl: each extracted table, with where it was found."""
+    keys = ("site", "url", "title", "table_index", "line", "probability")
+    query = f"""
+        SELECT names.name, url, pages.title, table_index, line, probability, extract, page_id
+        FROM {NUMBERED_TABLES} WHERE extract IS NOT NULL ORDER BY {TABLE_ORDER}
+    """
+    for *facts, extract, page_id in store.db.execute(query):
+        # A release before this one has stored fewer keys.
+        cells = dict.fromkeys(EXTRACT_KEYS) | json.loads(extract)
+        yield dict(zip(keys, facts, strict=True)) | cells | {"page_id": page_id}
+
+
+def problems(store: CensusStore) -> Iterator[Problem]:
+    """Yields all that was skipped or only partly read, except on the sites of duplicates."""
+    query = f"""
+        SELECT place, what FROM problems LEFT JOIN names USING (name)
+        WHERE names.name IS NULL OR NOT {_IS_DUPLICATE}
+        ORDER BY problems.name, source, position, problems.rowid
+    """
+    return map(Problem._make, store.db.execute(query))

@@ -1,0 +1,147 @@
+"""Writes every report of a census from its store."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from webstudy.items import Problem
+from webstudy.runs.errors import BadInput
+from webstudy.runs.store import disk_errors
+from webstudy.runs.writers import (
+    report_template,
+    write_csv,
+    write_html,
+    write_json,
+    write_json_lines,
+    write_unescaped_csv,
+)
+from webstudy.studies.census.groupings import Grouping, key_of, known_groupings, read_groupings
+from webstudy.studies.census.live.outcomes import MEANINGS
+from webstudy.studies.census.results import figures, intervals, queries, study_2005
+from webstudy.studies.census.results.accessibility import PROBLEMS, Finding, findings
+from webstudy.studies.census.results.figures import MEASURE_COLUMNS, Breakdown, Totals
+from webstudy.studies.census.results.summary import Summary, as_json, summarise
+from webstudy.studies.census.store import CensusStore
+
+_DATA_FILES = {
+    "summary.csv": "the figures by letter",
+    "summary.json": "all figures, and how the census was made",
+    "sites.csv": "each name",
+    "pages.csv": "each page",
+    "tables.csv": "each table",
+    "accessibility.csv": "each table with a problem of accessibility",
+    "failures.csv": "why names were not reached",
+    "failed_pages.csv": "the pages that could not be counted",
+    "problems.csv": "what was skipped or damaged",
+}
+
+
+@contextmanager
+def begun(folder: Path) -> Iterator[CensusStore]:
+    """Opens a census for reading. It shows one state, even while a crawl is adding to it."""
+    with CensusStore.open(folder, write=False) as store, store.transaction():
+        if store.fact("arguments") is None:
+            raise BadInput(f"the census in {folder} never began: run the crawl again")
+        yield store
+
+
+def named_groupings(store: CensusStore, keys: str) -> list[Grouping]:
+    """Reads the value of `--by`, or raises `BadInput`."""
+    try:
+        return read_groupings(keys, *_own_columns(store))
+    except ValueError as error:
+        raise BadInput(f"cannot group {store.folder} by {keys}: {error}") from None
+
+
+def own_groupings(store: CensusStore) -> list[Grouping]:
+    """Gives those that the run's `by=` names, except for a column that has left the list since."""
+    known = known_groupings(*_own_columns(store))
+    keys = map(key_of, store.fact("arguments").get("by", "").split(","))
+    return [known[key] for key in keys if key in known]
+
+
+def groupings_of(store: CensusStore, asked: Sequence[Grouping] = ()) -> list[Grouping]:
+    """Gives those that are `asked` for now, those of the run, and any other whose file is there.
+
+    So no by-KEY.csv in the folder is left with older figures than the report has.
+    """
+    known = known_groupings(*_own_columns(store)).values()
+    written = (each for each in known if (store.folder / f"by-{each.key}.csv").exists())
+    return list(dict.fromkeys([*asked, *own_groupings(store), *written]))
+
+
+def report(store: CensusStore, asked: Sequence[Grouping] = ()) -> Summary:
+    """Sums a stored census up and writes all its reports, as its pipelines do after a crawl."""
+    totals = figures.sum_up(store, groupings_of(store, asked))
+    write_summary_tables(store.folder, totals)
+    return write_reports(store, totals)
+
+
+def write_summary_tables(folder: Path, totals: Totals) -> None:
+    """Writes summary.csv, the same for each grouping that was asked for, and measures.csv."""
+
+    def write(name: str, breakdown: Breakdown) -> None:
+        rows = (_with_decimals(record.values()) for record in totals.records(breakdown))
+        write_csv(folder / name, totals.columns, rows)
+
+    with disk_errors(folder):
+        write("summary.csv", totals.letters)
+        for breakdown in totals.asked:
+            write(f"by-{breakdown.grouping.key}.csv", breakdown)
+        if totals.measures:
+            rows = ([*x[:5], *_with_decimals(x[5:])] for x in totals.measure_rows())
+            write_csv(folder / "measures.csv", MEASURE_COLUMNS, rows)
+
+
+def write_reports(store: CensusStore, totals: Totals, faults: Sequence[str] = ()) -> Summary:
+    """Writes the other files. With any of the run's `faults`, the census is incomplete."""
+    folder = store.folder
+    with disk_errors(folder):
+        queries.number_the_pages(store)
+        summary = summarise(store, totals, faults)
+        write_unescaped_csv(folder / "sites.csv", queries.SITE_COLUMNS, queries.site_cells(store))
+        write_csv(folder / "failures.csv", queries.FAILURE_COLUMNS, queries.failures(store))
+        write_unescaped_csv(
+            folder / "tables.csv", queries.TABLE_COLUMNS, queries.table_cells(store)
+        )
+        write_csv(folder / "pages.csv", queries.page_columns(store), queries.page_cells(store))
+        failed = queries.failed_pages(store)
+        write_csv(folder / "failed_pages.csv", queries.FAILED_PAGE_COLUMNS, failed)
+        write_csv(folder / "problems.csv", Problem._fields, queries.problems(store))
+        write_csv(folder / "accessibility.csv", Finding._fields, findings(store))
+        if store.fact("extract"):
+            write_json_lines(folder / "tables.jsonl", queries.extracts(store))
+        for chart in summary.sections.charts():
+            chart.write(folder)
+        write_html(
+            folder / "report.html",
+            report_template(__package__, "census.html"),
+            summary=summary,
+            meanings=MEANINGS,
+            problems=PROBLEMS,
+            min_sites=intervals.MIN_SITES,
+            study=study_2005,
+            files=_data_files(store, totals),
+        )
+        # This is written last, since its status tells a reader that the other files are there.
+        write_json(folder / "summary.json", as_json(summary))
+    return summary
+
+
+def _own_columns(store: CensusStore) -> tuple[list[str], bool]:
+    """Gives the headings of the user's own columns, and whether they are a manifest's."""
+    return store.fact("headings") or [], "source" in store.fact("arguments")
+
+
+def _data_files(store: CensusStore, totals: Totals) -> dict[str, str]:
+    keys = [breakdown.grouping.key for breakdown in totals.asked]
+    files = {f"by-{key}.csv": f"the figures by {key}" for key in keys}
+    if totals.measures:
+        files["measures.csv"] = "the figures of each measure"
+    if store.fact("extract"):
+        files["tables.jsonl"] = "the cells of each data table"
+    return files | _DATA_FILES
+
+
+def _with_decimals(values: Iterable[object]) -> list[object]:
+    return [f"{value:.2f}" if isinstance(value, float) else value for value in values]

@@ -1,0 +1,93 @@
+"""Prints the result of a census on the terminal."""
+
+import shlex
+from pathlib import Path
+
+from webstudy.runs.formatting import counted, number, span
+from webstudy.runs.terminal import Terminal
+from webstudy.studies.census.groupings import LETTER
+from webstudy.studies.census.results.figures import GroupRow, MeasureRow
+from webstudy.studies.census.results.summary import Summary
+
+PROBLEMS_ON_THE_TERMINAL = 10
+
+_COLUMNS = ("sites", "reached", "pages", "tables", "data", "data %", "95% interval", "2005 rule %")
+_MEASURE_COLUMNS = ("measure", "count", "of", "%", "95% interval", "pages with", "sites with")
+
+
+def show(summary: Summary, folder: Path, terminal: Terminal) -> None:
+    """Prints the summary table, the first problems and, if work is pending, how to resume."""
+    if summary.total.pages:
+        _show_figures(summary, terminal)
+    elif summary.status == "complete":
+        terminal.say("No page was counted.")
+    if summary.has_outcomes:
+        counts = (f"{outcome} {count:,}" for outcome, count in summary.outcomes.items() if count)
+        terminal.say(f"Outcomes: {', '.join(counts)}")
+    if summary.failed_pages.count:
+        counts = (f"{outcome} {n:,}" for outcome, n in summary.failed_pages.by_outcome.items())
+        terminal.say(f"Pages that failed: {', '.join(counts)} (see failed_pages.csv)")
+    if summary.rendering:
+        terminal.say(
+            "Pages: {rendered:,} rendered, {unrendered:,} unrendered".format(**summary.rendering)
+        )
+    for where, what in summary.problems[:PROBLEMS_ON_THE_TERMINAL]:
+        terminal.say(f"{where}: {what}")
+    if summary.problem_count > PROBLEMS_ON_THE_TERMINAL:
+        terminal.say(f"{counted(summary.problem_count, 'problem')} in all: see problems.csv")
+    for note in summary.notes:
+        terminal.say(f"Note: {note}")
+    if summary.pending:
+        unit, done, total = summary.progress
+        given = (summary.arguments | {"out": str(folder)}).items()
+        again = " ".join(f"-a {shlex.quote(f'{key}={value}')}" for key, value in given)
+        terminal.say(f"Incomplete: {total - done:,} of {total:,} {unit} are pending.")
+        terminal.say(f"To resume: scrapy crawl tablecensus {again}")
+    terminal.say(f"Report: {folder / 'report.html'}")
+
+
+def _show_figures(summary: Summary, terminal: Terminal) -> None:
+    totals, total = summary.totals, summary.total
+    for section in summary.sections.of_tables:
+        if section.grouping == LETTER and len(summary.sections.of_tables) > 1:
+            break
+        key = "group" if section.grouping == LETTER else section.grouping.key
+        terminal.table((key, *_COLUMNS), map(_terminal_row, [*section.rows, total]))
+        if section.groups > len(section.rows):
+            terminal.say(f"by-{key}.csv has all {section.groups:,} groups.")
+    if totals.measures:
+        terminal.table(_MEASURE_COLUMNS, map(_measure_row, totals.measures.values()))
+    if total.tables and summary.why_no_interval:
+        terminal.say(f"There is no interval, as {summary.why_no_interval}.")
+    if summary.correction:
+        found = summary.correction.as_json()
+        interval = f"95% interval {span(found['low'], found['high'])}, " if found["high"] else ""
+        terminal.say(
+            f"Corrected by {counted(summary.correction.labelled, 'label')}: "
+            f"{number(found['data_percent'])}% of the tables hold data ({interval}"
+            f"precision {number(found['precision'])}, recall {number(found['recall'])})"
+        )
+    if "match" in summary.arguments:
+        tables, data = counted(total.matching_tables, "table"), total.matching_data_tables
+        terminal.say(
+            f"Matching: {tables}, of which {data:,} {'holds' if data == 1 else 'hold'} data"
+        )
+
+
+def _measure_row(row: MeasureRow) -> list[str]:
+    return [
+        row.measure,
+        *map(number, (row.count_, row.of, row.percent)),
+        span(row.percent_low, row.percent_high),
+        *map(number, (row.pages_with, row.sites_with)),
+    ]
+
+
+def _terminal_row(row: GroupRow) -> list[str]:
+    counts = (row.sites, row.sites_reached, row.pages, row.tables, row.data_tables)
+    return [
+        row.group,
+        *map(number, (*counts, row.data_percent)),
+        span(row.data_percent_low, row.data_percent_high),
+        number(row.data_percent_2005),
+    ]

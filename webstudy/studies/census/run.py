@@ -1,0 +1,31 @@
+"""One run of the census."""
+
+from collections.abc import Iterator
+
+from webstudy.items import PageRow
+from webstudy.runs.run import Run
+from webstudy.studies.census.job import read_job
+from webstudy.studies.census.recording.files import Archive
+from webstudy.studies.census.results.figures import Totals
+from webstudy.studies.census.results.queries import page_rows
+from webstudy.studies.census.schema import CENSUS_FILES
+from webstudy.studies.census.store import CensusStore
+
+
+class CensusRun(Run):
+    """Holds the census's job and store, and its totals once they are summed up."""
+
+    files = CENSUS_FILES
+    totals: Totals | None = None
+    archive: Archive | None = None
+    """Where `record=1` keeps what was fetched."""
+
+    def prepare(self) -> None:
+        self.job = read_job(self.arguments, self.settings["WEBSTUDY_COMMON_CRAWL_URL"])
+        self.store = self.resources.enter_context(CensusStore.open(self.folder, write=True))
+        self.store.begin(self.job, self.settings)
+        if self.job.records:
+            self.archive = Archive(self.store, self.settings["USER_AGENT"])
+
+    def records(self) -> Iterator[PageRow]:
+        return page_rows(self.store)

@@ -1,0 +1,317 @@
+"""Reads the extensions of RSS and Atom items, and takes out of them what would mislead feedparser.
+
+feedparser takes the title of a nested element for the item's own, and it loses which caption
+belongs to which picture.
+"""
+
+import re
+from base64 import b64decode
+from collections.abc import Iterator
+from functools import lru_cache
+
+from lxml import etree
+
+from webstudy.studies.feeds.readers.article import PICTURE, line_of
+from webstudy.studies.feeds.readers.elements import (
+    Node,
+    as_xml,
+    context_of,
+    item_spans,
+    local_name,
+    remove,
+    salvaged,
+    text_of,
+    width_of,
+)
+from webstudy.studies.feeds.readers.findings import Findings, distinct, is_ahead, joined, kill_of
+from webstudy.studies.feeds.story import CANCELED, WITHHELD, Attachment, Story
+
+MARK = "webstudy_item"
+"""The key under which a feedparser entry has the index of its `Item`."""
+
+_PREFIXES = {
+    "search.yahoo.com/mrss": "media",
+    "purl.org/dc/elements/1.1": "dc",
+    "purl.org/dc/terms": "dcterms",
+    "purl.org/rss/1.0/modules/content": "content",
+    "www.itunes.com/dtds/podcast-1.0.dtd": "itunes",
+    "www.w3.org/2005/atom": "",
+    "purl.org/atom/ns#": "",
+    "purl.org/rss/1.0": "",
+}
+_TEXTS = {"title", "summary", "content", "description"}
+_TEXT_HOLDERS = _TEXTS | {"content:encoded", "body", "xhtml:body", "fullitem", "abstract"}
+_OF_AN_ITEM = _TEXTS | {"link", "image", "author", "guid", "id", "pubdate", "published", "updated"}
+_MAY_HOLD_ELEMENTS = _TEXT_HOLDERS | {
+    *("subtitle", "rights"),
+    *("author", "contributor", "source", "category", "categories", "tags", "keywords"),
+    *("link", "guid", "id", "media:group", "media:content", "itunes:summary", "itunes:category"),
+}
+_KNOWN_TYPE = re.compile(r"(?:text|plain|html|xhtml|application/xhtml\+xml|text/.*)", re.I)
+_BASE64 = re.compile(r"\s*+(?:[A-Za-z0-9+/=]{20,}+\s++)*+[A-Za-z0-9+/=]*+\s*")
+_EMAIL = re.compile(r"[(<]?(?:mailto:)?[\w.+-]+@[\w.-]+[)>]?")
+_ASIDE = "aside_text"
+_OTHER_TITLE = "other_title"
+_MEDIA_HOLDERS = ("media:group", "media:content")
+_TOMBSTONE = "deleted-entry"
+
+
+def prepared(xml: str) -> tuple[str, list["Item"], list["Item"]]:
+    """Returns a feed's text for feedparser, its items, and its tombstones."""
+    context = context_of(xml)
+    pieces: list[str] = []
+    items: list[Item] = []
+    tombstones: list[Item] = []
+    done = 0
+    for start, end in item_spans(xml, f"item|entry|{_TOMBSTONE}"):
+        pieces.append(xml[done:start])
+        text, done = xml[start:end], end
+        root, is_whole = salvaged(f"{context}{text}</context>")
+        if root is None or not len(root):
+            pieces.append(text)
+            continue
+        item = Item(root[0], is_whole)
+        if _name(item.element).endswith(_TOMBSTONE):
+            tombstones.append(item)
+            continue
+        if is_whole and item.tidy():
+            text = etree.tostring(item.element, encoding="unicode", with_tail=False)
+        pieces.append(re.sub("(?<!/)>", f"><{MARK}>{len(items)}</{MARK}>", text, count=1))
+        items.append(item)
+    return "".join([*pieces, xml[done:]]), items, tombstones
+
+
+def _name(element: Node) -> str:
+    return _usual_name(str(element.tag), element.prefix)
+
+
+@lru_cache(maxsize=1024)
+def _usual_name(tag: str, prefix: str | None) -> str:
+    """Returns a tag in lower case, with the prefix that its namespace usually has."""
+    namespace, _, name = tag.lower().rpartition("}")
+    prefix = _PREFIXES.get(namespace.partition("//")[2].rstrip("/"), prefix)
+    return f"{prefix.lower()}:{name}" if prefix else name
+
+
+def _children(element: Node, *names: str) -> list[Node]:
+    return [child for child in element if _name(child) in names]
+
+
+class Item:
+    """An item, an entry or a tombstone as the feed has it."""
+
+    def __init__(self, element: Node, is_whole: bool = True) -> None:
+        self.element = element
+        # After an element that was left open, its siblings seem to be its children.
+        children = element if is_whole else element.iterdescendants()
+        self._named = [(_name(child), child) for child in children]
+        self.dropped: list[str] = []
+        """The types of content that is not text."""
+        self.nitf = ""
+        """The NITF document that is its content, as in the feeds of the Associated Press."""
+
+    def all(self, *names: str) -> list[Node]:
+        """Finds children by name. A name like `:urgency` stands for that with any prefix."""
+        endings = tuple(name for name in names if name.startswith(":"))
+        return [child for name, child in self._named if name in names or name.endswith(endings)]
+
+    def text(self, *names: str) -> str:
+        return joined(map(text_of, self.all(*names)))
+
+    def first(self, *names: str) -> str:
+        return next(filter(None, map(text_of, self.all(*names))), "")
+
+    def tidy(self) -> bool:
+        """Takes out or mends what feedparser would misread, and says whether there was any."""
+        is_changed = has_a_title = False
+        for name, child in self._named:
+            is_foreign = len(child) and name not in _MAY_HOLD_ELEMENTS and name[:3] != "dc:"
+            if is_foreign or name in ("image", "textinput", "item", "entry"):
+                self.element.remove(child)
+                is_changed = True
+                continue
+            if len(child) and name not in ("source", *_MEDIA_HOLDERS):
+                is_changed |= self._tidy_within(name, child)
+            if name in _TEXTS:
+                is_changed |= self._mend_type(child)
+            elif name.startswith(("media:", "dc:title", "itunes:summary")):
+                is_changed |= _tidy_media(child, has_a_title)
+            has_a_title |= name == "title" and bool(text_of(child))
+        return is_changed
+
+    def _tidy_within(self, name: str, holder: Node) -> bool:
+        """Hides what is nested in an author, a category or a text, and says if there was any."""
+        for inner in holder if name == "content" else ():
+            if local_name(inner) == "nitf":
+                self.nitf = as_xml(inner)
+                holder.remove(inner)
+                return True
+        nested = [x for x in holder.iterdescendants() if _name(x) in _OF_AN_ITEM - {name}]
+        for element in nested:
+            if name in _TEXT_HOLDERS and _name(element) != "title":
+                element.tag = "div" if _name(element) == "summary" else "span"
+            else:
+                remove(element)
+        return bool(nested)
+
+    def _mend_type(self, content: Node) -> bool:
+        """Lets content of an unknown type be read as HTML or plain text, unless it is binary."""
+        kind = content.get("type", "text").strip()
+        if _KNOWN_TYPE.fullmatch(kind) or content.get("src"):
+            return False
+        text = content.text or ""
+        if "/" not in kind or len(content) or not _BASE64.fullmatch(text):
+            content.set("type", "html")
+        elif not _encodes_text(text):
+            self.dropped.append(kind)
+            self.element.remove(content)
+        return True
+
+    def authors(self) -> tuple[str, ...]:
+        """Returns the authors' names, or their mail addresses if none has a name."""
+        elements = self.all("author", "dc:creator", "dc:author") or self.all("itunes:author")
+        elements = elements or [x for several in self.all("authors") for x in several]
+        written: list[str] = []
+        for author in elements:
+            parts = [x for x in author.iter() if _name(x) in ("name", "rdf:li")]
+            written += map(text_of, parts or [author])
+        names = (_EMAIL.sub("", line_of(text)).strip() for text in written)
+        bare = distinct(x[1:-1] if x[:1] + x[-1:] == "()" else x for x in names)
+        return tuple({name.casefold(): name for name in bare}.values()) or distinct(written)
+
+    def status(self) -> str:
+        """Returns the publishing status, as NewsML-G2, AtomPub and the Associated Press say it."""
+        for name, child in self._named:
+            for inner in child.iter() if ":" in name else ():
+                tag = _name(inner).rpartition(":")[2]
+                if tag in ("pubstatus", "publishingstatus"):
+                    return str(inner.get("qcode", text_of(inner)).rpartition(":")[2])
+                if tag == "draft" and text_of(inner) == "yes":
+                    return WITHHELD
+        return ""
+
+    def validity(self, found: Findings) -> tuple[str, str]:
+        """Returns the end of the embargo and the time of expiry."""
+        periods = [_period(text) for text in map(text_of, self.all("dcterms:valid"))]
+        periods += [_period(text) for text in map(text_of, self.all("dcterms:available"))]
+        starts = [start for start, _ in periods]
+        starts += map(text_of, self.all("embargo", ":embargo", ":embargoed", ":embargodate"))
+        ends = [end for _, end in periods]
+        ends += map(text_of, self.all("expirationdate", ":expirationdate", ":expires"))
+        status = self.status()
+        embargoes = [found.release(status, "embargo", x) for x in distinct(starts) or [""]]
+        expiries = [found.date("time of expiry", end) for end in ends]
+        return max(embargoes), min(filter(None, expiries), default="")
+
+    def usage_terms(self) -> str:
+        terms = self.all(":usageterms", ":license", "dcterms:accessrights")
+        terms += [link for link in self.all("link") if link.get("rel") == "license"]
+        texts = (text_of(x) or x.get("href") or next(iter(x.values()), "") for x in terms)
+        return joined(texts)
+
+    def attachments(self) -> Iterator[Attachment]:
+        """Yields the media and enclosures. A thumbnail stands in if there is no other picture."""
+        found = [*self._media(), *self._enclosures()]
+        thumbnails = self.all("media:thumbnail", "itunes:image")
+        for holder in self.all(*_MEDIA_HOLDERS):
+            thumbnails += _children(holder, "media:thumbnail")
+        if thumbnails and not any(each.media_type.startswith("image/") for each in found):
+            found.append(self._described(max(thumbnails, key=width_of), PICTURE))
+        return (each for each in found if each.url)
+
+    def _media(self) -> Iterator[Attachment]:
+        renditions: dict[object, list[Node]] = {}
+        for holder in self.all("media:group"):
+            renditions[holder] = _children(holder, "media:content")
+        for content in self.all("media:content"):
+            # Some feeds list the sizes of one picture without a group around them.
+            path = content.get("url", "").partition("?")[0]
+            renditions.setdefault(path if width_of(content) else content, []).append(content)
+        for same in filter(None, renditions.values()):
+            best = max(same, key=lambda x: (x.get("isDefault") == "true", width_of(x)))
+            states = (x.get("state") for x in self._about(best, "media:status"))
+            periods = [_period(text_of(x)) for x in _children(best, "dcterms:valid")]
+            is_early = any(is_ahead(Findings().embargo("", start)) for start, _ in periods)
+            if not is_early and not {"blocked", "deleted"}.intersection(states):
+                is_a_picture = best.get("medium", "image") == "image"
+                yield self._described(best, best.get("type") or (PICTURE if is_a_picture else ""))
+
+    def _about(self, media: Node, name: str) -> list[Node]:
+        """Finds what Media RSS says of a rendition: in it, in its group, or else in the item."""
+        parent = media.getparent()
+        holders = (media, self.element) if parent is None else (media, parent, self.element)
+        return next(filter(None, (_children(holder, name) for holder in holders)), [])
+
+    def _described(self, media: Node, media_type: str) -> Attachment:
+        names = ("media:description", _ASIDE, "media:title", _OTHER_TITLE, "media:text")
+        captions = (text_of(x) for name in names for x in self._about(media, name))
+        credits = self._about(media, "media:credit") or self._about(media, "media:copyright")
+        return Attachment(
+            media.get("url") or media.get("href", ""),
+            media_type,
+            line_of(next(filter(None, captions), "")),
+            joined(map(text_of, credits), ", "),
+        )
+
+    def _enclosures(self) -> Iterator[Attachment]:
+        for name, child in self._named:
+            address = child.get("url") or child.get("href") or child.get("src", "")
+            media_type = child.get("type", "")
+            is_elsewhere = name == "content" and "html" not in media_type
+            if name == "enclosure" or child.get("rel") == "enclosure" or is_elsewhere:
+                yield Attachment(address, media_type, child.get("title", ""))
+            elif name == "image":
+                parts = {_name(part): text_of(part) for part in child}
+                address = parts.get("url") or address or ("" if parts else text_of(child))
+                yield Attachment(
+                    address, PICTURE, parts.get("description") or parts.get("title", "")
+                )
+
+    def as_a_kill(self, found: Findings) -> Story:
+        """Reads a tombstone, as RFC 6721 has it."""
+        return Story(
+            headline=self.first(":headline"),
+            body="",
+            guid=joined([self.element.get("ref", "")]),
+            updated=found.date("time of deletion", self.element.get("when", "")),
+            status=kill_of(self.status()) or CANCELED,
+            notes=self.text("comment", ":comment"),
+        )
+
+
+def _tidy_media(media: Node, item_has_a_title: bool) -> bool:
+    """Gives names that feedparser does not know to what describes a picture and not its story."""
+    is_changed = False
+    for element in list(media.iter()):
+        name = _name(element)
+        parent = element.getparent()
+        is_inside = parent is not None and _name(parent) in _MEDIA_HOLDERS
+        if name in ("media:title", "dc:title") and item_has_a_title:
+            element.tag = _OTHER_TITLE
+        elif name in ("media:description", "itunes:summary"):
+            if element.prefix in ("media", "itunes", None):  # those are renamed in the text
+                continue
+            element.tag = _ASIDE
+        elif is_inside and not name.startswith("media:") and name != "dcterms:valid":
+            element.clear()
+            element.tag = "ignored"
+        else:
+            continue
+        is_changed = True
+    return is_changed
+
+
+def _encodes_text(base64: str) -> bool:
+    try:
+        return "".join(b64decode(base64).decode().split()).isprintable()
+    except ValueError:
+        return False
+
+
+def _period(text: str) -> tuple[str, str]:
+    """Returns the ends of `start=…; end=…` or of `…/…`. Any other text is taken for a start."""
+    parts = {key.lower(): date for key, date in re.findall(r"(\w+)\s*=([^;]*)", text)}
+    if "start" in parts or "end" in parts:
+        return parts.get("start", ""), parts.get("end", "")
+    interval = re.fullmatch(r"(\d{4}-[^/]+|)(?:\.\.)?/(?:\.\.)?(\d{4}-[^/]+|)", text)
+    return (interval[1], interval[2]) if interval else (text, "")

@@ -1,0 +1,140 @@
+"""A story as a source tells it, whatever format it came in."""
+
+import re
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import NamedTuple
+from uuid import NAMESPACE_URL, uuid5
+
+from webstudy.studies.feeds.body import plain_text
+from webstudy.studies.feeds.dates import moment_of
+
+MAX_HEADLINE = 1000
+UNTIL_FURTHER_NOTICE = "never"
+"""The embargo of a story that has no time of release, or one that cannot be read."""
+CANCELED, WITHHELD = "canceled", "withheld"
+"""The status of a story that is killed for good, and of one that is pulled but may come back."""
+
+_MADE_UP_HEADLINE = 80
+
+
+class Unreadable(ValueError):
+    """A story or a file that is set aside."""
+
+
+class Attachment(NamedTuple):
+    """A picture or an enclosure that goes with a story, and does not stand in its body."""
+
+    url: str
+    """An http(s) URL, or a path as the story's file has it, from that file's folder."""
+    media_type: str = ""
+    """As the source gives it. It is `image/*` for a picture of an unknown type."""
+    caption: str = ""
+    credit: str = ""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Story:
+    """A news story as it was read from a source.
+
+    Dates are like `2026-01-31T12:00:00Z`, or empty, so that they sort as text.
+    """
+
+    headline: str
+    body: str
+    """The text, in the small part of XHTML that `feeds.body` writes."""
+    guid: str = ""
+    link: str = ""
+    byline: str = ""
+    supplier: str = ""
+    language: str = ""
+    categories: tuple[str, ...] = ()
+    published: str = ""
+    updated: str = ""
+    embargo: str = ""
+    """The time before which it must not go out, or `UNTIL_FURTHER_NOTICE`."""
+    expires: str = ""
+    status: str = ""
+    """It is `CANCELED` or `WITHHELD` for a kill, which may lack a headline and a body."""
+    serial: int = 0
+    """The source's own number for this version of the story, if it counts them."""
+    abstract: str = ""
+    copyright: str = ""
+    usage_terms: str = ""
+    notes: str = ""
+    """The editor's notes, which are not for publication."""
+    urgency: int | None = None
+    """From 1, the most urgent, to 9."""
+    attachments: tuple[Attachment, ...] = ()
+
+    @property
+    def is_withdrawn(self) -> bool:
+        return bool(self.status)
+
+    @property
+    def text(self) -> str:
+        return plain_text(self.body)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Copy(Story):
+    """One source's telling of a story, with what the state knows of it."""
+
+    key: str
+    id: str
+    """The story's id, which all its copies share."""
+    version: str
+    revision: int
+    """This is 0 at first, and rises with each correction."""
+    earlier: frozenset[str]
+    """The versions that it corrects."""
+    date: str
+    """When it was last changed, or else received."""
+    seen: int
+    origin: str
+
+    def corrects(self, revision: int, version: str) -> bool:
+        """Says whether this copy is a correction of the given revision and version."""
+        return self.revision > revision and version in self.earlier and version != self.version
+
+    @property
+    def uri(self) -> str:
+        return urn(self.id)
+
+
+def urn(name: str) -> str:
+    """Returns a `urn:uuid:` that is always the same for the same name."""
+    return uuid5(NAMESPACE_URL, f"webstudy:makefeed:{name}").urn
+
+
+def headline_of(given: str, body: str) -> str:
+    """Returns the given headline, or the body's first words for a story that has none."""
+    if len(given) > MAX_HEADLINE:
+        raise Unreadable(f"its headline has over {MAX_HEADLINE:,} characters")
+    text = given or opening(plain_text(body), _MADE_UP_HEADLINE)
+    if not text:
+        raise Unreadable("it has neither a headline nor a text")
+    return text
+
+
+def opening(text: str, length: int) -> str:
+    """Returns about the first `length` characters of a text, cut at the end of a word."""
+    start = " ".join(text[: length + 1].split())
+    return start if len(text) <= length else f"{start.rsplit(' ', 1)[0]}…"
+
+
+def language_of(tag: str) -> str:
+    """Returns a well-formed language tag, or an empty text for anything else."""
+    tag = tag.strip().replace("_", "-")
+    return tag if re.fullmatch(r"[A-Za-z]{2,8}(-[A-Za-z0-9]{1,8})*", tag) else ""
+
+
+def date_of(text: str) -> str:
+    """Reads a date, which is in UTC if it has no zone. What is not certain gives an empty text."""
+    moment = moment_of(text)
+    return stamp(moment.replace(tzinfo=moment.tzinfo or UTC)) if moment else ""
+
+
+def stamp(moment: datetime) -> str:
+    """Writes a moment in the form that a story's dates have."""
+    return moment.astimezone(UTC).isoformat(timespec="seconds").replace("+00:00", "Z")

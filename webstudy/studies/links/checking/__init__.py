@@ -1,0 +1,1 @@
+"""Crawls a site or a folder, finds its links, and checks each one."""

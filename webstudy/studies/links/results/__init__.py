@@ -1,0 +1,1 @@
+"""Reads a stored link check, and writes its reports."""

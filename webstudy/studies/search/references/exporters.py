@@ -1,0 +1,130 @@
+"""The exporters behind `-O hits.bib` and `-O hits.ris`."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import IO, Any, ClassVar, Self
+
+from itemadapter import ItemAdapter
+from scrapy.crawler import Crawler
+from scrapy.exporters import BaseItemExporter
+
+from webstudy.items import Hit
+from webstudy.pages.urls import web_url
+from webstudy.runs.formatting import counted, printable
+from webstudy.studies.search.authors import authors_in
+from webstudy.studies.search.references.bibtex import BibTeX
+from webstudy.studies.search.references.ris import Ris
+from webstudy.studies.search.run import SearchRun
+from webstudy.studies.search.works import doi_in, grouped, keys_of, merged
+
+_CITED_COLUMNS = ("url", "title", "snippet", "authors", "year", "venue", "doi")
+
+
+class ReferenceExporter(BaseItemExporter):
+    """Writes one entry for each work, however many queries found it, unless the file has it.
+
+    An entry needs more than a record's columns, such as the kind of work, so it is made from the
+    run's hits. What a user's pipeline has changed in the record is laid over that.
+    """
+
+    only_for = "metasearch"
+    format: ClassVar[type[BibTeX | Ris]]
+
+    def __init__(self, file: IO[bytes], run: SearchRun, **options: Any) -> None:
+        super().__init__(dont_fail=True, **options)
+        self._file, self._run = file, run
+        earlier = _earlier_text(file)
+        self._writer = self.format(earlier)
+        self._needs_a_gap = bool(earlier)
+        self._rows = {(row.query, row.rank): row for row in run.records()}
+        self._works: dict[str, Hit] = {}
+        """The merged work for the URL of each hit."""
+        self._in_the_file: set[Hit] = set()
+        self._met: set[Hit] = set()
+        self._merge_the_hits()
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler, file: IO[bytes], **options: Any) -> Self:
+        run = getattr(crawler.spider, "run", None)
+        if not isinstance(run, SearchRun):
+            raise TypeError(f"only {cls.only_for} exports references")
+        return cls(file, run, **options)
+
+    def export_item(self, item: Any) -> None:
+        record = ItemAdapter(item).asdict()
+        row = self._rows.get((record.get("query", ""), record.get("rank", 0)))
+        work = self._works.get(row.url if row else str(record.get("url")))
+        if work in self._met:
+            return
+        if work:
+            self._met.add(work)
+        if work in self._in_the_file:
+            return
+        if row and work and not work.authors:  # a page has the title that the results show
+            work = work._replace(url=row.url, title=row.title)
+        changes = {
+            name: record[name]
+            for name in _CITED_COLUMNS
+            if name in record and (row is None or record[name] != getattr(row, name))
+        }
+        lines = self._writer.lines(_changed(work or Hit("", ""), changes))
+        gap = [""] if self._needs_a_gap else []
+        self._file.write(self._writer.line_end.join([*gap, *lines, ""]).encode())
+        self._needs_a_gap = True
+
+    def finish_exporting(self) -> None:
+        known = len(self._met & self._in_the_file)
+        if known:
+            works = counted(known, "result")
+            self._run.terminal.say(f"Not added to {self._file.name}, which had them: {works}")
+
+    def _merge_the_hits(self) -> None:
+        answers = (answer for result in self._run.results for answer in result.answers)
+        hits = [hit for answer in answers for hit in answer.hits]
+        earlier = filter(None, (_stand_in(*names) for names in self._writer.earlier_works))
+        for group in grouped([*hits, *earlier]):
+            found = [hits[position] for position in group if position < len(hits)]
+            if not found:
+                continue
+            work = merged(found)
+            self._works |= dict.fromkeys((hit.url for hit in found), work)
+            if len(found) < len(group):
+                self._in_the_file.add(work)
+
+
+class BibTeXExporter(ReferenceExporter):
+    format = BibTeX
+
+
+class RisExporter(ReferenceExporter):
+    format = Ris
+
+
+def _earlier_text(file: IO[bytes]) -> str:
+    """Gives what a local file that `-o` appends to has already."""
+    if getattr(file, "mode", "") != "ab" or not Path(file.name).is_file():
+        return ""
+    return Path(file.name).read_text("utf-8-sig", errors="replace")
+
+
+def _stand_in(url: str, doi: str, paper: str) -> Hit | None:
+    """Makes a hit that is known by the same names as an earlier entry."""
+    on_arxiv = paper and f"https://arxiv.org/abs/{paper}"
+    urls = list(filter(None, map(web_url, (url, on_arxiv, doi and f"https://doi.org/{doi}"))))
+    aliases = tuple(key for each in urls for key in keys_of(Hit(each, "")))
+    return Hit(urls[0], "", doi=doi, aliases=aliases) if urls else None
+
+
+def _changed(work: Hit, changes: Mapping[str, Any]) -> Hit:
+    values: dict[str, Any] = {name: printable(str(x or "")) for name, x in changes.items()}
+    if "authors" in changes:
+        given = changes["authors"]
+        names = given if isinstance(given, list | tuple) else [values["authors"]]
+        values["authors"] = tuple(x for name in names for x in authors_in(printable(str(name))))
+    if "year" in changes:
+        values["year"] = int(values["year"]) if values["year"].isdecimal() else None
+    if "doi" in changes:
+        values["doi"] = doi_in(values["doi"])
+    if "url" in changes:  # it stays the same work
+        values["aliases"] = tuple(keys_of(work))
+    return work._replace(**values)
