@@ -58,7 +58,8 @@ def sections(count):
 
 def on_a_long_page():
     html = sections(5000)
-    selector, word = Selector(html), "contains(., 'Stock Quotes')"
+    selector = Selector(html)
+    word = "contains(., 'Stock Quotes')"
     for xpath, query in {
         "//h2/following::a[1]": lambda page: page.elem("a").directly_after(page.elem("h2")),
         f"//table[{word} and not(.//table[{word}])]": lambda page: page.elem(
@@ -81,7 +82,8 @@ def scaling():
     times = []
     for count in (400, 4000):
         page = Page(sections(count))
-        p, q = page.elem() | page.seq("p table"), page.pat(r"\w+") | page.elem("table")
+        p = page.elem() | page.seq("p table")
+        q = page.pat(r"\w+") | page.elem("table")
         times.append({name: cpu(lambda _, w=w, p=p, q=q: w(p, q)) for name, w in works.items()})
     growth = {name: times[1][name] / times[0][name] for name in works}
     worst = max(growth, key=growth.get)

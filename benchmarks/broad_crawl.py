@@ -26,7 +26,8 @@ from webstudy.studies.census.names import letter_range
 
 TIMEOUT = 10
 MARKET = "sav.com"  # which sells domains, so that the census never takes its own page for parked
-FLAPS_FROM, FLAPS_FOR = 60, 120
+FLAPS_FROM = 60
+FLAPS_FOR = 120
 PROSE = "<p>Some words, <b>some bold</b>, to give the parser work.</p>" * 150
 SHARED = ["127.0.3.1", "127.0.3.2", "127.0.3.3"]
 ORDINARY = [f"127.0.{4 + n // 250}.{1 + n % 250}" for n in range(1000)]
@@ -62,7 +63,8 @@ class Sites:
             SHARED[1]: RateLimit(0.8 * self.limit, Reply("", 503)),
             SHARED[2]: RateLimit(0.8 * self.limit, Reply("", 429, {"Retry-After": "1"})),
         }
-        self.asked_at, self._has_failed = defaultdict(list), set()
+        self.asked_at = defaultdict(list)
+        self._has_failed = set()
         self.site = lru_cache(maxsize=8192)(self._site)
 
     def host(self, name):
@@ -151,13 +153,15 @@ def crawl(sites, span, delay, folder):
 
 
 def main(span="aaa-zzz", delay="1"):
-    folder, sites = Path(tempfile.mkdtemp(prefix="broad-crawl-")), Sites(float(delay))
+    folder = Path(tempfile.mkdtemp(prefix="broad-crawl-"))
+    sites = Sites(float(delay))
     hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, 16384), hard))  # for the web's side
     cost = crawl(sites, span, delay, folder)
     rows = processes.Run(cost.status, "", "", folder).sites
     columns = ("pages", "tables", "data_tables", "data_tables_2005", "pages_failed")
-    wrong, fates = [], Counter()
+    wrong = []
+    fates = Counter()
     for label in letter_range(span):
         fate, _, counts = sites.site(f"{label}.com")
         row = rows[f"{label}.com"]
@@ -169,7 +173,8 @@ def main(span="aaa-zzz", delay="1"):
     print(f"{pages:,} pages in {cost.seconds:.0f} s, {1000 * cost.cpu / pages:.2f} CPU ms a page")
     refused = (f"{x.refused:,} of {len(sites.asked_at[a]):,}" for a, x in sites.limits.items())
     print(f"The shared servers refused {', '.join(refused)} requests")
-    in_one, in_ten = sites.most_in(1), sites.most_in(10)
+    in_one = sites.most_in(1)
+    in_ten = sites.most_in(10)
     verdict(
         {
             f"exit status 0: {cost.status}": cost.status == 0,

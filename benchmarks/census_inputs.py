@@ -36,7 +36,8 @@ def write_archive(path, pages, count):
             url = f"http://{sites[number // MAX_PAGES]}/{number}"
             # Fewer pages than the corpus has are taken from all over it.
             page = pages[number * max(len(pages), count) // count % len(pages)]
-            record, end = warcs.record(url, page, headers=_HTML), page + b"\r\n\r\n"
+            record = warcs.record(url, page, headers=_HTML)
+            end = page + b"\r\n\r\n"
             file.write(_gzip_member(record.removesuffix(end), end))
     return path
 

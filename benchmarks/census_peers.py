@@ -36,7 +36,9 @@ def expert(warc):
     from resiliparse.parse.encoding import detect_encoding
     from resiliparse.parse.html import HTMLTree
 
-    pages, has_table, counts = 0, re.compile(rb"<table", re.IGNORECASE).search, Counter()
+    pages = 0
+    has_table = re.compile(rb"<table", re.IGNORECASE).search
+    counts = Counter()
     with Path(warc).open("rb") as file:
         for record in ArchiveIterator(file, record_types=WarcRecordType.response):
             pages += 1
@@ -65,7 +67,8 @@ def spider(urls):
     from scrapy.crawler import AsyncCrawlerProcess
     from scrapy.linkextractors import LinkExtractor
 
-    asked, counted = Counter(), Counter()
+    asked = Counter()
+    counted = Counter()
 
     class Plain(Spider):
         name = "plain"

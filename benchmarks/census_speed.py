@@ -28,7 +28,9 @@ class Bench:
     """Each row yields its targets, with whether they are met."""
 
     def __init__(self, corpus, folder, rounds):
-        self.pages, self.folder, self.rounds = inputs.read_pages(corpus), folder, rounds
+        self.pages = inputs.read_pages(corpus)
+        self.folder = folder
+        self.rounds = rounds
         self.warc = cache(lambda n: inputs.write_archive(folder / f"{n}.warc.gz", self.pages, n))
         # Every page about twice, or the start of the process would be most of the cost.
         self.site_count = 2 * len(self.pages) // MAX_PAGES
@@ -49,7 +51,8 @@ class Bench:
         yield f"a short run by proxy, under a third of that CPU: {share:.2f}", share < 1 / 3
 
     def archive(self):
-        whole, once = self.warc(ARCHIVE_PAGES), self.warc(len(self.pages))
+        whole = self.warc(ARCHIVE_PAGES)
+        once = self.warc(len(self.pages))
         ours, parsing, pandas = self.in_turn(
             lambda: self.census(source=whole),
             lambda: self.peer("parse", whole),
@@ -91,7 +94,8 @@ class Bench:
         ]
 
     def crawl(self, count, plain=False, proxy=False):
-        hosts, listed = inputs.hosts(self.pages, count), self.folder / "sites.txt"
+        hosts = inputs.hosts(self.pages, count)
+        listed = self.folder / "sites.txt"
         with Web(self.folder, hosts.get, keep_hits=False) as web:
             # With a port in the name both sides ask one host over plain http, and do no TLS.
             listed.write_text("".join(f"http://{name}:{web.ports['http']}/\n" for name in hosts))
@@ -147,7 +151,8 @@ def show(what, cost):
 def tenfold(what, small, large):
     show(what, small)
     show(f"ten times the {what}", large)
-    time, memory = large.seconds / small.seconds, large.megabytes / small.megabytes
+    time = large.seconds / small.seconds
+    memory = large.megabytes / small.megabytes
     yield f"ten times the {what}, at most 11 times the time: {time:.1f}", time <= 11
     yield f"ten times the {what}, at most 1.5 times the memory: {memory:.2f}", memory <= 1.5
 

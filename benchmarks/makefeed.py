@@ -15,9 +15,13 @@ from pathlib import Path
 from benchmarks.measure import measure, verdict
 from tests.studies.feeds import news
 
-FEEDS, TOPICS, STORIES = 250, 2000, 10_000
-TOPICS_OF_A_FEED, TOPICS_OF_A_STORY = 20, 2
-PARAGRAPHS, WORDS_IN_ONE = 7, 55
+FEEDS = 250
+TOPICS = 2000
+STORIES = 10_000
+TOPICS_OF_A_FEED = 20
+TOPICS_OF_A_STORY = 2
+PARAGRAPHS = 7
+WORDS_IN_ONE = 55
 
 
 def generate(folder, stories):
@@ -25,7 +29,8 @@ def generate(folder, stories):
     dice = random.Random(stories)
     words = ["".join(dice.choices("etaoinshrdlcum", k=dice.randint(2, 9))) for _ in range(20_000)]
     zipf = list(accumulate(1 / rank for rank in range(1, len(words) + 1)))
-    files, items = {}, []
+    files = {}
+    items = []
     for n in range(stories):
         *lines, last = (
             " ".join(dice.choices(words, cum_weights=zipf, k=WORDS_IN_ONE)).capitalize() + "."
@@ -68,7 +73,8 @@ def zipping(folder):
     """CPU seconds, with the files already in memory."""
     seconds = 0
     for path in folder.glob("outbox/*/*.zip"):
-        files, began = news.unpacked(path), time.process_time()
+        files = news.unpacked(path)
+        began = time.process_time()
         with zipfile.ZipFile(folder / "peer.zip", "w", zipfile.ZIP_DEFLATED) as archive:
             for name, data in files.items():
                 archive.writestr(name, data)
@@ -78,17 +84,21 @@ def zipping(folder):
 
 def main():
     with tempfile.TemporaryDirectory() as name:
-        small, full = Path(name, "small"), Path(name, "full")
+        small = Path(name, "small")
+        full = Path(name, "full")
         generate(small, STORIES // 10)
         generate(full, STORIES)
-        tenth, (cost, summary) = run(small)[0], run(full)
-        peer, again = zipping(full), run(full)[0]
+        tenth = run(small)[0]
+        (cost, summary) = run(full)
+        peer = zipping(full)
+        again = run(full)[0]
     assert (summary["stories"], summary["results"]["delivered"]) == (STORIES, FEEDS)
     sent = sum(feed["stories"] for feed in summary["feeds"])
     print(f"{sent / FEEDS:.0f} stories a feed: {sent:,} sent, {summary['marked_up']:,} marked up")
     print(f"{cost.cpu:.1f} CPU s and {cost.seconds:.1f} s; zipping alone {peer:.1f} CPU s")
     print(f"the next run, with nothing new: {again.cpu:.1f} CPU s")
-    ratio, growth = cost.cpu / peer, cost.seconds / tenth.seconds
+    ratio = cost.cpu / peer
+    growth = cost.seconds / tenth.seconds
     verdict(
         {
             f"under 500 MB: {cost.megabytes:.0f} MB": cost.megabytes < 500,

@@ -26,7 +26,9 @@ def main():
     for row in rows:
         table = read_tables((INSTALLED / row["page"]).read_bytes())[int(row["table_index"])]
         found[row["label"], table.label] += 1
-    right, false, missed = found["data", "data"], found["layout", "data"], found["data", "layout"]
+    right = found["data", "data"]
+    false = found["layout", "data"]
+    missed = found["data", "layout"]
     print(f"{len(rows)} tables: P {right / (right + false):.3f}, R {right / (right + missed):.3f}")
     score = 2 * right / (2 * right + false + missed)
     verdict({f"an F1 of 0.98: {score:.3f}": score >= 0.98})

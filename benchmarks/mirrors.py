@@ -44,13 +44,15 @@ def on_flaky_mirrors(web):
     for policy in ("stock", "hedged"):
         run = crawl(web, policy, 0, *urls)
         cuts = statistics.quantiles(run["seconds"], n=100)
-        share, slow = run["fetched"] / FETCHES, cuts[98]
+        share = run["fetched"] / FETCHES
+        slow = cuts[98]
         print(f"{policy:10}{share:9.2%}{run['requests']:10.2f}{cuts[49]:8.3f}s{slow:8.2f}s")
         yield share, run["requests"], slow
 
 
 def cpu_ratio(web):
-    url, ratios = web.serve({"*": PAGE}), []
+    url = web.serve({"*": PAGE})
+    ratios = []
     for _ in range(CPU_ROUNDS):
         plain, timed = (crawl(web, policy, 16, url) for policy in ("stock", "timeout"))
         assert plain["fetched"] == timed["fetched"] == FETCHES

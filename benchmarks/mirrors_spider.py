@@ -32,7 +32,9 @@ class Fetcher(Spider):
     name = "fetcher"
 
     async def start(self):
-        self.numbers, self.seconds, self.fetched = iter(range(self.fetches)), [], 0
+        self.numbers = iter(range(self.fetches))
+        self.seconds = []
+        self.fetched = 0
         self.cpu = time.process_time()
         for _ in range(self.at_once or self.fetches):
             yield self.another()

@@ -18,7 +18,8 @@ FILES = 8
 def main(rounds="3", corpus="../shared/data/pages/modern-mix.tar.xz"):
     with tempfile.TemporaryDirectory(prefix="todays-pages-") as name:
         bench = Bench(Path(corpus), Path(name), int(rounds))
-        whole, collection = bench.warc(ARCHIVE_PAGES), Path(name) / "collection"
+        whole = bench.warc(ARCHIVE_PAGES)
+        collection = Path(name) / "collection"
         ours, expert = bench.in_turn(
             lambda: bench.census({"WEBSTUDY_WORKERS": 1}, source=whole),
             lambda: bench.peer("expert", whole),

@@ -13,7 +13,8 @@ class Mirrors(scrapy.Spider):
     custom_settings = {"ADDONS": {"webstudy.fetching.Services": 100}}
 
     async def start(self):
-        a, b = self.a, self.b
+        a = self.a
+        b = self.b
         service = retry(timeout(10, hedge(0.5, get(a), get(b), get(a), get(b))))
         yield service.request(callback=self.parse, errback=self.failed)
 

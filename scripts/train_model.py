@@ -32,7 +32,8 @@ def check_packages() -> None:
 
 def assemble(name: str, read: Callable[[str], bytes], parent: Path) -> Path:
     """Writes the corpus for one file of labels, and returns its folder."""
-    labels, corpus = LABELS / f"{name}.csv", parent / name
+    labels = LABELS / f"{name}.csv"
+    corpus = parent / name
     with labels.open(encoding="utf-8", newline="") as file:
         pages = {row["page"] for row in csv.DictReader(file)}
     for page in sorted(pages):

@@ -85,7 +85,8 @@ class Page(Scope["PieceSet"]):
         Unless `xml` is given, the Content-Type tells XML from HTML.
         """
         content_type = declared_type([response.headers.get("Content-Type") or b""])
-        kind, source = media_type(content_type), getattr(response, "text", response.body)
+        kind = media_type(content_type)
+        source = getattr(response, "text", response.body)
         if xml is None:
             xml = "html" not in kind if kind.endswith(("html", "xml")) else _looks_like_xml(source)
         page = cls.__new__(cls)
@@ -117,7 +118,9 @@ class Page(Scope["PieceSet"]):
         return f"<Page {self.url or _excerpt(self.text)}: {len(self.elem()):,} elements>"
 
     def _adopt(self, document: turbohtml.Document, url: str | None, is_xml: bool) -> None:
-        self.page, self.url, self.is_xml = self, url, is_xml
+        self.page = self
+        self.url = url
+        self.is_xml = is_xml
         self._tree = Tree(document, is_xml)
 
     def _scopes(self) -> tuple[Index, list[None]]:
@@ -141,7 +144,8 @@ class Piece(Scope["PieceSet"], Operand["PieceSet", "Piece"]):
     page: Page
 
     def __init__(self, page: Page, span: Span) -> None:
-        self.page, self._span = page, span
+        self.page = page
+        self._span = span
 
     @property
     def name(self) -> str | None:
@@ -389,7 +393,8 @@ class PieceSet(Scope["PieceSet"], Operand["PieceSet", Piece]):
     page: Page
 
     def __init__(self, page: Page, members: Spans | list[Span]) -> None:
-        self.page, self._members = page, members
+        self.page = page
+        self._members = members
         self._now = members if isinstance(members, Spans) else None
 
     @property

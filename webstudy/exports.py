@@ -65,7 +65,8 @@ class Export(StudyPipeline[Run]):
 
     def __init__(self, run: Run) -> None:
         super().__init__(run)
-        crawler, pipelines = run.crawler, []
+        crawler = run.crawler
+        pipelines = []
         for pipeline_class in users_pipelines(run.settings):
             try:
                 pipelines.append(build_from_crawler(pipeline_class, crawler))

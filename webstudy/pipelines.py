@@ -25,7 +25,8 @@ class StoreCensus(StudyPipeline[CensusRun]):
     """Stores each item whole or not at all, so that a census can resume after any stop."""
 
     def open_spider(self) -> None:
-        self._pages, self._total = self.run.store.page_count(), 0
+        self._pages = self.run.store.page_count()
+        self._total = 0
         self._progress = self.run.progress(*self.run.store.progress())
         self._one_at_a_time = asyncio.Lock()
         self.run.store.keep_faults(())
@@ -35,10 +36,12 @@ class StoreCensus(StudyPipeline[CensusRun]):
         if isinstance(item, SurveyedName):
             async with self._one_at_a_time:
                 await self._add_name(item)
-            steps, pages = 1, len(item.pages)
+            steps = 1
+            pages = len(item.pages)
         else:
             store.add_batch(item)
-            steps, pages = int(item.finished), len(item.captures)
+            steps = int(item.finished)
+            pages = len(item.captures)
         self._pages += pages
         # A listing on the web has been replaced by its archives before the first item comes.
         self._total = self._total or store.progress()[2]

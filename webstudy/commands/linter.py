@@ -49,7 +49,8 @@ class _CollectFailures(StudyPipeline[_LinterRun]):
     """Adds a check's failures to the linter's result, and prints nothing."""
 
     def close_spider(self) -> None:
-        run, job = self.run, self.run.job
+        run = self.run
+        job = self.run.job
         if job.writes_reports:
             write_reports(run.store, run.faults)
         job.result.add(Findings(run.store), job.reader)
@@ -68,7 +69,8 @@ class _LinterSpider(CharlieSpider):
         self._job = job
 
     def prepare(self) -> None:
-        self.run.job, self.run.site = self._job, self._job.check.site
+        self.run.job = self._job
+        self.run.site = self._job.check.site
         super().prepare()
 
     def ignores(self, source: str, link: Link) -> bool:
@@ -80,7 +82,8 @@ def lint(
 ) -> int:
     """Checks the inputs, prints the failures, and gives the exit status."""
     check_settings(process.settings)
-    output, baseline_file = options.format, options.path("baseline")
+    output = options.format
+    baseline_file = options.path("baseline")
     if updates_baseline and not baseline_file:
         raise BadInput("--update-baseline needs --baseline FILE")
     baseline = baseline_file and Baseline(
@@ -110,13 +113,16 @@ def _run_in_turn(
     scratch: Path,
 ) -> list[Crawler]:
     """Runs one check after the other, as two at once would not share the pace of a host."""
-    out, crawlers, runs = options.path("out"), list[Crawler](), []
+    out = options.path("out")
+    crawlers = list[Crawler]()
+    runs = []
 
     def start_the_next() -> None:
         was_stopped = crawlers and crawlers[-1].stats.get_value("finish_reason") == "shutdown"
         if was_stopped or len(crawlers) == len(checks):
             return
-        check, crawler = checks[len(crawlers)], process.create_crawler(_LinterSpider)
+        check = checks[len(crawlers)]
+        crawler = process.create_crawler(_LinterSpider)
         crawlers.append(crawler)
         folder = out if out and len(checks) == 1 else (out or scratch) / str(len(crawlers))
         job = _Job(check, FailureReader(check.site, options), result, writes_reports=bool(out))

@@ -83,7 +83,8 @@ def _report(folder: Path, keys: str, sample: str | None, labels: str | None) -> 
             link_reports.show(link_reports.write_reports(links), folder, terminal)
         return
     with census_reports.begun(folder) as census:
-        asked, said = census_reports.named_groupings(census, keys), []
+        asked = census_reports.named_groupings(census, keys)
+        said = []
         if sample is not None:
             said = _draw(census, sample)
         if labels is not None:
@@ -97,7 +98,8 @@ def _draw(census: CensusStore, size: str) -> list[str]:
     if not (size.isdecimal() and len(size) < 10 and 0 < int(size) <= MAX_SAMPLE):
         raise BadInput(f"--sample takes a number from 1 to {MAX_SAMPLE:,}, as in --sample 400")
     tables, labelled, without_copy = write_draw(census, int(size))
-    folder, path = census.folder, census.folder / SAMPLE
+    folder = census.folder
+    path = census.folder / SAMPLE
     lines = [f"{path} has {counted(tables, 'table')}, of which {labelled:,} have a label."]
     if without_copy:
         lines.append(f"The labelling page cannot show {without_copy:,} of them, as {_NO_COPY}.")

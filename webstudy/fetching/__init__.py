@@ -19,7 +19,8 @@ HANDLERS = {
 USERS_HANDLERS = "_WEBSTUDY_USERS_HANDLERS"
 """The internal setting that keeps the download handlers which ours stand in front of."""
 
-_ADDON, _PROJECT = 15, 20  # two of the priorities of Scrapy's settings
+_ADDON = 15
+_PROJECT = 20  # two of the priorities of Scrapy's settings
 
 
 class Services:
@@ -29,7 +30,8 @@ class Services:
         settings.setdict(DEFAULTS, priority="addon")
         # First in the chain: the other middlewares are for the legs, not for the whole.
         settings["DOWNLOADER_MIDDLEWARES"].setdefault("webstudy.middlewares.ServiceMiddleware", 1)
-        handlers, theirs = settings["DOWNLOAD_HANDLERS"], settings.getdict(USERS_HANDLERS)
+        handlers = settings["DOWNLOAD_HANDLERS"]
+        theirs = settings.getdict(USERS_HANDLERS)
         # Without a reactor, Scrapy sets its own handlers as if they were the project's.
         priority = _ADDON if settings.getbool("TWISTED_REACTOR_ENABLED") else _PROJECT
         for scheme, ours in HANDLERS.items():

@@ -13,7 +13,8 @@ from scrapy.http import Response
 
 from webstudy.fetching.interpreter import Leg
 
-_INCLUDE, _PAGE = "playwright_include_page", "playwright_page"
+_INCLUDE = "playwright_include_page"
+_PAGE = "playwright_page"
 _closing: set[asyncio.Task[None]] = set()
 
 

@@ -126,7 +126,8 @@ class Meter:
         self._task = None
 
     def received(self, size: int) -> None:
-        now, arrivals = self._now(), self._strand.arrivals
+        now = self._now()
+        arrivals = self._strand.arrivals
         arrivals.append((now, size))
         while arrivals[0][0] < now - RATE_WINDOW:
             arrivals.popleft()

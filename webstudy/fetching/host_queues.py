@@ -108,7 +108,8 @@ class HostQueues:
 
     def __init__(self, crawler: Crawler, transport: Transport) -> None:
         settings = crawler.settings
-        self._crawler, self.transport = crawler, transport
+        self._crawler = crawler
+        self.transport = transport
         self.pacing = Pacing(
             settings.getfloat("WEBSTUDY_MAX_RETRY_AFTER"),
             settings.getfloat("WEBSTUDY_MAX_CRAWL_DELAY"),
@@ -129,7 +130,8 @@ class HostQueues:
 
     async def take(self, queued: QueuedRequest) -> Response:
         """Downloads the request when its turn has come."""
-        request, clock = queued.request, queued.leg.clock
+        request = queued.request
+        clock = queued.leg.clock
         while True:
             clock.pause()
             while wait := self.pacing.wait(queued.host):

@@ -173,7 +173,8 @@ def _first_request(step: Fetch, parent: Request | None, meta: dict[str, Any]) ->
     if parent:
         request.priority += parent.priority
         request.dont_filter |= parent.dont_filter
-        own, common = request.cookies, parent.cookies
+        own = request.cookies
+        common = parent.cookies
         request.cookies = [*_listed(common), *_listed(own)] if own and common else own or common
         for name, values in parent.headers.items():
             request.headers.setlistdefault(name, list(values))

@@ -25,7 +25,8 @@ MAX_ORIGINS = 4096
 
 _GROUP_START = re.compile(r"^([ \t]*user[ -]?agent[ \t]*:?[ \t]*)([^#\r\n]*)", re.I | re.M)
 _NOT_IN_A_TOKEN = re.compile(r"[^\w-]", re.ASCII)
-_US, _OTHERS = "us", "another"
+_US = "us"
+_OTHERS = "another"
 
 Download = Callable[[Leg], Coroutine[Any, Any, Response]]
 """Downloads robots.txt. It raises `Fault` for a status that says nothing about the rules."""
@@ -80,7 +81,8 @@ class Robots:
     async def _wait_for(self, key: _Key, leg: Leg, download: Download) -> _Rules:
         fetching = self._fetching.get(key)
         if fetching is None:
-            clock, url = SharedClock(), f"{key.origin}/robots.txt"
+            clock = SharedClock()
+            url = f"{key.origin}/robots.txt"
             own = Leg(Fetch("GET", url, b"", (), url), clock, url)
             task = asyncio.create_task(self._fetch(key, own, download))
             fetching = self._fetching[key] = _Fetching(clock, own, task)

@@ -18,13 +18,19 @@ MARGIN = 1.05
 
 _POLL = 0.02
 _LONGEST_HANDSHAKE = 1.0
-_SHORT_WINDOW, _LONG_WINDOW, _STALE_WINDOW = 1.0, 3.0, 15.0
-_ENOUGH_ANSWERS, _ENOUGH_REFUSALS, _A_FLOOD = 8, 4, 20
+_SHORT_WINDOW = 1.0
+_LONG_WINDOW = 3.0
+_STALE_WINDOW = 15.0
+_ENOUGH_ANSWERS = 8
+_ENOUGH_REFUSALS = 4
+_A_FLOOD = 20
 _TOO_MANY = 0.1
-_CUTS_IN_VAIN, _REST = 2, 20.0
+_CUTS_IN_VAIN = 2
+_REST = 20.0
 _NO_INTERVAL = 0.002
 _REMEMBERED = 5000
-_UNKNOWN, _UNKNOWN_AND_BUSY = "unknown", "unknown and busy"
+_UNKNOWN = "unknown"
+_UNKNOWN_AND_BUSY = "unknown and busy"
 
 
 class Pace:
@@ -45,10 +51,13 @@ class Pace:
         if asked_at < self._changed_at:  # it says nothing about the present rate
             return
         if not self._answers or now - self._began > _STALE_WINDOW:
-            self._began, self._answers, self._refusals = asked_at, 0, 0
+            self._began = asked_at
+            self._answers = 0
+            self._refusals = 0
         self._answers += 1
         self._refusals += is_refusal
-        seconds, share = now - self._began, self._refusals / self._answers
+        seconds = now - self._began
+        share = self._refusals / self._answers
         is_long = seconds >= (_SHORT_WINDOW if self._answers >= _ENOUGH_ANSWERS else _LONG_WINDOW)
         if share > _TOO_MANY and self._refusals >= (_ENOUGH_REFUSALS if is_long else _A_FLOOD):
             # Unspaced requests come in bursts, whose rate means little.
@@ -60,20 +69,25 @@ class Pace:
     def _slow_down(self, share: float, seconds: float, now: float) -> None:
         is_no_better = self._last_share and share > self._last_share - _TOO_MANY
         self._cuts_in_vain = self._cuts_in_vain + 1 if is_no_better else 0
-        self._last_share, self._good_windows = share, 0
+        self._last_share = share
+        self._good_windows = 0
         if self._cuts_in_vain > _CUTS_IN_VAIN:
             # Our pace is not the cause: these sites are down, and must not hold up the rest.
-            self.interval, self._cuts_in_vain, self._last_share = 2 * self._usual, 0, 0
+            self.interval = 2 * self._usual
+            self._cuts_in_vain = 0
+            self._last_share = 0
             self._begin_window(now + _REST)
             return
-        sent, served = self._answers / seconds, (self._answers - self._refusals) / seconds
+        sent = self._answers / seconds
+        served = (self._answers - self._refusals) / seconds
         rate = max(sent / 4, min(0.9 * served, 0.7 * sent))
         self.interval = max(self._usual, min(SLOWEST_INTERVAL, max(1 / rate, 1.2 * self.interval)))
         self._begin_window(now)
 
     def _speed_up(self) -> None:
         self._good_windows += 1
-        self._cuts_in_vain, self._last_share = 0, 0
+        self._cuts_in_vain = 0
+        self._last_share = 0
         self.interval /= 1.1 if self._good_windows <= 5 else 1.5
         if self.interval < max(self._usual, _NO_INTERVAL):
             self.interval = self._usual
@@ -102,7 +116,8 @@ class Server:
     def __init__(self, most: int, period: float) -> None:
         self.pace = Pace(period / most, time.monotonic())
         self.waiting = 0
-        self._most, self._period = most, period
+        self._most = most
+        self._period = period
         self._recent: list[Turn] = []
         self._first_in_line = asyncio.Lock()
 
@@ -149,7 +164,8 @@ class Servers:
     def __init__(self, most: int, period: float) -> None:
         self.waiting = 0
         """How many requests wait for a server."""
-        self._most, self._period = most, MARGIN * period
+        self._most = most
+        self._period = MARGIN * period
         self._by_address: OrderedDict[str, Server] = OrderedDict()
         self._busy_hosts: OrderedDict[str, None] = OrderedDict()
 

@@ -65,7 +65,9 @@ class LoneCrawl:
                 self._outcome.set_result(response)
 
     async def _crawl(self) -> Response:
-        loop, service, outcome = asyncio.get_running_loop(), self._service, self._outcome
+        loop = asyncio.get_running_loop()
+        service = self._service
+        outcome = self._outcome
         tasks: list[asyncio.Future[Response]] = []
 
         def stop(_: object) -> None:

@@ -118,7 +118,9 @@ class _Progress(Listener):
     """Passes the news of one download on to its leg, and to whoever listens to Scrapy's signals."""
 
     def __init__(self, crawler: Crawler, request: Request, queued: "QueuedRequest") -> None:
-        self._crawler, self._request, self._queued = crawler, request, queued
+        self._crawler = crawler
+        self._request = request
+        self._queued = queued
         self._began = time.monotonic()
         self._stop: exceptions.StopDownload | None = None
 
@@ -130,10 +132,12 @@ class _Progress(Listener):
 
     def replied(self, reply: Reply) -> Body:
         self._request.meta["download_latency"] = time.monotonic() - self._began
-        self._headers, size = Headers(reply.headers), reply.expected_size
+        self._headers = Headers(reply.headers)
+        size = reply.expected_size
         if not self._send(signals.headers_received, headers=self._headers, body_length=size):
             return Body.UNWANTED
-        leg, scope = self._queued.leg, self._queued.scope
+        leg = self._queued.leg
+        scope = self._queued.scope
         is_no_page = reply.status in REDIRECTS or reply.status >= 400
         if is_no_page and reply.status not in leg.step.accept:
             return Body.OPTIONAL
@@ -150,7 +154,8 @@ class _Progress(Listener):
         return self._send(signals.bytes_received, data=data)
 
     def response(self, reply: Reply) -> Response:
-        url, headers = self._request.url, self._headers
+        url = self._request.url
+        headers = self._headers
         is_unwanted = "download_stopped" in reply.flags and not (self._stop and reply.body)
         if is_unwanted or b"content-encoding" not in reply.headers:
             headers.pop("Content-Encoding", None)

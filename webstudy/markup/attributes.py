@@ -12,7 +12,8 @@ class Attributes(MutableMapping[str, str]):
     """An element's attributes as strings. Reads and writes go straight to the page."""
 
     def __init__(self, tree: Tree, element: Element | None) -> None:
-        self._tree, self._element = tree, element
+        self._tree = tree
+        self._element = element
 
     def __getitem__(self, name: str) -> str:
         # Through `attrs` a class would come as a list.

@@ -11,8 +11,10 @@ def innermost(p: Ranges, q: Ranges) -> list[bool]:
 
     The ranges of `p` must nest like a tree, in which each q has just one smallest container.
     """
-    starts, ends = p.starts.tolist(), p.ends.tolist()
-    kept, done = [False] * len(starts), 0
+    starts = p.starts.tolist()
+    ends = p.ends.tolist()
+    kept = [False] * len(starts)
+    done = 0
     around: list[int] = []
     for start, end in q.pairs():
         last = bisect_right(starts, start, done)
@@ -41,7 +43,8 @@ def sees(outer: list[Range], inner: list[Range]) -> list[bool]:
     than that is the smallest of its kind.
     """
     inner = sorted(inner)
-    starts, covers = [start for start, _ in inner], _Covers(len(inner))
+    starts = [start for start, _ in inner]
+    covers = _Covers(len(inner))
     visits = [(end, -start, False, number) for number, (start, end) in enumerate(outer)]
     visits += [(end, -start, True, number) for number, (start, end) in enumerate(inner)]
     kept = [False] * len(outer)
@@ -66,21 +69,25 @@ class _Covers:
 
     def raise_from(self, place: int, floor: int) -> bool:
         """Raises the values from `place` on to `floor`, and says whether any was lower."""
-        least, path = self._least, self._path(place)
+        least = self._least
+        path = self._path(place)
         was_lower = False
         for node in [path[-1], *(node + 1 for node in path[1:] if not node & 1)]:
             if least[node] < floor:
-                least[node], was_lower = floor, True
+                least[node] = floor
+                was_lower = True
         for node in reversed(path[:-1]) if was_lower else ():
             least[node] = min(least[2 * node], least[2 * node + 1])
         return was_lower
 
     def _path(self, place: int) -> list[int]:
         """Returns the nodes from the root to a leaf. On the way, each passes its floor down."""
-        least, leaf = self._least, place + (1 << self._height)
+        least = self._least
+        leaf = place + (1 << self._height)
         path = [leaf >> shift for shift in range(self._height, -1, -1)]
         for node in path[:-1]:
-            floor, left = least[node], 2 * node
+            floor = least[node]
+            left = 2 * node
             if least[left] < floor:
                 least[left] = floor
             if least[left + 1] < floor:

@@ -32,7 +32,8 @@ from webstudy.markup.reading import UNESCAPED, VOID, Step, is_html, walk
 from webstudy.markup.tree import Tree
 
 _TEXT_ONLY = UNESCAPED | {"title", "textarea"}
-_HTML, _BODY = frozenset({"html"}), frozenset({"body"})
+_HTML = frozenset({"html"})
+_BODY = frozenset({"body"})
 _SECTIONS = _BODY | {"head"}
 _GROUPS = frozenset({"tbody", "thead", "tfoot"})
 _TABLE_PARTS = _GROUPS | {"caption", "colgroup", "col", "tr", "td", "th"}
@@ -217,7 +218,8 @@ def _holding_gap(tree: Tree, gap: _Gap, content: Content) -> _Gap:
         root = parent.root
         assert root is not None
         is_ahead = before is not None and (before == root or root in before.next_siblings)
-        parent, before = root, first_child(root) if is_ahead else None
+        parent = root
+        before = first_child(root) if is_ahead else None
     if is_html(tree, parent, frozenset({"template"})):
         fragment = parent.children[0]
         assert isinstance(fragment, Container)

@@ -24,7 +24,8 @@ class Index:
         nodes: list[Node] = list(root.descendants)
         if isinstance(root, Element):
             nodes.insert(0, root)
-        self.root, self.nodes = root, nodes
+        self.root = root
+        self.nodes = nodes
         self.starts = starts = array("q", bytes(8 * len(nodes)))
         self.ends = ends = starts[:]
         self.parents = parents = starts[:]
@@ -33,21 +34,31 @@ class Index:
         self.text_nodes = array("q")
         texts: list[str] = []
         self.by_name: defaultdict[str, array[int]] = defaultdict(lambda: array("q"))
-        by_name, text_nodes = self.by_name, self.text_nodes
+        by_name = self.by_name
+        text_nodes = self.text_nodes
         not_text = () if is_xml else NOT_TEXT
         # The hot loop of loading a page, hence the local names.
-        offset, top, top_node, is_text = 0, -1, root.parent or root, True
+        offset = 0
+        top = -1
+        top_node = root.parent or root
+        is_text = True
         for number, node in enumerate(nodes):
             parent = node.parent
             while parent != top_node:
                 offset += bool(tags[top])
-                ends[top], top = offset, parents[top]
-                top_node, is_text = nodes[top] if top >= 0 else parent, True  # type: ignore[assignment]
-            starts[number], parents[number] = offset, top
+                ends[top] = offset
+                top = parents[top]
+                top_node = nodes[top] if top >= 0 else parent
+                is_text = True  # type: ignore[assignment]
+            starts[number] = offset
+            parents[number] = top
             if type(node) is Element:
                 tag = tags[number] = node.tag
                 by_name[tag].append(number)
-                offset, top, top_node, is_text = offset + 1, number, node, tag not in not_text
+                offset = offset + 1
+                top = number
+                top_node = node
+                is_text = tag not in not_text
             elif type(node) is Text or type(node) is CData:
                 data = node.data
                 ends[number] = offset = offset + len(data)
@@ -55,13 +66,16 @@ class Index:
                     text_nodes.append(number)
                     texts.append(data)
             elif type(node) is DocumentFragment:  # a template's content, which has no tags
-                top, top_node = number, node
+                top = number
+                top_node = node
             else:
                 ends[number] = offset = offset + 1
         while top >= 0:
             offset += bool(tags[top])
-            ends[top], top = offset, parents[top]
-        self.length, self.text = offset, "".join(texts)
+            ends[top] = offset
+            top = parents[top]
+        self.length = offset
+        self.text = "".join(texts)
 
     @cached_property
     def elements(self) -> "array[int]":
@@ -104,7 +118,8 @@ class Index:
 
     def within(self, numbers: Sequence[int], start: int, end: int) -> list[int]:
         """Keeps those nodes, given in document order, that are in the range and not all of it."""
-        key, ends = self.starts.__getitem__, self.ends
+        key = self.starts.__getitem__
+        ends = self.ends
         found = numbers[bisect_left(numbers, start, key=key) : bisect_left(numbers, end, key=key)]
         return [n for n in found if ends[n] < end or (ends[n] == end and key(n) != start)]
 
@@ -125,7 +140,8 @@ class Index:
     def start_mark(self, offset: int) -> Mark:
         """Returns the mark just before the atom at an offset."""
         number = bisect_right(self.starts, offset) - 1
-        node, start = self.nodes[number], self.starts[number]
+        node = self.nodes[number]
+        start = self.starts[number]
         if isinstance(node, Characters):
             if offset < self.ends[number]:
                 return Mark(node, offset - start)

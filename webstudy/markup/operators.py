@@ -129,12 +129,14 @@ class Operand(Generic[SetType, PieceType]):
             )
         if other.page is not self.page:
             raise ValueError("the pieces belong to different pages")
-        p, q = self._nearby(), other._nearby()
+        p = self._nearby()
+        q = other._nearby()
         return (self._located(), other._located()) if p is None or q is None else (p, q)
 
     def _by_membership(self, other: AnyOperand, is_member: bool) -> SetType:
         p, q = self._with(other)
-        keys, theirs = p.ranges.keys(), q.ranges.keys()
+        keys = p.ranges.keys()
+        theirs = q.ranges.keys()
         is_theirs = numpy.append(theirs, -1)[theirs.searchsorted(keys)] == keys
         return self.page._set(p.keep(is_theirs == is_member))
 

@@ -60,7 +60,8 @@ def walk(tree: Tree, start: Mark, end: Mark) -> Iterator[tuple[Step, Node, str]]
             if at == OPENED and (node, at) != end:
                 child = first_child(node)
                 if child is not None:
-                    node, at = child, BEFORE
+                    node = child
+                    at = BEFORE
                     continue
                 at = CLOSING
             if (node, at) == end:
@@ -70,10 +71,12 @@ def walk(tree: Tree, start: Mark, end: Mark) -> Iterator[tuple[Step, Node, str]]
                 return
         following = node.next_sibling
         if following is not None:
-            node, at = following, BEFORE
+            node = following
+            at = BEFORE
         else:
             assert node.parent is not None
-            node, at = node.parent, CLOSING
+            node = node.parent
+            at = CLOSING
 
 
 def text_between(tree: Tree, start: Mark, end: Mark) -> str:

@@ -18,9 +18,13 @@ def flatten(ranges: Ranges, *, join_touching: bool = False) -> Ranges:
 def without(p: Ranges, q: Ranges) -> Ranges:
     """Returns the longest stretches of each p that no q covers."""
     holes = flatten(q, join_touching=True)
-    first, last = holes.ends.searchsorted(p.starts, "right"), holes.starts.searchsorted(p.ends)
+    first = holes.ends.searchsorted(p.starts, "right")
+    last = holes.starts.searchsorted(p.ends)
     is_cut = first < last
-    whole, cut, first, last = p.at(~is_cut), p.at(is_cut), first[is_cut], last[is_cut] - 1
+    whole = p.at(~is_cut)
+    cut = p.at(is_cut)
+    first = first[is_cut]
+    last = last[is_cut] - 1
     # Nested pieces share the stretches between holes, so each is listed once, by its first hole.
     (between,) = numpy.nonzero(in_any(first, last, len(holes.starts)))
     starts = numpy.concatenate([whole.starts, cut.starts, holes.ends[last], holes.ends[between]])
@@ -56,5 +60,6 @@ def _beginning_with(later: Ranges, earlier: Ranges) -> tuple[list[int], list[int
         found += [-x for x in open_ends[shorter:listed]]
         starts += [start] * len(found)
         ends += found
-        taken, previous = due, (start, end)
+        taken = due
+        previous = (start, end)
     return starts, ends

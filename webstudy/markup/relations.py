@@ -22,12 +22,14 @@ def overlap(p: Ranges, q: Ranges) -> Mask:
 
 
 def inside(p: Ranges, q: Ranges) -> Mask:
-    reach, find = running_maxima(q.ends), q.starts.searchsorted
+    reach = running_maxima(q.ends)
+    find = q.starts.searchsorted
     return (reach[find(p.starts)] >= p.ends) | (reach[find(p.starts, "right")] > p.ends)
 
 
 def contain(p: Ranges, q: Ranges) -> Mask:
-    soonest, find = suffix_minima(q.ends), q.starts.searchsorted
+    soonest = suffix_minima(q.ends)
+    find = q.starts.searchsorted
     return (soonest[find(p.starts, "right")] <= p.ends) | (soonest[find(p.starts)] < p.ends)
 
 

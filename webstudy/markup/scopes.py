@@ -93,7 +93,8 @@ class Scope(Generic[SetType]):
         for scope in scopes:
             start, end = scope or (0, index.length)
             if scope and start < end and index.element_at(start, end):
-                start, end = start + 1, end - 1
+                start = start + 1
+                end = end - 1
             found.update(searches.paragraphs(index, (start, end), words, self.page.is_xml))
         return self.page._set(Spans(index, Ranges.of(sorted(found))))
 

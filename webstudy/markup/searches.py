@@ -14,7 +14,8 @@ from webstudy.markup.index import Index
 from webstudy.markup.marks import Characters
 from webstudy.markup.ranges import Range, Ranges
 
-TEXT, COMMENT = "#", "!"
+TEXT = "#"
+COMMENT = "!"
 
 
 class _Sibling(NamedTuple):
@@ -64,7 +65,8 @@ def matches(
         numpy.fromiter(map(x, found), numpy.int64) + first for x in (re.Match.start, re.Match.end)
     )
     atoms, offsets = index.text_runs
-    head, tail = offsets.searchsorted(starts, "right") - 1, offsets.searchsorted(ends) - 1
+    head = offsets.searchsorted(starts, "right") - 1
+    tail = offsets.searchsorted(ends) - 1
     return Ranges(atoms[head] + starts - offsets[head], atoms[tail] + ends - offsets[tail]), found
 
 
@@ -113,7 +115,8 @@ def paragraphs(index: Index, scope: Range, names: list[str], is_xml: bool) -> It
 def _touching(index: Index, scope: Range) -> list[int]:
     """Returns the nodes that are open where the scope begins, then those that begin in it."""
     first, last = (bisect_left(index.starts, offset) for offset in scope)
-    around, number = [], first - 1
+    around = []
+    number = first - 1
     while number >= 0:
         if index.ends[number] > scope[0]:
             around.append(number)
@@ -126,19 +129,23 @@ def _siblings(index: Index, scope: Range, strict: bool) -> Iterator[list[_Siblin
     low, high = scope
     rows: defaultdict[int, list[_Sibling]] = defaultdict(list)
     for number in _touching(index, scope):
-        node, start, end = index.nodes[number], index.starts[number], index.ends[number]
+        node = index.nodes[number]
+        start = index.starts[number]
+        end = index.ends[number]
         row = rows[index.parents[number]]
         tag = index.tags[number]
         if tag:
             if low <= start and end <= high:
                 row.append(_Sibling(tag, start, end, False))
         elif isinstance(node, Characters):
-            start, end = max(start, low), min(end, high)
+            start = max(start, low)
+            end = min(end, high)
             text = index.text[index.characters_before(start) : index.characters_before(end)]
             if text:
                 is_blank = text.isspace()
                 if row and row[-1].name == TEXT:
-                    start, is_blank = row[-1].start, row.pop().is_blank and is_blank
+                    start = row[-1].start
+                    is_blank = row.pop().is_blank and is_blank
                 row.append(_Sibling(TEXT, start, end, is_blank))
         elif strict and not isinstance(node, DocumentFragment):
             row.append(_Sibling(COMMENT, start, end, False))

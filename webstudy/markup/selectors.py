@@ -20,7 +20,8 @@ PSEUDO_ELEMENT = re.compile(r"::(?:text\b|attr\()", re.IGNORECASE)
 TEXT_NODE_TEST = re.compile(r"\b(?:text|node)\s*\(")
 FROM_THE_ROOT = re.compile(r"[\s(]*/")
 
-_HTML, _XML = HTMLTranslator(), GenericTranslator()
+_HTML = HTMLTranslator()
+_XML = GenericTranslator()
 
 
 class Place(NamedTuple):

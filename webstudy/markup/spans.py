@@ -56,7 +56,8 @@ class Span:
             held = [node for step, node, data in steps if step is Step.WHOLE or data]
             if len(held) == 1 and isinstance(held[0], Element):
                 self.element = held[0]
-                self.first, self.last = Mark(held[0], BEFORE), Mark(held[0], AFTER)
+                self.first = Mark(held[0], BEFORE)
+                self.last = Mark(held[0], AFTER)
             elif held:
                 self.element = None
         return self.element

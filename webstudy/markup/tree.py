@@ -28,7 +28,8 @@ class Tree:
     """
 
     def __init__(self, document: Document, is_xml: bool) -> None:
-        self.document, self.is_xml = document, is_xml
+        self.document = document
+        self.is_xml = is_xml
         self.fresh_index: Index | None = Index(document, is_xml)
         self.fresh_local_index: Index | None = None
         self._joined_index: Index | None = None

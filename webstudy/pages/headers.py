@@ -55,13 +55,15 @@ def declared_type(headers: Iterable[bytes | str]) -> str:
 
 @lru_cache(maxsize=256)
 def _last_valid_type(*headers: bytes | str) -> str:
-    kind, charset = "", None
+    kind = ""
+    charset = None
     texts = (each.decode("latin-1") if isinstance(each, bytes) else each for each in headers)
     for value in (value for text in texts for value in _ONE_VALUE.findall(text)):
         valid = _VALID_TYPE.match(value)
         if valid and valid[1] != "*/*":
             earlier = charset if valid[1].lower() == kind else None
-            kind, charset = valid[1].lower(), charset_of(value) or earlier
+            kind = valid[1].lower()
+            charset = charset_of(value) or earlier
     if kind in _UNKNOWN_TYPES:
         return ""
     return f"{kind}; charset={charset}" if charset else kind

@@ -84,7 +84,8 @@ def texts_within(document: Document, limit: float) -> list[str] | None:
         return []
     # Most pages are long, and the parser's own walk shows that many times faster than ours.
     code = sum(len(each.text) for each in body.select("script, style, template"))
-    texts, room = [], limit + code
+    texts = []
+    room = limit + code
     for text in body.stripped_strings:
         words = " ".join(text.split())
         texts += [words] if words else []

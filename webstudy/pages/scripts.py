@@ -52,7 +52,8 @@ def needs_scripts(document: Document) -> bool:
         return False
     if _awaits_its_table(document, scripts):
         return True
-    texts, length = [], 0
+    texts = []
+    length = 0
     for text in _texts(body):
         texts.append(text)
         length += len(text)

@@ -131,8 +131,11 @@ class Evidence:
         url: str = "",
         names: Collection[str] = (),
     ) -> None:
-        self.document, self.source, self.url = document, source, url
-        self._title, self._names = title, names
+        self.document = document
+        self.source = source
+        self.url = url
+        self._title = title
+        self._names = names
         self._texts = texts_within(document, max_text)
         self.length = math.inf if self._texts is None else sum(map(len, self._texts))
         """The number of characters of text, which is infinite if there are over `max_text`."""

@@ -67,7 +67,8 @@ def page_key(url: str) -> str:
     """
     url, _, fragment = _ESCAPE.sub(_one_spelling, url).partition("#")
     address, _, query = url.partition("?")
-    host, path = host_of(url).removeprefix("www."), address.split("/", 3)[3]
+    host = host_of(url).removeprefix("www.")
+    path = address.split("/", 3)[3]
     if host in ("doi.org", "dx.doi.org") and path.startswith("10."):
         return doi_key(unquote(path))
     parameters = [

@@ -25,12 +25,14 @@ class Column:
 
 def columns_of(record: type) -> list[Column]:
     """Gives a column for each field of a record that holds one number, text or truth value."""
-    plain, annotated = get_type_hints(record), get_type_hints(record, include_extras=True)
+    plain = get_type_hints(record)
+    annotated = get_type_hints(record, include_extras=True)
     columns = []
     for name, hint in plain.items():
         kinds = set(get_args(hint) or [hint]) - {type(None)}
         if kinds <= _SQL_TYPES.keys():
             (column,) = getattr(annotated[name], "__metadata__", [Column()])
-            heading, sql_type = column.heading or name, _SQL_TYPES[kinds.pop()]
+            heading = column.heading or name
+            sql_type = _SQL_TYPES[kinds.pop()]
             columns.append(replace(column, name=name, heading=heading, sql_type=sql_type))
     return columns

@@ -21,7 +21,8 @@ def max_bytes(settings: "BaseSettings") -> int:
 def read_past(stream: Readable, limit: int) -> bytes:
     """Reads at most `limit` + 1 bytes, so that the caller can tell if the limit was exceeded."""
     # One large read would reserve memory for all of `limit`, however short the stream is.
-    chunks, wanted = [], limit + 1
+    chunks = []
+    wanted = limit + 1
     while wanted and (chunk := stream.read(min(wanted, _CHUNK))):
         chunks.append(chunk)
         wanted -= len(chunk)

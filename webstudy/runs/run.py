@@ -33,8 +33,10 @@ class Run:
         is_closing: Callable[[], bool],
     ) -> None:
         """Whatever is entered into `resources` is closed when the engine stops."""
-        self.crawler, self.settings = crawler, crawler.settings
-        self.arguments, self.resources = arguments, resources
+        self.crawler = crawler
+        self.settings = crawler.settings
+        self.arguments = arguments
+        self.resources = resources
         self.is_closing = is_closing
         """Says whether the spider has begun to close."""
         self.name = crawler.spidercls.name

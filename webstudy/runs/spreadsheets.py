@@ -86,7 +86,8 @@ def read_sheet(lines: Iterator[str], heading: str, is_value: Recogniser | None =
     """
     records = _records(lines, is_typed=is_value is not None)
     sample = list(itertools.islice(records, _SAMPLE_LINES))
-    texts, pattern = [text for _, text in sample], re.compile(heading)
+    texts = [text for _, text in sample]
+    pattern = re.compile(heading)
     if is_value:
         texts = [_TRAILING_COMMENT.sub("", text) for text in texts]
     layout = _by_values(texts, pattern, is_value) if is_value else _by_heading(texts, pattern)

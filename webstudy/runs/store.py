@@ -66,7 +66,8 @@ def open_store(
             stack.callback(connection.close)
             version = _version(connection, path, kind, write)
             if version < kind.version and not write:
-                original, connection = connection, sqlite3.connect("")
+                original = connection
+                connection = sqlite3.connect("")
                 stack.callback(connection.close)
                 original.backup(connection)
             _migrate(connection, kind, version)
@@ -121,7 +122,8 @@ class RunStore:
     format: ClassVar[StoreFormat]
 
     def __init__(self, folder: Path, connection: sqlite3.Connection) -> None:
-        self.folder, self.db = folder, connection
+        self.folder = folder
+        self.db = connection
 
     @classmethod
     @contextmanager

@@ -89,10 +89,14 @@ class Progress:
     """Shows a progress bar on a terminal, and elsewhere a plain line every `interval` seconds."""
 
     def __init__(self, unit: str, done: int, total: int, *, interval: float) -> None:
-        self._unit, self._done, self._total, self._interval = unit, done, total, interval
+        self._unit = unit
+        self._done = done
+        self._total = total
+        self._interval = interval
         self._last_line = time.monotonic()
         self._note = self._wait = ""
-        self._printing, self._is_closed = threading.Lock(), threading.Event()
+        self._printing = threading.Lock()
+        self._is_closed = threading.Event()
         self._reminder: threading.Thread | None = None
         self._bar = progress.Progress(
             progress.BarColumn(),
@@ -113,7 +117,8 @@ class Progress:
     def advance(self, steps: int, note: str, total: int | None = None) -> None:
         """Counts more steps as done, and shows `note` beside them. `total` corrects the total."""
         self._done += steps
-        self._total, self._note = total or self._total, note
+        self._total = total or self._total
+        self._note = note
         self._show()
 
     def show_wait(self, why: str) -> None:

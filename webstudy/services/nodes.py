@@ -83,7 +83,8 @@ class ServiceRequest(Request):
         self, *arguments: Any, service: Service, scheduled: bool = False, **options: Any
     ) -> None:
         super().__init__(*arguments, **options)
-        self.service, self.scheduled = service, scheduled
+        self.service = service
+        self.scheduled = scheduled
 
 
 # It has no slots, so that a pickle from before its last three fields gets their defaults.

@@ -43,7 +43,8 @@ class CharlieSpider(Study[LinkRun]):
 
     def policy(self, asked: Asked) -> Service:
         """Asks with HEAD where that will do, and with GET where HEAD fails."""
-        seconds, headers = self.settings.getfloat("DOWNLOAD_TIMEOUT"), self.headers_for(asked)
+        seconds = self.settings.getfloat("DOWNLOAD_TIMEOUT")
+        headers = self.headers_for(asked)
         methods = (head, get) if asked.need is Need.EXISTENCE else (get,)
         return fallback(
             *(timeout(seconds, method(asked.url, headers=headers)) for method in methods),
@@ -58,7 +59,8 @@ class CharlieSpider(Study[LinkRun]):
     def prepare(self) -> None:
         self.renderer = renderer_for(self.crawler, self.run.arguments)
         super().prepare()
-        self.plan, self.login = self.run.plan, Login(self.run.plan)
+        self.plan = self.run.plan
+        self.login = Login(self.run.plan)
         at_once = self.settings.getint("CONCURRENT_REQUESTS") or 64
         self.frontier = Frontier(self.plan, self.ignores, copies=self.run.makes_copies)
         self.crawl = Crawl(self.plan, self.frontier, self.visit, at_once)
@@ -69,7 +71,8 @@ class CharlieSpider(Study[LinkRun]):
         return False
 
     async def work(self) -> AsyncIterator[Resources]:
-        run, crawl = self.run, self.crawl
+        run = self.run
+        crawl = self.crawl
         if run.site:
             for batch in run.site.read(self.frontier.check_outside):
                 yield batch
@@ -94,7 +97,8 @@ class CharlieSpider(Study[LinkRun]):
 
     async def visit(self, asked: Asked) -> Visit:
         """Finds out what is asked about one URL, from the link cache where that is allowed."""
-        url, need = asked.url, asked.need
+        url = asked.url
+        need = asked.need
         is_shallow = need in (Need.EXISTENCE, Need.ANCHORS)
         cache = self.run.cache if is_shallow and not self._is_own(url) else None
         known = cache.get(url, need) if cache else None

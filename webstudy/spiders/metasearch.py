@@ -45,11 +45,13 @@ class MetaSearch(Study[SearchRun]):
 
     async def work(self) -> AsyncIterator[QueryResult]:
         self.run.secrets.guard_the_log()
-        job, askers = self.run.job, [self._asker(engine) for engine in self.run.job.engines]
+        job = self.run.job
+        askers = [self._asker(engine) for engine in self.run.job.engines]
         described = {url: asyncio.ensure_future(self._described(url)) for url in job.descriptions}
         for query in job.queries:
             deadline = now() + job.deadline
-            self.run.query, self.run.askers = query, list(askers)
+            self.run.query = query
+            self.run.askers = list(askers)
             asked = [asker.ask(query, job.limit, deadline) for asker in askers]
             asked += [self._ask_described(*each, query, deadline) for each in described.items()]
             yield self.run.merged(await asyncio.gather(*asked))
@@ -78,7 +80,8 @@ class MetaSearch(Study[SearchRun]):
             opensearch,  # not at the start of every command: it brings NumPy
         )
 
-        url, scope = typed, Scope({host_of(typed)})
+        url = typed
+        scope = Scope({host_of(typed)})
         try:
             for _ in range(2):
                 meta = {SCOPE: scope, "dont_obey_robotstxt": True}

@@ -93,7 +93,8 @@ class TableCensus(Study[CensusRun]):
         return read_sources(self.run, streams.open)
 
     async def _sites(self) -> AsyncIterator[SurveyedName]:
-        settings, store = self.settings, self.run.store
+        settings = self.settings
+        store = self.run.store
         checks_network = settings.getbool("WEBSTUDY_NETWORK_CHECK")
         patience = sum(self._pauses) if checks_network else 0
         self._hindsight = Hindsight(min(patience, _PATIENCE_AT_THE_START))
@@ -122,7 +123,8 @@ class TableCensus(Study[CensusRun]):
 
         # The user did not choose the names of a range one by one, so they may not lead to private
         # addresses, unless a resolver of the user's own sends them there.
-        trusted, render = self.run.job.is_typed or self._has_own_resolver, None
+        trusted = self.run.job.is_typed or self._has_own_resolver
+        render = None
         if self.renderer:
             access = Access(download, target.hosts() if trusted else ())
             render = partial(self.renderer.render, access)

@@ -67,7 +67,8 @@ class Websnarf(charliespider.CharlieSpider):
 
         After a fault that may pass, the earlier answer stands in, and its links are followed.
         """
-        downloads, result = self.run.downloads, await super().visit(asked)
+        downloads = self.run.downloads
+        result = await super().visit(asked)
         resource = await self._hidden_fault(asked, result) or result.resource
         if not may_pass(resource):
             downloads.take(result)
@@ -84,7 +85,8 @@ class Websnarf(charliespider.CharlieSpider):
 
     async def _hidden_fault(self, asked: Asked, result: Visit) -> Resource | None:
         """Finds a fault in an answer that a link checker would accept, but a copy cannot use."""
-        downloads, answer = self.run.downloads, result.resource
+        downloads = self.run.downloads
+        answer = result.resource
         if answer.location:
             has_file = downloads.has_file(asked.url)
             return await self._fault_beyond(asked, result) if has_file else None
@@ -95,7 +97,8 @@ class Websnarf(charliespider.CharlieSpider):
 
     async def _fault_beyond(self, asked: Asked, redirect: Visit) -> Resource | None:
         """Sees if a file's new redirect ends in a passing fault, such as a page of maintenance."""
-        step, seen = redirect, {asked.url}
+        step = redirect
+        seen = {asked.url}
         while step.resource.location and len(seen) <= MAX_REDIRECTS:
             url = step.resource.location.partition("#")[0]
             is_allowed = self.plan.external or self._is_own(url)

@@ -127,7 +127,8 @@ def _reach(cells: list[Placed], everything: list[Placed]) -> tuple[list[int], li
     width = max(x + columns for _, x, _, columns, _ in everything)
     if width > MAX_COLUMNS:
         raise TableTooLarge(f"it has {width:,} columns, and its headers are not checked")
-    lowest, rightmost = [-1] * width, [-1] * max(y + rows for _, _, y, _, rows in everything)
+    lowest = [-1] * width
+    rightmost = [-1] * max(y + rows for _, _, y, _, rows in everything)
     for _, x, y, columns, rows in cells:
         lowest[x : x + columns] = [y] * columns
         for row in range(y, y + rows):

@@ -73,7 +73,9 @@ class Cell:
                 traits |= _TRAITS.get(tag, 0)
         text = "".join(element.text.split(None, MAX_TEXT // 4))[:MAX_TEXT]
         length = len(text)
-        self.traits, self.text, self.length = traits, text, length
+        self.traits = traits
+        self.text = text
+        self.length = length
         self.linked = min(1, linked / length) if length else 0
         classes = text[:_SHAPE_LENGTH].translate(_CHARACTER_CLASSES)
         if not classes.isascii():

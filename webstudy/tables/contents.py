@@ -43,7 +43,8 @@ def contents(document: Document, tables: list[TableNode]) -> list[Contents]:
     forms = _tables_with(document, _CONTROLS, _is_shown)
     found = []
     for table in tables:
-        element, text = table.element, _cell_texts(table)
+        element = table.element
+        text = _cell_texts(table)
         numbers = _NUMBER.search(text) is not None
         found.append(Contents(element in pictures, element in forms, numbers, _has_price(text)))
     return found

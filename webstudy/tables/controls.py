@@ -6,7 +6,8 @@ from turbohtml import Element
 
 from webstudy.tables.structure import is_spacer, leading_number
 
-CHECKED, UNCHECKED = "☑", "☐"
+CHECKED = "☑"
+UNCHECKED = "☐"
 
 _NO_TEXT = frozenset({"hidden", "password", "file", "range", "color", "checkbox", "radio"})
 _A_NUMBER = re.compile(r"-?(?:\d+(?:\.\d+)?|\.\d+)(?:[eE][+-]?\d+)?")
@@ -16,7 +17,8 @@ def value_of(control: Element) -> str:
     """Gives what an `<input>` or a `<select>` shows as its value."""
     if control.tag == "select":
         return ", ".join(option.attr("label") or option.text for option in _chosen(control))
-    kind, value = (control.attr("type") or "").lower(), control.attr("value") or ""
+    kind = (control.attr("type") or "").lower()
+    value = control.attr("value") or ""
     if kind == "image":
         return control.attr("alt") or ""
     is_refused = kind == "number" and not _A_NUMBER.fullmatch(value)

@@ -15,7 +15,8 @@ def digest_of(table: TableNode) -> str:
     A census does this for every data table. So a cell is read in full only if it has markup that
     could change its text. Stored digests are compared with new ones, so the result must not change.
     """
-    rows, special = table.rows, _special_cells(table)
+    rows = table.rows
+    special = _special_cells(table)
     if special:
         rows = [shown_cells(row) for row in rows if not is_gone(row)]
         texts = [[cell_reading(x).text if x in special else x.text for x in row] for row in rows]

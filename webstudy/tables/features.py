@@ -15,7 +15,9 @@ from webstudy.tables.glance import Features, glance
 from webstudy.tables.structure import Row, TableNode, find_tables, leading_number
 from webstudy.tables.surroundings import Surroundings
 
-TOP_ROWS, MIDDLE_ROWS, BOTTOM_ROWS = 10, 4, 2
+TOP_ROWS = 10
+MIDDLE_ROWS = 4
+BOTTOM_ROWS = 2
 MAX_COLUMNS = 14
 
 _COLUMN_NAMES = re.compile(
@@ -220,7 +222,8 @@ def _header(records: list[list[Cell]]) -> Features:
     for name, above, below in zip(
         ("emphasis", "labels", "links", "length"), traits(top), traits(rest), strict=True
     ):
-        found[f"top_{name}"], found[f"top_{name}_over_rest"] = above, above - below
+        found[f"top_{name}"] = above
+        found[f"top_{name}_over_rest"] = above - below
     colours = [_colour(row) for row in records]
     return found | {
         "top_th": _mean([cell.element.tag == "th" for cell in top]),

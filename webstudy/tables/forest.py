@@ -56,7 +56,8 @@ class Forest:
 
 
 def _is_small(tree: Tree) -> bool:
-    waiting, tests = [tree], 0
+    waiting = [tree]
+    tests = 0
     while waiting and tests < MAX_LEAVES:
         node = waiting.pop()
         if type(node) is list:

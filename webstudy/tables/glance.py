@@ -10,7 +10,9 @@ from itertools import chain, islice
 from webstudy.tables.structure import Row, TableNode, leading_number
 from webstudy.tables.surroundings import Surroundings
 
-ROWS, COLUMNS, MAX_ELEMENTS = 7, 8, 80
+ROWS = 7
+COLUMNS = 8
+MAX_ELEMENTS = 80
 MAX_TEXT = 20_000
 
 _TAGS = ("td", "th", "a", "img", "input", "select", "textarea", "b", "strong")
@@ -31,7 +33,8 @@ def glance(sampled: list[Row], table: TableNode, page: Surroundings) -> Features
 
 
 def _build(table: TableNode) -> Features:
-    element, cells = table.element, len(table.cells)
+    element = table.element
+    cells = len(table.cells)
     border = element.attr("border")
     return {
         "rows": len(table.rows),
@@ -58,8 +61,10 @@ def _text(rows: list[Row]) -> Features:
     ]
     widths = [len(row) for row in written if row] or [1]
     lengths = sorted(chain(*written)) or [1]
-    texts, characters = len(lengths), sum(lengths)
-    records, figures = len(widths) - widths.count(1), len(_FIGURE.findall(classes))
+    texts = len(lengths)
+    characters = sum(lengths)
+    records = len(widths) - widths.count(1)
+    figures = len(_FIGURE.findall(classes))
     return {
         "glance_texts": texts,
         "glance_text_share": texts / sum(map(len, rows)),

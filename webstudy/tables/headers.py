@@ -39,7 +39,9 @@ class Outline:
     """The parts of one table's grid. docs/tables.md gives the rules."""
 
     def __init__(self, table: TableNode, slots: Slots, grid: list[list[str]]) -> None:
-        self._table, self._slots, self._grid = table, slots, grid
+        self._table = table
+        self._slots = slots
+        self._grid = grid
         self._width = len(grid[0]) if grid else 0
 
     @cached_property
@@ -82,7 +84,8 @@ class Outline:
 
     @cached_property
     def kind(self) -> Kind:
-        records, names = self._records(self.header_rows), self.header_columns
+        records = self._records(self.header_rows)
+        names = self.header_columns
         filled = [x for x in range(self._width) if any(self._grid[y][x] for y in records)]
         values = [self._grid[y][x] for y in records for x in filled if x >= names]
         if len(filled) < 2 and (self._width < 2 or not self.has_column_names):
@@ -138,7 +141,8 @@ class Outline:
 
     def _is_a_bold_record(self, y: int) -> bool:
         """Says whether a row is a name and its values, which are merely set in bold."""
-        (first, *others), (name, *values) = self._slots[y], self._grid[y]
+        (first, *others) = self._slots[y]
+        (name, *values) = self._grid[y]
         if not (first and name and others):
             return False
         if first.tag == "th" and self._is_mostly(self._records(y + 1), 0, _is_row_th):
@@ -170,7 +174,8 @@ class Outline:
 
     def _is_a_pair(self, y: int, names_below: list[str]) -> bool:
         """Says whether a row is the first property of a thing, such as its name, and the value."""
-        cell, name = self._slots[y][0], self._grid[y][0]
+        cell = self._slots[y][0]
+        name = self._grid[y][0]
         if self._width != 2 or not (cell and name):
             return False
         has_properties = _share(bool(_PROPERTY.fullmatch(each)) for each in names_below) >= 0.5

@@ -33,7 +33,8 @@ def shifted(text: str, shift: str, *, is_math: bool = False) -> str:
     Unicode's own digits and signs are used if they suffice. In running text, letters such as the
     `st` of `1st` and a footnote's `[1]` stay as they are. Anything else becomes `^(…)` or `_(…)`.
     """
-    core, table = " ".join(text.split()), _SHIFTED[shift]
+    core = " ".join(text.split())
+    table = _SHIFTED[shift]
     if all(ord(character) in table or character in ", " for character in core):
         return text.translate(table)
     has_digits = any(character.isdigit() for character in core)

@@ -145,7 +145,8 @@ def _is_explained(row: Row) -> bool:
     # One word will do only beside code, since any list of names may be set in columns.
     is_pair = len(row) == 2 and bool(row[0].select_one(_CODE))
     for cell in row[1:]:
-        text, code = words(cell), cell.select_one(_CODE)
+        text = words(cell)
+        code = cell.select_one(_CODE)
         is_prose = bool(text) and linked_share(cell) < 0.9 and not (code and words(code) == text)
         if is_prose and (is_pair or " " in text):
             return True

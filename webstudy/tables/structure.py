@@ -78,7 +78,8 @@ def _node(table: Element) -> TableNode:
     head: list[Row] | None = None
     groups: list[list[Row]] = []
     feet: list[list[Row]] = []
-    caption, parts = None, []
+    caption = None
+    parts = []
     # The parser puts every row into a row group.
     for child in table.find_all(True, axis=_CHILDREN):
         tag = child.tag
@@ -122,8 +123,10 @@ def _note_attributes(document: Document, nodes: dict[Element | None, TableNode])
 
 def place_cells(table: TableNode, row_groups: list[list[Row]]) -> Iterator[Placed]:
     """Yields where each cell lies in HTML's table model. A rowspan ends with its row group."""
-    colspans, rowspans = table.colspans, table.rowspans
-    y, allowance = 0, 1000
+    colspans = table.colspans
+    rowspans = table.rowspans
+    y = 0
+    allowance = 1000
     for group in row_groups:
         end = y + len(group)
         hanging: list[tuple[int, int, int]] = []  # first column, end column, end row
@@ -153,7 +156,8 @@ def column_count(table: TableNode) -> int:
     if table.rowspans:
         return max([x + width for _, x, _, width, _ in place_cells(table, table.row_groups)])
     if table.colspans:
-        width_of, ones = table.colspans.get, repeat(1)
+        width_of = table.colspans.get
+        ones = repeat(1)
         return max([sum(map(width_of, row, ones)) for row in table.rows])
     return table.longest_row
 

@@ -51,7 +51,8 @@ PLAIN = Look()
 @lru_cache(maxsize=1024)
 def look_of(style: str) -> Look:
     rules = _declarations(style)
-    display, position = rules.get("display", ""), rules.get("position", "static")
+    display = rules.get("display", "")
+    position = rules.get("position", "static")
     is_known = display == "none" or display.startswith(_BLOCKS + _IN_THE_LINE)
     is_block = display.startswith(_BLOCKS) if is_known else None
     if position in ("absolute", "fixed") or rules.get("float") in ("left", "right"):

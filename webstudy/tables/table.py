@@ -57,7 +57,9 @@ class PageTables:
     """What the tables of one page share."""
 
     def __init__(self, document: Document, url: str | None, model: Model) -> None:
-        self.document, self.url, self.model = document, url, model
+        self.document = document
+        self.url = url
+        self.model = model
         self.nodes = find_tables(document)
         self.surroundings = Surroundings(self.nodes)
 
@@ -96,7 +98,8 @@ class Table:
     """
 
     def __init__(self, page: PageTables, index: int) -> None:
-        self._page, self._node = page, page.nodes[index]
+        self._page = page
+        self._node = page.nodes[index]
         self.index = index
         self.url = page.url
         self.line = self._node.element.source_line or 0
@@ -215,7 +218,8 @@ class Table:
             import pandas
         except ImportError:
             raise ImportError("to_pandas() needs pandas: pip install pandas") from None
-        head, body = self._name_rows, self.grid[self.header_rows :]
+        head = self._name_rows
+        body = self.grid[self.header_rows :]
         if not typed:
             names = pandas.MultiIndex.from_arrays(head) if len(head) > 1 else next(iter(head), None)
             return pandas.DataFrame(body, columns=names, dtype=str)
@@ -262,7 +266,8 @@ class Table:
     @cached_property
     def _typed(self) -> list[Typed]:
         """A row that heads a section, or repeats the header, has no value in a typed column."""
-        grid, first = self.grid, self.header_rows
+        grid = self.grid
+        first = self.header_rows
         marked = self._node.element.closest("[lang]")
         is_english = bool(marked and (marked.attr("lang") or "").lower().split("-")[0] == "en")
         rows = range(first, len(grid))
@@ -287,7 +292,8 @@ class Table:
 
 def _unique(names: list[str]) -> list[str]:
     """Names each blank column by its number, and numbers a name that comes again."""
-    written, taken = set(names), dict[str, None]()
+    written = set(names)
+    taken = dict[str, None]()
     repeats = Counter[str]()
     for number, name in enumerate(names, 1):
         unique = stem = name or f"column_{number}"

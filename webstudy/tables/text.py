@@ -72,7 +72,8 @@ def concealed_by(element: Element) -> Element | None:
         is_folded = is_folded and not (inner and inner.tag == "summary")
         if is_folded or node.tag in _NEVER_SHOWN or is_hidden(node) or _is_shut(node):
             return node
-        inner, node = node, node.parent
+        inner = node
+        node = node.parent
     return None
 
 
@@ -138,14 +139,16 @@ class _Reader:
 
     def __init__(self, nested_tables: bool) -> None:
         self._links: list[str] = []
-        self._nested_tables, self._font = nested_tables, _Font()
+        self._nested_tables = nested_tables
+        self._font = _Font()
         self._pieces: list[str] = []
         self._icons: list[str] = []
         self._boxes: list[str] = []
         self._waiting: list[Node | _End | str] = []
 
     def walk(self, element: Element, enough: float = inf) -> None:
-        waiting, pieces = self._waiting, self._pieces
+        waiting = self._waiting
+        pieces = self._pieces
         self._enter(element)
         while waiting and enough > 0:
             node = waiting.pop()
@@ -192,7 +195,8 @@ class _Reader:
         self._pieces[start:] = [shifted(text, shift), *boxes]
 
     def _enter(self, element: Element) -> None:
-        tag, look = element.tag, _look(element)
+        tag = element.tag
+        look = _look(element)
         if tag in _NEVER_SHOWN or _is_left_out(element, look):
             return
         if look.is_unseen:

@@ -36,7 +36,8 @@ def _digits_with(point: str, commas: str) -> re.Pattern[str]:
     return re.compile(rf"(?P<whole>0|[1-9]\d*|{thousands}{lakhs})?(?:[{point}](?P<part>\d+))?")
 
 
-_WITH_A_POINT, _WITH_A_COMMA = _digits_with(".", ",'’ "), _digits_with(",", ".'’ ")
+_WITH_A_POINT = _digits_with(".", ",'’ ")
+_WITH_A_COMMA = _digits_with(",", ".'’ ")
 
 _MONTH = re.compile(
     r"\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
@@ -131,7 +132,9 @@ def _figures(texts: list[str], is_english: bool) -> Typed | None:
 
 def _is_something_else(figure: re.Match[str]) -> bool:
     """Knows a telephone number, an IP address, a code such as `12e3`, and `(5)` as a mere aside."""
-    digits, unit, sign = figure["digits"], figure["before"] or figure["after"], figure["sign"]
+    digits = figure["digits"]
+    unit = figure["before"] or figure["after"]
+    sign = figure["sign"]
     return bool(
         (figure["before"] and figure["after"])
         or (sign and (figure["late_sign"] or figure["open"]))
@@ -165,7 +168,8 @@ def _read(figures: list[re.Match[str]], form: re.Pattern[str]) -> list[Decimal] 
         digits = form.fullmatch(figure["digits"])
         if digits is None:
             return None
-        whole, part = re.sub(r"\D", "", digits["whole"] or "0"), digits["part"] or ""
+        whole = re.sub(r"\D", "", digits["whole"] or "0")
+        part = digits["part"] or ""
         if len((whole + part).lstrip("0")) > _MOST_DIGITS:
             return None
         is_negative = figure["open"] or figure["late_sign"] or figure["sign"] not in (None, "+")

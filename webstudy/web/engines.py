@@ -25,7 +25,9 @@ class Engines:
     def __init__(
         self, config: Path | None, environment: Mapping[str, str], allows_private: bool
     ) -> None:
-        self.config, self._environment, self._allows_private = config, environment, allows_private
+        self.config = config
+        self._environment = environment
+        self._allows_private = allows_private
         self._built_in = load_engines(None)
 
     def offers(self) -> list[Offer]:

@@ -42,7 +42,9 @@ class Front(Spider):
     ) -> None:
         super().__init__()
         self._engines = engines
-        self._listener, self._host, self._crawl_settings = listener, host, crawl_settings
+        self._listener = listener
+        self._host = host
+        self._crawl_settings = crawl_settings
 
     @classmethod
     def update_settings(cls, settings: BaseSettings) -> None:

@@ -36,7 +36,8 @@ def highlighted(body: bytes, content_type: str, url: str, word: str, own_url: st
     """
     source = parse_html(body, content_type, keep_source=True).to_source()
     page = _with_ways_onward(Page(source, url, xml=False))
-    base, head = page.urljoin(""), page.elem("head")[0]
+    base = page.urljoin("")
+    head = page.elem("head")[0]
     _lead_back(page, word, own_url)
     # The page no longer has the origin that these were meant for.
     for element in page.css("[crossorigin], [integrity]"):

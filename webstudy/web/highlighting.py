@@ -38,7 +38,8 @@ class Highlighting:
 
     async def show(self, request: web.Request) -> web.Response:
         """Fetches the page at `url`, and shows it with `word` marked."""
-        url, word = web_url(request.query.get("url", "")), request.query.get("word", "").strip()
+        url = web_url(request.query.get("url", ""))
+        word = request.query.get("word", "").strip()
         if url is None:
             return _refusal(request, 400, BAD_URL)
         if not 0 < len(word) <= MAX_TEXT:

@@ -25,7 +25,10 @@ class Home:
     """Shows the forms and the runs. A form that is refused comes back as it was filled in."""
 
     def __init__(self, reports: Path, crawls: CrawlProcesses, engines: Engines, token: str) -> None:
-        self._reports, self._crawls, self._engines, self._token = reports, crawls, engines, token
+        self._reports = reports
+        self._crawls = crawls
+        self._engines = engines
+        self._token = token
         self._last_chosen: list[str] | None = None
 
     def routes(self) -> list[web.RouteDef]:

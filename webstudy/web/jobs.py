@@ -18,7 +18,9 @@ class Jobs:
     """Answers the requests under /jobs, also for a job that an earlier server started."""
 
     def __init__(self, reports: Path, crawls: CrawlProcesses, token: str) -> None:
-        self._reports, self._crawls, self._token = reports, crawls, token
+        self._reports = reports
+        self._crawls = crawls
+        self._token = token
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -30,7 +32,9 @@ class Jobs:
     async def show(self, request: web.Request) -> web.Response:
         """Shows how far a job has come or why it failed, or redirects to its complete report."""
         key = request.match_info["id"]
-        job, run, progress = self._crawls.by_id.get(key), self._run(key), self._progress(key)
+        job = self._crawls.by_id.get(key)
+        run = self._run(key)
+        progress = self._progress(key)
         if job is None and run is None:
             raise web.HTTPNotFound(text="There is no such job. Runs are listed on the front page.")
         if not progress and run and run.status == "complete":

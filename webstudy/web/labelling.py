@@ -32,7 +32,8 @@ class Labelling:
     """Answers the requests under /label. sample.csv is its only state, and is saved at once."""
 
     def __init__(self, reports: Path, token: str) -> None:
-        self._reports, self._token = reports, token
+        self._reports = reports
+        self._token = token
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -68,7 +69,8 @@ class Labelling:
         """Saves one label, and leads to the next table that has none."""
         form = await request.post()
         folder, rows = self._sample(request)  # nothing is awaited from here on, so no label is lost
-        key, label = (form.get("page_id"), form.get("table_index")), str(form.get("label"))
+        key = (form.get("page_id"), form.get("table_index"))
+        label = str(form.get("label"))
         keys = [(row.page_id, str(row.table_index)) for row in rows]
         if key not in keys or label not in ("data", "layout", ""):
             return refusal(409, "That table is no longer in the sample. Go back, and reload.")

@@ -28,7 +28,8 @@ def _spellings(unit: str) -> str:
     if unit == " ":
         return rf"\s[\s{_UNSEEN}]*+"
     if len(unit) > 1:
-        first, rest = unit[0], map(_spellings, _UNIT.findall(unit[1:]))
+        first = unit[0]
+        rest = map(_spellings, _UNIT.findall(unit[1:]))
         apart = _GAP.join([re.escape(first), *rest])
         return f"(?:{apart}|{_LIGATURES.get(unit.lower(), apart)})"
     for group in _ALIKE:

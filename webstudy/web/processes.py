@@ -45,7 +45,8 @@ class CrawlProcesses:
 
     def __init__(self, reports: Path, settings: list[str], seconds: float) -> None:
         self.by_id: dict[str, CrawlProcess] = {}
-        self._reports, self._seconds = reports, seconds
+        self._reports = reports
+        self._seconds = seconds
         self._settings = [*settings, "WEBSTUDY_PROGRESS_INTERVAL=0.5"]
         self._tasks: set[asyncio.Task[None]] = set()
 

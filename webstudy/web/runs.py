@@ -84,7 +84,8 @@ def runs(reports: Path) -> list[Run]:
 
 def run_at(reports: Path, name: str) -> Run | None:
     """Returns the run at a relative path, or None if there is none that may be shown."""
-    folder, parts = reports, name.split("/")
+    folder = reports
+    parts = name.split("/")
     if len(parts) > MAX_DEPTH or "" in parts:
         return None
     for part in parts:

@@ -30,7 +30,10 @@ class Site:
     def __init__(
         self, reports: Path, crawls: CrawlProcesses, engines: Engines, fetcher: Fetcher, host: str
     ) -> None:
-        self._reports, self._crawls, self._fetcher, self._host = reports, crawls, fetcher, host
+        self._reports = reports
+        self._crawls = crawls
+        self._fetcher = fetcher
+        self._host = host
         self._token = secrets.token_urlsafe()
         self._home = Home(reports, crawls, engines, self._token)
 
@@ -51,7 +54,8 @@ class Site:
 
     async def file(self, request: web.Request) -> web.StreamResponse:
         """Hands out a file of a run. All but report.html come as downloads."""
-        run, name = run_at(self._reports, request.match_info["run"]), request.match_info["file"]
+        run = run_at(self._reports, request.match_info["run"])
+        name = request.match_info["file"]
         if run is None or name not in run.files:
             return refusal(404, "There is no such report. Stores and mirrors are not served.")
         if name != REPORT:

@@ -100,7 +100,8 @@ async def find_route(outgoing: Outgoing, rules: ConnectTo, look_ups: LookUps) ->
     else:
         stand_in, mapped_port = rules.route(outgoing.url)
         if stand_in or mapped_port != port:
-            hostname, port = stand_in or hostname, mapped_port
+            hostname = stand_in or hostname
+            port = mapped_port
             may_be_private |= stand_in is not None
             route.connect_to = f"::{_bracketed(hostname)}:{port}"
     addresses = await look_ups.addresses(hostname)

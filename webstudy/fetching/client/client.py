@@ -38,7 +38,8 @@ class Client:
     """Makes requests on the running event loop, and keeps connections alive between them."""
 
     def __init__(self, options: ClientOptions, resolver: Resolver = ask_the_system) -> None:
-        self.options, self.rules = options, ConnectTo(options.connect_to)
+        self.options = options
+        self.rules = ConnectTo(options.connect_to)
         self.look_ups = LookUps(resolver, options.dns_timeout, options.dns_cache_size)
         self._authorities = Authorities()
         self._tls_options = _tls_options(options)

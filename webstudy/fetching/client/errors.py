@@ -14,7 +14,9 @@ OUT_OF_RESOURCES = frozenset(
 )
 TOO_LARGE = "the body is larger than DOWNLOAD_MAXSIZE"
 
-_E_HTTP2_STREAM, _E_PROXY, _E_TOO_LARGE = 92, 97, 100
+_E_HTTP2_STREAM = 92
+_E_PROXY = 97
+_E_TOO_LARGE = 100
 HTTP2_ERRORS = (pycurl.E_HTTP2, _E_HTTP2_STREAM)
 _CODES = {
     "refused": (pycurl.E_COULDNT_CONNECT, _E_PROXY),
@@ -39,7 +41,8 @@ _TIMING = re.compile(r" after \d+ ms")
 
 def fault_of(curl: pycurl.Curl, code: int, message: str, through_a_proxy: bool) -> Fault:
     """Makes the fault for a transfer that libcurl has ended with this error."""
-    kind, number = _KINDS.get(code, "garbled"), curl.getinfo(pycurl.OS_ERRNO)
+    kind = _KINDS.get(code, "garbled")
+    number = curl.getinfo(pycurl.OS_ERRNO)
     detail = _TIMING.sub("", message)  # so that two runs give the same words
     tunnel_status = curl.getinfo(pycurl.HTTP_CONNECTCODE)
     if tunnel_status == 407 or (code == _E_PROXY and _WANTS_A_LOGIN.search(message)):

@@ -26,7 +26,9 @@ class LookUps:
     """Keeps the addresses that were found, and makes one look-up for all who ask at once."""
 
     def __init__(self, resolver: Resolver, timeout: float, cache_size: int) -> None:
-        self._resolver, self._timeout, self._cache_size = resolver, timeout, cache_size
+        self._resolver = resolver
+        self._timeout = timeout
+        self._cache_size = cache_size
         self._known: OrderedDict[str, tuple[float, list[str]]] = OrderedDict()
         self._running: dict[str, asyncio.Task[list[str] | Fault]] = {}
 

@@ -108,4 +108,6 @@ class Fault(Exception):
 
     def __init__(self, kind: str, detail: str, response: "Response | None" = None) -> None:
         super().__init__(kind, detail)
-        self.kind, self.detail, self.response = kind, detail[:_MAX_DETAIL], response
+        self.kind = kind
+        self.detail = detail[:_MAX_DETAIL]
+        self.response = response

@@ -23,13 +23,15 @@ class Puller(Listener):
 
     def __init__(self, client: Client, timeout: float) -> None:
         self.quota = MIN_BYTES_A_SECOND * timeout
-        self._client, self._timeout = client, timeout
+        self._client = client
+        self._timeout = timeout
         self._loop = asyncio.new_event_loop()
         self._parts: deque[bytes] = deque()
         self._news = asyncio.Event()
         self._task: asyncio.Task[Reply] | None = None
         self._streamed: Reply | None = None
-        self._waited, self._arrived = 0.0, 0
+        self._waited = 0.0
+        self._arrived = 0
 
     def ask(self, outgoing: Outgoing) -> Reply:
         """Ends any earlier request, makes this one, and gives its reply or raises `Fault`.
@@ -37,7 +39,9 @@ class Puller(Listener):
         The body of a 200 or a 206 is left for `parts`.
         """
         self.hang_up()
-        self._streamed, self._waited, self._arrived = None, 0, 0
+        self._streamed = None
+        self._waited = 0
+        self._arrived = 0
         self._task = self._loop.create_task(self._client.follow(outgoing, self, _proxy_for))
         self._task.add_done_callback(lambda _: self._news.set())
         self._loop.run_until_complete(self._wait(self._task))
@@ -81,7 +85,8 @@ class Puller(Listener):
     async def _wait(self, task: asyncio.Task[Reply]) -> None:
         """Waits until more of the body has come, or the request has ended."""
         if self._arrived >= self.quota:
-            self._waited, self._arrived = 0, 0
+            self._waited = 0
+            self._arrived = 0
         if self._waited >= self._timeout:
             raise self._too_slow()
         since = time.monotonic()

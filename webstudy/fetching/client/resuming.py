@@ -23,7 +23,8 @@ class Assembly:
         self.length: int | None = None
         """The size of the file, once the server has shown it."""
         self._version: dict[bytes, str] = {}
-        self._hash, self._tail = sha256(), b""
+        self._hash = sha256()
+        self._tail = b""
         self._uses_ranges = True
         self._last_open_end: int | None = None
 
@@ -111,7 +112,8 @@ class Assembly:
     def _check_the_end(self) -> None:
         if self.length is None:
             # Once two replies have ended at the same byte, asking again would tell no more.
-            is_repeated, self._last_open_end = self._last_open_end == self.position, self.position
+            is_repeated = self._last_open_end == self.position
+            self._last_open_end = self.position
             if not is_repeated:
                 raise Fault("unsure", "the server did not say where the file ends")
         elif self.position < self.length:
@@ -120,12 +122,15 @@ class Assembly:
 
 def _after(size: int, digest: bytes, body: Iterable[bytes]) -> Iterator[bytes]:
     """Reads `size` bytes at once, checks that they are those we have, and gives the rest."""
-    parts, found, extra = iter(body), sha256(), b""
+    parts = iter(body)
+    found = sha256()
+    extra = b""
     while size:
         part = next(parts, None)
         if part is None:
             raise Fault("reset", "the server sent less of the file than before")
-        known, extra = part[:size], part[size:]
+        known = part[:size]
+        extra = part[size:]
         found.update(known)
         size -= len(known)
     if found.digest() != digest:

@@ -75,7 +75,8 @@ class RemoteFile(io.RawIOBase):
     """The bytes of a download, however many requests it takes."""
 
     def __init__(self, download: "_Download") -> None:
-        self._assembly, self._parts = download.assembly, download.parts()
+        self._assembly = download.assembly
+        self._parts = download.parts()
         self._part = memoryview(b"")
         self._failure: Exception | None = None
 
@@ -100,7 +101,8 @@ class RemoteFile(io.RawIOBase):
                 self._failure = error
                 raise
         size = min(len(buffer), len(self._part))
-        buffer[:size], self._part = self._part[:size], self._part[size:]
+        buffer[:size] = self._part[:size]
+        self._part = self._part[size:]
         return size
 
     def close(self) -> None:
@@ -113,8 +115,10 @@ class _Download:
 
     def __init__(self, streams: Streams, url: str) -> None:
         self.assembly = Assembly()
-        self._streams, self._url = streams, web_url(url) or url
-        self._fruitless_tries, self._retry_after = 0, 0.0
+        self._streams = streams
+        self._url = web_url(url) or url
+        self._fruitless_tries = 0
+        self._retry_after = 0.0
         self._last_fault = ""
 
     def parts(self) -> Generator[bytes, None, None]:
@@ -138,7 +142,8 @@ class _Download:
             announce(self._url, "")
 
     def _try(self, puller: Puller) -> Iterator[bytes]:
-        before, self._retry_after = self.assembly.position, 0
+        before = self.assembly.position
+        self._retry_after = 0
         agent = self._streams.user_agent.encode()
         headers = [(b"User-Agent", agent), (b"Accept-Encoding", b"identity")]
         headers += self.assembly.headers()

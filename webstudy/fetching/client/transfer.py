@@ -38,7 +38,8 @@ class TransferFault(Fault):
 
     def __init__(self, fault: Fault, code: int, certificate_error: int) -> None:
         super().__init__(fault.kind, fault.detail)
-        self.code, self.certificate_error = code, certificate_error
+        self.code = code
+        self.certificate_error = certificate_error
 
 
 class Transfer:
@@ -46,7 +47,9 @@ class Transfer:
 
     def __init__(self, curl: pycurl.Curl, outgoing: Outgoing, listener: Listener) -> None:
         self.reply: Reply | None = None
-        self._curl, self._outgoing, self._listener = curl, outgoing, listener
+        self._curl = curl
+        self._outgoing = outgoing
+        self._listener = listener
         self._lines: list[bytes] = []
         self._parts: list[bytes] = []
         self._size = self._size_at_last_tick = 0
@@ -71,7 +74,8 @@ class Transfer:
         return self._finish(error)
 
     def _set_options(self) -> None:
-        outgoing, setopt = self._outgoing, self._curl.setopt
+        outgoing = self._outgoing
+        setopt = self._curl.setopt
         lines = [_header_line(name, value) for name, value in outgoing.headers]
         given = {name.title() for name, _ in outgoing.headers}
         lines += [name + b":" for name in _NO_DEFAULTS if name not in given]
@@ -164,7 +168,8 @@ class Transfer:
         flag = self._ended_by_us or self._flag_for_the_end(reply, error)
         if flag:
             reply.flags.append(flag)
-        reply.body, reply.address = b"".join(self._parts), self._curl.getinfo(pycurl.PRIMARY_IP)
+        reply.body = b"".join(self._parts)
+        reply.address = self._curl.getinfo(pycurl.PRIMARY_IP)
         if self._wanted is Body.OPTIONAL and b"content-encoding" in reply.headers:
             self._drop_an_unreadable_body(reply)
         return reply
@@ -198,8 +203,10 @@ class Transfer:
 
     def _is_whole(self, reply: Reply, stalled: bool = False) -> bool:
         """Says whether the body shows by itself that nothing is missing from its end."""
-        body, encoding = b"".join(self._parts), reply.header(b"content-encoding")
-        most, owed = self._outgoing.max_bytes or _MAX_INSPECTED, self._owed(reply)
+        body = b"".join(self._parts)
+        encoding = reply.header(b"content-encoding")
+        most = self._outgoing.max_bytes or _MAX_INSPECTED
+        owed = self._owed(reply)
         if body and is_a_finished_stream(body, encoding, most):
             return True
         if stalled and not 0 < owed <= A_LITTLE_SHORT:

@@ -122,7 +122,8 @@ class Browser:
         self._ended()
 
     def _ended(self, *_: object) -> None:
-        self.is_gone, self._pid = True, None
+        self.is_gone = True
+        self._pid = None
 
 
 def _why(error: Exception) -> str:

@@ -34,7 +34,8 @@ class Interception:
         self.error: BaseException | None = None
         self.answering: set[asyncio.Task[None]] = set()
         self.answered = 0
-        self._page, self._traffic = page, traffic
+        self._page = page
+        self._traffic = traffic
         self._has_ended = False
         self._frame: str | None = None
         self._redirects: dict[str, Response] = {}
@@ -64,7 +65,8 @@ class Interception:
             self.error = self.error or task.exception()
 
     async def _answer(self, devtools: CDPSession, event: dict[str, Any]) -> None:
-        response, which = await self._response(event), {"requestId": event["requestId"]}
+        response = await self._response(event)
+        which = {"requestId": event["requestId"]}
         # Both fail if the page has dropped the request meanwhile, or is gone.
         if response is not None:
             with suppress(Exception):
@@ -74,7 +76,8 @@ class Interception:
             await devtools.send("Fetch.failRequest", which | {"errorReason": "Aborted"})
 
     async def _response(self, event: dict[str, Any]) -> Response | None:
-        request, kind = event["request"], event["resourceType"]
+        request = event["request"]
+        kind = event["resourceType"]
         if kind == "Document":
             return self._document(event["frameId"], request)
         if kind not in _WANTED or request["headers"].get("Accept", "").startswith(_UNWANTED_TYPES):

@@ -44,7 +44,8 @@ class Renderer:
     """Runs the scripts of pages in a browser, which it starts when the first one needs it."""
 
     def __init__(self, crawler: Crawler, mode: str) -> None:
-        self._crawler, self._mode = crawler, mode
+        self._crawler = crawler
+        self._mode = mode
         self._options = read_options(crawler.settings)
         self._room = asyncio.Semaphore(self._options.pages)
         self._second_try = asyncio.Lock()

@@ -25,7 +25,9 @@ class Tab:
     """Renders one page in one tab of the browser, within the time limit."""
 
     def __init__(self, page: Response, traffic: Traffic, options: Options) -> None:
-        self._page, self._traffic, self._options = page, traffic, options
+        self._page = page
+        self._traffic = traffic
+        self._options = options
         self._requests = Interception(page, traffic)
         self._has_crashed = False
 

@@ -87,7 +87,10 @@ class Traffic:
         """If the page cannot be rendered after all, this says why."""
         self.on_the_wire: list[str] = []
         """The URLs that have left our own queues and are being fetched."""
-        self._page, self._access, self._assets, self._seconds = page, access, assets, seconds
+        self._page = page
+        self._access = access
+        self._assets = assets
+        self._seconds = seconds
         self._pending = self._requests = self._bytes = 0
 
     @property

@@ -27,7 +27,8 @@ class Extractor:
         size = table._written_size(self._room)
         if size > self._room:
             raise TableTooLarge(f"this page's tables would take over {self._limit:,} characters")
-        head, body = table.grid[: table.header_rows], table.grid[table.header_rows :]
+        head = table.grid[: table.header_rows]
+        body = table.grid[table.header_rows :]
         parts = {"header_grid": head, "rows": body}
         record = {key: parts[key] if key in parts else getattr(table, key) for key in KEYS}
         text = json.dumps(record, ensure_ascii=False)

@@ -126,7 +126,8 @@ def read_job(arguments: Arguments, common_crawl_url: str) -> CensusJob:
 
 def checked_crawls(arguments: Arguments) -> tuple[str, ...]:
     """Gives the crawls that `crawl=` names, or raises `BadInput` if any argument is wrong."""
-    crawls, listed = _crawls(arguments), Path(arguments.get("domains")).expanduser()
+    crawls = _crawls(arguments)
+    listed = Path(arguments.get("domains")).expanduser()
     if not listed.is_fifo() and not listed.is_char_device():  # those can be read only once
         read_job(arguments, "")
     return crawls
@@ -154,7 +155,8 @@ def _in_crawls(job: CensusJob, crawls: tuple[str, ...]) -> CensusJob:
             subdomains.add(entry.name)
         return entry
 
-    targets, fingerprint = map(noted, job.targets), ",".join(crawls)
+    targets = map(noted, job.targets)
+    fingerprint = ",".join(crawls)
     return replace(
         job, targets=targets, fingerprint=fingerprint, crawls=crawls, subdomains=subdomains
     )

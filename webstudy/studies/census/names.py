@@ -90,12 +90,14 @@ def letter_range(text: str) -> Iterator[str]:
     ends = re.fullmatch(r"([a-z]{1,63})(?:\s*[-–]\s*([a-z]{1,63}))?", text.lower())
     if not ends:
         raise ValueError("it must be two runs of letters with a hyphen between them")
-    first, last = ends[1], ends[2] or ends[1]
+    first = ends[1]
+    last = ends[2] or ends[1]
     if len(first) != len(last):
         raise ValueError("both ends must have the same number of letters")
     if first > last:
         raise ValueError("the first end must not come after the second")
-    start, stop = _ordinal(first), _ordinal(last) + 1
+    start = _ordinal(first)
+    stop = _ordinal(last) + 1
     if stop - start > MAX_RANGE:
         raise ValueError(f"it has {stop - start:,} names, and the limit is {MAX_RANGE:,}")
     return map(_letters, range(start, stop), itertools.repeat(len(first)))

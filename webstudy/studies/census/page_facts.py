@@ -42,7 +42,8 @@ class PageFacts(NamedTuple):
 
 def facts_of(document: Document) -> PageFacts:
     """Reads the facts. Each is empty if the page does not give it."""
-    root, made_by = document.find("html"), document.select_one("meta[name=generator i]")
+    root = document.find("html")
+    made_by = document.select_one("meta[name=generator i]")
     written = (root.attr("lang") or root.attr("xml:lang") or "") if root else ""
     lang = _PRIMARY_SUBTAG.match(written.lower())
     generator = " ".join((made_by.attr("content") or "").split()) if made_by else ""
@@ -77,7 +78,8 @@ class _Tags:
     def __init__(self, body: bytes) -> None:
         import numpy  # a live census has no use for it until its reports
 
-        self._body, last = body, max(0, len(body) - 4)
+        self._body = body
+        last = max(0, len(body) - 4)
         self._starts = numpy.flatnonzero(numpy.frombuffer(body, numpy.uint8, last) == ord("<"))
         words = numpy.ndarray(last, "<u4", body, min(1, last), (1,))
         self._names = words[self._starts] | _TO_LOWER_CASE

@@ -110,7 +110,8 @@ class PageReader:
     """
 
     def __init__(self, analysis: Analysis, *, finds_redirects: bool = True) -> None:
-        self.analysis, self._previews = analysis, Previews()
+        self.analysis = analysis
+        self._previews = Previews()
         self._finds_redirects = finds_redirects
 
     def read(self, site: str, url: str, body: bytes, content_type: str) -> AnalysedPage:
@@ -129,13 +130,15 @@ class PageReader:
     def _count(
         self, page: PageTables, site: str, extractor: Extractor, problems: list[Problem]
     ) -> Iterator[CountedTable]:
-        match, rank = self.analysis.match, site_rank(site)
+        match = self.analysis.match
+        rank = site_rank(site)
         held = contents(page.document, page.nodes)
         for index, node in enumerate(page.nodes):
             probability = data_probability(node, page.surroundings, page.model)
             corner = (is_data(probability), is_data_by_2005_rule(node))
             matches = bool(match.search(own_text(node))) if match else None
-            line, columns = node.element.source_line or 0, node.longest_row
+            line = node.element.source_line or 0
+            columns = node.longest_row
             audited = extract = None
             try:
                 columns = column_count(node)

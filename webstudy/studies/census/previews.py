@@ -14,7 +14,9 @@ from webstudy.tables.structure import TableNode
 from webstudy.tables.text import start_of_text
 
 EXAMPLES_PER_CORNER = 3
-_ROWS, _COLUMNS, _CHARACTERS = 5, 5, 50
+_ROWS = 5
+_COLUMNS = 5
+_CHARACTERS = 50
 
 Corner = tuple[bool, bool]
 """Whether a table holds data according to the classifier, and according to the 2005 rule."""

@@ -20,10 +20,12 @@ def analyse(
 
     Unless the caller `needs_links`, a page without tables is counted without parsing all of it.
     """
-    read, origin = fetched, fetched.origin
+    read = fetched
+    origin = fetched.origin
     if not needs_links and fetched.rendering is None:
         read = fetched._replace(body=abridged(fetched.body, fetched.content_type))
-    analysed, measures = _analyse(reader, site, read), reader.analysis.measures
+    analysed = _analyse(reader, site, read)
+    measures = reader.analysis.measures
     counts, failures = take_measures(measures, fetched.url, *fetched.as_counted)
     page = replace(
         analysed.page,

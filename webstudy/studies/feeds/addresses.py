@@ -117,7 +117,8 @@ class Address:
 
 def fingerprint_in(text: str) -> str:
     """Reads a host key's fingerprint or the key itself, as OpenSSH's programs print them."""
-    fingerprint, key = _FINGERPRINT.search(text), _PUBLIC_KEY.search(text)
+    fingerprint = _FINGERPRINT.search(text)
+    key = _PUBLIC_KEY.search(text)
     if fingerprint:
         return f"SHA256:{fingerprint[1]}"
     if not key:

@@ -158,7 +158,8 @@ class _Flow:
             self._runs.append((style, text))
 
     def _end_line(self, tag: str) -> None:
-        runs, self._runs = self._runs, []
+        runs = self._runs
+        self._runs = []
         while runs and runs[-1][1].isspace():
             runs.pop()
         while runs and runs[0][1] == _LINE_BREAK:

@@ -89,7 +89,8 @@ class _Reader:
             raise top.mistake("sources", f"there is no {self._sources[0].path}")
         self._topics = {x[0]: _topic(*x) for x in top.tables("topics", _TOPIC_KEYS)}
         feeds = tuple(self._feed(*each) for each in top.tables("feeds", _FEED_KEYS))
-        editors, orders = None, []
+        editors = None
+        orders = []
         if "editors" in top.values:
             editors = path_from(self._path.parent, top.text("editors", "editors.toml"))
             orders = read_orders(editors, self._topics)

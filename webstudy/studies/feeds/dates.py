@@ -149,7 +149,8 @@ def _in_any_form(text: str) -> datetime | None:
     order = "YMD" if text[:4].isdigit() else "DMY"
     numbers = _DAY_OR_MONTH_FIRST.search(text)
     if numbers and numbers[2] != ".":
-        first, second = int(numbers[1]), int(numbers[3])
+        first = int(numbers[1])
+        second = int(numbers[3])
         if first != second and max(first, second) <= 12:
             return None
         order = "DMY" if first > 12 else "MDY"

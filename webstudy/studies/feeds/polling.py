@@ -34,7 +34,8 @@ class Poller:
     """Fetches sources, but has a server send only what has changed since the last run."""
 
     def __init__(self, state: State, fetch: Fetch) -> None:
-        self._state, self._fetch = state, fetch
+        self._state = state
+        self._fetch = fetch
 
     async def poll(self, sources: Collection[Address]) -> Answers:
         """Gives what each source holds now, and forgets the answers of any other sources."""
@@ -107,7 +108,8 @@ class Poller:
 def conditions_for(response: Response) -> dict[str, str]:
     """Returns the headers that ask for a document only if it differs from this response."""
     modified = header(response, "Last-Modified")
-    changed, sent = http_time(modified), http_time(header(response, "Date"))
+    changed = http_time(modified)
+    sent = http_time(header(response, "Date"))
     # A time in whole seconds would not show a second change within the same second.
     is_telling = changed and not (sent and sent <= changed)
     conditions = {

@@ -108,7 +108,8 @@ def read_document(
 
     Whatever cannot be read becomes a problem or a remark of the document, and is not raised.
     """
-    found, scope = Findings(url), origin
+    found = Findings(url)
+    scope = origin
     with found.item():
         kind, read = _reader(data, content_type, found)
         # A feed is a file of many stories; an agency's folder has many files of one.

@@ -42,7 +42,8 @@ def places_of(editions: Iterable[Edition]) -> dict[str, Place]:
     places = {}
     for edition in editions:
         if edition.archive and edition.result == DELIVERED:
-            feed, name = edition.feed, edition.archive.name
+            feed = edition.feed
+            name = edition.archive.name
             if feed.deliver.is_remote:
                 places[feed.name] = Place(f"{feed.deliver.name.removesuffix('/')}/{name}")
             else:

@@ -42,7 +42,9 @@ class FeedRun(Run):
     files = RunFiles(("feeds.csv", "problems.csv", PREVIEW), summary_keys=("feeds", "results"))
 
     def prepare(self) -> None:
-        arguments, settings, resources = self.arguments, self.settings, self.resources
+        arguments = self.arguments
+        settings = self.settings
+        resources = self.resources
         self.config = config = _config(arguments)
         self.started = stamp(datetime.now(UTC))
         self.editions = [Edition(feed, self.started) for feed in _chosen_feeds(arguments, config)]

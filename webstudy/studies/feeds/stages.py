@@ -61,29 +61,36 @@ class _Stage(StudyPipeline[FeedRun]):
     async def process_item(self, item: Edition) -> Edition:
         if item.result:
             return item
-        name, began = type(self).__name__, time.perf_counter()
+        name = type(self).__name__
+        began = time.perf_counter()
         try:
             if self.run.is_closing():
                 raise Ended(STOPPED)
             await self.work(item)
         except Ended as end:
-            item.result, item.detail = end.result, end.detail
+            item.result = end.result
+            item.detail = end.detail
         except TemplateError as error:
-            item.result, item.detail = HELD, f"{item.feed.format.name}: {error}"
+            item.result = HELD
+            item.detail = f"{item.feed.format.name}: {error}"
         except (BadInput, CannotContinue) as error:
-            item.result, item.detail = STOPPED, str(error)
+            item.result = STOPPED
+            item.detail = str(error)
             if not self.run.faults:
                 self.run.give_up(str(error))
         except Exception as error:
             logger.exception("%s %s", name, item.feed.name)
-            item.result, item.detail = FAILED, f"{name}: {type(error).__name__}: {error}"
+            item.result = FAILED
+            item.detail = f"{name}: {type(error).__name__}: {error}"
             self.run.faults.append(f"{name} crashed")
         item.detail = printable(self.run.secrets.hidden(item.detail))
         item.seconds[name] = seconds = time.perf_counter() - began
         outcome = ": ".join(filter(None, (item.result, item.detail))) or "done"
         logger.info("%s %s: %s (%.3f s)", name, item.feed.name, outcome, seconds)
         if item.result or item.archive:
-            item.files, item.entries, item.pictures = {}, {}, {}
+            item.files = {}
+            item.entries = {}
+            item.pictures = {}
             self.run.pump.make_way(item)
         return item
 
@@ -166,7 +173,8 @@ class Aggregate(_Stage):
     """Packs the edition's files into one archive, named by its feed, number and stories."""
 
     def steps(self, edition: Edition) -> Iterator[None]:
-        feed, folder = edition.feed, self.run.packed
+        feed = edition.feed
+        folder = self.run.packed
         # If a run dies between delivering and recording, the next sends the same under this name.
         contents = digest(feed.format.name, *sorted(x.id + x.version for x in edition.stories))
         path = folder / f"{feed.slug}-{edition.number:06}-{contents[:8]}.{feed.archive}"
@@ -174,7 +182,8 @@ class Aggregate(_Stage):
         files = (by_path[name] for name in sorted(by_path))
         with disk_errors(folder):
             yield from ARCHIVES[feed.archive](path, files, datetime.fromisoformat(edition.date))
-            edition.archive, edition.size = path, path.stat().st_size
+            edition.archive = path
+            edition.size = path.stat().st_size
 
 
 class SendFeed(_Stage):
@@ -193,7 +202,8 @@ class SendFeed(_Stage):
 
     async def work(self, edition: Edition) -> None:
         assert edition.archive
-        feed, state = edition.feed, self.run.state
+        feed = edition.feed
+        state = self.run.state
         parcel = parcel_for(feed, edition.archive, state)
         seconds = self.run.settings.getfloat("WEBSTUDY_DELIVERY_TIMEOUT")
         # If the run never learns whether the archive has arrived, a kill must still follow it.
@@ -217,7 +227,8 @@ class SendFeed(_Stage):
             with suppress(OSError):
                 parcel.archive.unlink()
         state.record(feed.name, edition.stories, edition.settles)
-        edition.result, edition.detail = DELIVERED, "; ".join(receipt.remarks)
+        edition.result = DELIVERED
+        edition.detail = "; ".join(receipt.remarks)
         edition.archive = parcel.archive.with_name(receipt.name)
         self.run.problems += (Problem(f"feeds.{printable(feed.name)}", x) for x in receipt.problems)
 
@@ -260,7 +271,8 @@ class ReportFeeds(StudyPipeline[FeedRun]):
     """Writes the reports, and prints the result."""
 
     def close_spider(self) -> None:
-        run, rows = self.run, self.run.records()
+        run = self.run
+        rows = self.run.records()
         formats = {edition.feed.format for edition in run.editions}
         faults = [run.secrets.hidden(fault) for fault in dict.fromkeys(run.faults)]
         notes = [printable(run.secrets.hidden(note)) for note in run.notes]

@@ -12,7 +12,8 @@ from webstudy.studies.feeds.dates import moment_of
 MAX_HEADLINE = 1000
 UNTIL_FURTHER_NOTICE = "never"
 """The embargo of a story that has no time of release, or one that cannot be read."""
-CANCELED, WITHHELD = "canceled", "withheld"
+CANCELED = "canceled"
+WITHHELD = "withheld"
 """The status of a story that is killed for good, and of one that is pulled but may come back."""
 
 _MADE_UP_HEADLINE = 80

@@ -20,7 +20,8 @@ def is_kept(folder: Path) -> bool:
 def put_aside(store: LinkStore, reports: Iterable[str]) -> None:
     """Copies the store and its reports to a subfolder, which appears whole or not at all."""
     folder = store.folder
-    kept, draft = folder / LAST_COMPLETE, folder / f".{LAST_COMPLETE}"
+    kept = folder / LAST_COMPLETE
+    draft = folder / f".{LAST_COMPLETE}"
     if kept.exists() and not is_kept(folder):
         raise BadInput(f"{kept} is in the way of the earlier check: move it, or give another out=")
     with disk_errors(folder):

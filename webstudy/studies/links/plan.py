@@ -139,7 +139,8 @@ def read_plan(arguments: Arguments) -> Plan:
 
 
 def _login(arguments: Arguments, url: str) -> dict[str, str]:
-    login, parts = {}, urlsplit(url)
+    login = {}
+    parts = urlsplit(url)
     if parts.username:
         pair = f"{unquote(parts.username)}:{unquote(parts.password or '')}"
         login["Authorization"] = f"Basic {b64encode(pair.encode()).decode()}"

@@ -69,7 +69,8 @@ def _group(tokens: Iterator[re.Match[str]], usual_prefix: str, depth: int) -> st
         if token["term"] == ")" and depth:
             break
         if token["operator"] or token["minus"]:
-            earlier, operator = operator, _OPERATORS[token["operator"] or "NOT"]
+            earlier = operator
+            operator = _OPERATORS[token["operator"] or "NOT"]
             if (earlier, operator) == ("OR", "ANDNOT"):
                 raise ValueError("arXiv has no OR NOT")
         term = _term(token, tokens, usual_prefix, depth)
@@ -87,7 +88,8 @@ def _group(tokens: Iterator[re.Match[str]], usual_prefix: str, depth: int) -> st
 
 
 def _term(token: re.Match[str], rest: Iterator[re.Match[str]], usual: str, depth: int) -> str:
-    named, text = token["prefix"] or token["spaced"], token["term"] or ""
+    named = token["prefix"] or token["spaced"]
+    text = token["term"] or ""
     prefix = f"{_PREFIXES[named.lower()]}:" if named else usual
     if text == "(":
         # arXiv gives the prefix before parentheses to each word within them.
@@ -104,7 +106,8 @@ def _term(token: re.Match[str], rest: Iterator[re.Match[str]], usual: str, depth
 
 def _chain(chain: list[str], is_alone: bool) -> str:
     """Adds the parentheses that keep an OR or an exclusion from taking in the words after it."""
-    text, is_excluding = "", False
+    text = ""
+    is_excluding = False
     for part in chain:
         if part in _OPERATORS:
             text = f"({text})" if is_excluding else text

@@ -52,12 +52,16 @@ class Asker:
         patience: Patience | None = None,
     ) -> None:
         """Without `patience`, it waits only for as long as the deadline allows."""
-        self.engine, self._fetch, self._environment = engine, fetch, environment
+        self.engine = engine
+        self._fetch = fetch
+        self._environment = environment
         self._patience = patience
         usual = engine.pause(environment)
         self._pace = Pace(usual, engine.min_interval or usual)
         self._paging = Paging(engine, 0)
-        self._status, self._seconds, self._deadline = STOPPED, 0.0, 0.0
+        self._status = STOPPED
+        self._seconds = 0.0
+        self._deadline = 0.0
         self.held_for = 0.0
         """The seconds for which a list has waited in all because the engine asked for it."""
 
@@ -66,8 +70,10 @@ class Asker:
 
         `deadline` is a time by `now()`. Pages that came before it are kept.
         """
-        self._paging, self._status = Paging(self.engine, limit), STOPPED
-        self._seconds, self._deadline = 0, deadline
+        self._paging = Paging(self.engine, limit)
+        self._status = STOPPED
+        self._seconds = 0
+        self._deadline = deadline
         self._status = await self._pages(query, limit)
         return self.answer(limit)
 
@@ -115,7 +121,9 @@ class Asker:
         return f"{wish}, which is longer than max_wait" if is_too_long else ""
 
     async def _wait_for_its_turn(self) -> None:
-        began, pace, name = now(), self._pace, self.engine.name
+        began = now()
+        pace = self._pace
+        name = self.engine.name
         seconds = max(pace.next_turn, pace.held_until) - began
         if seconds <= 0:
             return
@@ -147,7 +155,8 @@ class Asker:
             """Says whether no further mirror needs to be asked."""
             return len(self.engine.url) == 1 or read(response).status == OK
 
-        began, requests = now(), self.engine.requests(slots, self._environment)
+        began = now()
+        requests = self.engine.requests(slots, self._environment)
         try:
             async with asyncio.timeout_at(self._deadline):
                 response = await self._fetch(requests, is_good)

@@ -20,7 +20,8 @@ def authors_in(value: str | Mapping[str, str]) -> list[Author]:
     if isinstance(value, str):
         names = (name.strip(" ,") for part in value.split(";") for name in _names_in(part))
         return [_author(name) for name in names if any(map(str.isalpha, name))]
-    family, given = value.get("family", ""), value.get("given", "")
+    family = value.get("family", "")
+    given = value.get("given", "")
     if family and given:
         return [Author(family, given, value.get("suffix", ""))]
     whole = family or given or value.get("organisation", "")

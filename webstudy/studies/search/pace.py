@@ -6,7 +6,8 @@ TRIES = 6
 """How often in a row an engine may throttle us before we stop waiting for it."""
 
 _REST = 60
-_SLOWER, _SLOWEST = 1.5, 10
+_SLOWER = 1.5
+_SLOWEST = 10
 
 
 class Pace:
@@ -14,7 +15,8 @@ class Pace:
 
     def __init__(self, usual: float, shortest: float) -> None:
         """The engine's headers may shorten the `usual` interval, but not below `shortest`."""
-        self._usual, self._shortest = usual, min(usual, shortest)
+        self._usual = usual
+        self._shortest = min(usual, shortest)
         self._announced = 0.0
         self._has_answered = False
         self.next_turn = 0.0
@@ -39,7 +41,8 @@ class Pace:
         else:
             self._has_answered = True
         interval = max(self._announced, self._shortest) if self._announced else self._usual
-        self.next_turn, self.held_until = now + interval, now + hold
+        self.next_turn = now + interval
+        self.held_until = now + hold
 
     def _slow_down(self, is_blind: bool) -> None:
         """Lengthens the interval for good, so that not every query of a list is refused once."""

@@ -12,7 +12,8 @@ class Paging:
     """Collects one engine's hits for one query."""
 
     def __init__(self, engine: Engine, limit: int) -> None:
-        self._engine, self._limit = engine, limit
+        self._engine = engine
+        self._limit = limit
         self.hits: dict[Hit, None] = {}
         """The hits so far, in order. Several may be of one work."""
         self._urls: set[str] = set()
@@ -29,10 +30,12 @@ class Paging:
 
     def add(self, reading: Reading) -> str:
         """Takes in a page, and returns the final status, or "" if the next page is needed."""
-        engine, known = self._engine, len(self._urls)
+        engine = self._engine
+        known = len(self._urls)
         self.hits |= dict.fromkeys(reading.hits)
         self._urls.update(hit.url for hit in reading.hits)
-        self._pages, self._entries = self._pages + 1, self._entries + reading.entries
+        self._pages = self._pages + 1
+        self._entries = self._entries + reading.entries
         missing = self._limit - len(grouped(list(self.hits)))
         if reading.is_incomplete:
             return "truncated: it says that its results are incomplete"

@@ -11,7 +11,8 @@ _SPELLINGS = ("X-RateLimit-", "X-Rate-Limit-", "RateLimit-")
 _NUMBER = re.compile(r"(?:^|,)\s*(\d{1,15}(?:\.\d+)?)")
 _INTERVAL = re.compile(r"(\d{1,9}(?:\.\d+)?) ?(ms|s|m|h|)")
 _SECONDS = {"ms": 0.001, "s": 1, "": 1, "m": 60, "h": 3600}
-_EPOCH_SECONDS, _EPOCH_MILLISECONDS = 1e9, 1e12
+_EPOCH_SECONDS = 1e9
+_EPOCH_MILLISECONDS = 1e12
 
 
 def hold_of(response: Response) -> float:
@@ -21,7 +22,8 @@ def hold_of(response: Response) -> float:
     has a number for each, and only the quotas that are used up count.
     """
     resets = [_seconds_until(reset, response) for reset in _numbers(response, "Reset")]
-    remaining, limits = _numbers(response, "Remaining"), _numbers(response, "Limit")
+    remaining = _numbers(response, "Remaining")
+    limits = _numbers(response, "Limit")
     unlimited = {position for position, limit in enumerate(limits) if limit == 0}
     waits = [
         reset

@@ -61,7 +61,8 @@ def _reading(engine: Engine, response: Response, most: int | None) -> Reading:
     try:
         reply = Reply(engine, response)
         hold = max(hold, float(reply.text(engine.backoff) or 0))
-        error, is_throttled = reply.text(engine.error), bool(reply.select(engine.throttled))
+        error = reply.text(engine.error)
+        is_throttled = bool(reply.select(engine.throttled))
         if response.status >= 400 or error or is_throttled:
             return _refusal(response, error, is_throttled, hold)
         return _results(engine, reply, response.url, most)._replace(hold=hold)

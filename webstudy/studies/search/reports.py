@@ -84,7 +84,8 @@ def show_waits(askers: list[Asker], terminal: Terminal) -> None:
     """Prints for how long each engine has held a list up."""
     for asker in askers:
         if asker.held_for:
-            seconds, name = max(1, round(asker.held_for)), asker.engine.name
+            seconds = max(1, round(asker.held_for))
+            name = asker.engine.name
             terminal.say(f"Time spent waiting for {name}, which asked for pauses: {seconds:,} s")
 
 

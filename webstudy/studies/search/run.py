@@ -27,7 +27,8 @@ class SearchRun(Run):
         self.query = ""
         """The latest query that was sent to `askers`."""
         self.askers: list[Asker] = []
-        max_wait, waits = self.job.max_wait, Waits(self.waiting_for)
+        max_wait = self.job.max_wait
+        waits = Waits(self.waiting_for)
         self.patience = None if max_wait is None else Patience(max_wait, waits.note)
         _ = self.folder  # an unusable folder is refused before any request
 
@@ -60,7 +61,8 @@ class SearchRun(Run):
 
 def _named_apart(answers: list[EngineAnswer]) -> list[EngineAnswer]:
     """Two OpenSearch descriptions may give the same name, so the later ones are numbered."""
-    names, named = [answer.name for answer in answers], []
+    names = [answer.name for answer in answers]
+    named = []
     for position, answer in enumerate(answers):
         earlier = names[:position].count(answer.name)
         named.append(answer._replace(name=f"{answer.name} ({earlier + 1})") if earlier else answer)

@@ -43,7 +43,8 @@ def arxiv_id(hit: Hit) -> str:
 
 def grouped(hits: Sequence[Hit]) -> list[list[int]]:
     """Gives the positions of the hits of each work, in the order in which the works first occur."""
-    papers, keys = list(map(arxiv_id, hits)), list(map(keys_of, hits))
+    papers = list(map(arxiv_id, hits))
+    keys = list(map(keys_of, hits))
     claimants: defaultdict[str, set[str]] = defaultdict(set)
     for paper, its_keys in zip(papers, keys, strict=True):
         for key in its_keys if paper else ():

@@ -79,7 +79,8 @@ def _examples(corpus: str, read: Callable[[str], bytes]) -> Iterator[Example]:
             raise BadInput(f"{rows[0][0]}: cannot read pages/{page}") from None
         surroundings = Surroundings(tables)
         for where, row in rows:
-            index, label = row["table_index"].removesuffix(".0"), row["label"].lower()
+            index = row["table_index"].removesuffix(".0")
+            label = row["label"].lower()
             if label not in ("data", "layout"):
                 raise BadInput(f"{where}: the label is data or layout, not {row['label']!r}")
             if not index.isdecimal() or int(index) >= len(tables):

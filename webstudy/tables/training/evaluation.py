@@ -76,7 +76,9 @@ def _score(corpus: str, method: str, verdicts: Iterable[Verdict]) -> Score:
 
 
 def _measures(counts: Confusion, label: bool) -> tuple[float, float, float]:
-    hits, false, missed = counts[label, label], counts[not label, label], counts[label, not label]
+    hits = counts[label, label]
+    false = counts[not label, label]
+    missed = counts[label, not label]
     return hits / (hits + false or 1), hits / (hits + missed or 1), _f1(hits, false + missed)
 
 

@@ -48,7 +48,8 @@ def read_header(stream: Stream, start: re.Pattern[bytes]) -> headers.Header:
     end = blank.end() if blank else len(data)
     following = start.search(data, 1, end)
     if following and (not blank or _is_a_header(data[following.start() : end])):
-        end, blank = following.start(), None
+        end = following.start()
+        blank = None
     stream.skip(end)
     if not blank:
         raise DamagedRecord("it is cut short")
@@ -90,7 +91,8 @@ def _ends_a_record(stream: Stream, after: bytes, start: re.Pattern[bytes]) -> bo
 def _doubtful_block(
     stream: Stream, length: int, start: re.Pattern[bytes], is_wanted: bool
 ) -> Block:
-    parts, size = [], 0
+    parts = []
+    size = 0
     for window in stream.windows(start, length):
         size += len(window)
         if is_wanted:

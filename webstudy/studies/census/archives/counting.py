@@ -88,9 +88,11 @@ class ArchiveCounter:
         if self.version != __version__:
             raise CannotContinue(f"a worker has webstudy {__version__}, not {self.version}")
         # Each load gets a new reader, so that its result does not depend on the worker.
-        reader, batches = PageReader(self.analysis, finds_redirects=False), []
+        reader = PageReader(self.analysis, finds_redirects=False)
+        batches = []
         for source, pages, problems, names, revisits, start, checkpoint, finished in load.segments:
-            captures, problems = [], list(problems)
+            captures = []
+            problems = list(problems)
             for position, site, page in pages:
                 try:
                     analysed = analyse(reader, site, page, needs_links=False)

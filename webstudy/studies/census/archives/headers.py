@@ -41,7 +41,8 @@ class Fields:
         return values[0] if values else ""
 
     def all(self, name: str) -> list[str]:
-        key, values = b"\n" + name.encode(), []
+        key = b"\n" + name.encode()
+        values = []
         start = self._lower.find(key)
         while start >= 0:
             end = self._head.index(b"\n", start + 1)
@@ -138,7 +139,8 @@ def utc_time(written: str) -> str:
 def original_capture(url: str, date: str) -> tuple[str, str]:
     """Gives a capture's URL and time, which for a Wayback Machine URL are those inside it."""
     while inner := _WAYBACK.fullmatch(url):
-        url, date = f"{(inner[2] or 'http').lower()}://{inner[3]}", inner[1]
+        url = f"{(inner[2] or 'http').lower()}://{inner[3]}"
+        date = inner[1]
     return url, utc_time(date)
 
 
@@ -146,7 +148,8 @@ def one_spelling(digest: str) -> str:
     """Rewrites a digest as `sha1:` and hexadecimal digits, since writers use several bases."""
     label, _, value = digest.rpartition(":")
     algorithm = label.lower().removeprefix("urn:").replace("-", "") or "sha1"
-    size, bare = _DIGEST_BYTES.get(algorithm, 0), value.rstrip("=")
+    size = _DIGEST_BYTES.get(algorithm, 0)
+    bare = value.rstrip("=")
     with suppress(ValueError):
         if len(bare) == 2 * size:
             value = bare.lower()

@@ -38,12 +38,11 @@ def read_manifest(path: Path) -> Iterator[Entry]:
     numbered = list(enumerate(sheet.headings))
     for row in sheet.rows:
         cells = {heading: row.cell(column) for column, heading in numbered if heading}
-        where, written = f"line {row.line} of {path.name}", cells["url"]
+        where = f"line {row.line} of {path.name}"
+        written = cells["url"]
         is_bare = "://" not in written and "." in written.partition("/")[0]
-        url, file = (
-            web_url(f"http://{written}" if is_bare else written),
-            _file(path.parent, cells["file"]),
-        )
+        url = web_url(f"http://{written}" if is_bare else written)
+        file = _file(path.parent, cells["file"])
         if not cells["file"]:
             yield Entry(None, f"{where} is not counted: it names no file")
         elif url is None:
@@ -53,7 +52,8 @@ def read_manifest(path: Path) -> Iterator[Entry]:
         elif any(cell.strip() for cell in row.cells[len(numbered) :]):
             yield Entry(None, f"{where} is not counted: it has more cells than the header")
         else:
-            date, problem = cells.get("captured_at", ""), ""
+            date = cells.get("captured_at", "")
+            problem = ""
             time = _time(date)
             if date and not time:
                 problem = f"{where} is counted without its date: write {date} like 2024-02-29"

@@ -80,7 +80,9 @@ def pieces_of(file: IO[bytes], start: bytes, on_cut: Callable[[], None]) -> Iter
 
 
 def _frames(file: IO[bytes], start: bytes, on_cut: Callable[[], None]) -> Iterator[Piece]:
-    zstd, dictionary, end = zstd_module(), None, 0
+    zstd = zstd_module()
+    dictionary = None
+    end = 0
     if start.startswith(_DICTIONARY_FRAME):
         end = 8 + min(int.from_bytes(start[4:8], "little"), _MAX_DICTIONARY)
         start += file.read(max(0, end - len(start)))
@@ -105,7 +107,9 @@ class _Members:
     def __init__(
         self, file: IO[bytes], start: bytes, offset: int, codec: _Codec, on_cut: Callable[[], None]
     ) -> None:
-        self._file, self._codec, self._on_cut = file, codec, on_cut
+        self._file = file
+        self._codec = codec
+        self._on_cut = on_cut
         self._input = start
         self._end = offset + len(start)  # the place in the file at which the input ends
 
@@ -125,11 +129,15 @@ class _Members:
         return chunk
 
     def _member(self) -> Iterator[Piece]:
-        offset, decoder, fed = self._end - len(self._input), self._codec.decoder(), self._input
+        offset = self._end - len(self._input)
+        decoder = self._codec.decoder()
+        fed = self._input
         # Damage may show only after the decoder has run on into the next members.
         seen = deque([fed], _CHUNKS_KEPT)
         parts: list[bytes] = []
-        size, is_first, fault = 0, True, ""
+        size = 0
+        is_first = True
+        fault = ""
         while True:
             try:
                 parts.append(decoder.decompress(fed, PIECE_BYTES))
@@ -143,7 +151,9 @@ class _Members:
             size += len(parts[-1])
             if size >= PIECE_BYTES:
                 yield from _pieces(parts, offset, is_first)
-                parts, size, is_first = [], 0, False
+                parts = []
+                size = 0
+                is_first = False
             if has_more:
                 fed = getattr(decoder, "unconsumed_tail", b"")  # Zstandard keeps its own
                 continue

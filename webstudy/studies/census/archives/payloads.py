@@ -39,7 +39,8 @@ def decoded(body: bytes, http: Fields, max_bytes: int) -> Payload | None:
             undone = _undone(body, coding, min(max_bytes, _NO_LIMIT))
             if undone is None:
                 return None
-            body, is_partial = undone.body, is_partial or undone.is_partial
+            body = undone.body
+            is_partial = is_partial or undone.is_partial
     return Payload(body, is_partial)
 
 

@@ -46,16 +46,21 @@ class _Reader:
     def __init__(
         self, source: IO[bytes], max_bytes: int, start: bytes, member: str, is_remote: bool
     ) -> None:
-        self._source, self._max_bytes = source, max_bytes
-        self._member, self._is_remote = member, is_remote
+        self._source = source
+        self._max_bytes = max_bytes
+        self._member = member
+        self._is_remote = is_remote
         self._stream = Stream(pieces_of(source, start, self._note_a_cut))
         self._start = _ANY_START
         self._replay = Replay()
-        self._records, self._last = 0, "the start"
-        self._has_captures, self._derived_form = False, ""
+        self._records = 0
+        self._last = "the start"
+        self._has_captures = False
+        self._derived_form = ""
 
     def contents(self) -> Iterator[Content]:
-        stream, in_damage = self._stream, False
+        stream = self._stream
+        in_damage = False
         fault = stream.cross()
         refusal = self._refusal(stream.peek(forms.START_BYTES))
         if refusal:
@@ -75,7 +80,8 @@ class _Reader:
             if (fault or junk) and not in_damage:
                 stray = f"{junk:,} bytes after {self._last} belong to no record: a length is wrong"
                 yield Damage(f"damaged after {self._last}: {fault}" if fault else stray)
-            in_damage, fault = bool(fault), ""
+            in_damage = bool(fault)
+            fault = ""
             if is_found:
                 try:
                     yield from self._record()
@@ -114,7 +120,8 @@ class _Reader:
 
     def _find_a_record(self, in_damage: bool) -> tuple[int, str]:
         """Goes to the next record, fault or end, and gives the bytes passed and any fault."""
-        stream, junk = self._stream, 0
+        stream = self._stream
+        junk = 0
         limit = sys.maxsize if self._records or in_damage else _MAX_JUNK_FIRST
         while True:
             self._skip_line_breaks()

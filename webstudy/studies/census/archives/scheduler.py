@@ -38,7 +38,9 @@ async def read_sources(run: CensusRun, open_url: OpenUrl) -> AsyncIterator[Sourc
     It raises `CannotContinue` if a listing cannot be read, if the workers fail, or if too many
     sources in a row are unreachable.
     """
-    store, job, settings = run.store, run.job, run.settings
+    store = run.store
+    job = run.job
+    settings = run.settings
     timeout = settings.getfloat("DOWNLOAD_TIMEOUT")
     counter = ArchiveCounter(job.analysis, job.shard, run.max_bytes, open_url, __version__)
     waits = Waits(run.waiting_for)
@@ -108,7 +110,8 @@ def _is_a_task(source: Source) -> bool:
 
 
 async def _result(task: Future[Counted], workers: Workers) -> Counted:
-    loop, is_done = asyncio.get_running_loop(), asyncio.Event()
+    loop = asyncio.get_running_loop()
+    is_done = asyncio.Event()
     task.add_done_callback(lambda _: _call_in(loop, is_done.set))
     await is_done.wait()
     try:
@@ -136,7 +139,8 @@ async def _in_a_thread(
         try:
             for value in values:
                 _call_in(loop, ready.put_nowait, (value,))
-                ahead, most = ahead + 1, max(1, most_ahead())
+                ahead = ahead + 1
+                most = max(1, most_ahead())
                 while ahead >= most and taken.acquire():
                     ahead -= 1
         except Exception as error:

@@ -141,7 +141,8 @@ def _left_out(file: Path, why: str) -> Source:
 
 
 def _manifest(path: Path) -> tuple[list[Source], str]:
-    sources, fingerprint = [], hashlib.sha256(b"manifest\0" + path.read_bytes())
+    sources = []
+    fingerprint = hashlib.sha256(b"manifest\0" + path.read_bytes())
     for entry in read_manifest(path):
         if entry.file is None:
             sources.append(_left_out(path, entry.problem))

@@ -41,13 +41,17 @@ class Workers:
 
         What the workers wait for is passed on to `waits`, and so is a lack of workers.
         """
-        self._processes, self._cluster, self._timeout = processes, cluster, timeout
+        self._processes = processes
+        self._cluster = cluster
+        self._timeout = timeout
         self._executor: Executor | None = None
         self._client: Any = None
         self._pickled: dict[object, bytes] = {}
         self._running: set[Future[Any]] = set()
-        self._starting, self._is_closed = threading.Lock(), threading.Event()
-        self._waits, self._topic = waits, f"webstudy-waits-{uuid.uuid4()}"
+        self._starting = threading.Lock()
+        self._is_closed = threading.Event()
+        self._waits = waits
+        self._topic = f"webstudy-waits-{uuid.uuid4()}"
         self._head_counter = threading.Thread(target=self._count_heads, daemon=True)
 
     @property

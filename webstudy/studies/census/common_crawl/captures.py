@@ -46,10 +46,13 @@ def read_line(line: bytes) -> IndexedCapture | None:
     It raises ValueError if the line is damaged.
     """
     key, timestamp, rest = line.decode(errors="replace").split(" ", 2)
-    fields, time = json.loads(rest, strict=False), _TIME.fullmatch(timestamp)
+    fields = json.loads(rest, strict=False)
+    time = _TIME.fullmatch(timestamp)
     try:
-        url, filename = web_url(str(fields["url"])), str(fields["filename"])
-        offset, length = int(fields["offset"]), int(fields["length"])
+        url = web_url(str(fields["url"]))
+        filename = str(fields["filename"])
+        offset = int(fields["offset"])
+        length = int(fields["length"])
     except (KeyError, TypeError) as error:
         raise ValueError(f"a field is missing or wrong: {error}") from None
     if offset < 0 or length < 1:

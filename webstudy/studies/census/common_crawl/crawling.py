@@ -32,7 +32,8 @@ _ABOVE_THE_COMMAND_LINE = 50
 def prepare_for_crawls(run: CensusRun) -> None:
     """Raises `BadInput` for a crawl that the server does not have, before a folder is made."""
     settings = run.settings
-    crawls, base = checked_crawls(run.arguments), _server_url(settings)
+    crawls = checked_crawls(run.arguments)
+    base = _server_url(settings)
     # A range is of the file as it is stored, even if the server calls that an encoding.
     settings.set("COMPRESSION_ENABLED", False, priority=_ABOVE_THE_COMMAND_LINE)
     with ThreadPoolExecutor(1) as thread:  # this thread's event loop is busy starting the crawl

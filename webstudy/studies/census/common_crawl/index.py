@@ -45,7 +45,10 @@ class Index:
     """The index of one crawl. Its methods raise `Unreachable` if a part is missing or damaged."""
 
     def __init__(self, crawl: str, server: Server, pieces: Cache, blocks: Cache) -> None:
-        self.crawl, self._server, self._pieces, self._blocks = crawl, server, pieces, blocks
+        self.crawl = crawl
+        self._server = server
+        self._pieces = pieces
+        self._blocks = blocks
         self._size = 0
 
     async def open(self) -> None:
@@ -71,14 +74,17 @@ class Index:
         if len(blocks) <= MAX_BLOCKS:
             return blocks, True
         # The home page sorts first, so it is in one of the first two. The others are spread out.
-        start, stop, shares = blocks[2].at, await self._last_before(beyond), MAX_BLOCKS - 1
+        start = blocks[2].at
+        stop = await self._last_before(beyond)
+        shares = MAX_BLOCKS - 1
         places = (start + (stop - start) * share // shares for share in range(1, shares))
         spread = [await self._block_from(place) for place in places]
         return list(dict.fromkeys([*blocks[:2], *filter(None, spread)])), False
 
     async def _last_before(self, key: bytes) -> int:
         """Gives the place in cluster.idx of the last block that begins before `key`, or else 0."""
-        low, high = 0, self._size
+        low = 0
+        high = self._size
         while high - low > 1:
             middle = (low + high) // 2
             block = await self._block_from(middle)
@@ -122,7 +128,8 @@ class Index:
     async def _fetch_block(self, block: Block) -> bytes:
         path = index_path(self.crawl, block.file)
         part = await self._server.read(path, block.offset, block.length)
-        inflater, which = zlib.decompressobj(wbits=31), f"the block at byte {block.offset:,}"
+        inflater = zlib.decompressobj(wbits=31)
+        which = f"the block at byte {block.offset:,}"
         try:
             text = inflater.decompress(part.data, _MAX_BLOCK_BYTES)
         except zlib.error:

@@ -16,7 +16,8 @@ class Site:
     """A name with its subdomains, except those that are among the census's `other_names`."""
 
     def __init__(self, name: str, other_names: Collection[str] = ()) -> None:
-        self.name, self._other_names = name, other_names
+        self.name = name
+        self._other_names = other_names
         self._hostname = without_port(name)
         self._port = name.removeprefix(self._hostname)
 

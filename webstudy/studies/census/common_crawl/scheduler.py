@@ -17,7 +17,8 @@ from webstudy.studies.census.live.heavy_pages import HeavyPages
 from webstudy.studies.census.run import CensusRun
 from webstudy.studies.census.store import CensusStore
 
-_PIECES_KEPT, _BLOCKS_KEPT = 1024, 48  # about 32 MB and 50 MB
+_PIECES_KEPT = 1024
+_BLOCKS_KEPT = 48  # about 32 MB and 50 MB
 _FAULTS_SHOWN = 10
 _NOTE_ON_HUGE_SITES = (
     f"Some sites are so large that their pages were chosen from {MAX_BLOCKS} blocks of the index, "
@@ -29,7 +30,8 @@ async def survey_in_crawls(
     run: CensusRun, server: Server, heavy_pages: HeavyPages, names_at_once: int
 ) -> AsyncIterator[SurveyedName]:
     """Yields each name that was surveyed in full. The others stay pending, with a fault."""
-    job, (_, done, total) = run.job, run.store.progress()
+    job = run.job
+    (_, done, total) = run.store.progress()
     if done == total:
         return
     indexes = await _opened(job.crawls, server)
@@ -55,7 +57,8 @@ async def survey_in_crawls(
 
 
 async def _opened(crawls: tuple[str, ...], server: Server) -> list[Index]:
-    pieces, blocks = Cache(_PIECES_KEPT), Cache(_BLOCKS_KEPT)
+    pieces = Cache(_PIECES_KEPT)
+    blocks = Cache(_BLOCKS_KEPT)
     indexes = [Index(crawl, server, pieces, blocks) for crawl in crawls]
     for index in indexes:
         try:

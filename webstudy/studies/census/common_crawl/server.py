@@ -88,11 +88,15 @@ class Server:
         manners: Manners,
         waiting_for: Callable[[str], None],
     ) -> None:
-        self.base, self._witness = base, witness
-        self._download, self._manners, self._waiting_for = download, manners, waiting_for
+        self.base = base
+        self._witness = witness
+        self._download = download
+        self._manners = manners
+        self._waiting_for = waiting_for
         self._room = asyncio.Semaphore(manners.at_once)
         self._first_in_line = asyncio.Lock()
-        self._not_before, self._is_failing = 0.0, False
+        self._not_before = 0.0
+        self._is_failing = False
 
     async def read(self, path: str, start: int, length: int) -> Part:
         """Fetches a range. It raises `NotFetched`, or `CannotContinue` if nothing can be had."""
@@ -115,7 +119,8 @@ class Server:
 
     async def _keep_trying(self, path: str, start: int, length: int, tries: int) -> Part:
         # `retry` would space the tries of each request, but the pause is for all of them together.
-        service, tried = get_range(url_of(self.base, path), start, length), 0
+        service = get_range(url_of(self.base, path), start, length)
+        tried = 0
         while True:
             await self._take_turn()
             tried += 1

@@ -44,7 +44,9 @@ class CrawlSurvey:
     """The survey of one name."""
 
     def __init__(self, site: Site, means: Means) -> None:
-        self._site, self._means, self._reader = site, means, PageReader(means.analysis)
+        self._site = site
+        self._means = means
+        self._reader = PageReader(means.analysis)
         self._pages: list[CountedPage] = []
         self._problems: list[Problem] = []
         self._failed: list[FailedPage] = []
@@ -56,7 +58,8 @@ class CrawlSurvey:
         """Gives all that the crawls have of the name, or raises `Unreachable`."""
         for index in self._means.indexes:
             await self._take_from(index)
-        name, problems = self._site.name, tuple(self._problems)
+        name = self._site.name
+        problems = tuple(self._problems)
         if not self._pages and self._stand_ins:
             url, outcome, detail = self._stand_ins[-1]
             return SurveyedName(name, outcome, detail, url, problems=problems)
@@ -73,7 +76,8 @@ class CrawlSurvey:
         """Takes the pages of the name itself and then, if those are too few, of its subdomains."""
         enough = len(self._pages) + self._means.max_pages
         fetches = FETCHES_PER_PAGE * self._means.max_pages
-        own, below = self._site.own_prefixes(), self._site.subdomain_prefixes()
+        own = self._site.own_prefixes()
+        below = self._site.subdomain_prefixes()
         for prefixes in (own, below):
             for capture in await self._candidates(index, prefixes):
                 is_home = prefixes is own and capture.is_a_front_page
@@ -136,7 +140,8 @@ class CrawlSurvey:
 
     async def _fetch(self, capture: IndexedCapture) -> FetchedPage | None:
         """Gives the record's page, or None if it has none and the index did not promise one."""
-        server, max_bytes = self._means.server, self._means.max_bytes
+        server = self._means.server
+        max_bytes = self._means.max_bytes
         if not is_a_plain_path(capture.filename):
             raise _NotCounted("that is no path on Common Crawl's server")
         if capture.length > max_bytes:

@@ -70,7 +70,8 @@ def apply_labels(store: CensusStore, path: Path) -> tuple[int, int]:
 
     It gives the number of both.
     """
-    folder, for_training = store.folder, store.folder / FOLDER / "labels.csv"
+    folder = store.folder
+    for_training = store.folder / FOLDER / "labels.csv"
     if path.resolve() == for_training.resolve():
         raise BadInput(f"{path} is where the labels for training go: give your file another name")
     labels = _Labels(store, path)

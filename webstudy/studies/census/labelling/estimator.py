@@ -74,7 +74,8 @@ def estimate(tables: Mapping[tuple[str, Stratum], int], labels: Iterable[Label])
     limits = [(part.tables / everything, part.share, part.interval()) for part in parts.values()]
     below = hypot(*(weight * (value - low) for weight, value, (low, _) in limits))
     above = hypot(*(weight * (high - value) for weight, value, (_, high) in limits))
-    of_these_sites, interval = _around(share, below, above), None
+    of_these_sites = _around(share, below, above)
+    interval = None
     over_sites = _over_sites(tables, labelled, parts, share)
     if over_sites:
         low, high = over_sites
@@ -111,7 +112,8 @@ def _over_sites(
     A poor classifier hides how much the sites differ. So each site's data tables are estimated in
     the same way as the total, and the noise that the labels add to that is taken off again.
     """
-    wholes, expected = Counter[str](), defaultdict[str, float](float)
+    wholes = Counter[str]()
+    expected = defaultdict[str, float](float)
     for (site, stratum), count in tables.items():
         wholes[site] += count
         expected[site] += count * parts[stratum].share

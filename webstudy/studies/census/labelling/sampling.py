@@ -25,7 +25,8 @@ class Drawn(NamedTuple):
 def drawn_tables(store: CensusStore, size: int) -> list[Verdict]:
     """Gives the draw of that size, which is the same on every call, in the order of the census."""
     chosen = draw(Counter(verdict.stratum for verdict in verdicts(store)), size)
-    places, found = Counter[Stratum](), []
+    places = Counter[Stratum]()
+    found = []
     for verdict in verdicts(store):
         if (verdict.stratum, places[verdict.stratum]) in chosen:
             found.append(verdict)
@@ -35,7 +36,8 @@ def drawn_tables(store: CensusStore, size: int) -> list[Verdict]:
 
 def write_draw(store: CensusStore, size: int) -> Drawn:
     """Writes sample.csv, and copies its pages. The labels in an earlier sample.csv are kept."""
-    folder, path = store.folder, store.folder / SAMPLE
+    folder = store.folder
+    path = store.folder / SAMPLE
     tables = sorted(drawn_tables(store, size), key=_shuffled)
     if not tables:
         raise BadInput(f"the census in {folder} has no table, so there is nothing to label")

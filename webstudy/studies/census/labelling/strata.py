@@ -75,7 +75,8 @@ def _turns(stratum: Stratum, size: int) -> Iterator[tuple[float, Stratum, int]]:
     """
     errors = _GUESSED_ERRORS[stratum]
     rate = size * sqrt(errors * (1 - errors))
-    dice, taken = random.Random(SEED + stratum), set[int]()
+    dice = random.Random(SEED + stratum)
+    taken = set[int]()
     for turn in range(size):
         place = int(size * dice.random())  # the one method whose stream Python never changes
         while place in taken:

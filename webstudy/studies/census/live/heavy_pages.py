@@ -23,7 +23,8 @@ class TooHeavy(Exception):
 
 def is_heavy(visit: Visit) -> bool:
     """Says whether counting the page could hold up the crawl for more than a moment."""
-    body, rendering = visit.fetched.body, visit.fetched.rendering
+    body = visit.fetched.body
+    rendering = visit.fetched.rendering
     return any(
         len(html) > HEAVY_BYTES or (len(html) > 2 * HEAVY_TAGS and html.count(b"<") > HEAVY_TAGS)
         for html in (body, rendering.body if rendering else b"")
@@ -34,8 +35,10 @@ class HeavyPages:
     """Counts one page at a time, within `seconds` and `megabytes`. A bound of 0 is none."""
 
     def __init__(self, analysis: Analysis, signs: str, seconds: float, megabytes: int) -> None:
-        self._analysis, self._signs = analysis, signs
-        self._seconds, self._megabytes = seconds, megabytes
+        self._analysis = analysis
+        self._signs = signs
+        self._seconds = seconds
+        self._megabytes = megabytes
         self._executor: Any = None
         self._one_at_a_time = asyncio.Lock()
 

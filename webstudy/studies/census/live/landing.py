@@ -19,7 +19,8 @@ from webstudy.studies.census.names import Target
 
 MAX_REFRESHES = 3
 
-_HOME, _BETTER = "the home page", "a better address"
+_HOME = "the home page"
+_BETTER = "a better address"
 
 
 class Landing:
@@ -40,7 +41,9 @@ class Landing:
         )
         self.asked: set[str] = set()
         """The URLs that have led to the home page."""
-        self._name, self._visitor, self._retries = target.name, visitor, retries
+        self._name = target.name
+        self._visitor = visitor
+        self._retries = retries
         self._urls = target.home_pages()
         self._failures: dict[str, Failure] = {}
         self._refreshes = 0
@@ -68,7 +71,8 @@ class Landing:
         if self._better and self._retries.is_due(_BETTER):
             await self._ask_the_better_addresses()
         while self._urls and (not self._failures or self._retries.is_due(_HOME)):
-            began, is_first_page = time.monotonic(), self.home is None
+            began = time.monotonic()
+            is_first_page = self.home is None
             scope = replace(self.scope, gives_way=gives_way, is_repeat=bool(self._failures))
             answer, failures = await self._ask(self._to_ask(), scope)
             if crowds:
@@ -95,7 +99,10 @@ class Landing:
         began = time.monotonic()
         answer, failures = await self._ask(self._better, replace(self._first_scope, is_repeat=True))
         if answer or _is_final(failures[-1]):
-            self.home, self.asked, self._refreshes, self._failures = None, set(), 0, {}
+            self.home = None
+            self.asked = set()
+            self._refreshes = 0
+            self._failures = {}
             if answer:
                 self._arrived(answer)
             else:
@@ -108,10 +115,12 @@ class Landing:
         Many a site has nothing at its first addresses. So one that never answered is doubted only
         if our own network may have been down.
         """
-        hindsight, now = self._retries.hindsight, time.monotonic()
+        hindsight = self._retries.hindsight
+        now = time.monotonic()
         causes = {}
         for failure in failures:
-            leg, cause = failure.leg, failure.cause
+            leg = failure.leg
+            cause = failure.cause
             if cause and (leg.answered or leg.kind == "dns_error"):
                 causes[leg.url] = cause
             elif cause and hindsight.could_be_ours(Setback(cause, began, now)):
@@ -143,28 +152,34 @@ class Landing:
 
     def _failed(self, failures: list[Failure], began: float) -> None:
         self._failures |= {failure.leg.url: failure for failure in failures}
-        last, verdict = failures[-1], furthest(self._failures.values())
+        last = failures[-1]
+        verdict = furthest(self._failures.values())
         self._timeouts.update(each.leg.url for each in failures if each.cause is Cause.TIMEOUT)
         causes = [each.cause for each in failures if each.cause]
         if _is_final(last):
-            causes, verdict, self._urls = [], last, []
+            causes = []
+            verdict = last
+            self._urls = []
         setback = Setback(_most_hopeful(causes), began, time.monotonic()) if causes else None
         self._retries.failed(_HOME, setback, last.pause_asked_for)
         if verdict.shows_network_is_up:
             self.answered_from = verdict.leg.url
         if any(each.shows_network_is_up and not each.cause for each in failures):
             self._retries.hindsight.heard()
-        leg, outcome = verdict.leg, verdict.outcome
+        leg = verdict.leg
+        outcome = verdict.outcome
         final_url = leg.final_url if leg.answered or outcome == "robots" else ""
         self.result = SurveyedName(self._name, outcome, verdict.detail, final_url)
 
     def _arrived(self, answer: Answer) -> None:
         self._retries.hindsight.heard()
         self._retries.succeeded(_HOME)
-        self.home, self.answered_from = answer, answer.url
+        self.home = answer
+        self.answered_from = answer.url
         self.scope = replace(self.scope, from_private_host=answer.came_privately)
         self.asked.update(answer.aliases, [answer.url])
-        self._failures, self._urls = {}, []
+        self._failures = {}
+        self._urls = []
         title = answer.sight.page.title if answer.sight else ""
         self.result = self._judged(answer, SurveyedName(self._name, "ok", "", answer.url, title))
 

@@ -53,7 +53,9 @@ class OutageWatch:
         """
         self._pause_of = pause_of
         self._witnesses = deque(witnesses, maxlen=WITNESSES)
-        self._ask, self._hindsight, self._longest_outage = ask, hindsight, longest_outage
+        self._ask = ask
+        self._hindsight = hindsight
+        self._longest_outage = longest_outage
         self._held: deque[_Held] = deque()
         self._up_at = float("-inf")
 
@@ -109,7 +111,8 @@ class OutageWatch:
                 f"none of the first {counted(len(self._held), 'name')} answered "
                 f"({self._held[0].survey.result().detail}), {_ADVICE}"
             )
-        doubted_at, deadline = self._held[0].at, time.monotonic() + self._longest_outage
+        doubted_at = self._held[0].at
+        deadline = time.monotonic() + self._longest_outage
         while not await self._is_up(doubted_at):
             if time.monotonic() > deadline:
                 raise CannotContinue(

@@ -63,14 +63,19 @@ class Failure(NamedTuple):
 
 def failure_of(leg: FailedLeg, home_of: str | None) -> Failure:
     """Judges a failed leg. `home_of` is the name whose home page was asked for, if one was."""
-    outcome, detail = _outcome_of(leg), leg.detail
-    cause, is_final, response = cause_of(leg, home_of is None), outcome in _FINAL, leg.response
+    outcome = _outcome_of(leg)
+    detail = leg.detail
+    cause = cause_of(leg, home_of is None)
+    is_final = outcome in _FINAL
+    response = leg.response
     if home_of and response is not None and response.status >= 400:
         document = parse_response(response)
         if not is_challenge(response, document):
             found = stand_in_of(document, title_of(document), response.body, response.url, home_of)
             if found:
-                outcome, detail, cause = found.outcome, f"{detail}: {found.detail}", None
+                outcome = found.outcome
+                detail = f"{detail}: {found.detail}"
+                cause = None
     bare = replace(leg, detail=detail, response=None, robots_txt=None)
     described = printable(str(bare) if home_of else detail)
     return Failure(bare, outcome, described, cause, seconds_asked_for(leg), is_final)
@@ -85,7 +90,8 @@ def furthest(failures: Iterable[Failure]) -> Failure:
     """Picks the attempt that came closest to a page, as it says the most about the site."""
 
     def progress(failure: Failure) -> tuple[bool, bool, int]:
-        leg, outcome = failure.leg, failure.outcome
+        leg = failure.leg
+        outcome = failure.outcome
         reached = leg.connected or leg.answered or outcome not in _BEFORE_CONNECTING
         return leg.answered or outcome in _FINAL, reached, _BY_PROGRESS.index(outcome)
 

@@ -97,7 +97,8 @@ class Hindsight:
 
     def heard(self) -> None:
         """Notes that some host has just answered, and remembers any long gap before that."""
-        last, self._last_heard = self._last_heard, time.monotonic()
+        last = self._last_heard
+        self._last_heard = time.monotonic()
         self._patient_until = 0
         if self._last_heard - last > LULL:
             self._lulls.append((last - LULL, self._last_heard))
@@ -222,7 +223,8 @@ class Retries:
         setbacks = self._setbacks.get(key)
         if not setbacks or not self._pauses:
             return False
-        cause, counted = setbacks[-1].cause, self._counted(key)
+        cause = setbacks[-1].cause
+        counted = self._counted(key)
         if cause is Cause.TIMEOUT and self._repeated_timeouts >= MAX_REPEATED_TIMEOUTS:
             return False
         wasted = (x.ended - x.began for x in self._in_vain if not self.hindsight.excuses(x))

@@ -38,8 +38,10 @@ class SurveyScheduler:
         watch: OutageWatch | None,
         at_once: int,
     ) -> None:
-        self._survey_of, self._waiting = survey_of, waiting
-        self._watch, self._at_once = watch, at_once
+        self._survey_of = survey_of
+        self._waiting = waiting
+        self._watch = watch
+        self._at_once = at_once
         self._results: deque[SurveyedName] = deque()
         self._rounds: set[asyncio.Task[None]] = set()
         self._pausing: dict[Survey, asyncio.TimerHandle] = {}
@@ -147,7 +149,9 @@ class SurveyScheduler:
         return task
 
     async def _round(self, survey: Survey, gives_way_from: int | None) -> None:
-        watch, asked_at, had_answered = self._watch, time.monotonic(), survey.answered_from
+        watch = self._watch
+        asked_at = time.monotonic()
+        had_answered = survey.answered_from
         crowd = await survey.land(gives_way_from)
         if crowd:
             self._aside[crowd].append(survey.target)

@@ -40,9 +40,11 @@ class Sight:
 
 def look_at(reader: PageReader, visit: Visit) -> Sight:
     """Counts a page's tables, and finds its links and whether it is a real page at all."""
-    name, fetched = visit.name, visit.fetched
+    name = visit.name
+    fetched = visit.fetched
     analysed = analyse(reader, name, fetched)
-    page, document = analysed.page, analysed.document
+    page = analysed.page
+    document = analysed.document
     is_challenge = is_challenge_page(document, fetched.body)
     seen = page, analysed.problems, analysed.base(), analysed.references(), is_challenge
     if not visit.is_home:

@@ -48,8 +48,11 @@ class Survey:
         trusted: bool,
         is_outranked: Callable[[str, str], bool],
     ) -> None:
-        self.target, self.retries = target, retries
-        self._visitor, self._max_pages, self._is_outranked = visitor, max_pages, is_outranked
+        self.target = target
+        self.retries = retries
+        self._visitor = visitor
+        self._max_pages = max_pages
+        self._is_outranked = is_outranked
         self._landing = Landing(target, visitor, retries, trusted)
         self._known: dict[str, Answer | Failure] = {}
         self._walk = _Walk()
@@ -64,7 +67,8 @@ class Survey:
 
     async def explore(self) -> None:
         """Counts up to `max_pages` pages of the site, breadth first from the home page."""
-        landed, home = self._landing.result, self._landing.home
+        landed = self._landing.result
+        home = self._landing.home
         walk = self._walk = _Walk()
         # If the site belongs to another name, this one is a duplicate and needs no pages.
         if (
@@ -90,7 +94,8 @@ class Survey:
 
     def result(self) -> SurveyedName:
         """Gives all that the last round has learnt."""
-        walk, recorder = self._walk, self._visitor.recorder
+        walk = self._walk
+        recorder = self._visitor.recorder
         answers = list(walk.pages.values())
         result = replace(
             self._landing.result,
@@ -110,7 +115,8 @@ class Survey:
             failure, shared = self._walk.without_robots_txt[origin_of(url)]
             self.retries.failed(url, shared, 0)
             return failure
-        is_repeat, began = url in self._known, time.monotonic()
+        is_repeat = url in self._known
+        began = time.monotonic()
         scope = replace(self._landing.scope, avoids=self._is_elsewhere, is_repeat=is_repeat)
         try:
             answer = await self._visitor.visit([url], lambda _: False, scope, False)

@@ -68,7 +68,8 @@ class Visitor:
             if leg.kind == "local":
                 raise CannotContinue(f"this machine cannot fetch: {leg.detail}") from None
             raise
-        url, meta = response.url, response.meta
+        url = response.url
+        meta = response.meta
         answer = Answer(url, tuple(meta.get("redirect_urls", ())), meta[ANSWERED_PRIVATELY], None)
         origin = Origin(
             time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()), "dataloss" in response.flags

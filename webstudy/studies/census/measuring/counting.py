@@ -26,7 +26,9 @@ def take_measures(
     """Gives the page's counts as JSON: a list for each measure, or null for one that failed."""
     if not measures:
         return None, []
-    page, counts, problems = _MeasuredPage(url, body, content_type), [], []
+    page = _MeasuredPage(url, body, content_type)
+    counts = []
+    problems = []
     for measure in measures:
         found = None
         try:
@@ -45,7 +47,9 @@ class _MeasuredPage:
     """It has the `url`, `body` and `headers` of a response, from which the algebra makes a page."""
 
     def __init__(self, url: str, body: bytes, content_type: str) -> None:
-        self.url, self.body, self._content_type = url, body, content_type
+        self.url = url
+        self.body = body
+        self._content_type = content_type
         self.headers = {"Content-Type": content_type.encode(errors="replace")}
 
     def ask(self, counter: Counter) -> object:

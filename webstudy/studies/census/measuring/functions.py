@@ -93,7 +93,8 @@ def _loaded(module: Module) -> ModuleType:
     _search_in(module.folders)
     # Under its own name it could take the place of a module that we use, such as `statistics`.
     loaded = ModuleType(f"webstudy_measures_{module.digest}")
-    loaded.__file__, loaded.__package__ = module.file, module.package
+    loaded.__file__ = module.file
+    loaded.__package__ = module.package
     sys.modules[loaded.__name__] = loaded
     exec(compile(module.source, module.file, "exec"), vars(loaded))
     return loaded

@@ -28,7 +28,8 @@ class Archive:
     """Appends to the files in the run's folder `archive`. A resumed run begins a new file."""
 
     def __init__(self, store: RunStore, user_agent: str) -> None:
-        self._store, self._user_agent = store, user_agent
+        self._store = store
+        self._user_agent = user_agent
         self._folder = store.folder / FOLDER
         self._sizes: dict[str, int] = store.fact(_SIZES) or {}
         self._path: Path | None = None
@@ -42,7 +43,8 @@ class Archive:
         with disk_errors(self._folder):
             if self._path is None or self._sizes[self._path.name] > MAX_FILE_BYTES:
                 self._path = self._new_file()
-            path, size = self._path, self._sizes[self._path.name]
+            path = self._path
+            size = self._sizes[self._path.name]
             data = b"".join(records if size else (self._description(path.name), *records))
             try:
                 with path.open("ab") as file:

@@ -26,7 +26,8 @@ class Replay:
 
     def begin_name(self, metadata: bytes) -> SurveyedName:
         """Reads the record with which a name begins, or raises ValueError with the reason."""
-        self._expected, self._served = {}, None
+        self._expected = {}
+        self._served = None
         try:
             facts = json.loads(metadata)
             if facts["format"] != FORMAT or facts["version"] > VERSION:
@@ -61,5 +62,6 @@ class Replay:
 
     def rendered(self, body: bytes) -> NamedPage | None:
         """Takes what the browser made of the last response."""
-        served, self._served = self._served, None
+        served = self._served
+        self._served = None
         return served and NamedPage(self._name, served._replace(rendering=Rendering(body)))

@@ -16,7 +16,8 @@ from webstudy.pages.headers import REDIRECTS, status_text
 from webstudy.pages.scripts import RENDERED_TYPE, Rendering
 from webstudy.studies.census.recording import FACTS, FORMAT, NAME_HEADER, VERSION
 
-_COMPRESSION, _AS_GZIP = 3, 31
+_COMPRESSION = 3
+_AS_GZIP = 31
 _SECRET = re.compile("auth|cookie|credential|csrf|jwt|key|pass|secret|session|token|xsrf", re.I)
 _GOOD_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _LOGIN_IN_A_URL = re.compile(r"(?<=//)[^/?#]*@")

@@ -108,7 +108,8 @@ def problems_of(
     probability: float, is_data: bool, has_header_cells: bool, is_announced: bool, audit: int | None
 ) -> list[str]:
     """Names a table's problems. It never gives advice that could break a data table."""
-    flags, found = audit or 0, []
+    flags = audit or 0
+    found = []
     if is_data and not has_header_cells:
         found.append("no_header_cells")
     if is_announced and not is_data:
@@ -120,7 +121,8 @@ def problems_of(
 
 
 def sum_up_accessibility(store: CensusStore) -> Accessibility:
-    tables, sites = Counter[str](), 0
+    tables = Counter[str]()
+    sites = 0
 
     def by_site() -> Iterator[SiteFindings]:
         nonlocal sites

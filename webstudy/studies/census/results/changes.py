@@ -106,7 +106,8 @@ def compare(old_folder: Path, new_folder: Path, keys: str = "") -> Changes:
     """
     with begun(old_folder) as old, begun(new_folder) as new:
         comparison = _Comparison(old, new, keys)
-        names, notes = (_name_of(old), _name_of(new)), list(_cautions(old, new))
+        names = (_name_of(old), _name_of(new))
+        notes = list(_cautions(old, new))
         sites = list(_site_changes(old, new))
     came, went = ([x for x in sites if x.change == change] for change in ("came", "went"))
     by_key = {key: comparison.of_tables(key) for key in (*comparison.keys, LETTER.key)}
@@ -148,7 +149,8 @@ def _by_key(groupings: Iterable[Grouping]) -> dict[str, Grouping]:
 def _name_of(store: CensusStore) -> str:
     given = store.fact("arguments")
     words = " ".join(f"{key}={given[key]}" for key in _INPUT if key in given)
-    counted, (first, last) = store.fact("runs")[0]["started"][:10], queries.capture_dates(store)
+    counted = store.fact("runs")[0]["started"][:10]
+    (first, last) = queries.capture_dates(store)
     if first is None or not {"source", "crawl"} & given.keys():
         return f"{words}, begun on {counted}"
     captured = f"on {first}" if first == last else f"from {first} to {last}"

@@ -83,11 +83,14 @@ class Chart:
         return {"marks": marks, "ticks": ticks, "labels": labels, "axis": axis, **box}
 
     def _over_time(self) -> dict[str, object]:
-        right, top, bottom = WIDTH - 12, 12, 250
+        right = WIDTH - 12
+        top = 12
+        bottom = 250
         axis = _lines(self.axis, bottom - top)
         left = 47 + _LINE_HEIGHT * len(axis)
         times = [_in_months(point.label) for point in self.points]
-        first, last = int(min(times)), max(times)
+        first = int(min(times))
+        last = max(times)
 
         def place_of(time: float) -> float:
             share = (time - first) / (last - first) if last > first else 0.5
@@ -127,7 +130,9 @@ def _in_months(label: str) -> float:
 
 def _dates(times: list[float], are_months: bool) -> list[tuple[int, str]]:
     """Picks the dates on the axis: those of the points if there is room, and else round ones."""
-    first, last, ticks = int(min(times)), max(times), list(map(int, times))
+    first = int(min(times))
+    last = max(times)
+    ticks = list(map(int, times))
     gaps = (later - earlier for earlier, later in pairwise(times))
     if ticks != times or any(gap * _MOST_TIME_TICKS < last - first for gap in gaps):
         steps = [*((1, 2, 3, 6) if are_months else ()), *(12 * n for n in (1, 2, 5, 10, 50, 2000))]

@@ -27,12 +27,15 @@ class FailedPages:
 
 
 def sum_up_failed_pages(store: CensusStore) -> FailedPages:
-    outcomes, sites, last_site = Counter[str](), 0, None
+    outcomes = Counter[str]()
+    sites = 0
+    last_site = None
     first: list[tuple[str, str, str, str]] = []
     for row in queries.failed_pages(store):
         site, _, outcome, _ = row
         outcomes[outcome] += 1
-        sites, last_site = sites + (site != last_site), site
+        sites = sites + (site != last_site)
+        last_site = site
         if len(first) < SHOWN:
             first.append(row)
     unknown = queries.sites_with_unknown_failures(store)

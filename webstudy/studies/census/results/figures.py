@@ -77,7 +77,8 @@ class Column:
     """Collects a part and a whole for each site, in little memory."""
 
     def __init__(self) -> None:
-        self._parts, self._wholes = array("d"), array("d")
+        self._parts = array("d")
+        self._wholes = array("d")
         self._largest: tuple[float, str] = 0, ""
 
     def add(self, site: str, part: float, whole: float) -> None:
@@ -91,7 +92,8 @@ class Column:
 
     def large_site(self) -> tuple[str, int] | None:
         """Gives a site that holds a large part of the whole, if one does, with its percentage."""
-        share, (whole, site) = self.share(), self._largest
+        share = self.share()
+        (whole, site) = self._largest
         if share.sites < 2 or whole < max(LARGE_PART, 1.5 / share.sites) * share.whole:
             return None
         return site, round(100 * whole / share.whole)
@@ -101,7 +103,8 @@ class MeasureTally:
     """Collects one measure over the sites of one group."""
 
     def __init__(self, definition: Definition) -> None:
-        self.definition, self.column = definition, Column()
+        self.definition = definition
+        self.column = Column()
         self.count: float = 0
         self.pages = self.pages_with = self.sites_with = 0
 
@@ -150,7 +153,9 @@ class Tally:
 
     def row(self, group: str) -> GroupRow:
         share = self.tables.share()
-        tables, data, data_2005 = int(share.whole), int(share.part), self.sums["data_tables_2005"]
+        tables = int(share.whole)
+        data = int(share.part)
+        data_2005 = self.sums["data_tables_2005"]
         shares = fsum(part / whole for part, whole in zip(share.parts, share.wholes, strict=True))
         low, high = in_percent(share.interval())
         return GroupRow(

@@ -28,8 +28,10 @@ class Share:
     """One count as a part of another, such as data tables of tables, collected site by site."""
 
     def __init__(self, parts: Sequence[float], wholes: Sequence[float]) -> None:
-        self.parts, self.wholes = parts, wholes
-        self.part, self.whole = fsum(parts), fsum(wholes)
+        self.parts = parts
+        self.wholes = wholes
+        self.part = fsum(parts)
+        self.whole = fsum(wholes)
         self.sites = sum(map(bool, wholes))
 
     @property
@@ -48,7 +50,8 @@ class Share:
 
     def swings(self) -> list[float]:
         """Gives, for each site, how far the share moves if that site is left out."""
-        value, pairs = self.value, zip(self.parts, self.wholes, strict=True)
+        value = self.value
+        pairs = zip(self.parts, self.wholes, strict=True)
         return [(part - value * whole) / (self.whole - whole) for part, whole in pairs]
 
     def interval(self) -> Interval | None:
@@ -85,7 +88,8 @@ def interval_over_sites(share: float, variance: float, sample: Share) -> Interva
 
 def binomial_interval(share: float, tries: float) -> Interval:
     """Gives Clopper and Pearson's interval for the share of hits among unrelated tries."""
-    hits, misses = share * tries, (1 - share) * tries
+    hits = share * tries
+    misses = (1 - share) * tries
     low = _beta_quantile(_TAIL, hits, misses + 1) if hits > 0 else 0
     high = _beta_quantile(1 - _TAIL, hits + 1, misses) if misses > 0 else 1
     return Interval(low, high)
@@ -97,12 +101,14 @@ def change_interval(old: Share, new: Share) -> Interval | None:
     It adds up the margins of the two shares, as Newcombe does. Then it narrows the sum by as much
     as the sites that are in both have moved together.
     """
-    then, now = old.interval(), new.interval()
+    then = old.interval()
+    now = new.interval()
     if then is None or now is None:
         return None
     below = hypot(new.value - now.low, then.high - old.value)
     above = hypot(now.high - new.value, old.value - then.low)
-    old_swings, new_swings = old.swings(), new.swings()
+    old_swings = old.swings()
+    new_swings = new.swings()
     swings = [second - first for first, second in zip(old_swings, new_swings, strict=True)]
     if_unpaired = jackknife(old_swings) + jackknife(new_swings)
     kept = jackknife(swings) / if_unpaired if if_unpaired > 1e-20 else 1

@@ -40,7 +40,8 @@ class Paired:
     """Collects one share of two censuses, site by site."""
 
     def __init__(self) -> None:
-        self._old, self._new = Column(), Column()
+        self._old = Column()
+        self._new = Column()
 
     def add(self, old: Counts, new: Counts) -> None:
         """Adds the part and the whole of one site. A census that lacks the site has zeros."""
@@ -49,7 +50,8 @@ class Paired:
             self._new.add("", *new)
 
     def change(self) -> Change:
-        old, new = self._old.share(), self._new.share()
+        old = self._old.share()
+        new = self._new.share()
         change = _in_points(new.value - old.value) if old.whole and new.whole else None
         interval = change_interval(old, new)
         if interval is None:
@@ -65,7 +67,8 @@ class Paired:
         if found.change is None:
             side = "new" if shares["old"].whole else "old"
             return f"{what} cannot be compared, as no site of the {side} census has {wholes}."
-        old, new = number(found.old_percent), number(found.new_percent)
+        old = number(found.old_percent)
+        new = number(found.new_percent)
         moved = f"went from {old}% to {new}% ({signed(found.change, 2)} points)"
         start = f"{what} {moved if found.change else f'stayed at {new}%'}."
         for side, share in shares.items():
@@ -88,7 +91,8 @@ def pair_up(
     sides = [_shares(store, groupings[side], side) for side, store in enumerate((old, new))]
     for (_, group), found in groupby(heapq.merge(*sides), key=itemgetter(0)):
         by_side = {side: shares for _, side, shares in found}
-        then, now = by_side.get(0, {}), by_side.get(1, {})
+        then = by_side.get(0, {})
+        now = by_side.get(1, {})
         for name in then | now:
             paired[name, group].add(then.get(name, (0, 0)), now.get(name, (0, 0)))
     return paired

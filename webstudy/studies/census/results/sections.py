@@ -46,7 +46,8 @@ class Sections:
 
 
 def _of_tables(breakdown: Breakdown) -> Section[GroupRow]:
-    key, axis = breakdown.grouping.key, "Tables that hold data"
+    key = breakdown.grouping.key
+    axis = "Tables that hold data"
     blank = Chart(f"by-{key}.svg", f"The share of tables that hold data, by {key}", axis, ())
     return _section(breakdown, breakdown.rows, blank)
 
@@ -54,7 +55,8 @@ def _of_tables(breakdown: Breakdown) -> Section[GroupRow]:
 def _of_a_measure(
     breakdown: Breakdown, measure: Definition, total: MeasureRow
 ) -> Section[MeasureRow]:
-    key, name = breakdown.grouping.key, measure.name
+    key = breakdown.grouping.key
+    name = measure.name
     axis = measure.title or (name if measure.of else f"Pages with {name}")
     blank = Chart(f"measures-{name}.by-{key}.svg", f"{axis}, by {key}", axis, ())
     return _section(breakdown, [*breakdown.measures[name], total], blank)

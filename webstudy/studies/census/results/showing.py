@@ -47,7 +47,8 @@ def show(summary: Summary, folder: Path, terminal: Terminal) -> None:
 
 
 def _show_figures(summary: Summary, terminal: Terminal) -> None:
-    totals, total = summary.totals, summary.total
+    totals = summary.totals
+    total = summary.total
     for section in summary.sections.of_tables:
         if section.grouping == LETTER and len(summary.sections.of_tables) > 1:
             break
@@ -68,7 +69,8 @@ def _show_figures(summary: Summary, terminal: Terminal) -> None:
             f"precision {number(found['precision'])}, recall {number(found['recall'])})"
         )
     if "match" in summary.arguments:
-        tables, data = counted(total.matching_tables, "table"), total.matching_data_tables
+        tables = counted(total.matching_tables, "table")
+        data = total.matching_data_tables
         terminal.say(
             f"Matching: {tables}, of which {data:,} {'holds' if data == 1 else 'hold'} data"
         )

@@ -94,7 +94,8 @@ class Summary:
 
 def summarise(store: CensusStore, totals: Totals, faults: Sequence[str]) -> Summary:
     """Reads the rest from the store. With any of the run's `faults`, the census is incomplete."""
-    outcomes, progress = totals.whole.outcomes, store.progress()
+    outcomes = totals.whole.outcomes
+    progress = store.progress()
     notes = [*(store.fact("notes") or []), *_classifier_notes(store.classifiers())]
     if faults and progress[1] == progress[2]:
         notes.append(f"Everything is counted, but the run did not complete: {faults[0]}.")
@@ -163,7 +164,8 @@ def _notes_on_the_figures(store: CensusStore, totals: Totals) -> Iterator[str]:
     for measure in totals.whole.measures:
         failed = totals.whole.sums["pages"] - measure.pages
         if failed:
-            name, pages = measure.definition.name, counted(failed, "page")
+            name = measure.definition.name
+            pages = counted(failed, "page")
             yield f"The measure {name} has no value for {pages}, which its figures leave out."
     written = {f"by-{each.grouping.key}.csv" for each in totals.asked}
     for name in sorted({path.name for path in store.folder.glob("by-*.csv")} - written):

@@ -71,7 +71,8 @@ class FtpFolder:
         return None
 
     def _enter(self, folder: PurePosixPath) -> None:
-        self._rest, self._obstacle = PurePosixPath(), ""
+        self._rest = PurePosixPath()
+        self._obstacle = ""
         with suppress(ftplib.error_perm):
             self._ftp.cwd(str(folder))
             return
@@ -83,7 +84,8 @@ class FtpFolder:
         try:
             self._ftp.cwd(str(folder))
         except ftplib.error_perm:
-            self._rest, self._obstacle = folder, obstacle
+            self._rest = folder
+            self._obstacle = obstacle
 
 
 class _Ftp(ftplib.FTP):

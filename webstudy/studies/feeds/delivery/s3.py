@@ -15,7 +15,8 @@ class Buckets:
     """Reaches S3 buckets, with one client for each login."""
 
     def __init__(self, timeout: float, options: Mapping[str, str | None]) -> None:
-        self._timeout, self._options = timeout, options
+        self._timeout = timeout
+        self._options = options
         self._clients: dict[tuple[str | None, ...], Any] = {}
 
     def put(self, parcel: Parcel, url: SplitResult) -> None:

@@ -55,7 +55,9 @@ class SftpFolder:
         runner: asyncio.Runner,
         timeout: float,
     ) -> None:
-        self._path, self._runner, self._timeout = path, runner, timeout
+        self._path = path
+        self._runner = runner
+        self._timeout = timeout
         try:
             self._sftp = self._wait(connection.start_sftp_client())
         except (asyncssh.ChannelOpenError, asyncssh.SFTPError):
@@ -79,7 +81,8 @@ class SftpFolder:
             raise Undeliverable(why, may_pass=not refusal.is_forbidden) from None
 
     def rename(self, name: str, new_name: str) -> None:
-        old, new = self._path / name, self._path / new_name
+        old = self._path / name
+        new = self._path / new_name
         try:
             self._ask(self._sftp.posix_rename(old, new))  # which replaces a file in one step
         except Refused as refusal:
@@ -113,7 +116,8 @@ class SftpFolder:
         except _LOST:
             raise
         except asyncssh.SFTPError as error:
-            is_forbidden, is_missing = isinstance(error, _FORBIDDEN), isinstance(error, _MISSING)
+            is_forbidden = isinstance(error, _FORBIDDEN)
+            is_missing = isinstance(error, _MISSING)
             raise Refused(error.reason, is_forbidden=is_forbidden, is_missing=is_missing) from None
 
     def _wait(self, request: Awaitable[Answer]) -> Answer:

@@ -37,8 +37,10 @@ class _HostCheck(asyncssh.SSHClient):
 
 async def log_in(address: Address, timeout: float) -> asyncssh.SSHClientConnection:
     """Connects and logs in. It raises `Undeliverable` if the host or the login is not accepted."""
-    url, check = address.url(), _HostCheck(address.host_keys)
-    host, port = url.hostname or "", url.port or _PORT
+    url = address.url()
+    check = _HostCheck(address.host_keys)
+    host = url.hostname or ""
+    port = url.port or _PORT
     known = asyncssh.SSHKnownHosts() if address.host_keys else _known_hosts()
     credentials, described = _credentials(address)
     options = {"client_factory": lambda: check, "known_hosts": known, **credentials}
@@ -64,7 +66,8 @@ async def log_in(address: Address, timeout: float) -> asyncssh.SSHClientConnecti
 
 
 def _advice(address: Address, is_listed: bool, shown: str) -> str:
-    url, feed = address.url(), address.key.removesuffix(".deliver")
+    url = address.url()
+    feed = address.key.removesuffix(".deliver")
     if address.host_keys or is_listed:
         where = f"{feed}.host_key" if address.host_keys else "known_hosts"
         return (

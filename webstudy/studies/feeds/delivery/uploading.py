@@ -17,7 +17,8 @@ class Refused(Undeliverable):
     def __init__(self, why: str, *, is_forbidden: bool = False, is_missing: bool = False) -> None:
         """The flags are set if the server blames the account's rights, or a missing file."""
         super().__init__(why, may_pass=False)
-        self.is_forbidden, self.is_missing = is_forbidden, is_missing
+        self.is_forbidden = is_forbidden
+        self.is_missing = is_missing
 
 
 class RemoteFolder(Protocol):
@@ -45,7 +46,8 @@ def upload(parcel: Parcel, folder: RemoteFolder) -> Receipt:
 
 class _Upload:
     def __init__(self, parcel: Parcel, folder: RemoteFolder) -> None:
-        self._parcel, self._folder = parcel, folder
+        self._parcel = parcel
+        self._folder = folder
         self._whole = parcel.archive.stat().st_size
         self._receipt = Receipt(parcel.archive.name)
 

@@ -18,7 +18,8 @@ class Copies:
     """
 
     def __init__(self, state: State, source_of: Callable[[str], str]) -> None:
-        self._state, self._source_of = state, source_of
+        self._state = state
+        self._source_of = source_of
 
     def take(self, key: str, versions: list[Told], unlike: str = "") -> None:
         """Stores the latest of the versions that one source has of a story, if it has any.
@@ -50,7 +51,8 @@ class Copies:
 
     def new_row(self, key: str, story: str, told: Told, lineage: list[str]) -> Row:
         """Makes the row of a version that has just come. `lineage` are those that it replaces."""
-        state, marks = self._state, told.marks
+        state = self._state
+        marks = told.marks
         others = state.rows("story", story) if lineage else ()
         revision = max((row.revision for row in others), default=0) + 1 if lineage else 0
         times = told.date, told.written, state.run, state.run
@@ -59,7 +61,8 @@ class Copies:
 
     def _put(self, key: str, told: Told, earlier: set[str], unlike: str) -> str:
         """Stores one copy, which corrects the `earlier` versions, and returns its story's id."""
-        state, marks = self._state, told.marks
+        state = self._state
+        marks = told.marks
         known = state.row(key)
         if known and known.version == marks.version and not known.status:
             row = known._replace(seen=state.run, origin=told.origin)
@@ -81,7 +84,8 @@ class Copies:
                 return known.story
             if old and is_another(old, told.story, bool(marks.guid)):
                 state.put(known._replace(key=digest(key, known.version)), old)
-                unlike, known = known.story, None
+                unlike = known.story
+                known = None
             elif self._overtaken_by(told, known):
                 state.mark(marks.all, known.story)
                 return known.story

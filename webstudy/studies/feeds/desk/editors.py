@@ -84,7 +84,8 @@ def decide(orders: list[Order], stories: Mapping[str, list[Copy]], state: State)
     An order stays with a story that it has once named, even if the headline changes. One that has
     never named a story is a problem, since a slip in it lets a story go out.
     """
-    decisions, named = Decisions(), defaultdict[str, list[str]](list)
+    decisions = Decisions()
+    named = defaultdict[str, list[str]](list)
     for copy in chain(*stories.values()) if orders else ():
         for name in filter(None, (copy.uri, copy.guid, copy.link, copy.origin, copy.headline)):
             named[_plain(name)].append(copy.id)

@@ -21,7 +21,8 @@ def take(state: State, documents: Iterable[Document], source_of: Callable[[str],
 
     `source_of` names the source of an origin, unless the configuration no longer has one.
     """
-    by_key, notices = defaultdict[str, list[Told]](list), []
+    by_key = defaultdict[str, list[Told]](list)
+    notices = []
     now = time.time()
     for document in documents:
         for story, marks in marks_of(document):

@@ -18,13 +18,15 @@ class Kills:
     """
 
     def __init__(self, state: State, copies: Copies) -> None:
-        self._state, self._copies = state, copies
+        self._state = state
+        self._copies = copies
         self.notes: list[str] = []
         """What the kills have done in this run."""
 
     def take(self, key: str, versions: list[Told]) -> None:
         """Stores what one source now has under a key: versions of a story, and any kills of it."""
-        state, known = self._state, self._state.row(key)
+        state = self._state
+        known = self._state.row(key)
         notices = [x for x in versions if x.story.is_withdrawn and not self._is_spent(x, known)]
         usable = [x for x in versions if not x.story.is_withdrawn]
         usable = [x for x in usable if not state.marked(_killed(key, x.marks.version))]

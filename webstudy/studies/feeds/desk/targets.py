@@ -19,7 +19,8 @@ class Targets:
         self, state: State, stories: Iterable[Told], source_of: Callable[[str], str]
     ) -> None:
         """`stories` are those that are in the sources now."""
-        self._state, self._source_of = state, source_of
+        self._state = state
+        self._source_of = source_of
         self._by_guid = defaultdict[str, list[Told]](list)
         for told in stories:
             if told.marks.guid:
@@ -48,7 +49,8 @@ class Targets:
         If it fits the stories of several suppliers, it is for all, since to send a killed story is
         worse than to keep one back.
         """
-        marks, state = kill.marks, self._state
+        marks = kill.marks
+        state = self._state
         if not marks.guid:
             return [marks.copy]
         fresh = self._by_guid.get(marks.guid, ())

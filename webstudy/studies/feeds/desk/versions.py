@@ -61,8 +61,10 @@ class Kill(NamedTuple):
 
         In doubt it did not, since to send a killed story is worse than to keep one back.
         """
-        age, is_temporary = told.age, self.status == WITHHELD
-        by_serial, by_date = age.by_serial(self.age), age.by_date(self.age)
+        age = told.age
+        is_temporary = self.status == WITHHELD
+        by_serial = age.by_serial(self.age)
+        by_date = age.by_date(self.age)
         is_a_later_file = age.written > self.age.written
         if told.marks.version in self.versions:
             is_released = by_serial > 0 or (not by_serial and by_date >= 0 and is_a_later_file)

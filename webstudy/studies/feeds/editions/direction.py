@@ -24,7 +24,8 @@ def direction_of(text: str, language: str = "", otherwise: str = "ltr") -> str:
     if not _may_run_leftward(start):
         return "ltr" if otherwise == "ltr" or any(map(str.isalpha, start)) else otherwise
     kinds = Counter(map(bidirectional, start))
-    leftward, rightward = kinds["R"] + kinds["AL"], kinds["L"]
+    leftward = kinds["R"] + kinds["AL"]
+    rightward = kinds["L"]
     if leftward > rightward or (leftward and language.lower().split("-")[0] in _RIGHT_TO_LEFT):
         return "rtl"
     return "ltr" if rightward else otherwise

@@ -14,12 +14,18 @@ from webstudy.studies.feeds.editions.topics import Topic
 from webstudy.studies.feeds.story import Copy
 
 STAGES = ("FeedPump", "BuildTrees", "MarkUp", "Index", "CheckFeed", "Aggregate", "SendFeed")
-DELIVERED, UNCHANGED, HELD, FAILED, STOPPED = "delivered", "unchanged", "held", "failed", "stopped"
+DELIVERED = "delivered"
+UNCHANGED = "unchanged"
+HELD = "held"
+FAILED = "failed"
+STOPPED = "stopped"
 PREVIEWED = "previewed"
 
 # Why a story of a feed's topics is not in its edition. Those that wait go with a later one.
 EMBARGOED, ON_HOLD, OVER_THE_MAXIMUM = WAITING = "embargoed", "on_hold", "over_max_stories"
-EXPIRED, DROPPED, GIVEN_UP = "expired", "dropped", "given_up"
+EXPIRED = "expired"
+DROPPED = "dropped"
+GIVEN_UP = "given_up"
 
 
 class Ended(Exception):
@@ -27,7 +33,8 @@ class Ended(Exception):
 
     def __init__(self, result: str, detail: str = "") -> None:
         super().__init__(detail)
-        self.result, self.detail = result, detail
+        self.result = result
+        self.detail = detail
 
 
 @dataclass(repr=False, eq=False)

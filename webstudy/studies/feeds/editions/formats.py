@@ -44,7 +44,8 @@ class Format:
     """
 
     def __init__(self, name: str, template: Any) -> None:
-        self.name, self._template = name, template
+        self.name = name
+        self._template = template
         self._suffix = getattr(template, "suffix", None)
         if not isinstance(self._suffix, str) or not re.fullmatch("[a-z0-9]+", self._suffix):
             raise ValueError(f'{name} must set a suffix, as in {{% set suffix = "xml" %}}')

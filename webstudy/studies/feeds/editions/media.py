@@ -49,7 +49,8 @@ def keep(data: bytes, labels: Iterable[str], folder: Path) -> MediaFile:
         raise NotCopied("it is empty")
     known = filetype.guess(data)
     if known:
-        kind, suffix = known.mime, known.extension
+        kind = known.mime
+        suffix = known.extension
     elif _MARKUP.match(data):
         raise NotCopied("it is a web page or other markup, such as SVG, which may hold a script")
     else:
@@ -95,7 +96,8 @@ def file_beside(story_file: Path, reference: str, source_folder: Path) -> Path:
     """Finds the file that a story names, or raises `NotCopied` if it is not one of its source's."""
     for name in spellings_of(reference):
         try:
-            path, root = (story_file.parent / name).resolve(), source_folder.resolve()
+            path = (story_file.parent / name).resolve()
+            root = source_folder.resolve()
             if not path.is_relative_to(root):
                 raise NotCopied("it is outside the folder of its source")
             if any(part.startswith(".") for part in path.relative_to(root).parts):

@@ -29,8 +29,10 @@ def _zip(path: Path, files: Iterable[File | MediaFile], moment: datetime) -> Ite
 def _tar(path: Path, files: Iterable[File | MediaFile], moment: datetime) -> Iterator[None]:
     with tarfile.open(path, "w:gz", compresslevel=_COMPRESSION) as archive:
         for file in files:
-            member, data = tarfile.TarInfo(file.path), file.data
-            member.size, member.mtime = len(data), int(moment.timestamp())
+            member = tarfile.TarInfo(file.path)
+            data = file.data
+            member.size = len(data)
+            member.mtime = int(moment.timestamp())
             archive.addfile(member, io.BytesIO(data))
             yield
 

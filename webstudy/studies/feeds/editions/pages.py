@@ -74,7 +74,8 @@ def index(edition: Edition) -> Iterator[None]:
 
     It pauses after each story and each topic page.
     """
-    feed, kind = edition.feed, edition.feed.format
+    feed = edition.feed
+    kind = edition.feed.format
     topics = {
         topic.slug: TopicView(
             topic.title,

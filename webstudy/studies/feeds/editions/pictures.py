@@ -66,7 +66,8 @@ class PictureDesk:
     """Fetches each file once in a run, and hands it to every edition that has room for it."""
 
     def __init__(self, run: "FeedRun", download: Download) -> None:
-        self._run, self._download = run, download
+        self._run = run
+        self._download = download
         self._max_bytes = run.settings.getint("WEBSTUDY_PICTURE_MEGABYTES") * MEGABYTE
         self._max_of_a_story = int(run.settings.getfloat("WEBSTUDY_STORY_PICTURES"))
         self._room = run.settings.getint("WEBSTUDY_EDITION_MEGABYTES") * MEGABYTE
@@ -92,7 +93,8 @@ class PictureDesk:
             for order in self._orders_of(story):
                 host = host_of(order.place.url) if isinstance(order.place, _Link) else ""
                 by_host[host].append(order)
-        room, left_out = self._room, 0
+        room = self._room
+        left_out = 0
         taken: dict[_Link | Path, MediaFile] = {}
         paths: set[str] = set()
 
@@ -214,7 +216,8 @@ class PictureDesk:
                 labels = [type_by_name(order.place.name)]
             else:
                 response = await self._fetch(order.place)
-                data, by_name = response.body, type_by_name(urlsplit(response.url).path)
+                data = response.body
+                by_name = type_by_name(urlsplit(response.url).path)
                 labels = [content_type_of(response), order.attachment.media_type, by_name]
             if len(data) > self._max_bytes:
                 raise self._too_large()

@@ -8,7 +8,8 @@ from webstudy.studies.feeds.editions.edition import Edition
 
 PREVIEW = "preview.csv"
 
-_FEEDS_ON_THE_TERMINAL, _STORIES_ON_THE_TERMINAL = 10, 20
+_FEEDS_ON_THE_TERMINAL = 10
+_STORIES_ON_THE_TERMINAL = 20
 
 
 class PreviewRow(NamedTuple):

@@ -22,7 +22,8 @@ class Stock:
     """The stories that may go out, and a notice for each story that is withdrawn."""
 
     def __init__(self, config: Config, state: State) -> None:
-        self._config, self._state = config, state
+        self._config = config
+        self._state = state
         self.by_story: dict[str, list[Copy]] = {}
         """The copies of each story, the best first."""
         self.by_topic = defaultdict[str, list[Copy]](list)

@@ -29,7 +29,8 @@ class Newsroom:
 
     def __init__(self, config: Config, state: State, patience: float) -> None:
         """`patience` is for how many seconds a story that has left its source is still sent."""
-        self._config, self._state = config, state
+        self._config = config
+        self._state = state
         self._horizon = state.run - int(patience) - 1
         self._origins: dict[tuple[Address, ...], set[str]] = {}
         self.stock = Stock(config, state)
@@ -50,7 +51,8 @@ class Newsroom:
 
     def build(self, edition: Edition) -> None:
         """Fills an edition with the stories, corrections and kills that its feed is owed."""
-        feed, state = edition.feed, self._state
+        feed = edition.feed
+        state = self._state
         editions, settled = state.progress(feed.name)
         tree, owed, had = self._owed(feed, settled)
         may_have = had.keys() | state.in_transit(feed.name)
@@ -86,7 +88,8 @@ class Newsroom:
         self, feed: Feed, settled: int
     ) -> tuple[dict[Topic, list[Copy]], list[Copy], dict[str, Had]]:
         """Gives the feed's stories by topic, those of them that it lacks, and what it has had."""
-        stock, origins = self.stock, self._origins_for(feed)
+        stock = self.stock
+        origins = self._origins_for(feed)
 
         def is_on_offer(copy: Copy) -> bool:
             return copy.seen > settled and copy.origin in origins

@@ -45,7 +45,8 @@ def from_page(markup: str, base: str = "") -> Article:
     page = parse_fragment(mended_html(markup), positions=False)
     figures = page.select("figure, div.g2picture")
     pictures = [_taken_out(figure) for figure in figures if _is_a_picture(figure)]
-    headline, byline = _text_at(page, "h1"), _text_at(page, ".byline")
+    headline = _text_at(page, "h1")
+    byline = _text_at(page, ".byline")
     page.remove("title, div.dat, header :is(.slugline, .genre, .byline, .embargoed, time)")
     for dateline in page.select("span.dateline"):
         dateline.insert_adjacent_html("afterend", " ")
@@ -90,7 +91,8 @@ def without_heading(body: str, headline: str) -> str:
     """
     kept = ""
     while first := _FIRST_BLOCK.match(body):
-        text, rest = plain_text(first[3]), body[first.end() :]
+        text = plain_text(first[3])
+        rest = body[first.end() :]
         is_a_heading = first[2] == "h2"
         if not plain_text(rest) or ("<h2>" in kept and not is_a_heading):
             break

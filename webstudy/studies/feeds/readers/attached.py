@@ -52,7 +52,8 @@ class Media(NamedTuple):
 
 def with_media(story: Story, all_media: Iterable[Media], found: Findings) -> Story:
     """Attaches the best rendition of all media that may be used, and passes on their terms."""
-    attachments, terms = [], [story.usage_terms]
+    attachments = []
+    terms = [story.usage_terms]
     withheld: set[str] = set()
     for media in all_media:
         kind = media.kind or "attachment"

@@ -120,7 +120,8 @@ def as_xml(element: Node) -> str:
 
 def remove(element: Node) -> None:
     """Takes an element out of its tree, and leaves the text that follows it."""
-    parent, before = element.getparent(), element.getprevious()
+    parent = element.getparent()
+    before = element.getprevious()
     if before is None:
         parent.text = (parent.text or "") + (element.tail or "")
     else:

@@ -65,7 +65,8 @@ def prepared(xml: str) -> tuple[str, list["Item"], list["Item"]]:
     done = 0
     for start, end in item_spans(xml, f"item|entry|{_TOMBSTONE}"):
         pieces.append(xml[done:start])
-        text, done = xml[start:end], end
+        text = xml[start:end]
+        done = end
         root, is_whole = salvaged(f"{context}{text}</context>")
         if root is None or not len(root):
             pieces.append(text)

@@ -41,7 +41,8 @@ def content_of(item: Item, base: str, found: Findings) -> Story:
 
 
 def _text(content: Node) -> Text:
-    role, kind = role_of(content), content.get("contenttype", "").lower()
+    role = role_of(content)
+    kind = content.get("contenttype", "").lower()
     if not len(content):
         text = content.text
         if "base64" in content.get("encoding", "").lower():

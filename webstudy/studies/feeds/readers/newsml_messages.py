@@ -89,7 +89,9 @@ def _salvaged_items(xml: str, error: Unreadable, found: Findings) -> list[Node]:
     spans = list(elements.item_spans(xml, "|".join(KINDS_BY_TAG)))
     if not re.search(r"<(?:[\w.-]+:)?newsMessage\b", xml[: spans[0][0] if spans else 0]):
         raise error
-    items, context, known = [], elements.context_of(xml), len(found.problems)
+    items = []
+    context = elements.context_of(xml)
+    known = len(found.problems)
     for number, (start, end) in enumerate(spans, 1):
         with found.item(f"item {number}"):
             items += select(elements.parsed(f"{context}{xml[start:end]}</context>"), _ITEMS)

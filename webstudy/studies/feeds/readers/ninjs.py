@@ -106,7 +106,8 @@ def _read_package(package: Record, embargo: str, found: Findings) -> None:
         with found.item(f"its association {value(part, 'name', 'uri')}"):
             if not (_texts(part, "body", "bodies") or "associations" in part or _is_a_kill(part)):
                 raise Unreadable("it only refers to an item that is not in the file")
-            associations, media = [*records(part, "associations"), *media], []
+            associations = [*records(part, "associations"), *media]
+            media = []
             item = _with_rights_of(package, part) | {"associations": associations}
             _read_item(item, found, embargo)
 

@@ -55,7 +55,8 @@ def _content(root: Node, base: str) -> str:
     holders = [x for part in parts for x in part.iter() if x.text and x.text.strip()]
     if len(holders) != 1 or len(holders[0]) or text_of(holders[0]) != " ".join(map(text_of, parts)):
         return unwrapped(_converted(parts, base))
-    tag, text = holders[0].tag, holders[0].text
+    tag = holders[0].tag
+    text = holders[0].text
     if tag in ("body.content", "block") and _ESCAPED_HTML.fullmatch(text):
         return from_html(text, base)
     is_bare = tag in ("body.content", "block", "p") and not select(parts[0], ".//img")

@@ -46,7 +46,8 @@ class _Lines:
             if not found:
                 section.append(line)
                 continue
-            key, value = (found[1] or "").lower(), plain(found[2] or "")
+            key = (found[1] or "").lower()
+            value = plain(found[2] or "")
             if key == "begin":
                 name, _, rest = value.removeprefix("(").partition(")")
                 section = self.sections.setdefault(name.strip().lower(), [])
@@ -93,7 +94,9 @@ def read(text: str, found: Findings) -> None:
     pieces, disputed = _split(text)
     for number, piece in enumerate(pieces, 1):
         with found.item(f"story {number}" if len(pieces) > 1 else ""):
-            lines, before, after = _Lines(piece), disputed[number - 1], disputed[number]
+            lines = _Lines(piece)
+            before = disputed[number - 1]
+            after = disputed[number]
             if _has_a_bare_kill(before) or _has_a_bare_kill(after):
                 raise Unreadable(
                     "a kill between two stories may be meant for either: put its .id first"
@@ -120,9 +123,11 @@ def _split(text: str) -> tuple[list[str], list[_Lines]]:
         for previous, header in pairwise(headers)
     ]
     gaps = [text[cut:header] for cut, header in zip(cuts, headers[1:], strict=True)]
-    top, bottom = text[: headers[0]], _END.split(text)[-1]
+    top = text[: headers[0]]
+    bottom = _END.split(text)[-1]
     if all(map(_ID.search, (*gaps, bottom))) and not _ID.search(top):
-        cuts, gaps = headers[1:], [""] * len(gaps)
+        cuts = headers[1:]
+        gaps = [""] * len(gaps)
     elif not _Lines(bottom).metadata:
         # Only a blank line then shows that lines may belong to the story before them.
         gaps = [_BLANK_LINE.split(gap)[0] if _BLANK_LINE.search(gap) else "" for gap in gaps]

@@ -16,8 +16,10 @@ class Area:
 
     def __init__(self, plan: Plan, landed: str) -> None:
         """`landed` is the URL at which the start page's redirects end."""
-        self._plan, self._host = plan, host_of(landed)
-        asked, found = _path(plan.url), _path(landed)
+        self._plan = plan
+        self._host = host_of(landed)
+        asked = _path(plan.url)
+        found = _path(landed)
         # /docs may turn out to be a directory; / may lead to /en/ and still mean the whole site.
         candidates = (f"{asked}/", _directory(asked), _directory(found))
         self._directory = next(each for each in candidates if found.startswith(each))
@@ -33,7 +35,8 @@ class Area:
 
     def limit_hit(self, url: str, depth: int) -> str:
         """Counts a new URL of the area, and says which limit it is past, if any."""
-        plan, path = self._plan, _path(url)
+        plan = self._plan
+        path = _path(url)
         if depth > plan.max_depth:
             return f"over {plan.max_depth:,} links from the start (max_depth)"
         if len(url) > MAX_URL_LENGTH:

@@ -89,7 +89,8 @@ def _life(response: Response) -> float:
     """Returns the seconds for which an answer stays fresh, going by its headers."""
     control = b",".join(response.headers.getlist("Cache-Control")).decode("latin-1").lower()
     max_age = re.search(r'(?<![\w-])max-age="?(\d{1,12})', control)
-    age, expires = header(response, "Age"), header(response, "Expires")
+    age = header(response, "Age")
+    expires = header(response, "Expires")
     life: float = USUAL_LIFE
     if "no-store" in control or "no-cache" in control:
         life = 0

@@ -27,9 +27,12 @@ class Crawl:
     """
 
     def __init__(self, plan: Plan, frontier: Frontier, visitor: Visitor, at_once: int) -> None:
-        self.start, self.is_finished = plan.url, False
+        self.start = plan.url
+        self.is_finished = False
         self.frontier = frontier
-        self._plan, self._visitor, self._at_once = plan, visitor, at_once
+        self._plan = plan
+        self._visitor = visitor
+        self._at_once = at_once
         self._ended: asyncio.Queue[asyncio.Future[Visit]] = asyncio.Queue()
         self._is_idle = False
 
@@ -70,7 +73,8 @@ class Crawl:
                 while self._fill(running) or self.frontier.results:
                     if len(self.frontier.results) >= _BATCH or not running or self._is_idle:
                         self._is_idle = False
-                        results, self.frontier.results = tuple(self.frontier.results), []
+                        results = tuple(self.frontier.results)
+                        self.frontier.results = []
                         yield Resources(results, len(self.frontier))
                     elif not await self._collect(running):
                         return

@@ -78,7 +78,9 @@ def _url_tokens(sheet: list[Any]) -> Iterator[tuple[Any, str]]:
     waiting = [(sheet, "", "")]  # brackets may nest deeper than Python's calls can
     while waiting:
         tokens, function, outer_property = waiting.pop()
-        rule, name, word = "", outer_property, ""
+        rule = ""
+        name = outer_property
+        word = ""
         for token in tokens:
             if token.type == "at-keyword":
                 rule = token.lower_value
@@ -87,7 +89,8 @@ def _url_tokens(sheet: list[Any]) -> Iterator[tuple[Any, str]]:
             elif token == ":":
                 name = name or word
             elif token == ";" or token.type == "{} block":
-                rule, name = "", outer_property
+                rule = ""
+                name = outer_property
             if rule in _RULES_THAT_FETCH_NOTHING:
                 continue
             is_string = token.type == "string" and (rule == "import" or function in _TAKE_STRINGS)

@@ -114,17 +114,22 @@ def link_to(
 def mark_false_front(resource: Resource, document: Document, is_challenge: bool) -> None:
     """Marks a page that came with a good status, but is a challenge or says "not found"."""
     if is_challenge:
-        kind, what = "blocked", "a challenge to robots"
+        kind = "blocked"
+        what = "a challenge to robots"
     elif says_not_found(document):
-        kind, what = "soft_404", "a page that says not found"
+        kind = "soft_404"
+        what = "a page that says not found"
     else:
         return
-    resource.kind, resource.detail, resource.anchors = kind, f"200, but {what}", None
+    resource.kind = kind
+    resource.detail = f"200, but {what}"
+    resource.anchors = None
 
 
 def says_not_found(document: Document) -> bool:
     """Says whether the title, the main heading or the whole text is a "not found" message."""
-    heading, text = document.find("h1"), short_text(document)
+    heading = document.find("h1")
+    text = short_text(document)
     claims = [
         title_of(document),
         " ".join(heading.text.split()) if heading else "",
@@ -139,7 +144,8 @@ def _links(document: Document, base: str, encoding: str | None) -> list[Link | N
     page_policy = referrers.policy_of_page(document)
     has_own_policies = document.select_one(referrers.WITH_OWN_POLICY) is not None
     for element, _, value, syntax, is_needed in url_attributes(document):
-        line, text = (element.source_line or 1) - 1, _label(element)
+        line = (element.source_line or 1) - 1
+        text = _label(element)
         policy = (has_own_policies and referrers.policy_of_element(element)) or page_policy
         # Nearly every value is one URL, and taking those as they are saves time.
         for written, offset in ((value, 1),) if syntax is URL else syntax.urls(value):

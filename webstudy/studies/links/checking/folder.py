@@ -34,7 +34,9 @@ class Folder:
     """
 
     def __init__(self, plan: Plan, tree: Tree, names: Iterable[str], max_bytes: int) -> None:
-        self.plan, self.tree, self._max_bytes = plan, tree, max_bytes
+        self.plan = plan
+        self.tree = tree
+        self._max_bytes = max_bytes
         self.unread: dict[str, str] = {}
         """Why a file that should have been read was not, by its name."""
         self.check_only(names)
@@ -114,11 +116,13 @@ class Folder:
             try:
                 with (self.tree.root / name).open("rb") as file:
                     if os.fstat(file.fileno()).st_size > self._max_bytes:
-                        resource.kind, resource.detail = "limit", "larger than DOWNLOAD_MAXSIZE"
+                        resource.kind = "limit"
+                        resource.detail = "larger than DOWNLOAD_MAXSIZE"
                     else:
                         self.extract(resource, name, file.read())
             except (OSError, RecursionError, UnicodeError) as error:
-                resource.kind, resource.detail = "unreadable", str(error)
+                resource.kind = "unreadable"
+                resource.detail = str(error)
         if resource.kind:
             self.unread[name] = resource.detail
         return resource

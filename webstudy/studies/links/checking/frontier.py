@@ -85,7 +85,9 @@ class Frontier:
         """The site's pages that have answered well, in that order."""
         self.unread_sitemaps: dict[str, str] = {}
         """Why each sitemap that the site has, or may have, gave no URL."""
-        self._plan, self._ignores, self._copies = plan, ignores, copies
+        self._plan = plan
+        self._ignores = ignores
+        self._copies = copies
         self._area = Area(plan, plan.url)
         self._planned: dict[str, PlannedVisit] = {}
         self._redirects: dict[str, _Redirect] = {}
@@ -188,7 +190,8 @@ class Frontier:
             need = planned.need if planned.need is not Need.LINKS else Need.ANCHORS
         if need:
             onward = replace(planned, url=url, need=need, from_private=from_private)
-            onward.redirects, onward.had_last_try = planned.redirects + 1, False
+            onward.redirects = planned.redirects + 1
+            onward.had_last_try = False
             self._add(onward)
 
     def _follow_link(self, page: PlannedVisit, link: Link, from_private: bool) -> None:
@@ -212,7 +215,8 @@ class Frontier:
             planned = PlannedVisit(link.target, need, page.depth + 1, from_private)
             planned.is_needed = link.is_needed
             if page.need is not Need.SITEMAP:
-                planned.source, planned.referrer_policy = page.url, link.referrer_policy
+                planned.source = page.url
+                planned.referrer_policy = link.referrer_policy
             self._add(planned)
 
     def _mark_as_needed(self, known: PlannedVisit) -> None:
@@ -224,7 +228,8 @@ class Frontier:
 
     def _need(self, link: Link) -> Need | None:
         """Decides how much of a link's target to read. None means that it is not visited."""
-        plan, url = self._plan, link.target
+        plan = self._plan
+        url = link.target
         # A copied page keeps what it needs to display, whatever `include` says.
         is_wanted = not plan.excludes(url) if self._copies and link.is_needed else plan.admits(url)
         if not is_wanted or not (plan.external or self._area.is_own_host(url)):
@@ -278,7 +283,8 @@ class Frontier:
 
         A URL that redirects back to itself may only have wanted to set a cookie.
         """
-        looping, targets = [], {key: redirect.url for key, redirect in self._redirects.items()}
+        looping = []
+        targets = {key: redirect.url for key, redirect in self._redirects.items()}
         for url in targets:
             step: str | None = url
             for _ in range(MAX_REDIRECTS):

@@ -17,7 +17,8 @@ async def rule_out_an_outage(
     start: str, frontier: Frontier, ask: Callable[[str], Awaitable[Visit]]
 ) -> None:
     """Raises `CannotContinue` if the site's pages have failed because all of it went down."""
-    origin, sound = origin_of(start), frontier.sound_pages
+    origin = origin_of(start)
+    sound = frontier.sound_pages
     of_the_site = (kind for url, kind in frontier.failures.items() if origin_of(url) == origin)
     failed = [kind for kind in of_the_site if kind in (*NO_CONNECTION, *NO_SERVICE)]
     if not failed:

@@ -11,7 +11,8 @@ def add_rendering(resource: Resource, rendering: Rendering, encoding: str | None
 
     `encoding` is that of the page's source. A link that is not in the source gets the line 0.
     """
-    resource.rendered, resource.why_unrendered = not rendering.failure, rendering.failure
+    resource.rendered = not rendering.failure
+    resource.why_unrendered = rendering.failure
     if rendering.failure:
         return
     made = Resource(resource.url, media_type="text/html")

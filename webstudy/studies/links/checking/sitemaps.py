@@ -30,9 +30,11 @@ def _in_xml(root: etree._Element, kind: str) -> list[str]:
     if kind == "feed":
         return list(map(str, root.xpath(f"{_ATOM_LINKS}/@href")))
     if kind in ("rss", "RDF"):
-        entries, wanted = root.iter("{*}item"), "link"
+        entries = root.iter("{*}item")
+        wanted = "link"
     elif kind in ("urlset", "sitemapindex"):
-        entries, wanted = root.iterchildren("*"), "loc"
+        entries = root.iterchildren("*")
+        wanted = "loc"
     else:
         return []
     places = (place for entry in entries for place in entry.iterchildren("*"))

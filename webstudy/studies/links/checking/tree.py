@@ -22,7 +22,8 @@ class Tree:
 
     def __init__(self, root: Path, *, may_climb: bool = False) -> None:
         """With `may_climb`, a path may lead above the root."""
-        self.root, self._may_climb = root, may_climb
+        self.root = root
+        self._may_climb = may_climb
         self.notices: list[str] = []
         """What `walk` has left out or found odd."""
         self.unlisted: list[str] = []
@@ -51,7 +52,8 @@ class Tree:
                 with os.scandir(self.root / directory) as entries:
                     kinds = {entry.name: _kind_of(entry) for entry in entries}
             except OSError as error:
-                kinds, self._why_unlisted[directory] = {}, str(error.strerror)
+                kinds = {}
+                self._why_unlisted[directory] = str(error.strerror)
             served = sorted(kinds.keys() - _NOT_SERVED)
             self._listings[directory] = {name: kind for name in served if (kind := kinds[name])}
         return self._listings[directory]

@@ -70,8 +70,10 @@ _PICTURE_OR_ADDRESS = re.compile(
     re.IGNORECASE,
 )
 _PLACEHOLDER_OR_DATA = re.compile(r"""[{}<>"]|%7B|%s|^\[|url\(|^/9j/|\.\w+[,|;]\S*\.\w+$""")
-_LAZY_URL, _LAZY_PICTURE = _lazy(URL, _PICTURE_OR_ADDRESS), _lazy(URL, _PICTURE)
-_LAZY_SRCSET, _LAZY_CSS = _lazy(SRCSET, _PICTURE_OR_ADDRESS), _lazy(CSS, _PICTURE_OR_ADDRESS)
+_LAZY_URL = _lazy(URL, _PICTURE_OR_ADDRESS)
+_LAZY_PICTURE = _lazy(URL, _PICTURE)
+_LAZY_SRCSET = _lazy(SRCSET, _PICTURE_OR_ADDRESS)
+_LAZY_CSS = _lazy(CSS, _PICTURE_OR_ADDRESS)
 _LAZY_ATTRIBUTES = (
     *("data-src", "data-lazy-src", "data-original", "data-poster"),
     *("data-bg", "data-background-image", "data-srcset", "data-lazy-srcset"),

@@ -77,7 +77,8 @@ async def visit(asked: Asked, plan: Plan, fetch: Fetch) -> Visit:
     A failed fetch becomes a problem of the resource. Only a fault of this machine raises
     `CannotContinue`.
     """
-    url, need = asked.url, asked.need
+    url = asked.url
+    need = asked.need
     scope = Scope((host_of(plan.url),), asked.from_private, media_types=_BODIES.get(need))
     try:
         response = await fetch(asked, scope)
@@ -96,7 +97,8 @@ async def visit(asked: Asked, plan: Plan, fetch: Fetch) -> Visit:
         try:
             _read(resource, response, need)
         except Exception as error:
-            resource.kind, resource.detail = "unreadable", f"{type(error).__name__}: {error}"
+            resource.kind = "unreadable"
+            resource.detail = f"{type(error).__name__}: {error}"
     return Visit(resource, response)
 
 
@@ -112,7 +114,8 @@ async def render(page: Visit, need: Need, renderer: Render) -> None:
     try:
         add_rendering(resource, rendering, encoding)
     except Exception as error:
-        resource.rendered, resource.why_unrendered = False, f"{type(error).__name__}: {error}"
+        resource.rendered = False
+        resource.why_unrendered = f"{type(error).__name__}: {error}"
     if need is Need.ANCHORS:
         resource.links = ()
 
@@ -121,7 +124,8 @@ def _redirect(resource: Resource, response: Response) -> None:
     written = header(response, "Location")
     target = redirect_target(response.headers.get("Location") or b"", resource.url)
     if target is None or target.startswith("file:"):
-        resource.kind, resource.detail = "bad_redirect", f"it redirects to {written or 'nowhere'}"
+        resource.kind = "bad_redirect"
+        resource.detail = f"it redirects to {written or 'nowhere'}"
     elif target.startswith(("http:", "https:")):
         resource.location = target
 
@@ -132,7 +136,8 @@ def _read(resource: Resource, response: Response, need: Need) -> None:
         resource.role = "sitemap"
         resource.links = sitemaps.links_in(response)
     elif need is Need.LINKS and not resource.media_type and response.status != 204:
-        resource.kind, resource.detail = "unreadable", "it has no Content-Type"
+        resource.kind = "unreadable"
+        resource.detail = "it has no Content-Type"
     elif need is not Need.EXISTENCE and resource.media_type in _BODIES.get(
         need, extraction.READABLE
     ):

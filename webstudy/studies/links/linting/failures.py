@@ -59,7 +59,8 @@ class FailureReader:
     """Reads the failures of one check, under the names that the user has for its files."""
 
     def __init__(self, site: Folder | None, options: Options) -> None:
-        self._site, self._options = site, options
+        self._site = site
+        self._options = options
         self._finder = FileFinder(site) if site else None
         # The store does not hold links as they were written, so a failing file is read again.
         self._links_of = lru_cache(maxsize=1)(lambda name: site.file(name).links if site else ())
@@ -81,7 +82,8 @@ class FailureReader:
         """Yields each failure that no rule ignores."""
         for reference in findings.references_with_problems():
             failure = self._failure(reference, findings)
-            source, target = findings.urls[reference.source], findings.urls[reference.target]
+            source = findings.urls[reference.source]
+            target = findings.urls[reference.target]
             fragment = reference.anchor if failure.kind == "fragment" else None
             if self._is_covered(self._options.rules, source, target, failure.written, fragment):
                 self.ignored += 1
@@ -99,18 +101,23 @@ class FailureReader:
 
     def _failure(self, reference: Reference, findings: Findings) -> Failure:
         row = reference.row
-        source, url = findings.urls[reference.source], findings.urls[reference.target]
+        source = findings.urls[reference.source]
+        url = findings.urls[reference.target]
         written = self._as_written(source, reference.position, url) or row.target
-        severity, detail, suggestion = row.severity, row.detail, ""
+        severity = row.severity
+        detail = row.detail
+        suggestion = ""
         if row.kind == "fragment":
-            final, wanted = findings.endings[reference.target].final, unquote(reference.anchor)
+            final = findings.endings[reference.target].final
+            wanted = unquote(reference.anchor)
             anchor = nearest_anchor(wanted, findings.anchors(final) or frozenset())
             suggestion = f"{written.partition('#')[0]}#{anchor}" if anchor else ""
             page = self.place(findings.urls[final])
             if isinstance(page, Path):
                 detail = f"the page has no anchor {wanted}"
             if isinstance(page, Path) and is_markdown(page.name) and anchor == wanted.lower():
-                severity, detail = WARNING, "the letter case differs, which only GitHub overlooks"
+                severity = WARNING
+                detail = "the letter case differs, which only GitHub overlooks"
         elif row.kind == "missing" and row.status is None:
             suggestion = self._file_meant(source, url, written)
         return Failure(
@@ -137,7 +144,8 @@ class FailureReader:
         site = self._site
         if site is None or self._finder is None:
             return ""
-        path, page = site.path_of(target), site.path_of(source) or ""
+        path = site.path_of(target)
+        page = site.path_of(source) or ""
         meant = site.lacking_the_prefix(target) if path is None else self._finder.meant_by(path)
         if not meant or meant == (path or "").rstrip("/"):
             return ""

@@ -42,7 +42,8 @@ def _labelled(failure: Failure) -> str:
 def _github(result: Result, start: Path) -> str:
     lines = []
     for failure in result.failures:
-        source, properties = shown(failure.source, start), {}
+        source = shown(failure.source, start)
+        properties = {}
         if isinstance(failure.source, Path):
             properties = {"file": source, "line": str(failure.line or 1)}
         properties["title"] = f"{failure.severity} link ({failure.kind})"

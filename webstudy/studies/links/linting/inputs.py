@@ -36,11 +36,10 @@ class Inputs:
         self.notes: list[str] = []
         """What was left out or guessed."""
         self.checks: list[Check] = []
-        self._options, self._max_bytes = options, max_bytes
-        self._set_root, self._has_base_url = (
-            options.path("root"),
-            "base_url" in options.arguments.given,
-        )
+        self._options = options
+        self._max_bytes = max_bytes
+        self._set_root = options.path("root")
+        self._has_base_url = "base_url" in options.arguments.given
         self._top_of = cache(self._find_top)
         self._refuse_bad_options(given)
         self._excluded = 0
@@ -64,10 +63,8 @@ class Inputs:
             raise BadInput("a URL cannot be checked offline: leave one of them out")
 
     def _add_files(self, files: dict[Path, Path | None]) -> None:
-        sites, loose = (
-            defaultdict[Path, list[Path]](list),
-            defaultdict[Path, dict[Path, Path]](dict),
-        )
+        sites = defaultdict[Path, list[Path]](list)
+        loose = defaultdict[Path, dict[Path, Path]](dict)
         for path, folder in files.items():
             top = self._top_of(folder or path.parent)
             is_set = self._set_root is not None and path.is_relative_to(self._set_root)

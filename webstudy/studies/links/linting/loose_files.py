@@ -34,7 +34,8 @@ class LooseFiles(Folder):
 
     def __init__(self, plan: Plan, top: Path, homes: Mapping[str, str], max_bytes: int) -> None:
         super().__init__(plan, Tree(top, may_climb=True), homes, max_bytes)
-        self._homes, self._is_repository = homes, (top / ".git").exists()
+        self._homes = homes
+        self._is_repository = (top / ".git").exists()
 
     def url_of(self, name: str) -> str:
         return super().url_of(name).replace("../", "..%2F")

@@ -95,7 +95,8 @@ def _html_of(token: Token) -> str:
     if token.type == "link_close":
         return "</a>"
     if token.type == "image":
-        source, text = _one_line(str(token.attrs["src"])), _one_line(token.content)
+        source = _one_line(str(token.attrs["src"]))
+        text = _one_line(token.content)
         return f'<img src="{source}" alt="{text}">'
     if token.type == "html_inline":
         return _harmless(token.content)
@@ -139,7 +140,8 @@ def _noting_lines(rule: _Rule) -> _Rule:
     """Makes a rule note on which line of its paragraph a token begins, as the parser does not."""
 
     def noting(state: StateInline, silent: bool) -> bool:
-        start, known = state.pos, len(state.tokens)
+        start = state.pos
+        known = len(state.tokens)
         is_found = rule(state, silent)
         token = next((x for x in state.tokens[known:] if x.type in _WITH_A_URL), None)
         if token:

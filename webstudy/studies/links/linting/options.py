@@ -92,7 +92,8 @@ def repository_of(path: Path) -> Path | None:
 def _nearest_table(start: Path) -> tuple[Path | None, dict[str, Any]]:
     top = repository_of(start)
     for folder in (start, *start.parents):
-        own, shared = folder / OWN_FILE, folder / "pyproject.toml"
+        own = folder / OWN_FILE
+        shared = folder / "pyproject.toml"
         if own.exists():
             return own, _named_table(own)
         table = _our_table(shared, _document(shared)) if shared.exists() else None

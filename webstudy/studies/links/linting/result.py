@@ -60,7 +60,8 @@ class Result:
         counts += [f"{self.known:,} in the baseline"] if self.known else []
         counts += [f"{self.ignored:,} ignored"] if self.ignored else []
         lines = [f"Note: {note}" for note in dict.fromkeys(self.notes)]
-        links, files = counted(self.links, "link"), counted(len(self.read), "file")
+        links = counted(self.links, "link")
+        files = counted(len(self.read), "file")
         lines.append(f"{links} in {files}: {', '.join(counts)}.")
         if self.unchecked:
             lines.append(f"Not checked: {coverage.in_words(self.unchecked)}.")

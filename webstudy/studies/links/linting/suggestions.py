@@ -39,7 +39,8 @@ class FileFinder:
     def _search(self, path: str) -> str | None:
         """Prefers the same name written in another way, then a file that has moved, then a typo."""
         path = path.replace("\\", "/")
-        tree, elsewhere = self._site.tree, self._by_name.get(posixpath.basename(path).lower(), [])
+        tree = self._site.tree
+        elsewhere = self._by_name.get(posixpath.basename(path).lower(), [])
         candidates = (
             tree.respelled(path, _written_otherwise),
             elsewhere[0] if len(elsewhere) == 1 and not path.endswith("index.html") else None,

@@ -27,7 +27,8 @@ def true_type(url: str, content_type: str, body: bytes) -> str:
     A picture or a script that came as a page works in a browser, but would not once it had been
     rewritten as one.
     """
-    kind, charset = media_type(content_type), charset_of(content_type)
+    kind = media_type(content_type)
+    charset = charset_of(content_type)
     if kind == XHTML and not charset:  # in XML, neither a <meta> nor a guess counts
         declared = _XML_ENCODING.match(body)
         return f"{kind}; charset={declared[1].decode() if declared else 'utf-8'}"

@@ -31,7 +31,9 @@ class Downloads:
     """Holds what this run has got for each URL, and why any of it is from an earlier run."""
 
     def __init__(self, store: MirrorStore, plan: Plan, *, has_copy: bool) -> None:
-        self._store, self._plan, self._has_copy = store, plan, has_copy
+        self._store = store
+        self._plan = plan
+        self._has_copy = has_copy
         self.found: dict[str, Original] = {}
         self.kept: dict[str, str] = {}
         """The fault for which each URL has its earlier answer."""
@@ -40,7 +42,8 @@ class Downloads:
 
     def conditions(self, url: str) -> dict[str, str]:
         """Gives the headers that ask for a file only if it differs from the stored one."""
-        earlier, login = self._store.original(url), self._plan.login_for(url)
+        earlier = self._store.original(url)
+        login = self._plan.login_for(url)
         if earlier is None or earlier.location or earlier.had_login != bool(login):
             return {}
         validators = dict(earlier.headers)
@@ -101,7 +104,8 @@ class Downloads:
         earlier = self._store.original(failed.url)
         if earlier is None:
             return None
-        self.found[failed.url], self.kept[failed.url] = earlier, failed.detail or failed.kind
+        self.found[failed.url] = earlier
+        self.kept[failed.url] = failed.detail or failed.kind
         return self._response(earlier)
 
     def take(self, visit: Visit) -> None:

@@ -19,7 +19,8 @@ class Layout:
     """The files of one copy, given the answers of a run. These are a file's `Surroundings`."""
 
     def __init__(self, store: MirrorStore, answers: Mapping[str, Original], start: str) -> None:
-        self._store, self._answers = store, answers
+        self._store = store
+        self._answers = answers
         files = {url: answer for url, answer in answers.items() if not answer.location}
         self._twins = self._twins_among(files, start)
         self.files = {url: file for url, file in files.items() if url not in self._twins}

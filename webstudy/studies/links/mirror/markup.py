@@ -54,7 +54,8 @@ class Markup:
 
     def set(self, element: Element, name: str, value: str) -> None:
         """Gives an attribute a value, and adds the attribute if the element lacks it."""
-        old, location = element.attr(name), element.source_location
+        old = element.attr(name)
+        location = element.source_location
         if old is not None:
             self.edit_value(element, name, [Edit(0, len(old), value)] if old != value else [])
         elif location:
@@ -75,7 +76,8 @@ class Markup:
             if alone is None or alone.source_location is None:
                 return
             span = alone.source_location.attrs[name]
-            start, end = span.start_offset, span.end_offset
+            start = span.start_offset
+            end = span.end_offset
             # The space before it goes too, unless that would join two other things.
             first = len(tag[:start].rstrip(" \n\t")) if tag[end] in " \n\t>" else start
             self.edits.append(Edit(offset + first, offset + end, ""))

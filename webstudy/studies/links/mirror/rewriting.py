@@ -83,7 +83,8 @@ def rewritten(file: Original, body: bytes, site: Surroundings) -> tuple[bytes, s
 
 class _Rewriter:
     def __init__(self, file: Original, site: Surroundings) -> None:
-        self._file, self._site = file, site
+        self._file = file
+        self._site = site
         self.blocked: set[str] = set()
 
     def _edits(
@@ -112,7 +113,8 @@ class _Rewriter:
 
 class _Sheet(_Rewriter):
     def rewritten(self, body: bytes) -> bytes:
-        url, charset = self._file.url, charset_of(self._file.content_type)
+        url = self._file.url
+        charset = charset_of(self._file.content_type)
         source = Source(body, css.encoding_of(body, charset))
         edits = self._edits(source.text, CSS, lambda x: self._site.destination(url, url, x))
         new = source.edited(edits)
@@ -231,7 +233,8 @@ class _Page(_Rewriter):
             self.blocked.add(MODULES)
         elif charset_of(file.content_type):
             # Without its header, a script is read in the encoding that the page gives it.
-            body, given = self._site.body(file), script.attr("charset") or self._encoding
+            body = self._site.body(file)
+            given = script.attr("charset") or self._encoding
             own, inherited = (css.decode(body, x) for x in (charset_of(file.content_type), given))
             if own != inherited or (self._is_guessed and not body.isascii()):
                 page.set(script, "charset", css.encoding_of(body, charset_of(file.content_type)))

@@ -125,8 +125,10 @@ class MirrorRun(LinkRun):
 
     def _add(self, layout: Layout, url: str) -> FileRow:
         """Adds a URL's file to the new copy, and gives its row."""
-        file, name = layout.files[url], layout.names[url]
-        body, blocked = layout.body(file), set[str]()
+        file = layout.files[url]
+        name = layout.names[url]
+        body = layout.body(file)
+        blocked = set[str]()
         try:
             body, blocked = rewritten(file, body, layout)
         except Exception as error:  # one odd file must not cost the whole copy
@@ -138,7 +140,8 @@ class MirrorRun(LinkRun):
         return FileRow(url, name, file.media_type, len(body), kept, "; ".join(sorted(blocked)))
 
     def _tell_of_the_copy(self) -> None:
-        downloads, rows = self.downloads, self._copied
+        downloads = self.downloads
+        rows = self._copied
         self.terminal.say(f"Copied {counted(len(rows), 'file')}: {self._site.path / 'index.html'}")
         urls = {row.url for row in rows}
         if downloads.unchanged & urls:

@@ -9,7 +9,9 @@ from pathlib import Path
 from webstudy.runs.folders import new_folder
 from webstudy.studies.links.mirror.store import MirrorStore
 
-SITE, EDITED, WORK = "site", "edited", ".unfinished"
+SITE = "site"
+EDITED = "edited"
+WORK = ".unfinished"
 
 
 def digest(body: bytes) -> str:
@@ -21,8 +23,10 @@ class SiteFolder:
 
     def __init__(self, store: MirrorStore) -> None:
         self._store = store
-        self.path, self._work = store.folder / SITE, store.folder / WORK
-        self._draft, self._earlier = self._work / SITE, self._work / "earlier"
+        self.path = store.folder / SITE
+        self._work = store.folder / WORK
+        self._draft = self._work / SITE
+        self._earlier = self._work / "earlier"
         self._written: set[tuple[str, str]] = set()
 
     def put_back(self) -> None:

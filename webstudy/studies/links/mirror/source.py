@@ -52,9 +52,11 @@ class Source:
         if offsets is None:
             return codecs.BOM_UTF8 + spliced(self.text, ordered).encode()
         codec = self.encoding if self.encoding.startswith("utf-16") else "ascii"
-        parts, done = [self.mark], 0
+        parts = [self.mark]
+        done = 0
         for edit in ordered:
-            start, end = offsets[edit.start], offsets[edit.end]
+            start = offsets[edit.start]
+            end = offsets[edit.end]
             parts += self._body[done:start], edit.text.encode(codec)
             if self.encoding == "iso-2022-jp":  # what follows depends on the last shift
                 parts += _SHIFT.findall(self._body, start, end)[-1:]
@@ -66,15 +68,18 @@ class Source:
         if not wanted:
             return {}
         units, width = self._units()
-        text, delimiters = self.text, _IN_BYTES.finditer(units)
+        text = self.text
+        delimiters = _IN_BYTES.finditer(units)
         offsets = {len(text): len(self._body), 0: 0}
-        done, found = 0, None
+        done = 0
+        found = None
         for place in sorted(wanted - offsets.keys()):
             follows_one = text[place - 1] in _DELIMITERS
             touched = place - 1 if follows_one else place
             if touched >= done:
                 passed = sum(text.count(each, done, touched) for each in _DELIMITERS)
-                found, done = next(islice(delimiters, passed, None), None), touched + 1
+                found = next(islice(delimiters, passed, None), None)
+                done = touched + 1
             if found is None or found[0][-1:].replace(b"\r", b"\n") != text[touched].encode():
                 return None
             offsets[place] = (found.end() if follows_one else found.start()) * width
@@ -89,7 +94,8 @@ class Source:
             return _SHIFTED.sub(lambda run: b"x" * len(run[0]), self._body), 1
         if not self.encoding.startswith("utf-16"):
             return self._body, 1
-        low, high = self._body[::2], self._body[1::2]
+        low = self._body[::2]
+        high = self._body[1::2]
         if self.encoding == "utf-16be":
             low, high = high, low
         return bytes(0xFF if upper else lower for lower, upper in zip(low, high, strict=False)), 2

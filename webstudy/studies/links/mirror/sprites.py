@@ -32,7 +32,8 @@ class Sprite:
         """
         if self._has_rules or icon not in self._parts:
             return None
-        markup, waiting = "", [icon]
+        markup = ""
+        waiting = [icon]
         while waiting:
             name = waiting.pop()
             part = self._parts[name].html if name in self._parts else ""

@@ -76,7 +76,8 @@ class MirrorStore(RunStore):
         return b"".join(part for (part,) in parts)
 
     def put(self, original: Original, body: bytes) -> None:
-        url, starts = original.url, range(0, len(body), _PART_BYTES)
+        url = original.url
+        starts = range(0, len(body), _PART_BYTES)
         with self.transaction():
             self.db.execute(
                 "REPLACE INTO originals VALUES (?, ?, ?, ?, ?, ?, ?)",

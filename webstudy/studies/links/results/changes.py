@@ -44,8 +44,10 @@ class _Check:
         with LinkStore.open(folder, write=False) as store, store.transaction():
             if store.fact("arguments") is None:
                 raise BadInput(f"the check in {folder} never began: run it again")
-            findings, self._root = Findings(store), store.fact("root") or "\0"
-            self.folder, self.is_complete = folder, bool(store.fact("finished"))
+            findings = Findings(store)
+            self._root = store.fact("root") or "\0"
+            self.folder = folder
+            self.is_complete = bool(store.fact("finished"))
             self.start = self.key(self._root if store.fact("root") else store.fact("url"))
             checked = store.fact("arguments").get("root") or store.fact("url")
             self.name = f"{checked}, checked on {store.fact('started')[:10]}"
@@ -68,7 +70,8 @@ class _Check:
 
 def compare(old_folder: Path, new_folder: Path) -> Changes:
     """Compares the checks in two run folders: which links broke, and which were mended."""
-    old, new = _Check(old_folder), _Check(new_folder)
+    old = _Check(old_folder)
+    new = _Check(new_folder)
     changes = sorted(
         _changes(old, new), key=lambda x: (list(_TITLES).index(x.change), x.target, x.source)
     )

@@ -22,7 +22,8 @@ def was_checked(answer: Answer) -> bool:
 
 def reasons_for_not_checking(findings: Findings) -> Counter[str]:
     """Counts the URLs that are known, but were neither asked for nor looked for on disk."""
-    store, answers = findings.store, findings.answers
+    store = findings.store
+    answers = findings.answers
     reasons = Counter(_NOT_ASKED[x.kind] for x in answers.values() if not was_checked(x))
     # A killed check has not stored this, and neither have the first releases.
     left_out: dict[str, list[str]] | None = store.fact("left_out")

@@ -140,14 +140,17 @@ class Findings:
             why = f"{where} has no anchor {wanted}"
             severity = BROKEN if is_own else WARNING
             if self.answers[final].why_unrendered:
-                severity, why = UNVERIFIED, f"{why} in its source, and could not be rendered"
+                severity = UNVERIFIED
+                why = f"{why} in its source, and could not be rendered"
             return severity, "fragment", url, self.answers[final].status, why
         if flaw:
             return SEVERITY[flaw], flaw, printable(self.shown(target)), status, _FLAWS[flaw]
         return (WARNING, kind, self.shown(target), status, detail) if kind else None
 
     def _ending(self, first: int) -> Ending:
-        chain, fragment, answer = [first], "", self.answers.get(first)
+        chain = [first]
+        fragment = ""
+        answer = self.answers.get(first)
         while answer and answer.location is not None:
             if answer.location in chain:
                 return Ending(

@@ -41,7 +41,8 @@ def positions(edges: Edges, start: int | None) -> Iterator[Position]:
 
 
 def _depths(edges: Edges, start: int) -> dict[int, int]:
-    depths, waiting = {start: 0}, deque([start])
+    depths = {start: 0}
+    waiting = deque([start])
     while waiting:
         source = waiting.popleft()
         for target in edges[source]:
@@ -56,7 +57,8 @@ def _by_finishing(edges: Edges) -> list[int]:
 
     This is the first pass of Kosaraju's algorithm for strongly connected components.
     """
-    seen, finished = bytearray(len(edges)), []
+    seen = bytearray(len(edges))
+    finished = []
     path: list[tuple[int, Iterator[int]]] = [(-1, iter(range(len(edges))))]
     while path:
         for target in path[-1][1]:

@@ -21,8 +21,10 @@ from webstudy.studies.links.results.summary import earlier_check, summary_of
 from webstudy.studies.links.store import LinkStore
 
 COLUMNS = [column.name for column in dataclasses.fields(ProblemRow)]
-MAX_TARGETS, ROWS_OF_A_TARGET = 1000, 10
-MAX_PAGES, ROWS_OF_A_PAGE = 300, 50
+MAX_TARGETS = 1000
+ROWS_OF_A_TARGET = 10
+MAX_PAGES = 300
+ROWS_OF_A_PAGE = 50
 MAX_LISTED = 200
 _ON_THE_TERMINAL = 10
 _DATA_FILES = ("problems.csv", "pages.csv", "found.csv", "files.csv", "junit.xml")
@@ -142,7 +144,8 @@ def show(outcome: Outcome, folder: Path, terminal: Terminal) -> None:
     if "rendered" in summary:
         terminal.say("Pages: {rendered:,} rendered, {unrendered:,} unrendered".format(**summary))
     for target, group in outcome.targets[:_ON_THE_TERMINAL]:
-        row, more = group.rows[0], group.counts.total() - 1
+        row = group.rows[0]
+        more = group.counts.total() - 1
         terminal.say(f"{row.severity} {target}: {row.detail}")
         line = f", line {row.line}" if row.line else ""
         terminal.say(f"- on {row.source}{line}" + (f", and {more:,} more" if more else ""))

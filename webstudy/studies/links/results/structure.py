@@ -22,7 +22,8 @@ _NEEDS_NO_LINK = re.compile(
 
 def pages(findings: Findings) -> list[tuple[str, Position]]:
     """Returns each of the site's own files with its position in the graph of links."""
-    store, urls = findings.store, findings.urls
+    store = findings.store
+    urls = findings.urls
     is_folder = store.fact("root") is not None
     files = []
     for number in findings.sources():
@@ -37,7 +38,8 @@ def pages(findings: Findings) -> list[tuple[str, Position]]:
         rows = store.db.execute("SELECT target FROM links WHERE source = ?", [number])
         targets = {leads_to[target] for (target,) in rows}
         edges.append([target for target in targets if target is not None and target != index])
-    start_url, base = store.fact("start"), store.fact("url")
+    start_url = store.fact("start")
+    base = store.fact("url")
     start = next((index for index, number in enumerate(files) if urls[number] == start_url), None)
     found = positions(edges, start)
     has_gaps = bool(why_orphans_are_unknown(findings))
@@ -77,12 +79,14 @@ def found(findings: Findings, wanted: str) -> Iterator[tuple[str, str, str, int]
     referrers: dict[int, tuple[str, int]] = {}
     query = "SELECT target, source, count() FROM links GROUP BY target, source"
     for target, source, count in findings.store.db.execute(query):
-        ending, page = findings.endings[target], findings.shown(source)
+        ending = findings.endings[target]
+        page = findings.shown(source)
         if SEVERITY.get(ending.kind, WARNING) == WARNING and ending.final in findings.answers:
             first, so_far = referrers.get(ending.final, (page, 0))
             referrers[ending.final] = min(first, page), so_far + count
     for number in sorted(referrers, key=findings.urls.__getitem__):
-        url, kind = findings.shown(number), findings.answers[number].media_type
+        url = findings.shown(number)
+        kind = findings.answers[number].media_type
         if kind in ("", "application/octet-stream"):
             kind = mimetypes.guess_type(url.partition("?")[0])[0] or kind
         if any(fnmatchcase(kind, pattern) for pattern in patterns):

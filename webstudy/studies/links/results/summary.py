@@ -23,7 +23,8 @@ def summary_of(
     pages: list[tuple[str, Position]],
 ) -> dict[str, Any]:
     """`by_target` counts, for each target that has a problem, its references of each severity."""
-    store, answers = findings.store, findings.answers.values()
+    store = findings.store
+    answers = findings.answers.values()
     unchecked = coverage.reasons_for_not_checking(findings)
     rendering = {
         "rendered": sum(1 for x in answers if x.rendered),
@@ -61,7 +62,8 @@ def summary_of(
 
 def notices(findings: Findings, pages: Sequence[tuple[str, Position]] = ()) -> Iterator[str]:
     """Yields what a reader should know of the check, beside its problems."""
-    store, answers = findings.store, findings.answers
+    store = findings.store
+    answers = findings.answers
     if earlier_check(store):
         yield f"the last complete check is kept in the subfolder {earlier_check(store)}/"
     limits = Counter(answer.detail for answer in answers.values() if answer.kind == "limit")
@@ -76,10 +78,8 @@ def notices(findings: Findings, pages: Sequence[tuple[str, Position]] = ()) -> I
     if any(x.kind == "soft_404" and findings.urls[n] == start for n, x in answers.items()):
         yield "the start page says that it was not found"
     yield from store.fact("notices")
-    why_unknown, unread = (
-        structure.why_orphans_are_unknown(findings),
-        structure.unread_pages(findings),
-    )
+    why_unknown = structure.why_orphans_are_unknown(findings)
+    unread = structure.unread_pages(findings)
     if why_unknown and any(at.depth is None for _, at in pages):
         yield f"orphans are unknown, since {why_unknown}"
     elif unread and any(at.orphan for _, at in pages):

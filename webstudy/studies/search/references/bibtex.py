@@ -46,7 +46,8 @@ class BibTeX:
         self.earlier_works = list(map(_named_work, parts[1::2]))
 
     def lines(self, work: Hit) -> list[str]:
-        kind, paper = kind_of(work), arxiv_id(work)
+        kind = kind_of(work)
+        paper = arxiv_id(work)
         fields = {
             "author": " and ".join(map(_name, work.authors)),
             "title": _prose(work.title, has_tex=bool(paper), keeps_capitals=True),

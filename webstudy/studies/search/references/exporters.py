@@ -32,7 +32,8 @@ class ReferenceExporter(BaseItemExporter):
 
     def __init__(self, file: IO[bytes], run: SearchRun, **options: Any) -> None:
         super().__init__(dont_fail=True, **options)
-        self._file, self._run = file, run
+        self._file = file
+        self._run = run
         earlier = _earlier_text(file)
         self._writer = self.format(earlier)
         self._needs_a_gap = bool(earlier)
