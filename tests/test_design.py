@@ -77,6 +77,16 @@ def test_what_is_imported_is_declared_and_nothing_else():
     assert set(map(canonical, required)) - imported == set()
 
 
+def test_one_name_is_assigned_a_line():
+    def is_paired(node):
+        sides = (node.targets[0], node.value) if isinstance(node, ast.Assign) else (node,)
+        return all(isinstance(side, ast.Tuple) for side in sides) and len(sides) == 2
+
+    assert [
+        (x, node.lineno) for x in MODULES for node in ast.walk(MODULES[x]) if is_paired(node)
+    ] == []
+
+
 def test_no_private_name_of_scrapy_or_twisted_is_imported():
     names = {name for _, name in imports() if name.startswith(("scrapy.", "twisted."))}
     assert {name for name in names if "._" in name} == set()

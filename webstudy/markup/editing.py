@@ -227,7 +227,8 @@ def _holding_gap(tree: Tree, gap: _Gap, content: Content) -> _Gap:
     is_columns = content.is_markup and _COLUMNS.fullmatch(content.source)
     while is_html(tree, parent, VOID if is_columns else VOID | {"colgroup"}):
         assert parent.parent is not None
-        parent, before = parent.parent, parent.next_sibling
+        before = parent.next_sibling
+        parent = parent.parent
     gap = _Gap(parent, before)
     return _in_a_section(tree, gap) if is_html(tree, parent, _HTML) else gap
 

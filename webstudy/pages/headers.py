@@ -113,6 +113,20 @@ def content_base(response: "Response") -> str:
     return header(response, "Content-Base").strip('"')
 
 
+def conditional_headers(response: "Response") -> dict[str, str]:
+    """Gives the headers of a conditional GET, which asks for the document only if it changed."""
+    modified = header(response, "Last-Modified")
+    changed = http_time(modified)
+    sent = http_time(header(response, "Date"))
+    # A time in whole seconds would not show a second change within the same second.
+    is_reliable = changed and not (sent and sent <= changed)
+    conditions = {
+        "If-None-Match": header(response, "ETag"),
+        "If-Modified-Since": modified if is_reliable else "",
+    }
+    return {name: x for name, x in conditions.items() if x and x.isascii() and x.isprintable()}
+
+
 def retry_after(response: "Response") -> float:
     """Gives the seconds that the response's Retry-After asks us to wait, or 0."""
     return seconds_to_wait(header(response, "Retry-After"), header(response, "Date"))

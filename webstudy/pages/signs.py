@@ -21,7 +21,7 @@ from turbohtml import Document
 from webstudy.pages.parsing import SHORT_TEXT, parse_html, texts_in, texts_within, title_of
 from webstudy.pages.urls import host_of, site_of, web_url
 from webstudy.runs.errors import BadInput
-from webstudy.runs.toml_files import toml_in
+from webstudy.runs.user_files import read_toml
 
 _PATTERNS = ("url", "title", "text", "says", "only", "code")
 _SELECTORS = ("has", "lacks")
@@ -219,7 +219,7 @@ def _built_in() -> _Tables:
 
 def _read(path: str) -> _Tables:
     try:
-        tables = _tables(toml_in(Path(path)))
+        tables = _tables(read_toml(Path(path)))
         for kind, signs in tables.items():
             for sign in signs:
                 _compile(sign, f"[[{kind}]] {sign['name']!r}")

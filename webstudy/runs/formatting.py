@@ -1,6 +1,10 @@
 """Makes values fit to show."""
 
+import difflib
 import re
+from collections.abc import Iterable
+
+_MOST_SUGGESTED = 20
 
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 # These are harmless: a lone sign, or a signed number that may have a unit but no operator or call.
@@ -51,3 +55,13 @@ def signed(value: float | None, decimals: int) -> str:
 def counted(count: int, noun: str) -> str:
     """Gives a count with its noun, as in `1 page` or `1,200 pages`."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def suggestion(wrong: str, known: Iterable[str]) -> str:
+    """Names the known word that was probably meant, or else lists the first few."""
+    words = list(known)
+    close = difflib.get_close_matches(wrong.lower(), words, n=1)
+    if close:
+        return f"did you mean {close[0]}?"
+    more = " and more" if len(words) > _MOST_SUGGESTED else ""
+    return f"there are {', '.join(words[:_MOST_SUGGESTED])}{more}"

@@ -1,11 +1,34 @@
-"""Keeps keys and passwords out of logs and reports."""
+"""Takes keys and passwords from the environment, and keeps them out of logs and reports."""
 
 import logging
+import re
 import traceback
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from urllib.parse import quote, quote_plus
 
+VARIABLE = re.compile(r"\$\{(?P<name>\w+)(?P<optional>\?)?\}")
+"""`${NAME}`, or `${NAME?}` for a variable that may be unset."""
+
 _SHORTEST_SECRET = 8
+
+
+def variables_in(template: str) -> dict[str, bool]:
+    """Names the variables in a text, and says of each whether it is required."""
+    return {match["name"]: not match["optional"] for match in VARIABLE.finditer(template)}
+
+
+def expand_variables(
+    template: str, environment: Mapping[str, str], escape: Callable[[str], str] = str
+) -> str:
+    """Fills in the variables of a text. Raises `ValueError` if a required one is unset or empty."""
+
+    def value(match: re.Match[str]) -> str:
+        text = environment.get(match["name"], "")
+        if not text and not match["optional"]:
+            raise ValueError(f"the environment has no {match['name']}")
+        return escape(text)
+
+    return VARIABLE.sub(value, template)
 
 
 class Secrets(logging.Filter):

@@ -10,9 +10,10 @@ from scrapy.http import Response
 from tests.madeup.replies import Reply
 from tests.studies.feeds import news
 from tests.studies.feeds.customers import files_in, outcomes
+from webstudy.pages.headers import conditional_headers
 from webstudy.services.failures import FailedLeg, ServiceFailure
 from webstudy.studies.feeds.addresses import Address
-from webstudy.studies.feeds.polling import Poller, conditions_for
+from webstudy.studies.feeds.polling import Poller
 from webstudy.studies.feeds.state import State
 
 MONDAY, TUESDAY = "Mon, 04 Mar 2024 10:00:00 GMT", "Tue, 05 Mar 2024 10:00:00 GMT"
@@ -34,7 +35,7 @@ IF_CHANGED = {"If-None-Match": '"1"'}
     ],
 )
 def test_conditions(headers, conditions):
-    assert conditions_for(Response(URL, headers=headers)) == conditions
+    assert conditional_headers(Response(URL, headers=headers)) == conditions
 
 
 @pytest.fixture

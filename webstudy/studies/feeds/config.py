@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from webstudy.runs.errors import BadInput
-from webstudy.runs.toml_files import toml_in
+from webstudy.runs.user_files import read_toml
 from webstudy.studies.feeds.addresses import Address, fingerprint_in, path_from
 from webstudy.studies.feeds.cleanup import one_line
 from webstudy.studies.feeds.desk.editors import Order, read_orders
@@ -70,7 +70,7 @@ def load_config(path: Path) -> Config:
     It raises `OSError` if the file cannot be read, and `BadInput` for a mistake in it.
     """
     try:
-        return _Reader(Path(os.path.abspath(path))).config(toml_in(path))  # noqa: PTH100
+        return _Reader(Path(os.path.abspath(path))).config(read_toml(path))  # noqa: PTH100
     except BadInput:  # it is about the editors' file, and names that
         raise
     except ValueError as error:

@@ -15,7 +15,12 @@ from urllib.parse import SplitResult
 from cryptography.fernet import Fernet, InvalidToken
 from scrapy.http import Response
 
-from webstudy.pages.headers import PAGE_STATUSES, content_type_of, header, http_time
+from webstudy.pages.headers import (
+    PAGE_STATUSES,
+    conditional_headers,
+    content_type_of,
+    header,
+)
 from webstudy.services import ServiceFailure
 from webstudy.studies.feeds.addresses import Address
 from webstudy.studies.feeds.state import State
@@ -71,7 +76,7 @@ class Poller:
     async def _if_changed(self, url: str, earlier: Response) -> Response | None:
         """Gives the new answer, or `earlier` if that still holds, or None if it cannot be told."""
         try:
-            response = await self._fetch(url, conditions_for(earlier))
+            response = await self._fetch(url, conditional_headers(earlier))
         except ServiceFailure as failure:
             if failure.legs[-1].status in _BAD_CONDITION:
                 return None
@@ -97,26 +102,12 @@ class Poller:
     def _keep(self, source: Address, cipher: Fernet, response: Response) -> None:
         with self._state.transaction():
             self._state.db.execute("DELETE FROM answers WHERE source = ?", [source.name])
-            if response.status in PAGE_STATUSES and conditions_for(response):
+            if response.status in PAGE_STATUSES and conditional_headers(response):
                 headers = {x: header(response, x) for x in ("Date", "ETag", "Last-Modified")}
                 headers["Content-Type"] = content_type_of(response)
                 head = json.dumps([response.url, headers]).encode()
                 sealed = cipher.encrypt(zlib.compress(head + b"\n" + response.body, level=1))
                 self._state.db.execute("INSERT INTO answers VALUES (?, ?)", [source.name, sealed])
-
-
-def conditions_for(response: Response) -> dict[str, str]:
-    """Returns the headers that ask for a document only if it differs from this response."""
-    modified = header(response, "Last-Modified")
-    changed = http_time(modified)
-    sent = http_time(header(response, "Date"))
-    # A time in whole seconds would not show a second change within the same second.
-    is_telling = changed and not (sent and sent <= changed)
-    conditions = {
-        "If-None-Match": header(response, "ETag"),
-        "If-Modified-Since": modified if is_telling else "",
-    }
-    return {name: x for name, x in conditions.items() if x and x.isascii() and x.isprintable()}
 
 
 def _cipher(url: SplitResult, salt: str) -> Fernet:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, get_args, get_origin
 
 from webstudy.runs.errors import BadInput
-from webstudy.runs.toml_files import toml_in
+from webstudy.runs.user_files import read_toml
 from webstudy.studies.search.engine import SLOT, SLOTS, Engine
 from webstudy.studies.search.selecting import FIELDS, check_selectors
 
@@ -45,7 +45,7 @@ def load_engines(config: Path | None) -> dict[str, Engine]:
 
 def _users_tables(config: Path) -> dict[str, Any]:
     try:
-        document = toml_in(config)
+        document = read_toml(config)
     except (OSError, ValueError) as error:
         raise BadInput(f"cannot read {config}: {getattr(error, 'strerror', error)}") from None
     if set(document) != {"engines"} or not isinstance(document["engines"], dict):

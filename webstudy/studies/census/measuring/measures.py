@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from webstudy.runs.toml_files import toml_in
+from webstudy.runs.user_files import read_toml
 from webstudy.studies.census.measuring.functions import Function, find_function
 from webstudy.studies.census.measuring.selectors import Selector, read_selector
 
@@ -54,7 +54,7 @@ class Measure:
 
 def read_measures(path: Path) -> tuple[Measure, ...]:
     """Reads and tries each measure, or raises ValueError or OSError with the reason."""
-    document = toml_in(path)
+    document = read_toml(path)
     tables = document.pop("measures", None)
     if document or not tables or not isinstance(tables, dict):
         stray = f", and not {next(iter(document))}" if document else ""

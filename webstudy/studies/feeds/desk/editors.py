@@ -13,7 +13,7 @@ from webstudy.items import Problem
 from webstudy.pages.urls import page_key, web_url
 from webstudy.runs.errors import BadInput
 from webstudy.runs.formatting import counted, printable
-from webstudy.runs.toml_files import toml_in
+from webstudy.runs.user_files import read_toml
 from webstudy.studies.feeds.settings_files import Table, choices
 from webstudy.studies.feeds.state import State
 from webstudy.studies.feeds.story import Copy
@@ -60,7 +60,7 @@ class Decisions:
 def read_orders(path: Path, topics: Collection[str]) -> list[Order]:
     """Reads the editors' file, or raises `BadInput`: with a hold unread, nothing may go out."""
     try:
-        top = Table("", toml_in(path), (*_LISTS, "refile"))
+        top = Table("", read_toml(path), (*_LISTS, "refile"))
         orders = [Order(x, name) for x in _LISTS for name in top.texts(x, "A headline")]
         written = top.values.get("refile", {})
         refile = Table("refile", written, written)

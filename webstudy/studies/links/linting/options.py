@@ -8,7 +8,7 @@ from typing import Any
 
 from webstudy.runs.arguments import Argument, Arguments, joined
 from webstudy.runs.errors import BadInput
-from webstudy.runs.toml_files import toml_in
+from webstudy.runs.user_files import read_toml
 from webstudy.studies.links.linting.ignoring import Rule, read_rules
 from webstudy.studies.links.plan import CHECK_ARGUMENTS
 
@@ -126,7 +126,7 @@ def _our_table(path: Path, document: dict[str, Any]) -> dict[str, Any] | None:
 
 def _document(path: Path) -> dict[str, Any]:
     try:
-        return toml_in(path)
+        return read_toml(path)
     except ValueError as error:
         raise BadInput(f"{path}: {error}") from None
     except OSError as error:

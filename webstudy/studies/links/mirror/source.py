@@ -94,10 +94,9 @@ class Source:
             return _SHIFTED.sub(lambda run: b"x" * len(run[0]), self._body), 1
         if not self.encoding.startswith("utf-16"):
             return self._body, 1
-        low = self._body[::2]
-        high = self._body[1::2]
-        if self.encoding == "utf-16be":
-            low, high = high, low
+        is_big_endian = self.encoding == "utf-16be"
+        low = self._body[1::2] if is_big_endian else self._body[::2]
+        high = self._body[::2] if is_big_endian else self._body[1::2]
         return bytes(0xFF if upper else lower for lower, upper in zip(low, high, strict=False)), 2
 
 

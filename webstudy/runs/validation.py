@@ -1,0 +1,102 @@
+"""Checks what users write in TOML and JSON files against pydantic models.
+
+Importing pydantic takes a noticeable part of a short run, so import this module only where such a
+file is read.
+"""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, TypeVar
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    StringConstraints,
+    ValidationError,
+    model_validator,
+)
+
+from webstudy.runs.formatting import suggestion
+
+Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+"""A text that is not blank, without the spaces around it."""
+Texts = Annotated[list[Text], BeforeValidator(lambda x: x if isinstance(x, list) else [x])]
+"""A list of texts. One text may be written without the brackets."""
+
+# Our words for pydantic's kinds of error. Those not listed keep pydantic's own.
+_REASONS = {
+    "missing": "it is missing",
+    "string_type": "it must be a text",
+    "string_too_short": "it is empty",
+    "too_short": "it needs at least {min_length}",
+    "int_type": "it must be a whole number",
+    "float_type": "it must be a number",
+    "finite_number": "it must be a number",
+    "bool_type": "it must be true or false",
+    "list_type": "it must be a list",
+    "dict_type": "it must be a table",
+    "model_type": "it must be a table",
+    "literal_error": "it must be {expected}",
+    "greater_than": "it must be more than {gt}",
+    "greater_than_equal": "it must be {ge} or more",
+    "less_than_equal": "it must be at most {le}",
+    "value_error": "{error}",
+}
+
+
+class InvalidKey(ValueError):
+    """A validator of a whole table raises this to name the key that is wrong."""
+
+    def __init__(self, key: str, why: object) -> None:
+        super().__init__(why)
+        self.key = key
+
+
+class Schema(BaseModel):
+    """A table of a user's file. It takes no unknown key, and no value of another type.
+
+    A field's first example, as in `Field(examples=['"stories/"'])`, is shown with its errors.
+    """
+
+    model_config = ConfigDict(strict=True, frozen=True, allow_inf_nan=False, defer_build=True)
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _explain(cls, values: Any, validate: Any) -> Any:
+        """Refuses unknown keys, and adds examples here, where the table's fields are known."""
+        fields = {field.alias or name: field for name, field in cls.model_fields.items()}
+        for key in values if isinstance(values, dict) else ():
+            if key not in fields:
+                raise InvalidKey(key, f"there is no such key; {suggestion(key, fields)}")
+        try:
+            return validate(values)
+        except ValidationError as errors:
+            error = errors.errors()[0]
+            key = str(error["loc"][0]) if error["loc"] else ""
+            examples = fields[key].examples if key in fields else None
+            if not examples or error["type"] == "value_error":
+                raise
+            raise InvalidKey(key, f"{_reason(error)}, as in {key} = {examples[0]}") from None
+
+
+SchemaType = TypeVar("SchemaType", bound=Schema)
+
+
+def validated(schema: type[SchemaType], values: object, context: object = None) -> SchemaType:
+    """Builds the model, or raises `ValueError` with the first mistake, as in `feeds.a.title: …`."""
+    try:
+        return schema.model_validate(values, context=context)
+    except ValidationError as errors:
+        error = errors.errors()[0]
+    path = list(error["loc"])
+    cause = error.get("ctx", {}).get("error")
+    if isinstance(cause, InvalidKey):
+        path.append(cause.key)
+    where = "".join(f"[{x + 1}]" if isinstance(x, int) else f".{x}" for x in path)
+    raise ValueError(f"{where.removeprefix('.')}: {_reason(error)}".removeprefix(": "))
+
+
+def _reason(error: Mapping[str, Any]) -> str:
+    if error["type"] in _REASONS:
+        return _REASONS[error["type"]].format_map(error.get("ctx", {}))
+    return f"{error['msg'][0].lower()}{error['msg'][1:]}"
