@@ -48,8 +48,8 @@ class Index:
                 offset += bool(tags[top])
                 ends[top] = offset
                 top = parents[top]
-                top_node = nodes[top] if top >= 0 else parent
-                is_text = True  # type: ignore[assignment]
+                top_node = nodes[top] if top >= 0 else parent  # type: ignore[assignment]
+                is_text = True
             starts[number] = offset
             parents[number] = top
             if type(node) is Element:
