@@ -1,14 +1,28 @@
-"""`webstudy links`: the link checker with the habits of a linter."""
+"""`webstudy links`: the link checker with the habits of a linter.
+
+Scrapy imports every command at every start, so the study is imported only inside the functions
+that run once this command has been chosen.
+"""
 
 import argparse
 import logging
+import tempfile
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from scrapy import Spider, signals
 from scrapy.commands import ScrapyCommand
+from scrapy.crawler import Crawler, CrawlerProcessBase
 
+from webstudy.commands.crawl import raise_what_ended, spare_the_cpu
 from webstudy.runs.errors import BadInput, CannotContinue
+from webstudy.runs.limits import max_bytes
+from webstudy.runs.status import ExitStatus
 from webstudy.runs.terminal import refuse
-from webstudy.studies.links.linting.options import OPTIONS, OWN_FILE, read_options
+
+if TYPE_CHECKING:
+    from webstudy.studies.links.linting.linter import LintJob
+    from webstudy.studies.links.run import LinkRun
 
 logger = logging.getLogger(__name__)
 
@@ -25,6 +39,8 @@ class Command(ScrapyCommand):
         return "Check the links of Markdown and HTML files, folders or sites, as a linter"
 
     def long_desc(self) -> str:
+        from webstudy.studies.links.linting.options import OWN_FILE
+
         return (
             f"{self.short_desc()}. Options can also stand in [tool.webstudy.links] of "
             f"pyproject.toml, or in {OWN_FILE}. Exit status: 0 no broken link, 1 broken links, "
@@ -32,6 +48,8 @@ class Command(ScrapyCommand):
         )
 
     def add_options(self, parser: argparse.ArgumentParser) -> None:
+        from webstudy.studies.links.linting.options import OPTIONS
+
         parser.set_defaults(typed=[])
         parser.add_argument(
             "--offline", action=argparse.BooleanOptionalAction, help=OPTIONS["offline"].meaning
@@ -64,37 +82,95 @@ class Command(ScrapyCommand):
         super().add_options(parser)
 
     def run(self, args: list[str], opts: argparse.Namespace) -> None:
-        # Every command is imported at every start, and only this one needs to read Markdown.
-        from webstudy.commands.linter import lint
-
         assert self.crawler_process is not None
         try:
-            words = _inputs(args)
-            options = read_options(Path(opts.config) if opts.config else None, _typed(opts), words)
-            self.exitcode = lint(
-                self.crawler_process, words, options, updates_baseline=opts.update_baseline
-            )
+            self.exitcode = int(_lint(self.crawler_process, _targets(args), opts))
         except (BadInput, CannotContinue) as error:
             self.exitcode = refuse(error)
         except Exception:  # Python's own status would be 1, which stands for broken links
             logger.exception("The check could not be completed")
-            self.exitcode = 3
+            self.exitcode = int(ExitStatus.INCOMPLETE)
 
 
-def _typed(opts: argparse.Namespace) -> list[tuple[str, str]]:
-    pairs = [(key, value) for key, _, value in (word.partition("=") for word in opts.typed)]
-    return pairs if opts.offline is None else [*pairs, ("offline", str(opts.offline))]
-
-
-def _inputs(args: list[str]) -> list[str]:
-    """Scrapy passes on the options that it does not know, and the `--` that ends them."""
+def _targets(args: list[str]) -> list[str]:
+    """Returns the paths and URLs to check. Scrapy leaves unknown options and `--` among them."""
     end = args.index("--") if "--" in args else len(args)
     for word in args[:end]:
         if word.startswith("-"):
             raise BadInput(f"there is no option {word}: `webstudy links -h` lists them")
-    words = args[:end] + args[end + 1 :]
-    if not words:
+    targets = args[:end] + args[end + 1 :]
+    if not targets:
         raise BadInput(
             "name the files, folders or URLs to check, as in: webstudy links README.md docs"
         )
-    return words
+    return targets
+
+
+def _typed_options(opts: argparse.Namespace) -> list[tuple[str, str]]:
+    """Returns the name and value of each option on the command line, in order."""
+    pairs = []
+    for option in opts.typed:
+        name, _, value = option.partition("=")
+        pairs.append((name, value))
+    if opts.offline is not None:
+        pairs.append(("offline", str(opts.offline)))
+    return pairs
+
+
+def _lint(process: CrawlerProcessBase, targets: list[str], opts: argparse.Namespace) -> ExitStatus:
+    from webstudy.spiders import check_settings
+    from webstudy.studies.links.linting.linter import Linter
+    from webstudy.studies.links.linting.options import read_options
+
+    config = Path(opts.config) if opts.config else None
+    options = read_options(config, _typed_options(opts), targets)
+    check_settings(process.settings)
+    size_limit = max_bytes(process.settings)
+    linter = Linter(targets, options, size_limit, updates_baseline=opts.update_baseline)
+    with tempfile.TemporaryDirectory(prefix="webstudy-links-") as scratch:
+        runs = _crawl_in_turn(process, linter.jobs(Path(scratch)))
+    return linter.report(runs)
+
+
+def _crawl_in_turn(process: CrawlerProcessBase, jobs: "list[LintJob]") -> "list[LinkRun]":
+    """Runs one job after the other, as two at once would not share a host's rate limit."""
+    from webstudy.spiders.charliespider import CharlieSpider
+
+    crawlers: list[Crawler] = []
+    crawls = []
+
+    def start_next() -> None:
+        was_stopped = crawlers and crawlers[-1].stats.get_value("finish_reason") == "shutdown"
+        if was_stopped or len(crawlers) == len(jobs):
+            return
+        job = jobs[len(crawlers)]
+        crawler = process.create_crawler(_spider_for(job))
+        crawlers.append(crawler)
+        spare_the_cpu(crawler.settings)
+        crawler.signals.connect(start_next, signals.engine_stopped)
+        crawls.append(process.crawl(crawler, out=job.folder, **job.check.arguments))
+
+    start_next()
+    if crawls:
+        process.start()
+    for crawl in crawls:
+        raise_what_ended(crawl)
+    spiders = [crawler.spider for crawler in crawlers]
+    return [spider.run for spider in spiders if isinstance(spider, CharlieSpider)]
+
+
+def _spider_for(job: "LintJob") -> type[Spider]:
+    """Returns the link checker's spider, set up to do one job of the linter."""
+    from webstudy.spiders.charliespider import CharlieSpider
+    from webstudy.studies.links.linting.linter import PIPELINES, LinterRun
+
+    class LinterSpider(CharlieSpider):
+        run_class = LinterRun
+        pipelines = PIPELINES
+        run: LinterRun
+
+        def prepare(self) -> None:
+            self.run.job = job
+            super().prepare()
+
+    return LinterSpider

@@ -8,7 +8,7 @@ from scrapy.http import Response
 
 from webstudy.fetching.rendering.renderer import renderer_for
 from webstudy.fetching.rendering.traffic import Access
-from webstudy.items import Link, Resources
+from webstudy.items import Resources
 from webstudy.pages.urls import host_of
 from webstudy.runs.errors import CannotContinue
 from webstudy.services import Service, ServiceFailure, fallback, get, head, timeout
@@ -62,13 +62,9 @@ class CharlieSpider(Study[LinkRun]):
         self.plan = self.run.plan
         self.login = Login(self.run.plan)
         at_once = self.settings.getint("CONCURRENT_REQUESTS") or 64
-        self.frontier = Frontier(self.plan, self.ignores, copies=self.run.makes_copies)
+        self.frontier = Frontier(self.plan, self.run.ignores, copies=self.run.makes_copies)
         self.crawl = Crawl(self.plan, self.frontier, self.visit, at_once)
         self.run.left_out = self.frontier.left_out
-
-    def ignores(self, source: str, link: Link) -> bool:
-        """Says whether a link on the page `source` is left unchecked, although the plan has it."""
-        return False
 
     async def work(self) -> AsyncIterator[Resources]:
         run = self.run

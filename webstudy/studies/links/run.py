@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
+from webstudy.items import Link
 from webstudy.runs.folders import RunFiles, holds_a_run
 from webstudy.runs.run import Run
 from webstudy.runs.store import disk_errors, now
@@ -58,6 +59,10 @@ class LinkRun(Run):
         store.begin(self.plan, self.name)
         if is_a_rerun:  # if it is killed, these say so, and where the earlier check is
             write_reports(store)
+
+    def ignores(self, source: str, link: Link) -> bool:
+        """True if a link on the page `source` is to stay unchecked. The linter overrides this."""
+        return False
 
     def note_how_it_ended(self) -> None:
         """Stores what the reports need to know beside the URLs' answers."""
