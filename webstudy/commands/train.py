@@ -39,7 +39,7 @@ class Command(ScrapyCommand):
 
 
 def _train(folders: list[Path], out: Path) -> None:
-    # Scrapy imports every command at each start, and these bring NumPy with them.
+    # Scrapy imports every command at every start, so the classifier and NumPy are loaded here.
     from webstudy.tables.training.corpus import read_corpora
     from webstudy.tables.training.evaluation import evaluate
     from webstudy.tables.training.fitting import fit

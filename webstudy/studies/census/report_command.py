@@ -1,0 +1,81 @@
+"""What `scrapy report` does with a census. `commands/report.py` parses the command line."""
+
+import shlex
+from pathlib import Path
+
+from webstudy.runs.errors import BadInput
+from webstudy.runs.formatting import counted
+from webstudy.runs.status import ExitStatus
+from webstudy.runs.terminal import Terminal
+from webstudy.studies.census.labelling.copies import FOLDER
+from webstudy.studies.census.labelling.correction import apply_labels
+from webstudy.studies.census.labelling.sampling import MAX_SAMPLE, write_draw
+from webstudy.studies.census.labelling.sheets import SAMPLE
+from webstudy.studies.census.results import reports, showing
+from webstudy.studies.census.results.merging import merged
+from webstudy.studies.census.store import CensusStore
+
+_WHY_NO_COPY = (
+    "no file on this machine has their pages as they were counted. A live census keeps its pages "
+    "only with record=1, and an archive on the web is not downloaded again"
+)
+
+
+def report_again(folder: Path, keys: str, sample: str | None, labels: str | None) -> None:
+    """Writes the reports of a stored census again, grouped by the comma-separated `keys` too.
+
+    Before that, it draws a sample of the size `sample`, or applies the file `labels`.
+    """
+    terminal = Terminal()
+    with reports.begun(folder) as store:
+        groupings = reports.named_groupings(store, keys)
+        next_steps = []
+        if sample is not None:
+            next_steps = _draw_sample(store, sample)
+        if labels is not None:
+            next_steps = _apply_labels(store, Path(labels).expanduser())
+        summary = reports.report(store, groupings)
+        showing.show(summary, folder, terminal)
+    for line in next_steps:
+        terminal.say(line)
+
+
+def merge_and_report(folders: list[Path], out: Path, keys: str) -> ExitStatus:
+    """Merges the shards in `folders` into `out`, and writes the reports of the whole census."""
+    with reports.begun(folders[0]) as first_shard:
+        groupings = reports.named_groupings(first_shard, keys)
+    with merged(folders, out) as store, store.transaction():
+        summary = reports.report(store, groupings)
+    showing.show(summary, out, Terminal())
+    return ExitStatus(summary.exit_status)
+
+
+def _draw_sample(store: CensusStore, size: str) -> list[str]:
+    """Writes sample.csv, and returns the lines that tell the user what to do next."""
+    if not (size.isdecimal() and len(size) < 10 and 0 < int(size) <= MAX_SAMPLE):
+        raise BadInput(f"--sample takes a number from 1 to {MAX_SAMPLE:,}, as in --sample 400")
+    tables, labelled, without_copy = write_draw(store, int(size))
+    folder = store.folder
+    path = folder / SAMPLE
+    lines = [f"{path} has {counted(tables, 'table')}, of which {labelled:,} have a label."]
+    if without_copy:
+        lines.append(f"The labelling page cannot show {without_copy:,} of them, as {_WHY_NO_COPY}.")
+    setting = shlex.quote(f"WEBSTUDY_REPORTS_DIR={folder.resolve().parent}")
+    return [
+        *lines,
+        f"Label them as data or layout, in a spreadsheet or with: scrapy serve -s {setting}",
+        f"Then run: {shlex.join(['scrapy', 'report', str(folder), '--labels', str(path)])}",
+    ]
+
+
+def _apply_labels(store: CensusStore, labels: Path) -> list[str]:
+    """Applies a file of labels, and returns the lines that tell the user how to train on it."""
+    labelled, with_copy = apply_labels(store, labels)
+    lines = []
+    if with_copy:
+        command = shlex.join(["scrapy", "train", str(store.folder / FOLDER)])
+        lines.append(f"To train a classifier on {counted(with_copy, 'label')}, run: {command}")
+    if with_copy < labelled:
+        missing = counted(labelled - with_copy, "labelled table")
+        lines.append(f"Training would lack {missing}, as {_WHY_NO_COPY}.")
+    return lines
