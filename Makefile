@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint bench install
+.PHONY: demo test lint bench install pins
 
 demo: .venv/installed
 	$(BIN)/scrapy crawl tablecensus -a source=sample
@@ -15,19 +16,25 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/webstudy links --offline README.md docs reports/README.md
+	$(BIN)/webstudy links --offline README.md CHANGELOG.md docs reports/README.md
 
 bench: .venv/installed-dev
 	status=0; for name in todays_pages census_speed broad_crawl mirrors algebra links makefeed screen_reader; do \
 		$(BIN)/python -m benchmarks.$$name || status=1; done; exit $$status
 
+# Pins the newest versions that pyproject.toml allows.
+pins:
+	$(PYTHON) -m venv --clear build/pins
+	build/pins/bin/python -m pip install --quiet --upgrade --upgrade-strategy eager --editable '.[dev]'
+	build/pins/bin/python -m pip list --format freeze --exclude pip --exclude webstudy > constraints.txt
+
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
-.venv/installed: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable .
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) .
 	touch $@
 
-.venv/installed-dev: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+.venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) '.[dev]'
 	touch $@ .venv/installed

@@ -115,6 +115,8 @@ def project(web, tmp_path):
 @pytest.fixture(scope="session")
 def shared():
     """The folder of real data, which is not part of the repository."""
+    if os.environ.get("WEBSTUDY_SHARED") == "none":
+        pytest.skip("WEBSTUDY_SHARED=none leaves out the tests on real data")
     folder = Path(os.environ.get("WEBSTUDY_SHARED", processes.ROOT.parent / "shared"))
     if not (folder / "data").is_dir():
         missing(f"the real data ({folder}, or the folder in WEBSTUDY_SHARED)")

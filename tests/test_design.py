@@ -1,12 +1,18 @@
 """The package keeps to its layers, and declares exactly what it imports."""
 
 import ast
+import graphlib
 import re
 import sys
 import tomllib
+from collections import Counter
 from importlib.metadata import packages_distributions
+from itertools import chain
+
+from packaging.requirements import Requirement
 
 from tests.madeup.processes import ROOT
+from webstudy import __version__
 
 # Each part may import only those on earlier lines.
 LAYERS = """
@@ -15,7 +21,7 @@ LAYERS = """
     algebra
     fetching
     studies
-    exports middlewares pipelines settings
+    exports middlewares pipelines settings spider_loader
     spiders
     web
     commands
@@ -75,6 +81,40 @@ def test_what_is_imported_is_declared_and_nothing_else():
     imported = {canonical(providers[module][0]) for module in modules - {*built_in, "webstudy"}}
     assert imported - set(map(canonical, required + optional)) == set()
     assert set(map(canonical, required)) - imported == set()
+
+
+def test_no_circle_of_imports():
+    sorter = graphlib.TopologicalSorter()
+    for module, imported in own_imports():
+        sorter.add(module, imported)
+    assert set(sorter.static_order()) <= MODULES.keys()  # a circle raises CycleError
+
+
+def test_no_folder_has_over_twenty_modules():
+    sizes = Counter(path.parent for path in PACKAGE.rglob("*.py"))
+    assert {folder for folder, size in sizes.items() if size > 20} == set()
+
+
+def test_no_two_classes_share_a_name():
+    nodes = (node for tree in MODULES.values() for node in ast.walk(tree))
+    names = Counter(node.name.lstrip("_") for node in nodes if isinstance(node, ast.ClassDef))
+    del names["Command"]  # Scrapy's name for the class of every command
+    assert [name for name, count in names.items() if count > 1] == []
+
+
+def test_every_dependency_is_pinned_to_a_version_that_it_allows():
+    lines = (ROOT / "constraints.txt").read_text().splitlines()
+    assert all(re.fullmatch(r"[\w.-]+==[\w.]+", line) for line in lines)
+    pins = {canonical(line): line.partition("==")[2] for line in lines}
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    declared = chain(project["dependencies"], *project["optional-dependencies"].values())
+    for wanted in map(Requirement, declared):
+        assert wanted.name == "webstudy" or pins[canonical(wanted.name)] in wanted.specifier
+
+
+def test_the_changelog_begins_with_this_version():
+    releases = re.findall(r"^## (\S+)", (ROOT / "CHANGELOG.md").read_text(), re.MULTILINE)
+    assert releases[0] == __version__
 
 
 def test_one_name_is_assigned_a_line():

@@ -11,7 +11,7 @@ from scrapy.spiderloader import get_spider_loader
 
 from tests.conftest import Runner
 from tests.fetching import virtual
-from tests.madeup import processes, replies
+from tests.madeup import forking, processes, replies
 from tests.madeup.processes import ROOT
 from tests.madeup.web import Host, Web
 from webstudy import services
@@ -61,9 +61,11 @@ def test_commands(page, tmp_path):
     shutil.copy(ROOT / "webstudy" / "studies" / "census" / "sample.warc.gz", tmp_path / "archives")
     with Web(tmp_path, find_host=lambda name: Host({"*": replies.page()})) as web:
         script = f"echo '{END_OF_BLOCK}'\n".join(blocks(page, "sh"))
-        shell = processes.start(
-            "bash", "-ec", script, cwd=tmp_path, env=web.environment(proxy=True)
-        )
+        environment = web.environment(proxy=True)
+        if page == README:  # it runs every spider, here with the imports of a fresh process
+            shell = processes.start("bash", "-ec", script, cwd=tmp_path, env=environment)
+        else:
+            shell = forking.start_script(script, tmp_path, environment)
         run = processes.finish(shell)
     assert run.status == 0, run.stderr
     printed = run.stdout.split(END_OF_BLOCK)
@@ -181,7 +183,7 @@ def test_the_steps_that_add_a_column(tmp_path):
     field = field.replace("since=5", f"since={CensusStore.format.version + 1}")
     before, start, after = (package / "items.py").read_text().partition("class CountedTable(")
     (package / "items.py").write_text(before + start + after.replace("\n\n\n", f"\n{field}\n\n", 1))
-    analysis = package / "census" / "pages.py"
+    analysis = tmp_path / re.search(r"`(webstudy/\S+)`, where the", EXTENDING.read_text())[1]
     analysis.write_text(analysis.read_text().replace("CountedTable(\n", f"CountedTable(\n{value}"))
     (tmp_path / "page.html").write_text("<table border=1><tr><td>a</table><table><tr><td>b</table>")
     command = ("python", "-m", "webstudy", "crawl", "tablecensus")

@@ -111,8 +111,7 @@ def test_it_gets_each_record_of_the_export_once(web, tmp_path, spider):
 
 
 def test_its_changes_show_in_the_export_and_not_in_the_figures(census, archive):
-    # The first release made users repeat its own pipeline beside theirs.
-    settings = using("Edit", **{"webstudy.pipelines.CensusPipeline": 300})
+    settings = using("Edit")
     run = census("-O", census.folder / "x.csv", source=archive, settings=settings)
     rows = exported(census.folder / "x.csv")
     assert (run.status, len(rows), "dropped 40 records" in run.stdout) == (0, 360, True)

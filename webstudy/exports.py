@@ -21,39 +21,41 @@ from webstudy.runs.run import Run
 
 logger = logging.getLogger(__name__)
 
-# With the first release, users had to repeat these names beside their own pipelines.
-_FIRST_RELEASE = (
-    *(f"webstudy.pipelines.{study}Pipeline" for study in ("Census", "Link", "Search")),
-    "webstudy.assembly.",
-)
-
 
 def users_pipelines(settings: BaseSettings) -> list[Any]:
     """Loads the user's classes in `ITEM_PIPELINES`, in order, or raises `BadInput`."""
     try:
         paths = build_component_list(settings["ITEM_PIPELINES"])
-        paths = [path for path in paths if not str(path).startswith(_FIRST_RELEASE)]
         if paths:  # `scrapy` finds modules beside scrapy.cfg, but `webstudy` runs in any folder
             sys.path.append(str(Path.cwd()))
         classes = list(map(load_object, paths))
     except (ImportError, NameError, TypeError, ValueError) as error:
         example = '{"mine.Pipeline": 500}'
         raise BadInput(f"bad setting ITEM_PIPELINES: {error}; a good value is {example}") from None
+    # The spider runs the project's own pipelines. Run again here, they would store twice.
     return [each for each in classes if StudyPipeline not in getattr(each, "__mro__", ())]
 
 
-def refuse_formats_of_others(settings: BaseSettings, spider: str) -> None:
-    """Raises `BadInput` for an export whose exporter names another spider in `only_for`."""
+def choose_exporters(settings: BaseSettings, spider: str) -> None:
+    """Switches off the exporters that no feed uses, since Scrapy would import them all.
+
+    Raises `BadInput` for a feed whose exporter names another spider in `only_for`.
+    """
     exporters = settings.getdict("FEED_EXPORTERS")
+    used = {}
     for uri, options in settings.getdict("FEEDS").items():
         name = options.get("format") or Path(str(uri)).suffix.removeprefix(".")
-        exporter = load_object(exporters[name]) if exporters.get(name) else None
-        owner = getattr(exporter, "only_for", spider)
+        if not exporters.get(name):
+            continue
+        used[name] = exporters[name]
+        owner = getattr(load_object(used[name]), "only_for", spider)
         if owner != spider:
             raise BadInput(
                 f"cannot export to {uri}: only {owner} writes .{name} files, "
                 f"and {spider} writes .csv, .json or .jsonl"
             )
+    priority = settings.getpriority("FEED_EXPORTERS") or 0
+    settings.set("FEED_EXPORTERS", dict.fromkeys(exporters) | used, priority)
 
 
 class Export(StudyPipeline[Run]):

@@ -4,6 +4,7 @@ import os
 
 BOT_NAME = "webstudy"
 SPIDER_MODULES = ["webstudy.spiders"]
+SPIDER_LOADER_CLASS = "webstudy.spider_loader.LazySpiderLoader"
 COMMANDS_MODULE = "webstudy.commands"
 ADDONS = {"webstudy.fetching.Services": 100}
 # Pipelines of your own go here. Each spider names the project's pipelines itself, and they run too.

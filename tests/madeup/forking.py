@@ -1,25 +1,33 @@
 """Forks `scrapy` processes from one that has already done their imports and compiling.
 
 Those are most of a short crawl's CPU time. A fork has its own environment, signals and exit
-status, and ends as any Python does; but all forks share one hash seed and one order of imports.
+status; but all forks share one hash seed and one order of imports.
 """
 
 import atexit
 import gc
 import json
 import os
+import pkgutil
+import re
 import runpy
 import select
+import shlex
 import signal
 import socket
 import subprocess
 import sys
 import tempfile
+import threading
 from functools import cache
 from importlib import import_module
 from itertools import chain
+from pathlib import Path
 
 from tests.madeup import processes
+
+# The settings read the environment. The others import large libraries that few crawls need.
+_NOT_PRELOADED = re.compile(r"\.settings$|__main__|\.web\b|\.training\.|\.delivery\.|\.rendering\.")
 
 
 class Fork:
@@ -66,6 +74,19 @@ class Fork:
         return int(number)
 
 
+def start_script(script, folder, env):
+    """Starts a bash script in which `scrapy` and `webstudy` are forked."""
+    client = shlex.join([sys.executable, "-IS", str(Path(__file__).with_name("fork_client.py"))])
+    functions = [f'{name}() {{ {client} {name} "$@"; }}' for name in ("scrapy", "webstudy")]
+    descriptor = _parent().fileno()
+    return processes.start(
+        *("bash", "-ec", "\n".join([*functions, script])),
+        cwd=folder,
+        env=env | {"MADEUP_FORK_FD": str(descriptor)},
+        pass_fds=[descriptor],
+    )
+
+
 @cache
 def _parent():
     ours, theirs = socket.socketpair()
@@ -85,11 +106,12 @@ def _import_what_a_crawl_does():
         for path in Settings()[f"{kind}_BASE"]:
             load_object(path)
     list(walk_modules_iter("scrapy.commands"))
-    for name in ("commands", "spiders", "fetching", "middlewares", "pipelines"):
-        list(walk_modules_iter(f"webstudy.{name}"))
-    for name in ("feeds.stages", "feeds.run", "links.pipelines", "search.pipelines"):
-        import_module(f"webstudy.studies.{name}")
+    import_module("webstudy.commands")  # first, as in a real command
+    for module in pkgutil.walk_packages(import_module("webstudy").__path__, "webstudy."):
+        if not _NOT_PRELOADED.search(module.name):
+            import_module(module.name)
     import_module("feedparser")
+    import_module("chardet").detect("ü".encode())  # loads its models
     assert "twisted.internet.reactor" not in sys.modules, "each fork must install its own"
 
 
@@ -151,8 +173,23 @@ def _run(command, env, cwd):
         runpy.run_path(str(processes.BIN / command[0]), run_name="__main__")
 
 
+def _exit_quickly(status):
+    """Ends as Python does, but frees no object: that would copy every page of the parent."""
+    threading._shutdown()
+    atexit._run_exitfuncs()
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status)
+
+
 if __name__ == "__main__":
     _import_what_a_crawl_does()
     _compile_what_a_crawl_does()
     gc.freeze()
-    _run(**_fork_on_request())
+    try:
+        _run(**_fork_on_request())
+        sys.exit(0)
+    except SystemExit as end:
+        if not isinstance(end.code, int):
+            raise
+        _exit_quickly(end.code)

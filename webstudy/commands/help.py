@@ -24,9 +24,11 @@ Exit status: 0 done, 1 done with findings, 2 bad arguments, 3 not completed.
 
 def load_spider(loader: SpiderLoaderProtocol, name: str) -> type[Spider]:
     """Gives the class of the named spider, or raises `BadInput` if there is none."""
-    if name not in loader.list():
-        raise BadInput(f"there is no spider {name}; try {' or '.join(sorted(loader.list()))}")
-    return loader.load(name)
+    try:
+        return loader.load(name)
+    except KeyError:
+        names = " or ".join(sorted(loader.list()))
+        raise BadInput(f"there is no spider {name}; try {names}") from None
 
 
 def list_spiders(settings: BaseSettings) -> str:

@@ -1,6 +1,7 @@
-"""The signs by which challenges, parked names and placeholders are known, and how they are read.
+"""Recognises bot challenges, parked domains and placeholder pages by their signs.
 
-The built-in signs are in `signs.toml`, which also explains the format.
+A sign is a signature: a set of conditions on a page, such as a pattern for its title. The built-in
+ones are in `signs.toml`, which also explains the format.
 """
 
 import hashlib
@@ -25,15 +26,8 @@ from webstudy.runs.user_files import read_toml
 
 _PATTERNS = ("url", "title", "text", "says", "only", "code")
 _SELECTORS = ("has", "lacks")
-_LIMITS = ("max_text", "max_links")
-_OF_A_PAGE = (*_PATTERNS, *_SELECTORS, *_LIMITS)
-_KEYS = {
-    "challenge": ("name", "header", *(key for key in _OF_A_PAGE if key != "url")),
-    "market": ("name", "site", "url"),
-    "parked": ("name", *_OF_A_PAGE),
-    "placeholder": ("name", *_OF_A_PAGE),
-}
-_STAND_ALONE = ("header", "site")
+_SINGLE_VALUED = ("name", "max_text", "max_links")
+_CASE_INSENSITIVE = ("header", "site")
 
 _MAX_LINKS = 10
 _MAX_TITLE = 300
@@ -51,7 +45,7 @@ _QUOTED = r"""["“„«][^"“”«»]{1,300}["“”»]|(?<!\w)'[^']{1,300}'(?
 
 @dataclass(frozen=True)
 class Sign:
-    """One way of knowing a page. Each field that is given must fit, by any one of its values."""
+    """One signature. A page fits if, for each field that is given, one of its values matches."""
 
     name: str
     header: tuple[str, ...] = ()
@@ -117,7 +111,7 @@ class Signs:
 
 
 class Evidence:
-    """A page as the signs see it. Each part is worked out only if a sign asks for it.
+    """The parts of a page that signs are matched against. Each is computed when first needed.
 
     Text beyond `max_text` characters is not read. `names` are those that `{name}` stands for.
     """
@@ -218,61 +212,40 @@ def _built_in() -> _Tables:
 
 
 def _read(path: str) -> _Tables:
+    from webstudy.pages.sign_schema import SignsFile  # only a user's file needs pydantic
+    from webstudy.runs.validation import validated
+
     try:
-        tables = _tables(read_toml(Path(path)))
+        document = read_toml(Path(path))
+        validated(SignsFile, document)
+        tables = _tables(document)
         for kind, signs in tables.items():
             for sign in signs:
                 _compile(sign, f"[[{kind}]] {sign['name']!r}")
     except OSError as error:
-        cause = f"it cannot be read ({error.strerror})"
+        raise BadInput(f"WEBSTUDY_SIGNS={path}: it cannot be read ({error.strerror})") from None
     except ValueError as error:
-        cause = str(error)
-    else:
-        return tables
-    raise BadInput(f"WEBSTUDY_SIGNS={path}: {cause}")
-
-
-def _tables(document: dict[str, Any]) -> _Tables:
-    tables: _Tables = {}
-    for kind, signs in document.items():
-        if kind not in _KEYS:
-            kinds = ", ".join(f"[[{each}]]" for each in _KEYS)
-            raise ValueError(f"unknown key {kind!r}; a sign begins with one of {kinds}")
-        if not isinstance(signs, list) or not all(isinstance(sign, dict) for sign in signs):
-            raise ValueError(f"write [[{kind}]], in double brackets, before each sign")
-        tables[kind] = [_checked(kind, number, sign) for number, sign in enumerate(signs, 1)]
+        raise BadInput(f"WEBSTUDY_SIGNS={path}: {error}") from None
     return tables
 
 
-def _checked(kind: str, number: int, table: dict[str, Any]) -> dict[str, Any]:
-    """Checks the shape of a sign, and gives the arguments for `Sign`."""
-    name = table.get("name")
-    if not isinstance(name, str) or not name.strip() or not name.isprintable():
-        raise ValueError(f'[[{kind}]] number {number} needs a name, such as name = "our host"')
-    where = f"[[{kind}]] {name!r}"
-    sign: dict[str, Any] = {"name": name}
-    for key, value in table.items():
-        if key not in _KEYS[kind]:
-            raise ValueError(f"{where}: unknown key {key!r}; use {', '.join(_KEYS[kind])}")
-        if key in _LIMITS:
-            if type(value) not in (int, float) or not value >= 0:
-                raise ValueError(f"{where}: {key} must be a number from 0, or inf")
-            sign[key] = value
-        elif key != "name":
-            values = value if isinstance(value, list) else [value]
-            if not values or not all(isinstance(each, str) for each in values):
-                raise ValueError(f"{where}: {key} must be a string or a list of strings")
-            sign[key] = tuple(each.lower() if key in _STAND_ALONE else each for each in values)
-    if not sign.keys() - {"name", "lacks", *_LIMITS}:
-        raise ValueError(f"{where}: it names nothing to look for")
-    for key in _STAND_ALONE:
-        if key in sign and len(sign) > 2:
-            raise ValueError(f"{where}: {key} goes with no other key; make it a sign of its own")
-    return sign
+def _tables(document: dict[str, Any]) -> _Tables:
+    """Turns each table of a valid file into the arguments of a `Sign`."""
+    return {
+        kind: [{key: _argument(key, table[key]) for key in table} for table in tables]
+        for kind, tables in document.items()
+    }
+
+
+def _argument(key: str, value: Any) -> Any:
+    if key in _SINGLE_VALUED:
+        return value
+    values = value if isinstance(value, list) else [value]
+    return tuple(map(str.lower, values)) if key in _CASE_INSENSITIVE else tuple(values)
 
 
 def _compile(sign: dict[str, Any], where: str) -> None:
-    """Finds the faults in a sign's patterns and selectors now, and not in the midst of a crawl."""
+    """Raises `ValueError` for a bad pattern or selector now, and not in the middle of a crawl."""
     for key in _PATTERNS:
         for each in sign.get(key, ()):
             try:

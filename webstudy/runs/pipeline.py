@@ -9,7 +9,7 @@ from webstudy.runs.run import Run
 RunType = TypeVar("RunType", bound=Run)
 
 
-class _Study(Protocol):
+class _SpiderWithRun(Protocol):
     run: Any
 
 
@@ -21,7 +21,7 @@ class StudyPipeline(Generic[RunType]):
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(cast(_Study, crawler.spider).run)
+        return cls(cast(_SpiderWithRun, crawler.spider).run)
 
     def open_spider(self) -> Any:
         """Prepares for the first item."""

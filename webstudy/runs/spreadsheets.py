@@ -55,7 +55,7 @@ class Sheet(NamedTuple):
     rows: Iterator[Row]
 
 
-class _Layout(NamedTuple):
+class _Dialect(NamedTuple):
     delimiter: str
     column: int
     top_rows: int
@@ -90,15 +90,15 @@ def read_sheet(lines: Iterator[str], heading: str, is_value: Recogniser | None =
     pattern = re.compile(heading)
     if is_value:
         texts = [_TRAILING_COMMENT.sub("", text) for text in texts]
-    layout = _by_values(texts, pattern, is_value) if is_value else _by_heading(texts, pattern)
-    header = _cells(texts[layout.top_rows - 1], layout.delimiter) if layout.top_rows else []
-    below: Iterator[tuple[int, str]] = itertools.chain(sample[layout.top_rows :], records)
+    dialect = _by_values(texts, pattern, is_value) if is_value else _by_heading(texts, pattern)
+    header = _cells(texts[dialect.top_rows - 1], dialect.delimiter) if dialect.top_rows else []
+    below: Iterator[tuple[int, str]] = itertools.chain(sample[dialect.top_rows :], records)
     if is_value and len(header) < 2:
         below = (entry for entry in below if not _COMMENT_LINE.match(entry[1]))
-    if is_value and len(header) <= layout.column + 1:  # or the # is in a cell of the user's own
+    if is_value and len(header) <= dialect.column + 1:  # or the # is in a cell of the user's own
         below = ((line, _TRAILING_COMMENT.sub("", text)) for line, text in below)
-    rows = (Row(line, text, _cells(text, layout.delimiter)) for line, text in below)
-    return Sheet(list(map(_as_heading, header)), layout.column, rows)
+    rows = (Row(line, text, _cells(text, dialect.delimiter)) for line, text in below)
+    return Sheet(list(map(_as_heading, header)), dialect.column, rows)
 
 
 def _records(lines: Iterator[str], is_typed: bool) -> Iterator[tuple[int, str]]:
@@ -139,20 +139,20 @@ def _as_heading(cell: str) -> str:
     return as_written(cell).strip().lower().replace(" ", "_")
 
 
-def _by_heading(texts: list[str], heading: re.Pattern[str]) -> _Layout:
+def _by_heading(texts: list[str], heading: re.Pattern[str]) -> _Dialect:
     """Tries the delimiter that gives the most columns first."""
     splits = {each: [_cells(text, each) for text in texts[:_TITLE_ROWS]] for each in _DELIMITERS}
     for delimiter in sorted(splits, key=lambda each: -max(map(len, splits[each]), default=0)):
         for number, row in enumerate(splits[delimiter], 1):
             for column, cell in enumerate(row):
                 if heading.fullmatch(_as_heading(cell)):
-                    return _Layout(delimiter, column, number)
-    return _Layout(",", 0, 0)
+                    return _Dialect(delimiter, column, number)
+    return _Dialect(",", 0, 0)
 
 
-def _by_values(texts: list[str], heading: re.Pattern[str], is_value: Recogniser) -> _Layout:
+def _by_values(texts: list[str], heading: re.Pattern[str], is_value: Recogniser) -> _Dialect:
     """Takes the delimiter and the column that give the most values. A heading counts most."""
-    scores = Counter({_Layout("", 0, 0): 0})
+    scores = Counter({_Dialect("", 0, 0): 0})
     for delimiter in _TYPED_DELIMITERS:
         rows = [Row(0, text, _cells(text, delimiter)) for text in texts]
         if delimiter and 2 * sum(len(row.cells) > 1 for row in rows) <= len(rows):
@@ -163,7 +163,7 @@ def _by_values(texts: list[str], heading: re.Pattern[str], is_value: Recogniser)
             headings = (_as_heading(row.cell(column)) for row in rows[:first])
             named = next((i for i, x in enumerate(headings, 1) if heading.fullmatch(x)), 0)
             top_rows = named or _unknown_header(rows[:first])
-            scores[_Layout(delimiter, column, top_rows)] = count + (len(rows) if named else 0)
+            scores[_Dialect(delimiter, column, top_rows)] = count + (len(rows) if named else 0)
     return scores.most_common(1)[0][0]
 
 

@@ -37,9 +37,9 @@ _REASONS = {
     "dict_type": "it must be a table",
     "model_type": "it must be a table",
     "literal_error": "it must be {expected}",
-    "greater_than": "it must be more than {gt}",
-    "greater_than_equal": "it must be {ge} or more",
-    "less_than_equal": "it must be at most {le}",
+    "greater_than": "it must be more than {gt:g}",
+    "greater_than_equal": "it must be {ge:g} or more",
+    "less_than_equal": "it must be at most {le:g}",
     "value_error": "{error}",
 }
 
@@ -97,6 +97,8 @@ def validated(schema: type[SchemaType], values: object, context: object = None) 
 
 
 def _reason(error: Mapping[str, Any]) -> str:
+    if error["type"] == "list_type" and isinstance(error["input"], dict):
+        return f"write [[{error['loc'][-1]}]], in double brackets, before each of them"
     if error["type"] in _REASONS:
         return _REASONS[error["type"]].format_map(error.get("ctx", {}))
     return f"{error['msg'][0].lower()}{error['msg'][1:]}"

@@ -16,7 +16,7 @@ from scrapy.utils.defer import ensure_awaitable
 from scrapy.utils.misc import load_object
 
 from webstudy import __version__
-from webstudy.exports import refuse_formats_of_others, users_pipelines
+from webstudy.exports import choose_exporters, users_pipelines
 from webstudy.fetching.client.addresses import ConnectTo
 from webstudy.fetching.scrapy_internals import is_closing, wake_after_this_item
 from webstudy.pages.signs import use_signs
@@ -95,7 +95,7 @@ class Study(Spider, Generic[RunType]):
         check_settings(crawler.settings)
         use_signs(crawler.settings.get("WEBSTUDY_SIGNS", ""))
         users_pipelines(crawler.settings)
-        refuse_formats_of_others(crawler.settings, cls.name)
+        choose_exporters(crawler.settings, cls.name)
         spider = super().from_crawler(crawler, *args, **kwargs)
         resources = ExitStack()
         with ExitStack() as on_failure:
