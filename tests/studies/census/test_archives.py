@@ -7,8 +7,8 @@ import brotli
 import pytest
 
 from tests.madeup.warcs import compressed, raw_record, record
+from webstudy.pages.compression import zstd_module
 from webstudy.studies.census.archives import stream
-from webstudy.studies.census.archives.members import zstd_module
 from webstudy.studies.census.archives.records import Damage, Revisit, read_archive
 from webstudy.studies.census.pages import FetchedPage, Origin
 

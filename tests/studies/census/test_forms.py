@@ -13,9 +13,9 @@ import pytest
 
 from tests.madeup.replies import page
 from tests.madeup.warcs import compressed, raw_record, record, zipped
+from webstudy.pages.compression import zstd_module
 from webstudy.runs.errors import Unreachable
 from webstudy.studies.census.archives.contents import contents_of
-from webstudy.studies.census.archives.members import zstd_module
 from webstudy.studies.census.archives.records import Damage, Revisit
 from webstudy.studies.census.archives.sources import Source, find_sources
 from webstudy.studies.census.pages import FetchedPage

@@ -7,12 +7,9 @@ import pycurl
 
 from webstudy.fetching.client.errors import NO_GOODBYE, TOO_LARGE, fault_of
 from webstudy.fetching.client.messages import Body, Fault, Listener, Outgoing, Reply
-from webstudy.pages.bodies import (
-    decompressed,
-    ends_as_it_should,
-    is_a_finished_stream,
-    is_compressed,
-)
+from webstudy.pages.bodies import looks_complete
+from webstudy.pages.compression import decode_content, decompress, is_compressed
+from webstudy.pages.file_types import GZIP_MAGIC
 from webstudy.pages.headers import declared_type, media_type
 
 TICK = 0.25
@@ -207,21 +204,26 @@ class Transfer:
         encoding = reply.header(b"content-encoding")
         most = self._outgoing.max_bytes or _MAX_INSPECTED
         owed = self._owed(reply)
-        if body and is_a_finished_stream(body, encoding, most):
-            return True
+        text = body
+        if is_compressed(encoding):
+            decoded = decompress(body, encoding, most)
+            if decoded.is_complete:
+                return True
+            text = b"" if decoded.is_corrupt else decoded.data
         if stalled and not 0 < owed <= A_LITTLE_SHORT:
             return False
-        text = decompressed(body, encoding, most) if is_compressed(encoding) else body
         kind = media_type(declared_type(reply.headers.get(b"content-type", ())))
         if text and self._outgoing.url.endswith("/robots.txt") and 0 < owed < _SHORTEST_RULE:
-            return text.endswith(b"\n") or ends_as_it_should(text, kind)
-        return bool(text and ends_as_it_should(text, kind))
+            return text.endswith(b"\n") or looks_complete(text, kind)
+        return bool(text and looks_complete(text, kind))
 
     def _drop_an_unreadable_body(self, reply: Reply) -> None:
         """Leaves nothing in an optional body that Scrapy's decompression could fail on."""
-        decoded = decompressed(reply.body, reply.header(b"content-encoding"), OPTIONAL_BODY_BYTES)
-        if decoded is None or reply.flags or len(decoded) > OPTIONAL_BODY_BYTES:
-            reply.body = decoded or b""
+        encoding = reply.header(b"content-encoding")
+        decoded = decode_content(reply.body, encoding, OPTIONAL_BODY_BYTES)
+        is_mislabelled = ("gzip" in encoding.lower()) != reply.body.startswith(GZIP_MAGIC)
+        if reply.flags or is_mislabelled or not decoded.is_complete:
+            reply.body = b"" if decoded.is_corrupt else decoded.data
             del reply.headers[b"content-encoding"]
 
     def _fault(self, error: tuple[Any, ...]) -> Fault:

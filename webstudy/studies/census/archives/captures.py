@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from webstudy.pages.bodies import ends_as_it_should
+from webstudy.pages.bodies import looks_complete
 from webstudy.pages.headers import (
     HTML_TYPES,
     PAGE_STATUSES,
@@ -101,4 +101,4 @@ def page_of(
 def _is_all_there(block: Block, body: bytes, http: HttpHead) -> bool:
     """Says whether a record that is shorter than it claims holds its whole page all the same."""
     has_its_length = http.fields.first("content-length") == str(len(block.data))
-    return block.is_closed and (has_its_length or ends_as_it_should(body, "text/html"))
+    return block.is_closed and (has_its_length or looks_complete(body, "text/html"))

@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager
 from importlib import resources
 from typing import IO, Any
 
+from webstudy.pages.file_types import ZIP_MAGIC
 from webstudy.runs.limits import read_past
 from webstudy.studies.census.archives import forms
 from webstudy.studies.census.archives.records import Content, Damage, read_archive
@@ -37,7 +38,7 @@ def contents_of(source: Source, open_url: OpenUrl, max_bytes: int) -> Iterator[C
 
 def _archive(file: IO[bytes], max_bytes: int, is_remote: bool) -> Iterator[Content]:
     start = file.read(4)
-    if start not in forms.ZIP_MAGIC:
+    if start not in ZIP_MAGIC:
         return read_archive(file, max_bytes, start, is_remote=is_remote)
     from webstudy.studies.census.archives.wacz import read_wacz  # most workers never need zipfile
 

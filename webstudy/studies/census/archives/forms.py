@@ -1,13 +1,12 @@
 """Tells what form a file has from its first bytes or its name."""
 
 import re
-import zlib
-from contextlib import suppress
 
+from webstudy.pages.compression import gunzip_if_gzipped
+from webstudy.pages.file_types import file_type
 from webstudy.pages.headers import sniffed_type
 
 START_BYTES = 16 * 1024
-ZIP_MAGIC = (b"PK\x03\x04", b"PK\x05\x06")
 
 _UNPACK = "unpack it first"
 _CONVERT = "convert it to WARC"
@@ -38,14 +37,6 @@ _OTHER_NAME = re.compile(
     r"(?:\.(?:gz|zst|lz4|xz|bz2|br))?$|\.w?arc\.(xz|bz2|br)$"
 )
 _OTHER_STARTS = {
-    "zip": re.compile(rb"PK(?:\x03\x04|\x05\x06)"),
-    "tar": re.compile(rb".{257}ustar(?:\0|  \0)", re.DOTALL),
-    "lz4": re.compile(rb"\x04\x22\x4d\x18|\x02\x21\x4c\x18"),
-    "xz": re.compile(rb"\xfd7zXZ\0"),
-    "bz2": re.compile(rb"BZh\d1AY&SY"),
-    "7z": re.compile(rb"7z\xbc\xaf\x27\x1c"),
-    "rar": re.compile(rb"Rar!\x1a\x07"),
-    "gz": re.compile(rb"\x1f\x8b\x08"),
     "har": re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*"log"\s*:'),
     "mhtml": re.compile(rb"(?:[\w-]+:.*\n|[ \t].*\n){0,30}?(?i:content-type:\s*multipart/rel)"),
 }
@@ -65,6 +56,9 @@ def not_read(ending: str) -> str:
 
 def other_form(start: bytes) -> str:
     """Says why a file is not read if it begins as another form does, and else gives ""."""
+    binary = file_type(start)
+    if binary and binary.extension in _OTHER_FORMS:
+        return not_read(binary.extension)
     return next((not_read(form) for form, sign in _OTHER_STARTS.items() if sign.match(start)), "")
 
 
@@ -76,9 +70,7 @@ def other_form_by_name(name: str) -> str:
 
 def is_an_archive(start: bytes) -> bool:
     """Says whether a file begins as a WARC or ARC file does, plain or gzipped."""
-    if start.startswith(b"\x1f\x8b"):
-        with suppress(zlib.error):
-            start = zlib.decompressobj(zlib.MAX_WBITS | 16).decompress(start, 16)
+    start = gunzip_if_gzipped(start, 16).data
     return start.startswith((b"WARC/0.", b"WARC/1.", b"filedesc://"))
 
 

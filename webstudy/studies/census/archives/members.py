@@ -4,18 +4,14 @@ A Zstandard frame is called a member here too.
 """
 
 import re
-import sys
 from collections import deque
 from collections.abc import Callable, Iterator
-from functools import partial
-from typing import IO, Any, NamedTuple
+from typing import IO, NamedTuple
 
-from zlib_ng import zlib_ng  # it inflates twice as fast as zlib
-
+from webstudy.pages.compression import GZIP, Codec, decompress, zstd_codec
+from webstudy.pages.file_types import GZIP_MAGIC, ZSTD_MAGIC
 from webstudy.studies.census.archives.headers import ARC_START, MAX_START, WARC_START
 
-GZIP_MAGIC = b"\x1f\x8b\x08"
-ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 CORRUPT = "the compressed data is corrupt"
 CUT_SHORT = "the compressed data is cut short"
 PIECE_BYTES = 1024 * 1024
@@ -43,24 +39,6 @@ class Piece(NamedTuple):
         return Piece(self.data[size:], self.offset + size * self.is_plain, self.is_plain)
 
 
-class _Codec(NamedTuple):
-    magic: bytes
-    decoder: Callable[[], Any]
-    error: Any
-
-
-_GZIP = _Codec(GZIP_MAGIC, partial(zlib_ng.decompressobj, zlib_ng.MAX_WBITS | 16), zlib_ng.error)
-
-
-def zstd_module() -> Any:
-    """Imports Zstandard, which few runs need."""
-    if sys.version_info >= (3, 14):
-        from compression import zstd
-    else:
-        from backports import zstd
-    return zstd
-
-
 def pieces_of(file: IO[bytes], start: bytes, on_cut: Callable[[], None]) -> Iterator[Piece]:
     """Yields the bytes of a file, of which `start` has been read already.
 
@@ -68,7 +46,7 @@ def pieces_of(file: IO[bytes], start: bytes, on_cut: Callable[[], None]) -> Iter
     """
     start += file.read(_CHUNK)
     if start.startswith(GZIP_MAGIC[:2]):
-        yield from _Members(file, start, 0, _GZIP, on_cut)
+        yield from _Members(file, start, 0, GZIP, on_cut)
     elif start.startswith(ZSTD_MAGIC) or _SKIPPABLE_FRAME.match(start):
         yield from _frames(file, start, on_cut)
     else:
@@ -80,7 +58,6 @@ def pieces_of(file: IO[bytes], start: bytes, on_cut: Callable[[], None]) -> Iter
 
 
 def _frames(file: IO[bytes], start: bytes, on_cut: Callable[[], None]) -> Iterator[Piece]:
-    zstd = zstd_module()
     dictionary = None
     end = 0
     if start.startswith(_DICTIONARY_FRAME):
@@ -88,16 +65,14 @@ def _frames(file: IO[bytes], start: bytes, on_cut: Callable[[], None]) -> Iterat
         start += file.read(max(0, end - len(start)))
         if len(start) < end:
             on_cut()
-        content = start[8:end]
-        try:
-            if content.startswith(ZSTD_MAGIC):
-                content = zstd.ZstdDecompressor().decompress(content, _MAX_DICTIONARY)
-            dictionary = zstd.ZstdDict(content, is_raw=True)
-            zstd.ZstdDecompressor(dictionary)
-        except (zstd.ZstdError, ValueError):
-            yield Piece(memoryview(b""), 0, fault="its Zstandard dictionary cannot be read")
-            return
-    codec = _Codec(ZSTD_MAGIC, partial(zstd.ZstdDecompressor, dictionary), zstd.ZstdError)
+        dictionary = start[8:end]
+        if dictionary.startswith(ZSTD_MAGIC):
+            dictionary = decompress(dictionary, "zstd", _MAX_DICTIONARY).data
+    try:
+        codec = zstd_codec(dictionary)
+    except ValueError:
+        yield Piece(memoryview(b""), 0, fault="its Zstandard dictionary cannot be read")
+        return
     yield from _Members(file, start[end:], end, codec, on_cut)
 
 
@@ -105,7 +80,7 @@ class _Members:
     """Iterates over the pieces of all members of a file."""
 
     def __init__(
-        self, file: IO[bytes], start: bytes, offset: int, codec: _Codec, on_cut: Callable[[], None]
+        self, file: IO[bytes], start: bytes, offset: int, codec: Codec, on_cut: Callable[[], None]
     ) -> None:
         self._file = file
         self._codec = codec

@@ -2,20 +2,17 @@
 
 import io
 import re
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from zlib_ng import zlib_ng
-
-from webstudy.pages.bodies import decompressed, is_a_finished_stream, is_compressed
+from webstudy.pages.compression import StreamEnd, decompress, is_compressed
+from webstudy.pages.file_types import GZIP_MAGIC, ZSTD_MAGIC
 from webstudy.studies.census.archives.headers import Fields
-from webstudy.studies.census.archives.members import GZIP_MAGIC, ZSTD_MAGIC, zstd_module
 
 _CHUNK_SIZE = re.compile(rb"[ \t]*[0-9a-fA-F]+[ \t]*(?:;[^\r\n]*)?\r\n")
 _CONTROL = re.compile(rb"[\x01-\x08\x0b\x0e-\x1a\x1c-\x1f]")
 _UTF_16 = (b"\xff\xfe", b"\xfe\xff")
 _MAGIC = {"gzip": GZIP_MAGIC[:2], "x-gzip": GZIP_MAGIC[:2], "zstd": ZSTD_MAGIC}
 _SAMPLE = 1024
-_NO_LIMIT = 2**62
 
 
 class Payload(NamedTuple):
@@ -36,11 +33,10 @@ def decoded(body: bytes, http: Fields, max_bytes: int) -> Payload | None:
     is_partial = False
     for coding in reversed(_codings(http, "content-encoding") + transfer):
         if len(body) <= max_bytes and is_compressed(coding) and not _is_decoded(body, coding):
-            undone = _undone(body, coding, min(max_bytes, _NO_LIMIT))
-            if undone is None:
+            body, end = decompress(body, coding, max_bytes)
+            if end is StreamEnd.CORRUPT:
                 return None
-            body = undone.body
-            is_partial = is_partial or undone.is_partial
+            is_partial = is_partial or end is StreamEnd.TRUNCATED
     return Payload(body, is_partial)
 
 
@@ -58,21 +54,3 @@ def _is_decoded(body: bytes, coding: str) -> bool:
         return not controls
     # One in ten bytes of compressed data is a control character, whatever compressed it.
     return not start.startswith(_MAGIC[coding]) and controls <= 4 + len(start) // 25
-
-
-def _undone(body: bytes, coding: str, max_bytes: int) -> Payload | None:
-    if coding in _MAGIC:
-        # Unlike urllib3, this is quick to import and reads a frame that is cut short.
-        zstd = zstd_module() if coding == "zstd" else None
-        decoder = zstd.ZstdDecompressor() if zstd else zlib_ng.decompressobj(zlib_ng.MAX_WBITS | 32)
-        error: Any = zstd.ZstdError if zstd else zlib_ng.error
-        try:
-            plain = decoder.decompress(body, max_bytes + 1)
-        except error:
-            return None
-        if not decoder.unused_data:
-            return Payload(plain, not decoder.eof)
-    whole = decompressed(body, coding, max_bytes)
-    if whole is None:
-        return None
-    return Payload(whole, not is_a_finished_stream(body, coding, max_bytes))

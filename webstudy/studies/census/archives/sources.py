@@ -1,17 +1,15 @@
 """Turns `source=` into a list of archives and HTML files."""
 
 import glob
-import gzip
 import hashlib
-import io
 import json
 import os
-import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, NamedTuple
 from urllib.parse import unquote_to_bytes
 
+from webstudy.pages.compression import StreamEnd, gunzip_if_gzipped
 from webstudy.pages.headers import XHTML
 from webstudy.pages.urls import origin_of, web_url
 from webstudy.runs.formatting import printable
@@ -197,14 +195,11 @@ def _local_listing(listing: Path, common_crawl_url: str) -> Iterator[Source]:
 
 
 def _entries(body: IO[bytes]) -> list[str]:
-    data = body.read(MAX_LISTING_BYTES + 1)
-    try:
-        if data.startswith(b"\x1f\x8b"):
-            data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_LISTING_BYTES + 1)
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise ValueError(f"the listing is damaged: {error}") from None
-    if len(data) > MAX_LISTING_BYTES:
+    data, end = gunzip_if_gzipped(body.read(MAX_LISTING_BYTES + 1), MAX_LISTING_BYTES)
+    if end is StreamEnd.TOO_LARGE:
         raise ValueError("the listing is larger than 64 MiB")
+    if end is not StreamEnd.COMPLETE:
+        raise ValueError(f"the listing is damaged: {end.value}")
     lines = map(str.strip, data.decode("utf-8-sig", errors="replace").splitlines())
     entries = list(dict.fromkeys(line for line in lines if line and not line.startswith("#")))
     if not entries:

@@ -5,10 +5,10 @@ that block's first key. It is over 100 MB, so it is searched by halving, where i
 """
 
 import re
-import zlib
 from functools import partial
 from typing import NamedTuple
 
+from webstudy.pages.compression import StreamEnd, decompress
 from webstudy.runs.errors import Unreachable
 from webstudy.studies.census.common_crawl.cache import Cache
 from webstudy.studies.census.common_crawl.crawls import index_path
@@ -128,13 +128,11 @@ class Index:
     async def _fetch_block(self, block: Block) -> bytes:
         path = index_path(self.crawl, block.file)
         part = await self._server.read(path, block.offset, block.length)
-        inflater = zlib.decompressobj(wbits=31)
+        text, end = decompress(part.data, "gzip", _MAX_BLOCK_BYTES)
         which = f"the block at byte {block.offset:,}"
-        try:
-            text = inflater.decompress(part.data, _MAX_BLOCK_BYTES)
-        except zlib.error:
-            raise self._damaged(block.file, f"{which} cannot be decompressed") from None
-        if not inflater.eof or inflater.unused_data or not text.startswith(block.key):
+        if end is StreamEnd.CORRUPT:
+            raise self._damaged(block.file, f"{which} cannot be decompressed")
+        if end is not StreamEnd.COMPLETE or not text.startswith(block.key):
             raise self._damaged(block.file, f"{which} is not the one that cluster.idx describes")
         return text
 

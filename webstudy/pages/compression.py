@@ -1,0 +1,195 @@
+"""Decompresses gzip, deflate, Brotli and Zstandard data, and never past a given size.
+
+A few kilobytes can expand to gigabytes, so every caller names a limit. Damaged data raises
+nothing: the result has what could be read and says how it ended, since a page that is cut short
+is still worth reading while an index that is cut short is not.
+"""
+
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from enum import Enum
+from functools import partial
+from typing import Any, NamedTuple
+
+from zlib_ng import zlib_ng  # it inflates twice as fast as zlib
+
+from webstudy.pages.file_types import GZIP_MAGIC, ZSTD_MAGIC
+
+_CODINGS = ("gzip", "x-gzip", "deflate", "br", "zstd")
+_GZIP_ONLY = zlib_ng.MAX_WBITS | 16
+_GZIP_OR_ZLIB = zlib_ng.MAX_WBITS | 32
+_RAW_DEFLATE = -zlib_ng.MAX_WBITS
+_LARGEST_LIMIT = 2**62  # one more than `sys.maxsize` would overflow in C
+
+
+class StreamEnd(Enum):
+    """How compressed data ended."""
+
+    COMPLETE = "it is complete"
+    TRUNCATED = "it is cut short"
+    CORRUPT = "it is corrupt"
+    TOO_LARGE = "it is too large"
+
+
+class Decompressed(NamedTuple):
+    """What could be read of compressed data. If it is too large, that is the limit and a byte."""
+
+    data: bytes
+    end: StreamEnd
+
+    @property
+    def is_complete(self) -> bool:
+        return self.end is StreamEnd.COMPLETE
+
+    @property
+    def is_corrupt(self) -> bool:
+        return self.end is StreamEnd.CORRUPT
+
+
+class Codec(NamedTuple):
+    """A format whose files are a series of members, for a reader that streams them."""
+
+    magic: bytes
+    """The bytes with which each member begins."""
+    decoder: Callable[[], Any]
+    """Makes the decompressor for one member."""
+    error: Any
+    """The exception that the decompressor raises."""
+
+
+GZIP = Codec(GZIP_MAGIC, partial(zlib_ng.decompressobj, _GZIP_ONLY), zlib_ng.error)
+
+
+def zstd_module() -> Any:
+    """Imports Zstandard, which few runs need."""
+    if sys.version_info >= (3, 14):
+        from compression import zstd
+    else:
+        from backports import zstd
+    return zstd
+
+
+def zstd_codec(dictionary: bytes | None = None) -> Codec:
+    """Gives the Zstandard codec, or raises ValueError if the dictionary cannot be used."""
+    zstd = zstd_module()
+    try:
+        loaded = None if dictionary is None else zstd.ZstdDict(dictionary, is_raw=True)
+        if loaded is not None:
+            zstd.ZstdDecompressor(loaded)
+    except zstd.ZstdError as error:
+        raise ValueError(str(error)) from None
+    return Codec(ZSTD_MAGIC, partial(zstd.ZstdDecompressor, loaded), zstd.ZstdError)
+
+
+def is_compressed(coding: str) -> bool:
+    """True if a Content-Encoding names one compression. Browsers ignore any other word."""
+    return coding.strip().lower() in _CODINGS
+
+
+def decompress(data: bytes, coding: str, max_bytes: int) -> Decompressed:
+    """Undoes one compression, named as in Content-Encoding, as far as one byte past `max_bytes`.
+
+    It is as lenient as browsers are: it ignores bytes after the last member and a missing
+    checksum, and takes `deflate` with or without its zlib header. An unknown `coding` means none.
+    """
+    wanted = min(max_bytes, _LARGEST_LIMIT) + 1
+    coding = coding.strip().lower()
+    if coding in ("gzip", "x-gzip"):
+        return _inflate(data, _GZIP_OR_ZLIB, wanted)
+    if coding == "deflate":
+        wrapped = _inflate(data, _GZIP_OR_ZLIB, wanted)
+        has_no_header = wrapped.is_corrupt and not wrapped.data
+        return _inflate(data, _RAW_DEFLATE, wanted) if has_no_header else wrapped
+    if coding == "zstd":
+        return _unzstd(data, wanted)
+    if coding == "br":
+        return _unbrotli(data, wanted)
+    return _result([data], wanted, is_finished=True)
+
+
+def decode_content(body: bytes, content_encoding: str, max_bytes: int) -> Decompressed:
+    """Undoes a Content-Encoding header, which may list several compressions."""
+    result = Decompressed(body, StreamEnd.COMPLETE)
+    for coding in reversed(content_encoding.split(",")):
+        inner = decompress(result.data, coding, max_bytes)
+        result = Decompressed(inner.data, inner.end if result.is_complete else result.end)
+    return result
+
+
+def gunzip_if_gzipped(data: bytes, max_bytes: int) -> Decompressed:
+    """Reads a file that may or may not be gzipped, such as a sitemap or a list of archives."""
+    return decompress(data, "gzip" if data.startswith(GZIP_MAGIC) else "identity", max_bytes)
+
+
+def _result(parts: list[bytes], wanted: int, is_finished: bool) -> Decompressed:
+    data = b"".join(parts)
+    if len(data) >= wanted:
+        return Decompressed(data[:wanted], StreamEnd.TOO_LARGE)
+    return Decompressed(data, StreamEnd.COMPLETE if is_finished else StreamEnd.TRUNCATED)
+
+
+def _inflate(data: bytes, wbits: int, wanted: int) -> Decompressed:
+    parts: list[bytes] = []
+    room = wanted
+    while True:
+        decoder = zlib_ng.decompressobj(wbits)
+        try:
+            parts.append(decoder.decompress(data, room))
+        except zlib_ng.error:
+            # zlib drops the output of a call that fails, so the good bytes are read again.
+            good = data[: max(0, len(data) - len(decoder.unconsumed_tail) - 1)]
+            with suppress(zlib_ng.error):
+                parts.append(zlib_ng.decompressobj(wbits).decompress(good, room))
+            return Decompressed(b"".join(parts), StreamEnd.CORRUPT)
+        room -= len(parts[-1])
+        if not room or not decoder.eof:
+            has_checksum = wbits != _RAW_DEFLATE
+            return _result(parts, wanted, has_checksum and _lacks_only_its_checksum(decoder))
+        data = decoder.unused_data
+        if not data or not GZIP_MAGIC.startswith(data[: len(GZIP_MAGIC)]):
+            return _result(parts, wanted, is_finished=True)
+
+
+def _lacks_only_its_checksum(decoder: Any) -> bool:
+    """Feeds zeros to a decoder whose input ran out, to see if it takes them for the checksum."""
+    try:
+        decoder.decompress(bytes(4), 1)
+    except zlib_ng.error as error:
+        return "incorrect data check" in str(error) or "incorrect length check" in str(error)
+    return bool(decoder.eof)
+
+
+def _unzstd(data: bytes, wanted: int) -> Decompressed:
+    codec = zstd_codec()
+    parts: list[bytes] = []
+    room = wanted
+    while True:
+        decoder = codec.decoder()
+        try:
+            parts.append(decoder.decompress(data, room))
+        except codec.error:
+            return Decompressed(b"".join(parts), StreamEnd.CORRUPT)
+        room -= len(parts[-1])
+        data = decoder.unused_data
+        if not room or not data:
+            return _result(parts, wanted, decoder.eof)
+
+
+def _unbrotli(data: bytes, wanted: int) -> Decompressed:
+    import brotli
+
+    decoder = brotli.Decompressor()
+    parts: list[bytes] = []
+    room = wanted
+    try:
+        # The decoder may hold output back, which a call with no input then gives.
+        while room > 0 and (part := decoder.process(data, output_buffer_limit=room)):
+            parts.append(part)
+            room -= len(part)
+            data = b""
+            if decoder.is_finished():
+                break
+    except brotli.error:
+        return Decompressed(b"".join(parts), StreamEnd.CORRUPT)
+    return _result(parts, wanted, decoder.is_finished())
