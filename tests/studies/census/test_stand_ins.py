@@ -2,25 +2,16 @@
 
 import csv
 import io
-import os
-import re
-import subprocess
-import sys
 import tarfile
 import time
-import zipfile
-from importlib import resources
 
 import pytest
 from scrapy.http import HtmlResponse
 
-from tests.madeup.processes import ROOT
-from webstudy.pages.challenges import has_challenge_header, is_challenge
+from webstudy.pages.challenges import is_challenge
 from webstudy.pages.parsing import parse_html, title_of
-from webstudy.pages.signs import digest, use_signs
 from webstudy.pages.urls import host_of, site_of, web_url
-from webstudy.runs.errors import BadInput
-from webstudy.studies.census.live.stand_ins import StandIn, is_market, stand_in_of
+from webstudy.studies.census.live.stand_ins import is_market, stand_in_of
 
 PROSE = "<p>Our workshop has mended clocks for many years. " * 60
 MENU = "".join(f"<a href=/page{number}>Page</a>" for number in range(12))
@@ -38,17 +29,6 @@ def stand_in(html, url="http://aaa.com/", name="aaa.com"):
 
 def response(html, status=200, headers=None):
     return HtmlResponse("http://aaa.com/", status, headers, html.encode(), encoding="utf-8")
-
-
-@pytest.fixture
-def own_signs(tmp_path):
-    def use(toml):
-        path = tmp_path / "signs.toml"
-        path.write_bytes(toml if isinstance(toml, bytes) else toml.encode())
-        use_signs(str(path))
-
-    yield use
-    use_signs("")
 
 
 @pytest.mark.parametrize(
@@ -266,64 +246,3 @@ def test_repetitive_pages_take_no_time(unit):
         stand_in(html)
         is_challenge(response(html, 503))
         assert time.process_time() - began < 1
-
-
-def test_the_built_in_signs_pass_the_checks_of_a_users(own_signs):
-    own_signs((resources.files("webstudy.pages") / "signs.toml").read_bytes())
-
-
-def test_the_signs_are_read_from_an_egg(tmp_path):
-    with zipfile.ZipFile(tmp_path / "a.egg", "w") as egg:
-        for path in (*ROOT.glob("webstudy/**/*.py"), ROOT / "webstudy/pages/signs.toml"):
-            egg.write(path, path.relative_to(ROOT))
-    code = "import webstudy.pages.signs as s; assert '.egg' in s.__file__; s.signs_of('parked')"
-    environment = os.environ | {"PYTHONPATH": str(tmp_path / "a.egg")}
-    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, env=environment, check=True)
-
-
-def test_the_example_in_the_manual_adds_signs_until_they_are_taken_away(own_signs):
-    toml = re.search(r"```toml\n(.*?)```", (ROOT / "docs/signs.md").read_text(), re.DOTALL)[1]
-    html, wall = "<title>Example Hosting</title>aaa.com sleeps here", {"X-Example-Wall": "1"}
-    assert (stand_in(html), digest()) == (None, "")
-    own_signs(toml)
-    first = digest()
-    own_signs("\ufeff# A comment\n".encode() + toml.replace("\n", "\r\n").encode())
-    assert digest() == first != ""
-    assert stand_in(html) == StandIn("placeholder", "Example Hosting's default page")
-    assert has_challenge_header(response("", 200, wall))
-    assert is_market("https://www.names.example/aaa.com", "aaa.com")
-    assert stand_in("<h1>It works!</h1>")
-    own_signs(toml.replace("sleeps", "rests"))
-    assert digest() not in (first, "")
-    use_signs("")
-    assert (stand_in(html), digest()) == (None, "")
-
-
-@pytest.mark.parametrize(
-    ("toml", "cause"),
-    [
-        ("[[parked]", "is not TOML"),
-        ("[[parked]]".encode("utf-16"), "not UTF-8"),
-        ("[[parking]]", "unknown key 'parking'"),
-        ("[parked]\nname = 'a'", "in double brackets"),
-        ("[[parked]]\ntext = 'a'", "number 1 needs a name"),
-        ("[[parked]]\nname = 'a'", "nothing to look for"),
-        ("[[parked]]\nname = 'a'\ntitel = 'b'", "'a': unknown key 'titel'"),
-        ("[[parked]]\nname = 'a'\ntext = 1", "a string or a list"),
-        ("[[parked]]\nname = 'a'\ntext = '(b'", "'(b' is no regular expression"),
-        ("[[parked]]\nname = 'a'\ncode = 'b|'", "would fit every page"),
-        ("[[parked]]\nname = 'a'\nhas = 'b['", "no CSS selector"),
-        ("[[parked]]\nname = 'a'\ntext = 'b'\nmax_text = nan", "must be a number"),
-        ("[[challenge]]\nname = 'a'\nheader = 'b'\ntext = 'c'", "with no other key"),
-        ("[[market]]\nname = 'a'\nsite = 'www.b.com'", "no registered domain"),
-    ],
-)
-def test_a_bad_file_is_refused_with_its_cause(own_signs, toml, cause):
-    with pytest.raises(BadInput, match=re.escape(cause)):
-        own_signs(toml)
-    assert digest() == ""
-
-
-def test_a_missing_file_is_refused(tmp_path):
-    with pytest.raises(BadInput, match=r"WEBSTUDY_SIGNS=.*none\.toml: it cannot be read"):
-        use_signs(str(tmp_path / "none.toml"))
