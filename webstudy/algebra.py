@@ -3,47 +3,40 @@
 A `Page` is a run of atoms: tags, comments and characters. A `Piece` is a range of them, and a
 `PieceSet` is what searches and operators give. This finds the first link after each "CITE":
 
-    page = Page(html, url=url)
-    page.elem("a").directly_after(page.pat("CITE"))
+>>> page = Page("<a href=/1>one</a> CITE <a href=/2>two</a> <a href=/3>three</a>")
+>>> page.elem("a").directly_after(page.pat("CITE"))
+<PieceSet of 1: <a> 'two'>
 
 See docs/algebra.md.
 """
 
-import re
 from collections.abc import Iterator, Mapping, MutableMapping
 from typing import Any, Protocol, Self, TypeVar, overload
 
 import turbohtml
 from markupsafe import Markup
 from turbohtml import Element, Node
-from w3lib.encoding import html_to_unicode
 
 from webstudy.markup import editing, reading
-from webstudy.markup.attributes import Attributes
-from webstudy.markup.index import Index
+from webstudy.markup.index import AtomIndex
 from webstudy.markup.marks import CLOSING, OPENED, Mark
 from webstudy.markup.operators import Operand
 from webstudy.markup.ranges import Range
-from webstudy.markup.scopes import Scope
-from webstudy.markup.selectors import Place
-from webstudy.markup.spans import Span, Spans
-from webstudy.markup.tree import Tree
+from webstudy.markup.searchable import Searchable
+from webstudy.markup.selectors import QueryScope
+from webstudy.markup.spans import Span, Spans, children_between
+from webstudy.markup.tree import Tree, looks_like_xml, parse_xml
 from webstudy.pages.headers import declared_type, media_type
 from webstudy.pages.parsing import parse_html
 from webstudy.pages.urls import absolute_url
 
 __all__ = ["Markup", "Page", "Piece", "PieceSet"]
 
-_XML_BUT_NOT_XHTML = re.compile(
-    r"\ufeff?<\?xml(?>(?:\s|<!--.*?-->|[^<>]*\?>|<\?)*)(?!<(?:!DOCTYPE\s+)?html[\s>])",
-    re.IGNORECASE | re.DOTALL,
-)
-_PROLOG = 20_000
-_SHOWN = 3
+_PIECES_IN_A_REPR = 3
 _Default = TypeVar("_Default")
 
 
-class _Response(Protocol):
+class _ResponseLike(Protocol):
     @property
     def url(self) -> str: ...
     @property
@@ -52,7 +45,7 @@ class _Response(Protocol):
     def headers(self) -> Any: ...
 
 
-class Page(Scope["PieceSet"]):
+class Page(Searchable["PieceSet"]):
     """A parsed HTML or XML page, to be searched and edited.
 
     The searches `elem`, `pat`, `pcdata`, `seq`, `para`, `css` and `xpath` each give a `PieceSet`.
@@ -75,11 +68,12 @@ class Page(Scope["PieceSet"]):
                 f"Page() takes text or bytes, not a {type(source).__name__}: "
                 "for a response, use Page.from_response(response)"
             )
-        xml = _looks_like_xml(source) if xml is None else xml
-        self._adopt(_parse_xml(source) if xml else parse_html(source), url, xml)
+        xml = looks_like_xml(source) if xml is None else xml
+        document = parse_xml(source) if xml else parse_html(source)
+        self._set_up(document, url, xml)
 
     @classmethod
-    def from_response(cls, response: _Response, *, xml: bool | None = None) -> Self:
+    def from_response(cls, response: _ResponseLike, *, xml: bool | None = None) -> Self:
         """Makes a page from a Scrapy response, with its URL and its encoding.
 
         Unless `xml` is given, the Content-Type tells XML from HTML.
@@ -88,11 +82,11 @@ class Page(Scope["PieceSet"]):
         kind = media_type(content_type)
         source = getattr(response, "text", response.body)
         if xml is None:
-            xml = "html" not in kind if kind.endswith(("html", "xml")) else _looks_like_xml(source)
+            is_declared = kind.endswith(("html", "xml"))
+            xml = "html" not in kind if is_declared else looks_like_xml(source)
+        document = parse_xml(source) if xml else parse_html(source, content_type)
         page = cls.__new__(cls)
-        page._adopt(
-            _parse_xml(source) if xml else parse_html(source, content_type), response.url, xml
-        )
+        page._set_up(document, response.url, xml)
         return page
 
     @property
@@ -109,6 +103,9 @@ class Page(Scope["PieceSet"]):
         """Resolves a link as a browser would from this page, honouring `<base>`.
 
         A reference that cannot be resolved is returned as it is.
+
+        >>> Page("<base href=/docs/>", url="https://example.org/").urljoin("a.html")
+        'https://example.org/docs/a.html'
         """
         base = self._tree.base_href
         address = base is not None and absolute_url(base, self.url)
@@ -117,23 +114,23 @@ class Page(Scope["PieceSet"]):
     def __repr__(self) -> str:
         return f"<Page {self.url or _excerpt(self.text)}: {len(self.elem()):,} elements>"
 
-    def _adopt(self, document: turbohtml.Document, url: str | None, is_xml: bool) -> None:
+    def _set_up(self, document: turbohtml.Document, url: str | None, is_xml: bool) -> None:
         self.page = self
         self.url = url
         self.is_xml = is_xml
         self._tree = Tree(document, is_xml)
 
-    def _scopes(self) -> tuple[Index, list[None]]:
+    def _scopes(self) -> tuple[AtomIndex, list[None]]:
         return self._tree.index, [None]
 
-    def _places(self) -> tuple[Index, list[Place]]:
-        return self._tree.index, [Place(None, self._tree.document)]
+    def _query_scopes(self) -> tuple[AtomIndex, list[QueryScope]]:
+        return self._tree.index, [QueryScope(None, self._tree.document)]
 
     def _set(self, members: Spans | list[Span]) -> "PieceSet":
         return PieceSet(self, members)
 
 
-class Piece(Scope["PieceSet"], Operand["PieceSet", "Piece"]):
+class Piece(Searchable["PieceSet"], Operand["PieceSet", "Piece"]):
     """A range of a page: an element, which has a `name`, or any other, which may cross tags.
 
     Pieces come from searches, not from this constructor. A piece can be searched like its `page`,
@@ -158,7 +155,7 @@ class Piece(Scope["PieceSet"], Operand["PieceSet", "Piece"]):
 
         For a piece that is not an element it is empty, and setting an attribute raises `TypeError`.
         """
-        return Attributes(self._tree, self._element)
+        return editing.Attributes(self._tree, self._element)
 
     @attrib.setter
     def attrib(self, attributes: Mapping[str, str]) -> None:
@@ -217,17 +214,8 @@ class Piece(Scope["PieceSet"], Operand["PieceSet", "Piece"]):
     @property
     def children(self) -> "PieceSet":
         """The elements and the stretches of text that lie directly in it."""
-        spans: list[Span] = []
-        for step, node, data in reading.walk(self._tree, *self.content._marks):
-            if step is reading.Step.WHOLE and isinstance(node, Element):
-                spans.append(Span.of_element(node))
-            elif data and reading.is_text(self._tree, node):
-                first = self._marks[0] if node == self._marks[0].node else Mark(node, 0)
-                last = Mark(node, first.at + len(data))
-                if spans and not spans[-1].element and spans[-1].last.node.parent == node.parent:
-                    first = spans.pop().first
-                spans.append(Span(first, last))
-        return PieceSet(self.page, spans)
+        first, last = self.content._marks
+        return PieceSet(self.page, children_between(self._tree, first, last))
 
     @property
     def parts(self) -> tuple["Piece", ...]:
@@ -243,6 +231,9 @@ class Piece(Scope["PieceSet"], Operand["PieceSet", "Piece"]):
         """Returns the text of one group, by number or name, as `re.Match.group` does.
 
         It raises `ValueError` if the piece is not from `pat`.
+
+        >>> Page("May 2026").pat("(?P<month>[A-Za-z]+) ([0-9]+)")[0].group("month")
+        'May'
         """
         if self._span.match is None:
             raise ValueError("only a piece from pat() has groups")
@@ -269,11 +260,15 @@ class Piece(Scope["PieceSet"], Operand["PieceSet", "Piece"]):
         A piece that crosses tags gets one for each stretch, so that the page stays well nested.
         Among the attributes, `class_` means `class` and `data_x` means `data-x`. A wrapper that
         could not hold the content, such as `tr` or `br`, raises `ValueError`.
+
+        >>> page = Page("<p>the Web</p>")
+        >>> page.pat("Web")[0].wrap("mark", class_="hit").get()
+        '<mark class="hit">Web</mark>'
         """
         written = {
             key.rstrip("_").replace("_", "-"): str(value) for key, value in attributes.items()
         }
-        wrappers = editing.wrap(self._tree, *self._editable, name, written)
+        wrappers = editing.wrap(self._tree, *self._editable_marks, name, written)
         return PieceSet(self.page, [Span.of_element(wrapper) for wrapper in wrappers])
 
     def insert_before(self, content: "str | Piece") -> None:
@@ -281,29 +276,44 @@ class Piece(Scope["PieceSet"], Operand["PieceSet", "Piece"]):
 
         A string is inserted as text, unless it is `Markup`. A piece is copied.
         """
-        editing.insert(self._tree, self._editable[0], _content(content), is_end=False)
+        editing.insert(self._tree, self._editable_marks[0], _as_content(content), is_end=False)
 
     def insert_after(self, content: "str | Piece") -> None:
         """Adds content just after the piece.
 
         A string is inserted as text, unless it is `Markup`. A piece is copied.
+
+        >>> (p,) = Page("<p>Tea</p>").elem("p")
+        >>> p.content.insert_after(Markup(" and <i>jam</i>"))
+        >>> p.markup
+        '<p>Tea and <i>jam</i></p>'
         """
-        editing.insert(self._tree, self._editable[1], _content(content), is_end=True)
+        editing.insert(self._tree, self._editable_marks[1], _as_content(content), is_end=True)
 
     def replace(self, content: "str | Piece") -> None:
         """Puts content in the place of the piece, which then stands for that content.
 
         A string is inserted as text, unless it is `Markup`. A piece is copied. Elements that lie
         only partly in the replaced piece stay.
+
+        >>> page = Page("<p>more</p>")
+        >>> page.pat("more")[0].replace("<less>")
+        >>> page.elem("p").get()
+        '<p>&lt;less&gt;</p>'
         """
-        editing.replace(self._tree, *self._editable, _content(content))
+        editing.replace(self._tree, *self._editable_marks, _as_content(content))
 
     def delete(self) -> None:
         """Removes the piece from the page, and leaves it empty.
 
         Elements that lie only partly in it stay.
+
+        >>> page = Page("<p><b>the We</b>b!</p>")
+        >>> page.pat("Web")[0].delete()
+        >>> page.elem("p").get()
+        '<p><b>the </b>!</p>'
         """
-        editing.replace(self._tree, *self._editable, None)
+        editing.replace(self._tree, *self._editable_marks, None)
 
     def __eq__(self, other: object) -> bool:
         """Pieces of one page are equal if they are the same element, or the same other range."""
@@ -342,7 +352,7 @@ class Piece(Scope["PieceSet"], Operand["PieceSet", "Piece"]):
         return self._span.marks(self._tree)
 
     @property
-    def _editable(self) -> tuple[Mark, Mark]:
+    def _editable_marks(self) -> tuple[Mark, Mark]:
         if self._span.value is not None:
             raise TypeError("this piece is an attribute: change it through piece.parent.attrib")
         return self._marks
@@ -354,25 +364,25 @@ class Piece(Scope["PieceSet"], Operand["PieceSet", "Piece"]):
     def _located(self) -> Spans:
         return Spans.located(self._tree, [self._span])
 
-    def _scopes(self) -> tuple[Index, list[Range]]:
+    def _scopes(self) -> tuple[AtomIndex, list[Range]]:
         tree = self._tree
-        around = None if tree.fresh_index else reading.enclosing_element(*self.content._marks)
+        around = None if tree.cached_index else reading.enclosing_element(*self.content._marks)
         if around:
             # Between edits, a search in a piece need not number the whole page again.
             index = tree.local_index(around)
             return index, [self._span.range_in(tree, index)]
         return tree.index, [self._range]
 
-    def _places(self) -> tuple[Index, list[Place]]:
+    def _query_scopes(self) -> tuple[AtomIndex, list[QueryScope]]:
         index, (scope,) = self._scopes()
-        return index, [Place(scope, self._context())]
+        return index, [QueryScope(scope, self._context())]
 
     def _context(self) -> Node:
         around = reading.enclosing_element(*self.content._marks)
         return around or self._tree.document
 
 
-class PieceSet(Scope["PieceSet"], Operand["PieceSet", Piece]):
+class PieceSet(Searchable["PieceSet"], Operand["PieceSet", Piece]):
     """Pieces of one page, no two with the same range, sorted by start and then end.
 
     Sets come from searches and operators, not from this constructor. They can be indexed, sliced
@@ -388,14 +398,14 @@ class PieceSet(Scope["PieceSet"], Operand["PieceSet", Piece]):
     No operator changes a set, and a set keeps its members when its `page` is edited.
     """
 
-    __slots__ = ("_members", "_now", "page")
+    __slots__ = ("_indexed", "_members", "page")
     _is_set = True
     page: Page
 
     def __init__(self, page: Page, members: Spans | list[Span]) -> None:
         self.page = page
         self._members = members
-        self._now = members if isinstance(members, Spans) else None
+        self._indexed = members if isinstance(members, Spans) else None
 
     @property
     def attrib(self) -> Mapping[str, str]:
@@ -407,7 +417,11 @@ class PieceSet(Scope["PieceSet"], Operand["PieceSet", Piece]):
     @overload
     def get(self, default: _Default) -> str | _Default: ...
     def get(self, default: object = None) -> object:
-        """Returns `Piece.get` of the first piece, or `default` if the set is empty."""
+        """Returns `Piece.get` of the first piece, or `default` if the set is empty.
+
+        >>> Page("<h1>Tea</h1>").css("h2::text").get("none")
+        'none'
+        """
         return self[0].get() if self else default
 
     def getall(self) -> list[str]:
@@ -446,54 +460,42 @@ class PieceSet(Scope["PieceSet"], Operand["PieceSet", Piece]):
         return self._located().ranges.pairs() == other._located().ranges.pairs()
 
     def __repr__(self) -> str:
-        shown = [repr(piece)[7:-1] for piece in self[:_SHOWN]]
-        if len(self) > _SHOWN:
+        shown = [repr(piece)[7:-1] for piece in self[:_PIECES_IN_A_REPR]]
+        if len(self) > _PIECES_IN_A_REPR:
             shown.append("…")
         return f"<PieceSet of {len(self):,}{': ' if shown else ''}{', '.join(shown)}>"
 
-    def _scopes(self) -> tuple[Index, list[Range]]:
-        members = self._searched()
+    def _scopes(self) -> tuple[AtomIndex, list[Range]]:
+        members = self._members_to_search()
         return members.index, members.ranges.pairs()
 
-    def _places(self) -> tuple[Index, list[Place]]:
-        members = self._searched()
+    def _query_scopes(self) -> tuple[AtomIndex, list[QueryScope]]:
+        members = self._members_to_search()
         pairs = zip(members.ranges.pairs(), PieceSet(self.page, members), strict=True)
-        places = [Place(scope, piece._context()) for scope, piece in pairs if scope[0] < scope[1]]
+        places = [
+            QueryScope(scope, piece._context()) for scope, piece in pairs if scope[0] < scope[1]
+        ]
         return members.index, places
 
-    def _searched(self) -> Spans:
+    def _members_to_search(self) -> Spans:
         # Between edits, a search in what was found in one element need not number the whole page.
-        nearby = None if self.page._tree.fresh_index else self._nearby()
+        nearby = None if self.page._tree.cached_index else self._located_locally()
         return self._located() if nearby is None else nearby
 
-    def _nearby(self) -> Spans | None:
-        is_local = self._now is not None and self._now.index is self.page._tree.fresh_local_index
-        return self._now if is_local else None
+    def _located_locally(self) -> Spans | None:
+        is_local = (
+            self._indexed is not None and self._indexed.index is self.page._tree.cached_local_index
+        )
+        return self._indexed if is_local else None
 
     def _located(self) -> Spans:
         tree = self.page._tree
-        if self._now is None or self._now.index is not tree.index:
-            self._now = Spans.located(tree, [piece._span for piece in self])
-        return self._now
+        if self._indexed is None or self._indexed.index is not tree.index:
+            self._indexed = Spans.located(tree, [piece._span for piece in self])
+        return self._indexed
 
 
-def _looks_like_xml(source: str | bytes) -> bool:
-    head = source[:_PROLOG]
-    text = head if isinstance(head, str) else html_to_unicode(None, head)[1]
-    return bool(_XML_BUT_NOT_XHTML.match(text))
-
-
-def _parse_xml(source: str | bytes) -> turbohtml.Document:
-    text = source if isinstance(source, str) else html_to_unicode(None, source)[1]
-    try:
-        return turbohtml.parse_xml(text.removeprefix("\ufeff"))
-    except turbohtml.HTMLParseError as error:
-        fault = error.error
-        note = " (entities that a document declares are not expanded)" if "<!ENTITY" in text else ""
-        raise ValueError(f"cannot read the XML, at line {fault.line}: {fault.code}{note}") from None
-
-
-def _content(content: "str | Piece") -> editing.Content:
+def _as_content(content: "str | Piece") -> editing.Content:
     if isinstance(content, Piece):
         return editing.Content(content.markup, is_markup=True)
     if not isinstance(content, str):

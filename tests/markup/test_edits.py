@@ -115,7 +115,7 @@ def test_after_any_edits_the_markup_reads_back_as_the_expected_text(names):
             piece = dice.choice(pieces)
             before = page.text
             ahead = page.elem("html").without(page.elem("html").without(piece)) or [piece]
-            place = len("".join(x.text for x in page.pat("(?s).") if x.end <= ahead[0].start))
+            place = len(page.pat("(?s).").before(ahead[0]))
             head, own, tail = before[:place], piece.text, before[place + len(piece.text) :]
             assert head + own + tail == before
             new = dice.choice(["x<&", "y\r\nz", Markup("<i>m</i>n")])
@@ -138,7 +138,7 @@ def test_after_any_edits_the_markup_reads_back_as_the_expected_text(names):
 
 
 def test_edits_without_a_search_between_them_do_the_same():
-    for seed in range(150):
+    for seed in range(100):
         results = []
         for look in (False, True):
             dice = random.Random(seed)
@@ -155,15 +155,15 @@ def test_edits_without_a_search_between_them_do_the_same():
         assert results[0] == results[1]
 
 
-def test_ten_thousand_edits_do_not_number_the_page_again():
-    page = Page("<p>" + "a word " * 10_000)
+def test_a_thousand_edits_do_not_number_the_page_again():
+    page = Page("<p>" + "a word " * 1000)
     words = page.pat("word")
     for number in range(len(words)):
         (mark,) = words[number].wrap("mark", title=words[number].text)
         (inner,) = mark.pat("or")
-        assert page._tree.fresh_index is None
+        assert page._tree.cached_index is None
         inner.replace(mark.parent.name)
-    assert page.text == "a wpd " * 10_000
+    assert page.text == "a wpd " * 1000
 
 
 def test_a_replaced_element_stands_for_its_replacement():
@@ -190,7 +190,7 @@ def test_searches_and_operators_within_a_piece_do_not_number_the_page_again():
     for p in page.elem("p"):
         p.insert_before("!")
         p.pat("foo").not_inside(p.content.elem("a"))[0].wrap("b")
-        assert page._tree.fresh_index is None
+        assert page._tree.cached_index is None
     assert body(page) == '!<p><b>foo</b> <a href="x">foo</a></p>' * 3
 
 

@@ -1,6 +1,7 @@
 """Every operator against a brute-force reading of its definition."""
 
 import random
+from functools import cache
 from itertools import groupby
 
 import pytest
@@ -24,7 +25,7 @@ def cases():
         dice = random.Random(seed)
         page = Page(random_html(dice))
         found.append((random_set(dice, page), random_set(dice, page)))
-    return [(p, q, ranges(p), ranges(q)) for p, q in found]
+    return [(p, q, tuple(ranges(p)), tuple(ranges(q))) for p, q in found]
 
 
 def agree(cases, operate, define):
@@ -36,6 +37,7 @@ def agree(cases, operate, define):
 def test_relations(cases, name):
     holds = RELATIONS[name.removeprefix("directly_")]
 
+    @cache
     def kept(ps, qs):
         between = ps if name.startswith("directly") else []
         return {

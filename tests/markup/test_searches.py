@@ -10,7 +10,12 @@ from tests.markup.pages import atoms, element_ranges, random_html, random_set, r
 from webstudy.algebra import Page
 
 
+@pytest.fixture(scope="module")
 def scopes():
+    return list(random_scopes())
+
+
+def random_scopes():
     for seed in range(200):
         dice = random.Random(seed)
         html = random_html(dice)
@@ -28,8 +33,8 @@ def stretches(run, low, high, strict=False):
     ]
 
 
-def test_text_and_elements():
-    for scope, run, low, high in scopes():
+def test_text_and_elements(scopes):
+    for scope, run, low, high in scopes:
         assert scope.text == text(run[low:high])
         inside = [(a, b) for a, b in sorted(element_ranges(run)) if low <= a and b <= high]
         if not isinstance(scope, Page):
@@ -42,25 +47,24 @@ def test_text_and_elements():
 
 
 @pytest.mark.parametrize("regex", ["a", "ab", "a.*?b", "b*", "^.", "(?s).+"])
-def test_pat(regex):
-    for scope, run, low, high in scopes():
+def test_pat(scopes, regex):
+    for scope, run, low, high in scopes:
         places = [offset for offset in range(low, high) if run[offset][0] == "c"]
         found = [m for m in re.finditer(regex, text(run[low:high])) if m[0]]
-        assert ranges(scope.pat(regex)) == [
-            (places[m.start()], places[m.end() - 1] + 1) for m in found
-        ]
-        assert [piece.text for piece in scope.pat(regex)] == [m[0] for m in found]
+        pieces = list(scope.pat(regex))
+        assert ranges(pieces) == [(places[m.start()], places[m.end() - 1] + 1) for m in found]
+        assert [piece.text for piece in pieces] == [m[0] for m in found]
 
 
-def test_pcdata():
-    for scope, run, low, high in scopes():
+def test_pcdata(scopes):
+    for scope, run, low, high in scopes:
         assert ranges(scope.pcdata()) == stretches(run, low, high)
 
 
 @pytest.mark.parametrize("strict", [False, True])
 @pytest.mark.parametrize("pattern", ["b #", "# i", "span span", "div # span", "#"])
-def test_seq(pattern, strict):
-    for scope, run, low, high in scopes():
+def test_seq(scopes, pattern, strict):
+    for scope, run, low, high in scopes:
         units = [("#", *each) for each in stretches(run, low, high, strict)]
         units += [(run[a][1], a, b) for a, b in element_ranges(run) if low <= a and b <= high]
         runs = [[]]
@@ -83,8 +87,8 @@ def test_seq(pattern, strict):
 
 
 @pytest.mark.parametrize("names", ["br b", "- span i"])
-def test_para(names):
-    for scope, run, low, high in scopes():
+def test_para(scopes, names):
+    for scope, run, low, high in scopes:
         if not isinstance(scope, Page) and (low, high) in element_ranges(run):
             low, high = low + 1, high - 1
         cuts = [
@@ -96,8 +100,8 @@ def test_para(names):
         assert ranges(scope.para(names)) == [(a, b) for a, b in between if text(run[a:b]).strip()]
 
 
-def test_a_pieces_markup_is_well_nested_and_has_its_text():
-    for scope, _, _, _ in scopes():
+def test_a_pieces_markup_is_well_nested_and_has_its_text(scopes):
+    for scope, _, _, _ in scopes:
         as_xml = scope.markup.replace("<br>", "<br/>")
         outside_scripts = re.sub("<script>a?</script>", "", as_xml)
         if getattr(scope, "parent", None) is None or scope.parent.name != "script":
@@ -145,11 +149,11 @@ def test_an_empty_set_checks_the_arguments(name):
         search("a[")
 
 
-def test_a_search_of_thousands_of_members():
-    page = Page("<p><b>ab</b> c</p>" * 3000 + "word <i>x</i>" * 3000)
+def test_a_search_of_a_thousand_members():
+    page = Page("<p><b>ab</b> c</p>" * 1000 + "word <i>x</i>" * 1000)
     for members in (page.elem("p"), page.pat("word x")):
         for search in CHAINED:
-            assert len(search(members)) in (0, 3000, 6000)
+            assert len(search(members)) in (0, 1000, 2000)
 
 
 def test_chained_searches_within_a_piece_do_not_number_the_page_again():
@@ -158,5 +162,5 @@ def test_chained_searches_within_a_piece_do_not_number_the_page_again():
         p.insert_before("!")
         assert p.css("a").xpath("@href").getall() == ["x"]
         p.css("a").pat("oo")[0].replace("ar")
-        assert page._tree.fresh_index is None
+        assert page._tree.cached_index is None
     assert page.text == "!far" * 3

@@ -1,7 +1,11 @@
-"""Changes a tree, in ways that leave its markup reading back as the same text."""
+"""Edits a page's tree: wrapping, inserting, replacing, and setting attributes.
+
+An HTML parser moves or drops what stands in the wrong place, such as text between table rows. So
+every edit here adjusts or refuses such content, and the edited page parses back to the same text.
+"""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, MutableMapping
 from html import escape
 from itertools import groupby
 from typing import NamedTuple
@@ -37,9 +41,12 @@ _BODY = frozenset({"body"})
 _SECTIONS = _BODY | {"head"}
 _GROUPS = frozenset({"tbody", "thead", "tfoot"})
 _TABLE_PARTS = _GROUPS | {"caption", "colgroup", "col", "tr", "td", "th"}
-# A parser moves anything else out of these, and with it the order of the text.
-_CELL_NEEDS = {"table": ("td", "tr", "tbody"), "tr": ("td",)} | dict.fromkeys(_GROUPS, ("td", "tr"))
-_TABLE_FRAME = frozenset(_CELL_NEEDS)
+# A parser moves loose content out of a table, which would reorder the text. So content that goes
+# into one of these elements is first wrapped in the listed ones, from the inside out.
+_CELL_WRAPPERS = {"table": ("td", "tr", "tbody"), "tr": ("td",)} | dict.fromkeys(
+    _GROUPS, ("td", "tr")
+)
+_TABLE_FRAME = frozenset(_CELL_WRAPPERS)
 _NO_WRAPPER_INSIDE = _TABLE_FRAME | {"html", "head", "colgroup", "frameset"}
 _NOT_WRAPPERS = (
     VOID
@@ -48,8 +55,8 @@ _NOT_WRAPPERS = (
     | _NO_WRAPPER_INSIDE
     | {"body", "select", "svg", "math", "template"}
 )
-# In SVG or MathML, a parser takes these for the end of the picture.
-_LEAVE_FOREIGN = re.compile(
+# Within SVG or MathML, a parser takes these tags to close the <svg> or <math> element.
+_ENDS_FOREIGN_CONTENT = re.compile(
     "[bipsu]|big|code|div|em|font|h[1-6]|small|span|strike|strong|su[bp]|tt|var"
 )
 _COLUMNS = re.compile(r"(?:\s*<col\b[^<>]*>)+\s*", re.IGNORECASE)
@@ -65,6 +72,45 @@ class Content(NamedTuple):
 
     source: str
     is_markup: bool
+
+
+class Attributes(MutableMapping[str, str]):
+    """The mapping behind `piece.attrib`. Reads and writes go straight to the page."""
+
+    def __init__(self, tree: Tree, element: Element | None) -> None:
+        self._tree = tree
+        self._element = element
+
+    def __getitem__(self, name: str) -> str:
+        # Through `attrs` a class would come as a list.
+        value = self._element.attr(name) if self._element else None
+        if value is None:
+            raise KeyError(name)
+        return value
+
+    def __setitem__(self, name: str, value: str) -> None:
+        if self._element is None:
+            raise TypeError("an unnamed piece has no attributes: wrap() it in an element")
+        _check_attribute_name(name, self._tree.is_xml)
+        if not isinstance(value, str):
+            raise TypeError(f"an attribute's value is a string, not {value!r}")
+        self._element.attrs[name] = str(value)
+        self._tree.attributes_changed()
+
+    def __delitem__(self, name: str) -> None:
+        if self._element is None:
+            raise KeyError(name)
+        del self._element.attrs[name]
+        self._tree.attributes_changed()
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(list(self._element.attrs) if self._element else ())
+
+    def __len__(self) -> int:
+        return len(self._element.attrs) if self._element else 0
+
+    def __repr__(self) -> str:
+        return repr(dict(self))
 
 
 class _Gap(NamedTuple):
@@ -85,25 +131,25 @@ def wrap(
     if not (_XML_NAME if tree.is_xml else _HTML_NAME).fullmatch(name):
         raise ValueError(f"{name!r} is not the name of an element")
     for attribute in attributes:
-        check_attribute_name(attribute, tree.is_xml)
+        _check_attribute_name(attribute, tree.is_xml)
     if not tree.is_xml and name in _NOT_WRAPPERS:
         raise ValueError(f"cannot wrap in <{name}>: a parser would not keep the content there")
     wrappers = []
-    waiting = list(reversed(_stretches(tree, start, end)))
+    waiting = list(reversed(_sibling_runs(tree, start, end)))
     while waiting:
         nodes = waiting.pop()
         parent = nodes[0].parent
-        if is_html(tree, parent, _TEXT_ONLY) or not any(map(_is_something, nodes)):
+        if is_html(tree, parent, _TEXT_ONLY) or not any(map(_is_not_empty, nodes)):
             continue
         is_foreign = isinstance(parent, Element) and parent.namespace is not Namespace.HTML
-        if is_foreign and not tree.is_xml and _LEAVE_FOREIGN.fullmatch(name):
+        if is_foreign and not tree.is_xml and _ENDS_FOREIGN_CONTENT.fullmatch(name):
             continue
         is_template = isinstance(parent, Element) and parent.tag == "template" and not tree.is_xml
         if isinstance(parent, Document) or is_template or is_html(tree, parent, _NO_WRAPPER_INSIDE):
             inside = (list(node.children) for node in reversed(nodes))
             waiting += filter(None, inside)
             continue
-        wrapper = _element(tree, name, attributes)
+        wrapper = _new_element(tree, name, attributes)
         nodes[0].insert_before(wrapper)
         wrapper.extend(nodes)
         wrappers.append(wrapper)
@@ -114,8 +160,9 @@ def wrap(
 def insert(tree: Tree, mark: Mark, content: Content, *, is_end: bool) -> None:
     """Inserts content at a mark. `is_end` says whether the mark is a piece's end or start."""
     tree.cut(tree.current(mark, is_end=is_end))
-    gap = _gap(tree, tree.current(mark, is_end=is_end), is_end)
-    _put(tree, *_prepared(tree, gap, content))
+    gap = _gap_at(tree, tree.current(mark, is_end=is_end), is_end)
+    gap, nodes = _prepare_insertion(tree, gap, content)
+    _insert_nodes(tree, gap, nodes)
 
 
 def replace(tree: Tree, start: Mark, end: Mark, content: Content | None) -> None:
@@ -123,7 +170,8 @@ def replace(tree: Tree, start: Mark, end: Mark, content: Content | None) -> None
 
     The content that replaces a whole HTML page goes in its body.
     """
-    stretches = [part for run in _stretches(tree, start, end) for part in _removable(tree, run)]
+    runs = _sibling_runs(tree, start, end)
+    stretches = [part for run in runs for part in _removable_runs(tree, run)]
     if not stretches:
         if content:
             insert(tree, start, content, is_end=False)
@@ -133,24 +181,27 @@ def replace(tree: Tree, start: Mark, end: Mark, content: Content | None) -> None
     parent = stretches[0][0].parent
     assert parent is not None
     # Whatever can be refused is refused before anything is removed.
-    gap, nodes = _prepared(tree, _Gap(parent, stretches[0][0]), content) if content else (None, [])
+    gap = None
+    nodes: list[Node] = []
+    if content:
+        gap, nodes = _prepare_insertion(tree, _Gap(parent, stretches[0][0]), content)
     last = tree.current(end, is_end=True)
-    trace, *others = map(tree.remove, stretches)
+    placeholder, *others = map(tree.remove, stretches)
     if gap and gap.parent == parent:
-        end_trace = Text("")
-        trace.insert_after(*nodes, end_trace)
+        end_placeholder = Text("")
+        placeholder.insert_after(*nodes, end_placeholder)
         if not others:
-            tree.send_end_past(last, end_trace)
+            tree.move_end_to(last, end_placeholder)
     elif gap:
-        _put(tree, gap, nodes)
+        _insert_nodes(tree, gap, nodes)
 
 
-def check_attribute_name(name: str, is_xml: bool) -> None:
+def _check_attribute_name(name: str, is_xml: bool) -> None:
     if not isinstance(name, str) or not (_XML_NAME if is_xml else _HTML_ATTRIBUTE).fullmatch(name):
         raise ValueError(f"{name!r} is not the name of an attribute")
 
 
-def _stretches(tree: Tree, start: Mark, end: Mark) -> list[list[Node]]:
+def _sibling_runs(tree: Tree, start: Mark, end: Mark) -> list[list[Node]]:
     """Returns the runs of siblings that lie wholly between the marks."""
     tree.cut(tree.current(start, is_end=False))
     tree.cut(tree.current(end, is_end=True))
@@ -159,7 +210,7 @@ def _stretches(tree: Tree, start: Mark, end: Mark) -> list[list[Node]]:
     return [[node for _, node, _ in run] for is_whole, run in runs if is_whole]
 
 
-def _removable(tree: Tree, nodes: list[Node]) -> Iterator[list[Node]]:
+def _removable_runs(tree: Tree, nodes: list[Node]) -> Iterator[list[Node]]:
     """Yields the runs that may be removed.
 
     The root, `<head>` and `<body>` are only emptied, and what lies outside the root stays.
@@ -173,16 +224,17 @@ def _removable(tree: Tree, nodes: list[Node]) -> Iterator[list[Node]]:
             yield [node]
         elif isinstance(node, Element):
             if not node.children:
-                # An empty one needs a stretch too, as that is where a replacement goes.
-                _put(tree, _Gap(node, None), [Text("")])
-            yield from _removable(tree, list(node.children))
+                # An empty one wrappers a stretch too, as that is where a replacement goes.
+                _insert_nodes(tree, _Gap(node, None), [Text("")])
+            yield from _removable_runs(tree, list(node.children))
 
 
-def _is_something(node: Node) -> bool:
+def _is_not_empty(node: Node) -> bool:
     return bool(node.data) if isinstance(node, Characters) else True
 
 
-def _gap(tree: Tree, mark: Mark, is_end: bool) -> _Gap:
+def _gap_at(tree: Tree, mark: Mark, is_end: bool) -> _Gap:
+    """Returns the gap at a mark, which must not lie in the middle of a text node."""
     node, at = mark
     parent = container_of(mark)
     if isinstance(node, Characters):
@@ -194,25 +246,28 @@ def _gap(tree: Tree, mark: Mark, is_end: bool) -> _Gap:
     return _Gap(parent, node if at == BEFORE else node.next_sibling)
 
 
-def _prepared(tree: Tree, gap: _Gap, content: Content) -> tuple[_Gap, list[Node]]:
+def _prepare_insertion(tree: Tree, gap: _Gap, content: Content) -> tuple[_Gap, list[Node]]:
     """Returns the nearest gap that can hold the content, and the nodes to put there."""
     if (_FORBIDDEN_IN_XML if tree.is_xml else _FORBIDDEN_IN_HTML).search(content.source):
         raise ValueError(f"a page cannot hold every character of {content.source[:40]!r}")
-    gap = _holding_gap(tree, gap, content)
+    gap = _nearest_valid_gap(tree, gap, content)
     parent = gap.parent
     if is_html(tree, parent, UNESCAPED) and re.search("</|<!--|<$|<!-?$", content.source):
         raise ValueError("text inside <script>, <style> and their like cannot contain </ or <!--")
     nodes: list[Node] = (
-        _parsed(tree, parent, content.source) if content.is_markup else [Text(content.source)]
+        _parse_in_context(tree, parent, content.source)
+        if content.is_markup
+        else [Text(content.source)]
     )
     if content.is_markup and "<base" in content.source.lower():
         tree.forget_base()
     if isinstance(parent, Element) and is_html(tree, parent, _TABLE_FRAME):
-        nodes = list(_in_cells(nodes, _CELL_NEEDS[parent.tag]))
+        nodes = list(_wrapped_in_cells(nodes, _CELL_WRAPPERS[parent.tag]))
     return gap, nodes
 
 
-def _holding_gap(tree: Tree, gap: _Gap, content: Content) -> _Gap:
+def _nearest_valid_gap(tree: Tree, gap: _Gap, content: Content) -> _Gap:
+    """Moves a gap out of places that hold no content, such as a void element or `<html>`."""
     parent, before = gap
     if isinstance(parent, Document):
         root = parent.root
@@ -230,10 +285,10 @@ def _holding_gap(tree: Tree, gap: _Gap, content: Content) -> _Gap:
         before = parent.next_sibling
         parent = parent.parent
     gap = _Gap(parent, before)
-    return _in_a_section(tree, gap) if is_html(tree, parent, _HTML) else gap
+    return _gap_in_head_or_body(tree, gap) if is_html(tree, parent, _HTML) else gap
 
 
-def _in_a_section(tree: Tree, gap: _Gap) -> _Gap:
+def _gap_in_head_or_body(tree: Tree, gap: _Gap) -> _Gap:
     """Moves a gap in `<html>`, which holds no content itself, into the head or the body."""
     following = () if gap.before is None else (gap.before, *gap.before.next_siblings)
     for node in following:
@@ -243,7 +298,7 @@ def _in_a_section(tree: Tree, gap: _Gap) -> _Gap:
     return _Gap(elements[-1], None) if elements else gap
 
 
-def _put(tree: Tree, gap: _Gap, nodes: list[Node]) -> None:
+def _insert_nodes(tree: Tree, gap: _Gap, nodes: list[Node]) -> None:
     tree.changed()
     if gap.before is not None:
         gap.before.insert_before(*nodes)
@@ -253,7 +308,8 @@ def _put(tree: Tree, gap: _Gap, nodes: list[Node]) -> None:
             gap.parent.append(node)
 
 
-def _parsed(tree: Tree, parent: Container, markup: str) -> list[Node]:
+def _parse_in_context(tree: Tree, parent: Container, markup: str) -> list[Node]:
+    """Parses markup as it would be read inside `parent`, with the XML prefixes known there."""
     if not tree.is_xml:
         context = parent.tag if isinstance(parent, Element) else "template"
         if isinstance(parent, Element) and parent.namespace is not Namespace.HTML:
@@ -268,7 +324,9 @@ def _parsed(tree: Tree, parent: Container, markup: str) -> list[Node]:
         raise ValueError(f"the markup is not well-formed XML: {error.error.code}") from None
 
 
-def _in_cells(nodes: list[Node], needs: tuple[str, ...]) -> Iterator[Node]:
+def _wrapped_in_cells(nodes: list[Node], wrappers: tuple[str, ...]) -> Iterator[Node]:
+    """Yields the nodes, with those that cannot stand directly in a table put into a new cell."""
+
     def belongs(node: Node) -> bool:
         if isinstance(node, Element):
             return node.tag in _TABLE_PARTS
@@ -279,12 +337,13 @@ def _in_cells(nodes: list[Node], needs: tuple[str, ...]) -> Iterator[Node]:
         return
     for is_part, run in groupby(nodes, key=lambda x: getattr(x, "tag", "") in _TABLE_PARTS):
         inside = list(run)
-        for name in () if is_part else needs:
-            inside = [Element(name, children=inside)]
+        if not is_part:
+            for name in wrappers:
+                inside = [Element(name, children=inside)]
         yield from inside
 
 
-def _element(tree: Tree, name: str, attributes: Mapping[str, str]) -> Element:
+def _new_element(tree: Tree, name: str, attributes: Mapping[str, str]) -> Element:
     element = Element(name)
     if tree.is_xml:  # only the XML parser keeps a name's letter case
         prefix = name.rpartition(":")[0]

@@ -14,10 +14,12 @@ from webstudy.markup.marks import AFTER, BEFORE, CLOSING, NOT_TEXT, OPENED, Char
 from webstudy.markup.ranges import Offsets, Ranges
 
 
-class Index:
+class AtomIndex:
     """The offsets of a tree's nodes, as the tree was when the index was made.
 
-    Nodes are numbered in document order. A tag, a comment or a character is one atom.
+    An atom is a start tag, an end tag, a comment or a character, and an offset counts atoms. Nodes
+    are numbered in document order, and `nodes`, `starts`, `ends`, `parents` and `tags` are parallel
+    arrays over those numbers. `text` is the page's text, without scripts and styles.
     """
 
     def __init__(self, root: Document | Element, is_xml: bool) -> None:
@@ -39,7 +41,7 @@ class Index:
         not_text = () if is_xml else NOT_TEXT
         # The hot loop of loading a page, hence the local names.
         offset = 0
-        top = -1
+        top = -1  # the number of the innermost open node
         top_node = root.parent or root
         is_text = True
         for number, node in enumerate(nodes):
@@ -79,6 +81,7 @@ class Index:
 
     @cached_property
     def elements(self) -> "array[int]":
+        """The numbers of all nodes that are elements."""
         return array("q", compress(range(len(self.tags)), self.tags))
 
     @cached_property
@@ -97,6 +100,7 @@ class Index:
 
     @cached_property
     def numbers(self) -> dict[Node, int]:
+        """The number of each node."""
         return dict(zip(self.nodes, range(len(self.nodes)), strict=True))
 
     @cached_property
@@ -109,7 +113,9 @@ class Index:
             return len(self.text) if offset else 0
         starts, offsets = self._text_lists
         run = bisect_right(starts, offset) - 1
-        return 0 if run < 0 else min(offsets[run] + offset - starts[run], offsets[run + 1])
+        if run < 0:
+            return 0
+        return min(offsets[run] + offset - starts[run], offsets[run + 1])
 
     def ranges_of(self, numbers: Sequence[int]) -> Ranges:
         """Returns the ranges of the nodes with these numbers, which must be in document order."""
@@ -130,8 +136,11 @@ class Index:
         is_exact = self.starts[number] == start and self.ends[number] == end
         return node if is_exact and isinstance(node, Element) else None
 
-    def twin(self, node: Node, other: "Index") -> Node:
-        """Returns what stands here for an element, or the document, of a copy's index."""
+    def counterpart(self, node: Node, other: "AtomIndex") -> Node:
+        """Maps an element, or the document, of another index to the same node of this one.
+
+        The two must be indexes of copies of one tree.
+        """
         if not isinstance(node, Element):
             return self.root
         number = other.numbers[node]
@@ -155,6 +164,7 @@ class Index:
         return Mark(node, at + 1 if isinstance(node, Characters | Element) else AFTER)
 
     def offset_of(self, mark: Mark) -> int:
+        """Returns the offset of a mark, which must be up to date with the tree's edits."""
         node, at = mark
         number = self.numbers[node]
         if isinstance(node, Characters) or at <= OPENED:

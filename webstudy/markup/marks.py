@@ -1,11 +1,11 @@
-"""Places in a page's tree that stay valid while it is edited."""
+"""Marks: positions in a page's tree that, unlike offsets, stay valid while it is edited."""
 
 from typing import NamedTuple
 
 from turbohtml import CData, Document, DocumentFragment, Element, Node, Text
 
 BEFORE, OPENED, CLOSING, AFTER = range(4)
-"""The places at a node that is not text: around its start tag, and around its end tag."""
+"""The positions at an element: before and after its start tag, and before and after its end tag."""
 
 NOT_TEXT = frozenset({"script", "style"})
 

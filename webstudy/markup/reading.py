@@ -27,7 +27,7 @@ VOID = frozenset(
 )
 UNESCAPED = frozenset({"script", "style", "xmp", "iframe", "noembed", "noframes", "plaintext"})
 
-_DROP_A_BREAK = ("pre", "textarea", "listing")
+_DROP_LEADING_NEWLINE = ("pre", "textarea", "listing")
 _AS_XML = Html(xml=True)
 
 
@@ -49,8 +49,9 @@ def walk(tree: Tree, start: Mark, end: Mark) -> Iterator[tuple[Step, Node, str]]
     node, at = start
     while True:
         if isinstance(node, Characters):
-            yield Step.CHARACTERS, node, tree.data(node)[at : end.at if node == end.node else None]
-            if node == end.node:
+            is_last = node == end.node
+            yield Step.CHARACTERS, node, tree.data(node)[at : end.at if is_last else None]
+            if is_last:
                 return
         else:
             # A template's content has no tags of its own, and so is never a whole.
@@ -80,6 +81,7 @@ def walk(tree: Tree, start: Mark, end: Mark) -> Iterator[tuple[Step, Node, str]]
 
 
 def text_between(tree: Tree, start: Mark, end: Mark) -> str:
+    """Returns the text between two marks, without scripts and styles."""
     pieces = []
     for step, node, data in walk(tree, start, end):
         if step is Step.CHARACTERS and is_text(tree, node):
@@ -98,6 +100,7 @@ def characters_between(tree: Tree, start: Mark, end: Mark) -> str:
 
 
 def text_of(tree: Tree, element: Element) -> str:
+    """Returns an element's text, without scripts and styles."""
     if not tree.is_xml and next(element.iter_elements(NOT_TEXT, True), None) is None:
         return element.text
     nodes = element.descendants
@@ -131,12 +134,15 @@ def markup_between(tree: Tree, start: Mark, end: Mark) -> str:
 
 
 def markup_of(tree: Tree, node: Node) -> str:
+    """Serialises a node such that parsing the result gives the same text."""
     if tree.is_xml:
         return node.serialize(_AS_XML)
-    # A parser drops the first line break in <pre>, so one more is written; but not if an edit has
-    # left an empty text ahead of it.
+    # A parser drops the first line break in <pre>, so the serialiser writes an extra one. An empty
+    # text that an edit has left ahead of it would prevent that, so those are taken out meanwhile.
     empties = [
-        (x, text) for x in node.iter_elements(_DROP_A_BREAK, True) for text in _leading_empties(x)
+        (x, text)
+        for x in node.iter_elements(_DROP_LEADING_NEWLINE, True)
+        for text in _leading_empty_texts(x)
     ]
     for _, text in empties:
         text.extract()
@@ -148,7 +154,7 @@ def markup_of(tree: Tree, node: Node) -> str:
     return markup.rpartition("</plaintext>")[0] if is_endless else markup
 
 
-def _leading_empties(element: Element) -> Iterator[Node]:
+def _leading_empty_texts(element: Element) -> Iterator[Node]:
     node = first_child(element)
     while isinstance(node, Characters) and not node.data:
         yield node

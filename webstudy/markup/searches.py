@@ -1,4 +1,7 @@
-"""Finds ranges of atoms in an index. A scope is a range, or None for the whole of it."""
+"""The algorithms behind `elem`, `pat`, `pcdata`, `seq` and `para`.
+
+Each searches an index within a scope, which is a range of atoms, or None for the whole index.
+"""
 
 import re
 from bisect import bisect_left
@@ -10,7 +13,7 @@ from typing import NamedTuple
 import numpy
 from turbohtml import DocumentFragment
 
-from webstudy.markup.index import Index
+from webstudy.markup.index import AtomIndex
 from webstudy.markup.marks import Characters
 from webstudy.markup.ranges import Range, Ranges
 
@@ -37,7 +40,7 @@ def outermost(scopes: Sequence[Range | None]) -> Sequence[Range | None]:
 
 
 def elements(
-    index: Index, scopes: Sequence[Range | None], name: str | None, is_xml: bool
+    index: AtomIndex, scopes: Sequence[Range | None], name: str | None, is_xml: bool
 ) -> Sequence[int]:
     """Returns the numbers of the elements in any of the scopes, or of those with a name."""
     found: Sequence[int]
@@ -56,31 +59,32 @@ def elements(
 
 
 def matches(
-    index: Index, scope: Range, pattern: re.Pattern[str]
+    index: AtomIndex, scope: Range, pattern: re.Pattern[str]
 ) -> tuple[Ranges, list[re.Match[str]]]:
     """Returns the ranges of the non-empty matches in the scope's text, and the matches."""
-    first, last = map(index.characters_before, scope)
+    first = index.characters_before(scope[0])
+    last = index.characters_before(scope[1])
     found = [match for match in pattern.finditer(index.text[first:last]) if match[0]]
-    starts, ends = (
-        numpy.fromiter(map(x, found), numpy.int64) + first for x in (re.Match.start, re.Match.end)
-    )
+    starts = numpy.fromiter(map(re.Match.start, found), numpy.int64) + first
+    ends = numpy.fromiter(map(re.Match.end, found), numpy.int64) + first
     atoms, offsets = index.text_runs
     head = offsets.searchsorted(starts, "right") - 1
     tail = offsets.searchsorted(ends) - 1
     return Ranges(atoms[head] + starts - offsets[head], atoms[tail] + ends - offsets[tail]), found
 
 
-def text_stretches(index: Index, scope: Range) -> Iterator[Range]:
-    siblings = (x for row in _siblings(index, scope, strict=False) for x in row)
+def text_stretches(index: AtomIndex, scope: Range) -> Iterator[Range]:
+    """Yields each longest stretch of text between tags."""
+    siblings = (x for row in _sibling_rows(index, scope, strict=False) for x in row)
     return ((x.start, x.end) for x in siblings if x.name == TEXT)
 
 
 def sequences(
-    index: Index, scope: Range, names: list[str], strict: bool, is_xml: bool
+    index: AtomIndex, scope: Range, names: list[str], strict: bool, is_xml: bool
 ) -> Iterator[list[Range]]:
     """Yields each run of siblings that fits the names, as the range that each name took."""
     wanted = names if is_xml else [name.lower() for name in names]
-    for row in _siblings(index, scope, strict):
+    for row in _sibling_rows(index, scope, strict):
         have = [x.name if is_xml else x.name.lower() for x in row]
         for first in range(len(row)):
             parts: list[Range] = []
@@ -96,13 +100,13 @@ def sequences(
                 yield parts
 
 
-def paragraphs(index: Index, scope: Range, names: list[str], is_xml: bool) -> Iterator[Range]:
+def paragraphs(index: AtomIndex, scope: Range, names: list[str], is_xml: bool) -> Iterator[Range]:
     """Yields the stretches between the tags that cut, unless their text is blank."""
     others_cut = names[0] == "-"
     named = {name if is_xml else name.lower() for name in names}
     start, end = scope
     cuts: list[int] = []
-    for number in _touching(index, scope):
+    for number in _nodes_overlapping(index, scope):
         tag = index.tags[number]
         if tag and ((tag if is_xml else tag.lower()) in named) != others_cut:
             cuts += (index.starts[number], index.ends[number] - 1)
@@ -112,9 +116,10 @@ def paragraphs(index: Index, scope: Range, names: list[str], is_xml: bool) -> It
             yield before + 1, after
 
 
-def _touching(index: Index, scope: Range) -> list[int]:
+def _nodes_overlapping(index: AtomIndex, scope: Range) -> list[int]:
     """Returns the nodes that are open where the scope begins, then those that begin in it."""
-    first, last = (bisect_left(index.starts, offset) for offset in scope)
+    first = bisect_left(index.starts, scope[0])
+    last = bisect_left(index.starts, scope[1])
     around = []
     number = first - 1
     while number >= 0:
@@ -124,11 +129,11 @@ def _touching(index: Index, scope: Range) -> list[int]:
     return [*reversed(around), *range(first, last)]
 
 
-def _siblings(index: Index, scope: Range, strict: bool) -> Iterator[list[_Sibling]]:
+def _sibling_rows(index: AtomIndex, scope: Range, strict: bool) -> Iterator[list[_Sibling]]:
     """Lists the children in the scope of each parent, with neighbouring text as one."""
     low, high = scope
     rows: defaultdict[int, list[_Sibling]] = defaultdict(list)
-    for number in _touching(index, scope):
+    for number in _nodes_overlapping(index, scope):
         node = index.nodes[number]
         start = index.starts[number]
         end = index.ends[number]

@@ -12,7 +12,7 @@ from parsel.csstranslator import GenericTranslator, HTMLTranslator
 from turbohtml import Document, Element, Node, Text
 
 from webstudy.markup import searches
-from webstudy.markup.index import Index
+from webstudy.markup.index import AtomIndex
 from webstudy.markup.ranges import Range
 from webstudy.markup.spans import Detail, Spans
 
@@ -24,14 +24,14 @@ _HTML = HTMLTranslator()
 _XML = GenericTranslator()
 
 
-class Place(NamedTuple):
+class QueryScope(NamedTuple):
     """Where a query is run: the range that counts, and the node that the query starts from."""
 
     scope: Range | None
     context: Node
 
 
-class _Hit(NamedTuple):
+class _SelectedNode(NamedTuple):
     start: int
     end: int
     is_text: bool = False
@@ -46,7 +46,7 @@ def as_xpath(css: str, is_xml: bool) -> str:
         raise ValueError(f"cannot read the CSS selector {css!r}: {error}") from None
 
 
-def by_css(index: Index, places: list[Place], query: str) -> Spans:
+def by_css(index: AtomIndex, places: list[QueryScope], query: str) -> Spans:
     """Returns the elements that a selector selects within any of the places."""
     if ":scope" not in query.lower():
         outer = set(searches.outermost([place.scope for place in places]))
@@ -60,7 +60,12 @@ def by_css(index: Index, places: list[Place], query: str) -> Spans:
 
 
 def by_xpath(
-    index: Index, places: list[Place], query: str, namespaces: Mapping[str, str], *, strict: bool
+    index: AtomIndex,
+    places: list[QueryScope],
+    query: str,
+    namespaces: Mapping[str, str],
+    *,
+    strict: bool,
 ) -> dict[Range, Detail]:
     """Returns the ranges that an expression selects within any of the places.
 
@@ -69,26 +74,26 @@ def by_xpath(
     """
     found: dict[Range, Detail] = {}
     for context, scopes in _by_context(places).items():
-        hits = []
+        selected = []
         bounds = _range_of(index, context) or (0, index.length)
-        for node, value in _evaluated(context, query, namespaces):
+        for node, value in _evaluate_xpath(context, query, namespaces):
             start, end = _range_of(index, node) or (-1, -1)
             is_element = isinstance(node, Element) and value is None
             if start < bounds[0] or end > bounds[1] or (is_element and strict and node == context):
                 if strict or not is_element:
-                    raise _not_inside(query)
+                    raise _outside_scope_error(query)
             elif value is None:
-                hits.append(_Hit(start, end, is_text=not is_element))
-            elif hits and hits[-1].start == start and hits[-1].value is not None:
+                selected.append(_SelectedNode(start, end, is_text=not is_element))
+            elif selected and selected[-1].start == start and selected[-1].value is not None:
                 raise ValueError(
                     f"{query!r} gives several attributes of one element: "
                     "select each by itself, or read .attrib of the element"
                 )
             else:
-                hits.append(_Hit(start, start + 1, value=value))
-        hits.sort(key=lambda hit: hit.start)
+                selected.append(_SelectedNode(start, start + 1, value=value))
+        selected.sort(key=lambda each: each.start)
         for scope in scopes:
-            found.update(_within(hits, scope))
+            found.update(_within(selected, scope))
     return found
 
 
@@ -101,7 +106,7 @@ def check_xpath(query: str, namespaces: Mapping[str, str]) -> None:
         )
 
 
-def _by_context(places: list[Place]) -> dict[Node, list[Range | None]]:
+def _by_context(places: list[QueryScope]) -> dict[Node, list[Range | None]]:
     """Groups the places, as thousands of pieces of text may share one element."""
     scopes = defaultdict(list)
     for scope, context in places:
@@ -109,21 +114,21 @@ def _by_context(places: list[Place]) -> dict[Node, list[Range | None]]:
     return scopes
 
 
-def _evaluated(
+def _evaluate_xpath(
     context: Node, query: str, namespaces: Mapping[str, str]
 ) -> Iterator[tuple[Node, str | None]]:
     """Yields each selected element or text with None, and each attribute's element and value."""
     nodes: list[Node] = []
 
-    def note(call: SimpleNamespace) -> bool:
+    def record(call: SimpleNamespace) -> bool:
         nodes.append(call.context_node)
         return True
 
     # The parser gives text and attributes as strings. Only a predicate gets to see their nodes.
     results = context.xpath(
-        f"({query})[note()]",
+        f"({query})[record()]",
         namespaces=dict(namespaces),
-        extensions={(None, "note"): note},
+        extensions={(None, "record"): record},
         smart_strings=True,
     )
     assert isinstance(results, list)
@@ -140,19 +145,22 @@ def _evaluated(
             )
 
 
-def _range_of(index: Index, node: Node) -> Range | None:
+def _range_of(index: AtomIndex, node: Node) -> Range | None:
     number = index.numbers.get(node)
     return None if number is None else (index.starts[number], index.ends[number])
 
 
-def _within(hits: list[_Hit], scope: Range | None) -> Iterator[tuple[Range, str | None]]:
-    """Yields the hits in a scope. Text is cut to fit, and an element may not be all of it."""
+def _within(
+    selected: list[_SelectedNode], scope: Range | None
+) -> Iterator[tuple[Range, str | None]]:
+    """Yields what lies in a scope. Text is cut to fit, and an element may not be all of it."""
     if scope is None:
-        yield from (((hit.start, hit.end), hit.value) for hit in hits)
+        yield from (((each.start, each.end), each.value) for each in selected)
         return
     low, high = scope
-    first, last = (bisect_left(hits, offset, key=lambda hit: hit.start) for offset in scope)
-    for start, end, is_text, value in hits[max(first - 1, 0) : last]:
+    first = bisect_left(selected, low, key=lambda each: each.start)
+    last = bisect_left(selected, high, key=lambda each: each.start)
+    for start, end, is_text, value in selected[max(first - 1, 0) : last]:
         if is_text:
             if max(start, low) < min(end, high):
                 yield (max(start, low), min(end, high)), None
@@ -160,7 +168,7 @@ def _within(hits: list[_Hit], scope: Range | None) -> Iterator[tuple[Range, str 
             yield (start, end), value
 
 
-def _not_inside(query: str) -> ValueError:
+def _outside_scope_error(query: str) -> ValueError:
     return ValueError(
         f"{query!r} selects something that is not inside the piece being searched: run the whole "
         "path on the page, as in page.xpath('//dt/following-sibling::dd[1]'), or use .parent"

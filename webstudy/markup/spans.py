@@ -1,4 +1,8 @@
-"""How pieces are held: one as marks in the tree, a set as offsets in an index."""
+"""The data inside a piece (`Span`) and inside a piece set (`Spans`).
+
+A piece must survive edits, so it is held as marks in the tree. A set must be quick to combine with
+others, so it is held as arrays of offsets, which are looked up again after an edit.
+"""
 
 import re
 from collections.abc import Sequence
@@ -9,10 +13,10 @@ from typing import Protocol, TypeVar
 import numpy
 from turbohtml import Element
 
-from webstudy.markup.index import Index
+from webstudy.markup.index import AtomIndex
 from webstudy.markup.marks import AFTER, BEFORE, Mark
 from webstudy.markup.ranges import Mask, Range, Ranges
-from webstudy.markup.reading import Step, walk
+from webstudy.markup.reading import Step, is_text, walk
 from webstudy.markup.tree import Tree
 
 
@@ -27,7 +31,7 @@ class Span:
     parts: tuple["Span", ...] = ()
     value: str | None = None
     """The value of the attribute that it stands for. Its marks are then around a start tag."""
-    known: tuple[Index, int, int] | None = None
+    cached_range: tuple[AtomIndex, int, int] | None = None
     """Its offsets in the index that it was found in, or last looked up in."""
 
     @classmethod
@@ -35,9 +39,10 @@ class Span:
         return cls(Mark(element, BEFORE), Mark(element, AFTER), element)
 
     @classmethod
-    def at(cls, index: Index, start: int, end: int) -> "Span":
+    def at(cls, index: AtomIndex, start: int, end: int) -> "Span":
+        """Makes the span of a range of atoms."""
         marks = index.start_mark(start), index.end_mark(end)
-        return cls(*marks, index.element_at(start, end), known=(index, start, end))
+        return cls(*marks, index.element_at(start, end), cached_range=(index, start, end))
 
     def marks(self, tree: Tree) -> tuple[Mark, Mark]:
         """Returns its two marks, brought up to date with the edits so far."""
@@ -62,28 +67,44 @@ class Span:
                 self.element = None
         return self.element
 
-    def range_in(self, tree: Tree, index: Index) -> Range:
-        if self.known is None or self.known[0] is not index:
+    def range_in(self, tree: Tree, index: AtomIndex) -> Range:
+        """Returns its offsets in an index of the tree as it is now."""
+        if self.cached_range is None or self.cached_range[0] is not index:
             first, last = self.marks(tree)
-            self.known = index, index.offset_of(first), index.offset_of(last)
-        return self.known[1:]
+            self.cached_range = index, index.offset_of(first), index.offset_of(last)
+        return self.cached_range[1:]
+
+
+def children_between(tree: Tree, start: Mark, end: Mark) -> list[Span]:
+    """Returns the whole elements and the stretches of text between two marks, at the top level."""
+    spans: list[Span] = []
+    for step, node, data in walk(tree, start, end):
+        if step is Step.WHOLE and isinstance(node, Element):
+            spans.append(Span.of_element(node))
+        elif data and is_text(tree, node):
+            first = start if node == start.node else Mark(node, 0)
+            last = Mark(node, first.at + len(data))
+            if spans and not spans[-1].element and spans[-1].last.node.parent == node.parent:
+                first = spans.pop().first  # an edit or a comment has split this stretch of text
+            spans.append(Span(first, last))
+    return spans
 
 
 Detail = Span | re.Match[str] | list[Range] | str | None
-"""What a set knows of a member besides its range: all of it, its match, parts or value."""
+"""What a set keeps of a member besides its range: its span, match, parts or attribute value."""
 
 
 @dataclass(slots=True, frozen=True)
 class Spans:
     """What a `PieceSet` holds: its members' ranges in one index, as arrays for the operators."""
 
-    index: Index
+    index: AtomIndex
     ranges: Ranges
     details: Sequence[Detail] = ()
     """There is one detail for each member, or none at all."""
 
     @classmethod
-    def of_mapping(cls, index: Index, members: dict[Range, Detail]) -> "Spans":
+    def of_mapping(cls, index: AtomIndex, members: dict[Range, Detail]) -> "Spans":
         order = sorted(members)
         return cls(index, Ranges.of(order), [members[key] for key in order])
 
@@ -94,7 +115,7 @@ class Spans:
         return cls.of_mapping(index, {span.range_in(tree, index): span for span in spans[::-1]})
 
     @classmethod
-    def merged(cls, index: Index, sets: Sequence["Spans"]) -> "Spans":
+    def merged(cls, index: AtomIndex, sets: Sequence["Spans"]) -> "Spans":
         """Returns the union of sets. Of several members with one range, the first is kept."""
         if len(sets) <= 1:
             return sets[0] if sets else cls(index, Ranges.of([]))
@@ -125,6 +146,7 @@ class Spans:
         return span
 
     def keep(self, kept: Mask) -> "Spans":
+        """Returns the members that a mask selects."""
         details = list(compress(self.details, kept.tobytes())) if self.details else ()
         return Spans(self.index, self.ranges.at(kept), details)
 

@@ -1,15 +1,23 @@
 """A page's tree, and where marks have gone after text was split or nodes were removed."""
 
+import re
 from bisect import bisect_left, bisect_right
 from copy import deepcopy
 from dataclasses import dataclass
 
+import turbohtml
 from turbohtml import CData, Document, Element, Node, Text
+from w3lib.encoding import html_to_unicode
 
-from webstudy.markup.index import Index
+from webstudy.markup.index import AtomIndex
 from webstudy.markup.marks import Characters, Mark
 
 _CHUNK = 2048
+_XML_BUT_NOT_XHTML = re.compile(
+    r"\ufeff?<\?xml(?>(?:\s|<!--.*?-->|[^<>]*\?>|<\?)*)(?!<(?:!DOCTYPE\s+)?html[\s>])",
+    re.IGNORECASE | re.DOTALL,
+)
+_PROLOG_LENGTH = 20_000
 
 
 @dataclass(slots=True)
@@ -30,9 +38,9 @@ class Tree:
     def __init__(self, document: Document, is_xml: bool) -> None:
         self.document = document
         self.is_xml = is_xml
-        self.fresh_index: Index | None = Index(document, is_xml)
-        self.fresh_local_index: Index | None = None
-        self._joined_index: Index | None = None
+        self.cached_index: AtomIndex | None = AtomIndex(document, is_xml)
+        self.cached_local_index: AtomIndex | None = None
+        self._joined_index: AtomIndex | None = None
         self._is_edited = False
         self._fragments: dict[Node, tuple[_Split, int]] = {}
         self._removed: dict[Node, Text] = {}
@@ -41,13 +49,14 @@ class Tree:
         self._last_read: tuple[Node | None, str] = (None, "")
 
     @property
-    def index(self) -> Index:
-        if self.fresh_index is None:
-            self.fresh_index = Index(self.document, self.is_xml)
-        return self.fresh_index
+    def index(self) -> AtomIndex:
+        """The index of the whole page, which is rebuilt if an edit has made it stale."""
+        if self.cached_index is None:
+            self.cached_index = AtomIndex(self.document, self.is_xml)
+        return self.cached_index
 
     @property
-    def joined_index(self) -> Index:
+    def joined_index(self) -> AtomIndex:
         """An index with the offsets of `index`, in whose tree each run of text is one node.
 
         XPath's `text()` needs that. Edits and CDATA sections split text, so the tree may be a copy.
@@ -56,18 +65,18 @@ class Tree:
         if self._joined_index is None:
             self._joined_index = index
             if self._is_edited or (self.is_xml and CData in map(type, index.nodes)):
-                self._joined_index = Index(_joined(self.document), self.is_xml)
+                self._joined_index = AtomIndex(_copy_with_joined_text(self.document), self.is_xml)
         return self._joined_index
 
-    def local_index(self, element: Element) -> Index:
+    def local_index(self, element: Element) -> AtomIndex:
         """Returns an index of one element, which is cheaper after an edit than the whole page's."""
-        if self.fresh_local_index is None or self.fresh_local_index.nodes[0] != element:
-            self.fresh_local_index = Index(element, self.is_xml)
-        return self.fresh_local_index
+        if self.cached_local_index is None or self.cached_local_index.nodes[0] != element:
+            self.cached_local_index = AtomIndex(element, self.is_xml)
+        return self.cached_local_index
 
     def changed(self) -> None:
         """Drops the indexes. Every edit that moves an atom must call this."""
-        self.fresh_index = self.fresh_local_index = None
+        self.cached_index = self.cached_local_index = None
         self.attributes_changed()
         self._is_edited = True
 
@@ -77,6 +86,7 @@ class Tree:
 
     @property
     def base_href(self) -> str | None:
+        """The `href` of the first `<base>` that has one, if any."""
         if self._bases is None:
             self._bases = [] if self.is_xml else self.document.select("base")
         hrefs = (base.attr("href") for base in self._bases if base not in self._removed)
@@ -129,21 +139,39 @@ class Tree:
         )
 
     def remove(self, nodes: list[Node]) -> Text:
-        """Takes out a run of siblings, and gives the empty text to which their marks go."""
+        """Takes out a run of siblings. Their marks move to an empty text, which is returned."""
         self.changed()
-        trace = Text("")
-        nodes[0].insert_before(trace)
+        placeholder = Text("")
+        nodes[0].insert_before(placeholder)
         for node in nodes:
-            self._removed.update(dict.fromkeys((node, *node.descendants), trace))
+            self._removed.update(dict.fromkeys((node, *node.descendants), placeholder))
             node.extract()
-        return trace
+        return placeholder
 
-    def send_end_past(self, end: Mark, trace: Text) -> None:
+    def move_end_to(self, end: Mark, placeholder: Text) -> None:
         """Makes whatever ended with a replaced piece end with its replacement instead."""
-        self._replaced_ends[end] = trace
+        self._replaced_ends[end] = placeholder
 
 
-def _joined(document: Document) -> Document:
+def looks_like_xml(source: str | bytes) -> bool:
+    """Says whether a source begins with an XML declaration, and is not XHTML."""
+    head = source[:_PROLOG_LENGTH]
+    text = head if isinstance(head, str) else html_to_unicode(None, head)[1]
+    return bool(_XML_BUT_NOT_XHTML.match(text))
+
+
+def parse_xml(source: str | bytes) -> Document:
+    """Parses XML in the encoding that it declares. Raises `ValueError` if it is ill formed."""
+    text = source if isinstance(source, str) else html_to_unicode(None, source)[1]
+    try:
+        return turbohtml.parse_xml(text.removeprefix("\ufeff"))
+    except turbohtml.HTMLParseError as error:
+        fault = error.error
+        note = " (entities that a document declares are not expanded)" if "<!ENTITY" in text else ""
+        raise ValueError(f"cannot read the XML, at line {fault.line}: {fault.code}{note}") from None
+
+
+def _copy_with_joined_text(document: Document) -> Document:
     copy = deepcopy(document)
     for node in list(copy.descendants):
         if isinstance(node, CData):

@@ -1,4 +1,4 @@
-"""The searches, which a page, a piece and a piece set have alike."""
+"""The search methods that `Page`, `Piece` and `PieceSet` share, such as `elem` and `css`."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Generic
 from turbohtml import Element
 
 from webstudy.markup import searches, selectors
-from webstudy.markup.index import Index
+from webstudy.markup.index import AtomIndex
 from webstudy.markup.ranges import Range, Ranges
-from webstudy.markup.selectors import Place
+from webstudy.markup.selectors import QueryScope
 from webstudy.markup.spans import Detail, SetMaker, SetType, Spans
 
 _NAME = re.compile(r"[^\s<>/,.#\[\]*=]+(?:\.[^\s<>/,.#\[\]*=]+)*")
-_INSTEAD = {
+_PARSEL_ADVICE = {
     "get": "read .markup",
     "getall": "read .markup",
     "extract": "use .getall() of a set, or .get() of a piece",
@@ -25,10 +25,11 @@ _INSTEAD = {
 }
 
 
-class Scope(Generic[SetType]):
-    """Something that can be searched. Each search gives a `SetType`, which its page makes.
+class Searchable(Generic[SetType]):
+    """Something that can be searched: a page, a piece or a piece set.
 
-    A search of a set gives the union of the searches within its members.
+    A search of a set gives the union of the searches within its members. `SetType` stands for
+    `PieceSet`, which is defined later, in `webstudy.algebra`.
     """
 
     __slots__ = ()
@@ -39,6 +40,9 @@ class Scope(Generic[SetType]):
         """Finds all elements, or those of one name. In HTML its letter case does not matter.
 
         A search within an element never gives that element itself.
+
+        >>> Page("<b>Tea</b> and <B>jam</B>").elem("b")
+        <PieceSet of 2: <b> 'Tea', <b> 'jam'>
         """
         if name is not None and not (isinstance(name, str) and _NAME.fullmatch(name)):
             raise ValueError(f"elem() takes one element name; for {name!r} try css(), or |")
@@ -49,15 +53,25 @@ class Scope(Generic[SetType]):
     def pat(self, regex: str | re.Pattern[str]) -> SetType:
         """Finds the matches of a regular expression in the text, with the tags left out.
 
-        So `Web` finds `W<b>e</b>b`. Empty matches are dropped. Each piece has its match's `groups`.
+        Empty matches are dropped. Each piece has its match's `groups`.
+
+        >>> Page("the W<b>e</b>b").pat("Web")[0].markup
+        'W<b>e</b>b'
         """
         pattern = re.compile(regex)
         index, scopes = self._scopes()
-        found = [searches.matches(index, scope or (0, index.length), pattern) for scope in scopes]
-        return self.page._set(Spans.merged(index, [Spans(index, *each) for each in found]))
+        found = []
+        for scope in scopes:
+            ranges, matches = searches.matches(index, scope or (0, index.length), pattern)
+            found.append(Spans(index, ranges, matches))
+        return self.page._set(Spans.merged(index, found))
 
     def pcdata(self) -> SetType:
-        """Finds each longest stretch of text between tags. A comment does not end one."""
+        """Finds each longest stretch of text between tags. A comment does not end one.
+
+        >>> Page("Tea <b>and</b> jam").pcdata().getall()
+        ['Tea ', 'and', ' jam']
+        """
         index, scopes = self._scopes()
         found: set[Range] = set()
         for scope in scopes:
@@ -69,8 +83,12 @@ class Scope(Generic[SetType]):
 
         Runs are found at any depth, and may overlap. Each piece's `parts` are what the items took.
         Comments, and blank text that no `#` asks for, are skipped unless `strict` is true.
+
+        >>> (run,) = Page("<b>Tea</b> is <i>green</i>").seq("b # i")
+        >>> [part.text for part in run.parts]
+        ['Tea', ' is ', 'green']
         """
-        names = _words("seq", pattern, "#", example="b # i")
+        names = _split_names("seq", pattern, "#", example="b # i")
         index, scopes = self._scopes()
         is_one_element = len(names) == 1 and names != ["#"]
         found: dict[Range, Detail] = {}
@@ -86,8 +104,11 @@ class Scope(Generic[SetType]):
         """Finds the stretches between the start or end tags of some names, as in `"br p"`.
 
         If the first word is `-`, all tags but the named ones cut. Blank stretches are dropped.
+
+        >>> Page("<p>One <b>line</b><br>Another").para("br p").getall()
+        ['One line', 'Another']
         """
-        words = _words("para", names, "-", example="br p")
+        words = _split_names("para", names, "-", example="br p")
         index, scopes = self._scopes()
         found: set[Range] = set()
         for scope in scopes:
@@ -102,17 +123,24 @@ class Scope(Generic[SetType]):
         """Finds the elements that a CSS selector selects.
 
         With `::text` or `::attr(name)` it finds their text or attribute, as parsel does.
+
+        >>> Page("<ul><li><a href=/a>A</a></ul>").css("li a::attr(href)").getall()
+        ['/a']
         """
         if selectors.PSEUDO_ELEMENT.search(query):
             return self._by_xpath(selectors.as_xpath(query, self.page.is_xml), {}, strict=False)
         Element("_").select(query)  # An empty set must refuse a bad selector too.
-        return self.page._set(selectors.by_css(*self._places(), query))
+        index, places = self._query_scopes()
+        return self.page._set(selectors.by_css(index, places, query))
 
     def xpath(self, query: str, namespaces: Mapping[str, str] | None = None) -> SetType:
         """Finds the elements, text and attributes that an XPath expression selects.
 
         `namespaces` maps the expression's prefixes to URIs. An expression that gives anything else
         raises `ValueError`. So does one that leaves the members of a set, as `..` and `//a` do.
+
+        >>> Page("<dl><dt>Tea<dd>green</dl>").xpath("//dt/following-sibling::dd/text()").get()
+        'green'
         """
         if self._is_set and selectors.FROM_THE_ROOT.match(query):
             raise ValueError(
@@ -125,15 +153,15 @@ class Scope(Generic[SetType]):
 
         def __getattr__(self, name: str) -> object:
             """Says what to write instead of a name that users of parsel are likely to try."""
-            advice = f": {_INSTEAD[name]}" if name in _INSTEAD else ""
+            advice = f": {_PARSEL_ADVICE[name]}" if name in _PARSEL_ADVICE else ""
             message = f"{type(self).__name__!r} object has no attribute {name!r}{advice}"
             raise AttributeError(message, name=name, obj=self)
 
-    def _scopes(self) -> tuple[Index, Sequence[Range | None]]:
+    def _scopes(self) -> tuple[AtomIndex, Sequence[Range | None]]:
         """Returns the ranges to search, and their index. None stands for the whole page."""
         raise NotImplementedError
 
-    def _places(self) -> tuple[Index, list[Place]]:
+    def _query_scopes(self) -> tuple[AtomIndex, list[QueryScope]]:
         """Returns the same ranges, each with the node from which a selector starts."""
         raise NotImplementedError
 
@@ -141,14 +169,14 @@ class Scope(Generic[SetType]):
         selectors.check_xpath(query, namespaces)
         # This comes first, so that the places are given in offsets of the whole page.
         joined = self.page._tree.joined_index if selectors.TEXT_NODE_TEST.search(query) else None
-        index, places = self._places()
+        index, places = self._query_scopes()
         if joined is not None and joined is not index:
-            places = [Place(scope, joined.twin(node, index)) for scope, node in places]
+            places = [QueryScope(scope, joined.counterpart(node, index)) for scope, node in places]
         found = selectors.by_xpath(joined or index, places, query, namespaces, strict=strict)
         return self.page._set(Spans.of_mapping(index, found))
 
 
-def _words(search: str, text: str, special: str, example: str) -> list[str]:
+def _split_names(search: str, text: str, special: str, example: str) -> list[str]:
     words = text.split() if isinstance(text, str) else []
     if not words or not all(word == special or _NAME.fullmatch(word) for word in words):
         raise ValueError(
