@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Self
 
 from scrapy import Request, signals
@@ -14,7 +14,8 @@ from scrapy.utils.asyncio import is_asyncio_available
 from webstudy.fetching import DEFAULTS
 from webstudy.fetching.interpreter import Interpreter
 from webstudy.fetching.legs import LEG_META, Legs
-from webstudy.fetching.scrapy_internals import is_closing
+from webstudy.fetching.scrapy_internals import drop_cookie_jar, is_closing
+from webstudy.pages.urls import host_of, without_port
 from webstudy.services import FailedLeg, Service, ServiceFailure
 from webstudy.services.nodes import EACH_LEG_DECIDES, ServiceRequest
 from webstudy.services.running import RUNNERS
@@ -157,6 +158,39 @@ class ServiceMiddleware:
                 self._interrupted.add(task)
                 task.cancel()
         self._watch_for_closing()
+
+
+class FetchControl:
+    """What a spider may ask of the fetcher, besides running services.
+
+    It can be made at any time, but its methods work only once the crawl's engine exists.
+    """
+
+    def __init__(self, crawler: Crawler) -> None:
+        self._crawler = crawler
+
+    def held_for(self, url: str) -> float:
+        """Returns the seconds for which the URL's host wants no request, as by its Retry-After."""
+        return self._legs.queues.hosts.held_for(host_of(url))
+
+    def waiting_for_servers(self) -> int:
+        """Returns how many requests wait under WEBSTUDY_REQUESTS_PER_ADDRESS."""
+        servers = self._legs.queues.servers
+        return 0 if servers is None else servers.waiting
+
+    def forget_address(self, url: str) -> None:
+        """Drops the URL's host from the DNS cache, so that the next request looks it up again."""
+        self._legs.transport.client.look_ups.forget(without_port(host_of(url)))
+
+    def forget_cookies(self, cookiejar: str) -> None:
+        """Frees the cookies that were collected under this `meta["cookiejar"]`."""
+        drop_cookie_jar(self._crawler, cookiejar)
+
+    @cached_property
+    def _legs(self) -> Legs:
+        middleware = self._crawler.get_downloader_middleware(ServiceMiddleware)
+        assert middleware is not None
+        return middleware.legs
 
 
 def _for_the_callback(meta: dict[str, Any]) -> dict[str, Any]:

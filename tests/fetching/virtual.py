@@ -1,6 +1,7 @@
 """Runs services on a virtual clock, against hosts whose behaviour is written in their URL."""
 
 import asyncio
+import functools
 import math
 import selectors
 from collections import Counter
@@ -34,6 +35,21 @@ class VirtualLoop(asyncio.SelectorEventLoop):
 
     def time(self):
         return self.now
+
+
+def on_virtual_clock(test):
+    """Makes a plain test of an async one, in which waiting takes no real time."""
+
+    @functools.wraps(test)
+    def run_test(*arguments, **fixtures):
+        with asyncio.Runner(loop_factory=VirtualLoop) as runner:
+            runner.run(test(*arguments, **fixtures))
+
+    return run_test
+
+
+def now():
+    return asyncio.get_running_loop().time()
 
 
 @dataclass

@@ -1,10 +1,10 @@
 """Takes one request of a leg through the downloader's per-host queue and onto the wire."""
 
 import asyncio
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -15,9 +15,9 @@ from scrapy.http import Response
 from webstudy.fetching import HANDLERS
 from webstudy.fetching.client.messages import Fault
 from webstudy.fetching.interpreter import Leg
-from webstudy.fetching.pacing import Pacing
-from webstudy.fetching.servers import Server, Servers, Turn
+from webstudy.fetching.pacing import AdaptiveLimiter, Pacer, Permit, RateLimiter, ServerPacer
 from webstudy.fetching.transport import Transport
+from webstudy.pages.headers import retry_after
 from webstudy.pages.urls import host_of
 from webstudy.services.scope import UNDELAYED, Scope
 
@@ -43,8 +43,8 @@ class QueuedRequest:
     crawl_delay: float
     transfer: asyncio.Task[Any] | None = None
     is_stopped: bool = False
-    server: Server | None = None
-    turn: Turn | None = None
+    server: AdaptiveLimiter | None = None
+    permit: Permit | None = None
 
     @property
     def host(self) -> str:
@@ -52,39 +52,35 @@ class QueuedRequest:
 
     async def wait_for_its_server(self, address: str | None) -> None:
         """Makes the last wait before the request is sent. The address is None if it is unknown."""
-        if self.queues.servers:
+        if self.queues.servers is not None:
             await self._take_turn(self.queues.servers, address)
-        if self.queues.pacing.wait(self.host):
+        if self.queues.hosts.held_for(self.host):
             raise _NotYet
-        self.queues.pacing.asked(self.host, self.crawl_delay)
+        self.queues.hold_for_crawl_delay(self.host, self.crawl_delay)
         self.leg.clock.resume()
         if self.scope.on_transfer:
             self.scope.on_transfer()
 
     def is_being_sent(self) -> None:
-        if self.turn:
-            self.turn.sent_at = time.monotonic()
+        if self.server and self.permit:
+            self.server.mark_sent(self.permit)
 
     def was_refused(self) -> None:
         """Notes that no connection was accepted, so that the server has not been asked."""
-        if self.server and self.turn:
-            self.server.give_back(self.turn)
+        if self.server and self.permit:
+            self.server.refund(self.permit)
 
-    async def _take_turn(self, servers: Servers, address: str | None) -> None:
-        server = self.server = servers.of(self.host, address)
-        if server.is_free:
-            self.turn = server.take_turn()
+    async def _take_turn(self, servers: ServerPacer, address: str | None) -> None:
+        server = self.server = servers.limiter_for(self.host, address)
+        self.permit = server.try_acquire()
+        if self.permit:
             return
         if self.scope.gives_way and not self.leg.answered and self.scope.gives_way(server):
             raise Fault("crowded", "too many requests wait for its server")
         self.leg.clock.pause()
-        began = time.monotonic()
-        servers.waiting += 1
-        try:
-            self.turn = await server.wait_for_turn()
-        finally:
-            servers.waiting -= 1
-        self.queues.postpone_the_next(self.request, self.turn.at - began)
+        began = asyncio.get_running_loop().time()
+        self.permit = await servers.acquire(server)
+        self.queues.postpone_the_next(self.request, self.permit.granted_at - began)
 
     @contextmanager
     def on_the_wire(self) -> Iterator[None]:
@@ -110,12 +106,13 @@ class HostQueues:
         settings = crawler.settings
         self._crawler = crawler
         self.transport = transport
-        self.pacing = Pacing(
-            settings.getfloat("WEBSTUDY_MAX_RETRY_AFTER"),
-            settings.getfloat("WEBSTUDY_MAX_CRAWL_DELAY"),
-        )
+        self.hosts = Pacer(lambda host: RateLimiter())
+        """The holds that hosts have asked for, by Retry-After or Crawl-delay."""
+        self.pacing = SimpleNamespace(wait=self.hosts.held_for)  # until all use FetchControl
+        self._max_retry_after = settings.getfloat("WEBSTUDY_MAX_RETRY_AFTER")
+        self._max_crawl_delay = settings.getfloat("WEBSTUDY_MAX_CRAWL_DELAY")
         most = settings.getint("WEBSTUDY_REQUESTS_PER_ADDRESS")
-        self.servers = Servers(most, settings.getfloat("DOWNLOAD_DELAY")) if most else None
+        self.servers = ServerPacer(most, settings.getfloat("DOWNLOAD_DELAY")) if most else None
         self._room = asyncio.Semaphore(
             settings.getint("WEBSTUDY_MAX_LEGS")
             or max(MIN_LEGS, LEGS_PER_REQUEST * settings.getint("CONCURRENT_REQUESTS"))
@@ -134,7 +131,7 @@ class HostQueues:
         clock = queued.leg.clock
         while True:
             clock.pause()
-            while wait := self.pacing.wait(queued.host):
+            while wait := self.hosts.held_for(queued.host):
                 clock.held(wait)
                 await asyncio.sleep(wait)
             try:
@@ -142,6 +139,9 @@ class HostQueues:
                     return await self._queue(request, queued)
             except _NotYet:
                 continue
+
+    def hold_for_crawl_delay(self, host: str, seconds: float) -> None:
+        self.hosts.hold(host, min(seconds, self._max_crawl_delay))
 
     def postpone_the_next(self, request: Request, seconds: float) -> None:
         """Makes DOWNLOAD_DELAY count from when the request was really sent."""
@@ -200,6 +200,7 @@ class HostQueues:
         """Notes a Retry-After before Scrapy lets the host's next request go."""
         if QUEUED in request.meta:
             queued = request.meta[QUEUED]
-            self.pacing.answered(queued.host, response)
-            if self.servers and queued.server and queued.turn:
-                self.servers.answered(queued.server, queued.host, response.status, queued.turn)
+            if response.status >= 400:
+                self.hosts.hold(queued.host, min(retry_after(response), self._max_retry_after))
+            if self.servers is not None and queued.server and queued.permit:
+                self.servers.record(queued.server, queued.permit, queued.host, response.status)

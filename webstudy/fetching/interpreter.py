@@ -3,18 +3,18 @@
 import asyncio
 import inspect
 import itertools
-import random
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from scrapy.http import Response
 
 from webstudy.fetching.clock import Alarm, Bound, Clock, Deadline, Meter, MinimumRate, Strand
+from webstudy.fetching.retrying import Backoff
 from webstudy.services import Service, nodes
 from webstudy.services.failures import FailedLeg, ServiceFailure
 
-MAX_BACKOFF = 10.0
+_JITTER = (0.5, 1.0)
 _MIN_PAUSE = 0.001  # an endless retry of something that fails at once must leave the loop room
 
 T = TypeVar("T")
@@ -167,20 +167,27 @@ class Interpreter:
 
     async def _retry(self, service: nodes.Retry, strand: Strand) -> tuple[Leg, Response]:
         failed = ServiceFailure(())
-        ceiling = service.backoff
+        max_pause = nodes.MAX_BACKOFF
+        on_retry = None
+        if isinstance(service, nodes.TunedRetry):
+            max_pause = service.max_backoff
+            on_retry = service.on_retry
+        backoff = Backoff(service.attempts, service.backoff, max_pause, jitter=_JITTER)
         for attempt in itertools.count(1):
             began = strand.elapsed
             try:
                 return await self._run(service.service, strand)
             except ServiceFailure as failure:
                 failed = _joined([failed, failure])
-                if attempt == service.attempts or not _may_go_on(failure, service.when):
+                if not backoff.allows_retry(attempt) or not _may_go_on(failure, service.when):
                     break
-            # A try that took long has already spaced the next one.
-            pause = ceiling * random.uniform(0.5, 1) - (strand.elapsed - began)
-            ceiling = max(service.backoff, min(2 * ceiling, MAX_BACKOFF))
+                # An attempt that took long has already spaced the next one.
+                duration = strand.elapsed - began
+                pause = max(backoff.pause(attempt) - duration, _MIN_PAUSE)
+                if on_retry:
+                    _called(on_retry, failure, attempt, pause)
             try:
-                await self._sleep(max(pause, _MIN_PAUSE), strand)
+                await self._sleep(pause, strand)
             except _Broken as broken:
                 raise _joined([failed, broken]) from None
             self._count("retries")
@@ -255,8 +262,8 @@ def _may_go_on(failure: ServiceFailure, when: nodes.FailureTest | None) -> bool:
     return not isinstance(failure, _Broken) and (when is None or bool(_called(when, failure)))
 
 
-def _called(function: Callable[[Any], object], value: object) -> object:
-    result = function(value)
+def _called(function: Callable[..., object], *arguments: object) -> object:
+    result = function(*arguments)
     if inspect.iscoroutine(result):
         result.close()
         raise TypeError(f"{function!r} is async: a service takes a plain function")

@@ -45,7 +45,7 @@ class Legs:
         self._client = self.transport.client
         self.queues = HostQueues(crawler, self.transport)
         obeys = settings.getbool("ROBOTSTXT_OBEY")
-        self._robots = Robots(self.queues.pacing.asked) if obeys else None
+        self._robots = Robots(self.queues.hold_for_crawl_delay) if obeys else None
         self._robots_agent: str | None = settings["ROBOTSTXT_USER_AGENT"]
 
     async def fetch(self, parent: Request | None, meta: dict[str, Any], leg: Leg) -> Response:
@@ -56,6 +56,10 @@ class Legs:
         step = leg.step
         meta = meta | dict(step.meta)
         scope: Scope = meta.get(SCOPE) or Scope(trusted_hosts=(host_of(step.url),))
+        if scope.before_leg:
+            leg.clock.pause()
+            await scope.before_leg()
+            leg.clock.resume()
         try:
             response = await self._follow(_first_request(step, parent, meta), meta, scope, leg)
             if response.status >= 400 and response.status not in step.accept:

@@ -4,9 +4,18 @@ import asyncio
 import sys
 from typing import Any
 
+from scrapy.settings import BaseSettings
+from scrapy.utils.misc import load_object
+
 from webstudy.fetching.client.lookups import ask_the_system
 
 _STOCK = ("scrapy.", "twisted.internet.")
+
+
+def has_custom_resolver(settings: BaseSettings) -> bool:
+    """True if TWISTED_DNS_RESOLVER names a resolver that is not one of Scrapy's."""
+    resolver = load_object(settings["TWISTED_DNS_RESOLVER"])
+    return not resolver.__module__.startswith("scrapy.")
 
 
 async def resolve(hostname: str) -> list[str]:

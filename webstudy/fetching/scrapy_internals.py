@@ -3,6 +3,8 @@
 import asyncio
 
 from scrapy.crawler import Crawler
+from scrapy.downloadermiddlewares.cookies import CookiesMiddleware
+from scrapy.extensions.feedexport import FeedExporter
 
 
 def is_closing(crawler: Crawler) -> bool:
@@ -23,6 +25,18 @@ def wake_after_this_item(crawler: Crawler) -> None:
     task = asyncio.current_task()
     if task:
         task.add_done_callback(lambda _: _wake(crawler))
+
+
+def drop_cookie_jar(crawler: Crawler, key: str) -> None:
+    """Frees one cookie jar. Scrapy keeps them all until the end of the crawl."""
+    middleware = crawler.get_downloader_middleware(CookiesMiddleware)
+    if middleware:
+        middleware.jars.pop(key, None)
+
+
+def abandon_feeds(exporter: FeedExporter) -> None:
+    """Makes the exporter forget its open feeds, so that it does not try to finish them."""
+    exporter.slots.clear()
 
 
 def _wake(crawler: Crawler) -> None:

@@ -21,6 +21,7 @@ from webstudy.services.failures import FailedLeg, ServiceFailure
 from webstudy.services.nodes import (
     ATTEMPTS,
     BACKOFF,
+    MAX_BACKOFF,
     Check,
     Fail,
     FailureTest,
@@ -30,10 +31,12 @@ from webstudy.services.nodes import (
     Limit,
     Race,
     Retry,
+    RetryListener,
     Service,
     Stall,
     Then,
     Timeout,
+    TunedRetry,
     as_service,
     written_call,
 )
@@ -59,7 +62,7 @@ __all__ = [
 ]
 
 Fields: TypeAlias = Mapping[str, Any] | Iterable[tuple[str, Any]]
-T = TypeVar("T")
+Function = TypeVar("Function", bound=Callable[..., object])
 
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 
@@ -144,14 +147,27 @@ def retry(
     attempts: int | None = ATTEMPTS,
     backoff: float = BACKOFF,
     when: FailureTest | None = None,
+    *,
+    max_backoff: float = MAX_BACKOFF,
+    on_retry: RetryListener | None = None,
 ) -> Service:
-    """Runs the service again after each failure that `when` accepts. `attempts=None` is endless."""
+    """Runs the service again after each failure that `when` accepts. `attempts=None` is endless.
+
+    The pause starts at `backoff` and doubles up to `max_backoff`, with jitter. Before each pause,
+    `on_retry(failure, attempt, seconds)` is called with the number of the attempt that failed.
+    """
     if attempts is not None and (isinstance(attempts, bool) or not isinstance(attempts, int)):
         raise TypeError(f"retry(): attempts is a whole number or None, not {attempts!r}")
     if attempts is not None and attempts < 1:
         raise ValueError(f"retry(): attempts counts the first try, so it is 1 or more: {attempts}")
     backoff = _amount("retry", "backoff", backoff)
-    return Retry(as_service(service, "retry"), attempts, backoff, when and _function("retry", when))
+    max_backoff = _amount("retry", "max_backoff", max_backoff)
+    service = as_service(service, "retry")
+    when = when and _function("retry", when)
+    if max_backoff == MAX_BACKOFF and on_retry is None:
+        return Retry(service, attempts, backoff, when)
+    on_retry = on_retry and _function("retry", on_retry)
+    return TunedRetry(service, attempts, backoff, when, max_backoff, on_retry)
 
 
 def check(service: Service | Request, test: Callable[[Response], object]) -> Service:
@@ -255,7 +271,7 @@ def _amount(name: str, argument: str, value: float) -> float:
     return value
 
 
-def _function(name: str, test: Callable[[Any], T]) -> Callable[[Any], T]:
+def _function(name: str, test: Function) -> Function:
     if not callable(test):
         raise TypeError(f"{name}() takes a function, not {test!r}")
     return test

@@ -14,9 +14,12 @@ from webstudy.services.failures import ServiceFailure
 from webstudy.services.identity import digest_of
 
 FailureTest: TypeAlias = Callable[[ServiceFailure], object]
+RetryListener: TypeAlias = Callable[[ServiceFailure, int, float], object]
+"""Is given a failure, the number of the attempt that failed, and the pause that follows."""
 
 ATTEMPTS = 3
 BACKOFF = 0.5
+MAX_BACKOFF = 10.0
 EACH_LEG_DECIDES = "each leg is checked for itself"
 
 _SET_BY_THE_SERVICE = frozenset({"url", "method", "body"})
@@ -204,12 +207,31 @@ class Retry(_Wrapper):
     when: FailureTest | None
 
     def __repr__(self) -> str:
+        return written_call("retry", self.service, **self.written_options())
+
+    def written_options(self) -> dict[str, object]:
+        """Returns the keywords to print, with None for those that have their defaults."""
+        return {
+            "attempts": None if self.attempts == ATTEMPTS else _Verbatim(self.attempts),
+            "backoff": None if self.backoff == BACKOFF else self.backoff,
+            "when": self.when,
+        }
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class TunedRetry(Retry):
+    """A `Retry` with the options that were added later, which old pickles of `Retry` lack."""
+
+    max_backoff: float
+    on_retry: RetryListener | None
+
+    def __repr__(self) -> str:
         return written_call(
             "retry",
             self.service,
-            attempts=None if self.attempts == ATTEMPTS else _Source(self.attempts),
-            backoff=None if self.backoff == BACKOFF else self.backoff,
-            when=self.when,
+            **self.written_options(),
+            max_backoff=None if self.max_backoff == MAX_BACKOFF else self.max_backoff,
+            on_retry=self.on_retry,
         )
 
 
@@ -254,7 +276,7 @@ def _essence(value: object) -> object:
 
 
 @dataclass(frozen=True)
-class _Source:
+class _Verbatim:
     """A value that is printed even if it is None."""
 
     value: object

@@ -1,6 +1,6 @@
 """What a spider tells the fetcher about where one request may go and what it wants back."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -43,6 +43,9 @@ class Scope:
 
     media_types: Collection[str] | None = None
     """If given, a body of any other type is not downloaded."""
+
+    before_leg: Callable[[], Awaitable[object]] | None = None
+    """Is awaited before each leg, with the leg's clock stopped: a rate limiter's `acquire`, say."""
 
     on_transfer: Callable[[], None] | None = None
     """Is called when the request has finished waiting in our own queues, and is sent."""

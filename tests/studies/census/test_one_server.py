@@ -1,6 +1,5 @@
 """Many names on one server."""
 
-import random
 from collections import Counter
 
 import pytest
@@ -9,7 +8,6 @@ from tests.conftest import missing
 from tests.madeup import nginx
 from tests.madeup.replies import RateLimit, Reply, page
 from tests.madeup.web import Host
-from webstudy.fetching.servers import Pace
 
 REAL_PAUSES = {"WEBSTUDY_RETRY_PAUSES": "1,3,8"}
 
@@ -64,29 +62,3 @@ def test_names_that_wait_for_a_busy_server_hold_up_no_others(web, census):
     last_other = max(number for number, hit in enumerate(web.hits) if "other" in hit.host)
     assert sum("busy" in hit.host for hit in web.hits[last_other:]) > 20
     assert Counter(Counter(hit.host for hit in web.hits).values()) == {2: 48}
-
-
-def simulated(usual, is_refused):
-    """Asks for two minutes as fast as a `Pace` allows, and gives the answers of the second."""
-    pace, now, answers = Pace(usual, 0), 0, []
-    while now < 120:
-        refused = is_refused(now)
-        pace.answered(refused, now, now + 0.001)
-        answers += [refused] * (now > 60)
-        now += max(pace.interval, 0.002)
-    return answers
-
-
-@pytest.mark.parametrize(("usual", "allowed"), [(0.11, 2), (0.11, 5), (0, 20), (0, 100)])
-def test_the_pace_settles_near_what_a_server_allows(usual, allowed):
-    limit = RateLimit(allowed, None)
-    limit.checked_at = 0
-    answers = simulated(usual, lambda now: not limit.admits(now))
-    assert answers.count(True) < 0.15 * len(answers)
-    assert answers.count(False) > 0.6 * allowed * 60
-
-
-@pytest.mark.parametrize("share", [0.03, 0.5, 1])
-def test_refusals_that_no_pace_would_avoid_do_not_stall_a_server(share):
-    dice = random.Random(1)
-    assert len(simulated(0.11, lambda now: dice.random() < share)) > 2.5 * 60
