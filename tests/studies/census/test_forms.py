@@ -113,7 +113,7 @@ def test_another_form_is_named_once(tmp_path, name, data, form):
     write(tmp_path, {name: data, "misnamed.warc": data})
     pages, problems = read(tmp_path)
     assert (pages, [file for file, _ in problems]) == ([], ["misnamed.warc", name])
-    assert all(f" {form} file, which is a form that is not read" in x for _, x in problems)
+    assert all(f" {form} file, which is a format that is not read" in x for _, x in problems)
 
 
 def test_the_usual_files_keep_their_ids_and_their_fingerprint(tmp_path):

@@ -4,12 +4,16 @@ import re
 from typing import NamedTuple
 
 from webstudy.studies.census.archives import headers
-from webstudy.studies.census.archives.headers import MAX_START
-from webstudy.studies.census.archives.members import CUT_SHORT, PIECE_BYTES
-from webstudy.studies.census.archives.stream import Stream, joined
+from webstudy.studies.census.archives.headers import MAX_FIRST_LINE
+from webstudy.studies.census.archives.stream import (
+    CHUNK_BYTES,
+    CUT_SHORT,
+    ArchiveStream,
+    join_chunks,
+)
 
-USUAL_HEAD = 4096
-MAX_HEAD = 1024 * 1024
+TYPICAL_HEADER_BYTES = 4096
+MAX_HEADER_BYTES = 1024 * 1024
 
 _ARC_DESCRIPTION = re.compile(rb"\d+ \d+ [^\n]*\nURL [^\n]*\n")
 _LINE_BREAKS = (b"\r\n\r\n", b"\n\n")
@@ -20,34 +24,41 @@ class DamagedRecord(Exception):
     """A record cannot be used. The stream is left where the search for the next one begins."""
 
 
-class Block(NamedTuple):
+class RecordBlock(NamedTuple):
     """The bytes of a record that follow its headers."""
 
     data: bytes
-    """They are left out if they were not wanted."""
+    """Empty if the caller did not want them."""
     missing: int = 0
-    """How many more bytes the record claims to have."""
-    is_closed: bool = True
-    """Whether the line breaks that end a record follow it."""
+    """By how many bytes the record is shorter than its header claims."""
+    is_terminated: bool = True
+    """True if the line breaks that end a record follow it."""
 
 
-def read_header(stream: Stream, start: re.Pattern[bytes]) -> headers.Header:
-    """Reads the header of the record that begins here with a match of `start`."""
-    line = start.match(stream.peek(MAX_START)) if start is headers.ARC_START else None
+def read_header(stream: ArchiveStream, start: re.Pattern[bytes]) -> headers.RecordHeader:
+    """Reads the header of the record at which the stream stands.
+
+    `start` matches a record's first line, and so says whether the archive is WARC or ARC.
+    """
+    line = start.match(stream.peek(MAX_FIRST_LINE)) if start is headers.ARC_START else None
     if line:
         stream.skip(line.end())
         header = headers.arc_header(line)
         # Writers do not agree on what the length of an ARC file's first record covers.
-        lines = header.kind == "warcinfo" and _ARC_DESCRIPTION.match(stream.peek(USUAL_HEAD))
-        return header._replace(length=max(int(line[3]), lines.end())) if lines else header
-    for size in (USUAL_HEAD, MAX_HEAD):
+        if header.kind == "warcinfo":
+            description = _ARC_DESCRIPTION.match(stream.peek(TYPICAL_HEADER_BYTES))
+            if description:
+                return header._replace(length=max(int(line[3]), description.end()))
+        return header
+    for size in (TYPICAL_HEADER_BYTES, MAX_HEADER_BYTES):
         data = stream.peek(size)
         blank = headers.BLANK_LINE.search(data)
         if blank:
             break
     end = blank.end() if blank else len(data)
+    # A header that was cut short runs on into the next record.
     following = start.search(data, 1, end)
-    if following and (not blank or _is_a_header(data[following.start() : end])):
+    if following and (not blank or _is_complete_header(data[following.start() : end])):
         end = following.start()
         blank = None
     stream.skip(end)
@@ -56,41 +67,47 @@ def read_header(stream: Stream, start: re.Pattern[bytes]) -> headers.Header:
     return headers.warc_header(data[:end])
 
 
-def _is_a_header(data: bytes) -> bool:
+def _is_complete_header(data: bytes) -> bool:
     """Tells a record's first line from a value that ends alike, such as `conformsTo: WARC/1.1`."""
     header = headers.warc_header(data)
     is_complete = bool(header.kind) and header.length is not None
     return is_complete and (bool(header.url) or header.kind not in ("response", "revisit"))
 
 
-def read_block(stream: Stream, length: int, start: re.Pattern[bytes], is_wanted: bool) -> Block:
-    """Reads `length` bytes, or only up to a match of `start` if no record begins after that many.
+def read_block(
+    stream: ArchiveStream, length: int, start: re.Pattern[bytes], is_wanted: bool
+) -> RecordBlock:
+    """Reads a record's block of `length` bytes, and keeps them if `is_wanted`.
 
-    A block whose length is right stays whole, even if it is itself an archive.
+    If no record follows at that length, the length is wrong, and the block ends at the first match
+    of `start`. A block whose length is right stays whole, even if it is itself an archive.
     """
-    if not is_wanted and length > PIECE_BYTES:
-        # What lies before the first possible record is never needed again.
-        length -= sum(map(len, stream.windows(start, length - MAX_START)))
-    pieces = stream.take(length)
-    is_whole = sum(len(piece.data) for piece in pieces) == length
+    if not is_wanted and length > CHUNK_BYTES:
+        # Bytes before the first thing that looks like a record are never put back.
+        length -= sum(map(len, stream.windows(start, length - MAX_FIRST_LINE)))
+    chunks = stream.take(length)
+    is_whole = sum(len(chunk.data) for chunk in chunks) == length
     after = stream.peek(64)
-    if is_whole and not stream.fault and _ends_a_record(stream, after, start):
-        return Block(joined(pieces) if is_wanted else b"")
-    stream.put_back(pieces)
-    return _doubtful_block(stream, length, start, is_wanted)
+    if is_whole and not stream.error and _is_at_record_end(stream, after, start):
+        return RecordBlock(join_chunks(chunks) if is_wanted else b"")
+    stream.put_back(chunks)
+    return _recover_block(stream, length, start, is_wanted)
 
 
-def _ends_a_record(stream: Stream, after: bytes, start: re.Pattern[bytes]) -> bool:
-    """Says whether line breaks come next, and then a barrier or another record."""
+def _is_at_record_end(stream: ArchiveStream, after: bytes, start: re.Pattern[bytes]) -> bool:
+    """True if line breaks come next, and then a barrier or another record."""
     if not after.startswith(b"\n" if start is headers.ARC_START else _LINE_BREAKS):
         return False
     rest = after.lstrip(_GAP)
-    return not rest or bool(start.match(rest) or start.match(stream.peek(MAX_START).lstrip(_GAP)))
+    if not rest or start.match(rest):
+        return True
+    return bool(start.match(stream.peek(MAX_FIRST_LINE).lstrip(_GAP)))
 
 
-def _doubtful_block(
-    stream: Stream, length: int, start: re.Pattern[bytes], is_wanted: bool
-) -> Block:
+def _recover_block(
+    stream: ArchiveStream, length: int, start: re.Pattern[bytes], is_wanted: bool
+) -> RecordBlock:
+    """Reads a block whose length is in doubt, up to the next record's first line."""
     parts = []
     size = 0
     for window in stream.windows(start, length):
@@ -98,12 +115,13 @@ def _doubtful_block(
         if is_wanted:
             parts.append(window)
     data = b"".join(parts)
-    after = stream.peek(2 * PIECE_BYTES)
-    is_closed = after.startswith(_LINE_BREAKS)
-    # A checksum speaks only at the end of its member, for all that came before.
-    if stream.fault and not start.search(after) and not (is_closed and stream.fault == CUT_SHORT):
-        raise DamagedRecord(stream.fault)
+    after = stream.peek(2 * CHUNK_BYTES)
+    is_terminated = after.startswith(_LINE_BREAKS)
+    # A member's checksum comes at its end, so an error there may concern this record.
+    is_cut_after_the_record = is_terminated and stream.error == CUT_SHORT
+    if stream.error and not start.search(after) and not is_cut_after_the_record:
+        raise DamagedRecord(stream.error)
     if size == length:
-        return Block(data, 0, is_closed)
+        return RecordBlock(data, 0, is_terminated)
     ending = next((each for each in (*_LINE_BREAKS, b"\n") if data.endswith(each)), b"")
-    return Block(data.removesuffix(ending), length - size + len(ending), bool(ending))
+    return RecordBlock(data.removesuffix(ending), length - size + len(ending), bool(ending))

@@ -1,8 +1,17 @@
-"""Makes a page or a revisit of one record, if it is one."""
+"""Turns one record of an archive into a page or a revisit, if it holds one.
 
+A *capture* is a record of one fetch of a URL. Its headers decide whether its body is read at all.
+"""
+
+import io
+import re
+import sys
 from typing import NamedTuple
 
+from webstudy.items import SurveyedName
 from webstudy.pages.bodies import looks_complete
+from webstudy.pages.compression import StreamEnd, decompress, is_compressed
+from webstudy.pages.file_types import GZIP_MAGIC, ZSTD_MAGIC
 from webstudy.pages.headers import (
     HTML_TYPES,
     PAGE_STATUSES,
@@ -10,23 +19,42 @@ from webstudy.pages.headers import (
     media_type,
     sniffed_type,
 )
-from webstudy.studies.census.archives.blocks import Block, DamagedRecord
+from webstudy.studies.census.archives.blocks import (
+    MAX_HEADER_BYTES,
+    TYPICAL_HEADER_BYTES,
+    DamagedRecord,
+    RecordBlock,
+    read_block,
+)
 from webstudy.studies.census.archives.headers import (
-    Fields,
-    Header,
+    HeaderFields,
     HttpHead,
-    one_spelling,
+    RecordHeader,
+    http_head,
+    normalised_digest,
     original_capture,
     target_url,
+    utc_time,
 )
-from webstudy.studies.census.archives.payloads import decoded
+from webstudy.studies.census.archives.stream import ArchiveStream
 from webstudy.studies.census.pages import FetchedPage, Origin
+from webstudy.studies.census.recording import NAME_HEADER
+from webstudy.studies.census.recording.replay import NamedPage, Replay
 
 _NOT_MODIFIED = 304
-_DIGESTS_OF_NOTHING = (
+_EMPTY_BODY_DIGESTS = (
     "sha1:da39a3ee5e6b4b0d3255bfef95601890afd80709",
     "sha256:e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855",
 )
+
+CAPTURE_TYPES = ("response", "resource", "revisit")
+
+_MAX_RECORDED = 512 * 1024 * 1024
+_CHUNK_SIZE = re.compile(rb"[ \t]*[0-9a-fA-F]+[ \t]*(?:;[^\r\n]*)?\r\n")
+_CONTROL = re.compile(rb"[\x01-\x08\x0b\x0e-\x1a\x1c-\x1f]")
+_UTF_16 = (b"\xff\xfe", b"\xfe\xff")
+_MAGIC = {"gzip": GZIP_MAGIC[:2], "x-gzip": GZIP_MAGIC[:2], "zstd": ZSTD_MAGIC}
+_SAMPLE_BYTES = 1024
 
 
 class Damage(NamedTuple):
@@ -36,47 +64,129 @@ class Damage(NamedTuple):
 
 
 class Revisit(NamedTuple):
-    """A capture that may be of a page, whose body is that of another capture."""
+    """A `revisit` record: a capture whose body was not stored, since an earlier one has it."""
 
     url: str
     origin: Origin
-    """Its `digest` names the other capture."""
+    """Its `digest` is that of the original capture's payload."""
     refers_to: tuple[str, str] = ("", "")
-    """The other capture's URL and its `captured_at`, as far as the record gives them."""
+    """The original capture's URL and `captured_at`, as far as the record gives them."""
 
 
-def resource_head(header: Header) -> HttpHead:
+Content = FetchedPage | Revisit | NamedPage | SurveyedName | Damage
+"""What an archive holds. A `SurveyedName` comes only from the recording of a live census."""
+
+
+class OpenRecord(NamedTuple):
+    """A record whose header has just been read from `stream`, and whose block comes next."""
+
+    stream: ArchiveStream
+    start: re.Pattern[bytes]
+    """Matches the first line of a record in this archive."""
+    header: RecordHeader
+    length: int
+    place: Origin
+    """Where the record lies: only `source` and `offset` are set."""
+
+    def read(self, max_bytes: int, replay: Replay) -> tuple[Content | None, RecordBlock]:
+        """Consumes the block. Gives what it holds for the census, if anything, and the block."""
+        name = self.header.fields.first(NAME_HEADER.lower())
+        return self._read_recorded(name, replay) if name else self._read_capture(max_bytes)
+
+    def _read_capture(
+        self, max_bytes: int
+    ) -> tuple[FetchedPage | Revisit | Damage | None, RecordBlock]:
+        stream, start, header, length, place = self
+        is_http = header.url.lower().startswith(("http:", "https:"))
+        is_empty = header.kind == "response" and not length
+        if header.kind not in CAPTURE_TYPES or not is_http or is_empty:
+            return None, read_block(stream, length, start, is_wanted=False)
+        http = _resource_head(header) if header.kind == "resource" else self._http_head()
+        if not _may_be_a_page(header, http):
+            return None, read_block(stream, length, start, is_wanted=False)
+        if header.kind == "revisit":
+            block = read_block(stream, length, start, is_wanted=False)
+            return _revisit_of(header, http, place), block
+        if start.search(stream.peek(http.size)):  # its headers may run on into the next record
+            block = read_block(stream, length, start, is_wanted=True)
+            block = block._replace(data=block.data[http.size :])
+            return _page_of(header, http, block, place, max_bytes), block
+        length -= stream.skip(http.size)
+        if length <= max_bytes:
+            block = read_block(stream, length, start, is_wanted=True)
+            return _page_of(header, http, block, place, max_bytes), block
+        # It is too large, which is worth reporting only if it is a page.
+        sample = RecordBlock(stream.peek(min(length, TYPICAL_HEADER_BYTES)))
+        is_html = _page_of(header, http, sample, place, sys.maxsize) is not None
+        too_large = Damage(f"{header.url} was not counted: it is larger than DOWNLOAD_MAXSIZE")
+        block = read_block(stream, length, start, is_wanted=False)
+        return (too_large if is_html else None), block
+
+    def _http_head(self) -> HttpHead:
+        http = http_head(self.stream.peek(min(self.length, TYPICAL_HEADER_BYTES)))
+        may_go_on = http.size == TYPICAL_HEADER_BYTES or http.status < 200
+        if may_go_on and self.length > TYPICAL_HEADER_BYTES:
+            http = http_head(self.stream.peek(min(self.length, MAX_HEADER_BYTES)))
+        return http
+
+    def _read_recorded(self, name: str, replay: Replay) -> tuple[Content | None, RecordBlock]:
+        """Reads a record that a live census wrote, and whose size that census has checked."""
+        header = self.header
+        record_id = header.fields.first("warc-record-id")
+        if header.kind == "response" and replay.wants(record_id):
+            page, block = self._read_capture(_MAX_RECORDED)
+            if not isinstance(page, FetchedPage):
+                return page, block
+            # The live census knew even a Wayback page by the URL and the time of its request.
+            origin = page.origin._replace(captured_at=utc_time(header.date))
+            return replay.served(record_id, page._replace(url=header.url, origin=origin)), block
+        if self.length > _MAX_RECORDED:
+            raise DamagedRecord("its length is absurd")
+        block = read_block(self.stream, self.length, self.start, is_wanted=True)
+        if block.missing:
+            raise DamagedRecord("it is cut short")
+        if header.kind != "metadata":
+            rendered = replay.rendered(block.data) if replay.wants(record_id) else None
+            return rendered, block
+        try:
+            return replay.begin_name(block.data), block
+        except ValueError as error:
+            return Damage(f"{name} was not counted: {error}"), block
+
+
+def _resource_head(header: RecordHeader) -> HttpHead:
     """Gives the HTTP headers that a `resource` record would have had as a response."""
-    return HttpHead(200, Fields(f"content-type:{header.fields.first('content-type')}".encode()), 0)
+    content_type = header.fields.first("content-type")
+    return HttpHead(200, HeaderFields(f"content-type:{content_type}".encode()), 0)
 
 
-def may_be_a_page(header: Header, http: HttpHead) -> bool:
-    """Says whether a record's headers leave it open that it is a capture of an HTML page."""
+def _may_be_a_page(header: RecordHeader, http: HttpHead) -> bool:
+    """False if a record's status or Content-Type rules out an HTML page."""
     if header.kind == "revisit" and http.status == _NOT_MODIFIED:
         http = http._replace(status=200)
     declared = declared_type(http.fields.all("content-type"))
     return http.status in PAGE_STATUSES and (not declared or media_type(declared) in HTML_TYPES)
 
 
-def revisit_of(header: Header, http: HttpHead, place: Origin) -> Revisit:
+def _revisit_of(header: RecordHeader, http: HttpHead, place: Origin) -> Revisit:
     """Reads a revisit. Its WARC-Truncated only means that the body was left out."""
     fields = header.fields
     url, captured_at = original_capture(header.url, header.date)
-    digest = one_spelling(fields.first("warc-payload-digest"))
+    digest = normalised_digest(fields.first("warc-payload-digest"))
     is_a_304 = http.status == _NOT_MODIFIED or "not-modified" in fields.first("warc-profile")
-    if is_a_304 and digest in _DIGESTS_OF_NOTHING:  # that of the reply, not of the page
+    if is_a_304 and digest in _EMPTY_BODY_DIGESTS:  # it is the digest of the 304's own body
         digest = ""
-    other_url = target_url(fields.first("warc-refers-to-target-uri"))
-    other = original_capture(other_url, fields.first("warc-refers-to-date"))
-    return Revisit(url, place._replace(captured_at=captured_at, digest=digest), other)
+    original_url = target_url(fields.first("warc-refers-to-target-uri"))
+    refers_to = original_capture(original_url, fields.first("warc-refers-to-date"))
+    return Revisit(url, place._replace(captured_at=captured_at, digest=digest), refers_to)
 
 
-def page_of(
-    header: Header, http: HttpHead, block: Block, place: Origin, max_bytes: int
+def _page_of(
+    header: RecordHeader, http: HttpHead, block: RecordBlock, place: Origin, max_bytes: int
 ) -> FetchedPage | Damage | None:
-    """Reads a record that `may_be_a_page`. `place` has the source and the offset of its origin."""
-    payload = decoded(block.data, http.fields, max_bytes)
-    if block.missing and not (payload and _is_all_there(block, payload.body, http)):
+    """Decodes a capture. Gives None if it has no Content-Type and does not look like HTML."""
+    payload = _decode_payload(block.data, http.fields, max_bytes)
+    if block.missing and not (payload and _has_whole_page(block, payload.body, http)):
         raise DamagedRecord("it is cut short")
     content_type = declared_type(http.fields.all("content-type"))
     if not content_type:
@@ -90,15 +200,58 @@ def page_of(
         return Damage(f"{header.url} was not counted: it is larger than DOWNLOAD_MAXSIZE")
     fields = header.fields
     url, captured_at = original_capture(header.url, header.date)
-    is_marked = bool(fields.all("warc-truncated") or fields.all("warc-segment-number"))
-    digest = one_spelling(fields.first("warc-payload-digest"))
+    is_marked_truncated = bool(fields.all("warc-truncated") or fields.all("warc-segment-number"))
+    digest = normalised_digest(fields.first("warc-payload-digest"))
     origin = Origin(
-        captured_at, is_marked or payload.is_partial, place.source, place.offset, digest
+        captured_at, is_marked_truncated or payload.is_partial, place.source, place.offset, digest
     )
     return FetchedPage(url, content_type, payload.body, origin=origin)
 
 
-def _is_all_there(block: Block, body: bytes, http: HttpHead) -> bool:
-    """Says whether a record that is shorter than it claims holds its whole page all the same."""
+def _has_whole_page(block: RecordBlock, body: bytes, http: HttpHead) -> bool:
+    """True if a record that is shorter than it claims holds its whole page all the same."""
     has_its_length = http.fields.first("content-length") == str(len(block.data))
-    return block.is_closed and (has_its_length or looks_complete(body, "text/html"))
+    return block.is_terminated and (has_its_length or looks_complete(body, "text/html"))
+
+
+class _Payload(NamedTuple):
+    """A body as a browser would parse it."""
+
+    body: bytes
+    is_partial: bool = False
+    """True if its compressed data ended early."""
+
+
+def _decode_payload(body: bytes, http: HeaderFields, max_bytes: int) -> _Payload | None:
+    """Undoes chunking and compression, up to a byte past `max_bytes`. Gives None if corrupt."""
+    transfer = _codings(http, "transfer-encoding")
+    if "chunked" in transfer and _CHUNK_SIZE.match(body):
+        from warcio.bufferedreaders import ChunkedDataReader  # it is slow to import
+
+        body = ChunkedDataReader(io.BytesIO(body)).read()
+    is_partial = False
+    for coding in reversed(_codings(http, "content-encoding") + transfer):
+        if len(body) > max_bytes:
+            break
+        if is_compressed(coding) and not _is_already_decoded(body, coding):
+            body, end = decompress(body, coding, max_bytes)
+            if end is StreamEnd.CORRUPT:
+                return None
+            is_partial = is_partial or end is StreamEnd.TRUNCATED
+    return _Payload(body, is_partial)
+
+
+def _codings(http: HeaderFields, name: str) -> list[str]:
+    return [coding.strip() for line in http.all(name) for coding in line.lower().split(",")]
+
+
+def _is_already_decoded(body: bytes, coding: str) -> bool:
+    """True if the archiver decompressed the body, but kept its Content-Encoding."""
+    start = body[:_SAMPLE_BYTES]
+    if start.startswith(_UTF_16) or start.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<"):
+        return True
+    controls = len(_CONTROL.findall(start))
+    if coding not in _MAGIC:
+        return not controls
+    # One in ten bytes of compressed data is a control character, whatever compressed it.
+    return not start.startswith(_MAGIC[coding]) and controls <= 4 + len(start) // 25

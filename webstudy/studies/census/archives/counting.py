@@ -21,9 +21,9 @@ from webstudy.studies.census.recording.replay import NamedPage
 from webstudy.studies.census.rendered import analyse
 from webstudy.studies.census.shards import Shard
 
-LOAD_PAGES = 128
-LOAD_BYTES = 8 * 1024 * 1024
-LOAD_SECONDS = 1.0
+WORKLOAD_PAGES = 128
+WORKLOAD_BYTES = 8 * 1024 * 1024
+WORKLOAD_SECONDS = 1.0
 
 _PLAIN_ORIGIN = re.compile(r"https?://[\w.:-]+/")
 
@@ -33,7 +33,7 @@ class Segment(NamedTuple):
 
     source: int
     pages: list[tuple[int, str, FetchedPage]]
-    """Each page comes after its position in the source and its site."""
+    """The position in the source, the site and the page."""
     problems: list[tuple[int, Problem]]
     names: list[SurveyedName]
     revisits: list[RevisitedPage]
@@ -42,31 +42,32 @@ class Segment(NamedTuple):
     finished: bool
 
     @classmethod
-    def beginning(cls, source: int, position: int) -> "Segment":
+    def empty(cls, source: int, position: int) -> "Segment":
         return cls(source, [], [], [], [], position, position, False)
 
 
-class Load:
-    """Segments that are together worth sending to a worker."""
+class Workload:
+    """The segments that go to a worker as one task: enough to be worth the sending."""
 
     def __init__(self) -> None:
         self.segments: list[Segment] = []
-        self.pages = self.size = 0
+        self.pages = 0
+        self.size = 0
         self.unreachable = ""
         """If the last segment's source could not be read to its end, this says why."""
-        self._due = time.monotonic() + LOAD_SECONDS
+        self._due = time.monotonic() + WORKLOAD_SECONDS
 
     @property
     def is_full(self) -> bool:
-        return self.pages >= LOAD_PAGES or self.size >= LOAD_BYTES
+        return self.pages >= WORKLOAD_PAGES or self.size >= WORKLOAD_BYTES
 
     @property
     def is_ready(self) -> bool:
-        """Whether to send it now: it is full, its source has failed, or it has waited too long."""
+        """True if it is full, its source has failed, or it has waited too long."""
         return self.is_full or bool(self.unreachable) or time.monotonic() > self._due
 
 
-class Counted(NamedTuple):
+class CountResult(NamedTuple):
     """What a worker sends back: the batches to store, and why a source broke off, if one did."""
 
     batches: list[SourceBatch]
@@ -83,41 +84,26 @@ class ArchiveCounter:
     open_url: OpenUrl
     version: str
 
-    def count(self, load: Load) -> Counted:
-        """Counts the pages of a load. A page that cannot be analysed becomes a problem."""
+    def count(self, workload: Workload) -> CountResult:
+        """Counts the pages of a workload. A page that cannot be analysed becomes a problem."""
         if self.version != __version__:
             raise CannotContinue(f"a worker has webstudy {__version__}, not {self.version}")
-        # Each load gets a new reader, so that its result does not depend on the worker.
+        # Each workload gets a new reader, so that its result does not depend on the worker.
         reader = PageReader(self.analysis, finds_redirects=False)
-        batches = []
-        for source, pages, problems, names, revisits, start, checkpoint, finished in load.segments:
-            captures = []
-            problems = list(problems)
-            for position, site, page in pages:
-                try:
-                    analysed = analyse(reader, site, page, needs_links=False)
-                except CannotContinue:
-                    raise
-                except Exception as error:
-                    problems.append((position, unreadable(page.url, error)))
-                else:
-                    captures.append(Capture(site, position, analysed.page))
-                    problems += ((position, problem) for problem in analysed.problems)
-            found = tuple(captures), tuple(problems)
-            others = tuple(names), tuple(revisits)
-            batches.append(SourceBatch(source, *found, start, checkpoint, finished, *others))
-        return Counted(batches, load.unreachable)
+        batches = [_count_segment(segment, reader) for segment in workload.segments]
+        return CountResult(batches, workload.unreachable)
 
-    def read_and_count(self, pending: PendingSource) -> Counted:
+    def read_and_count(self, pending: PendingSource) -> CountResult:
         """Counts the rest of one source, for a worker that reads the source itself."""
-        counted = list(map(self.count, self.loads([pending])))
-        return Counted([x for each in counted for x in each.batches], counted[-1].unreachable)
+        results = [self.count(workload) for workload in self.workloads([pending])]
+        batches = [batch for result in results for batch in result.batches]
+        return CountResult(batches, results[-1].unreachable)
 
-    def loads(self, sources: Iterable[PendingSource]) -> Iterator[Load]:
-        """Reads each source from its checkpoint on, and packs this shard's pages into loads."""
-        load = Load()
+    def workloads(self, sources: Iterable[PendingSource]) -> Iterator[Workload]:
+        """Reads each source from its checkpoint on, and packs this shard's pages into workloads."""
+        workload = Workload()
         for pending in sources:
-            segment = Segment.beginning(pending.id, pending.checkpoint)
+            segment = Segment.empty(pending.id, pending.checkpoint)
             where = printable(str(pending.source.path or pending.source.location))
             position = pending.checkpoint
             contents = contents_of(pending.source, self.open_url, self.max_bytes)
@@ -126,26 +112,26 @@ class ArchiveCounter:
                     if isinstance(content, Damage):
                         segment.problems.append((position, Problem(where, printable(content.what))))
                     else:
-                        self._add(content, pending.source, position, segment, load)
+                        self._add(content, pending.source, position, segment, workload)
                     position += 1
-                    if load.is_ready:
-                        load.segments.append(segment._replace(checkpoint=position))
-                        yield load
-                        load = Load()
-                        segment = Segment.beginning(pending.id, position)
+                    if workload.is_ready:
+                        workload.segments.append(segment._replace(checkpoint=position))
+                        yield workload
+                        workload = Workload()
+                        segment = Segment.empty(pending.id, position)
             except Unreachable as error:
-                load.unreachable = f"cannot read {pending.source.location} to its end: {error}"
+                workload.unreachable = f"cannot read {pending.source.location} to its end: {error}"
             except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
                 why = f"cannot be read: {error.strerror or error}"
                 segment.problems.append((position, Problem(where, why)))
-            load.segments.append(
-                segment._replace(checkpoint=position, finished=not load.unreachable)
+            workload.segments.append(
+                segment._replace(checkpoint=position, finished=not workload.unreachable)
             )
-            if load.is_ready:
-                yield load
-                load = Load()
-        if load.segments:
-            yield load
+            if workload.is_ready:
+                yield workload
+                workload = Workload()
+        if workload.segments:
+            yield workload
 
     def _add(
         self,
@@ -153,7 +139,7 @@ class ArchiveCounter:
         source: Source,
         position: int,
         segment: Segment,
-        load: Load,
+        workload: Workload,
     ) -> None:
         if isinstance(content, SurveyedName):
             if self.shard.has(content.name):
@@ -169,23 +155,57 @@ class ArchiveCounter:
         site, page = content
         if self.shard.has(site):
             segment.pages.append((position, site, page))
-            load.pages += 1
-            load.size += len(page.body) + (len(page.rendering.body) if page.rendering else 0)
+            workload.pages += 1
+            workload.size += len(page.body) + (len(page.rendering.body) if page.rendering else 0)
+
+
+def _count_segment(segment: Segment, reader: PageReader) -> SourceBatch:
+    captures = []
+    problems = list(segment.problems)
+    for position, site, page in segment.pages:
+        try:
+            analysed = analyse(reader, site, page, needs_links=False)
+        except CannotContinue:
+            raise
+        except Exception as error:
+            problems.append((position, unreadable(page.url, error)))
+        else:
+            captures.append(Capture(site, position, analysed.page))
+            problems += ((position, problem) for problem in analysed.problems)
+    return SourceBatch(
+        segment.source,
+        tuple(captures),
+        tuple(problems),
+        segment.start,
+        segment.checkpoint,
+        segment.finished,
+        tuple(segment.names),
+        tuple(segment.revisits),
+    )
 
 
 def _revisited(revisit: Revisit, position: int) -> RevisitedPage:
-    url, origin, (original_url, original_time) = revisit
-    own = printable(url), origin.captured_at, printable(origin.source) or None, origin.offset
-    original = origin.digest, printable(original_url), original_time
-    return RevisitedPage(_site_of(url), position, *own, *original)
+    origin = revisit.origin
+    original_url, original_time = revisit.refers_to
+    return RevisitedPage(
+        _site_of(revisit.url),
+        position,
+        printable(revisit.url),
+        origin.captured_at,
+        printable(origin.source) or None,
+        origin.offset,
+        origin.digest,
+        printable(original_url),
+        original_time,
+    )
 
 
 def _site_of(url: str) -> str:
-    origin = _PLAIN_ORIGIN.match(url)
-    return _site_at(origin[0] if origin else url)
+    origin = _PLAIN_ORIGIN.match(url)  # so that the URLs of a host share one entry of the cache
+    return _cached_site_of(origin[0] if origin else url)
 
 
 @lru_cache(maxsize=1024)
-def _site_at(url: str) -> str:
+def _cached_site_of(url: str) -> str:
     # Old archives hold URLs that today's standard rejects; they are captures all the same.
     return printable(site_of(host_of(web_url(url) or f"{url.lower()}///")))

@@ -11,7 +11,7 @@ WARC_START = re.compile(rb"WARC/[01]\.\d{1,2}\r?\n")
 ARC_START = re.compile(
     rb"^([a-z]+:[^\n]{0,8000}?) \S+ (\d{12,14}) [^\n]{1,9000} (\d{1,18})\r?\n", re.MULTILINE
 )
-MAX_START = 20_000
+MAX_FIRST_LINE = 20_000
 """No line that begins a record is longer than this."""
 BLANK_LINE = re.compile(rb"\n\r?\n")
 
@@ -26,8 +26,8 @@ _BASE_32 = str.maketrans("abcdefghijklmnopqrstuvwxyz234567", "0123456789abcdefgh
 _DIGEST_BYTES = {"md5": 16, "sha1": 20, "sha256": 32, "sha512": 64}
 
 
-class Fields:
-    """The lines of a header. A name is looked up in lower case."""
+class HeaderFields:
+    """The `name: value` lines of a WARC or HTTP header. Look a name up in lower case."""
 
     def __init__(self, head: bytes = b"") -> None:
         if b"\n " in head or b"\n\t" in head:
@@ -37,6 +37,7 @@ class Fields:
         self._lower = self._head.lower()
 
     def first(self, name: str) -> str:
+        """Gives the first value of a field, or ""."""
         values = self.all(name)
         return values[0] if values else ""
 
@@ -60,29 +61,30 @@ def _text(value: bytes) -> str:
         return value.decode("latin-1")
 
 
-class Header(NamedTuple):
-    """What a record says of itself."""
+class RecordHeader(NamedTuple):
+    """The header of a WARC or ARC record. `length` is None if it is missing or no number."""
 
     kind: str
     url: str
     date: str
     length: int | None
-    fields: Fields
+    fields: HeaderFields
 
 
 class HttpHead(NamedTuple):
     """The final status and headers of a response. Its body begins after `size` bytes."""
 
     status: int
-    fields: Fields
+    fields: HeaderFields
     size: int
 
 
-def warc_header(head: bytes) -> Header:
-    fields = Fields(head)
+def warc_header(head: bytes) -> RecordHeader:
+    """Parses the lines of a WARC record up to the blank one."""
+    fields = HeaderFields(head)
     length = fields.first("content-length")
     is_a_length = length.isascii() and length.isdigit() and len(length) < 30
-    return Header(
+    return RecordHeader(
         fields.first("warc-type").lower(),
         target_url(fields.first("warc-target-uri")),
         fields.first("warc-date"),
@@ -91,15 +93,15 @@ def warc_header(head: bytes) -> Header:
     )
 
 
-def arc_header(line: re.Match[bytes]) -> Header:
-    """Reads a match of `ARC_START`."""
+def arc_header(line: re.Match[bytes]) -> RecordHeader:
+    """Parses an ARC record's one header line, given as a match of `ARC_START`."""
     url = target_url(_text(line[1]))
     kind = "warcinfo" if url.startswith("filedesc:") else "response"
-    return Header(kind, url, line[2].decode(), int(line[3]), Fields())
+    return RecordHeader(kind, url, line[2].decode(), int(line[3]), HeaderFields())
 
 
 def target_url(written: str) -> str:
-    """Takes a URL out of the angle brackets that some writers put around it."""
+    """Cleans a record's URL: some writers put it in angle brackets, or leave spaces in it."""
     if written.startswith("<") and written.endswith(">"):
         written = written[1:-1]
     return written.replace(" ", "%20")
@@ -110,11 +112,11 @@ def http_head(data: bytes) -> HttpHead:
 
     Without a status line it is all body, as in HTTP/0.9.
     """
-    head = HttpHead(200, Fields(), 0)
+    head = HttpHead(200, HeaderFields(), 0)
     while line := _STATUS_LINE.match(data, head.size):
         blank = BLANK_LINE.search(data, line.end())
         end = blank.end() if blank else len(data)
-        head = HttpHead(int(line[1]), Fields(data[line.end() : end]), end)
+        head = HttpHead(int(line[1]), HeaderFields(data[line.end() : end]), end)
         if head.status >= 200:
             break
     return head
@@ -137,14 +139,14 @@ def utc_time(written: str) -> str:
 
 
 def original_capture(url: str, date: str) -> tuple[str, str]:
-    """Gives a capture's URL and time, which for a Wayback Machine URL are those inside it."""
+    """Gives a capture's URL and UTC time. A Wayback Machine URL has the real ones inside it."""
     while inner := _WAYBACK.fullmatch(url):
         url = f"{(inner[2] or 'http').lower()}://{inner[3]}"
         date = inner[1]
     return url, utc_time(date)
 
 
-def one_spelling(digest: str) -> str:
+def normalised_digest(digest: str) -> str:
     """Rewrites a digest as `sha1:` and hexadecimal digits, since writers use several bases."""
     label, _, value = digest.rpartition(":")
     algorithm = label.lower().removeprefix("urn:").replace("-", "") or "sha1"

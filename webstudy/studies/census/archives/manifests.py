@@ -1,5 +1,6 @@
 """Reads a manifest: a CSV file that gives each saved page its URL, and perhaps its date."""
 
+import io
 import os
 import re
 import unicodedata
@@ -9,16 +10,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 from webstudy.pages.urls import host_of, site_of, web_url
-from webstudy.runs.spreadsheets import read_sheet
+from webstudy.runs.spreadsheets import Row, read_sheet
+from webstudy.runs.user_files import read_text
 from webstudy.studies.census.archives.headers import original_capture, utc_time
 
-_OURS = ("file", "url", "captured_at")
+_RESERVED_HEADINGS = ("file", "url", "captured_at")
 _YEAR_FIRST = re.compile(r"(?P<year>\d{4})[-/](?P<month>\d\d?)[-/](?P<day>\d\d?)")
 _DAY_FIRST = re.compile(r"(?P<day>\d\d?)\.(?P<month>\d\d?)\.(?P<year>\d{4})")
 _SHORT_HOUR = re.compile(r"^ (?=\d:)")
 
 
-class Entry(NamedTuple):
+class ManifestRow(NamedTuple):
     """One row of a manifest. If it has no `file`, it cannot be used and `problem` says why."""
 
     file: Path | None
@@ -30,51 +32,42 @@ class Entry(NamedTuple):
     """The cells in the user's own columns, each after its heading."""
 
 
-def read_manifest(path: Path) -> Iterator[Entry]:
+def read_manifest(path: Path) -> Iterator[ManifestRow]:
     """Yields each row of a manifest, or raises ValueError if the file is not one."""
-    sheet = read_sheet(_lines(path.read_bytes()), "file")
+    sheet = read_sheet(io.StringIO(read_text(path)), "file")
     if not {"file", "url"} <= set(sheet.headings):
         raise ValueError("a manifest needs a header with the columns file and url")
-    numbered = list(enumerate(sheet.headings))
     for row in sheet.rows:
-        cells = {heading: row.cell(column) for column, heading in numbered if heading}
-        where = f"line {row.line} of {path.name}"
-        written = cells["url"]
-        is_bare = "://" not in written and "." in written.partition("/")[0]
-        url = web_url(f"http://{written}" if is_bare else written)
-        file = _file(path.parent, cells["file"])
-        if not cells["file"]:
-            yield Entry(None, f"{where} is not counted: it names no file")
-        elif url is None:
-            yield Entry(None, f"{where} is not counted: it has no http or https URL")
-        elif file is None:
-            yield Entry(None, f"{where} is not counted: there is no file {cells['file']}")
-        elif any(cell.strip() for cell in row.cells[len(numbered) :]):
-            yield Entry(None, f"{where} is not counted: it has more cells than the header")
-        else:
-            date = cells.get("captured_at", "")
-            problem = ""
-            time = _time(date)
-            if date and not time:
-                problem = f"{where} is counted without its date: write {date} like 2024-02-29"
-            url, time = original_capture(url, time)
-            site = site_of(host_of(web_url(url) or url))
-            own = tuple(pair for pair in cells.items() if pair[0] not in _OURS)
-            yield Entry(file, problem, site, url, time, own)
+        yield _read_row(row, sheet.headings, path)
 
 
-def _lines(data: bytes) -> Iterator[str]:
-    """Decodes line by line, since a script may have put names of any encoding in one file."""
-    if data.startswith((b"\xff\xfe", b"\xfe\xff")):
-        data = data.decode("utf-16", errors="replace").encode()
-    if b"\0" in data:
-        raise ValueError("a manifest must be text: save it as CSV UTF-8")
-    for line in data.removeprefix(b"\xef\xbb\xbf").splitlines():
-        for encoding in ("utf-8", "cp1252", "latin-1"):
-            with suppress(UnicodeDecodeError):
-                text = line.decode(encoding)
-                break
-        yield text + "\n"
+def _read_row(row: Row, headings: list[str], manifest: Path) -> ManifestRow:
+    cells = {heading: row.cell(column) for column, heading in enumerate(headings) if heading}
+    where = f"line {row.line} of {manifest.name}"
+    url = _url(cells["url"])
+    file = _find_file(manifest.parent, cells["file"])
+    if not cells["file"]:
+        return ManifestRow(None, f"{where} is not counted: it names no file")
+    if url is None:
+        return ManifestRow(None, f"{where} is not counted: it has no http or https URL")
+    if file is None:
+        return ManifestRow(None, f"{where} is not counted: there is no file {cells['file']}")
+    if any(cell.strip() for cell in row.cells[len(headings) :]):
+        return ManifestRow(None, f"{where} is not counted: it has more cells than the header")
+    date = cells.get("captured_at", "")
+    time = _time(date)
+    problem = ""
+    if date and not time:
+        problem = f"{where} is counted without its date: write {date} like 2024-02-29"
+    url, time = original_capture(url, time)
+    site = site_of(host_of(web_url(url) or url))
+    columns = tuple(pair for pair in cells.items() if pair[0] not in _RESERVED_HEADINGS)
+    return ManifestRow(file, problem, site, url, time, columns)
+
+
+def _url(written: str) -> str | None:
+    lacks_scheme = "://" not in written and "." in written.partition("/")[0]
+    return web_url(f"http://{written}" if lacks_scheme else written)
 
 
 def _time(written: str) -> str:
@@ -86,7 +79,7 @@ def _time(written: str) -> str:
     return utc_time(written)
 
 
-def _file(folder: Path, name: str) -> Path | None:
+def _find_file(folder: Path, name: str) -> Path | None:
     spellings = (folder / each for each in _spellings(name))
     return next(filter(os.path.isfile, spellings), None)
 

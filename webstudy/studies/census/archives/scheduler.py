@@ -1,7 +1,6 @@
 """Hands the pending sources to the workers, and their counts to the store in the sources' order."""
 
 import asyncio
-import io
 import threading
 from codecs import BOM_UTF8
 from collections.abc import AsyncIterator, Callable, Iterator
@@ -12,22 +11,24 @@ from typing import TypeVar
 
 from webstudy import __version__
 from webstudy.items import SourceBatch
+from webstudy.pages.file_types import GZIP_MAGIC
 from webstudy.runs.errors import CannotContinue, Unreachable
 from webstudy.runs.waits import LISTENER, Waits
 from webstudy.studies.census.archives.contents import OpenUrl
-from webstudy.studies.census.archives.counting import ArchiveCounter, Counted
+from webstudy.studies.census.archives.counting import ArchiveCounter, CountResult
+from webstudy.studies.census.archives.records import has_known_length
 from webstudy.studies.census.archives.sources import (
     MAX_LISTING_BYTES,
     PendingSource,
     Source,
     remote_listing,
 )
-from webstudy.studies.census.archives.workers import Workers
+from webstudy.studies.census.archives.workers import WorkerPool
 from webstudy.studies.census.run import CensusRun
 
 MAX_UNREACHABLE_IN_A_ROW = 5
-_AHEAD_FOR_EACH_WORKER = 3
-_BYTES_OF_A_TASK = range(1024**2, 2 * 1024**3)
+_TASKS_AHEAD_PER_WORKER = 3
+_WHOLE_FILE_SIZES = range(1024**2, 2 * 1024**3)
 
 T = TypeVar("T")
 
@@ -44,19 +45,21 @@ async def read_sources(run: CensusRun, open_url: OpenUrl) -> AsyncIterator[Sourc
     timeout = settings.getfloat("DOWNLOAD_TIMEOUT")
     counter = ArchiveCounter(job.analysis, job.shard, run.max_bytes, open_url, __version__)
     waits = Waits(run.waiting_for)
-    workers = Workers(settings.getint("WEBSTUDY_WORKERS"), job.cluster, timeout, waits)
+    workers = WorkerPool(settings.getint("WEBSTUDY_WORKERS"), job.cluster, timeout, waits)
     run.resources.callback(workers.close)
     pending = store.pending_sources()
     if pending and pending[0].id == 0 and pending[0].source.is_listing:
-        listing = _listing(counter, pending[0].source.location)
-        async for listed in _in_a_thread(listing, lambda: 1, waits):
+        listing = _fetch_listing(counter, pending[0].source.location)
+        async for listed in _iterate_in_thread(listing, lambda: 1, waits):
             store.replace_sources(listed)
         pending = store.pending_sources()
     failures = 0
-    tasks = _tasks(counter, pending, workers)
-    ahead = _in_a_thread(tasks, lambda: _AHEAD_FOR_EACH_WORKER * workers.at_once(), waits)
+    tasks = _submit_tasks(counter, pending, workers)
+    ahead = _iterate_in_thread(
+        tasks, lambda: _TASKS_AHEAD_PER_WORKER * workers.concurrency(), waits
+    )
     async for task in ahead:
-        batches, unreachable = await _result(task, workers)
+        batches, unreachable = await _await_result(task, workers)
         for batch in batches:
             if batch.finished:
                 failures = 0
@@ -68,51 +71,53 @@ async def read_sources(run: CensusRun, open_url: OpenUrl) -> AsyncIterator[Sourc
                 raise CannotContinue(f"stopped after {failures} failures in a row")
 
 
-def _listing(counter: ArchiveCounter, url: str) -> Iterator[list[Source]]:
+def _fetch_listing(counter: ArchiveCounter, url: str) -> Iterator[list[Source]]:
+    """Yields the archives of a remote listing, once. It blocks, so run it in a thread."""
     try:
         with counter.open_url(url) as body:
             text = body.read(MAX_LISTING_BYTES + 1)
-            has_length = getattr(getattr(body, "raw", None), "has_length", True)
-        # Its lines are stored for good as the archives to read.
+            has_length = has_known_length(body)
+        # Its lines are stored for good, so nothing doubtful is accepted.
         if text.removeprefix(BOM_UTF8).lstrip().startswith(b"<"):
             raise Unreachable("the server sent a web page in place of the listing")
-        if not (has_length or text.startswith(b"\x1f\x8b") or text.endswith(b"\n")):
+        if not (has_length or text.startswith(GZIP_MAGIC) or text.endswith(b"\n")):
             raise Unreachable("the listing has no length, and may have broken off")
-        yield remote_listing(url, io.BytesIO(text))
+        yield remote_listing(url, text)
     except (Unreachable, OSError, ValueError) as error:
         raise CannotContinue(f"cannot read {url}: {error}") from None
 
 
-def _tasks(
-    counter: ArchiveCounter, pending: list[PendingSource], workers: Workers
-) -> Iterator[Future[Counted]]:
-    """Gives workers whole archives if there are enough, and else pages that were read here."""
+def _submit_tasks(
+    counter: ArchiveCounter, pending: list[PendingSource], workers: WorkerPool
+) -> Iterator[Future[CountResult]]:
+    """Gives workers whole archives if there are enough of those, and else pages read here."""
     remote = {each.id for each in pending if each.source.is_remote}
-    whole = remote if len(remote) > 1 and workers.are_others else set()
-    on_disk = {each.id for each in pending if _is_a_task(each.source)}
-    if on_disk and workers.can_share_out(len(on_disk)):
+    whole = remote if len(remote) > 1 and workers.is_parallel else set()
+    on_disk = {each.id for each in pending if _suits_one_task(each.source)}
+    if on_disk and workers.can_read_whole_files(len(on_disk)):
         whole |= on_disk
     for are_whole, sources in groupby(pending, key=lambda each: each.id in whole):
         if are_whole:
-            yield from (workers.submit(counter.read_and_count, x, False) for x in sources)
+            for source in sources:
+                yield workers.submit(counter.read_and_count, source, is_small=False)
         else:
-            loads = counter.loads(sources)
-            yield from (workers.submit(counter.count, x, not x.is_full) for x in loads)
+            for workload in counter.workloads(sources):
+                yield workers.submit(counter.count, workload, is_small=not workload.is_full)
 
 
-def _is_a_task(source: Source) -> bool:
-    """Says whether it is a local archive that is worth a task, and whose counts fit in memory."""
+def _suits_one_task(source: Source) -> bool:
+    """True for a local archive that is worth a task, and whose counts fit in memory."""
     with suppress(OSError):
         path = None if source.site else source.path
         if path:
-            return path.stat().st_size in _BYTES_OF_A_TASK
+            return path.stat().st_size in _WHOLE_FILE_SIZES
     return False
 
 
-async def _result(task: Future[Counted], workers: Workers) -> Counted:
+async def _await_result(task: Future[CountResult], workers: WorkerPool) -> CountResult:
     loop = asyncio.get_running_loop()
     is_done = asyncio.Event()
-    task.add_done_callback(lambda _: _call_in(loop, is_done.set))
+    task.add_done_callback(lambda _: _call_threadsafe(loop, is_done.set))
     await is_done.wait()
     try:
         return task.result()
@@ -122,10 +127,10 @@ async def _result(task: Future[Counted], workers: Workers) -> Counted:
         raise workers.explain(error) from None
 
 
-async def _in_a_thread(
-    values: Iterator[T], most_ahead: Callable[[], int], waits: Waits
+async def _iterate_in_thread(
+    values: Iterator[T], max_ahead: Callable[[], int], waits: Waits
 ) -> AsyncIterator[T]:
-    """Runs a blocking iterator in a thread, which stays at most `most_ahead()` values ahead.
+    """Runs a blocking iterator in a thread, which stays at most `max_ahead()` values ahead.
 
     The thread is a daemon, so that Ctrl-C does not wait for a read that hangs.
     """
@@ -138,15 +143,15 @@ async def _in_a_thread(
         ahead = 0
         try:
             for value in values:
-                _call_in(loop, ready.put_nowait, (value,))
-                ahead = ahead + 1
-                most = max(1, most_ahead())
+                _call_threadsafe(loop, ready.put_nowait, (value,))
+                ahead += 1
+                most = max(1, max_ahead())
                 while ahead >= most and taken.acquire():
                     ahead -= 1
         except Exception as error:
-            _call_in(loop, ready.put_nowait, error)
+            _call_threadsafe(loop, ready.put_nowait, error)
         else:
-            _call_in(loop, ready.put_nowait, None)
+            _call_threadsafe(loop, ready.put_nowait, None)
 
     threading.Thread(target=produce, daemon=True).start()
     while (message := await ready.get()) is not None:
@@ -156,6 +161,8 @@ async def _in_a_thread(
         taken.release()
 
 
-def _call_in(loop: asyncio.AbstractEventLoop, call: Callable[..., object], *given: object) -> None:
+def _call_threadsafe(
+    loop: asyncio.AbstractEventLoop, call: Callable[..., object], *arguments: object
+) -> None:
     with suppress(RuntimeError):  # the loop has closed
-        loop.call_soon_threadsafe(call, *given)
+        loop.call_soon_threadsafe(call, *arguments)

@@ -1,76 +1,251 @@
-"""An archive's decompressed bytes, in which a reader can look ahead and go back."""
+"""Decompresses an archive into a stream of bytes, and recovers after a damaged member.
+
+Archives are usually compressed one record to a gzip member or Zstandard frame, both called members
+here. So damage costs one record: reading resumes at the next member's magic bytes.
+"""
 
 import mmap
 import re
 import tempfile
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from typing import IO, NamedTuple
 
-from webstudy.studies.census.archives.headers import MAX_START
-from webstudy.studies.census.archives.members import PIECE_BYTES, Piece
+from webstudy.pages.compression import GZIP, Codec, decompress, zstd_codec
+from webstudy.pages.file_types import GZIP_MAGIC, ZSTD_MAGIC
+from webstudy.studies.census.archives.headers import ARC_START, MAX_FIRST_LINE, WARC_START
+
+CORRUPT = "the compressed data is corrupt"
+CUT_SHORT = "the compressed data is cut short"
+CHUNK_BYTES = 1024 * 1024
+
+_READ_BYTES = 64 * 1024
+_READS_KEPT = 16
+_SKIPPABLE_FRAME = re.compile(rb"[\x50-\x5f]\x2a\x4d\x18")
+_DICTIONARY_FRAME = b"\x5d\x2a\x4d\x18"
+_MAX_DICTIONARY = 64 * 1024 * 1024
 
 _MAX_IN_MEMORY = 64 * 1024 * 1024
 
 
-class Stream:
-    """Reads up to a barrier, which is a fault, a member that begins a record, or the file's end.
+class StreamChunk(NamedTuple):
+    """A run of an archive's decompressed bytes, or the `error` that was met in their place."""
 
-    No record reaches across a barrier, whatever length it claims.
+    data: memoryview
+    offset: int
+    """The file offset of its member, or of the bytes themselves in an uncompressed file."""
+    is_plain: bool = False
+    starts_record: bool = False
+    """True if it begins a member that cannot belong to the previous record."""
+    error: str = ""
+
+    def after(self, size: int) -> "StreamChunk":
+        """Gives the chunk without its first `size` bytes."""
+        return StreamChunk(self.data[size:], self.offset + size * self.is_plain, self.is_plain)
+
+
+def decompressed_chunks(
+    file: IO[bytes], start: bytes, on_truncation: Callable[[], None]
+) -> Iterator[StreamChunk]:
+    """Yields the bytes of a plain, gzip or Zstandard file. `start` has been read of it already.
+
+    It calls `on_truncation` if the file ends inside a member.
+    """
+    start += file.read(_READ_BYTES)
+    if start.startswith(GZIP_MAGIC[:2]):
+        yield from _MemberReader(file, start, 0, GZIP, on_truncation)
+    elif start.startswith(ZSTD_MAGIC) or _SKIPPABLE_FRAME.match(start):
+        yield from _zstd_chunks(file, start, on_truncation)
+    else:
+        offset = 0
+        while start:
+            yield StreamChunk(memoryview(start), offset, is_plain=True)
+            offset += len(start)
+            start = file.read(_READ_BYTES)
+
+
+def _zstd_chunks(
+    file: IO[bytes], start: bytes, on_truncation: Callable[[], None]
+) -> Iterator[StreamChunk]:
+    """Reads a Zstandard file, whose first frame may hold the dictionary for the others."""
+    dictionary = None
+    end = 0
+    if start.startswith(_DICTIONARY_FRAME):
+        end = 8 + min(int.from_bytes(start[4:8], "little"), _MAX_DICTIONARY)
+        start += file.read(max(0, end - len(start)))
+        if len(start) < end:
+            on_truncation()
+        dictionary = start[8:end]
+        if dictionary.startswith(ZSTD_MAGIC):
+            dictionary = decompress(dictionary, "zstd", _MAX_DICTIONARY).data
+    try:
+        codec = zstd_codec(dictionary)
+    except ValueError:
+        yield StreamChunk(memoryview(b""), 0, error="its Zstandard dictionary cannot be read")
+        return
+    yield from _MemberReader(file, start[end:], end, codec, on_truncation)
+
+
+class _MemberReader:
+    """Iterates over the chunks of all members of a compressed file."""
+
+    def __init__(
+        self,
+        file: IO[bytes],
+        start: bytes,
+        offset: int,
+        codec: Codec,
+        on_truncation: Callable[[], None],
+    ) -> None:
+        self._file = file
+        self._codec = codec
+        self._on_truncation = on_truncation
+        self._input = start
+        self._end = offset + len(start)  # the file offset at which the input ends
+
+    def __iter__(self) -> Iterator[StreamChunk]:
+        while True:
+            self._input = self._input.lstrip(b"\0")  # zeros are padding
+            if self._input:
+                yield from self._member()
+            else:
+                self._input = self._read()
+                if not self._input:
+                    return
+
+    def _read(self) -> bytes:
+        data = self._file.read(_READ_BYTES)
+        self._end += len(data)
+        return data
+
+    def _member(self) -> Iterator[StreamChunk]:
+        """Yields the chunks of one member, and a last one with the error if it is damaged."""
+        offset = self._end - len(self._input)
+        decoder = self._codec.decoder()
+        fed = self._input
+        # Damage may show only after the decoder has run on into the next members.
+        seen = deque([fed], _READS_KEPT)
+        parts: list[bytes] = []
+        size = 0
+        is_first = True
+        error = ""
+        while True:
+            try:
+                parts.append(decoder.decompress(fed, CHUNK_BYTES))
+            except self._codec.error:
+                error = CORRUPT
+                break
+            if decoder.eof:
+                self._input = decoder.unused_data
+                break
+            has_more = len(parts[-1]) == CHUNK_BYTES
+            size += len(parts[-1])
+            if size >= CHUNK_BYTES:
+                yield from _as_chunks(parts, offset, is_first)
+                parts = []
+                size = 0
+                is_first = False
+            if has_more:
+                fed = getattr(decoder, "unconsumed_tail", b"")  # Zstandard keeps its own
+                continue
+            fed = self._read()
+            if not fed:
+                self._on_truncation()
+                error = CUT_SHORT
+                break
+            seen.append(fed)
+        if any(parts):
+            yield from _as_chunks(parts, offset, is_first, bool(error))
+            is_first = False
+        if error:
+            yield StreamChunk(memoryview(b""), offset, starts_record=is_first, error=error)
+            self._seek_next_member(b"".join(seen)[1:])
+
+    def _seek_next_member(self, rest: bytes) -> None:
+        """Discards input up to the codec's magic bytes, looking in `rest` first."""
+        magic = self._codec.magic
+        while magic not in rest:
+            more = self._read()
+            if not more:
+                self._input = b""
+                return
+            rest = rest[1 - len(magic) :] + more
+        self._input = rest[rest.index(magic) :]
+
+
+def _as_chunks(
+    parts: list[bytes], offset: int, is_first: bool, is_damaged: bool = False
+) -> list[StreamChunk]:
+    if len(parts[0]) < MAX_FIRST_LINE:
+        parts = [b"".join(parts)]
+    starts_record = is_first and bool(
+        is_damaged or WARC_START.match(parts[0]) or ARC_START.match(parts[0])
+    )
+    rest = (StreamChunk(memoryview(part), offset) for part in parts[1:] if part)
+    return [StreamChunk(memoryview(parts[0]), offset, starts_record=starts_record), *rest]
+
+
+class ArchiveStream:
+    """An archive's decompressed bytes, with look-ahead and push-back.
+
+    A record may claim a wrong length, so no read goes past a *barrier*: a decompression error, a
+    member that starts a record, or the end of the file. Only `cross_barrier` does.
     """
 
-    def __init__(self, pieces: Iterator[Piece]) -> None:
-        self._pieces = pieces
-        self._ahead: deque[Piece] = deque()
-        self.fault = ""
-        """If the last read stopped at a fault in the member that it was reading, this names it."""
+    def __init__(self, chunks: Iterator[StreamChunk]) -> None:
+        self._chunks = chunks
+        self._ahead: deque[StreamChunk] = deque()
+        self.error = ""
+        """Why the last read stopped early, if the member that it was reading is damaged."""
 
     @property
     def offset(self) -> int:
-        """Where the next byte, or the member that holds it, begins in the file."""
+        """The file offset of the next byte, or of the member that holds it."""
         return self._ahead[0].offset if self._has_more() else 0
 
     @property
     def is_at_the_end(self) -> bool:
         return not self._has_more()
 
-    def cross(self) -> str:
-        """Goes past a barrier if there is one here, and gives its fault if it has one."""
+    def cross_barrier(self) -> str:
+        """Steps over a barrier if there is one here, and gives its error or ""."""
         if not self._has_more():
             return ""
-        piece = self._ahead.popleft()
-        if not piece.fault:
-            self._ahead.appendleft(piece.after(0) if piece.begins else piece)
-        return piece.fault
+        chunk = self._ahead.popleft()
+        if not chunk.error:
+            self._ahead.appendleft(chunk.after(0) if chunk.starts_record else chunk)
+        return chunk.error
 
-    def take(self, size: int) -> list[Piece]:
-        """Reads `size` bytes, or fewer at a barrier. Very many are kept in a temporary file."""
-        pieces = self._next_pieces(size)
-        return list(pieces) if size <= _MAX_IN_MEMORY else _spooled(pieces)
+    def take(self, size: int) -> list[StreamChunk]:
+        """Reads `size` bytes, or fewer at a barrier. Over 64 MiB go to a temporary file."""
+        chunks = self._next_chunks(size)
+        return list(chunks) if size <= _MAX_IN_MEMORY else _spool_to_disk(chunks)
 
-    def put_back(self, pieces: list[Piece]) -> None:
-        self._ahead.extendleft(reversed(pieces))
+    def put_back(self, chunks: list[StreamChunk]) -> None:
+        """Undoes the `take` that gave these chunks."""
+        self._ahead.extendleft(reversed(chunks))
 
     def peek(self, size: int) -> bytes:
-        """Gives what `take` would, and stays where it is."""
-        if self._holds(size):
+        """Gives the next `size` bytes, or fewer at a barrier, without consuming them."""
+        if self._next_chunk_holds(size):
             return self._ahead[0].data[:size].tobytes()
-        pieces = self.take(size)
-        self.put_back(pieces)
-        return joined(pieces)
+        chunks = self.take(size)
+        self.put_back(chunks)
+        return join_chunks(chunks)
 
     def skip(self, size: int) -> int:
-        """Passes over `size` bytes, or fewer at a barrier, and says how many."""
-        if size > 0 and self._holds(size):
+        """Discards `size` bytes, or fewer at a barrier, and gives their number."""
+        if size > 0 and self._next_chunk_holds(size):
             self._ahead[0] = self._ahead[0].after(size)
             return size
-        return sum(len(piece.data) for piece in self._next_pieces(size))
+        return sum(len(chunk.data) for chunk in self._next_chunks(size))
 
     def windows(self, start: re.Pattern[bytes], limit: int) -> Iterator[bytes]:
         """Reads up to the next match of `start`, a barrier or `limit` bytes, a part at a time."""
         size = 256
         while limit > 0:
             size = min(size, limit)
-            data = self.peek(size + MAX_START)
+            data = self.peek(size + MAX_FIRST_LINE)
             found = start.search(data)
             if not found and len(data) > size:
                 # A window ends with a whole line, so that the next does not begin inside one.
@@ -80,52 +255,57 @@ class Stream:
             yield data[:end]
             if found or end == len(data):
                 return
-            size = PIECE_BYTES
+            size = CHUNK_BYTES
 
-    def _holds(self, size: int) -> bool:
-        """Says whether the next piece alone has more than `size` bytes, as it mostly does."""
-        self.fault = ""
-        return bool(self._ahead) and not self._ahead[0].begins and len(self._ahead[0].data) > size
+    def _next_chunk_holds(self, size: int) -> bool:
+        """The fast path: true if the next chunk alone has more than `size` bytes."""
+        self.error = ""
+        return (
+            bool(self._ahead)
+            and not self._ahead[0].starts_record
+            and len(self._ahead[0].data) > size
+        )
 
     def _has_more(self) -> bool:
         if not self._ahead:
-            piece = next(self._pieces, None)
-            if piece is None:
+            chunk = next(self._chunks, None)
+            if chunk is None:
                 return False
-            self._ahead.append(piece)
+            self._ahead.append(chunk)
         return True
 
-    def _next_pieces(self, size: int) -> Iterator[Piece]:
-        self.fault = ""
+    def _next_chunks(self, size: int) -> Iterator[StreamChunk]:
+        self.error = ""
         while size > 0 and self._has_more():
-            piece = self._ahead[0]
-            if piece.begins or piece.fault:
-                self.fault = "" if piece.begins else piece.fault
+            chunk = self._ahead[0]
+            if chunk.starts_record or chunk.error:
+                self.error = "" if chunk.starts_record else chunk.error
                 return
-            if len(piece.data) > size:
-                self._ahead[0] = piece.after(size)
-                piece = Piece(piece.data[:size], piece.offset, piece.is_plain)
+            if len(chunk.data) > size:
+                self._ahead[0] = chunk.after(size)
+                chunk = StreamChunk(chunk.data[:size], chunk.offset, chunk.is_plain)
             else:
                 self._ahead.popleft()
-            size -= len(piece.data)
-            yield piece
+            size -= len(chunk.data)
+            yield chunk
 
 
-def joined(pieces: Iterable[Piece]) -> bytes:
-    return b"".join([piece.data for piece in pieces])
+def join_chunks(chunks: Iterable[StreamChunk]) -> bytes:
+    return b"".join([chunk.data for chunk in chunks])
 
 
-def _spooled(pieces: Iterator[Piece]) -> list[Piece]:
-    kept: list[Piece] = []
+def _spool_to_disk(chunks: Iterator[StreamChunk]) -> list[StreamChunk]:
+    """Gives the same chunks, with their data in a memory-mapped temporary file."""
+    kept: list[StreamChunk] = []
     places: dict[int, slice] = {}
     with tempfile.TemporaryFile() as file:
-        for piece in pieces:
-            if isinstance(piece.data.obj, mmap.mmap):  # it was put back, and is on disk already
-                kept.append(piece)
+        for chunk in chunks:
+            if isinstance(chunk.data.obj, mmap.mmap):  # it was put back, and is on disk already
+                kept.append(chunk)
                 continue
-            places[len(kept)] = slice(file.tell(), file.tell() + len(piece.data))
-            file.write(piece.data)
-            kept.append(piece._replace(data=memoryview(b"")))
+            places[len(kept)] = slice(file.tell(), file.tell() + len(chunk.data))
+            file.write(chunk.data)
+            kept.append(chunk._replace(data=memoryview(b"")))
         if places:
             file.flush()
             whole = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))

@@ -25,12 +25,12 @@ if TYPE_CHECKING:
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
-_SECONDS_BETWEEN_CHECKS = 0.2
-_SECONDS_BETWEEN_HEAD_COUNTS = 1
+_POLL_SECONDS = 0.2
+_CLUSTER_POLL_SECONDS = 1
 _SENTENCE_END = r"\.\s|\n"
 
 
-class Workers:
+class WorkerPool:
     """Runs tasks on a Dask cluster if one is named, and otherwise on this machine.
 
     No process is started, and no connection is made, until there is work for it.
@@ -39,7 +39,7 @@ class Workers:
     def __init__(self, processes: int, cluster: str, timeout: float, waits: Waits) -> None:
         """If `processes` is 0, there is one for each core that this process may use.
 
-        What the workers wait for is passed on to `waits`, and so is a lack of workers.
+        `waits` learns why workers are held up, and when a cluster has none.
         """
         self._processes = processes
         self._cluster = cluster
@@ -52,18 +52,18 @@ class Workers:
         self._is_closed = threading.Event()
         self._waits = waits
         self._topic = f"webstudy-waits-{uuid.uuid4()}"
-        self._head_counter = threading.Thread(target=self._count_heads, daemon=True)
+        self._cluster_watcher = threading.Thread(target=self._watch_cluster, daemon=True)
 
     @property
-    def are_others(self) -> bool:
-        """Whether tasks can run anywhere other than in this process."""
+    def is_parallel(self) -> bool:
+        """True if tasks can run outside this process."""
         return bool(self._cluster) or self._cores() > 1
 
-    def can_share_out(self, files: int) -> bool:
-        """Says whether that many local files keep all workers busy, if each reads whole files."""
+    def can_read_whole_files(self, files: int) -> bool:
+        """True if that many local files keep all workers busy when each reads whole files."""
         return not self._cluster and 1 < self._cores() <= files // 2
 
-    def at_once(self) -> int:
+    def concurrency(self) -> int:
         """Gives the number of tasks that can run at the same time just now."""
         if self._client:  # workers come and go
             return sum(self._client.nthreads().values())
@@ -75,7 +75,7 @@ class Workers:
         Without a cluster, it is run here and now if there is only one core, or if the task is small
         and no worker has been started yet.
         """
-        if not (self._executor or self._cluster) and (is_small or not self.are_others):
+        if not (self._executor or self._cluster) and (is_small or not self.is_parallel):
             done = Future[Result]()
             done.set_result(call(task))
             return done
@@ -83,13 +83,13 @@ class Workers:
             if self._is_closed.is_set():
                 raise CannotContinue("the run has ended")
             if not self._executor:
-                self._executor = self._connect() if self._cluster else self._pool()
+                self._executor = self._connect() if self._cluster else self._start_processes()
             if call not in self._pickled:
                 self._pickled[call] = pickle.dumps(call)
             work = partial(_run, self._pickled[call], task)
             if self._cluster:
-                work = partial(_telling_the_cluster, self._topic, work)
-                # Dask shuts down a worker that cannot unpickle a task, so our task does that part.
+                work = partial(_run_on_dask, self._topic, work)
+                # Dask shuts down a worker that cannot unpickle a task, so the task unpickles.
                 future = self._executor.submit(lambda x: pickle.loads(x)(), pickle.dumps(work))
             else:
                 future = self._executor.submit(work)
@@ -109,8 +109,8 @@ class Workers:
         """Leaves the cluster, or ends the worker processes without waiting for their tasks."""
         self._is_closed.set()
         if self._client:
-            if self._head_counter.is_alive():
-                self._head_counter.join(timeout=2)
+            if self._cluster_watcher.is_alive():
+                self._cluster_watcher.join(timeout=2)
             self._client.close(timeout=2)
         elif self._executor:
             with self._starting:
@@ -123,35 +123,36 @@ class Workers:
             self._processes = loky.cpu_count()
         return self._processes
 
-    def _pool(self) -> Executor:
+    def _start_processes(self) -> Executor:
         # Unlike the standard pool, it does not run Scrapy's command again in each process.
         from multiprocessing import Pipe
 
         import loky
 
         # A queue has a lock, which a worker that is killed may leave held.
-        hearing, telling = Pipe(duplex=False)
-        threading.Thread(target=self._hear_waits, args=[hearing], daemon=True).start()
+        receiver, sender = Pipe(duplex=False)
+        threading.Thread(target=self._relay_waits, args=[receiver], daemon=True).start()
         pool: Executor = loky.ProcessPoolExecutor(
-            self._cores(), initializer=_set_up_pool_worker, initargs=[os.getpid(), telling]
+            self._cores(), initializer=_set_up_pool_worker, initargs=[os.getpid(), sender]
         )
         return pool
 
-    def _hear_waits(self, pipe: "Connection") -> None:
+    def _relay_waits(self, pipe: "Connection") -> None:
+        """Passes on the reasons for waiting that worker processes send through the pipe."""
         with pipe, suppress(EOFError, OSError):
             while not self._is_closed.is_set():
-                if pipe.poll(_SECONDS_BETWEEN_CHECKS):
+                if pipe.poll(_POLL_SECONDS):
                     self._waits.note(*pipe.recv())
 
-    def _count_heads(self) -> None:
-        """Says when the cluster has no worker, since its tasks then wait without a word."""
+    def _watch_cluster(self) -> None:
+        """Reports a cluster that has no workers, since its tasks would wait in silence."""
         why = f"waiting for a worker: the cluster at {self._cluster} has none"
-        while not self._is_closed.wait(_SECONDS_BETWEEN_HEAD_COUNTS):
+        while not self._is_closed.wait(_CLUSTER_POLL_SECONDS):
             with suppress(Exception):  # the tasks report a scheduler that has failed
-                is_deserted = not self._client.nthreads()
-                if is_deserted:
+                has_no_workers = not self._client.nthreads()
+                if has_no_workers:
                     self._waits.clear()
-                self._waits.note(self._cluster, why if is_deserted else "")
+                self._waits.note(self._cluster, why if has_no_workers else "")
 
     def _connect(self) -> Executor:
         import distributed
@@ -164,7 +165,7 @@ class Workers:
             raise CannotContinue(f"no Dask scheduler answers at {self._cluster}: {error}") from None
         self._client = client
         client.subscribe_topic(self._topic, lambda event: self._waits.note(*event[1]))
-        self._head_counter.start()
+        self._cluster_watcher.start()
         try:
             client.wait_for_workers(1, timeout=self._timeout)
         except TimeoutError:
@@ -177,12 +178,12 @@ def _run(pickled_call: bytes, task: object) -> Any:
     return _unpickled(pickled_call)(task)
 
 
-# A call brings the model with it, which is too big to build anew for each task.
+# The call holds the classifier's model, which is too slow to unpickle for each task.
 _unpickled = lru_cache(maxsize=4)(pickle.loads)
 
 
-def _telling_the_cluster(topic: str, work: Callable[[], Result]) -> Result:
-    """Runs a task on a Dask worker, whose waits reach the client as events of the topic."""
+def _run_on_dask(topic: str, work: Callable[[], Result]) -> Result:
+    """Runs a task on a Dask worker, and publishes its reasons for waiting under `topic`."""
     import distributed
 
     worker = distributed.get_worker()
@@ -194,24 +195,24 @@ def _telling_the_cluster(topic: str, work: Callable[[], Result]) -> Result:
 
 
 def _set_up_pool_worker(parent: int, pipe: "Connection") -> None:
-    def tell(what: str, why: str) -> None:
+    def send_wait(what: str, why: str) -> None:
         # Only short messages are sure not to mix with another worker's, and a URL may be long.
         with suppress(OSError):
             pipe.send((sha256(what.encode()).hexdigest(), why))
 
     set_up_worker(parent)
-    LISTENER.set(tell)
+    LISTENER.set(send_wait)
 
 
 def set_up_worker(parent: int) -> None:
     """Makes a worker leave Ctrl-C to its parent, and exit by itself if the parent is killed."""
 
-    def watch() -> None:
+    def exit_with_parent() -> None:
         while os.getppid() == parent:
-            time.sleep(_SECONDS_BETWEEN_CHECKS)
+            time.sleep(_POLL_SECONDS)
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     gc.freeze()
     gc.set_threshold(10_000)
-    threading.Thread(target=watch, daemon=True).start()
+    threading.Thread(target=exit_with_parent, daemon=True).start()

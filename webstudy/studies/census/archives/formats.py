@@ -1,4 +1,4 @@
-"""Tells what form a file has from its first bytes or its name."""
+"""Tells archives from HTML pages, and names the formats that the census does not read."""
 
 import re
 
@@ -11,8 +11,8 @@ START_BYTES = 16 * 1024
 _UNPACK = "unpack it first"
 _CONVERT = "convert it to WARC"
 _USE_THE_WARC = "use the WARC file that it was made from"
-# The forms that are not read, by the endings of their names.
-_OTHER_FORMS = {
+# For each extension: what to call the format, and what the user can do about it.
+_UNSUPPORTED = {
     "wet": ("a WET file", _USE_THE_WARC),
     "wat": ("a WAT file", _USE_THE_WARC),
     "har": ("a HAR file", _CONVERT),
@@ -32,11 +32,11 @@ _OTHER_FORMS = {
     "br": ("a Brotli file", _UNPACK),
     "gz": ("a gzipped page or a file that is gzipped twice", _UNPACK),
 }
-_OTHER_NAME = re.compile(
+_UNSUPPORTED_NAME = re.compile(
     r"\.(wet|wat|har|mhtml|mht|webarchive|zim|maff|zip|tar|tgz|7z|rar|lz4)"
     r"(?:\.(?:gz|zst|lz4|xz|bz2|br))?$|\.w?arc\.(xz|bz2|br)$"
 )
-_OTHER_STARTS = {
+_UNSUPPORTED_TEXT = {
     "har": re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*"log"\s*:'),
     "mhtml": re.compile(rb"(?:[\w-]+:.*\n|[ \t].*\n){0,30}?(?i:content-type:\s*multipart/rel)"),
 }
@@ -48,34 +48,37 @@ _OTHER_FIRST_TAG = re.compile(
 )
 
 
-def not_read(ending: str) -> str:
-    """Gives the words that report a form that is not read, which is named as in `tar` or `wet`."""
-    form, advice = _OTHER_FORMS[ending]
-    return f"{form}, which is a form that is not read: {advice}"
+def unsupported_message(extension: str) -> str:
+    """Gives the problem to report for an unsupported format, such as `tar` or `wet`."""
+    name, advice = _UNSUPPORTED[extension]
+    return f"{name}, which is a format that is not read: {advice}"
 
 
-def other_form(start: bytes) -> str:
-    """Says why a file is not read if it begins as another form does, and else gives ""."""
+def unsupported_by_content(start: bytes) -> str:
+    """Gives the problem to report if a file begins as an unsupported format does, or ""."""
     binary = file_type(start)
-    if binary and binary.extension in _OTHER_FORMS:
-        return not_read(binary.extension)
-    return next((not_read(form) for form, sign in _OTHER_STARTS.items() if sign.match(start)), "")
+    if binary and binary.extension in _UNSUPPORTED:
+        return unsupported_message(binary.extension)
+    for extension, signature in _UNSUPPORTED_TEXT.items():
+        if signature.match(start):
+            return unsupported_message(extension)
+    return ""
 
 
-def other_form_by_name(name: str) -> str:
-    """Says why a file is not read if it is named as another form is, and else gives ""."""
-    found = _OTHER_NAME.search(name.lower())
-    return not_read(found[1] or found[2]) if found else ""
+def unsupported_by_name(name: str) -> str:
+    """Gives the problem to report if a file is named as an unsupported format is, or ""."""
+    found = _UNSUPPORTED_NAME.search(name.lower())
+    return unsupported_message(found[1] or found[2]) if found else ""
 
 
 def is_an_archive(start: bytes) -> bool:
-    """Says whether a file begins as a WARC or ARC file does, plain or gzipped."""
+    """True if a file begins as a WARC or ARC file does, plain or gzipped."""
     start = gunzip_if_gzipped(start, 16).data
     return start.startswith((b"WARC/0.", b"WARC/1.", b"filedesc://"))
 
 
 def is_html(start: bytes) -> bool:
-    """Says whether a file begins with an HTML tag, after any comments and XML declaration."""
+    """True if a file begins with an HTML tag, after any comments and XML declaration."""
     if start.startswith((b"\xff\xfe", b"\xfe\xff")):
         start = start.decode("utf-16", errors="replace").encode()
     start = start.removeprefix(b"\xef\xbb\xbf")
