@@ -3,6 +3,7 @@
 import gzip
 import os
 import pty
+import re
 import select
 
 import pytest
@@ -36,6 +37,30 @@ def test_a_bad_argument_stops_the_run_with_one_line(web, census, arguments, mess
     assert message in run.stderr
     assert not run.folder.exists()
     assert web.looked_up == []
+
+
+@pytest.mark.parametrize(
+    ("words", "own"),
+    [
+        ("crawl tablecensus -a source=sample -O x.csv", {"studies.census", "tables"}),
+        ("crawl charliespider -a root=. -O x.csv", {"studies.links"}),
+        ("crawl metasearch -h", {"studies.search"}),
+        ("crawl makefeed -h", {"studies.feeds"}),
+        ("links --offline index.html", {"studies.links"}),
+        ("version", set()),
+    ],
+)
+def test_a_command_loads_only_its_own_study(tmp_path, words, own):
+    (tmp_path / "index.html").write_text(page())
+    code = (
+        "import atexit, sys; from webstudy.__main__ import main;"
+        "atexit.register(lambda: print(*sys.modules, file=sys.stderr)); main()"
+    )
+    run = processes.finish(processes.start("python", "-c", code, *words.split(), cwd=tmp_path))
+    products = set(re.findall(r"\bwebstudy\.(studies\.\w+|tables|web)\b", run.stderr))
+    assert (run.status, "webstudy.commands" in run.stderr) == (0, True)
+    assert products <= own
+    assert "pydantic" not in run.stderr or "-h" in words
 
 
 def test_a_skipped_line_is_a_finding(web, census):

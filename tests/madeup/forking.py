@@ -92,7 +92,8 @@ def _parent():
     ours, theirs = socket.socketpair()
     with theirs:
         command = ("python", "-m", __name__)
-        process = processes.start(*command, stdin=theirs, stdout=subprocess.DEVNULL, stderr=None)
+        # Python decides at its start whether it can seek in stdout, and a fork's may be a pipe.
+        process = processes.start(*command, stdin=theirs, stdout=subprocess.PIPE, stderr=None)
     atexit.register(process.wait)
     atexit.register(ours.close)
     return ours

@@ -15,6 +15,7 @@ from scrapy.settings import Settings
 from webstudy.commands.help import explain_spider, list_spiders, load_spider
 from webstudy.runs.arguments import joined
 from webstudy.runs.errors import BadInput, CannotContinue
+from webstudy.runs.status import ExitStatus
 from webstudy.runs.terminal import Terminal, complain, refuse
 from webstudy.spiders import Study
 
@@ -39,6 +40,7 @@ class Command(crawl.Command):
         self._parser = parser
 
     def process_options(self, args: list[str], opts: argparse.Namespace) -> None:
+        # Scrapy keeps only the last value of an argument that is repeated.
         self._pairs = [(key, value) for key, _, value in (x.partition("=") for x in opts.spargs)]
         super().process_options(args, opts)
         assert self.settings is not None
@@ -60,7 +62,7 @@ class Command(crawl.Command):
             self.exitcode = refuse(error)
         except Exception:
             logger.exception("The run could not be started")
-            self.exitcode = 3
+            self.exitcode = ExitStatus.INCOMPLETE
 
     def _help(self, settings: Settings, args: list[str]) -> str:
         if not args:
@@ -109,12 +111,13 @@ def spare_the_cpu(settings: Settings) -> None:
 
 def _exit_status(crawler: Crawler) -> int:
     if crawler.spider is None:
-        return 3
+        return ExitStatus.INCOMPLETE
     stats = crawler.stats.get_stats()
     if any(key.startswith("feedexport/failed_count") for key in stats):
         complain("the export (-o or -O) could not be stored")
-        return 3
+        return ExitStatus.INCOMPLETE
     if isinstance(crawler.spider, Study):
         return int(crawler.spider.run.exit_status)
     crashed = stats.get("spider_exceptions/count")
-    return 0 if stats.get("finish_reason") == "finished" and not crashed else 3
+    is_complete = stats.get("finish_reason") == "finished" and not crashed
+    return ExitStatus.DONE if is_complete else ExitStatus.INCOMPLETE

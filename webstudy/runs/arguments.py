@@ -1,12 +1,45 @@
-"""Checks a spider's `-a` arguments before any request is made."""
+"""Checks a spider's `-a` arguments and `-s` settings before any request is made.
+
+Every run does this, so it does without pydantic, whose import would slow every start.
+"""
 
 import difflib
+import math
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from webstudy.runs.errors import BadInput
 
+if TYPE_CHECKING:
+    from scrapy.settings import BaseSettings
+
 _FLAGS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
+_WHOLE_NUMBERS = (
+    "CONCURRENT_REQUESTS",
+    "DOWNLOAD_MAXSIZE",
+    "WEBSTUDY_ARCHIVE_TRIES",
+    "WEBSTUDY_EDITION_MEGABYTES",
+    "WEBSTUDY_PAGE_MEGABYTES",
+    "WEBSTUDY_PICTURE_MEGABYTES",
+    "WEBSTUDY_REQUESTS_PER_ADDRESS",
+    "WEBSTUDY_WORKERS",
+)
+_TIMEOUTS = (
+    "DOWNLOAD_TIMEOUT",
+    "WEBSTUDY_DELIVERY_TIMEOUT",
+    "WEBSTUDY_JOB_TIMEOUT",
+    "WEBSTUDY_PICTURES_TIMEOUT",
+)
+_OTHER_NUMBERS = (
+    "DOWNLOAD_DELAY",
+    "WEBSTUDY_ARCHIVE_PAUSE",
+    "WEBSTUDY_KEEP_DAYS",
+    "WEBSTUDY_MAX_CRAWL_DELAY",
+    "WEBSTUDY_MAX_RETRY_AFTER",
+    "WEBSTUDY_PAGE_SECONDS",
+    "WEBSTUDY_PROGRESS_INTERVAL",
+    "WEBSTUDY_STORY_PICTURES",
+)
 
 
 class Argument(NamedTuple):
@@ -15,11 +48,11 @@ class Argument(NamedTuple):
     example: str
     meaning: str
     separator: str = ""
-    """What stands between the items of an argument that is a list, and so may be repeated."""
+    """If the argument is a list, the text between its items. A list may be given more than once."""
 
 
 def joined(pairs: Iterable[tuple[str, str]], known: Mapping[str, Argument]) -> dict[str, str]:
-    """Gives one value for each name. Those of a list add up, and of any other the last holds."""
+    """Merges repeated arguments: the values of a list are joined, and otherwise the last wins."""
     given: dict[str, str] = {}
     for key, value in pairs:
         separator = known[key].separator if key in known else ""
@@ -82,3 +115,19 @@ class Arguments:
         if close:
             return f"did you mean {close[0]}, as in {close[0]}={self._examples[close[0]]}?"
         return "there are " + ", ".join(f"{key}={value}" for key, value in self._examples.items())
+
+
+def check_numeric_settings(settings: "BaseSettings") -> None:
+    """Raises `BadInput` for a number that is malformed, negative, infinite or a timeout of 0."""
+    for name in (*_WHOLE_NUMBERS, *_TIMEOUTS, *_OTHER_NUMBERS):
+        if name in settings and not _is_usable(settings, name):
+            raise BadInput(f"bad setting {name}={settings[name]}: a good value is {name}=10")
+
+
+def _is_usable(settings: "BaseSettings", name: str) -> bool:
+    try:
+        value = settings.getint(name) if name in _WHOLE_NUMBERS else settings.getfloat(name)
+    except ValueError:
+        return False
+    is_too_small = value <= 0 if name in _TIMEOUTS else value < 0
+    return math.isfinite(value) and not is_too_small

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from webstudy.runs.errors import BadInput
 from webstudy.runs.folders import RunFiles
-from webstudy.runs.store import disk_errors
+from webstudy.runs.status import RunStatus, writing_reports
 from webstudy.runs.terminal import Terminal
-from webstudy.runs.writers import report_template, write_csv, write_html, write_json
+from webstudy.runs.writers import report_template, write_csv, write_html
 
 _ON_THE_TERMINAL = 20
 _ROWS_ON_THE_TERMINAL = 40
@@ -64,9 +64,11 @@ class Changes:
         if objection:
             raise BadInput(f"cannot write to {folder}, as {objection}: choose another --out")
         runs = {"old": str(old), "new": str(new)}
-        with disk_errors(folder):
+        facts = {**runs, "notes": self.notes, **self.summary}
+        facts |= {"verdicts": self.verdicts, "files": list(self.files)}
+        with writing_reports(folder, RunStatus().summary(facts)):
             folder.mkdir(parents=True, exist_ok=True)
-            for name in _files_of_an_earlier_one(folder) - self.files.keys():
+            for name in _earlier_csv_files(folder) - self.files.keys():
                 (folder / name).unlink(missing_ok=True)
             for name, (columns, rows) in self.files.items():
                 write_csv(folder / name, columns, rows)
@@ -78,9 +80,6 @@ class Changes:
                 most=_IN_THE_REPORT,
                 **runs,
             )
-            facts = {"status": "complete", **runs, "notes": self.notes, **self.summary}
-            facts["verdicts"] = self.verdicts
-            write_json(folder / "summary.json", facts | {"files": list(self.files)})
 
     def show(self, terminal: Terminal, folder: Path | None) -> None:
         """Prints the table and the start of each list. `folder` holds the files, if any."""
@@ -92,26 +91,26 @@ class Changes:
             if not is_detail:
                 terminal.say(f"{caption}:")
                 terminal.table(columns, rows[:_ROWS_ON_THE_TERMINAL])
-                _say_the_rest(terminal, len(rows) - _ROWS_ON_THE_TERMINAL, folder)
+                _say_how_many_more(terminal, len(rows) - _ROWS_ON_THE_TERMINAL, folder)
         for title, lines in self.listings:
             terminal.say(f"{title}: {len(lines):,}")
             for line in lines[:_ON_THE_TERMINAL]:
                 terminal.say(f"- {line}")
-            _say_the_rest(terminal, len(lines) - _ON_THE_TERMINAL, folder)
+            _say_how_many_more(terminal, len(lines) - _ON_THE_TERMINAL, folder)
         for note in self.notes:
             terminal.say(f"Note: {note}")
         if folder:
             terminal.say(f"Report: {folder / 'report.html'}")
 
 
-def _files_of_an_earlier_one(folder: Path) -> set[str]:
+def _earlier_csv_files(folder: Path) -> set[str]:
     """Names the CSV files that the comparison in the folder has written, if there is one."""
     summary = folder / "summary.json"
     listed = json.loads(summary.read_bytes()).get("files", ()) if summary.exists() else ()
     return {path.name for path in folder.glob("*.csv") if path.name in listed}
 
 
-def _say_the_rest(terminal: Terminal, left_out: int, folder: Path | None) -> None:
+def _say_how_many_more(terminal: Terminal, left_out: int, folder: Path | None) -> None:
     if left_out > 0:
         where = f"in {folder}" if folder else "which --out DIR would list"
         terminal.say(f"… and {left_out:,} more, {where}")

@@ -11,7 +11,7 @@ from webstudy.runs.store import disk_errors
 
 _STORES = ("census.sqlite", "links.sqlite")
 # Every kind of run writes the first two, and a store marks a folder that a killed run has left.
-_OF_ANY_RUN = ("summary.json", "report.html", *_STORES)
+_COMMON_FILES = ("summary.json", "report.html", *_STORES)
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class RunFiles:
             return "it is a file, not a folder"
         if self._is_ours(folder):
             return ""
-        found = [path.name for name in (*_OF_ANY_RUN, *self.names) for path in folder.glob(name)]
+        found = [path.name for name in (*_COMMON_FILES, *self.names) for path in folder.glob(name)]
         if not found:
             return ""
         return f"it holds the reports of something else, or files of yours ({', '.join(found)})"

@@ -14,6 +14,7 @@ from webstudy.runs import unfinished
 from webstudy.runs.arguments import Arguments
 from webstudy.runs.folders import RunFiles, new_folder
 from webstudy.runs.limits import max_bytes
+from webstudy.runs.status import ExitStatus
 from webstudy.runs.store import disk_errors
 from webstudy.runs.terminal import Progress, Terminal, complain
 
@@ -61,7 +62,7 @@ class Run:
             unfinished.leave_note(self.folder, self.arguments.given, faults=())
 
     def note_the_end(self) -> None:
-        """Takes that mark away, or adds to it why no report could be written."""
+        """Removes the mark of an unfinished run, or adds to it why there is no report."""
         if "folder" not in vars(self):
             return
         if self.verdict is None:
@@ -71,7 +72,10 @@ class Run:
 
     @property
     def exit_status(self) -> int:
-        return 3 if self.faults or self.verdict is None else self.verdict
+        """The results decide it, unless there is a fault or no pipeline has reported them."""
+        if self.faults or self.verdict is None:
+            return ExitStatus.INCOMPLETE
+        return self.verdict
 
     @cached_property
     def folder(self) -> Path:

@@ -14,12 +14,13 @@ from rich.table import Column, Table
 
 from webstudy.runs.errors import BadInput
 from webstudy.runs.formatting import printable
+from webstudy.runs.status import ExitStatus
 
 _WIDTH_OF_A_LOG = 160
 _SECONDS_BETWEEN_CHECKS = 0.25
 
 
-def _ignore_from_now_on(stream: IO[str]) -> None:
+def _discard_output(stream: IO[str]) -> None:
     """Discards further output once a reader such as `head` has left, so that the run goes on."""
     nowhere = os.open(os.devnull, os.O_WRONLY)
     os.dup2(nowhere, stream.fileno())
@@ -29,11 +30,11 @@ def _ignore_from_now_on(stream: IO[str]) -> None:
 class _Console(Console):
     def on_broken_pipe(self) -> None:  # rich would end the process
         self.quiet = True
-        _ignore_from_now_on(self.file)
+        _discard_output(self.file)
 
 
 class Terminal:
-    """Prints the result of a run, with nothing in it that a terminal would act on."""
+    """Prints the result of a run. Control characters in text from the web are replaced."""
 
     def __init__(self, *, stdout_is_taken: bool = False) -> None:
         if isinstance(sys.stdout, io.TextIOWrapper):
@@ -76,13 +77,13 @@ def _print_to_stderr(line: str) -> None:
     try:
         print(line, file=sys.stderr, flush=True)
     except BrokenPipeError:
-        _ignore_from_now_on(sys.stderr)
+        _discard_output(sys.stderr)
 
 
-def refuse(error: Exception) -> int:
-    """Says why a command ends early, and gives its exit status."""
+def refuse(error: Exception) -> ExitStatus:
+    """Prints why a command ends early, and gives its exit status."""
     complain(str(error))
-    return 2 if isinstance(error, BadInput) else 3
+    return ExitStatus.BAD_INPUT if isinstance(error, BadInput) else ExitStatus.INCOMPLETE
 
 
 class Progress:

@@ -1,14 +1,14 @@
-"""Carries the reasons why work is held up from wherever it runs to the progress line."""
+"""Tells the progress line why work is waiting, such as for a busy server, from any thread."""
 
 import threading
 from collections.abc import Callable
 from contextvars import ContextVar
 
 WaitListener = Callable[[str, str], None]
-"""Is told what is held up and why. An empty reason means that it is held up no longer."""
+"""Called with what is waiting, and why. An empty reason means that the wait is over."""
 
 LISTENER: ContextVar[WaitListener | None] = ContextVar("wait_listener", default=None)
-"""Whoever hears of the waits of this thread."""
+"""The listener of the current thread."""
 
 
 def announce(what: str, why: str) -> None:

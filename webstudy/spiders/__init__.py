@@ -20,7 +20,7 @@ from webstudy.exports import choose_exporters, users_pipelines
 from webstudy.fetching.client.addresses import ConnectTo
 from webstudy.fetching.scrapy_internals import is_closing, wake_after_this_item
 from webstudy.pages.signs import use_signs
-from webstudy.runs.arguments import Argument, Arguments
+from webstudy.runs.arguments import Argument, Arguments, check_numeric_settings
 from webstudy.runs.errors import BadInput, CannotContinue
 from webstudy.runs.pipeline import RunType, StudyPipeline
 from webstudy.runs.run import Run
@@ -30,28 +30,6 @@ from webstudy.services.running import RUNNERS
 logger = logging.getLogger(__name__)
 
 _ABOVE_THE_COMMAND_LINE = 50
-_NUMBERS = (
-    "CONCURRENT_REQUESTS",
-    "DOWNLOAD_DELAY",
-    "DOWNLOAD_MAXSIZE",
-    "DOWNLOAD_TIMEOUT",
-    "WEBSTUDY_ARCHIVE_PAUSE",
-    "WEBSTUDY_ARCHIVE_TRIES",
-    "WEBSTUDY_DELIVERY_TIMEOUT",
-    "WEBSTUDY_EDITION_MEGABYTES",
-    "WEBSTUDY_JOB_TIMEOUT",
-    "WEBSTUDY_KEEP_DAYS",
-    "WEBSTUDY_MAX_CRAWL_DELAY",
-    "WEBSTUDY_MAX_RETRY_AFTER",
-    "WEBSTUDY_PAGE_MEGABYTES",
-    "WEBSTUDY_PAGE_SECONDS",
-    "WEBSTUDY_PICTURE_MEGABYTES",
-    "WEBSTUDY_PICTURES_TIMEOUT",
-    "WEBSTUDY_PROGRESS_INTERVAL",
-    "WEBSTUDY_REQUESTS_PER_ADDRESS",
-    "WEBSTUDY_STORY_PICTURES",
-    "WEBSTUDY_WORKERS",
-)
 
 
 class Study(Spider, Generic[RunType]):
@@ -208,15 +186,4 @@ def name_the_agent(settings: BaseSettings, name: str) -> None:
 def check_settings(settings: BaseSettings) -> None:
     """Checks the settings before any request, and raises `BadInput` for one that is unusable."""
     ConnectTo(settings.getlist("WEBSTUDY_CONNECT_TO"))
-    for name in _NUMBERS:
-        if name not in settings:  # it belongs to another spider
-            continue
-        is_whole = name.endswith(("ADDRESS", "BYTES", "REQUESTS", "SIZE", "TRIES", "WORKERS"))
-        read = settings.getint if is_whole else settings.getfloat
-        try:
-            value = read(name)
-            is_good = 0 <= value < float("inf") and (value > 0 or "TIMEOUT" not in name)
-        except ValueError:
-            is_good = False
-        if not is_good:
-            raise BadInput(f"bad setting {name}={settings[name]}: a good value is {name}=10")
+    check_numeric_settings(settings)
