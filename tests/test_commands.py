@@ -44,7 +44,7 @@ def test_a_bad_argument_stops_the_run_with_one_line(web, census, arguments, mess
     [
         ("crawl tablecensus -a source=sample -O x.csv", {"studies.census", "tables"}),
         ("crawl charliespider -a root=. -O x.csv", {"studies.links"}),
-        ("crawl metasearch -h", {"studies.search"}),
+        ("crawl metasearch -h", {"studies.search", "tables"}),
         ("crawl makefeed -h", {"studies.feeds"}),
         ("links --offline index.html", {"studies.links"}),
         ("version", set()),
@@ -60,7 +60,6 @@ def test_a_command_loads_only_its_own_study(tmp_path, words, own):
     products = set(re.findall(r"\bwebstudy\.(studies\.\w+|tables|web)\b", run.stderr))
     assert (run.status, "webstudy.commands" in run.stderr) == (0, True)
     assert products <= own
-    assert "pydantic" not in run.stderr or "-h" in words
 
 
 def test_a_skipped_line_is_a_finding(web, census):

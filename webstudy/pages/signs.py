@@ -212,7 +212,7 @@ def _built_in() -> _Tables:
 
 
 def _read(path: str) -> _Tables:
-    from webstudy.pages.sign_schema import SignsFile  # only a user's file needs pydantic
+    from webstudy.pages.sign_schema import SignsFile  # workers start sooner without pydantic
     from webstudy.runs.validation import validated
 
     try:

@@ -1,45 +1,41 @@
-"""Checks a spider's `-a` arguments and `-s` settings before any request is made.
-
-Every run does this, so it does without pydantic, whose import would slow every start.
-"""
+"""Checks a spider's `-a` arguments and `-s` settings before any request is made."""
 
 import difflib
-import math
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
+
+from pydantic import Field
+from scrapy.settings import BaseSettings
 
 from webstudy.runs.errors import BadInput
+from webstudy.runs.validation import parsed
 
-if TYPE_CHECKING:
-    from scrapy.settings import BaseSettings
-
-_FLAGS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
-_WHOLE_NUMBERS = (
-    "CONCURRENT_REQUESTS",
-    "DOWNLOAD_MAXSIZE",
-    "WEBSTUDY_ARCHIVE_TRIES",
-    "WEBSTUDY_EDITION_MEGABYTES",
-    "WEBSTUDY_PAGE_MEGABYTES",
-    "WEBSTUDY_PICTURE_MEGABYTES",
-    "WEBSTUDY_REQUESTS_PER_ADDRESS",
-    "WEBSTUDY_WORKERS",
-)
-_TIMEOUTS = (
-    "DOWNLOAD_TIMEOUT",
-    "WEBSTUDY_DELIVERY_TIMEOUT",
-    "WEBSTUDY_JOB_TIMEOUT",
-    "WEBSTUDY_PICTURES_TIMEOUT",
-)
-_OTHER_NUMBERS = (
-    "DOWNLOAD_DELAY",
-    "WEBSTUDY_ARCHIVE_PAUSE",
-    "WEBSTUDY_KEEP_DAYS",
-    "WEBSTUDY_MAX_CRAWL_DELAY",
-    "WEBSTUDY_MAX_RETRY_AFTER",
-    "WEBSTUDY_PAGE_SECONDS",
-    "WEBSTUDY_PROGRESS_INTERVAL",
-    "WEBSTUDY_STORY_PICTURES",
-)
+_Count = Annotated[int, Field(ge=1, le=999_999_999)]
+_WholeNumber = Annotated[int, Field(ge=0)]
+_Number = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+_Timeout = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+_SETTINGS = {
+    "CONCURRENT_REQUESTS": _WholeNumber,
+    "DOWNLOAD_DELAY": _Number,
+    "DOWNLOAD_MAXSIZE": _WholeNumber,
+    "DOWNLOAD_TIMEOUT": _Timeout,
+    "WEBSTUDY_ARCHIVE_PAUSE": _Number,
+    "WEBSTUDY_ARCHIVE_TRIES": _WholeNumber,
+    "WEBSTUDY_DELIVERY_TIMEOUT": _Timeout,
+    "WEBSTUDY_EDITION_MEGABYTES": _WholeNumber,
+    "WEBSTUDY_JOB_TIMEOUT": _Timeout,
+    "WEBSTUDY_KEEP_DAYS": _Number,
+    "WEBSTUDY_MAX_CRAWL_DELAY": _Number,
+    "WEBSTUDY_MAX_RETRY_AFTER": _Number,
+    "WEBSTUDY_PAGE_MEGABYTES": _WholeNumber,
+    "WEBSTUDY_PAGE_SECONDS": _Number,
+    "WEBSTUDY_PICTURES_TIMEOUT": _Timeout,
+    "WEBSTUDY_PICTURE_MEGABYTES": _WholeNumber,
+    "WEBSTUDY_PROGRESS_INTERVAL": _Number,
+    "WEBSTUDY_REQUESTS_PER_ADDRESS": _WholeNumber,
+    "WEBSTUDY_STORY_PICTURES": _Number,
+    "WEBSTUDY_WORKERS": _WholeNumber,
+}
 
 
 class Argument(NamedTuple):
@@ -83,26 +79,26 @@ class Arguments:
     def get(self, key: str, default: str = "") -> str:
         return self.given.get(key, default).strip()
 
+    def value(self, key: str, kind: Any, default: object) -> Any:
+        """Reads a value of any type that pydantic knows, whatever the case of its letters."""
+        if key not in self.given:
+            return default
+        try:
+            return parsed(kind, self.get(key).lower())
+        except ValueError as error:
+            raise self.bad(key, str(error)) from None
+
     def count(self, key: str, default: int) -> int:
         """Reads a whole number of 1 or more."""
-        text = self.get(key, str(default))
-        if not (text.isdecimal() and len(text) < 10 and int(text) > 0):
-            raise self.bad(key, "it must be a whole number, 1 or more")
-        return int(text)
+        return int(self.value(key, _Count, default))
 
     def flag(self, key: str, default: bool = False) -> bool:
         """Reads 1 or 0, which may also be written as true or false, or as yes or no."""
-        text = self.get(key, str(default)).lower()
-        if text not in _FLAGS:
-            raise self.bad(key, "it must be 1 or 0")
-        return _FLAGS[text]
+        return bool(self.value(key, bool, default))
 
     def choice(self, key: str, *choices: str) -> str:
         """Reads one of several words, of which the first is the default."""
-        text = self.get(key, choices[0]).lower()
-        if text not in choices:
-            raise self.bad(key, f"it must be {', '.join(choices[:-1])} or {choices[-1]}")
-        return text
+        return str(self.value(key, Literal[choices], choices[0]))
 
     def exclude(self, key: str, *others: str) -> None:
         """Refuses `key` together with any of the others."""
@@ -117,17 +113,13 @@ class Arguments:
         return "there are " + ", ".join(f"{key}={value}" for key, value in self._examples.items())
 
 
-def check_numeric_settings(settings: "BaseSettings") -> None:
-    """Raises `BadInput` for a number that is malformed, negative, infinite or a timeout of 0."""
-    for name in (*_WHOLE_NUMBERS, *_TIMEOUTS, *_OTHER_NUMBERS):
-        if name in settings and not _is_usable(settings, name):
-            raise BadInput(f"bad setting {name}={settings[name]}: a good value is {name}=10")
-
-
-def _is_usable(settings: "BaseSettings", name: str) -> bool:
-    try:
-        value = settings.getint(name) if name in _WHOLE_NUMBERS else settings.getfloat(name)
-    except ValueError:
-        return False
-    is_too_small = value <= 0 if name in _TIMEOUTS else value < 0
-    return math.isfinite(value) and not is_too_small
+def check_numeric_settings(settings: BaseSettings) -> None:
+    """Raises `BadInput` for a number that is malformed or out of range."""
+    for name in sorted(_SETTINGS.keys() & settings.keys()):
+        try:
+            value = parsed(_SETTINGS[name], str(settings[name]))
+        except ValueError as error:
+            example = f"a good value is {name}=10"
+            raise BadInput(f"bad setting {name}={settings[name]}: {error}; {example}") from None
+        if isinstance(value, int):  # Scrapy's getint() would fail on "10.0"
+            settings.set(name, value, settings.getpriority(name) or 0)

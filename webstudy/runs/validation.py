@@ -1,10 +1,7 @@
-"""Checks what users write in TOML and JSON files against pydantic models.
-
-Importing pydantic takes a noticeable part of a short run, so import this module only where such a
-file is read.
-"""
+"""Checks arguments, settings and the values in users' files, and words each mistake in one line."""
 
 from collections.abc import Mapping
+from functools import cache
 from typing import Annotated, Any, TypeVar
 
 from pydantic import (
@@ -12,6 +9,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     StringConstraints,
+    TypeAdapter,
     ValidationError,
     model_validator,
 )
@@ -30,16 +28,18 @@ _REASONS = {
     "string_too_short": "it is empty",
     "too_short": "it needs at least {min_length}",
     "int_type": "it must be a whole number",
+    "int_parsing": "it must be a whole number",
+    "float_parsing": "it must be a number",
+    "bool_parsing": "it must be 1 or 0",
     "float_type": "it must be a number",
     "finite_number": "it must be a number",
     "bool_type": "it must be true or false",
     "list_type": "it must be a list",
     "dict_type": "it must be a table",
     "model_type": "it must be a table",
-    "literal_error": "it must be {expected}",
     "greater_than": "it must be more than {gt:g}",
     "greater_than_equal": "it must be {ge:g} or more",
-    "less_than_equal": "it must be at most {le:g}",
+    "less_than_equal": "it must be at most {le:,.12g}",
     "value_error": "{error}",
 }
 
@@ -96,9 +96,25 @@ def validated(schema: type[SchemaType], values: object, context: object = None) 
     raise ValueError(f"{where.removeprefix('.')}: {_reason(error)}".removeprefix(": "))
 
 
+def parsed(kind: Any, text: str) -> Any:
+    """Reads a typed text as a value of a type, or raises `ValueError` with what is wrong."""
+    try:
+        return _adapter(kind).validate_python(text)
+    except ValidationError as errors:
+        raise ValueError(_reason(errors.errors()[0])) from None
+
+
+@cache
+def _adapter(kind: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(kind)
+
+
 def _reason(error: Mapping[str, Any]) -> str:
     if error["type"] == "list_type" and isinstance(error["input"], dict):
         return f"write [[{error['loc'][-1]}]], in double brackets, before each of them"
+    if error["type"] == "literal_error":
+        choices = error["ctx"]["expected"].replace("'", "")
+        return f"it must be {choices}"
     if error["type"] in _REASONS:
         return _REASONS[error["type"]].format_map(error.get("ctx", {}))
     return f"{error['msg'][0].lower()}{error['msg'][1:]}"
