@@ -136,10 +136,10 @@ def _inflate(data: bytes, wbits: int, wanted: int) -> Decompressed:
         decoder = zlib_ng.decompressobj(wbits)
         try:
             parts.append(decoder.decompress(data, room))
-        except zlib_ng.error:
+        except GZIP.error:
             # zlib drops the output of a call that fails, so the good bytes are read again.
             good = data[: max(0, len(data) - len(decoder.unconsumed_tail) - 1)]
-            with suppress(zlib_ng.error):
+            with suppress(GZIP.error):
                 parts.append(zlib_ng.decompressobj(wbits).decompress(good, room))
             return Decompressed(b"".join(parts), StreamEnd.CORRUPT)
         room -= len(parts[-1])
@@ -155,7 +155,7 @@ def _lacks_only_its_checksum(decoder: Any) -> bool:
     """Feeds zeros to a decoder whose input ran out, to see if it takes them for the checksum."""
     try:
         decoder.decompress(bytes(4), 1)
-    except zlib_ng.error as error:
+    except GZIP.error as error:
         return "incorrect data check" in str(error) or "incorrect length check" in str(error)
     return bool(decoder.eof)
 

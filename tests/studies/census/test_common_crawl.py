@@ -9,15 +9,22 @@ import pytest
 from scrapy.http import Response
 
 from tests.conftest import missing
+from tests.fetching.virtual import now, on_virtual_clock
 from tests.madeup import nginx, processes
 from tests.madeup.common_crawl import Crawl, Saved, write_blocks
 from tests.madeup.forking import Fork
+from webstudy.fetching.interpreter import Interpreter
 from webstudy.runs.errors import CannotContinue
-from webstudy.services import FailedLeg, ServiceFailure
+from webstudy.services import ServiceFailure
+from webstudy.services.scope import SCOPE
 from webstudy.studies.census.common_crawl import index as index_module
-from webstudy.studies.census.common_crawl.cache import Cache
-from webstudy.studies.census.common_crawl.index import MAX_BLOCKS, Index
-from webstudy.studies.census.common_crawl.server import Manners, NotFetched, Part, Server
+from webstudy.studies.census.common_crawl.index import MAX_BLOCKS, CrawlIndex, FetchCache
+from webstudy.studies.census.common_crawl.server import (
+    CommonCrawlServer,
+    FetchedRange,
+    RangeNotFetched,
+    RequestLimits,
+)
 
 NEW, OLD = "CC-MAIN-2024-10", "CC-MAIN-2014-10"
 LOG = "log_format ranges '$status $uri $body_bytes_sent';"
@@ -244,55 +251,98 @@ class Files:
     def __init__(self, folder):
         self.files = {path.name: path.read_bytes() for path in folder.iterdir()}
 
-    async def read(self, path, start, length):
+    async def read(self, path, start, length, file_size=None):
         data = self.files[path.rpartition("/")[2]]
-        return Part(data[start : start + length], len(data))
+        return FetchedRange(data[start : start + length], len(data))
 
 
-@pytest.mark.parametrize(("piece_bytes", "last_byte"), [(7, None), (64, -1), (4096, None)])
-def test_the_search_finds_what_a_scan_finds(tmp_path, monkeypatch, piece_bytes, last_byte):
-    monkeypatch.setattr(index_module, "PIECE_BYTES", piece_bytes)
-    lot = random.Random(piece_bytes)
+@pytest.mark.parametrize(("chunk_bytes", "last_byte"), [(7, None), (64, -1), (4096, None)])
+def test_the_search_finds_what_a_scan_finds(tmp_path, monkeypatch, chunk_bytes, last_byte):
+    monkeypatch.setattr(index_module, "CHUNK_BYTES", chunk_bytes)
+    dice = random.Random(chunk_bytes)
     hosts = [f"com,{a}{b}" for a in "abcdefg" for b in ("", "a", "-x", ",blog", ":81")]
-    sizes = {host: lot.choice((0, 1, 3, 4, 9, 40)) for host in hosts}
+    sizes = {host: dice.choice((0, 1, 3, 4, 9, 40)) for host in hosts}
     lines = sorted(f"{host})/{n} 2024 {{}}\n" for host in hosts for n in range(sizes[host]))
     write_blocks(tmp_path, lines, 3)
     files = Files(tmp_path)
     files.files["cluster.idx"] = files.files["cluster.idx"][:last_byte]
 
     async def search():
-        index = Index(NEW, files, Cache(3), Cache(2))
+        index = CrawlIndex(NEW, files, FetchCache(3), FetchCache(2))
         await index.open()
         for host in ["aa", *hosts, "zz"]:
             all_of_it = [line.strip().encode() for line in lines if line.startswith(f"{host})")]
-            found, is_whole = await index.lines(f"{host})".encode())
-            assert is_whole == (len(all_of_it) < 40) == (found == all_of_it)
+            found, is_complete = await index.lines(f"{host})".encode())
+            assert is_complete == (len(all_of_it) < 40) == (found == all_of_it)
             assert found[:1] == all_of_it[:1]
 
     asyncio.run(search())
 
 
-def read_through(statuses, tries, waits):
-    """Reads one byte from a server that gives these statuses in turn."""
+class Scripted:
+    """A server on the virtual clock that gives these statuses, or kinds of failure, in turn."""
 
-    async def download(service):
-        response = Response(Files.base, status=statuses.pop(0), body=b"x")
-        if response.status != 206:
-            raise ServiceFailure([FailedLeg("status", str(response.status), response=response)])
-        return response.replace(headers={"Content-Range": "bytes 0-0/1"})
+    def __init__(self, *answers, attempts=10, delay=0):
+        self.answers = list(answers)
+        self.times = []
+        self.waits = []
+        interpreter = Interpreter(self.fetch, lambda key: None)
+        limits = RequestLimits(concurrency=2, delay=delay, attempts=attempts, pause=1)
+        self.server = CommonCrawlServer(
+            Files.base, "probe", interpreter.run, limits, self.waits.append
+        )
 
-    server = Server(Files.base, "witness", download, Manners(2, 0, tries, 0), waits.append)
-    return asyncio.run(server.read("file", 0, 1))
+    async def fetch(self, leg):
+        await dict(leg.step.meta)[SCOPE].before_leg()
+        self.times.append(round(now(), 1))
+        answer = self.answers.pop(0)
+        if isinstance(answer, str):
+            raise ServiceFailure([leg.failed(answer, answer)])
+        response = Response(leg.url, answer, {"Content-Range": "bytes 0-0/1"}, b"x")
+        if answer >= 400:
+            raise ServiceFailure([leg.failed("status", str(answer), response)])
+        return response
+
+    async def read(self, file_size=None):
+        return await self.server.read("file", 0, 1, file_size)
 
 
-def test_a_busy_server_is_asked_again_and_the_wait_is_shown():
-    waits = []
-    assert read_through([503, 429, 500] * 20 + [206], 1000, waits) == (b"x", 1)
-    assert (waits[0], waits[-1]) == ("waiting for Common Crawl: 503 (try 1 of 1,000)", "")
+@on_virtual_clock
+async def test_a_busy_server_is_asked_once_a_second_and_the_wait_is_shown():
+    scripted = Scripted(*[503, 429, 500, 408, "reset"] * 12, 206, attempts=1000)
+    assert await scripted.read() == (b"x", 1)
+    assert scripted.times == list(range(61))
+    assert scripted.waits[0] == "waiting for Common Crawl: 503 (try 1 of 1,000)"
+    assert scripted.waits[-1] == ""
 
 
-def test_a_lost_server_ends_the_run_and_a_lost_file_does_not():
-    with pytest.raises(CannotContinue):
-        read_through([503] * 13, 10, [])
-    with pytest.raises(NotFetched):
-        read_through([404, 503, 503, 503, 206], 10, [])
+@on_virtual_clock
+async def test_a_failure_slows_all_requests_until_the_next_success():
+    scripted = Scripted(206, 503, 503, 206, 206, 206, delay=1)
+    await asyncio.gather(*(scripted.read() for _ in range(4)))
+    assert scripted.times == [0, 0.1, 1.1, 2.1, 2.2, 2.3]
+
+
+@on_virtual_clock
+async def test_a_lost_server_ends_the_run_and_a_lost_file_does_not():
+    lost = Scripted(*[503] * 13)
+    with pytest.raises(CannotContinue, match="503, after 10 tries"):
+        await lost.read()
+    assert lost.answers == []
+    with pytest.raises(RangeNotFetched, match=r"404$"):
+        await Scripted(404, 503, 503, 503, 206).read()
+
+
+@on_virtual_clock
+@pytest.mark.parametrize("kind", ["dns", "refused"])
+async def test_no_server_at_the_address_is_transient_only_once_it_has_answered(kind):
+    with pytest.raises(CannotContinue, match=f"{kind}$"):
+        await Scripted(kind, kind).read()
+    scripted = Scripted(206, kind, 206)
+    assert [await scripted.read(), await scripted.read()] == [(b"x", 1)] * 2
+
+
+@on_virtual_clock
+async def test_a_file_whose_size_has_changed_is_not_retried():
+    with pytest.raises(RangeNotFetched, match=r"changed on the server$"):
+        await Scripted(206, 206).read(file_size=2)

@@ -109,7 +109,7 @@ def test_a_damaged_wacz_is_reported(tmp_path):
     ],
     ids=range(8),
 )
-def test_another_form_is_named_once(tmp_path, name, data, form):
+def test_an_unsupported_format_is_named_once(tmp_path, name, data, form):
     write(tmp_path, {name: data, "misnamed.warc": data})
     pages, problems = read(tmp_path)
     assert (pages, [file for file, _ in problems]) == ([], ["misnamed.warc", name])
@@ -185,6 +185,23 @@ def test_a_manifest_as_spreadsheets_save_it(tmp_path, encoding, delimiter, on_di
         ("b.example", "http://b.example/", "2005-06-07T08:09:10Z"),
     ]
     assert (json.loads(pages[0][0].facts)["columns"], problems) == ([["sector", "Crème"]], [])
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_a_listing_in_any_encoding(tmp_path, encoding, pack):
+    listing = pack("# mine\r\nmüller.warc\r\n".encode(encoding))
+    write(tmp_path, {"warc.paths": listing, "müller.warc": WARC})
+    pages, problems = read(tmp_path / "warc.paths")
+    assert (len(pages), problems) == (3, [])
+
+
+def test_a_manifest_of_mixed_encodings_still_finds_its_files(tmp_path):
+    names = [b"caf\xe9.html", "thé.html".encode()]
+    rows = [b"file,url", *(name + b",a.example" for name in names)]
+    write(tmp_path, {"m.csv": b"\n".join(rows), **dict.fromkeys(names, PAGE)})
+    pages, problems = read(tmp_path / "m.csv")
+    assert (len(pages), problems) == (2, [])
 
 
 def test_each_bad_row_of_a_manifest_is_reported(tmp_path):

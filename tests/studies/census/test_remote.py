@@ -4,6 +4,7 @@ import asyncio
 import gzip
 import random
 import time
+from collections import defaultdict
 from contextvars import copy_context
 from dataclasses import replace
 
@@ -13,13 +14,14 @@ from tests.conftest import missing
 from tests.madeup import nginx, replies, warcs
 from tests.madeup.replies import Reply, head, in_turn, page, raw, redirect
 from tests.studies.census.test_sources import archive, pages_by_site
-from webstudy.fetching.client.messages import ClientOptions
-from webstudy.fetching.client.streams import FEW_TRIES, Streams
+from webstudy.fetching.client.messages import ClientOptions, Fault
+from webstudy.fetching.client.ranges import ByteRange, FileVersion
+from webstudy.fetching.client.streams import MAX_STALLED_ATTEMPTS, Streams
 from webstudy.runs.errors import Unreachable
 from webstudy.runs.waits import LISTENER, Waits
 
 DATA, OTHER = (random.Random(seed).randbytes(100_000) for seed in (1, 2))
-STREAMS = Streams(ClientOptions(), "test", timeout=20, tries=1000, pause=0)
+STREAMS = Streams(ClientOptions(), "test", timeout=20, attempts=1000, pause=0)
 TAG = {"ETag": '"one"'}
 BUSY = Reply("SlowDown", 503)
 MAINTENANCE = "<!doctype html><title>Down for maintenance</title>"
@@ -54,7 +56,7 @@ def ranges(data=DATA, headers=None, most=None, shift=0):
     return reply
 
 
-async def drip(hit, writer):
+async def trickle(hit, writer):
     writer.write(head(200, {"Content-Length": len(DATA)} | TAG))
     for byte in DATA:
         writer.write(bytes([byte]))
@@ -71,21 +73,20 @@ def asked(web, header="range"):
     return [hit.headers.get(header) for hit in web.hits]
 
 
-def test_a_busy_server_is_asked_until_the_tries_run_out(web):
-    refusals = [Reply("", status) for status in (429, 500, 502, 503, 504)] * 4
+def test_a_transient_status_is_retried_until_the_attempts_run_out(web):
+    refusals = [Reply("", status) for status in (408, 429, 500, 502, 503, 504, 520)] * 3
     assert fetch(web, *refusals, DATA) == (DATA, True)
     web.hits.clear()
     with pytest.raises(Unreachable, match=r"answered 503 \(12 tries\)"):
-        fetch(web, BUSY, tries=12)
+        fetch(web, BUSY, attempts=12)
     assert len(web.hits) == 12
 
 
-def test_pauses_and_retry_after_are_kept_and_announced(web, monkeypatch):
+def test_pauses_and_retry_after_are_kept_and_announced(web):
     slept, shown, context = [], [], copy_context()
-    monkeypatch.setattr("tenacity.nap.time", type("Clock", (), {"sleep": slept.append}))
     context.run(LISTENER.set, Waits(shown.append).note)
     later = Reply("", 503, {"Retry-After": 120})
-    context.run(fetch, web, BUSY, later, BUSY, *[raw(b"")] * 2, DATA, pause=1)
+    context.run(fetch, web, BUSY, later, BUSY, *[raw(b"")] * 2, DATA, pause=1, sleep=slept.append)
     assert slept[:4] == [1, 120, 1, 1]
     assert shown[0] == "waiting for a.warc: the server answered 503 (try 1 of 1,000)"
     assert shown[-1] == ""
@@ -93,16 +94,47 @@ def test_pauses_and_retry_after_are_kept_and_announced(web, monkeypatch):
         fetch(web, Reply("", 503, {"Retry-After": 86400}))
 
 
-def test_faults_that_will_not_pass_soon_get_few_tries(web):
+def test_attempts_that_make_no_progress_are_few(web):
     with (
-        pytest.raises(Unreachable, match=f"{FEW_TRIES} tries"),
+        pytest.raises(Unreachable, match=f"{MAX_STALLED_ATTEMPTS} tries"),
         STREAMS.open(f"http://127.0.0.1:{web.ports['refused']}/a.warc"),
     ):
         pass
-    with pytest.raises(Unreachable, match=f"{FEW_TRIES + 1} tries"):
+    with pytest.raises(Unreachable, match=f"{MAX_STALLED_ATTEMPTS + 1} tries"):
         fetch(web, cut(5000))
     with pytest.raises(Unreachable, match=r"answered 403$"):
         fetch(web, Reply("", 403))
+
+
+def test_the_pause_doubles_while_no_progress_is_made(web):
+    slept = []
+    with pytest.raises(Unreachable):
+        fetch(web, cut(5000), pause=1, sleep=slept.append)
+    assert slept == [1, 1, 2, 4]
+
+
+@pytest.mark.parametrize(
+    ("status", "content_range", "size", "result"),
+    [
+        (206, "bytes 10-14/100", 5, 100),
+        (206, "Bytes=10-14/100", 5, 100),
+        (206, "bytes 10-11/12", 2, "changed"),
+        (206, "bytes 10-11/100", 2, "range"),
+        (206, "bytes 10-14/100", 4, "range"),
+        (206, "bytes 11-15/100", 5, "range"),
+        (206, "bytes 10-14/*", 5, "range"),
+        (206, "", 5, "range"),
+        (200, "bytes 10-14/100", 5, "range"),
+    ],
+)
+def test_a_reply_must_be_the_range_of_the_same_file(status, content_range, size, result):
+    wanted = ByteRange(10, 5, FileVersion(size=100))
+    header = defaultdict(str, {"content-range": content_range}).__getitem__
+    try:
+        found = wanted.check(status, header, size)
+    except Fault as fault:
+        found = fault.kind
+    assert (wanted.headers()["Range"], found) == ("bytes=10-14", result)
 
 
 def test_a_download_goes_on_from_the_byte_where_it_broke(web):
@@ -173,10 +205,10 @@ def test_the_end_is_known_by_chunks_and_is_unsure_without_them(web):
     assert len(web.hits) == 3
 
 
-def test_a_drip_is_cut_off_and_tried_again(web):
-    assert fetch(web, drip, ranges(headers=TAG), timeout=0.5) == (DATA, True)
-    with pytest.raises(Unreachable, match=f"{FEW_TRIES} tries"):
-        fetch(web, drip, timeout=0.2)
+def test_a_slow_download_is_cut_off_and_retried(web):
+    assert fetch(web, trickle, ranges(headers=TAG), timeout=0.5) == (DATA, True)
+    with pytest.raises(Unreachable, match=f"{MAX_STALLED_ATTEMPTS} tries"):
+        fetch(web, trickle, timeout=0.2)
 
 
 def test_the_time_of_a_slow_reader_does_not_count(web):
@@ -185,7 +217,7 @@ def test_the_time_of_a_slow_reader_does_not_count(web):
         await replies.once(lambda: is_back, raw(DATA[10:]))(hit, writer)
 
     is_back = False
-    with replace(STREAMS, timeout=1, tries=1).open(web.serve({"/": in_two_parts})) as stream:
+    with replace(STREAMS, timeout=1, attempts=1).open(web.serve({"/": in_two_parts})) as stream:
         start = stream.read(10)
         time.sleep(1.2)
         is_back = True

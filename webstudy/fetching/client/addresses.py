@@ -1,4 +1,7 @@
-"""Decides where a request connects: WEBSTUDY_CONNECT_TO, the look-up, then the address guard."""
+"""Decides where a request connects, and keeps it from private addresses (the SSRF guard).
+
+WEBSTUDY_CONNECT_TO is applied first, then the name is resolved, and then its addresses are checked.
+"""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -6,7 +9,7 @@ from dataclasses import dataclass, field
 from fnmatch import translate
 from urllib.parse import urlsplit
 
-from webstudy.fetching.client.lookups import LookUps
+from webstudy.fetching.client.lookups import DnsCache
 from webstudy.fetching.client.messages import Fault, Outgoing
 from webstudy.pages.urls import (
     Address,
@@ -41,7 +44,7 @@ class ConnectTo:
             self._rules.append((_matcher(pattern or "*"), from_port, address, to_port))
 
     def route(self, url: str) -> tuple[str | None, int]:
-        """Gives the address that stands in for the URL's host, if any, and the port to use."""
+        """Gives the address to which the URL's host is mapped, or None, and the port to use."""
         hostname, port = endpoint_of(url)
         for matches, from_port, address, to_port in self._rules:
             if matches(hostname) and int(from_port or port) == port:
@@ -49,18 +52,22 @@ class ConnectTo:
         return None, port
 
     def is_mapped(self, url: str) -> bool:
+        """True if a rule gives the URL's host another address."""
         return self.route(url)[0] is not None
 
     def refuse_if_evidently_private(self, url: str) -> None:
-        """Judges a host without a look-up, which is all that can be done behind a proxy."""
+        """Raises `Fault` for a host that is private without a look-up, such as 10.0.0.1.
+
+        Behind a proxy, which resolves names itself, that is all that can be checked.
+        """
         address = evident_address(without_port(host_of(url)))
         if address and is_private(address) and not self.is_mapped(url):
             raise Fault("private", f"{address} is a private address")
 
     def came_privately(self, url: str, answered_from: Address | None) -> bool:
-        """Says whether an answer came from a private host, and so may lead to another.
+        """True if a response came from a private host, and so may redirect to another.
 
-        `answered_from` is None behind a proxy. A mapped host stands in for a public one.
+        `answered_from` is None behind a proxy. A mapped host counts as a public one.
         """
         address = evident_address(without_port(host_of(url))) or answered_from
         return address is not None and is_private(address) and not self.is_mapped(url)
@@ -68,9 +75,9 @@ class ConnectTo:
 
 @dataclass(slots=True)
 class Route:
-    """The way to a host, in libcurl's notation.
+    """Where a request connects, in libcurl's notation.
 
-    libcurl looks up nothing itself, so it can only connect to the addresses that were judged.
+    libcurl resolves nothing itself, so it can only connect to addresses that have been checked.
     """
 
     resolved: list[str] = field(default_factory=list)
@@ -81,30 +88,31 @@ class Route:
     """The address by which the host's server is known, unless a proxy looks the host up."""
 
     def add(self, hostname: str, port: int, addresses: Sequence[str]) -> None:
+        """Tells libcurl a host's addresses."""
         listed = ",".join(map(_bracketed, addresses))
         # The plus sign lets the entry expire, or libcurl would keep every name for ever.
         self.resolved.append(f"+{_bracketed(hostname)}:{port}:{listed}")
 
 
-async def find_route(outgoing: Outgoing, rules: ConnectTo, look_ups: LookUps) -> Route:
-    """Looks up the names on a request's way, and raises `Fault` if it cannot or must not go."""
+async def find_route(outgoing: Outgoing, rules: ConnectTo, dns: DnsCache) -> Route:
+    """Resolves the host and any proxy. Raises `Fault` if that fails or the host is forbidden."""
     route = Route()
     hostname, port = endpoint_of(outgoing.url)
     may_be_private = outgoing.may_be_private
     if outgoing.proxy:
         if not may_be_private:
             rules.refuse_if_evidently_private(outgoing.url)
-        await _add_proxy(route, outgoing.proxy, look_ups)
+        await _add_proxy(route, outgoing.proxy, dns)
         if outgoing.proxy.partition(":")[0] not in _PROXIES_THAT_WANT_AN_ADDRESS:
             return route
     else:
-        stand_in, mapped_port = rules.route(outgoing.url)
-        if stand_in or mapped_port != port:
-            hostname = stand_in or hostname
+        mapped_address, mapped_port = rules.route(outgoing.url)
+        if mapped_address or mapped_port != port:
+            hostname = mapped_address or hostname
             port = mapped_port
-            may_be_private |= stand_in is not None
+            may_be_private |= mapped_address is not None
             route.connect_to = f"::{_bracketed(hostname)}:{port}"
-    addresses = await look_ups.addresses(hostname)
+    addresses = await dns.addresses(hostname)
     allowed = addresses if may_be_private else list(filter(_is_public, addresses))
     if not allowed:
         raise Fault("private", f"{hostname} has the private address {addresses[0]}")
@@ -121,7 +129,7 @@ def endpoint_of(url: str) -> tuple[str, int]:
     return hostname.strip("[]"), int(port)
 
 
-async def _add_proxy(route: Route, proxy: str, look_ups: LookUps) -> None:
+async def _add_proxy(route: Route, proxy: str, dns: DnsCache) -> None:
     try:
         parts = urlsplit(proxy)
         route.proxy_port = parts.port or _PROXY_PORTS.get(parts.scheme, _SOCKS_PORT)
@@ -130,7 +138,7 @@ async def _add_proxy(route: Route, proxy: str, look_ups: LookUps) -> None:
     if not parts.hostname or parts.scheme not in _PROXY_SCHEMES:
         raise Fault("local", "the proxy's URL is not one such as http://proxy.example:3128")
     try:
-        route.add(parts.hostname, route.proxy_port, await look_ups.addresses(parts.hostname))
+        route.add(parts.hostname, route.proxy_port, await dns.addresses(parts.hostname))
     except Fault as fault:
         raise Fault(fault.kind, f"the proxy: {fault.detail}") from None
 

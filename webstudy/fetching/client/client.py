@@ -1,21 +1,21 @@
-"""Fetches what a browser can: it finds the route, sends the request, and tries other ways."""
+"""The HTTP client: routes a request, sends it with libcurl, and works around sloppy servers."""
 
 import os
 from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import pycurl
+from cachetools import LRUCache
 
 from webstudy.fetching.client.addresses import ConnectTo, Route, find_route
 from webstudy.fetching.client.errors import HTTP2_ERRORS
-from webstudy.fetching.client.lookups import LookUps, Resolver, ask_the_system
+from webstudy.fetching.client.lookups import DnsCache, Resolver, ask_the_system
 from webstudy.fetching.client.messages import ClientOptions, Fault, Listener, Outgoing, Reply
-from webstudy.fetching.client.old_servers import allow_old_servers
+from webstudy.fetching.client.tls import TrustStore, allow_legacy_servers
 from webstudy.fetching.client.transfer import Transfer, TransferFault
-from webstudy.fetching.client.trust import Authorities
 from webstudy.pages.headers import REDIRECTS, redirect_target
 from webstudy.pages.urls import host_of, literal_address, web_url, without_login
 
@@ -25,13 +25,14 @@ MAX_REDIRECTS = 20
 MAX_ISSUER_BYTES = 100_000
 
 _IDLE_SECONDS = 20
-_REMEMBERED = 1024
+_CACHE_SIZE = 1024
 _ISSUER_IS_UNKNOWN = (2, 18, 19, 20, 21)  # among OpenSSL's X509_V_ERR codes
-_FOR_ONE_REPLY = {pycurl.IGNORE_CONTENT_LENGTH, pycurl.HTTP_TRANSFER_DECODING}
-_NOBODY = Listener()
+_NOT_REMEMBERED = {pycurl.IGNORE_CONTENT_LENGTH, pycurl.HTTP_TRANSFER_DECODING}
+_NO_LISTENER = Listener()
 
-Options = dict[int, Any]
-T = TypeVar("T")
+CurlOptions = dict[int, Any]
+ProxyChooser = Callable[[str], str]
+"""Gives the proxy for a URL, or ""."""
 
 
 class Client:
@@ -40,19 +41,21 @@ class Client:
     def __init__(self, options: ClientOptions, resolver: Resolver = ask_the_system) -> None:
         self.options = options
         self.rules = ConnectTo(options.connect_to)
-        self.look_ups = LookUps(resolver, options.dns_timeout, options.dns_cache_size)
-        self._authorities = Authorities()
+        self.look_ups = DnsCache(resolver, options.dns_timeout, options.dns_cache_size)
+        self._trust_store = TrustStore()
         self._tls_options = _tls_options(options)
         # A connection that a trusted request opened must not serve one that is not trusted.
         self._pools = {may_be_private: _new_pool() for may_be_private in (False, True)}
-        self._issuers: dict[str, bytes] = {}
-        self._options_of_host: dict[str, Options] = {}
+        self._issuers: LRUCache[str, bytes] = LRUCache(_CACHE_SIZE)
+        self._options_of_host: LRUCache[str, CurlOptions] = LRUCache(_CACHE_SIZE)
 
     async def route(self, outgoing: Outgoing) -> Route:
-        """Looks up the way for a request, and raises `Fault` if it cannot or must not be made."""
+        """Resolves and checks where a request connects. Raises `Fault` if it must not be made."""
         return await find_route(outgoing, self.rules, self.look_ups)
 
-    async def fetch(self, outgoing: Outgoing, route: Route, listener: Listener = _NOBODY) -> Reply:
+    async def fetch(
+        self, outgoing: Outgoing, route: Route, listener: Listener = _NO_LISTENER
+    ) -> Reply:
         """Makes one request, with no limit on time, and gives the reply or raises `Fault`.
 
         If the server needs other options than the usual ones, the request is made again with
@@ -61,42 +64,47 @@ class Client:
         host = host_of(outgoing.url)
         options = self._options_of_host.get(host, {})
         while True:
-            with closing(self._handle(outgoing, route, options)) as curl:
+            with closing(self._new_handle(outgoing, route, options)) as curl:
                 transfer = Transfer(curl, outgoing, listener)
                 try:
                     reply = await transfer.run(self._pools[outgoing.may_be_private])
                     break
                 except TransferFault as fault:
-                    other = {} if transfer.reply else await self._other_way(fault, outgoing, route)
-                    if other.items() <= options.items():
+                    if transfer.reply:
                         raise
-            options = options | other
-            if other.keys() & _FOR_ONE_REPLY:
+                    workaround = await self._workaround(fault, outgoing, route)
+                    if workaround.items() <= options.items():  # there is none, or it has failed
+                        raise
+            options = options | workaround
+            if workaround.keys() & _NOT_REMEMBERED:
                 headers = (*outgoing.headers, (b"Connection", b"close"))
                 outgoing = replace(outgoing, headers=headers)
             else:
-                _remember(self._options_of_host, host, options)
+                self._options_of_host[host] = options
         if reply.is_chunked and pycurl.HTTP_TRANSFER_DECODING in options:
             raise Fault("garbled", f"Transfer-Encoding: {reply.header(b'transfer-encoding')}")
         return reply
 
+    async def send(
+        self,
+        outgoing: Outgoing,
+        listener: Listener = _NO_LISTENER,
+        proxy_for: ProxyChooser | None = None,
+    ) -> Reply:
+        """Routes and makes one request that does not pass through Scrapy."""
+        outgoing = self._prepared(outgoing, proxy_for)
+        return await self.fetch(outgoing, await self.route(outgoing), listener)
+
     async def follow(
         self,
         outgoing: Outgoing,
-        listener: Listener = _NOBODY,
-        proxy_for: Callable[[str], str] | None = None,
+        listener: Listener = _NO_LISTENER,
+        proxy_for: ProxyChooser | None = None,
     ) -> Reply:
-        """Makes a GET and follows its redirects, for requests that do not pass through Scrapy."""
+        """Does as `send`, and follows redirects. One from a public host cannot go private."""
         headers = outgoing.headers
         for _ in range(MAX_REDIRECTS + 1):
-            url, login = without_login(outgoing.url)
-            outgoing = replace(
-                outgoing,
-                url=url,
-                headers=(*headers, (b"Authorization", login)) if login else headers,
-                proxy=proxy_for(url) if proxy_for else outgoing.proxy,
-                may_be_private=outgoing.may_be_private and not self.options.is_public_only,
-            )
+            outgoing = self._prepared(outgoing, proxy_for)
             reply = await self.fetch(outgoing, await self.route(outgoing), listener)
             if reply.status not in REDIRECTS or b"location" not in reply.headers:
                 return reply
@@ -104,16 +112,29 @@ class Client:
             if target is None:
                 raise Fault("garbled", f"redirected to {reply.header(b'location')}")
             is_trusted = self._came_privately(outgoing, reply.address)
-            is_trusted |= outgoing.may_be_private and host_of(target) == host_of(url)
-            outgoing = replace(outgoing, url=target, may_be_private=is_trusted)
+            is_trusted |= outgoing.may_be_private and host_of(target) == host_of(outgoing.url)
+            # The first headers are taken again, so that a login goes to no other URL.
+            outgoing = replace(outgoing, url=target, headers=headers, may_be_private=is_trusted)
         raise Fault("limit", "too many redirects")
 
     async def close(self) -> None:
+        """Cancels the look-ups, and closes all connections."""
         self.look_ups.close()
         for pool in self._pools.values():
             await pool.aclose()
 
-    def _handle(self, outgoing: Outgoing, route: Route, options: Options) -> pycurl.Curl:
+    def _prepared(self, outgoing: Outgoing, proxy_for: ProxyChooser | None) -> Outgoing:
+        """Does what Scrapy's middlewares would: makes a header of a login, and picks the proxy."""
+        url, login = without_login(outgoing.url)
+        return replace(
+            outgoing,
+            url=url,
+            headers=(*outgoing.headers, (b"Authorization", login)) if login else outgoing.headers,
+            proxy=proxy_for(url) if proxy_for else outgoing.proxy,
+            may_be_private=outgoing.may_be_private and not self.options.is_public_only,
+        )
+
+    def _new_handle(self, outgoing: Outgoing, route: Route, options: CurlOptions) -> pycurl.Curl:
         curl = pycurl.Curl()
         setopt = curl.setopt
         setopt(pycurl.URL, outgoing.url)
@@ -125,7 +146,7 @@ class Client:
             setopt(pycurl.NOPROXY, "")
             setopt(pycurl.PROXYPORT, route.proxy_port)
         if outgoing.proxy.startswith("https"):
-            setopt(pycurl.PROXY_CAINFO, self._authorities.file)
+            setopt(pycurl.PROXY_CAINFO, self._trust_store.file)
             setopt(pycurl.PROXY_SSL_VERIFYPEER, self.options.verifies_certificates)
             setopt(pycurl.PROXY_SSL_VERIFYHOST, 2 * self.options.verifies_certificates)
         setopt(pycurl.RESOLVE, route.resolved)
@@ -138,17 +159,19 @@ class Client:
         else:  # libcurl "looks up" even the address to bind to
             setopt(pycurl.RESOLVER_START_FUNCTION, _refuse_to_look_up)
         if outgoing.url.startswith("https"):
-            allow_old_servers()
+            allow_legacy_servers()
             curl.unsetopt(pycurl.CAPATH)
             if self.options.verifies_certificates:
-                setopt(pycurl.CAINFO, self._authorities.file)
+                setopt(pycurl.CAINFO, self._trust_store.file)
             options = self._tls_options | options
         for option, value in options.items():
             setopt(option, value)
         return curl
 
-    async def _other_way(self, fault: TransferFault, outgoing: Outgoing, route: Route) -> Options:
-        """Gives the options with which a request that failed before its reply may yet succeed."""
+    async def _workaround(
+        self, fault: TransferFault, outgoing: Outgoing, route: Route
+    ) -> CurlOptions:
+        """Gives the options with which a request that failed before its reply may succeed."""
         if fault.kind == "tls" and fault.certificate_error in _ISSUER_IS_UNKNOWN:
             issuers = await self._missing_issuers(outgoing, route)
             return {pycurl.CAINFO_BLOB: issuers} if issuers else {}
@@ -163,10 +186,10 @@ class Client:
         return {}
 
     async def _missing_issuers(self, outgoing: Outgoing, route: Route) -> bytes:
-        """Shakes hands once more, sending no request, to learn what the server's chain lacks."""
+        """Makes a handshake with no request, and fetches what the server's chain lacks."""
         unchecked = {pycurl.SSL_VERIFYPEER: False, pycurl.SSL_SESSIONID_CACHE: False}
         handshake = unchecked | {pycurl.CONNECT_ONLY: True, pycurl.OPT_CERTINFO: True}
-        with closing(self._handle(outgoing, route, handshake)) as curl:
+        with closing(self._new_handle(outgoing, route, handshake)) as curl:
             try:
                 await self._pools[outgoing.may_be_private].perform(curl)
             except pycurl.error:
@@ -175,16 +198,22 @@ class Client:
             sent = [value.decode() for name, value in fields if name == b"Cert"]
             is_private = self._came_privately(outgoing, curl.getinfo(pycurl.PRIMARY_IP))
         agent = [(name, value) for name, value in outgoing.headers if name == b"User-Agent"]
-        asking = Outgoing("", "GET", agent, b"", outgoing.proxy, is_private, MAX_ISSUER_BYTES)
-        return await self._authorities.complete(sent, partial(self._issuer, asking))
+        template = Outgoing(
+            url="",
+            headers=agent,
+            proxy=outgoing.proxy,
+            may_be_private=is_private,
+            max_bytes=MAX_ISSUER_BYTES,
+        )
+        return await self._trust_store.complete_chain(sent, partial(self._fetch_issuer, template))
 
-    async def _issuer(self, asking: Outgoing, address: str) -> bytes:
+    async def _fetch_issuer(self, template: Outgoing, address: str) -> bytes:
         url = web_url(address)
         if url and url not in self._issuers:
             with suppress(Fault):
-                reply = await self.follow(replace(asking, url=url))
+                reply = await self.follow(replace(template, url=url))
                 if reply.status == 200:
-                    _remember(self._issuers, url, reply.body)
+                    self._issuers[url] = reply.body
         return self._issuers.get(url or "", b"")
 
     def _came_privately(self, outgoing: Outgoing, address: str) -> bool:
@@ -194,29 +223,26 @@ class Client:
 
 def _new_pool() -> pycurl.AsyncCurlMulti:
     open_files = os.sysconf("SC_OPEN_MAX") if hasattr(os, "sysconf") else 0
-    most = min(MAX_CONNECTIONS, open_files // 4) if open_files > 4 else MAX_CONNECTIONS
+    max_connections = min(MAX_CONNECTIONS, open_files // 4) if open_files > 4 else MAX_CONNECTIONS
     pool = pycurl.AsyncCurlMulti()
-    pool.setopt(pycurl.M_MAXCONNECTS, most)
+    pool.setopt(pycurl.M_MAXCONNECTS, max_connections)
     return pool
 
 
-def _tls_options(options: ClientOptions) -> Options:
+def _tls_options(options: ClientOptions) -> CurlOptions:
     lowest, highest = (version.replace(".", "_") for version in options.tls_versions)
     versions = getattr(pycurl, f"SSLVERSION_{lowest or 'DEFAULT'}")
     versions |= getattr(pycurl, f"SSLVERSION_MAX_{highest or 'DEFAULT'}")
-    return {
+    chosen: CurlOptions = {
         pycurl.SSLVERSION: versions,
         pycurl.SSL_VERIFYPEER: options.verifies_certificates,
         pycurl.SSL_VERIFYHOST: 2 * options.verifies_certificates,
         pycurl.SSL_OPTIONS: pycurl.SSLOPT_NO_PARTIALCHAIN,
-    } | ({pycurl.SSL_CIPHER_LIST: options.ciphers} if options.ciphers else {})
+    }
+    if options.ciphers:
+        chosen[pycurl.SSL_CIPHER_LIST] = options.ciphers
+    return chosen
 
 
 def _refuse_to_look_up() -> int:
     return 1
-
-
-def _remember(known: dict[str, T], key: str, value: T) -> None:
-    known[key] = value
-    if len(known) > _REMEMBERED:
-        del known[next(iter(known))]

@@ -1,4 +1,4 @@
-"""Names the cause of one of libcurl's errors: the host, the proxy or this machine."""
+"""Turns libcurl's errors into faults, and tells the host's from the proxy's and our own."""
 
 import errno
 import os
@@ -32,18 +32,20 @@ _CODES = {
     ),
 }
 _KINDS = {code: kind for kind, codes in _CODES.items() for code in codes}
-NO_GOODBYE = re.compile(r"unexpected (?:TLS )?eof", re.I)
-"""Matches the error for a TLS connection that the server has simply closed."""
-_BROKE_OFF = re.compile(rf"reset by peer|SSL_ERROR_SYSCALL|broken pipe|{NO_GOODBYE.pattern}", re.I)
+NO_CLOSE_NOTIFY = re.compile(r"unexpected (?:TLS )?eof", re.I)
+"""Matches the error for a connection that the server closed without TLS's close_notify."""
+_BROKE_OFF = re.compile(
+    rf"reset by peer|SSL_ERROR_SYSCALL|broken pipe|{NO_CLOSE_NOTIFY.pattern}", re.I
+)
 _WANTS_A_LOGIN = re.compile(r"user was rejected|no authentication method", re.I)
 _TIMING = re.compile(r" after \d+ ms")
 
 
-def fault_of(curl: pycurl.Curl, code: int, message: str, through_a_proxy: bool) -> Fault:
+def fault_from_curl(curl: pycurl.Curl, code: int, message: str, through_a_proxy: bool) -> Fault:
     """Makes the fault for a transfer that libcurl has ended with this error."""
     kind = _KINDS.get(code, "garbled")
     number = curl.getinfo(pycurl.OS_ERRNO)
-    detail = _TIMING.sub("", message)  # so that two runs give the same words
+    detail = _TIMING.sub("", message)  # so that two runs give the same message
     tunnel_status = curl.getinfo(pycurl.HTTP_CONNECTCODE)
     if tunnel_status == 407 or (code == _E_PROXY and _WANTS_A_LOGIN.search(message)):
         return Fault("local", "the proxy wants a user name and password")

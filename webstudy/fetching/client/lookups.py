@@ -4,41 +4,43 @@ import asyncio
 import errno
 import socket
 import threading
-import time
-from collections import OrderedDict
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from typing import Any
+
+from cachetools import TTLCache
 
 from webstudy.fetching.client.errors import local_fault
 from webstudy.fetching.client.messages import Fault
 from webstudy.fetching.clock import within
 from webstudy.pages.urls import literal_address
 
-MAX_AGE = 300
+TTL_SECONDS = 300
 _NO_SUCH_NAME = {socket.EAI_NONAME, getattr(socket, "EAI_NODATA", socket.EAI_NONAME)}
 
 Resolver = Callable[[str], Coroutine[Any, Any, list[str]]]
 """Gives a name's addresses, which are none if it does not exist, or raises `OSError`."""
 
 
-class LookUps:
-    """Keeps the addresses that were found, and makes one look-up for all who ask at once."""
+class DnsCache:
+    """Resolves host names, and caches the addresses. A `cache_size` of 0 caches nothing.
+
+    Concurrent requests for one name share a look-up. A failure is never cached.
+    """
 
     def __init__(self, resolver: Resolver, timeout: float, cache_size: int) -> None:
         self._resolver = resolver
         self._timeout = timeout
-        self._cache_size = cache_size
-        self._known: OrderedDict[str, tuple[float, list[str]]] = OrderedDict()
+        self._cache: TTLCache[str, list[str]] = TTLCache(cache_size, TTL_SECONDS)
         self._running: dict[str, asyncio.Task[list[str] | Fault]] = {}
 
     async def addresses(self, hostname: str) -> list[str]:
         """Gives at least one address, or raises `Fault`."""
         if literal_address(hostname):
             return [hostname]
-        expires, addresses = self._known.get(hostname, (0, []))
-        if expires > time.monotonic():
-            return addresses
+        cached = self._cache.get(hostname)
+        if cached:
+            return cached
         if hostname not in self._running:
             self._running[hostname] = asyncio.create_task(self._look_up(hostname))
         found = await asyncio.shield(self._running[hostname])
@@ -47,14 +49,15 @@ class LookUps:
         return found
 
     def forget(self, hostname: str) -> None:
-        self._known.pop(hostname, None)
+        """Drops a cached answer, so that the next request looks the name up again."""
+        self._cache.pop(hostname, None)
 
     def close(self) -> None:
         for task in self._running.values():
             task.cancel()
 
     async def _look_up(self, hostname: str) -> list[str] | Fault:
-        """Returns its fault, since by then nobody may be left to catch one."""
+        """Returns a fault in place of raising it, since every caller may be gone by then."""
         try:
             with within(self._timeout):
                 addresses = await self._resolver(hostname)
@@ -67,10 +70,8 @@ class LookUps:
             del self._running[hostname]
         if not addresses:
             return local_fault() or Fault("dns", f"{hostname} has no address")
-        self.forget(hostname)
-        self._known[hostname] = time.monotonic() + MAX_AGE, addresses
-        if len(self._known) > self._cache_size:
-            self._known.popitem(last=False)
+        if self._cache.maxsize > 0:
+            self._cache[hostname] = addresses
         return addresses
 
 

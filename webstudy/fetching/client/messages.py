@@ -1,4 +1,4 @@
-"""What the client is given, what it reports while it works, and what it gives back."""
+"""The client's values: its options, a request, a reply, a progress listener and a failure."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -36,11 +36,12 @@ class Outgoing:
     proxy: str = ""
     """The proxy's URL, with any user name and password."""
     may_be_private: bool = False
+    """True if the host may have a private address, as when the user typed it."""
     max_bytes: int = 0
     """The size of the largest body, or 0 for no limit."""
     bind_address: tuple[str, int] | None = None
     takes_a_cut_body: bool = False
-    """Whether a body that breaks off is a reply all the same."""
+    """If true, a body that breaks off gives a reply flagged "dataloss", and no fault."""
 
 
 @dataclass(slots=True)
@@ -58,6 +59,7 @@ class Reply:
     """They have Scrapy's meanings: "download_stopped", "dataloss" and "partial"."""
 
     def header(self, name: bytes) -> str:
+        """Gives the values of a header, named in lower case, joined by commas."""
         return b", ".join(self.headers.get(name, ())).decode("latin-1")
 
     @property
@@ -86,7 +88,7 @@ class Body(Enum):
 
 
 class Listener:
-    """Hears how a request is getting on. This one takes no notice, and a subclass may."""
+    """Callbacks for a request's progress. These do nothing; a subclass overrides them."""
 
     def connected(self) -> None:
         """Is called if the connection is known to be made before any reply has come."""
@@ -104,7 +106,7 @@ class Listener:
 
 
 class Fault(Exception):
-    """A failed fetch. docs/services.md lists the kinds."""
+    """A failed fetch. `kind` is one of those in docs/services.md, and `detail` is for the user."""
 
     def __init__(self, kind: str, detail: str, response: "Response | None" = None) -> None:
         super().__init__(kind, detail)

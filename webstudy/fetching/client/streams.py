@@ -1,21 +1,21 @@
 """Opens the body at a URL as a file, for code that reads an archive outside any event loop.
 
-docs/remote-archives.md says which faults are tried again, and how often.
+docs/remote-archives.md says which failures are retried, and how often.
 """
 
 import io
-from collections.abc import Generator, Iterator
+import math
+import time
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from itertools import count
 from typing import IO, TYPE_CHECKING, Any, Self
 from urllib.parse import urlsplit
 
-from tenacity import RetryCallState, Retrying, retry_if_exception
-
-from webstudy.fetching.client.client import Client
 from webstudy.fetching.client.messages import ClientOptions, Fault, Outgoing, Reply
-from webstudy.fetching.client.pulling import Puller
-from webstudy.fetching.client.resuming import Assembly
+from webstudy.fetching.client.ranges import ResumableFile
+from webstudy.fetching.retrying import Backoff, is_transient, is_transient_status
 from webstudy.pages.headers import seconds_to_wait
 from webstudy.pages.urls import web_url
 from webstudy.runs.errors import Unreachable
@@ -24,31 +24,32 @@ from webstudy.runs.waits import announce
 if TYPE_CHECKING:
     from scrapy.settings import BaseSettings
 
-FEW_TRIES = 4
-"""A download ends after this many failures in a row that brought it no further."""
+    from webstudy.fetching.client.blocking import BlockingClient
+
+MAX_STALLED_ATTEMPTS = 4
+"""A download ends after this many attempts in a row that made no progress."""
 MAX_RETRY_AFTER = 3600
 
-_BUSY_STATUSES = (429, 500, 502, 503, 504)
-_TOO_SLOW = ("slow", "timeout")
-_PASSING_KINDS = ("busy", "dns", "dns_error", "range", "refused", "reset", "unsure", *_TOO_SLOW)
 _LONGEST_NAME = 80
 
 
 @dataclass(frozen=True)
 class Streams:
-    """Opens URLs that the user typed. It can be pickled, and sent to a worker."""
+    """Opens the URLs of remote archives as files. It is pickled, and sent to workers."""
 
     options: ClientOptions
     user_agent: str
     timeout: float
     """How many seconds the server may stay silent, or send too slowly."""
-    tries: int
+    attempts: int
     """The most requests that are made for one file."""
     pause: float
     """The least number of seconds between two of those requests."""
+    sleep: Callable[[float], object] = time.sleep
 
     @classmethod
     def from_settings(cls, settings: "BaseSettings", options: ClientOptions) -> Self:
+        """Reads the settings that docs/remote-archives.md lists."""
         return cls(
             options,
             settings["USER_AGENT"],
@@ -59,7 +60,7 @@ class Streams:
 
     @contextmanager
     def open(self, url: str) -> Iterator[IO[bytes]]:
-        """Opens the body at a URL, and goes on from where it broke after a fault that may pass.
+        """Opens the body at a URL, and resumes the download after a transient failure.
 
         It raises FileNotFoundError for a 404 or a 410, and `Unreachable` for any other failure,
         including one in the middle of the stream. The stream's `raw` is a `RemoteFile`.
@@ -75,17 +76,18 @@ class RemoteFile(io.RawIOBase):
     """The bytes of a download, however many requests it takes."""
 
     def __init__(self, download: "_Download") -> None:
-        self._assembly = download.assembly
+        self._file = download.file
         self._parts = download.parts()
         self._part = memoryview(b"")
         self._failure: Exception | None = None
 
     @property
     def has_length(self) -> bool:
-        """Whether the end of the stream is known to be the file's. Ask once it has been reached."""
-        return self._assembly.length is not None
+        """True if the server has shown where the file ends. Ask once the stream has ended."""
+        return self._file.size is not None
 
     def raise_any_failure(self) -> None:
+        """Raises again the error that ended the download, if one did."""
         if self._failure:
             raise self._failure
 
@@ -111,81 +113,90 @@ class RemoteFile(io.RawIOBase):
 
 
 class _Download:
-    """Asks for a file until all of it has come, or there is no point in asking again."""
+    """The retry loop for one file. A service cannot run here, as it holds a body in memory."""
 
     def __init__(self, streams: Streams, url: str) -> None:
-        self.assembly = Assembly()
+        self.file = ResumableFile()
         self._streams = streams
         self._url = web_url(url) or url
-        self._fruitless_tries = 0
-        self._retry_after = 0.0
-        self._last_fault = ""
+        self._backoff = Backoff(
+            streams.attempts, streams.pause, max_pause=math.inf, max_retry_after=MAX_RETRY_AFTER
+        )
+        self._stalled_attempts = 0
 
     def parts(self) -> Generator[bytes, None, None]:
         """Yields the file's bytes, or raises FileNotFoundError or `Unreachable`."""
-        retrying = Retrying(
-            retry=retry_if_exception(_may_pass),
-            stop=self._is_hopeless,
-            wait=self._pause,
-            before_sleep=self._announce,
-            reraise=True,
-        )
+        # A worker that reads only local files starts sooner without libcurl and asyncio.
+        from webstudy.fetching.client.blocking import BlockingClient
+
         try:
-            with closing(Puller(Client(self._streams.options), self._streams.timeout)) as puller:
-                for attempt in retrying:
-                    with attempt:
-                        yield from self._try(puller)
-        except Fault as fault:
-            tries = retrying.statistics["attempt_number"]
-            raise Unreachable(fault.detail + f" ({tries:,} tries)" * (tries > 1)) from None
+            with closing(BlockingClient(self._streams.options, self._streams.timeout)) as client:
+                for attempt in count(1):
+                    start = self.file.position
+                    try:
+                        yield from self._attempt(client)
+                        return
+                    except Fault as fault:
+                        client.cancel()
+                        self._count_stall(fault, self.file.position - start, client.min_bytes)
+                        self._pause_or_give_up(fault, attempt)
         finally:
             announce(self._url, "")
 
-    def _try(self, puller: Puller) -> Iterator[bytes]:
-        before = self.assembly.position
-        self._retry_after = 0
-        agent = self._streams.user_agent.encode()
-        headers = [(b"User-Agent", agent), (b"Accept-Encoding", b"identity")]
-        headers += self.assembly.headers()
-        try:
-            reply = puller.ask(Outgoing(self._url, headers=headers, may_be_private=True))
-            if not self.assembly.takes(reply):
-                raise self._refusal(reply)
-            announce(self._url, "")
-            yield from self.assembly.new_parts(reply, puller.parts())
-        except Fault as fault:
-            puller.hang_up()
-            # A drip always brings a few bytes, and must not be tried a thousand times for those.
-            enough = puller.quota if fault.kind in _TOO_SLOW else 1
-            is_hopeful = fault.kind == "busy" or self.assembly.position - before >= enough
-            self._fruitless_tries = 0 if is_hopeful else self._fruitless_tries + 1
-            self._last_fault = fault.detail
-            raise
+    def _attempt(self, client: "BlockingClient") -> Iterator[bytes]:
+        headers = [(b"User-Agent", self._streams.user_agent.encode())]
+        for name, value in self.file.request_headers().items():
+            headers.append((name.encode(), value.encode("latin-1")))
+        reply = client.request(Outgoing(self._url, headers=headers, may_be_private=True))
+        if not self.file.accepts(reply):
+            raise self._error_for(reply)
+        announce(self._url, "")
+        yield from self.file.new_bytes(reply, client.body())
 
-    def _refusal(self, reply: Reply) -> Exception:
+    def _error_for(self, reply: Reply) -> Exception:
         answer = f"the server answered {reply.status}"
-        if reply.status in (404, 410) and not self.assembly.position:
+        if reply.status in (404, 410) and not self.file.position:
             return FileNotFoundError(answer)
-        if reply.status not in _BUSY_STATUSES:
+        if not is_transient_status(reply.status):
             return Fault("status", answer)
-        self._retry_after = seconds_to_wait(reply.header(b"retry-after"), reply.header(b"date"))
-        if self._retry_after > MAX_RETRY_AFTER:
-            return Fault("status", f"{answer}, and asks us to stay away for over an hour")
-        return Fault("busy", answer)
+        retry_after = seconds_to_wait(reply.header(b"retry-after"), reply.header(b"date"))
+        if retry_after > MAX_RETRY_AFTER:
+            answer += ", and asks us to stay away for over an hour"
+        return _TransientStatus(answer, retry_after)
 
-    def _is_hopeless(self, state: RetryCallState) -> bool:
-        return state.attempt_number >= self._streams.tries or self._fruitless_tries >= FEW_TRIES
+    def _count_stall(self, fault: Fault, new_bytes: int, min_bytes: float) -> None:
+        # A slow server always sends a few bytes, which must not earn it a thousand attempts.
+        needed = min_bytes if fault.kind in ("slow", "timeout") else 1
+        # A busy server is no stall: Common Crawl's answers 503 for minutes, and then recovers.
+        if new_bytes >= needed or isinstance(fault, _TransientStatus):
+            self._stalled_attempts = 0
+        else:
+            self._stalled_attempts += 1
 
-    def _pause(self, state: RetryCallState) -> float:
-        doublings = max(0, self._fruitless_tries - 1)
-        return max(self._streams.pause * 2.0**doublings, self._retry_after)
-
-    def _announce(self, state: RetryCallState) -> None:
+    def _pause_or_give_up(self, fault: Fault, attempt: int) -> None:
+        """Sleeps until the next attempt, or raises `Unreachable` if there is to be none."""
+        retry_after = fault.retry_after if isinstance(fault, _TransientStatus) else 0
+        is_worth_retrying = (
+            isinstance(fault, _TransientStatus)
+            or is_transient(fault.kind)
+            or fault.kind == "range"  # the next request is made in another way
+        )
+        is_stalled = self._stalled_attempts >= MAX_STALLED_ATTEMPTS
+        if is_stalled or not (
+            is_worth_retrying and self._backoff.allows_retry(attempt, retry_after)
+        ):
+            tries = f" ({attempt:,} tries)" if attempt > 1 else ""
+            raise Unreachable(fault.detail + tries) from None
         # The rest of the URL may hold a password or a signature.
         name = urlsplit(self._url).path.rpartition("/")[2][-_LONGEST_NAME:] or "the archive"
-        tries = f"try {state.attempt_number:,} of {self._streams.tries:,}"
-        announce(self._url, f"waiting for {name}: {self._last_fault} ({tries})")
+        tries = f"try {attempt:,} of {self._streams.attempts:,}"
+        announce(self._url, f"waiting for {name}: {fault.detail} ({tries})")
+        self._streams.sleep(self._backoff.pause(self._stalled_attempts, retry_after))
 
 
-def _may_pass(error: BaseException) -> bool:
-    return isinstance(error, Fault) and error.kind in _PASSING_KINDS
+class _TransientStatus(Fault):
+    """The server answered 408, 429 or 5xx, perhaps with the seconds of a Retry-After."""
+
+    def __init__(self, detail: str, retry_after: float) -> None:
+        super().__init__("status", detail)
+        self.retry_after = retry_after

@@ -1,16 +1,22 @@
-"""Reads the lines of the index, and puts a site's captures in the order in which they are taken."""
+"""Finds a site's captures among the lines of the index, and puts them in the order to fetch.
+
+A line's key is its URL in SURT form: `https://www.aaa.com/x` is `com,aaa)/x`. As that drops `www.`
+and `www2.`, the key alone cannot say which site a page belongs to.
+"""
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from hashlib import blake2b
 from typing import NamedTuple
 
 from webstudy.pages.headers import HTML_TYPES, media_type
-from webstudy.pages.urls import host_of, page_key, web_url
+from webstudy.pages.urls import host_of, literal_address, page_key, site_of, web_url, without_port
 
 _TIME = re.compile(r"(\d{4})(\d\d)(\d\d)(\d\d)(\d\d)(\d\d)\d*", re.ASCII)
 _NO_TYPE = ("", "unk")
+
+_WWW = re.compile(r"www\d*\.")
 
 
 class IndexedCapture(NamedTuple):
@@ -27,20 +33,22 @@ class IndexedCapture(NamedTuple):
 
     @property
     def may_be_a_page(self) -> bool:
+        """False if the index shows that it is no HTML page with status 200."""
         # The index also has each robots.txt, and where that led, which is often an HTML page.
         is_robots_txt = self.key.endswith(")/robots.txt") or "/robotstxt/" in self.filename
         return self.status in ("200", "") and self.mime in (*HTML_TYPES, "") and not is_robots_txt
 
     @property
     def is_surely_a_page(self) -> bool:
+        """True if the index gives both its status and its type, and they are those of a page."""
         return bool(self.may_be_a_page and self.status and self.mime)
 
     @property
-    def is_a_front_page(self) -> bool:
+    def is_home_page(self) -> bool:
         return self.key.partition(")")[2] == "/"
 
 
-def read_line(line: bytes) -> IndexedCapture | None:
+def parse_line(line: bytes) -> IndexedCapture | None:
     """Reads a line, and gives None if its URL is none that a browser would fetch.
 
     It raises ValueError if the line is damaged.
@@ -57,15 +65,18 @@ def read_line(line: bytes) -> IndexedCapture | None:
         raise ValueError(f"a field is missing or wrong: {error}") from None
     if offset < 0 or length < 1:
         raise ValueError("its offset or length is wrong")
-    mime, detected = (media_type(str(fields.get(name, ""))) for name in ("mime", "mime-detected"))
+    if url is None:
+        return None
+    mime = media_type(str(fields.get("mime", "")))
+    detected = media_type(str(fields.get("mime-detected", "")))
     if mime in _NO_TYPE:  # then the record decides, unless Common Crawl found it to be a file
         mime = "" if detected in (*HTML_TYPES, *_NO_TYPE) else detected
     when = "{}-{}-{}T{}:{}:{}Z".format(*time.groups()) if time else ""
     status = str(fields.get("status", ""))
-    return IndexedCapture(key, when, url, status, mime, filename, offset, length) if url else None
+    return IndexedCapture(key, when, url, status, mime, filename, offset, length)
 
 
-def in_order(captures: Iterable[IndexedCapture]) -> list[IndexedCapture]:
+def choose_captures(captures: Iterable[IndexedCapture]) -> list[IndexedCapture]:
     """Gives one capture of each page, those nearest to the home page first.
 
     Pages without a query come before those with one, and then those with fewer slashes. Among
@@ -74,16 +85,62 @@ def in_order(captures: Iterable[IndexedCapture]) -> list[IndexedCapture]:
     chosen: list[IndexedCapture] = []
     seen: set[str] = set()
     for capture in sorted(captures, key=_rank):
-        spellings = {capture.key, page_key(capture.url)}
-        if seen.isdisjoint(spellings):
+        keys = {capture.key, page_key(capture.url)}
+        if seen.isdisjoint(keys):
             chosen.append(capture)
-        seen |= spellings
+        seen |= keys
     return chosen
 
 
 def _rank(capture: IndexedCapture) -> tuple[object, ...]:
     path, has_query, _ = capture.key.partition(")")[2].partition("?")
-    lot = blake2b(capture.key.encode(), digest_size=8).digest()
-    page = (not capture.is_a_front_page, has_query, path.count("/"), lot)
+    tie_break = blake2b(capture.key.encode(), digest_size=8).digest()
+    page = (not capture.is_home_page, has_query, path.count("/"), tie_break)
     is_a_mirror = re.match(r"www\d", host_of(capture.url)) is not None
     return (*page, not capture.is_surely_a_page, is_a_mirror, capture.captured_at, capture)
+
+
+class IndexedSite:
+    """A name with its subdomains, except those that are among the census's `other_names`."""
+
+    def __init__(self, name: str, other_names: Collection[str] = ()) -> None:
+        self.name = name
+        self._other_names = other_names
+        self._hostname = without_port(name)
+        self._port = name.removeprefix(self._hostname)
+
+    def host_prefixes(self) -> list[bytes]:
+        """Gives the key prefixes of the name's own host. Only one like www.com has several."""
+        hostnames = [self._hostname]
+        while dropped := _WWW.match(hostnames[-1]):
+            hostnames.append(hostnames[-1][dropped.end() :])
+        keys = [_reversed(hostname) for hostname in hostnames]
+        if literal_address(self._hostname):  # indexers differ on whether to reverse an address
+            keys.append(self._hostname.strip("[]"))
+        return [f"{key}{self._port})".encode() for key in dict.fromkeys(keys)]
+
+    def subdomain_prefixes(self) -> list[bytes]:
+        """Gives the key prefix of the name's subdomains. An IP address has none."""
+        if literal_address(self._hostname):
+            return []
+        return [f"{_reversed(self._hostname)},".encode()]
+
+    def owns(self, url: str) -> bool:
+        """True if a URL from `web_url` is on this site."""
+        host = host_of(url)
+        hostname = without_port(host).removesuffix(".")
+        if host.removeprefix(without_port(host)) != self._port:
+            return False
+        # Below a public suffix such as uk.com, each name has another owner.
+        is_www = _WWW.fullmatch(hostname.removesuffix(self._hostname))
+        if not is_www and site_of(hostname + self._port) != site_of(self.name):
+            return False
+        while hostname and hostname != self._hostname:
+            if hostname + self._port in self._other_names:
+                return False
+            hostname = hostname.partition(".")[2]
+        return bool(hostname)
+
+
+def _reversed(hostname: str) -> str:
+    return ",".join(reversed(hostname.strip("[]").split(".")))

@@ -1,26 +1,32 @@
-"""Fetches ranges of bytes from Common Crawl's server, politely and through its busy spells."""
+"""Fetches byte ranges from Common Crawl's server, under a rate limit and with many retries.
+
+At times that server answers 503 to everyone for minutes. Its operators ask clients to keep trying,
+at most once a second.
+"""
 
 import asyncio
 import re
-import time
 from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import NamedTuple
 
 from scrapy.http import Response
 
+from webstudy.fetching.client.messages import Fault
+from webstudy.fetching.client.ranges import ByteRange, FileVersion
+from webstudy.fetching.pacing import RateLimiter
+from webstudy.fetching.retrying import is_transient_leg
 from webstudy.pages.headers import HTML_TYPES, content_type_of, header, media_type
+from webstudy.pages.urls import host_of
 from webstudy.runs.errors import CannotContinue, Unreachable
-from webstudy.services import FailedLeg, Service, ServiceFailure, check, get
-from webstudy.services.scope import UNDELAYED
+from webstudy.services import FailedLeg, Service, ServiceFailure, check, get, retry
+from webstudy.services.scope import SCOPE, UNDELAYED, Scope
 
 REQUESTS_PER_DELAY = 10
 
 _PATH = re.compile(r"\w[\w.+=-]*(?:/\w[\w.+=-]*)*", re.ASCII)
-_CONTENT_RANGE = re.compile(r"bytes (\d{1,18})-(\d{1,18})/(\d{1,18})", re.ASCII)
-_PASSING_KINDS = ("dns_error", "refused", "reset", "timeout", "garbled")
 _ROOM_FOR_AN_ERROR_PAGE = 256 * 1024
-_LAST_TRIES = 3
+_PROBE_ATTEMPTS = 3
 _META = {
     "dont_obey_robotstxt": True,  # it forbids crawlers, but the files are there to be downloaded
     "dont_redirect": True,
@@ -29,150 +35,175 @@ _META = {
 }
 
 
-class Manners(NamedTuple):
-    """How fast the server is asked, and for how long when it is busy."""
+class RequestLimits(NamedTuple):
+    """How fast the server is asked, and how often for one range."""
 
-    at_once: int
+    concurrency: int
     delay: float
     """In this many seconds, at most `REQUESTS_PER_DELAY` requests are begun."""
-    tries: int
+    attempts: int
     pause: float
     """The seconds between any two requests, from a failure until the next success."""
 
 
-class Part(NamedTuple):
+class FetchedRange(NamedTuple):
     """Some bytes of a file, and the size of the whole file."""
 
     data: bytes
     file_size: int
 
 
-class NotFetched(Unreachable):
-    """A request has failed for the last time."""
+class RangeNotFetched(Unreachable):
+    """The last attempt at a range has failed."""
 
-    def __init__(self, leg: FailedLeg, tries: int) -> None:
-        after = f", after {tries:,} tries" if tries > 1 else ""
-        super().__init__(f"cannot fetch {leg.url}: {_reason(leg)}{after}")
-        self.leg = leg
+    def __init__(self, url: str, reason: str, attempts: int) -> None:
+        after = f", after {attempts:,} tries" if attempts > 1 else ""
+        super().__init__(f"cannot fetch {url}: {reason}{after}")
+        self.attempts = attempts
 
 
-def is_a_plain_path(path: str) -> bool:
-    """Says whether a path from the index stays below the server's URL, however it is read."""
+def is_safe_path(path: str) -> bool:
+    """True if a path from the index stays below the server's URL, however it is decoded."""
     return _PATH.fullmatch(path) is not None
 
 
 def url_of(base: str, path: str) -> str:
+    """Gives the URL of a file below the server's `base` URL."""
     return f"{base.rstrip('/')}/{path}"
 
 
-def get_range(url: str, start: int, length: int) -> Service:
-    """Makes a service that succeeds only with those bytes, or all that the file has of them."""
-    headers = {"Range": f"bytes={start}-{start + length - 1}", "Accept-Encoding": "identity"}
-    # A server that ignores Range would send a gigabyte.
-    meta = _META | {"download_maxsize": length + _ROOM_FOR_AN_ERROR_PAGE}
-    return check(get(url, headers=headers, meta=meta), partial(_is_range, start, length))
-
-
-class Server:
+class CommonCrawlServer:
     """The one server that a census by `crawl=` asks.
 
-    `witness` is the path of a file that it must have, which tells its failure from that of one
-    file. `waiting_for` is told why the census waits, and is given "" when that is over.
+    `probe_path` is a file that it must have. After a failure, a request for that file tells a dead
+    server from a missing file. `waiting_for` is told why the census waits, and "" afterwards.
     """
 
     def __init__(
         self,
         base: str,
-        witness: str,
+        probe_path: str,
         download: Callable[[Service], Awaitable[Response]],
-        manners: Manners,
+        limits: RequestLimits,
         waiting_for: Callable[[str], None],
     ) -> None:
         self.base = base
-        self._witness = witness
+        self._probe_path = probe_path
         self._download = download
-        self._manners = manners
+        self._limits = limits
         self._waiting_for = waiting_for
-        self._room = asyncio.Semaphore(manners.at_once)
-        self._first_in_line = asyncio.Lock()
-        self._not_before = 0.0
+        self._slots = asyncio.Semaphore(limits.concurrency)
+        self._usual_interval = limits.delay / REQUESTS_PER_DELAY
+        self._limiter = RateLimiter(self._usual_interval)
         self._is_failing = False
+        self._has_answered = False
 
-    async def read(self, path: str, start: int, length: int) -> Part:
-        """Fetches a range. It raises `NotFetched`, or `CannotContinue` if nothing can be had."""
-        async with self._room:
+    async def read(
+        self, path: str, start: int, length: int, file_size: int | None = None
+    ) -> FetchedRange:
+        """Fetches a range of a file, which must still have `file_size` if that is given.
+
+        It raises `RangeNotFetched`, or `CannotContinue` if the server gives nothing at all.
+        """
+        wanted = ByteRange(start, length, FileVersion(file_size))
+        async with self._slots:
             try:
-                return await self._keep_trying(path, start, length, self._manners.tries)
-            except NotFetched as failure:
-                if path != self._witness or start:
-                    await self._stop_if_all_is_lost(failure)
+                return await self._fetch(path, wanted, self._limits.attempts)
+            except RangeNotFetched as failure:
+                if path != self._probe_path or start:
+                    await self._stop_if_server_is_down(failure)
                 raise
 
-    async def _stop_if_all_is_lost(self, failure: NotFetched) -> None:
-        """Spares each of the other names its own long wait for a server that is gone."""
-        has_waited = _may_pass(failure.leg)
-        tries = min(self._manners.tries, _LAST_TRIES) if has_waited else self._manners.tries
+    async def _stop_if_server_is_down(self, failure: RangeNotFetched) -> None:
+        """Ends the run if the probe fails too, or each other name would wait as long in vain."""
+        attempts = self._limits.attempts
+        if failure.attempts >= attempts:  # the server has had its time already
+            attempts = min(attempts, _PROBE_ATTEMPTS)
         try:
-            await self._keep_trying(self._witness, 0, 1, tries)
-        except NotFetched:
+            await self._fetch(self._probe_path, ByteRange(0, 1), attempts)
+        except RangeNotFetched:
             raise CannotContinue(f"Common Crawl's server gives nothing: {failure}") from None
 
-    async def _keep_trying(self, path: str, start: int, length: int, tries: int) -> Part:
-        # `retry` would space the tries of each request, but the pause is for all of them together.
-        service = get_range(url_of(self.base, path), start, length)
-        tried = 0
-        while True:
-            await self._take_turn()
-            tried += 1
-            try:
-                response = await self._download(service)
-            except ServiceFailure as failure:
-                leg = failure.legs[-1]
-                if _may_pass(leg):
-                    self._slow_down(f"{_reason(leg)} (try {tried:,} of {tries:,})")
-                if tried >= tries or not _may_pass(leg):
-                    raise NotFetched(leg, tried) from None
-                continue
-            if self._is_failing:
-                self._is_failing = False
-                self._waiting_for("")
-            return Part(response.body, int(header(response, "Content-Range").rpartition("/")[2]))
+    async def _fetch(self, path: str, wanted: ByteRange, attempts: int) -> FetchedRange:
+        url = url_of(self.base, path)
+        attempts_made = 1
+
+        def on_retry(failure: ServiceFailure, attempt: int, _: float) -> None:
+            nonlocal attempts_made
+            attempts_made = attempt + 1
+            reason = _reason(wanted, failure.legs[-1])
+            self._slow_down(f"{reason} (try {attempt:,} of {attempts:,})")
+
+        # The rate limiter makes all the pauses, since they hold for all requests together.
+        service = retry(
+            self._get_range(url, wanted),
+            attempts=max(1, attempts),
+            backoff=0,
+            when=lambda failure: _is_worth_retrying(wanted, failure.legs[-1], self._has_answered),
+            on_retry=on_retry,
+        )
+        try:
+            response = await self._download(service)
+        except ServiceFailure as failure:
+            raise RangeNotFetched(url, _reason(wanted, failure.legs[-1]), attempts_made) from None
+        self._has_answered = True
+        self._restore_rate()
+        return _checked(wanted, response)
+
+    def _get_range(self, url: str, wanted: ByteRange) -> Service:
+        """Makes a service that waits for the rate limiter, and succeeds only with those bytes."""
+        meta = _META | {
+            SCOPE: Scope(trusted_hosts=(host_of(url),), before_leg=self._limiter.acquire),
+            # A server that ignores Range would send a gigabyte.
+            "download_maxsize": (wanted.length or 0) + _ROOM_FOR_AN_ERROR_PAGE,
+        }
+        request = get(url, headers=wanted.headers(), meta=meta)
+        return check(request, lambda response: _mismatch(wanted, response) is None)
 
     def _slow_down(self, why: str) -> None:
         self._is_failing = True
-        self._not_before = max(self._not_before, time.monotonic() + self._manners.pause)
+        self._limiter.hold(self._limits.pause)
+        self._limiter.interval = max(self._usual_interval, self._limits.pause)
         self._waiting_for(f"waiting for Common Crawl: {why}")
 
-    async def _take_turn(self) -> None:
-        async with self._first_in_line:
-            while self._not_before > time.monotonic():
-                await asyncio.sleep(self._not_before - time.monotonic())
-            usual = self._manners.delay / REQUESTS_PER_DELAY
-            interval = max(usual, self._manners.pause) if self._is_failing else usual
-            self._not_before = time.monotonic() + interval
+    def _restore_rate(self) -> None:
+        if self._is_failing:
+            self._is_failing = False
+            self._limiter.interval = self._usual_interval
+            self._waiting_for("")
 
 
-def _is_range(start: int, length: int, response: Response) -> bool:
-    found = _CONTENT_RANGE.fullmatch(header(response, "Content-Range"))
-    if response.status != 206 or not found:
-        return False
-    first, last, size = map(int, found.groups())
-    end = min(start + length, size)
-    return (first, last + 1, len(response.body)) == (start, end, end - start)
+def _checked(wanted: ByteRange, response: Response) -> FetchedRange:
+    file_size = wanted.check(response.status, partial(header, response), len(response.body))
+    assert file_size is not None  # a range with a length is refused without it
+    return FetchedRange(response.body, file_size)
 
 
-def _may_pass(leg: FailedLeg) -> bool:
+def _mismatch(wanted: ByteRange, response: Response) -> Fault | None:
+    try:
+        _checked(wanted, response)
+    except Fault as fault:
+        return fault
+    return None
+
+
+def _is_worth_retrying(wanted: ByteRange, leg: FailedLeg, has_answered: bool) -> bool:
+    """True for a transient failure, and for two wrong answers that an ailing server gives."""
     response = leg.response
-    if response is None or leg.kind not in ("status", "check"):
-        return leg.kind in _PASSING_KINDS
+    if leg.kind != "check" or response is None:
+        # A mistyped mirror should fail at once, and not after a thousand attempts.
+        return is_transient_leg(leg, known_host=has_answered)
     if response.status == 200:  # a page that says "down for maintenance"
         return media_type(content_type_of(response)) in HTML_TYPES
-    return response.status in (206, 408, 429) or response.status >= 500
+    mismatch = _mismatch(wanted, response)
+    return response.status == 206 and mismatch is not None and mismatch.kind == "range"
 
 
-def _reason(leg: FailedLeg) -> str:
-    if leg.kind == "check":
-        return f"the answer, with status {leg.status}, is not the range that was asked for"
+def _reason(wanted: ByteRange, leg: FailedLeg) -> str:
     if leg.kind == "limit":
         return "the answer is larger than the range that was asked for"
+    if leg.kind == "check" and leg.response is not None:
+        mismatch = _mismatch(wanted, leg.response)
+        if mismatch:
+            return mismatch.detail
     return leg.detail

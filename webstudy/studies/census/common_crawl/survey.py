@@ -1,16 +1,20 @@
 """Surveys one name in the crawls: chooses its captures, fetches their records and counts them."""
 
 import io
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from webstudy.items import CountedPage, FailedPage, Problem, SurveyedName
 from webstudy.pages.urls import web_url
 from webstudy.runs.formatting import counted, printable
 from webstudy.studies.census.archives.records import Damage, read_archive
-from webstudy.studies.census.common_crawl.captures import IndexedCapture, in_order, read_line
-from webstudy.studies.census.common_crawl.index import MAX_BLOCKS, Index
-from webstudy.studies.census.common_crawl.keys import Site
-from webstudy.studies.census.common_crawl.server import Server, is_a_plain_path, url_of
+from webstudy.studies.census.common_crawl.captures import (
+    IndexedCapture,
+    IndexedSite,
+    choose_captures,
+    parse_line,
+)
+from webstudy.studies.census.common_crawl.index import MAX_BLOCKS, CrawlIndex
+from webstudy.studies.census.common_crawl.server import CommonCrawlServer, is_safe_path, url_of
 from webstudy.studies.census.live.heavy_pages import HeavyPages, TooHeavy, is_heavy
 from webstudy.studies.census.live.sights import Sight, Visit, look_at
 from webstudy.studies.census.live.survey import FETCHES_PER_PAGE
@@ -21,11 +25,11 @@ PARTLY_READ = "only a part of its index was read"
 
 
 @dataclass(frozen=True)
-class Means:
+class SurveyContext:
     """What the surveys of all names share."""
 
-    server: Server
-    indexes: list[Index]
+    server: CommonCrawlServer
+    indexes: list[CrawlIndex]
     analysis: Analysis
     heavy_pages: HeavyPages
     max_pages: int
@@ -41,82 +45,99 @@ class _NotCounted(Exception):
 
 
 class CrawlSurvey:
-    """The survey of one name."""
+    """Counts the pages that the crawls have of one name. Call `run` once."""
 
-    def __init__(self, site: Site, means: Means) -> None:
+    def __init__(self, site: IndexedSite, context: SurveyContext) -> None:
         self._site = site
-        self._means = means
-        self._reader = PageReader(means.analysis)
+        self._context = context
+        self._reader = PageReader(context.analysis)
         self._pages: list[CountedPage] = []
         self._problems: list[Problem] = []
         self._failed: list[FailedPage] = []
-        self._stand_ins: list[FailedPage] = []
+        self._placeholders: list[FailedPage] = []
+        """The home pages that were parked or placeholders: at most one for each crawl."""
         self._partly_read: list[str] = []
-        self._captures = 0
+        self._capture_count = 0
 
     async def run(self) -> SurveyedName:
         """Gives all that the crawls have of the name, or raises `Unreachable`."""
-        for index in self._means.indexes:
-            await self._take_from(index)
+        for index in self._context.indexes:
+            await self._survey_crawl(index)
+        return self._result()
+
+    def _result(self) -> SurveyedName:
         name = self._site.name
         problems = tuple(self._problems)
-        if not self._pages and self._stand_ins:
-            url, outcome, detail = self._stand_ins[-1]
+        if not self._pages and self._placeholders:
+            url, outcome, detail = self._placeholders[-1]
             return SurveyedName(name, outcome, detail, url, problems=problems)
         detail = f"{PARTLY_READ} in {', '.join(self._partly_read)}" if self._partly_read else ""
         if not self._pages and not self._failed:
-            others = f"{counted(self._captures, 'capture')}, but no HTML page with status 200"
-            detail = detail or (others if self._captures else "no capture")
+            others = f"{counted(self._capture_count, 'capture')}, but no HTML page with status 200"
+            detail = detail or (others if self._capture_count else "no capture")
             return SurveyedName(name, "not_archived", detail, problems=problems)
-        failed = (*self._failed, *self._stand_ins)
-        result = SurveyedName(name, "ok", detail, landing_site=name, pages=tuple(self._pages))
-        return replace(result, problems=problems, failed_pages=failed, pages_failed=len(failed))
+        failed = (*self._failed, *self._placeholders)
+        return SurveyedName(
+            name,
+            "ok",
+            detail,
+            landing_site=name,
+            pages=tuple(self._pages),
+            problems=problems,
+            failed_pages=failed,
+            pages_failed=len(failed),
+        )
 
-    async def _take_from(self, index: Index) -> None:
-        """Takes the pages of the name itself and then, if those are too few, of its subdomains."""
-        enough = len(self._pages) + self._means.max_pages
-        fetches = FETCHES_PER_PAGE * self._means.max_pages
-        own = self._site.own_prefixes()
-        below = self._site.subdomain_prefixes()
-        for prefixes in (own, below):
+    async def _survey_crawl(self, index: CrawlIndex) -> None:
+        """Counts the pages of the name's own host and then, if too few, of its subdomains."""
+        wanted_pages = len(self._pages) + self._context.max_pages
+        fetches_left = FETCHES_PER_PAGE * self._context.max_pages
+        of_host = self._site.host_prefixes()
+        of_subdomains = self._site.subdomain_prefixes()
+        for prefixes in (of_host, of_subdomains):
             for capture in await self._candidates(index, prefixes):
-                is_home = prefixes is own and capture.is_a_front_page
-                stand_in = await self._take(capture, is_home)
-                if stand_in:
-                    detail = f"{stand_in.detail} ({index.crawl})"
-                    self._stand_ins.append(stand_in._replace(detail=detail))
-                if stand_in or len(self._pages) == enough:
+                is_home = prefixes is of_host and capture.is_home_page
+                placeholder = await self._count_capture(capture, is_home)
+                if placeholder:
+                    detail = f"{placeholder.detail} ({index.crawl})"
+                    self._placeholders.append(placeholder._replace(detail=detail))
+                if placeholder or len(self._pages) == wanted_pages:
                     return
-                fetches -= 1
-                if not fetches:
-                    self._note(f"{index.crawl}: given up, as too many of its records gave no page")
+                fetches_left -= 1
+                if not fetches_left:
+                    self._add_problem(
+                        f"{index.crawl}: given up, as too many of its records gave no page"
+                    )
                     return
         if index.crawl in self._partly_read:
-            self._note(
+            self._add_problem(
                 f"{index.crawl}: fewer than max_pages pages were found, but there may be more "
                 f"beyond the {MAX_BLOCKS} blocks of the index that are read"
             )
 
-    async def _candidates(self, index: Index, prefixes: list[bytes]) -> list[IndexedCapture]:
+    async def _candidates(self, index: CrawlIndex, prefixes: list[bytes]) -> list[IndexedCapture]:
+        """Gives the site's captures with these key prefixes, in the order to fetch them."""
         captures = []
         for prefix in prefixes:
-            lines, is_whole = await index.lines(prefix)
-            if not is_whole and index.crawl not in self._partly_read:
+            lines, is_complete = await index.lines(prefix)
+            if not is_complete and index.crawl not in self._partly_read:
                 self._partly_read.append(index.crawl)
             for line in lines:
                 try:
-                    capture = read_line(line)
+                    capture = parse_line(line)
                 except ValueError as error:
                     key = line.partition(b" ")[0].decode(errors="replace")
-                    self._note(f"{index.crawl}: the index's line for {key} is damaged: {error}")
+                    self._add_problem(
+                        f"{index.crawl}: the index's line for {key} is damaged: {error}"
+                    )
                     continue
-                if capture and self._site.has(capture.url):
+                if capture and self._site.owns(capture.url):
                     captures.append(capture)
-        self._captures += len(captures)
-        return in_order(capture for capture in captures if capture.may_be_a_page)
+        self._capture_count += len(captures)
+        return choose_captures(capture for capture in captures if capture.may_be_a_page)
 
-    async def _take(self, capture: IndexedCapture, is_home: bool) -> FailedPage | None:
-        """Counts a capture. If it is a home page that stands in for a site, it gives that."""
+    async def _count_capture(self, capture: IndexedCapture, is_home: bool) -> FailedPage | None:
+        """Counts a capture. A parked or placeholder home page is returned, and not counted."""
         url = printable(capture.url)
         try:
             page = await self._fetch(capture)
@@ -140,9 +161,9 @@ class CrawlSurvey:
 
     async def _fetch(self, capture: IndexedCapture) -> FetchedPage | None:
         """Gives the record's page, or None if it has none and the index did not promise one."""
-        server = self._means.server
-        max_bytes = self._means.max_bytes
-        if not is_a_plain_path(capture.filename):
+        server = self._context.server
+        max_bytes = self._context.max_bytes
+        if not is_safe_path(capture.filename):
             raise _NotCounted("that is no path on Common Crawl's server")
         if capture.length > max_bytes:
             raise _NotCounted("it is larger than DOWNLOAD_MAXSIZE", "limit")
@@ -169,12 +190,12 @@ class CrawlSurvey:
     async def _look_at(self, visit: Visit) -> Sight:
         try:
             if is_heavy(visit):
-                return await self._means.heavy_pages.look_at(visit)
+                return await self._context.heavy_pages.look_at(visit)
             return look_at(self._reader, visit)
         except TooHeavy as error:
             raise _NotCounted(str(error), "limit") from None
         except Exception as error:
             raise _NotCounted(unreadable(visit.fetched.url, error).what) from None
 
-    def _note(self, what: str) -> None:
+    def _add_problem(self, what: str) -> None:
         self._problems.append(Problem(self._site.name, printable(what)))

@@ -1,10 +1,13 @@
-"""The authorities that are trusted, and the completion of a chain that a server sent in part."""
+"""What browsers do for TLS and libcurl does not: fetch missing issuers, and allow old servers."""
 
+import ctypes
+import os
 import ssl
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from functools import cached_property
-from typing import TYPE_CHECKING
+from functools import cache, cached_property
+from importlib import import_module, resources
+from typing import TYPE_CHECKING, Any
 
 import certifi
 
@@ -12,34 +15,38 @@ if TYPE_CHECKING:
     from cryptography.x509 import Certificate
     from OpenSSL.crypto import X509Store
 
-MAX_FETCHES = 4
+MAX_ISSUER_FETCHES = 4
 """How many issuers' certificates are fetched for one chain."""
 
 
-class Authorities:
-    """The system's authorities, or those of SSL_CERT_FILE and SSL_CERT_DIR, and certifi's."""
+class TrustStore:
+    """The trusted roots: certifi's, and the system's or those of SSL_CERT_FILE and SSL_CERT_DIR."""
 
     def __init__(self) -> None:
         self._system = ssl.get_default_verify_paths()
         self.file = self._system.cafile or certifi.where()
         """The file that libcurl uses. It would read several anew for each connection."""
 
-    async def complete(self, sent: list[str], fetch: Callable[[str], Awaitable[bytes]]) -> bytes:
-        """Finds a way from a server's certificates to any of the authorities, and gives it as PEM.
+    async def complete_chain(
+        self, sent: list[str], fetch: Callable[[str], Awaitable[bytes]]
+    ) -> bytes:
+        """Completes the chain that a server sent, and gives its verified issuers as PEM.
 
-        Issuers that the server left out are fetched from the addresses in the certificates. If
-        there is no way, it gives nothing: a fetched certificate is never trusted for itself.
+        A missing issuer is fetched from the URL in the certificate's Authority Information Access.
+        If the chain still leads to no trusted root, it gives b"": a fetched certificate is never
+        trusted for itself.
         """
         chain = [found for pem in sent for found in _certificates_in(pem.encode())]
-        asked: list[str] = []
+        fetched: list[str] = []
         while chain:
             issuers = self._verified_issuers(chain)
             if issuers:
                 return issuers
-            url = next((x for each in chain for x in _issuer_urls(each) if x not in asked), None)
-            if url is None or len(asked) == MAX_FETCHES:
+            urls = [url for certificate in chain for url in _issuer_urls(certificate)]
+            url = next((each for each in urls if each not in fetched), None)
+            if url is None or len(fetched) == MAX_ISSUER_FETCHES:
                 break
-            asked.append(url)
+            fetched.append(url)
             chain += _certificates_in(await fetch(url))
         return b""
 
@@ -65,7 +72,7 @@ class Authorities:
 
 
 def _certificates_in(data: bytes) -> list["Certificate"]:
-    """Reads the three forms in which authorities publish their certificates."""
+    """Reads DER, PEM or PKCS #7, in any of which an authority may publish its certificate."""
     from cryptography import x509
     from cryptography.exceptions import UnsupportedAlgorithm
     from cryptography.hazmat.primitives.serialization import pkcs7
@@ -89,3 +96,32 @@ def _issuer_urls(certificate: "Certificate") -> list[str]:
     issuers = x509.oid.AuthorityInformationAccessOID.CA_ISSUERS
     places = (each.access_location.value for each in access.value if each.access_method == issuers)
     return [place for place in places if isinstance(place, str) and place.startswith("http://")]
+
+
+@cache
+def allow_legacy_servers() -> None:
+    """Lets libcurl connect to servers that lack secure renegotiation.
+
+    libcurl has no option for that, and pycurl's wheels ignore OPENSSL_CONF. So the copy of OpenSSL
+    in the wheel is asked directly to read our openssl.cnf. Nothing is done if that copy is out of
+    reach, or if the rest of the program uses it too.
+    """
+    load = _config_loader_of("pycurl._pycurl")
+    pythons_own = _config_loader_of("_ssl")
+    if load is None or _address(load) == _address(pythons_own):
+        return
+    load.argtypes = (ctypes.c_char_p, ctypes.c_char_p, ctypes.c_ulong)
+    with resources.as_file(resources.files(__package__) / "openssl.cnf") as path:
+        load(os.fsencode(path), None, 0)
+
+
+def _config_loader_of(module: str) -> Any:
+    """Gives CONF_modules_load_file of the OpenSSL that a module uses, or None."""
+    try:
+        return ctypes.CDLL(import_module(module).__file__).CONF_modules_load_file
+    except (AttributeError, ImportError, OSError):
+        return None
+
+
+def _address(function: Any) -> int | None:
+    return ctypes.cast(function, ctypes.c_void_p).value
