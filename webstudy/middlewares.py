@@ -1,4 +1,7 @@
-"""The downloader middleware that runs services. The add-on in `webstudy.fetching` enables it."""
+"""The downloader middleware that runs services, and what spiders may ask of it.
+
+The add-on in `webstudy.fetching` enables it.
+"""
 
 import asyncio
 import logging
@@ -14,26 +17,30 @@ from scrapy.utils.asyncio import is_asyncio_available
 from webstudy.fetching import DEFAULTS
 from webstudy.fetching.interpreter import Interpreter
 from webstudy.fetching.legs import LEG_META, Legs
-from webstudy.fetching.scrapy_internals import drop_cookie_jar, is_closing
+from webstudy.fetching.scrapy_internals import (
+    drop_cookie_jar,
+    is_closing,
+    proxy_is_from_environment,
+)
 from webstudy.pages.urls import host_of, without_port
 from webstudy.services import FailedLeg, Service, ServiceFailure
-from webstudy.services.nodes import EACH_LEG_DECIDES, ServiceRequest
+from webstudy.services.nodes import OFFSITE_PER_LEG, ServiceRequest
 from webstudy.services.running import RUNNERS
 
 logger = logging.getLogger(__name__)
 
 # Scrapy shows the winning response to every middleware again; they have dealt with it already.
-_HANDS_OFF = dict.fromkeys(
+_BYPASS_FLAGS = dict.fromkeys(
     ("dont_redirect", "dont_retry", "dont_cache", "dont_merge_cookies"), True
 )
-_OWN_FLAGS = "webstudy_own_flags"
+_OWN_FLAGS = "webstudy_own_flags"  # the values that the user gave those flags
 _WINNERS_META = "webstudy_winners_meta"
 # These would be wrong for another request, to which the user may pass the response's meta on.
 _ONLY_FOR_THE_LEG = frozenset({*LEG_META, "dont_cache", "download_slot", "download_timeout"})
 _CLOSING_CHECK_INTERVAL = 0.1
 
 
-class _Closing(Exception):
+class _SpiderClosing(Exception):
     """The service was stopped because the spider is closing."""
 
 
@@ -63,7 +70,7 @@ class ServiceMiddleware:
         """Runs a service that is awaited, and so needs no request of its own."""
         try:
             response = await self._interpret(service, None, meta)
-        except _Closing:
+        except _SpiderClosing:
             raise ServiceFailure([FailedLeg("stopped", "the spider is closing")]) from None
         logger.debug("Fetched (%d) %s", response.status, response.url)
         self._crawler.signals.send_catch_log(
@@ -75,30 +82,32 @@ class ServiceMiddleware:
         return response
 
     async def process_request(self, request: Request) -> Request | Response | None:
+        """Runs the request's service, and returns the winning response in place of a download."""
         if not isinstance(request, ServiceRequest):
             return None
         _restore_flags(request.meta)  # another middleware may have sent us a copy
         meta = request.meta.copy()
-        request.meta.update(_HANDS_OFF)
-        request.meta[_OWN_FLAGS] = {key: meta[key] for key in _HANDS_OFF if key in meta}
+        request.meta.update(_BYPASS_FLAGS)
+        request.meta[_OWN_FLAGS] = {key: meta[key] for key in _BYPASS_FLAGS if key in meta}
         try:
             response = await self._interpret(request.service, request, meta)
-        except _Closing:
-            return _hand_back(request)
+        except _SpiderClosing:
+            return _reschedule(request)
         except ServiceFailure:
             raise
         except Exception:
-            # An errback may swallow this, and a mistake in the program must not pass unseen.
+            # An errback may swallow this, and a bug in the program must not pass unseen.
             logger.exception("Error while running the service for %s", request.url)
             raise
-        request.meta[_WINNERS_META] = _for_the_callback(response.meta)
+        request.meta[_WINNERS_META] = _meta_for_callback(response.meta)
         response.request = request
         return response
 
     def process_response(self, request: Request, response: Response) -> Response:
+        """Gives the response the winning leg's URL and meta, after the other middlewares."""
         if isinstance(request, ServiceRequest):
             _restore_flags(request.meta)
-            if request.meta.get("allow_offsite") == EACH_LEG_DECIDES:
+            if request.meta.get("allow_offsite") == OFFSITE_PER_LEG:
                 del request.meta["allow_offsite"]
             request.meta.update(request.meta.pop(_WINNERS_META, {}))
             if response.url != request.url:
@@ -114,10 +123,11 @@ class ServiceMiddleware:
     async def _interpret(
         self, service: Service, parent: Request | None, meta: dict[str, Any]
     ) -> Response:
+        """Runs a service and counts its outcome. It raises `_SpiderClosing` if the spider closes."""
         task = asyncio.current_task()
         assert task is not None
         if is_closing(self._crawler):
-            raise _Closing
+            raise _SpiderClosing
         self._running.add(task)
         self._watch_for_closing()
         try:
@@ -126,7 +136,7 @@ class ServiceMiddleware:
         except asyncio.CancelledError:
             if task not in self._interrupted or task.uncancel():
                 raise
-            raise _Closing from None
+            raise _SpiderClosing from None
         except Exception as error:
             self._count("failures" if isinstance(error, ServiceFailure) else "errors")
             raise
@@ -147,6 +157,7 @@ class ServiceMiddleware:
         RUNNERS.pop(self._crawler, None)
 
     def _watch_for_closing(self) -> None:
+        """Polls while services run, as Scrapy would wait for ever for an endless `retry`."""
         if self._closing_check is None and self._running:
             loop = asyncio.get_running_loop()
             self._closing_check = loop.call_later(_CLOSING_CHECK_INTERVAL, self._check_closing)
@@ -193,13 +204,19 @@ class FetchControl:
         return middleware.legs
 
 
-def _for_the_callback(meta: dict[str, Any]) -> dict[str, Any]:
+def _meta_for_callback(meta: dict[str, Any]) -> dict[str, Any]:
     """Picks from the winning leg's meta what the callback is to see, such as a browser's page."""
-    hidden = _ONLY_FOR_THE_LEG | ({"proxy"} if meta.get("_scheme_proxy") else set())
-    return {key: x for key, x in meta.items() if key not in hidden and str(key)[:1] != "_"}
+    hidden = _ONLY_FOR_THE_LEG
+    if proxy_is_from_environment(meta):
+        hidden |= {"proxy"}
+    return {
+        key: value
+        for key, value in meta.items()
+        if key not in hidden and not str(key).startswith("_")
+    }
 
 
-def _hand_back(request: ServiceRequest) -> Request:
+def _reschedule(request: ServiceRequest) -> Request:
     """Returns an interrupted request to the scheduler, which keeps it if there is a JOBDIR."""
     if not request.scheduled:
         raise IgnoreRequest("the spider is closing")
@@ -208,8 +225,9 @@ def _hand_back(request: ServiceRequest) -> Request:
 
 
 def _restore_flags(meta: dict[str, Any]) -> None:
+    """Undoes `_BYPASS_FLAGS`, so that the meta is again as the user gave it."""
     own = meta.pop(_OWN_FLAGS, None)
     if own is not None:
-        for key in _HANDS_OFF:
+        for key in _BYPASS_FLAGS:
             meta.pop(key, None)
         meta.update(own)

@@ -17,27 +17,32 @@ HANDLERS = {
     "https": "webstudy.fetching.handler.HttpsHandler",
 }
 USERS_HANDLERS = "_WEBSTUDY_USERS_HANDLERS"
-"""The internal setting that keeps the download handlers which ours stand in front of."""
+"""The internal setting that keeps the download handlers which ours wrap."""
 
-_ADDON = 15
-_PROJECT = 20  # two of the priorities of Scrapy's settings
+_ADDON_PRIORITY = 15
+_PROJECT_PRIORITY = 20
 
 
 class Services:
     """The add-on: `ADDONS = {"webstudy.fetching.Services": 100}`."""
 
     def update_settings(self, settings: "BaseSettings") -> None:
+        """Installs the middleware and the handlers, or raises if this Scrapy cannot run them."""
+        from webstudy.fetching.scrapy_internals import check_internals
+
+        check_internals()
         settings.setdict(DEFAULTS, priority="addon")
         # First in the chain: the other middlewares are for the legs, not for the whole.
         settings["DOWNLOADER_MIDDLEWARES"].setdefault("webstudy.middlewares.ServiceMiddleware", 1)
         handlers = settings["DOWNLOAD_HANDLERS"]
-        theirs = settings.getdict(USERS_HANDLERS)
+        users_handlers = settings.getdict(USERS_HANDLERS)
         # Without a reactor, Scrapy sets its own handlers as if they were the project's.
-        priority = _ADDON if settings.getbool("TWISTED_REACTOR_ENABLED") else _PROJECT
+        has_reactor = settings.getbool("TWISTED_REACTOR_ENABLED")
+        priority = _ADDON_PRIORITY if has_reactor else _PROJECT_PRIORITY
         for scheme, ours in HANDLERS.items():
             if scheme not in handlers:
                 handlers.set(scheme, ours, priority)
             elif handlers[scheme] not in (None, ours):
-                theirs[scheme] = handlers[scheme]
+                users_handlers[scheme] = handlers[scheme]
                 handlers.set(scheme, ours, max(handlers.getpriority(scheme) or 0, priority))
-        settings.set(USERS_HANDLERS, theirs, priority="addon")
+        settings.set(USERS_HANDLERS, users_handlers, priority="addon")

@@ -1,21 +1,29 @@
-"""What each combinator does. The legs themselves are fetched by whoever calls this."""
+"""Runs the combinators. It does no I/O itself: its caller supplies a function to fetch a leg."""
 
 import asyncio
 import inspect
 import itertools
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import TypeAlias, TypeVar
 
 from scrapy.http import Response
 
-from webstudy.fetching.clock import Alarm, Bound, Clock, Deadline, Meter, MinimumRate, Strand
+from webstudy.fetching.clock import (
+    Alarm,
+    Constraint,
+    LegClock,
+    MinimumRate,
+    TimeLimit,
+    Timeline,
+    WaitTimer,
+)
 from webstudy.fetching.retrying import Backoff
 from webstudy.services import Service, nodes
 from webstudy.services.failures import FailedLeg, ServiceFailure
 
 _JITTER = (0.5, 1.0)
-_MIN_PAUSE = 0.001  # an endless retry of something that fails at once must leave the loop room
+_MIN_PAUSE = 0.001  # an endless retry of something that fails at once must not starve the loop
 
 T = TypeVar("T")
 
@@ -25,147 +33,176 @@ class Leg:
     """One run of a `get`, `post` or `head`, and how far it has got."""
 
     step: nodes.Fetch
-    clock: Clock
+    clock: LegClock
     url: str
+    """The URL that redirects have led to so far."""
     is_repeat: bool = False
+    """Whether this service has made the same request before."""
     connected: bool = False
     answered: bool = False
-    releases: list[Callable[[], None]] = field(default_factory=list)
+    cleanups: list[Callable[[], None]] = field(default_factory=list)
     """Each frees something that the response holds, such as a page in a browser."""
 
     def discard(self) -> None:
         """Frees what the leg holds, once it is known that its response will not be the winner."""
-        while self.releases:
-            self.releases.pop()()
+        while self.cleanups:
+            self.cleanups.pop()()
 
     def failed(self, kind: str, detail: str, response: Response | None = None) -> FailedLeg:
-        own, of_robots_txt = (None, response) if kind == "robots" else (response, None)
-        progress = self.connected, self.answered
-        return FailedLeg(kind, detail, self.step.url, self.url, own, *progress, of_robots_txt)
+        """Returns the record of this leg's failure."""
+        is_for_robots_txt = kind == "robots"
+        return FailedLeg(
+            kind,
+            detail,
+            url=self.step.url,
+            final_url=self.url,
+            response=None if is_for_robots_txt else response,
+            connected=self.connected,
+            answered=self.answered,
+            robots_txt=response if is_for_robots_txt else None,
+        )
 
 
-class _Broken(ServiceFailure):
-    """Travels up to the `timeout` or `limit` that set the bound; nothing between may go on."""
+_Success: TypeAlias = tuple[Leg, Response]
 
-    def __init__(self, bound: Bound, legs: tuple[FailedLeg, ...]) -> None:
+
+class _Violation(ServiceFailure):
+    """A `timeout` or a `limit` has run out.
+
+    It propagates to the combinator that set the constraint. A `retry` or a `fallback` on the way
+    must not catch it and go on.
+    """
+
+    def __init__(self, constraint: Constraint, legs: tuple[FailedLeg, ...]) -> None:
         super().__init__(legs)
-        self.bound = bound
+        self.constraint = constraint
 
 
 class Interpreter:
+    """Runs one service, once. `fetch` fetches a leg, and `count` increments a named statistic."""
+
     def __init__(
         self, fetch: Callable[[Leg], Awaitable[Response]], count: Callable[[str], None]
     ) -> None:
         self._fetch_leg = fetch
         self._count = count
         self._tried: set[tuple[str, str, bytes]] = set()
-        self._holding: list[Leg] = []
+        self._with_cleanups: list[Leg] = []
 
     async def run(self, service: Service) -> Response:
-        """Gives the winning response, or raises `ServiceFailure`. Anything else is a mistake."""
+        """Returns the winning response, or raises `ServiceFailure`. Any other error is a bug."""
         winner = None
         try:
-            winner, response = await self._run(service, Strand())
+            winner, response = await self._run(service, Timeline())
             return response
         finally:
-            for leg in self._holding:
+            for leg in self._with_cleanups:
                 if leg is not winner:
                     leg.discard()
 
-    def _run(self, service: Service, strand: Strand) -> Awaitable[tuple[Leg, Response]]:
+    def _run(self, service: Service, timeline: Timeline) -> Awaitable[_Success]:
         match service:
             case nodes.Fetch():
-                return self._fetch(service, strand)
+                return self._fetch(service, timeline)
             case nodes.Timeout(inner, seconds):
-                return self._bounded(inner, Deadline(strand.elapsed + seconds, seconds), strand)
+                return self._constrained(
+                    inner, TimeLimit(timeline.elapsed + seconds, seconds), timeline
+                )
             case nodes.Limit(inner, startup, rate) if rate:
-                return self._bounded(inner, MinimumRate(strand.elapsed, startup, rate), strand)
+                return self._constrained(
+                    inner, MinimumRate(timeline.elapsed, startup, rate), timeline
+                )
             case nodes.Limit(inner):
-                return self._run(inner, strand)
+                return self._run(inner, timeline)
             case nodes.Fallback():
-                return self._fallback(service, strand)
+                return self._fallback(service, timeline)
             case nodes.Race(choices):
-                return self._first_success(choices, None, strand)
+                return self._first_success(choices, None, timeline)
             case nodes.Hedge(choices, delay):
-                return self._first_success(choices, delay, strand)
+                return self._first_success(choices, delay, timeline)
             case nodes.Retry():
-                return self._retry(service, strand)
+                return self._retry(service, timeline)
             case nodes.Check():
-                return self._check(service, strand)
+                return self._check(service, timeline)
             case nodes.Then():
-                return self._then(service, strand)
+                return self._then(service, timeline)
             case nodes.Stall():
-                return self._wait(Meter(strand), strand, asyncio.Future)
+                return self._wait(WaitTimer(timeline), timeline, asyncio.Future)
             case nodes.Fail():
                 raise ServiceFailure([FailedLeg("fail", "fail()")])
         raise TypeError(f"not a service that can be run: {type(service).__name__}")
 
-    async def _fetch(self, step: nodes.Fetch, strand: Strand) -> tuple[Leg, Response]:
-        meter = Meter(strand)
-        asked = step.method, step.url, step.body  # which is all that the HTTP cache goes by
-        leg = Leg(step, meter, step.url, is_repeat=asked in self._tried)
+    async def _fetch(self, step: nodes.Fetch, timeline: Timeline) -> _Success:
+        timer = WaitTimer(timeline)
+        cache_key = step.method, step.url, step.body  # all that Scrapy's HTTP cache compares
+        leg = Leg(step, timer, step.url, is_repeat=cache_key in self._tried)
 
         def start() -> Awaitable[Response]:
             self._count("legs")
             return self._fetch_leg(leg)
 
-        self._tried.add(asked)
+        self._tried.add(cache_key)
         try:
-            response = await self._wait(meter, strand, start, leg.failed)
+            response = await self._wait(timer, timeline, start, leg.failed)
         except BaseException:
             leg.discard()
             raise
-        if leg.releases:
-            self._holding.append(leg)
+        if leg.cleanups:
+            self._with_cleanups.append(leg)
         return leg, response
 
     async def _wait(
         self,
-        meter: Meter,
-        strand: Strand,
+        timer: WaitTimer,
+        timeline: Timeline,
         start: Callable[[], Awaitable[T]],
         describe: Callable[[str, str], FailedLeg] = FailedLeg,
     ) -> T:
-        """Every wait goes through here, so that the strand's watches are kept."""
-        bound = strand.next_check(strand.elapsed)
-        if isinstance(bound, float | int):
-            meter.resume()
+        """Awaits `start()` under the timeline's monitors. Every wait of a service goes through here.
+
+        `describe(kind, detail)` makes the failed leg to report if a constraint ends the wait.
+        """
+        result = timeline.check(timeline.elapsed)
+        violated = result if isinstance(result, Constraint) else None
+        if violated is None:
+            timer.resume()
             try:
                 return await start()
             except asyncio.CancelledError:
-                task = asyncio.current_task()
-                if meter.broken is None or task is None or task.uncancel():
+                violated = timer.claim_cancellation()
+                if violated is None:
                     raise
-                bound = meter.broken
             finally:
-                meter.close()
-        raise _Broken(bound, (describe(bound.kind, str(bound)),))
+                timer.close()
+        raise _Violation(violated, (describe(violated.kind, str(violated)),))
 
-    async def _bounded(self, inner: Service, bound: Bound, strand: Strand) -> tuple[Leg, Response]:
-        outer = strand.watches
-        strand.watches = (*outer, bound)
+    async def _constrained(
+        self, inner: Service, constraint: Constraint, timeline: Timeline
+    ) -> _Success:
+        outer = timeline.monitors
+        timeline.monitors = (*outer, constraint)
         try:
-            return await self._run(inner, strand)
-        except _Broken as broken:
-            if broken.bound is not bound:
+            return await self._run(inner, timeline)
+        except _Violation as violation:
+            if violation.constraint is not constraint:
                 raise
-            self._count("timeouts" if isinstance(bound, Deadline) else "too_slow")
-            raise ServiceFailure(broken.legs) from None
+            self._count("timeouts" if isinstance(constraint, TimeLimit) else "too_slow")
+            raise ServiceFailure(violation.legs) from None
         finally:
-            strand.watches = outer
+            timeline.monitors = outer
 
-    async def _fallback(self, service: nodes.Fallback, strand: Strand) -> tuple[Leg, Response]:
+    async def _fallback(self, service: nodes.Fallback, timeline: Timeline) -> _Success:
         failures: list[ServiceFailure] = []
         for choice in service.services:
-            if failures and not _may_go_on(failures[-1], service.when):
+            if failures and not _should_continue(failures[-1], service.when):
                 break
             try:
-                return await self._run(choice, strand)
+                return await self._run(choice, timeline)
             except ServiceFailure as failure:
                 failures.append(failure)
-        raise _joined(failures)
+        raise _combine(failures)
 
-    async def _retry(self, service: nodes.Retry, strand: Strand) -> tuple[Leg, Response]:
+    async def _retry(self, service: nodes.Retry, timeline: Timeline) -> _Success:
         failed = ServiceFailure(())
         max_pause = nodes.MAX_BACKOFF
         on_retry = None
@@ -174,95 +211,99 @@ class Interpreter:
             on_retry = service.on_retry
         backoff = Backoff(service.attempts, service.backoff, max_pause, jitter=_JITTER)
         for attempt in itertools.count(1):
-            began = strand.elapsed
+            began = timeline.elapsed
             try:
-                return await self._run(service.service, strand)
+                return await self._run(service.service, timeline)
             except ServiceFailure as failure:
-                failed = _joined([failed, failure])
-                if not backoff.allows_retry(attempt) or not _may_go_on(failure, service.when):
+                failed = _combine([failed, failure])
+                if not backoff.allows_retry(attempt) or not _should_continue(failure, service.when):
                     break
                 # An attempt that took long has already spaced the next one.
-                duration = strand.elapsed - began
+                duration = timeline.elapsed - began
                 pause = max(backoff.pause(attempt) - duration, _MIN_PAUSE)
                 if on_retry:
-                    _called(on_retry, failure, attempt, pause)
+                    _call(on_retry, failure, attempt, pause)
             try:
-                await self._sleep(pause, strand)
-            except _Broken as broken:
-                raise _joined([failed, broken]) from None
+                await self._sleep(pause, timeline)
+            except _Violation as violation:
+                raise _combine([failed, violation]) from None
             self._count("retries")
         raise failed
 
-    def _sleep(self, seconds: float, strand: Strand) -> Awaitable[None]:
-        return self._wait(Meter(strand), strand, lambda: asyncio.sleep(seconds))
+    def _sleep(self, seconds: float, timeline: Timeline) -> Awaitable[None]:
+        return self._wait(WaitTimer(timeline), timeline, lambda: asyncio.sleep(seconds))
 
-    async def _check(self, service: nodes.Check, strand: Strand) -> tuple[Leg, Response]:
-        leg, response = await self._run(service.service, strand)
-        if _called(service.test, response):
+    async def _check(self, service: nodes.Check, timeline: Timeline) -> _Success:
+        leg, response = await self._run(service.service, timeline)
+        if _call(service.test, response):
             return leg, response
         leg.discard()
         name = getattr(service.test, "__name__", "the test")
         raise ServiceFailure([leg.failed("check", f"did not pass {name}", response)])
 
-    async def _then(self, service: nodes.Then, strand: Strand) -> tuple[Leg, Response]:
-        leg, response = await self._run(service.service, strand)
-        following = _called(service.following, response)
+    async def _then(self, service: nodes.Then, timeline: Timeline) -> _Success:
+        leg, response = await self._run(service.service, timeline)
+        following = _call(service.following, response)
         leg.discard()
-        return await self._run(nodes.as_service(following, "then"), strand)
+        return await self._run(nodes.as_service(following, "then"), timeline)
 
     async def _first_success(
-        self, choices: tuple[Service, ...], delay: float | None, strand: Strand
-    ) -> tuple[Leg, Response]:
-        """A race, or with a delay a hedge."""
+        self, choices: tuple[Service, ...], delay: float | None, timeline: Timeline
+    ) -> _Success:
+        """Runs a race, or with a `delay` a hedge: each choice in a task and a timeline of its own."""
         tasks: list[asyncio.Task[None]] = []
         failures: dict[int, ServiceFailure] = {}
-        outcome: asyncio.Future[tuple[Leg, Response]] = asyncio.Future()
-        latest = strand.elapsed
+        outcome: asyncio.Future[_Success] = asyncio.Future()
+        ended_at = timeline.elapsed
 
         def start(index: int, at: float) -> None:
+            """Starts a choice, unless it has started already, there is none, or the race is over."""
             if index != len(tasks) or index == len(choices) or outcome.done():
                 return
-            branch = strand.branch(at)
+            branch = timeline.branch(at)
             if delay is not None:
-                branch.watches += (Alarm(at + delay, lambda now: start(index + 1, now)),)
+                branch.monitors += (Alarm(at + delay, lambda now: start(index + 1, now)),)
             tasks.append(asyncio.create_task(run(index, branch)))
 
-        async def run(index: int, branch: Strand) -> None:
-            nonlocal latest
+        async def run(index: int, branch: Timeline) -> None:
+            nonlocal ended_at
             try:
                 won = await self._run(choices[index], branch)
             except ServiceFailure as failure:
                 failures[index] = failure
-                latest = max(latest, branch.elapsed)
-                if not isinstance(failure, _Broken):
+                ended_at = max(ended_at, branch.elapsed)
+                if not isinstance(failure, _Violation):
                     start(index + 1, branch.elapsed)
                 if len(failures) == len(tasks) and not outcome.done():
-                    outcome.set_exception(_joined([failures[i] for i in sorted(failures)]))
-            except Exception as mistake:
+                    outcome.set_exception(_combine([failures[i] for i in sorted(failures)]))
+            except Exception as error:
                 if not outcome.done():
-                    outcome.set_exception(mistake)
+                    outcome.set_exception(error)
             else:
                 if not outcome.done():
-                    latest = branch.elapsed
+                    ended_at = branch.elapsed
                     outcome.set_result(won)
 
         for index in range(len(choices) if delay is None else 1):
-            start(index, strand.elapsed)
+            start(index, timeline.elapsed)
         try:
             return await outcome
         finally:
-            strand.elapsed = latest
+            timeline.elapsed = ended_at
             for task in tasks:
                 task.cancel()
             if outcome.done() and not outcome.cancelled():
                 outcome.exception()  # or asyncio logs a failure that came just as we were stopped
 
 
-def _may_go_on(failure: ServiceFailure, when: nodes.FailureTest | None) -> bool:
-    return not isinstance(failure, _Broken) and (when is None or bool(_called(when, failure)))
+def _should_continue(failure: ServiceFailure, when: nodes.FailureTest | None) -> bool:
+    if isinstance(failure, _Violation):
+        return False
+    return when is None or bool(_call(when, failure))
 
 
-def _called(function: Callable[..., object], *arguments: object) -> object:
+def _call(function: Callable[..., object], *arguments: object) -> object:
+    """Calls a function of the user's. An async one is refused, as its result would be true."""
     result = function(*arguments)
     if inspect.iscoroutine(result):
         result.close()
@@ -270,7 +311,10 @@ def _called(function: Callable[..., object], *arguments: object) -> object:
     return result
 
 
-def _joined(failures: list[ServiceFailure]) -> ServiceFailure:
+def _combine(failures: list[ServiceFailure]) -> ServiceFailure:
+    """Returns one failure with the legs of all. If any is a violation, so is the result."""
     legs = tuple(leg for failure in failures for leg in failure.legs)
-    bound = next((failure.bound for failure in failures if isinstance(failure, _Broken)), None)
-    return ServiceFailure(legs) if bound is None else _Broken(bound, legs)
+    for failure in failures:
+        if isinstance(failure, _Violation):
+            return _Violation(failure.constraint, legs)
+    return ServiceFailure(legs)

@@ -1,19 +1,31 @@
-"""Fetches one leg: through the other middlewares, from redirect to redirect."""
+"""Fetches one leg: through the other middlewares and robots.txt, from redirect to redirect.
 
+Whatever goes wrong on the way, in a middleware or a handler of the user's too, is given one of the
+kinds of failure in docs/services.md.
+"""
+
+import os
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from scrapy import Request
+from OpenSSL import SSL
+from scrapy import Request, exceptions
 from scrapy.crawler import Crawler
 from scrapy.http import Response
 from scrapy.http.request import NO_CALLBACK
+from service_identity import CertificateError, VerificationError
+from twisted.internet import error
+from twisted.python.failure import Failure
 
+from webstudy.fetching.client.errors import OUT_OF_RESOURCES, TOO_LARGE, local_fault
 from webstudy.fetching.client.messages import Fault
-from webstudy.fetching.diagnosis import diagnose
 from webstudy.fetching.host_queues import HostQueues, QueuedRequest
 from webstudy.fetching.interpreter import Leg
-from webstudy.fetching.robots import Robots
+from webstudy.fetching.retrying import is_transient_status
+from webstudy.fetching.robots import RobotsChecker
+from webstudy.fetching.scrapy_internals import through_middlewares
 from webstudy.fetching.transport import Transport
 from webstudy.pages.headers import (
     REDIRECTS,
@@ -25,14 +37,33 @@ from webstudy.pages.headers import (
 from webstudy.pages.urls import host_of, web_url, without_login
 from webstudy.services.failures import ServiceFailure
 from webstudy.services.identity import POSTED, digest_of
-from webstudy.services.nodes import EACH_LEG_DECIDES, Fetch
+from webstudy.services.nodes import OFFSITE_PER_LEG, Fetch
 from webstudy.services.scope import ANSWERED_PRIVATELY, SCOPE, Scope
 
-# Stock retries would multiply ours, and robots.txt is seen to here.
+# Stock retries would multiply ours, and robots.txt is checked here.
 LEG_META = {"dont_retry": True, "dont_obey_robotstxt": True, "verbatim_url": True}
 # What an earlier response's meta, passed on by the user, says about another request.
 _NOT_INHERITED = ("redirect_times", "redirect_ttl", "redirect_urls", "redirect_reasons")
 _INHERITED_BY_ROBOTS = ("proxy", "bindaddress", "download_timeout", "download_slot", "cookiejar")
+
+_PROGRAMMING_ERRORS = (
+    TypeError,
+    AttributeError,
+    NameError,
+    LookupError,
+    AssertionError,
+    RuntimeError,
+)
+
+# The first that occurs anywhere among an exception's causes decides.
+_KINDS: tuple[tuple[str, tuple[type[BaseException], ...]], ...] = (
+    ("timeout", (exceptions.DownloadTimeoutError, error.TimeoutError, error.TCPTimedOutError)),
+    ("limit", (exceptions.DownloadCancelledError,)),
+    ("dns", (exceptions.CannotResolveHostError, error.DNSLookupError, error.UnknownHostError)),
+    ("tls", (SSL.Error, VerificationError, CertificateError)),
+    ("refused", (exceptions.DownloadConnectionRefusedError, error.ConnectError)),
+    ("reset", (exceptions.ResponseDataLossError, error.ConnectionClosed, ConnectionError)),
+)
 
 
 class Legs:
@@ -43,13 +74,13 @@ class Legs:
         self._crawler = crawler
         self.transport = Transport(crawler)
         self._client = self.transport.client
-        self.queues = HostQueues(crawler, self.transport)
+        self.queues = HostQueues(crawler)
         obeys = settings.getbool("ROBOTSTXT_OBEY")
-        self._robots = Robots(self.queues.hold_for_crawl_delay) if obeys else None
+        self._robots = RobotsChecker(self.queues.hold_for_crawl_delay) if obeys else None
         self._robots_agent: str | None = settings["ROBOTSTXT_USER_AGENT"]
 
     async def fetch(self, parent: Request | None, meta: dict[str, Any], leg: Leg) -> Response:
-        """Gives the leg's response, or raises `ServiceFailure`.
+        """Returns the leg's response, or raises `ServiceFailure`.
 
         `parent` is the service's request, if it has one, and `meta` is as the spider gave it.
         """
@@ -77,33 +108,33 @@ class Legs:
     async def _follow(
         self, request: Request, meta: dict[str, Any], scope: Scope, leg: Leg
     ) -> Response:
-        middlewares = self._crawler.engine.downloader.middleware
+        """Sends the request and those that redirects lead to, and returns the last response."""
         from_private = scope.from_private_host
         # The HTTP cache would only repeat the failure, but it should get the new answer.
-        skips_the_cache = (leg.is_repeat or scope.is_repeat) and not meta.get("dont_cache")
+        bypasses_cache = (leg.is_repeat or scope.is_repeat) and not meta.get("dont_cache")
 
         async def send(request: Request) -> Response:
             nonlocal from_private
             may_be_private = from_private or host_of(request.url) in scope.trusted_hosts
             may_be_private &= not self._client.options.is_public_only
-            if skips_the_cache:
+            if bypasses_cache:
                 request.meta.pop("dont_cache", None)
             response = await self._send(request, meta, scope, may_be_private, leg)
             address = None if request.meta.get("proxy") else response.ip_address
             from_private = self._client.rules.came_privately(request.url, address)
             if scope.on_response and response.status in REDIRECTS:
                 scope.on_response(response)
-            _spell_out_location(request, response)
+            _resolve_location(request, response)
             return response
 
         while True:
             request = _with_login_as_header(request)
-            if skips_the_cache:
+            if bypasses_cache:
                 request.meta["dont_cache"] = True
             try:
-                result = await middlewares.download_async(send, request)
+                result = await through_middlewares(self._crawler, request, send)
             except Exception as exception:
-                raise diagnose(exception) or exception from None
+                raise _diagnose(exception) or exception from None
             if isinstance(result, Response):
                 result.request = request
                 request.meta[ANSWERED_PRIVATELY] = from_private
@@ -118,7 +149,8 @@ class Legs:
     async def _send(
         self, request: Request, meta: dict[str, Any], scope: Scope, may_be_private: bool, leg: Leg
     ) -> Response:
-        if not may_be_private:  # a handler of the user's would not judge the address at all
+        """Checks one request against the address rules and robots.txt, and downloads it."""
+        if not may_be_private:  # a handler of the user's would not check the address at all
             self._client.rules.refuse_if_evidently_private(request.url)
         crawl_delay = 0.0
         if self._robots and not meta.get("dont_obey_robotstxt"):
@@ -130,11 +162,13 @@ class Legs:
                 media_types=None,
                 on_transfer=None,
             )
-            download = partial(self._robots_txt, request, meta, robots_scope)
-            crawl_delay = await self._robots.admit(leg, request, agent, download)
+            download = partial(self._download_robots_txt, request, meta, robots_scope)
+            crawl_delay = await self._robots.check(leg, request, agent, download)
         answered_before = leg.answered
-        queued = QueuedRequest(self.queues, request, leg, scope, may_be_private, crawl_delay)
-        response = await self.queues.take(queued)
+        queued = QueuedRequest(
+            self.queues, request, leg, scope, may_be_private, crawl_delay, self.transport.download
+        )
+        response = await self.queues.download(queued)
         fault = _proxy_fault(request, response, first_contact=not answered_before)
         if fault:
             leg.answered = answered_before
@@ -142,28 +176,29 @@ class Legs:
         leg.answered = True
         return response
 
-    async def _robots_txt(
+    async def _download_robots_txt(
         self, cause: Request, meta: dict[str, Any], scope: Scope, leg: Leg
     ) -> Response:
+        """Downloads the robots.txt that the request `cause` needs, by the same route."""
         meta = {key: meta[key] for key in _INHERITED_BY_ROBOTS if key in meta}
         meta |= {**LEG_META, "allow_offsite": True}
         headers = {"User-Agent": cause.headers.get("User-Agent"), "Accept": "text/plain, */*"}
         self._crawler.stats.inc_value("robotstxt/request_count")
         request = Request(leg.url, NO_CALLBACK, headers=headers, meta=meta)
         response = await self._follow(request, meta, scope, leg)
-        if response.status >= 500 or (
-            response.status in (408, 429) and scope.heeds_busy_robots_txt
-        ):
+        is_busy = scope.heeds_busy_robots_txt and is_transient_status(response.status)
+        if response.status >= 500 or is_busy:
             detail = f"robots.txt gave {response.status}: nothing may be fetched"
             raise Fault("robots", detail, response)
         return response
 
 
 def _first_request(step: Fetch, parent: Request | None, meta: dict[str, Any]) -> Request:
+    """Builds a leg's request, with the headers, cookies and priority of the service's request."""
     meta = meta | LEG_META
     for key in _NOT_INHERITED:
         meta.pop(key, None)
-    if meta.get("allow_offsite") == EACH_LEG_DECIDES:
+    if meta.get("allow_offsite") == OFFSITE_PER_LEG:
         del meta["allow_offsite"]
     if step.accept:  # so that an accepted redirect is not followed
         meta["handle_httpstatus_list"] = list(step.accept)
@@ -179,20 +214,22 @@ def _first_request(step: Fetch, parent: Request | None, meta: dict[str, Any]) ->
         request.dont_filter |= parent.dont_filter
         own = request.cookies
         common = parent.cookies
-        request.cookies = [*_listed(common), *_listed(own)] if own and common else own or common
+        request.cookies = (
+            [*_cookie_list(common), *_cookie_list(own)] if own and common else own or common
+        )
         for name, values in parent.headers.items():
             request.headers.setlistdefault(name, list(values))
     return request
 
 
-def _listed(cookies: Any) -> list[Any]:
-    """Gives cookies in the longer of the two forms that Scrapy takes."""
+def _cookie_list(cookies: Any) -> list[Any]:
+    """Returns cookies in the longer of the two forms that Scrapy takes."""
     if isinstance(cookies, dict):
         return [{"name": name, "value": value} for name, value in cookies.items()]
     return list(cookies)
 
 
-def _spell_out_location(request: Request, response: Response) -> None:
+def _resolve_location(request: Request, response: Response) -> None:
     """Resolves a redirect's target as a browser would, before Scrapy follows it in its own way."""
     if response.status in REDIRECTS and not request.meta.get("dont_redirect"):
         target = redirect_target(response.headers.get("Location") or b"", request.url)
@@ -201,7 +238,8 @@ def _spell_out_location(request: Request, response: Response) -> None:
 
 
 def _next_hop(request: Request, meta: dict[str, Any]) -> Request:
-    # Judge and fetch the same reading of the URL: 0x7f.1 is a loopback address.
+    """Prepares the request that a middleware has returned, which is usually a redirect."""
+    # Check and fetch the same normalised URL: 0x7f.1 is a loopback address.
     url = web_url(request.url)
     if url is None:
         raise Fault("garbled", f"redirected to {request.url}")
@@ -211,6 +249,7 @@ def _next_hop(request: Request, meta: dict[str, Any]) -> Request:
 
 
 def _with_login_as_header(request: Request) -> Request:
+    """Moves `user:password@` from the URL into the Authorization header."""
     url, login = without_login(request.url)
     if login:
         request = request.replace(url=url)
@@ -226,7 +265,57 @@ def _proxy_fault(request: Request, response: Response, first_contact: bool) -> F
         return Fault("local", "the proxy wants a user name and password")
     note = b" ".join(response.headers.getlist("X-Squid-Error")).decode("latin-1").lower()
     is_robots = request.url.endswith("/robots.txt")
-    if not note and not (first_contact and is_robots and response.status in (502, 504)):
+    looks_unreachable = first_contact and is_robots and response.status in (502, 504)
+    if not note and not looks_unreachable:
         return None
-    kind = "dns" if "dns" in note else "timeout" if response.status == 504 else "refused"
-    return Fault(kind, f"the proxy answered {response.status} {note}".strip())
+    detail = f"the proxy answered {response.status} {note}".strip()
+    if "dns" in note:
+        return Fault("dns", detail)
+    return Fault("timeout" if response.status == 504 else "refused", detail)
+
+
+def _diagnose(exception: Exception) -> Fault | None:
+    """Returns the fault behind an exception, or None if it is a bug in the program."""
+    causes = list(_causes(exception))
+    for cause in causes:
+        if isinstance(cause, Fault):
+            return cause
+        number = _error_number(cause)
+        if number in OUT_OF_RESOURCES:
+            return Fault("local", os.strerror(number))
+    if isinstance(exception, exceptions.StopDownload):
+        return Fault("ignored", "stopped by a receiver of a signal")
+    if isinstance(exception, exceptions.IgnoreRequest):
+        text = str(exception)
+        over_limit = "max redirections" in text or "DOWNLOAD_MAXSIZE" in text
+        return Fault("limit" if over_limit else "ignored", text or "dropped by a middleware")
+    if type(exception).__name__ == "TunnelError":  # its module is slow to import
+        if "'status': 407" in str(exception):
+            return Fault("local", "the proxy wants a user name and password")
+        return Fault("refused", str(exception))
+    for kind, classes in _KINDS:
+        for cause in causes:
+            if isinstance(cause, classes):
+                detail = str(cause) or type(cause).__name__
+                if kind == "limit":
+                    detail = TOO_LARGE
+                # Running out of sockets here looks just like a dead host.
+                local = local_fault() if kind in ("dns", "refused") else None
+                return local or Fault(kind, detail)
+    if isinstance(exception, _PROGRAMMING_ERRORS):
+        return None
+    return Fault("garbled", f"{type(causes[-1]).__name__}: {causes[-1]}")
+
+
+def _causes(exception: BaseException) -> Iterator[BaseException]:
+    yield exception
+    reasons: list[Failure] = getattr(exception, "reasons", [])
+    for cause in (exception.__cause__, *(reason.value for reason in reasons)):
+        if cause is not None:
+            yield from _causes(cause)
+
+
+def _error_number(exception: BaseException) -> int:
+    if isinstance(exception, error.ConnectError):
+        return exception.osError if isinstance(exception.osError, int) else 0
+    return (exception.errno or 0) if isinstance(exception, OSError) else 0

@@ -19,18 +19,18 @@ def has_custom_resolver(settings: BaseSettings) -> bool:
 
 
 async def resolve(hostname: str) -> list[str]:
-    """Gives a name's addresses. Scrapy's own resolver would give only one, and hide errors."""
+    """Returns a name's addresses. Scrapy's own resolver would return only one, and hide errors."""
     reactor: Any = sys.modules.get("twisted.internet.reactor")
     resolvers = (reactor.resolver, reactor.nameResolver) if reactor else ()
     if all(type(each).__module__.startswith(_STOCK) for each in resolvers):
         return await ask_the_system(hostname)
-    receiver = _Receiver()
+    receiver = _ResolutionReceiver()
     reactor.nameResolver.resolveHostName(receiver, hostname)
     await receiver.is_done.wait()
     return receiver.addresses
 
 
-class _Receiver:
+class _ResolutionReceiver:
     """Takes the answers of a resolver, as Twisted's IResolutionReceiver does."""
 
     def __init__(self) -> None:

@@ -2,7 +2,7 @@
 
 import asyncio
 import threading
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any
@@ -14,7 +14,6 @@ from scrapy.settings import BaseSettings, Settings
 from scrapy.utils.reactor import is_reactor_installed
 
 from webstudy import __version__
-from webstudy.services import Service
 
 _DEFAULTS = {
     "DOWNLOAD_VERIFY_CERTIFICATES": True,
@@ -24,10 +23,10 @@ _DEFAULTS = {
 }
 
 
-class LoneCrawl:
+class StandaloneCrawl:
     """A crawl in a thread of its own, so that it works whether or not the caller has a loop."""
 
-    def __init__(self, service: Service, settings: Mapping[str, Any]) -> None:
+    def __init__(self, service: Awaitable[Response], settings: Mapping[str, Any]) -> None:
         self._service = service
         self._settings = Settings(_DEFAULTS)
         self._settings.update(settings if isinstance(settings, BaseSettings) else dict(settings))
@@ -39,7 +38,7 @@ class LoneCrawl:
         self._outcome: Future[Response] = Future()
 
     def wait(self) -> Response:
-        """Runs the service, and gives its response. Ctrl-C stops it."""
+        """Runs the service, and returns its response. Ctrl-C stops it."""
         self._start()
         try:
             return self._outcome.result()
@@ -47,13 +46,14 @@ class LoneCrawl:
             self._outcome.cancel()
 
     async def result(self) -> Response:
+        """Does what `wait` does, without blocking the caller's event loop."""
         self._start()
         return await asyncio.wrap_future(self._outcome)
 
     def _start(self) -> None:
-        threading.Thread(target=self._in_the_thread, daemon=True).start()
+        threading.Thread(target=self._run_in_thread, daemon=True).start()
 
-    def _in_the_thread(self) -> None:
+    def _run_in_thread(self) -> None:
         try:
             with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
                 response = runner.run(self._crawl())
@@ -74,7 +74,7 @@ class LoneCrawl:
             with suppress(RuntimeError):  # the loop has closed
                 loop.call_soon_threadsafe(tasks[0].cancel)
 
-        class Lone(Spider):
+        class OneService(Spider):
             name = "service"
 
             async def start(self) -> AsyncIterator[Any]:
@@ -82,7 +82,7 @@ class LoneCrawl:
                 outcome.add_done_callback(stop)
                 await asyncio.wait(tasks)
                 return
-                yield
+                yield  # Scrapy wants a generator, though there is nothing to yield
 
-        await Crawler(Lone, self._settings).crawl_async()
+        await Crawler(OneService, self._settings).crawl_async()
         return tasks[0].result()

@@ -3,7 +3,7 @@
 import logging
 import time
 from base64 import b64decode
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import quote
 
 from scrapy import Request, exceptions, signals
@@ -16,16 +16,14 @@ from twisted.python.failure import Failure
 from webstudy.fetching.client.client import Client
 from webstudy.fetching.client.messages import Body, ClientOptions, Fault, Listener, Outgoing, Reply
 from webstudy.fetching.clock import within
+from webstudy.fetching.host_queues import QueuedRequest
 from webstudy.fetching.resolver import resolve
 from webstudy.pages.headers import REDIRECTS, declared_type, media_type
 from webstudy.pages.urls import literal_address
 
-if TYPE_CHECKING:
-    from webstudy.fetching.host_queues import QueuedRequest
-
 logger = logging.getLogger(__name__)
 
-_WORTH_THE_CONNECTION = 16 * 1024  # a body this small costs less than connecting again
+_SMALL_BODY = 16 * 1024  # reading this much costs less than connecting again
 # The user's middlewares expect the exceptions that Scrapy's own handlers raise.
 _EXCEPTIONS = {
     "dns": exceptions.CannotResolveHostError,
@@ -38,16 +36,19 @@ _EXCEPTIONS = {
 
 def client_options(settings: BaseSettings) -> ClientOptions:
     """Reads the settings that hold for all of the client's requests."""
-    has_ciphers = settings.getpriority("DOWNLOADER_CLIENT_TLS_CIPHERS")
-    versions = (settings[f"DOWNLOAD_TLS_{end}_VERSION"] or "" for end in ("MIN", "MAX"))
+    has_ciphers = settings.getpriority("DOWNLOADER_CLIENT_TLS_CIPHERS")  # not Scrapy's default
+    ciphers = settings["DOWNLOADER_CLIENT_TLS_CIPHERS"] if has_ciphers else None
+    min_version = settings["DOWNLOAD_TLS_MIN_VERSION"] or ""
+    max_version = settings["DOWNLOAD_TLS_MAX_VERSION"] or ""
+    has_dns_cache = settings.getbool("DNSCACHE_ENABLED")
     return ClientOptions(
         connect_to=settings.getlist("WEBSTUDY_CONNECT_TO"),
         is_public_only=settings.getbool("WEBSTUDY_PUBLIC_ONLY"),
         verifies_certificates=settings.getbool("DOWNLOAD_VERIFY_CERTIFICATES"),
-        ciphers=(has_ciphers and settings["DOWNLOADER_CLIENT_TLS_CIPHERS"]) or "",
-        tls_versions=(next(versions), next(versions)),
+        ciphers=ciphers or "",
+        tls_versions=(min_version, max_version),
         dns_timeout=settings.getfloat("DNS_TIMEOUT"),
-        dns_cache_size=settings.getbool("DNSCACHE_ENABLED") * settings.getint("DNSCACHE_SIZE"),
+        dns_cache_size=settings.getint("DNSCACHE_SIZE") if has_dns_cache else 0,
     )
 
 
@@ -67,8 +68,9 @@ class Transport:
         }
         crawler.signals.connect(self.client.close, signals.engine_stopped)
 
-    async def download(self, request: Request, queued: "QueuedRequest") -> Response:
-        """Gives the response, or raises one of Scrapy's exceptions, whose cause is a `Fault`."""
+    async def download(self, queued: QueuedRequest) -> Response:
+        """Returns the response, or raises one of Scrapy's exceptions, whose cause is a `Fault`."""
+        request = queued.request
         options = self._defaults | request.meta
         seconds = options["download_timeout"]
         try:
@@ -76,28 +78,28 @@ class Transport:
             queued.leg.clock.resume()
             with within(seconds):
                 route = await self.client.route(outgoing)
-            await queued.wait_for_its_server(route.address)
-            progress = _Progress(self._crawler, request, queued)
+            await queued.wait_for_server(route.address)
+            listener = _DownloadListener(self._crawler, queued)
             with within(seconds):
-                reply = await self.client.fetch(outgoing, route, progress)
+                reply = await self.client.fetch(outgoing, route, listener)
         except TimeoutError:
             fault = Fault("timeout", f"not done after {seconds:g} s")
             raise exceptions.DownloadTimeoutError(fault.detail) from fault
         except Fault as fault:
             if fault.kind == "refused" and not outgoing.proxy:
-                queued.was_refused()
-            raise _EXCEPTIONS.get(fault.kind, exceptions.DownloadFailedError)(
-                fault.detail
-            ) from fault
+                queued.refund_permit()
+            exception = _EXCEPTIONS.get(fault.kind, exceptions.DownloadFailedError)
+            raise exception(fault.detail) from fault
         if 0 < options["download_warnsize"] < len(reply.body):
             logger.warning("The body of %s is larger than DOWNLOAD_WARNSIZE", request.url)
-        return progress.response(reply)
+        return listener.response(reply)
 
     def _outgoing(
         self, request: Request, options: dict[str, Any], may_be_private: bool
     ) -> Outgoing:
         headers = [(name, x) for name, values in request.headers.items() for x in values]
         proxy = _proxy_url(request)
+        # The header is for the proxy, and in any other case it would reach the site or come twice.
         if "@" in proxy or not proxy or request.url.startswith("https"):
             headers = [pair for pair in headers if pair[0] != b"Proxy-Authorization"]
         bind = options["bindaddress"]
@@ -114,12 +116,12 @@ class Transport:
         )
 
 
-class _Progress(Listener):
-    """Passes the news of one download on to its leg, and to whoever listens to Scrapy's signals."""
+class _DownloadListener(Listener):
+    """Reports the progress of one download to its leg, and as Scrapy's signals."""
 
-    def __init__(self, crawler: Crawler, request: Request, queued: "QueuedRequest") -> None:
+    def __init__(self, crawler: Crawler, queued: QueuedRequest) -> None:
         self._crawler = crawler
-        self._request = request
+        self._request = queued.request
         self._queued = queued
         self._began = time.monotonic()
         self._stop: exceptions.StopDownload | None = None
@@ -128,9 +130,10 @@ class _Progress(Listener):
         self._queued.leg.connected = True
 
     def sending(self) -> None:
-        self._queued.is_being_sent()
+        self._queued.mark_sent()
 
     def replied(self, reply: Reply) -> Body:
+        """Decides from the headers whether the body is to be downloaded."""
         self._request.meta["download_latency"] = time.monotonic() - self._began
         self._headers = Headers(reply.headers)
         size = reply.expected_size
@@ -138,28 +141,29 @@ class _Progress(Listener):
             return Body.UNWANTED
         leg = self._queued.leg
         scope = self._queued.scope
-        is_no_page = reply.status in REDIRECTS or reply.status >= 400
-        if is_no_page and reply.status not in leg.step.accept:
+        is_redirect_or_error = reply.status in REDIRECTS or reply.status >= 400
+        if is_redirect_or_error and reply.status not in leg.step.accept:
             return Body.OPTIONAL
         if scope.media_types is None:
             return Body.NEEDED
         declared = media_type(declared_type(reply.headers.get(b"content-type", ())))
         if declared in scope.media_types or (scope.media_types and not declared):
             return Body.NEEDED
-        return (
-            Body.OPTIONAL if size is not None and size <= _WORTH_THE_CONNECTION else Body.UNWANTED
-        )
+        is_small = size is not None and size <= _SMALL_BODY
+        return Body.OPTIONAL if is_small else Body.UNWANTED
 
     def received(self, data: bytes) -> bool:
         return self._send(signals.bytes_received, data=data)
 
     def response(self, reply: Reply) -> Response:
+        """Returns the finished reply as a response, or raises a receiver's `StopDownload`."""
         url = self._request.url
         headers = self._headers
         is_unwanted = "download_stopped" in reply.flags and not (self._stop and reply.body)
         if is_unwanted or b"content-encoding" not in reply.headers:
             headers.pop("Content-Encoding", None)
-        response = responsetypes.from_args(headers, url, body=reply.body)(
+        response_class = responsetypes.from_args(headers, url, body=reply.body)
+        response = response_class(
             url,
             status=reply.status,
             headers=headers,
@@ -185,7 +189,7 @@ class _Progress(Listener):
 
 
 def _proxy_url(request: Request) -> str:
-    """Gives the request's proxy with its login, which Scrapy has moved into a header."""
+    """Returns the request's proxy with its login, which Scrapy has moved into a header."""
     proxy: str = request.meta.get("proxy") or ""
     if not proxy:
         return ""

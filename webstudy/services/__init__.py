@@ -116,29 +116,31 @@ def post(
 
 def fallback(*services: Service | Request, when: FailureTest | None = None) -> Service:
     """Runs each service in turn until one succeeds, or until `when(failure)` is false."""
-    return Fallback(_services("fallback", *services), when and _function("fallback", when))
+    return Fallback(
+        _checked_services("fallback", *services), when and _checked_function("fallback", when)
+    )
 
 
 def race(*services: Service | Request) -> Service:
     """Runs all at once: the first success wins and the others are stopped. Also written `S | T`."""
-    return Race(_services("race", *services))
+    return Race(_checked_services("race", *services))
 
 
 def hedge(delay: float, *services: Service | Request) -> Service:
     """Runs a race in which each starts when the one before has failed or has run for `delay`."""
-    return Hedge(_services("hedge", *services), _amount("hedge", "delay", delay))
+    return Hedge(_checked_services("hedge", *services), _checked_number("hedge", "delay", delay))
 
 
 def timeout(seconds: float, service: Service | Request) -> Service:
     """Stops the service and fails after `seconds`. Time in our own queues does not count."""
-    seconds = _amount("timeout", "seconds", seconds)
+    seconds = _checked_number("timeout", "seconds", seconds)
     return Timeout(as_service(service, "timeout"), seconds)
 
 
 def limit(startup: float, bytes_per_second: float, service: Service | Request) -> Service:
     """Stops the service and fails once its transfer rate is too low, after `startup` seconds."""
-    startup = _amount("limit", "startup", startup)
-    rate = _amount("limit", "bytes_per_second", bytes_per_second)
+    startup = _checked_number("limit", "startup", startup)
+    rate = _checked_number("limit", "bytes_per_second", bytes_per_second)
     return Limit(as_service(service, "limit"), startup, rate)
 
 
@@ -159,25 +161,25 @@ def retry(
     if attempts is not None and (isinstance(attempts, bool) or not isinstance(attempts, int)):
         raise TypeError(f"retry(): attempts is a whole number or None, not {attempts!r}")
     if attempts is not None and attempts < 1:
-        raise ValueError(f"retry(): attempts counts the first try, so it is 1 or more: {attempts}")
-    backoff = _amount("retry", "backoff", backoff)
-    max_backoff = _amount("retry", "max_backoff", max_backoff)
+        raise ValueError(f"retry(): attempts includes the first, so it is 1 or more: {attempts}")
+    backoff = _checked_number("retry", "backoff", backoff)
+    max_backoff = _checked_number("retry", "max_backoff", max_backoff)
     service = as_service(service, "retry")
-    when = when and _function("retry", when)
+    when = when and _checked_function("retry", when)
     if max_backoff == MAX_BACKOFF and on_retry is None:
         return Retry(service, attempts, backoff, when)
-    on_retry = on_retry and _function("retry", on_retry)
+    on_retry = on_retry and _checked_function("retry", on_retry)
     return TunedRetry(service, attempts, backoff, when, max_backoff, on_retry)
 
 
 def check(service: Service | Request, test: Callable[[Response], object]) -> Service:
     """Runs the service, and fails if `test(response)` is false."""
-    return Check(as_service(service, "check"), _function("check", test))
+    return Check(as_service(service, "check"), _checked_function("check", test))
 
 
 def then(service: Service | Request, following: Callable[[Response], Service | Request]) -> Service:
-    """Runs the service, and then the one that `following(response)` gives."""
-    return Then(as_service(service, "then"), _function("then", following))
+    """Runs the service, and then the one that `following(response)` returns."""
+    return Then(as_service(service, "then"), _checked_function("then", following))
 
 
 def stall() -> Service:
@@ -200,6 +202,7 @@ def _fetch(
     data: Fields | str | bytes | None = None,
     json: object = None,
 ) -> Fetch:
+    """Checks the arguments of `get`, `head` or `post`, which is `name`, and builds its node."""
     if not isinstance(url, str):
         raise TypeError(f"{name}() takes a URL as a string, not {url!r}")
     target = web_url(url)
@@ -207,28 +210,27 @@ def _fetch(
         raise ValueError(f"{name}() takes a URL such as 'https://example.org/', not {url!r}")
     if isinstance(params, str | bytes):
         raise TypeError(f"{name}(): params is a mapping such as {{'q': 'word'}}, not {params!r}")
-    params = _copied(params)
+    params = _copy_fields(params)
     if params:
         target += ("&" if "?" in target else "?") + urlencode(params, doseq=True)
-    sent = {_header_text(key): _header_text(value) for key, value in (headers or {}).items()}
-    for key, value in sent.items():
-        if not _HEADER_NAME.fullmatch(key) or "\n" in value or "\r" in value:
-            raise ValueError(f"{name}(): the header {key!r} has a bad name or a line break")
+    sent = _checked_headers(name, headers or {})
     if not isinstance(meta, Mapping | None):
         raise TypeError(f"{name}(): meta is a mapping such as {{'proxy': url}}, not {meta!r}")
-    data = data if isinstance(data, str | bytes) else _copied(data)
-    body, content_type = _encoded(data, json)
+    data = data if isinstance(data, str | bytes) else _copy_fields(data)
+    body, content_type = _encode_body(data, json)
     if content_type and "content-type" not in map(str.lower, sent):
         sent["Content-Type"] = content_type
-    statuses = _statuses(name, accept)
+    statuses = _checked_statuses(name, accept)
     options = {"headers": headers, "json": json, "meta": meta, "accept": statuses or None}
     written = written_call(name, url, data=data, params=params, **options)
     own_meta = tuple((meta or {}).items())
-    return Fetch(name.upper(), target, body, (*sent.items(),), written, own_meta, (*statuses,))
+    return Fetch(
+        name.upper(), target, body, tuple(sent.items()), written, own_meta, tuple(statuses)
+    )
 
 
-def _encoded(data: Any, json: object) -> tuple[bytes, str]:
-    """Gives the body of a POST, and the Content-Type that goes with it, if one does."""
+def _encode_body(data: Any, json: object) -> tuple[bytes, str]:
+    """Returns the body of a POST, and the Content-Type that goes with it, if one does."""
     if json is not None:
         return json_module.dumps(json, allow_nan=False).encode(), "application/json"
     if data is None or isinstance(data, bytes):
@@ -238,11 +240,19 @@ def _encoded(data: Any, json: object) -> tuple[bytes, str]:
     return urlencode(data, doseq=True).encode(), "application/x-www-form-urlencoded"
 
 
-def _statuses(name: str, accept: Iterable[int]) -> list[int]:
+def _checked_statuses(name: str, accept: Iterable[int]) -> list[int]:
     statuses = list(accept) if isinstance(accept, Iterable) else None
     if statuses is None or not all(isinstance(x, int) and 100 <= x <= 999 for x in statuses):
         raise TypeError(f"{name}(): accept is a list of statuses such as [404], not {accept!r}")
     return sorted(set(map(int, statuses)))
+
+
+def _checked_headers(name: str, headers: Mapping[str, str]) -> dict[str, str]:
+    checked = {_header_text(key): _header_text(value) for key, value in headers.items()}
+    for key, value in checked.items():
+        if not _HEADER_NAME.fullmatch(key) or "\n" in value or "\r" in value:
+            raise ValueError(f"{name}(): the header {key!r} has a bad name or a line break")
+    return checked
 
 
 def _header_text(value: object) -> str:
@@ -251,19 +261,19 @@ def _header_text(value: object) -> str:
     return value.decode("latin-1") if isinstance(value, bytes) else str(value)
 
 
-def _copied(pairs: Fields | None) -> dict[str, Any] | list[tuple[str, Any]] | None:
+def _copy_fields(pairs: Fields | None) -> dict[str, Any] | list[tuple[str, Any]] | None:
     if pairs is None:
         return None
     return dict(pairs) if isinstance(pairs, Mapping) else list(pairs)
 
 
-def _services(name: str, *services: Service | Request) -> tuple[Service, ...]:
+def _checked_services(name: str, *services: Service | Request) -> tuple[Service, ...]:
     if not services:
         raise ValueError(f"{name}() needs at least one service, such as get(url)")
     return tuple(as_service(service, name) for service in services)
 
 
-def _amount(name: str, argument: str, value: float) -> float:
+def _checked_number(name: str, argument: str, value: float) -> float:
     if isinstance(value, bool) or not isinstance(value, int | float):
         raise TypeError(f"{name}(): {argument} is a number and comes first, not {value!r}")
     if not 0 <= value < math.inf:
@@ -271,7 +281,7 @@ def _amount(name: str, argument: str, value: float) -> float:
     return value
 
 
-def _function(name: str, test: Function) -> Function:
+def _checked_function(name: str, test: Function) -> Function:
     if not callable(test):
         raise TypeError(f"{name}() takes a function, not {test!r}")
     return test

@@ -9,12 +9,13 @@ import hashlib
 import io
 import pickle
 import re
+import threading
 import uuid
-from collections import OrderedDict
 from functools import partial
 from types import CellType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
+from cachetools import LRUCache
 from parsel import Selector
 from scrapy import Request, Spider
 from scrapy.crawler import Crawler
@@ -24,33 +25,36 @@ POSTED = "webstudy_posted"
 """The key in `response.meta` for a digest of what the winning leg has sent, if anything."""
 
 _PLAIN = (str, bytes, int, float, complex, bool, type(None))
-_REMEMBERED = 1024
 # An object keeps the digest that it first had, so a test that counts its calls stays one test.
 # It is held here too, since its id could otherwise pass to another.
-_first_seen: OrderedDict[int, tuple[object, str]] = OrderedDict()
+_first_seen: LRUCache[int, tuple[object, str]] = LRUCache(1024)
+_first_seen_lock = threading.Lock()  # services may be built in several threads
 
 
 def digest_of(value: object) -> str:
-    """Gives a short text that is equal for values which hold and do the same."""
-    return _hashed(repr(_described(value, ())).encode())
+    """Returns a short text that is equal for values which hold and do the same."""
+    return _hash(repr(_describe(value, ())).encode())
 
 
-def _described(value: object, within: tuple[object, ...]) -> object:
-    """`within` holds the functions that are being described, since one may refer to itself."""
+def _describe(value: object, ancestors: tuple[object, ...]) -> object:
+    """Returns a value as nested lists of plain values, whose `repr` can be hashed.
+
+    `ancestors` holds the values that are being described, since a function may refer to itself.
+    """
     if type(value) in _PLAIN:
         return value
     if type(value) is tuple:
-        return [_described(part, within) for part in value]
-    if any(value is outer for outer in within):
+        return [_describe(part, ancestors) for part in value]
+    if any(value is outer for outer in ancestors):
         return "itself"
     parts = _parts_of(value)
     if parts is None:
-        return _state_of(value, within)
-    return _described(parts, (*within, value))
+        return _state_digest(value, ancestors)
+    return _describe(parts, (*ancestors, value))
 
 
 def _parts_of(value: object) -> tuple[object, ...] | None:
-    """Gives what makes up a value that cannot be pickled, or should not be."""
+    """Returns what makes up a value that cannot be pickled, or should not be."""
     match value:
         case FunctionType():
             keywords = tuple((value.__kwdefaults__ or {}).items())
@@ -87,32 +91,35 @@ def _parts_of(value: object) -> tuple[object, ...] | None:
     return None
 
 
-def _state_of(value: object, within: tuple[object, ...]) -> str:
-    if id(value) in _first_seen:
-        _first_seen.move_to_end(id(value))
-        return _first_seen[id(value)][1]
+def _state_digest(value: object, ancestors: tuple[object, ...]) -> str:
+    """Returns the digest of an object's pickled state, as it was when first seen."""
+    with _first_seen_lock:
+        cached = _first_seen.get(id(value))
+    if cached:
+        return cached[1]
     state = io.BytesIO()
     try:
-        _StatePickler(state, (*within, value)).dump(value)
-        digest = _hashed(state.getvalue())
+        _StatePickler(state, (*ancestors, value)).dump(value)
+        digest = _hash(state.getvalue())
     except Exception:  # it holds such a thing as a lock, so it is the same only as itself
         digest = uuid.uuid4().hex
-    _first_seen[id(value)] = value, digest
-    if len(_first_seen) > _REMEMBERED:
-        _first_seen.popitem(last=False)
+    with _first_seen_lock:
+        _first_seen[id(value)] = value, digest
     return digest
 
 
 class _StatePickler(pickle.Pickler):
-    def __init__(self, file: io.BytesIO, within: tuple[object, ...]) -> None:
+    """Pickles an object, with a description in place of each part that `_parts_of` knows."""
+
+    def __init__(self, file: io.BytesIO, ancestors: tuple[object, ...]) -> None:
         super().__init__(file)
-        self._within = within
+        self._within = ancestors
         self.fast = True  # or the bytes would depend on which equal parts are one object
 
     def persistent_id(self, part: Any) -> object:
         is_special = type(part) not in _PLAIN and _parts_of(part) is not None
-        return repr(_described(part, self._within)) if is_special else None
+        return repr(_describe(part, self._within)) if is_special else None
 
 
-def _hashed(data: bytes) -> str:
+def _hash(data: bytes) -> str:
     return hashlib.blake2b(data, digest_size=16).hexdigest()

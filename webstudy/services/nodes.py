@@ -1,4 +1,7 @@
-"""The values that services are made of, and the three ways to run one."""
+"""The nodes of a service's expression tree, which the combinators build.
+
+A JOBDIR holds them as pickles, so their class names and fields must stay as they are.
+"""
 
 from collections.abc import Callable, Generator, Mapping
 from copy import copy
@@ -20,7 +23,8 @@ RetryListener: TypeAlias = Callable[[ServiceFailure, int, float], object]
 ATTEMPTS = 3
 BACKOFF = 0.5
 MAX_BACKOFF = 10.0
-EACH_LEG_DECIDES = "each leg is checked for itself"
+OFFSITE_PER_LEG = "each leg is checked for itself"
+"""The `allow_offsite` of a service's request, whose own URL is never fetched."""
 
 _SET_BY_THE_SERVICE = frozenset({"url", "method", "body"})
 
@@ -38,28 +42,28 @@ class Service:
         """Makes the request to yield. Other options are Scrapy's, and apply to every leg."""
         if taken := _SET_BY_THE_SERVICE & options.keys():
             raise TypeError(f"request() takes no {min(taken)}: give it to get(), post() or head()")
-        running.require_the_add_on(getattr(callback or errback, "__self__", None))
+        running.require_add_on(getattr(callback or errback, "__self__", None))
         return ServiceRequest(
             self.first_url() or "data:,",
             callback=callback,
             errback=errback,
-            meta={"allow_offsite": EACH_LEG_DECIDES, **(options.pop("meta", None) or {})},
+            meta={"allow_offsite": OFFSITE_PER_LEG, **(options.pop("meta", None) or {})},
             # Never sent: it lets the duplicate filter tell services with one first URL apart.
-            body=digest_of(_essence(self)),
+            body=digest_of(_canonical_form(self)),
             service=self,
             **options,
         )
 
     def run(self, settings: Mapping[str, Any] | None = None) -> Response:
-        """Runs the service outside any crawl, with these Scrapy settings, and gives its response.
+        """Runs the service outside any crawl, with these Scrapy settings, and returns its response.
 
         It raises `ServiceFailure` if the service fails.
         """
-        return running.run_alone(self, settings or {})
+        return running.run_standalone(self, settings or {})
 
     def __await__(self) -> Generator[Any, None, Response]:
         """Runs the service in the crawl of the spider that awaits it, or else as `run` does."""
-        return running.awaitable(self).__await__()
+        return running.coroutine_for(self).__await__()
 
     def __or__(self, other: "Service | Request") -> "Service":
         if not isinstance(other, Service | Request):
@@ -74,11 +78,16 @@ class Service:
         raise TypeError("a service is not true or false: write fallback(S, T) or S | T, not `or`")
 
     def first_url(self) -> str | None:
-        """Gives the URL that would be asked for first. It is not public."""
+        """Returns the URL that would be asked for first. It is not public."""
         return None
 
 
 class ServiceRequest(Request):
+    """The request that carries a service to the middleware. Its own URL is never fetched.
+
+    `scheduled` says that it came through the scheduler, which can take it back at a shutdown.
+    """
+
     __slots__ = ("scheduled", "service")
     attributes = (*Request.attributes, "service", "scheduled")
 
@@ -93,11 +102,14 @@ class ServiceRequest(Request):
 # It has no slots, so that a pickle from before its last three fields gets their defaults.
 @dataclass(frozen=True, repr=False)
 class Fetch(Service):
+    """A `get`, `head` or `post`."""
+
     method: str
     url: str
     body: bytes
     headers: tuple[tuple[str, str], ...]
     written: str = field(compare=False)
+    """The call that made it, which is its `repr`."""
     meta: tuple[tuple[str, Any], ...] = field(default=(), hash=False)
     accept: tuple[int, ...] = ()
     original: Request | None = field(default=None, compare=False)
@@ -123,7 +135,9 @@ class Fail(Service):
 
 
 @dataclass(frozen=True, slots=True, repr=False)
-class _Choice(Service):
+class _ChoiceNode(Service):
+    """A combinator of several services."""
+
     services: tuple[Service, ...]
 
     def first_url(self) -> str | None:
@@ -131,7 +145,7 @@ class _Choice(Service):
 
 
 @dataclass(frozen=True, slots=True, repr=False)
-class Fallback(_Choice):
+class Fallback(_ChoiceNode):
     when: FailureTest | None
 
     def __repr__(self) -> str:
@@ -139,8 +153,9 @@ class Fallback(_Choice):
 
 
 @dataclass(frozen=True, slots=True, repr=False)
-class Race(_Choice):
+class Race(_ChoiceNode):
     infix: bool = field(default=False, compare=False)
+    """Whether it was written `S | T`."""
 
     def __repr__(self) -> str:
         if not self.infix:
@@ -152,7 +167,7 @@ class Race(_Choice):
 
 
 @dataclass(frozen=True, slots=True, repr=False)
-class Hedge(_Choice):
+class Hedge(_ChoiceNode):
     delay: float
 
     def __repr__(self) -> str:
@@ -160,7 +175,9 @@ class Hedge(_Choice):
 
 
 @dataclass(frozen=True, slots=True, repr=False)
-class _Wrapper(Service):
+class _WrapperNode(Service):
+    """A combinator of one service."""
+
     service: Service
 
     def first_url(self) -> str | None:
@@ -168,7 +185,7 @@ class _Wrapper(Service):
 
 
 @dataclass(frozen=True, slots=True, repr=False)
-class Timeout(_Wrapper):
+class Timeout(_WrapperNode):
     seconds: float
 
     def __repr__(self) -> str:
@@ -176,7 +193,7 @@ class Timeout(_Wrapper):
 
 
 @dataclass(frozen=True, slots=True, repr=False)
-class Limit(_Wrapper):
+class Limit(_WrapperNode):
     startup: float
     bytes_per_second: float
 
@@ -185,7 +202,7 @@ class Limit(_Wrapper):
 
 
 @dataclass(frozen=True, slots=True, repr=False)
-class Check(_Wrapper):
+class Check(_WrapperNode):
     test: Callable[[Response], object]
 
     def __repr__(self) -> str:
@@ -193,7 +210,7 @@ class Check(_Wrapper):
 
 
 @dataclass(frozen=True, slots=True, repr=False)
-class Then(_Wrapper):
+class Then(_WrapperNode):
     following: Callable[[Response], Service | Request]
 
     def __repr__(self) -> str:
@@ -201,7 +218,7 @@ class Then(_Wrapper):
 
 
 @dataclass(frozen=True, slots=True, repr=False)
-class Retry(_Wrapper):
+class Retry(_WrapperNode):
     attempts: int | None
     backoff: float
     when: FailureTest | None
@@ -235,20 +252,25 @@ class TunedRetry(Retry):
         )
 
 
-def as_service(value: object, taker: str) -> Service:
-    """Gives the service that a value stands for. `taker` names the function that was given it."""
+def as_service(value: object, combinator: str) -> Service:
+    """Returns the service that a value stands for. `combinator` names the function that was given it."""
     if isinstance(value, Service):
         return value
     if isinstance(value, ServiceRequest):
         if value.headers or value.cookies or value.meta.keys() - {"allow_offsite"}:
-            raise TypeError(f"{taker}(): give the options of request() to get() or post() instead")
+            raise TypeError(
+                f"{combinator}(): give the options of request() to get() or post() instead"
+            )
         return value.service
     if not isinstance(value, Request):
-        raise TypeError(f"{taker}() takes services such as get(url), not {value!r}")
+        raise TypeError(f"{combinator}() takes services such as get(url), not {value!r}")
     url = web_url(value.url)
     if url is None:
-        raise ValueError(f"{taker}() takes a request for an http or https URL, not {value.url!r}")
-    headers = tuple((str(name), str(x)) for name, x in value.headers.to_unicode_dict().items())
+        raise ValueError(
+            f"{combinator}() takes a request for an http or https URL, not {value.url!r}"
+        )
+    decoded = value.headers.to_unicode_dict()
+    headers = tuple((str(name), str(text)) for name, text in decoded.items())
     accepts_all = value.meta.get("handle_httpstatus_all")
     accept = range(300, 1000) if accepts_all else value.meta.get("handle_httpstatus_list", ())
     return Fetch(
@@ -263,21 +285,21 @@ def as_service(value: object, taker: str) -> Service:
     )
 
 
-def _essence(value: object) -> object:
-    """Gives what a service does, however it was spelt, as plain values."""
+def _canonical_form(value: object) -> object:
+    """Returns what a service does as plain values, which are equal however it was written."""
     if isinstance(value, Fetch):
         cookies = value.original.cookies if value.original else None
         request = value.method, value.url, value.body, value.headers
         return *request, value.meta, value.accept, cookies or None
     if isinstance(value, Service):
         parts = (getattr(value, each.name) for each in fields(value) if each.compare)
-        return type(value).__name__, *map(_essence, parts)
-    return tuple(map(_essence, value)) if isinstance(value, tuple) else value
+        return type(value).__name__, *map(_canonical_form, parts)
+    return tuple(map(_canonical_form, value)) if isinstance(value, tuple) else value
 
 
 @dataclass(frozen=True)
 class _Verbatim:
-    """A value that is printed even if it is None."""
+    """A keyword's value that `written_call` prints even if it is None."""
 
     value: object
 
@@ -286,7 +308,7 @@ class _Verbatim:
 
 
 def written_call(name: str, /, *arguments: object, **keywords: object) -> str:
-    """Spells out a call as its author wrote it, without the keywords that are None."""
+    """Formats a call as its author wrote it, without the keywords that are None."""
     written = [_written(argument) for argument in arguments]
     written += [f"{key}={_written(value)}" for key, value in keywords.items() if value is not None]
     return f"{name}({', '.join(written)})"

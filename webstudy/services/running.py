@@ -1,35 +1,33 @@
-"""Finds what is to run a service that is awaited, or run by itself."""
+"""Finds the crawl for `await service` and `service.run()`, or starts one."""
 
 import asyncio
 import inspect
-from collections.abc import Coroutine, Mapping
-from typing import TYPE_CHECKING, Any, Protocol
+from collections.abc import Awaitable, Coroutine, Mapping
+from typing import Any, Protocol
 
 from scrapy import Spider
 from scrapy.crawler import Crawler
 from scrapy.http import Response
 from scrapy.utils.misc import load_object
 
-if TYPE_CHECKING:
-    from webstudy.services.nodes import Service
-
 # It is named and not imported, as services are only values until one is run.
-_LONE_CRAWL = "webstudy.fetching.standalone.LoneCrawl"
+_STANDALONE_CRAWL = "webstudy.fetching.standalone.StandaloneCrawl"
 
 
-class Runner(Protocol):
+class ServiceRunner(Protocol):
     """What runs the services of one crawler."""
 
     loop: asyncio.AbstractEventLoop
 
-    async def run(self, service: "Service", meta: dict[str, Any]) -> Response: ...
+    async def run(self, service: Any, meta: dict[str, Any]) -> Response:
+        """Runs a `Service`, whose legs all get this meta, or raises `ServiceFailure`."""
 
 
-RUNNERS: dict[Crawler, Runner] = {}
+RUNNERS: dict[Crawler, ServiceRunner] = {}
 """The crawlers that have the add-on and have not stopped."""
 
 
-def require_the_add_on(spider: object) -> None:
+def require_add_on(spider: object) -> None:
     """Raises `RuntimeError` if this is a running spider whose project lacks the add-on."""
     crawler = getattr(spider, "crawler", None)
     if crawler and crawler.crawling and crawler not in RUNNERS:
@@ -38,18 +36,18 @@ def require_the_add_on(spider: object) -> None:
         )
 
 
-def run_alone(service: "Service", settings: Mapping[str, Any]) -> Response:
+def run_standalone(service: Awaitable[Response], settings: Mapping[str, Any]) -> Response:
     """Runs a service in a crawl of its own, and waits for it."""
     if _runners_of_this_loop():
         raise RuntimeError("run() would hold up the whole crawl: write `await service` instead")
-    response: Response = load_object(_LONE_CRAWL)(service, settings).wait()
+    response: Response = load_object(_STANDALONE_CRAWL)(service, settings).wait()
     return response
 
 
-def awaitable(service: "Service") -> Coroutine[Any, Any, Response]:
-    """Gives what runs the service for the code that is awaiting it."""
+def coroutine_for(service: Awaitable[Response]) -> Coroutine[Any, Any, Response]:
+    """Returns a coroutine that runs the service in the caller's crawl, or in one of its own."""
     spider = _awaiting_spider()
-    require_the_add_on(spider)
+    require_add_on(spider)
     runners = _runners_of_this_loop()
     if spider and spider.crawler in RUNNERS:
         runners = [RUNNERS[spider.crawler]]
@@ -57,11 +55,12 @@ def awaitable(service: "Service") -> Coroutine[Any, Any, Response]:
         raise RuntimeError("several crawls are running: await the service in a spider's method")
     if runners:
         return runners[0].run(service, {})
-    alone: Coroutine[Any, Any, Response] = load_object(_LONE_CRAWL)(service, {}).result()
-    return alone
+    standalone: Coroutine[Any, Any, Response] = load_object(_STANDALONE_CRAWL)(service, {}).result()
+    return standalone
 
 
 def _awaiting_spider() -> Spider | None:
+    """Returns the nearest spider up the call stack whose method is running, if there is one."""
     frame = inspect.currentframe()
     while frame:
         if frame.f_code.co_varnames[:1] == ("self",):
@@ -72,7 +71,7 @@ def _awaiting_spider() -> Spider | None:
     return None
 
 
-def _runners_of_this_loop() -> list[Runner]:
+def _runners_of_this_loop() -> list[ServiceRunner]:
     try:
         loop = asyncio.get_running_loop()
     except RuntimeError:

@@ -20,7 +20,7 @@ UNDELAYED = "undelayed "
 
 
 class Queue(Protocol):
-    """The requests that wait for one server."""
+    """The requests that wait for one server's rate limit."""
 
     waiting: int
 
@@ -54,11 +54,11 @@ class Scope:
     """Is given each redirect and each final response, those of robots.txt too."""
 
     gives_way: Callable[[Queue], bool] | None = None
-    """Is asked before a leg that has had no answer yet waits for a busy server. If it returns
-    True, the leg fails as `crowded` instead."""
+    """Is called before a leg that has had no response yet queues for its server's rate limit. If it
+    returns True, the leg fails as `crowded` instead, so that the caller can try it later."""
 
     heeds_busy_robots_txt: bool = False
-    """Whether a 408 or a 429 for robots.txt fails the leg as a 5xx does, and does not allow all."""
+    """Whether a 408 or a 429 for robots.txt fails the leg. Otherwise it allows all, like a 404."""
 
     is_repeat: bool = False
-    """Whether this was asked for before and failed, so that the HTTP cache must not answer it."""
+    """Whether this is a retry, which the HTTP cache must not answer with the same failure."""

@@ -12,7 +12,7 @@ from scrapy.settings import Settings
 from scrapy_playwright.handler import Config
 from scrapy_playwright.provider import PlaywrightBrowserProvider
 
-from webstudy.fetching.rendering.options import Options
+from webstudy.fetching.rendering.options import RenderOptions
 from webstudy.runs.errors import CannotContinue
 
 MAX_HEAP_MIB = 1024
@@ -49,7 +49,7 @@ class BrowserLost(Exception):
 class Browser:
     """Launches Chromium in the background. Await `started` before asking it for a context."""
 
-    def __init__(self, options: Options) -> None:
+    def __init__(self, options: RenderOptions) -> None:
         launch = {
             "executable_path": options.program,
             "args": _SWITCHES,
@@ -73,7 +73,9 @@ class Browser:
             processes = (await devtools.send("SystemInfo.getProcessInfo"))["processInfo"]
         except Exception as error:
             program = self._options.program
-            raise CannotContinue(f"the browser {program} did not start: {_why(error)}") from None
+            raise CannotContinue(
+                f"the browser {program} did not start: {_launch_failure_reason(error)}"
+            ) from None
         self._pid = next(each["id"] for each in processes if each["type"] == "browser")
 
     @asynccontextmanager
@@ -126,9 +128,9 @@ class Browser:
         self._pid = None
 
 
-def _why(error: Exception) -> str:
+def _launch_failure_reason(error: Exception) -> str:
     text = str(error)
     if re.search("no usable sandbox|sandboxing failed|sandbox helper|new namespace", text, re.I):
         return "its sandbox cannot run here: allow user namespaces, or install chromium-sandbox"
-    said = re.findall(r"\[err\] (.+)", text)
-    return str(said[0]) if said else text.partition("\n")[0]
+    browser_errors = re.findall(r"\[err\] (.+)", text)
+    return str(browser_errors[0]) if browser_errors else text.partition("\n")[0]

@@ -30,7 +30,7 @@ _INSTALL = "install Chromium (on Debian: apt install chromium)"
 
 
 @dataclass(frozen=True)
-class Options:
+class RenderOptions:
     """Which browser to run, how long a page may take, and how many pages are open at once."""
 
     program: str
@@ -40,16 +40,16 @@ class Options:
     user_agent: str
 
 
-def read_options(settings: BaseSettings) -> Options:
+def read_options(settings: BaseSettings) -> RenderOptions:
     """Reads the settings and finds the browser, or raises `BadInput` to say what is missing."""
     if sys.platform == "win32":  # where Scrapy's event loop cannot start Playwright's process
         raise BadInput("render= does not work on Windows itself: run it under WSL")
     if find_spec("scrapy_playwright") is None:
         raise BadInput(
             "render= needs scrapy-playwright: pip install 'PATH/TO/CHECKOUT[render]'"
-            + ("" if _program(settings) else f", and {_INSTALL}")
+            + ("" if _find_browser(settings) else f", and {_INSTALL}")
         )
-    program = _program(settings)
+    program = _find_browser(settings)
     if program is None:
         named = settings["WEBSTUDY_BROWSER"]
         lack = f"WEBSTUDY_BROWSER={named} is no program" if named else "none is on PATH"
@@ -57,22 +57,22 @@ def read_options(settings: BaseSettings) -> Options:
             f"render= needs a browser, and {lack}: {_INSTALL}, "
             "or name one with -s WEBSTUDY_BROWSER=/path/to/chrome"
         )
-    return Options(
+    return RenderOptions(
         program,
-        _positive(settings, "WEBSTUDY_RENDER_TIMEOUT", SECONDS),
-        math.ceil(_positive(settings, "WEBSTUDY_RENDER_PAGES", PAGES)),
+        _positive_setting(settings, "WEBSTUDY_RENDER_TIMEOUT", SECONDS),
+        math.ceil(_positive_setting(settings, "WEBSTUDY_RENDER_PAGES", PAGES)),
         max_bytes(settings),
         settings["USER_AGENT"],
     )
 
 
-def _program(settings: BaseSettings) -> str | None:
+def _find_browser(settings: BaseSettings) -> str | None:
     named = settings["WEBSTUDY_BROWSER"]
     names = [os.path.expanduser(named)] if named else BROWSERS  # noqa: PTH111
     return next(filter(None, map(shutil.which, names)), None)
 
 
-def _positive(settings: BaseSettings, name: str, default: int) -> float:
+def _positive_setting(settings: BaseSettings, name: str, default: int) -> float:
     try:
         value = settings.getfloat(name, default)
     except ValueError:

@@ -11,7 +11,7 @@ from scrapy.crawler import Crawler
 from scrapy.http import Response
 
 from webstudy.fetching.rendering.options import read_options
-from webstudy.fetching.rendering.traffic import Access, AssetCache, Traffic
+from webstudy.fetching.rendering.traffic import Access, AssetCache, PageTraffic
 from webstudy.fetching.scrapy_internals import is_closing
 from webstudy.pages.challenges import is_challenge
 from webstudy.pages.headers import PAGE_STATUSES
@@ -33,7 +33,7 @@ logger = logging.getLogger(__name__)
 
 
 def renderer_for(crawler: Crawler, arguments: Arguments) -> "Renderer | None":
-    """Gives the renderer that `render=` asks for. Raises `BadInput` if it is not installed."""
+    """Returns the renderer that `render=` asks for. Raises `BadInput` if it is not installed."""
     mode = arguments.choice("render", *RENDER_MODES)
     # With saved pages, the study itself refuses the argument, whatever is installed.
     is_live = not (arguments.get("source") or arguments.get("root"))
@@ -47,8 +47,8 @@ class Renderer:
         self._crawler = crawler
         self._mode = mode
         self._options = read_options(crawler.settings)
-        self._room = asyncio.Semaphore(self._options.pages)
-        self._second_try = asyncio.Lock()
+        self._open_pages = asyncio.Semaphore(self._options.pages)
+        self._one_retry_at_a_time = asyncio.Lock()
         self._assets = AssetCache()
         self._browser: Browser | None = None
         self._closing: set[asyncio.Task[None]] = set()
@@ -57,25 +57,25 @@ class Renderer:
     async def render(
         self, access: Access, page: Response, unless: Callable[[], bool] = lambda: False
     ) -> Rendering | None:
-        """Renders a fetched page, or gives None if it needs no rendering or `unless()` is true.
+        """Renders a fetched page, or returns None if it needs no rendering or `unless()` is true.
 
         A page that cannot be rendered gives a `Rendering` with a `failure`. Only a fault on our
         side raises `CannotContinue`.
         """
-        if not self._wants(page) or unless():
+        if not self._needs_rendering(page) or unless():
             return None
-        async with self._room:
-            rendering = await self._try(page, access)
+        async with self._open_pages:
+            rendering = await self._attempt(page, access)
             if rendering is None:
                 # Any open page may have crashed the browser, so they try again one at a time.
-                async with self._second_try:
-                    rendering = await self._try(page, access)
+                async with self._one_retry_at_a_time:
+                    rendering = await self._attempt(page, access)
         rendering = rendering or Rendering(failure="the browser crashed")
         outcome = "unrendered" if rendering.failure else "rendered"
         self._crawler.stats.inc_value(f"rendering/{outcome}")
         return rendering
 
-    def _wants(self, page: Response) -> bool:
+    def _needs_rendering(self, page: Response) -> bool:
         if page.status not in PAGE_STATUSES:
             return False
         document = parse_response(page)
@@ -83,13 +83,13 @@ class Renderer:
             return False
         return not is_challenge(page, document)
 
-    async def _try(self, page: Response, access: Access) -> Rendering | None:
-        """Renders the page once, and gives None if the browser was lost meanwhile."""
+    async def _attempt(self, page: Response, access: Access) -> Rendering | None:
+        """Renders the page once, and returns None if the browser was lost meanwhile."""
         from webstudy.fetching.rendering.browser import BrowserLost
         from webstudy.fetching.rendering.tab import Tab
 
         browser = await self._running_browser()
-        traffic = Traffic(page, access, self._assets, self._options.seconds)
+        traffic = PageTraffic(page, access, self._assets, self._options.seconds)
         rendering = None
         with suppress(BrowserLost):
             async with browser.context() as context:
@@ -99,21 +99,28 @@ class Renderer:
             raise asyncio.CancelledError
         if rendering is None or rendering.failure:
             return None if browser.is_gone else rendering
+        return self._reject_if_empty(rendering, page, traffic)
+
+    def _reject_if_empty(
+        self, rendering: Rendering, page: Response, traffic: PageTraffic
+    ) -> Rendering:
+        """Logs the page's failed requests, and returns a failure if its scripts produced nothing."""
         for missed in traffic.missed:
             logger.info("%s was rendered without %s", page.url, missed)
             self._crawler.stats.inc_value("rendering/missed_requests")
         result = parse_html(rendering.body, RENDERED_TYPE)
-        is_in_doubt = (traffic.missed or shows_nothing(result)) and not rendering.leads_to
-        if is_in_doubt and came_to_nothing(parse_response(page), result):
+        may_be_empty = (traffic.missed or shows_nothing(result)) and not rendering.leads_to
+        if may_be_empty and came_to_nothing(parse_response(page), result):
             lacking = f" without {traffic.missed[0]}" if traffic.missed else ""
             return Rendering(failure=f"it stays empty{lacking}")
         return rendering
 
     async def _running_browser(self) -> "Browser":
+        """Returns the browser once it has started, and replaces one that has died."""
         from webstudy.fetching.rendering.browser import Browser
 
         if self._browser and self._browser.is_gone:
-            self._retire()
+            self._close_in_background()
         if self._browser is None and not self._is_closing():
             self._browser = Browser(self._options)
             self._crawler.stats.inc_value("rendering/browsers")
@@ -128,7 +135,7 @@ class Renderer:
     def _is_closing(self) -> bool:
         return is_closing(self._crawler)
 
-    def _retire(self) -> None:
+    def _close_in_background(self) -> None:
         if self._browser:
             task = asyncio.create_task(self._browser.close())
             self._closing.add(task)
@@ -136,5 +143,5 @@ class Renderer:
         self._browser = None
 
     async def _close(self) -> None:
-        self._retire()
+        self._close_in_background()
         await asyncio.gather(*self._closing)

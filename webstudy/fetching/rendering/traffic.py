@@ -1,12 +1,12 @@
 """Fetches what a rendered page asks for through our own services, so that every guard applies."""
 
 import asyncio
-from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Collection, Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any
 from weakref import WeakValueDictionary
 
+from cachetools import LRUCache
 from scrapy.http import Response
 
 from webstudy.pages.urls import host_of, origin_of, site_of, web_url
@@ -18,10 +18,11 @@ from webstudy.services.scope import ANSWERED_PRIVATELY, SCOPE, UNDELAYED, Scope
 MAX_REQUESTS = 500
 MAX_BYTES = 100 * 1024 * 1024
 MAX_CACHED_BYTES = 64 * 1024 * 1024
-SHARE_OF_ANOTHER_SITE = 1 / 3
+THIRD_PARTY_TIME_SHARE = 1 / 3
+"""How much of the page's time limit one request to another site may take."""
 
 _METHODS = ("GET", "HEAD", "OPTIONS", "POST")
-_OURS_TO_SET = (
+_HEADERS_THAT_WE_SET = (
     *("accept-encoding", "connection", "content-length", "cookie", "host", "user-agent"),
     *("proxy-", "sec-ch-"),
 )
@@ -35,9 +36,9 @@ class Access:
     """Runs a URL's service with the given meta, and raises `ServiceFailure` if that fails."""
     trusted_hosts: Collection[str]
     login_for: Callable[[str], Mapping[str, str]] = lambda url: {}
-    """Gives the headers with which to log in at a URL."""
+    """Returns the headers with which to log in at a URL."""
     objection_to: Callable[[str], str] = lambda url: ""
-    """Gives the reason why a URL must not be fetched, or "" if it may be."""
+    """Returns the reason why a URL must not be fetched, or "" if it may be."""
 
 
 @dataclass(frozen=True)
@@ -57,27 +58,22 @@ class AssetCache:
     """Keeps the most recently used scripts and style sheets, for the other pages of a site."""
 
     def __init__(self) -> None:
-        self._responses: OrderedDict[Hashable, Response] = OrderedDict()
+        self._responses: LRUCache[Hashable, Response] = LRUCache(MAX_CACHED_BYTES, _cached_size)
         self._locks: WeakValueDictionary[Hashable, asyncio.Lock] = WeakValueDictionary()
-        self._size = 0
 
     async def get(self, key: Hashable, fetch: Callable[[], Awaitable[Response]]) -> Response:
-        """Gives the cached response or fetches it. Callers with one key wait for each other."""
+        """Returns the cached response or fetches it. Callers with one key wait for each other."""
         async with self._locks.setdefault(key, asyncio.Lock()):
             if key in self._responses:
-                self._responses.move_to_end(key)
                 return self._responses[key]
             response = await fetch()
-            if response.status == 200:
+            if response.status == 200 and _cached_size(response) <= MAX_CACHED_BYTES:
                 # The request is left out, as it would keep the whole page in memory.
                 self._responses[key] = response.replace(request=None)
-                self._size += _weight(response)
-            while self._size > MAX_CACHED_BYTES:
-                self._size -= _weight(self._responses.popitem(last=False)[1])
             return response
 
 
-class Traffic:
+class PageTraffic:
     """Fetches what one page asks for, within limits on the number of requests and their size."""
 
     def __init__(self, page: Response, access: Access, assets: AssetCache, seconds: float) -> None:
@@ -85,21 +81,23 @@ class Traffic:
         """What the page did not get, and why."""
         self.failure = ""
         """If the page cannot be rendered after all, this says why."""
-        self.on_the_wire: list[str] = []
+        self.in_flight: list[str] = []
         """The URLs that have left our own queues and are being fetched."""
         self._page = page
         self._access = access
         self._assets = assets
         self._seconds = seconds
-        self._pending = self._requests = self._bytes = 0
+        self._pending = 0
+        self._requests = 0
+        self._bytes = 0
 
     @property
     def is_queued(self) -> bool:
         """Whether all that the page waits for is still in our own queues, held for politeness."""
-        return self._pending > 0 and not self.on_the_wire
+        return self._pending > 0 and not self.in_flight
 
     async def answer(self, request: BrowserRequest) -> Response | None:
-        """Gives the response to a request, or None if it is refused or gets no response.
+        """Returns the response to a request, or None if it is refused or gets no response.
 
         A redirect is not followed, since the browser will ask for its target. If this machine
         cannot fetch at all, `CannotContinue` is raised.
@@ -131,7 +129,8 @@ class Traffic:
         return response
 
     async def _get(self, url: str, request: BrowserRequest) -> Response:
-        from_private = bool((request.redirected_by or self._page).meta.get(ANSWERED_PRIVATELY))
+        referrer = request.redirected_by or self._page
+        from_private = bool(referrer.meta.get(ANSWERED_PRIVATELY))
         if not (request.is_static and request.method == "GET"):
             return await self._fetch(url, request, from_private)
         key = (origin_of(self._page.url), from_private, url, request.headers.get("Origin"))
@@ -141,17 +140,17 @@ class Traffic:
         headers = {
             name.title(): value
             for name, value in request.headers.items()
-            if not name.lower().startswith(_OURS_TO_SET)
+            if not name.lower().startswith(_HEADERS_THAT_WE_SET)
         }
         headers |= self._access.login_for(url)
         service: Service = Fetch(request.method, url, request.body, tuple(headers.items()), url)
-        if not self._is_own(url):  # a dead tracker must not use up the page's time
-            service = timeout(self._seconds * SHARE_OF_ANOTHER_SITE, service)
+        if not self._is_same_site(url):  # a dead tracker must not use up the page's time
+            service = timeout(self._seconds * THIRD_PARTY_TIME_SHARE, service)
         begun: list[str] = []
 
         def began() -> None:
             begun.append(url)
-            self.on_the_wire.append(url)
+            self.in_flight.append(url)
 
         meta = {
             SCOPE: Scope(self._access.trusted_hosts, from_private, on_transfer=began),
@@ -162,21 +161,23 @@ class Traffic:
             return await self._access.download(url, service, meta)
         finally:
             for each in begun:
-                self.on_the_wire.remove(each)
+                self.in_flight.remove(each)
 
     def _failed(self, url: str, failure: ServiceFailure) -> Response | None:
+        """Records a failed request, and returns its error response if it has one."""
         leg = failure.legs[-1]
         if leg.kind == "local":
             raise CannotContinue(f"this machine cannot fetch: {leg.detail}")
-        if leg.kind == "timeout" and self._is_own(url):
+        if leg.kind == "timeout" and self._is_same_site(url):
             self.failure = f"{url} did not answer in time"
 
         self.missed.append(f"{url}: {leg.detail}")
         return leg.response
 
-    def _is_own(self, url: str) -> bool:
+    def _is_same_site(self, url: str) -> bool:
         return site_of(host_of(url)) == site_of(host_of(self._page.url))
 
 
-def _weight(response: Response) -> int:
+def _cached_size(response: Response) -> int:
+    """Estimates the bytes that a cached response takes up, headers and objects included."""
     return len(response.body) + 4096
