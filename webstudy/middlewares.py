@@ -82,7 +82,7 @@ class ServiceMiddleware:
         return response
 
     async def process_request(self, request: Request) -> Request | Response | None:
-        """Runs the request's service, and returns the winning response in place of a download."""
+        """Runs the request's service, and returns the winning response."""
         if not isinstance(request, ServiceRequest):
             return None
         _restore_flags(request.meta)  # another middleware may have sent us a copy
@@ -123,7 +123,7 @@ class ServiceMiddleware:
     async def _interpret(
         self, service: Service, parent: Request | None, meta: dict[str, Any]
     ) -> Response:
-        """Runs a service and counts its outcome. It raises `_SpiderClosing` if the spider closes."""
+        """Runs a service and counts its outcome, or raises `_SpiderClosing`."""
         task = asyncio.current_task()
         assert task is not None
         if is_closing(self._crawler):

@@ -105,13 +105,11 @@ class Interpreter:
             case nodes.Fetch():
                 return self._fetch(service, timeline)
             case nodes.Timeout(inner, seconds):
-                return self._constrained(
-                    inner, TimeLimit(timeline.elapsed + seconds, seconds), timeline
-                )
+                time_limit = TimeLimit(timeline.elapsed + seconds, seconds)
+                return self._constrained(inner, time_limit, timeline)
             case nodes.Limit(inner, startup, rate) if rate:
-                return self._constrained(
-                    inner, MinimumRate(timeline.elapsed, startup, rate), timeline
-                )
+                minimum_rate = MinimumRate(timeline.elapsed, startup, rate)
+                return self._constrained(inner, minimum_rate, timeline)
             case nodes.Limit(inner):
                 return self._run(inner, timeline)
             case nodes.Fallback():
@@ -158,7 +156,7 @@ class Interpreter:
         start: Callable[[], Awaitable[T]],
         describe: Callable[[str, str], FailedLeg] = FailedLeg,
     ) -> T:
-        """Awaits `start()` under the timeline's monitors. Every wait of a service goes through here.
+        """Awaits `start()` under the timeline's monitors, as every wait of a service must.
 
         `describe(kind, detail)` makes the failed leg to report if a constraint ends the wait.
         """
@@ -250,14 +248,14 @@ class Interpreter:
     async def _first_success(
         self, choices: tuple[Service, ...], delay: float | None, timeline: Timeline
     ) -> _Success:
-        """Runs a race, or with a `delay` a hedge: each choice in a task and a timeline of its own."""
+        """Runs a race, or with a `delay` a hedge. Each choice gets a task and a timeline."""
         tasks: list[asyncio.Task[None]] = []
         failures: dict[int, ServiceFailure] = {}
         outcome: asyncio.Future[_Success] = asyncio.Future()
         ended_at = timeline.elapsed
 
         def start(index: int, at: float) -> None:
-            """Starts a choice, unless it has started already, there is none, or the race is over."""
+            """Starts a choice, unless it has started, does not exist, or the race is over."""
             if index != len(tasks) or index == len(choices) or outcome.done():
                 return
             branch = timeline.branch(at)

@@ -170,7 +170,10 @@ class AdaptiveRate:
         self._good_windows = 0
         self._futile_cuts = 0
         self._share_at_last_cut = 0.0
-        self._start_window(now)
+        self._changed_at = now
+        self._window_began = now
+        self._responses = 0
+        self._rejections = 0
 
     def record(self, is_rejection: bool, requested_at: float, now: float) -> None:
         """Takes in one response, and adjusts `interval` if that completes a window."""

@@ -191,7 +191,7 @@ def _wake(crawler: Crawler) -> None:
 
 
 def detach_feeds(exporter: "FeedExporter", crawler: Crawler) -> None:
-    """Keeps the spider's items out of the feeds, which then get only what `write_to_feeds` gives."""
+    """Keeps the spider's items out of the feeds, so that only `write_to_feeds` fills them."""
     crawler.signals.disconnect(exporter.item_scraped, signals.item_scraped)
 
 

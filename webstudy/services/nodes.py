@@ -253,7 +253,7 @@ class TunedRetry(Retry):
 
 
 def as_service(value: object, combinator: str) -> Service:
-    """Returns the service that a value stands for. `combinator` names the function that was given it."""
+    """Returns the service that a value stands for. `combinator` is named in error messages."""
     if isinstance(value, Service):
         return value
     if isinstance(value, ServiceRequest):

@@ -104,7 +104,7 @@ class Renderer:
     def _reject_if_empty(
         self, rendering: Rendering, page: Response, traffic: PageTraffic
     ) -> Rendering:
-        """Logs the page's failed requests, and returns a failure if its scripts produced nothing."""
+        """Logs the page's failed requests, and returns a failure if it has stayed empty."""
         for missed in traffic.missed:
             logger.info("%s was rendered without %s", page.url, missed)
             self._crawler.stats.inc_value("rendering/missed_requests")

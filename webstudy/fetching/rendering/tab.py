@@ -181,7 +181,7 @@ class Tab:
 
     async def _settle(self, devtools: CDPSession) -> None:
         """Waits until the page is quiet. One that never is, such as a clock, gets only so long."""
-        quiet = 0  # ticks in a row in request_id nothing changed
+        quiet = 0  # ticks in a row in which nothing changed
         idle = 0  # ticks in all with no request pending
         answered = 0
         while True:
@@ -263,16 +263,14 @@ class _RequestInterceptor:
 
     async def _answer(self, devtools: CDPSession, event: dict[str, Any]) -> None:
         response = await self._response(event)
-        request_id = {"requestId": event["requestId"]}
+        target = {"requestId": event["requestId"]}
         # Both fail if the page has dropped the request meanwhile, or is gone.
         if response is not None:
             with suppress(Exception):
-                await devtools.send(
-                    "Fetch.fulfillRequest", request_id | _fulfil_parameters(response)
-                )
+                await devtools.send("Fetch.fulfillRequest", target | _fulfil_parameters(response))
                 return
         with suppress(Exception):
-            await devtools.send("Fetch.failRequest", request_id | {"errorReason": "Aborted"})
+            await devtools.send("Fetch.failRequest", target | {"errorReason": "Aborted"})
 
     async def _response(self, event: dict[str, Any]) -> Response | None:
         """Returns the response for a paused request, or None if it is to be aborted."""
