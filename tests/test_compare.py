@@ -5,7 +5,7 @@ import pytest
 from tests.madeup import warcs
 from tests.madeup.replies import DATA_TABLE, LAYOUT_TABLE, Reply, page
 from webstudy.runs.formatting import signed
-from webstudy.studies.census.results.pairing import Paired
+from webstudy.studies.census.results.changes import PairedSample
 
 
 def compare(runner, old="old", new="new"):
@@ -53,7 +53,7 @@ def test_two_censuses(census, charlie, tmp_path):
 
 
 def paired(old, new):
-    found = Paired()
+    found = PairedSample()
     for then, now in zip(old, new, strict=True):
         found.add(then, now)
     return found

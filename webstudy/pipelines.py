@@ -15,7 +15,7 @@ from webstudy.items import SourceBatch, SurveyedName
 from webstudy.runs.errors import CannotContinue
 from webstudy.runs.formatting import counted
 from webstudy.runs.pipeline import StudyPipeline
-from webstudy.studies.census.results import figures, reports, showing
+from webstudy.studies.census.results import console, figures, reports
 from webstudy.studies.census.run import CensusRun
 
 logger = logging.getLogger(__name__)
@@ -28,13 +28,13 @@ class StoreCensus(StudyPipeline[CensusRun]):
         self._pages = self.run.store.page_count()
         self._total = 0
         self._progress = self.run.progress(*self.run.store.progress())
-        self._one_at_a_time = asyncio.Lock()
+        self._write_lock = asyncio.Lock()
         self.run.store.keep_faults(())
 
     async def process_item(self, item: SurveyedName | SourceBatch) -> SurveyedName | SourceBatch:
         store = self.run.store
         if isinstance(item, SurveyedName):
-            async with self._one_at_a_time:
+            async with self._write_lock:
                 await self._add_name(item)
             steps = 1
             pages = len(item.pages)
@@ -44,7 +44,7 @@ class StoreCensus(StudyPipeline[CensusRun]):
             pages = len(item.captures)
         self._pages += pages
         # A listing on the web has been replaced by its archives before the first item comes.
-        self._total = self._total or store.progress()[2]
+        self._total = self._total or store.progress().total
         self._progress.advance(steps, counted(self._pages, "page"), self._total)
         return item
 
@@ -72,7 +72,7 @@ class SumUpByGroup(StudyPipeline[CensusRun]):
 
     def close_spider(self) -> None:
         with self.run.store.transaction():
-            groupings = reports.groupings_of(self.run.store)
+            groupings = reports.groupings_to_report(self.run.store)
             self.run.totals = figures.sum_up(self.run.store, groupings)
         reports.write_summary_tables(self.run.folder, self.run.totals)
 
@@ -88,6 +88,6 @@ class ReportCensus(StudyPipeline[CensusRun]):
             summary = reports.write_reports(run.store, run.totals, run.faults)
         except CannotContinue as error:
             raise CannotContinue(f"{error}. To go on, run again with -a out={run.folder}") from None
-        run.verdict = summary.exit_status
-        showing.show(summary, run.folder, run.terminal)
-        logger.info("The census in %s is %s", run.folder, summary.status)
+        run.verdict = summary.status.exit_status
+        console.print_summary(summary, run.folder, run.terminal)
+        logger.info("The census in %s is %s", run.folder, summary.status.name)

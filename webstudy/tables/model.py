@@ -10,6 +10,7 @@ from functools import cache, cached_property
 from importlib import resources
 from pathlib import Path
 
+from webstudy.runs.user_files import decode_text
 from webstudy.tables.features import feature_names
 from webstudy.tables.forest import Forest, Tree
 from webstudy.tables.glance import Features
@@ -68,7 +69,8 @@ class Model:
 
 @cache
 def bundled_model() -> Model:
-    return _parse((resources.files(__package__) / "model.json").read_bytes(), _BUNDLED)
+    file = resources.files("webstudy.tables") / "model.json"
+    return _parse(file.read_text(encoding="utf-8"), _BUNDLED)
 
 
 def is_bundled(name: str) -> bool:
@@ -86,7 +88,7 @@ def load_model(path: str | os.PathLike[str]) -> Model:
         data = file.read(MAX_BYTES + 1)
     if len(data) > MAX_BYTES:
         raise ValueError("a model file is at most 20 MiB")
-    model = _parse(data, "a model of the user's")
+    model = _parse(decode_text(data), "a model of the user's")
     first, closer = feature_names()
     _check(model.glance_trees, first)
     _check(model.trees, first + closer)
@@ -114,9 +116,9 @@ def _kinds(found: object) -> dict[str, float]:
     raise ValueError(f"the model has a list of kinds that makes no sense: {str(found)[:60]}")
 
 
-def _parse(data: bytes, what: str) -> Model:
+def _parse(text: str, what: str) -> Model:
     try:
-        content = json.loads(data)
+        content = json.loads(text)
     except (ValueError, RecursionError):
         content = None
     match content:

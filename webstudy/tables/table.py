@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 _HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 _NO_ADDRESS = ("javascript:", "data:", "vbscript:")
-_PUNCTUATION_OF_A_SLOT = 8
+_JSON_CHARACTERS_PER_SLOT = 8
 
 
 def read_tables(
@@ -230,14 +230,6 @@ class Table:
             series[name] = pandas.Series(column.values or texts, dtype=column.dtype)
         return pandas.DataFrame(series)
 
-    def _written_size(self, enough: int) -> int:
-        """Says about how many characters the grid and its links have, without building them."""
-        size = _PUNCTUATION_OF_A_SLOT * self._layout.width * self._layout.height
-        for cell, _, _, columns, rows in self._layout.cells if size <= enough else ():
-            text, links, _ = self._readings[cell]
-            size += columns * rows * (len(text) + sum(len(link) + 4 for link in links))
-        return size
-
     @cached_property
     def _layout(self) -> Layout:
         return Layout(self._node)
@@ -288,6 +280,21 @@ class Table:
         caption = f" {self.caption[:40]!r}" if self.caption else ""
         rows = len(self._node.rows)
         return f"<Table {self.index}{caption}: {self.label} ({self.probability:.2f}), {rows} rows>"
+
+
+def estimated_json_size(table: Table, limit: int) -> int:
+    """Estimates the characters in a table's `grid` and `links` as JSON, without building either.
+
+    If the empty slots alone exceed `limit`, it returns their size and reads no cell.
+    """
+    layout = table._layout
+    size = _JSON_CHARACTERS_PER_SLOT * layout.width * layout.height
+    if size > limit:
+        return size
+    for cell, _, _, columns, rows in layout.cells:
+        text, links, _ = table._readings[cell]
+        size += columns * rows * (len(text) + sum(len(link) + 4 for link in links))
+    return size
 
 
 def _unique(names: list[str]) -> list[str]:

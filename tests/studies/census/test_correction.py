@@ -9,8 +9,8 @@ from statistics import mean
 
 import pytest
 
-from webstudy.studies.census.labelling.estimator import Label, estimate
-from webstudy.studies.census.labelling.strata import Stratum, draw
+from webstudy.studies.census.labelling.estimator import SampleLabel, estimate_share
+from webstudy.studies.census.labelling.sampling import Stratum, stratified_sample
 
 SURE_NO, NO, YES, SURE_YES = Stratum
 SPOILT = {
@@ -38,12 +38,12 @@ def corrected(dice, census, size):
     strata = defaultdict(list)
     for site, tables in enumerate(census):
         for stratum, is_data in tables:
-            strata[stratum].append(Label(str(site), stratum, is_data))
+            strata[stratum].append(SampleLabel(str(site), stratum, is_data))
     for tables in strata.values():
         dice.shuffle(tables)  # the draw has a fixed seed
-    chosen = draw({stratum: len(tables) for stratum, tables in strata.items()}, size)
+    chosen = stratified_sample({stratum: len(tables) for stratum, tables in strata.items()}, size)
     counts = Counter(label[:2] for tables in strata.values() for label in tables)
-    return estimate(counts, [strata[stratum][place] for stratum, place in chosen])
+    return estimate_share(counts, [strata[stratum][place] for stratum, place in chosen])
 
 
 def judged(dice, sites, says_data):
@@ -66,7 +66,7 @@ def test_the_estimate_is_unbiased_and_its_intervals_cover(sites, name):
         errors.append(found.share - here)
         covered.append(found.interval.low <= truth <= found.interval.high)
         covered_here.append(
-            found.of_these_sites.low - 1e-9 <= here <= found.of_these_sites.high + 1e-9
+            found.conditional_interval.low - 1e-9 <= here <= found.conditional_interval.high + 1e-9
         )
     assert abs(mean(errors)) < 0.005
     assert min(mean(covered), mean(covered_here)) >= 0.93
@@ -74,16 +74,20 @@ def test_the_estimate_is_unbiased_and_its_intervals_cover(sites, name):
 
 def test_the_figures_of_a_small_case():
     tables = {("a", SURE_NO): 80, ("a", SURE_YES): 20}
-    labels = [Label("a", SURE_NO, x < 1) for x in range(8)]
-    found = estimate(tables, labels + [Label("a", SURE_YES, x < 3) for x in range(4)])
+    labels = [SampleLabel("a", SURE_NO, x < 1) for x in range(8)]
+    found = estimate_share(tables, labels + [SampleLabel("a", SURE_YES, x < 3) for x in range(4)])
     assert (found.share, found.precision, found.recall, found.interval) == (0.25, 0.75, 0.6, None)
-    half = estimate(tables, labels)
-    assert (half.share, half.unlabelled_tables, half.of_these_sites.low < 0.1) == (0.3, 20, True)
+    half = estimate_share(tables, labels)
+    assert (half.share, half.unlabelled_tables, half.conditional_interval.low < 0.1) == (
+        0.3,
+        20,
+        True,
+    )
 
 
 def test_a_draw_reaches_every_stratum_and_holds_every_smaller_one():
     sizes = {SURE_NO: 100_000, NO: 1, YES: 30, SURE_YES: 9000}
-    small, large = draw(sizes, 50), draw(sizes, 400)
+    small, large = stratified_sample(sizes, 50), stratified_sample(sizes, 400)
     assert (len(small), len(large), small < large) == (50, 400, True)
     assert Counter(stratum for stratum, _ in small) == {SURE_NO: 41, NO: 1, YES: 2, SURE_YES: 6}
-    assert draw({YES: 3}, 400) == {(YES, 0), (YES, 1), (YES, 2)}
+    assert stratified_sample({YES: 3}, 400) == {(YES, 0), (YES, 1), (YES, 2)}

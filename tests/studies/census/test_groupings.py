@@ -6,9 +6,9 @@ import pytest
 
 from tests.madeup import warcs
 from tests.madeup.replies import DATA_TABLE, LAYOUT_TABLE, page
-from webstudy.studies.census.domain_list import read_domain_list
-from webstudy.studies.census.groupings import LETTER, SQL_FUNCTIONS, key_of, read_groupings
-from webstudy.studies.census.results.charts import Chart, Point
+from webstudy.studies.census.groupings import LETTER, SQL_FUNCTIONS, grouping_key, read_groupings
+from webstudy.studies.census.names import read_domain_list
+from webstudy.studies.census.results.charts import Chart, ChartPoint
 
 SVG = "{http://www.w3.org/2000/svg}"
 
@@ -39,12 +39,12 @@ def test_values_become_groups(function, groups):
 
 
 def test_keys_and_their_order():
-    assert key_of(" Sector (NACE)/../x ") == "sector_nace_x"
+    assert grouping_key(" Sector (NACE)/../x ") == "sector_nace_x"
     year, sector = read_groupings("Year, sector ,year", ["year", "sector"], False)
     assert (year.meaning, sector.key) == ("the column year of the list", "sector")
     order = ["-2", "0.25", "0.5", "9 to 5", "10 to 2", "a", "B", "unknown", "total"]
-    assert sorted(order[3:] + order[2::-1], key=sector.place_of) == order
-    assert sorted(["other", "z", "a"], key=LETTER.place_of) == ["a", "z", "other"]
+    assert sorted(order[3:] + order[2::-1], key=sector.sort_key) == order
+    assert sorted(["other", "z", "a"], key=LETTER.sort_key) == ["a", "z", "other"]
 
 
 def test_an_archive_by_what_its_pages_say(census):
@@ -130,8 +130,12 @@ def test_a_manifest_by_its_own_columns(census):
 
 
 def test_time_is_drawn_to_scale_and_the_band_has_a_gap_where_there_is_no_interval():
-    points = [Point("2002", 10, 5, 20), Point("2003", 20, 10, 30), Point("2004", 5, None, None)]
-    chart = Chart("x.svg", "A <title>", "Share", [*points, Point("2012", 40, 30, 50)], True)
+    points = [
+        ChartPoint("2002", 10, 5, 20),
+        ChartPoint("2003", 20, 10, 30),
+        ChartPoint("2004", 5, None, None),
+    ]
+    chart = Chart("x.svg", "A <title>", "Share", [*points, ChartPoint("2012", 40, 30, 50)], True)
     svg = ElementTree.fromstring(chart.svg())
     across = [float(dot.get("cx")) for dot in svg.iter(f"{SVG}circle")]
     assert (across[1] - across[0]) * 10 == pytest.approx(across[3] - across[0], abs=1)
@@ -157,9 +161,11 @@ def test_the_cells_of_a_list(tmp_path, text, cells, encoding):
 
 def test_long_labels_are_wrapped_and_days_are_drawn_to_scale():
     label = "Manufacture of tobacco products and beverages"
-    svg = ElementTree.fromstring(Chart("x.svg", "T", label, [Point(label, 0, None, None)]).svg())
+    svg = ElementTree.fromstring(
+        Chart("x.svg", "T", label, [ChartPoint(label, 0, None, None)]).svg()
+    )
     assert " ".join(text.text for text in svg.iter(f"{SVG}text")).count(label) == 2
-    days = [Point(day, 5, 1, 9) for day in ("2024-01-15", "2024-01-16", "2024-03-01")]
+    days = [ChartPoint(day, 5, 1, 9) for day in ("2024-01-15", "2024-01-16", "2024-03-01")]
     svg = ElementTree.fromstring(Chart("x.svg", "T", "A", days, True).svg())
     first, second, third = (float(dot.get("cx")) for dot in svg.iter(f"{SVG}circle"))
     assert 0 < 40 * (second - first) < third - first

@@ -6,7 +6,11 @@ from statistics import mean
 
 import pytest
 
-from webstudy.studies.census.results.intervals import Share, binomial_interval, change_interval
+from webstudy.studies.census.results.intervals import (
+    ClusterSample,
+    clopper_pearson_interval,
+    difference_interval,
+)
 
 SIZES = (10, 20, 50, 100)
 WIDEST = {"2002": (0.66, 0.48, 0.27, 0.18), "modern": (0.87, 0.75, 0.57, 0.43)}
@@ -22,7 +26,7 @@ def populations(shared):
 
 
 def share(sites):
-    return Share(*zip(*sites, strict=True))
+    return ClusterSample(*zip(*sites, strict=True))
 
 
 def coverage(intervals, truth):
@@ -34,7 +38,7 @@ def coverage(intervals, truth):
     [(5, 10, (0.18709, 0.81291)), (0, 20, (0, 0.16843)), (1e5, 1e7, (0.009938, 0.010062))],
 )
 def test_the_binomial_interval_is_that_of_the_textbooks(hits, tries, limits):
-    assert binomial_interval(hits / tries, tries) == pytest.approx(limits, rel=1e-4)
+    assert clopper_pearson_interval(hits / tries, tries) == pytest.approx(limits, rel=1e-4)
 
 
 def test_sites_that_all_agree_still_leave_doubt():
@@ -52,31 +56,31 @@ def test_a_count_that_exceeds_its_whole_is_no_share():
 def test_the_coverage_of_a_share(populations, name, size):
     dice, sites = random.Random(size), populations[name]
     intervals = [share(dice.choices(sites, k=size)).interval() for _ in range(3000)]
-    assert coverage(intervals, share(sites).value) >= 0.93
+    assert coverage(intervals, share(sites).ratio) >= 0.93
     assert mean(high - low for low, high in intervals) < WIDEST[name][SIZES.index(size)]
 
 
 @pytest.mark.parametrize("size", SIZES)
 def test_the_coverage_of_a_change_between_different_sites(populations, size):
     dice, absent = random.Random(size), [(0, 0)] * size
-    old, new = populations.values()
+    old, new = populations.ratios()
     intervals = [
-        change_interval(
+        difference_interval(
             share(dice.choices(old, k=size) + absent), share(absent + dice.choices(new, k=size))
         )
         for _ in range(600)
     ]
-    assert coverage(intervals, share(new).value - share(old).value) >= 0.93
+    assert coverage(intervals, share(new).ratio - share(old).ratio) >= 0.93
 
 
 @pytest.mark.parametrize("size", SIZES)
 def test_the_coverage_of_a_change_in_which_three_sites_in_ten_are_remade(populations, size):
-    dice, (old, modern) = random.Random(size), populations.values()
+    dice, (old, modern) = random.Random(size), populations.ratios()
     new = [dice.choice(modern) if dice.random() < 0.3 else site for site in old]
     draws = (dice.choices(range(len(old)), k=size) for _ in range(600))
     pairs = [[share([side[at] for at in drawn]) for side in (old, new)] for drawn in draws]
-    intervals = [change_interval(*pair) for pair in pairs]
-    assert coverage(intervals, share(new).value - share(old).value) >= 0.93
+    intervals = [difference_interval(*pair) for pair in pairs]
+    assert coverage(intervals, share(new).ratio - share(old).ratio) >= 0.93
     apart = mean(high - low for low, high in (then.interval() for then, _ in pairs)) * 2**0.5
     assert mean(high - low for low, high in intervals) < apart or size == 10
 
@@ -87,5 +91,7 @@ def test_the_coverage_of_a_change_that_few_sites_make(had_it, adopting):
     for _ in range(400):
         old = [dice.random() < had_it for _ in range(100)]
         new = [has_it or dice.random() < adopting for has_it in old]
-        intervals.append(change_interval(Share(old, [1] * 100), Share(new, [1] * 100)))
+        intervals.append(
+            difference_interval(ClusterSample(old, [1] * 100), ClusterSample(new, [1] * 100))
+        )
     assert coverage(intervals, (1 - had_it) * adopting) >= 0.93

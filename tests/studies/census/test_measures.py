@@ -7,8 +7,8 @@ import pytest
 
 from tests.madeup import processes, warcs
 from tests.madeup.replies import page
-from webstudy.studies.census.measuring.counting import take_measures
-from webstudy.studies.census.measuring.measures import read_measures
+from webstudy.studies.census.measuring.measures import take_measures
+from webstudy.studies.census.measuring.measures_file import read_measures
 
 EXAMPLE = processes.ROOT / "examples" / "measures" / "measures.toml"
 MEASURES = """
@@ -91,7 +91,7 @@ def test_a_function_that_edits_its_page_disturbs_no_other(tmp_path):
 @pytest.mark.parametrize(
     ("text", "why"),
     [
-        ("[measures.a]\ncount = 'img['", "count = 'img[' in [measures.a]: invalid CSS"),
+        ("[measures.a]\ncount = 'img['", "measures.a.count = 'img[': invalid CSS"),
         ("[measures.a]\ncount = 'p'\nof = '//p'", "begins with xpath:"),
         ("[measures.a]\ncount = 'svg[viewbox]'", "write xpath://*[@viewBox]"),
         ("[measures.a]\ncount = 'p::text'", "count the elements"),
@@ -104,12 +104,23 @@ def test_a_function_that_edits_its_page_disturbs_no_other(tmp_path):
         ("[measures.a]\ncount = 'py:mystudy.typo'", "has no attribute 'typo'"),
         ("[measures.a]\ncount = 'py:textwrap.indent'", "takes one argument"),
         ("[measures.a]\ncount = 'py:broken.f'", "SyntaxError"),
-        ("[measures.a]\ncount = 'p'\noff = 'p'", "has off"),
-        ("[measures.a]\nof = 'p'", "a line such as count"),
-        ("[measures.a]\ncount = 3", "must be text"),
+        (
+            "[measures.a]\ncount = 'p'\noff = 'p'",
+            "measures.a.off: there is no such key; did you mean of?",
+        ),
+        ("[measures.a]\nof = 'p'", "measures.a.count: it is missing, as in count = "),
+        ("[measures.a]\ncount = 3", "measures.a.count: it must be a text"),
+        ("[measures.a]\ncount = 'p'\ntitle = ' '", "measures.a.title: it is empty"),
+        ("[measures]\na = 'p'", "measures.a: it must be a table"),
+        ("measures = 1", "measures: it must be a table"),
+        pytest.param(
+            "".join(f"measures.m{n}.count = 'p'\n" for n in range(101)),
+            "limit is 100",
+            id="too many",
+        ),
         ("[measures.'../a']\ncount = 'p'", "must be a word"),
         ("[measures.a]\ncount = 'p'\nof = 'p'\n[measures.A_of]\ncount = 'p'", "share a column"),
-        ("[measure.a]\ncount = 'p'", "and not measure"),
+        ("[measure.a]\ncount = 'p'", "measure: there is no such key; did you mean measures?"),
         ("[measures.a]\ncount = “p”", "line 2"),
         ("", "such as [measures.alt]"),
     ],
@@ -119,6 +130,20 @@ def test_a_bad_file_is_refused(measures, text, why):
     measures.write_text(text)
     with pytest.raises(ValueError, match=re.escape(why)):
         read_measures(measures)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_the_file_and_its_functions_in_any_encoding(tmp_path, encoding):
+    def read(encoding):
+        code = "def f(page):\n    return page.text.count('Müller')\n"
+        text = "[measures.a]\ncount = 'py:f.f'\ntitle = 'Größe'\n"
+        (tmp_path / "f.py").write_text(code, encoding, newline="\r\n")
+        (tmp_path / "m.toml").write_text(text, encoding, newline="\r\n")
+        return read_measures(tmp_path / "m.toml")
+
+    found = read(encoding)
+    assert found == read("utf-8")
+    assert take_measures(found, "http://a/", "Müller".encode(), "text/html") == ("[[1]]", [])
 
 
 def test_the_example_file_answers_its_questions():

@@ -1,8 +1,17 @@
+import gzip
+
 import pytest
 
+from webstudy.runs.arguments import Arguments
 from webstudy.runs.errors import BadInput
-from webstudy.studies.census.domain_list import read_domain_list
-from webstudy.studies.census.names import Target, group_of, letter_range, read_target
+from webstudy.studies.census.job import ARGUMENTS, read_job
+from webstudy.studies.census.names import (
+    Target,
+    group_of,
+    letter_range,
+    read_domain_list,
+    read_target,
+)
 
 NAMES = ["example.com", "xn--mnchen-3ya.de", "blog.example.org"]
 
@@ -57,13 +66,21 @@ def test_a_bad_first_line_of_a_ranking_is_no_header(tmp_path):
     )
 
 
-def test_another_encoding_is_never_misread(tmp_path):
-    assert read(tmp_path, "a.example\nmünchen.de", "cp1252") == (
-        ["a.example"],
-        ["list.csv, line 2"],
-    )
-    with pytest.raises(BadInput, match="not UTF-8"):
-        read(tmp_path, "a.example", "utf-16")
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
+def test_a_list_and_its_own_columns_in_any_encoding(tmp_path, encoding):
+    assert read(tmp_path, "müller.de", encoding) == (["xn--mller-kva.de"], [])
+    path = tmp_path / "list.csv"
+    path.write_text("Domain;Größe\na.example;groß\nmüller.de;5 €", encoding, newline="\r\n")
+    assert list(read_domain_list(path)) == [
+        Target("a.example", columns=(("größe", "groß"),)),
+        Target("xn--mller-kva.de", columns=(("größe", "5 €"),)),
+    ]
+
+
+def test_a_list_that_is_not_text_is_refused(tmp_path):
+    (tmp_path / "list.gz").write_bytes(gzip.compress(b"a.example", mtime=0))
+    with pytest.raises(BadInput, match=r"domains=.*it is not text"):
+        read_job(Arguments({"domains": str(tmp_path / "list.gz")}, ARGUMENTS), "")
 
 
 @pytest.mark.parametrize(

@@ -7,13 +7,13 @@ import pytest
 
 from tests.madeup.replies import DATA_TABLE, head, page
 from webstudy.pages.parsing import parse_html
-from webstudy.studies.census.page_facts import abridged, facts_of
+from webstudy.studies.census.page_facts import abridge_if_tableless, read_page_facts
 
 HEAD = '<html lang="de-CH"><meta name=Generator content="Hugo 0.1"><title>Crème</title>'
 
 
 def facts(html, content_type="text/html"):
-    return facts_of(parse_html(html, content_type))
+    return read_page_facts(parse_html(html, content_type))
 
 
 @pytest.mark.parametrize(
@@ -53,20 +53,24 @@ def test_a_language_is_its_primary_subtag(written, lang):
 )
 def test_the_short_cut_changes_nothing(start, encoding, content_type, rest):
     body = f"{start}{HEAD}{rest}".encode(encoding)
-    short, whole = (parse_html(x, content_type) for x in (abridged(body, content_type), body))
-    assert facts_of(short) == facts_of(whole) == ("Crème", "de", "Hugo")
+    short, whole = (
+        parse_html(x, content_type) for x in (abridge_if_tableless(body, content_type), body)
+    )
+    assert read_page_facts(short) == read_page_facts(whole) == ("Crème", "de", "Hugo")
     assert len(short.select("table")) == len(whole.select("table")) == (">" in rest[3:])
 
 
 @pytest.mark.parametrize("body", [b"", b"<", b"<p>", b"<html", b"<title>a"])
 def test_the_short_cut_takes_the_smallest_pages(body):
-    assert facts(abridged(body, "")) == facts(body)
+    assert facts(abridge_if_tableless(body, "")) == facts(body)
 
 
 def test_the_short_cut_changes_nothing_on_real_pages_and_is_taken_for_most(shared):
     with tarfile.open(shared / "data" / "pages" / "modern-mix.tar.xz") as files:
         bodies = [files.extractfile(x).read() for x in files if x.name.endswith(".html")]
-    shortened = [(x, short) for x in bodies if (short := abridged(x, "text/html")) is not x]
+    shortened = [
+        (x, short) for x in bodies if (short := abridge_if_tableless(x, "text/html")) is not x
+    ]
     assert len(shortened) > 300
     assert [facts(short) for _, short in shortened] == [facts(x) for x, _ in shortened]
     assert not any(parse_html(x).select("table") for x, _ in shortened)

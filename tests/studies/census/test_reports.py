@@ -27,7 +27,7 @@ def rows_of(sites):
 
 
 def test_the_studys_table_1_through_the_pipeline_gives_its_totals(tmp_path):
-    spider = processes.ROOT / "tests" / "census" / "study_spider.py"
+    spider = processes.ROOT / "tests" / "studies" / "census" / "study_spider.py"
     command = ("scrapy", "runspider", spider, "-a", "range=a-z", "-a", f"out={tmp_path}")
     run = processes.finish(Fork(*command), tmp_path)
     rows = {row["group"]: row for row in run.rows("summary.csv")}
@@ -66,7 +66,7 @@ def test_the_mean_over_sites_is_not_dominated_by_a_large_one():
 )
 def test_a_site_that_holds_a_large_part_of_the_tables(sizes, named):
     sites = [site(f"a{n}", size, 0) for n, size in enumerate(sizes)]
-    assert figures.tally(sites, {})["a"].tables.large_site() == named
+    assert figures.tally(sites, {})["a"].tables.dominant_site() == named
 
 
 def test_the_files_and_their_columns(census):

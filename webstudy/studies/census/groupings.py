@@ -17,7 +17,7 @@ TOTAL = "total"
 UNKNOWN = "unknown"
 
 _LONGEST_KEY = 60
-_POWER = re.compile(r"\d(?:\.\d+)?[eE]\+?\d\d?")  # R writes 100000 as 1e+05
+_SCIENTIFIC_NOTATION = re.compile(r"\d(?:\.\d+)?[eE]\+?\d\d?")  # R writes 100000 as 1e+05
 _WHOLE_NUMBER = re.compile(r"#?(\d{1,3}(?:[,. '’]\d{3})+|\d{1,18})(?:[.,]0{1,2})?")
 
 
@@ -26,109 +26,127 @@ class Grouping:
     """One way to divide a census. A site may have pages in several groups."""
 
     key: str
+    """What the user calls it in `by=`."""
     meaning: str
-    raw: str
+    """Completes "Tables by …" in the report."""
+    value_sql: str
     """The SQL for the value that decides the group."""
     join: str = ""
-    is_of_pages: bool = False
-    """Whether the value is a page's. If it is a name's, names without pages have a group too."""
-    to_group: str = "as_group"
-    """The function in `SQL_FUNCTIONS` that makes a group of the value, if it needs one."""
+    """The SQL of any join that `value_sql` needs."""
+    is_per_page: bool = False
+    """False if the value belongs to the name, so that a name without pages has a group too."""
+    group_function: str = "as_group"
+    """The function in `SQL_FUNCTIONS` that maps the value to its group, or empty for none."""
 
     @property
-    def value(self) -> str:
-        return f"{self.to_group}({self.raw})"
+    def group_sql(self) -> str:
+        """The SQL for the name of a page's group."""
+        return f"{self.group_function}({self.value_sql})"
 
-    def place_of(self, group: str) -> tuple[Any, ...]:
-        """Sorts groups as a reader would, with 9 before 10, and what is left over at the end."""
-        is_rest = group == UNKNOWN or (self == LETTER and group == OTHER_GROUP)
+    def sort_key(self, group: str) -> tuple[Any, ...]:
+        """Sorts groups naturally, with 9 before 10, and the leftovers and the total last."""
+        is_leftover = group == UNKNOWN or (self == LETTER and group == OTHER_GROUP)
         parts = re.split(r"((?:^-)?\d{1,15}(?:\.\d{1,15})?)", group.casefold())
         words = [float(part) if at % 2 else part for at, part in enumerate(parts)]
-        return group == TOTAL, is_rest, words, group
+        return group == TOTAL, is_leftover, words, group
 
 
-EVERYTHING = Grouping(TOTAL, "nothing", f"'{TOTAL}'", to_group="")
+EVERYTHING = Grouping(TOTAL, "nothing", f"'{TOTAL}'", group_function="")
 LETTER = Grouping(
-    "letter", "the first letter of the site's name", "names.name", to_group="group_of"
+    "letter", "the first letter of the site's name", "names.name", group_function="group_of"
 )
 SOURCE = Grouping(
     "source",
     "the file that holds the page",
     "coalesce(file || '#' || archive, file, archive)",
-    # With a LIMIT, SQLite calls `shown` once for each source rather than for each page.
-    "LEFT JOIN (SELECT id AS filed, shown(location) AS file FROM sources LIMIT -1)"
-    " ON filed = pages.source",
-    is_of_pages=True,
+    # With a LIMIT, SQLite calls the function once for each source rather than for each page.
+    "LEFT JOIN (SELECT id AS source_id, display_location(location) AS file FROM sources LIMIT -1)"
+    " ON source_id = pages.source",
+    is_per_page=True,
 )
 PAGE_FACTS = (
-    Grouping("year", "the year of capture", "substr(captured_at, 1, 4)", is_of_pages=True),
-    Grouping("month", "the month of capture", "substr(captured_at, 1, 7)", is_of_pages=True),
-    Grouping("lang", "the language that the page declares", "lang", is_of_pages=True),
-    Grouping("generator", "the product that made the page", "generator", is_of_pages=True),
+    Grouping("year", "the year of capture", "substr(captured_at, 1, 4)", is_per_page=True),
+    Grouping("month", "the month of capture", "substr(captured_at, 1, 7)", is_per_page=True),
+    Grouping("lang", "the language that the page declares", "lang", is_per_page=True),
+    Grouping("generator", "the product that made the page", "generator", is_per_page=True),
 )
-_TLD = Grouping("tld", "the last label of the site's name", "names.name", to_group="tld_of")
+_TLD = Grouping("tld", "the last label of the site's name", "names.name", group_function="tld_of")
 
 
 def known_groupings(headings: Sequence[str], is_manifest: bool) -> dict[str, Grouping]:
-    """Gives every grouping by its key. A column of the user's takes the place of ours."""
+    """Returns every grouping of a census by its key.
+
+    `headings` are those of the user's own columns, in the list of names or in the manifest. Such a
+    column replaces a built-in grouping with the same key.
+    """
     known = {each.key: each for each in (_TLD, *PAGE_FACTS, SOURCE, LETTER)}
     for number, heading in reversed(list(enumerate(headings))):
-        key = key_of(heading)
+        key = grouping_key(heading)
         if key and key not in (LETTER.key, TOTAL):
-            known[key] = _own_column(key, number, is_manifest)
+            known[key] = _user_column_grouping(key, number, is_manifest)
     return known
 
 
 def read_groupings(keys: str, headings: Sequence[str], is_manifest: bool) -> list[Grouping]:
-    """Reads keys with commas between them, or raises ValueError for one that is unknown."""
+    """Parses the comma-separated keys of `by=`. Raises `ValueError` for an unknown one."""
     known = known_groupings(headings, is_manifest)
-    wanted = list(dict.fromkeys(filter(None, map(key_of, keys.split(",")))))
+    spelt = map(grouping_key, keys.split(","))
+    wanted = list(dict.fromkeys(key for key in spelt if key))
     if keys and not wanted:
         raise ValueError("it names no key")
     for key in wanted:
         if key not in known:
-            close = "".join(
-                f" (did you mean {x}?)" for x in difflib.get_close_matches(key, known, 1)
-            )
-            raise ValueError(f"there is no key {key}{close}: this census has {', '.join(known)}")
+            close = difflib.get_close_matches(key, known, 1)
+            hint = f" (did you mean {close[0]}?)" if close else ""
+            raise ValueError(f"there is no key {key}{hint}: this census has {', '.join(known)}")
     return [known[key] for key in wanted]
 
 
-def key_of(heading: str) -> str:
-    """Spells a heading so that it can be typed as an argument, and be a part of a file's name."""
+def grouping_key(heading: str) -> str:
+    """Turns a column's heading into a key that is safe in an argument and in a file name."""
     words = re.findall(r"[^\W_]+(?:-[^\W_]+)*", unicodedata.normalize("NFC", heading).lower())
     return "_".join(words)[:_LONGEST_KEY]
 
 
-def _own_column(key: str, number: int, is_manifest: bool) -> Grouping:
+def _user_column_grouping(key: str, number: int, is_manifest: bool) -> Grouping:
+    """Groups by the user's column at index `number`. A rank is grouped in bands."""
     is_rank = re.fullmatch(r"(?:.*_|global|tld|tranco)?rank", key)
-    to_group = "rank_band" if is_rank else "as_group"
+    group_function = "rank_band" if is_rank else "as_group"
     meaning = f"the column {key} of the {'manifest' if is_manifest else 'list'}"
     if is_manifest:
-        raw = f"json_extract(nullif(sources.facts, ''), '$.columns[{number}][1]')"
+        value_sql = f"json_extract(nullif(sources.facts, ''), '$.columns[{number}][1]')"
         return Grouping(
-            key, meaning, raw, "JOIN sources ON sources.id = pages.source", True, to_group
+            key,
+            meaning,
+            value_sql,
+            "JOIN sources ON sources.id = pages.source",
+            True,
+            group_function,
         )
-    group = f"{to_group}(json_extract(cells, '$[{number}]'))"
+    group = f"{group_function}(json_extract(cells, '$[{number}]'))"
     listed = f"SELECT DISTINCT name AS listed, {group} AS own_group FROM listings"
     join = f"LEFT JOIN ({listed}) ON listed = names.name"
-    return Grouping(key, meaning, f"coalesce(own_group, '{UNKNOWN}')", join, to_group="")
+    return Grouping(key, meaning, f"coalesce(own_group, '{UNKNOWN}')", join, group_function="")
 
 
 def _as_group(value: str | None) -> str:
+    """Makes a value printable, and keeps it from being mistaken for the total row."""
     group = printable(unicodedata.normalize("NFC", value or "")) or UNKNOWN
     return f"{group} (a value)" if group == TOTAL else group
 
 
 def _rank_band(value: str | None) -> str:
-    """Gives `1 to 10`, `11 to 100` and so on. A spreadsheet would take `1-10` for a date."""
+    """Returns `1 to 10`, `11 to 100` and so on. A spreadsheet would take `1-10` for a date."""
     text = " ".join((value or "").split())
-    written = _WHOLE_NUMBER.fullmatch(f"{float(text):.0f}" if _POWER.fullmatch(text) else text)
+    if _SCIENTIFIC_NOTATION.fullmatch(text):
+        text = f"{float(text):.0f}"
+    written = _WHOLE_NUMBER.fullmatch(text)
     rank = int(re.sub(r"\D", "", written[1])) if written else 0
     if not rank:
         return UNKNOWN
     last = 10 ** len(str(rank - 1))
-    return f"{1 if last == 10 else last // 10 + 1} to {last}"
+    first = 1 if last == 10 else last // 10 + 1
+    return f"{first} to {last}"
 
 
 def _tld_of(name: str) -> str:

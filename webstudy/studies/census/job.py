@@ -14,10 +14,9 @@ from webstudy.runs.arguments import Argument, Arguments
 from webstudy.runs.errors import BadInput
 from webstudy.studies.census.archives.sources import Source, find_sources, manifest_headings
 from webstudy.studies.census.common_crawl.crawls import read_crawls
-from webstudy.studies.census.domain_list import read_domain_list
 from webstudy.studies.census.groupings import read_groupings
-from webstudy.studies.census.measuring.measures import read_measures
-from webstudy.studies.census.names import Target, letter_range, read_target
+from webstudy.studies.census.measuring.measures_file import read_measures
+from webstudy.studies.census.names import Target, letter_range, read_domain_list, read_target
 from webstudy.studies.census.pages import Analysis
 from webstudy.studies.census.recording.files import notes_on_recordings
 from webstudy.studies.census.shards import WHOLE, Shard
@@ -76,11 +75,12 @@ class CensusJob:
     """Identifies the sources or the crawls. It stays the same if their files are moved."""
     crawls: tuple[str, ...] = ()
     subdomains: Collection[str] = ()
-    """With `crawls`, the targets that are part of another site. It fills as they are read."""
+    """With `crawls`, the targets that are subdomains. It fills while `targets` is iterated."""
     render: str = "never"
     shard: Shard = WHOLE
     cluster: str = ""
     records: bool = False
+    """Whether what is fetched is recorded as WARC files."""
     headings: Sequence[str] = ()
     """The headings of the user's own columns in the list or manifest."""
     notes: Sequence[str] = ()
@@ -102,38 +102,47 @@ def read_job(arguments: Arguments, common_crawl_url: str) -> CensusJob:
         shard = Shard.read(arguments.get("shard", str(WHOLE)))
     except ValueError as error:
         raise arguments.bad("shard", str(error)) from None
-    crawls = _crawls(arguments)
-    cluster = arguments.get("cluster")
-    if cluster:
-        if not arguments.get("source"):
-            raise BadInput("cluster= is for archives (source=): share a crawl out with shard=")
-        if not re.fullmatch(r"(?:(?:tcp|tls|wss?)://)?[^\s/]+:\d{1,5}/?", cluster):
-            raise arguments.bad("cluster", "it must be the address and port of a Dask scheduler")
-        if not find_spec("distributed"):
-            raise BadInput("cluster= needs Dask: pip install distributed")
+    crawls = _read_crawls(arguments)
+    cluster = _read_cluster(arguments)
     records = arguments.flag("record")
     if records:
         arguments.exclude("source", "record")
-    job = _input(arguments, common_crawl_url)
+    job = _read_input(arguments, common_crawl_url)
     try:
         read_groupings(arguments.get("by"), job.headings, job.reads_sources)
     except ValueError as error:
         raise arguments.bad("by", str(error)) from None
     if crawls:
-        job = _in_crawls(job, crawls)
-    return replace(job, shard=shard, cluster=cluster.rstrip("/"), records=records)
+        job = _with_crawls(job, crawls)
+    return replace(job, shard=shard, cluster=cluster, records=records)
 
 
 def checked_crawls(arguments: Arguments) -> tuple[str, ...]:
-    """Gives the crawls that `crawl=` names, or raises `BadInput` if any argument is wrong."""
-    crawls = _crawls(arguments)
+    """Returns the crawls that `crawl=` names, after checking all the other arguments too.
+
+    It is for a caller that needs them before the run begins. Raises `BadInput`.
+    """
+    crawls = _read_crawls(arguments)
     listed = Path(arguments.get("domains")).expanduser()
-    if not listed.is_fifo() and not listed.is_char_device():  # those can be read only once
+    if not listed.is_fifo() and not listed.is_char_device():  # a pipe can be read only once
         read_job(arguments, "")
     return crawls
 
 
-def _crawls(arguments: Arguments) -> tuple[str, ...]:
+def _read_cluster(arguments: Arguments) -> str:
+    cluster = arguments.get("cluster")
+    if not cluster:
+        return ""
+    if not arguments.get("source"):
+        raise BadInput("cluster= is for archives (source=): share a crawl out with shard=")
+    if not re.fullmatch(r"(?:(?:tcp|tls|wss?)://)?[^\s/]+:\d{1,5}/?", cluster):
+        raise arguments.bad("cluster", "it must be the address and port of a Dask scheduler")
+    if not find_spec("distributed"):
+        raise BadInput("cluster= needs Dask: pip install distributed")
+    return cluster.rstrip("/")
+
+
+def _read_crawls(arguments: Arguments) -> tuple[str, ...]:
     if not arguments.get("crawl"):
         return ()
     arguments.exclude("crawl", "source", "cluster")
@@ -147,29 +156,31 @@ def _crawls(arguments: Arguments) -> tuple[str, ...]:
         raise arguments.bad("crawl", str(error)) from None
 
 
-def _in_crawls(job: CensusJob, crawls: tuple[str, ...]) -> CensusJob:
+def _with_crawls(job: CensusJob, crawls: tuple[str, ...]) -> CensusJob:
+    """Makes a job take the pages of its names from Common Crawl."""
     subdomains: set[str] = set()
 
-    def noted(entry: Target | Problem) -> Target | Problem:
+    def note_subdomain(entry: Target | Problem) -> Target | Problem:
         if isinstance(entry, Target) and site_of(entry.name) != entry.name:
             subdomains.add(entry.name)
         return entry
 
-    targets = map(noted, job.targets)
+    targets = map(note_subdomain, job.targets)
     fingerprint = ",".join(crawls)
     return replace(
         job, targets=targets, fingerprint=fingerprint, crawls=crawls, subdomains=subdomains
     )
 
 
-def _input(arguments: Arguments, common_crawl_url: str) -> CensusJob:
+def _read_input(arguments: Arguments, common_crawl_url: str) -> CensusJob:
+    """Reads what is to be counted: saved pages, a list of names, or a range of letters."""
     arguments.exclude("source", "domains", "range", "tld", "max_pages")
     render = arguments.choice("render", *RENDER_MODES)
     if render != "never":
         arguments.exclude("source", "render")
     arguments.exclude("domains", "range", "tld")
     given = dict(arguments.given)
-    analysis = _analysis(arguments)
+    analysis = _read_analysis(arguments)
     source = arguments.get("source")
     by_folder = arguments.choice("sites", "one", "folders") == "folders"
     if by_folder and not source:
@@ -178,26 +189,26 @@ def _input(arguments: Arguments, common_crawl_url: str) -> CensusJob:
         try:
             sources, fingerprint = find_sources(source, common_crawl_url, by_folder)
         except (OSError, ValueError) as error:
-            raise arguments.bad("source", _reason(error)) from None
+            raise arguments.bad("source", _error_reason(error)) from None
         notes = notes_on_recordings(filter(None, (source.path for source in sources)))
         job = CensusJob(given, analysis, sources=sources, fingerprint=fingerprint, notes=notes)
         return replace(job, headings=manifest_headings(sources))
     max_pages = arguments.count("max_pages", 10)
     given["max_pages"] = str(max_pages)
     if arguments.get("domains"):
-        listed, headings = _listed(arguments)
+        listed, headings = _read_list(arguments)
         return CensusJob(given, analysis, listed, max_pages, render=render, headings=headings)
     given = {"range": "aaa-zzz", "tld": "com"} | given
-    targets = _ranged(arguments, given["range"], given["tld"].strip("."))
+    targets = _read_range(arguments, given["range"], given["tld"].strip("."))
     return CensusJob(given, analysis, targets, max_pages, render=render)
 
 
-def _analysis(arguments: Arguments) -> Analysis:
+def _read_analysis(arguments: Arguments) -> Analysis:
     try:
         path = arguments.get("model")
         model = load_model(Path(path).expanduser()) if path else bundled_model()
     except (OSError, ValueError) as error:
-        raise arguments.bad("model", _reason(error)) from None
+        raise arguments.bad("model", _error_reason(error)) from None
     try:
         match = re.compile(arguments.given["match"]) if arguments.get("match") else None
     except re.error as error:
@@ -206,11 +217,11 @@ def _analysis(arguments: Arguments) -> Analysis:
         path = arguments.get("measures")
         measures = read_measures(Path(path).expanduser()) if path else ()
     except (OSError, ValueError) as error:
-        raise arguments.bad("measures", _reason(error)) from None
+        raise arguments.bad("measures", _error_reason(error)) from None
     return Analysis(model, arguments.flag("extract"), match, measures)
 
 
-def _ranged(arguments: Arguments, span: str, tld: str) -> Iterator[Target]:
+def _read_range(arguments: Arguments, span: str, tld: str) -> Iterator[Target]:
     try:
         labels = letter_range(span)
     except ValueError as error:
@@ -221,8 +232,11 @@ def _ranged(arguments: Arguments, span: str, tld: str) -> Iterator[Target]:
     return (Target(label + example.name[1:]) for label in labels)
 
 
-def _listed(arguments: Arguments) -> tuple[Iterator[Target | Problem], list[str]]:
-    """Gives a list's entries and own headings. One without any name is refused at once."""
+def _read_list(arguments: Arguments) -> tuple[Iterator[Target | Problem], list[str]]:
+    """Returns the entries of `domains=`, and the headings of the user's own columns.
+
+    It reads as far as the first name, so that a list without any is refused before the run starts.
+    """
     entries = read_domain_list(Path(arguments.get("domains")).expanduser())
     skipped: list[Problem] = []
     try:
@@ -231,11 +245,11 @@ def _listed(arguments: Arguments) -> tuple[Iterator[Target | Problem], list[str]
                 headings = [heading for heading, _ in entry.columns]
                 return itertools.chain(skipped, [entry], entries), headings
             skipped.append(entry)
-    except OSError as error:
-        raise arguments.bad("domains", _reason(error)) from None
+    except (OSError, ValueError) as error:
+        raise arguments.bad("domains", _error_reason(error)) from None
     lines = "".join(f" ({where}: {what})" for where, what in skipped[:_BAD_LINES_SHOWN])
     raise arguments.bad("domains", f"the file has no host name or URL in it{lines}")
 
 
-def _reason(error: Exception) -> str:
+def _error_reason(error: Exception) -> str:
     return getattr(error, "strerror", None) or str(error)

@@ -1,14 +1,22 @@
-"""The names that a census surveys: `aaa.com`, `blog.example.org`, `localhost:8000`."""
+"""The names that a census surveys, from a range of letters or from a user's list.
+
+A name is a host as people write it: `aaa.com`, `blog.example.org`, `localhost:8000`.
+"""
 
 import itertools
 import re
 import string
 from collections.abc import Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 from ada_url import idna
 
+from webstudy.items import Problem
 from webstudy.pages.urls import host_of, literal_address, registered_domain, web_url, without_port
+from webstudy.runs.formatting import printable
+from webstudy.runs.spreadsheets import Row, Sheet, read_sheet
+from webstudy.runs.user_files import read_text
 
 MAX_RANGE = 26**5
 OTHER_GROUP = "other"
@@ -17,15 +25,21 @@ _LABEL = r"(?!-)[a-z0-9_-]{1,63}(?<!-)"
 _DOMAIN = re.compile(rf"(?:{_LABEL}\.)+(?:[a-z]{{2,63}}|xn--[a-z0-9-]{{1,59}})")
 _IPV4 = re.compile(r"\d+\.\d+\.\d+\.\d+(?:[:/]|$)")
 
+_NAME_HEADING = (
+    r"(?:(?:root|web|site|home)_?)?"
+    r"(?:domain|host|url|uri|site|website|page|homepage|origin|link|address)s?(?:_?names?)?"
+)
+_LINE = re.compile(r".*\n|.+")
+
 
 class Target(NamedTuple):
     """A name that is to be surveyed."""
 
     name: str
     scheme: str = ""
-    """It is set if the user gave both a scheme and a port, as one port speaks only one scheme."""
+    """Set only if the user gave both a scheme and a port, since a port speaks one scheme."""
     columns: tuple[tuple[str, str], ...] = ()
-    """The other cells of its row in the user's list, each after its heading."""
+    """The other cells of its row in the user's list, as pairs of heading and text."""
 
     def hosts(self) -> tuple[str, ...]:
         """Gives the hosts to try, in order. For a registered domain, `www.` comes first."""
@@ -43,9 +57,15 @@ class Target(NamedTuple):
 
 
 def read_target(text: str) -> Target | None:
-    """Reads a host name or a URL as a person writes it, and gives None if it is neither."""
+    """Parses a host name or a URL as a person writes it. Returns None if it is neither.
+
+    The name is normalised: lower case, IDNA, and no `www.`, path or default port.
+    """
     text = text.strip()
-    scheme, _, rest = text.partition("://") if "://" in text else ("", "", text.lstrip("/"))
+    scheme, separator, rest = text.partition("://")
+    if not separator:
+        scheme = ""
+        rest = text.lstrip("/")
     authority = rest.partition("/")[0]
     if len(authority.split()) != 1 or ("@" in authority and not scheme):
         return None
@@ -73,7 +93,7 @@ def read_target(text: str) -> Target | None:
 
 
 def group_of(name: str) -> str:
-    """Gives the first letter of a name without its `www.`, or `other`."""
+    """Returns a name's group in summary.csv: its first letter after any `www.`, or `other`."""
     name = name.lower()
     # www.com is a name like any other.
     if name.startswith("www.") and registered_domain(name) != name:
@@ -104,9 +124,62 @@ def letter_range(text: str) -> Iterator[str]:
 
 
 def _ordinal(letters: str) -> int:
+    """Reads letters as a number in base 26, in which `a` is 0."""
     return sum(26**place * (ord(letter) - ord("a")) for place, letter in enumerate(letters[::-1]))
 
 
 def _letters(ordinal: int, length: int) -> str:
+    """The inverse of `_ordinal`, padded with `a` to `length` letters."""
     places = reversed(range(length))
     return "".join(string.ascii_lowercase[ordinal // 26**place % 26] for place in places)
+
+
+def read_domain_list(path: Path) -> Iterator[Target | Problem]:
+    """Reads `domains=FILE`: a plain list, Tranco's `rank,domain`, or a spreadsheet's CSV.
+
+    It yields each name, and a `Problem` for each line that has none. The first step raises
+    `OSError` if the file cannot be read, and `ValueError` if it is not text.
+    """
+    # io.StringIO would copy the text at four bytes a character: 100 MB for a million names.
+    lines = (line[0] for line in _LINE.finditer(read_text(path)))
+    sheet = read_sheet(lines, _NAME_HEADING, is_value=read_target)
+    user_columns: dict[int, str] | None = None
+    for row in sheet.rows:
+        target = read_target(row.cell(sheet.column))
+        if target and user_columns is None:
+            user_columns = _user_columns(sheet, row)
+        if target and user_columns:
+            target = Target(target.name, target.scheme, _user_cells(sheet, row, user_columns))
+        fits_the_header = sheet.headings and len(row.cells) > max(1, sheet.column)
+        if target is None and not fits_the_header:
+            target = _only_name_in(row.text)
+        yield target or Problem(
+            printable(f"{path.name}, line {row.line}"),
+            f"skipped, not a host name or URL: {printable(row.text)[:80]}",
+        )
+
+
+def _user_columns(sheet: Sheet, first_row: Row) -> dict[int, str]:
+    """Returns the heading of every column but that of the names, by the column's index.
+
+    In a list without a header, a leading number is `rank` and the others are `column_2` and so on.
+    """
+    headings = sheet.headings
+    if not headings:
+        headings = [f"column_{index + 1}" for index in range(len(first_row.cells))]
+        if sheet.column and first_row.cell(0).isdecimal():
+            headings[0] = "rank"
+    return {at: heading for at, heading in enumerate(headings) if heading and at != sheet.column}
+
+
+def _user_cells(sheet: Sheet, row: Row, columns: dict[int, str]) -> tuple[tuple[str, str], ...]:
+    """Returns a row's other cells as pairs of heading and text."""
+    # With more cells than headings, as after an unquoted comma, no cell's column is certain.
+    is_shifted = sheet.headings and any(map(str.strip, row.cells[len(sheet.headings) :]))
+    return tuple((name, "" if is_shifted else row.cell(at)) for at, name in columns.items())
+
+
+def _only_name_in(line: str) -> Target | None:
+    """Returns the name in a line that is not laid out like the others, if it has exactly one."""
+    found = set(map(read_target, re.split("[,;\t]", line))) - {None}
+    return found.pop() if len(found) == 1 else None

@@ -1,6 +1,6 @@
-"""What a page says of itself: its title, its language and what made it.
+"""A page's title, language and generator, and a fast path for pages that have no table.
 
-Most of today's pages have no table. For those, only the few tags that say these things are parsed.
+Most of today's pages have no table. For those, only the few tags that hold these facts are parsed.
 """
 
 import re
@@ -23,16 +23,18 @@ _AFTER_THE_PRODUCT = re.compile(
     r"[\s/:_-]+(?:v|ver|version)?[.:]?\s*\d|\s[-–—|]\s|\s*[(\[;,]", re.IGNORECASE
 )
 _TAG = re.compile(rb"""<(\w+)(?=[\s/>])(?:[^>"']|"[^"]{0,4000}"|'[^']{0,4000}'){0,4000}>""")
-_NOT_MARKUP = ((b"<!--", b"-->"), (b"<script", b"</script"), (b"<svg", b"</svg"))
+_IGNORED_REGIONS = ((b"<!--", b"-->"), (b"<script", b"</script"), (b"<svg", b"</svg"))
 _TABLE = re.compile(rb"<table", re.IGNORECASE)
-_TOP = 4096  # where most pages that are laid out with tables have their first
-_LONGEST_META = 500
-_MOST_LOOKS = 100
+_QUICK_SEARCH_BYTES = 4096  # most pages that are laid out with tables have one this early
+_MAX_META_BYTES = 500
+_MAX_CANDIDATES = 100
 _END_OF_TITLE = re.compile(rb"</title\s*>", re.IGNORECASE)
-_TO_LOWER_CASE = 0x20202020
+_TO_LOWER_CASE = 0x20202020  # sets the bit for lower case in each of four ASCII letters
 
 
 class PageFacts(NamedTuple):
+    """What pages.csv reports of a page, apart from its tables."""
+
     title: str
     lang: str
     """The primary subtag of its language, in lower case."""
@@ -40,13 +42,13 @@ class PageFacts(NamedTuple):
     """The product that made it, without its version."""
 
 
-def facts_of(document: Document) -> PageFacts:
-    """Reads the facts. Each is empty if the page does not give it."""
+def read_page_facts(document: Document) -> PageFacts:
+    """Reads the facts from a parsed page. Each is empty if the page does not give it."""
     root = document.find("html")
-    made_by = document.select_one("meta[name=generator i]")
+    generator_tag = document.select_one("meta[name=generator i]")
     written = (root.attr("lang") or root.attr("xml:lang") or "") if root else ""
     lang = _PRIMARY_SUBTAG.match(written.lower())
-    generator = " ".join((made_by.attr("content") or "").split()) if made_by else ""
+    generator = " ".join((generator_tag.attr("content") or "").split()) if generator_tag else ""
     return PageFacts(
         printable(title_of(document))[:MAX_TITLE],
         lang[1] if lang else "",
@@ -54,14 +56,22 @@ def facts_of(document: Document) -> PageFacts:
     )
 
 
-def abridged(body: bytes, content_type: str) -> bytes:
-    """Gives only the tags that `facts_of` reads, if the page surely has no table, or else all."""
+def abridge_if_tableless(body: bytes, content_type: str) -> bytes:
+    """Cuts a page that surely has no table down to the tags that `read_page_facts` reads.
+
+    Any other page is returned whole, as is one whose encoding cannot be told from those tags.
+    """
     # In UTF-16 and ISO-2022-JP, a search of the bytes could miss a tag.
     is_wide = body.startswith((BOM_UTF16_BE, BOM_UTF16_LE)) or b"\0" in body[:1024]
-    if is_wide or _TABLE.search(body, 0, _TOP) or "16" in content_type or b"\x1b" in body:
+    if (
+        is_wide
+        or _TABLE.search(body, 0, _QUICK_SEARCH_BYTES)
+        or "16" in content_type
+        or b"\x1b" in body
+    ):
         return body
-    tags = _Tags(body)
-    if any(_TABLE.match(body, at) for at in tags.places_of(b"tabl")):
+    tags = _TagFinder(body)
+    if any(_TABLE.match(body, offset) for offset in tags.offsets_of(b"tabl")):
         return body
     kept = b"".join([tags.first(b"html"), *tags.metas_with(b"generator"), tags.title()])
     if kept.isascii() or charset_of(content_type):
@@ -72,8 +82,11 @@ def abridged(body: bytes, content_type: str) -> bytes:
     return declaration + kept if is_declared else body
 
 
-class _Tags:
-    """Finds tags by the first four letters of their names, far faster than `bytes.find`."""
+class _TagFinder:
+    """Finds tags in raw bytes by the first four letters of their names.
+
+    NumPy compares all the tags at once, which is far faster than `bytes.find`.
+    """
 
     def __init__(self, body: bytes) -> None:
         import numpy  # a live census has no use for it until its reports
@@ -81,19 +94,22 @@ class _Tags:
         self._body = body
         last = max(0, len(body) - 4)
         self._starts = numpy.flatnonzero(numpy.frombuffer(body, numpy.uint8, last) == ord("<"))
+        # A view in which item i is the four bytes that follow offset i, as one integer.
         words = numpy.ndarray(last, "<u4", body, min(1, last), (1,))
         self._names = words[self._starts] | _TO_LOWER_CASE
 
-    def places_of(self, four_letters: bytes) -> list[int]:
+    def offsets_of(self, four_letters: bytes) -> list[int]:
         found = self._names == int.from_bytes(four_letters, "little")
-        places: list[int] = self._starts[found].tolist()
-        return places
+        offsets: list[int] = self._starts[found].tolist()
+        return offsets
 
     def first(self, name: bytes) -> bytes:
+        """Returns the first start tag with this name, or nothing."""
         tag = self._first(name)
         return tag[0] if tag else b""
 
     def title(self) -> bytes:
+        """Returns the first `<title>` with its text and end tag, or nothing."""
         tag = self._first(b"title")
         if tag is None:
             return b""
@@ -101,24 +117,31 @@ class _Tags:
         return self._body[tag.start() : end.end() if end else None]
 
     def metas_with(self, word: bytes, before: int | None = None) -> Iterator[bytes]:
-        places = [at for at in self.places_of(b"meta") if before is None or at < before]
-        likely = (at for at in places if word in self._body[at : at + _LONGEST_META].lower())
-        for at in islice(likely, _MOST_LOOKS):
-            tag = _TAG.match(self._body, at)
-            if tag and word in tag[0].lower() and self._is_markup(at):
+        """Yields the `<meta>` tags that contain `word` and start ahead of the offset `before`."""
+        offsets = [
+            offset for offset in self.offsets_of(b"meta") if before is None or offset < before
+        ]
+        likely = (
+            offset
+            for offset in offsets
+            if word in self._body[offset : offset + _MAX_META_BYTES].lower()
+        )
+        for offset in islice(likely, _MAX_CANDIDATES):
+            tag = _TAG.match(self._body, offset)
+            if tag and word in tag[0].lower() and self._is_markup(offset):
                 yield tag[0]
 
     def _first(self, name: bytes) -> re.Match[bytes] | None:
-        for at in self.places_of(name[:4])[:_MOST_LOOKS]:
-            tag = _TAG.match(self._body, at)
-            if tag and tag[1].lower() == name and self._is_markup(at):
+        for offset in self.offsets_of(name[:4])[:_MAX_CANDIDATES]:
+            tag = _TAG.match(self._body, offset)
+            if tag and tag[1].lower() == name and self._is_markup(offset):
                 return tag
         return None
 
-    def _is_markup(self, at: int) -> bool:
+    def _is_markup(self, offset: int) -> bool:
         """Says whether a tag is the page's own, and not in a comment, a script or a drawing."""
-        before = self._body[:at].lower()
-        for start, end in _NOT_MARKUP:
+        before = self._body[:offset].lower()
+        for start, end in _IGNORED_REGIONS:
             opened = before.rfind(start)
             if opened >= 0 and before.find(end, opened) < 0:
                 return False

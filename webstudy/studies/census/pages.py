@@ -15,8 +15,8 @@ from webstudy.pages.urls import web_url
 from webstudy.runs.formatting import printable
 from webstudy.studies.census.extracts import Extractor
 from webstudy.studies.census.measuring.measures import Measure
-from webstudy.studies.census.page_facts import facts_of
-from webstudy.studies.census.previews import Previews, site_rank
+from webstudy.studies.census.page_facts import read_page_facts
+from webstudy.studies.census.previews import PreviewSampler, site_rank
 from webstudy.tables.accessibility import has_header_cells, is_announced_as_data
 from webstudy.tables.audit import audit
 from webstudy.tables.classifier import data_probability, is_data
@@ -27,7 +27,7 @@ from webstudy.tables.rules import is_data_by_2005_rule
 from webstudy.tables.structure import TableNode, TableTooLarge, column_count
 from webstudy.tables.table import PageTables, Table
 
-MAX_ELEMENT_DEPTH = 512  # the parser's, and Chromium's
+MAX_ELEMENT_DEPTH = 512  # the limit of our parser, and of Chromium's
 
 
 class Origin(NamedTuple):
@@ -37,11 +37,11 @@ class Origin(NamedTuple):
     """It is written as 2024-02-29T13:05:00Z, and is empty if it is unknown."""
     truncated: bool = False
     source: str = ""
-    """The archive's path or URL, or else the source that is being read is assumed."""
+    """The archive's path or URL. If it is empty, that is the source being read."""
     offset: int | None = None
     """Where the record, or the compressed member that holds it, begins in that file."""
     digest: str = ""
-    """Its WARC-Payload-Digest, in one spelling for each algorithm, if it has one."""
+    """Its WARC-Payload-Digest, normalised so that equal digests compare equal, or empty."""
 
 
 class FetchedPage(NamedTuple):
@@ -56,7 +56,7 @@ class FetchedPage(NamedTuple):
 
     @property
     def as_counted(self) -> tuple[bytes, str]:
-        """The body and the content type that count, which are the browser's if it made any."""
+        """The body and content type to analyse: the browser's, if it rendered the page."""
         if self.rendering and not self.rendering.failure:
             return self.rendering.body, RENDERED_TYPE
         return self.body, self.content_type
@@ -70,7 +70,7 @@ class AnalysedPage:
     document: Document
     problems: tuple[Problem, ...]
     scripted_target: str | None
-    """Where the page leads, as it is written, if it is nothing but a script that redirects."""
+    """The redirect's target as written, if the page is nothing but a script that redirects."""
 
     def references(self) -> list[str]:
         """Gives the page's links as they are written, in document order. `base` resolves them."""
@@ -81,12 +81,13 @@ class AnalysedPage:
         return list(dict.fromkeys(filter(None, written)))
 
     def refresh_target(self, refresh_header: str) -> str | None:
-        """Gives the URL to which the page sends its visitors at once, if it does."""
+        """Returns the URL to which the page redirects at once, by a refresh or a script."""
         if self.scripted_target is not None:
             return web_url(self.scripted_target, self.base())
         return refresh_target(self.document, self.page.url, self.base(), refresh_header)
 
     def base(self) -> str:
+        """Returns the URL against which the page's links are resolved."""
         element = self.document.select_one("base[href]")
         if not element:
             return self.page.url
@@ -106,67 +107,69 @@ class Analysis:
 class PageReader:
     """Classifies and measures the tables of pages.
 
-    It remembers which previews it has made, so that few tables are stored with one.
+    Use one reader for many pages: it remembers which previews it has made, so that few are stored.
     """
 
     def __init__(self, analysis: Analysis, *, finds_redirects: bool = True) -> None:
         self.analysis = analysis
-        self._previews = Previews()
+        self._previews = PreviewSampler()
         self._finds_redirects = finds_redirects
 
     def read(self, site: str, url: str, body: bytes, content_type: str) -> AnalysedPage:
-        """Parses one page of `site` and counts its tables. A limit that is hit is a problem."""
+        """Parses one page of `site` and counts its tables. Each limit hit gives a `Problem`."""
         url = printable(url)
         document = parse_html(body, content_type)
         # This comes first, as finding the tables removes the scripts.
         scripted = scripted_redirect(document) if self._finds_redirects else None
         tables = PageTables(document, url, self.analysis.model)
-        title, lang, generator = facts_of(document)
-        problems = list(_limits_hit(url, tables.nodes))
-        counted = tuple(self._count(tables, site, Extractor(len(body)), problems))
+        title, lang, generator = read_page_facts(document)
+        problems = list(_nesting_problems(url, tables.nodes))
+        counted = tuple(self._count_tables(tables, site, Extractor(len(body)), problems))
         page = CountedPage(url, title, counted, lang=lang, generator=generator)
         return AnalysedPage(page, document, tuple(problems), scripted[0] if scripted else None)
 
-    def _count(
+    def _count_tables(
         self, page: PageTables, site: str, extractor: Extractor, problems: list[Problem]
     ) -> Iterator[CountedTable]:
+        """Yields the record of each table, and appends to `problems` for one that is too large."""
         match = self.analysis.match
         rank = site_rank(site)
-        held = contents(page.document, page.nodes)
+        table_contents = contents(page.document, page.nodes)
         for index, node in enumerate(page.nodes):
             probability = data_probability(node, page.surroundings, page.model)
-            corner = (is_data(probability), is_data_by_2005_rule(node))
+            holds_data = is_data(probability)
+            holds_data_2005 = is_data_by_2005_rule(node)
             matches = bool(match.search(own_text(node))) if match else None
             line = node.element.source_line or 0
-            columns = node.longest_row
-            audited = extract = None
+            columns = node.longest_row  # stands if the grid is too large to lay out
+            audit_flags = extract = None
             try:
                 columns = column_count(node)
-                audited = int(audit(node))
-                if self.analysis.extract and corner[0] and matches is not False:
+                audit_flags = int(audit(node))
+                if self.analysis.extract and holds_data and matches is not False:
                     extract = extractor.extract(Table(page, index))
             except TableTooLarge as error:
                 what = f"the table is counted, but not laid out: {error}"
                 problems.append(Problem(f"{page.url}, line {line}", what))
             yield CountedTable(
-                is_data=corner[0],
+                is_data=holds_data,
                 probability=probability,
-                is_data_2005=corner[1],
+                is_data_2005=holds_data_2005,
                 rows=len(node.rows),
                 columns=columns,
                 depth=node.depth,
                 line=line,
-                has_pictures=held[index].pictures,
-                has_forms=held[index].forms,
-                has_numbers=held[index].numbers,
-                has_prices=held[index].prices,
+                has_pictures=table_contents[index].pictures,
+                has_forms=table_contents[index].forms,
+                has_numbers=table_contents[index].numbers,
+                has_prices=table_contents[index].prices,
                 has_header_cells=has_header_cells(node),
                 is_announced=is_announced_as_data(node),
                 matches=matches,
-                preview=self._previews.of(node, rank, corner),
+                preview=self._previews.make(node, rank, (holds_data, holds_data_2005)),
                 extract=extract,
-                digest=digest_of(node) if corner[0] else None,
-                audit=audited,
+                digest=digest_of(node) if holds_data else None,
+                audit=audit_flags,
             )
 
 
@@ -175,7 +178,8 @@ def unreadable(url: str, error: Exception) -> Problem:
     return Problem(printable(url), printable(f"not analysed: {type(error).__name__}: {error}"))
 
 
-def _limits_hit(url: str, tables: list[TableNode]) -> Iterator[Problem]:
+def _nesting_problems(url: str, tables: list[TableNode]) -> Iterator[Problem]:
+    """Yields one problem if the page nests more deeply than the parser follows."""
     # A table at the limit has no room for its cells, so it is among those without any.
     for table in tables:
         if not table.cells and sum(1 for _ in table.element.ancestors) > MAX_ELEMENT_DEPTH - 4:

@@ -9,9 +9,9 @@ from webstudy.runs.status import ExitStatus
 from webstudy.runs.terminal import Terminal
 from webstudy.studies.census.labelling.copies import FOLDER
 from webstudy.studies.census.labelling.correction import apply_labels
-from webstudy.studies.census.labelling.sampling import MAX_SAMPLE, write_draw
+from webstudy.studies.census.labelling.sampling import MAX_SAMPLE, draw_sample
 from webstudy.studies.census.labelling.sheets import SAMPLE
-from webstudy.studies.census.results import reports, showing
+from webstudy.studies.census.results import console, reports
 from webstudy.studies.census.results.merging import merged
 from webstudy.studies.census.store import CensusStore
 
@@ -27,34 +27,34 @@ def report_again(folder: Path, keys: str, sample: str | None, labels: str | None
     Before that, it draws a sample of the size `sample`, or applies the file `labels`.
     """
     terminal = Terminal()
-    with reports.begun(folder) as store:
+    with reports.open_for_reading(folder) as store:
         groupings = reports.named_groupings(store, keys)
         next_steps = []
         if sample is not None:
-            next_steps = _draw_sample(store, sample)
+            next_steps = _write_sample(store, sample)
         if labels is not None:
             next_steps = _apply_labels(store, Path(labels).expanduser())
-        summary = reports.report(store, groupings)
-        showing.show(summary, folder, terminal)
+        summary = reports.write_all_reports(store, groupings)
+        console.print_summary(summary, folder, terminal)
     for line in next_steps:
         terminal.say(line)
 
 
 def merge_and_report(folders: list[Path], out: Path, keys: str) -> ExitStatus:
     """Merges the shards in `folders` into `out`, and writes the reports of the whole census."""
-    with reports.begun(folders[0]) as first_shard:
+    with reports.open_for_reading(folders[0]) as first_shard:
         groupings = reports.named_groupings(first_shard, keys)
     with merged(folders, out) as store, store.transaction():
-        summary = reports.report(store, groupings)
-    showing.show(summary, out, Terminal())
-    return ExitStatus(summary.exit_status)
+        summary = reports.write_all_reports(store, groupings)
+    console.print_summary(summary, out, Terminal())
+    return summary.status.exit_status
 
 
-def _draw_sample(store: CensusStore, size: str) -> list[str]:
+def _write_sample(store: CensusStore, size: str) -> list[str]:
     """Writes sample.csv, and returns the lines that tell the user what to do next."""
     if not (size.isdecimal() and len(size) < 10 and 0 < int(size) <= MAX_SAMPLE):
         raise BadInput(f"--sample takes a number from 1 to {MAX_SAMPLE:,}, as in --sample 400")
-    tables, labelled, without_copy = write_draw(store, int(size))
+    tables, labelled, without_copy = draw_sample(store, int(size))
     folder = store.folder
     path = folder / SAMPLE
     lines = [f"{path} has {counted(tables, 'table')}, of which {labelled:,} have a label."]

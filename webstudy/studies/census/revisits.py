@@ -7,29 +7,37 @@ the unchanged pages, and so bias every trend.
 import sqlite3
 from collections.abc import Sequence
 
-from webstudy.studies.census.measuring.measures import Definition
+from webstudy.studies.census.measuring.measures import MeasureDefinition
 from webstudy.studies.census.schema import COLUMNS
 
-_OWN = ("name", "source", "position", "url", "captured_at", "archive", "start")
-_COPIED = [
+_FROM_THE_REVISIT = ("name", "source", "position", "url", "captured_at", "archive", "start")
+_FROM_THE_ORIGINAL = [
     *("tables", "data_tables", "data_tables_2005"),
-    *(column.name for column in COLUMNS["pages"] if column.name not in _OWN),
+    *(column.name for column in COLUMNS["pages"] if column.name not in _FROM_THE_REVISIT),
 ]
-_OF_A_TABLE = ["table_index", *(x.name for x in COLUMNS["tables"] if x.name != "preview")]
+_TABLE_COLUMNS = ["table_index", *(x.name for x in COLUMNS["tables"] if x.name != "preview")]
 
 
-def count_revisits(db: sqlite3.Connection, measures: Sequence[Definition]) -> None:
-    """Gives each revisit its original's counts. Those whose original is absent stay as they are."""
+def count_revisits(db: sqlite3.Connection, measures: Sequence[MeasureDefinition]) -> None:
+    """Makes each revisit a page with its original's counts. One without an original stays."""
     # A revisit may name another revisit, which must become a page first.
-    while db.execute("SELECT 1 FROM revisits LIMIT 1").fetchone() and _count_some(db, measures):
+    while db.execute("SELECT 1 FROM revisits LIMIT 1").fetchone() and _resolve_revisits(
+        db, measures
+    ):
         pass
 
 
 def revisits_without_original(db: sqlite3.Connection) -> int:
+    """Counts the revisits that `count_revisits` could not make into pages."""
     return int(db.execute("SELECT count() FROM revisits").fetchone()[0])
 
 
-def _count_some(db: sqlite3.Connection, measures: Sequence[Definition]) -> bool:
+def _resolve_revisits(db: sqlite3.Connection, measures: Sequence[MeasureDefinition]) -> bool:
+    """Makes a page of each revisit whose original is stored. True if there was any.
+
+    The original is found by its payload digest, or else by the URL and date that the revisit refers
+    to.
+    """
     db.execute("CREATE INDEX IF NOT EXISTS pages_by_digest ON pages (digest, source, position)")
     db.execute("CREATE INDEX IF NOT EXISTS pages_by_capture ON pages (url, captured_at)")
     (last_page,) = db.execute("SELECT coalesce(max(id), 0) FROM pages").fetchone()
@@ -46,20 +54,23 @@ def _count_some(db: sqlite3.Connection, measures: Sequence[Definition]) -> bool:
         "INSERT OR IGNORE INTO names (name, outcome, pages_failed)"
         f" SELECT name, 'ok', 0 FROM {joined}"
     )
-    values = [*(f"revisits.{x}" for x in _OWN), *(f"pages.{x}" for x in _COPIED)]
+    values = [
+        *(f"revisits.{x}" for x in _FROM_THE_REVISIT),
+        *(f"pages.{x}" for x in _FROM_THE_ORIGINAL),
+    ]
     added = db.execute(
-        f"INSERT INTO pages (id, {', '.join([*_OWN, *_COPIED])})"
+        f"INSERT INTO pages (id, {', '.join([*_FROM_THE_REVISIT, *_FROM_THE_ORIGINAL])})"
         f" SELECT ? + found.rowid, {', '.join(values)} FROM {joined} JOIN pages ON id = original",
         [last_page],
     ).rowcount
-    # A function is given the URL too, so what it found does not hold for a copy at another one.
+    # A measure's function also sees the URL, so its count does not hold for a copy at another URL.
     db.executemany(
         "UPDATE pages SET measures = json_set(measures, ?, NULL) WHERE id IN"
         f" (SELECT ? + found.rowid FROM {joined} JOIN pages ON id = original"
         " WHERE pages.url != revisits.url)",
         [(f"$[{number}]", last_page) for number, measure in enumerate(measures) if measure.code],
     )
-    columns = ", ".join(_OF_A_TABLE)
+    columns = ", ".join(_TABLE_COLUMNS)
     db.execute(
         f"INSERT INTO tables (page, {columns})"
         f" SELECT ? + found.rowid, {columns} FROM found JOIN tables ON page = original",

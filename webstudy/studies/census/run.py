@@ -1,4 +1,4 @@
-"""One run of the census."""
+"""The state that the spider and the pipelines of one census share."""
 
 from collections.abc import Iterator
 
@@ -21,6 +21,7 @@ class CensusRun(Run):
     """Where `record=1` keeps what was fetched."""
 
     def prepare(self) -> None:
+        """Checks the arguments, and opens the store to begin or resume the census."""
         self.job = read_job(self.arguments, self.settings["WEBSTUDY_COMMON_CRAWL_URL"])
         self.store = self.resources.enter_context(CensusStore.open(self.folder, write=True))
         self.store.begin(self.job, self.settings)
@@ -28,4 +29,5 @@ class CensusRun(Run):
             self.archive = Archive(self.store, self.settings["USER_AGENT"])
 
     def records(self) -> Iterator[PageRow]:
+        """Yields a record of each page, for `-O` and the user's pipelines."""
         return page_rows(self.store)

@@ -12,7 +12,8 @@ COLUMNS = {
 }
 """For each table of the store, the columns that the fields of its record declare."""
 
-_OTHER_CHANGES = {
+# By version. The ADD COLUMN statements for `COLUMNS` are generated, and are not listed here.
+_EXPLICIT_MIGRATIONS = {
     2: [
         "CREATE TABLE failed_pages (name TEXT NOT NULL, position INTEGER NOT NULL,"
         " url TEXT NOT NULL, outcome TEXT NOT NULL, detail TEXT NOT NULL,"
@@ -30,9 +31,9 @@ _OTHER_CHANGES = {
 
 
 def _migrations() -> tuple[str, ...]:
-    """Writes the SQL for each later version, which adds its tables and its columns."""
+    """Returns the SQL that leads to each version from 2 on."""
     declared = [(table, column) for table, columns in COLUMNS.items() for column in columns]
-    steps = {version: list(statements) for version, statements in _OTHER_CHANGES.items()}
+    steps = {version: list(statements) for version, statements in _EXPLICIT_MIGRATIONS.items()}
     for table, column in declared:
         added = f"ALTER TABLE {table} ADD COLUMN {column.name} {column.sql_type}"
         steps.setdefault(column.since, []).append(added)

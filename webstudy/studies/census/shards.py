@@ -8,7 +8,7 @@ MAX_SHARDS = 100_000
 
 
 class Shard(NamedTuple):
-    """One of `total` shares of the sites, numbered from 1."""
+    """One of `total` disjoint parts of the sites, numbered from 1."""
 
     number: int
     total: int
@@ -25,12 +25,13 @@ class Shard(NamedTuple):
         return f"{self.number}/{self.total}"
 
     def has(self, site: str) -> bool:
-        return self.total == 1 or number_of(site) % self.total == self.number - 1
+        """True if the site belongs to this shard."""
+        return self.total == 1 or stable_hash(site) % self.total == self.number - 1
 
 
 WHOLE = Shard(1, 1)
 
 
-def number_of(site: str) -> int:
-    """Hashes a name to a number. Stored shards depend on the result, so it must never change."""
+def stable_hash(site: str) -> int:
+    """Hashes a name to 64 bits. Stored shards depend on the result, so it must never change."""
     return int.from_bytes(blake2b(site.encode(), digest_size=8).digest())

@@ -1,4 +1,4 @@
-"""Writes census.sqlite, and says what is left to do. `results/queries.py` reads it."""
+"""Writes census.sqlite, and tells a resumed run what is left. `results/queries.py` reads it."""
 
 import asyncio
 import json
@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from importlib import metadata
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from webstudy import __version__
 from webstudy.items import CountedPage, Problem, RevisitedPage, SourceBatch, SurveyedName
@@ -20,14 +20,14 @@ from webstudy.runs.store import RunStore, now
 from webstudy.studies.census.archives.sources import PendingSource, Source
 from webstudy.studies.census.groupings import SQL_FUNCTIONS
 from webstudy.studies.census.job import CensusJob
-from webstudy.studies.census.measuring.measures import Definition
+from webstudy.studies.census.measuring.measures import MeasureDefinition
 from webstudy.studies.census.names import Target
 from webstudy.studies.census.revisits import count_revisits
 from webstudy.studies.census.schema import CENSUS_FORMAT, COLUMNS
-from webstudy.studies.census.shards import number_of
+from webstudy.studies.census.shards import stable_hash
 from webstudy.tables.model import is_bundled
 
-OUTRANKS = """
+BETTER_CLAIM_SQL = """
     SELECT 1 FROM names AS rival
     WHERE rival.landing_site = {site} AND {name} != {site}
     AND (rival.name = {site} OR rival.name < {name})
@@ -38,29 +38,33 @@ Of the names that land on a site, the one that equals it owns it, or else the fi
 """
 
 READER = 3
-"""A checkpoint counts what was found in an archive. Raise this if other things are found."""
+"""The version of the archive reader.
 
-_SETTINGS_OF_NOTE = (
+A checkpoint is a number of items read from an archive. Raise this version whenever the reader comes
+to yield other items, so that older checkpoints are discarded.
+"""
+
+_RECORDED_SETTINGS = (
     *("USER_AGENT", "ROBOTSTXT_OBEY", "DOWNLOAD_TIMEOUT", "DOWNLOAD_MAXSIZE"),
     *("DOWNLOAD_DELAY", "WEBSTUDY_RETRY_PAUSES"),
 )
-_NAMES_AT_A_TIME = 1000
-_TABLES_AT_A_TIME = 5000
+_NAMES_PER_QUERY = 1000
+_TABLES_PER_INSERT = 5000
 
-# Without an adapter, sqlite3 searches long for a way to bind each of the many bools and Nones.
+# Without these, sqlite3 does a slow search for an adapter for every bool and None that it binds.
 sqlite3.register_adapter(bool, int)
 sqlite3.register_adapter(type(None), lambda _: None)
 
 
 def insert_into(table: str, columns: Iterable[str]) -> str:
-    """Writes the SQL that inserts one row of values for the named columns."""
+    """Returns the SQL that inserts one row of values into the named columns."""
     names = list(columns)
     return f"INSERT INTO {table} ({', '.join(names)}) VALUES ({', '.join('?' * len(names))})"
 
 
-_NAME_FIELDS, _PAGE_FIELDS, _TABLE_FIELDS = (
-    [column.name for column in COLUMNS[table]] for table in ("names", "pages", "tables")
-)
+_NAME_FIELDS = [column.name for column in COLUMNS["names"]]
+_PAGE_FIELDS = [column.name for column in COLUMNS["pages"]]
+_TABLE_FIELDS = [column.name for column in COLUMNS["tables"]]
 _UPDATE_NAME = "UPDATE names SET {} WHERE name = :name".format(
     ", ".join(f"{field} = :{field}" for field in _NAME_FIELDS if field != "name")
 )
@@ -72,6 +76,19 @@ _INSERT_REVISIT = insert_into("revisits", ("source", *RevisitedPage._fields))
 _INSERT_TABLE = insert_into("tables", ("page", "table_index", *_TABLE_FIELDS))
 
 
+class WorkDone(NamedTuple):
+    """How far a census has come."""
+
+    unit: str
+    """What is counted: `files` for saved pages, and otherwise `names`."""
+    done: int
+    total: int
+
+    @property
+    def pending(self) -> int:
+        return self.total - self.done
+
+
 class CensusStore(RunStore):
     """The store of one census, from which it resumes and all its reports are written."""
 
@@ -81,90 +98,66 @@ class CensusStore(RunStore):
         super().__init__(folder, connection)
         for name, function in SQL_FUNCTIONS.items():
             connection.create_function(name, 1, function, deterministic=True)
-        connection.create_function("shown", 1, _shown, deterministic=True)
+        connection.create_function("display_location", 1, _display_location, deterministic=True)
         connection.create_function("inert", 1, lambda x: str(inert_cell(x)), deterministic=True)
 
     def begin(self, job: CensusJob, settings: Mapping[str, Any]) -> None:
-        """Stores a new job, or checks that a resumed one is the job that this folder holds."""
-        analysis = job.analysis
+        """Stores a new job, or resumes one. Raises `BadInput` if the folder holds another job."""
         with self.transaction():
-            # All shards and resumes of a census must agree on this. Error messages quote the keys.
-            identity = {
-                "the names": self._stage(job),
-                "source=": job.fingerprint,
-                "max_pages=": job.max_pages,
-                "the model": analysis.model.name,
-                "extract=": analysis.extract,
-                "match=": analysis.match and analysis.match.pattern,
-                "render=": job.render,
-                "record=": job.records or None,
-                "measures=": [each.definition.method for each in analysis.measures] or None,
-                "WEBSTUDY_SIGNS": None if job.reads_sources else signs.digest() or None,
-            }
+            identity = _identity_of(job, names_digest=self._stage_names(job))
             if self.fact("identity") is None:
-                self.note(identity=identity, shard=job.shard, arguments=job.arguments)
-                self.note(classifier=analysis.model.name, extract=analysis.extract)
-                self.note(render=job.render)
-                self.db.create_function("is_ours", 1, job.shard.has)
-                self.db.execute(
-                    "INSERT INTO names (name, scheme)"
-                    " SELECT name, scheme FROM given WHERE is_ours(name) ORDER BY rowid"
-                )
-            elif differences(self.fact("identity"), identity) or self.fact("shard") != [*job.shard]:
-                held = self.fact("arguments").items()
-                raise BadInput(
-                    f"{self.folder} holds a census of other input "
-                    f"({' '.join(f'{key}={value}' for key, value in held if key != 'out')}, "
-                    "with its files, measures and model as they were then): "
-                    "give that to resume it, or another out="
-                )
+                self._store_new_job(job, identity)
+            else:
+                self._check_same_job(job, identity)
             self.db.execute("DROP TABLE given")
-            self._note_the_questions(job)
-            if not (job.sources and job.sources[0].is_listing and self.fact("listed")):
+            self._save_report_options(job)
+            is_listing = job.sources and job.sources[0].is_listing
+            if not (is_listing and self.fact("listed")):  # or its archives have replaced it
                 self._put_sources(job.sources)
-            self._distrust_checkpoints()
+            self._reset_stale_checkpoints()
             if not self.fact("finished"):
-                self.note(notes=list(dict.fromkeys([*(self.fact("notes") or []), *job.notes])))
-                self.note(runs=[*(self.fact("runs") or []), _this_run(settings)])
-                self.note(
-                    classifiers=list(dict.fromkeys([*self.classifiers(), analysis.model.name]))
-                )
+                self._record_run(job, settings)
 
-    def measures(self) -> list[Definition]:
-        return list(map(Definition._make, self.fact("measures") or ()))
+    def measures(self) -> list[MeasureDefinition]:
+        """Returns the definitions of the census's measures, in the order of their stored counts."""
+        return list(map(MeasureDefinition._make, self.fact("measures") or ()))
 
     def classifiers(self) -> list[str]:
         """Names each model that has labelled tables. After an upgrade there may be several."""
         return list(self.fact("classifiers") or [self.fact("classifier")])
 
     def replace_sources(self, listed: Iterable[Source]) -> None:
-        """Puts the archives that a listing on the web names in the place of that listing."""
+        """Replaces a listing on the web, such as Common Crawl's, by the archives that it names."""
         with self.transaction():
             self._put_sources(listed)
             self.note(listed=True)
 
     async def add_name(self, result: SurveyedName, **facts: object) -> None:
-        """Stores all that was learnt about one name, together with the facts.
+        """Stores all that was learnt about one name, and any `facts` of the run, atomically.
 
-        It lets the crawl go on now and then while it stores a page of very many tables, and must
-        not be called again meanwhile.
+        A page may have very many tables, so it yields to the event loop between batches of them. It
+        must not be called again until it has returned.
         """
         with self.transaction():
             self._update_name(result)
             for position, page in enumerate(result.pages):
                 rows = self._add_page(result.name, 0, position, page)
-                while self._add_tables(islice(rows, _TABLES_AT_A_TIME)) == _TABLES_AT_A_TIME:
+                while self._add_tables(islice(rows, _TABLES_PER_INSERT)) == _TABLES_PER_INSERT:
                     await asyncio.sleep(0)
             self.note(**facts)
 
     def add_batch(self, batch: SourceBatch) -> None:
-        """Stores a source's next pages. After a batch that was lost, the source stays pending."""
+        """Stores a source's next pages, and moves its checkpoint on.
+
+        A batch that does not start at the checkpoint is ignored, since the one before it was lost.
+        The source then stays pending.
+        """
         with self.transaction():
-            moved_on = self.db.execute(
+            advanced = self.db.execute(
                 "UPDATE sources SET checkpoint = ?, finished = ? WHERE id = ? AND checkpoint = ?",
                 [batch.checkpoint, batch.finished, batch.source, batch.start],
             )
-            if not moved_on.rowcount:
+            if not advanced.rowcount:
                 return
             sites = {capture.site for capture in batch.captures} | {x.name for x in batch.names}
             self.db.executemany(
@@ -185,21 +178,20 @@ class CensusStore(RunStore):
                 self.note(faults=list(faults))
 
     def mark_if_finished(self) -> None:
-        """Counts the revisits and notes the time as the end, if nothing is pending any more."""
-        _, done, total = self.progress()
-        if done == total and not self.fact("finished"):
+        """If nothing is pending any more, counts the revisits and stores the time of the end."""
+        if not self.progress().pending and not self.fact("finished"):
             with self.transaction():
                 count_revisits(self.db, self.measures())
                 self.note(finished=now())
 
-    def progress(self) -> tuple[str, int, int]:
-        """Gives the unit of work (`files` or `names`), how many are done, and the total."""
+    def progress(self) -> WorkDone:
+        """Returns how many of the files, or else of the names, are done."""
         done, total = self.db.execute("SELECT total(finished), count() FROM sources").fetchone()
         if total:
-            return "files", int(done), total
+            return WorkDone("files", int(done), total)
         query = "SELECT total(outcome != 'pending'), count() FROM names"
         done, total = self.db.execute(query).fetchone()
-        return "names", int(done), total
+        return WorkDone("names", int(done), total)
 
     def page_count(self) -> int:
         return int(self.db.execute("SELECT count() FROM pages").fetchone()[0])
@@ -210,7 +202,7 @@ class CensusStore(RunStore):
         query = (
             "SELECT id, name, scheme FROM names WHERE id > ? AND outcome = 'pending' ORDER BY id"
         )
-        while rows := self.db.execute(f"{query} LIMIT {_NAMES_AT_A_TIME}", [last]).fetchall():
+        while rows := self.db.execute(f"{query} LIMIT {_NAMES_PER_QUERY}", [last]).fetchall():
             last = rows[-1][0]
             yield from (Target(name, scheme) for _, name, scheme in rows)
 
@@ -230,11 +222,14 @@ class CensusStore(RunStore):
 
     def is_outranked(self, name: str, site: str) -> bool:
         """Says whether a stored name has a better claim to the site, making `name` a duplicate."""
-        query = OUTRANKS.format(name=":name", site=":site")
+        query = BETTER_CLAIM_SQL.format(name=":name", site=":site")
         return self.db.execute(query, {"name": name, "site": site}).fetchone() is not None
 
-    def _stage(self, job: CensusJob) -> str:
-        """Puts the names in a temporary table, and gives a digest that ignores their order."""
+    def _stage_names(self, job: CensusJob) -> str:
+        """Puts the names in the temporary table `given`, and returns a digest of the set.
+
+        The list's bad lines and the user's own columns replace those of any earlier run.
+        """
         self.db.execute("CREATE TEMP TABLE given (name TEXT UNIQUE, scheme TEXT)")
         self.db.execute("DELETE FROM problems WHERE name IS NULL AND source IS NULL")
         self.db.execute("DELETE FROM listings")
@@ -244,28 +239,59 @@ class CensusStore(RunStore):
                 self._add_problems([(None, entry)])
                 continue
             if self.db.execute("INSERT OR IGNORE INTO given VALUES (?, ?)", entry[:2]).rowcount:
-                digest += number_of(entry.name)
+                digest += stable_hash(entry.name)
             if entry.columns and job.shard.has(entry.name):
                 cells = json.dumps([cell for _, cell in entry.columns])
                 self.db.execute("INSERT INTO listings VALUES (?, ?)", [entry.name, cells])
         return f"{digest:x}"
 
-    def _note_the_questions(self, job: CensusJob) -> None:
-        """Keeps what a later run may change, as it bears on the reports and not on the counts."""
+    def _store_new_job(self, job: CensusJob, identity: dict[str, object]) -> None:
+        """Stores the job's facts, and those of the staged names that belong to its shard."""
+        self.note(identity=identity, shard=job.shard, arguments=job.arguments)
+        self.note(classifier=job.analysis.model.name, extract=job.analysis.extract)
+        self.note(render=job.render)
+        self.db.create_function("in_shard", 1, job.shard.has)
+        self.db.execute(
+            "INSERT INTO names (name, scheme)"
+            " SELECT name, scheme FROM given WHERE in_shard(name) ORDER BY rowid"
+        )
+
+    def _check_same_job(self, job: CensusJob, identity: dict[str, object]) -> None:
+        is_same_shard = self.fact("shard") == list(job.shard)
+        if is_same_shard and not identity_differences(self.fact("identity"), identity):
+            return
+        stored = self.fact("arguments").items()
+        arguments = " ".join(f"{key}={value}" for key, value in stored if key != "out")
+        raise BadInput(
+            f"{self.folder} holds a census of other input "
+            f"({arguments}, with its files, measures and model as they were then): "
+            "give that to resume it, or another out="
+        )
+
+    def _record_run(self, job: CensusJob, settings: Mapping[str, Any]) -> None:
+        """Adds this start or resume to the census's history, with its notes and its model."""
+        notes = [*(self.fact("notes") or []), *job.notes]
+        runs = [*(self.fact("runs") or []), _describe_run(settings)]
+        classifiers = [*self.classifiers(), job.analysis.model.name]
+        self.note(notes=list(dict.fromkeys(notes)), runs=runs)
+        self.note(classifiers=list(dict.fromkeys(classifiers)))
+
+    def _save_report_options(self, job: CensusJob) -> None:
+        """Stores what a resumed run may change, as it affects the reports and not the counts."""
         measures = [measure.definition for measure in job.analysis.measures]
         self.note(headings=job.headings, measures=measures)
         if "by" in job.arguments:
             self.note(arguments=self.fact("arguments") | {"by": job.arguments["by"]})
 
-    def _distrust_checkpoints(self) -> None:
-        """Forgets what was counted of a source that may not go on from its checkpoint.
+    def _reset_stale_checkpoints(self) -> None:
+        """Discards the counts of each half-read source that cannot resume from its checkpoint.
 
-        A file on the web may have changed, and is fetched from its start anyway. A checkpoint
-        that another reader of archives has left means nothing to ours.
+        A file on the web may have changed, and is fetched from its start anyway. A checkpoint from
+        another version of the archive reader may point at the wrong record.
         """
-        which = "location GLOB 'http*'" if self.fact("reader") == READER else "TRUE"
+        is_stale = "location GLOB 'http*'" if self.fact("reader") == READER else "TRUE"
         self.note(reader=READER)
-        ids = f"SELECT id FROM sources WHERE checkpoint AND NOT finished AND {which}"
+        ids = f"SELECT id FROM sources WHERE checkpoint AND NOT finished AND {is_stale}"
         if not self.db.execute(ids).fetchone():
             return
         pages = f"SELECT id FROM pages WHERE source IN ({ids})"
@@ -319,25 +345,49 @@ class CensusStore(RunStore):
         self.db.executemany("INSERT INTO problems VALUES (?, ?, ?, ?, ?)", rows)
 
 
-def _shown(location: str) -> str:
+def _display_location(location: str) -> str:
     """Gives a source's path, or its URL without any user name and password."""
     source = Source(location)
-    return printable(
-        str(source.path or (without_login(location)[0] if source.is_remote else location))
-    )
+    if source.path:
+        return printable(str(source.path))
+    return printable(without_login(location)[0] if source.is_remote else location)
 
 
-def differences(identity: Mapping[str, Any], other: Mapping[str, Any]) -> list[str]:
-    """Names what keeps two runs from being one census. An upgrade of the bundled model does not."""
+def _identity_of(job: CensusJob, names_digest: str) -> dict[str, object]:
+    """Returns all that decides the counts, on which every shard and resume must agree.
+
+    The keys are stored, and error messages quote them.
+    """
+    analysis = job.analysis
+    return {
+        "the names": names_digest,
+        "source=": job.fingerprint,
+        "max_pages=": job.max_pages,
+        "the model": analysis.model.name,
+        "extract=": analysis.extract,
+        "match=": analysis.match and analysis.match.pattern,
+        "render=": job.render,
+        "record=": job.records or None,
+        "measures=": [each.definition.method for each in analysis.measures] or None,
+        "WEBSTUDY_SIGNS": None if job.reads_sources else signs.digest() or None,
+    }
+
+
+def identity_differences(identity: Mapping[str, Any], other: Mapping[str, Any]) -> list[str]:
+    """Returns the keys in which two runs' identities differ, so that they are not one census.
+
+    Two releases of the bundled model count as the same, so that an upgrade can resume a census.
+    """
     keys = [key for key in {**identity, **other} if identity.get(key) != other.get(key)]
     if all(is_bundled(each["the model"]) for each in (identity, other)):
         return [key for key in keys if key != "the model"]
     return keys
 
 
-def _this_run(settings: Mapping[str, Any]) -> dict[str, object]:
+def _describe_run(settings: Mapping[str, Any]) -> dict[str, object]:
+    """Returns this run's entry for `runs` in summary.json."""
     versions = {"webstudy": __version__, "python": platform.python_version()}
     libraries = ("scrapy", "turbohtml", "pycurl", "publicsuffixlist")
     versions |= {name: metadata.version(name) for name in libraries}
-    noted = {name: settings.get(name) for name in _SETTINGS_OF_NOTE}
-    return {"started": now(), "versions": versions, "settings": noted}
+    recorded = {name: settings.get(name) for name in _RECORDED_SETTINGS}
+    return {"started": now(), "versions": versions, "settings": recorded}

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from webstudy.pages.parsing import parse_html
 from webstudy.runs.errors import BadInput
-from webstudy.runs.spreadsheets import read_sheet, text_lines
+from webstudy.runs.spreadsheets import read_sheet
+from webstudy.runs.user_files import decode_text
 from webstudy.tables.classifier import examine
 from webstudy.tables.glance import Features
 from webstudy.tables.model import Model
@@ -105,7 +106,11 @@ def _examples(corpus: str, read: Callable[[str], bytes]) -> Iterator[Example]:
 
 def _label_rows(corpus: str, data: bytes) -> Iterator[tuple[int, dict[str, str]]]:
     name = f"{corpus}/{LABELS}"
-    sheet = read_sheet(text_lines(io.BytesIO(data), name), "table_index")
+    try:
+        text = decode_text(data)
+    except ValueError as error:
+        raise BadInput(f"cannot read {name}: {error}") from None
+    sheet = read_sheet(io.StringIO(text), "table_index")
     if not set(_REQUIRED) <= set(sheet.headings):
         raise BadInput(f"{name} needs a header with the columns {', '.join(_REQUIRED)}")
     for row in sheet.rows:

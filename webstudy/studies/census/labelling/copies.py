@@ -25,7 +25,7 @@ FOLDER = "labelled"
 _MAX_BYTES = 512 * 1024 * 1024
 
 
-class _Wanted(NamedTuple):
+class _WantedPage(NamedTuple):
     """A page that is to be copied to `path`, as the store knows it."""
 
     path: Path
@@ -37,43 +37,50 @@ class _Wanted(NamedTuple):
     offset: int | None
     tables: int
 
-    def is_capture(self, page: FetchedPage) -> bool:
+    def is_same_capture(self, page: FetchedPage) -> bool:
         is_same_time = self.captured_at in (None, page.origin.captured_at)
         return is_same_time and printable(page.url) == self.url
 
 
 def copy_of(folder: Path, page_id: str, url: str) -> Path:
-    """Says where a run's copy of a page belongs. A page_id alone may change until the run ends."""
-    digest = sha256(f"{page_id} {plain_url(url)}".encode(errors="replace")).hexdigest()[:8]
-    return (
-        folder / FOLDER / "pages" / f"{re.sub(r'[^a-zA-Z0-9]+', '-', page_id)[-80:]}-{digest}.html"
-    )
+    """Returns the path for the copy of a page, within a run's folder.
+
+    The name includes a hash of the URL, since a `page_id` may pass to another page until the run
+    ends.
+    """
+    digest = sha256(f"{page_id} {ascii_part(url)}".encode(errors="replace")).hexdigest()[:8]
+    stem = re.sub(r"[^a-zA-Z0-9]+", "-", page_id)[-80:]
+    return folder / FOLDER / "pages" / f"{stem}-{digest}.html"
 
 
-def plain_url(url: str) -> str:
-    """Leaves out of a URL what a spreadsheet may have spoilt by saving it in another encoding."""
+def ascii_part(url: str) -> str:
+    """Drops from a URL what a spreadsheet may have mangled: all that is not ASCII, and `?`."""
     return re.sub(r"[^!->@-~]", "", url)
 
 
 def copy_pages(store: CensusStore, pages: dict[int, Path]) -> None:
     """Copies each page, by its id in the store, if a file on this machine still has it."""
-    by_source = defaultdict[int, list[_Wanted]](list)
+    by_source = defaultdict[int, list[_WantedPage]](list)
     for page, path in pages.items():
         if not path.exists():
-            wanted = _Wanted(path, *_original_of(store, page))
+            wanted = _WantedPage(path, *_original_capture(store, page))
             by_source[wanted.source].append(wanted)
-    if store.progress()[0] == "names":
-        _from_the_recording(store.folder, by_source[0])
+    if store.progress().unit == "names":
+        _copy_from_recording(store.folder, by_source[0])
         return
-    for number, listed in by_source.items():
+    for number, of_this_source in by_source.items():
         query = "SELECT location, site, facts FROM sources WHERE id = ?"
         source = Source(*store.db.execute(query, [number]).fetchone())
         with suppress(OSError):  # the caller counts the pages that are missing
-            _by_position(source, [each for each in listed if not _by_offset(source, each)])
+            left = [each for each in of_this_source if not _copy_by_offset(source, each)]
+            _copy_by_position(source, left)
 
 
-def _original_of(store: CensusStore, page: int) -> tuple[str, int, int, str, str, int, int]:
-    """A revisit has no body, so this gives the first capture with the same one, if there is any."""
+def _original_capture(store: CensusStore, page: int) -> tuple[str, int, int, str, str, int, int]:
+    """Returns the stored fields of a page, in the order of `_WantedPage`.
+
+    A revisit has no body, so for one this returns the first capture with the same digest.
+    """
     columns = "name, source, position, url, captured_at, iif(archive IS NULL, start, NULL), tables"
     query = f"SELECT {columns} FROM pages WHERE id = ?"
     if store.db.execute("SELECT 1 FROM sqlite_schema WHERE name = 'pages_by_digest'").fetchone():
@@ -83,8 +90,11 @@ def _original_of(store: CensusStore, page: int) -> tuple[str, int, int, str, str
     return store.db.execute(query, [page]).fetchone()  # type: ignore[no-any-return]
 
 
-def _by_offset(source: Source, wanted: _Wanted) -> bool:
-    """Tries the short way, which works if the record is compressed by itself or not at all."""
+def _copy_by_offset(source: Source, wanted: _WantedPage) -> bool:
+    """Seeks straight to the page's record. True if it was copied.
+
+    That works if each record is compressed separately, or not at all.
+    """
     if not source.path or not wanted.offset:
         return False
     with source.path.open("rb") as file:
@@ -93,11 +103,12 @@ def _by_offset(source: Source, wanted: _Wanted) -> bool:
     return isinstance(page, FetchedPage) and _copy(page, wanted)
 
 
-def _by_position(source: Source, listed: list[_Wanted]) -> None:
-    if not listed or source.is_remote:
+def _copy_by_position(source: Source, pages: list[_WantedPage]) -> None:
+    """Reads the source from its start, as far as the last of the pages."""
+    if not pages or source.is_remote:
         return
-    by_position = defaultdict[int, list[_Wanted]](list)
-    for wanted in listed:
+    by_position = defaultdict[int, list[_WantedPage]](list)
+    for wanted in pages:
         by_position[wanted.position].append(wanted)
     contents = contents_of(source, _no_download, _MAX_BYTES)
     for position, content in zip(range(max(by_position) + 1), contents, strict=False):
@@ -107,8 +118,8 @@ def _by_position(source: Source, listed: list[_Wanted]) -> None:
                 _copy(page, wanted)
 
 
-def _from_the_recording(folder: Path, listed: list[_Wanted]) -> None:
-    missing = {(wanted.site, wanted.url): wanted._replace(captured_at=None) for wanted in listed}
+def _copy_from_recording(folder: Path, pages: list[_WantedPage]) -> None:
+    missing = {(wanted.site, wanted.url): wanted._replace(captured_at=None) for wanted in pages}
     for name, page in _recorded_pages(sorted((folder / recording.FOLDER).glob("*.warc.gz"))):
         if not missing:
             return
@@ -123,16 +134,16 @@ def _recorded_pages(files: Iterable[Path]) -> Iterator[NamedPage]:
         yield from (content for content in contents if isinstance(content, NamedPage))
 
 
-def _copy(page: FetchedPage, wanted: _Wanted) -> bool:
-    """Writes the page, unless it is not the one that was counted, as the file may have changed."""
-    if not wanted.is_capture(page):
+def _copy(page: FetchedPage, wanted: _WantedPage) -> bool:
+    """Writes the page, unless its source has changed since it was counted. True if written."""
+    if not wanted.is_same_capture(page):
         return False
     text = as_text(*page.as_counted)
     if len(find_tables(parse_html(text))) != wanted.tables:
         return False
     wanted.path.parent.mkdir(parents=True, exist_ok=True)
     with whole_file(wanted.path) as file:
-        file.write(f"\ufeff{text}")  # the mark outranks any <meta charset> in it
+        file.write(f"\ufeff{text}")  # a byte-order mark overrides any <meta charset> in the page
     return True
 
 

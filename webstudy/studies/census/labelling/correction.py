@@ -9,15 +9,19 @@ from pathlib import Path
 from webstudy.runs.errors import BadInput
 from webstudy.runs.formatting import counted
 from webstudy.runs.writers import write_csv
-from webstudy.studies.census.labelling.copies import FOLDER, copy_of, copy_pages, plain_url
-from webstudy.studies.census.labelling.estimator import Estimate, Label, estimate
-from webstudy.studies.census.labelling.sampling import drawn_tables
+from webstudy.studies.census.labelling.copies import FOLDER, ascii_part, copy_of, copy_pages
+from webstudy.studies.census.labelling.estimator import SampleLabel, ShareEstimate, estimate_share
+from webstudy.studies.census.labelling.sampling import (
+    StratifiedTable,
+    Stratum,
+    sampled_tables,
+    stratified_tables,
+)
 from webstudy.studies.census.labelling.sheets import SAMPLE, SampleRow, read_sample, write_sample
-from webstudy.studies.census.labelling.strata import Stratum, Verdict, verdicts
 from webstudy.studies.census.results.figures import in_percent, percent
 from webstudy.studies.census.store import CensusStore
 
-APPLIED = Path(FOLDER, "applied.csv")
+APPLIED_LABELS = Path(FOLDER, "applied.csv")
 """The copy of the labels, in the run's folder, with which every later report is corrected."""
 
 _CORPUS_COLUMNS = ("page", "table_index", "label", "site")
@@ -27,11 +31,12 @@ _CORPUS_COLUMNS = ("page", "table_index", "label", "site")
 class Correction:
     """A census corrected by its labels."""
 
-    estimate: Estimate
+    estimate: ShareEstimate
     labelled: int
     notes: list[str]
 
     def as_json(self) -> dict[str, float | None]:
+        """Returns the value of `corrected` in summary.json."""
         share, interval, _, precision, recall, _ = self.estimate
         low, high = in_percent(interval)
         return {
@@ -44,37 +49,43 @@ class Correction:
         }
 
 
-class _Labels:
-    """A file of labels, each with its table in the census. Any other label raises `BadInput`."""
+class _MatchedLabels:
+    """A file of labels, each matched with its table in the census.
+
+    A label that matches no table raises `BadInput`. `tables` counts all of the census's tables by
+    site and stratum.
+    """
 
     def __init__(self, store: CensusStore, path: Path) -> None:
         self.rows = read_sample(path)
         unmatched = {row.key: row for row in self.rows if row.label}
         if not unmatched:
             raise BadInput(f"{path} has no label yet: write data or layout in its column label")
-        self.labelled: list[tuple[Verdict, str]] = []
+        self.labelled: list[tuple[StratifiedTable, str]] = []
         self.tables = Counter[tuple[str, Stratum]]()
-        for verdict in verdicts(store):
-            self.tables[verdict.site, verdict.stratum] += 1
-            row = unmatched.pop(verdict.key, None)
+        for table in stratified_tables(store):
+            self.tables[table.site, table.stratum] += 1
+            row = unmatched.pop(table.key, None)
             if row:
-                if row.url and plain_url(row.url) != plain_url(verdict.url):
-                    raise _of_another_census(row, f"{row.page_id} is {verdict.url} here")
-                self.labelled.append((verdict, row.label))
-        for row in unmatched.values():
-            raise _of_another_census(row, f"there is no table {row.table_index} of {row.page_id}")
+                if row.url and ascii_part(row.url) != ascii_part(table.url):
+                    raise _wrong_census_error(row, f"{row.page_id} is {table.url} here")
+                self.labelled.append((table, row.label))
+        if unmatched:
+            row = next(iter(unmatched.values()))
+            raise _wrong_census_error(row, f"there is no table {row.table_index} of {row.page_id}")
 
 
 def apply_labels(store: CensusStore, path: Path) -> tuple[int, int]:
-    """Keeps the labels for the reports, and writes those whose page is at hand out for training.
+    """Keeps the labels for later reports, and writes them out as a corpus for `scrapy train`.
 
-    It gives the number of both.
+    Returns the number of labels, and the number in the corpus, which lacks those whose page could
+    not be copied.
     """
     folder = store.folder
-    for_training = store.folder / FOLDER / "labels.csv"
+    for_training = folder / FOLDER / "labels.csv"
     if path.resolve() == for_training.resolve():
         raise BadInput(f"{path} is where the labels for training go: give your file another name")
-    labels = _Labels(store, path)
+    labels = _MatchedLabels(store, path)
     copies = {table.page: copy_of(folder, table.page_id, table.url) for table, _ in labels.labelled}
     copy_pages(store, copies)
     corpus = [
@@ -84,43 +95,48 @@ def apply_labels(store: CensusStore, path: Path) -> tuple[int, int]:
     ]
     (folder / FOLDER).mkdir(exist_ok=True)
     write_csv(for_training, _CORPUS_COLUMNS, corpus)
-    write_sample(folder / APPLIED, labels.rows)
+    write_sample(folder / APPLIED_LABELS, labels.rows)
     return len(labels.labelled), len(corpus)
 
 
-def correction_of(store: CensusStore) -> Correction | None:
+def load_correction(store: CensusStore) -> Correction | None:
     """Corrects a census by the labels that were last applied, or gives None if there are none."""
-    if not (store.folder / APPLIED).exists():
+    if not (store.folder / APPLIED_LABELS).exists():
         return None
-    labels = _Labels(store, store.folder / APPLIED)
-    given = (Label(table.site, table.stratum, label == "data") for table, label in labels.labelled)
-    found = estimate(labels.tables, given)
-    return Correction(found, len(labels.labelled), list(_cautions(store, labels, found)))
+    labels = _MatchedLabels(store, store.folder / APPLIED_LABELS)
+    given = [
+        SampleLabel(table.site, table.stratum, label == "data") for table, label in labels.labelled
+    ]
+    estimate = estimate_share(labels.tables, given)
+    return Correction(estimate, len(labels.labelled), list(_warnings(store, labels, estimate)))
 
 
-def _cautions(store: CensusStore, labels: _Labels, found: Estimate) -> Iterator[str]:
+def _warnings(store: CensusStore, labels: _MatchedLabels, estimate: ShareEstimate) -> Iterator[str]:
+    """Yields a note for each way in which the labels fall short of a random sample."""
     size = len(labels.rows)
-    with suppress(BadInput):  # the rows without a label may have been left out
+    with suppress(BadInput):  # the user may have deleted the rows without a label
         size = max(size, len(read_sample(store.folder / SAMPLE)))
-    drawn = {table.key for table in drawn_tables(store, size)}
+    sampled = {table.key for table in sampled_tables(store, size)}
     labelled = {table.key for table, _ in labels.labelled}
-    if labelled - drawn:
+    not_sampled = len(labelled - sampled)
+    not_labelled = len(sampled - labelled)
+    if not_sampled:
         yield (
-            f"Of the labelled tables, {len(labelled - drawn):,} are not from this census's sample. "
+            f"Of the labelled tables, {not_sampled:,} are not from this census's sample. "
             "The corrected figure holds only if they were picked at random."
         )
-    elif drawn - labelled:
+    elif not_labelled:
         yield (
-            f"Of the {len(drawn):,} tables in the sample, {len(drawn - labelled):,} have no label. "
+            f"Of the {len(sampled):,} tables in the sample, {not_labelled:,} have no label. "
             "The corrected figure holds if those were left by chance, and not for being hard."
         )
-    if found.unlabelled_tables:
+    if estimate.unlabelled_tables:
         yield (
-            f"The census has {counted(found.unlabelled_tables, 'table')} of a verdict and a "
+            f"The census has {counted(estimate.unlabelled_tables, 'table')} of a verdict and a "
             "certainty that no labelled table has. They are not corrected, and the interval "
             "allows for all of them being wrong."
         )
 
 
-def _of_another_census(row: SampleRow, why: str) -> BadInput:
+def _wrong_census_error(row: SampleRow, why: str) -> BadInput:
     return BadInput(f"{row.where}: {why}, so the labels seem to be of another census")

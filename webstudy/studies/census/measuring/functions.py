@@ -12,16 +12,17 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from webstudy.runs.errors import CannotContinue
+from webstudy.runs.user_files import read_text
 
 if TYPE_CHECKING:
     from webstudy.algebra import Page
 
 
 @dataclass(frozen=True)
-class Module:
-    """A module as it was when the run began.
+class ModuleSource:
+    """A module's source code as it was when the run began.
 
-    Its source travels to the workers. So they need no copy of it, and never run an older one.
+    It is sent to the workers, so they need no copy of the file and never run an older one.
     """
 
     name: str
@@ -37,31 +38,33 @@ class Module:
 
 
 @dataclass(frozen=True)
-class Function:
+class MeasureFunction:
     """A function that `find_function` has checked. It can be pickled."""
 
-    module: Module
+    module: ModuleSource
     name: str
 
     def load(self) -> Callable[["Page"], object]:
         """Gives the function itself, or raises `CannotContinue` if this process cannot load it."""
         try:
-            function: Callable[[Page], object] = getattr(_loaded(self.module), self.name)
+            function: Callable[[Page], object] = getattr(_execute_module(self.module), self.name)
         except (Exception, SystemExit) as error:
             why = f"{type(error).__name__}: {error}"
             raise CannotContinue(f"cannot load {self.module.name}.{self.name} ({why})") from None
         return function
 
 
-def find_function(path: str, beside: Path) -> Function:
-    """Looks in the folder `beside`, in the current one, and then among the installed modules.
+def find_function(path: str, folder: Path) -> MeasureFunction:
+    """Finds the function that `path` names, as in `module.function`.
 
-    It raises ValueError unless the function is there, and takes one argument.
+    It looks in `folder`, in the current folder, and then among the installed modules. Raises
+    `ValueError` unless the function is there and takes one argument.
     """
     module_name, _, name = path.strip().replace(":", ".").rpartition(".")
     if not module_name or not all(map(str.isidentifier, [*module_name.split("."), name])):
         raise ValueError("it must be written as py:module.function")
-    function = Function(_find_module(module_name, (str(beside.resolve()), str(Path.cwd()))), name)
+    folders = (str(folder.resolve()), str(Path.cwd()))
+    function = MeasureFunction(_find_module(module_name, folders), name)
     try:
         signature(function.load()).bind(None)
     except CannotContinue as error:
@@ -71,13 +74,13 @@ def find_function(path: str, beside: Path) -> Function:
     return function
 
 
-def _find_module(name: str, folders: tuple[str, ...]) -> Module:
+def _find_module(name: str, folders: tuple[str, ...]) -> ModuleSource:
     for folder in folders:
         file = Path(folder, *name.split(".")).with_suffix(".py")
         if file.is_file():
-            source = file.read_text(encoding="utf-8-sig")
-            return Module(name, name.rpartition(".")[0], str(file), source, folders)
-    _search_in(folders)
+            source = read_text(file)
+            return ModuleSource(name, name.rpartition(".")[0], str(file), source, folders)
+    _add_to_import_path(folders)
     try:
         spec: Any = find_spec(name)
         source = spec.loader.get_source(name)
@@ -85,13 +88,14 @@ def _find_module(name: str, folders: tuple[str, ...]) -> Module:
         source = ""
     if not source:
         raise ValueError(f"there is no {name}.py beside the file or here, and none is installed")
-    return Module(name, spec.parent, spec.origin, source, folders)
+    return ModuleSource(name, spec.parent, spec.origin, source, folders)
 
 
 @cache
-def _loaded(module: Module) -> ModuleType:
-    _search_in(module.folders)
-    # Under its own name it could take the place of a module that we use, such as `statistics`.
+def _execute_module(module: ModuleSource) -> ModuleType:
+    """Runs a module's source, once in each process, and returns the module."""
+    _add_to_import_path(module.folders)
+    # Under its own name it could shadow a module that we use, such as `statistics`.
     loaded = ModuleType(f"webstudy_measures_{module.digest}")
     loaded.__file__ = module.file
     loaded.__package__ = module.package
@@ -100,5 +104,5 @@ def _loaded(module: Module) -> ModuleType:
     return loaded
 
 
-def _search_in(folders: tuple[str, ...]) -> None:
+def _add_to_import_path(folders: tuple[str, ...]) -> None:
     sys.path += [folder for folder in folders if folder not in sys.path]

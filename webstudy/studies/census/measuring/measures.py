@@ -1,104 +1,136 @@
-"""Reads a file of measures."""
+"""A user's measures, and how they are taken on a page. `measures_file.py` reads them from TOML."""
 
-import re
+import json
+from collections.abc import Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass
-from pathlib import Path
+from functools import cached_property
+from numbers import Real
 from typing import Any, NamedTuple
 
-from webstudy.runs.user_files import read_toml
-from webstudy.studies.census.measuring.functions import Function, find_function
-from webstudy.studies.census.measuring.selectors import Selector, read_selector
+from turbohtml import Document
 
-MAX_MEASURES = 100
+from webstudy.items import Problem
+from webstudy.pages.parsing import parse_html
+from webstudy.runs.errors import CannotContinue
+from webstudy.runs.formatting import printable
+from webstudy.studies.census.measuring.functions import MeasureFunction
+from webstudy.studies.census.measuring.selectors import MeasureSelector
 
-_NAME = re.compile(r"[^\W\d][\w-]{0,49}")
-_KEYS = ("count", "of", "title")
+MeasureQuery = MeasureSelector | MeasureFunction
 
-Counter = Selector | Function
+MAX_COUNT = 10**12
+
+_MAX_MESSAGE_LENGTH = 300
 
 
-class Definition(NamedTuple):
-    """A measure as it is written, which is what the store keeps of it."""
+class MeasureDefinition(NamedTuple):
+    """A measure as the user wrote it. This is what the store keeps."""
 
     name: str
     count_: str
+    """The key `count`. A tuple already has a method of that name."""
     of: str
     title: str
     code: str
-    """A digest of the modules of its functions, if it has any."""
+    """The digests of the modules that its functions are in. Empty if it has only selectors."""
 
     @property
     def method(self) -> list[str]:
-        """All that decides its counts."""
+        """Everything that decides its counts. A census resumes only if this is unchanged."""
         return [self.name, self.count_, self.of, self.code]
 
     @property
-    def wholes(self) -> str:
-        """Words for what its percentage is a share of."""
+    def denominator_name(self) -> str:
+        """What its percentage is a share of, for a sentence such as "only 3 sites have …"."""
         return f"any {self.of}" if self.of else "measured pages"
 
-    def headings(self, taken: tuple[str, ...] = ()) -> list[str]:
-        """Names its columns in pages.csv, whose other columns are `taken`."""
-        first = f"{self.name}.count" if self.name in taken else self.name
+    def headings(self, reserved: tuple[str, ...] = ()) -> list[str]:
+        """Returns the headings of its columns in pages.csv, avoiding the `reserved` ones."""
+        first = f"{self.name}.count" if self.name in reserved else self.name
         return [first, f"{self.name}_of"] if self.of else [first]
 
 
 @dataclass(frozen=True)
 class Measure:
-    """One question: what to count on each page, and perhaps what that is a part of."""
+    """A measure that is ready to run: what to count, and perhaps what that is a part of."""
 
-    definition: Definition
-    counters: tuple[Counter, ...]
-    """The one for `count`, and then any for `of`."""
-
-
-def read_measures(path: Path) -> tuple[Measure, ...]:
-    """Reads and tries each measure, or raises ValueError or OSError with the reason."""
-    document = read_toml(path)
-    tables = document.pop("measures", None)
-    if document or not tables or not isinstance(tables, dict):
-        stray = f", and not {next(iter(document))}" if document else ""
-        raise ValueError(f"it must consist of tables such as [measures.alt]{stray}")
-    if len(tables) > MAX_MEASURES:
-        raise ValueError(f"it has {len(tables):,} measures, and the limit is {MAX_MEASURES}")
-    measures = tuple(_measure(name, table, path.parent) for name, table in tables.items())
-    _check_names([measure.definition for measure in measures])
-    return measures
+    definition: MeasureDefinition
+    queries: tuple[MeasureQuery, ...]
+    """The query for `count`, and then that for `of` if there is one."""
 
 
-def _measure(name: str, table: Any, folder: Path) -> Measure:
-    if not _NAME.fullmatch(name):
-        raise ValueError(f"the name {name!r} must be a word of at most 50 letters, digits, _ or -")
-    if not isinstance(table, dict) or "count" not in table:
-        raise ValueError(f'[measures.{name}] must be a table with a line such as count = "img"')
-    for key, value in table.items():
-        if key not in _KEYS:
-            raise ValueError(f"[measures.{name}] has {key}, and may have only count, of and title")
-        if not isinstance(value, str) or not value.strip():
-            raise ValueError(f"{key} in [measures.{name}] must be text in quotes, and not empty")
-    count, of, title = (table.get(key, "").strip() for key in _KEYS)
-    counters = []
-    for key, text in (("count", count), ("of", of))[: 2 if of else 1]:
+def take_measures(
+    measures: Sequence[Measure], url: str, body: bytes, content_type: str
+) -> tuple[str | None, list[Problem]]:
+    """Takes every measure on one page.
+
+    It returns the counts as JSON, with a list for each measure, and the problems. A measure that
+    fails is null and gives a problem; the others still count. Without measures the JSON is None.
+    """
+    if not measures:
+        return None, []
+    page = _MeasuredPage(url, body, content_type)
+    counts = []
+    problems = []
+    for measure in measures:
+        found = None
         try:
-            counters.append(_counter(text, folder))
-        except ValueError as error:
-            raise ValueError(f"{key} = {text!r} in [measures.{name}]: {error}") from None
-    code = " ".join(each.module.digest for each in counters if isinstance(each, Function))
-    return Measure(Definition(name, count, of, title, code), tuple(counters))
+            found = [_as_count(page.evaluate(query)) for query in measure.queries]
+        except (CannotContinue, KeyboardInterrupt):
+            raise
+        except BaseException as error:
+            why = f"{type(error).__name__}: {error}"[:_MAX_MESSAGE_LENGTH]
+            what = f"the measure {measure.definition.name} failed: {why}"
+            problems.append(Problem(printable(url), printable(what)))
+        counts.append(found)
+    return json.dumps(counts, separators=(",", ":")), problems
 
 
-def _counter(text: str, folder: Path) -> Counter:
-    if text.startswith("py:"):
-        return find_function(text.removeprefix("py:"), folder)
-    return read_selector(text)
+class _MeasuredPage:
+    """A page that is parsed on demand.
+
+    It has the `url`, `body` and `headers` of a Scrapy response, which `Page.from_response` needs.
+    """
+
+    def __init__(self, url: str, body: bytes, content_type: str) -> None:
+        self.url = url
+        self.body = body
+        self._content_type = content_type
+        self.headers = {"Content-Type": content_type.encode(errors="replace")}
+
+    def evaluate(self, query: MeasureQuery) -> object:
+        if not isinstance(query, MeasureFunction):
+            return query.count(self._document)
+        from webstudy.algebra import Page, Piece  # only a run with functions pays for this
+
+        # Each call gets a page of its own, since a function may edit it.
+        page = Page.from_response(self, xml=False)
+        for template in reversed(page.elem("template")):
+            template.content.delete()
+        result = query.load()(page)
+        return 1 if isinstance(result, Piece) else result
+
+    @cached_property
+    def _document(self) -> Document:
+        document = parse_html(self.body, self._content_type)
+        for template in document.select("template"):  # a browser does not show its content
+            template.clear()
+        return document
 
 
-def _check_names(definitions: list[Definition]) -> None:
-    """Each name is a column and a part of a file's name, whose letter case may not count."""
-    seen: dict[str, str] = {}
-    for definition in definitions:
-        name = definition.name
-        for heading in definition.headings():
-            other = seen.setdefault(heading.lower(), name)
-            if other != name:
-                raise ValueError(f"{other} and {name} would share a column: rename one of them")
+def _as_count(result: Any) -> float:
+    """Converts a query's result to a count, or raises `TypeError` or `ValueError`."""
+    if isinstance(result, Iterator):
+        result = list(result)
+    if hasattr(result, "tolist"):  # one of NumPy's arrays, numbers or truth values
+        result = result.tolist()
+    if isinstance(result, Sized) and not isinstance(result, str | bytes | Mapping):
+        if isinstance(result, list | tuple | set) and any(isinstance(x, Real) for x in result):
+            raise TypeError("it gave several numbers or truth values: give their sum() or any()")
+        return len(result)
+    if not isinstance(result, Real):
+        raise TypeError(f"it gave {result!r:.50}, and must give a number, a truth value or pieces")
+    number = float(result)
+    if not 0 <= number <= MAX_COUNT:
+        raise ValueError(f"it gave {number:g}, and a count lies between 0 and {MAX_COUNT:,}")
+    return int(number) if number.is_integer() else number

@@ -14,7 +14,7 @@ _OPERATOR_OR_AXIS = re.compile(r"(?:and|or|div|mod)\s*\(|.*::")
 
 
 @dataclass(frozen=True)
-class Selector:
+class MeasureSelector:
     """A query that `read_selector` has checked."""
 
     query: str
@@ -25,31 +25,31 @@ class Selector:
         return document.xpath(self.query) if self.is_xpath else document.select(self.query)
 
 
-def read_selector(text: str) -> Selector:
+def read_selector(text: str) -> MeasureSelector:
     """Reads `xpath:QUERY`, or CSS with or without `css:`. A bad one raises ValueError."""
     if text.startswith("xpath:"):
-        return _xpath(text.removeprefix("xpath:"))
+        return _read_xpath(text.removeprefix("xpath:"))
     css = _ATTRIBUTE.sub(r"[\1]", text.removeprefix("css:"))
     if "::text" in css.lower():
         raise ValueError("count the elements, or count their texts with xpath: and text()")
     for name in _ATTRIBUTE_NAME.findall(_LITERAL.sub("", css)):
-        _refuse_mixed_case(name)
+        _refuse_mixed_case_attribute(name)
     try:
         Element("p").select(css)
     except ValueError as error:
         hint = "; an XPath expression begins with xpath:" if css.lstrip("(.")[:1] == "/" else ""
         raise ValueError(f"{error}{hint}") from None
-    return Selector(css, is_xpath=False)
+    return MeasureSelector(css, is_xpath=False)
 
 
-def _refuse_mixed_case(name: str) -> None:
-    """The parser's CSS never matches those attributes of SVG that it spells with capitals."""
+def _refuse_mixed_case_attribute(name: str) -> None:
+    """Refuses SVG attributes such as `viewBox`, which the parser's CSS engine never matches."""
     spelt = next(iter(parse(f"<svg {name}>").select("svg")[0].attrs))
     if spelt != spelt.lower():
         raise ValueError(f"CSS cannot find the attribute {spelt}: write xpath://*[@{spelt}]")
 
 
-def _xpath(query: str) -> Selector:
+def _read_xpath(query: str) -> MeasureSelector:
     trial = Element("p")
     try:
         result = trial.xpath(query)
@@ -59,15 +59,18 @@ def _xpath(query: str) -> Selector:
         raise ValueError(f"it is not an XPath expression ({error})") from None
     if isinstance(result, str):
         raise ValueError("it gives text, and must give nodes, a number or a truth value")
-    return Selector(query, is_xpath=True)
+    return MeasureSelector(query, is_xpath=True)
 
 
 def _inner_expressions(query: str) -> Iterator[str]:
-    """Yields each predicate, call and variable, which the parser checks only when it runs them."""
-    bare = _LITERAL.sub(lambda literal: " " * len(literal[0]), query)
-    yield from re.findall(r"\$[\w-]+", bare)
+    """Yields each predicate, function call and variable in an XPath expression.
+
+    The parser checks these only when it evaluates them, which it may never do on an empty element.
+    """
+    without_literals = _LITERAL.sub(lambda literal: " " * len(literal[0]), query)
+    yield from re.findall(r"\$[\w-]+", without_literals)
     opened: list[re.Match[str]] = []
-    for bracket in _BRACKET.finditer(bare):
+    for bracket in _BRACKET.finditer(without_literals):
         if bracket[0] not in ")]":
             opened.append(bracket)
             continue

@@ -1,4 +1,4 @@
-"""Turns what is stored of each table into findings of accessibility, and sums them up by site."""
+"""Derives accessibility findings from what is stored of each table, and sums them up by site."""
 
 import heapq
 from collections import Counter
@@ -14,41 +14,45 @@ from webstudy.tables.audit import Audit
 
 SITES_IN_THE_REPORT = 50
 SURELY_LAYOUT = 0.1
-"""Only a table whose probability of data is below this is told to hide from screen readers."""
+"""We advise `role="presentation"` only for a table whose probability of data is below this."""
 
 
-class Problem(NamedTuple):
-    words: str
+class ProblemKind(NamedTuple):
+    """One kind of finding: what the report calls it, the rule that it breaks, and the remedy."""
+
+    description: str
     rule: str
     remedy: str
 
 
 _CRITERION = "WCAG 1.3.1"
 PROBLEMS = {
-    "no_header_cells": Problem(
+    "no_header_cells": ProblemKind(
         "Data without header cells", _CRITERION, "Mark the headers as <th>."
     ),
-    "layout_announced_as_data": Problem(
+    "layout_announced_as_data": ProblemKind(
         "Layout announced as data", _CRITERION, 'Give the table role="presentation".'
     ),
-    "review": Problem(
+    "review": ProblemKind(
         "Announced as data, and may be layout",
         _CRITERION,
         "Look at the table. If it holds data, leave its markup as it is.",
     ),
-    "bad_headers_attribute": Problem(
+    "bad_headers_attribute": ProblemKind(
         "A headers attribute that names no other cell of its table",
         f"{_CRITERION}, ACT a25f45",
         "Give it the ids of the header cells.",
     ),
-    "header_without_cells": Problem(
+    "header_without_cells": ProblemKind(
         "A header cell that heads no cell",
         f"{_CRITERION}, ACT d0f69e",
         "Add the missing cells, or make it a <td>.",
     ),
-    "empty_header": Problem("An empty header cell", _CRITERION, "Give it text, or make it a <td>."),
+    "empty_header": ProblemKind(
+        "An empty header cell", _CRITERION, "Give it text, or make it a <td>."
+    ),
 }
-_FAULTS = {
+_HEADER_FLAGS = {
     "bad_headers_attribute": Audit.BAD_HEADERS_ATTRIBUTE.value,
     "header_without_cells": Audit.HEADER_WITHOUT_CELLS.value,
     "empty_header": Audit.EMPTY_HEADER.value,
@@ -56,7 +60,7 @@ _FAULTS = {
 _MAY_BE_DATA = Audit.MAY_BE_DATA.value
 
 
-class Finding(NamedTuple):
+class AccessibilityFinding(NamedTuple):
     """One row of accessibility.csv."""
 
     site: str
@@ -74,11 +78,11 @@ class SiteFindings(NamedTuple):
 
     site: str
     tables: Counter[str]
-    first: dict[str, Finding]
+    first: dict[str, AccessibilityFinding]
 
 
 @dataclass(frozen=True)
-class Accessibility:
+class AccessibilitySummary:
     """What the reports say of the findings."""
 
     tables: dict[str, int]
@@ -89,7 +93,7 @@ class Accessibility:
     """How many tables have headers that were not checked against the ACT rules."""
 
 
-def findings(store: CensusStore) -> Iterator[Finding]:
+def findings(store: CensusStore) -> Iterator[AccessibilityFinding]:
     """Yields each problem of each table, in the order of the census."""
     rows = store.db.execute(f"""
         SELECT names.name, url, line, table_index, page_id, probability,
@@ -101,26 +105,30 @@ def findings(store: CensusStore) -> Iterator[Finding]:
     for site, url, line, index, page_id, probability, *facts in rows:
         for problem in problems_of(probability, *facts):
             rule = PROBLEMS[problem].rule
-            yield Finding(site, url, line, index, problem, page_id, rule, probability)
+            yield AccessibilityFinding(site, url, line, index, problem, page_id, rule, probability)
 
 
 def problems_of(
     probability: float, is_data: bool, has_header_cells: bool, is_announced: bool, audit: int | None
 ) -> list[str]:
-    """Names a table's problems. It never gives advice that could break a data table."""
+    """Returns the keys in `PROBLEMS` that apply to a table.
+
+    `role="presentation"` would break a data table, so a table that is not surely layout gets
+    `review` instead of that advice.
+    """
     flags = audit or 0
     found = []
     if is_data and not has_header_cells:
         found.append("no_header_cells")
     if is_announced and not is_data:
         is_safe = probability < SURELY_LAYOUT and not has_header_cells
-        found.append(
-            "layout_announced_as_data" if is_safe and not flags & _MAY_BE_DATA else "review"
-        )
-    return found + [problem for problem, flag in _FAULTS.items() if flags & flag]
+        is_safe = is_safe and not flags & _MAY_BE_DATA
+        found.append("layout_announced_as_data" if is_safe else "review")
+    return found + [problem for problem, flag in _HEADER_FLAGS.items() if flags & flag]
 
 
-def sum_up_accessibility(store: CensusStore) -> Accessibility:
+def sum_up_accessibility(store: CensusStore) -> AccessibilitySummary:
+    """Counts the findings in one pass, and keeps the details of the worst sites only."""
     tables = Counter[str]()
     sites = 0
 
@@ -140,6 +148,6 @@ def sum_up_accessibility(store: CensusStore) -> Accessibility:
         f"SELECT count() FROM {queries.NUMBERED_TABLES} WHERE audit IS NULL AND has_header_cells"
     )
     (unchecked,) = store.db.execute(query).fetchone()
-    return Accessibility(
+    return AccessibilitySummary(
         {problem: tables[problem] for problem in PROBLEMS}, sites, worst, unchecked
     )

@@ -1,39 +1,169 @@
-"""Works out what changed between two censuses."""
+"""Works out what changed between two censuses: `scrapy report --compare`."""
 
 import heapq
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import groupby, starmap
 from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
 from webstudy.runs.comparison import Changes, Figures, Listing
-from webstudy.runs.formatting import number, signed, span
+from webstudy.runs.formatting import number, signed, span, visibly
 from webstudy.studies.census.groupings import EVERYTHING, LETTER, TOTAL, Grouping
-from webstudy.studies.census.labelling.correction import APPLIED
+from webstudy.studies.census.labelling.correction import APPLIED_LABELS
 from webstudy.studies.census.live.outcomes import PENDING
-from webstudy.studies.census.measuring.measures import Definition
+from webstudy.studies.census.measuring.measures import MeasureDefinition
 from webstudy.studies.census.results import figures, queries
-from webstudy.studies.census.results.pairing import TABLES, Change, interval_in_words, pair_up
-from webstudy.studies.census.results.reports import begun, named_groupings, own_groupings
+from webstudy.studies.census.results.figures import GroupRow, SiteRatios, figure_of, ratio_terms
+from webstudy.studies.census.results.intervals import difference_interval, why_no_interval
+from webstudy.studies.census.results.reports import named_groupings, open_for_reading, run_groupings
 from webstudy.studies.census.store import CensusStore
 
+DATA_SHARE = ""
+"""Where results are keyed by a measure's name, this is the key of the share of data tables."""
+
+RatioTerms = tuple[float, float]
+"""A site's numerator and denominator."""
+
 NOT_LISTED = "not_listed"
+
+_OLD = 0
+_NEW = 1
+_CHANGE_HEADINGS = (
+    "change",
+    "its interval",
+    "verdict",
+    "old %",
+    "old interval",
+    "new %",
+    "new interval",
+)
+_VERDICTS = {"rose": "rose", "fell": "fell", "chance": "may be chance", "unknown": "cannot tell"}
+_METHOD_KEYS = ("max_pages=", "render=")
+_INPUT_ARGUMENTS = ("source", "domains", "range", "tld", "crawl", "shard")
+_MULTIPLE_COMPARISONS_NOTE = (
+    "Of groups in which nothing has really changed, up to one in twenty will still seem to have "
+    "risen or fallen. Where it says cannot tell, one census has fewer than ten sites to go by."
+)
+
+
+class ShareChange(NamedTuple):
+    """A share in both censuses, in percent, and its change in points. Each has its interval."""
+
+    old_percent: float | None
+    old_percent_low: float | None
+    old_percent_high: float | None
+    new_percent: float | None
+    new_percent_low: float | None
+    new_percent_high: float | None
+    change: float | None
+    change_low: float | None
+    change_high: float | None
+    verdict: str
+    """`rose` or `fell` if the interval excludes 0, `chance` if not, `unknown` if there is none."""
+
 
 _COUNTS = ("old_sites_reached", "new_sites_reached", "old_tables", "new_tables")
 _GROUP_COLUMNS = (
     *("group", *_COUNTS),
-    *(field.replace("percent", "data_percent") for field in Change._fields),
+    *(field.replace("percent", "data_percent") for field in ShareChange._fields),
 )
-_MEASURE_COLUMNS = ("measure", "by", "group", *Change._fields)
-_SHOWN = ("change", "its interval", "verdict", "old %", "old interval", "new %", "new interval")
-_VERDICTS = {"rose": "rose", "fell": "fell", "chance": "may be chance", "unknown": "cannot tell"}
-_METHOD = ("max_pages=", "render=")
-_INPUT = ("source", "domains", "range", "tld", "crawl", "shard")
-_GROUPS_BY_CHANCE = (
-    "Of groups in which nothing has really changed, up to one in twenty will still seem to have "
-    "risen or fallen. Where it says cannot tell, one census has fewer than ten sites to go by."
-)
+_MEASURE_COLUMNS = ("measure", "by", "group", *ShareChange._fields)
+
+
+class PairedSample:
+    """One ratio in two censuses, with each site paired with itself.
+
+    Pairing removes the variance between sites from the change, so that a small real change can be
+    seen.
+    """
+
+    def __init__(self) -> None:
+        self._old = SiteRatios()
+        self._new = SiteRatios()
+
+    def add(self, old: RatioTerms, new: RatioTerms) -> None:
+        """Adds one site's counts. A census that lacks the site has zeros."""
+        if any(old) or any(new):
+            self._old.add("", *old)
+            self._new.add("", *new)
+
+    def change(self) -> ShareChange:
+        old = self._old.sample()
+        new = self._new.sample()
+        change = _in_points(new.ratio - old.ratio) if old.denominator and new.denominator else None
+        interval = difference_interval(old, new)
+        if interval is None:
+            return ShareChange(*figure_of(old), *figure_of(new), change, None, None, "unknown")
+        low, high = map(_in_points, interval)
+        verdict = "rose" if low > 0 else "fell" if high < 0 else "chance"
+        return ShareChange(*figure_of(old), *figure_of(new), change, low, high, verdict)
+
+    def in_words(self, what: str, denominator_name: str) -> str:
+        """Describes the change of the share called `what`, and whether it is significant."""
+        found = self.change()
+        samples = {"old": self._old.sample(), "new": self._new.sample()}
+        if found.change is None:
+            side = "new" if samples["old"].denominator else "old"
+            why = f"no site of the {side} census has {denominator_name}"
+            return f"{what} cannot be compared, as {why}."
+        old = number(found.old_percent)
+        new = number(found.new_percent)
+        moved = f"went from {old}% to {new}% ({signed(found.change, 2)} points)"
+        start = f"{what} {moved}." if found.change else f"{what} stayed at {new}%."
+        for side, sample in samples.items():
+            why = why_no_interval(sample, denominator_name)
+            if why:
+                return (
+                    f"{start} Whether that is chance cannot be told: in the {side} census, {why}."
+                )
+        interval = f"the 95% interval of the change, {interval_in_words(found)} points,"
+        if found.verdict == "chance":
+            return f"{start} That may be chance, as {interval} includes zero."
+        return f"{start} That is more than chance, as {interval} does not include zero."
+
+
+def pair_sites(
+    old: CensusStore, new: CensusStore, old_grouping: Grouping, new_grouping: Grouping
+) -> dict[tuple[str, str], PairedSample]:
+    """Pairs each site with itself, and returns a sample for each measure and group.
+
+    Each census has its own grouping, as a user's column may have another index in each. Both stores
+    give their sites in order, so a merge joins them without loading either.
+    """
+    paired = defaultdict[tuple[str, str], PairedSample](PairedSample)
+    merged = heapq.merge(
+        _ratios_by_site(old, old_grouping, _OLD), _ratios_by_site(new, new_grouping, _NEW)
+    )
+    for (_, group), entries in groupby(merged, key=itemgetter(0)):
+        by_side = {side: ratios for _, side, ratios in entries}
+        then = by_side.get(_OLD, {})
+        now = by_side.get(_NEW, {})
+        for name in then | now:
+            paired[name, group].add(then.get(name, (0, 0)), now.get(name, (0, 0)))
+    return paired
+
+
+def interval_in_words(change: ShareChange) -> str:
+    if change.change_low is None:
+        return "–"
+    return f"{signed(change.change_low, 1)} to {signed(change.change_high, 1)}"
+
+
+def _ratios_by_site(
+    store: CensusStore, grouping: Grouping, side: int
+) -> Iterator[tuple[tuple[str, str], int, dict[str, RatioTerms]]]:
+    measures = store.measures()
+    for site in queries.site_counts(store, grouping, len(measures)):
+        ratios: dict[str, RatioTerms] = {DATA_SHARE: (site.data_tables, site.tables)}
+        for measure, counts in zip(measures, site.measures, strict=True):
+            ratios[measure.name] = ratio_terms(measure, counts)
+        yield (site.site, site.group), side, ratios
+
+
+def _in_points(difference: float) -> float:
+    return visibly(100 * difference, 2)
 
 
 class SiteChange(NamedTuple):
@@ -48,55 +178,60 @@ class SiteChange(NamedTuple):
 class _GroupChange(NamedTuple):
     group: str
     counts: list[int]
-    change: Change
+    """The values of the columns in `_COUNTS`."""
+    change: ShareChange
 
     def cells(self) -> list[object]:
         return [self.group, *self.counts, *self.change]
 
 
-class _Comparison:
+class _CensusComparison:
     """Two censuses, summed up by the same groupings and with their sites paired."""
 
     def __init__(self, old: CensusStore, new: CensusStore, keys: str) -> None:
-        stores = old, new
-        asked = [_by_key([*named_groupings(x, keys), *own_groupings(x)]) for x in stores]
-        self.keys = [key for key in asked[0] if key in asked[1]]
-        shared = [_by_key([LETTER, *(each[key] for key in self.keys)]) for each in asked]
-        self._groupings = shared[1]
-        self._totals = [
-            figures.sum_up(store, list(groupings.values()))
-            for store, groupings in zip(stores, shared, strict=True)
-        ]
-        self.whole = pair_up(old, new, [EVERYTHING, EVERYTHING])
-        self._paired = {key: pair_up(old, new, [x[key] for x in shared]) for key in shared[0]}
-        earlier = {measure.name for measure in old.measures()}
-        self.measures = [measure for measure in new.measures() if measure.name in earlier]
+        old_groupings = _groupings_by_key(old, keys)
+        new_groupings = _groupings_by_key(new, keys)
+        self.keys = [key for key in old_groupings if key in new_groupings]
+        """The keys that the user asked for, of those that both censuses have."""
+        old_shared = {LETTER.key: LETTER} | {key: old_groupings[key] for key in self.keys}
+        new_shared = {LETTER.key: LETTER} | {key: new_groupings[key] for key in self.keys}
+        self._groupings = new_shared
+        self._old_rows = _rows_by_key_and_group(old, old_shared)
+        self._new_rows = _rows_by_key_and_group(new, new_shared)
+        self.whole = pair_sites(old, new, EVERYTHING, EVERYTHING)
+        self._paired = {
+            key: pair_sites(old, new, old_shared[key], new_shared[key]) for key in new_shared
+        }
+        old_names = {measure.name for measure in old.measures()}
+        self.measures = [measure for measure in new.measures() if measure.name in old_names]
 
-    def of_tables(self, key: str) -> list[_GroupChange]:
-        """Gives the change of each group, and then that of the total."""
-        at = list(self._groupings).index(key)
-        sides = [{row.group: row for row in totals.asked[at].rows} for totals in self._totals]
-        found = []
-        for group in sorted(sides[0] | sides[1], key=self._groupings[key].place_of):
-            rows = [side.get(group) for side in sides]
-            counts = [getattr(row, x, 0) for x in ("sites_reached", "tables") for row in rows]
+    def table_changes(self, key: str) -> list[_GroupChange]:
+        """Returns the change in the share of data tables for each group, and then in total."""
+        old_rows = self._old_rows[key]
+        new_rows = self._new_rows[key]
+        changes = []
+        for group in sorted(old_rows | new_rows, key=self._groupings[key].sort_key):
+            rows = (old_rows.get(group), new_rows.get(group))
+            sites = [row.sites_reached if row else 0 for row in rows]
+            tables = [row.tables if row else 0 for row in rows]
             paired = self.whole if group == TOTAL else self._paired[key]
-            found.append(_GroupChange(group, counts, paired[TABLES, group].change()))
-        return found
+            changes.append(_GroupChange(group, sites + tables, paired[DATA_SHARE, group].change()))
+        return changes
 
-    def of_a_measure(self, name: str) -> Iterator[tuple[str, str, Change]]:
-        """Yields its total change, and then that in each group of each key."""
+    def measure_changes(self, name: str) -> Iterator[tuple[str, str, ShareChange]]:
+        """Yields key, group and change for a measure: in total, and then for every group."""
         yield TOTAL, TOTAL, self.whole[name, TOTAL].change()
         for key in self.keys:
             groups = [group for measure, group in self._paired[key] if measure == name]
-            for group in sorted(groups, key=self._groupings[key].place_of):
+            for group in sorted(groups, key=self._groupings[key].sort_key):
                 yield key, group, self._paired[key][name, group].change()
 
     def verdicts(self) -> Iterator[str]:
-        yield self.whole[TABLES, TOTAL].in_words("The share of tables that hold data", "tables")
+        """Yields a sentence on the share of data tables, and one on each measure."""
+        yield self.whole[DATA_SHARE, TOTAL].in_words("The share of tables that hold data", "tables")
         for measure in self.measures:
             what = f"The measure {measure.name}"
-            yield self.whole[measure.name, TOTAL].in_words(what, measure.wholes)
+            yield self.whole[measure.name, TOTAL].in_words(what, measure.denominator_name)
 
 
 def compare(old_folder: Path, new_folder: Path, keys: str = "") -> Changes:
@@ -104,27 +239,34 @@ def compare(old_folder: Path, new_folder: Path, keys: str = "") -> Changes:
 
     They are grouped by letter, by the `keys`, and by each key that both runs were given.
     """
-    with begun(old_folder) as old, begun(new_folder) as new:
-        comparison = _Comparison(old, new, keys)
-        names = (_name_of(old), _name_of(new))
-        notes = list(_cautions(old, new))
+    with open_for_reading(old_folder) as old, open_for_reading(new_folder) as new:
+        comparison = _CensusComparison(old, new, keys)
+        names = (_describe_census(old), _describe_census(new))
+        notes = list(_warnings(old, new))
         sites = list(_site_changes(old, new))
-    came, went = ([x for x in sites if x.change == change] for change in ("came", "went"))
-    by_key = {key: comparison.of_tables(key) for key in (*comparison.keys, LETTER.key)}
-    measured = {x.name: list(comparison.of_a_measure(x.name)) for x in comparison.measures}
+    came = [site for site in sites if site.change == "came"]
+    went = [site for site in sites if site.change == "went"]
+    by_key = {key: comparison.table_changes(key) for key in (*comparison.keys, LETTER.key)}
+    measured = {x.name: list(comparison.measure_changes(x.name)) for x in comparison.measures}
     changes = Changes(
         title="Two censuses compared",
         names=names,
         notes=notes,
         verdicts=list(comparison.verdicts()),
         tables=[
-            *map(_table_of_groups, by_key.items()),
-            *map(_table_of_a_measure, measured.items()),
+            *starmap(_table_of_groups, by_key.items()),
+            *starmap(_table_of_a_measure, measured.items()),
         ],
-        footnote=_GROUPS_BY_CHANCE,
+        footnote=_MULTIPLE_COMPARISONS_NOTE,
         listings=[
-            Listing("Sites that came", [f"{x.site} (was {_words(x.old_outcome)})" for x in came]),
-            Listing("Sites that went", [f"{x.site} (now {_words(x.new_outcome)})" for x in went]),
+            Listing(
+                "Sites that came",
+                [f"{x.site} (was {_outcome_in_words(x.old_outcome)})" for x in came],
+            ),
+            Listing(
+                "Sites that went",
+                [f"{x.site} (now {_outcome_in_words(x.new_outcome)})" for x in went],
+            ),
         ],
         files={"sites.csv": (SiteChange._fields, sites)},
         summary={"came": len(came), "went": len(went)},
@@ -132,47 +274,66 @@ def compare(old_folder: Path, new_folder: Path, keys: str = "") -> Changes:
     for key, groups in by_key.items():
         name = "changes.csv" if key == LETTER.key else f"changes-by-{key}.csv"
         changes.files[name] = _GROUP_COLUMNS, [group.cells() for group in groups]
-    *letters, total = (
-        dict(zip(_GROUP_COLUMNS, x.cells(), strict=True)) for x in by_key[LETTER.key]
-    )
-    changes.summary.update(groups=letters, total=total)
-    rows = [(name, *row[:2], *row[2]) for name, found in measured.items() for row in found]
+    records = [dict(zip(_GROUP_COLUMNS, x.cells(), strict=True)) for x in by_key[LETTER.key]]
+    changes.summary.update(groups=records[:-1], total=records[-1])
+    rows = [
+        (name, key, group, *change)
+        for name, group_changes in measured.items()
+        for key, group, change in group_changes
+    ]
     if rows:
         changes.files["measures.csv"] = _MEASURE_COLUMNS, rows
     return changes
 
 
-def _by_key(groupings: Iterable[Grouping]) -> dict[str, Grouping]:
+def _groupings_by_key(store: CensusStore, keys: str) -> dict[str, Grouping]:
+    groupings = [*named_groupings(store, keys), *run_groupings(store)]
     return {grouping.key: grouping for grouping in groupings}
 
 
-def _name_of(store: CensusStore) -> str:
+def _rows_by_key_and_group(
+    store: CensusStore, groupings: dict[str, Grouping]
+) -> dict[str, dict[str, GroupRow]]:
+    totals = figures.sum_up(store, list(groupings.values()))
+    return {
+        breakdown.grouping.key: {row.group: row for row in breakdown.rows}
+        for breakdown in totals.requested
+    }
+
+
+def _describe_census(store: CensusStore) -> str:
+    """Names a census by its input and its dates."""
     given = store.fact("arguments")
-    words = " ".join(f"{key}={given[key]}" for key in _INPUT if key in given)
+    words = " ".join(f"{key}={given[key]}" for key in _INPUT_ARGUMENTS if key in given)
     counted = store.fact("runs")[0]["started"][:10]
-    (first, last) = queries.capture_dates(store)
+    first, last = queries.capture_dates(store)
     if first is None or not {"source", "crawl"} & given.keys():
         return f"{words}, begun on {counted}"
     captured = f"on {first}" if first == last else f"from {first} to {last}"
     return f"{words}, captured {captured} and counted on {counted}"
 
 
-def _cautions(old: CensusStore, new: CensusStore) -> Iterator[str]:
+def _warnings(old: CensusStore, new: CensusStore) -> Iterator[str]:
+    """Yields a note for each reason why the two censuses may not be comparable."""
     for store in (old, new):
         unit, done, total = store.progress()
         if done < total:
             yield f"{store.folder} is incomplete: {total - done:,} of {total:,} {unit} are pending."
-        if (store.folder / APPLIED).exists():
+        if (store.folder / APPLIED_LABELS).exists():
             yield f"{store.folder} has labels, but what is compared is the uncorrected share."
-    then, now = map(_method, (old, new))
+    then = _method_of(old)
+    now = _method_of(new)
     differing = [key for key in then | now if then.get(key) != now.get(key)]
     if differing:
         yield f"The two differ in {' and '.join(differing)}, which changes the figures too."
-    yield from _cautions_on_measures(old.measures(), new.measures())
+    yield from _warnings_on_measures(old.measures(), new.measures())
 
 
-def _cautions_on_measures(old: list[Definition], new: list[Definition]) -> Iterator[str]:
-    then, now = ({measure.name: measure.method for measure in each} for each in (old, new))
+def _warnings_on_measures(
+    old: list[MeasureDefinition], new: list[MeasureDefinition]
+) -> Iterator[str]:
+    then = {measure.name: measure.method for measure in old}
+    now = {measure.name: measure.method for measure in new}
     alone = sorted(then.keys() ^ now.keys())
     if alone:
         yield f"These measures are in only one census, and are not compared: {', '.join(alone)}."
@@ -184,42 +345,49 @@ def _cautions_on_measures(old: list[Definition], new: list[Definition]) -> Itera
         )
 
 
-def _method(store: CensusStore) -> dict[str, object]:
+def _method_of(store: CensusStore) -> dict[str, object]:
+    """Returns the choices that would change a census's figures even on the same sites."""
     identity = store.fact("identity")
-    method = {key: identity.get(key) for key in _METHOD}
+    method = {key: identity.get(key) for key in _METHOD_KEYS}
     method["the model"] = store.classifiers()
     return method | {"shard=": store.fact("shard"), "source=": bool(identity.get("source="))}
 
 
 def _site_changes(old: CensusStore, new: CensusStore) -> Iterator[SiteChange]:
-    then = ((row.site, 0, row.outcome) for row in queries.site_rows(old))
-    now = ((row.site, 1, row.outcome) for row in queries.site_rows(new))
+    then = ((row.site, _OLD, row.outcome) for row in queries.site_rows(old))
+    now = ((row.site, _NEW, row.outcome) for row in queries.site_rows(new))
     for name, found in groupby(heapq.merge(then, now), key=itemgetter(0)):
         outcomes = {side: outcome for _, side, outcome in found}
-        was, became = (outcomes.get(side, NOT_LISTED) for side in (0, 1))
+        was = outcomes.get(_OLD, NOT_LISTED)
+        became = outcomes.get(_NEW, NOT_LISTED)
         if (was == "ok") != (became == "ok") and PENDING not in (was, became):
             yield SiteChange(name, "went" if was == "ok" else "came", was, became)
 
 
-def _words(outcome: str) -> str:
+def _outcome_in_words(outcome: str) -> str:
     return "not listed" if outcome == NOT_LISTED else outcome
 
 
-def _table_of_groups(by_key: tuple[str, Sequence[_GroupChange]]) -> Figures:
-    key, (*groups, total) = by_key
-    rows = [[x.group, *_shown(x.change), *map(number, x.counts[:2])] for x in (total, *groups)]
+def _table_of_groups(key: str, changes: Sequence[_GroupChange]) -> Figures:
+    *groups, total = changes
+    rows = [
+        [group, *_change_cells(change), *map(number, counts[:2])]
+        for group, counts, change in (total, *groups)
+    ]
     caption = f"The share of data tables in percent, and its change in points, by {key}"
-    return Figures(caption, ("group", *_SHOWN, "old sites", "new sites"), rows)
+    return Figures(caption, ("group", *_CHANGE_HEADINGS, "old sites", "new sites"), rows)
 
 
-def _table_of_a_measure(measured: tuple[str, Sequence[tuple[str, str, Change]]]) -> Figures:
-    name, found = measured
-    rows = [[x if key == TOTAL else f"{key} {x}", *_shown(change)] for key, x, change in found]
+def _table_of_a_measure(name: str, changes: Sequence[tuple[str, str, ShareChange]]) -> Figures:
+    rows = [
+        [group if key == TOTAL else f"{key} {group}", *_change_cells(change)]
+        for key, group, change in changes
+    ]
     caption = f"The measure {name} in percent, and its change in points"
-    return Figures(caption, ("group", *_SHOWN), rows, is_detail=True)
+    return Figures(caption, ("group", *_CHANGE_HEADINGS), rows, is_detail=True)
 
 
-def _shown(row: Change) -> list[str]:
+def _change_cells(row: ShareChange) -> list[str]:
     return [
         *(signed(row.change, 2), interval_in_words(row), _VERDICTS[row.verdict]),
         *(number(row.old_percent), span(row.old_percent_low, row.old_percent_high)),

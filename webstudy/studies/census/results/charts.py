@@ -1,69 +1,85 @@
-"""Draws percentages with their intervals as SVG, for a report and as files of their own."""
+"""Chooses what the report shows of each grouping and measure, and draws it as SVG."""
 
+import heapq
 import re
 import textwrap
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate, groupby, pairwise
 from math import ceil, floor, log10
 from pathlib import Path
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 from unicodedata import east_asian_width
 
 from markupsafe import Markup
 
 from webstudy.runs.writers import report_template, whole_file
+from webstudy.studies.census.groupings import LETTER, UNKNOWN, Grouping
+from webstudy.studies.census.measuring.measures import MeasureDefinition
+from webstudy.studies.census.results.figures import Breakdown, GroupRow, MeasureRow, Totals
 
 WIDTH = 420
 
-_TIME = re.compile(r"(\d{4})(?:\.0|-(0[1-9]|1[0-2])(?:-([0-3]\d))?)?")
-_LONGEST_LABEL = 90
-_WIDEST_LABEL = 180
+_DATE = re.compile(r"(\d{4})(?:\.0|-(0[1-9]|1[0-2])(?:-([0-3]\d))?)?")
+_MAX_LABEL_CHARACTERS = 90
+_MAX_LABEL_WIDTH = 180
 _LINE_HEIGHT = 15
-_MOST_TIME_TICKS = 6
+_MAX_DATE_TICKS = 6
+
+MAX_GROUPS_SHOWN = 40
+"""Of a grouping with more groups, the report shows those with the most sites."""
+
+RowType = TypeVar("RowType", GroupRow, MeasureRow)
 
 
-class Point(NamedTuple):
+class ChartPoint(NamedTuple):
+    """One group's percentage and the limits of its interval, which may be missing."""
+
     label: str
     percent: float
     low: float | None
     high: float | None
 
 
-class _Mark(NamedTuple):
-    """A point in the picture. `low` and `high` are places along the axis of percentages."""
+class _PlottedPoint(NamedTuple):
+    """A point in SVG coordinates.
 
-    point: Point
+    `along` is on the axis of groups or of time. `value`, `low` and `high` are on the axis of
+    percentages.
+    """
+
+    point: ChartPoint
     along: float
     value: float
     low: float | None
     high: float | None
 
 
-def is_a_time(label: str) -> bool:
+def is_date(label: str) -> bool:
     """Says whether a label is a year, a month or a day, such as `2024` or `2024-02`."""
-    return bool(_TIME.fullmatch(label))
+    return bool(_DATE.fullmatch(label))
 
 
 @dataclass(frozen=True)
 class Chart:
-    """Has a row with a dot and a bar for each point or, over time, a line with a band."""
+    """A dot and an error bar for each point or, for a time series, a line with a band."""
 
     file_name: str
     title: str
     axis: str
     """What the percentages are."""
-    points: Sequence[Point]
+    points: Sequence[ChartPoint]
     is_over_time: bool = False
     left_out: int = 0
     """How many more groups have a percentage, and are not drawn."""
 
     @property
-    def has_lone_points(self) -> bool:
+    def has_points_without_interval(self) -> bool:
+        """True if any point has no interval."""
         return any(point.low is None for point in self.points)
 
     def svg(self) -> Markup:
-        layout = self._over_time() if self.is_over_time else self._in_rows()
+        layout = self._layout_as_time_series() if self.is_over_time else self._layout_as_rows()
         return Markup(
             report_template(__package__, "chart.svg").render(chart=self, width=WIDTH, **layout)
         )
@@ -72,42 +88,46 @@ class Chart:
         with whole_file(folder / self.file_name) as file:
             file.write(f"{self.svg()}\n")
 
-    def _in_rows(self) -> dict[str, object]:
-        labels = [_lines(_shortened(point.label), _WIDEST_LABEL) for point in self.points]
-        left = round(14 + max(_width(line) for lines in labels for line in lines))
+    def _layout_as_rows(self) -> dict[str, object]:
+        labels = [_wrapped(_shortened(point.label), _MAX_LABEL_WIDTH) for point in self.points]
+        left = round(14 + max(_text_width(line) for lines in labels for line in lines))
         edges = list(accumulate((5 + _LINE_HEIGHT * len(lines) for lines in labels), initial=8))
-        marks, ticks = self._scaled([sum(pair) / 2 for pair in pairwise(edges)], left, WIDTH - 24)
-        axis = _lines(self.axis, WIDTH - left)
+        middles = [sum(pair) / 2 for pair in pairwise(edges)]
+        marks, ticks = self._plot_points(middles, left, WIDTH - 24)
+        axis = _wrapped(self.axis, WIDTH - left)
         height = edges[-1] + 29 + _LINE_HEIGHT * len(axis)
         box = {"left": left, "top": edges[0], "bottom": edges[-1], "height": height}
         return {"marks": marks, "ticks": ticks, "labels": labels, "axis": axis, **box}
 
-    def _over_time(self) -> dict[str, object]:
+    def _layout_as_time_series(self) -> dict[str, object]:
         right = WIDTH - 12
         top = 12
         bottom = 250
-        axis = _lines(self.axis, bottom - top)
+        axis = _wrapped(self.axis, bottom - top)
         left = 47 + _LINE_HEIGHT * len(axis)
-        times = [_in_months(point.label) for point in self.points]
+        times = [_month_number(point.label) for point in self.points]
         first = int(min(times))
         last = max(times)
 
-        def place_of(time: float) -> float:
+        def x_of(time: float) -> float:
             share = (time - first) / (last - first) if last > first else 0.5
             return round(left + 22 + share * (right - left - 44), 1)
 
-        marks, ticks = self._scaled(list(map(place_of, times)), bottom, top)
+        marks, ticks = self._plot_points(list(map(x_of, times)), bottom, top)
         are_months = any("-" in point.label for point in self.points)
-        dates = [(place_of(time), label) for time, label in _dates(times, are_months)]
+        dates = [(x_of(time), label) for time, label in _date_ticks(times, are_months)]
         runs = groupby(marks, key=lambda mark: mark.low is not None)
         bands = [list(run) for has_interval, run in runs if has_interval]
         box = {"left": left, "right": right, "top": top, "bottom": bottom, "height": bottom + 28}
         return {"marks": marks, "ticks": ticks, "dates": dates, "bands": bands, "axis": axis} | box
 
-    def _scaled(
-        self, places: list[float], zero: float, end: float
-    ) -> tuple[list[_Mark], list[tuple[float, str]]]:
-        """Puts the points and the ticks on an axis from 0 to a round number above them all."""
+    def _plot_points(
+        self, positions: list[float], zero: float, end: float
+    ) -> tuple[list[_PlottedPoint], list[tuple[float, str]]]:
+        """Scales the points, and the ticks of an axis from 0 to a round number above them all.
+
+        `zero` and `end` are the coordinates of that axis's ends.
+        """
         highest = max(point.high or point.percent for point in self.points) or 1
         unit = 10.0 ** floor(log10(highest / 5))
         step = next(unit * factor for factor in (1, 2, 5, 10) if 5 * unit * factor >= highest)
@@ -116,41 +136,139 @@ class Chart:
         def at(percent: float) -> float:
             return round(zero + (end - zero) * percent / (step * steps), 1)
 
-        marks = [
-            _Mark(point, place, at(point.percent), *(x if x is None else at(x) for x in point[2:]))
-            for point, place in zip(self.points, places, strict=True)
-        ]
+        marks = []
+        for point, position in zip(self.points, positions, strict=True):
+            low = None if point.low is None else at(point.low)
+            high = None if point.high is None else at(point.high)
+            marks.append(_PlottedPoint(point, position, at(point.percent), low, high))
         return marks, [(at(step * tick), f"{step * tick:g}%") for tick in range(steps + 1)]
 
 
-def _in_months(label: str) -> float:
+def _month_number(label: str) -> float:
+    """Returns a date as the number of months since year 0."""
     year, month, day = [*label.removesuffix(".0").split("-"), "1", "1"][:3]
     return 12 * int(year) + int(month) - 1 + (int(day) - 1) / 31
 
 
-def _dates(times: list[float], are_months: bool) -> list[tuple[int, str]]:
+def _date_ticks(times: list[float], are_months: bool) -> list[tuple[int, str]]:
     """Picks the dates on the axis: those of the points if there is room, and else round ones."""
     first = int(min(times))
     last = max(times)
     ticks = list(map(int, times))
     gaps = (later - earlier for earlier, later in pairwise(times))
-    if ticks != times or any(gap * _MOST_TIME_TICKS < last - first for gap in gaps):
-        steps = [*((1, 2, 3, 6) if are_months else ()), *(12 * n for n in (1, 2, 5, 10, 50, 2000))]
-        step = next(step for step in steps if step * _MOST_TIME_TICKS >= last - first)
+    if ticks != times or any(gap * _MAX_DATE_TICKS < last - first for gap in gaps):
+        steps = [1, 2, 3, 6] if are_months else []
+        steps += [12 * years for years in (1, 2, 5, 10, 50, 2000)]
+        step = next(step for step in steps if step * _MAX_DATE_TICKS >= last - first)
         ticks = list(range(step * ceil(first / step), int(last) + 1, step))
     return [(at, f"{at // 12}-{at % 12 + 1:02}" if are_months else str(at // 12)) for at in ticks]
 
 
 def _shortened(label: str) -> str:
-    """Keeps both ends, since the paths of files differ at the end."""
-    return label if len(label) <= _LONGEST_LABEL else f"{label[:29]}…{label[30 - _LONGEST_LABEL :]}"
+    """Cuts out the middle of a long label, since the paths of files differ at the end."""
+    return (
+        label
+        if len(label) <= _MAX_LABEL_CHARACTERS
+        else f"{label[:29]}…{label[30 - _MAX_LABEL_CHARACTERS :]}"
+    )
 
 
-def _lines(text: str, room: float) -> list[str]:
-    return textwrap.wrap(text, max(1, int(len(text) * room / _width(text)))) or [""]
+def _wrapped(text: str, room: float) -> list[str]:
+    return textwrap.wrap(text, max(1, int(len(text) * room / _text_width(text)))) or [""]
 
 
-def _width(text: str) -> float:
-    """Guesses generously how wide a text is drawn."""
+def _text_width(text: str) -> float:
+    """Estimates the width of a text in SVG units, erring on the wide side."""
     sizes = (13 if east_asian_width(x) in "WF" else 10 if x.isupper() else 7.6 for x in text)
     return sum(sizes) or 1
+
+
+class ReportSection(NamedTuple, Generic[RowType]):
+    """What the report shows of one grouping: its largest groups, and their chart."""
+
+    grouping: Grouping
+    rows: list[RowType]
+    groups: int
+    """How many groups there are, including those that `rows` leaves out."""
+    chart: Chart | None
+    dominant_sites: dict[str, tuple[str, int]]
+
+
+class ReportSections:
+    """The sections of a report that have charts.
+
+    `of_tables` has one for each grouping, `of_measures` has the same for each measure, and
+    `overview` is the chart of all the measures' totals.
+    """
+
+    def __init__(self, totals: Totals) -> None:
+        others = [each for each in totals.requested if each.grouping != LETTER]
+        self.of_tables = [_tables_section(breakdown) for breakdown in (*others, totals.letters)]
+        measures = [tally.definition for tally in totals.whole.measures]
+        self.of_measures = {
+            x.name: [
+                _measure_section(each, x, totals.measures[x.name]) for each in totals.requested
+            ]
+            for x in measures
+        }
+        drawn = _points([row._replace(group=name) for name, row in totals.measures.items()])
+        self.overview = Chart("measures.svg", "The measures", "Percent", drawn) if drawn else None
+
+    def charts(self) -> list[Chart]:
+        """Returns every chart, so that each can also be written as a file."""
+        charts = [section.chart for section in self.of_tables]
+        charts.append(self.overview)
+        for sections in self.of_measures.values():
+            charts += [section.chart for section in sections]
+        return [chart for chart in charts if chart]
+
+
+def _tables_section(breakdown: Breakdown) -> ReportSection[GroupRow]:
+    key = breakdown.grouping.key
+    axis = "Tables that hold data"
+    empty_chart = Chart(f"by-{key}.svg", f"The share of tables that hold data, by {key}", axis, ())
+    return _section(breakdown, breakdown.rows, empty_chart)
+
+
+def _measure_section(
+    breakdown: Breakdown, measure: MeasureDefinition, total: MeasureRow
+) -> ReportSection[MeasureRow]:
+    key = breakdown.grouping.key
+    name = measure.name
+    axis = measure.title or (name if measure.of else f"Pages with {name}")
+    empty_chart = Chart(f"measures-{name}.by-{key}.svg", f"{axis}, by {key}", axis, ())
+    return _section(breakdown, [*breakdown.measures[name], total], empty_chart)
+
+
+def _section(
+    breakdown: Breakdown, rows: list[RowType], empty_chart: Chart
+) -> ReportSection[RowType]:
+    """Picks the groups to show, and fills the chart. `rows` ends with the total.
+
+    A grouping by date becomes a time series of all its groups.
+    """
+    groups = rows[:-1]
+    sizes = [row.sites_reached for row in breakdown.rows]
+    largest = sorted(heapq.nlargest(MAX_GROUPS_SHOWN, range(len(groups)), key=sizes.__getitem__))
+    shown = [groups[at] for at in largest]
+    points = _points(groups)
+    dated = [point for point in points if point.label != UNKNOWN]
+    is_named_as_time = any(word in breakdown.grouping.key for word in ("year", "month", "date"))
+    if is_named_as_time and dated and all(is_date(point.label) for point in dated):
+        chart = replace(
+            empty_chart, points=dated, is_over_time=True, left_out=len(points) - len(dated)
+        )
+    else:
+        left_out = len(points) - len(_points(shown))
+        chart = replace(empty_chart, points=_points(shown + rows[-1:]), left_out=left_out)
+    drawn = chart if chart.points else None
+    return ReportSection(breakdown.grouping, shown, len(groups), drawn, breakdown.dominant_sites)
+
+
+def _points(rows: Sequence[RowType]) -> list[ChartPoint]:
+    points = []
+    for row in rows:
+        percent, low, high = row.figure
+        if percent is not None:
+            points.append(ChartPoint(row.group, percent, low, high))
+    return points

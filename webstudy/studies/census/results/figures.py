@@ -11,17 +11,17 @@ from itemadapter import ItemAdapter
 
 from webstudy.items import MeasureCounts, SiteCounts
 from webstudy.studies.census.groupings import EVERYTHING, LETTER, TOTAL, Grouping
-from webstudy.studies.census.measuring.measures import Definition
+from webstudy.studies.census.measuring.measures import MeasureDefinition
 from webstudy.studies.census.results import queries
-from webstudy.studies.census.results.intervals import Interval, Share, why_no_interval
+from webstudy.studies.census.results.intervals import ClusterSample, Interval, why_no_interval
 from webstudy.studies.census.store import CensusStore
 
 MATCH_COLUMNS = ("matching_tables", "matching_data_tables")
-LARGE_PART = 0.2
-"""A site is named if it holds this much of a whole, and half as much again as the average site."""
+DOMINANT_SHARE = 0.2
+"""A site dominates if it has this share of a denominator, and 1.5 times the average site's."""
 
 Figure = tuple[float | None, float | None, float | None]
-"""A percentage, and the ends of its interval."""
+"""A percentage, and the limits of its interval."""
 
 
 class GroupRow(NamedTuple):
@@ -73,75 +73,84 @@ class MeasureRow(NamedTuple):
 MEASURE_COLUMNS = [field.rstrip("_") for field in MeasureRow._fields]
 
 
-class Column:
-    """Collects a part and a whole for each site, in little memory."""
+class SiteRatios:
+    """Collects a numerator and a denominator for each site, in arrays to save memory."""
 
     def __init__(self) -> None:
-        self._parts = array("d")
-        self._wholes = array("d")
-        self._largest: tuple[float, str] = 0, ""
+        self._numerators = array("d")
+        self._denominators = array("d")
+        self._largest_site = ""
+        self._largest_denominator: float = 0
 
-    def add(self, site: str, part: float, whole: float) -> None:
-        self._parts.append(part)
-        self._wholes.append(whole)
-        if whole > self._largest[0]:
-            self._largest = whole, site
+    def add(self, site: str, numerator: float, denominator: float) -> None:
+        self._numerators.append(numerator)
+        self._denominators.append(denominator)
+        if denominator > self._largest_denominator:
+            self._largest_site = site
+            self._largest_denominator = denominator
 
-    def share(self) -> Share:
-        return Share(self._parts, self._wholes)
+    def sample(self) -> ClusterSample:
+        return ClusterSample(self._numerators, self._denominators)
 
-    def large_site(self) -> tuple[str, int] | None:
-        """Gives a site that holds a large part of the whole, if one does, with its percentage."""
-        share = self.share()
-        (whole, site) = self._largest
-        if share.sites < 2 or whole < max(LARGE_PART, 1.5 / share.sites) * share.whole:
+    def dominant_site(self) -> tuple[str, int] | None:
+        """Returns the site that dominates the denominator, if one does, and its percentage."""
+        sample = self.sample()
+        if sample.sites < 2:
             return None
-        return site, round(100 * whole / share.whole)
+        threshold = max(DOMINANT_SHARE, 1.5 / sample.sites) * sample.denominator
+        if self._largest_denominator < threshold:
+            return None
+        return self._largest_site, round(100 * self._largest_denominator / sample.denominator)
 
 
 class MeasureTally:
     """Collects one measure over the sites of one group."""
 
-    def __init__(self, definition: Definition) -> None:
+    def __init__(self, definition: MeasureDefinition) -> None:
         self.definition = definition
-        self.column = Column()
+        self.ratios = SiteRatios()
         self.count: float = 0
-        self.pages = self.pages_with = self.sites_with = 0
+        self.pages = 0
+        self.pages_with = 0
+        self.sites_with = 0
 
     def add(self, site: str, counts: MeasureCounts) -> None:
         self.count += counts.count_
         self.pages += counts.pages
         self.pages_with += counts.pages_with
         self.sites_with += counts.pages_with > 0
-        part, whole = part_and_whole(self.definition, counts)
-        if part or whole:
-            self.column.add(site, part, whole)
+        numerator, denominator = ratio_terms(self.definition, counts)
+        if numerator or denominator:
+            self.ratios.add(site, numerator, denominator)
 
     @property
     def why_no_interval(self) -> str:
-        return why_no_interval(self.column.share(), self.definition.wholes)
+        return why_no_interval(self.ratios.sample(), self.definition.denominator_name)
 
     def row(self, by: str, group: str) -> MeasureRow:
-        share = self.column.share()
-        counts = _tidy(self.count), _tidy(share.whole) if self.definition.of else None
-        figure = figure_of(share)
+        """Returns the row of measures.csv for `group` under the key `by`."""
+        sample = self.ratios.sample()
+        count = _rounded_count(self.count)
+        of = _rounded_count(sample.denominator) if self.definition.of else None
+        figure = figure_of(sample)
         name = self.definition.name
-        return MeasureRow(name, by, group, *counts, *figure, self.pages_with, self.sites_with)
+        return MeasureRow(name, by, group, count, of, *figure, self.pages_with, self.sites_with)
 
 
-class Tally:
-    """Collects the sites of one group."""
+class GroupTally:
+    """Accumulates the sites of one group into its row of summary.csv."""
 
     _SUMMED = ("pages", "data_tables_2005", "pages_with_data_table", *MATCH_COLUMNS)
 
-    def __init__(self, measures: Sequence[Definition] = ()) -> None:
+    def __init__(self, measures: Sequence[MeasureDefinition] = ()) -> None:
         self.outcomes = Counter[str]()
         self.sums = dict.fromkeys(self._SUMMED, 0)
-        self.tables = Column()
+        self.tables = SiteRatios()
         self.distinct_data_tables: int | None = 0
         self.measures = list(map(MeasureTally, measures))
 
     def add(self, item: object) -> None:
+        """Adds a site that was reached, given as an item with the fields of `SiteCounts`."""
         site = ItemAdapter(item)
         self.outcomes["ok"] += 1
         for column in self._SUMMED:
@@ -152,12 +161,12 @@ class Tally:
             tally.add(site["site"], counts)
 
     def row(self, group: str) -> GroupRow:
-        share = self.tables.share()
-        tables = int(share.whole)
-        data = int(share.part)
+        sample = self.tables.sample()
+        tables = int(sample.denominator)
+        data = int(sample.numerator)
         data_2005 = self.sums["data_tables_2005"]
-        shares = fsum(part / whole for part, whole in zip(share.parts, share.wholes, strict=True))
-        low, high = in_percent(share.interval())
+        sum_of_shares = fsum(part / whole for part, whole in sample.by_site())
+        low, high = in_percent(sample.interval())
         return GroupRow(
             group=group,
             sites=self.outcomes.total(),
@@ -170,7 +179,7 @@ class Tally:
             data_percent_high=high,
             layout_tables_2005=tables - data_2005,
             data_percent_2005=percent(data_2005, tables),
-            data_percent_site_mean=percent(shares, share.sites),
+            data_percent_site_mean=percent(sum_of_shares, sample.sites),
             distinct_data_tables=self.distinct_data_tables,
             **self.sums,
         )
@@ -185,66 +194,74 @@ class Breakdown:
     """A row for each group, and then the total."""
     measures: dict[str, list[MeasureRow]]
     """For each measure, a row for each group."""
-    large_sites: dict[str, tuple[str, int]]
-    """For each group that has an interval, any site that holds a large part of its tables."""
+    dominant_sites: dict[str, tuple[str, int]]
+    """For each group with an interval, the site that dominates its tables, if one does."""
 
 
 @dataclass(frozen=True)
 class Totals:
     """A census summed up: as a whole, by letter, and by each grouping that was asked for."""
 
-    whole: Tally
+    whole: GroupTally
     letters: Breakdown
-    asked: list[Breakdown]
+    requested: list[Breakdown]
     measures: dict[str, MeasureRow]
     """The total of each measure."""
     columns: Sequence[str]
     """The fields of `GroupRow` that this census reports."""
 
     def records(self, breakdown: Breakdown) -> list[dict[str, object]]:
+        """Returns a breakdown's rows as dictionaries, with the columns that this census has."""
         return [{name: getattr(row, name) for name in self.columns} for row in breakdown.rows]
 
     def measure_rows(self) -> list[MeasureRow]:
+        """Returns the rows of measures.csv: each measure's total, and then its groups."""
         rows = []
         for name, total in self.measures.items():
-            rows += [total, *(row for each in self.asked for row in each.measures[name])]
+            rows += [total, *(row for each in self.requested for row in each.measures[name])]
         return rows
 
 
 def sum_up(store: CensusStore, groupings: Sequence[Grouping] = ()) -> Totals:
-    """Sums up everything that is stored, whichever run or shard has stored it."""
+    """Aggregates the whole store: in total, by letter, and by each of `groupings`."""
     measures = store.measures()
-    whole = _tallies(store, EVERYTHING, measures).get(TOTAL) or Tally(measures)
+    whole = _tally_by(store, EVERYTHING, measures).get(TOTAL) or GroupTally(measures)
     total = whole.row(TOTAL)
-
-    def breakdown(grouping: Grouping, measures: Sequence[Definition]) -> Breakdown:
-        found = _tallies(store, grouping, measures)
-        groups = sorted(found, key=grouping.place_of)
-        measured = {
-            measure.name: [found[x].measures[number].row(grouping.key, x) for x in groups]
-            for number, measure in enumerate(measures)
-        }
-        rows = [found[group].row(group) for group in groups]
-        large = ((x.group, found[x.group].tables.large_site()) for x in rows if x.data_percent_high)
-        return Breakdown(grouping, [*rows, total], measured, {x: site for x, site in large if site})
-
     has_match = "match" in (store.fact("arguments") or ())
     return Totals(
         whole=whole,
-        letters=breakdown(LETTER, ()),
-        asked=[breakdown(grouping, measures) for grouping in groupings],
+        letters=_breakdown(store, LETTER, (), total),
+        requested=[_breakdown(store, grouping, measures, total) for grouping in groupings],
         measures={each.definition.name: each.row(TOTAL, TOTAL) for each in whole.measures},
         columns=[name for name in GroupRow._fields if has_match or name not in MATCH_COLUMNS],
     )
 
 
+def _breakdown(
+    store: CensusStore, grouping: Grouping, measures: Sequence[MeasureDefinition], total: GroupRow
+) -> Breakdown:
+    tallies = _tally_by(store, grouping, measures)
+    groups = sorted(tallies, key=grouping.sort_key)
+    rows = [tallies[group].row(group) for group in groups]
+    measure_rows = {
+        measure.name: [tallies[group].measures[index].row(grouping.key, group) for group in groups]
+        for index, measure in enumerate(measures)
+    }
+    dominant_sites = {}
+    for row in rows:
+        has_interval = bool(row.data_percent_high)
+        if has_interval and (site := tallies[row.group].tables.dominant_site()):
+            dominant_sites[row.group] = site
+    return Breakdown(grouping, [*rows, total], measure_rows, dominant_sites)
+
+
 def tally(
     reached: Iterable[SiteCounts],
     unreached: Mapping[tuple[str, str], int],
-    measures: Sequence[Definition] = (),
-) -> dict[str, Tally]:
+    measures: Sequence[MeasureDefinition] = (),
+) -> dict[str, GroupTally]:
     """Adds up the reached sites by group, and the other names by group and outcome."""
-    groups = defaultdict[str, Tally](lambda: Tally(measures))
+    groups = defaultdict[str, GroupTally](lambda: GroupTally(measures))
     for site in reached:
         groups[site.group].add(site)
     for (group, outcome), count in unreached.items():
@@ -252,8 +269,8 @@ def tally(
     return groups
 
 
-def part_and_whole(measure: Definition, counts: MeasureCounts) -> tuple[float, float]:
-    """Gives what a measure's percentage is made of. Without `of`, that is pages."""
+def ratio_terms(measure: MeasureDefinition, counts: MeasureCounts) -> tuple[float, float]:
+    """Returns the numerator and denominator of a measure. Without `of`, they count pages."""
     return (counts.count_, counts.of) if measure.of else (counts.pages_with, counts.pages)
 
 
@@ -262,19 +279,21 @@ def percent(part: float, whole: float) -> float | None:
     return round(100 * part / whole, 2) if whole else None
 
 
-def figure_of(share: Share) -> Figure:
-    return percent(share.part, share.whole), *in_percent(share.interval())
+def figure_of(sample: ClusterSample) -> Figure:
+    """Returns a sample's ratio and the limits of its interval, in percent."""
+    return percent(sample.numerator, sample.denominator), *in_percent(sample.interval())
 
 
 def in_percent(interval: Interval | None) -> tuple[float | None, float | None]:
+    """Converts an interval's limits to percentages, or to None if there is no interval."""
     if interval is None:
         return None, None
     return percent(interval.low, 1), percent(interval.high, 1)
 
 
-def _tallies(
-    store: CensusStore, grouping: Grouping, measures: Sequence[Definition]
-) -> dict[str, Tally]:
+def _tally_by(
+    store: CensusStore, grouping: Grouping, measures: Sequence[MeasureDefinition]
+) -> dict[str, GroupTally]:
     reached = queries.site_counts(store, grouping, len(measures))
     groups = tally(reached, queries.unreached_names(store, grouping), measures)
     for group, distinct in queries.distinct_data_tables(store, grouping).items():
@@ -282,6 +301,6 @@ def _tallies(
     return groups
 
 
-def _tidy(number: float) -> float:
+def _rounded_count(number: float) -> float:
     """Drops the noise of summing fractions, and the `.0` of a whole number."""
     return int(number) if number == int(number) else round(number, 6)

@@ -1,10 +1,15 @@
-"""The 95% intervals of a census. The site is what is sampled, since its pages are alike.
+"""95% confidence intervals for the percentages of a census.
 
-Counts by site are very skewed, so a sample often lacks the rare sites that matter most, and then
-looks steadier than it is. These intervals allow for that. docs/statistics.md has their coverage.
+A census is a cluster sample. Sites are sampled, and the tables of one site are alike because they
+come from the same templates. So an interval that took the tables as independent would be far too
+narrow: their design effect, the factor by which clustering inflates the variance, is large.
+
+Counts by site are also very skewed. A sample often lacks the rare large sites that matter most, and
+then underestimates its own variance. The terms below that mention unsampled sites allow for that.
+They are our own additions to the textbook methods, and docs/statistics.md has their coverage.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from math import exp, fsum, hypot, log, sqrt
 from typing import NamedTuple
 
@@ -12,134 +17,183 @@ MIN_SITES = 10
 """A figure that rests on fewer sites gets no interval."""
 
 _TAIL = 0.025
-_NORMAL_LIMIT = 1.959964
-_MOST_UNSEEN = -log(_TAIL)
-"""How many cases a sample could be expected to have, if it has none."""
-_UNSEEN_SITE = 0.1
-"""How much of one site's variance is added, for the kinds of site that a sample lacks."""
+"""The probability on each side of a 95% interval."""
+_Z_CRITICAL = 1.959964
+"""The standard normal distribution's quantile for that tail."""
+_POISSON_LIMIT_FOR_ZERO = -log(_TAIL)
+"""The upper confidence limit for the expected number of events when none was seen: about 3.7."""
+_UNSAMPLED_SITE_WEIGHT = 0.1
+"""The fraction of one site's variance that is added for the kinds of site that a sample lacks."""
 
 
 class Interval(NamedTuple):
+    """The limits of a 95% confidence interval."""
+
     low: float
     high: float
 
 
-class Share:
-    """One count as a part of another, such as data tables of tables, collected site by site."""
+class ClusterSample:
+    """Two counts for each site, such as its data tables and all its tables, and their ratio."""
 
-    def __init__(self, parts: Sequence[float], wholes: Sequence[float]) -> None:
-        self.parts = parts
-        self.wholes = wholes
-        self.part = fsum(parts)
-        self.whole = fsum(wholes)
-        self.sites = sum(map(bool, wholes))
-
-    @property
-    def value(self) -> float:
-        return self.part / self.whole
+    def __init__(self, numerators: Sequence[float], denominators: Sequence[float]) -> None:
+        self.numerators = numerators
+        self.denominators = denominators
+        self.numerator = fsum(numerators)
+        self.denominator = fsum(denominators)
+        self.sites = sum(map(bool, denominators))
+        """The number of clusters: the sites whose denominator is not 0."""
 
     @property
-    def is_a_part(self) -> bool:
-        """Whether no site has more of the part than of the whole. If one has, it is a ratio."""
-        return all(part <= whole for part, whole in zip(self.parts, self.wholes, strict=True))
+    def ratio(self) -> float:
+        """The ratio estimator: the sum of the numerators over the sum of the denominators."""
+        return self.numerator / self.denominator
+
+    @property
+    def is_proportion(self) -> bool:
+        """True if no site's numerator exceeds its denominator, as a binomial interval requires."""
+        return all(part <= whole for part, whole in self.by_site())
 
     @property
     def effective_sites(self) -> float:
-        """Kish's measure: how many sites of equal size would weigh as evenly as these do."""
-        return self.whole**2 / fsum(whole * whole for whole in self.wholes)
+        """Kish's effective sample size, with each site weighted by its denominator.
 
-    def swings(self) -> list[float]:
-        """Gives, for each site, how far the share moves if that site is left out."""
-        value = self.value
-        pairs = zip(self.parts, self.wholes, strict=True)
-        return [(part - value * whole) / (self.whole - whole) for part, whole in pairs]
+        It is the number of sites if all are equally large, and near 1 if one dominates.
+        """
+        return self.denominator**2 / fsum(size * size for size in self.denominators)
+
+    def by_site(self) -> Iterator[tuple[float, float]]:
+        """Yields each site's numerator and denominator."""
+        return zip(self.numerators, self.denominators, strict=True)
+
+    def jackknife_deviations(self) -> list[float]:
+        """Returns, for each site, the ratio less the ratio with that site left out."""
+        ratio = self.ratio
+        total = self.denominator
+        return [(part - ratio * whole) / (total - whole) for part, whole in self.by_site()]
 
     def interval(self) -> Interval | None:
-        if self.sites < MIN_SITES or not self.is_a_part:
+        """Returns the ratio's interval, or None for a reason that `why_no_interval` gives."""
+        if self.sites < MIN_SITES or not self.is_proportion:
             return None
-        return interval_over_sites(self.value, jackknife(self.swings()), self)
+        variance = jackknife_variance(self.jackknife_deviations())
+        return korn_graubard_interval(self.ratio, variance, self)
 
 
-def why_no_interval(share: Share, wholes: str) -> str:
-    """Ends a sentence with why a share has no interval. `wholes` names what it is a share of."""
-    if share.sites < MIN_SITES:
-        have = {0: "no site has", 1: "only 1 site has"}.get(share.sites)
-        return f"{have or f'only {share.sites} sites have'} {wholes}, and it takes {MIN_SITES}"
-    return "" if share.is_a_part else "a site counts more than its whole, so this is not a share"
+def why_no_interval(sample: ClusterSample, denominator_name: str) -> str:
+    """Returns why a sample has no interval, as the end of a sentence, or "" if it has one.
+
+    `denominator_name` is what the denominators count, such as "tables".
+    """
+    if sample.sites < MIN_SITES:
+        singular = {0: "no site has", 1: "only 1 site has"}
+        sites_have = singular.get(sample.sites, f"only {sample.sites} sites have")
+        return f"{sites_have} {denominator_name}, and it takes {MIN_SITES}"
+    if not sample.is_proportion:
+        return "a site counts more than its whole, so this is not a share"
+    return ""
 
 
-def jackknife(swings: Sequence[float]) -> float:
-    """Gives the variance of a figure, from how far it moves as each site is left out."""
-    return fsum(swing * swing for swing in swings)
+def jackknife_variance(deviations: Sequence[float]) -> float:
+    """Returns the delete-one-cluster jackknife variance of an estimate.
+
+    The usual factor (n - 1) / n is left out, which errs on the wide side.
+    """
+    return fsum(deviation * deviation for deviation in deviations)
 
 
-def interval_over_sites(share: float, variance: float, sample: Share) -> Interval:
-    """Gives Korn and Graubard's interval, with Kish's number of sites as its degrees of freedom.
+def korn_graubard_interval(proportion: float, variance: float, sample: ClusterSample) -> Interval:
+    """Returns the Korn-Graubard interval for a proportion from a cluster sample.
 
-    That is the exact binomial interval for as many unrelated tries as would have this variance.
+    That is the Clopper-Pearson interval at the effective sample size p(1 - p) / variance, which is
+    the number of tables divided by the design effect. Since the variance is itself estimated, that
+    size is reduced by (z / t)², where t has Kish's number of sites less 1 as degrees of freedom.
     """
     sites = sample.effective_sites
-    if not 0 < share < 1:  # nothing shows how alike a site's tables are, so assume the worst
-        return binomial_interval(share, sites)
-    tries = 1 / (variance / (share * (1 - share)) + _UNSEEN_SITE / sites**2)
-    discount = (_NORMAL_LIMIT / _student_limit(max(1, sites - 1))) ** 2
-    return binomial_interval(share, min(tries, max(sites, sample.whole)) * discount)
+    if not 0 < proportion < 1:
+        # A variance of 0 says nothing of the design effect, so count each site as one observation.
+        return clopper_pearson_interval(proportion, sites)
+    relative_variance = variance / (proportion * (1 - proportion))
+    effective_size = 1 / (relative_variance + _UNSAMPLED_SITE_WEIGHT / sites**2)
+    # The design effect is taken to be at least 1.
+    effective_size = min(effective_size, max(sites, sample.denominator))
+    t_critical = _t_critical(degrees_of_freedom=max(1, sites - 1))
+    return clopper_pearson_interval(proportion, effective_size * (_Z_CRITICAL / t_critical) ** 2)
 
 
-def binomial_interval(share: float, tries: float) -> Interval:
-    """Gives Clopper and Pearson's interval for the share of hits among unrelated tries."""
-    hits = share * tries
-    misses = (1 - share) * tries
-    low = _beta_quantile(_TAIL, hits, misses + 1) if hits > 0 else 0
-    high = _beta_quantile(1 - _TAIL, hits + 1, misses) if misses > 0 else 1
+def clopper_pearson_interval(proportion: float, sample_size: float) -> Interval:
+    """Returns the Clopper-Pearson (exact binomial) interval. The size need not be whole."""
+    successes = proportion * sample_size
+    failures = (1 - proportion) * sample_size
+    low = _beta_quantile(_TAIL, successes, failures + 1) if successes > 0 else 0
+    high = _beta_quantile(1 - _TAIL, successes + 1, failures) if failures > 0 else 1
     return Interval(low, high)
 
 
-def change_interval(old: Share, new: Share) -> Interval | None:
-    """Gives the interval of `new` less `old`, which have the same sites in the same order.
+def difference_interval(old: ClusterSample, new: ClusterSample) -> Interval | None:
+    """Returns the interval of the new ratio less the old one, or None if either has no interval.
 
-    It adds up the margins of the two shares, as Newcombe does. Then it narrows the sum by as much
-    as the sites that are in both have moved together.
+    The samples are paired: they list the same sites in the same order, with zeros for a site that
+    only the other has. The margins of the two intervals are added in quadrature, as in Newcombe's
+    method (also called MOVER). The sum is then scaled by the square root of the paired jackknife
+    variance over the unpaired one, which is small if the sites have moved together.
     """
-    then = old.interval()
-    now = new.interval()
-    if then is None or now is None:
+    old_interval = old.interval()
+    new_interval = new.interval()
+    if old_interval is None or new_interval is None:
         return None
-    below = hypot(new.value - now.low, then.high - old.value)
-    above = hypot(now.high - new.value, old.value - then.low)
-    old_swings = old.swings()
-    new_swings = new.swings()
-    swings = [second - first for first, second in zip(old_swings, new_swings, strict=True)]
-    if_unpaired = jackknife(old_swings) + jackknife(new_swings)
-    kept = jackknife(swings) / if_unpaired if if_unpaired > 1e-20 else 1
-    sites = list(zip(old.parts, old.wholes, new.parts, new.wholes, strict=True))
-    unchanged = sum(site[:2] == site[2:] for site in sites) / len(sites)
-    one_remade = (unchanged + 0.25 / len(sites)) / min(old.effective_sites, new.effective_sites)
+    lower_margin = hypot(new.ratio - new_interval.low, old_interval.high - old.ratio)
+    upper_margin = hypot(new_interval.high - new.ratio, old.ratio - old_interval.low)
+    variance_ratio = _paired_over_unpaired_variance(old, new)
 
-    def narrowed(margin: float) -> float:
-        # Where few sites change, a sample may lack those that do: one large one, or a few others.
-        unseen = max(margin * sqrt(one_remade), _MOST_UNSEEN * unchanged / len(sites))
-        return hypot(margin * sqrt(kept), unseen)
+    # If few sites change, the paired variance is near 0, and yet unsampled sites may have changed.
+    # So allow for the larger of two misses: one site that changed wholly, or a few rare events.
+    pairs = len(old.denominators)
+    is_unchanged = [then == now for then, now in zip(old.by_site(), new.by_site(), strict=True)]
+    unchanged_share = sum(is_unchanged) / pairs
+    effective_sites = min(old.effective_sites, new.effective_sites)
+    one_site_variance_ratio = (unchanged_share + 0.25 / pairs) / effective_sites
+    rare_event_margin = _POISSON_LIMIT_FOR_ZERO * unchanged_share / pairs
 
-    change = new.value - old.value
-    return Interval(max(-1, change - narrowed(below)), min(1, change + narrowed(above)))
+    def paired_margin(margin: float) -> float:
+        unsampled = max(margin * sqrt(one_site_variance_ratio), rare_event_margin)
+        return hypot(margin * sqrt(variance_ratio), unsampled)
+
+    difference = new.ratio - old.ratio
+    low = difference - paired_margin(lower_margin)
+    high = difference + paired_margin(upper_margin)
+    return Interval(max(-1, low), min(1, high))
 
 
-def _student_limit(degrees_of_freedom: float) -> float:
+def _paired_over_unpaired_variance(old: ClusterSample, new: ClusterSample) -> float:
+    old_deviations = old.jackknife_deviations()
+    new_deviations = new.jackknife_deviations()
+    paired = [now - then for then, now in zip(old_deviations, new_deviations, strict=True)]
+    unpaired_variance = jackknife_variance(old_deviations) + jackknife_variance(new_deviations)
+    return jackknife_variance(paired) / unpaired_variance if unpaired_variance > 1e-20 else 1
+
+
+def _t_critical(degrees_of_freedom: float) -> float:
+    """Returns the two-sided 95% critical value of Student's t, by way of the beta distribution."""
     beta = _beta_quantile(1 - 2 * _TAIL, 0.5, degrees_of_freedom / 2)
     return sqrt(degrees_of_freedom * beta / (1 - beta))
 
 
-def _beta_quantile(chance: float, a: float, b: float) -> float:
-    """Sums the density over the log of the odds. Importing SciPy would slow a small run by 5%."""
+def _beta_quantile(probability: float, a: float, b: float) -> float:
+    """Returns a quantile of the beta distribution, as `scipy.stats.beta.ppf` does.
+
+    Importing SciPy would slow a small run by 5%. So this integrates the density of the log-odds
+    by the trapezoidal rule, and interpolates in the resulting distribution function.
+    """
     import numpy  # here, since it would add a tenth of a second to every command
 
     spread = sqrt(1 / a + 1 / b + 1 / a**2 + 1 / b**2)
-    # The steps are finest at the peak, as a tiny `a` or `b` gives a very long tail.
-    odds = log(a / b) + min(1, spread) * numpy.sinh(
-        numpy.linspace(-1, 1, 2001) * numpy.arcsinh(14 * max(1, spread))
-    )
-    log_density = -a * numpy.logaddexp(0, -odds) - b * numpy.logaddexp(0, odds)
+    # The steps are finest at the mode, as a tiny `a` or `b` gives a very long tail.
+    steps = numpy.linspace(-1, 1, 2001) * numpy.arcsinh(14 * max(1, spread))
+    log_odds = log(a / b) + min(1, spread) * numpy.sinh(steps)
+    log_density = -a * numpy.logaddexp(0, -log_odds) - b * numpy.logaddexp(0, log_odds)
     density = numpy.exp(log_density - log_density.max())
-    below = numpy.append(0, numpy.cumsum((density[1:] + density[:-1]) * numpy.diff(odds)))
-    return exp(-numpy.logaddexp(0, -numpy.interp(chance * below[-1], below, odds)))
+    trapezoids = (density[1:] + density[:-1]) * numpy.diff(log_odds)
+    cumulative = numpy.append(0, numpy.cumsum(trapezoids))
+    quantile = numpy.interp(probability * cumulative[-1], cumulative, log_odds)
+    return exp(-numpy.logaddexp(0, -quantile))  # the logistic function, without overflow

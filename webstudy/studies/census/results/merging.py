@@ -11,20 +11,21 @@ from webstudy.runs.errors import BadInput
 from webstudy.studies.census.revisits import count_revisits
 from webstudy.studies.census.schema import CENSUS_FILES
 from webstudy.studies.census.shards import WHOLE, Shard
-from webstudy.studies.census.store import CensusStore, differences, insert_into
+from webstudy.studies.census.store import CensusStore, identity_differences, insert_into
 
-_OF_ONE_RUN = ("shard", "out", "cluster")
-_UNNUMBERED = ("failed_pages", "revisits", "listings")
-_TABLES = ("facts", "names", "sources", "pages", "tables", "problems", *_UNNUMBERED)
-_MISSING_NAMED = 30
+_PER_SHARD_ARGUMENTS = ("shard", "out", "cluster")
+_TABLES_WITHOUT_IDS = ("failed_pages", "revisits", "listings")
+_TABLES = ("facts", "names", "sources", "pages", "tables", "problems", *_TABLES_WITHOUT_IDS)
+_MAX_MISSING_SHOWN = 30
 _SHARED_FACTS = ("identity", "classifier", "extract", "render", "listed", "headings", "measures")
 
 
-class _Part(NamedTuple):
+class _ShardInfo(NamedTuple):
     folder: Path
     shard: Shard
     facts: dict[str, Any]
     inputs: dict[str, object]
+    """What all the shards must agree on, by the names that an error message uses."""
     classifiers: list[str]
 
 
@@ -34,37 +35,46 @@ def merged(folders: Sequence[Path], out: Path) -> Iterator[CensusStore]:
 
     It raises `BadInput` unless they are all the shards of one census, each given once and finished.
     """
-    parts = sorted(map(_part, folders), key=lambda part: part.shard)
-    _check(parts)
+    shards = sorted(map(_read_shard, folders), key=lambda info: info.shard)
+    _check_complete_set(shards)
     objection = CENSUS_FILES.in_the_way(out)
     if objection:
         raise BadInput(f"cannot write to {out}, as {objection}: choose another --out")
-    first = parts[0].facts
     with CensusStore.open(out, write=True) as store:
         if store.fact("identity") and not store.fact("merged"):
             raise BadInput(f"{out} holds a census of its own: choose another --out")
         with store.transaction():
             for table in _TABLES:
                 store.db.execute(f"DELETE FROM {table}")
-            for part in parts:
-                with CensusStore.open(part.folder, write=False) as shard, shard.transaction():
-                    _copy(shard, store, is_first=part is parts[0])
-            runs = ({"shard": str(x.shard), **run} for x in parts for run in x.facts["runs"])
-            store.note(
-                **{key: first[key] for key in _SHARED_FACTS},
-                arguments={k: v for k, v in first["arguments"].items() if k not in _OF_ONE_RUN},
-                runs=sorted(runs, key=lambda run: str(run["started"])),
-                finished=max(part.facts["finished"] or "" for part in parts) or None,
-                classifiers=list(dict.fromkeys(x for part in parts for x in part.classifiers)),
-                notes=list(dict.fromkeys(x for part in parts for x in part.facts["notes"] or ())),
-                shard=WHOLE,
-                merged=True,
-            )
+            for info in shards:
+                with CensusStore.open(info.folder, write=False) as shard, shard.transaction():
+                    _copy_rows(shard, store, is_first=info is shards[0])
+            store.note(**_merged_facts(shards))
             count_revisits(store.db, store.measures())  # an original may be in another shard
         yield store
 
 
-def _part(folder: Path) -> _Part:
+def _merged_facts(shards: list[_ShardInfo]) -> dict[str, object]:
+    """Returns the facts that one run over all the sites would have stored."""
+    first = shards[0].facts
+    arguments = first["arguments"].items()
+    runs = [{"shard": str(info.shard), **run} for info in shards for run in info.facts["runs"]]
+    classifiers = [name for info in shards for name in info.classifiers]
+    notes = [note for info in shards for note in info.facts["notes"] or ()]
+    return {
+        **{key: first[key] for key in _SHARED_FACTS},
+        "arguments": {key: value for key, value in arguments if key not in _PER_SHARD_ARGUMENTS},
+        "runs": sorted(runs, key=lambda run: str(run["started"])),
+        "finished": max(info.facts["finished"] or "" for info in shards) or None,
+        "classifiers": list(dict.fromkeys(classifiers)),
+        "notes": list(dict.fromkeys(notes)),
+        "shard": WHOLE,
+        "merged": True,
+    }
+
+
+def _read_shard(folder: Path) -> _ShardInfo:
+    """Reads what a merge must know of one shard. Raises `BadInput` unless it is a finished one."""
     with CensusStore.open(folder, write=False) as store, store.transaction():
         keys = (*_SHARED_FACTS, "shard", "arguments", "runs", "finished", "notes")
         facts = {key: store.fact(key) for key in keys}
@@ -81,49 +91,53 @@ def _part(folder: Path) -> _Part:
     if done < total:
         pending = f"{total - done:,} of {total:,} {unit} are pending"
         raise BadInput(f"shard {shard} in {folder} is incomplete ({pending}): resume it first")
-    return _Part(folder, shard, facts, inputs, classifiers)
+    return _ShardInfo(folder, shard, facts, inputs, classifiers)
 
 
-def _check(parts: list[_Part]) -> None:
-    first = parts[0]
-    for previous, part in pairwise(parts):
-        if part.shard.total != first.shard.total:
+def _check_complete_set(shards: list[_ShardInfo]) -> None:
+    """Raises `BadInput` if the sorted shards do not match, overlap, or leave a gap."""
+    first = shards[0]
+    for previous, info in pairwise(shards):
+        if info.shard.total != first.shard.total:
             raise BadInput(
                 f"the shards do not match: {first.folder} is {first.shard}, "
-                f"and {part.folder} is {part.shard}"
+                f"and {info.folder} is {info.shard}"
             )
-        differing = differences(first.inputs, part.inputs)
+        differing = identity_differences(first.inputs, info.inputs)
         if differing:
             raise BadInput(
-                f"the shards do not match: {first.folder} and {part.folder} "
+                f"the shards do not match: {first.folder} and {info.folder} "
                 f"differ in {' and '.join(differing)}"
             )
-        if part.shard == previous.shard:
+        if info.shard == previous.shard:
             raise BadInput(
-                f"the shards overlap: {previous.folder} and {part.folder} are both {part.shard}"
+                f"the shards overlap: {previous.folder} and {info.folder} are both {info.shard}"
             )
     every = {Shard(number + 1, first.shard.total) for number in range(first.shard.total)}
-    missing = sorted(every - {part.shard for part in parts})
+    missing = sorted(every - {info.shard for info in shards})
     if missing:
-        unnamed = len(missing) - _MISSING_NAMED
+        unnamed = len(missing) - _MAX_MISSING_SHOWN
         more = f" and {unnamed:,} more" if unnamed > 0 else ""
-        raise BadInput(f"shards are missing: {', '.join(map(str, missing[:_MISSING_NAMED]))}{more}")
+        raise BadInput(
+            f"shards are missing: {', '.join(map(str, missing[:_MAX_MISSING_SHOWN]))}{more}"
+        )
 
 
-def _copy(shard: CensusStore, store: CensusStore, is_first: bool) -> None:
+def _copy_rows(shard: CensusStore, store: CensusStore, is_first: bool) -> None:
     """Adds a shard's rows. Which name owns a site is decided later, when the store is read."""
     query = "SELECT (SELECT coalesce(max(id), 0) FROM names), coalesce(max(id), 0) FROM pages"
     names, pages = store.db.execute(query).fetchone()
+    # Each entry is a table, its id column, and the offset that keeps the new ids unique.
     renumbered = [("names", "id", names), ("pages", "id", pages), ("tables", "page", pages)]
-    renumbered += [(table, "", 0) for table in _UNNUMBERED]
+    renumbered += [(table, "", 0) for table in _TABLES_WITHOUT_IDS]
     if is_first:  # every shard has the same sources
         renumbered.append(("sources", "id", 0))
-    for table, key, taken in renumbered:
+    for table, key, offset in renumbered:
         columns = [column[1] for column in shard.db.execute(f"PRAGMA table_info({table})")]
-        values = ", ".join(f"{x} + {taken}" if x == key else x for x in columns)
+        values = ", ".join(f"{x} + {offset}" if x == key else x for x in columns)
         rows = shard.db.execute(f"SELECT {values} FROM {table}")
         store.db.executemany(insert_into(table, columns), rows)
-    # Each shard has seen the bad lines of the list, and the damage in the archives.
+    # Every shard has reported the list's bad lines and the archives' damage. Keep one copy.
     seen = set(store.db.execute("SELECT source, position FROM problems WHERE name IS NULL"))
     problems = shard.db.execute("SELECT * FROM problems ORDER BY rowid")
     store.db.executemany(

@@ -1,4 +1,9 @@
-"""Reads census.sqlite. Here, and only here, names that land on one site become duplicates."""
+"""The SQL that reads census.sqlite for the reports.
+
+Several names may redirect to one site. The store keeps them all, and these queries alone decide
+which one owns the site and which are duplicates. So the result does not depend on the order of the
+crawl.
+"""
 
 import json
 from collections import Counter
@@ -8,18 +13,19 @@ from typing import Any
 
 from webstudy.items import FailedPage, MeasureCounts, PageRow, Problem, SiteCounts, SiteRow
 from webstudy.runs.columns import Column, columns_of
-from webstudy.studies.census.extracts import KEYS as EXTRACT_KEYS
+from webstudy.studies.census.extracts import EXTRACT_KEYS
 from webstudy.studies.census.groupings import SOURCE, Grouping
 from webstudy.studies.census.names import group_of
 from webstudy.studies.census.schema import COLUMNS
-from webstudy.studies.census.store import OUTRANKS, CensusStore
+from webstudy.studies.census.store import BETTER_CLAIM_SQL, CensusStore
 
 _REPORTED = [column for column in COLUMNS["tables"] if column.is_reported]
 # A column that is added later goes at the very end, after `page_id` and `site`.
-_FIRST, _LATER = ([x for x in _REPORTED if (x.since > 1) == is_new] for is_new in (False, True))
+_ORIGINAL_COLUMNS = [column for column in _REPORTED if column.since == 1]
+_ADDED_COLUMNS = [column for column in _REPORTED if column.since > 1]
 TABLE_COLUMNS = (
-    *("url", "table_index", *(column.heading for column in _FIRST)),
-    *("page_id", "site", *(column.heading for column in _LATER)),
+    *("url", "table_index", *(column.heading for column in _ORIGINAL_COLUMNS)),
+    *("page_id", "site", *(column.heading for column in _ADDED_COLUMNS)),
 )
 _PAGE_COLUMNS = (
     *("page_id", "site", "url", "captured_at", "lang", "generator", "truncated", "source"),
@@ -29,7 +35,7 @@ SITE_COLUMNS = [column.name for column in columns_of(SiteRow)]
 FAILURE_COLUMNS = ("site", "outcome", "detail")
 FAILED_PAGE_COLUMNS = ("site", *FailedPage._fields)
 
-_IS_DUPLICATE = f"EXISTS ({OUTRANKS.format(name='names.name', site='names.landing_site')})"
+_IS_DUPLICATE = f"EXISTS ({BETTER_CLAIM_SQL.format(name='names.name', site='names.landing_site')})"
 # CROSS JOIN fixes the order of the loops, so that the rows come sorted from the indexes.
 _COUNTED_PAGES = f"names CROSS JOIN pages ON pages.name = names.name AND NOT {_IS_DUPLICATE}"
 _PAGE_ORDER = "names.name, pages.source, pages.position"
@@ -37,18 +43,23 @@ _COUNTED_TABLES = f"{_COUNTED_PAGES} CROSS JOIN tables ON tables.page = pages.id
 TABLE_ORDER = f"{_PAGE_ORDER}, table_index"
 NUMBERED_PAGES = f"{_COUNTED_PAGES} CROSS JOIN page_ids ON numbered = pages.id"
 NUMBERED_TABLES = f"{NUMBERED_PAGES} CROSS JOIN tables ON tables.page = pages.id"
-"""These two have the column `page_id` as well, once `number_the_pages` has run."""
-_LABEL, _LABEL_2005 = (f"iif({column}, 'data', 'layout')" for column in ("is_data", "is_data_2005"))
+"""These two have the column `page_id` as well, once `assign_page_ids` has run."""
+_LABEL = "iif(is_data, 'data', 'layout')"
+_LABEL_2005 = "iif(is_data_2005, 'data', 'layout')"
 _OUTCOME = f"iif(landing_site IS NOT NULL AND {_IS_DUPLICATE}, 'duplicate', outcome)"
 
 
-def _of_first_page(column: str, own: str) -> str:
-    """Writes SQL in which a site's first page stands in for the home page that archives lack."""
+def _or_of_first_page(column: str, own: str) -> str:
+    """Returns SQL for a name's `own` column, or else for `column` of the site's first page.
+
+    A site from an archive has no home page to take its URL and title from.
+    """
     first = f"SELECT {column} FROM pages WHERE name = names.name ORDER BY source, position LIMIT 1"
     return f"iif({own} = '' AND outcome = 'ok', coalesce(({first}), ''), {own})"
 
 
-def _over_pages(total: str) -> str:
+def _sum_over_pages(total: str) -> str:
+    """Returns SQL for an aggregate over a site's pages, which is 0 unless the site is `ok`."""
     summed = f"SELECT coalesce({total}, 0) FROM pages WHERE name = names.name"
     return f"iif({_OUTCOME} = 'ok', ({summed}), 0)"
 
@@ -57,24 +68,27 @@ _SITE_VALUES = {
     "site": "name",
     "group": "group_of(name)",
     "outcome": _OUTCOME,
-    "final_url": _of_first_page("url", "final_url"),
-    "title": _of_first_page("title", "names.title"),
-    "pages": _over_pages("count()"),
-    "tables": _over_pages("sum(tables)"),
-    "data_tables": _over_pages("sum(data_tables)"),
-    "data_tables_2005": _over_pages("sum(data_tables_2005)"),
+    "final_url": _or_of_first_page("url", "final_url"),
+    "title": _or_of_first_page("title", "names.title"),
+    "pages": _sum_over_pages("count()"),
+    "tables": _sum_over_pages("sum(tables)"),
+    "data_tables": _sum_over_pages("sum(data_tables)"),
+    "data_tables_2005": _sum_over_pages("sum(data_tables_2005)"),
     "pages_failed": f"iif({_OUTCOME} = 'ok', pages_failed, 0)",
 }
 """The SQL for each field of `SiteRow` that is not simply the stored column of that name."""
 
 
 def _escaped(value: str) -> str:
-    """Makes a value safe for a spreadsheet, and calls Python only for the few that need it."""
+    """Wraps SQL so that no spreadsheet runs its value, calling Python only for values at risk."""
     return f"iif({value} GLOB '[-+=@ ]*', inert({value}), {value})"
 
 
-def number_the_pages(store: CensusStore) -> None:
-    """Gives each page its id, which is its site and its place there. Some queries below need it."""
+def assign_page_ids(store: CensusStore) -> None:
+    """Fills the temporary table `page_ids` with ids such as `aaa.com#3`.
+
+    Every query that uses `NUMBERED_PAGES` or `NUMBERED_TABLES` needs this to have run.
+    """
     store.db.execute("DROP TABLE IF EXISTS temp.page_ids")
     store.db.execute("CREATE TEMP TABLE page_ids (numbered INTEGER PRIMARY KEY, page_id TEXT)")
     store.db.execute("""
@@ -98,7 +112,7 @@ def page_cells(store: CensusStore) -> Iterator[tuple[Any, ...]]:
     )
     return store.db.execute(f"""
         SELECT page_id, names.name, url, captured_at, lang, generator, truncated,
-            {SOURCE.raw}, start, tables, data_tables, data_tables_2005 {measures}
+            {SOURCE.value_sql}, start, tables, data_tables, data_tables_2005 {measures}
         FROM {NUMBERED_PAGES} {SOURCE.join} ORDER BY {_PAGE_ORDER}
     """)
 
@@ -110,34 +124,44 @@ def site_rows(store: CensusStore) -> Iterator[SiteRow]:
 
 
 def site_counts(store: CensusStore, grouping: Grouping, measures: int) -> Iterator[SiteCounts]:
-    """Sums up each reached site within each group, sorted by both, with that many measures."""
+    """Yields the sums of each reached site in each of its groups, sorted by site and group.
+
+    `measures` is the number of measures to sum.
+    """
+    # The columns are selected in the order of the fields of `SiteCounts` and `MeasureCounts`.
     sums = ["tables", "data_tables", "data_tables_2005", "data_tables > 0"]
     matching = "(SELECT {} FROM tables WHERE page = pages.id AND matches)"
     has_match = "match" in (store.fact("arguments") or ())
     sums += [matching.format(each) if has_match else "0" for each in ("count()", "sum(is_data)")]
-    plain = 3 + len(sums)
+    fixed_columns = 3 + len(sums)
     for number in range(measures):
-        count, of = (f"json_extract(measures, '$[{number}][{side}]')" for side in (0, 1))
+        count = f"json_extract(measures, '$[{number}][0]')"
+        of = f"json_extract(measures, '$[{number}][1]')"
         sums += [count, of, f"{count} IS NOT NULL", f"{count} > 0"]
     joins = [grouping.join, "LEFT JOIN pages ON pages.name = names.name"]
-    if grouping.is_of_pages:
+    if grouping.is_per_page:
         joins = ["CROSS JOIN pages ON pages.name = names.name", grouping.join]
     rows = store.db.execute(f"""
-        SELECT names.name, {grouping.value}, count(pages.id),
+        SELECT names.name, {grouping.group_sql}, count(pages.id),
             {", ".join(f"coalesce(sum({each}), 0)" for each in sums)}
         FROM names {" ".join(joins)} WHERE {_OUTCOME} = 'ok' GROUP BY 1, 2 ORDER BY 1, 2
     """)
     for row in rows:
-        site = SiteCounts(*row[:plain])
-        site.measures = tuple(MeasureCounts(*row[at : at + 4]) for at in range(plain, len(row), 4))
+        site = SiteCounts(*row[:fixed_columns])
+        site.measures = tuple(
+            MeasureCounts(*row[at : at + 4]) for at in range(fixed_columns, len(row), 4)
+        )
         yield site
 
 
 def unreached_names(store: CensusStore, grouping: Grouping) -> Counter[tuple[str, str]]:
-    """Counts the names that are not `ok`, by group and outcome. They have no page to group by."""
-    if grouping.is_of_pages:
+    """Counts the names that are not `ok`, by group and outcome.
+
+    They have no page, so a grouping by a page's facts leaves them out.
+    """
+    if grouping.is_per_page:
         return Counter()
-    query = f"SELECT {grouping.value}, {_OUTCOME} FROM names {grouping.join}"
+    query = f"SELECT {grouping.group_sql}, {_OUTCOME} FROM names {grouping.join}"
     return Counter(store.db.execute(f"{query} WHERE {_OUTCOME} != 'ok'"))
 
 
@@ -145,7 +169,7 @@ def distinct_data_tables(store: CensusStore, grouping: Grouping) -> dict[str, in
     """Counts the different data tables of each group, or gives None if some have no digest."""
     distinct = "iif(count(tables.digest) = count(), count(DISTINCT tables.digest), NULL)"
     rows = store.db.execute(f"""
-        SELECT {grouping.value}, {distinct}
+        SELECT {grouping.group_sql}, {distinct}
         FROM {_COUNTED_PAGES} AND data_tables {grouping.join}
             CROSS JOIN tables ON tables.page = pages.id AND is_data
         GROUP BY 1
@@ -161,7 +185,7 @@ def capture_dates(store: CensusStore) -> tuple[str | None, str | None]:
 
 
 def pages_without_facts(store: CensusStore) -> int:
-    """Counts the pages that a release has stored which kept no date, language or generator."""
+    """Counts the pages that an earlier release stored without date, language and generator."""
     query = f"SELECT count() FROM {_COUNTED_PAGES} WHERE lang IS NULL"
     return int(store.db.execute(query).fetchone()[0])
 
@@ -221,7 +245,9 @@ def rendering(store: CensusStore) -> dict[str, int]:
 def table_cells(store: CensusStore) -> Iterator[tuple[Any, ...]]:
     """Yields the rows of tables.csv, escaped. A URL needs no escape, as its scheme comes first."""
     of_the_page = map(_escaped, ("page_id", "names.name"))
-    values = ", ".join([*map(_table_cell, _FIRST), *of_the_page, *map(_table_cell, _LATER)])
+    values = ", ".join(
+        [*map(_table_cell, _ORIGINAL_COLUMNS), *of_the_page, *map(_table_cell, _ADDED_COLUMNS)]
+    )
     return store.db.execute(f"""
         SELECT url, table_index, {values} FROM {NUMBERED_TABLES} ORDER BY {TABLE_ORDER}
     """)
@@ -261,7 +287,7 @@ def extracts(store: CensusStore) -> Iterator[dict[str, Any]]:
         FROM {NUMBERED_TABLES} WHERE extract IS NOT NULL ORDER BY {TABLE_ORDER}
     """
     for *facts, extract, page_id in store.db.execute(query):
-        # A release before this one has stored fewer keys.
+        # An earlier release may have stored fewer keys.
         cells = dict.fromkeys(EXTRACT_KEYS) | json.loads(extract)
         yield dict(zip(keys, facts, strict=True)) | cells | {"page_id": page_id}
 

@@ -6,21 +6,26 @@ from pathlib import Path
 
 from webstudy.items import Problem
 from webstudy.runs.errors import BadInput
+from webstudy.runs.status import writing_reports
 from webstudy.runs.store import disk_errors
 from webstudy.runs.writers import (
     report_template,
     write_csv,
     write_html,
-    write_json,
     write_json_lines,
     write_unescaped_csv,
 )
-from webstudy.studies.census.groupings import Grouping, key_of, known_groupings, read_groupings
+from webstudy.studies.census.groupings import (
+    Grouping,
+    grouping_key,
+    known_groupings,
+    read_groupings,
+)
 from webstudy.studies.census.live.outcomes import MEANINGS
 from webstudy.studies.census.results import figures, intervals, queries, study_2005
-from webstudy.studies.census.results.accessibility import PROBLEMS, Finding, findings
+from webstudy.studies.census.results.accessibility import PROBLEMS, AccessibilityFinding, findings
 from webstudy.studies.census.results.figures import MEASURE_COLUMNS, Breakdown, Totals
-from webstudy.studies.census.results.summary import Summary, as_json, summarise
+from webstudy.studies.census.results.summary import CensusSummary, summarise, summary_json
 from webstudy.studies.census.store import CensusStore
 
 _DATA_FILES = {
@@ -37,8 +42,8 @@ _DATA_FILES = {
 
 
 @contextmanager
-def begun(folder: Path) -> Iterator[CensusStore]:
-    """Opens a census for reading. It shows one state, even while a crawl is adding to it."""
+def open_for_reading(folder: Path) -> Iterator[CensusStore]:
+    """Opens a census for reading, in one transaction, so that a running crawl cannot change it."""
     with CensusStore.open(folder, write=False) as store, store.transaction():
         if store.fact("arguments") is None:
             raise BadInput(f"the census in {folder} never began: run the crawl again")
@@ -46,39 +51,39 @@ def begun(folder: Path) -> Iterator[CensusStore]:
 
 
 def named_groupings(store: CensusStore, keys: str) -> list[Grouping]:
-    """Reads the value of `--by`, or raises `BadInput`."""
+    """Returns the groupings that the value of `--by` names, or raises `BadInput`."""
     try:
-        return read_groupings(keys, *_own_columns(store))
+        return read_groupings(keys, *_user_columns(store))
     except ValueError as error:
         raise BadInput(f"cannot group {store.folder} by {keys}: {error}") from None
 
 
-def own_groupings(store: CensusStore) -> list[Grouping]:
-    """Gives those that the run's `by=` names, except for a column that has left the list since."""
-    known = known_groupings(*_own_columns(store))
-    keys = map(key_of, store.fact("arguments").get("by", "").split(","))
+def run_groupings(store: CensusStore) -> list[Grouping]:
+    """Returns the groupings of the run's `by=`, except for a column that the list has lost."""
+    known = known_groupings(*_user_columns(store))
+    keys = map(grouping_key, store.fact("arguments").get("by", "").split(","))
     return [known[key] for key in keys if key in known]
 
 
-def groupings_of(store: CensusStore, asked: Sequence[Grouping] = ()) -> list[Grouping]:
-    """Gives those that are `asked` for now, those of the run, and any other whose file is there.
+def groupings_to_report(store: CensusStore, requested: Sequence[Grouping] = ()) -> list[Grouping]:
+    """Returns the groupings to report: those `requested` now, the run's, and any with a file.
 
-    So no by-KEY.csv in the folder is left with older figures than the report has.
+    The last are included so that no by-KEY.csv in the folder keeps older figures than the report.
     """
-    known = known_groupings(*_own_columns(store)).values()
+    known = known_groupings(*_user_columns(store)).values()
     written = (each for each in known if (store.folder / f"by-{each.key}.csv").exists())
-    return list(dict.fromkeys([*asked, *own_groupings(store), *written]))
+    return list(dict.fromkeys([*requested, *run_groupings(store), *written]))
 
 
-def report(store: CensusStore, asked: Sequence[Grouping] = ()) -> Summary:
+def write_all_reports(store: CensusStore, requested: Sequence[Grouping] = ()) -> CensusSummary:
     """Sums a stored census up and writes all its reports, as its pipelines do after a crawl."""
-    totals = figures.sum_up(store, groupings_of(store, asked))
+    totals = figures.sum_up(store, groupings_to_report(store, requested))
     write_summary_tables(store.folder, totals)
     return write_reports(store, totals)
 
 
 def write_summary_tables(folder: Path, totals: Totals) -> None:
-    """Writes summary.csv, the same for each grouping that was asked for, and measures.csv."""
+    """Writes summary.csv, by-KEY.csv for each requested grouping, and measures.csv."""
 
     def write(name: str, breakdown: Breakdown) -> None:
         rows = (_with_decimals(record.values()) for record in totals.records(breakdown))
@@ -86,19 +91,24 @@ def write_summary_tables(folder: Path, totals: Totals) -> None:
 
     with disk_errors(folder):
         write("summary.csv", totals.letters)
-        for breakdown in totals.asked:
+        for breakdown in totals.requested:
             write(f"by-{breakdown.grouping.key}.csv", breakdown)
         if totals.measures:
+            # The first five columns end with `count` and `of`, which keep their own decimals.
             rows = ([*x[:5], *_with_decimals(x[5:])] for x in totals.measure_rows())
             write_csv(folder / "measures.csv", MEASURE_COLUMNS, rows)
 
 
-def write_reports(store: CensusStore, totals: Totals, faults: Sequence[str] = ()) -> Summary:
-    """Writes the other files. With any of the run's `faults`, the census is incomplete."""
+def write_reports(store: CensusStore, totals: Totals, faults: Sequence[str] = ()) -> CensusSummary:
+    """Writes all the files that `write_summary_tables` does not, with summary.json last.
+
+    If the run has `faults`, the census is reported as incomplete.
+    """
     folder = store.folder
     with disk_errors(folder):
-        queries.number_the_pages(store)
+        queries.assign_page_ids(store)
         summary = summarise(store, totals, faults)
+    with writing_reports(folder, summary_json(summary)):
         write_unescaped_csv(folder / "sites.csv", queries.SITE_COLUMNS, queries.site_cells(store))
         write_csv(folder / "failures.csv", queries.FAILURE_COLUMNS, queries.failures(store))
         write_unescaped_csv(
@@ -108,7 +118,7 @@ def write_reports(store: CensusStore, totals: Totals, faults: Sequence[str] = ()
         failed = queries.failed_pages(store)
         write_csv(folder / "failed_pages.csv", queries.FAILED_PAGE_COLUMNS, failed)
         write_csv(folder / "problems.csv", Problem._fields, queries.problems(store))
-        write_csv(folder / "accessibility.csv", Finding._fields, findings(store))
+        write_csv(folder / "accessibility.csv", AccessibilityFinding._fields, findings(store))
         if store.fact("extract"):
             write_json_lines(folder / "tables.jsonl", queries.extracts(store))
         for chart in summary.sections.charts():
@@ -123,18 +133,17 @@ def write_reports(store: CensusStore, totals: Totals, faults: Sequence[str] = ()
             study=study_2005,
             files=_data_files(store, totals),
         )
-        # This is written last, since its status tells a reader that the other files are there.
-        write_json(folder / "summary.json", as_json(summary))
     return summary
 
 
-def _own_columns(store: CensusStore) -> tuple[list[str], bool]:
+def _user_columns(store: CensusStore) -> tuple[list[str], bool]:
     """Gives the headings of the user's own columns, and whether they are a manifest's."""
     return store.fact("headings") or [], "source" in store.fact("arguments")
 
 
 def _data_files(store: CensusStore, totals: Totals) -> dict[str, str]:
-    keys = [breakdown.grouping.key for breakdown in totals.asked]
+    """Returns the files that report.html links to, each with its description."""
+    keys = [breakdown.grouping.key for breakdown in totals.requested]
     files = {f"by-{key}.csv": f"the figures by {key}" for key in keys}
     if totals.measures:
         files["measures.csv"] = "the figures of each measure"

@@ -1,49 +1,149 @@
 """Gathers what the report, summary.json and the terminal say of a census."""
 
 import itertools
+import json
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from webstudy.items import Problem
 from webstudy.runs.errors import BadInput
 from webstudy.runs.formatting import counted
+from webstudy.runs.status import RunStatus
 from webstudy.studies.census.groupings import PAGE_FACTS
-from webstudy.studies.census.labelling.correction import Correction, correction_of
+from webstudy.studies.census.labelling.correction import Correction, load_correction
 from webstudy.studies.census.live.outcomes import MEANINGS, PENDING
+from webstudy.studies.census.previews import EXAMPLES_PER_PAIR, VerdictPair, site_rank
 from webstudy.studies.census.results import queries
-from webstudy.studies.census.results.accessibility import Accessibility, sum_up_accessibility
-from webstudy.studies.census.results.failed_pages import FailedPages, sum_up_failed_pages
+from webstudy.studies.census.results.accessibility import AccessibilitySummary, sum_up_accessibility
+from webstudy.studies.census.results.charts import ReportSections
 from webstudy.studies.census.results.figures import MEASURE_COLUMNS, GroupRow, Totals
 from webstudy.studies.census.results.intervals import why_no_interval
-from webstudy.studies.census.results.profile import Profile, profile
-from webstudy.studies.census.results.sections import Sections
 from webstudy.studies.census.revisits import revisits_without_original
 from webstudy.studies.census.schema import CENSUS_FORMAT
-from webstudy.studies.census.store import CensusStore
+from webstudy.studies.census.store import CensusStore, WorkDone
 from webstudy.tables.model import bundled_model, is_bundled
 
+FAILED_PAGES_IN_THE_REPORT = 50
+
+CONTENTS = ("pictures", "forms", "numbers", "prices")
+SIZES = {"0–1": 1, "2": 2, "3–5": 5, "6–10": 10, "11–20": 20, "21–50": 50, "over 50": None}
+"""The classes of size, each with the most rows or columns that it takes."""
+
 PROBLEMS_IN_REPORTS = 200
-_NOT_AT_ITS_END = "the run was stopped, or had not ended when this report was written"
+_UNFINISHED_FAULT = "the run was stopped, or had not ended when this report was written"
 
 
 @dataclass(frozen=True)
-class Summary:
+class FailedPagesSummary:
+    """What the reports say of the failed pages. They are no findings, as dead links are normal."""
+
+    by_outcome: dict[str, int]
+    sites: int
+    """How many sites have any."""
+    first: list[tuple[str, str, str, str]]
+    """The first rows of failed_pages.csv."""
+    unknown_sites: int
+    """How many sites were surveyed before failed pages were kept."""
+
+    @property
+    def count(self) -> int:
+        return sum(self.by_outcome.values())
+
+
+def sum_up_failed_pages(store: CensusStore) -> FailedPagesSummary:
+    """Counts the pages of surveyed sites that could not be fetched or counted."""
+    outcomes = Counter[str]()
+    sites = 0
+    last_site = None
+    first: list[tuple[str, str, str, str]] = []
+    for row in queries.failed_pages(store):
+        site, _, outcome, _ = row
+        outcomes[outcome] += 1
+        sites += site != last_site
+        last_site = site
+        if len(first) < FAILED_PAGES_IN_THE_REPORT:
+            first.append(row)
+    unknown = queries.sites_with_unknown_failures(store)
+    return FailedPagesSummary(dict(outcomes.most_common()), sites, first, unknown)
+
+
+class ExampleTable(NamedTuple):
+    """A table that the report shows a few cells of."""
+
+    url: str
+    line: int
+    rows: int
+    columns: int
+    probability: float
+    preview: list[list[str]]
+
+
+@dataclass(frozen=True)
+class TableProfile:
+    """What the report says of the tables, beyond how many there are."""
+
+    counts: dict[str, dict[str, Any]]
+    """The counts for summary.json, each split into `data` and `layout`."""
+    examples: dict[VerdictPair, list[ExampleTable]]
+
+
+def profile_tables(store: CensusStore) -> TableProfile:
+    """Counts a census's tables by contents, size and pair of verdicts, and picks examples."""
+    counts: defaultdict[str, Counter[tuple[str, str]]] = defaultdict(Counter)
+    for number, label, label_2005, rows, columns, *has_contents in queries.table_kinds(store):
+        counts["agreement"][f"{label_2005}_2005", label] += number
+        counts["rows"][_size_class(rows), label] += number
+        counts["columns"][_size_class(columns), label] += number
+        for name, has_it in zip(CONTENTS, has_contents, strict=True):
+            counts["contents"][name, label] += number * has_it
+    keys: dict[str, Any] = {
+        "agreement": ("data_2005", "layout_2005"),
+        "contents": CONTENTS,
+        "rows": SIZES,
+        "columns": SIZES,
+    }
+    nested: dict[str, dict[str, Any]] = {topic: {} for topic in keys}
+    for topic in keys:
+        count = counts[topic]
+        for key in keys[topic]:
+            nested[topic][key] = {"data": count[key, "data"], "layout": count[key, "layout"]}
+    return TableProfile(nested, _pick_examples(store))
+
+
+def _size_class(count: int) -> str:
+    return next(name for name, most in SIZES.items() if most is None or count <= most)
+
+
+def _pick_examples(store: CensusStore) -> dict[VerdictPair, list[ExampleTable]]:
+    """For each pair of verdicts, takes a table from each of the sites with the lowest rank."""
+    best: defaultdict[VerdictPair, dict[str, ExampleTable]] = defaultdict(dict)
+    for site, is_data, is_data_2005, *facts, preview in queries.previews(store):
+        chosen = best[bool(is_data), bool(is_data_2005)]
+        chosen.setdefault(site, ExampleTable._make((*facts, json.loads(preview))))
+        if len(chosen) > EXAMPLES_PER_PAIR:
+            del chosen[max(chosen, key=site_rank)]
+    return {verdicts: list(chosen.values()) for verdicts, chosen in best.items()}
+
+
+@dataclass(frozen=True)
+class CensusSummary:
     """What the report, summary.json and the terminal say of a census."""
 
     totals: Totals
-    sections: Sections
+    sections: ReportSections
     outcomes: dict[str, int]
-    progress: tuple[str, int, int]
+    progress: WorkDone
     problems: list[Problem]
     problem_count: int
     arguments: dict[str, str]
     classifier: str
     runs: list[dict[str, Any]]
     finished: str | None
-    profile: Profile
-    accessibility: Accessibility
-    failed_pages: FailedPages
+    profile: TableProfile
+    accessibility: AccessibilitySummary
+    failed_pages: FailedPagesSummary
     truncated_pages: int
     revisits_without_original: int
     rendering: dict[str, int] | None
@@ -55,12 +155,13 @@ class Summary:
 
     @property
     def rows(self) -> list[GroupRow]:
+        """The rows of summary.csv: one for each letter, and then the total."""
         return self.totals.letters.rows
 
     @property
     def why_no_interval(self) -> str:
         """Says why the share of data tables has no interval, if it has none."""
-        return why_no_interval(self.totals.whole.tables.share(), "tables")
+        return why_no_interval(self.totals.whole.tables.sample(), "tables")
 
     @property
     def has_outcomes(self) -> bool:
@@ -69,47 +170,43 @@ class Summary:
         return "source" not in self.arguments or is_any_lost
 
     @property
-    def pending(self) -> int:
-        _, done, total = self.progress
-        return total - done
-
-    @property
     def total(self) -> GroupRow:
         return self.rows[-1]
 
     @property
-    def status(self) -> str:
-        return "incomplete" if self.faults else "complete"
-
-    @property
-    def exit_status(self) -> int:
-        """It is 3 if incomplete, 2 if sources gave problems and no page, and 1 for any problem."""
-        if self.status != "complete":
-            return 3
-        has_all_sources = "source" in self.arguments and "shard" not in self.arguments
-        if self.problem_count and has_all_sources and not self.total.pages:
-            return 2
-        return 1 if self.problem_count else 0
+    def status(self) -> RunStatus:
+        """Any problem is a finding. Sources that gave problems and no page are bad input."""
+        has_problems = self.problem_count > 0
+        # One shard of good sources may well have no page.
+        read_all_sources = "source" in self.arguments and "shard" not in self.arguments
+        return RunStatus(
+            self.faults,
+            has_findings=has_problems,
+            had_no_valid_input=has_problems and read_all_sources and not self.total.pages,
+        )
 
 
-def summarise(store: CensusStore, totals: Totals, faults: Sequence[str]) -> Summary:
-    """Reads the rest from the store. With any of the run's `faults`, the census is incomplete."""
+def summarise(store: CensusStore, totals: Totals, faults: Sequence[str]) -> CensusSummary:
+    """Gathers all that the reports need besides the `totals`.
+
+    The census is incomplete if the run has `faults`, or if any work is pending.
+    """
     outcomes = totals.whole.outcomes
     progress = store.progress()
     notes = [*(store.fact("notes") or []), *_classifier_notes(store.classifiers())]
-    if faults and progress[1] == progress[2]:
+    if faults and not progress.pending:
         notes.append(f"Everything is counted, but the run did not complete: {faults[0]}.")
-    if not faults and progress[1] != progress[2]:
-        faults = store.fact("faults") or [_NOT_AT_ITS_END]
+    if not faults and progress.pending:
+        faults = store.fact("faults") or [_UNFINISHED_FAULT]
     orphans = revisits_without_original(store.db)
-    if orphans and progress[1] == progress[2]:
+    if orphans and not progress.pending:
         notes.append(
             f"{counted(orphans, 'revisit record')} could not be counted, as no page in these "
             "sources has the same content. Pages that had not changed are missing from the figures."
         )
     notes += _notes_on_the_figures(store, totals)
     try:
-        correction = correction_of(store)
+        correction = load_correction(store)
     except BadInput as error:
         correction = None
         notes.append(f"The labels that were applied earlier are left out: {error}.")
@@ -117,9 +214,9 @@ def summarise(store: CensusStore, totals: Totals, faults: Sequence[str]) -> Summ
     rendering = queries.rendering(store)
     problems = queries.problems(store)
     shown = list(itertools.islice(problems, PROBLEMS_IN_REPORTS))
-    return Summary(
+    return CensusSummary(
         totals=totals,
-        sections=Sections(totals),
+        sections=ReportSections(totals),
         outcomes={key: outcomes[key] for key in MEANINGS if key != PENDING or outcomes[key]},
         progress=progress,
         problems=shown,
@@ -128,7 +225,7 @@ def summarise(store: CensusStore, totals: Totals, faults: Sequence[str]) -> Summ
         classifier=" and ".join(store.classifiers()),
         runs=store.fact("runs"),
         finished=store.fact("finished"),
-        profile=profile(store),
+        profile=profile_tables(store),
         accessibility=sum_up_accessibility(store),
         truncated_pages=queries.truncated_pages(store),
         revisits_without_original=orphans,
@@ -141,6 +238,7 @@ def summarise(store: CensusStore, totals: Totals, faults: Sequence[str]) -> Summ
 
 
 def _classifier_notes(used: list[str]) -> list[str]:
+    """Warns if the tables were labelled by several models, or by an older bundled one."""
     if len(used) > 1:
         return [
             f"The classifier has changed during this census, so its tables were labelled by "
@@ -155,22 +253,23 @@ def _classifier_notes(used: list[str]) -> list[str]:
 
 
 def _notes_on_the_figures(store: CensusStore, totals: Totals) -> Iterator[str]:
-    large_site = totals.whole.tables.large_site()
-    if large_site:
+    dominant = totals.whole.tables.dominant_site()
+    if dominant:
+        site, percent = dominant
         yield (
-            "One site, {}, holds {}% of the tables. The share of data tables depends much on that "
-            "site: see the mean over sites too."
-        ).format(*large_site)
+            f"One site, {site}, holds {percent}% of the tables. The share of data tables depends "
+            "much on that site: see the mean over sites too."
+        )
     for measure in totals.whole.measures:
         failed = totals.whole.sums["pages"] - measure.pages
         if failed:
             name = measure.definition.name
             pages = counted(failed, "page")
             yield f"The measure {name} has no value for {pages}, which its figures leave out."
-    written = {f"by-{each.grouping.key}.csv" for each in totals.asked}
+    written = {f"by-{each.grouping.key}.csv" for each in totals.requested}
     for name in sorted({path.name for path in store.folder.glob("by-*.csv")} - written):
         yield f"{name} is not a part of this report, as the census has no such key now."
-    keys = [each.grouping.key for each in totals.asked if each.grouping in PAGE_FACTS]
+    keys = [each.grouping.key for each in totals.requested if each.grouping in PAGE_FACTS]
     without = queries.pages_without_facts(store) if keys else 0
     if without:
         yield (
@@ -180,17 +279,16 @@ def _notes_on_the_figures(store: CensusStore, totals: Totals) -> Iterator[str]:
         )
 
 
-def as_json(summary: Summary) -> dict[str, object]:
+def summary_json(summary: CensusSummary) -> dict[str, object]:
     """Gives the contents of summary.json."""
     totals = summary.totals
     *groups, total = totals.records(totals.letters)
     asked_for = {
         "corrected": summary.correction and summary.correction.as_json(),
-        "by": {each.grouping.key: totals.records(each)[:-1] for each in totals.asked},
+        "by": {each.grouping.key: totals.records(each)[:-1] for each in totals.requested},
         "measures": [dict(zip(MEASURE_COLUMNS, x, strict=True)) for x in totals.measure_rows()],
     }
-    return {
-        "status": summary.status,
+    facts = {
         "groups": groups,
         "total": total,
         **{key: value for key, value in asked_for.items() if value},
@@ -207,9 +305,10 @@ def as_json(summary: Summary) -> dict[str, object]:
         "problems": [problem._asdict() for problem in summary.problems],
         "arguments": summary.arguments,
         "classifier": summary.classifier,
-        "versions": summary.runs[-1]["versions"] | {"store": CENSUS_FORMAT.version},
         "times": {"started": summary.runs[0]["started"], "finished": summary.finished},
         "runs": summary.runs,
         "notes": summary.notes,
-        "faults": summary.faults,
     }
+    # The versions are those that did the counting, even if a later release writes this report.
+    versions = summary.runs[-1]["versions"]
+    return summary.status.summary(facts, **versions, store=CENSUS_FORMAT.version)

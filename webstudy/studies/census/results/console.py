@@ -7,7 +7,7 @@ from webstudy.runs.formatting import counted, number, span
 from webstudy.runs.terminal import Terminal
 from webstudy.studies.census.groupings import LETTER
 from webstudy.studies.census.results.figures import GroupRow, MeasureRow
-from webstudy.studies.census.results.summary import Summary
+from webstudy.studies.census.results.summary import CensusSummary
 
 PROBLEMS_ON_THE_TERMINAL = 10
 
@@ -15,11 +15,11 @@ _COLUMNS = ("sites", "reached", "pages", "tables", "data", "data %", "95% interv
 _MEASURE_COLUMNS = ("measure", "count", "of", "%", "95% interval", "pages with", "sites with")
 
 
-def show(summary: Summary, folder: Path, terminal: Terminal) -> None:
+def print_summary(summary: CensusSummary, folder: Path, terminal: Terminal) -> None:
     """Prints the summary table, the first problems and, if work is pending, how to resume."""
     if summary.total.pages:
-        _show_figures(summary, terminal)
-    elif summary.status == "complete":
+        _print_figures(summary, terminal)
+    elif not summary.faults:
         terminal.say("No page was counted.")
     if summary.has_outcomes:
         counts = (f"{outcome} {count:,}" for outcome, count in summary.outcomes.items() if count)
@@ -37,23 +37,27 @@ def show(summary: Summary, folder: Path, terminal: Terminal) -> None:
         terminal.say(f"{counted(summary.problem_count, 'problem')} in all: see problems.csv")
     for note in summary.notes:
         terminal.say(f"Note: {note}")
-    if summary.pending:
-        unit, done, total = summary.progress
-        given = (summary.arguments | {"out": str(folder)}).items()
-        again = " ".join(f"-a {shlex.quote(f'{key}={value}')}" for key, value in given)
-        terminal.say(f"Incomplete: {total - done:,} of {total:,} {unit} are pending.")
-        terminal.say(f"To resume: scrapy crawl tablecensus {again}")
+    if summary.progress.pending:
+        _print_how_to_resume(summary, folder, terminal)
     terminal.say(f"Report: {folder / 'report.html'}")
 
 
-def _show_figures(summary: Summary, terminal: Terminal) -> None:
+def _print_how_to_resume(summary: CensusSummary, folder: Path, terminal: Terminal) -> None:
+    work = summary.progress
+    arguments = summary.arguments | {"out": str(folder)}
+    options = [shlex.join(["-a", f"{key}={value}"]) for key, value in arguments.items()]
+    terminal.say(f"Incomplete: {work.pending:,} of {work.total:,} {work.unit} are pending.")
+    terminal.say(f"To resume: scrapy crawl tablecensus {' '.join(options)}")
+
+
+def _print_figures(summary: CensusSummary, terminal: Terminal) -> None:
     totals = summary.totals
     total = summary.total
     for section in summary.sections.of_tables:
         if section.grouping == LETTER and len(summary.sections.of_tables) > 1:
-            break
+            break  # a user who has asked for other groupings gets those instead
         key = "group" if section.grouping == LETTER else section.grouping.key
-        terminal.table((key, *_COLUMNS), map(_terminal_row, [*section.rows, total]))
+        terminal.table((key, *_COLUMNS), map(_group_row, [*section.rows, total]))
         if section.groups > len(section.rows):
             terminal.say(f"by-{key}.csv has all {section.groups:,} groups.")
     if totals.measures:
@@ -85,7 +89,7 @@ def _measure_row(row: MeasureRow) -> list[str]:
     ]
 
 
-def _terminal_row(row: GroupRow) -> list[str]:
+def _group_row(row: GroupRow) -> list[str]:
     counts = (row.sites, row.sites_reached, row.pages, row.tables, row.data_tables)
     return [
         row.group,
