@@ -12,7 +12,7 @@ from webstudy.runs.arguments import Argument
 from webstudy.runs.folders import RunFiles
 from webstudy.runs.pipeline import StudyPipeline
 from webstudy.runs.run import Run
-from webstudy.runs.store import disk_errors
+from webstudy.runs.status import RunStatus, writing_reports
 from webstudy.runs.writers import write_json
 from webstudy.services import ServiceFailure, get, timeout
 from webstudy.spiders import Study
@@ -28,7 +28,7 @@ class TitleRow:
 class TitleRun(Run):
     """Holds what the spider and its pipelines share: the URLs, and the rows so far."""
 
-    files = RunFiles((), summary_keys=("titles",))
+    files = RunFiles(("titles.json",), summary_keys=("titles",))
 
     def prepare(self):
         self.urls = [web_url(url) for url in self.arguments.get("urls").split(",")]
@@ -50,21 +50,18 @@ class CollectTitles(StudyPipeline[TitleRun]):
 
 
 class ReportTitles(StudyPipeline[TitleRun]):
-    """Writes summary.json, prints the result and decides the exit status."""
+    """Writes the reports, prints the result and decides the exit status."""
 
     def close_spider(self):
         run = self.run
         if len(run.rows) < len(run.urls):
             run.report_fault("the run was stopped before its last URL")
-        summary = {
-            "status": "incomplete" if run.faults else "complete",
-            "titles": [asdict(row) for row in run.rows],
-        }
-        with disk_errors(run.folder):
-            write_json(run.folder / "summary.json", summary)
+        status = RunStatus(run.faults, has_findings=any(row.failure for row in run.rows))
+        with writing_reports(run.folder, status.summary({"titles": len(run.rows)})):
+            write_json(run.folder / "titles.json", [asdict(row) for row in run.rows])
         for row in run.rows:
             run.terminal.say(f"{row.url}: {row.failure or row.title}")
-        run.verdict = 1 if any(row.failure for row in run.rows) else 0
+        run.verdict = status.exit_status
 
 
 class Titles(Study[TitleRun]):

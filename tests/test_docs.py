@@ -165,7 +165,8 @@ def test_the_example_of_a_study(titles, tmp_path):
         {"url": "http://a.test/", "title": "First", "failure": ""},
         {"url": "http://a.test/gone", "title": "", "failure": "status"},
     ]
-    assert (run.status, run.summary) == (1, {"status": "complete", "titles": rows})
+    assert (run.status, run.summary["status"], run.summary["titles"]) == (1, "complete", 2)
+    assert json.loads((run.folder / "titles.json").read_text()) == rows
     assert json.loads((tmp_path / "titles.json").read_text()) == rows
     again = titles(urls="http://a.test/")
     assert (again.status, again.stdout) == (0, "http://a.test/: First\n")

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from itemadapter import ItemAdapter, is_item
-from scrapy import signals
 from scrapy.exceptions import DropItem, NotConfigured
 from scrapy.extensions.feedexport import FeedExporter
 from scrapy.pipelines import ItemPipelineManager
@@ -14,6 +13,7 @@ from scrapy.settings import BaseSettings
 from scrapy.utils.conf import build_component_list
 from scrapy.utils.misc import build_from_crawler, load_object
 
+from webstudy.fetching.scrapy_internals import abandon_feeds, detach_feeds, write_to_feeds
 from webstudy.runs.errors import BadInput, CannotContinue
 from webstudy.runs.formatting import counted
 from webstudy.runs.pipeline import StudyPipeline
@@ -77,7 +77,7 @@ class Export(StudyPipeline[Run]):
         self._pipelines = ItemPipelineManager(*pipelines, crawler=crawler) if pipelines else None
         self._feeds = crawler.get_extension(FeedExporter)
         if self._feeds:  # the items that the spider yields are not the records
-            crawler.signals.disconnect(self._feeds.item_scraped, signals.item_scraped)
+            detach_feeds(self._feeds, crawler)
         self._dropped = self._failed = 0
         self._first_error = ""
 
@@ -129,7 +129,7 @@ class Export(StudyPipeline[Run]):
     def _write(self, feeds: FeedExporter, item: object) -> None:
         assert self.run.crawler.spider is not None
         try:
-            feeds.item_scraped(item, self.run.crawler.spider)
+            write_to_feeds(feeds, item, self.run.crawler.spider)
         except OSError as error:
-            feeds.slots.clear()  # or it would fail again, with a traceback
+            abandon_feeds(feeds)  # or it would fail again, with a traceback
             raise CannotContinue(f"cannot write the export (-o or -O): {error}") from error

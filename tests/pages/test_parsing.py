@@ -46,7 +46,11 @@ CHALLENGES = [
 @pytest.mark.parametrize("challenge", CHALLENGES)
 def test_a_challenge_is_one_for_the_search_too(challenge):
     engine = Engine(
-        "e", ("https://e.test/",), format="html", results="li", fields={"url": "a::attr(href)"}
+        name="e",
+        url=["https://e.test/?q={query}"],
+        format="html",
+        results="li",
+        fields={"url": "a::attr(href)"},
     )
     assert read_reply(engine, response(RESULT)).status == "ok"
     assert (is_challenge(challenge), is_refusal(challenge)) == (True, True)

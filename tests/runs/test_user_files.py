@@ -1,6 +1,6 @@
 import pytest
 
-from webstudy.runs.user_files import decode_text, read_toml
+from webstudy.runs.user_files import decode_text, detect_encoding, read_toml
 
 SAVED_AS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "windows-1252")
 TEXTS = (
@@ -17,6 +17,13 @@ TEXTS = (
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
 def test_a_file_reads_alike_however_it_was_saved(text, encoding, newline):
     assert decode_text(text.replace("\n", newline).encode(encoding)) == text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+def test_text_can_be_appended_in_the_encoding_that_is_detected(encoding):
+    data = "\ufeffone\n".encode(encoding)
+    assert decode_text(data + "zwölf".encode(detect_encoding(data))) == "one\nzwölf"
+    assert detect_encoding(b"plain") == "utf-8"
 
 
 def test_a_control_character_does_not_make_a_list_binary():

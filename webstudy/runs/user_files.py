@@ -1,5 +1,6 @@
 """Reads the files that users save: lists, spreadsheets, templates and TOML."""
 
+import codecs
 import io
 import re
 import tomllib
@@ -8,8 +9,21 @@ from typing import Any
 
 # What editors, spreadsheets and PowerShell save. With more candidates, a short list in
 # windows-1252 is sometimes taken for a Baltic one.
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "windows-1252")
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "windows-1252")
 _BACKSLASH_HINT = "; write a path with /, or put the text in 'single quotes'"
+
+
+def detect_encoding(data: bytes) -> str:
+    """Names the encoding of a user's file, as a codec that writes no byte-order mark."""
+    import chardet  # only a run that is given a file pays for this
+
+    # The first letter beyond ASCII may be on the last line of a long list.
+    detected = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)
+    # chardet names no encoding for a short text with a control character, such as an escape.
+    encoding = (detected["encoding"] or "utf-8").lower()
+    if encoding == "utf-16":
+        return "utf-16-be" if data.startswith(codecs.BOM_UTF16_BE) else "utf-16-le"
+    return "utf-8" if encoding in ("ascii", "utf-8-sig") else encoding
 
 
 def decode_text(data: bytes) -> str:
@@ -17,16 +31,10 @@ def decode_text(data: bytes) -> str:
 
     Raises `ValueError` if the file is not text.
     """
-    import chardet  # only a run that is given a file pays for this
-
-    # The first letter beyond ASCII may be on the last line of a long list.
-    detected = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)
-    # chardet names no encoding for a short text with a control character, such as an escape.
-    encoding = detected["encoding"] or "utf-8-sig"
-    text = io.TextIOWrapper(io.BytesIO(data), encoding, errors="replace").read()
+    text = io.TextIOWrapper(io.BytesIO(data), detect_encoding(data), errors="replace").read()
     if "\0" in text:
         raise ValueError("it is not text: unpack it, or save it as UTF-8")
-    return text
+    return text.removeprefix("\ufeff")
 
 
 def read_text(path: Path) -> str:

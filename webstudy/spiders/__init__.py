@@ -18,7 +18,7 @@ from scrapy.utils.misc import load_object
 from webstudy import __version__
 from webstudy.exports import choose_exporters, users_pipelines
 from webstudy.fetching.client.addresses import ConnectTo
-from webstudy.fetching.scrapy_internals import is_closing, wake_after_this_item
+from webstudy.fetching.scrapy_internals import check_internals, is_closing, wake_after_this_item
 from webstudy.pages.signs import use_signs
 from webstudy.runs.arguments import Argument, Arguments, check_numeric_settings
 from webstudy.runs.errors import BadInput, CannotContinue
@@ -184,6 +184,7 @@ def name_the_agent(settings: BaseSettings, name: str) -> None:
 
 
 def check_settings(settings: BaseSettings) -> None:
-    """Checks the settings before any request, and raises `BadInput` for one that is unusable."""
+    """Raises `BadInput` for an unusable setting, and `CannotContinue` for an unusable Scrapy."""
+    check_internals()
     ConnectTo(settings.getlist("WEBSTUDY_CONNECT_TO"))
     check_numeric_settings(settings)
