@@ -109,7 +109,8 @@ def test_only_the_same_service_is_a_duplicate():
 
 class Needs:
     def __init__(self, word):
-        self.word, self.calls = word, 0
+        self.word = word
+        self.calls = 0
 
     def test(self, response):
         self.calls += 1

@@ -8,14 +8,18 @@ class Project:
     """Runs expressions in stranger.py. `a`, `b` and `c` are the URLs of a.test and so on."""
 
     def __init__(self, web, folder):
-        self.web, self.folder, self.started = web, folder, []
+        self.web = web
+        self.folder = folder
+        self.started = []
 
-    def start(self, *expressions, settings=None, in_turn=False, proxy=False, **names):
+    def start(self, *expressions, settings=None, in_turn=False, proxy=False, audit=False, **names):
+        """With `audit`, it lets things settle, and reports the files and objects that are left."""
         routes = {} if proxy else {"WEBSTUDY_CONNECT_TO": self.web.connect_to()}
         job = {
             "expressions": expressions,
             "settings": routes | (settings or {}),
             "in_turn": in_turn,
+            "audit": audit,
             "names": {name: f"http://{name}.test/" for name in "abc"} | names,
         }
         (self.folder / "job.json").write_text(json.dumps(job))

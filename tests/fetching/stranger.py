@@ -14,6 +14,8 @@ import scrapy
 from scrapy.crawler import AsyncCrawlerProcess
 
 from webstudy import services
+from webstudy.fetching.pacing import RateLimiter
+from webstudy.services.scope import SCOPE, Scope
 
 SETTINGS = {
     "ADDONS": {"webstudy.fetching.Services": 100},
@@ -34,6 +36,7 @@ class Stranger(scrapy.Spider):
         self.results = []
         self.answered = asyncio.Event()
         names = vars(services) | {"Request": scrapy.Request, "has_table": has_table}
+        names |= {"RateLimiter": RateLimiter, "SCOPE": SCOPE, "Scope": Scope}
         for number, expression in enumerate(self.job["expressions"]):
             made = eval(expression, names | self.job["names"])
             request = made.request(self.parse) if isinstance(made, services.Service) else made
@@ -42,6 +45,7 @@ class Stranger(scrapy.Spider):
             if self.job["in_turn"]:
                 await self.answered.wait()
                 self.answered.clear()
+            if self.job["in_turn"] and self.job["audit"]:
                 await asyncio.sleep(0.1)
                 self.results[-1]["files"] = len(os.listdir("/dev/fd"))  # noqa: PTH208
 
@@ -59,8 +63,8 @@ class Stranger(scrapy.Spider):
         self.answered.set()
 
     async def closed(self, reason):
-        await asyncio.sleep(0.2)
-        gc.collect()
+        await asyncio.sleep(0.2 if self.job["audit"] else 0.01)
+        gc.collect()  # which also logs any exception that was never retrieved
         slots = self.crawler.engine.downloader.slots.values()
         kinds = (scrapy.Request, scrapy.http.Response, asyncio.Task, services.Service)
         report = {

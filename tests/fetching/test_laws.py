@@ -2,6 +2,7 @@
 
 import math
 import random
+from functools import cache
 from types import SimpleNamespace
 
 import pytest
@@ -74,13 +75,24 @@ LAWS = {
 }
 
 
+@cache
+def variables(seed):
+    dice = random.Random(seed)
+    values = {name: random_service(dice) for name in "STU"}
+    return SimpleNamespace(**values, t=dice.uniform(0, 15), u=dice.uniform(0, 15))
+
+
+@cache
+def ending_of(service):
+    """Many laws have the same side, such as S alone."""
+    return run(service).ending
+
+
 @pytest.mark.parametrize("law", LAWS)
 def test_law(law):
     for seed in SEEDS:
-        dice = random.Random(seed)
-        values = {name: random_service(dice) for name in "STU"}
-        sides = LAWS[law](SimpleNamespace(**values, t=dice.uniform(0, 15), u=dice.uniform(0, 15)))
-        endings = [run(side).ending for side in sides]
+        sides = LAWS[law](variables(seed))
+        endings = [ending_of(side) for side in sides]
         assert len(set(endings)) == 1, (seed, sides, endings)
 
 

@@ -4,8 +4,11 @@ import json
 import shutil
 import textwrap
 
+import pytest
+
 from tests.conftest import missing
 from tests.madeup import processes, replies
+from tests.madeup.forking import Fork
 from tests.madeup.replies import Reply, in_turn, page, redirect, text
 from tests.tables.chromium import launch_options
 
@@ -24,20 +27,30 @@ process.start()
 """
 
 
-def script(web, code):
-    code = textwrap.dedent(code).replace("ROUTES", repr(web.connect_to()))
-    run = processes.finish(processes.start("python", "-c", code, env=web.environment()), None, 120)
+def printed_by(process):
+    run = processes.finish(process, None, 120)
     assert (run.status, run.stderr) == (0, "")
     return run.stdout.splitlines()
 
 
-def spider(web, methods, **settings):
-    methods = textwrap.indent(textwrap.dedent(methods), "    ")
-    settings = json.dumps({"WEBSTUDY_CONNECT_TO": web.connect_to()} | settings)
-    return script(web, CRAWL.format(methods=methods, settings=settings))
+def script(web, code):
+    """Runs code in a fresh process, which has imported nothing of Scrapy's yet."""
+    code = textwrap.dedent(code).replace("ROUTES", repr(web.connect_to()))
+    return printed_by(processes.start("python", "-c", code, env=web.environment()))
 
 
-def test_a_crawl_whose_test_is_a_lambda_comes_to_an_end(web):
+@pytest.fixture
+def spider(web, tmp_path):
+    def crawl(methods, **settings):
+        methods = textwrap.indent(textwrap.dedent(methods), "    ")
+        settings = json.dumps({"WEBSTUDY_CONNECT_TO": web.connect_to()} | settings)
+        (tmp_path / "theirs.py").write_text(CRAWL.format(methods=methods, settings=settings))
+        return printed_by(Fork("python", "-m", "theirs", env=web.environment(), cwd=tmp_path))
+
+    return crawl
+
+
+def test_a_crawl_whose_test_is_a_lambda_comes_to_an_end(web, spider):
     web.add("a.test", {"*": page("/", "/1", "/2")})
     methods = """
         async def start(self):
@@ -49,11 +62,11 @@ def test_a_crawl_whose_test_is_a_lambda_comes_to_an_end(web):
         def parse(self, response):
             return [self.ask(response.urljoin(x.attrib["href"])) for x in response.css("a")]
     """
-    spider(web, methods, CLOSESPIDER_PAGECOUNT=50)
+    spider(methods, CLOSESPIDER_PAGECOUNT=50)
     assert sorted(web.paths("a.test")) == ["/", "/1", "/2"]
 
 
-def test_a_spider_awaits_services(web):
+def test_a_spider_awaits_services(web, spider):
     web.add("a.test", {"/": Reply("a", headers={"Set-Cookie": "k=v"}), "/b": "b"})
     methods = """
         async def start(self):
@@ -68,7 +81,7 @@ def test_a_spider_awaits_services(web):
             except ServiceFailure as failure:
                 print(failure.legs[0].status, self.crawler.stats.get_value("services/wins"))
     """
-    assert spider(web, methods) == ["a", "a b", "404 4"]
+    assert spider(methods) == ["a", "a b", "404 4"]
     assert [hit.headers.get("cookie") for hit in web.hits] == [None] + ["k=v"] * 4
 
 
@@ -139,7 +152,7 @@ def test_a_success_after_a_retry_is_cached(web, project, tmp_path):
     assert ([result["text"] for result in results], len(web.hits)) == (["mended"] * 2, 4)
 
 
-def test_a_browser_is_the_last_resort_and_no_page_of_it_is_left_open(web):
+def test_a_browser_is_the_last_resort_and_no_page_of_it_is_left_open(web, spider):
     web.add("a.test", {"/": "<script>document.write('ma' + 'de')</script>", "/hang": replies.hang})
     handler = "scrapy_playwright.handler.ScrapyPlaywrightDownloadHandler"
     methods = f"""
@@ -166,4 +179,4 @@ def test_a_browser_is_the_last_resort_and_no_page_of_it_is_left_open(web):
         ),
         "PLAYWRIGHT_MAX_PAGES_PER_CONTEXT": 1,
     }
-    assert spider(web, methods, **settings) == ["made 1"]
+    assert spider(methods, **settings) == ["made 1"]

@@ -45,7 +45,9 @@ def test_robots_txt_by_rfc_9309(web, project):
 def test_robots_txt_is_fetched_once_holds_for_redirects_and_is_asked_again_after_a_failure(
     web, project
 ):
-    web.add("a.test", {"/robots.txt": Reply("", delay=2), "/": redirect("//b.test/"), "*": page()})
+    web.add(
+        "a.test", {"/robots.txt": Reply("", delay=1.2), "/": redirect("//b.test/"), "*": page()}
+    )
     web.add("b.test", {"/robots.txt": text(NOTHING)})
     web.add("c.test", {"/robots.txt": in_turn(text("", 503), text("")), "/": page()})
     results = project(
@@ -56,31 +58,58 @@ def test_robots_txt_is_fetched_once_holds_for_redirects_and_is_asked_again_after
 
 
 def test_crawl_delay_is_honoured_up_to_the_maximum_and_is_no_timeout(web, project):
-    web.add("a.test", {"/robots.txt": text("User-agent: *\nCrawl-delay: 0.5"), "*": page()})
+    web.add("a.test", {"/robots.txt": text("User-agent: *\nCrawl-delay: 0.25"), "*": page()})
     web.add("b.test", {"/robots.txt": text("User-agent: *\nCrawl-delay: 86400"), "*": page()})
-    expressions = [f"timeout(2.5, get({host} + '{n}'))" for host in "ab" for n in range(3)]
-    results = project(*expressions, settings=OBEY | {"WEBSTUDY_MAX_CRAWL_DELAY": 1})
+    expressions = [f"timeout(1.5, get({host} + '{n}'))" for host in "ab" for n in range(3)]
+    results = project(*expressions, settings=OBEY | {"WEBSTUDY_MAX_CRAWL_DELAY": 0.6})
     assert [result.get("failed") for result in results] == [None] * 6
-    for host, delay in (("a.test", 0.5), ("b.test", 1)):
+    for host, delay in (("a.test", 0.25), ("b.test", 0.6)):
         hits = [hit for hit in web.hits if hit.host == host]
         assert sum(gaps(hits)) >= 3 * delay
 
 
-@pytest.mark.parametrize(("header", "maximum"), [("3", 60), ("86400", 3)])
-def test_retry_after_holds_back_the_whole_host_and_no_other(web, project, header, maximum):
-    web.add("a.test", {"/": in_turn(Reply("", 429, {"Retry-After": header}), page()), "*": page()})
+def test_retry_after_holds_back_the_whole_host_and_no_other_up_to_the_maximum(web, project):
+    expressions = ["fallback(timeout(0.7, stall()), get(b))"]
+    for name, header in (("a", "2"), ("c", "86400")):
+        rejection = Reply("", 429, {"Retry-After": header})
+        web.add(f"{name}.test", {"/": in_turn(rejection, page()), "*": page()})
+        expressions += [
+            f"retry(get({name}), backoff=0).request(priority=1)",
+            f"fallback(timeout(0.7, stall()), timeout(1.5, get({name} + 'other')))",
+        ]
     web.add("b.test", page())
     settings = {"DOWNLOAD_DELAY": 0.01, "CONCURRENT_REQUESTS_PER_DOMAIN": 1}
-    results = project(
-        "retry(get(a), backoff=0).request(priority=1)",
-        "fallback(timeout(0.7, stall()), timeout(2, get(a + 'other')))",
-        "fallback(timeout(0.7, stall()), get(b))",
-        settings=settings | {"WEBSTUDY_MAX_RETRY_AFTER": maximum},
+    results = project(*expressions, settings=settings | {"WEBSTUDY_MAX_RETRY_AFTER": 2.5})
+    assert [result.get("failed") for result in results] == [None] * 5
+    assert "b.test" in [hit.host for hit in web.hits[:3]]
+    for host, seconds in (("a.test", 2), ("c.test", 2.5)):
+        rejected, *later = (hit for hit in web.hits if hit.host == host)
+        assert [hit.at - rejected.at >= seconds for hit in later] == [True, True]
+
+
+@pytest.mark.parametrize("proxy", [False, True], ids=["direct", "proxy"])
+def test_rejections_slow_down_the_requests_to_all_names_of_a_server(web, project, proxy):
+    for number in range(20):
+        web.add(f"h{number}.test", Reply("", 503))
+    flood = "race(*(get(f'http://h{n}.test/') for n in range(20)))"
+    names = ["a", "b", "c"]
+    for name in names:
+        web.add(f"{name}.test", page())
+    settings = {"WEBSTUDY_REQUESTS_PER_ADDRESS": 10}
+    project(
+        flood, *(f"get({name})" for name in names), settings=settings, in_turn=True, proxy=proxy
     )
-    assert [result.get("failed") for result in results] == [None] * 3
-    refused, elsewhere, *later = web.hits
-    assert elsewhere.host == "b.test"
-    assert [hit.at - refused.at >= 3 for hit in later] == [True, True]
+    assert len(web.hits) == 23
+    assert web.hits[-1].at - web.hits[-3].at > 0.2
+
+
+def test_a_leg_waits_for_its_own_rate_limiter_and_that_is_no_timeout(web, project):
+    web.add("a.test", {"/": redirect("/in"), "/in": in_turn(Reply("", 500), page())})
+    scope = "Scope(['a.test'], before_leg=RateLimiter(1.5).acquire)"
+    (result,) = project(f"timeout(1.2, retry(get(a, meta={{SCOPE: {scope}}}), backoff=0))")
+    assert result["url"] == "http://a.test/in"
+    assert web.paths("a.test") == ["/", "/in", "/", "/in"]
+    assert sum(gaps(web.hits)) > 0.5
 
 
 def test_retry_after_holds_back_requests_that_are_already_queued(web, project):
@@ -101,11 +130,11 @@ def test_retry_after_as_a_date_is_read_against_the_servers_clock():
 
 def test_legs_share_the_per_host_delay_with_plain_requests(web, project):
     base = web.serve({"*": page(), "/hang": replies.hang})
-    expressions = ("get(u + '/1')", "Request(u + '/2')", "timeout(2.5, get(u + '/3'))")
-    settings = {"DOWNLOAD_DELAY": 1.5, "DOWNLOAD_DELAY_JITTER": 0}
+    expressions = ("get(u + '/1')", "Request(u + '/2')", "timeout(1.7, get(u + '/3'))")
+    settings = {"DOWNLOAD_DELAY": 1, "DOWNLOAD_DELAY_JITTER": 0}
     results = project(*expressions, u=base, settings=settings)
     assert [result.get("failed") for result in results] == [None] * 3
-    assert sum(gaps(web.hits)) > 2
+    assert sum(gaps(web.hits)) > 1.1
 
 
 def test_the_limit_for_one_host_holds_with_no_delay(web, project):

@@ -1,5 +1,6 @@
 """`-a render=`, with real crawls and a real Chromium. Each crawl holds many cases."""
 
+import asyncio
 import json
 import os
 import select
@@ -8,15 +9,21 @@ import signal
 import socket
 import sys
 from contextlib import suppress
+from functools import partial
 
 import psutil
 import pytest
+from scrapy import Request
+from scrapy.http import Response
 from scrapy.settings import Settings
 
 from tests.conftest import missing
+from tests.fetching.virtual import now, on_virtual_clock
 from tests.madeup import processes
 from tests.madeup.replies import DATA_TABLE, Reply, hang, in_turn, page, redirect, text
+from webstudy.fetching.interpreter import Interpreter
 from webstudy.fetching.rendering.options import read_options
+from webstudy.fetching.rendering.traffic import Access, AssetCache, BrowserRequest, PageTraffic
 from webstudy.pages.parsing import parse_html
 from webstudy.pages.scripts import needs_scripts
 from webstudy.runs.errors import BadInput
@@ -289,14 +296,47 @@ def test_a_crash_costs_one_page(chromium, web, census):
     assert run.sites["site.test"]["tables"] == "3"
 
 
-def test_a_page_is_not_held_up_by_our_delay_or_a_dead_tracker(chromium, web, census):
-    parts = "".join(f"<script src=/{number}.js></script>" for number in range(12))
-    web.add("site.test", {"/": shell(f"{MAKE_TABLE} fetch('//dead.test/')", parts), "*": code("")})
-    web.add("dead.test", hang)
-    settings = {"DOWNLOAD_DELAY": 60, "ROBOTSTXT_OBEY": False, "WEBSTUDY_RENDER_TIMEOUT": 45}
-    settings["WEBSTUDY_REQUESTS_PER_ADDRESS"] = 0
+def test_a_page_is_not_held_up_by_our_delay(chromium, web, census):
+    parts = "".join(f"<script src=/{number}.js></script>" for number in range(4))
+    web.add("site.test", {"/": shell(f"{MAKE_TABLE} fetch('//gone.test/')", parts), "*": code("")})
+    settings = {"DOWNLOAD_DELAY": 60, "ROBOTSTXT_OBEY": False, "WEBSTUDY_REQUESTS_PER_ADDRESS": 0}
     run = census(names=["site.test"], render="auto", settings=PATIENT | settings)
     assert (run.status, run.summary["rendered"], run.sites["site.test"]["tables"]) == (0, 1, "1")
+
+
+@on_virtual_clock
+async def test_a_dead_tracker_gets_a_third_of_the_pages_time_and_the_page_goes_on():
+    async def answer_late(leg):
+        await asyncio.sleep(25)
+        return Response(leg.url)
+
+    def download(url, service, meta):
+        return Interpreter(answer_late, lambda event: None).run(service)
+
+    def request_for(url):
+        return BrowserRequest("GET", url, {}, b"", is_static=False, redirected_by=None)
+
+    home = Response("http://site.test/", request=Request("http://site.test/"))
+    traffic = PageTraffic(home, Access(download, ()), AssetCache(), seconds=30)
+    assert await traffic.answer(request_for("http://dead.test/")) is None
+    assert (now(), traffic.failure) == (10, "")
+    assert traffic.missed == ["http://dead.test/: not done after 10 s"]
+    assert await traffic.answer(request_for("http://api.site.test/"))
+
+
+@on_virtual_clock
+async def test_the_asset_cache_keeps_the_recently_used_that_fit(monkeypatch):
+    monkeypatch.setattr("webstudy.fetching.rendering.traffic.MAX_CACHED_BYTES", 30_000)
+    cache = AssetCache()
+    fetched = []
+
+    async def fetch(name):
+        fetched.append(name)
+        return Response(f"http://a.test/{name}", body=bytes(40_000 if name == "huge" else 10_000))
+
+    for name in ("a", "b", "a", "c", "huge", "huge", "a", "b"):
+        await cache.get(name, partial(fetch, name))
+    assert fetched == ["a", "b", "c", "huge", "huge", "b"]
 
 
 def test_a_hung_page_is_counted_as_served(chromium, web, census):

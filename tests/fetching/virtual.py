@@ -67,7 +67,9 @@ class Result:
 
 
 def run(service):
-    started, counts, running = [], Counter(), set()
+    started = []
+    counts = Counter()
+    running = set()
 
     async def fetch(leg):
         url = urlsplit(leg.url)
@@ -92,7 +94,8 @@ def run(service):
         return Response(leg.url)
 
     async def main():
-        winner, failure = None, None
+        winner = None
+        failure = None
         try:
             async with asyncio.timeout(FOR_EVER):
                 response = await Interpreter(fetch, lambda key: counts.update([key])).run(service)
@@ -110,7 +113,8 @@ def run(service):
     def complain(loop, context):
         complaints.append(context)
 
-    loop, complaints = VirtualLoop(), []
+    loop = VirtualLoop()
+    complaints = []
     loop.set_exception_handler(complain)
     try:
         return loop.run_until_complete(main())

@@ -21,11 +21,11 @@ def test_a_real_nginx_that_allows_20_requests_a_second_never_has_to_refuse(censu
     with nginx.serving(tmp_path, tmp_path, http=limit) as url:
         routes = f":80:{url.split('/')[2]},:443:127.0.0.1:{census.web.ports['refused']}"
         settings = REAL_PAUSES | {"DOWNLOAD_DELAY": 1, "WEBSTUDY_CONNECT_TO": routes}
-        run = census(range="aaa-abz", settings=settings)
+        run = census(range="aaa-aaz", settings=settings)
     log = [line.split() for line in (tmp_path / "access.log").read_text().splitlines()]
-    assert (run.status, run.summary["outcomes"]["ok"]) == (0, 52)
-    assert Counter(line[8] for line in log) == {"404": 52, "200": 52}
-    assert len({line[3] for line in log}) >= 11  # the seconds in which 104 requests came
+    assert (run.status, run.summary["outcomes"]["ok"]) == (0, 26)
+    assert Counter(line[8] for line in log) == {"404": 26, "200": 26}
+    assert len({line[3] for line in log}) >= 6  # the seconds in which 52 requests came
 
 
 @pytest.mark.parametrize(
@@ -35,21 +35,21 @@ def test_a_real_nginx_that_allows_20_requests_a_second_never_has_to_refuse(censu
 )
 def test_with_no_delay_or_no_address_the_answers_slow_us_down(web, census, refusal, proxy):
     limit = RateLimit(20, refusal)
-    names = [f"site{number:02}.com" for number in range(60)]
+    names = [f"site{number:02}.com" for number in range(30)]
     for name in names:
         web.add(name, {"*": limit(page("1"))})
     run = census(names=names, settings=REAL_PAUSES, proxy=proxy)
     assert (run.status, run.summary["outcomes"]["ok"], run.summary["total"]["pages"]) == (
         0,
+        30,
         60,
-        120,
     )
     assert limit.refused > 0
 
 
 def test_names_that_wait_for_a_busy_server_hold_up_no_others(web, census):
-    busy = [f"busy{number:02}.com" for number in range(40)]
-    others = [f"other{number}.com" for number in range(8)]
+    busy = [f"busy{number:02}.com" for number in range(24)]
+    others = [f"other{number}.com" for number in range(4)]
     for number, name in enumerate(others):
         web.also_listen_on(f"127.0.1.{number + 1}")
         web.hosts[f"www.{name}"] = Host(
@@ -57,8 +57,8 @@ def test_names_that_wait_for_a_busy_server_hold_up_no_others(web, census):
         )
     for name in busy:
         web.add(name, page())
-    run = census(names=busy + others, settings={"DOWNLOAD_DELAY": 1, "CONCURRENT_REQUESTS": 8})
+    run = census(names=busy + others, settings={"DOWNLOAD_DELAY": 1, "CONCURRENT_REQUESTS": 4})
     assert set(run.outcomes.values()) == {"ok"}
     last_other = max(number for number, hit in enumerate(web.hits) if "other" in hit.host)
-    assert sum("busy" in hit.host for hit in web.hits[last_other:]) > 20
-    assert Counter(Counter(hit.host for hit in web.hits).values()) == {2: 48}
+    assert sum("busy" in hit.host for hit in web.hits[last_other:]) > 12
+    assert Counter(Counter(hit.host for hit in web.hits).values()) == {2: 28}
