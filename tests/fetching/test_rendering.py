@@ -113,6 +113,7 @@ def test_a_census_counts_what_scripts_make(chromium, web, census):
         alert("Welcome"); confirm("Sure?"); new EventSource("/events");
         document.title = "Made by script";
         root.innerHTML = "<a href=/next>next</a><img src=/a.png><iframe src=/frame></iframe>";
+        fetch("//gone.test/tracker");
         setTimeout(async () => {
             const answer = await fetch("/moved", {method: "POST", body: location.pathname});
             root.innerHTML += await answer.json();
@@ -296,14 +297,6 @@ def test_a_crash_costs_one_page(chromium, web, census):
     assert run.sites["site.test"]["tables"] == "3"
 
 
-def test_a_page_is_not_held_up_by_our_delay(chromium, web, census):
-    parts = "".join(f"<script src=/{number}.js></script>" for number in range(4))
-    web.add("site.test", {"/": shell(f"{MAKE_TABLE} fetch('//gone.test/')", parts), "*": code("")})
-    settings = {"DOWNLOAD_DELAY": 60, "ROBOTSTXT_OBEY": False, "WEBSTUDY_REQUESTS_PER_ADDRESS": 0}
-    run = census(names=["site.test"], render="auto", settings=PATIENT | settings)
-    assert (run.status, run.summary["rendered"], run.sites["site.test"]["tables"]) == (0, 1, "1")
-
-
 @on_virtual_clock
 async def test_a_dead_tracker_gets_a_third_of_the_pages_time_and_the_page_goes_on():
     async def answer_late(leg):
@@ -352,10 +345,15 @@ def test_a_hung_page_is_counted_as_served(chromium, web, census):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
-def test_no_browser_outlives_the_run(chromium, web, census, number):
-    web.add("site.test", {"/": shell("fetch('/begun'); setTimeout(() => { for (;;); }, 300)")})
-    web.hosts["site.test"].pages["/begun"] = hang
+def test_a_page_is_not_held_up_by_our_delay_and_no_browser_outlives_the_run(
+    chromium, web, census, number
+):
+    parts = "".join(f"<script src=/{number}.js></script>" for number in range(4))
+    home = shell("fetch('/begun'); setTimeout(() => { for (;;); }, 300)", parts)
+    web.add("site.test", {"/": home, "/begun": hang, "*": code("")})
     settings = {"WEBSTUDY_RENDER_TIMEOUT": 1000, "DOWNLOAD_TIMEOUT": 1000}
+    # If what a page loads had to wait for this delay, it would never get as far as /begun.
+    settings |= {"DOWNLOAD_DELAY": 600, "ROBOTSTXT_OBEY": False, "WEBSTUDY_REQUESTS_PER_ADDRESS": 0}
     group = {"start_new_session": True}
     process = census.start(names=["site.test"], render="auto", settings=settings, popen=group)
     processes.wait_until(lambda: "/begun" in web.paths("site.test"))

@@ -3,7 +3,6 @@
 import ast
 import os
 import shutil
-from functools import cache
 from pathlib import Path
 
 import pytest
@@ -26,19 +25,24 @@ NAMED_TUPLE_API = {"_asdict", "_field_defaults", "_fields", "_make", "_replace"}
 DOCUMENTED = {"os._exit", "etree._Element", "signals.item_scraped"}
 
 
-@cache
+@pytest.fixture(scope="module")
 def modules():
     paths = THE_MODULE.parents[1].rglob("*.py")
-    return {path: ast.parse(path.read_text(encoding="utf-8")) for path in paths}
+    return {path: nodes_of(path.read_text(encoding="utf-8")) for path in paths}
+
+
+def nodes_of(code):
+    kinds = (ast.Attribute, ast.Call, ast.ClassDef, ast.ImportFrom)
+    return [node for node in ast.walk(ast.parse(code)) if isinstance(node, kinds)]
 
 
 def is_private(name):
     return name.startswith("_") and not name.endswith("__")
 
 
-def names_defined(tree):
+def names_defined(nodes):
     """Yields the methods and attributes that a module's classes define."""
-    for node in ast.walk(tree):
+    for node in nodes:
         match node:
             case ast.ClassDef(body=body):
                 yield from filter(None, (getattr(member, "name", None) for member in body))
@@ -48,9 +52,9 @@ def names_defined(tree):
                 yield name
 
 
-def foreign_accesses(tree, our_names):
+def foreign_accesses(nodes, our_names):
     """Yields each use of Scrapy's internals, or of a private name that no class of ours defines."""
-    for node in ast.walk(tree):
+    for node in nodes:
         match node:
             case ast.Attribute(value=ast.Name("self" | "cls")):
                 continue
@@ -72,14 +76,14 @@ def foreign_accesses(tree, our_names):
             yield ast.unparse(node)
 
 
-def test_no_other_module_touches_internals_or_a_private_attribute_of_a_library():
-    our_names = {name for tree in modules().values() for name in names_defined(tree)}
+def test_no_other_module_touches_internals_or_a_private_attribute_of_a_library(modules):
+    our_names = {name for nodes in modules.values() for name in names_defined(nodes)}
     our_names |= NAMED_TUPLE_API
     found = [
         f"{path.relative_to(processes.ROOT)}: {access}"
-        for path, tree in modules().items()
+        for path, nodes in modules.items()
         if path != THE_MODULE
-        for access in foreign_accesses(tree, our_names)
+        for access in foreign_accesses(nodes, our_names)
     ]
     assert found == []
 
@@ -96,16 +100,16 @@ def test_no_other_module_touches_internals_or_a_private_attribute_of_a_library()
     ],
 )
 def test_the_search_finds_what_it_is_for(code):
-    assert list(foreign_accesses(ast.parse(code), our_names=set()))
+    assert list(foreign_accesses(nodes_of(code), our_names=set()))
 
 
-def test_the_list_has_all_that_the_module_uses_and_no_more():
-    nodes = [node for node in ast.walk(modules()[THE_MODULE]) if isinstance(node, ast.Attribute)]
+def test_the_list_has_all_that_the_module_uses_and_no_more(modules):
+    nodes = [node for node in modules[THE_MODULE] if isinstance(node, ast.Attribute)]
     assert {node.attr for node in nodes} >= INTERNAL_NAMES
     owners = ("downloader", "scraper", "slot", "items", "exporter", "middleware", "middlewares")
     used = {node.attr for node in nodes if ast.unparse(node.value).endswith(owners)}
     used |= {node.attr for node in nodes if is_private(node.attr)}
-    assert used - set(names_defined(modules()[THE_MODULE])) <= INTERNAL_NAMES
+    assert used - set(names_defined(modules[THE_MODULE])) <= INTERNAL_NAMES
 
 
 def test_the_installed_scrapy_has_them_all():

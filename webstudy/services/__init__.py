@@ -116,9 +116,8 @@ def post(
 
 def fallback(*services: Service | Request, when: FailureTest | None = None) -> Service:
     """Runs each service in turn until one succeeds, or until `when(failure)` is false."""
-    return Fallback(
-        _checked_services("fallback", *services), when and _checked_function("fallback", when)
-    )
+    choices = _checked_services("fallback", *services)
+    return Fallback(choices, when and _checked_function("fallback", when))
 
 
 def race(*services: Service | Request) -> Service:
@@ -161,7 +160,7 @@ def retry(
     if attempts is not None and (isinstance(attempts, bool) or not isinstance(attempts, int)):
         raise TypeError(f"retry(): attempts is a whole number or None, not {attempts!r}")
     if attempts is not None and attempts < 1:
-        raise ValueError(f"retry(): attempts includes the first, so it is 1 or more: {attempts}")
+        raise ValueError(f"retry(): attempts counts the first too, so it is 1 or more: {attempts}")
     backoff = _checked_number("retry", "backoff", backoff)
     max_backoff = _checked_number("retry", "max_backoff", max_backoff)
     service = as_service(service, "retry")

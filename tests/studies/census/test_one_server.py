@@ -39,17 +39,14 @@ def test_with_no_delay_or_no_address_the_answers_slow_us_down(web, census, refus
     for name in names:
         web.add(name, {"*": limit(page("1"))})
     run = census(names=names, settings=REAL_PAUSES, proxy=proxy)
-    assert (run.status, run.summary["outcomes"]["ok"], run.summary["total"]["pages"]) == (
-        0,
-        30,
-        60,
-    )
+    assert run.status == 0
+    assert (run.summary["outcomes"]["ok"], run.summary["total"]["pages"]) == (30, 60)
     assert limit.refused > 0
 
 
 def test_names_that_wait_for_a_busy_server_hold_up_no_others(web, census):
-    busy = [f"busy{number:02}.com" for number in range(24)]
-    others = [f"other{number}.com" for number in range(4)]
+    busy = [f"busy{number:02}.com" for number in range(40)]
+    others = [f"other{number}.com" for number in range(8)]
     for number, name in enumerate(others):
         web.also_listen_on(f"127.0.1.{number + 1}")
         web.hosts[f"www.{name}"] = Host(
@@ -57,8 +54,8 @@ def test_names_that_wait_for_a_busy_server_hold_up_no_others(web, census):
         )
     for name in busy:
         web.add(name, page())
-    run = census(names=busy + others, settings={"DOWNLOAD_DELAY": 1, "CONCURRENT_REQUESTS": 4})
+    run = census(names=busy + others, settings={"DOWNLOAD_DELAY": 0.5, "CONCURRENT_REQUESTS": 8})
     assert set(run.outcomes.values()) == {"ok"}
     last_other = max(number for number, hit in enumerate(web.hits) if "other" in hit.host)
-    assert sum("busy" in hit.host for hit in web.hits[last_other:]) > 12
-    assert Counter(Counter(hit.host for hit in web.hits).values()) == {2: 28}
+    assert sum("busy" in hit.host for hit in web.hits[last_other:]) > 20
+    assert Counter(Counter(hit.host for hit in web.hits).values()) == {2: 48}
