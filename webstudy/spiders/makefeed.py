@@ -5,21 +5,15 @@ from typing import TYPE_CHECKING
 
 from scrapy.http import Response
 
+from webstudy.fetching.retrying import is_transient_failure
 from webstudy.runs.arguments import Argument
-from webstudy.services import Service, ServiceFailure, get, retry, timeout
+from webstudy.services import Service, get, retry, timeout
 from webstudy.spiders import Study
 
 if TYPE_CHECKING:
     from webstudy.studies.feeds.run import FeedRun  # noqa: F401
 
-_PASSING = ("dns", "dns_error", "refused", "reset", "timeout", 408, 429, 500, 502, 503, 504)
 _ACCEPT = {"Accept": "application/rss+xml, application/atom+xml, application/xml;q=0.9, */*;q=0.5"}
-
-
-def may_pass(failure: ServiceFailure) -> bool:
-    """Says whether the failure is of a temporary kind, so that another try is worth while."""
-    leg = failure.legs[-1]
-    return leg.kind in _PASSING or leg.status in _PASSING
 
 
 class MakeFeed(Study["FeedRun"]):
@@ -61,34 +55,22 @@ class MakeFeed(Study["FeedRun"]):
     }
 
     def policy(self, url: str, conditions: Mapping[str, str]) -> Service:
-        """Tries a source three times, if its failure is one that may pass."""
-        seconds = self.settings.getfloat("DOWNLOAD_TIMEOUT")
-        once = get(url, headers={**_ACCEPT, **conditions})
-        return retry(timeout(seconds, once), attempts=3, when=may_pass)
+        """Returns the service that fetches a source. `conditions` make the GET conditional."""
+        return self._with_retries(get(url, headers={**_ACCEPT, **conditions}))
 
     async def work(self) -> AsyncIterator[object]:
-        self.run.secrets.guard_the_log()
-        self.run.open_picture_desk(self._fetch_picture)
-        sources = dict.fromkeys(self.run.config.sources)
-        remote = [source for source in sources if source.is_remote]
-        answers = await self.run.poll(remote, self._fetch_source)
-        if all(isinstance(answers.get(source), str) for source in sources):
-            self.run.report_fault("no source could be fetched")
-        if await self.run.in_slices(self.run.take_in(answers), lambda: False):
-            answers.clear()
+        if await self.run.read_sources(self._fetch_source, self._fetch_picture):
             for edition in self.run.editions:
                 yield edition
-            await self.run.line_is_empty.wait()
-            self.run.stopping.cancel()
-
-    async def _fetch_picture(self, url: str, meta: dict[str, object]) -> Response:
-        """Gives the response for a picture or an enclosure, or raises `ServiceFailure`."""
-        # Not the usual Accept, for which a host of pictures may answer with a page about it.
-        once = get(url, headers={"Accept": "*/*"})
-        seconds = self.settings.getfloat("DOWNLOAD_TIMEOUT")
-        return await self.download(retry(timeout(seconds, once), attempts=3, when=may_pass), meta)
+            await self.run.wait_for_editions()
 
     async def _fetch_source(self, url: str, conditions: Mapping[str, str]) -> Response:
-        response = await self.download(self.policy(url, conditions), {})
-        self.run.picture_desk.note_answer(url, response)
-        return response
+        return await self.download(self.policy(url, conditions), {})
+
+    async def _fetch_picture(self, url: str, meta: dict[str, object]) -> Response:
+        # Not the usual Accept, for which a host of pictures may answer with a page about it.
+        return await self.download(self._with_retries(get(url, headers={"Accept": "*/*"})), meta)
+
+    def _with_retries(self, service: Service) -> Service:
+        seconds = self.settings.getfloat("DOWNLOAD_TIMEOUT")
+        return retry(timeout(seconds, service), attempts=3, when=is_transient_failure)

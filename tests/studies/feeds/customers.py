@@ -12,7 +12,8 @@ from tests.madeup import processes
 from tests.madeup.processes import wait_until
 from tests.studies.feeds import news
 from webstudy.studies.feeds.addresses import Address
-from webstudy.studies.feeds.delivery import Courier, Parcel
+from webstudy.studies.feeds.delivery.jobs import DeliveryJob
+from webstudy.studies.feeds.delivery.sender import ArchiveSender
 
 PASSWORD = "p@ss/w:rd#1 %"
 STORIES = {"stories/a": news.wire("A", "x"), "stories/b": news.wire("B", "y")}
@@ -56,14 +57,14 @@ class Sender:
     """Delivers one feed's archives in this process, and remembers its traces as a run does."""
 
     def __init__(self, folder, url, timeout=60, **keys):
-        address = Address.read(url, Path(), ("ftp", "ftps", "sftp"), "feeds.acme.deliver")
-        self.address, self.courier = replace(address, **keys), Courier(timeout, {})
-        self.folder, self.parcel = folder, Parcel(Path(), "acme.part")
+        address = Address.parse(url, Path(), ("ftp", "ftps", "sftp"), "feeds.acme.deliver")
+        self.address, self.sender = replace(address, **keys), ArchiveSender(timeout, {})
+        self.folder, self.job = folder, DeliveryJob(Path(), "acme.part")
 
     def send(self, name, contents=b"a whole archive"):
-        self.parcel.archive = self.folder / name
-        self.parcel.archive.write_bytes(contents)
-        return self.courier.deliver(self.parcel, self.address)
+        self.job.archive = self.folder / name
+        self.job.archive.write_bytes(contents)
+        return self.sender.send_once(self.job, self.address)
 
 
 def files_in(folder):

@@ -13,10 +13,10 @@ from tests.studies.feeds.news import nitf, wire
 from webstudy.runs.errors import BadInput
 from webstudy.studies.feeds import state
 from webstudy.studies.feeds.config import load_config
-from webstudy.studies.feeds.desk.intake import take
+from webstudy.studies.feeds.desk.intake import store_documents
 from webstudy.studies.feeds.editions.edition import Edition
-from webstudy.studies.feeds.editions.trees import Newsroom
-from webstudy.studies.feeds.reading import Document
+from webstudy.studies.feeds.editions.selection import StorySelector
+from webstudy.studies.feeds.readers.documents import Document
 from webstudy.studies.feeds.story import CANCELED, UNTIL_FURTHER_NOTICE, WITHHELD, Story
 
 TODAY = "2026-06-01T00:00:00Z"
@@ -57,17 +57,17 @@ class Wire:
             Document(name, f"{Path(name).suffix} {name.split('/')[0]}", [told], [], written)
             for name, (told, written) in sorted(self.files.items(), key=lambda x: x[1][1])
         ]
-        with state.State.open(self.folder / "state", write=True) as memory:
-            memory.begin(["acme"])
-            self.notes = take(memory, documents, config.source_of)
-            newsroom = Newsroom(config, memory, 14 * state.DAY)
-            list(newsroom.fill())
+        with state.FeedState.open(self.folder / "state", write=True) as memory:
+            memory.begin_run(["acme"])
+            self.notes = store_documents(memory, documents, config.source_of)
+            selector = StorySelector(config, memory, 14 * state.DAY)
+            list(selector.pool.load())
             self.edition = edition = Edition(config.feeds[0], now)
-            newsroom.build(edition)
-            self.notes += newsroom.stock.decisions.notes
-            self.problems = newsroom.stock.decisions.problems
+            selector.fill(edition)
+            self.notes += selector.pool.decisions.notes
+            self.problems = selector.pool.decisions.problems
             if delivers:
-                memory.record("acme", edition.stories, edition.settles)
+                memory.record_delivery("acme", edition.stories, edition.caught_up_to)
         return [x.headline + SIGNS[edition.status_of(x)] for x in edition.stories]
 
     @property
@@ -304,10 +304,10 @@ def test_a_name_may_be_typed_in_other_ways(agency, name):
     ("orders", "message"),
     [
         ('hodl = ["A"]', "hodl: there is no such key; did you mean hold"),
-        ("hold = [412]", "hold: it must be a list of texts"),
+        ("hold = [412]", "hold: it must be a text, as in hold = "),
         ('[refile]\nA = "sprt"', "refile.A: there is no topic sprt; did you mean sport"),
         ('[refile]\nhold = ["A"]', "hold: it must stand above"),
-        ("refile = 1", "refile must be a table"),
+        ("refile = 1", "refile: it must be a table"),
         ("hold = [A]", "is not TOML"),
     ],
 )

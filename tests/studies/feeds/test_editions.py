@@ -16,14 +16,20 @@ from lxml import etree
 from tests.conftest import missing
 from tests.studies.feeds import news
 from tests.studies.feeds.news import FORMATS
-from webstudy.studies.feeds.editions import checking, pages
-from webstudy.studies.feeds.editions.direction import directed, direction_of
-from webstudy.studies.feeds.editions.edition import Edition, Ended
+from webstudy.studies.feeds.editions import archive
+from webstudy.studies.feeds.editions.edition import Edition, EditionEnded
+from webstudy.studies.feeds.editions.filters import direction_of, with_block_directions
 from webstudy.studies.feeds.editions.formats import load_format
-from webstudy.studies.feeds.editions.media import MediaFile
 from webstudy.studies.feeds.editions.topics import Topic
-from webstudy.studies.feeds.reading import read_document
-from webstudy.studies.feeds.story import CANCELED, UNTIL_FURTHER_NOTICE, WITHHELD, Attachment, Copy
+from webstudy.studies.feeds.media import MediaFile
+from webstudy.studies.feeds.readers.documents import read_document
+from webstudy.studies.feeds.story import (
+    CANCELED,
+    UNTIL_FURTHER_NOTICE,
+    WITHHELD,
+    Attachment,
+    StoryCopy,
+)
 
 NOON = "2026-03-01T12:00:00Z"
 PORT, FERRIES = Topic("port", "port", "The port"), Topic("ferries", "ferries", "Ferries")
@@ -32,7 +38,7 @@ PORT, FERRIES = Topic("port", "port", "The port"), Topic("ferries", "ferries", "
 def story(name, **fields):
     usual = {"headline": f"Story {name}", "body": "<p>The text.</p>", "date": NOON}
     known = {"version": "1", "revision": 0, "earlier": frozenset(), "seen": 1, "origin": "a"}
-    return Copy(key=name, id=name, **usual | known | fields)
+    return StoryCopy(key=name, id=name, **usual | known | fields)
 
 
 FACTS = {
@@ -81,7 +87,7 @@ def edition_of(kind, stories, topics=(PORT,), **fields):
     kind = load_format(kind, Path()) if isinstance(kind, str) else kind
     feed = SimpleNamespace(name="acme", title="Acme", format=kind)
     edition = Edition(feed, NOON, 1, stories, dict.fromkeys(topics, stories), **fields)
-    for stage in (pages.mark_up, pages.index, checking.check):
+    for stage in (archive.mark_up_stories, archive.add_pages, archive.check_edition):
         list(stage(edition))
     return edition
 
@@ -233,8 +239,8 @@ def test_a_picture_that_is_in_the_body_too_gets_its_caption_there():
 def test_checkfeed_sees_a_picture_that_is_not_in_the_archive():
     edition = everything("html")
     edition.pictures = {}
-    with pytest.raises(Ended, match="dangling link to pictures/"):
-        list(checking.check(edition))
+    with pytest.raises(EditionEnded, match="dangling link to pictures/"):
+        list(archive.check_edition(edition))
 
 
 def test_a_page_has_the_topics_and_the_correction_of_its_own_feed():
@@ -265,8 +271,8 @@ def test_the_direction_goes_by_the_letters(text, language, direction):
 
 def test_only_a_block_that_runs_against_its_story_gets_a_direction():
     body = f'<p>{HEBREW}</p><ol start="2"><li>Ferry</li></ol><p>2026</p><pre>x</pre>'
-    assert directed(body, "rtl") == body.replace("<ol", '<ol dir="ltr"')
-    assert directed(body, "ltr") == body.replace("<p>", '<p dir="rtl">', 1)
+    assert with_block_directions(body, "rtl") == body.replace("<ol", '<ol dir="ltr"')
+    assert with_block_directions(body, "ltr") == body.replace("<p>", '<p dir="rtl">', 1)
 
 
 def test_directions_and_a_wide_table_in_a_browser(browser, tmp_path):

@@ -18,8 +18,8 @@ from tests.studies.feeds.conftest import Desk
 from tests.studies.feeds.news import AS_READ, AWKWARD, FORMATS
 from webstudy.studies.feeds.addresses import Address
 from webstudy.studies.feeds.editions.edition import DELIVERED, FAILED, Edition
-from webstudy.studies.feeds.reading import read_document
-from webstudy.studies.feeds.reports import places_of
+from webstudy.studies.feeds.readers.documents import read_document
+from webstudy.studies.feeds.reports import delivered_archives
 from webstudy.web.site import _WAY_BACK
 
 SOUP = (
@@ -156,7 +156,7 @@ def test_the_report_links_each_archive_unless_it_is_served(folder, browser):
 
 
 def test_a_remote_archive_has_an_address_without_its_password(tmp_path):
-    deliver = Address.read("ftp://acme:sesame@ftp.test/in/", tmp_path, ("ftp",), "deliver")
+    deliver = Address.parse("ftp://acme:sesame@ftp.test/in/", tmp_path, ("ftp",), "deliver")
     feeds = (SimpleNamespace(name=name, deliver=deliver) for name in (DELIVERED, FAILED))
     editions = [Edition(x, "", archive=tmp_path / "a.zip", result=x.name) for x in feeds]
-    assert places_of(editions) == {DELIVERED: ("ftp://acme@ftp.test/in/a.zip", "")}
+    assert delivered_archives(editions) == {DELIVERED: ("ftp://acme@ftp.test/in/a.zip", "")}

@@ -4,7 +4,7 @@ import pytest
 
 from tests.studies.feeds import news
 from tests.studies.feeds.customers import STORIES, Sender, files_in, ftp_server, outcomes
-from webstudy.studies.feeds.delivery import Undeliverable
+from webstudy.studies.feeds.delivery.jobs import DeliveryError
 
 WHOLE = b"a whole archive"
 MAY_RENAME = ("nopasv", "noepsv", "nolist-nosize", "nodelete-nooverwrite", "nocwd", "nomkdir")
@@ -75,17 +75,17 @@ def test_half_a_file_that_cannot_be_replaced_blocks_nothing(account):
 @pytest.mark.parametrize("user", ["cut", "cut-norename"])
 def test_what_the_server_has_cut_short_is_no_delivery(account, user):
     sender, folder = account(user)
-    with pytest.raises(Undeliverable, match="only 4 of 15 bytes") as failure:
+    with pytest.raises(DeliveryError, match="only 4 of 15 bytes") as failure:
         sender.send("1.zip")
-    assert (failure.value.may_pass, files_in(folder)) == (True, {})
-    assert sender.parcel.explain("failed") == "failed"
+    assert (failure.value.is_transient, files_in(folder)) == (True, {})
+    assert sender.job.explain("failed") == "failed"
 
 
 def test_an_archive_may_have_arrived_if_its_renaming_gets_no_answer(account):
     sender, folder = account("hangup")
-    with pytest.raises(Undeliverable, match="hung up"):
+    with pytest.raises(DeliveryError, match="hung up"):
         sender.send("1.zip")
-    assert (sender.parcel.may_have_arrived, files_in(folder)) == (True, {"1.zip": WHOLE})
+    assert (sender.job.may_have_arrived, files_in(folder)) == (True, {"1.zip": WHOLE})
 
 
 def test_folders_are_made_where_they_cannot_be_entered(account):
@@ -104,10 +104,10 @@ def test_folders_are_made_where_they_cannot_be_entered(account):
 )
 def test_a_refusal_names_its_cause_and_is_not_tried_again(account, user, why):
     sender, folder = account(user, below="new/")
-    with pytest.raises(Undeliverable, match=why) as failure:
+    with pytest.raises(DeliveryError, match=why) as failure:
         sender.send("1.zip")
-    assert (failure.value.may_pass, files_in(folder)) == (False, {})
-    assert (sender.parcel.explain("failed"), sender.parcel.may_have_arrived) == ("failed", False)
+    assert (failure.value.is_transient, files_in(folder)) == (False, {})
+    assert (sender.job.explain("failed"), sender.job.may_have_arrived) == ("failed", False)
 
 
 def test_half_an_archive_is_reported_also_by_the_run_that_replaces_it(desk, ftp):

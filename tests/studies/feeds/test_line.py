@@ -45,7 +45,7 @@ def test_the_example_and_the_runs_after_it(desk, tmp_path):
     news.put(tmp_path, {"stories/new.txt": wire("Rocket late", "x"), "stories/bad.xml": "<nitf>"})
     run = desk()
     assert (run.status, run.stderr) == (1, "")
-    assert "Set aside: stories/bad.xml: it is not well-formed" in run.stdout
+    assert "Problem: stories/bad.xml: it is not well-formed" in run.stdout
     assert [row["where"] for row in run.rows("problems.csv")] == ["stories/bad.xml"]
     assert results(run) == {"acme": "delivered", "intranet": "delivered", "port": "unchanged"}
     first, second = map(news.manifest, sorted((tmp_path / "outbox").glob("acme-*")))

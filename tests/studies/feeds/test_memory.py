@@ -11,10 +11,10 @@ from tests.studies.feeds.news import item, nitf, rss, wire
 from webstudy.runs.errors import BadInput
 from webstudy.studies.feeds import state
 from webstudy.studies.feeds.config import load_config
-from webstudy.studies.feeds.desk.intake import take
+from webstudy.studies.feeds.desk.intake import store_documents
 from webstudy.studies.feeds.editions.edition import GIVEN_UP, Edition
-from webstudy.studies.feeds.editions.trees import Newsroom
-from webstudy.studies.feeds.reading import read_document
+from webstudy.studies.feeds.editions.selection import StorySelector
+from webstudy.studies.feeds.readers.documents import read_document
 
 TODAY = "2026-06-01T00:00:00Z"
 MONDAY, TUESDAY = "Mon, 02 Mar 2026 10:00:00 GMT", "Tue, 03 Mar 2026 10:00:00 GMT"
@@ -32,17 +32,17 @@ class Runs:
         (self.folder / top).mkdir(parents=True, exist_ok=True)
         news.put(self.folder, {"feeds.toml": news.toml({"acme": feed}, [top], topics)})
         config = load_config(self.folder / "feeds.toml")
-        with state.State.open(self.folder / "state", write=True) as memory:
-            memory.begin(["acme"])
+        with state.FeedState.open(self.folder / "state", write=True) as memory:
+            memory.begin_run(["acme"])
             documents = (read_document(data, x, x.split("/")[0]) for x, data in files.items())
-            documents = (x._replace(written=written or x.written) for x in documents)
-            take(memory, documents, config.source_of)
-            newsroom = Newsroom(config, memory, 14 * state.DAY)
-            list(newsroom.fill())
+            documents = (x._replace(file_time=written or x.file_time) for x in documents)
+            store_documents(memory, documents, config.source_of)
+            selector = StorySelector(config, memory, 14 * state.DAY)
+            list(selector.pool.load())
             self.edition = edition = Edition(config.feeds[0], date)
-            newsroom.build(edition)
+            selector.fill(edition)
             if delivers:
-                memory.record("acme", edition.stories, edition.settles)
+                memory.record_delivery("acme", edition.stories, edition.caught_up_to)
         return sorted(x.headline + "*" * (x.id in edition.corrections) for x in edition.stories)
 
 
@@ -257,7 +257,7 @@ def test_only_the_chosen_topics_and_sources(run):
 
 def test_a_state_of_format_1_still_knows_its_stories(run, monkeypatch):
     """The marks in it are digests, so this also holds the way they are made."""
-    monkeypatch.setattr(state, "REMEMBERED", 10**12)
+    monkeypatch.setattr(state, "RETENTION", 10**12)
     (run.folder / "state").mkdir()
     with sqlite3.connect(run.folder / "state" / "makefeed.sqlite") as db:
         db.executescript((Path(__file__).parent / "state-1.sql").read_text())
@@ -267,7 +267,7 @@ def test_a_state_of_format_1_still_knows_its_stories(run, monkeypatch):
 
 
 def test_a_kill_finds_its_story_in_a_state_of_format_1(run, monkeypatch):
-    monkeypatch.setattr(state, "REMEMBERED", 10**12)
+    monkeypatch.setattr(state, "RETENTION", 10**12)
     (run.folder / "state").mkdir()
     with sqlite3.connect(run.folder / "state" / "makefeed.sqlite") as db:
         db.executescript((Path(__file__).parent / "state-1.sql").read_text())

@@ -9,8 +9,8 @@ import pytest
 from tests.madeup.replies import Reply, in_turn, once, redirect, text
 from tests.studies.feeds import news
 from tests.studies.feeds.news import FORMATS, item, rss
-from webstudy.studies.feeds.editions import media
-from webstudy.studies.feeds.editions.media import NotCopied
+from webstudy.studies.feeds import media
+from webstudy.studies.feeds.media import NotCopied
 
 
 def png(name, size=100):
@@ -49,7 +49,7 @@ def reasons(run):
     ],
 )
 def test_a_copy_is_named_by_its_content(tmp_path, data, labels, kind, suffix):
-    file = media.keep(data, labels, tmp_path)
+    file = media.save_copy(data, labels, tmp_path)
     assert re.fullmatch(rf"pictures/[0-9a-f]{{24}}\.{suffix}", file.path)
     assert (file.media_type, file.data) == (kind, data)
 
@@ -59,7 +59,7 @@ def test_a_copy_is_named_by_its_content(tmp_path, data, labels, kind, suffix):
 )
 def test_markup_and_nothing_are_no_pictures(tmp_path, data):
     with pytest.raises(NotCopied):
-        media.keep(data, ["image/png"], tmp_path)
+        media.save_copy(data, ["image/png"], tmp_path)
 
 
 def test_a_story_names_only_files_in_its_source(tmp_path):
@@ -73,7 +73,7 @@ def test_a_story_names_only_files_in_its_source(tmp_path):
 
     def found(reference):
         try:
-            return media.file_beside(source / "day" / "story.xml", reference, source).name
+            return media.find_local_file(source / "day" / "story.xml", reference, source).name
         except NotCopied as why:
             return str(why)
 

@@ -13,8 +13,8 @@ from tests.studies.feeds.customers import files_in, outcomes
 from webstudy.pages.headers import conditional_headers
 from webstudy.services.failures import FailedLeg, ServiceFailure
 from webstudy.studies.feeds.addresses import Address
-from webstudy.studies.feeds.polling import Poller
-from webstudy.studies.feeds.state import State
+from webstudy.studies.feeds.readers.polling import Poller
+from webstudy.studies.feeds.state import FeedState
 
 MONDAY, TUESDAY = "Mon, 04 Mar 2024 10:00:00 GMT", "Tue, 05 Mar 2024 10:00:00 GMT"
 URL = "http://paper.test/rss"
@@ -54,9 +54,9 @@ def poll(tmp_path):
                 )
             return reply
 
-        source = Address.read(url, Path(), ("http",), "sources")
-        with State.open(tmp_path, write=True) as state:
-            state.begin(["acme"])
+        source = Address.parse(url, Path(), ("http",), "sources")
+        with FeedState.open(tmp_path, write=True) as state:
+            state.begin_run(["acme"])
             answer = asyncio.run(Poller(state, fetch).poll([source]))[source]
         return getattr(answer, "body", answer), asked
 

@@ -5,8 +5,9 @@ import codecs
 import pytest
 
 from tests.studies.feeds.news import AS_READ, AWKWARD, item, nitf, put, rss, wire
-from webstudy.studies.feeds.body import from_html, plain_text, translated
-from webstudy.studies.feeds.reading import files_in, read_document, read_file
+from webstudy.studies.feeds.body import from_html, plain_text, translate_tags
+from webstudy.studies.feeds.readers.documents import read_document
+from webstudy.studies.feeds.readers.sources import list_files, read_file
 
 
 def read(data, **options):
@@ -172,8 +173,8 @@ def test_a_list_keeps_its_first_number():
     assert body == '<ul><li>a<ol start="7"><li>b</li></ol></li></ul><ol><li>c</li></ol>'
     assert plain_text(body).split() == ["a", "b", "c"]
     bare = {"ul": "{}", "li": "{}"}
-    assert translated(body, bare | {"ol": "[{start}:{}]"}) == "a[7:b][1:c]"
-    assert translated(body, bare | {"ol": "{list}{}."}) == "a{list}b.{list}c."
+    assert translate_tags(body, bare | {"ol": "[{start}:{}]"}) == "a[7:b][1:c]"
+    assert translate_tags(body, bare | {"ol": "{list}{}."}) == "a{list}b.{list}c."
 
 
 def test_rss_links_titles_and_missing_parts():
@@ -258,7 +259,7 @@ def test_what_cannot_be_read_is_named(data, why):
 def test_folders_and_the_size_limit(tmp_path):
     names = ("a.txt", "sub/b", ".c", "d.part", "e.txt~", "Thumbs.db", ".git/f", "outbox/g.zip")
     put(tmp_path, dict.fromkeys(names, wire("A", "x" * 100)))
-    found = files_in(tmp_path, {tmp_path / "outbox"}, pytest.fail)
+    found = list_files(tmp_path, {tmp_path / "outbox"}, pytest.fail)
     assert sorted(found) == [tmp_path / "a.txt", tmp_path / "sub" / "b"]
     assert "over 99 bytes" in read_file(found[0], "a", ".", 99).problems[0].what
 

@@ -9,7 +9,7 @@ from tests.studies.feeds.news import AS_READ
 from tests.studies.feeds.test_reading import only
 from webstudy.studies.feeds.body import from_html
 from webstudy.studies.feeds.editions.formats import load_format
-from webstudy.studies.feeds.story import Attachment, Copy
+from webstudy.studies.feeds.story import Attachment, StoryCopy
 
 BODY = (
     "<h2>Why</h2><p><b>A</b> <i>b</i> <code>c</code> <del>d</del> H<sub>2</sub>O &lt;b&gt;<br>"
@@ -17,7 +17,7 @@ BODY = (
     "<ol start=3><li>f<ul><li>g</ul></ol><blockquote>h</blockquote><pre>i\n  j</pre>"
     "<table><tr><th colspan=2>k<tr><td>l<td>m</table>"
 )
-STORY = Copy(
+STORY = StoryCopy(
     headline=AS_READ,
     body=from_html(BODY),
     link="http://a.test/1",

@@ -6,7 +6,7 @@ import pytest
 
 from tests.studies.feeds.news import item, nitf, rss, wire
 from tests.studies.feeds.test_reading import only, read
-from webstudy.studies.feeds.story import date_of
+from webstudy.studies.feeds.story import normalize_date
 
 
 @pytest.mark.parametrize(
@@ -50,7 +50,7 @@ from webstudy.studies.feeds.story import date_of
     ],
 )
 def test_dates_as_sources_write_them(text, date):
-    assert date_of(text) == date
+    assert normalize_date(text) == date
 
 
 @pytest.mark.parametrize(
@@ -64,7 +64,7 @@ def test_dates_as_sources_write_them(text, date):
     ],
 )
 def test_what_is_not_certain_is_no_date(text):
-    assert date_of(text) == ""
+    assert normalize_date(text) == ""
 
 
 def test_a_date_that_is_left_out_is_a_remark_and_no_problem():

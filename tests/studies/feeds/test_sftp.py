@@ -12,7 +12,7 @@ from tests.studies.feeds.customers import PASSWORD, STORIES, Sender, files_in, o
 from tests.studies.feeds.ssh_server import ssh_server
 from webstudy.runs.errors import BadInput
 from webstudy.studies.feeds.config import load_config
-from webstudy.studies.feeds.delivery import Undeliverable
+from webstudy.studies.feeds.delivery.jobs import DeliveryError
 
 WHOLE = b"a whole archive"
 REFUSED_REQUESTS = {
@@ -53,9 +53,9 @@ def account(sshd, tmp_path):
 
 
 def failure_of(sender):
-    with pytest.raises(Undeliverable) as failure:
+    with pytest.raises(DeliveryError) as failure:
         sender.send("1.zip")
-    return str(failure.value), failure.value.may_pass
+    return str(failure.value), failure.value.is_transient
 
 
 def test_a_run_with_passwords_and_keys(desk, sshd):
@@ -108,16 +108,16 @@ def test_each_account_gets_whole_archives_and_nothing_else(account, user):
 )
 def test_a_refusal_names_its_cause(account, user, why):
     sender, folder = account(user)
-    said, may_pass = failure_of(sender)
-    assert (why in said, may_pass, files_in(folder)) == (True, user == "shell", {}), said
+    said, is_transient = failure_of(sender)
+    assert (why in said, is_transient, files_in(folder)) == (True, user == "shell", {}), said
 
 
 def test_no_login_is_tried_on_a_host_that_is_unknown_or_has_changed(account, sshd, tmp_path):
     sender, folder = account(host_keys=())
     news.put(tmp_path, {".ssh/config": "StrictHostKeyChecking no\nUserKnownHostsFile none\n"})
     logins = sshd.log().count("password")
-    said, may_pass = failure_of(sender)
-    assert (f"is unknown: it shows {sshd.fingerprint}" in said, may_pass) == (True, False)
+    said, is_transient = failure_of(sender)
+    assert (f"is unknown: it shows {sshd.fingerprint}" in said, is_transient) == (True, False)
     assert 'host_key = "SHA256:…" in [feeds.acme]' in said
     for listed in (
         sshd.known_host(asyncssh.generate_private_key("ssh-ed25519")),
@@ -125,8 +125,8 @@ def test_no_login_is_tried_on_a_host_that_is_unknown_or_has_changed(account, ssh
         f"@revoked {sshd.known_host()}{sshd.known_host()}",
     ):
         news.put(tmp_path, {".ssh/known_hosts": listed})
-        said, may_pass = failure_of(sender)
-        assert ("has changed" in said, may_pass) == (True, False), said
+        said, is_transient = failure_of(sender)
+        assert ("has changed" in said, is_transient) == (True, False), said
     assert (sshd.log().count("password"), folder.exists()) == (logins, False)
 
 
@@ -166,16 +166,16 @@ def test_a_server_that_says_nothing_or_is_gone(account, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         url = f"sftp://acme:x@127.0.0.1:{silent.getsockname()[1]}/"
         for sender in (Sender(tmp_path, url, timeout=0.05), account("mute", timeout=0.4)[0]):
-            said, may_pass = failure_of(sender)
-            assert ("did not answer within" in said, may_pass) == (True, True)
+            said, is_transient = failure_of(sender)
+            assert ("did not answer within" in said, is_transient) == (True, True)
     assert failure_of(Sender(tmp_path, url)) == ("Connection refused", True)
 
 
 def test_without_the_extra(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "asyncssh", None)
     monkeypatch.delitem(sys.modules, "webstudy.studies.feeds.delivery.sftp", raising=False)
-    said, may_pass = failure_of(Sender(tmp_path, "sftp://acme@127.0.0.1/"))
-    assert ("pip install" in said, "[sftp]" in said, may_pass) == (True, True, False)
+    said, is_transient = failure_of(Sender(tmp_path, "sftp://acme@127.0.0.1/"))
+    assert ("pip install" in said, "[sftp]" in said, is_transient) == (True, True, False)
 
 
 @pytest.mark.parametrize(

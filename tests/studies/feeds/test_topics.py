@@ -4,12 +4,12 @@ import pytest
 
 from tests.studies.feeds import news
 from webstudy.studies.feeds.config import load_config
-from webstudy.studies.feeds.editions.topics import Sorter, Topic
+from webstudy.studies.feeds.editions.topics import Topic, TopicMatcher
 
 
 def is_in(folder, table, text, categories=()):
     news.put(folder, {"feeds.toml": news.toml({"a": {}}, ["."], {"space": table})})
-    sorter = Sorter(load_config(folder / "feeds.toml").topics)
+    sorter = TopicMatcher(load_config(folder / "feeds.toml").topics)
     return sorter.topics_of(text.split("|"), categories) == {"space"}
 
 
@@ -54,7 +54,7 @@ def test_the_index_agrees_with_asking_each_topic():
         return f" {term[:-1]}" in f" {text}" if term[-1] == "*" else f" {term} " in f" {text} "
 
     topics = [Topic(str(n), "", "", terms(), terms(), terms()) for n in range(200)]
-    sorter = Sorter(topics)
+    sorter = TopicMatcher(topics)
     for text in (" ".join(dice.choices(words, k=4)) for _ in range(200)):
         assert sorter.topics_of([text], []) == {
             x.name

@@ -1,4 +1,4 @@
-"""Rids news text of what older systems leave in it: bells, bare ampersands, stray entities."""
+"""Removes what older systems leave in news text: bells, bare ampersands, stray entities."""
 
 import html
 import re
@@ -28,28 +28,29 @@ _DECLARATION = re.compile(r"\A\s*<\?xml\s[^>]*>")
 
 
 def without_controls(text: str) -> str:
-    """Drops control characters, but for those that are Windows' punctuation read as Latin-1."""
+    """Drops control characters, except those that are Windows' punctuation read as Latin-1."""
     if text.isprintable():
         return text
     return _CONTROLS.sub(lambda control: _PUNCTUATION.get(control[0], ""), text)
 
 
-def one_line(text: str) -> str:
+def collapse_whitespace(text: str) -> str:
     """Drops control characters and collapses white space. No-break spaces stay."""
     return _SPACES.sub(" ", without_controls(text))
 
 
-def plain(text: str) -> str:
-    """Returns a text as one line for a reader, with any entities in it decoded."""
-    return one_line(with_entities_read(text)).strip(" ")
+def clean_line(text: str) -> str:
+    """Returns a text as one trimmed line, with its entities decoded."""
+    return collapse_whitespace(decode_entities(text)).strip(" ")
 
 
-def with_entities_read(text: str) -> str:
+def decode_entities(text: str) -> str:
+    """Decodes the entities that end in a semicolon, so that `?a&copy=1` stays as it is."""
     return _ENTITIES.sub(lambda entity: _character(entity[0]), text) if "&" in text else text
 
 
-def mended_html(markup: str) -> str:
-    """Mends what would make an HTML parser lose text: signatures, and XHTML's `<script/>`."""
+def repair_html(markup: str) -> str:
+    """Repairs what would make an HTML parser lose text: `<<signatures>>` and `<script/>`."""
     return _EMPTY_IN_XHTML.sub("", _with_signatures_escaped(markup))
 
 
@@ -58,20 +59,20 @@ def _with_signatures_escaped(markup: str) -> str:
     return _SIGNATURE.sub(r"&lt;&lt;\1&gt;&gt;", markup) if "<<" in markup else markup
 
 
-def mended_xml(xml: str) -> str:
-    """Mends the controls, ampersands, entities and signatures that would stop an XML parser.
+def repair_xml(xml: str) -> str:
+    """Repairs the controls, ampersands, entities and signatures that would stop an XML parser.
 
-    The XML declaration is removed too.
+    The XML declaration is removed too, as the text is already decoded.
     """
     declared = set(_DECLARED.findall(xml))
 
-    def mended(found: re.Match[str]) -> str:
-        if found[0][1:-1] in declared:
-            return found[0]
-        return html.escape(without_controls(_character(found[0])))
+    def repair(match: re.Match[str]) -> str:
+        if match[0][1:-1] in declared:
+            return match[0]
+        return html.escape(without_controls(_character(match[0])))
 
     parts = _LITERAL_XML.split(_DECLARATION.sub("", without_controls(xml)))
-    parts[::2] = [_AMPERSANDS.sub(mended, _with_signatures_escaped(part)) for part in parts[::2]]
+    parts[::2] = [_AMPERSANDS.sub(repair, _with_signatures_escaped(part)) for part in parts[::2]]
     return "".join(parts)
 
 

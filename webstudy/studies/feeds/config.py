@@ -1,33 +1,43 @@
-"""Reads feeds.toml. The message for a mistake names its key."""
+"""Reads feeds.toml. The message for a mistake names its key, as in `feeds.acme.format`.
+
+The schemas check each value by itself. `_ConfigBuilder` then resolves what refers to something
+else: a topic, a source, a template's file.
+"""
 
 import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Literal
+
+from pydantic import Field, ValidationInfo, field_validator
 
 from webstudy.runs.errors import BadInput
+from webstudy.runs.formatting import suggestion
 from webstudy.runs.user_files import read_toml
-from webstudy.studies.feeds.addresses import Address, fingerprint_in, path_from
-from webstudy.studies.feeds.cleanup import one_line
-from webstudy.studies.feeds.desk.editors import Order, read_orders
+from webstudy.runs.validation import InvalidKey, Schema, Text, Texts, validated
+from webstudy.studies.feeds.addresses import Address, parse_host_key, resolve_path
+from webstudy.studies.feeds.cleanup import collapse_whitespace
+from webstudy.studies.feeds.desk.editors import EditorRule, read_rules
 from webstudy.studies.feeds.editions.formats import Format, load_format
-from webstudy.studies.feeds.editions.packing import ARCHIVES
-from webstudy.studies.feeds.editions.topics import Topic, term_of
-from webstudy.studies.feeds.settings_files import Table, choices
+from webstudy.studies.feeds.editions.topics import Topic, normalize_term
 
-_TOPIC_KEYS = ("title", "any", "all", "none", "categories")
-_FEED_KEYS = (
-    *("title", "topics", "sources", "format", "archive", "deliver", "priority", "max_stories"),
-    *("pictures", "host_key", "ssh_key"),
-)
+_MAX_NAME_BYTES = 100
+_SOURCE_SCHEMES = ("http", "https")
+_DELIVERY_SCHEMES = ("ftp", "ftps", "sftp", "s3")
+
+_Terms = Annotated[Texts, Field(examples=['["rocket"]'])]
 
 
 @dataclass(frozen=True, slots=True)
 class Feed:
-    """One customer's order: which topics, in what format, and where to deliver them."""
+    """One customer's subscription: which topics, in what format, and where to deliver them."""
 
     name: str
     slug: str
+    """The name as it is used in file names."""
     title: str
     topics: tuple[Topic, ...]
     sources: tuple[Address, ...]
@@ -41,139 +51,226 @@ class Feed:
 
 
 @dataclass(frozen=True, slots=True)
-class Config:
+class FeedsConfig:
     """The whole of feeds.toml, read and checked."""
 
     path: Path
     sources: tuple[Address, ...]
     topics: tuple[Topic, ...]
     feeds: tuple[Feed, ...]
-    editors: Path | None
-    """The editors' file, whose entries are the `orders`."""
-    orders: list[Order]
+    editors_file: Path | None
+    editor_rules: list[EditorRule]
 
     def source_of(self, origin: str) -> str:
-        """Names the source that a file or URL belongs to, or gives an empty text if there is none.
+        """Names the source that a file or URL belongs to, or returns "" if there is none.
 
         A file or folder that a feed names counts as a source of its own.
         """
-        if not any(source.holds(origin) for source in self.sources):
+        if not any(source.contains(origin) for source in self.sources):
             return ""
         named = (*self.sources, *(source for feed in self.feeds for source in feed.sources))
-        holding = (source for source in named if source.holds(origin))
-        return max(holding, key=lambda source: len(source.path.parts)).name
+        containing = (source for source in named if source.contains(origin))
+        return max(containing, key=lambda source: len(source.path.parts)).name
 
 
-def load_config(path: Path) -> Config:
-    """Reads and checks a configuration.
+def load_config(path: Path) -> FeedsConfig:
+    """Reads and checks a configuration, with the editors' file and the templates that it names.
 
     It raises `OSError` if the file cannot be read, and `BadInput` for a mistake in it.
     """
     try:
-        return _Reader(Path(os.path.abspath(path))).config(read_toml(path))  # noqa: PTH100
+        written = validated(_FeedsFile, read_toml(path))
+        return _ConfigBuilder(Path(os.path.abspath(path)), written).build()  # noqa: PTH100
     except BadInput:  # it is about the editors' file, and names that
         raise
     except ValueError as error:
         raise BadInput(f"{path}: {error}") from None
 
 
-class _Reader:
-    def __init__(self, path: Path) -> None:
+class _TopicTable(Schema):
+    """A `[topics.NAME]`, with its terms normalised."""
+
+    title: Text | None = Field(None, examples=['"Space"'])
+    any: _Terms = []
+    all: _Terms = []
+    none: _Terms = []
+    categories: _Terms = []
+
+    @field_validator("any", "all", "none", "categories")
+    @classmethod
+    def _normalize_terms(cls, terms: list[str]) -> list[str]:
+        for term in terms:
+            if not normalize_term(term) or "*" in term[:-1]:
+                raise ValueError(f'"{term}" must be words, perhaps with a * at the end')
+        return list(map(normalize_term, terms))
+
+
+class _FeedTable(Schema):
+    """A `[feeds.NAME]`, with its host keys as fingerprints."""
+
+    title: Text | None = Field(None, examples=['"News for Acme"'])
+    topics: Texts = Field(min_length=1, examples=['["space"]'])
+    sources: Texts = Field([], min_length=1, examples=['["stories/"]'])
+    format: Text = Field("html", examples=['"nitf"'])
+    archive: Literal["zip", "tar.gz"] = "zip"
+    deliver: Text = Field(examples=['"outbox/"'])
+    priority: int = Field(0, examples=["10"])
+    max_stories: int | None = Field(None, ge=1, examples=["10"])
+    pictures: Literal["copy", "link"] = "link"
+    host_key: Texts = Field([], examples=['["SHA256:…"]'])
+    ssh_key: Text | None = Field(None, examples=['"keys/acme"'])
+
+    @field_validator("archive", "pictures", mode="before")
+    @classmethod
+    def _normalize_choice(cls, choice: object) -> object:
+        """Accepts `"ZIP"` and `".zip"` too."""
+        return choice.strip().lower().lstrip(".") if isinstance(choice, str) else choice
+
+    @field_validator("host_key")
+    @classmethod
+    def _parse_host_keys(cls, keys: list[str]) -> list[str]:
+        return list(map(parse_host_key, keys))
+
+    @field_validator("ssh_key")
+    @classmethod
+    def _refuse_a_pasted_key(cls, path: str) -> str:
+        if "PRIVATE KEY" in path:
+            raise ValueError("it is the path of the key's file, not the key")
+        return path
+
+
+class _FeedsFile(Schema):
+    """feeds.toml as it is written."""
+
+    sources: Texts = Field(min_length=1, examples=['["stories/"]'])
+    editors: Text | None = Field(None, examples=['"editors.toml"'])
+    topics: dict[str, _TopicTable] = Field({}, validate_default=True)
+    feeds: dict[str, _FeedTable] = Field({}, validate_default=True)
+
+    @field_validator("topics", "feeds", mode="before")
+    @classmethod
+    def _require_named_tables(cls, tables: object, info: ValidationInfo) -> object:
+        if not isinstance(tables, dict) or not tables:
+            raise ValueError(f"it needs at least one table, named like [{info.field_name}.NAME]")
+        _check_file_names(tables)
+        return tables
+
+
+def _slug(name: str) -> str:
+    return re.sub(r"[^\w-]+", "-", name).strip("-")
+
+
+def _check_file_names(names: Iterable[str]) -> None:
+    """Refuses a name that makes no file name, or the same one as another where case is ignored."""
+    names_by_slug: dict[str, str] = {}
+    for name in names:
+        slug = _slug(name)
+        if not slug or len(slug.encode()) > _MAX_NAME_BYTES:
+            raise InvalidKey(name, f"a name needs letters, at most {_MAX_NAME_BYTES}")
+        other = names_by_slug.setdefault(slug.casefold(), name)
+        if other != name:
+            raise InvalidKey(name, f"its files would be named like those of {other}")
+
+
+@contextmanager
+def _errors_of(key: str) -> Iterator[None]:
+    """Puts a key before the message of any `ValueError` from the block."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"{key}: {error}") from None
+
+
+class _ConfigBuilder:
+    """Turns a validated file into a `FeedsConfig`. A bad reference raises `ValueError`."""
+
+    def __init__(self, path: Path, written: _FeedsFile) -> None:
         self._path = path
+        self._written = written
+        self._sources = self._parse_sources(written.sources, "sources")
+        self._topics = {name: _topic(name, table) for name, table in written.topics.items()}
         self._formats: dict[str, Format] = {}
 
-    def config(self, document: dict[str, Any]) -> Config:
-        top = Table("", document, ("sources", "editors", "topics", "feeds"))
-        self._sources = self._sources_in(top, required=True)
+    def build(self) -> FeedsConfig:
         if not any(source.is_remote or source.path.exists() for source in self._sources):
-            raise top.mistake("sources", f"there is no {self._sources[0].path}")
-        self._topics = {x[0]: _topic(*x) for x in top.tables("topics", _TOPIC_KEYS)}
-        feeds = tuple(self._feed(*each) for each in top.tables("feeds", _FEED_KEYS))
-        editors = None
-        orders = []
-        if "editors" in top.values:
-            editors = path_from(self._path.parent, top.text("editors", "editors.toml"))
-            orders = read_orders(editors, self._topics)
+            raise ValueError(f"sources: there is no {self._sources[0].path}")
+        feeds = tuple(self._feed(name, table) for name, table in self._written.feeds.items())
+        editors_file = None
+        rules = []
+        if self._written.editors:
+            editors_file = resolve_path(self._path.parent, self._written.editors)
+            rules = read_rules(editors_file, self._topics)
         topics = tuple(self._topics.values())
-        return Config(self._path, self._sources, topics, feeds, editors, orders)
+        return FeedsConfig(self._path, self._sources, topics, feeds, editors_file, rules)
 
-    def _feed(self, name: str, slug: str, table: Table) -> Feed:
-        topics = table.texts("topics", "space", required=True)
-        for topic in topics:
-            if topic not in self._topics:
-                why = f"there is no [topics.{topic}]; {choices(topic, self._topics)}"
-                raise table.mistake("topics", why)
-        sources = self._sources_in(table, required="sources" in table.values)
-        for source in sources:
-            if not any(whole.holds(source.name) for whole in self._sources):
-                raise table.mistake("sources", f"{source.name} is not among the sources at the top")
-        archive = table.text("archive", "zip", "zip").lower().lstrip(".")
-        if archive not in ARCHIVES:
-            raise table.mistake("archive", f"it is {' or '.join(ARCHIVES)}, not {archive}")
-        pictures = table.text("pictures", "copy", "link").lower()
-        if pictures not in ("copy", "link"):
-            raise table.mistake("pictures", f"it is copy or link, not {pictures}")
+    def _feed(self, name: str, table: _FeedTable) -> Feed:
+        key = f"feeds.{name}"
         return Feed(
-            name,
-            slug,
-            one_line(table.text("title", "News for Acme", name)),
-            tuple(self._topics[topic] for topic in topics),
-            sources,
-            self._format(table),
-            archive,
-            self._destination(table),
-            table.number("priority") or 0,
-            table.number("max_stories", least=1),
-            pictures == "copy",
+            name=name,
+            slug=_slug(name),
+            title=collapse_whitespace(table.title or name.strip()),
+            topics=self._chosen_topics(table.topics, f"{key}.topics"),
+            sources=self._chosen_sources(table.sources, f"{key}.sources"),
+            format=self._format(table.format, f"{key}.format"),
+            archive=table.archive,
+            deliver=self._destination(table, key),
+            priority=table.priority,
+            max_stories=table.max_stories,
+            copies_pictures=table.pictures == "copy",
         )
 
-    def _destination(self, table: Table) -> Address:
-        deliver = table.text("deliver", "outbox/")
-        address = self._address(table, "deliver", deliver, ("ftp", "ftps", "sftp", "s3"))
-        for key in ("host_key", "ssh_key"):
-            if key in table.values and address.scheme != "sftp":
-                raise table.mistake(key, "it is only for a feed that is delivered to sftp://")
-        if "ssh_key" in table.values:
-            written = table.text("ssh_key", "keys/acme")
-            if "PRIVATE KEY" in written:
-                raise table.mistake("ssh_key", "it is the path of the key's file, not the key")
-            address = replace(address, ssh_key=path_from(self._path.parent, written))
-        host_keys = table.texts("host_key", "SHA256:…")
-        try:
-            return replace(address, host_keys=tuple(map(fingerprint_in, host_keys)))
-        except ValueError as error:
-            raise table.mistake("host_key", error) from None
+    def _chosen_topics(self, names: list[str], key: str) -> tuple[Topic, ...]:
+        for name in names:
+            if name not in self._topics:
+                hint = suggestion(name, self._topics)
+                raise ValueError(f"{key}: there is no [topics.{name}]; {hint}")
+        return tuple(self._topics[name] for name in dict.fromkeys(names))
 
-    def _format(self, table: Table) -> Format:
-        name = table.text("format", "nitf", "html")
+    def _chosen_sources(self, texts: list[str], key: str) -> tuple[Address, ...]:
+        sources = self._parse_sources(texts, key)
+        for source in sources:
+            if not any(whole.contains(source.name) for whole in self._sources):
+                raise ValueError(f"{key}: {source.name} is not among the sources at the top")
+        return sources
+
+    def _parse_sources(self, texts: list[str], key: str) -> tuple[Address, ...]:
+        folder = self._path.parent
+        with _errors_of(key):
+            unique = dict.fromkeys(texts)
+            return tuple(Address.parse(text, folder, _SOURCE_SCHEMES, key) for text in unique)
+
+    def _format(self, name: str, key: str) -> Format:
+        """Loads each format once, so that its feeds share the stories that are marked up in it."""
         name = name if "." in name else name.lower()
         if name not in self._formats:
-            try:
+            with _errors_of(key):
                 self._formats[name] = load_format(name, self._path.parent)
-            except ValueError as error:
-                raise table.mistake("format", error) from None
         return self._formats[name]
 
-    def _sources_in(self, table: Table, required: bool) -> tuple[Address, ...]:
-        written = table.texts("sources", "stories/", required=required)
-        return tuple(self._address(table, "sources", x, ("http", "https")) for x in written)
+    def _destination(self, table: _FeedTable, feed_key: str) -> Address:
+        folder = self._path.parent
+        key = f"{feed_key}.deliver"
+        with _errors_of(key):
+            address = Address.parse(table.deliver, folder, _DELIVERY_SCHEMES, key)
+        for name in ("host_key", "ssh_key"):
+            if name in table.model_fields_set and address.scheme != "sftp":
+                why = "it is only for a feed that is delivered to sftp://"
+                raise ValueError(f"{feed_key}.{name}: {why}")
+        ssh_key = resolve_path(folder, table.ssh_key) if table.ssh_key else None
+        return replace(address, ssh_key=ssh_key, host_keys=tuple(table.host_key))
 
-    def _address(self, table: Table, key: str, text: str, schemes: tuple[str, ...]) -> Address:
-        try:
-            return Address.read(text, self._path.parent, schemes, table.prefix + key)
-        except ValueError as error:
-            raise table.mistake(key, error) from None
 
-
-def _topic(name: str, slug: str, table: Table) -> Topic:
-    def terms(key: str) -> frozenset[str]:
-        texts = table.texts(key, "rocket")
-        for text in texts:
-            if not term_of(text) or "*" in text[:-1]:
-                raise table.mistake(key, f'"{text}" must be words, perhaps with a * at the end')
-        return frozenset(map(term_of, texts))
-
-    title = one_line(table.text("title", "Space", name))
-    own = frozenset(filter(None, (term_of(name), term_of(title))))
-    categories = terms("categories") if "categories" in table.values else own
-    return Topic(name, slug, title, terms("any"), terms("all"), terms("none"), categories)
+def _topic(name: str, table: _TopicTable) -> Topic:
+    title = collapse_whitespace(table.title or name.strip())
+    categories = frozenset(table.categories)
+    if "categories" not in table.model_fields_set:
+        categories = frozenset({normalize_term(name), normalize_term(title)} - {""})
+    return Topic(
+        name=name,
+        slug=_slug(name),
+        title=title,
+        any=frozenset(table.any),
+        all=frozenset(table.all),
+        none=frozenset(table.none),
+        categories=categories,
+    )

@@ -1,4 +1,4 @@
-"""Reads the dates that sources write. A date is right or absent: no part of it is made up."""
+"""Parses the dates that sources write. A date is right or absent: no part of it is guessed."""
 
 import re
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
@@ -43,7 +43,7 @@ _REGIONS = {
 }
 # Trying all of dateparser's languages takes seconds, and some give one name to different months.
 _LANGUAGES = "en de fr es it pt nl sv da nb fi pl ru uk tr el hu ro ja zh ko ar he id cs bg ca hi"
-_LONGEST = 100
+_MAX_LENGTH = 100
 # Years outside these are of the Persian, Islamic or Thai calendar, or stand for "no date".
 _YEARS = range(1600, 2400)
 
@@ -66,9 +66,9 @@ _ZONED = re.compile(
     re.I,
 )
 # Each of these notations is rewritten as one that the libraries read.
-_RESPELLINGS = [
-    (re.compile(pattern), usual)
-    for pattern, usual in {
+_REWRITES = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in {
         "\N{MINUS SIGN}": "-",
         r"(?<=:59:)60": "59",  # a leap second
         r"(?<=[+-]\d\d:\d\d)\[[\w/+-]+\]$": "",  # +02:00[Europe/Rome]
@@ -83,7 +83,7 @@ _RESPELLINGS = [
 ]
 _END_OF_DAY = re.compile(r"(?<=[T ])24(?=:00(?::00)?(?![\d:.]))")
 # dateparser gives a date for each of these, and it may be the wrong one.
-_DOUBTFUL = re.compile(
+_AMBIGUOUS = re.compile(
     r"(?i:\bmidnight\b)"  # at the start of the day, or at its end
     r"|\d:\d\d [A-Y]$"  # a military zone
     r"|(?<![\d:-])\d\d?[-–]\d\d?(?:,| [^\W\d]+) \d{4}"  # several days
@@ -96,17 +96,17 @@ _YEAR = re.compile(r"(?<!\d)\d{4}(?!\d)")
 
 
 @lru_cache(maxsize=1024)
-def moment_of(text: str) -> datetime | None:
-    """Reads a date, with its zone if it names one. It gives None for what it cannot be sure of."""
+def parse_datetime(text: str) -> datetime | None:
+    """Parses a date, with its zone if it names one. Returns None if it is at all ambiguous."""
     text = " ".join(text.split())
-    if not text or len(text) > _LONGEST or _DOUBTFUL.search(text):
+    if not text or len(text) > _MAX_LENGTH or _AMBIGUOUS.search(text):
         return None
-    for notation, usual in _RESPELLINGS:
-        text = notation.sub(usual, text)
+    for notation, replacement in _REWRITES:
+        text = notation.sub(replacement, text)
     text, days_later = _END_OF_DAY.subn("00", text, count=1)
     try:
-        text, zone = _without_zone(text)
-        moment = _local_time(text)
+        text, zone = _split_zone(text)
+        moment = _parse_local_time(text)
     except (ValueError, OverflowError, LookupError, OSError):
         return None
     if moment is None or moment.year not in _YEARS:
@@ -114,34 +114,37 @@ def moment_of(text: str) -> datetime | None:
     return moment.replace(tzinfo=zone) + timedelta(days=days_later)
 
 
-def _without_zone(text: str) -> tuple[str, tzinfo | None]:
+def _split_zone(text: str) -> tuple[str, tzinfo | None]:
     """Takes the zone out of a date. A word after the time that is no known zone stays."""
-    for found in _ZONED.finditer(text):
-        zone = _zone(found)
+    for match in _ZONED.finditer(text):
+        zone = _zone(match)
         if zone:
-            return text[: found.end("time")] + text[found.end() :], zone
+            return text[: match.end("time")] + text[match.end() :], zone
     return text, None
 
 
-def _zone(found: re.Match[str]) -> tzinfo | None:
-    if found["sign"]:
-        offset = timedelta(hours=int(found["hours"]), minutes=int(found["minutes"] or 0))
-        return timezone(-offset if found["sign"] == "-" else offset)
-    name = found["name"]
+def _zone(match: re.Match[str]) -> tzinfo | None:
+    if match["sign"]:
+        offset = timedelta(hours=int(match["hours"]), minutes=int(match["minutes"] or 0))
+        return timezone(-offset if match["sign"] == "-" else offset)
+    name = match["name"]
     if name.upper() in _HOURS:
         return timezone(timedelta(hours=_HOURS[name.upper()]))
     return ZoneInfo(_REGIONS.get(name, name)) if "/" in name or name in _REGIONS else None
 
 
-def _local_time(text: str) -> datetime | None:
+def _parse_local_time(text: str) -> datetime | None:
     if _ISO.fullmatch(text):
         return datetime.fromisoformat(text)
     if _MAIL.fullmatch(text):
         return parsedate_to_datetime(text.replace("-", " "))
-    return _in_any_form(_WEEKDAY.sub("", text))  # Italian's "mar" is both Tuesday and March
+    return _parse_with_dateparser(
+        _WEEKDAY.sub("", text)
+    )  # Italian's "mar" is both Tuesday and March
 
 
-def _in_any_form(text: str) -> datetime | None:
+def _parse_with_dateparser(text: str) -> datetime | None:
+    """Parses any other notation, unless day and month could be swapped, as in 03/09/2024."""
     years = set(map(int, _YEAR.findall(text)))
     month = _MONTH_AFTER_YEAR.match(text)
     if not years or (month and int(month[1]) > 12):  # dateparser would take that for the day
@@ -170,11 +173,11 @@ def _in_any_form(text: str) -> datetime | None:
     return moment if moment and not moment.tzinfo and moment.year in years else None
 
 
-def latest_meaning(moment: datetime) -> datetime:
-    """Returns the time at which the last place on earth reaches a time that has no zone."""
+def latest_possible_utc(moment: datetime) -> datetime:
+    """Returns when a time without a zone is reached in the last zone on earth, UTC-12."""
     return moment.replace(tzinfo=UTC) + timedelta(hours=12)
 
 
-def earliest_meaning(moment: datetime) -> datetime:
-    """Returns the time at which the first place on earth reaches a time that has no zone."""
+def earliest_possible_utc(moment: datetime) -> datetime:
+    """Returns when a time without a zone is reached in the first zone on earth, UTC+14."""
     return moment.replace(tzinfo=UTC) - timedelta(hours=14)

@@ -14,70 +14,104 @@ from webstudy.items import FeedRow, Problem
 from webstudy.pages.headers import content_type_of, header, http_time
 from webstudy.runs.arguments import Arguments
 from webstudy.runs.folders import RunFiles
+from webstudy.runs.formatting import printable
 from webstudy.runs.run import Run
 from webstudy.runs.secrets import Secrets
 from webstudy.runs.store import disk_errors
-from webstudy.studies.feeds.addresses import Address
-from webstudy.studies.feeds.config import Config, Feed, load_config
-from webstudy.studies.feeds.desk.intake import take
-from webstudy.studies.feeds.editions.edition import Edition
-from webstudy.studies.feeds.editions.pictures import Download, PictureDesk
-from webstudy.studies.feeds.editions.preview import PREVIEW
-from webstudy.studies.feeds.editions.pump import Pump
-from webstudy.studies.feeds.editions.trees import Newsroom
-from webstudy.studies.feeds.polling import Answers, Fetch, Poller
-from webstudy.studies.feeds.reading import Document, files_in, read_document, read_file, set_aside
-from webstudy.studies.feeds.state import DAY, State
-from webstudy.studies.feeds.story import stamp
+from webstudy.studies.feeds.config import Feed, FeedsConfig, load_config
+from webstudy.studies.feeds.desk.intake import store_documents
+from webstudy.studies.feeds.editions.edition import Edition, EditionQueue
+from webstudy.studies.feeds.editions.pictures import FetchPicture, PictureCopier
+from webstudy.studies.feeds.editions.selection import StorySelector
+from webstudy.studies.feeds.readers.documents import Document, read_document, unreadable_document
+from webstudy.studies.feeds.readers.polling import FetchSource, Poller, PollResults
+from webstudy.studies.feeds.readers.sources import read_local_sources, without_media_files
+from webstudy.studies.feeds.reports import PREVIEW_FILE
+from webstudy.studies.feeds.state import DAY, FeedState
+from webstudy.studies.feeds.story import iso_timestamp
 
 logger = logging.getLogger(__name__)
 
-_SLICE = 0.02
+_TIME_SLICE = 0.02
 _CLOSING_CHECK_INTERVAL = 0.1
 
 
 class FeedRun(Run):
-    """Holds the configuration, the memory of earlier runs, and an edition for each feed."""
+    """Holds the configuration, the state, and an edition for each feed."""
 
-    files = RunFiles(("feeds.csv", "problems.csv", PREVIEW), summary_keys=("feeds", "results"))
+    files = RunFiles(("feeds.csv", "problems.csv", PREVIEW_FILE), summary_keys=("feeds", "results"))
 
     def prepare(self) -> None:
-        arguments = self.arguments
-        settings = self.settings
-        resources = self.resources
-        self.config = config = _config(arguments)
-        self.started = stamp(datetime.now(UTC))
-        self.editions = [Edition(feed, self.started) for feed in _chosen_feeds(arguments, config)]
+        config = _load_config(self.arguments)
+        self.config = config
+        self.started = iso_timestamp(datetime.now(UTC))
+        feeds = _chosen_feeds(self.arguments, config)
+        self.editions = [Edition(feed, self.started) for feed in feeds]
         addresses = (*config.sources, *(feed.deliver for feed in config.feeds))
         self.secrets = Secrets(secret for address in addresses for secret in address.secrets())
         self.problems: list[Problem] = []
-        state = Path(arguments.get("state") or config.path.with_suffix(".state")).expanduser()
-        if state.is_file():
-            raise arguments.bad("state", f"{state} is a file, not a folder")
-        self.is_dry = arguments.flag("dry_run")
-        """Whether the run only shows what each feed would get, and changes nothing."""
         self.notes: list[str] = []
-        """What kills and the editors' orders have done, and what was left out of stories."""
-        self._real_state = state
-        opened = State.to_throw_away(state) if self.is_dry else State.open(state, write=True)
-        self.state = resources.enter_context(opened)
-        self.packed = self.state.folder / ".packed"
-        for folder in (self.folder, self.packed):
-            with disk_errors(folder):
-                folder.mkdir(exist_ok=True)
-        resources.callback(shutil.rmtree, self.packed, ignore_errors=True)
-        self.state.begin([feed.name for feed in config.feeds])
-        patience = settings.getfloat("WEBSTUDY_KEEP_DAYS") * DAY
-        self.newsroom = Newsroom(config, self.state, patience)
-        self.line_is_empty = asyncio.Event()
+        """What kills and the editors' rules have done, and what was left out of stories."""
+        self.is_dry = self.arguments.flag("dry_run")
+        """Whether the run only shows what each feed would get, and changes nothing."""
+        self._open_state()
+        keep_seconds = self.settings.getfloat("WEBSTUDY_KEEP_DAYS") * DAY
+        self.selector = StorySelector(config, self.state, keep_seconds)
+        self.editions_done = asyncio.Event()
         """It is set when the last edition has left the last stage."""
 
-    def open_picture_desk(self, download: Download) -> None:
-        """Gets ready to copy pictures, which the spider fetches for us with `download`."""
-        self.picture_desk = PictureDesk(self, download)
+    def _open_state(self) -> None:
+        given = self.arguments.get("state") or self.config.path.with_suffix(".state")
+        self._state_folder = Path(given).expanduser()
+        if self._state_folder.is_file():
+            raise self.arguments.bad("state", f"{self._state_folder} is a file, not a folder")
+        if self.is_dry:
+            opened = FeedState.temporary_copy(self._state_folder)
+        else:
+            opened = FeedState.open(self._state_folder, write=True)
+        self.state = self.resources.enter_context(opened)
+        self.staging_folder = self.state.folder / ".packed"
+        """Where archives and copied pictures wait for their delivery."""
+        for folder in (self.folder, self.staging_folder):
+            with disk_errors(folder):
+                folder.mkdir(exist_ok=True)
+        self.resources.callback(shutil.rmtree, self.staging_folder, ignore_errors=True)
+        self.state.begin_run([feed.name for feed in self.config.feeds])
 
     def records(self) -> list[FeedRow]:
         return [edition.row() for edition in self.editions]
+
+    def report_problem(self, where: str, what: str) -> None:
+        """Logs a problem and adds it to problems.csv, without any secrets."""
+        problem = Problem(printable(where), printable(self.secrets.hidden(what)))
+        self.problems.append(problem)
+        logger.warning("Problem: %s: %s", *problem)
+
+    async def read_sources(self, fetch_source: FetchSource, fetch_picture: FetchPicture) -> bool:
+        """Reads every source into the state, and gets ready for the editions.
+
+        It returns False if the run is stopped meanwhile.
+        """
+        self.secrets.guard_the_log()
+        sources = dict.fromkeys(self.config.sources)
+        poller = Poller(self.state, fetch_source)
+        polled = await poller.poll([source for source in sources if source.is_remote])
+        if all(isinstance(polled.get(source), str) for source in sources):
+            self.report_fault("no source could be fetched")
+        self.picture_copier = PictureCopier(
+            self.config,
+            self.settings,
+            self.staging_folder,
+            fetch_picture,
+            self.report_problem,
+            poller.private_sources,
+        )
+        return await self.run_in_slices(self._take_in(polled))
+
+    async def wait_for_editions(self) -> None:
+        """Waits until every edition has left the last stage."""
+        await self.editions_done.wait()
+        self.stopping.cancel()
 
     @cached_property
     def stopping(self) -> asyncio.Future[None]:
@@ -89,73 +123,63 @@ class FeedRun(Run):
 
         return asyncio.ensure_future(watch())
 
-    async def in_slices(self, steps: Iterator[None], is_in_the_way: Callable[[], bool]) -> bool:
-        """Does the steps, and lets other work in between. Gives False if the run is stopped."""
+    async def run_in_slices(
+        self, steps: Iterator[None], should_back_off: Callable[[], bool] = lambda: False
+    ) -> bool:
+        """Runs a generator of CPU-bound steps without blocking the event loop for long.
+
+        After each time slice the loop gets a turn, or a whole slice while `should_back_off()`.
+        It returns False if the run is stopped before the last step.
+        """
         began = time.perf_counter()
         for _ in steps:
-            if time.perf_counter() - began > _SLICE:
-                await asyncio.sleep(_SLICE if is_in_the_way() else 0)
+            if time.perf_counter() - began > _TIME_SLICE:
+                await asyncio.sleep(_TIME_SLICE if should_back_off() else 0)
                 if self.is_closing():
                     return False
                 began = time.perf_counter()
         return True
 
-    async def poll(self, sources: list[Address], fetch: Fetch) -> Answers:
-        """Fetches the sources on the web, all at once."""
-        return await Poller(self.state, fetch).poll(sources)
-
-    def take_in(self, answers: Answers) -> Iterator[None]:
-        """Reads every source into the state, and pauses after each document."""
+    def _take_in(self, polled: PollResults) -> Iterator[None]:
+        """Reads and stores all documents, and queues the editions. It yields after each step."""
         documents = []
-        for document in chain(self._fetched(answers), self._on_disk()):
+        for document in chain(self._polled_documents(polled), self._local_documents()):
             documents.append(document)
             yield
-        documents = self.picture_desk.without_media_files(documents)
+        documents = without_media_files(documents, self.config)
         for document in documents:
             self.notes += (f"{where}: {what}" for where, what in document.remarks)
             for where, what in document.problems:
-                self.problems.append(Problem(where, self.secrets.hidden(what)))
-                logger.warning("Set aside: %s: %s", *self.problems[-1])
-        kills = take(self.state, documents, self.config.source_of)
-        del documents
-        yield from self.newsroom.fill()
-        decisions = self.newsroom.stock.decisions
-        self.notes[:0] = [*kills, *decisions.notes]  # the terminal shows only the first notes
-        self.problems += decisions.problems
-        self.pump = Pump({x: self.newsroom.most_for(x.feed) for x in self.editions})
+                self.report_problem(where, what)
+        notes_on_kills = store_documents(self.state, documents, self.config.source_of)
+        del documents  # the pool is about to load the same stories
+        pool = self.selector.pool
+        yield from pool.load()
+        # These go first, as the terminal shows only the first notes.
+        self.notes[:0] = [*notes_on_kills, *pool.decisions.notes]
+        self.problems += pool.decisions.problems
+        sizes = {edition: self.selector.estimate_size(edition.feed) for edition in self.editions}
+        self.queue = EditionQueue(sizes)
 
-    def _fetched(self, answers: Answers) -> Iterator[Document]:
-        for source, answer in answers.items():
-            if isinstance(answer, str):
-                yield set_aside(source.name, answer)
-            else:
-                kind = content_type_of(answer)
-                # Relative links must not carry a secret in the address to the customers.
-                url = self.secrets.hidden_in_result(answer.url)
-                document = read_document(answer.body, source.name, source.name, kind, url)
-                written = http_time(header(answer, "Last-Modified"))
-                yield document._replace(written=written) if written else document
+    def _polled_documents(self, polled: PollResults) -> Iterator[Document]:
+        for source, response in polled.items():
+            if isinstance(response, str):
+                yield unreadable_document(source.name, response)
+                continue
+            # Relative links must not carry a secret in the address to the customers.
+            url = self.secrets.hidden_in_result(response.url)
+            content_type = content_type_of(response)
+            document = read_document(response.body, source.name, source.name, content_type, url)
+            modified = http_time(header(response, "Last-Modified"))
+            yield document._replace(file_time=modified) if modified else document
 
-    def _on_disk(self) -> Iterator[Document]:
+    def _local_documents(self) -> Iterator[Document]:
         reports = Path(self.settings["WEBSTUDY_REPORTS_DIR"]).expanduser()
-        own = {feed.deliver.path for feed in self.config.feeds} | {self.config.path}
-        own |= {self.config.editors} if self.config.editors else set()
-        own |= {path.absolute() for path in (self._real_state, self.folder, reports)}
-        seen: set[Path] = set()
-        named = chain(self.config.sources, *(feed.sources for feed in self.config.feeds))
-        chosen = {source.path: source for source in named if not source.is_remote}
-        for source in (source for source in self.config.sources if not source.is_remote):
-            unlisted: list[OSError] = []
-            for path in files_in(source.path, own, unlisted.append):
-                if path not in seen:
-                    seen.add(path)
-                    # A file or folder that a feed names as a source counts as a source of its own.
-                    scope = next(chosen[x].name for x in (path, *path.parents) if x in chosen)
-                    yield read_file(path, source.name_of(path), scope, self.max_bytes)
-            yield from (set_aside(str(error.filename), str(error.strerror)) for error in unlisted)
+        own = [path.absolute() for path in (self._state_folder, self.folder, reports)]
+        return read_local_sources(self.config, own, self.max_bytes)
 
 
-def _config(arguments: Arguments) -> Config:
+def _load_config(arguments: Arguments) -> FeedsConfig:
     path = arguments.get("config")
     if not path:
         raise arguments.bad("config", "it is missing")
@@ -165,7 +189,7 @@ def _config(arguments: Arguments) -> Config:
         raise arguments.bad("config", error.strerror or str(error)) from None
 
 
-def _chosen_feeds(arguments: Arguments, config: Config) -> list[Feed]:
+def _chosen_feeds(arguments: Arguments, config: FeedsConfig) -> list[Feed]:
     names = {name.strip() for name in arguments.get("feeds").split(",")} - {""}
     unknown = names - {feed.name for feed in config.feeds}
     if unknown:

@@ -1,8 +1,15 @@
-"""What MakeFeed remembers between runs: the stories, and which of them each feed has had.
+"""What MakeFeed remembers between runs: the stories, and which of them each feed was sent.
 
-A story has a copy for each source that tells it. A copy that leaves its source is kept until
-every feed has had its turn at it, so a failed delivery loses nothing. After that only its gist is
-kept, by which a kill or an editor can still name it.
+A story has a copy for each source that carries it (`desk` explains the terms). A copy that leaves
+its source keeps its text until every feed has had its turn at it, so a failed delivery loses
+nothing. After that only its metadata is kept, by which a kill or an editor can still name it.
+
+copies     One row for each copy or kill. `gist` is its metadata once its text is gone.
+texts      The whole story of a copy, as JSON.
+marks      Which story each fingerprint belongs to.
+feeds      For each feed, how many editions it has had, and up to which run it has caught up.
+sent       The version of each story that each feed was last sent.
+answers    The last response of each source on the web, encrypted.
 """
 
 import json
@@ -17,13 +24,13 @@ from tempfile import TemporaryDirectory
 from typing import Any, Literal, NamedTuple, Self
 
 from webstudy.runs.store import RunStore, StoreFormat, disk_errors
-from webstudy.studies.feeds.story import Attachment, Copy, Story, stamp
+from webstudy.studies.feeds.story import Attachment, Story, StoryCopy, iso_timestamp
 
 DAY = 24 * 60 * 60
-REMEMBERED = 400 * DAY
+RETENTION = 400 * DAY
 
 _STORY_FIELDS = [field.name for field in fields(Story)]
-_GIST = (
+_METADATA_FIELDS = (
     *("headline", "guid", "link", "supplier", "language", "published", "updated"),
     *("serial", "embargo", "expires"),
 )
@@ -76,49 +83,58 @@ _FORMAT = StoreFormat(
 )
 
 
-class Row(NamedTuple):
+class CopyRow(NamedTuple):
     """A row of the table `copies`: one source's copy of a story, without its text."""
 
     key: str
     story: str
+    """The story's id, which all its copies share."""
     version: str
     revision: int
     earlier: str
+    """The versions that it replaces, separated by spaces."""
     date: str
     written: float
+    """When its file was written."""
     received: int
+    """The run in which this version arrived."""
     seen: int
+    """The last run in which it was in its source."""
     origin: str
     scope: str
     guid: str
     link: str
     status: str = ""
-    """That of a kill, which has taken the place of the copy."""
+    """`CANCELED` or `WITHHELD` if a kill has taken the place of the copy."""
     gist: str = "{}"
-    """What is left of the copy once its text is forgotten, as JSON."""
+    """The copy's metadata as JSON, once its text is no longer kept."""
+
+    @property
+    def is_a_kill(self) -> bool:
+        return bool(self.status)
 
     @property
     def is_an_early_kill(self) -> bool:
-        """Says whether this is a kill whose story has not come yet."""
-        return bool(self.status) and not self.earlier
+        """True for a kill whose story has not arrived yet."""
+        return self.is_a_kill and not self.earlier
 
 
-Had = tuple[int, str]
-"""The revision and the version of a story that a feed has had."""
+SentVersion = tuple[int, str]
+"""The revision and the version of a story that a feed was sent."""
 
 
-class State(RunStore):
+class FeedState(RunStore):
     """The store that lasts from run to run, so that each feed gets only what is new to it.
 
-    A run is named by the time at which it began. A feed is settled up to a run if it is owed no
-    copy that was last seen in that run or earlier.
+    A run is identified by the Unix time at which it began. A feed has *caught up to* a run (the
+    column `settled`) if it is owed no copy that was last seen in that run or earlier.
     """
 
     format = _FORMAT
 
     @classmethod
     @contextmanager
-    def to_throw_away(cls, folder: Path) -> Iterator[Self]:
+    def temporary_copy(cls, folder: Path) -> Iterator[Self]:
         """Opens a temporary copy of the state in a folder, or an empty one if there is none."""
         with TemporaryDirectory() as scratch, cls.open(Path(scratch), write=True) as state:
             if (folder / cls.format.file_name).exists():
@@ -126,7 +142,7 @@ class State(RunStore):
                     real.db.backup(state.db)
             yield state
 
-    def begin(self, feeds: Collection[str]) -> None:
+    def begin_run(self, feeds: Collection[str]) -> None:
         """Starts a run, registers any new feeds, and forgets what is no longer needed."""
         with self.transaction():
             previous = self.fact("run") or 0
@@ -135,29 +151,31 @@ class State(RunStore):
             self.note(run=self.run, token=self.token)
             rows = [(name, previous) for name in feeds]
             self.db.executemany("INSERT OR IGNORE INTO feeds VALUES (?, 0, ?, '')", rows)
-            self._settled = min(self.progress(name)[1] for name in feeds)
-            self._forget()
+            self._caught_up_to = min(self.feed_progress(name)[1] for name in feeds)
+            self._prune()
 
-    def copies(self) -> list[Copy]:
+    def current_copies(self) -> list[StoryCopy]:
         """Returns the kills, and the copies that are in the sources now or may still be owed."""
         query = """
             SELECT copies.*, json FROM texts JOIN copies ON key = copy
             WHERE seen > ? OR status != ''
         """
         with self.transaction():
-            return [_copy(Row(*x[:-1]), x[-1]) for x in self.db.execute(query, [self._settled])]
+            return [
+                _copy(CopyRow(*x[:-1]), x[-1]) for x in self.db.execute(query, [self._caught_up_to])
+            ]
 
-    def departed_twins(self) -> list[Copy]:
-        """Returns the gists of copies that have left their sources while another has the story."""
+    def removed_duplicates(self) -> list[StoryCopy]:
+        """Returns, without text, the copies that have left a source while another has the story."""
         query = """
             SELECT * FROM copies AS gone WHERE seen <= :settled AND status = ''
             AND story IN (SELECT story FROM copies WHERE seen > :settled OR status != '')
             AND scope NOT IN (SELECT scope FROM copies WHERE story = gone.story AND seen > :settled)
         """
-        rows = self.db.execute(query, {"settled": self._settled})
-        return [self.bare(Row(*row)) for row in rows]
+        rows = self.db.execute(query, {"settled": self._caught_up_to})
+        return [self.copy_without_text(CopyRow(*row)) for row in rows]
 
-    def names_of_the_departed(self) -> Iterator[tuple[str, ...]]:
+    def names_of_removed_copies(self) -> Iterator[tuple[str, ...]]:
         """Yields the story, origin, id, link and headline of each copy that has left its source.
 
         The last to leave comes first.
@@ -172,23 +190,23 @@ class State(RunStore):
         """
         yield from self.db.execute(query, [self.run])
 
-    def bare(self, row: Row) -> Copy:
-        """Returns a copy with nothing but its gist, whether or not its text is still kept."""
-        return _copy(row, _gist_of(self._text(row.key) or row.gist))
+    def copy_without_text(self, row: CopyRow) -> StoryCopy:
+        """Returns a copy with only its metadata, whether or not its text is still kept."""
+        return _copy(row, _metadata_json(self._story_json(row.key) or row.gist))
 
-    def early_kills(self) -> list[Row]:
+    def early_kills(self) -> list[CopyRow]:
         """Returns the kills whose stories have not come yet."""
         rows = self.db.execute("SELECT * FROM copies WHERE status != '' AND earlier = ''")
-        return list(map(Row._make, rows))
+        return list(map(CopyRow._make, rows))
 
-    def progress(self, feed: str) -> tuple[int, int]:
-        """Returns how many editions a feed has had, and up to which run it is settled."""
+    def feed_progress(self, feed: str) -> tuple[int, int]:
+        """Returns how many editions a feed has had, and the run up to which it has caught up."""
         query = "SELECT editions, settled FROM feeds WHERE name = ?"
-        editions, settled = self.db.execute(query, [feed]).fetchone()
-        return editions, settled
+        editions, caught_up_to = self.db.execute(query, [feed]).fetchone()
+        return editions, caught_up_to
 
-    def sent(self, feed: str, stories: Iterable[str]) -> dict[str, Had]:
-        """Returns what a feed has had of each story, unless that has since been withdrawn."""
+    def sent_versions(self, feed: str, stories: Iterable[str]) -> dict[str, SentVersion]:
+        """Returns what a feed was last sent of each story, unless that was a withdrawal."""
         rows = self.db.execute(
             "SELECT story, revision, version FROM sent"
             " WHERE feed = ? AND NOT is_withdrawn AND story IN (SELECT value FROM json_each(?))",
@@ -205,20 +223,22 @@ class State(RunStore):
         return int(self.db.execute(query, [json.dumps(list(stories))]).fetchone()[0])
 
     def in_transit(self, feed: str) -> set[str]:
-        """Returns the stories that a feed may have had, in a delivery whose end is not known."""
+        """Returns the stories of deliveries that were cut off, which the customer may have."""
         (ids,) = self.db.execute("SELECT in_transit FROM feeds WHERE name = ?", [feed]).fetchone()
         return set(ids.split())
 
-    def note_in_transit(self, feed: str, stories: Iterable[str]) -> None:
+    def set_in_transit(self, feed: str, stories: Iterable[str]) -> None:
         with self.transaction():
-            self._set_in_transit(feed, stories)
+            self._write_in_transit(feed, stories)
 
-    def _set_in_transit(self, feed: str, stories: Iterable[str]) -> None:
+    def _write_in_transit(self, feed: str, stories: Iterable[str]) -> None:
         query = "UPDATE feeds SET in_transit = ? WHERE name = ?"
         self.db.execute(query, [" ".join(stories), feed])
 
-    def record(self, feed: str, delivered: Collection[Copy], settled: int) -> None:
-        """Notes that a feed has had these copies, and is settled up to the given run."""
+    def record_delivery(
+        self, feed: str, delivered: Collection[StoryCopy], caught_up_to: int
+    ) -> None:
+        """Records that a feed was sent these copies, and has caught up to the given run."""
         with self.transaction():
             rows = [
                 (feed, copy.id, copy.revision, copy.version, copy.is_withdrawn)
@@ -228,11 +248,12 @@ class State(RunStore):
             self.db.execute(
                 "UPDATE feeds SET editions = editions + ?, settled = max(settled, ?)"
                 " WHERE name = ?",
-                [bool(rows), settled, feed],
+                [bool(rows), caught_up_to, feed],
             )
-            self._set_in_transit(feed, self.in_transit(feed) - {copy.id for copy in delivered})
+            self._write_in_transit(feed, self.in_transit(feed) - {copy.id for copy in delivered})
 
-    def row(self, key: str) -> Row | None:
+    def row(self, key: str) -> CopyRow | None:
+        """Returns the copy or the kill that has a key, if any."""
         return next(iter(self.rows("key", key)), None)
 
     def move(self, key: str, new_key: str) -> None:
@@ -240,25 +261,26 @@ class State(RunStore):
         self.db.execute("UPDATE OR REPLACE copies SET key = ? WHERE key = ?", [new_key, key])
         self.db.execute("UPDATE OR REPLACE texts SET copy = ? WHERE copy = ?", [new_key, key])
 
-    def rows(self, column: Literal["key", "story", "guid"], value: str) -> list[Row]:
-        """Returns the copy that has a key, or all copies of a story or with a source's own id."""
+    def rows(self, column: Literal["key", "story", "guid"], value: str) -> list[CopyRow]:
+        """Returns the copies and kills that have a key, a story's id, or the digest of a guid."""
         rows = self.db.execute(f"SELECT * FROM copies WHERE {column} = ?", [value])
-        return list(map(Row._make, rows))
+        return list(map(CopyRow._make, rows))
 
-    def told(self, key: str) -> Story | None:
-        """Returns the story as a copy tells it, unless its text is no longer kept."""
-        text = self._text(key)
-        return Story(**_fields_in(text)) if text else None
+    def full_story(self, key: str) -> Story | None:
+        """Returns the story of a copy, or None if its text is no longer kept."""
+        text = self._story_json(key)
+        return Story(**_story_fields(text)) if text else None
 
-    def gist(self, row: Row) -> Story:
-        """Returns as much of a copy's story as is kept, which is at least its gist."""
-        return Story(**_fields_in(self._text(row.key) or row.gist))
+    def stored_story(self, row: CopyRow) -> Story:
+        """Returns as much of a copy's story as is kept: all of it, or else its metadata."""
+        return Story(**_story_fields(self._story_json(row.key) or row.gist))
 
-    def _text(self, key: str) -> str:
+    def _story_json(self, key: str) -> str:
         row = self.db.execute("SELECT json FROM texts WHERE copy = ?", [key]).fetchone()
         return row[0] if row else ""
 
-    def put(self, row: Row, story: Story) -> None:
+    def put(self, row: CopyRow, story: Story) -> None:
+        """Stores a copy with its text, in place of any that has the same key."""
         self.db.execute(f"REPLACE INTO copies VALUES ({', '.join('?' * len(row))})", row)
         self.db.execute(
             "INSERT INTO texts VALUES (:key, :json)"
@@ -267,32 +289,53 @@ class State(RunStore):
         )
 
     def forget_texts(self, story: str) -> None:
+        """Drops the texts of a story's copies, so that it can never be sent."""
         with self.transaction():
-            self._keep_only_gists("story = ?", [story])
+            self._drop_texts("story = ?", [story])
 
-    def _keep_only_gists(self, condition: str, values: Sequence[object]) -> None:
+    def _drop_texts(self, condition: str, values: Sequence[object]) -> None:
         # CROSS makes SQLite begin with the texts, which are far fewer than the copies.
         query = f"SELECT key, json FROM texts CROSS JOIN copies ON key = copy WHERE {condition}"
-        gists = [(_gist_of(text), key) for key, text in self.db.execute(query, values)]
-        self.db.executemany("UPDATE copies SET gist = ? WHERE key = ?", gists)
-        self.db.executemany("DELETE FROM texts WHERE copy = ?", [[key] for _, key in gists])
+        updates = [(_metadata_json(text), key) for key, text in self.db.execute(query, values)]
+        self.db.executemany("UPDATE copies SET gist = ? WHERE key = ?", updates)
+        self.db.executemany("DELETE FROM texts WHERE copy = ?", [[key] for _, key in updates])
 
-    def mark(self, marks: Iterable[str], story: str) -> None:
-        """Notes that these marks belong to the story with this id."""
-        self.db.executemany("REPLACE INTO marks VALUES (?, ?)", [(x, story) for x in marks])
+    def add_fingerprints(self, fingerprints: Iterable[str], story: str) -> None:
+        """Records that these fingerprints belong to the story with this id."""
+        self.db.executemany("REPLACE INTO marks VALUES (?, ?)", [(x, story) for x in fingerprints])
 
-    def marked(self, mark: str) -> str | None:
-        """Returns the id of the story that a mark belongs to, if any."""
-        row = self.db.execute("SELECT story FROM marks WHERE mark = ?", [mark]).fetchone()
+    def story_with_fingerprint(self, fingerprint: str) -> str | None:
+        """Returns the id of the story that a fingerprint belongs to, if any."""
+        row = self.db.execute("SELECT story FROM marks WHERE mark = ?", [fingerprint]).fetchone()
         return row[0] if row else None
 
-    def _forget(self) -> None:
-        self._keep_only_gists(
-            "seen < iif(status = '', ?, ?)",
-            [max(self._settled, self.run - REMEMBERED), self.run - REMEMBERED],
-        )
+    def cached_response(self, source: str) -> bytes | None:
+        """Returns the last response of a source on the web, as `readers.polling` stored it."""
+        with self.transaction():
+            query = "SELECT sealed FROM answers WHERE source = ?"
+            row = self.db.execute(query, [source]).fetchone()
+        return row[0] if row else None
+
+    def cache_response(self, source: str, encrypted: bytes | None) -> None:
+        """Replaces the cached response of a source. None only removes it."""
+        with self.transaction():
+            self.db.execute("DELETE FROM answers WHERE source = ?", [source])
+            if encrypted is not None:
+                self.db.execute("INSERT INTO answers VALUES (?, ?)", [source, encrypted])
+
+    def drop_cached_responses(self, keep: list[str]) -> None:
+        """Removes the cached responses of all sources but those named."""
+        query = "DELETE FROM answers WHERE source NOT IN (SELECT value FROM json_each(?))"
+        with self.transaction():
+            self.db.execute(query, [json.dumps(keep)])
+
+    def _prune(self) -> None:
+        """Drops the texts that no feed is owed, and once a day all that is past `RETENTION`."""
+        oldest = self.run - RETENTION
+        # A kill keeps its text to the end, as it is owed to a feed however long that is away.
+        self._drop_texts("seen < iif(status = '', ?, ?)", [max(self._caught_up_to, oldest), oldest])
         if self.run - (self.fact("swept") or 0) > DAY:
-            self.db.execute("DELETE FROM copies WHERE seen < ?", [self.run - REMEMBERED])
+            self.db.execute("DELETE FROM copies WHERE seen < ?", [oldest])
             for table in ("marks", "sent"):
                 self.db.execute(
                     f"DELETE FROM {table} WHERE story NOT IN (SELECT story FROM copies)"
@@ -300,26 +343,26 @@ class State(RunStore):
             self.note(swept=self.run)
 
 
-def _gist_of(text: str) -> str:
-    told = json.loads(text)
-    return json.dumps({name: told[name] for name in _GIST if told.get(name)})
+def _metadata_json(text: str) -> str:
+    stored = json.loads(text)
+    return json.dumps({name: stored[name] for name in _METADATA_FIELDS if stored.get(name)})
 
 
-def _fields_in(text: str) -> dict[str, Any]:
-    told: dict[str, Any] = {"headline": "", "body": ""} | json.loads(text)
-    attachments = tuple(Attachment(*each) for each in told.get("attachments", ()))
-    return told | {"categories": tuple(told.get("categories", ())), "attachments": attachments}
+def _story_fields(text: str) -> dict[str, Any]:
+    stored: dict[str, Any] = {"headline": "", "body": ""} | json.loads(text)
+    attachments = tuple(Attachment(*each) for each in stored.get("attachments", ()))
+    return stored | {"categories": tuple(stored.get("categories", ())), "attachments": attachments}
 
 
-def _copy(row: Row, text: str) -> Copy:
-    return Copy(
-        **_fields_in(text),
+def _copy(row: CopyRow, text: str) -> StoryCopy:
+    return StoryCopy(
+        **_story_fields(text),
         key=row.key,
         id=row.story,
         version=row.version,
         revision=row.revision,
         earlier=frozenset(row.earlier.split()),
-        date=row.date or stamp(datetime.fromtimestamp(row.received, UTC)),
+        date=row.date or iso_timestamp(datetime.fromtimestamp(row.received, UTC)),
         seen=row.seen,
         origin=row.origin,
     )

@@ -1,4 +1,4 @@
-"""A story as a source tells it, whatever format it came in."""
+"""A news story, whatever format it came in."""
 
 import re
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from typing import NamedTuple
 from uuid import NAMESPACE_URL, uuid5
 
 from webstudy.studies.feeds.body import plain_text
-from webstudy.studies.feeds.dates import moment_of
+from webstudy.studies.feeds.dates import parse_datetime
 
 MAX_HEADLINE = 1000
 UNTIL_FURTHER_NOTICE = "never"
@@ -16,11 +16,11 @@ CANCELED = "canceled"
 WITHHELD = "withheld"
 """The status of a story that is killed for good, and of one that is pulled but may come back."""
 
-_MADE_UP_HEADLINE = 80
+_EXCERPT_AS_HEADLINE = 80
 
 
 class Unreadable(ValueError):
-    """A story or a file that is set aside."""
+    """A story or a file cannot be read, and is skipped. The message tells the user why."""
 
 
 class Attachment(NamedTuple):
@@ -43,7 +43,7 @@ class Story:
 
     headline: str
     body: str
-    """The text, in the small part of XHTML that `feeds.body` writes."""
+    """The text, in the subset of XHTML that the module `body` writes."""
     guid: str = ""
     link: str = ""
     byline: str = ""
@@ -70,6 +70,7 @@ class Story:
 
     @property
     def is_withdrawn(self) -> bool:
+        """True for a kill: a notice that the story with this guid must not be used."""
         return bool(self.status)
 
     @property
@@ -78,8 +79,8 @@ class Story:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Copy(Story):
-    """One source's telling of a story, with what the state knows of it."""
+class StoryCopy(Story):
+    """One source's copy of a story, with what the state knows of it. Templates see this."""
 
     key: str
     id: str
@@ -92,10 +93,12 @@ class Copy(Story):
     date: str
     """When it was last changed, or else received."""
     seen: int
+    """The last run in which it was in its source."""
     origin: str
+    """The file or URL that it was read from."""
 
     def corrects(self, revision: int, version: str) -> bool:
-        """Says whether this copy is a correction of the given revision and version."""
+        """True if this copy replaces the given revision and version of its story."""
         return self.revision > revision and version in self.earlier and version != self.version
 
     @property
@@ -108,34 +111,34 @@ def urn(name: str) -> str:
     return uuid5(NAMESPACE_URL, f"webstudy:makefeed:{name}").urn
 
 
-def headline_of(given: str, body: str) -> str:
+def headline_or_excerpt(given: str, body: str) -> str:
     """Returns the given headline, or the body's first words for a story that has none."""
     if len(given) > MAX_HEADLINE:
         raise Unreadable(f"its headline has over {MAX_HEADLINE:,} characters")
-    text = given or opening(plain_text(body), _MADE_UP_HEADLINE)
+    text = given or excerpt(plain_text(body), _EXCERPT_AS_HEADLINE)
     if not text:
         raise Unreadable("it has neither a headline nor a text")
     return text
 
 
-def opening(text: str, length: int) -> str:
+def excerpt(text: str, length: int) -> str:
     """Returns about the first `length` characters of a text, cut at the end of a word."""
     start = " ".join(text[: length + 1].split())
     return start if len(text) <= length else f"{start.rsplit(' ', 1)[0]}…"
 
 
-def language_of(tag: str) -> str:
-    """Returns a well-formed language tag, or an empty text for anything else."""
+def language_tag(tag: str) -> str:
+    """Returns a well-formed language tag, or "" for anything else."""
     tag = tag.strip().replace("_", "-")
     return tag if re.fullmatch(r"[A-Za-z]{2,8}(-[A-Za-z0-9]{1,8})*", tag) else ""
 
 
-def date_of(text: str) -> str:
-    """Reads a date, which is in UTC if it has no zone. What is not certain gives an empty text."""
-    moment = moment_of(text)
-    return stamp(moment.replace(tzinfo=moment.tzinfo or UTC)) if moment else ""
+def normalize_date(text: str) -> str:
+    """Returns a date in a story's form, or "" if it is not certain. Without a zone it is UTC."""
+    moment = parse_datetime(text)
+    return iso_timestamp(moment.replace(tzinfo=moment.tzinfo or UTC)) if moment else ""
 
 
-def stamp(moment: datetime) -> str:
-    """Writes a moment in the form that a story's dates have."""
+def iso_timestamp(moment: datetime) -> str:
+    """Formats a moment as a story's dates are, as in `2026-01-31T12:00:00Z`."""
     return moment.astimezone(UTC).isoformat(timespec="seconds").replace("+00:00", "Z")

@@ -6,36 +6,39 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import SplitResult, unquote
 
-from webstudy.studies.feeds.delivery.parcels import Parcel, Undeliverable
+from webstudy.fetching.retrying import is_transient_status
+from webstudy.studies.feeds.delivery.jobs import DeliveryError, DeliveryJob
 
 _CLIENTS_LOCK = threading.Lock()
 
 
-class Buckets:
-    """Reaches S3 buckets, with one client for each login."""
+class S3Uploader:
+    """Uploads to S3 buckets, with one client for each login."""
 
     def __init__(self, timeout: float, options: Mapping[str, str | None]) -> None:
         self._timeout = timeout
         self._options = options
         self._clients: dict[tuple[str | None, ...], Any] = {}
 
-    def put(self, parcel: Parcel, url: SplitResult) -> None:
-        """Uploads an archive. No draft is needed, as S3 shows an object only once it is whole."""
+    def upload(self, job: DeliveryJob, url: SplitResult) -> None:
+        """Uploads an archive. It needs no `.part` file, as S3 shows only whole objects."""
         try:
             from botocore import exceptions
         except ImportError:
             raise ValueError("s3:// needs boto3: pip install boto3") from None
-        key = f"{unquote(url.path).strip('/')}/{parcel.archive.name}".lstrip("/")
+        key = f"{unquote(url.path).strip('/')}/{job.archive.name}".lstrip("/")
         try:
-            with parcel.archive.open("rb") as data:
+            with job.archive.open("rb") as data:
                 self._client(url).put_object(Bucket=url.hostname, Key=key, Body=data)
         except exceptions.ClientError as error:
             status = error.response["ResponseMetadata"]["HTTPStatusCode"]
-            raise Undeliverable(str(error), may_pass=status >= 500 or status == 429) from None
+            raise DeliveryError(str(error), is_transient=is_transient_status(status)) from None
         except exceptions.BotoCoreError as error:
-            parcel.is_unconfirmed |= isinstance(error, exceptions.HTTPClientError)
-            passing = exceptions.ConnectionError, exceptions.HTTPClientError
-            raise Undeliverable(str(error), may_pass=isinstance(error, passing)) from None
+            job.is_unconfirmed |= isinstance(error, exceptions.HTTPClientError)
+            network_errors = exceptions.ConnectionError, exceptions.HTTPClientError
+            raise DeliveryError(
+                str(error), is_transient=isinstance(error, network_errors)
+            ) from None
 
     def _client(self, url: SplitResult) -> Any:
         from botocore import config, session

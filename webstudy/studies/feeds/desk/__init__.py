@@ -1,1 +1,14 @@
-"""Decides what is news: new stories, copies, corrections, kills and what the editors hold."""
+"""Decides what each incoming story is: new, a duplicate, a correction or a kill.
+
+story       One piece of news. It has an id of ours, which is its file's name in every edition.
+copy        One source's rendering of a story. Two agencies that carry it make two copies.
+version     A digest of a copy's headline, text and byline. A correction has a new one.
+kill        A source's notice that a story must not be used. See `kills`.
+guid        The id that a source gives a story.
+scope       The part of a source within which guids are unique: an RSS or Atom feed, or one
+            supplier's stories of one format in a folder.
+key         Identifies a copy from run to run. It is a digest of the scope and the guid.
+origin      The file or URL that a copy was read from.
+
+`intake.store_documents` is the way in. docs/desk.md has the rules as users see them.
+"""

@@ -1,137 +1,202 @@
-"""Stores a source's copy of a story, and decides whether it is new, known or a correction."""
+"""Stores a source's copy of a story, and decides whether it is new, known or a correction.
+
+Each stored copy lists the versions that it replaces. A feed that was sent one of those versions is
+owed the copy as a correction, and a feed that was sent another source's wording is not.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
-from webstudy.studies.feeds.desk.identity import Marks, digest, is_another
-from webstudy.studies.feeds.desk.versions import Age, Told, in_order
-from webstudy.studies.feeds.state import Row, State
+from webstudy.studies.feeds.desk.identity import Fingerprints, digest, is_different_story
+from webstudy.studies.feeds.desk.versions import IncomingCopy, Recency, oldest_first
+from webstudy.studies.feeds.state import CopyRow, FeedState
 from webstudy.studies.feeds.story import Story
 
-_VERSIONS_REMEMBERED = 200
+_MAX_EARLIER_VERSIONS = 200
 
 
-class Copies:
-    """Puts the stories of one run into the state.
+class CopyWriter:
+    """Writes the stories of one run into the state. Kills are `kills.KillWriter`'s part.
 
-    `source_of` names the source of an origin, unless the configuration no longer has one.
+    `source_of` names the source of an origin, or returns "" if that is no longer configured.
     """
 
-    def __init__(self, state: State, source_of: Callable[[str], str]) -> None:
+    def __init__(self, state: FeedState, source_of: Callable[[str], str]) -> None:
         self._state = state
         self._source_of = source_of
 
-    def take(self, key: str, versions: list[Told], unlike: str = "") -> None:
-        """Stores the latest of the versions that one source has of a story, if it has any.
+    def store(self, key: str, versions: list[IncomingCopy], not_story: str = "") -> None:
+        """Stores the latest of the versions that a source now has under one key.
 
-        A correction may lie beside what it corrects, so the later date or the later file counts.
-        `unlike` is a story that it is known not to be.
+        A folder may hold a story and its correction side by side. The latest is stored as a
+        correction of the others, except of those that merely reuse its id: each of these is stored
+        as a story of its own. `not_story` is the id of a story that these are known not to be.
         """
         if not versions:
             return
-        *others, latest = in_order(versions)
-        apart = [x for x in others if is_another(x.story, latest.story, bool(x.marks.guid))]
-        earlier = {each.marks.version for each in others if each not in apart}
-        story = self._put(key, latest, earlier, unlike)
-        for each in others:
-            if each in apart:
-                self._put(digest(key, each.marks.version), each, set(), unlike=story)
-            else:  # another source may bring these words yet
-                self._state.mark(each.marks.all, story)
+        *older, latest = oldest_first(versions)
+        unrelated = [
+            each
+            for each in older
+            if is_different_story(each.story, latest.story, bool(each.fingerprints.guid))
+        ]
+        replaced = {each.version for each in older if each not in unrelated}
+        story_id = self._store_one(key, latest, replaced, not_story)
+        for each in older:
+            if each in unrelated:
+                self._store_one(digest(key, each.version), each, set(), not_story=story_id)
+            else:  # another source may still send this wording
+                self._state.add_fingerprints(each.fingerprints.all, story_id)
 
-    def story_of(self, marks: Marks, unlike: str = "") -> str:
-        """Returns the id of the known story that has one of these marks, or else a new id."""
-        for mark in (*marks.certain, *marks.likely):
-            story = self._state.marked(mark)
-            if story and story != unlike:
-                others = () if mark in marks.certain else self._state.rows("story", story)
-                if not any(_are_told_apart(marks, other) for other in others):
-                    return story
-        return digest("story", marks.copy, marks.version)
+    def story_id_for(self, fingerprints: Fingerprints, not_story: str = "") -> str:
+        """Returns the id of the known story that has one of these fingerprints, or else a new id.
 
-    def new_row(self, key: str, story: str, told: Told, lineage: list[str]) -> Row:
-        """Makes the row of a version that has just come. `lineage` are those that it replaces."""
-        state = self._state
-        marks = told.marks
-        others = state.rows("story", story) if lineage else ()
-        revision = max((row.revision for row in others), default=0) + 1 if lineage else 0
-        times = told.date, told.written, state.run, state.run
-        whence = told.origin, marks.scope, marks.guid, marks.link
-        return Row(key, story, marks.version, revision, history(lineage), *times, *whence)
-
-    def _put(self, key: str, told: Told, earlier: set[str], unlike: str) -> str:
-        """Stores one copy, which corrects the `earlier` versions, and returns its story's id."""
-        state = self._state
-        marks = told.marks
-        known = state.row(key)
-        if known and known.version == marks.version and not known.status:
-            row = known._replace(seen=state.run, origin=told.origin)
-            later = self._overtaken_by(told, known)
-            if later:  # its embargo may have been extended since
-                embargo = max(later.embargo, told.story.embargo)
-                state.put(
-                    row,
-                    replace(
-                        told.story, embargo=embargo, serial=later.serial, updated=later.updated
-                    ),
-                )
-            else:
-                state.put(row._replace(date=told.date), told.story)
-            return known.story
-        if known and not known.status:
-            old = state.told(key)
-            if _is_stale(told, known):
-                return known.story
-            if old and is_another(old, told.story, bool(marks.guid)):
-                state.put(known._replace(key=digest(key, known.version)), old)
-                unlike = known.story
-                known = None
-            elif self._overtaken_by(told, known):
-                state.mark(marks.all, known.story)
-                return known.story
-        story = known.story if known else self.story_of(marks, unlike)
-        state.mark(marks.all, story)
-        corrected = [known] if known else list(self._corrected_by(told, state.rows("story", story)))
-        lineage = [x for row in corrected for x in (*row.earlier.split(), row.version)]
-        lineage += sorted(earlier - set(lineage))
-        lineage = [version for version in lineage if version != marks.version]
-        state.put(self.new_row(key, story, told, lineage), told.story)
-        return story
-
-    def _overtaken_by(self, told: Told, known: Row) -> Story | None:
-        """Gives the stored version if it is the later one, by its number or its time of change."""
-        if not told.story.serial and told.date >= known.date:  # which spares most a look-up
-            return None
-        stored = self._state.gist(known)
-        ours, theirs = (Age(x.serial, x.updated, 0) for x in (told.story, stored))
-        return stored if (ours.by_serial(theirs) or ours.by_date(theirs)) < 0 else None
-
-    def _corrected_by(self, told: Told, others: list[Row]) -> Iterator[Row]:
-        """Yields the other copies of the story that this one corrects.
-
-        Another source's different words are no correction, unless its id and date say so.
+        A weak match does not count if the source itself tells the two apart: two items "Tides" with
+        the same text are two stories if their feed gives them different ids.
         """
-        marks = told.marks
-        for other in others:
-            is_replaced = other.origin == told.origin and other.seen < self._state.run
-            is_later = marks.guid and other.guid == marks.guid and "" < other.date < told.date
-            is_same_item = (other.guid, other.link) == (marks.guid, marks.link)
+        for fingerprint in fingerprints.all:
+            story_id = self._state.story_with_fingerprint(fingerprint)
+            if not story_id or story_id == not_story:
+                continue
+            if fingerprint in fingerprints.strong:
+                return story_id
+            rows = self._state.rows("story", story_id)
+            if not any(_source_distinguishes(fingerprints, row) for row in rows):
+                return story_id
+        return digest("story", fingerprints.key, fingerprints.version)
+
+    def new_row(
+        self, key: str, story_id: str, incoming: IncomingCopy, replaced: list[str]
+    ) -> CopyRow:
+        """Makes the row of a version that has just arrived.
+
+        If it has `replaced` other versions, its revision is one above any that the story has had.
+        """
+        revision = 0
+        if replaced:
+            rows = self._state.rows("story", story_id)
+            revision = max((row.revision for row in rows), default=0) + 1
+        return CopyRow(
+            key=key,
+            story=story_id,
+            version=incoming.version,
+            revision=revision,
+            earlier=join_versions(replaced),
+            date=incoming.date,
+            written=incoming.file_time,
+            received=self._state.run,
+            seen=self._state.run,
+            origin=incoming.origin,
+            scope=incoming.fingerprints.scope,
+            guid=incoming.fingerprints.guid,
+            link=incoming.fingerprints.link,
+        )
+
+    def _store_one(
+        self, key: str, incoming: IncomingCopy, replaced: set[str], not_story: str
+    ) -> str:
+        """Stores one copy, and returns its story's id. What is already under its key decides:
+
+        the same version      It is unchanged, and is only marked as seen.
+        a later version       It is out of date, and is ignored.
+        a different story     The source has reused the key. The old story moves to another key.
+        an earlier version    It is a correction. So is a story that replaces its withholding.
+        nothing               It is a new story, or a copy of one that another source has.
+        """
+        state = self._state
+        stored = state.row(key)
+        if stored and not stored.is_a_kill:
+            if stored.version == incoming.version:
+                self._refresh(stored, incoming)
+                return stored.story
+            if _is_replaced_version(incoming, stored):
+                return stored.story
+            old = state.full_story(key)
+            if old and is_different_story(old, incoming.story, bool(incoming.fingerprints.guid)):
+                state.put(stored._replace(key=digest(key, stored.version)), old)
+                not_story = stored.story
+                stored = None
+            elif self._stored_story_if_later(incoming, stored):
+                state.add_fingerprints(incoming.fingerprints.all, stored.story)
+                return stored.story
+
+        if stored:
+            story_id = stored.story
+            corrected = [stored]
+        else:
+            story_id = self.story_id_for(incoming.fingerprints, not_story)
+            corrected = list(self._copies_corrected_by(incoming, story_id))
+        state.add_fingerprints(incoming.fingerprints.all, story_id)
+        earlier = [version for row in corrected for version in (*row.earlier.split(), row.version)]
+        earlier += sorted(replaced - set(earlier))
+        earlier = [version for version in earlier if version != incoming.version]
+        state.put(self.new_row(key, story_id, incoming, earlier), incoming.story)
+        return story_id
+
+    def _refresh(self, stored: CopyRow, incoming: IncomingCopy) -> None:
+        """Marks an unchanged copy as seen in this run, and takes over its metadata.
+
+        The same words may come with out-of-date metadata. If version 2 only extended the embargo,
+        then version 1 turning up again must not shorten it.
+        """
+        row = stored._replace(seen=self._state.run, origin=incoming.origin)
+        later = self._stored_story_if_later(incoming, stored)
+        if not later:
+            self._state.put(row._replace(date=incoming.date), incoming.story)
+            return
+        embargo = max(later.embargo, incoming.story.embargo)
+        story = replace(incoming.story, embargo=embargo, serial=later.serial, updated=later.updated)
+        self._state.put(row, story)
+
+    def _stored_story_if_later(self, incoming: IncomingCopy, stored: CopyRow) -> Story | None:
+        """Returns the stored story if its version number or its time of change is the later one."""
+        if not incoming.story.serial and incoming.date >= stored.date:  # saves most a query
+            return None
+        story = self._state.stored_story(stored)
+        of_incoming = Recency(incoming.story.serial, incoming.story.updated, 0)
+        of_stored = Recency(story.serial, story.updated, 0)
+        return story if of_incoming.compare(of_stored) < 0 else None
+
+    def _copies_corrected_by(self, incoming: IncomingCopy, story_id: str) -> Iterator[CopyRow]:
+        """Yields the copies under other keys that a newly arrived copy of the story corrects.
+
+        Two sources often word one story differently, and that alone is no correction. It is one if
+
+        - the new copy is in the same file as the old one, which has gone from it;
+        - it has the same guid and a later date; or
+        - it has the same guid and link, and the old copy's source is no longer configured, as when
+          a feed has moved to a new URL.
+        """
+        guid = incoming.fingerprints.guid
+        link = incoming.fingerprints.link
+        for other in self._state.rows("story", story_id):
+            is_overwritten = other.origin == incoming.origin and other.seen < self._state.run
+            is_later = guid and other.guid == guid and "" < other.date < incoming.date
+            is_same_item = other.guid == guid and other.link == link
             has_moved = is_same_item and not self._source_of(other.origin)
-            if (is_replaced or is_later or has_moved) and marks.version not in other.earlier:
+            if (is_overwritten or is_later or has_moved) and incoming.version not in other.earlier:
                 yield other
 
 
-def history(lineage: Iterable[str]) -> str:
-    """Writes the versions that a copy has replaced, as its row holds them."""
-    return " ".join(list(dict.fromkeys(lineage))[-_VERSIONS_REMEMBERED:])
+def join_versions(versions: Iterable[str]) -> str:
+    """Formats the versions that a copy has replaced for `CopyRow.earlier`. The last 200 stay."""
+    unique = list(dict.fromkeys(versions))
+    return " ".join(unique[-_MAX_EARLIER_VERSIONS:])
 
 
-def _is_stale(told: Told, known: Row) -> bool:
-    """Says whether an earlier version has come back from a cache, or was left in a folder."""
-    is_older = (told.date, told.written) < (known.date, known.written)
-    return is_older and told.marks.version in known.earlier
+def _is_replaced_version(incoming: IncomingCopy, stored: CopyRow) -> bool:
+    """True if a version that was corrected has come back, from a cache or a forgotten file.
+
+    With a later date or file time it does count, since the source has then undone its correction.
+    """
+    is_older = (incoming.date, incoming.file_time) < (stored.date, stored.written)
+    return is_older and incoming.version in stored.earlier
 
 
-def _are_told_apart(marks: Marks, other: Row) -> bool:
-    ours, theirs = (marks.guid, other.guid) if marks.guid else (marks.link, other.link)
-    return marks.scope == other.scope and bool(ours and theirs) and ours != theirs
+def _source_distinguishes(fingerprints: Fingerprints, other: CopyRow) -> bool:
+    """True if one source gives two copies different guids or, without a guid, different links."""
+    if fingerprints.scope != other.scope:
+        return False
+    if fingerprints.guid:
+        return other.guid not in ("", fingerprints.guid)
+    return bool(fingerprints.link) and other.link not in ("", fingerprints.link)

@@ -7,39 +7,42 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
+
+from pydantic import Field, ValidationInfo, model_validator
 
 from webstudy.items import Problem
 from webstudy.pages.urls import page_key, web_url
 from webstudy.runs.errors import BadInput
-from webstudy.runs.formatting import counted, printable
+from webstudy.runs.formatting import counted, printable, suggestion
 from webstudy.runs.user_files import read_toml
-from webstudy.studies.feeds.settings_files import Table, choices
-from webstudy.studies.feeds.state import State
-from webstudy.studies.feeds.story import Copy
+from webstudy.runs.validation import InvalidKey, Schema, Texts, validated
+from webstudy.studies.feeds.state import FeedState
+from webstudy.studies.feeds.story import StoryCopy
 
-_LISTS = ("pin", "hold", "drop", "withdraw")
-_OUR_ID = re.compile(r"(?:stories/)?([0-9a-f]{16})(?:\.\w+)?", re.IGNORECASE)
-_AS_TYPED = str.maketrans(
+_LIST_KEYS = ("pin", "hold", "drop", "withdraw")
+_STORY_ID = re.compile(r"(?:stories/)?([0-9a-f]{16})(?:\.\w+)?", re.IGNORECASE)
+_TO_PLAIN_PUNCTUATION = str.maketrans(
     dict.fromkeys('"‘’‚“”„‹›«»`´ʼ', "'") | dict.fromkeys("‐‑–—", "-") | {"\\": "/", "\xad": ""}
 )
+_EXAMPLES = ['["A headline"]']
 
 
-class Order(NamedTuple):
+class EditorRule(NamedTuple):
     """One entry of the editors' file."""
 
     action: str
     name: str
-    """How the editors name the story."""
+    """How the editors name the story: by its headline, link, file, guid or id."""
     topics: tuple[str, ...] = ()
 
 
 @dataclass
-class Decisions:
-    """What the editors' orders come to in one run, by the ids of the stories."""
+class EditorDecisions:
+    """The editors' rules as they apply in one run, by the ids of the stories."""
 
     pinned: dict[str, int] = field(default_factory=dict)
-    """The rank of each, where 0 is the top."""
+    """The rank of each pinned story, where 0 is the top."""
     held: set[str] = field(default_factory=set)
     dropped: set[str] = field(default_factory=set)
     withdrawn: set[str] = field(default_factory=set)
@@ -47,106 +50,144 @@ class Decisions:
     notes: list[str] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
 
-    def add(self, order: Order, story: str) -> None:
-        if order.action == "pin":
-            self.pinned.setdefault(story, len(self.pinned))
-        elif order.action == "refile":
-            self.topics[story] = order.topics
+    def add(self, rule: EditorRule, story_id: str) -> None:
+        if rule.action == "pin":
+            self.pinned.setdefault(story_id, len(self.pinned))
+        elif rule.action == "refile":
+            self.topics[story_id] = rule.topics
         else:
             sets = {"hold": self.held, "drop": self.dropped, "withdraw": self.withdrawn}
-            sets[order.action].add(story)
+            sets[rule.action].add(story_id)
 
 
-def read_orders(path: Path, topics: Collection[str]) -> list[Order]:
-    """Reads the editors' file, or raises `BadInput`: with a hold unread, nothing may go out."""
+class _EditorsFile(Schema):
+    """The editors' file as it is written. Its context is the names of the topics."""
+
+    pin: Texts = Field([], examples=_EXAMPLES)
+    hold: Texts = Field([], examples=_EXAMPLES)
+    drop: Texts = Field([], examples=_EXAMPLES)
+    withdraw: Texts = Field([], examples=_EXAMPLES)
+    refile: dict[str, Texts] = Field({})
+
+    @model_validator(mode="after")
+    def _check_refile(self, info: ValidationInfo) -> Self:
+        known = info.context or ()
+        for name, topics in self.refile.items():
+            if name in _LIST_KEYS:  # in TOML, every key after [refile] belongs to that table
+                raise InvalidKey(name, "it must stand above [refile]")
+            for topic in topics:
+                if topic not in known:
+                    why = f"there is no topic {topic}; {suggestion(topic, known)}"
+                    raise InvalidKey(f"refile.{name}", why)
+        return self
+
+
+def read_rules(path: Path, topics: Collection[str]) -> list[EditorRule]:
+    """Reads the editors' file.
+
+    Any mistake raises `BadInput` and so stops the run, since a held story would otherwise go out.
+    """
     try:
-        top = Table("", read_toml(path), (*_LISTS, "refile"))
-        orders = [Order(x, name) for x in _LISTS for name in top.texts(x, "A headline")]
-        written = top.values.get("refile", {})
-        refile = Table("refile", written, written)
-        for name in written:
-            if name in _LISTS:
-                raise top.mistake(name, "it must stand above [refile]")
-            chosen = refile.texts(name, "space")
-            for topic in set(chosen).difference(topics):
-                raise refile.mistake(name, f"there is no topic {topic}; {choices(topic, topics)}")
-            orders.append(Order("refile", name.strip(), tuple(chosen)))
+        written = validated(_EditorsFile, read_toml(path), topics)
     except OSError as error:
         raise BadInput(f"cannot read the editors' file {path}: {error.strerror}") from None
     except ValueError as error:
         raise BadInput(f"{path}: {error}") from None
-    return orders
+    rules: list[EditorRule] = []
+    for action in _LIST_KEYS:
+        rules += (EditorRule(action, name) for name in dict.fromkeys(getattr(written, action)))
+    for name, chosen in written.refile.items():
+        rules.append(EditorRule("refile", name.strip(), tuple(dict.fromkeys(chosen))))
+    return rules
 
 
-def decide(orders: list[Order], stories: Mapping[str, list[Copy]], state: State) -> Decisions:
-    """Finds the stories that the orders name.
+def apply_rules(
+    rules: list[EditorRule], stories: Mapping[str, list[StoryCopy]], state: FeedState
+) -> EditorDecisions:
+    """Finds the stories that the rules name, and records the matches in the state.
 
-    An order stays with a story that it has once named, even if the headline changes. One that has
-    never named a story is a problem, since a slip in it lets a story go out.
+    A rule that has never matched is reported as a problem, since a typo lets a story go out.
     """
-    decisions = Decisions()
-    named = defaultdict[str, list[str]](list)
-    for copy in chain(*stories.values()) if orders else ():
-        for name in filter(None, (copy.uri, copy.guid, copy.link, copy.origin, copy.headline)):
-            named[_plain(name)].append(copy.id)
-    remembered: dict[str, list[str]] = state.fact("orders") or {}
-    found: dict[str, list[str]] = {}
-    for order in orders:
-        ids = [*remembered.get(order.name, ()), *named.get(_plain(order.name), ())]
-        own = _OUR_ID.fullmatch(order.name)
-        if own and state.rows("story", own[1].lower()):
-            ids.append(own[1].lower())
-        found[order.name] = list(dict.fromkeys(ids))
-    # That search is slow, and an entry of an earlier run has seen each story that has left since.
-    unmatched = [name for name, ids in found.items() if not ids and name not in remembered]
-    found |= _among_the_departed(unmatched, state)
-    for order in orders:
-        ids = found[order.name]
-        for story in ids:
-            decisions.add(order, story)
-        if ids:
-            decisions.notes += _notes_on(order, ids, state)
+    decisions = EditorDecisions()
+    matches = _match_names([rule.name for rule in rules], stories, state)
+    for rule in rules:
+        story_ids = matches[rule.name]
+        for story_id in story_ids:
+            decisions.add(rule, story_id)
+        if story_ids:
+            decisions.notes += _describe_match(rule, story_ids, state)
         else:
-            what = f'{order.action}: no story has the id, link, file or headline "{order.name}"'
+            what = f'{rule.action}: no story has the id, link, file or headline "{rule.name}"'
             decisions.problems.append(Problem("the editors' file", printable(what)))
     # A withdrawal outlasts its entry, or tidying the file would send the story again.
-    decisions.withdrawn.update(x for x in state.fact("withdrawn") or () if state.rows("story", x))
+    for story_id in state.fact("withdrawn") or ():
+        if state.rows("story", story_id):
+            decisions.withdrawn.add(story_id)
     with state.transaction():
-        state.note(orders=found, withdrawn=sorted(decisions.withdrawn))
+        state.note(orders=matches, withdrawn=sorted(decisions.withdrawn))
     return decisions
 
 
-def _among_the_departed(names: list[str], state: State) -> dict[str, list[str]]:
-    """Gives for each name the last story that it fits of those that have left their sources.
+def _match_names(
+    names: list[str], stories: Mapping[str, list[StoryCopy]], state: FeedState
+) -> dict[str, list[str]]:
+    """Returns the ids of the stories that each name means.
 
-    It takes no more than one, as a headline such as "Weather" may fit a year of stories.
+    A name keeps the stories that it has matched in earlier runs, even if their headlines change.
     """
-    wanted = set(map(_plain, names))
-    last: dict[str, str] = {}
-    for story, *its_names in state.names_of_the_departed() if wanted else ():
-        for name in wanted.intersection(map(_plain, its_names)):
-            last.setdefault(name, story)
-        if len(last) == len(wanted):
+    if not names:
+        return {}
+    ids_by_name = defaultdict[str, list[str]](list)
+    for copy in chain(*stories.values()):
+        for name in filter(None, (copy.uri, copy.guid, copy.link, copy.origin, copy.headline)):
+            ids_by_name[_normalize(name)].append(copy.id)
+    earlier_matches: dict[str, list[str]] = state.fact("orders") or {}
+    matches = {}
+    for name in names:
+        ids = [*earlier_matches.get(name, ()), *ids_by_name.get(_normalize(name), ())]
+        as_id = _STORY_ID.fullmatch(name)
+        if as_id and state.rows("story", as_id[1].lower()):
+            ids.append(as_id[1].lower())
+        matches[name] = list(dict.fromkeys(ids))
+    # That search is slow, and a name from an earlier run has seen each story that has left since.
+    unmatched = [name for name, ids in matches.items() if not ids and name not in earlier_matches]
+    return matches | _match_removed_stories(unmatched, state)
+
+
+def _match_removed_stories(names: list[str], state: FeedState) -> dict[str, list[str]]:
+    """Matches names against the stories that are no longer in any source.
+
+    Each name gets only the last to leave, as a headline such as "Weather" may fit a year of them.
+    """
+    if not names:
+        return {}
+    wanted = set(map(_normalize, names))
+    latest: dict[str, str] = {}
+    for story_id, *its_names in state.names_of_removed_copies():
+        for name in wanted.intersection(map(_normalize, its_names)):
+            latest.setdefault(name, story_id)
+        if len(latest) == len(wanted):
             break
-    return {name: [last[_plain(name)]] for name in names if _plain(name) in last}
+    return {name: [latest[_normalize(name)]] for name in names if _normalize(name) in latest}
 
 
-def _notes_on(order: Order, stories: list[str], state: State) -> Iterator[str]:
-    """Says what an order has matched, and whether it comes too late for some feeds."""
-    rows = state.rows("story", stories[-1])
+def _describe_match(rule: EditorRule, story_ids: list[str], state: FeedState) -> Iterator[str]:
+    """Yields a note on what a rule has matched, and on whether it is too late for some feeds."""
+    rows = state.rows("story", story_ids[-1])
     if not rows:  # it was forgotten long ago
         return
-    headline = state.gist(max(rows, key=lambda row: row.seen)).headline or order.name
-    more = f" and {counted(len(stories) - 1, 'other')}" if stories[1:] else ""
-    feeds = state.count_feeds_with(stories) if order.action in ("hold", "drop") else 0
+    latest = max(rows, key=lambda row: row.seen)
+    headline = state.stored_story(latest).headline or rule.name
+    more = f" and {counted(len(story_ids) - 1, 'other')}" if len(story_ids) > 1 else ""
+    feeds = state.count_feeds_with(story_ids) if rule.action in ("hold", "drop") else 0
     too_late = f", but it has gone to {counted(feeds, 'feed')} already" if feeds else ""
-    yield f'the editors {order.action} "{headline}"{more}{too_late}'
+    yield f'the editors {rule.action} "{headline}"{more}{too_late}'
 
 
-def _plain(name: str) -> str:
-    """Makes alike what differs only in the way it was typed."""
+def _normalize(name: str) -> str:
+    """Removes what differs with how a name is typed: case, spaces, quotes, tracking parameters."""
     url = web_url(name) if name.lower().startswith(("http://", "https://")) else None
     if url:
         return page_key(url) + name.partition("#")[2]
-    alike = unicodedata.normalize("NFKC", name.translate(_AS_TYPED))
-    return " ".join(alike.casefold().split()).removeprefix("./")
+    plain = unicodedata.normalize("NFKC", name.translate(_TO_PLAIN_PUNCTUATION))
+    return " ".join(plain.casefold().split()).removeprefix("./")

@@ -1,4 +1,8 @@
-"""The marks by which a story is known again: in its own source, and in others."""
+"""Recognises a story when it comes again, from the same source or from another one.
+
+Sources cannot be trusted to identify their stories: many give no id, some give every item the same
+link, and some reuse their ids. So each story gets several fingerprints, of different strength.
+"""
 
 import re
 from collections import Counter
@@ -7,35 +11,36 @@ from hashlib import blake2b
 from typing import NamedTuple
 
 from webstudy.pages.urls import page_key
-from webstudy.studies.feeds.reading import Document
+from webstudy.studies.feeds.readers.documents import Document
 from webstudy.studies.feeds.story import UNTIL_FURTHER_NOTICE, Story
 
 _URI = re.compile(r"[A-Za-z][\w+.-]*:\S+")
-_WORDS_TO_JUDGE_BY = 20
-_LEAST_IN_COMMON = 0.35
+_MIN_WORDS_TO_COMPARE = 20
+_MIN_SHARE_IN_COMMON = 0.35
 
 
-class Marks(NamedTuple):
-    """The digests by which a story is recognised when it comes again.
+class Fingerprints(NamedTuple):
+    """The digests by which a copy is recognised when it comes again.
 
     They are stored, so the way they are made is part of the state's format.
     """
 
-    copy: str
-    """This is the same whenever this source tells this story."""
+    key: str
+    """The same whenever this source sends this story, even after a correction."""
     version: str
-    """This changes when the story's words do."""
+    """Changes with the headline, the text or the byline, but not with markup or metadata."""
     scope: str
     guid: str
+    """Empty if the story has no id that can be trusted. The same goes for `link`."""
     link: str
-    certain: tuple[str, ...]
-    """Whatever shares one of these is the same story."""
-    likely: tuple[str, ...]
-    """So is whatever shares one of these, unless one source gives them different ids or links."""
+    strong: tuple[str, ...]
+    """Two copies that share one of these are the same story."""
+    weak: tuple[str, ...]
+    """So are two that share one of these, unless one source gives them different ids or links."""
 
     @property
     def all(self) -> tuple[str, ...]:
-        return *self.certain, *self.likely
+        return *self.strong, *self.weak
 
 
 def digest(*parts: object) -> str:
@@ -44,77 +49,102 @@ def digest(*parts: object) -> str:
     return blake2b(text.encode(errors="replace"), digest_size=8).hexdigest()
 
 
-def copy_key(scope: str, own: object) -> str:
-    """Returns the key of a copy. `own` is its id, or whatever else tells it from its neighbours."""
-    return digest(scope, own)
+def copy_key(scope: str, identifier: object) -> str:
+    """Returns the key of a copy. `identifier` is its guid, or whatever stands in for one."""
+    return digest(scope, identifier)
 
 
-def marks_of(document: Document) -> Iterator[tuple[Story, Marks]]:
-    """Yields each story of a document with its marks.
+def fingerprint_stories(document: Document) -> Iterator[tuple[Story, Fingerprints]]:
+    """Yields each story of a document with its fingerprints.
 
-    An id or a link that several of the document's stories share is not used as a mark.
+    Some feeds give all their items one link, or even one id. An id or a link that different stories
+    of the document share identifies none of them, and is ignored. A kill keeps its id even so, as
+    it has nothing else to name its story by.
     """
-    texts = [" ".join(story.text.split()) for story in document.stories]
-    pages = list(map(_page, document.stories))
-    is_a_feed = document.scope == document.origin
-    different = {
-        # An Atom feed may hold several versions of an entry, and a wire file of a story.
-        (
-            x.guid,
-            page,
-            *(() if x.guid and (x.updated or not is_a_feed) else (x.headline, x.published)),
-        )
-        for x, page in zip(document.stories, pages, strict=True)
-        if not x.is_withdrawn
-    }
-    # Some feeds give all their items one link, or even one id.
-    guids, links = (Counter(each[field] for each in different) for field in (0, 1))
-    headlines = Counter((story.headline, story.published) for story in document.stories)
-    for story, text, page in zip(document.stories, texts, pages, strict=True):
-        guid = story.guid if guids[story.guid] <= 1 or story.is_withdrawn else ""
-        link = page if links[page] <= 1 else ""
-        scope = digest(document.scope, "" if is_a_feed else story.supplier)
-        is_kept_back = story.is_withdrawn or story.embargo == UNTIL_FURTHER_NOTICE
-        version = digest(story.headline, text, story.byline, is_kept_back)
-        heading = story.headline, story.published
-        tiebreak = version if headlines[heading] > 1 else ""
-        own = guid or link or (document.origin, *heading, tiebreak)
-        headline = " ".join(story.headline.casefold().split())
-        words = digest("words", headline, text or (guid, link))
-        likely = []
-        if link:
-            likely.append(digest("link", link))
-        if guid:
-            likely.append(digest("guid", guid, headline))
-        if not (story.is_withdrawn and guid):  # kills of different stories have the same words
-            likely.append(words)
-        if text and not (guid or link or is_a_feed):
-            likely.append(digest("text", document.origin, text))
-        yield (
-            story,
-            Marks(
-                copy=copy_key(scope, own),
-                version=version,
-                scope=scope,
-                guid=digest(guid) if guid else "",
-                link=digest(link) if link else "",
-                certain=(digest("uri", guid),) if _URI.fullmatch(guid) else (),
-                likely=tuple(likely),
-            ),
-        )
+    stories = document.stories
+    pages = list(map(_linked_page, stories))
+    guid_counts, page_counts = _count_uses(document, pages)
+    heading_counts = Counter((story.headline, story.published) for story in stories)
+    for story, page in zip(stories, pages, strict=True):
+        guid = story.guid if guid_counts[story.guid] <= 1 or story.is_withdrawn else ""
+        link = page if page_counts[page] <= 1 else ""
+        shares_heading = heading_counts[story.headline, story.published] > 1
+        yield story, _fingerprints(story, document, guid, link, shares_heading)
 
 
-def is_another(old: Story, new: Story, has_an_id: bool) -> bool:
-    """Says whether a source has reused an id, a link or a headline for a different story."""
-    ours, theirs = (set(story.text.casefold().split()) for story in (old, new))
-    fewer = min(len(ours), len(theirs))
-    is_unlike = fewer >= _WORDS_TO_JUDGE_BY and len(ours & theirs) < _LEAST_IN_COMMON * fewer
+def _count_uses(document: Document, pages: list[str]) -> tuple[Counter[str], Counter[str]]:
+    """Counts how many different stories of a document use each guid, and each linked page.
+
+    An Atom feed or a wire file may hold several versions of one story, and those count as one.
+    """
+    different = set()
+    for story, page in zip(document.stories, pages, strict=True):
+        if story.is_withdrawn:
+            continue
+        may_be_a_version = story.guid and (story.updated or not document.is_a_feed)
+        heading = () if may_be_a_version else (story.headline, story.published)
+        different.add((story.guid, page, heading))
+    return Counter(guid for guid, _, _ in different), Counter(page for _, page, _ in different)
+
+
+def _fingerprints(
+    story: Story, document: Document, guid: str, link: str, shares_heading: bool
+) -> Fingerprints:
+    """Fingerprints one story. `guid` and `link` are empty where they cannot be trusted.
+
+    A story without either is keyed by its file, headline and date. If another story of the file has
+    those too (`shares_heading`), its version is added.
+    """
+    text = " ".join(story.text.split())
+    headline = " ".join(story.headline.casefold().split())
+    scope = digest(document.scope, "" if document.is_a_feed else story.supplier)
+    is_unusable = story.is_withdrawn or story.embargo == UNTIL_FURTHER_NOTICE
+    version = digest(story.headline, text, story.byline, is_unusable)
+    tiebreak = version if shares_heading else ""
+    identifier = guid or link or (document.origin, story.headline, story.published, tiebreak)
+
+    weak = []
+    if link:
+        weak.append(digest("link", link))
+    if guid:
+        weak.append(digest("guid", guid, headline))
+    if not (story.is_withdrawn and guid):  # kills of different stories have the same words
+        weak.append(digest("words", headline, text or (guid, link)))
+    if text and not (guid or link or document.is_a_feed):  # its headline may be corrected in place
+        weak.append(digest("text", document.origin, text))
+    return Fingerprints(
+        key=copy_key(scope, identifier),
+        version=version,
+        scope=scope,
+        guid=digest(guid) if guid else "",
+        link=digest(link) if link else "",
+        strong=(digest("uri", guid),) if _URI.fullmatch(guid) else (),
+        weak=tuple(weak),
+    )
+
+
+def is_different_story(old: Story, new: Story, has_guid: bool) -> bool:
+    """True if `new` has the key of `old` only because the source reuses ids, links or headlines.
+
+    A daily "Markets" column is such a case: today's text is a new story, and does not correct
+    yesterday's. Two stories differ if
+
+    - their texts are long enough to compare and have few words in common, unless they have the
+      same guid and the same headline; or
+    - they have no guid, and the headline, the text and the date have all changed.
+    """
+    old_words = set(old.text.casefold().split())
+    new_words = set(new.text.casefold().split())
+    fewer = min(len(old_words), len(new_words))
+    in_common = len(old_words & new_words)
+    is_unrelated = fewer >= _MIN_WORDS_TO_COMPARE and in_common < _MIN_SHARE_IN_COMMON * fewer
     if old.headline == new.headline:
-        return is_unlike and not has_an_id
-    return is_unlike or (not has_an_id and ours != theirs and old.published != new.published)
+        return is_unrelated and not has_guid
+    has_all_changed = old_words != new_words and old.published != new.published
+    return is_unrelated or (has_all_changed and not has_guid)
 
 
-def _page(story: Story) -> str:
+def _linked_page(story: Story) -> str:
     """Returns a key for the page that a story links to, which is empty for a home page.
 
     The key includes the fragment, by which a live blog tells its entries apart.

@@ -1,82 +1,80 @@
-"""Puts the versions of a story in order, and says which of them a kill is meant for."""
+"""Tells which of two versions of a story is the later one.
 
-from collections.abc import Collection, Iterable
+Files arrive out of order, caches serve old versions, and many sources give no dates. So there are
+three kinds of evidence, and the most reliable one that both versions have decides.
+"""
+
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from webstudy.studies.feeds.desk.identity import Marks
-from webstudy.studies.feeds.story import WITHHELD, Story, stamp
+from webstudy.studies.feeds.desk.identity import Fingerprints
+from webstudy.studies.feeds.story import Story, iso_timestamp
 
 
-class Told(NamedTuple):
-    """A story, or its kill, as one document tells it."""
+class Recency(NamedTuple):
+    """The evidence of how recent a version is, the most reliable first."""
+
+    serial: int
+    """The source's own version number, or 0 if it has none."""
+    date: str
+    """When the source says that it changed or published the story, or empty."""
+    file_time: float
+    """When its file was written, or the `Last-Modified` of its URL."""
+
+    def compare_serials(self, other: "Recency") -> int:
+        """Returns 1 if this is later, -1 if it is earlier, and 0 if the numbers do not tell."""
+        if not self.serial or not other.serial or self.serial == other.serial:
+            return 0
+        return 1 if self.serial > other.serial else -1
+
+    def compare_dates(self, other: "Recency") -> int:
+        """Compares by date, with the results of `compare_serials`.
+
+        A date in the future says when a story is due, not when it was written, so it tells nothing.
+        """
+        if not self.date or not other.date or self.date == other.date:
+            return 0
+        if max(self.date, other.date) > iso_timestamp(datetime.now(UTC)):
+            return 0
+        return 1 if self.date > other.date else -1
+
+    def compare(self, other: "Recency") -> int:
+        """Compares by what the source itself says: the version numbers, or else the dates."""
+        return self.compare_serials(other) or self.compare_dates(other)
+
+    def is_later_than(self, other: "Recency") -> bool:
+        """True if the source says that this is later or, where it does not say, the file is."""
+        order = self.compare(other)
+        return order > 0 if order else self.file_time > other.file_time
+
+
+class IncomingCopy(NamedTuple):
+    """A story or a kill that was read in this run, before it is matched with the state."""
 
     story: Story
-    marks: Marks
+    fingerprints: Fingerprints
     origin: str
-    written: float
+    file_time: float
+
+    @property
+    def version(self) -> str:
+        return self.fingerprints.version
 
     @property
     def date(self) -> str:
         return self.story.updated or self.story.published
 
     @property
-    def age(self) -> "Age":
-        return Age(self.story.serial, self.date, self.written)
+    def recency(self) -> Recency:
+        return Recency(self.story.serial, self.date, self.file_time)
 
 
-class Age(NamedTuple):
-    """What tells a later version from an earlier one, the surest first. Any may be unknown."""
+def oldest_first(versions: Iterable[IncomingCopy]) -> list[IncomingCopy]:
+    """Sorts by version number if all have one, then by date if all have one.
 
-    serial: int
-    date: str
-    written: float
-
-    def by_serial(self, other: "Age") -> int:
-        """Gives 1 if this is the later one, -1 if it is the earlier one, and 0 if that is open."""
-        is_known = self.serial and other.serial
-        return (self.serial > other.serial) - (self.serial < other.serial) if is_known else 0
-
-    def by_date(self, other: "Age") -> int:
-        """Compares as `by_serial` does. A date in the future says when a story is due, no more."""
-        is_known = (
-            self.date and other.date and max(self.date, other.date) <= stamp(datetime.now(UTC))
-        )
-        return (self.date > other.date) - (self.date < other.date) if is_known else 0
-
-    def is_later_than(self, other: "Age") -> bool:
-        order = self.by_serial(other) or self.by_date(other)
-        return order > 0 if order else self.written > other.written
-
-
-class Kill(NamedTuple):
-    """A kill, with the versions of its story that were known before it came."""
-
-    status: str
-    age: Age
-    versions: Collection[str]
-
-    def spares(self, told: Told) -> bool:
-        """Says whether a version came after this kill, so that the kill is not meant for it.
-
-        In doubt it did not, since to send a killed story is worse than to keep one back.
-        """
-        age = told.age
-        is_temporary = self.status == WITHHELD
-        by_serial = age.by_serial(self.age)
-        by_date = age.by_date(self.age)
-        is_a_later_file = age.written > self.age.written
-        if told.marks.version in self.versions:
-            is_released = by_serial > 0 or (not by_serial and by_date >= 0 and is_a_later_file)
-            return is_temporary and is_released
-        if by_serial or by_date:
-            return (by_serial or by_date) > 0
-        # A kill that has not met its story yet may merely have overtaken it.
-        return is_a_later_file and (is_temporary or bool(self.versions))
-
-
-def in_order(versions: Iterable[Told]) -> list[Told]:
-    """Sorts by the source's numbers and dates where all have one. The files' order breaks ties."""
+    Ties keep the order in which they were read, and files are read oldest first.
+    """
     ordered = list(versions)
     if all(each.date for each in ordered):
         ordered.sort(key=lambda each: each.date)

@@ -21,8 +21,8 @@ _ENTRIES = etree.XPath(
 _OUTSIDE = re.compile(r"[A-Za-z][\w+.-]*:|//")
 
 
-class Inspection(NamedTuple):
-    """What reading a file has shown: what is wrong with it, or else what it refers to."""
+class FileInspection(NamedTuple):
+    """What parsing a file has shown: what is wrong with it, or else what it refers to."""
 
     flaw: str = ""
     links: tuple[str, ...] = ()
@@ -32,7 +32,7 @@ class Inspection(NamedTuple):
 
 
 @dataclass(eq=False)
-class File:
+class EditionFile:
     """One file of an edition's archive. A story's file knows the headline that it must show."""
 
     path: str
@@ -40,21 +40,24 @@ class File:
     headline: str = ""
 
     @cached_property
-    def inspection(self) -> Inspection:
+    def inspection(self) -> FileInspection:
         """Parses the file, only once even if it is a story's that many feeds share."""
         try:
             text, references, entries = self._read()
         except (ValueError, etree.XMLSyntaxError) as error:
-            return Inspection(f"is not well formed: {getattr(error, 'msg', error)}")
+            return FileInspection(f"is not well formed: {getattr(error, 'msg', error)}")
         word = max(re.findall(r"\w+", self.headline), key=len, default="")
         if not self.data.strip() or (word not in text and word.casefold() not in text.casefold()):
-            return Inspection(f"is incomplete: it lacks {'its headline' if word else 'all text'}")
+            return FileInspection(
+                f"is incomplete: it lacks {'its headline' if word else 'all text'}"
+            )
         inside = (re.split("[#?]", x)[0] for x in references if not _OUTSIDE.match(x))
         folder = posixpath.dirname(self.path)
         links = (posixpath.normpath(posixpath.join(folder, unquote(x))) for x in inside if x)
-        return Inspection("", tuple(links), tuple(entries))
+        return FileInspection("", tuple(links), tuple(entries))
 
     def _read(self) -> tuple[str, list[str], list[str]]:
+        """Parses the file by its suffix, and returns its text, its links and its Atom entries."""
         suffix = self.path.rpartition(".")[2]
         if suffix in _UNCHECKED:
             return self.data.decode(), [], []

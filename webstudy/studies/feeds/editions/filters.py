@@ -3,14 +3,15 @@
 import html
 import json
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
+from unicodedata import bidirectional
 from urllib.parse import quote
 
 from markupsafe import Markup
 
-from webstudy.studies.feeds.body import translated
-from webstudy.studies.feeds.editions.direction import directed, direction_of, direction_of_story
-from webstudy.studies.feeds.story import UNTIL_FURTHER_NOTICE, Attachment
+from webstudy.studies.feeds.body import plain_text, translate_tags
+from webstudy.studies.feeds.story import UNTIL_FURTHER_NOTICE, Attachment, Story
 
 PICTURE = re.compile(r'<img src="([^"]*)" alt="([^"]*)"/>')
 """A picture in a story's body."""
@@ -18,13 +19,20 @@ PICTURE = re.compile(r'<img src="([^"]*)" alt="([^"]*)"/>')
 _LIST_TAG = re.compile(r'<(/?[uo]l|li)(?: start="(-?\d+)")?>')
 _ONE_FOLDER_UP = re.compile(r'(<[^<>]* (?:href|src|url)=")\.\./')
 
+_RTL_LANGUAGES = {"ar", "ckb", "dv", "fa", "he", "iw", "ps", "sd", "syr", "ug", "ur", "yi"}
+_RTL_SCRIPTS = re.compile("[\u0590-\u08ff\ufb1d-\ufefc\U0001e800-\U0001efff]")
+_ASCII = bytes(range(128))
+_SAMPLE_LENGTH = 1000
+_BLOCK = re.compile(r"<(p|h2|ul|ol|table)(?=[ >])(.*?</\1>)", re.DOTALL)
+
 
 def is_picture(attachment: Attachment) -> bool:
     return attachment.media_type.startswith("image/")
 
 
 def _tags(body: str, vocabulary: Mapping[str, str] | None = None) -> Markup:
-    return Markup(translated(body, vocabulary) if vocabulary else body)
+    """Marks a body as safe, with its tags translated by the `vocabulary` if there is one."""
+    return Markup(translate_tags(body, vocabulary) if vocabulary else body)
 
 
 def _illustrated(
@@ -59,7 +67,7 @@ def _numbered(body: str) -> str:
     """Gives each `li` a `mark`, which is its number or a dash, for a format without lists."""
     next_numbers: list[int | None] = []
 
-    def marked(tag: re.Match[str]) -> str:
+    def add_mark(tag: re.Match[str]) -> str:
         if tag[1] == "li":
             number = next_numbers[-1]
             if number is None:
@@ -72,7 +80,7 @@ def _numbered(body: str) -> str:
             next_numbers.append(int(tag[2] or 1) if tag[1] == "ol" else None)
         return tag[0]
 
-    return _LIST_TAG.sub(marked, body)
+    return _LIST_TAG.sub(add_mark, body)
 
 
 def _from_the_root(markup: Markup) -> Markup:
@@ -97,6 +105,7 @@ def _uri(url: str) -> str:
 
 
 def _filled(record: Mapping[str, object]) -> dict[str, object]:
+    """Drops the empty values of a mapping."""
     return {key: value for key, value in record.items() if value}
 
 
@@ -104,8 +113,55 @@ def _json(record: Mapping[str, object]) -> Markup:
     return Markup(json.dumps(_filled(record), ensure_ascii=False))
 
 
+def direction_of(text: str, language: str = "", default: str = "ltr") -> str:
+    """Returns `rtl` or `ltr` by the majority of a text's letters, or `default` if it has none.
+
+    Sources seldom give the direction, and often name the wrong language. In a right-to-left
+    language one such letter is enough, because foreign names can outnumber the rest.
+    """
+    start = text[:_SAMPLE_LENGTH]
+    if not _has_rtl_script(start):
+        return "ltr" if default == "ltr" or any(map(str.isalpha, start)) else default
+    kinds = Counter(map(bidirectional, start))
+    rtl_letters = kinds["R"] + kinds["AL"]
+    ltr_letters = kinds["L"]
+    if rtl_letters > ltr_letters or (
+        rtl_letters and language.lower().split("-")[0] in _RTL_LANGUAGES
+    ):
+        return "rtl"
+    return "ltr" if ltr_letters else default
+
+
+def direction_of_story(story: Story) -> str:
+    """Judges a story by its headline and the start of its text.
+
+    A kill is judged by its headline alone, as its text is ours.
+    """
+    if story.is_withdrawn or not _has_rtl_script(story.headline + story.body):
+        return direction_of(story.headline, story.language)
+    return direction_of(f"{story.headline} {story.text}", story.language)
+
+
+def with_block_directions(body: str, direction: str, language: str = "") -> str:
+    """Gives a `dir` to each block of a body that runs against the `direction` of the whole."""
+    if direction == "ltr" and not _has_rtl_script(body):
+        return body
+
+    def add_direction(block: re.Match[str]) -> str:
+        own = direction_of(plain_text(block[0]), language, default=direction)
+        return block[0] if own == direction else f'<{block[1]} dir="{own}"{block[2]}'
+
+    return _BLOCK.sub(add_direction, body)
+
+
+def _has_rtl_script(text: str) -> bool:
+    # In most stories few letters are not ASCII, and it is quicker to search those alone.
+    rest = text.encode(errors="ignore").translate(None, _ASCII).decode()
+    return bool(_RTL_SCRIPTS.search(rest))
+
+
 FILTERS: dict[str, Callable[..., object]] = {
-    "directed": directed,
+    "directed": with_block_directions,
     "direction": direction_of,
     "filled": _filled,
     "from_the_root": _from_the_root,

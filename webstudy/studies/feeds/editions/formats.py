@@ -10,21 +10,21 @@ from typing import Any, NamedTuple
 from jinja2 import Environment, TemplateError
 from markupsafe import Markup
 
+from webstudy.runs.user_files import read_text
 from webstudy.runs.writers import templates_of
-from webstudy.studies.feeds.editions.direction import direction_of_story
-from webstudy.studies.feeds.editions.files import File
-from webstudy.studies.feeds.editions.filters import FILTERS, is_picture
-from webstudy.studies.feeds.story import Copy, opening
+from webstudy.studies.feeds.editions.files import EditionFile
+from webstudy.studies.feeds.editions.filters import FILTERS, direction_of_story, is_picture
+from webstudy.studies.feeds.story import StoryCopy, excerpt
 
 _TEMPLATES = resources.files(__package__) / "templates"
-_TEASER = 200
+_TEASER_LENGTH = 200
 
 
-class Entry(NamedTuple):
-    """A story as the pages of an edition see it."""
+class RenderedStory(NamedTuple):
+    """A story that is marked up in a format. Templates know it as an `entry`."""
 
-    story: Copy
-    file: File
+    story: StoryCopy
+    file: EditionFile
     teaser: str
     direction: str
 
@@ -53,7 +53,7 @@ class Format:
             raise ValueError(f"{name} must have a {{% macro story(story) %}}")
         has_pages = hasattr(template, "topic") and hasattr(template, "index")
         self._pages = self if has_pages else load_format("html", Path())
-        self._entries: dict[Copy, Entry] = {}
+        self._entries: dict[StoryCopy, RenderedStory] = {}
         self.extras = [self._file(*each) for each in getattr(template, "extras", {}).items()]
 
     @property
@@ -61,7 +61,7 @@ class Format:
         """How many stories have been marked up in this format so far."""
         return len({story.key for story in self._entries})
 
-    def entry(self, story: Copy) -> Entry:
+    def entry(self, story: StoryCopy) -> RenderedStory:
         """Marks the story up, or returns the entry that was made for an earlier feed.
 
         A story with copied pictures is not the same as that story with linked ones.
@@ -70,12 +70,15 @@ class Format:
         if entry is None:
             file = self._file(f"stories/{story.id}.{self._suffix}", self._template.story(story))
             file.headline = story.headline
-            teaser = opening(story.text, _TEASER)
-            entry = self._entries[story] = Entry(story, file, teaser, direction_of_story(story))
+            teaser = excerpt(story.text, _TEASER_LENGTH)
+            entry = RenderedStory(story, file, teaser, direction_of_story(story))
+            self._entries[story] = entry
         return entry
 
-    def story_page(self, edition: object, entry: Entry, topics: Sequence[object]) -> File:
-        """Gives a story's file for one edition, which all share unless the format frames it."""
+    def story_page(
+        self, edition: object, entry: RenderedStory, topics: Sequence[object]
+    ) -> EditionFile:
+        """Returns a story's file for one edition. All share one, unless there is `framed_story`."""
         if not hasattr(self._template, "framed_story"):
             return entry.file
         file = self._file(entry.path, self._template.framed_story(edition, entry, topics))
@@ -87,15 +90,15 @@ class Format:
         stem = f"topics/{topic_slug}" if topic_slug else "index"
         return f"{stem}.{self._pages._suffix}"
 
-    def topic_page(self, slug: str, edition: object, topic: object) -> File:
+    def topic_page(self, slug: str, edition: object, topic: object) -> EditionFile:
         return self._pages._file(self.page_path(slug), self._pages._template.topic(edition, topic))
 
-    def index_page(self, edition: object) -> File:
+    def index_page(self, edition: object) -> EditionFile:
         return self._pages._file(self.page_path(), self._pages._template.index(edition))
 
-    def _file(self, path: str, text: str) -> File:
+    def _file(self, path: str, text: str) -> EditionFile:
         encoding = "ascii" if getattr(self._template, "ascii", False) else "utf-8"
-        return File(path, f"{text.strip()}\n".encode(encoding, "xmlcharrefreplace"))
+        return EditionFile(path, f"{text.strip()}\n".encode(encoding, "xmlcharrefreplace"))
 
 
 def load_format(name: str, folder: Path) -> Format:
@@ -106,7 +109,7 @@ def load_format(name: str, folder: Path) -> Format:
     try:
         if name in known:
             return Format(name, _environment().get_template(f"{name}.j2").module)
-        source = (folder / name).read_text(encoding="utf-8-sig")
+        source = read_text(folder / name)
         return Format(name, _environment().from_string(source).module)
     except OSError as error:
         raise ValueError(f"cannot read {folder / name}: {error.strerror}") from None

@@ -17,7 +17,7 @@ _WORD = re.compile(rf"[^\W{_UNSPACED}]+[+#]*|[{_UNSPACED}]")
 class Topic:
     """A subject that feeds can take, and the terms that put a story in it or keep it out.
 
-    The terms are in the form that `term_of` gives.
+    The terms are in the form that `normalize_term` gives.
     """
 
     name: str
@@ -29,13 +29,13 @@ class Topic:
     categories: frozenset[str] = frozenset()
 
 
-def term_of(written: str) -> str:
+def normalize_term(text: str) -> str:
     """Normalises a term to lower-case words with single spaces, and any final `*`."""
-    term = " ".join(_words(written))
-    return f"{term}*" if written.rstrip().endswith("*") else term
+    term = " ".join(_words(text))
+    return f"{term}*" if text.rstrip().endswith("*") else term
 
 
-class Sorter:
+class TopicMatcher:
     """Indexes the topics by their terms, so that a story is read only once for all of them."""
 
     def __init__(self, topics: Iterable[Topic]) -> None:
@@ -64,10 +64,13 @@ class Sorter:
             for topic in self._by_term.get(term, ())
             if topic.all <= found and (topic.any & found or not topic.any)
         )
-        filed = (x for name in categories for x in self._by_category.get(term_of(name), ()))
-        return {topic.name for topic in (*by_words, *filed) if not topic.none & found}
+        by_category = (
+            x for name in categories for x in self._by_category.get(normalize_term(name), ())
+        )
+        return {topic.name for topic in (*by_words, *by_category) if not topic.none & found}
 
     def _terms_in(self, texts: list[list[str]]) -> set[str]:
+        """Returns the terms of any topic that occur in the texts, which are lists of words."""
         words = set[str]().union(*texts)
         whole = " \n ".join(["", *map(" ".join, texts), ""])
         found = {EVERYTHING}

@@ -1,5 +1,7 @@
-"""A reader for each format that stories come in, and what the readers share.
+"""Turns sources into stories.
 
-`feeds.reading` picks one of `syndication`, `jsonfeed`, `nitf`, `newsml`, `ninjs` and `wire`, and
-calls its `read` with a `Findings`, which collects the stories and what is to be said about them.
+`sources` lists the files on disk and `polling` fetches the URLs. `documents` detects the format of
+each, and calls the `read` of its reader: `syndication` (RSS and Atom), `jsonfeed`, `nitf`,
+`newsml`, `ninjs` or `wire`. A reader hands its stories to a `collector.StoryCollector`. The other
+modules are what the readers share.
 """

@@ -1,4 +1,4 @@
-"""Parses XML without fetching anything, and looks into its elements."""
+"""Parses XML without fetching anything, and reads its elements by XPath."""
 
 import re
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 from lxml import etree
 
-from webstudy.studies.feeds.cleanup import plain, with_entities_read
+from webstudy.studies.feeds.cleanup import clean_line, decode_entities
 from webstudy.studies.feeds.story import Unreadable
 
 Node: TypeAlias = etree._Element
@@ -19,8 +19,8 @@ _PREFIX = re.compile(r"""\sxmlns:([A-Za-z_][\w.-]*)\s*=\s*("[^"<]*"|'[^'<]*')"""
 _BLOCKS = ("p", "li", "div", "br", "h1", "h2", "h3", "h4")
 
 
-def parsed(xml: str) -> Node:
-    """Returns the root of a document, whose tags are in lower case and have no namespace."""
+def parse_xml(xml: str) -> Node:
+    """Returns the root of a document, with all tags in lower case and without namespaces."""
     try:
         root = etree.fromstring(xml, _STRICT)
     except etree.XMLSyntaxError as error:
@@ -31,13 +31,14 @@ def parsed(xml: str) -> Node:
     return root
 
 
-def salvaged(xml: str) -> tuple[Node, bool]:
+def parse_leniently(xml: str) -> tuple[Node, bool]:
     """Returns as much of a document as can be parsed, and whether that is all of it."""
     root = etree.fromstring(xml, _LENIENT)
     return root, not _LENIENT.error_log.filter_from_fatals()
 
 
 def local_name(element: Node) -> str:
+    """Returns an element's tag in lower case, without its namespace."""
     return str(element.tag).rpartition("}")[2].lower()
 
 
@@ -47,11 +48,13 @@ def item_spans(xml: str, names: str) -> Iterator[tuple[int, int]]:
     This lets an item be parsed alone when another one is damaged. `names` is like `item|entry`.
     """
     pattern = rf"<!\[CDATA\[.*?(?:\]\]>|\Z)|<!--.*?(?:-->|\Z)|<(/?)(?:[\w.-]+:)?(?:{names})"
-    found = re.finditer(pattern + r"(?=[\s/>])[^<>]*>", xml, re.DOTALL | re.IGNORECASE)
-    tags = [tag for tag in found if tag[1] is not None]
+    matches = re.finditer(pattern + r"(?=[\s/>])[^<>]*>", xml, re.DOTALL | re.IGNORECASE)
+    tags = [tag for tag in matches if tag[1] is not None]
+    # How each tag changes the depth: -1 for an end tag, 0 for an empty one, 1 for a start tag.
     steps = [-1 if tag[1] else int(not tag[0].endswith("/>")) for tag in tags]
     may_nest = sum(steps) == 0
-    start = depth = 0
+    start = 0
+    depth = 0
     for tag, step in zip(tags, steps, strict=True):
         if tag[1] and not depth:
             continue
@@ -67,26 +70,30 @@ def item_spans(xml: str, names: str) -> Iterator[tuple[int, int]]:
         yield start, len(xml)
 
 
-def context_of(xml: str) -> str:
-    """Returns the start tag `<context>`, which declares the namespace prefixes of a document."""
+def namespace_wrapper(xml: str) -> str:
+    """Returns a start tag `<context>` that declares a document's namespace prefixes.
+
+    An item that was cut out of the document can be parsed inside it.
+    """
     prefixes = dict(reversed(_PREFIX.findall(xml)))
     return f"<context{''.join(f' xmlns:{name}={uri}' for name, uri in prefixes.items())}>"
 
 
-def value(element: Node, *paths: str) -> str:
+def first_text(element: Node, *paths: str) -> str:
     """Returns the first text that one of the XPath expressions finds."""
-    return next((text for path in paths for text in values(element, path)), "")
+    return next((text for path in paths for text in all_texts(element, path)), "")
 
 
-def values(element: Node, path: str) -> list[str]:
+def all_texts(element: Node, path: str) -> list[str]:
     """Returns the text of all that an XPath expression finds, leaving out what is empty."""
-    texts = (plain(x) if isinstance(x, str) else text_of(x) for x in select(element, path))
+    texts = (clean_line(x) if isinstance(x, str) else text_of(x) for x in select(element, path))
     return list(filter(None, texts))
 
 
 def select(element: Node, path: str) -> list[Node]:
-    found: list[Node] = _compiled(path)(element)
-    return found
+    """Returns what an XPath expression finds. Each expression is compiled once."""
+    result: list[Node] = _compiled(path)(element)
+    return result
 
 
 @cache
@@ -96,7 +103,7 @@ def _compiled(path: str) -> etree.XPath:
 
 def text_of(element: Node) -> str:
     """Returns an element's text as one line, with a space between its paragraphs."""
-    return plain("".join(_pieces(element)))
+    return clean_line("".join(_pieces(element)))
 
 
 def _pieces(element: Node) -> Iterator[str]:
@@ -109,8 +116,8 @@ def _pieces(element: Node) -> Iterator[str]:
 def as_html(element: Node) -> str:
     """Writes an element as HTML. Entities that an agency has escaped twice are read."""
     for each in element.iter():
-        each.text = each.text and with_entities_read(each.text)
-        each.tail = each.tail and with_entities_read(each.tail)
+        each.text = each.text and decode_entities(each.text)
+        each.tail = each.tail and decode_entities(each.tail)
     return str(etree.tostring(element, method="html", encoding="unicode", with_tail=False))
 
 
@@ -130,5 +137,6 @@ def remove(element: Node) -> None:
 
 
 def width_of(element: Node) -> int:
+    """Returns an element's `width` in pixels, or 0 if it has none."""
     width = element.get("width", "")
     return int(width) if re.fullmatch("[0-9]{1,9}", width) else 0

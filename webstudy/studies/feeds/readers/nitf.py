@@ -1,35 +1,45 @@
-"""Stories in NITF, with or without its namespace, alone or inside another format."""
+"""Reads NITF, with or without its namespace, alone or inside another format."""
 
+import re
 from dataclasses import replace
 from datetime import UTC, datetime
 
 from lxml import etree
 
 from webstudy.pages.urls import web_url
-from webstudy.studies.feeds.dates import earliest_meaning, moment_of
-from webstudy.studies.feeds.readers.article import PICTURE
+from webstudy.studies.feeds.body import from_html, from_paragraphs, plain_text
+from webstudy.studies.feeds.dates import earliest_possible_utc, parse_datetime
+from webstudy.studies.feeds.readers.articles import (
+    ANY_IMAGE,
+    body_from_text,
+    has_meaningful_line_breaks,
+    have_same_words,
+    is_a_time_stamp,
+    join_wrapped_lines,
+    without_heading,
+)
+from webstudy.studies.feeds.readers.collector import (
+    StoryCollector,
+    distinct_lines,
+    join_distinct,
+    kill_status,
+    shortened,
+    whole_number,
+)
 from webstudy.studies.feeds.readers.elements import (
     Node,
-    parsed,
+    all_texts,
+    as_html,
+    first_text,
+    parse_xml,
     remove,
     select,
     text_of,
-    value,
-    values,
     width_of,
 )
-from webstudy.studies.feeds.readers.findings import (
-    Findings,
-    distinct,
-    joined,
-    kill_of,
-    quoted,
-    serial_of,
-)
-from webstudy.studies.feeds.readers.nitf_text import body_of
-from webstudy.studies.feeds.story import WITHHELD, Attachment, Story, language_of
+from webstudy.studies.feeds.story import WITHHELD, Attachment, Story, language_tag
 
-_SET_OFF = {"byttl": " ", "story.date": " ", "frac": " ", "denom": "/"}
+_PREFIXES = {"byttl": " ", "story.date": " ", "frac": " ", "denom": "/"}
 # What stands before each of these, if it follows another of them with nothing in between.
 _SEPARATORS = {
     **dict.fromkeys(("person", "sublocation", "city", "state", "region", "country"), ", "),
@@ -49,20 +59,39 @@ _ADVISORIES = (
 # The New York Times repeats a byline in a form for sorting.
 _BYLINES = "body/body.head/byline[not(@class='normalized_byline' and preceding-sibling::byline)]"
 
+_HTML_TAGS = {
+    **dict.fromkeys(("hl1", "hl2"), "h2"),
+    "bq": "blockquote",
+    **dict.fromkeys(("block", "media", "credit", "note", "fn"), "div"),
+    **dict.fromkeys(("tagline", "dateline", "byline", "copyrite", "datasource"), "div"),
+    **dict.fromkeys(("body.content", "body.end", "abstract"), "div"),
+}
+_EMPHASES = {"bold": "strong", "strong": "strong", "code": "code", "deleted": "del"}
+_SUBHEADINGS = "body/body.head/hedline/*[self::hl1 or self::hl2][not(@id='originalHeadline')]"
+_ESCAPED_HTML = re.compile(r"\s*<(?:p|div|h\d)[\s>].*>\s*", re.DOTALL | re.IGNORECASE)
+_CLOCK = re.compile(r"\d:\d\d")
+_END_OF_PLACE = re.compile(r"[,(:/–—]| -| (?=\d|[A-Z][a-z]{2}\.? \d\d?\b)")
+_LINES_WITH_A_DATELINE = 3
 
-def read(xml: str, found: Findings) -> None:
-    """Reads the story of an NITF document, and the kill of another one that it refers to."""
-    root = parsed(xml)
-    own = value(root, "head//doc-id/@id-string", "@uno")
-    other = value(root, "head/docdata/@management-doc-idref")
-    status = value(root, "head/docdata/@management-status")
-    status_of_other = value(root, "head/docdata/@management-idref-status") or status
-    kill = kill_of(status_of_other)
-    story = story_of(root, found)
+
+def read(xml: str, collector: StoryCollector) -> None:
+    """Reads the story of an NITF document, and any kill of another story that it carries.
+
+    `management-doc-idref` names the other story, and `management-idref-status` says what becomes of
+    it. If that is `embargoed`, a story that is already out is pulled, which is a withholding.
+    """
+    root = parse_xml(xml)
+    own = first_text(root, "head//doc-id/@id-string", "@uno")
+    other = first_text(root, "head/docdata/@management-doc-idref")
+    status = first_text(root, "head/docdata/@management-status")
+    status_of_other = first_text(root, "head/docdata/@management-idref-status") or status
+    kill = kill_status(status_of_other)
+    story = read_story(root, collector)
+    is_other_embargoed = status_of_other.lower() == "embargoed" and status.lower() != "embargoed"
     if other and other == own:
         story = replace(story, status=story.status or kill)
-    elif other and (kill or status_of_other.lower() == "embargoed" != status.lower()):
-        found.add(
+    elif other and (kill or is_other_embargoed):
+        collector.add(
             Story(
                 headline=story.headline if story.status else "",
                 body="",
@@ -76,56 +105,57 @@ def read(xml: str, found: Findings) -> None:
         if not (story.headline or story.body) or (story.status and not own):
             return
     if not (story.body or story.status):
-        found.remark("it has no text")
-    found.add(story)
+        collector.remark("it has no text")
+    collector.add(story)
 
 
-def story_of(root: Node, found: Findings) -> Story:
-    """Returns what an `nitf` element says, which may lack a headline. The element is used up."""
-    _set_words_apart(root)
+def read_story(root: Node, collector: StoryCollector) -> Story:
+    """Reads an `nitf` element, which is changed in the process. The story may lack a headline."""
+    _separate_words(root)
     _move_subheading_of_ansa(root)
-    guid = value(root, "head//doc-id/@id-string", "@uno")
-    status = value(root, "head/docdata/@management-status")
-    issued = value(root, "head//date.issue/@norm", "body//story.date/@norm")
+    guid = first_text(root, "head//doc-id/@id-string", "@uno")
+    status = first_text(root, "head/docdata/@management-status")
+    issued = first_text(root, "head//date.issue/@norm", "body//story.date/@norm")
     if guid and not issued:  # a story without an id is known by its date, which must not change
-        issued = value(root, "head//date.issue", "head//pubdata/@date.publication")
+        issued = first_text(root, "head//date.issue", "head//pubdata/@date.publication")
     advisories = select(root, _ADVISORIES)
-    notes = distinct([*values(root, _MESSAGES), *map(text_of, advisories)])
+    notes = distinct_lines([*all_texts(root, _MESSAGES), *map(text_of, advisories)])
     for advisory in advisories:
         remove(advisory)
-    link = web_url(value(root, "head/pubdata/@ex-ref")) or ""
+    link = web_url(first_text(root, "head/pubdata/@ex-ref")) or ""
     story = Story(
-        headline=value(root, "body//hl1", "head/title"),
+        headline=first_text(root, "body//hl1", "head/title"),
         body="",
         guid=guid,
         link=link,
-        byline=joined(values(root, _BYLINES), ", "),
-        supplier=value(
+        byline=join_distinct(all_texts(root, _BYLINES), ", "),
+        supplier=first_text(
             root,
             "body/body.head/distributor",
             "head//doc.copyright/@holder",
             "head//doc-id/@regsrc",
         ),
-        language=language_of(value(root, "@baselang", "body/@xml:lang", "@xml:lang")),
-        categories=distinct(values(root, _CATEGORIES)),
-        published=found.date("date.issue", issued),
-        embargo=_embargo(root, status, issued, found),
-        expires=found.date("date.expire", _date(root, "date.expire")),
-        status=kill_of(status),
-        serial=serial_of(value(root, "head//du-key/@version")),
-        abstract=joined(values(root, "body/body.head/abstract")),
+        language=language_tag(first_text(root, "@baselang", "body/@xml:lang", "@xml:lang")),
+        categories=distinct_lines(all_texts(root, _CATEGORIES)),
+        published=collector.read_date("date.issue", issued),
+        embargo=_embargo(root, status, issued, collector),
+        expires=collector.read_date("date.expire", _date(root, "date.expire")),
+        status=kill_status(status),
+        serial=whole_number(first_text(root, "head//du-key/@version")),
+        abstract=join_distinct(all_texts(root, "body/body.head/abstract")),
         copyright=_copyright(root),
         usage_terms=_usage_terms(root),
         notes=" ".join(notes),
-        urgency=found.urgency(value(root, "head//urgency/@ed-urg")),
-        attachments=found.attachments(_media_taken_out(root, link)),
+        urgency=collector.read_urgency(first_text(root, "head//urgency/@ed-urg")),
+        attachments=collector.read_attachments(_extract_media(root, link)),
     )
-    return replace(story, body=body_of(root, story, notes))
+    return replace(story, body=_read_body(root, story, notes))
 
 
-def _set_words_apart(root: Node) -> None:
-    for element in root.iter(*_SET_OFF):
-        element.text = _SET_OFF[element.tag] + (element.text or "")
+def _separate_words(root: Node) -> None:
+    """Adds the spaces and commas that NITF leaves to its markup, as between city and country."""
+    for element in root.iter(*_PREFIXES):
+        element.text = _PREFIXES[element.tag] + (element.text or "")
     for person in select(root, "body/body.head/byline/person[1]"):
         if (person.getparent().text or "")[-1:].isalpha():
             person.text = f" {person.text or ''}"
@@ -138,52 +168,59 @@ def _set_words_apart(root: Node) -> None:
 
 
 def _move_subheading_of_ansa(root: Node) -> None:
-    """Mends a file of the agency ANSA, which has its subheading where the byline belongs."""
-    if select(root, "head/meta[@name='writer']") and value(root, "body//distributor") == "ANSA":
+    """Repairs a file of the agency ANSA, which has its subheading where the byline belongs."""
+    if (
+        select(root, "head/meta[@name='writer']")
+        and first_text(root, "body//distributor") == "ANSA"
+    ):
         for byline in select(root, "body/body.head[hedline]/byline"):
             byline.tag = "hl2"
             byline.getparent().find("hedline").append(byline)
 
 
 def _date(root: Node, name: str) -> str:
-    return value(root, f"head//{name}/@norm", f"head//{name}")
+    return first_text(root, f"head//{name}/@norm", f"head//{name}")
 
 
-def _embargo(root: Node, status: str, issued: str, found: Findings) -> str:
+def _embargo(root: Node, status: str, issued: str, collector: StoryCollector) -> str:
     release = _date(root, "date.release")
-    if status.lower() not in ("", "usable", "embargoed") and not kill_of(status):
-        found.remark(f"its management-status, {quoted(status)}, is unknown, and is ignored")
+    if status.lower() not in ("", "usable", "embargoed") and not kill_status(status):
+        collector.remark(f"its management-status, {shortened(status)}, is unknown, and is ignored")
         status = ""
     if release == issued and status.lower() != "embargoed":
         # Some agencies date every release to the moment of issue, in their own local time.
-        moment = moment_of(release)
-        if moment and not moment.tzinfo and earliest_meaning(moment) <= datetime.now(UTC):
+        moment = parse_datetime(release)
+        if moment and not moment.tzinfo and earliest_possible_utc(moment) <= datetime.now(UTC):
             return ""
-    return found.release(status, "date.release", release)
+    return collector.embargo_for_status(status, "date.release", release)
 
 
 def _copyright(root: Node) -> str:
-    holder = value(root, "head//doc.copyright/@holder", "body/body.head/rights/rights.owner")
-    year = value(root, "head//doc.copyright/@year")[:4]
+    holder = first_text(root, "head//doc.copyright/@holder", "body/body.head/rights/rights.owner")
+    year = first_text(root, "head//doc.copyright/@year")[:4]
     notice = f"© {year} {holder}" if holder and year.isdigit() and year not in holder else holder
-    return notice or value(root, "body//copyrite", "head//doc.rights/@owner")
+    return notice or first_text(root, "body//copyrite", "head//doc.rights/@owner")
 
 
 def _usage_terms(root: Node) -> str:
     terms = [
-        *values(root, "head//doc.rights/@type | body/body.head/rights/rights.type"),
-        *values(root, "head//doc.rights/@limitations | body/body.head/rights/rights.limitations"),
-        *values(root, "body/body.head/rights/text()"),
+        *all_texts(root, "head//doc.rights/@type | body/body.head/rights/rights.type"),
+        *all_texts(
+            root, "head//doc.rights/@limitations | body/body.head/rights/rights.limitations"
+        ),
+        *all_texts(root, "body/body.head/rights/text()"),
     ]
     for name, label in (("geography", "Territory"), ("enddate", "Rights end")):
-        limit = value(root, f"head//doc.rights/@{name}", f"body/body.head/rights/rights.{name}")
+        limit = first_text(
+            root, f"head//doc.rights/@{name}", f"body/body.head/rights/rights.{name}"
+        )
         if limit:
             terms.append(f"{label}: {limit}.")
-    return joined(terms)
+    return join_distinct(terms)
 
 
-def _media_taken_out(root: Node, base: str) -> list[Attachment]:
-    """Takes the media out of the text, where a picture with an alternate text stays too."""
+def _extract_media(root: Node, base: str) -> list[Attachment]:
+    """Moves the media out of the text. A picture with an alternate text stays there too."""
     attachments = []
     for media in select(root, "body//media | body//img[@source]"):
         references = select(media, "self::img | media-reference")
@@ -195,9 +232,11 @@ def _media_taken_out(root: Node, base: str) -> list[Attachment]:
             source = web_url(source, base) or source
         attachment = Attachment(
             source,
-            reference.get("mime-type") or (PICTURE if is_a_picture else ""),
-            joined(values(media, "media-caption")),
-            joined(values(media, "media-producer | media-reference/@source-credit"), ", "),
+            reference.get("mime-type") or (ANY_IMAGE if is_a_picture else ""),
+            join_distinct(all_texts(media, "media-caption")),
+            join_distinct(
+                all_texts(media, "media-producer | media-reference/@source-credit"), ", "
+            ),
         )
         alt = reference.get("alternate-text")
         is_inline = (
@@ -209,3 +248,91 @@ def _media_taken_out(root: Node, base: str) -> list[Attachment]:
         if not is_inline or attachment.caption or attachment.credit:
             attachments.append(attachment)
     return attachments
+
+
+def _read_body(root: Node, story: Story, notes: tuple[str, ...]) -> str:
+    """Returns the subheadings, the dateline, the content and the tagline as a story's body."""
+    text = without_heading(_content(root, story.link), story.headline)
+    slugs = (story.headline, *all_texts(root, "head//keyword/@key"))
+    subheadings = [
+        heading
+        for heading in select(root, _SUBHEADINGS)
+        if not any(have_same_words(text_of(heading), slug) for slug in slugs)
+    ]
+    places = map(_without_time_stamp, select(root, "body/body.head/dateline"))
+    datelines = [place for place in places if place and not _is_repeated(place, text)]
+    taglines = [x for x in select(root, "body/body.end/tagline") if text_of(x) not in notes]
+    top = _convert_to_body(subheadings, story.link) + from_paragraphs(datelines)
+    return top + text + _convert_to_body(taglines, story.link)
+
+
+def _content(root: Node, base: str) -> str:
+    if select(root, "body/body.content/block[@class='full_text']"):
+        for lead in select(root, "body/body.content/block[contains(@class, 'lead_paragraph')]"):
+            lead.clear()  # the full text repeats it
+    parts = (
+        select(root, "body/body.content[normalize-space() or *]")
+        or select(root, "body/p | body/block")
+        or select(root, "body/body.head/abstract")
+    )
+    # Some agencies put all of the text into one element, in lines or as escaped HTML.
+    holders = [x for part in parts for x in part.iter() if x.text and x.text.strip()]
+    if len(holders) != 1 or len(holders[0]) or text_of(holders[0]) != " ".join(map(text_of, parts)):
+        return join_wrapped_lines(_convert_to_body(parts, base))
+    tag = holders[0].tag
+    text = holders[0].text
+    if tag in ("body.content", "block") and _ESCAPED_HTML.fullmatch(text):
+        return from_html(text, base)
+    is_bare = tag in ("body.content", "block", "p") and not select(parts[0], ".//img")
+    return (
+        body_from_text(text)
+        if is_bare and has_meaningful_line_breaks(text)
+        else _convert_to_body(parts, base)
+    )
+
+
+def _without_time_stamp(dateline: Node) -> str:
+    """Returns a dateline's words. A day stays beside a place, but a time of day does not."""
+    dates = select(dateline, ".//story.date | .//chron")
+    is_only_a_date = text_of(dateline) == " ".join(map(text_of, dates))
+    stamps = [x for x in dates if is_only_a_date or _is_a_time(text_of(x))]
+    for stamp in stamps:
+        remove(stamp)
+    words = text_of(dateline).strip(" ,-–—" if stamps else " ")
+    return "" if _is_a_time(words) else words
+
+
+def _is_a_time(text: str) -> bool:
+    is_in_digits = text[:4].isdigit()
+    return is_a_time_stamp(text) or bool(
+        (is_in_digits or _CLOCK.search(text)) and parse_datetime(text)
+    )
+
+
+def _is_repeated(dateline: str, body: str) -> bool:
+    """True if a text begins with the place of a dateline.
+
+    `OSLO (AP) —` and `(ANSA) - Oslo, 1 May` do, but `Oslo has voted` does not.
+    """
+    place = re.escape(_END_OF_PLACE.split(dateline.lstrip("("))[0].strip())
+    agency = r"(?:\([^()]*\)\W*|\()?"
+    set_off = rf"(?i:{place})\s*(?:[,(:/–—_]|[.-]+\s|$)"
+    repeated = rf"{agency}(?:{set_off}|{place.upper()}\b)"
+    lines = plain_text(body).split("\n")[:_LINES_WITH_A_DATELINE]
+    return any(re.match(repeated, line) for line in lines if line)
+
+
+def _convert_to_body(parts: list[Node], base: str) -> str:
+    """Renames NITF's elements to those of HTML, in place, and makes a body of them."""
+    for part in parts:
+        etree.strip_elements(
+            part, "frac-sep", "media-object", "media-metadata", "alt-code", with_tail=False
+        )
+        for element in part.iter():
+            if element.tag == "em":
+                element.tag = _EMPHASES.get(element.get("class"), "em")
+            elif element.tag == "ol" and element.get("seqnum"):
+                element.set("start", element.get("seqnum"))
+            else:
+                element.tag = _HTML_TAGS.get(element.tag, element.tag)
+    return from_html("".join(map(as_html, parts)), base) if parts else ""

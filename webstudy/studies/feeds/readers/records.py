@@ -1,15 +1,15 @@
-"""Looks into JSON whose values are not always of the type that their standard gives them."""
+"""Reads JSON whose values are not always of the type that their standard gives them."""
 
 import json
 from typing import Any, TypeAlias
 
-from webstudy.studies.feeds.cleanup import plain
+from webstudy.studies.feeds.cleanup import clean_line
 from webstudy.studies.feeds.story import Unreadable
 
-Record: TypeAlias = dict[str, Any]
+JsonObject: TypeAlias = dict[str, Any]
 
 
-def parsed(text: str) -> object:
+def parse_json(text: str) -> object:
     """Parses JSON, with its keys in lower case, since the versions of ninjs differ in that."""
     try:
         return json.loads(text, strict=False, object_hook=_in_lower_case)
@@ -17,35 +17,35 @@ def parsed(text: str) -> object:
         raise Unreadable(f"it is not well-formed JSON: {error}") from None
 
 
-def _in_lower_case(record: Record) -> Record:
-    return {key.lower(): value for key, value in record.items()}
+def _in_lower_case(record: JsonObject) -> JsonObject:
+    return {key.lower(): each for key, each in record.items()}
 
 
-def raw(record: Record, key: str) -> str:
+def raw_string(record: JsonObject, key: str) -> str:
     """Returns a string as it is, a number as a string, and an empty text for anything else."""
-    value = record.get(key)
-    return str(value) if isinstance(value, str | int | float) and value is not False else ""
+    scalar = record.get(key)
+    return str(scalar) if isinstance(scalar, str | int | float) and scalar is not False else ""
 
 
-def value(record: Record, *keys: str) -> str:
+def first_string(record: JsonObject, *keys: str) -> str:
     """Returns the first of these properties that has a text, as one line."""
-    return next(filter(None, (" ".join(names(record, key)) for key in keys)), "")
+    return next(filter(None, (" ".join(names_in(record, key)) for key in keys)), "")
 
 
-def names(record: Record, *keys: str) -> list[str]:
-    """Returns the texts of properties that hold strings or named things, one or several."""
+def names_in(record: JsonObject, *keys: str) -> list[str]:
+    """Returns the texts of properties that hold a string, an object with a `name`, or a list."""
     things = (thing for key in keys for thing in _listed(record.get(key)))
-    texts = (raw(x if isinstance(x, dict) else {"name": x}, "name") for x in things)
-    return list(filter(None, map(plain, texts)))
+    texts = (raw_string(x if isinstance(x, dict) else {"name": x}, "name") for x in things)
+    return list(filter(None, map(clean_line, texts)))
 
 
-def records(record: Record, key: str) -> list[Record]:
-    """Returns the objects of a list, or those of an object that holds them under their names."""
-    found = record.get(key)
-    if isinstance(found, dict):
-        return [{"name": name} | each for name, each in found.items() if isinstance(each, dict)]
-    return [each for each in _listed(found) if isinstance(each, dict)]
+def objects_in(record: JsonObject, key: str) -> list[JsonObject]:
+    """Returns the objects in a list or a mapping. Those in a mapping get their key as `name`."""
+    result = record.get(key)
+    if isinstance(result, dict):
+        return [{"name": name} | each for name, each in result.items() if isinstance(each, dict)]
+    return [each for each in _listed(result) if isinstance(each, dict)]
 
 
-def _listed(found: object) -> list[object]:
-    return found if isinstance(found, list) else [found]
+def _listed(result: object) -> list[object]:
+    return result if isinstance(result, list) else [result]

@@ -1,4 +1,4 @@
-"""Stories in RSS and Atom."""
+"""Reads RSS and Atom, with feedparser for their core and `syndication_items` for the rest."""
 
 import html
 import io
@@ -10,37 +10,47 @@ from lxml import etree
 
 from webstudy.pages.urls import web_url
 from webstudy.studies.feeds.body import from_html, from_paragraphs, plain_text
-from webstudy.studies.feeds.cleanup import plain
+from webstudy.studies.feeds.cleanup import clean_line
 from webstudy.studies.feeds.readers import elements, nitf
-from webstudy.studies.feeds.readers.article import are_alike, looks_like_html
-from webstudy.studies.feeds.readers.contents import combined
-from webstudy.studies.feeds.readers.feed_items import MARK, Item, prepared
-from webstudy.studies.feeds.readers.findings import Findings, distinct, kill_of, quoted
-from webstudy.studies.feeds.story import Story, language_of
+from webstudy.studies.feeds.readers.agency_items import merge_stories
+from webstudy.studies.feeds.readers.articles import have_same_words, looks_like_html
+from webstudy.studies.feeds.readers.collector import (
+    StoryCollector,
+    distinct_lines,
+    kill_status,
+    shortened,
+)
+from webstudy.studies.feeds.readers.syndication_items import INDEX_KEY, FeedItem, prepare_feed
+from webstudy.studies.feeds.story import Attachment, Story, language_tag
 
 ROOTS = ("rss", "rdf", "feed", "entry", "deleted-entry")
 
 _CLOSED = re.compile(r"</(?:[\w.-]+:)?(?:rss|feed|RDF|channel)\s*>")
 _ASIDE = re.compile(r"<(/?)(?:media:description|itunes:summary)\b")
+_XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
 _ENTRY_TAG = re.compile(r"<(/?)(?:[\w.-]+:)?(?:item|entry)[\s>]")
 
 
-def read(xml: str, found: Findings) -> None:
+def read(xml: str, collector: StoryCollector) -> None:
     """Reads the stories and the tombstones of an RSS or Atom feed."""
-    text, items, tombstones = prepared(xml)
+    text, items, tombstones = prepare_feed(xml)
     if re.search(r"<\w", text):  # a tombstone may be a document of its own
-        parsed = _parsed(text)
-        for number, entry in enumerate(_whole_entries(parsed, xml, found), 1):
-            with found.item(f"story {number}"):
-                item = items[int(entry[MARK])] if MARK in entry else Item(etree.Element("item"))
-                story = _story(entry, item, parsed, found)
-                found.add(_with_nitf(story, item, found) if item.nitf else story)
+        parsed = _run_feedparser(text)
+        for number, entry in enumerate(_complete_entries(parsed, xml, collector), 1):
+            with collector.item(f"story {number}"):
+                item = (
+                    items[int(entry[INDEX_KEY])]
+                    if INDEX_KEY in entry
+                    else FeedItem(etree.Element("item"))
+                )
+                story = _read_story(entry, item, parsed, collector)
+                collector.add(_with_nitf(story, item, collector) if item.nitf else story)
     for number, tombstone in enumerate(tombstones, 1):
-        with found.item(f"deleted entry {number}"):
-            _bury(tombstone.as_a_kill(found), found)
+        with collector.item(f"deleted entry {number}"):
+            _apply_tombstone(tombstone.read_tombstone(collector), collector)
 
 
-def _parsed(xml: str) -> Any:
+def _run_feedparser(xml: str) -> Any:
     import feedparser  # an agency's folder does not need it
 
     # feedparser would take a picture's caption for the text; and it is slow on a long prolog.
@@ -56,112 +66,149 @@ def _parsed(xml: str) -> Any:
     )
 
 
-def _whole_entries(parsed: Any, xml: str, found: Findings) -> list[Any]:
+def _complete_entries(parsed: Any, xml: str, collector: StoryCollector) -> list[Any]:
+    """Returns the entries, without the last if the feed is cut off in the middle of it."""
     entries: list[Any] = parsed.entries
     if parsed.bozo and not _CLOSED.search(xml) and _ENTRY_TAG.findall(xml)[-1:] == [""]:
-        found.problem("it is cut off: only the stories before the cut are read")
+        collector.problem("it is cut off: only the stories before the cut are read")
         return entries[:-1]
     if parsed.bozo:
         flaw = str(parsed.bozo_exception).rpartition(": ")[2]  # its line numbers are not the file's
-        found.problem(f"it is not well-formed, and stories may be missing: {flaw}")
+        collector.problem(f"it is not well-formed, and stories may be missing: {flaw}")
     return entries
 
 
-def _bury(kill: Story, found: Findings) -> None:
-    """Puts a kill in the place of its entry, unless the entry has been published again since."""
-    entries = [story for story in found.stories if kill.guid and story.guid == kill.guid]
+def _apply_tombstone(kill: Story, collector: StoryCollector) -> None:
+    """Replaces an entry by the kill that Atom's `deleted-entry` makes of it.
+
+    An entry with a later date than the tombstone has been published again, and stays.
+    """
+    entries = [story for story in collector.stories if kill.guid and story.guid == kill.guid]
     if kill.updated and any((x.updated or x.published) > kill.updated for x in entries):
         return
     if entries:
-        found.stories = [story for story in found.stories if story.guid != kill.guid]
+        collector.stories = [story for story in collector.stories if story.guid != kill.guid]
         kill = replace(kill, headline=kill.headline or entries[0].headline)
-    found.add(kill)
+    collector.add(kill)
 
 
-def _story(entry: Any, item: Item, parsed: Any, found: Findings) -> Story:
+def _read_story(entry: Any, item: FeedItem, parsed: Any, collector: StoryCollector) -> Story:
+    """Makes a story from feedparser's `entry` and our own view of the same `item`."""
     feed = parsed.feed
-    base = found.url or web_url(feed.get("link", "")) or _own_address(feed)
-    link = found.link(_written_link(entry), base)
+    base = collector.url or web_url(feed.get("link", "")) or _self_link(feed)
+    link = collector.read_link(_raw_link(entry), base)
+    texts = _texts_best_first(entry)
+    body, body_source = _first_body(texts, link.partition("#")[0] or base)
+    _report_missing_content(item, bool(body), collector)
+
     summary = entry.get("summary_detail")
-    details = [*entry.get("content", ()), summary]
-    aside = entry.get("aside_text")
-    if isinstance(aside, str):
-        details.append({"type": "text/html", "value": aside})
-    bodies = ((_body(x, link.partition("#")[0] or base), x) for x in details if x)
-    body, source = next((pair for pair in bodies if pair[0]), ("", None))
-    for kind in item.dropped:
-        tell = found.remark if body else found.problem
-        tell(f"its content of the type {quoted(kind)} is not text, and is left out")
-    elsewhere = [x.get("src") for x in item.all("content") if x.get("src")]
-    if elsewhere and not body:
-        found.remark(f"its text is not in the feed, but at {quoted(elsewhere[0])}")
-    abstract = _line(summary) if source is not summary else ""
+    abstract = _line(summary) if body_source is not summary else ""
+    if abstract and have_same_words(abstract, plain_text(body)):
+        abstract = ""
     terms = (tag.get(key) or "" for tag in entry.get("tags", ()) for key in ("term", "label"))
-    languages = (detail.get("language") for detail in details if detail)
-    own_language = item.element.get("{http://www.w3.org/XML/1998/namespace}lang", "")
-    embargo, expires = item.validity(found)
-    media_base = next(filter(None, (web_url(x.get("base") or "") for x in details if x)), base)
-    attachments = found.attachments(item.attachments(), media_base)
+    languages = [text.get("language") for text in texts]
+    languages += [item.element.get(_XML_LANG), feed.get("language")]
+    rights = (
+        _line(entry.get("rights_detail"))
+        or item.text("dcterms:rights", ":copyrightnotice")
+        or _line(feed.get("rights_detail"))
+    )
+    embargo, expires = item.validity(collector)
+    text_bases = (web_url(text.get("base") or "") for text in texts)
+    media_base = next(filter(None, text_bases), base)
+    attachments = collector.read_attachments(item.attachments(), media_base)
     return Story(
         headline=_line(entry.get("title_detail")),
         body=body,
-        guid=plain(entry.get("id", "")),
+        guid=clean_line(entry.get("id", "")),
         link=link,
         byline=_byline(entry, item, parsed),
         supplier=_line(feed.get("title_detail")),
-        language=language_of(
-            next(filter(None, languages), own_language or feed.get("language", ""))
-        ),
-        categories=distinct(terms),
+        language=language_tag(next(filter(None, languages), "")),
+        categories=distinct_lines(terms),
         # The entry's own `get` would answer with another date.
-        published=found.date("date of publication", dict.get(entry, "published", "")),
-        updated=found.date("date", dict.get(entry, "updated", "")),
+        published=collector.read_date("date of publication", dict.get(entry, "published", "")),
+        updated=collector.read_date("date", dict.get(entry, "updated", "")),
         embargo=embargo,
         expires=expires,
-        status=kill_of(item.status()),
-        abstract="" if abstract and are_alike(abstract, plain_text(body)) else abstract,
-        copyright=_line(entry.get("rights_detail"))
-        or item.text("dcterms:rights", ":copyrightnotice")
-        or _line(feed.get("rights_detail")),
+        status=kill_status(item.status()),
+        abstract=abstract,
+        copyright=rights,
         usage_terms=item.usage_terms(),
         notes=item.text(":ednote"),
-        urgency=found.urgency(item.first(":urgency")),
-        attachments=tuple(
-            each
-            for each in attachments
-            if each.caption or each.credit or f'<img src="{html.escape(each.url)}"' not in body
-        ),
+        urgency=collector.read_urgency(item.first(":urgency")),
+        attachments=tuple(each for each in attachments if not _only_repeats(each, body)),
     )
 
 
-def _with_nitf(story: Story, item: Item, found: Findings) -> Story:
-    """Fills up an entry from the NITF that is its content. What the entry is known by stays."""
-    content = nitf.story_of(elements.parsed(item.nitf), found)
+def _texts_best_first(entry: Any) -> list[Any]:
+    """Lists feedparser's details of an entry's contents, its summary and a media description."""
+    texts = [*entry.get("content", ()), entry.get("summary_detail")]
+    description = entry.get("aside_text")
+    if isinstance(description, str):
+        texts.append({"type": "text/html", "value": description})
+    return list(filter(None, texts))
+
+
+def _first_body(texts: list[Any], base: str) -> tuple[str, Any]:
+    """Returns the first body that is not empty, and the text that it was made from."""
+    for text in texts:
+        body = _body(text, base)
+        if body:
+            return body, text
+    return "", None
+
+
+def _report_missing_content(item: FeedItem, has_body: bool, collector: StoryCollector) -> None:
+    for kind in item.dropped:
+        report = collector.remark if has_body else collector.problem
+        report(f"its content of the type {shortened(kind)} is not text, and is left out")
+    elsewhere = [content.get("src") for content in item.all("content") if content.get("src")]
+    if elsewhere and not has_body:
+        collector.remark(f"its text is not in the feed, but at {shortened(elsewhere[0])}")
+
+
+def _only_repeats(attachment: Attachment, body: str) -> bool:
+    """True for a picture that the body shows too, and that adds no caption or credit."""
+    if attachment.caption or attachment.credit:
+        return False
+    return f'<img src="{html.escape(attachment.url)}"' in body
+
+
+def _with_nitf(story: Story, item: FeedItem, collector: StoryCollector) -> Story:
+    """Completes an entry from the NITF that is its content. Its guid and link stay its own."""
+    content = nitf.read_story(elements.parse_xml(item.nitf), collector)
     if content.body:
-        story = replace(story, body="", abstract=story.abstract or plain(story.text))
-    return replace(combined(story, content), guid=story.guid, link=story.link)
+        story = replace(story, body="", abstract=story.abstract or clean_line(story.text))
+    return replace(merge_stories(story, content), guid=story.guid, link=story.link)
 
 
-def _own_address(feed: Any) -> str:
+def _self_link(feed: Any) -> str:
     links = (link.get("href", "") for link in feed.get("links", ()) if link.get("rel") == "self")
     return web_url(next(links, "")) or ""
 
 
-def _written_link(entry: Any) -> str:
+def _raw_link(entry: Any) -> str:
     """Returns an entry's link. feedparser offers its guid as one, be that an address or not."""
     link: str = entry.get("link", "")
     is_a_link = any(each.get("href") == link for each in entry.get("links", ()))
     return link if is_a_link or not entry.get("guidislink") or web_url(link) else ""
 
 
-def _byline(entry: Any, item: Item, parsed: Any) -> str:
+def _byline(entry: Any, item: FeedItem, parsed: Any) -> str:
     authors = item.authors()
     if len(authors) > 1:
         return ", ".join(authors)
     if "author" in entry or "atom" not in parsed.version:
-        return plain(entry.get("author", "")) or "".join(authors)
-    of_the_feed = distinct(author.get("name", "") for author in parsed.feed.get("authors", ()))
-    return ", ".join(of_the_feed) if len(of_the_feed) > 1 else plain(parsed.feed.get("author", ""))
+        return clean_line(entry.get("author", "")) or "".join(authors)
+    of_the_feed = distinct_lines(
+        author.get("name", "") for author in parsed.feed.get("authors", ())
+    )
+    return (
+        ", ".join(of_the_feed)
+        if len(of_the_feed) > 1
+        else clean_line(parsed.feed.get("author", ""))
+    )
 
 
 def _is_html(detail: Any) -> bool:
@@ -174,10 +221,10 @@ def _body(detail: Any, base: str) -> str:
     if _is_html(detail):
         markup = detail["value"].replace("<br></br>", "<br>")  # feedparser's way to write <br/>
         return from_html(markup, web_url(detail.get("base") or "") or base)
-    return from_paragraphs(map(plain, re.split(r"\n\s*\n", detail["value"])))
+    return from_paragraphs(map(clean_line, re.split(r"\n\s*\n", detail["value"])))
 
 
 def _line(detail: Any) -> str:
     if detail and _is_html(detail):
-        return plain(plain_text(from_html(detail["value"])))
-    return plain(detail["value"]) if detail else ""
+        return clean_line(plain_text(from_html(detail["value"])))
+    return clean_line(detail["value"]) if detail else ""

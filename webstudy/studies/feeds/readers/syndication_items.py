@@ -1,7 +1,7 @@
-"""Reads the extensions of RSS and Atom items, and takes out of them what would mislead feedparser.
+"""Reads the extensions of RSS and Atom items, and removes what would mislead feedparser.
 
 feedparser takes the title of a nested element for the item's own, and it loses which caption
-belongs to which picture.
+belongs to which picture. So each item is also parsed here, with lxml.
 """
 
 import re
@@ -11,23 +11,29 @@ from functools import lru_cache
 
 from lxml import etree
 
-from webstudy.studies.feeds.readers.article import PICTURE, line_of
+from webstudy.studies.feeds.readers.articles import ANY_IMAGE, as_plain_line
+from webstudy.studies.feeds.readers.collector import (
+    StoryCollector,
+    distinct_lines,
+    is_in_future,
+    join_distinct,
+    kill_status,
+)
 from webstudy.studies.feeds.readers.elements import (
     Node,
     as_xml,
-    context_of,
     item_spans,
     local_name,
+    namespace_wrapper,
+    parse_leniently,
     remove,
-    salvaged,
     text_of,
     width_of,
 )
-from webstudy.studies.feeds.readers.findings import Findings, distinct, is_ahead, joined, kill_of
 from webstudy.studies.feeds.story import CANCELED, WITHHELD, Attachment, Story
 
-MARK = "webstudy_item"
-"""The key under which a feedparser entry has the index of its `Item`."""
+INDEX_KEY = "webstudy_item"
+"""The key under which a feedparser entry has the index of its `FeedItem`."""
 
 _PREFIXES = {
     "search.yahoo.com/mrss": "media",
@@ -41,7 +47,7 @@ _PREFIXES = {
 }
 _TEXTS = {"title", "summary", "content", "description"}
 _TEXT_HOLDERS = _TEXTS | {"content:encoded", "body", "xhtml:body", "fullitem", "abstract"}
-_OF_AN_ITEM = _TEXTS | {"link", "image", "author", "guid", "id", "pubdate", "published", "updated"}
+_ITEM_FIELDS = _TEXTS | {"link", "image", "author", "guid", "id", "pubdate", "published", "updated"}
 _MAY_HOLD_ELEMENTS = _TEXT_HOLDERS | {
     *("subtitle", "rights"),
     *("author", "contributor", "source", "category", "categories", "tags", "keywords"),
@@ -56,38 +62,42 @@ _MEDIA_HOLDERS = ("media:group", "media:content")
 _TOMBSTONE = "deleted-entry"
 
 
-def prepared(xml: str) -> tuple[str, list["Item"], list["Item"]]:
-    """Returns a feed's text for feedparser, its items, and its tombstones."""
-    context = context_of(xml)
+def prepare_feed(xml: str) -> tuple[str, list["FeedItem"], list["FeedItem"]]:
+    """Returns a feed's text as feedparser should get it, its items, and its tombstones.
+
+    A tombstone is Atom's `deleted-entry`, which kills an entry. Each item gets an element with its
+    index, by which feedparser's entry is matched with our `FeedItem`.
+    """
+    context = namespace_wrapper(xml)
     pieces: list[str] = []
-    items: list[Item] = []
-    tombstones: list[Item] = []
+    items: list[FeedItem] = []
+    tombstones: list[FeedItem] = []
     done = 0
     for start, end in item_spans(xml, f"item|entry|{_TOMBSTONE}"):
         pieces.append(xml[done:start])
         text = xml[start:end]
         done = end
-        root, is_whole = salvaged(f"{context}{text}</context>")
+        root, is_whole = parse_leniently(f"{context}{text}</context>")
         if root is None or not len(root):
             pieces.append(text)
             continue
-        item = Item(root[0], is_whole)
+        item = FeedItem(root[0], is_whole)
         if _name(item.element).endswith(_TOMBSTONE):
             tombstones.append(item)
             continue
-        if is_whole and item.tidy():
+        if is_whole and item.sanitize():
             text = etree.tostring(item.element, encoding="unicode", with_tail=False)
-        pieces.append(re.sub("(?<!/)>", f"><{MARK}>{len(items)}</{MARK}>", text, count=1))
+        pieces.append(re.sub("(?<!/)>", f"><{INDEX_KEY}>{len(items)}</{INDEX_KEY}>", text, count=1))
         items.append(item)
     return "".join([*pieces, xml[done:]]), items, tombstones
 
 
 def _name(element: Node) -> str:
-    return _usual_name(str(element.tag), element.prefix)
+    return _canonical_name(str(element.tag), element.prefix)
 
 
 @lru_cache(maxsize=1024)
-def _usual_name(tag: str, prefix: str | None) -> str:
+def _canonical_name(tag: str, prefix: str | None) -> str:
     """Returns a tag in lower case, with the prefix that its namespace usually has."""
     namespace, _, name = tag.lower().rpartition("}")
     prefix = _PREFIXES.get(namespace.partition("//")[2].rstrip("/"), prefix)
@@ -98,8 +108,8 @@ def _children(element: Node, *names: str) -> list[Node]:
     return [child for child in element if _name(child) in names]
 
 
-class Item:
-    """An item, an entry or a tombstone as the feed has it."""
+class FeedItem:
+    """The XML of an RSS item, an Atom entry or a tombstone."""
 
     def __init__(self, element: Node, is_whole: bool = True) -> None:
         self.element = element
@@ -117,14 +127,17 @@ class Item:
         return [child for name, child in self._named if name in names or name.endswith(endings)]
 
     def text(self, *names: str) -> str:
-        return joined(map(text_of, self.all(*names)))
+        """Returns the texts of all children with these names, joined."""
+        return join_distinct(map(text_of, self.all(*names)))
 
     def first(self, *names: str) -> str:
+        """Returns the text of the first child with one of these names that has any."""
         return next(filter(None, map(text_of, self.all(*names))), "")
 
-    def tidy(self) -> bool:
-        """Takes out or mends what feedparser would misread, and says whether there was any."""
-        is_changed = has_a_title = False
+    def sanitize(self) -> bool:
+        """Removes or repairs what feedparser would misread. True if anything was changed."""
+        is_changed = False
+        has_a_title = False
         for name, child in self._named:
             is_foreign = len(child) and name not in _MAY_HOLD_ELEMENTS and name[:3] != "dc:"
             if is_foreign or name in ("image", "textinput", "item", "entry"):
@@ -132,22 +145,22 @@ class Item:
                 is_changed = True
                 continue
             if len(child) and name not in ("source", *_MEDIA_HOLDERS):
-                is_changed |= self._tidy_within(name, child)
+                is_changed |= self._sanitize_nested(name, child)
             if name in _TEXTS:
-                is_changed |= self._mend_type(child)
+                is_changed |= self._repair_type(child)
             elif name.startswith(("media:", "dc:title", "itunes:summary")):
-                is_changed |= _tidy_media(child, has_a_title)
+                is_changed |= _sanitize_media(child, has_a_title)
             has_a_title |= name == "title" and bool(text_of(child))
         return is_changed
 
-    def _tidy_within(self, name: str, holder: Node) -> bool:
-        """Hides what is nested in an author, a category or a text, and says if there was any."""
+    def _sanitize_nested(self, name: str, holder: Node) -> bool:
+        """Hides what is nested in an author, a category or a text. True if there was any."""
         for inner in holder if name == "content" else ():
             if local_name(inner) == "nitf":
                 self.nitf = as_xml(inner)
                 holder.remove(inner)
                 return True
-        nested = [x for x in holder.iterdescendants() if _name(x) in _OF_AN_ITEM - {name}]
+        nested = [x for x in holder.iterdescendants() if _name(x) in _ITEM_FIELDS - {name}]
         for element in nested:
             if name in _TEXT_HOLDERS and _name(element) != "title":
                 element.tag = "div" if _name(element) == "summary" else "span"
@@ -155,7 +168,7 @@ class Item:
                 remove(element)
         return bool(nested)
 
-    def _mend_type(self, content: Node) -> bool:
+    def _repair_type(self, content: Node) -> bool:
         """Lets content of an unknown type be read as HTML or plain text, unless it is binary."""
         kind = content.get("type", "text").strip()
         if _KNOWN_TYPE.fullmatch(kind) or content.get("src"):
@@ -176,9 +189,9 @@ class Item:
         for author in elements:
             parts = [x for x in author.iter() if _name(x) in ("name", "rdf:li")]
             written += map(text_of, parts or [author])
-        names = (_EMAIL.sub("", line_of(text)).strip() for text in written)
-        bare = distinct(x[1:-1] if x[:1] + x[-1:] == "()" else x for x in names)
-        return tuple({name.casefold(): name for name in bare}.values()) or distinct(written)
+        names = (_EMAIL.sub("", as_plain_line(text)).strip() for text in written)
+        bare = distinct_lines(x[1:-1] if x[:1] + x[-1:] == "()" else x for x in names)
+        return tuple({name.casefold(): name for name in bare}.values()) or distinct_lines(written)
 
     def status(self) -> str:
         """Returns the publishing status, as NewsML-G2, AtomPub and the Associated Press say it."""
@@ -191,7 +204,7 @@ class Item:
                     return WITHHELD
         return ""
 
-    def validity(self, found: Findings) -> tuple[str, str]:
+    def validity(self, collector: StoryCollector) -> tuple[str, str]:
         """Returns the end of the embargo and the time of expiry."""
         periods = [_period(text) for text in map(text_of, self.all("dcterms:valid"))]
         periods += [_period(text) for text in map(text_of, self.all("dcterms:available"))]
@@ -200,27 +213,31 @@ class Item:
         ends = [end for _, end in periods]
         ends += map(text_of, self.all("expirationdate", ":expirationdate", ":expires"))
         status = self.status()
-        embargoes = [found.release(status, "embargo", x) for x in distinct(starts) or [""]]
-        expiries = [found.date("time of expiry", end) for end in ends]
+        embargoes = [
+            collector.embargo_for_status(status, "embargo", x)
+            for x in distinct_lines(starts) or [""]
+        ]
+        expiries = [collector.read_date("time of expiry", end) for end in ends]
         return max(embargoes), min(filter(None, expiries), default="")
 
     def usage_terms(self) -> str:
         terms = self.all(":usageterms", ":license", "dcterms:accessrights")
         terms += [link for link in self.all("link") if link.get("rel") == "license"]
         texts = (text_of(x) or x.get("href") or next(iter(x.values()), "") for x in terms)
-        return joined(texts)
+        return join_distinct(texts)
 
     def attachments(self) -> Iterator[Attachment]:
         """Yields the media and enclosures. A thumbnail stands in if there is no other picture."""
-        found = [*self._media(), *self._enclosures()]
+        files = [*self._media(), *self._enclosures()]
         thumbnails = self.all("media:thumbnail", "itunes:image")
         for holder in self.all(*_MEDIA_HOLDERS):
             thumbnails += _children(holder, "media:thumbnail")
-        if thumbnails and not any(each.media_type.startswith("image/") for each in found):
-            found.append(self._described(max(thumbnails, key=width_of), PICTURE))
-        return (each for each in found if each.url)
+        if thumbnails and not any(each.media_type.startswith("image/") for each in files):
+            files.append(self._as_attachment(max(thumbnails, key=width_of), ANY_IMAGE))
+        return (each for each in files if each.url)
 
     def _media(self) -> Iterator[Attachment]:
+        """Yields the best rendition of each Media RSS object that is not blocked or embargoed."""
         renditions: dict[object, list[Node]] = {}
         for holder in self.all("media:group"):
             renditions[holder] = _children(holder, "media:content")
@@ -230,28 +247,34 @@ class Item:
             renditions.setdefault(path if width_of(content) else content, []).append(content)
         for same in filter(None, renditions.values()):
             best = max(same, key=lambda x: (x.get("isDefault") == "true", width_of(x)))
-            states = (x.get("state") for x in self._about(best, "media:status"))
+            states = (x.get("state") for x in self._media_property(best, "media:status"))
             periods = [_period(text_of(x)) for x in _children(best, "dcterms:valid")]
-            is_early = any(is_ahead(Findings().embargo("", start)) for start, _ in periods)
+            is_early = any(
+                is_in_future(StoryCollector().read_embargo("", start)) for start, _ in periods
+            )
             if not is_early and not {"blocked", "deleted"}.intersection(states):
                 is_a_picture = best.get("medium", "image") == "image"
-                yield self._described(best, best.get("type") or (PICTURE if is_a_picture else ""))
+                yield self._as_attachment(
+                    best, best.get("type") or (ANY_IMAGE if is_a_picture else "")
+                )
 
-    def _about(self, media: Node, name: str) -> list[Node]:
+    def _media_property(self, media: Node, name: str) -> list[Node]:
         """Finds what Media RSS says of a rendition: in it, in its group, or else in the item."""
         parent = media.getparent()
         holders = (media, self.element) if parent is None else (media, parent, self.element)
         return next(filter(None, (_children(holder, name) for holder in holders)), [])
 
-    def _described(self, media: Node, media_type: str) -> Attachment:
+    def _as_attachment(self, media: Node, media_type: str) -> Attachment:
         names = ("media:description", _ASIDE, "media:title", _OTHER_TITLE, "media:text")
-        captions = (text_of(x) for name in names for x in self._about(media, name))
-        credits = self._about(media, "media:credit") or self._about(media, "media:copyright")
+        captions = (text_of(x) for name in names for x in self._media_property(media, name))
+        credits = self._media_property(media, "media:credit") or self._media_property(
+            media, "media:copyright"
+        )
         return Attachment(
             media.get("url") or media.get("href", ""),
             media_type,
-            line_of(next(filter(None, captions), "")),
-            joined(map(text_of, credits), ", "),
+            as_plain_line(next(filter(None, captions), "")),
+            join_distinct(map(text_of, credits), ", "),
         )
 
     def _enclosures(self) -> Iterator[Attachment]:
@@ -265,23 +288,23 @@ class Item:
                 parts = {_name(part): text_of(part) for part in child}
                 address = parts.get("url") or address or ("" if parts else text_of(child))
                 yield Attachment(
-                    address, PICTURE, parts.get("description") or parts.get("title", "")
+                    address, ANY_IMAGE, parts.get("description") or parts.get("title", "")
                 )
 
-    def as_a_kill(self, found: Findings) -> Story:
+    def read_tombstone(self, collector: StoryCollector) -> Story:
         """Reads a tombstone, as RFC 6721 has it."""
         return Story(
             headline=self.first(":headline"),
             body="",
-            guid=joined([self.element.get("ref", "")]),
-            updated=found.date("time of deletion", self.element.get("when", "")),
-            status=kill_of(self.status()) or CANCELED,
+            guid=join_distinct([self.element.get("ref", "")]),
+            updated=collector.read_date("time of deletion", self.element.get("when", "")),
+            status=kill_status(self.status()) or CANCELED,
             notes=self.text("comment", ":comment"),
         )
 
 
-def _tidy_media(media: Node, item_has_a_title: bool) -> bool:
-    """Gives names that feedparser does not know to what describes a picture and not its story."""
+def _sanitize_media(media: Node, item_has_a_title: bool) -> bool:
+    """Renames a picture's title and description, which feedparser would take for the story's."""
     is_changed = False
     for element in list(media.iter()):
         name = _name(element)

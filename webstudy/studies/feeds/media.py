@@ -1,4 +1,4 @@
-"""A picture or an enclosure as a file: where it may come from, what it is, and what we call it."""
+"""Pictures and enclosures as files: where they may come from, their type and their name."""
 
 import mimetypes
 import re
@@ -8,12 +8,11 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
 
-import filetype
-
+from webstudy.pages.file_types import guess_binary_type
 from webstudy.pages.headers import media_type
 from webstudy.runs.limits import read_past
 
-FOLDER = "pictures"
+_ARCHIVE_FOLDER = "pictures"
 
 _UNKNOWN = "application/octet-stream"
 _MEDIA = re.compile(r"(image|audio|video)/[\w.-]+|application/pdf")
@@ -40,21 +39,21 @@ class MediaFile(NamedTuple):
         return self.on_disk.read_bytes()
 
 
-def keep(data: bytes, labels: Iterable[str], folder: Path) -> MediaFile:
+def save_copy(data: bytes, claimed_types: Iterable[str], folder: Path) -> MediaFile:
     """Writes a copy into `folder`, or raises `NotCopied` if it is empty or markup.
 
-    The content decides the type. If it tells nothing, the first of the `labels` that does counts.
+    The content decides the type. If it tells nothing, the first usable claimed type does.
     """
     if not data:
         raise NotCopied("it is empty")
-    known = filetype.guess(data)
+    known = guess_binary_type(data)
     if known:
-        kind = known.mime
+        kind = known.media_type
         suffix = known.extension
     elif _MARKUP.match(data):
         raise NotCopied("it is a web page or other markup, such as SVG, which may hold a script")
     else:
-        kinds = (media_type(label) for label in labels if "*" not in label)
+        kinds = (media_type(claimed) for claimed in claimed_types if "*" not in claimed)
         kind = next((x for x in kinds if re.fullmatch(r"\w+/[\w.+-]+", x) and x != _UNKNOWN), "")
         suffix = (mimetypes.guess_extension(kind) or "").lstrip(".")
     if not suffix or not (is_media(kind) or suffix in _DOCUMENTS):
@@ -62,39 +61,45 @@ def keep(data: bytes, labels: Iterable[str], folder: Path) -> MediaFile:
     name = f"{blake2b(data, digest_size=12).hexdigest()}.{suffix}"
     if not (folder / name).exists():  # an edition may be packing it just now
         (folder / name).write_bytes(data)
-    return MediaFile(f"{FOLDER}/{name}", kind or _UNKNOWN, len(data), folder / name)
+    return MediaFile(f"{_ARCHIVE_FOLDER}/{name}", kind or _UNKNOWN, len(data), folder / name)
 
 
 def is_media(kind: str) -> bool:
-    """Says whether a media type is that of a picture, a sound, a video or a PDF file."""
+    """True for the media type of a picture, a sound, a video or a PDF file."""
     return bool(_MEDIA.fullmatch(kind))
 
 
-def is_on_the_web(url: str) -> bool:
+def is_web_url(url: str) -> bool:
     return url.startswith(("http://", "https://"))
 
 
 def type_by_name(name: str) -> str:
+    """Guesses a media type from a file's extension, or returns ""."""
     return mimetypes.guess_type(f"/{name}", strict=False)[0] or ""
 
 
 def is_media_file(path: Path) -> bool:
-    """Says whether a file begins as a picture, a sound, a video or a PDF file does."""
+    """True if a file has the magic bytes of a picture, a sound, a video or a PDF file."""
     try:
-        return path.is_file() and is_media(filetype.guess_mime(path) or "")
+        known = guess_binary_type(path) if path.is_file() else None
     except OSError:
         return False
+    return known is not None and is_media(known.media_type)
 
 
-def spellings_of(reference: str) -> tuple[str, str]:
-    """Gives the paths that a story may mean: as it is written, and as if it were a URL."""
+def possible_paths(reference: str) -> tuple[str, str]:
+    """Returns the paths that a story's reference may mean: as written, and percent-decoded."""
     written = reference.replace("\\", "/")
     return written, unquote(written)
 
 
-def file_beside(story_file: Path, reference: str, source_folder: Path) -> Path:
-    """Finds the file that a story names, or raises `NotCopied` if it is not one of its source's."""
-    for name in spellings_of(reference):
+def find_local_file(story_file: Path, reference: str, source_folder: Path) -> Path:
+    """Finds the file that a story names by a path, or raises `NotCopied`.
+
+    A story is a stranger's text, so the file must lie in the folder of its source, also after
+    symbolic links are followed.
+    """
+    for name in possible_paths(reference):
         try:
             path = (story_file.parent / name).resolve()
             root = source_folder.resolve()

@@ -1,0 +1,233 @@
+"""Collects what a reader finds in a document, by rules that hold for every format alike."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from webstudy.pages.urls import web_url
+from webstudy.studies.feeds.cleanup import clean_line
+from webstudy.studies.feeds.dates import latest_possible_utc, parse_datetime
+from webstudy.studies.feeds.story import (
+    CANCELED,
+    MAX_HEADLINE,
+    UNTIL_FURTHER_NOTICE,
+    WITHHELD,
+    Attachment,
+    Story,
+    Unreadable,
+    excerpt,
+    headline_or_excerpt,
+    iso_timestamp,
+    normalize_date,
+)
+
+_KILL_STATUSES = {
+    **dict.fromkeys(("canceled", "cancelled", "kill", "killed", "withdrawn", "deleted"), CANCELED),
+    **dict.fromkeys(("withheld", "withhold", "hold"), WITHHELD),
+}
+_SCHEME = re.compile(r"[A-Za-z][\w+.-]*:|//")
+_RELATIVE_FILE = re.compile(r"^file:(?:///(?=\./)|(?!/))")
+_EMBARGO_IN_WORDS = re.compile(r"(?<!sin )embarg|sperre?frist|hold for release", re.I)
+_EMBARGO_IN_A_HEADLINE = re.compile(r"\W*(?:embargoed\b|(?:embargo|sperre?frist) ?[:\d])", re.I)
+_KILL_IN_WORDS = re.compile(r"\bKILL\b")
+_MAX_QUOTE = 60
+
+
+class StoryCollector:
+    """Collects the stories of one document, its problems, and remarks on it.
+
+    A problem is a story that is skipped or held back, and makes the exit status 1. A remark is a
+    detail that was left out of a story, and is only a note in the report. The `read_` methods parse
+    one value, and record a remark or a problem if it is bad. Their `name` is what the message calls
+    that value.
+    """
+
+    def __init__(self, url: str = "") -> None:
+        self.url = url
+        """Where the document came from, or empty for a file."""
+        self.stories: list[Story] = []
+        self.problems: list[str] = []
+        self.remarks: list[str] = []
+        self._label = ""
+
+    @contextmanager
+    def item(self, label: str = "") -> Iterator[None]:
+        """Turns any error in the block into a problem, so that a bad item costs only itself.
+
+        The `label`, such as `story 3`, is put before the problems and remarks from the block.
+        """
+        outer = self._label
+        self._label += f"{label}: " if label else ""
+        remarks_before = len(self.remarks)
+        try:
+            yield
+        except Exception as error:  # whatever a parser raises
+            del self.remarks[remarks_before:]
+            self.problem(_describe_error(error))
+        finally:
+            self._label = outer
+
+    def problem(self, what: str) -> None:
+        self.problems.append(self._label + what)
+
+    def remark(self, what: str) -> None:
+        self.remarks.append(self._label + what)
+
+    def add(self, story: Story) -> None:
+        """Adds a story or a kill. A story without a headline gets its first words as one."""
+        if not story.status:
+            self._check_wording(story)
+            self.stories.append(
+                replace(story, headline=headline_or_excerpt(story.headline, story.body))
+            )
+            return
+        if not (story.guid or story.link):
+            if not story.headline:
+                raise Unreadable("it is a kill that does not say which story it kills")
+            self.remark("it is a kill without an id, so its story is known only by its words")
+        self.stories.append(replace(story, headline=story.headline[:MAX_HEADLINE]))
+
+    def _check_wording(self, story: Story) -> None:
+        """Remarks on an embargo or a kill that is only mentioned in words, and is not obeyed."""
+        if not story.embargo and _EMBARGO_IN_WORDS.search(story.notes):
+            self.remark("its notes speak of an embargo, but it has no time of release")
+        elif not story.embargo and _EMBARGO_IN_A_HEADLINE.match(story.headline):
+            self.remark("its headline speaks of an embargo, but it has no time of release")
+        if _KILL_IN_WORDS.search(story.notes):
+            self.remark("its notes speak of a kill, but its status does not, so nothing is killed")
+
+    def read_date(self, name: str, text: str) -> str:
+        """Reads a date. One that cannot be read is absent, with a remark."""
+        date = normalize_date(text)
+        if text.strip() and not date:
+            self.remark(f"its {name}, {shortened(text)}, is not a certain date, and is left out")
+        return date
+
+    def read_embargo(self, name: str, text: str) -> str:
+        """Reads the end of an embargo. One without a zone lasts until it has ended everywhere."""
+        if not text.strip():
+            return ""
+        moment = parse_datetime(text)
+        if moment is None:
+            return self.hold_indefinitely(f"its {name}, {shortened(text)}, is not a certain date")
+        if moment.tzinfo:
+            return iso_timestamp(moment)
+        end = iso_timestamp(latest_possible_utc(moment))
+        if is_in_future(end):
+            self.remark(
+                f"its {name}, {shortened(text)}, has no time zone, so it is held until {end}"
+            )
+        return end
+
+    def hold_indefinitely(self, why: str) -> str:
+        """Records a problem, and returns an embargo without an end.
+
+        The story is still stored, so that it replaces any earlier version that is waiting to go
+        out.
+        """
+        self.problem(f"{why}, so it is held back")
+        return UNTIL_FURTHER_NOTICE
+
+    def embargo_for_status(self, status: str, name: str, text: str) -> str:
+        """Returns the embargo that follows from a publishing status and a time of release."""
+        if kill_status(status):
+            return ""
+        word = status.lower()
+        if word in ("", "usable") or (word == "embargoed" and text.strip()):
+            return self.read_embargo(name, text)
+        return self.hold_indefinitely(f"its status is {shortened(status)}")
+
+    def read_urgency(self, text: str) -> int | None:
+        text = text.strip()
+        if re.fullmatch("0?[1-9]", text):
+            return int(text)
+        if text:
+            self.remark(f"its urgency, {shortened(text)}, is not from 1 to 9, and is left out")
+        return None
+
+    def read_link(self, written: str, base: str = "") -> str:
+        """Makes a story's link absolute. It keeps the fragment, by which blogs name an entry."""
+        link = web_url(written, base or self.url or None) if written else ""
+        if link is None:
+            self.remark(f"its link, {shortened(written)}, is not a web address, and is left out")
+        fragment = "".join(written.partition("#")[1:])
+        return link + clean_line(fragment).replace(" ", "%20") if link else ""
+
+    def read_attachments(
+        self, given: Iterable[Attachment], base: str = ""
+    ) -> tuple[Attachment, ...]:
+        """Returns each attachment once, with its address made absolute unless it is a path."""
+        by_url: dict[str, Attachment] = {}
+        for attachment in given:
+            url = _attachment_address(attachment.url.strip(), base or self.url)
+            if url:
+                by_url[url] = _merge_attachments(url, by_url.get(url, attachment), attachment)
+            else:
+                name = shortened(attachment.url or attachment.caption) or "without a name"
+                self.remark(f"its attachment {name} has no usable address, and is left out")
+        return tuple(by_url.values())
+
+
+def _merge_attachments(url: str, first: Attachment, later: Attachment) -> Attachment:
+    """Fills the gaps in one mention of a file from a later one. `image/*` counts as a gap."""
+    is_type_known = first.media_type and not first.media_type.endswith("*")
+    media_type = first.media_type if is_type_known else later.media_type or first.media_type
+    return Attachment(
+        url,
+        clean_line(media_type),
+        clean_line(first.caption or later.caption),
+        clean_line(first.credit or later.credit),
+    )
+
+
+def _describe_error(error: Exception) -> str:
+    if isinstance(error, RecursionError):
+        return "its markup nests too deep"
+    return str(error) if isinstance(error, Unreadable) else f"{type(error).__name__}: {error}"
+
+
+def _attachment_address(reference: str, base: str) -> str:
+    if not reference:
+        return ""
+    path = _RELATIVE_FILE.sub("", reference)
+    if base or _SCHEME.match(path):
+        return web_url(path, base or None) or ""
+    return clean_line(path)
+
+
+def kill_status(status: str) -> str:
+    """Returns `CANCELED` or `WITHHELD` if a source's publishing status is a kill, or else ""."""
+    return _KILL_STATUSES.get(status.strip().lower(), "")
+
+
+def is_in_future(timestamp: str) -> bool:
+    """True if a story's timestamp, such as its embargo, has yet to come."""
+    return timestamp > iso_timestamp(datetime.now(UTC))
+
+
+def whole_number(text: str) -> int:
+    """Parses a version number, a rank or a width. Anything but digits gives 0."""
+    return int(text) if re.fullmatch(r"\s*[0-9]{1,18}\s*", text) else 0
+
+
+def distinct_lines(texts: Iterable[str]) -> tuple[str, ...]:
+    """Returns the texts that are not empty, each once and as one line."""
+    return tuple(dict.fromkeys(filter(None, map(clean_line, texts))))
+
+
+def join_distinct(texts: Iterable[str], separator: str = " ") -> str:
+    """Joins the texts that are not empty, each once."""
+    return separator.join(distinct_lines(texts))
+
+
+def shortened(text: str) -> str:
+    """Shortens a source's words for a message."""
+    return excerpt(text.strip(), _MAX_QUOTE)
+
+
+def not_a_story(kind: str) -> Unreadable:
+    """Returns the error for an item that is a picture, an event or the like."""
+    article = "an" if kind[:1] in tuple("aeiou") else "a"
+    return Unreadable(f"it is {article} {shortened(kind)} item, not a text story")
