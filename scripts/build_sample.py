@@ -28,31 +28,31 @@ def grid(caption, header, rows):
     return f"<table border=1><caption>{caption}</caption>\n<tr>{head}</tr>\n{body}</table>"
 
 
-def hours(dice):
-    rows = [(day, f"{dice.randint(7, 10)}:00", f"{dice.randint(16, 20)}:30") for day in DAYS]
+def hours(rng):
+    rows = [(day, f"{rng.randint(7, 10)}:00", f"{rng.randint(16, 20)}:30") for day in DAYS]
     return grid("Opening hours", ("Day", "Opens", "Closes"), rows)
 
 
-def prices(dice):
-    goods = dice.sample(GOODS, dice.randint(3, len(GOODS)))
-    rows = [(good, dice.randint(1, 40), f"€{dice.randint(2, 30)}.50") for good in goods]
+def prices(rng):
+    goods = rng.sample(GOODS, rng.randint(3, len(GOODS)))
+    rows = [(good, rng.randint(1, 40), f"€{rng.randint(2, 30)}.50") for good in goods]
     return grid("Shop", ("Article", "In stock", "Price"), rows)
 
 
-def history(dice):
-    years = range(2005, 2005 + dice.randint(6, 20))
-    rows = [(year, dice.randint(40, 900), dice.randint(2, 30)) for year in years]
+def history(rng):
+    years = range(2005, 2005 + rng.randint(6, 20))
+    rows = [(year, rng.randint(40, 900), rng.randint(2, 30)) for year in years]
     return grid("Year by year", ("Year", "Members", "Events"), rows)
 
 
-def story(dice):
-    return f"<p>We opened in {dice.randint(1950, 2000)}, and visitors are welcome all year.</p>"
+def story(rng):
+    return f"<p>We opened in {rng.randint(1950, 2000)}, and visitors are welcome all year.</p>"
 
 
 CONTENTS = {"hours": hours, "prices": prices, "history": history, "about": story, "news": story}
 
 
-def page(site, style, content, paths, dice):
+def page(site, style, content, paths, rng):
     links = [f'<a href="/{path}.html">{path.title()}</a>' for path in paths]
     heading = f"<h1>{site.title()}</h1>"
     if style == "modern":
@@ -61,7 +61,7 @@ def page(site, style, content, paths, dice):
         bar = "".join(f"<td>{link}</td>" for link in links)
         body = f"{heading}<table width=100%><tr>{bar}</tr></table>{content}"
     else:
-        gap = '<tr><td height=4><img src="/gap.gif" alt=""></td></tr>' * dice.randint(0, 1)
+        gap = '<tr><td height=4><img src="/gap.gif" alt=""></td></tr>' * rng.randint(0, 1)
         menu = "".join(f"<tr><td>{link}</td></tr>{gap}" for link in links)
         body = (
             f"<table width=760 cellpadding=0><tr><td colspan=2 bgcolor=#ccddee>{heading}</td></tr>"
@@ -85,11 +85,11 @@ def record(url, html):
 
 def records():
     for site, style in SITES.items():
-        dice = random.Random(site)
-        paths = dice.sample(list(CONTENTS), dice.randint(2, len(CONTENTS)))
-        yield record(f"https://www.{site}.example/", page(site, style, story(dice), paths, dice))
+        rng = random.Random(site)
+        paths = rng.sample(list(CONTENTS), rng.randint(2, len(CONTENTS)))
+        yield record(f"https://www.{site}.example/", page(site, style, story(rng), paths, rng))
         for path in paths:
-            html = page(site, style, CONTENTS[path](dice), paths, dice)
+            html = page(site, style, CONTENTS[path](rng), paths, rng)
             yield record(f"https://www.{site}.example/{path}.html", html)
 
 

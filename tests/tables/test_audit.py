@@ -4,8 +4,8 @@ import pytest
 
 from webstudy.studies.census.pages import Analysis, PageReader
 from webstudy.studies.census.results.accessibility import PROBLEMS, problems_of
-from webstudy.tables.audit import Audit
-from webstudy.tables.model import bundled_model
+from webstudy.tables.accessibility import AuditFlags
+from webstudy.tables.classifier.model import bundled_model
 
 MADE_OF_DIVS = {"d0f69e-Failed-3"}
 
@@ -57,7 +57,7 @@ def test_faults_of_header_cells(rows, faults):
         (0.01, False, 0, "layout_announced_as_data"),
         (0.01, False, None, "layout_announced_as_data"),
         (0.01, True, 0, "review"),
-        (0.01, False, Audit.MAY_BE_DATA, "review"),
+        (0.01, False, AuditFlags.MAY_BE_DATA, "review"),
         (0.1, False, 0, "review"),
     ],
 )

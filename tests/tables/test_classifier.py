@@ -9,8 +9,8 @@ import pytest
 from tests.madeup import processes
 from tests.madeup.forking import Fork
 from webstudy.tables import read_tables
-from webstudy.tables.cells import Cell
-from webstudy.tables.model import bundled_model
+from webstudy.tables.classifier.features import Cell
+from webstudy.tables.classifier.model import bundled_model
 from webstudy.tables.training.corpus import read_corpora
 
 PROSE = "Welcome to our site, which has much to say. " * 12
@@ -64,8 +64,8 @@ def test_a_bounded_number_of_cells_is_looked_at(monkeypatch):
     looked_at, build = [], Cell.__init__
     monkeypatch.setattr(Cell, "__init__", lambda cell, td: build(cell, looked_at.append(td) or td))
     html = table(" // ".join(["|".join("123456789" * 10)] * 500))
-    assert (read_tables(html)[0].label, looked_at) == ("data", [])  # a glance is enough
-    monkeypatch.setattr("webstudy.tables.model.SURE", math.inf)
+    assert (read_tables(html)[0].label, looked_at) == ("data", [])  # the quick features are enough
+    monkeypatch.setattr("webstudy.tables.classifier.model.DECISIVE_SCORE", math.inf)
     assert (read_tables(html)[0].label, len(looked_at)) == ("data", 16 * 14)
 
 
@@ -80,11 +80,11 @@ def test_the_bundled_model_fits_the_features_as_they_are_now(shared):
 @pytest.fixture
 def labels(tmp_path):
     """Labelled the other way round, so that only a model that has learnt can get them right."""
-    folder, dice = tmp_path / "mine", random.Random(1)
+    folder, rng = tmp_path / "mine", random.Random(1)
     (folder / "pages").mkdir(parents=True)
     rows = [["Page", "Table_Index", "Label", "Site"]]
     for number in range(40):
-        figures = table(f"Name|Age // Ann|{dice.randrange(99)} // Bob|{dice.randrange(99)}")
+        figures = table(f"Name|Age // Ann|{rng.randrange(99)} // Bob|{rng.randrange(99)}")
         (folder / "pages" / f"{number}.html").write_text(figures + LAYOUT["a menu"] + table("x"))
         rows += [[f"{number}.html", *x, number // 2] for x in ((0, "Layout"), (1, "data"), (2, ""))]
     with (folder / "labels.csv").open("w", encoding="utf-8-sig", newline="") as file:
@@ -131,7 +131,7 @@ def test_bad_labels_are_named(labels, rows, message):
         ({"format": "other"}, "not a model"),
         ({"version": 9}, "format version 9"),
         ({"trees": [["no such feature", 1, 0.5, 0.5]]}, "makes no sense"),
-        ({"glance_trees": [["entries", 1, 0.5, 0.5]]}, "makes no sense"),  # needs a closer look
+        ({"glance_trees": [["entries", 1, 0.5, 0.5]]}, "makes no sense"),  # of the second stage
         ({"trees": [["rows", 1, 0.5]]}, "makes no sense"),
     ],
 )

@@ -3,7 +3,7 @@ import pytest
 from tests.tables import chromium
 from webstudy.pages.parsing import parse_html
 from webstudy.tables.accessibility import is_announced_as_data
-from webstudy.tables.contents import contents
+from webstudy.tables.contents import find_contents
 from webstudy.tables.structure import find_tables
 
 
@@ -31,7 +31,7 @@ from webstudy.tables.structure import find_tables
 )
 def test_what_a_table_holds(cell, held):
     document = parse_html(f"<table><tr><td>word<td>{cell}")
-    found = contents(document, find_tables(document))[0]
+    found = find_contents(document, find_tables(document))[0]
     assert [name for name, is_held in found._asdict().items() if is_held] == held.split()
 
 

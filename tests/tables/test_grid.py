@@ -33,18 +33,17 @@ def test_the_grid(rows, grid):
 
 
 def test_random_spans_put_each_cell_where_chromium_does(browser):
-    dice, tables = random.Random(4), []
+    rng, tables = random.Random(4), []
     for _ in range(150):
         names = iter(range(99))
         groups = [
             "".join(
                 "<tr>"
                 + "".join(
-                    f"<td colspan={dice.choice('1112')} rowspan={dice.choice('111230')}>"
-                    f"{next(names)}"
-                    for _ in range(dice.randint(1, 3))
+                    f"<td colspan={rng.choice('1112')} rowspan={rng.choice('111230')}>{next(names)}"
+                    for _ in range(rng.randint(1, 3))
                 )
-                for _ in range(dice.randint(1, 3))
+                for _ in range(rng.randint(1, 3))
             )
             for _ in range(2)
         ]

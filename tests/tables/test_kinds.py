@@ -6,8 +6,7 @@ import random
 import pytest
 
 from webstudy.tables import read_tables
-from webstudy.tables.forest import Forest
-from webstudy.tables.model import bundled_model
+from webstudy.tables.classifier.model import TreeEnsemble, bundled_model
 
 SOURCE = ["import os", "", "def main():", "    print(os.name)", "main()"]
 PROSE = "This says at some length what the thing is for, and when to use it."
@@ -179,20 +178,20 @@ def test_bad_kinds_are_refused(tmp_path, kinds):
 
 
 def test_packed_trees_score_as_walked_ones_do():
-    dice = random.Random(1)
+    rng = random.Random(1)
 
     def grow(depth):
-        if not depth or dice.random() < 0.2:
-            return dice.random()
-        return [dice.choice("abc"), dice.randrange(5), grow(depth - 1), grow(depth - 1)]
+        if not depth or rng.random() < 0.2:
+            return rng.random()
+        return [rng.choice("abc"), rng.randrange(5), grow(depth - 1), grow(depth - 1)]
 
     def walk(node, values):
         while isinstance(node, list):
             node = node[2] if values[node[0]] <= node[1] else node[3]
         return node
 
-    trees = [grow(dice.randrange(6)) for _ in range(100)]
-    forest = Forest(trees)
+    trees = [grow(rng.randrange(6)) for _ in range(100)]
+    ensemble = TreeEnsemble(trees)
     for _ in range(50):
-        values = {name: dice.randrange(-1, 6) for name in "abc"}
-        assert forest.score(values) == pytest.approx(sum(walk(tree, values) for tree in trees))
+        values = {name: rng.randrange(-1, 6) for name in "abc"}
+        assert ensemble.score(values) == pytest.approx(sum(walk(tree, values) for tree in trees))

@@ -39,6 +39,7 @@ class Command(ScrapyCommand):
 
 
 def _train(folders: list[Path], out: Path) -> None:
+    """Trains on all the corpora, writes the model, and prints its cross-validated scores."""
     # Scrapy imports every command at every start, so the classifier and NumPy are loaded here.
     from webstudy.tables.training.corpus import read_corpora
     from webstudy.tables.training.evaluation import evaluate

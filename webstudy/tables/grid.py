@@ -1,25 +1,38 @@
-"""Lays a table's cells out in rows and columns, as a browser shows them."""
+"""Lays a table's visible cells out in rows and columns as a browser does, and hashes them."""
+
+from hashlib import blake2b
 
 from turbohtml import Element
 
-from webstudy.tables.structure import Placed, Row, TableNode, TableTooLarge, place_cells
-from webstudy.tables.styles import look_of
-from webstudy.tables.text import Reading, is_hidden, read, takes_no_room
+from webstudy.tables.structure import PlacedCell, Row, TableNode, TableTooLarge, place_cells
+from webstudy.tables.styles import parse_style
+from webstudy.tables.text import (
+    INVISIBLE,
+    VisibleContent,
+    elements_that_alter_text,
+    is_display_none,
+    is_hidden,
+    read_content,
+)
 
 MAX_SLOTS = 5_000_000
 
 Slots = list[list[Element | None]]
+"""The cell that covers each position of the grid, row by row. None is a gap."""
 
 
-class Layout:
+class GridLayout:
     """Where each cell lies, without the rows and cells that take no room.
 
     It raises `TableTooLarge` if the spans would make the grid too large.
     """
 
     def __init__(self, table: TableNode) -> None:
-        groups = [[shown_cells(x) for x in group if not is_gone(x)] for group in table.row_groups]
-        self.cells: list[Placed] = list(place_cells(table, groups))
+        groups = [
+            [displayed_cells(x) for x in group if not is_row_hidden(x)]
+            for group in table.row_groups
+        ]
+        self.cells: list[PlacedCell] = list(place_cells(table, groups))
         self.height = sum(map(len, groups))
         self.width = max((x + columns for _, x, _, columns, _ in self.cells), default=0)
         covered = sum(columns * rows for *_, columns, rows in self.cells)
@@ -39,21 +52,56 @@ class Layout:
         return slots
 
 
-def shown_cells(row: Row) -> Row:
-    return [cell for cell in row if not takes_no_room(cell)]
+def displayed_cells(row: Row) -> Row:
+    """Returns the cells of a row that take up room."""
+    return [cell for cell in row if not is_display_none(cell)]
 
 
-def is_gone(row: Row) -> bool:
-    """Says whether the markup hides a row, or its row group."""
-    line = row[0].parent if row else None
-    if not isinstance(line, Element):
+def is_row_hidden(row: Row) -> bool:
+    """True if the markup hides a row, or its row group."""
+    tr = row[0].parent if row else None
+    if not isinstance(tr, Element):
         return False
-    group = line.parent
-    return is_hidden(line) or (isinstance(group, Element) and is_hidden(group))
+    group = tr.parent
+    return is_hidden(tr) or (isinstance(group, Element) and is_hidden(group))
 
 
-def cell_reading(cell: Element) -> Reading:
+def read_cell(cell: Element) -> VisibleContent:
     """Reads a cell. A line through its whole row strikes it out too."""
     row = cell.parent
     style = row.attr("style") if isinstance(row, Element) else None
-    return Reading("", []) if style and look_of(style).is_struck else read(cell)
+    return VisibleContent("", []) if style and parse_style(style).is_struck else read_content(cell)
+
+
+def table_digest(table: TableNode) -> str:
+    """Hashes the text and the spans of the visible cells, so that equal tables get equal digests.
+
+    White space and markup do not count. A census does this for every data table, so a cell is read
+    in full only if it has markup that could alter its text. Stored digests are compared with new
+    ones, so the result must never change.
+    """
+    rows = table.rows
+    needs_full_read = _cells_needing_full_read(table)
+    if needs_full_read:
+        rows = [displayed_cells(row) for row in rows if not is_row_hidden(row)]
+        texts = [
+            [read_cell(x).text if x in needs_full_read else x.text for x in row] for row in rows
+        ]
+    else:
+        texts = [[cell.text for cell in row] for row in rows]
+    text = "".join("\1".join(map("\0".join, texts)).split())
+    if table.colspans or table.rowspans:
+        cells = (cell for row in rows for cell in row)
+        spans = [(table.colspans.get(cell, 1), table.rowspans.get(cell, 1)) for cell in cells]
+        text += "".join(f"\2{at}{span}" for at, span in enumerate(spans) if span != (1, 1))
+    written = text if text.isascii() else INVISIBLE.sub("", text)
+    return blake2b(written.encode(errors="replace"), digest_size=8).hexdigest()
+
+
+def _cells_needing_full_read(table: TableNode) -> set[Element | None]:
+    found = elements_that_alter_text(table.element)
+    if found and (table.inner or any(element.closest("td, th") is None for element in found)):
+        return {None, *table.cells}
+    cells = {element.closest("td, th") for element in found}
+    # A style on a row or a row group may affect all its cells.
+    return cells if cells.issubset(table.cells) else {None, *table.cells}

@@ -8,24 +8,26 @@ from typing import Literal
 
 from turbohtml import Element
 
-from webstudy.tables.grid import Slots, is_gone
+from webstudy.tables.grid import Slots, is_row_hidden
 from webstudy.tables.structure import Row, TableNode
 from webstudy.tables.values import MISSING
 
-Kind = Literal["relational", "entity", "matrix", "list"]
+TableKind = Literal["relational", "entity", "matrix", "list"]
 
 MAX_HEADER_ROWS = 8
 
-_ROWS_LOOKED_AT = 200
+_MAX_BODY_ROWS = 200
 _MOSTLY = 0.8
-_LONGEST_NAME = 60
-_HEAVY = re.compile(r"font(?:-weight)?\s*:[^;]*\b(?:bold|bolder|[6-9]00)\b(?!p[xt])", re.IGNORECASE)
+_MAX_NAME_LENGTH = 60
+_BOLD_STYLE = re.compile(
+    r"font(?:-weight)?\s*:[^;]*\b(?:bold|bolder|[6-9]00)\b(?!p[xt])", re.IGNORECASE
+)
 _BOLD_TAGS = frozenset({"b", "strong", "h1", "h2", "h3", "h4", "h5", "h6"})
 # A number, date or time, with at most a sign, a currency or a short unit.
-_FIGURE = re.compile(r"\W{0,3}(?:[A-Z]{1,3}\W{1,2})?\d[\d\W]*(?:[^\W\d]{1,4}\W{0,2})?")
+_NUMERIC = re.compile(r"\W{0,3}(?:[A-Z]{1,3}\W{1,2})?\d[\d\W]*(?:[^\W\d]{1,4}\W{0,2})?")
 _YEAR = re.compile(r"(?:1[6-9]|20)\d\d")
-# What stands among figures in the place of one.
-_NO_FIGURE = re.compile(
+# Words that stand in for a number in a column of numbers.
+_PLACEHOLDER = re.compile(
     r"none|free|unknown|tb[acd]|nil|closed|sold out|call|varies|unlimited|pending|(?-i:[ivxl]+)",
     re.IGNORECASE,
 )
@@ -35,8 +37,12 @@ _PROPERTY = re.compile(
 )
 
 
-class Outline:
-    """The parts of one table's grid. docs/tables.md gives the rules."""
+class HeaderDetector:
+    """Finds the headers and the kind of one table, by the heuristics in docs/tables.md.
+
+    `slots` has the cell at each position of the grid, and `grid` has its text. Throughout, `y` is
+    the index of a row and `x` that of a column.
+    """
 
     def __init__(self, table: TableNode, slots: Slots, grid: list[list[str]]) -> None:
         self._table = table
@@ -46,22 +52,28 @@ class Outline:
 
     @cached_property
     def header_rows(self) -> int:
-        head = sum(not is_gone(row) for row in self._table.rows[: self._table.head_rows])
-        if not all(map(self.is_across, range(head))):
+        """How many rows at the top are titles or column headers.
+
+        The evidence is tried from strongest to weakest: `<thead>`, `<th>`, bold text, and then
+        words above columns of numbers.
+        """
+        head = sum(not is_row_hidden(row) for row in self._table.rows[: self._table.head_rows])
+        if not all(map(self.is_spanning_row, range(head))):
             return head
-        rows = [
-            list(
-                dict.fromkeys(cell for cell, text in zip(cells, line, strict=True) if cell and text)
-            )
-            for cells, line in zip(self._slots[: MAX_HEADER_ROWS + 1], self._grid, strict=False)
-        ]
-        titles = len(list(takewhile(self.is_across, range(len(rows)))))
-        marked = self._marked(rows, titles, _is_th) or self._marked(rows, titles, _is_bold)
+        rows = [self._cells_with_text(y) for y in range(min(len(self._slots), MAX_HEADER_ROWS + 1))]
+        titles = len(list(takewhile(self.is_spanning_row, range(len(rows)))))
+        marked = self._count_marked_header_rows(
+            rows, titles, _is_column_th
+        ) or self._count_marked_header_rows(rows, titles, _is_bold)
         if marked:
             return marked
-        if titles < len(rows) and self._spans_words(titles) and self._heads_figures(titles + 1):
+        if (
+            titles < len(rows)
+            and self._has_spanning_labels(titles)
+            and self._is_header_above_numbers(titles + 1)
+        ):
             return titles + 2
-        if self._heads_figures(titles):
+        if self._is_header_above_numbers(titles):
             return titles + 1
         is_titled = titles > 0 and len(self._slots) > 1 and rows[0] and _is_bold(rows[0][0])
         return head or int(bool(is_titled))
@@ -69,22 +81,23 @@ class Outline:
     @cached_property
     def has_column_names(self) -> bool:
         """Whether the header is more than a title across the table."""
-        return not all(map(self.is_across, range(self.header_rows)))
+        return not all(map(self.is_spanning_row, range(self.header_rows)))
 
     @cached_property
     def header_columns(self) -> int:
-        records = self._records(self.header_rows)
+        """How many columns at the left hold the names of the rows."""
+        records = self._body_rows(self.header_rows)
         if not records or self._width < 2:
             return 0
         marked = takewhile(lambda x: self._is_mostly(records, x, _is_row_th), range(self._width))
         count = len(list(marked))
         if count:
             return count if count < self._width else 1
-        return int(self._has_names_down_the_side(records))
+        return int(self._first_column_has_names(records))
 
     @cached_property
-    def kind(self) -> Kind:
-        records = self._records(self.header_rows)
+    def kind(self) -> TableKind:
+        records = self._body_rows(self.header_rows)
         names = self.header_columns
         filled = [x for x in range(self._width) if any(self._grid[y][x] for y in records)]
         values = [self._grid[y][x] for y in records for x in filled if x >= names]
@@ -93,38 +106,51 @@ class Outline:
         if not self.has_column_names:
             if names and self._has_properties(records, [x for x in filled if x >= names]):
                 return "entity"
-            return "list" if self._is_one_list(records) else "relational"
+            return "list" if self._is_wrapped_list(records) else "relational"
         if names and self._width - names > 1:
             return "matrix" if self._has_a_blank_corner() or _are_alike(values) else "relational"
-        return "entity" if names and _are_mixed(values) else "relational"
+        return "entity" if names and _mix_numbers_and_words(values) else "relational"
 
-    def is_across(self, y: int) -> bool:
-        """Says whether a row is blank, or is one cell across the table, such as a title."""
+    def is_spanning_row(self, y: int) -> bool:
+        """True if a row is blank, or is one cell across the table, such as a title."""
         cells = list(filter(None, self._slots[y]))  # a longer row may have widened the grid
         is_wide = len(cells) > max(1, self._width / 2)
         return not any(self._grid[y]) or (is_wide and len(set(cells)) == 1)
 
-    def _records(self, first: int) -> list[int]:
-        rows = range(first, min(len(self._grid), first + _ROWS_LOOKED_AT))
-        return [y for y in rows if not self.is_across(y)]
+    def _cells_with_text(self, y: int) -> Row:
+        """Returns each cell of a row that has text, once however many slots it spans."""
+        pairs = zip(self._slots[y], self._grid[y], strict=True)
+        return list(dict.fromkeys(cell for cell, text in pairs if cell and text))
 
-    def _marked(self, rows: list[Row], titles: int, is_header: Callable[[Element], bool]) -> int:
-        """Counts the rows at the top that are titles, or headers by the test `is_header`."""
+    def _body_rows(self, first: int) -> list[int]:
+        """Returns the indexes of the rows from `first` on that hold records, up to a limit."""
+        rows = range(first, min(len(self._grid), first + _MAX_BODY_ROWS))
+        return [y for y in rows if not self.is_spanning_row(y)]
+
+    def _count_marked_header_rows(
+        self, rows: list[Row], titles: int, is_header: Callable[[Element], bool]
+    ) -> int:
+        """Counts the `titles` and the rows below them whose cells pass `is_header`.
+
+        It returns 0 if no row passes.
+        """
         slots = self._slots
 
-        def heads(y: int) -> bool:
+        def is_header_row(y: int) -> bool:
             # The corner above a column of row names may be a plain cell.
             cells = rows[y][1:] if len(rows[y]) > 2 else rows[y]
             is_row_name = len(cells) == 1 < len(slots[y]) and cells[0] == slots[y][0] != slots[y][1]
             marked = sum(map(is_header, rows[y]))
-            is_nearly = y == titles and is_header is _is_th and len(rows[y]) - 1 == marked > 1
-            is_marked = all(map(is_header, cells)) or (
-                is_nearly and not _has_row_names(rows[y + 1 :], marked)
+            all_but_one_are_th = (
+                y == titles and is_header is _is_column_th and len(rows[y]) - 1 == marked > 1
             )
-            return bool(cells) and is_marked and not is_row_name and not self.is_across(y)
+            is_marked = all(map(is_header, cells)) or (
+                all_but_one_are_th and not _has_row_names(rows[y + 1 :], marked)
+            )
+            return bool(cells) and is_marked and not is_row_name and not self.is_spanning_row(y)
 
         end = titles
-        while end < len(rows) and heads(end):
+        while end < len(rows) and is_header_row(end):
             end += 1
             # Bold is also used for totals, so a further row must divide a spanning cell above it.
             if is_header is _is_bold and len(set(slots[end - 1])) == len(slots[end - 1]):
@@ -136,112 +162,126 @@ class Outline:
             return 0 if all(map(_is_bold, below)) or self._is_a_bold_record(titles) else end
         return end if end < len(rows) or len(rows) == 1 else titles + 1
 
-    def _spans_words(self, y: int) -> bool:
-        return len(set(self._slots[y])) < self._width and not any(map(_is_figure, self._grid[y]))
+    def _has_spanning_labels(self, y: int) -> bool:
+        """True if a row has a spanning cell and no number, as the upper row of a header does."""
+        return len(set(self._slots[y])) < self._width and not any(map(_is_numeric, self._grid[y]))
 
     def _is_a_bold_record(self, y: int) -> bool:
-        """Says whether a row is a name and its values, which are merely set in bold."""
-        (first, *others) = self._slots[y]
-        (name, *values) = self._grid[y]
+        """True if a row is a name and its values, which are merely set in bold."""
+        first, *others = self._slots[y]
+        name, *values = self._grid[y]
         if not (first and name and others):
             return False
-        if first.tag == "th" and self._is_mostly(self._records(y + 1), 0, _is_row_th):
+        if first.tag == "th" and self._is_mostly(self._body_rows(y + 1), 0, _is_row_th):
             return not any(cell and cell.tag == "th" for cell in others)
-        return not _is_bold(first) and all(map(_is_figure, values)) and not _are_years(values)
+        return not _is_bold(first) and all(map(_is_numeric, values)) and not _are_years(values)
 
-    def _heads_figures(self, y: int) -> bool:
-        """Says whether a row of plain cells has words, or a run of years, above all the figures."""
-        records = self._records(y + 1)
+    def _is_header_above_numbers(self, y: int) -> bool:
+        """True if a row of plain cells has words, or a run of years, above all the figures."""
+        records = self._body_rows(y + 1)
         if len(records) < 2 or self._width < 2:
             return False
         top = self._grid[y]
-        columns = [_given(self._grid[row][x] for row in records) for x in range(self._width)]
+        columns = [
+            _without_missing(self._grid[row][x] for row in records) for x in range(self._width)
+        ]
         is_a_title = self._width > 2 and len(set(filter(None, top))) < 2
-        if is_a_title or self._is_a_pair(y, columns[0]) or max(map(len, top)) > _LONGEST_NAME:
-            return False
-        over = [x for x, cells in enumerate(columns) if _share(map(_is_figure, cells)) >= _MOSTLY]
-        named = [x for x in over if top[x] or x]  # a column of ranks may have no name
-        dated = [x for x, text in enumerate(top) if _is_figure(text)]
-        if dated:
-            has_years_below = any(_share(map(_is_a_year, columns[x])) >= _MOSTLY for x in dated)
-            if has_years_below or not _are_years([top[x] for x in dated]):
-                return False
-        if any(
-            top[x].lower() in MISSING or _is_like(top[x], columns[x]) for x in {*named} - {*dated}
+        if (
+            is_a_title
+            or self._is_key_value_row(y, columns[0])
+            or max(map(len, top)) > _MAX_NAME_LENGTH
         ):
             return False
-        return any(len(columns[x]) > 1 and not _NO_FIGURE.fullmatch(top[x]) for x in named)
+        numeric_columns = [
+            x for x, cells in enumerate(columns) if _fraction(map(_is_numeric, cells)) >= _MOSTLY
+        ]
+        named = [x for x in numeric_columns if top[x] or x]  # a column of ranks may have no name
+        numeric_headings = [x for x, text in enumerate(top) if _is_numeric(text)]
+        if numeric_headings:
+            has_years_below = any(
+                _fraction(map(_is_a_year, columns[x])) >= _MOSTLY for x in numeric_headings
+            )
+            if has_years_below or not _are_years([top[x] for x in numeric_headings]):
+                return False
+        for x in set(named) - set(numeric_headings):
+            if top[x].lower() in MISSING or _looks_like_a_value(top[x], columns[x]):
+                return False
+        return any(len(columns[x]) > 1 and not _PLACEHOLDER.fullmatch(top[x]) for x in named)
 
-    def _is_a_pair(self, y: int, names_below: list[str]) -> bool:
-        """Says whether a row is the first property of a thing, such as its name, and the value."""
+    def _is_key_value_row(self, y: int, names_below: list[str]) -> bool:
+        """True if a row is the first property of a thing, such as its name, and the value."""
         cell = self._slots[y][0]
         name = self._grid[y][0]
         if self._width != 2 or not (cell and name):
             return False
-        has_properties = _share(bool(_PROPERTY.fullmatch(each)) for each in names_below) >= 0.5
+        has_properties = _fraction(bool(_PROPERTY.fullmatch(each)) for each in names_below) >= 0.5
         return name.endswith(":") or _is_bold(cell) or has_properties
 
-    def _has_names_down_the_side(self, records: list[int]) -> bool:
+    def _first_column_has_names(self, records: list[int]) -> bool:
+        """True if the first column names the rows, although its cells are not `<th>`."""
         names = [self._grid[y][0] for y in records]
         if self.has_column_names and self._has_a_blank_corner():
-            return _share(map(bool, names)) >= _MOSTLY
+            return _fraction(map(bool, names)) >= _MOSTLY
         if self._is_mostly(records, 0, _is_bold) and not self._is_mostly(records, 1, _is_bold):
             return True
-        if _share(name.endswith((":", "：")) for name in names) >= _MOSTLY:
+        if _fraction(name.endswith((":", "：")) for name in names) >= _MOSTLY:
             return True
         if self.has_column_names or self._width != 2 or len(set(names)) < len(names):
             return False
-        if self._is_a_pair(records[0], names[1:]):
+        if self._is_key_value_row(records[0], names[1:]):
             return True
         # The values of one thing are of different sorts, and those of one column are not.
-        values = _given(self._grid[y][1] for y in records)
+        values = _without_missing(self._grid[y][1] for y in records)
         are_words = not any(
-            _is_figure(name) or not 0 < len(name) <= _LONGEST_NAME for name in names
+            _is_numeric(name) or not 0 < len(name) <= _MAX_NAME_LENGTH for name in names
         )
-        return are_words and 0 < _share(map(_is_figure, values)) < _MOSTLY
+        return are_words and 0 < _fraction(map(_is_numeric, values)) < _MOSTLY
 
     def _has_properties(self, records: list[int], columns: list[int]) -> bool:
-        """Says whether the rows are the properties of a thing, rather than things themselves."""
-        if _share(_is_figure(self._grid[y][0]) for y in records) >= _MOSTLY:
+        """True if the rows are the properties of a thing, rather than things themselves."""
+        if _fraction(_is_numeric(self._grid[y][0]) for y in records) >= _MOSTLY:
             return False
-        columns = [x for x in columns if _share(bool(self._grid[y][x]) for y in records) > 0.5]
+        columns = [x for x in columns if _fraction(bool(self._grid[y][x]) for y in records) > 0.5]
         if len(columns) < 2 or self._is_mostly(records, columns[1], _is_row_th):
             return True
-        return _are_mixed([self._grid[y][columns[0]] for y in records])
+        return _mix_numbers_and_words([self._grid[y][columns[0]] for y in records])
 
-    def _is_one_list(self, records: list[int]) -> bool:
-        """Says whether the cells are words in order, which are merely set in several columns."""
+    def _is_wrapped_list(self, records: list[int]) -> bool:
+        """True if the cells are words in order, which are merely set in several columns."""
         rows = [[text.casefold() for text in self._grid[y]] for y in records]
         across = [text for row in rows for text in row if text]
         down = [text for column in zip(*rows, strict=True) for text in column if text]
-        is_in_order = any(_share(a <= b for a, b in pairwise(x)) >= 0.9 for x in (across, down))
+        is_in_order = any(_fraction(a <= b for a, b in pairwise(x)) >= 0.9 for x in (across, down))
         return len(rows) == 1 or (
-            len(across) > 5 and is_in_order and not any(map(_is_figure, across))
+            len(across) > 5 and is_in_order and not any(map(_is_numeric, across))
         )
 
     def _has_a_blank_corner(self) -> bool:
-        return not any(self._grid[y][0] for y in range(self.header_rows) if not self.is_across(y))
+        return not any(
+            self._grid[y][0] for y in range(self.header_rows) if not self.is_spanning_row(y)
+        )
 
     def _is_mostly(self, rows: list[int], x: int, test: Callable[[Element], bool]) -> bool:
         cells = (self._slots[y][x] for y in rows if self._grid[y][x])
-        return _share(bool(cell and test(cell)) for cell in cells) >= _MOSTLY
+        return _fraction(bool(cell and test(cell)) for cell in cells) >= _MOSTLY
 
 
-def _share(truths: Iterable[bool]) -> float:
+def _fraction(truths: Iterable[bool]) -> float:
     found = list(truths)
     return sum(found) / len(found) if found else 0
 
 
-def _given(texts: Iterable[str]) -> list[str]:
+def _without_missing(texts: Iterable[str]) -> list[str]:
     return [text for text in texts if text.lower() not in MISSING]
 
 
-def _is_figure(text: str) -> bool:
-    return len(text) <= _LONGEST_NAME and bool(_FIGURE.fullmatch(text))
+def _is_numeric(text: str) -> bool:
+    """True if a text is a number, an amount, a date or a time."""
+    return len(text) <= _MAX_NAME_LENGTH and bool(_NUMERIC.fullmatch(text))
 
 
-def _is_like(text: str, column: list[str]) -> bool:
-    """Says whether a text is mostly digits, or comes again below, and so is a value itself."""
+def _looks_like_a_value(text: str, column: list[str]) -> bool:
+    """True if a text is mostly digits, or comes again below, and so is a value itself."""
     return text in column or 2 * sum(map(str.isdigit, text)) > len(text)
 
 
@@ -250,29 +290,31 @@ def _is_a_year(text: str) -> bool:
 
 
 def _are_years(texts: list[str]) -> bool:
+    """True if the texts are a rising or falling run of years, as over the columns of a series."""
     if len(texts) < 2 or not all(map(_is_a_year, texts)):
         return False
     steps = [int(second) - int(first) for first, second in pairwise(texts)]
     return all(0 < step <= 25 for step in steps) or all(0 < -step <= 25 for step in steps)
 
 
-def _are_mixed(values: list[str]) -> bool:
-    return 1 - _MOSTLY <= _share(map(_is_figure, _given(values))) < _MOSTLY
+def _mix_numbers_and_words(values: list[str]) -> bool:
+    return 1 - _MOSTLY <= _fraction(map(_is_numeric, _without_missing(values))) < _MOSTLY
 
 
 def _are_alike(values: list[str]) -> bool:
-    """Says whether all the values are figures of one form, or a few words such as yes and no."""
-    given = _given(values)
-    if all(map(_is_figure, given)):
+    """True if all the values are figures of one form, or a few words such as yes and no."""
+    given = _without_missing(values)
+    if all(map(_is_numeric, given)):
         return len({re.sub(r"^[-+−]|\d+(?:[, ]\d{3})*", "", text) for text in given}) == 1
     return len(set(given)) <= min(3, len(given) / 2)
 
 
 def _has_row_names(rows: list[Row], count: int) -> bool:
-    return not rows or sum(map(_is_th, rows[0])) >= count
+    """True if the first of `rows` has `count` header cells too, which then are row headers."""
+    return not rows or sum(map(_is_column_th, rows[0])) >= count
 
 
-def _is_th(cell: Element) -> bool:
+def _is_column_th(cell: Element) -> bool:
     is_marked = cell.tag == "th" or cell.attr("role") == "columnheader"
     return cell.attr("scope") == "col" or (is_marked and cell.attr("scope") != "row")
 
@@ -282,16 +324,18 @@ def _is_row_th(cell: Element) -> bool:
 
 
 def _is_bold(cell: Element) -> bool:
-    """Says whether the text begins in bold and a third or more is: `<b>Price</b> (in EUR)`."""
+    """True if the text begins in bold and a third or more is: `<b>Price</b> (in EUR)`."""
     row = cell.closest("tr")
-    if cell.tag == "th" or _is_heavy(cell) or (row and _is_heavy(row)):
+    if cell.tag == "th" or _has_bold_style(cell) or (row and _has_bold_style(row)):
         return True
-    bold = (inner for inner in cell.iter_elements() if inner.tag in _BOLD_TAGS or _is_heavy(inner))
+    bold = (
+        inner for inner in cell.iter_elements() if inner.tag in _BOLD_TAGS or _has_bold_style(inner)
+    )
     parts = ["".join(inner.text.split()) for inner in bold]
     text = "".join(cell.text.split())
     first = next(filter(None, parts), None)
     return first is not None and text.startswith(first) and 3 * sum(map(len, parts)) >= len(text)
 
 
-def _is_heavy(element: Element) -> bool:
-    return bool(_HEAVY.search(element.attr("style") or ""))
+def _has_bold_style(element: Element) -> bool:
+    return bool(_BOLD_STYLE.search(element.attr("style") or ""))

@@ -13,21 +13,20 @@ from turbohtml import Document, Element
 from webstudy.pages.parsing import parse_html
 from webstudy.pages.urls import absolute_url
 from webstudy.runs.formatting import inert_cell
-from webstudy.tables.classifier import data_probability, is_data
-from webstudy.tables.digest import digest_of
-from webstudy.tables.grid import Layout, Slots, cell_reading
-from webstudy.tables.headers import Kind, Outline
-from webstudy.tables.model import Model, bundled_model, load_model
+from webstudy.tables.classifier.decision import data_probability, is_data
+from webstudy.tables.classifier.model import Model, bundled_model, load_model
+from webstudy.tables.classifier.quick_features import PageContext
+from webstudy.tables.grid import GridLayout, Slots, read_cell, table_digest
+from webstudy.tables.headers import HeaderDetector, TableKind
 from webstudy.tables.structure import TableTooLarge, find_tables
-from webstudy.tables.surroundings import Surroundings
-from webstudy.tables.text import Reading, concealed_by, visible_text
-from webstudy.tables.values import TEXT, ColumnType, Typed, read_column
+from webstudy.tables.text import VisibleContent, hiding_ancestor, visible_text
+from webstudy.tables.values import TEXT, ColumnType, TypedColumn, read_column
 
 if TYPE_CHECKING:
     import pandas
 
 _HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
-_NO_ADDRESS = ("javascript:", "data:", "vbscript:")
+_SCRIPT_SCHEMES = ("javascript:", "data:", "vbscript:")
 _JSON_CHARACTERS_PER_SLOT = 8
 
 
@@ -54,14 +53,14 @@ def read_tables(
 
 
 class PageTables:
-    """What the tables of one page share."""
+    """The tables of one parsed page, with what they share: the model, headings and base URL."""
 
     def __init__(self, document: Document, url: str | None, model: Model) -> None:
         self.document = document
         self.url = url
         self.model = model
         self.nodes = find_tables(document)
-        self.surroundings = Surroundings(self.nodes)
+        self.context = PageContext(self.nodes)
 
     @cached_property
     def headings(self) -> dict[Element, str]:
@@ -69,13 +68,13 @@ class PageTables:
         found: dict[Element, str] = {}
         last: dict[Element | None, tuple[int, str]] = {None: (0, "")}
         for number, element in enumerate(self.document.iter_elements((*_HEADINGS, "table")), 1):
-            concealing = concealed_by(element)
+            hidden_by = hiding_ancestor(element)
             if element.tag == "table":
-                found[element] = max(last[None], last.get(concealing, last[None]))[1]
+                found[element] = max(last[None], last.get(hidden_by, last[None]))[1]
                 continue
             text = visible_text(element, nested_tables=False)
             if text:
-                last[concealing] = number, text
+                last[hidden_by] = number, text
         return found
 
     @cached_property
@@ -83,10 +82,10 @@ class PageTables:
         element = self.document.select_one("base[href]")
         return (element and absolute_url(element.attr("href") or "", self.url)) or self.url
 
-    def address_of(self, reference: str) -> str | None:
-        """Makes a link absolute if it can, and gives None for one that is a script."""
-        address = absolute_url(reference, self.base) or reference.strip()
-        return None if not address or address.lower().startswith(_NO_ADDRESS) else address
+    def resolve_link(self, reference: str) -> str | None:
+        """Makes a link absolute if it can. Returns None for `javascript:` and the like."""
+        url = absolute_url(reference, self.base) or reference.strip()
+        return None if not url or url.lower().startswith(_SCRIPT_SCHEMES) else url
 
 
 class Table:
@@ -107,7 +106,7 @@ class Table:
     @cached_property
     def probability(self) -> float:
         """The classifier's probability, from 0 to 1, that the table holds data."""
-        return data_probability(self._node, self._page.surroundings, self._page.model)
+        return data_probability(self._node, self._page.context, self._page.model)
 
     @property
     def label(self) -> Literal["data", "layout"]:
@@ -123,7 +122,7 @@ class Table:
         if self._node.caption:
             return visible_text(self._node.caption) or None
         try:
-            is_titled = self.header_rows and not self._outline.has_column_names
+            is_titled = self.header_rows and not self._headers.has_column_names
         except TableTooLarge:
             return None
         return next(filter(None, self.grid[0]), None) if is_titled else None
@@ -140,7 +139,7 @@ class Table:
         A cell's text stands in each slot that it spans. White space is collapsed, and hidden text
         is left out. If the spans would make the grid too large, this raises `TableTooLarge`.
         """
-        return [[self._readings[cell].text for cell in row] for row in self._slots]
+        return [[self._cell_contents[cell].text for cell in row] for row in self._slots]
 
     @cached_property
     def links(self) -> list[list[list[str]]]:
@@ -148,12 +147,12 @@ class Table:
 
         They are absolute if the page's `url` was given, or if it has a `<base>`.
         """
-        return [[self._readings[cell].links.copy() for cell in row] for row in self._slots]
+        return [[self._cell_contents[cell].links.copy() for cell in row] for row in self._slots]
 
     @cached_property
     def digest(self) -> str:
         """Sixteen hexadecimal digits, which are the same for tables whose cells say the same."""
-        return digest_of(self._node)
+        return table_digest(self._node)
 
     @property
     def header_rows(self) -> int:
@@ -163,26 +162,26 @@ class Table:
         of bold cells above plain ones, or of words above figures. A title across the table counts
         too.
         """
-        return self._outline.header_rows
+        return self._headers.header_rows
 
     @property
     def header_columns(self) -> int:
         """How many columns at the left of `grid` hold the names of the rows."""
-        return self._outline.header_columns
+        return self._headers.header_columns
 
     @property
-    def kind(self) -> Kind:
+    def kind(self) -> TableKind:
         """What the table is like, if it holds data.
 
         A "relational" one has a row for each thing, an "entity" has names down the side, as in an
         infobox, a "matrix" has values by two sets of names, and a "list" has single items.
         """
-        return self._outline.kind
+        return self._headers.kind
 
     @property
     def types(self) -> list[ColumnType]:
         """For each column, what it holds: "number", "percent", "money", "date" or "text"."""
-        return [column.type for column in self._typed]
+        return [column.type for column in self._typed_columns]
 
     @property
     def header(self) -> list[str]:
@@ -224,56 +223,60 @@ class Table:
             names = pandas.MultiIndex.from_arrays(head) if len(head) > 1 else next(iter(head), None)
             return pandas.DataFrame(body, columns=names, dtype=str)
         series = {}
-        for x, name in enumerate(_unique(self.header or [""] * self._layout.width)):
-            column = self._typed[x]
+        for x, name in enumerate(_unique_names(self.header or [""] * self._layout.width)):
+            column = self._typed_columns[x]
             texts = [row[x] for row in body]
             series[name] = pandas.Series(column.values or texts, dtype=column.dtype)
         return pandas.DataFrame(series)
 
     @cached_property
-    def _layout(self) -> Layout:
-        return Layout(self._node)
+    def _layout(self) -> GridLayout:
+        return GridLayout(self._node)
 
     @cached_property
     def _slots(self) -> Slots:
         return self._layout.slots()
 
     @cached_property
-    def _readings(self) -> dict[Element | None, Reading]:
-        readings: dict[Element | None, Reading] = {None: Reading("", [])}
+    def _cell_contents(self) -> dict[Element | None, VisibleContent]:
+        contents: dict[Element | None, VisibleContent] = {None: VisibleContent("", [])}
         for cell, *_ in self._layout.cells:
-            reading = cell_reading(cell)
-            addresses = filter(None, map(self._page.address_of, reading.links))
-            readings[cell] = reading._replace(links=list(dict.fromkeys(addresses)))
-        return readings
+            content = read_cell(cell)
+            urls = filter(None, map(self._page.resolve_link, content.links))
+            contents[cell] = content._replace(links=list(dict.fromkeys(urls)))
+        return contents
 
     @cached_property
-    def _outline(self) -> Outline:
-        return Outline(self._node, self._slots, self.grid)
+    def _headers(self) -> HeaderDetector:
+        return HeaderDetector(self._node, self._slots, self.grid)
 
     @property
     def _name_rows(self) -> list[list[str]]:
-        return self.grid[: self.header_rows] if self._outline.has_column_names else []
+        return self.grid[: self.header_rows] if self._headers.has_column_names else []
 
     @cached_property
-    def _typed(self) -> list[Typed]:
-        """A row that heads a section, or repeats the header, has no value in a typed column."""
+    def _typed_columns(self) -> list[TypedColumn]:
+        """Each column's type and values. Section titles and repeated headers count as missing."""
         grid = self.grid
         first = self.header_rows
-        marked = self._node.element.closest("[lang]")
-        is_english = bool(marked and (marked.attr("lang") or "").lower().split("-")[0] == "en")
+        with_language = self._node.element.closest("[lang]")
+        is_english = bool(
+            with_language and (with_language.attr("lang") or "").lower().split("-")[0] == "en"
+        )
         rows = range(first, len(grid))
-        asides = {y for y in rows if self._outline.is_across(y) or grid[y] in grid[:first]}
+        non_records = {
+            y for y in rows if self._headers.is_spanning_row(y) or grid[y] in grid[:first]
+        }
 
-        def column(x: int, blank: set[int]) -> Typed:
-            cells = [self._readings[None if y in blank else self._slots[y][x]] for y in rows]
+        def typed_column(x: int, blank: set[int]) -> TypedColumn:
+            cells = [self._cell_contents[None if y in blank else self._slots[y][x]] for y in rows]
             column = read_column([cell.text for cell in cells], is_english=is_english)
             is_run_together = column.type != "date" and any(x.has_two_numbers for x in cells)
             return TEXT if is_run_together else column
 
-        columns = [column(x, asides) for x in range(self._layout.width)]
+        columns = [typed_column(x, non_records) for x in range(self._layout.width)]
         if columns and all(each.type != "text" for each in columns):
-            columns[0] = column(0, set())  # or the text of those rows would be lost
+            columns[0] = typed_column(0, set())  # or the text of those rows would be lost
         return columns
 
     def __repr__(self) -> str:
@@ -292,12 +295,12 @@ def estimated_json_size(table: Table, limit: int) -> int:
     if size > limit:
         return size
     for cell, _, _, columns, rows in layout.cells:
-        text, links, _ = table._readings[cell]
+        text, links, _ = table._cell_contents[cell]
         size += columns * rows * (len(text) + sum(len(link) + 4 for link in links))
     return size
 
 
-def _unique(names: list[str]) -> list[str]:
+def _unique_names(names: list[str]) -> list[str]:
     """Names each blank column by its number, and numbers a name that comes again."""
     written = set(names)
     taken = dict[str, None]()

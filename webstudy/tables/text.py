@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from turbohtml import Element, Node, Text
 
-from webstudy.tables.controls import CHECKED, alternative_of, name_of, state_of, value_of
-from webstudy.tables.notation import formula, shifted
-from webstudy.tables.styles import APART, PLAIN, Look, look_of
+from webstudy.tables.notation import format_script, mathml_text
+from webstudy.tables.structure import is_spacer, leading_number
+from webstudy.tables.styles import DIGIT_SEPARATOR, NO_STYLE, InlineStyle, parse_style
 
 _BLOCKS = frozenset(
     """
@@ -26,246 +26,284 @@ _NEVER_SHOWN = frozenset(
     """.split()  # noqa: SIM905
 )
 _STRUCK = frozenset({"del", "s", "strike"})
-_SPECIAL = frozenset(
+_TAGS_WITH_OWN_RULES = frozenset(
     {"a", "details", "dialog", "img", "input", "math", "object", "q", "select", "sub", "sup", "svg"}
 )
-_TAGS_OF_NOTE = _NEVER_SHOWN | _STRUCK | _SPECIAL
-_ATTRIBUTES_OF_NOTE = frozenset({"style", "hidden", "popover", "role"})
-_CHANGING_TAGS = tuple(_TAGS_OF_NOTE - {"a", "img"})
-_OTHER_THAN_STYLE = frozenset({"hidden", "popover", "alt", "aria-label"})
-_CHANGING_ATTRIBUTES = ", ".join(f"[{name}]" for name in ("style", *_OTHER_THAN_STYLE))
+_SPECIAL_TAGS = _NEVER_SHOWN | _STRUCK | _TAGS_WITH_OWN_RULES
+_SPECIAL_ATTRIBUTES = frozenset({"style", "hidden", "popover", "role"})
+_ALTERING_TAGS = tuple(_SPECIAL_TAGS - {"a", "img"})
+_ALTERING_ATTRIBUTES = frozenset({"hidden", "popover", "alt", "aria-label"})
+_ALTERING_SELECTOR = ", ".join(f"[{name}]" for name in ("style", *_ALTERING_ATTRIBUTES))
 
-_BREAK = "\x1f"  # which is white space to Python, and which pages do not use
+_BREAK = "\x1f"  # marks a line break: str.split takes it for white space, and no page has it
 _TWO_NUMBERS = re.compile(rf"\d[^\S{_BREAK}]*+{_BREAK}\s*\d")
-_BETWEEN_DIGITS = re.compile(rf"(?<=\d){APART}+(?=\d)")
-_TEXT_BESIDE_A_PICTURE = 1000
+_BETWEEN_DIGITS = re.compile(rf"(?<=\d){DIGIT_SEPARATOR}+(?=\d)")
+_MAX_TEXT_SEARCHED_FOR_ALT = 1000
 
 INVISIBLE = re.compile("[\u00ad\u200b\ufeff\u2060-\u2063]")
 
+CHECKED = "☑"
+UNCHECKED = "☐"
 
-class Reading(NamedTuple):
+_INPUTS_WITHOUT_TEXT = frozenset(
+    {"hidden", "password", "file", "range", "color", "checkbox", "radio"}
+)
+_A_NUMBER = re.compile(r"-?(?:\d+(?:\.\d+)?|\.\d+)(?:[eE][+-]?\d+)?")
+
+
+class VisibleContent(NamedTuple):
+    """What a reader sees in an element."""
+
     text: str
     links: list[str]
     """The targets of its visible links, as they are written."""
     has_two_numbers: bool = False
-    """Whether a line ends between two digits, so that the space there parts no thousands."""
+    """Whether a line break lies between two digits: `12 345` is then two numbers, and not one."""
 
 
-def takes_no_room(element: Element) -> bool:
-    """Says whether the markup takes an element out of the layout, leaving no gap."""
-    is_gone = _look(element).is_gone
-    return element.attr("hidden") is not None if is_gone is None else is_gone
+def is_display_none(element: Element) -> bool:
+    """True if `hidden` or `display: none` takes the element out of the layout."""
+    display_none = _style_of(element).display_none
+    return element.attr("hidden") is not None if display_none is None else display_none
 
 
 def is_hidden(element: Element) -> bool:
-    """Says whether an element's own attributes hide it, with or without leaving a gap."""
-    look = _look(element)
-    return takes_no_room(element) or look.is_visible is False or look.is_unseen
+    """True if an element's own attributes hide it, with or without leaving a gap."""
+    style = _style_of(element)
+    return is_display_none(element) or style.is_visible is False or style.is_visually_hidden
 
 
-def concealed_by(element: Element) -> Element | None:
-    """Gives the nearest element, itself included, that keeps an element from being drawn."""
+def hiding_ancestor(element: Element) -> Element | None:
+    """Returns the nearest element, starting with this one, that keeps it from being drawn."""
     inner: Element | None = None
     node: Node | None = element
     while isinstance(node, Element):
-        is_folded = node.tag == "details" and node.attr("open") is None
-        is_folded = is_folded and not (inner and inner.tag == "summary")
-        if is_folded or node.tag in _NEVER_SHOWN or is_hidden(node) or _is_shut(node):
+        is_collapsed = node.tag == "details" and node.attr("open") is None
+        is_collapsed = is_collapsed and not (inner and inner.tag == "summary")
+        if is_collapsed or node.tag in _NEVER_SHOWN or is_hidden(node) or _is_closed_popup(node):
             return node
         inner = node
         node = node.parent
     return None
 
 
-def changing_the_text(element: Element) -> list[Element]:
-    """Finds what makes an element's visible text differ from its `.text`, apart from spaces."""
-    found = [x for x in element.iter_elements(_CHANGING_TAGS) if not _is_a_hidden_field(x)]
-    for marked in element.select(_CHANGING_ATTRIBUTES):
-        if _look(marked).changes_text or not _OTHER_THAN_STYLE.isdisjoint(marked.attrs):
-            found.append(marked)
+def elements_that_alter_text(element: Element) -> list[Element]:
+    """Finds the descendants that may make the visible text differ from `.text`, spaces aside.
+
+    If there are none, a caller can use the parser's `.text`, which is far faster.
+    """
+    found = [x for x in element.iter_elements(_ALTERING_TAGS) if not _is_a_hidden_field(x)]
+    for candidate in element.select(_ALTERING_SELECTOR):
+        if _style_of(candidate).changes_text or not _ALTERING_ATTRIBUTES.isdisjoint(
+            candidate.attrs
+        ):
+            found.append(candidate)
     return found
 
 
 def visible_text(element: Element, *, nested_tables: bool = True) -> str:
     """Returns the visible text on one line, with a space wherever a line or a block ends."""
-    return read(element, nested_tables=nested_tables).text
+    return read_content(element, nested_tables=nested_tables).text
 
 
 def start_of_text(element: Element, length: int) -> str:
     """Returns the start of the visible text, without nested tables, and reads little beyond it."""
-    reader = _Reader(nested_tables=False)
-    reader.walk(element, enough=2 * length)
-    return reader.reading().text[:length]
+    walker = _TextWalker(nested_tables=False)
+    walker.walk(element, max_characters=2 * length)
+    return walker.content().text[:length]
 
 
-def read(element: Element, *, nested_tables: bool = True) -> Reading:
-    """Reads an element as docs/tables.md describes under "Cells"."""
-    reader = _Reader(nested_tables)
-    reader.walk(element)
-    return reader.reading()
+def read_content(element: Element, *, nested_tables: bool = True) -> VisibleContent:
+    """Returns an element's visible text and links, by the rules under "Cells" in docs/tables.md."""
+    walker = _TextWalker(nested_tables)
+    walker.walk(element)
+    return walker.content()
 
 
-class _Font(NamedTuple):
-    """What an element's children inherit, and may overrule."""
+class _InheritedStyle(NamedTuple):
+    """The properties that an element's children inherit, and may override."""
 
     is_visible: bool = True
-    has_size: bool = True
+    has_font_size: bool = True
+
+    def overridden_by(self, style: InlineStyle) -> "_InheritedStyle":
+        return _InheritedStyle(
+            self.is_visible if style.is_visible is None else style.is_visible,
+            self.has_font_size if style.has_font_size is None else style.has_font_size,
+        )
 
 
-class _End(NamedTuple):
-    """What is left to do when the walk comes to an element's end."""
+class _EndTag(NamedTuple):
+    """A stack entry for the end of an element: the text to add, and the style to restore."""
 
     text: str
-    font: _Font
-    shift: str = ""
+    inherited: _InheritedStyle
+    script: str = ""
     start: int = 0
-    """The number of the element's first piece."""
+    """The index of the element's first piece of text."""
 
 
-class _Alternative(str):
+class _AltText(str):
     """A picture's `alt`, which is left out if the text around it says the same."""
 
     __slots__ = ()
 
 
-class _Box(str):
+class _CheckboxSign(str):
     """The state of a check box, which is left out if it is the only one beside a text."""
 
     __slots__ = ()
 
 
-class _Reader:
-    """Walks with a stack of its own, as elements may nest more deeply than calls can."""
+class _TextWalker:
+    """Collects the visible text of an element, piece by piece.
+
+    It keeps a stack of its own, as elements may nest more deeply than Python's calls can.
+    """
 
     def __init__(self, nested_tables: bool) -> None:
         self._links: list[str] = []
         self._nested_tables = nested_tables
-        self._font = _Font()
+        self._inherited = _InheritedStyle()
         self._pieces: list[str] = []
         self._icons: list[str] = []
-        self._boxes: list[str] = []
-        self._waiting: list[Node | _End | str] = []
+        self._checkboxes: list[str] = []
+        self._stack: list[Node | _EndTag | str] = []
 
-    def walk(self, element: Element, enough: float = inf) -> None:
-        waiting = self._waiting
+    def walk(self, element: Element, max_characters: float = inf) -> None:
+        """Visits the element and its descendants, and stops after about `max_characters`."""
+        stack = self._stack
         pieces = self._pieces
         self._enter(element)
-        while waiting and enough > 0:
-            node = waiting.pop()
+        while stack and max_characters > 0:
+            node = stack.pop()
             if type(node) is Text:
-                text = node.data if all(self._font) else " " * self._font.has_size
+                text = node.data if all(self._inherited) else " " * self._inherited.has_font_size
                 pieces.append(text)
-                enough -= len(text.strip())
+                max_characters -= len(text.strip())
             elif type(node) is Element:
                 tag = node.tag
                 if tag == "table" and not self._nested_tables:
                     pieces.append(" ")
-                elif tag in _TAGS_OF_NOTE or not _ATTRIBUTES_OF_NOTE.isdisjoint(node.attrs):
+                elif tag in _SPECIAL_TAGS or not _SPECIAL_ATTRIBUTES.isdisjoint(node.attrs):
                     self._enter(node)
-                elif tag in _BLOCKS:  # this and the next are what `_enter` would do, but sooner
-                    waiting += (_BREAK, *reversed(_drawn_children(node)), _BREAK)
+                elif tag in _BLOCKS:  # this branch and the next are fast paths for `_enter`
+                    stack += (_BREAK, *reversed(_drawn_children(node)), _BREAK)
                 else:
-                    waiting += reversed(_drawn_children(node))
-            elif type(node) is _End:
-                if node.shift:
-                    self._shift(node.start, node.shift)
+                    stack += reversed(_drawn_children(node))
+            elif type(node) is _EndTag:
+                if node.script:
+                    self._merge_into_script(node.start, node.script)
                 pieces.append(node.text)
-                self._font = node.font
+                self._inherited = node.inherited
             elif type(node) is str:
                 pieces.append(node)
 
-    def reading(self) -> Reading:
+    def content(self) -> VisibleContent:
+        """Joins the pieces. Ticks and the names of icons stand in if there is no other text."""
         pieces = self._pieces
-        if len(self._boxes) == 1:  # a lone one beside a text only selects its row
-            pieces = [_BREAK if type(piece) is _Box else piece for piece in pieces]
-        if _Alternative in map(type, pieces):
-            written = _tidy("".join(x for x in pieces if type(x) is not _Alternative)).casefold()
-            around = f" {written[:_TEXT_BESIDE_A_PICTURE]} "
-            pieces = [" " if type(x) is _Alternative and _is_in(x, around) else x for x in pieces]
+        if len(self._checkboxes) == 1:  # a lone check box beside a text only selects its row
+            pieces = [_BREAK if type(piece) is _CheckboxSign else piece for piece in pieces]
+        if _AltText in map(type, pieces):
+            written = _tidy("".join(x for x in pieces if type(x) is not _AltText)).casefold()
+            around = f" {written[:_MAX_TEXT_SEARCHED_FOR_ALT]} "
+            pieces = [
+                " " if type(x) is _AltText and _is_repeated_in(x, around) else x for x in pieces
+            ]
         joined = "".join(pieces)
-        ticks = (box for box in self._boxes if CHECKED in box)
+        ticks = (box for box in self._checkboxes if CHECKED in box)
         text = _tidy(joined) or _tidy(" ".join([*ticks, *self._icons]))
-        return Reading(text, self._links, _BREAK in joined and bool(_TWO_NUMBERS.search(joined)))
+        return VisibleContent(
+            text, self._links, _BREAK in joined and bool(_TWO_NUMBERS.search(joined))
+        )
 
-    def _shift(self, start: int, shift: str) -> None:
+    def _merge_into_script(self, start: int, script: str) -> None:
         """Writes the pieces from `start` on as one superscript or subscript."""
         inner = self._pieces[start:]
-        text = "".join(piece for piece in inner if type(piece) is not _Box).replace(APART, "")
-        boxes = [piece for piece in inner if type(piece) is _Box]
-        self._pieces[start:] = [shifted(text, shift), *boxes]
+        text = "".join(piece for piece in inner if type(piece) is not _CheckboxSign).replace(
+            DIGIT_SEPARATOR, ""
+        )
+        boxes = [piece for piece in inner if type(piece) is _CheckboxSign]
+        self._pieces[start:] = [format_script(text, script), *boxes]
 
     def _enter(self, element: Element) -> None:
+        """Starts an element: applies its style, and pushes its end and its children."""
         tag = element.tag
-        look = _look(element)
-        if tag in _NEVER_SHOWN or _is_left_out(element, look):
+        style = _style_of(element)
+        if tag in _NEVER_SHOWN or _is_left_out(element, style):
             return
-        if look.is_unseen:
+        if style.is_visually_hidden:
             self._pieces.append(" ")
             return
-        is_block = tag in _BLOCKS if look.is_block is None or tag == "br" else look.is_block
-        shift = (tag if tag in ("sup", "sub") else "") if look.shift is None else look.shift
+        is_block = tag in _BLOCKS if style.is_block is None or tag == "br" else style.is_block
+        script = style.script
+        if script is None:
+            script = tag if tag in ("sup", "sub") else ""
         quotes = "“”" if tag == "q" else ("", "")
-        if shift == "high":  # which is a superscript after a number, and else only a fine point
+        if script == "high":  # after a digit that reads as an exponent; elsewhere it is decoration
             follows_a_digit = "".join(self._pieces[-4:])[-1:].isdigit()
-            shift = "sup" if follows_a_digit or tag == "sup" else ""
-        self._pieces.append((_BREAK if is_block else look.before) + quotes[0])
-        end = quotes[1] + (_BREAK if is_block else look.after)
-        self._waiting.append(_End(end, self._font, "" if is_block else shift, len(self._pieces)))
-        if look is not PLAIN:
-            own = zip((look.is_visible, look.has_size), self._font, strict=True)
-            self._font = _Font(*(inherited if given is None else given for given, inherited in own))
-        for child in reversed(self._content_of(element)):
-            self._waiting += (look.between_children, child)
+            script = "sup" if follows_a_digit or tag == "sup" else ""
+        self._pieces.append((_BREAK if is_block else style.before) + quotes[0])
+        end = quotes[1] + (_BREAK if is_block else style.after)
+        self._stack.append(
+            _EndTag(end, self._inherited, "" if is_block else script, len(self._pieces))
+        )
+        if style is not NO_STYLE:
+            self._inherited = self._inherited.overridden_by(style)
+        for child in reversed(self._visible_children(element)):
+            self._stack += (style.between_children, child)
 
-    def _content_of(self, element: Element) -> Sequence[Node]:
-        """Gives the children that are drawn, and notes what the element itself stands for."""
+    def _visible_children(self, element: Element) -> Sequence[Node]:
+        """Returns the children that are drawn, and notes what the element itself stands for."""
         tag = element.tag
-        if self._font.is_visible:
-            self._note(element)
+        if self._inherited.is_visible:
+            self._record_element(element)
         if tag in ("select", "math") or (tag == "object" and element.attr("data")):
             return []
         if tag == "details" and element.attr("open") is None:
             return element.select(":scope > summary")[:1]
         return _drawn_children(element)
 
-    def _note(self, element: Element) -> None:
+    def _record_element(self, element: Element) -> None:
+        """Records what the element itself contributes: a link, alt text, a formula or a value."""
         tag = element.tag
         if tag == "a" and element.attr("href") is not None:
             self._links.append(element.attr("href") or "")
         elif tag == "img":
-            alternative = alternative_of(element)
-            self._pieces.append(_Alternative(f" {alternative} ") if alternative else "")
+            alternative = _alt_text(element)
+            self._pieces.append(_AltText(f" {alternative} ") if alternative else "")
         elif tag == "math":
-            self._pieces.append(f"{APART}{formula(element)}{APART}")
+            self._pieces.append(f"{DIGIT_SEPARATOR}{mathml_text(element)}{DIGIT_SEPARATOR}")
         elif tag in ("input", "select") and not _is_a_hidden_field(element):
-            if tag == "input" and state_of(element):
-                self._boxes.append(_Box(f" {state_of(element)} "))
-                self._pieces.append(self._boxes[-1])
+            if tag == "input" and _checkbox_sign(element):
+                self._checkboxes.append(_CheckboxSign(f" {_checkbox_sign(element)} "))
+                self._pieces.append(self._checkboxes[-1])
             else:
-                self._pieces.append(f"{_BREAK}{value_of(element)}{_BREAK}")
+                self._pieces.append(f"{_BREAK}{_control_value(element)}{_BREAK}")
         elif tag == "svg" or element.attr("role") == "img":
-            self._icons.append(name_of(element))
+            self._icons.append(_icon_name(element))
 
 
-def _look(element: Element) -> Look:
+def _style_of(element: Element) -> InlineStyle:
     style = element.attr("style")
-    return look_of(style) if style else PLAIN
+    return parse_style(style) if style else NO_STYLE
 
 
-def _is_left_out(element: Element, look: Look) -> bool:
-    """Says whether an element is not drawn at all, or is struck out."""
-    if element.tag in _STRUCK if look.is_struck is None else look.is_struck:
+def _is_left_out(element: Element, style: InlineStyle) -> bool:
+    """True if an element is not drawn at all, or is struck out."""
+    is_struck = element.tag in _STRUCK if style.is_struck is None else style.is_struck
+    if is_struck:
         return True
-    if look.is_gone is not None:
-        return look.is_gone
-    return element.attr("hidden") is not None or _is_shut(element)
+    if style.display_none is not None:
+        return style.display_none
+    return element.attr("hidden") is not None or _is_closed_popup(element)
 
 
 def _is_a_hidden_field(element: Element) -> bool:
     return element.tag == "input" and (element.attr("type") or "").lower() == "hidden"
 
 
-def _is_shut(element: Element) -> bool:
+def _is_closed_popup(element: Element) -> bool:
     if element.tag == "dialog":
         return element.attr("open") is None
     return element.attr("popover") is not None
@@ -273,28 +311,73 @@ def _is_shut(element: Element) -> bool:
 
 def _drawn_children(element: Element) -> Sequence[Node]:
     children = element.children
-    math = _math_with_a_twin(children) if 1 < len(children) < 6 else None
+    math = _mathml_beside_its_rendering(children) if 1 < len(children) < 6 else None
     return [math] if math else children
 
 
-def _math_with_a_twin(children: Sequence[Node]) -> Element | None:
-    """Finds MathML that comes with a drawing of itself, as it does from KaTeX and MathJax."""
+def _mathml_beside_its_rendering(children: Sequence[Node]) -> Element | None:
+    """Finds MathML beside an `aria-hidden` rendering of it, as KaTeX and MathJax write it."""
     elements = [child for child in children if type(child) is Element]
     if len(elements) != 2:
         return None
-    read_out = [element for element in elements if element.attr("aria-hidden") != "true"]
-    if len(read_out) != 1 or any(type(x) is Text and x.data.strip() for x in children):
+    exposed = [element for element in elements if element.attr("aria-hidden") != "true"]
+    if len(exposed) != 1 or any(type(x) is Text and x.data.strip() for x in children):
         return None
-    math = read_out[0] if read_out[0].tag == "math" else read_out[0].find("math")
-    return math if math and math.text.split() == read_out[0].text.split() else None
+    math = exposed[0] if exposed[0].tag == "math" else exposed[0].find("math")
+    return math if math and math.text.split() == exposed[0].text.split() else None
 
 
-def _is_in(alternative: str, text: str) -> bool:
+def _is_repeated_in(alternative: str, text: str) -> bool:
+    """True if a picture's alt text has letters, and also stands as whole words in `text`."""
     words = _tidy(alternative).casefold()
     return any(map(str.isalpha, words)) and f" {words} " in text
 
 
 def _tidy(text: str) -> str:
-    if APART in text:
-        text = _BETWEEN_DIGITS.sub(" ", text).replace(APART, "")
+    if DIGIT_SEPARATOR in text:
+        text = _BETWEEN_DIGITS.sub(" ", text).replace(DIGIT_SEPARATOR, "")
     return " ".join((text if text.isascii() else INVISIBLE.sub("", text)).split())
+
+
+def _control_value(control: Element) -> str:
+    """Returns what an `<input>` or a `<select>` shows as its value."""
+    if control.tag == "select":
+        return ", ".join(
+            option.attr("label") or option.text for option in _selected_options(control)
+        )
+    kind = (control.attr("type") or "").lower()
+    value = control.attr("value") or ""
+    if kind == "image":
+        return control.attr("alt") or ""
+    is_invalid = kind == "number" and not _A_NUMBER.fullmatch(value)
+    return "" if kind in _INPUTS_WITHOUT_TEXT or is_invalid else value
+
+
+def _alt_text(picture: Element) -> str:
+    """Returns the `alt` of an `<img>`, unless the picture is a spacer or is declared decoration."""
+    is_decoration = picture.attr("role") in ("presentation", "none") or is_spacer(picture)
+    return "" if is_decoration else picture.attr("alt") or ""
+
+
+def _checkbox_sign(control: Element) -> str:
+    """Returns the sign for a check box or a radio button, and "" for any other control."""
+    if (control.attr("type") or "").lower() not in ("checkbox", "radio"):
+        return ""
+    return UNCHECKED if control.attr("checked") is None else CHECKED
+
+
+def _icon_name(element: Element) -> str:
+    """Returns an icon's accessible name: its `aria-label`, or the `<title>` of an `<svg>`."""
+    title = element.select_one(":scope > title") if element.tag == "svg" else None
+    return element.attr("aria-label") or (title.text if title else "")
+
+
+def _selected_options(select: Element) -> list[Element]:
+    """Returns the options that a browser shows as selected, which by default is the first."""
+    options = select.select("option")
+    chosen = [option for option in options if option.attr("selected") is not None]
+    if select.attr("multiple") is not None:
+        return chosen
+    if chosen or leading_number(select.attr("size"), 1) > 1:
+        return chosen[-1:]
+    return select.select("option:not([disabled], optgroup[disabled] > *)")[:1]

@@ -16,28 +16,31 @@ Value = int | float | datetime | None
 
 MISSING = frozenset({"", "-", "--", "–", "—", "−", "n/a", "n.a.", "na", "?", "…", "..."})
 
-_MOST_DIGITS = 15  # beyond which a float is not exact
+_MAX_DIGITS = 15  # beyond which a float is not exact
 _UNIT = rf"(?:[A-Z]{{1,2}}\$|{CURRENCY}|%)"
-_FIGURE = re.compile(
+_NUMBER = re.compile(
     rf"(?P<open>\()?(?P<sign>[-+−–])? ?(?:(?P<before>{_UNIT}) ?(?P<late_sign>[-−–])?)?"
     r"(?P<digits>[.,]?\d(?:[\d.,'’ ]{0,40}\d)?)"
     r"(?:[eE](?P<power>[-+−]?\d{1,2})| ?[×x·] ?10(?P<raised>[⁻⁺]?[⁰¹²³⁴⁵⁶⁷⁸⁹]{1,2}))?"
     rf" ?(?P<after>{_UNIT})?(?(open)\))",
     re.ASCII,
 )
-_LOWERED = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺−", "0123456789-+-")
+_FROM_SUPERSCRIPT = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺−", "0123456789-+-")
 _DIRECTION_MARKS = dict.fromkeys(map(ord, "\u200e\u200f"))
 _IP_ADDRESS = re.compile(r"(?:(?:1\d\d|2[0-4]\d|25[0-5]|\d\d?)(?:\.|$)){4}")
 
 
-def _digits_with(point: str, commas: str) -> re.Pattern[str]:
-    thousands = rf"[1-9]\d{{0,2}}(?P<comma>[{commas}])\d{{3}}(?:(?P=comma)\d{{3}})*"
-    lakhs = r"|[1-9]\d?(?:,\d\d)+,\d{3}" if point == "." else ""
-    return re.compile(rf"(?P<whole>0|[1-9]\d*|{thousands}{lakhs})?(?:[{point}](?P<part>\d+))?")
+def _digits_pattern(decimal_mark: str, group_marks: str) -> re.Pattern[str]:
+    """Matches digits with this decimal mark, grouped in thousands by one of `group_marks`."""
+    thousands = rf"[1-9]\d{{0,2}}(?P<comma>[{group_marks}])\d{{3}}(?:(?P=comma)\d{{3}})*"
+    lakhs = r"|[1-9]\d?(?:,\d\d)+,\d{3}" if decimal_mark == "." else ""
+    return re.compile(
+        rf"(?P<whole>0|[1-9]\d*|{thousands}{lakhs})?(?:[{decimal_mark}](?P<part>\d+))?"
+    )
 
 
-_WITH_A_POINT = _digits_with(".", ",'’ ")
-_WITH_A_COMMA = _digits_with(",", ".'’ ")
+_DECIMAL_POINT = _digits_pattern(".", ",'’ ")
+_DECIMAL_COMMA = _digits_pattern(",", ".'’ ")
 
 _MONTH = re.compile(
     r"\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
@@ -56,7 +59,7 @@ _DATE_FORMS = [
 ]
 
 
-class Typed(NamedTuple):
+class TypedColumn(NamedTuple):
     """A column's type and, unless that is `text`, its values. A missing one is None."""
 
     type: ColumnType
@@ -72,107 +75,111 @@ class Typed(NamedTuple):
         return "Int64" if None in self.values else "int64"
 
 
-TEXT = Typed("text")
+TEXT = TypedColumn("text")
 
 
-def read_column(cells: Sequence[str], *, is_english: bool = False) -> Typed:
-    """Reads a column. `is_english` says that the comma in `1,250` stands for thousands."""
+def read_column(cells: Sequence[str], *, is_english: bool = False) -> TypedColumn:
+    """Infers a column's type from the texts of its cells, and converts them.
+
+    `is_english` says that the comma in an otherwise ambiguous `1,250` separates thousands.
+    """
     texts = [cell.translate(_DIRECTION_MARKS).strip() for cell in cells]
-    given = list(dict.fromkeys(text for text in texts if text.lower() not in MISSING))
-    if not given:
+    distinct = list(dict.fromkeys(text for text in texts if text.lower() not in MISSING))
+    if not distinct:
         return TEXT
-    kind, values = _dates(given) or _figures(given, is_english) or TEXT
-    by_text = dict(zip(given, values, strict=False))
-    return Typed(kind, [by_text.get(text) for text in texts]) if values else TEXT
+    kind, values = _parse_dates(distinct) or _parse_numbers(distinct, is_english) or TEXT
+    by_text = dict(zip(distinct, values, strict=False))
+    return TypedColumn(kind, [by_text.get(text) for text in texts]) if values else TEXT
 
 
-def _dates(texts: list[str]) -> Typed | None:
+def _parse_dates(texts: list[str]) -> TypedColumn | None:
+    """Returns the dates if the formats that fit every text agree on them, and otherwise None."""
     if not all(len(text) < 40 and _HAS_A_YEAR.search(text) for text in texts):
         return None
     plain = [_MONTH.sub(_month_number, re.sub(r"(?<=\d)(?:st|nd|rd|th)\b|,", "", x)) for x in texts]
-    readings = set()
+    interpretations = set()
     for form in _DATE_FORMS:
         try:
-            readings.add(tuple(datetime.strptime(text, form) for text in plain))
+            interpretations.add(tuple(datetime.strptime(text, form) for text in plain))
         except ValueError:
             continue
-    return Typed("date", readings.pop()) if len(readings) == 1 else None
+    return TypedColumn("date", interpretations.pop()) if len(interpretations) == 1 else None
 
 
 def _month_number(name: re.Match[str]) -> str:
-    """strptime's own names of months depend on the locale."""
+    """Replaces a month's name by `M` and its number, as strptime's names depend on the locale."""
     return f"M{_MONTHS.index(name[1].lower()) + 1}"
 
 
-def _figures(texts: list[str], is_english: bool) -> Typed | None:
-    figures = []
+def _parse_numbers(texts: list[str], is_english: bool) -> TypedColumn | None:
+    """Returns the numbers if all have the same unit and a clear decimal mark, or else None."""
+    numbers = []
     for text in texts:
-        figure = _FIGURE.fullmatch(text)
-        if figure is None or _is_something_else(figure):
+        number = _NUMBER.fullmatch(text)
+        if number is None or _only_looks_like_a_number(number):
             return None
-        figures.append(figure)
-    units = {figure["before"] or figure["after"] for figure in figures}
+        numbers.append(number)
+    units = {number["before"] or number["after"] for number in numbers}
     unit = units.pop()
-    if units or _are_versions(texts) or _are_pairs(texts):
+    if units or _are_versions(texts) or _may_be_pairs(texts):
         return None
-    by_point, by_comma = (_read(figures, form) for form in (_WITH_A_POINT, _WITH_A_COMMA))
+    by_point = _to_decimals(numbers, _DECIMAL_POINT)
+    by_comma = _to_decimals(numbers, _DECIMAL_COMMA)
     if by_point and by_comma and by_point != by_comma:
-        has_points = any("." in figure["digits"] for figure in figures)
-        if has_points or not (
-            is_english or figures[0]["before"] in ("$", "US$", "USD", "£", "GBP")
-        ):
+        has_points = any("." in number["digits"] for number in numbers)
+        comma_is_thousands = is_english or numbers[0]["before"] in ("$", "US$", "USD", "£", "GBP")
+        if has_points or not comma_is_thousands:
             return None
     values = by_point or by_comma
     if not values:
         return None
     is_whole = all(value.as_tuple().exponent == 0 for value in values)
     kind: ColumnType = "percent" if unit == "%" else "money" if unit else "number"
-    return Typed(kind, [int(value) if is_whole else float(value) for value in values])
+    return TypedColumn(kind, [int(value) if is_whole else float(value) for value in values])
 
 
-def _is_something_else(figure: re.Match[str]) -> bool:
-    """Knows a telephone number, an IP address, a code such as `12e3`, and `(5)` as a mere aside."""
-    digits = figure["digits"]
-    unit = figure["before"] or figure["after"]
-    sign = figure["sign"]
+def _only_looks_like_a_number(number: re.Match[str]) -> bool:
+    """True for a phone number, an IP address, a code such as `12e3`, or an aside such as `(5)`."""
+    digits = number["digits"]
+    unit = number["before"] or number["after"]
+    sign = number["sign"]
     return bool(
-        (figure["before"] and figure["after"])
-        or (sign and (figure["late_sign"] or figure["open"]))
-        or (figure["open"] and unit in (None, "%"))
+        (number["before"] and number["after"])
+        or (sign and (number["late_sign"] or number["open"]))
+        or (number["open"] and unit in (None, "%"))
         or (sign == "+" and not unit and re.fullmatch(r"[\d ]{9,}", digits))
         or (digits.count(".") == 3 and _IP_ADDRESS.fullmatch(digits))
-        or (figure["power"] and figure["power"].isdigit() and digits.isdigit() and digits != "1")
+        or (number["power"] and number["power"].isdigit() and digits.isdigit() and digits != "1")
     )
 
 
 def _are_versions(texts: list[str]) -> bool:
-    """Says whether the texts are in order as versions, and not as numbers: 3.9, 3.10, 3.11."""
+    """True if the texts are in order as versions, and not as numbers: 3.9, 3.10, 3.11."""
     if not all(re.fullmatch(r"\d{1,4}\.(?:0|[1-9]\d?)", text) for text in texts):
         return False
     by_parts = sorted(texts, key=lambda text: tuple(map(int, text.split("."))))
     is_in_order = texts in (by_parts, by_parts[::-1])
     has_a_tenth = any(text.endswith(".10") for text in texts)
-    return (has_a_tenth or (is_in_order and len(texts) > 2)) and by_parts != sorted(
-        texts, key=float
-    )
+    orders_differ = by_parts != sorted(texts, key=float)
+    return orders_differ and (has_a_tenth or (is_in_order and len(texts) > 2))
 
 
-def _are_pairs(texts: list[str]) -> bool:
-    """Says whether each space may as well part two numbers as a thousand, as in `215 168`."""
+def _may_be_pairs(texts: list[str]) -> bool:
+    """True if each text could be two numbers as well as one with a separator, as in `215 168`."""
     return all(re.fullmatch(r"\d{3} \d{3}", text) for text in texts)
 
 
-def _read(figures: list[re.Match[str]], form: re.Pattern[str]) -> list[Decimal] | None:
+def _to_decimals(numbers: list[re.Match[str]], form: re.Pattern[str]) -> list[Decimal] | None:
     values = []
-    for figure in figures:
-        digits = form.fullmatch(figure["digits"])
+    for number in numbers:
+        digits = form.fullmatch(number["digits"])
         if digits is None:
             return None
         whole = re.sub(r"\D", "", digits["whole"] or "0")
         part = digits["part"] or ""
-        if len((whole + part).lstrip("0")) > _MOST_DIGITS:
+        if len((whole + part).lstrip("0")) > _MAX_DIGITS:
             return None
-        is_negative = figure["open"] or figure["late_sign"] or figure["sign"] not in (None, "+")
-        power = (figure["power"] or figure["raised"] or "0").translate(_LOWERED)
+        is_negative = number["open"] or number["late_sign"] or number["sign"] not in (None, "+")
+        power = (number["power"] or number["raised"] or "0").translate(_FROM_SUPERSCRIPT)
         values.append(Decimal(f"{'-' if is_negative else ''}{whole}.{part}e{power}"))
     return values

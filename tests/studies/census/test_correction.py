@@ -14,11 +14,11 @@ from webstudy.studies.census.labelling.sampling import Stratum, stratified_sampl
 
 SURE_NO, NO, YES, SURE_YES = Stratum
 SPOILT = {
-    "misses half the data": lambda dice, is_data: is_data and dice.random() < 0.5,
-    "calls a fifth of the layout data": lambda dice, is_data: is_data or dice.random() < 0.2,
-    "tosses a coin": lambda dice, is_data: dice.random() < 0.5,
-    "says layout to all": lambda dice, is_data: False,
-    "errs once in a hundred": lambda dice, is_data: is_data != (dice.random() < 0.01),
+    "misses half the data": lambda rng, is_data: is_data and rng.random() < 0.5,
+    "calls a fifth of the layout data": lambda rng, is_data: is_data or rng.random() < 0.2,
+    "tosses a coin": lambda rng, is_data: rng.random() < 0.5,
+    "says layout to all": lambda rng, is_data: False,
+    "errs once in a hundred": lambda rng, is_data: is_data != (rng.random() < 0.01),
 }
 
 
@@ -33,36 +33,36 @@ def sites(shared):
     return [[x for page in list(site.values())[:10] for x in page] for site in pages.values()]
 
 
-def corrected(dice, census, size):
+def corrected(rng, census, size):
     """Labels a sample of a census, which has a list of strata and true labels for each site."""
     strata = defaultdict(list)
     for site, tables in enumerate(census):
         for stratum, is_data in tables:
             strata[stratum].append(SampleLabel(str(site), stratum, is_data))
     for tables in strata.values():
-        dice.shuffle(tables)  # the draw has a fixed seed
+        rng.shuffle(tables)  # the draw has a fixed seed
     chosen = stratified_sample({stratum: len(tables) for stratum, tables in strata.items()}, size)
     counts = Counter(label[:2] for tables in strata.values() for label in tables)
     return estimate_share(counts, [strata[stratum][place] for stratum, place in chosen])
 
 
-def judged(dice, sites, says_data):
+def judged(rng, sites, says_data):
     def stratum(is_data):
-        return Stratum(dice.choice((2, 3, 3) if says_data(dice, is_data) else (0, 0, 0, 0, 1)))
+        return Stratum(rng.choice((2, 3, 3) if says_data(rng, is_data) else (0, 0, 0, 0, 1)))
 
     return [[(stratum(is_data), is_data) for is_data in site] for site in sites]
 
 
 @pytest.mark.parametrize("name", SPOILT)
 def test_the_estimate_is_unbiased_and_its_intervals_cover(sites, name):
-    dice = random.Random(name)
-    population = judged(dice, sites, SPOILT[name])
+    rng = random.Random(name)
+    population = judged(rng, sites, SPOILT[name])
     truth = mean(x for site in sites for x in site)
     errors, covered, covered_here = [], [], []
     for _ in range(250):
-        census = dice.choices(population, k=dice.choice((20, 50, 200)))
+        census = rng.choices(population, k=rng.choice((20, 50, 200)))
         here = mean(is_data for site in census for _, is_data in site)
-        found = corrected(dice, census, 200)
+        found = corrected(rng, census, 200)
         errors.append(found.share - here)
         covered.append(found.interval.low <= truth <= found.interval.high)
         covered_here.append(

@@ -54,19 +54,19 @@ def test_a_count_that_exceeds_its_whole_is_no_share():
 @pytest.mark.parametrize("size", SIZES)
 @pytest.mark.parametrize("name", WIDEST)
 def test_the_coverage_of_a_share(populations, name, size):
-    dice, sites = random.Random(size), populations[name]
-    intervals = [share(dice.choices(sites, k=size)).interval() for _ in range(3000)]
+    rng, sites = random.Random(size), populations[name]
+    intervals = [share(rng.choices(sites, k=size)).interval() for _ in range(3000)]
     assert coverage(intervals, share(sites).ratio) >= 0.93
     assert mean(high - low for low, high in intervals) < WIDEST[name][SIZES.index(size)]
 
 
 @pytest.mark.parametrize("size", SIZES)
 def test_the_coverage_of_a_change_between_different_sites(populations, size):
-    dice, absent = random.Random(size), [(0, 0)] * size
-    old, new = populations.ratios()
+    rng, absent = random.Random(size), [(0, 0)] * size
+    old, new = populations.values()
     intervals = [
         difference_interval(
-            share(dice.choices(old, k=size) + absent), share(absent + dice.choices(new, k=size))
+            share(rng.choices(old, k=size) + absent), share(absent + rng.choices(new, k=size))
         )
         for _ in range(600)
     ]
@@ -75,9 +75,9 @@ def test_the_coverage_of_a_change_between_different_sites(populations, size):
 
 @pytest.mark.parametrize("size", SIZES)
 def test_the_coverage_of_a_change_in_which_three_sites_in_ten_are_remade(populations, size):
-    dice, (old, modern) = random.Random(size), populations.ratios()
-    new = [dice.choice(modern) if dice.random() < 0.3 else site for site in old]
-    draws = (dice.choices(range(len(old)), k=size) for _ in range(600))
+    rng, (old, modern) = random.Random(size), populations.values()
+    new = [rng.choice(modern) if rng.random() < 0.3 else site for site in old]
+    draws = (rng.choices(range(len(old)), k=size) for _ in range(600))
     pairs = [[share([side[at] for at in drawn]) for side in (old, new)] for drawn in draws]
     intervals = [difference_interval(*pair) for pair in pairs]
     assert coverage(intervals, share(new).ratio - share(old).ratio) >= 0.93
@@ -87,10 +87,10 @@ def test_the_coverage_of_a_change_in_which_three_sites_in_ten_are_remade(populat
 
 @pytest.mark.parametrize(("had_it", "adopting"), [(0.5, 0.03), (0.5, 0.1), (0.1, 0.012), (0, 0.04)])
 def test_the_coverage_of_a_change_that_few_sites_make(had_it, adopting):
-    dice, intervals = random.Random(1), []
+    rng, intervals = random.Random(1), []
     for _ in range(400):
-        old = [dice.random() < had_it for _ in range(100)]
-        new = [has_it or dice.random() < adopting for has_it in old]
+        old = [rng.random() < had_it for _ in range(100)]
+        new = [has_it or rng.random() < adopting for has_it in old]
         intervals.append(
             difference_interval(ClusterSample(old, [1] * 100), ClusterSample(new, [1] * 100))
         )

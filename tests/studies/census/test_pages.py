@@ -1,7 +1,7 @@
 import pytest
 
 from webstudy.studies.census.pages import Analysis, PageReader
-from webstudy.tables.model import bundled_model
+from webstudy.tables.classifier.model import bundled_model
 
 
 def read(html, content_type="text/html"):

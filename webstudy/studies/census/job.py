@@ -20,7 +20,7 @@ from webstudy.studies.census.names import Target, letter_range, read_domain_list
 from webstudy.studies.census.pages import Analysis
 from webstudy.studies.census.recording.files import notes_on_recordings
 from webstudy.studies.census.shards import WHOLE, Shard
-from webstudy.tables.model import bundled_model, load_model
+from webstudy.tables.classifier.model import bundled_model, load_model
 
 ARGUMENTS = {
     "range": Argument("aaa-azz", "The names to survey, as letters. The default is aaa-zzz."),

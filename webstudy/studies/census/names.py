@@ -42,7 +42,7 @@ class Target(NamedTuple):
     """The other cells of its row in the user's list, as pairs of heading and text."""
 
     def hosts(self) -> tuple[str, ...]:
-        """Gives the hosts to try, in order. For a registered domain, `www.` comes first."""
+        """Returns the hosts to try, in order. For a registered domain, `www.` comes first."""
         hostname = without_port(self.name)
         domain = registered_domain(hostname)
         if domain is None:
@@ -51,7 +51,7 @@ class Target(NamedTuple):
         return (with_www, self.name) if domain == hostname else (self.name, with_www)
 
     def home_pages(self) -> list[str]:
-        """Gives the URLs at which to look for the home page, in order: https before http."""
+        """Returns the URLs at which to look for the home page, in order: https before http."""
         schemes = [self.scheme] if self.scheme else ["https", "http"]
         return [f"{scheme}://{host}/" for scheme in schemes for host in self.hosts()]
 
@@ -103,7 +103,7 @@ def group_of(name: str) -> str:
 
 
 def letter_range(text: str) -> Iterator[str]:
-    """Gives every run of letters in a range such as `aaa-azz`, both ends included.
+    """Returns every run of letters in a range such as `aaa-azz`, both ends included.
 
     A bad range raises ValueError with the reason at once, rather than during iteration.
     """

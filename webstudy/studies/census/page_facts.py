@@ -139,7 +139,7 @@ class _TagFinder:
         return None
 
     def _is_markup(self, offset: int) -> bool:
-        """Says whether a tag is the page's own, and not in a comment, a script or a drawing."""
+        """True if a tag is the page's own, and not in a comment, a script or a drawing."""
         before = self._body[:offset].lower()
         for start, end in _IGNORED_REGIONS:
             opened = before.rfind(start)

@@ -17,13 +17,11 @@ from webstudy.studies.census.extracts import Extractor
 from webstudy.studies.census.measuring.measures import Measure
 from webstudy.studies.census.page_facts import read_page_facts
 from webstudy.studies.census.previews import PreviewSampler, site_rank
-from webstudy.tables.accessibility import has_header_cells, is_announced_as_data
-from webstudy.tables.audit import audit
-from webstudy.tables.classifier import data_probability, is_data
-from webstudy.tables.contents import contents, own_text
-from webstudy.tables.digest import digest_of
-from webstudy.tables.model import Model
-from webstudy.tables.rules import is_data_by_2005_rule
+from webstudy.tables.accessibility import audit_headers, has_header_cells, is_announced_as_data
+from webstudy.tables.classifier.decision import data_probability, is_data, is_data_by_2005_rule
+from webstudy.tables.classifier.model import Model
+from webstudy.tables.contents import find_contents, own_text
+from webstudy.tables.grid import table_digest
 from webstudy.tables.structure import TableNode, TableTooLarge, column_count
 from webstudy.tables.table import PageTables, Table
 
@@ -73,7 +71,7 @@ class AnalysedPage:
     """The redirect's target as written, if the page is nothing but a script that redirects."""
 
     def references(self) -> list[str]:
-        """Gives the page's links as they are written, in document order. `base` resolves them."""
+        """Returns the page's links as they are written, in document order. `base` resolves them."""
         written = (
             element.attr("src" if element.tag == "frame" else "href")
             for element in self.document.iter_elements(("a", "area", "frame"))
@@ -134,9 +132,9 @@ class PageReader:
         """Yields the record of each table, and appends to `problems` for one that is too large."""
         match = self.analysis.match
         rank = site_rank(site)
-        table_contents = contents(page.document, page.nodes)
+        table_contents = find_contents(page.document, page.nodes)
         for index, node in enumerate(page.nodes):
-            probability = data_probability(node, page.surroundings, page.model)
+            probability = data_probability(node, page.context, page.model)
             holds_data = is_data(probability)
             holds_data_2005 = is_data_by_2005_rule(node)
             matches = bool(match.search(own_text(node))) if match else None
@@ -145,7 +143,7 @@ class PageReader:
             audit_flags = extract = None
             try:
                 columns = column_count(node)
-                audit_flags = int(audit(node))
+                audit_flags = int(audit_headers(node))
                 if self.analysis.extract and holds_data and matches is not False:
                     extract = extractor.extract(Table(page, index))
             except TableTooLarge as error:
@@ -168,7 +166,7 @@ class PageReader:
                 matches=matches,
                 preview=self._previews.make(node, rank, (holds_data, holds_data_2005)),
                 extract=extract,
-                digest=digest_of(node) if holds_data else None,
+                digest=table_digest(node) if holds_data else None,
                 audit=audit_flags,
             )
 

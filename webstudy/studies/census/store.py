@@ -25,7 +25,7 @@ from webstudy.studies.census.names import Target
 from webstudy.studies.census.revisits import count_revisits
 from webstudy.studies.census.schema import CENSUS_FORMAT, COLUMNS
 from webstudy.studies.census.shards import stable_hash
-from webstudy.tables.model import is_bundled
+from webstudy.tables.classifier.model import is_bundled
 
 BETTER_CLAIM_SQL = """
     SELECT 1 FROM names AS rival
@@ -212,7 +212,7 @@ class CensusStore(RunStore):
         return [PendingSource(row[0], Source(*row[2:]), row[1]) for row in self.db.execute(query)]
 
     def answering_urls(self, count: int) -> list[str]:
-        """Gives some URLs that have answered, with which a resumed run can test its network."""
+        """Returns some URLs that have answered, with which a resumed run can test its network."""
         query = (
             "SELECT final_url FROM names WHERE outcome IN"
             " ('ok', 'robots', 'blocked', 'http_error', 'not_html') AND final_url != ''"
@@ -221,7 +221,7 @@ class CensusStore(RunStore):
         return [url for (url,) in self.db.execute(query, [count])]
 
     def is_outranked(self, name: str, site: str) -> bool:
-        """Says whether a stored name has a better claim to the site, making `name` a duplicate."""
+        """True if a stored name has a better claim to the site, making `name` a duplicate."""
         query = BETTER_CLAIM_SQL.format(name=":name", site=":site")
         return self.db.execute(query, {"name": name, "site": site}).fetchone() is not None
 
@@ -324,7 +324,7 @@ class CensusStore(RunStore):
     def _add_page(
         self, name: str, source: int, position: int, page: CountedPage
     ) -> Iterator[tuple[object, ...]]:
-        """Stores a page, and gives the rows of its tables, which are yet to be stored."""
+        """Stores a page, and returns the rows of its tables, which are yet to be stored."""
         data = sum(table.is_data for table in page.tables)
         data_2005 = sum(table.is_data_2005 for table in page.tables)
         declared = (getattr(page, field) for field in _PAGE_FIELDS)
@@ -346,7 +346,7 @@ class CensusStore(RunStore):
 
 
 def _display_location(location: str) -> str:
-    """Gives a source's path, or its URL without any user name and password."""
+    """Returns a source's path, or its URL without any user name and password."""
     source = Source(location)
     if source.path:
         return printable(str(source.path))

@@ -11,42 +11,50 @@ from webstudy.pages.parsing import parse_html
 from webstudy.runs.errors import BadInput
 from webstudy.runs.spreadsheets import read_sheet
 from webstudy.runs.user_files import decode_text
-from webstudy.tables.classifier import examine
-from webstudy.tables.glance import Features
-from webstudy.tables.model import Model
-from webstudy.tables.rules import is_data_by_2005_rule, is_data_by_two_rows
+from webstudy.tables.classifier.decision import (
+    apply_rules,
+    is_data_by_2005_rule,
+    is_data_by_two_row_rule,
+)
+from webstudy.tables.classifier.model import Model
+from webstudy.tables.classifier.quick_features import Features, PageContext
 from webstudy.tables.structure import find_tables
-from webstudy.tables.surroundings import Surroundings
 
 LABELS = "labels.csv"
 _REQUIRED = ("page", "table_index", "label")
 
 
 @dataclass(frozen=True, slots=True)
-class Example:
+class LabelledTable:
+    """One training example: a table's label, its features, and the baselines' verdicts."""
+
     corpus: str
     site: str
     page: str
     is_leaf: bool
+    """Whether it holds no other table."""
     is_data: bool
     case: float | Features
-    """The probability of an obvious case, or else all of the features."""
+    """The probability if a rule settles the table, or else the features of both stages."""
     kind: str
     by_2005_rule: bool
-    by_two_rows: bool
+    by_two_row_rule: bool
 
     def probability(self, model: Model) -> float:
         if isinstance(self.case, dict):
-            return model.probability(self.kind, self.case.copy, dict)
+            return model.probability(self.kind, self.case.copy, dict)  # the first has them all
         return self.case
 
 
-def read_corpora(path: Path) -> Iterator[Example]:
-    """`path` is a corpus, or a folder of them."""
+def read_corpora(path: Path) -> Iterator[LabelledTable]:
+    """Yields the labelled tables of a corpus, or of each corpus in a folder.
+
+    Raises `BadInput` that names the file and line at fault.
+    """
     if (path / LABELS).is_file():
-        yield from _examples(path.resolve().name, lambda name: (path / name).read_bytes())
+        yield from _read_corpus(path.resolve().name, lambda name: (path / name).read_bytes())
     elif path.is_file() and tarfile.is_tarfile(path):
-        yield from _packed(path)
+        yield from _read_tar(path)
     elif not path.exists():
         raise BadInput(f"there is no {path}")
     else:
@@ -57,7 +65,7 @@ def read_corpora(path: Path) -> Iterator[Example]:
             yield from read_corpora(corpus)
 
 
-def _packed(path: Path) -> Iterator[Example]:
+def _read_tar(path: Path) -> Iterator[LabelledTable]:
     with tarfile.open(path) as archive:
         members = (
             (member.name, archive.extractfile(member)) for member in archive if member.isfile()
@@ -66,10 +74,11 @@ def _packed(path: Path) -> Iterator[Example]:
     root = next((name.parent for name in files if name.name == LABELS), None)
     if root is None:
         raise BadInput(f"{path} has no {LABELS} in it")
-    yield from _examples(path.name.partition(".tar")[0], lambda name: files[root / name])
+    yield from _read_corpus(path.name.partition(".tar")[0], lambda name: files[root / name])
 
 
-def _examples(corpus: str, read: Callable[[str], bytes]) -> Iterator[Example]:
+def _read_corpus(corpus: str, read: Callable[[str], bytes]) -> Iterator[LabelledTable]:
+    """Yields the tables of one corpus. `read` returns a file by its path within the corpus."""
     by_page = defaultdict(list)
     for line, row in _label_rows(corpus, read(LABELS)):
         by_page[row["page"]].append((f"{corpus}/{LABELS}, line {line}", row))
@@ -78,7 +87,7 @@ def _examples(corpus: str, read: Callable[[str], bytes]) -> Iterator[Example]:
             tables = find_tables(parse_html(read(f"pages/{page}")))
         except (OSError, KeyError):
             raise BadInput(f"{rows[0][0]}: cannot read pages/{page}") from None
-        surroundings = Surroundings(tables)
+        context = PageContext(tables)
         for where, row in rows:
             index = row["table_index"].removesuffix(".0")
             label = row["label"].lower()
@@ -90,17 +99,19 @@ def _examples(corpus: str, read: Callable[[str], bytes]) -> Iterator[Example]:
                     f"and the page has {len(tables)} tables"
                 )
             table = tables[int(index)]
-            case = examine(table, surroundings)
-            yield Example(
+            case = apply_rules(table, context)
+            yield LabelledTable(
                 corpus=corpus,
                 site=row.get("site") or page,
                 page=page,
                 is_leaf=not table.inner,
                 is_data=label == "data",
-                case=case if isinstance(case, float) else case.glance() | case.closer_look(),
+                case=case
+                if isinstance(case, float)
+                else case.quick_features() | case.full_features(),
                 kind="" if isinstance(case, float) else case.kind,
                 by_2005_rule=is_data_by_2005_rule(table),
-                by_two_rows=is_data_by_two_rows(table),
+                by_two_row_rule=is_data_by_two_row_rule(table),
             )
 
 

@@ -100,7 +100,7 @@ def apply_labels(store: CensusStore, path: Path) -> tuple[int, int]:
 
 
 def load_correction(store: CensusStore) -> Correction | None:
-    """Corrects a census by the labels that were last applied, or gives None if there are none."""
+    """Corrects a census by the labels that were last applied, or returns None if there are none."""
     if not (store.folder / APPLIED_LABELS).exists():
         return None
     labels = _MatchedLabels(store, store.folder / APPLIED_LABELS)

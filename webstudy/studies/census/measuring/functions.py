@@ -45,7 +45,7 @@ class MeasureFunction:
     name: str
 
     def load(self) -> Callable[["Page"], object]:
-        """Gives the function itself, or raises `CannotContinue` if this process cannot load it."""
+        """Returns the function, or raises `CannotContinue` if this process cannot load it."""
         try:
             function: Callable[[Page], object] = getattr(_execute_module(self.module), self.name)
         except (Exception, SystemExit) as error:

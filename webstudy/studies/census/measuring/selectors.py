@@ -21,7 +21,7 @@ class MeasureSelector:
     is_xpath: bool
 
     def count(self, document: Document) -> object:
-        """Gives the nodes that it selects, or the number or truth value of an XPath expression."""
+        """Returns the selected nodes, or the number or truth value of an XPath expression."""
         return document.xpath(self.query) if self.is_xpath else document.select(self.query)
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from webstudy.studies.census.results import queries
 from webstudy.studies.census.store import CensusStore
-from webstudy.tables.audit import Audit
+from webstudy.tables.accessibility import AuditFlags
 
 SITES_IN_THE_REPORT = 50
 SURELY_LAYOUT = 0.1
@@ -53,11 +53,11 @@ PROBLEMS = {
     ),
 }
 _HEADER_FLAGS = {
-    "bad_headers_attribute": Audit.BAD_HEADERS_ATTRIBUTE.value,
-    "header_without_cells": Audit.HEADER_WITHOUT_CELLS.value,
-    "empty_header": Audit.EMPTY_HEADER.value,
+    "bad_headers_attribute": AuditFlags.BAD_HEADERS_ATTRIBUTE.value,
+    "header_without_cells": AuditFlags.HEADER_WITHOUT_CELLS.value,
+    "empty_header": AuditFlags.EMPTY_HEADER.value,
 }
-_MAY_BE_DATA = Audit.MAY_BE_DATA.value
+_MAY_BE_DATA = AuditFlags.MAY_BE_DATA.value
 
 
 class AccessibilityFinding(NamedTuple):

@@ -56,7 +56,7 @@ class _PlottedPoint(NamedTuple):
 
 
 def is_date(label: str) -> bool:
-    """Says whether a label is a year, a month or a day, such as `2024` or `2024-02`."""
+    """True if a label is a year, a month or a day, such as `2024` or `2024-02`."""
     return bool(_DATE.fullmatch(label))
 
 

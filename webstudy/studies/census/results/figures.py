@@ -275,7 +275,7 @@ def ratio_terms(measure: MeasureDefinition, counts: MeasureCounts) -> tuple[floa
 
 
 def percent(part: float, whole: float) -> float | None:
-    """Gives a percentage with two decimals, or None if the whole is 0."""
+    """Returns a percentage with two decimals, or None if the whole is 0."""
     return round(100 * part / whole, 2) if whole else None
 
 

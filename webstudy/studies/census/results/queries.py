@@ -99,7 +99,7 @@ def assign_page_ids(store: CensusStore) -> None:
 
 
 def page_columns(store: CensusStore) -> list[str]:
-    """Gives the header of pages.csv, which ends with the measures."""
+    """Returns the header of pages.csv, which ends with the measures."""
     return [*_PAGE_COLUMNS, *(x for each in store.measures() for x in each.headings(_PAGE_COLUMNS))]
 
 
@@ -166,7 +166,7 @@ def unreached_names(store: CensusStore, grouping: Grouping) -> Counter[tuple[str
 
 
 def distinct_data_tables(store: CensusStore, grouping: Grouping) -> dict[str, int | None]:
-    """Counts the different data tables of each group, or gives None if some have no digest."""
+    """Counts the different data tables of each group, or returns None if some have no digest."""
     distinct = "iif(count(tables.digest) = count(), count(DISTINCT tables.digest), NULL)"
     rows = store.db.execute(f"""
         SELECT {grouping.group_sql}, {distinct}
@@ -178,7 +178,7 @@ def distinct_data_tables(store: CensusStore, grouping: Grouping) -> dict[str, in
 
 
 def capture_dates(store: CensusStore) -> tuple[str | None, str | None]:
-    """Gives the days on which the first and the last page were captured, if any is known."""
+    """Returns the days on which the first and the last page were captured, if any is known."""
     day = "nullif(substr(captured_at, 1, 10), '')"
     first, last = store.db.execute(f"SELECT min({day}), max({day}) FROM pages").fetchone()
     return first, last

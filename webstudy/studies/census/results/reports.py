@@ -137,7 +137,7 @@ def write_reports(store: CensusStore, totals: Totals, faults: Sequence[str] = ()
 
 
 def _user_columns(store: CensusStore) -> tuple[list[str], bool]:
-    """Gives the headings of the user's own columns, and whether they are a manifest's."""
+    """Returns the headings of the user's own columns, and whether they are a manifest's."""
     return store.fact("headings") or [], "source" in store.fact("arguments")
 
 

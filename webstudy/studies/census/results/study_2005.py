@@ -46,6 +46,6 @@ STUDY_TOTAL = StudyRow(*map(sum, zip(*TABLE_1.values(), strict=True)))
 
 
 def study_percent(group: str) -> float | None:
-    """Gives a group's share of data tables in the 2005 study, or None if it had no such group."""
+    """Returns a group's share of data tables in the 2005 study, or None if it had no such group."""
     row = STUDY_TOTAL if group == TOTAL else TABLE_1.get(group)
     return percent(row.data_tables, row.tables) if row else None

@@ -23,7 +23,7 @@ from webstudy.studies.census.results.intervals import why_no_interval
 from webstudy.studies.census.revisits import revisits_without_original
 from webstudy.studies.census.schema import CENSUS_FORMAT
 from webstudy.studies.census.store import CensusStore, WorkDone
-from webstudy.tables.model import bundled_model, is_bundled
+from webstudy.tables.classifier.model import bundled_model, is_bundled
 
 FAILED_PAGES_IN_THE_REPORT = 50
 
@@ -280,7 +280,7 @@ def _notes_on_the_figures(store: CensusStore, totals: Totals) -> Iterator[str]:
 
 
 def summary_json(summary: CensusSummary) -> dict[str, object]:
-    """Gives the contents of summary.json."""
+    """Returns the contents of summary.json."""
     totals = summary.totals
     *groups, total = totals.records(totals.letters)
     asked_for = {

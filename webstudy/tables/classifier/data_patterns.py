@@ -1,14 +1,23 @@
-"""Kinds of table whose markup shows that they hold records: headers, terms or marks."""
+"""Recognises tables whose markup shows that they hold records: by headers, terms or icons."""
 
 import re
 
 from turbohtml import Element
 
-from webstudy.tables.furniture import is_menu_word, is_note_word, linked_share, names_a_step, words
+from webstudy.tables.classifier.layout_patterns import (
+    is_menu_word,
+    is_note_word,
+    is_pager_link,
+    link_density,
+    short_text,
+)
 from webstudy.tables.structure import Row, TableNode
 
-HEADED, FIELDS, TERMS = KINDS = ("column headers", "row headers", "terms")
-"""The kinds that a model may settle without its trees, if its labels agree about them."""
+COLUMN_HEADERS = "column headers"
+ROW_HEADERS = "row headers"
+TERMS = "terms"
+KINDS = (COLUMN_HEADERS, ROW_HEADERS, TERMS)
+"""The kinds to which a model file may give a fixed probability, by these names."""
 
 MAX_TITLE_ROWS = 2
 MAX_TERM = 120
@@ -27,15 +36,15 @@ _IDENTIFIER = re.compile(
 )
 
 
-def is_headed(table: TableNode, rows: list[Row]) -> bool:
-    """Says whether header cells name two or more columns, and records stand below them."""
-    top = _header_position(table, rows)
+def has_column_headers(table: TableNode, rows: list[Row]) -> bool:
+    """True if header cells name two or more columns, and records stand below them."""
+    top = _header_row_index(table, rows)
     if top is None:
         return False
     header = rows[top]
     body = [row for row in rows[top + 1 :] if len(row) > 1 and row[-1].tag == "td"]
     records = [row for row in body if any(map(_has_value, row))]
-    if not records or any(map(names_a_step, header)):
+    if not records or any(map(is_pager_link, header)):
         return False
     if table.element.closest(_NAVIGATION) and any(map(_is_panel, records[0])):
         return False
@@ -43,16 +52,16 @@ def is_headed(table: TableNode, rows: list[Row]) -> bool:
         # Titles above the panels of a page look like a header above one record.
         return not table.inner and not any(_is_panel(cell) for cell in records[0])
     cells = [cell for row in records for cell in row]
-    if any(cell.text.strip() and linked_share(cell) < 0.9 for cell in cells):
+    if any(cell.text.strip() and link_density(cell) < 0.9 for cell in cells):
         return True
     # Nothing but links and pictures is left, and menus have titles too.
-    if all(map(linked_share, header)):  # they may be links that sort the columns
-        return bool(table.head_rows) and all(words(cell).count(" ") < 2 for cell in header)
+    if all(map(link_density, header)):  # they may be links that sort the columns
+        return bool(table.head_rows) and all(short_text(cell).count(" ") < 2 for cell in header)
     return not _is_menu(table, header, cells)
 
 
-def is_headed_column(table: TableNode) -> bool:
-    """Says whether a table of one column has a header and records, unlike a box or a sidebar."""
+def is_single_data_column(table: TableNode) -> bool:
+    """True if a table of one column has a header and records, unlike a box or a sidebar."""
     if not table.cells or not (table.head_rows or table.cells[0].tag == "th"):
         return False
     header, *cells = table.cells[:MAX_COLUMN_CELLS]
@@ -60,9 +69,13 @@ def is_headed_column(table: TableNode) -> bool:
         header, *cells = cells
     entries = [cell for cell in cells if cell.tag == "td" and _has_value(cell)]
     declared = bool(table.head_rows) or header.attr("scope") == "col"
-    if len(entries) < (1 if declared else 2) or not words(header) or is_note_word(words(header)):
+    if (
+        len(entries) < (1 if declared else 2)
+        or not short_text(header)
+        or is_note_word(short_text(header))
+    ):
         return False
-    if linked_share(header) > 0.9 or _is_menu(table, [header], entries):
+    if link_density(header) > 0.9 or _is_menu(table, [header], entries):
         return False
     if any(cell.select_one(f"{_CONTROLS}, {_PAGE_PARTS}") for cell in entries):
         return False
@@ -73,41 +86,42 @@ def is_headed_column(table: TableNode) -> bool:
     if table.depth or any(table.element.attr(name) for name in ("align", "bgcolor", "width")):
         # It is placed as a sidebar is, so only short and plain entries count as records.
         plain = [cell for cell in entries if not cell.select_one("a[href]")]
-        return 4 * sum(len(words(cell)) <= MAX_TERM for cell in plain) >= 3 * len(cells)
+        return 4 * sum(len(short_text(cell)) <= MAX_TERM for cell in plain) >= 3 * len(cells)
     return True
 
 
 def is_picture_matrix(rows: list[Row]) -> bool:
-    """Says whether a few pictures with alt text recur beside named rows, under named columns."""
+    """True if a few pictures with alt text recur beside named rows, under named columns."""
     if len(rows) < 2:
         return False
     header, *body = rows
     if header[0].tag == "th" and header[-1].tag == "td":
-        return _marks_properties(rows)
+        return _has_icons_beside_row_headers(rows)
     if len(body) < 2 or len(header) < 2 or len(body[-1]) != len(header):
         return False
     if body[-1][-1].text.strip() or not all(cell.text.strip() for cell in header[1:]):
         return False
     if not all(len(row) == len(header) and row[0].text.strip() for row in body):
         return False
-    return _are_marks([cell for row in body for cell in row[1:]])
+    return _are_repeated_icons([cell for row in body for cell in row[1:]])
 
 
-def _marks_properties(rows: list[Row]) -> bool:
+def _has_icons_beside_row_headers(rows: list[Row]) -> bool:
     if not all(row[0].tag == "th" and row[0].text.strip() for row in rows):
         return False
-    return _are_marks([cell for row in rows for cell in row[1:]])
+    return _are_repeated_icons([cell for row in rows for cell in row[1:]])
 
 
-def _are_marks(cells: list[Element]) -> bool:
+def _are_repeated_icons(cells: list[Element]) -> bool:
+    """True if most cells are just a picture, and alt texts recur, as for ticks and crosses."""
     pictures = [cell.select_one("img[alt]") for cell in cells if not cell.text.strip()]
     names = [name for picture in pictures if picture and (name := picture.attr("alt"))]
     return 2 * len(names) > len(cells) and len(set(names)) < len(names)
 
 
 def has_row_headers(table: TableNode, rows: list[Row]) -> bool:
-    """Says whether each row is a header cell and its values, as in a list of properties."""
-    if not table.marked or table.inner:
+    """True if each row is a header cell and its values, as in a list of properties."""
+    if not table.marked_cells or table.inner:
         return False
     # A long name may have a row to itself, and then the row of its value opens with a gap.
     pairs = [row for row in rows if len(row) > 1 and (row[0].tag == "th" or _has_value(row[0]))]
@@ -115,21 +129,21 @@ def has_row_headers(table: TableNode, rows: list[Row]) -> bool:
         return False
     if not all(_WORD.search(row[0].text) for row in pairs) or table.element.select_one(_CONTROLS):
         return False
-    return any(row[1].text.strip() and linked_share(row[1]) < 0.9 for row in pairs)
+    return any(row[1].text.strip() and link_density(row[1]) < 0.9 for row in pairs)
 
 
-def explains_terms(table: TableNode, rows: list[Row]) -> bool:
-    """Says whether each row opens with a term from code, and goes on to say something of it."""
+def is_definition_list(table: TableNode, rows: list[Row]) -> bool:
+    """True if each row opens with a term from code, and goes on to say something of it."""
     pairs = [row for row in rows if len(row) > 1]
-    if len(pairs) < 2 or not _is_term(_past_margin(pairs[-1])[0]):
+    if len(pairs) < 2 or not _is_term(_without_margin(pairs[-1])[0]):
         return False
-    entries = [row for row in map(_past_margin, pairs) if _is_term(row[0])]
+    entries = [row for row in map(_without_margin, pairs) if _is_term(row[0])]
     if len(entries) < max(2, len(pairs) - 1) or table.element.select_one(_CONTROLS):
         return False
     return 2 * sum(_is_explained(row) for row in entries) > len(entries)
 
 
-def _past_margin(row: Row) -> Row:
+def _without_margin(row: Row) -> Row:
     """Leaves out a first cell that only indents the row, or holds a remark such as "[in]"."""
     return row[1:] if len(row) > 2 and _MARGIN.fullmatch(row[0].text) else row
 
@@ -145,16 +159,19 @@ def _is_explained(row: Row) -> bool:
     # One word will do only beside code, since any list of names may be set in columns.
     is_pair = len(row) == 2 and bool(row[0].select_one(_CODE))
     for cell in row[1:]:
-        text = words(cell)
+        text = short_text(cell)
         code = cell.select_one(_CODE)
-        is_prose = bool(text) and linked_share(cell) < 0.9 and not (code and words(code) == text)
+        is_prose = (
+            bool(text) and link_density(cell) < 0.9 and not (code and short_text(code) == text)
+        )
         if is_prose and (is_pair or " " in text):
             return True
     return False
 
 
-def _header_position(table: TableNode, rows: list[Row]) -> int | None:
-    if not (table.marked or table.head_rows):
+def _header_row_index(table: TableNode, rows: list[Row]) -> int | None:
+    """Returns the index of the row of column headers, below any titles, or None."""
+    if not (table.marked_cells or table.head_rows):
         return None
     for position, row in enumerate(rows[: MAX_TITLE_ROWS + 1]):
         if len(row) < 2:
@@ -178,16 +195,17 @@ def _has_value(cell: Element) -> bool:
 
 
 def _is_panel(cell: Element) -> bool:
+    """True if a cell is a region of a page: it has a form, a heading or a list of links."""
     if cell.select_one(f"{_CONTROLS}, {_PAGE_PARTS}"):
         return True
-    is_list = len(cell.select("a[href]")) > 2 and linked_share(cell) > 0.7
+    is_list = len(cell.select("a[href]")) > 2 and link_density(cell) > 0.7
     return is_list and not cell.select_one(_CODE)
 
 
 def _is_menu(table: TableNode, header: Row, cells: list[Element]) -> bool:
     if table.element.closest(_NAVIGATION):
         return True
-    if all(is_menu_word(words(cell)) for cell in header):
+    if all(is_menu_word(short_text(cell)) for cell in header):
         return True
-    links = [cell for cell in cells if linked_share(cell) and not cell.select_one(_CODE)]
-    return 4 * sum(is_menu_word(words(cell)) for cell in links) >= len(cells)
+    links = [cell for cell in cells if link_density(cell) and not cell.select_one(_CODE)]
+    return 4 * sum(is_menu_word(short_text(cell)) for cell in links) >= len(cells)
