@@ -4,6 +4,8 @@ import pytest
 import requests
 
 from tests.madeup import processes
+from tests.madeup.forking import Fork
+from tests.studies.search.stand_ins import output_so_far
 
 
 class Served:
@@ -11,7 +13,9 @@ class Served:
         self.expected_status = 0
         self.process, self.session = process, requests.Session()
         self.session.trust_env = False
-        self.url = re.search(r"http://\S+/", process.stdout.readline())[0]
+        self.url = processes.wait_until(lambda: re.search(r"http://\S+/", output_so_far(process)))[
+            0
+        ]
 
     def get(self, path="", headers=None, **query):
         return self.session.get(self.url + path, params=query, headers=headers, timeout=60)
@@ -36,11 +40,12 @@ def serve(web, tmp_path):
         settings |= {"WEBSTUDY_CONNECT_TO": web.connect_to(), "DOWNLOAD_DELAY": 0}
         settings["WEBSTUDY_REPORTS_DIR"] = tmp_path / "reports"
         command = ("scrapy", "serve", "--port", 0, *flags, *processes.options("-s", settings))
-        started.append(Served(processes.start(*command, env=web.environment(proxy))))
+        started.append(Served(Fork(*command, env=web.environment(proxy))))
         return started[-1]
 
     yield start
     for site in started:
+        site.session.close()
         site.process.terminate()
         run = processes.finish(site.process)
         assert (run.status, run.stderr) == (site.expected_status, "")

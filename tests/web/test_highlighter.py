@@ -7,12 +7,11 @@ from tests.madeup import processes, replies
 from tests.madeup.replies import Reply, redirect
 from webstudy.algebra import Page
 from webstudy.web import highlighter
-from webstudy.web.highlighter import highlighted
-from webstudy.web.phrases import pattern_for
+from webstudy.web.highlighter import highlight, phrase_pattern
 
 
 def result(html, word="word", content_type="text/html"):
-    return Page(highlighted(html.encode(), content_type, "http://a.test/", word, "http://us/h"))
+    return Page(highlight(html.encode(), content_type, "http://a.test/", word, "http://us/h"))
 
 
 @pytest.mark.parametrize(
@@ -59,13 +58,13 @@ def test_frames_and_refreshes_become_links_through_the_highlighter(html):
     ],
 )
 def test_typography_makes_no_difference(one, other):
-    assert pattern_for(one).fullmatch(other)
-    assert pattern_for(other).fullmatch(one)
+    assert phrase_pattern(one).fullmatch(other)
+    assert phrase_pattern(other).fullmatch(one)
 
 
 @pytest.mark.parametrize(("typed", "text"), [("don't", "dont"), ("a-b", "a.b"), ("a b", "ab")])
 def test_other_text_is_not_matched(typed, text):
-    assert not pattern_for(typed).search(text)
+    assert not phrase_pattern(typed).search(text)
 
 
 @pytest.mark.parametrize(
@@ -81,27 +80,6 @@ def test_a_notice_says_what_the_marks_do_not_show(html, said, monkeypatch):
     monkeypatch.setattr(highlighter, "MAX_MARKS", 3)
     notice = "".join(piece.text for piece in result(html).elem("webstudy-notice"))
     assert (said in notice, bool(notice)) == (True, bool(said))
-
-
-def test_marks_move_nothing(browser):
-    texts = (
-        "one big word after",
-        "<i>one big</i> <i>word after</i>",
-        "one big <b>word</b> after",
-        "one <!-- a comment --> big word after",
-    )
-    html = "<!doctype html><style>mark { padding: 9px } div { gap: 20px }</style>" + "".join(
-        f"<div style='display: {box}'>{text}<u>end</u></div>"
-        for box in ("block", "flex", "inline-flex", "grid", "flex; flex-direction: column")
-        for text in texts
-    )
-    tab, places = browser.new_page(), []
-    for markup in (html, result(html, "big word").markup):
-        tab.set_content(markup)
-        script = "ends => ends.flatMap(end => [end.offsetLeft, end.offsetTop])"
-        places.append(tab.locator("u").evaluate_all(script))
-    assert tab.locator("mark").count() >= 20
-    assert places[1] == pytest.approx(places[0], abs=1)
 
 
 def test_a_wait_is_told_and_a_reader_who_leaves_frees_the_place(web, serve):

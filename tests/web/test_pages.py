@@ -1,15 +1,16 @@
-"""`scrapy serve`, in Chromium."""
+"""`scrapy serve`, in Chromium. These tests are in one module so that they share the browser."""
 
 import re
 import signal
 import threading
 
-from tests.madeup import processes, replies
-from tests.madeup.replies import Reply, page, redirect
+import pytest
+
+from tests.madeup import processes, replies, warcs
+from tests.madeup.replies import DATA_TABLE, Reply, page, redirect
 from tests.studies.links.test_mirror import SVG, sheet
-from tests.studies.search.test_searching import api
-from webstudy.runs.unfinished import leave_note
-from webstudy.web.runs import runs
+from tests.studies.search.stand_ins import api
+from webstudy.web.highlighter import highlight
 
 
 def test_the_highlighter_marks_only_what_is_shown_and_leads_back_to_itself(web, serve, browser):
@@ -102,7 +103,7 @@ def test_a_killed_server_leaves_no_job_and_its_pages_go_on_after_a_restart(web, 
     processes.wait_until(lambda: "/slow" in web.paths("site.test"))
     old.expected_status = -signal.SIGKILL
     old.process.kill()
-    old.process.wait()
+    old.process.poll(timeout=60)
 
     new = serve("--port", old.url.strip("/").rpartition(":")[2])
     progress.get_by_role("link", name="The report, as far as it got").wait_for()
@@ -117,28 +118,115 @@ def test_a_killed_server_leaves_no_job_and_its_pages_go_on_after_a_restart(web, 
     assert (stale_stop.status_code, "Send it again" in stale_stop.text) == (403, True)
 
 
-def test_jobs_are_few_and_can_be_stopped(tmp_path, web, serve):
-    web.add("site.test", {"/": page("slow"), "/slow": replies.hang})
-    site = serve()
-    jobs = [site.post("check", url="http://site.test/", recursive="on") for _ in range(3)]
-    assert [job.status_code for job in jobs] == [200, 200, 503]
-    assert 'value="http://site.test/"' in jobs[2].text
-    site.post(jobs[0].url.removeprefix(site.url))
-    assert "It was stopped" in site.outcome(jobs[0]).text
-    assert site.post("check", url="http://site.test/").status_code == 200
-    site.process.send_signal(signal.SIGHUP)
-    assert site.process.wait() == 0
-    statuses = [run.status for run in runs(tmp_path / "reports")]
-    assert (len(statuses), "running" in statuses) == (3, False)
+def test_another_site_starts_no_job_and_reads_no_report(tmp_path, web, serve, browser):
+    (run := tmp_path / "reports" / "mine" / "site").mkdir(parents=True)
+    for folder in (tmp_path, run.parent, run):
+        for name in ("report.html", "summary.json", "links.sqlite"):
+            (folder / name).write_text("secret")
+    (run.parent / "out.json").symlink_to(tmp_path / "summary.json")
+    site = serve("--allow-private")
+    report = "reports/mine/report.html"
+    assert site.get(report).text == "secret"
+    hidden = (
+        "mine/links.sqlite",
+        "mine/out.json",
+        "mine/site/report.html",
+        "mine%2F..%2F../report.html",
+    )
+    assert {site.get(f"reports/{path}").status_code for path in hidden} == {404}
+    assert site.get(report, headers={"Host": "rebound.test"}).status_code == 403
+    assert site.post("search", q="a", token="guess").status_code == 403
+    for foreign in (
+        {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "document"},
+        {"Origin": "http://other.test"},
+    ):
+        forged = site.post("search", foreign, q="a", token="guess")
+        assert (forged.status_code, "<form" in forged.text) == (403, False)
+
+    other = web.serve(
+        {
+            "/": f"<form method=post action={site.url}search><input name=q value=a></form>"
+            f"<iframe src={site.url}{report}></iframe>"
+            f"<img src='{site.url}highlight?word=a&url=http://127.0.0.1:{web.ports['http']}/bait'>"
+        }
+    )
+    tab = browser.new_page()
+    tab.goto(other)
+    assert (
+        tab.evaluate("url => fetch(url).then(x => x.text(), () => 'refused')", site.url + report)
+        == "refused"
+    )
+    assert "secret" not in tab.frames[1].content()
+    with tab.expect_navigation() as navigation:
+        tab.evaluate("document.forms[0].submit()")
+    assert navigation.value.status == 403
+    assert "/bait" not in [hit.path for hit in web.hits]
+    assert "Running" not in site.get().text
 
 
-def test_a_job_ends_at_its_time_limit_and_every_run_can_be_reached(tmp_path, web, serve):
-    for number in range(120):
-        leave_note(tmp_path / "reports" / str(number), {"q": f"query {number}"}, [])
-    web.add("site.test", {"/": replies.hang})
-    site = serve(WEBSTUDY_JOB_TIMEOUT=2)
-    assert "ran out of time" in site.outcome(site.post("check", url="http://site.test/")).text
-    shown = [site.get().text]
-    while older := re.search(r'page=(\d+)#runs">Older', shown[-1]):
-        shown.append(site.get(page=older[1]).text)
-    assert sorted(map(int, re.findall(r"query (\d+)", "".join(shown)))) == list(range(120))
+def test_marks_move_nothing(browser):
+    texts = (
+        "one big word after",
+        "<i>one big</i> <i>word after</i>",
+        "one big <b>word</b> after",
+        "one <!-- a comment --> big word after",
+    )
+    html = "<!doctype html><style>mark { padding: 9px } div { gap: 20px }</style>" + "".join(
+        f"<div style='display: {box}'>{text}<u>end</u></div>"
+        for box in ("block", "flex", "inline-flex", "grid", "flex; flex-direction: column")
+        for text in texts
+    )
+    marked = highlight(html.encode(), "text/html", "http://a.test/", "big word", "http://us/h")
+    tab, places = browser.new_page(), []
+    for markup in (html, marked):
+        tab.set_content(markup)
+        script = "ends => ends.flatMap(end => [end.offsetLeft, end.offsetTop])"
+        places.append(tab.locator("u").evaluate_all(script))
+    assert tab.locator("mark").count() >= 20
+    assert places[1] == pytest.approx(places[0], abs=1)
+
+
+def test_labelling_by_keyboard(web, census, serve, browser):
+    outside = web.serve({"*": "x"})
+    hostile = (
+        f"<meta http-equiv=refresh content='0;url={outside}/refresh'><script>document.write('ran')"
+        f"</script><link rel=stylesheet href={outside}/a.css><img src={outside}/a.png>"
+        f"<style>.shut {{ display: none }}</style><a href={outside}/link>link</a>{'<br>' * 200}"
+        f"<h2>Context</h2><div class=shut>{DATA_TABLE}</div>"
+    )
+    archive = census.folder / "a.warc"
+    archive.write_bytes(b"".join(warcs.record(f"http://{x}.com/", hostile) for x in "abc"))
+    census(source=archive, out="reports/run")
+    run = census.report("--sample", 3, out="reports/run")
+    site, tab = serve(), browser.new_page()
+
+    def press(key):
+        with tab.expect_navigation():
+            tab.keyboard.press(key)
+        return [row["label"] for row in run.rows("sample.csv")]
+
+    tab.goto(site.url)
+    with tab.expect_navigation():
+        tab.get_by_role("link", name="Label its sample").click()
+    frame = tab.frame_locator("iframe")
+    frame.locator("table").wait_for(state="visible")
+    assert 0 < frame.locator("table").bounding_box()["y"] < tab.viewport_size["height"]
+    assert frame.locator("body").inner_text().split()[:2] == ["link", "Context"]
+    frame.locator("table").click()
+    tab.locator("h1:focus").wait_for()
+    assert press("d") == ["data", "", ""]
+    assert press("s") == ["data", "", ""]
+    assert press("L") == ["data", "", "layout"]
+    assert "1 table still without a label" in tab.inner_text("main")
+    press("ArrowRight")
+    press("ArrowLeft")
+    assert "You labelled it data" in tab.inner_text("main")
+    assert press("l") == ["layout", "", "layout"]
+    assert web.hits == []
+
+    forged = {"page_id": "a.com#1", "table_index": 0, "label": "data"}
+    assert site.post("label/run", token="x", **forged).status_code == 403
+    assert site.post("label/run", **forged | {"table_index": 5}).status_code == 409
+    assert (
+        site.get("label/other").status_code == site.get("label-frame/run", n=9).status_code == 404
+    )

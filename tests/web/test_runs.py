@@ -5,7 +5,7 @@ import re
 
 from tests.madeup import processes, replies
 from webstudy.runs.unfinished import leave_note
-from webstudy.web.runs import run_at, runs
+from webstudy.web.runs import list_runs, run_at
 
 
 def test_a_run_from_a_terminal_is_listed_while_it_runs_and_once_it_is_killed(
@@ -14,15 +14,15 @@ def test_a_run_from_a_terminal_is_listed_while_it_runs_and_once_it_is_killed(
     web.add("site.test", {"/": replies.hang})
     process = charlie.start(url="http://me:secret@site.test/", cookie="a=secret", out="a/b/c")
     processes.wait_until(lambda: "/" in web.paths("site.test"))
-    (run,) = runs(tmp_path)
+    (run,) = list_runs(tmp_path)
     assert (run.name, run.status, run.input) == ("a/b/c", "running", {"url": "http://site.test/"})
     assert b"secret" not in b"".join(path.read_bytes() for path in run.folder.glob(".unf*"))
     process.kill()
     charlie.finish(process)
-    (run,) = runs(tmp_path)
+    (run,) = list_runs(tmp_path)
     assert (run.status, "killed" in run.faults[0]) == ("failed", True)
     (run.folder / ".unfinished.json").unlink()  # an earlier release left only its store
-    (run,) = runs(tmp_path)
+    (run,) = list_runs(tmp_path)
     assert (run.status, run.input) == ("failed", {"url": "http://site.test/"})
 
 
@@ -44,7 +44,7 @@ def test_a_run_may_hold_runs_but_a_mirrors_files_are_none(tmp_path):
     for name in ("site", "run", "run/changes", "run/site", "run/edited/then", "run/.draft"):
         leave_note(tmp_path / name, {}, [])
     (tmp_path / "link").symlink_to(tmp_path / "run")
-    assert {run.name for run in runs(tmp_path)} == {"site", "run", "run/changes"}
+    assert {run.name for run in list_runs(tmp_path)} == {"site", "run", "run/changes"}
 
 
 def test_a_failed_search_says_why_and_links_only_to_its_files(tmp_path, search):

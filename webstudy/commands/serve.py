@@ -10,6 +10,7 @@ from scrapy.commands import ScrapyCommand
 from scrapy.exceptions import UsageError
 
 from webstudy.runs.errors import BadInput, CannotContinue
+from webstudy.runs.status import ExitStatus
 from webstudy.runs.terminal import refuse
 from webstudy.spiders import check_settings
 
@@ -35,29 +36,32 @@ class Command(ScrapyCommand):
         )
 
     def run(self, args: list[str], opts: argparse.Namespace) -> None:
-        # These are imported here, so that other commands start sooner.
-        from webstudy.web.engines import Engines
-        from webstudy.web.front import Front
+        # Scrapy imports every command at every start, so only this one must pay for these.
+        from webstudy.web.engines import EngineCatalogue
+        from webstudy.web.server import ServerSpider
 
         if args or not 0 <= opts.port <= 65535:
             raise UsageError("give only options, as in: scrapy serve --port 8000")
         assert self.crawler_process is not None
         assert self.settings is not None
-        guards = {"HTTPPROXY_ENABLED": False, "WEBSTUDY_PUBLIC_ONLY": not opts.allow_private}
-        self.settings.setdict(guards, priority="cmdline")
-        for_jobs = [*opts.set, *(f"{name}={value}" for name, value in guards.items())]
+        safety_settings = {
+            "HTTPPROXY_ENABLED": False,
+            "WEBSTUDY_PUBLIC_ONLY": not opts.allow_private,
+        }
+        self.settings.setdict(safety_settings, priority="cmdline")
+        job_settings = [*opts.set, *(f"{name}={value}" for name, value in safety_settings.items())]
         config = Path(opts.engines).expanduser().absolute() if opts.engines else None
         environment = {**os.environ, "WEBSTUDY_CONTACT": self.settings["WEBSTUDY_CONTACT"]}
-        engines = Engines(config, environment, opts.allow_private)
+        engines = EngineCatalogue(config, environment, opts.allow_private)
         _stop_on_hangup()
         try:
             check_settings(self.settings)
-            engines.offers()  # a wrong file is refused now
+            engines.options()  # a wrong file is refused now
             with _listen(opts.host, opts.port) as listener:
-                crawler = self.crawler_process.create_crawler(Front)
-                self.crawler_process.crawl(crawler, listener, opts.host, for_jobs, engines)
+                crawler = self.crawler_process.create_crawler(ServerSpider)
+                self.crawler_process.crawl(crawler, listener, opts.host, job_settings, engines)
                 self.crawler_process.start()
-            self.exitcode = 0 if crawler.spider else 3
+            self.exitcode = ExitStatus.DONE if crawler.spider else ExitStatus.INCOMPLETE
         except (BadInput, CannotContinue) as error:
             self.exitcode = refuse(error)
 

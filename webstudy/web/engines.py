@@ -4,22 +4,23 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from webstudy.pages.urls import evident_address, host_of, is_private, without_port
+from webstudy.pages.urls import evident_address, is_private, without_port
 from webstudy.studies.search.config import load_engines
-from webstudy.studies.search.engine import SLOTS, Engine
-from webstudy.studies.search.secrets import secrets_of
+from webstudy.studies.search.engine import Engine, secrets_of
 
 
-class Offer(NamedTuple):
-    """An engine, the hosts that a query to it goes to, and what keeps it from being asked."""
+class EngineOption(NamedTuple):
+    """One checkbox of the search form: an engine, and the hosts that a query would go to."""
 
     name: str
     hosts: list[str]
-    obstacle: str
+    why_unusable: str
+    """Why it cannot be asked, or "" if it can."""
     is_own: bool
+    """Whether it is the user's own engine, and not a public one."""
 
 
-class Engines:
+class EngineCatalogue:
     """The built-in engines, and those in the user's file, which is read anew each time."""
 
     def __init__(
@@ -30,45 +31,45 @@ class Engines:
         self._allows_private = allows_private
         self._built_in = load_engines(None)
 
-    def offers(self) -> list[Offer]:
+    def options(self) -> list[EngineOption]:
         """Lists the engines, the user's own first, or raises `BadInput` if their file is wrong."""
         engines = load_engines(self.config) if self.config else self._built_in
-        offers = map(self._offer, engines.values())
-        return sorted(offers, key=lambda offer: not offer.is_own)
+        options = map(self._option, engines.values())
+        return sorted(options, key=lambda option: not option.is_own)
 
-    def _offer(self, engine: Engine) -> Offer:
-        needed = sorted(engine.variables(required=True))
-        unset = [name for name in needed if not self._environment.get(name)]
+    def _option(self, engine: Engine) -> EngineOption:
+        unset = engine.missing_variables(self._environment)
         built_in = self._built_in.get(engine.name)
         is_unchanged = built_in is not None and built_in.url == engine.url
         is_users_instance = engine.url[0].startswith("${") and not unset
         hosts = [] if unset else self._hosts(engine)
         if unset:
-            obstacle = f"needs the environment variable {' and '.join(unset)}"
+            why_unusable = f"needs the environment variable {' and '.join(unset)}"
         elif not hosts:
-            obstacle = "has a bad URL or header"
+            why_unusable = "has a bad URL or header"
         elif "," in engine.name or engine.name != engine.name.strip():
-            obstacle = "needs a name without commas or outer spaces"
+            why_unusable = "needs a name without commas or outer spaces"
         elif all(map(_is_evidently_private, hosts)) and not self._allows_private:
-            obstacle = "is at a private address, which needs --allow-private"
+            why_unusable = "is at a private address, which needs --allow-private"
         else:
-            obstacle = ""
-        return Offer(engine.name, hosts, obstacle, is_own=is_users_instance or not is_unchanged)
+            why_unusable = ""
+        return EngineOption(
+            engine.name, hosts, why_unusable, is_own=is_users_instance or not is_unchanged
+        )
 
     def _hosts(self, engine: Engine) -> list[str]:
         try:
-            requests = engine.requests(dict.fromkeys(SLOTS, 1), self._environment)
+            hosts = engine.hosts(self._environment)
         except ValueError:
             return []
-        hidden = secrets_of([engine], self._environment).hidden
-        urls = filter(None, (request.first_url() for request in requests))
-        return list(dict.fromkeys(hidden(host_of(url)) for url in urls))
+        secrets = secrets_of([engine], self._environment)
+        return list(dict.fromkeys(map(secrets.hidden, hosts)))
 
 
-def preselected(offers: list[Offer]) -> list[str]:
+def preselected(options: list[EngineOption]) -> list[str]:
     """Names the engines that are ticked at first. With any of the user's own, no public one is."""
-    own = [offer for offer in offers if offer.is_own]
-    return [offer.name for offer in own or offers if not offer.obstacle]
+    own = [option for option in options if option.is_own]
+    return [option.name for option in own or options if not option.why_unusable]
 
 
 def _is_evidently_private(host: str) -> bool:

@@ -11,80 +11,85 @@ from webstudy.pages.headers import content_type_of, retry_after
 from webstudy.pages.urls import host_of, web_url
 from webstudy.runs.formatting import counted
 from webstudy.services import FailedLeg, ServiceFailure
-from webstudy.web import guards
-from webstudy.web.highlighter import highlighted
-from webstudy.web.responses import BAD_URL, MAX_TEXT, page
+from webstudy.web import security
+from webstudy.web.highlighter import highlight
+from webstudy.web.responses import BAD_URL, MAX_TEXT, html_response, page
 
 MAX_HIGHLIGHTS = 4
 MAX_WAIT = 45
 
 
-class Fetcher(Protocol):
+class PageFetcher(Protocol):
     """What fetches pages for the highlighter."""
 
     async def fetch(self, url: str) -> Response:
         """Raises `ServiceFailure`, of the kind `avoided` if a host on the way wants a pause."""
 
-    def pause_for(self, url: str) -> float:
-        """Gives the seconds for which the URL's host must still be left alone."""
+    def held_for(self, url: str) -> float:
+        """Returns the seconds for which the URL's host must still be left alone."""
 
 
-class Highlighting:
-    """Fetches and marks a few pages at a time. A request is cancelled when its reader leaves."""
+class HighlightRoute:
+    """Fetches and marks a few pages at a time. A fetch is cancelled if the browser disconnects."""
 
-    def __init__(self, fetcher: Fetcher) -> None:
+    def __init__(self, fetcher: PageFetcher) -> None:
         self._fetcher = fetcher
-        self._places = asyncio.Semaphore(MAX_HIGHLIGHTS)
+        self._slots = asyncio.Semaphore(MAX_HIGHLIGHTS)
 
     async def show(self, request: web.Request) -> web.Response:
         """Fetches the page at `url`, and shows it with `word` marked."""
         url = web_url(request.query.get("url", ""))
         word = request.query.get("word", "").strip()
         if url is None:
-            return _refusal(request, 400, BAD_URL)
+            return _form_with_error(request, 400, BAD_URL)
         if not 0 < len(word) <= MAX_TEXT:
-            return _refusal(request, 400, f"Give a word to mark, of at most {MAX_TEXT} characters.")
-        if self._fetcher.pause_for(url):
-            return self._waiting(request, url)
-        if self._places.locked():
+            return _form_with_error(
+                request, 400, f"Give a word to mark, of at most {MAX_TEXT} characters."
+            )
+        if self._fetcher.held_for(url):
+            return self._explain_pause(request, url)
+        if self._slots.locked():
             why = f"{MAX_HIGHLIGHTS} pages are being fetched already. Try again."
-            return _refusal(request, 503, why)
+            return _form_with_error(request, 503, why)
         own_url = f"{request.scheme}://{request.host}/highlight"
-        async with self._places:
+        async with self._slots:
             try:
                 response = await asyncio.wait_for(self._fetcher.fetch(url), MAX_WAIT)
             except TimeoutError:
-                return _refusal(request, 504, f"The page did not come within {MAX_WAIT} seconds.")
+                return _form_with_error(
+                    request, 504, f"The page did not come within {MAX_WAIT} seconds."
+                )
             except ServiceFailure as failure:
-                return self._not_fetched(request, failure.legs[-1])
-            fetched = response.body, content_type_of(response), response.url
-            markup = await asyncio.to_thread(highlighted, *fetched, word, own_url)
-        headers = {"Content-Security-Policy": guards.FOR_A_FETCHED_PAGE}
-        body = markup.encode(errors="replace")
-        return web.Response(body=body, content_type="text/html", charset="utf-8", headers=headers)
+                return self._explain_failure(request, failure.legs[-1])
+            markup = await asyncio.to_thread(
+                highlight, response.body, content_type_of(response), response.url, word, own_url
+            )
+        return html_response(markup, policy=security.FETCHED_PAGE_POLICY)
 
-    def _not_fetched(self, request: web.Request, leg: FailedLeg) -> web.Response:
+    def _explain_failure(self, request: web.Request, leg: FailedLeg) -> web.Response:
         if leg.kind == "private":
-            return _refusal(request, 403, _why_private(leg))
+            return _form_with_error(request, 403, _why_private(leg))
         if leg.kind == "media_type":
-            return _refusal(request, 502, f"It is not an HTML page: {leg.detail}.")
+            return _form_with_error(request, 502, f"It is not an HTML page: {leg.detail}.")
         if leg.kind == "avoided":
-            return self._waiting(request, leg.final_url)
+            return self._explain_pause(request, leg.final_url)
         if leg.kind == "status" and leg.response and retry_after(leg.response):
             asked = _seconds(retry_after(leg.response))
             answer = f"answered {leg.detail}, and asked for a pause of {asked}"
-            return self._waiting(request, leg.final_url, answer)
-        return _refusal(request, 502, f"The page could not be fetched ({leg.kind}): {leg.detail}")
+            return self._explain_pause(request, leg.final_url, answer)
+        return _form_with_error(
+            request, 502, f"The page could not be fetched ({leg.kind}): {leg.detail}"
+        )
 
-    def _waiting(
+    def _explain_pause(
         self, request: web.Request, url: str, answer: str = "has asked for a pause"
     ) -> web.Response:
         """Says that a host wants us to wait. The browser then asks again by itself, once."""
-        pause = math.ceil(self._fetcher.pause_for(url)) or 1
+        pause = math.ceil(self._fetcher.held_for(url)) or 1
         is_first = "waited" not in request.query
         plan = "Waiting: this page tries again" if is_first else "You can try again"
         why = f"{host_of(url)} {answer} (Retry-After). {plan} in {_seconds(pause)}."
-        response = _refusal(request, 503, why, title="The site wants us to wait")
+        response = _form_with_error(request, 503, why, title="The site wants us to wait")
         response.headers["Retry-After"] = str(pause)
         if is_first:
             response.headers["Refresh"] = f"{pause}; url={request.rel_url.update_query(waited=1)}"
@@ -101,7 +106,7 @@ def _seconds(seconds: float) -> str:
     return counted(math.ceil(seconds), "second") if math.isfinite(seconds) else "endless length"
 
 
-def _refusal(
+def _form_with_error(
     request: web.Request, status: int, reason: str, title: str = "That did not work"
 ) -> web.Response:
     """Says why there is no page, above the highlighter's form as it was filled in."""

@@ -10,10 +10,10 @@ from aiohttp import web
 
 from webstudy.pages.urls import web_url
 from webstudy.runs.errors import BadInput
-from webstudy.web.engines import Engines, Offer, preselected
-from webstudy.web.processes import MAX_RUNNING, Busy, CrawlProcesses
-from webstudy.web.responses import BAD_URL, MAX_TEXT, number_in, page
-from webstudy.web.runs import Run, runs
+from webstudy.web.engines import EngineCatalogue, EngineOption, preselected
+from webstudy.web.jobs import MAX_RUNNING, JobManager, TooManyJobs
+from webstudy.web.responses import BAD_URL, MAX_TEXT, page, query_number
+from webstudy.web.runs import ListedRun, list_runs
 
 MAX_PAGES = 5000
 RUNS_ON_A_PAGE = 50
@@ -21,12 +21,14 @@ RUNS_ON_A_PAGE = 50
 _CHECKBOXES = ("recursive", "external")
 
 
-class Home:
+class HomeRoutes:
     """Shows the forms and the runs. A form that is refused comes back as it was filled in."""
 
-    def __init__(self, reports: Path, crawls: CrawlProcesses, engines: Engines, token: str) -> None:
+    def __init__(
+        self, reports: Path, jobs: JobManager, engines: EngineCatalogue, token: str
+    ) -> None:
         self._reports = reports
-        self._crawls = crawls
+        self._jobs = jobs
         self._engines = engines
         self._token = token
         self._last_chosen: list[str] | None = None
@@ -39,17 +41,17 @@ class Home:
         ]
 
     async def show(self, request: web.Request) -> web.Response:
-        return await self._page(200, number_in(request, "page"))
+        return await self._render(200, query_number(request, "page"))
 
     async def check(self, request: web.Request) -> web.Response:
         """Starts a link check."""
         form = await request.post()
         url = web_url(str(form.get("url", "")))
         if url is None:
-            return await self.hand_back(request, 400, BAD_URL)
+            return await self.redisplay_form(request, 400, BAD_URL)
         if "@" in url.split("/")[2]:
             why = "A site with a login is checked from the terminal."
-            return await self.hand_back(request, 400, why)
+            return await self.redisplay_form(request, 400, why)
         choices = {name: str(int(name in form)) for name in _CHECKBOXES}
         arguments = {"url": url, "max_pages": str(MAX_PAGES), **choices}
         return await self._start(request, "charliespider", f"Checking {url}", arguments)
@@ -60,50 +62,51 @@ class Home:
         query = " ".join(str(form.get("q", "")).replace("\0", "").split())
         chosen = await _chosen_engines(request)
         try:
-            offers = self._engines.offers()
-            chosen = preselected(offers) if chosen is None else chosen
-            _check_the_search(query, chosen, offers)
+            options = self._engines.options()
+            chosen = preselected(options) if chosen is None else chosen
+            _validate_search(query, chosen, options)
         except BadInput as error:
-            return await self.hand_back(request, 400, str(error))
+            return await self.redisplay_form(request, 400, str(error))
         self._last_chosen = chosen
         arguments = {"q": query, "engines": ",".join(chosen)}
         if self._engines.config:
             arguments["config"] = str(self._engines.config)
         return await self._start(request, "metasearch", f"Searching for {query}", arguments)
 
-    async def hand_back(self, request: web.Request, status: int, why: str) -> web.Response:
+    async def redisplay_form(self, request: web.Request, status: int, why: str) -> web.Response:
         """Shows the form that the request came from, with what was typed and why it is refused."""
         form = await request.post()
         if request.path == "/check":
             typed = {name: form.get(name, "") for name in ("url", *_CHECKBOXES)}
-            return await self._page(status, 1, refused={"check": why}, **typed)
+            return await self._render(status, 1, refused={"check": why}, **typed)
         chosen = await _chosen_engines(request)
         query = form.get("q", "")
-        return await self._page(status, 1, refused={"search": why}, q=query, chosen=chosen)
+        return await self._render(status, 1, refused={"search": why}, q=query, chosen=chosen)
 
     async def _start(
         self, request: web.Request, spider: str, title: str, arguments: Mapping[str, str]
     ) -> web.Response:
         try:
-            key = self._crawls.start(spider, title, arguments)
-        except Busy:
+            key = self._jobs.start(spider, title, arguments)
+        except TooManyJobs:
             why = f"{MAX_RUNNING} jobs are running already. Try again when one ends."
-            return await self.hand_back(request, 503, why)
+            return await self.redisplay_form(request, 503, why)
         raise web.HTTPSeeOther(f"/jobs/{key}")
 
-    async def _page(self, status: int, number: int, /, **given: Any) -> web.Response:
+    async def _render(self, status: int, number: int, /, **given: Any) -> web.Response:
         """Shows the forms, empty but for what is `given`, and one page of the list of runs."""
         values: dict[str, Any] = {"url": "", "q": "", "refused": {}, "chosen": self._last_chosen}
         values |= dict.fromkeys(_CHECKBOXES, True) | given
         try:
-            values |= {"offers": self._engines.offers(), "bad_engines": ""}
+            values |= {"options": self._engines.options(), "bad_engines": ""}
         except BadInput as error:
-            values |= {"offers": [], "bad_engines": str(error)}
+            values |= {"options": [], "bad_engines": str(error)}
         if values["chosen"] is None:
-            values["chosen"] = preselected(values["offers"])
-        values["jobs"] = {key: job for key, job in self._crawls.by_id.items() if not job.is_done}
+            values["chosen"] = preselected(values["options"])
+        values["jobs"] = {key: job for key, job in self._jobs.by_id.items() if not job.is_done}
         values |= {"token": self._token, "max_pages": MAX_PAGES}
-        values |= _one_page_of(await asyncio.to_thread(runs, self._reports), number)
+        runs = await asyncio.to_thread(list_runs, self._reports)
+        values |= _paginate(runs, number)
         # A run reads its files when the template asks about it.
         return await asyncio.to_thread(page, "front.html", status, **values)
 
@@ -119,19 +122,19 @@ async def _chosen_engines(request: web.Request) -> list[str] | None:
     return list(dict.fromkeys(str(name) for name in form.getall("engines") if name))
 
 
-def _check_the_search(query: str, chosen: list[str], offers: list[Offer]) -> None:
+def _validate_search(query: str, chosen: list[str], options: list[EngineOption]) -> None:
     if not 0 < len(query) <= MAX_TEXT:
         raise BadInput(f"Give something to search for, in at most {MAX_TEXT} characters.")
     if not chosen:
         raise BadInput("Choose at least one engine.")
-    obstacles = {offer.name: offer.obstacle for offer in offers}
+    reasons = {option.name: option.why_unusable for option in options}
     for name in chosen:
-        obstacle = obstacles.get(name, "is not known here")
-        if obstacle:
-            raise BadInput(f"The engine {name} {obstacle}.")
+        why_unusable = reasons.get(name, "is not known here")
+        if why_unusable:
+            raise BadInput(f"The engine {name} {why_unusable}.")
 
 
-def _one_page_of(found: list[Run], number: int) -> dict[str, Any]:
+def _paginate(found: list[ListedRun], number: int) -> dict[str, Any]:
     pages = math.ceil(len(found) / RUNS_ON_A_PAGE)
     number = max(1, min(number, pages))
     skipped = (number - 1) * RUNS_ON_A_PAGE

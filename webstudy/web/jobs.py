@@ -1,25 +1,145 @@
-"""The page that shows a job's progress and stops it."""
+"""Jobs: the link checks and searches that the forms start, each a `scrapy crawl` of its own.
 
+`JobManager` runs the child processes, and `JobRoutes` shows their progress and stops them.
+"""
+
+import asyncio
 import secrets
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from pathlib import Path
 from urllib.parse import quote
 
 from aiohttp import web
 
-from webstudy.web import guards
-from webstudy.web.processes import CrawlProcesses
+from webstudy.runs.unfinished import leave_note
+from webstudy.web import job_runner, security
 from webstudy.web.responses import page
-from webstudy.web.runs import REPORT, Run, run_at
+from webstudy.web.runs import REPORT, ListedRun, RunState, run_at
 
+MAX_RUNNING = 2
+_FINISHED_JOBS_KEPT = 100
+_ERROR_PREFIX = "webstudy: "
 _SPIDERS = ("charliespider", "metasearch")
 
 
-class Jobs:
+class TooManyJobs(Exception):
+    """As many jobs as are allowed at once are running already."""
+
+
+@dataclass
+class WebJob:
+    """The state of one check or search, as its page shows it."""
+
+    title: str
+    run: str
+    """The run's folder, relative to the folder of all reports."""
+    arguments: Mapping[str, str]
+    last_line: str = ""
+    """The last line that it wrote to stderr: its progress, or why it ended."""
+    stop: asyncio.Event = field(default_factory=asyncio.Event)
+    is_done: bool = False
+    timed_out_after: float = 0
+    """The time limit in seconds, if that is what stopped it."""
+    faults: list[str] = field(default_factory=list)
+    """Its latest error message, or else why it ended before it had made its folder."""
+
+
+class JobManager:
+    """Starts jobs as child processes, and stops each that runs for over `seconds`."""
+
+    def __init__(self, reports: Path, settings: list[str], seconds: float) -> None:
+        self.by_id: dict[str, WebJob] = {}
+        self._reports = reports
+        self._seconds = seconds
+        self._settings = [*settings, "WEBSTUDY_PROGRESS_INTERVAL=0.5"]
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    def start(self, spider: str, title: str, arguments: Mapping[str, str]) -> str:
+        """Starts a job and returns its id, or raises `TooManyJobs` if too many are running."""
+        if sum(not job.is_done for job in self.by_id.values()) >= MAX_RUNNING:
+            raise TooManyJobs
+        finished = [key for key, job in self.by_id.items() if job.is_done]
+        for old in finished[:-_FINISHED_JOBS_KEPT]:
+            del self.by_id[old]
+        key = f"{datetime.now(UTC):%Y-%m-%dT%H%M%SZ}-{secrets.token_hex(3)}"
+        job = WebJob(title, f"{spider}/{key}", arguments)
+        self.by_id[key] = job
+        command = ["crawl", spider]
+        for name, value in {**arguments, "out": self._reports / job.run}.items():
+            command += ["-a", f"{name}={value}"]
+        for setting in self._settings:
+            command += ["-s", setting]
+        task = asyncio.create_task(self._run(job, command))
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return key
+
+    async def stop_all(self) -> None:
+        """Tells every job to stop, and waits until all have ended."""
+        for job in self.by_id.values():
+            job.stop.set()
+        await asyncio.gather(*self._tasks)
+
+    async def _run(self, job: WebJob, command: list[str]) -> None:
+        try:
+            process = await asyncio.create_subprocess_exec(
+                *(sys.executable, "-m", job_runner.__name__, *command),
+                stdin=asyncio.subprocess.PIPE,
+                stdout=asyncio.subprocess.DEVNULL,
+                stderr=asyncio.subprocess.PIPE,
+                start_new_session=True,  # or it would get Ctrl-C as well as our own stop
+            )
+            watch = asyncio.create_task(self._stop_on_request_or_timeout(job, process))
+            assert process.stderr is not None
+            while chunk := await process.stderr.read(65536):
+                for line in chunk.decode(errors="replace").strip().splitlines():
+                    job.last_line = line.removeprefix(_ERROR_PREFIX)
+                    if line.startswith(_ERROR_PREFIX):
+                        job.faults = [job.last_line]
+            exit_status = await process.wait()
+            watch.cancel()
+            why = _why_it_has_no_folder(job, exit_status)
+        except OSError as error:
+            why = f"the job could not be started: {error.strerror}"
+        finally:
+            job.is_done = True
+        if run_at(self._reports, job.run) is None:
+            job.faults = job.faults or [why]
+            leave_note(self._reports / job.run, job.arguments, job.faults)
+
+    async def _stop_on_request_or_timeout(
+        self, job: WebJob, process: asyncio.subprocess.Process
+    ) -> None:
+        try:
+            await asyncio.wait_for(job.stop.wait(), self._seconds)
+        except TimeoutError:
+            job.timed_out_after = self._seconds
+            job.stop.set()
+        assert process.stdin is not None
+        process.stdin.close()  # it stops, and writes the reports of what it has
+        await asyncio.sleep(job_runner.SECONDS_TO_STOP)
+        with suppress(ProcessLookupError):
+            process.kill()
+
+
+def _why_it_has_no_folder(job: WebJob, exit_status: int) -> str:
+    if job.stop.is_set():
+        return "the job was stopped before it had begun"
+    if exit_status < 0:
+        return "the job was killed before it had begun"
+    return job.last_line or f"the job ended with exit status {exit_status}"
+
+
+class JobRoutes:
     """Answers the requests under /jobs, also for a job that an earlier server started."""
 
-    def __init__(self, reports: Path, crawls: CrawlProcesses, token: str) -> None:
+    def __init__(self, reports: Path, jobs: JobManager, token: str) -> None:
         self._reports = reports
-        self._crawls = crawls
+        self._jobs = jobs
         self._token = token
 
     def routes(self) -> list[web.RouteDef]:
@@ -32,46 +152,47 @@ class Jobs:
     async def show(self, request: web.Request) -> web.Response:
         """Shows how far a job has come or why it failed, or redirects to its complete report."""
         key = request.match_info["id"]
-        job = self._crawls.by_id.get(key)
+        job = self._jobs.by_id.get(key)
         run = self._run(key)
         progress = self._progress(key)
         if job is None and run is None:
             raise web.HTTPNotFound(text="There is no such job. Runs are listed on the front page.")
-        if not progress and run and run.status == "complete":
+        if not progress and run and run.status == RunState.COMPLETE:
             raise web.HTTPSeeOther(f"/reports/{quote(run.name)}/{REPORT}")
         nonce = secrets.token_urlsafe()
-        facts = {"key": key, "job": job, "run": run, "progress": progress}
-        response = page("job.html", token=self._token, nonce=nonce, **facts)
-        response.headers["Content-Security-Policy"] = guards.for_a_page_with_a_script(nonce)
+        response = page(
+            "job.html", token=self._token, nonce=nonce, key=key, job=job, run=run, progress=progress
+        )
+        response.headers["Content-Security-Policy"] = security.script_policy(nonce)
         return response
 
     async def progress(self, request: web.Request) -> web.Response:
-        """Gives the progress as one line of text, with a Refresh header until the job has ended.
+        """Returns the progress as one line of text, with a Refresh header until the job has ended.
 
         The page's script asks for it. Without scripts a frame shows it, and only that reloads.
         """
         line = self._progress(request.match_info["id"])
-        headers = {"Content-Security-Policy": guards.FOR_A_FRAME_OF_OURS}
+        headers = {"Content-Security-Policy": security.OWN_FRAME_POLICY}
         if line:
             headers["Refresh"] = "1"
         return web.Response(text=line or "It has ended.", headers=headers)
 
     async def stop(self, request: web.Request) -> web.Response:
-        job = self._crawls.by_id.get(request.match_info["id"])
+        job = self._jobs.by_id.get(request.match_info["id"])
         if job:
             job.stop.set()
         raise web.HTTPSeeOther(request.rel_url)
 
     def _progress(self, key: str) -> str:
         """Says how far the job has come, or gives "" if it is not running."""
-        job = self._crawls.by_id.get(key)
+        job = self._jobs.by_id.get(key)
         if job is None:
             run = self._run(key)
-            return "Working…" if run and run.status == "running" else ""
+            return "Working…" if run and run.status == RunState.RUNNING else ""
         if job.is_done:
             return ""
         return "Stopping…" if job.stop.is_set() else job.last_line or "Working…"
 
-    def _run(self, key: str) -> Run | None:
+    def _run(self, key: str) -> ListedRun | None:
         found = (run_at(self._reports, f"{spider}/{key}") for spider in _SPIDERS)
         return next(filter(None, found), None)

@@ -13,8 +13,8 @@ from webstudy.runs.errors import BadInput, CannotContinue
 from webstudy.runs.store import disk_errors
 from webstudy.studies.census.labelling.copies import copy_of
 from webstudy.studies.census.labelling.sheets import SAMPLE, SampleRow, read_sample, write_sample
-from webstudy.web import guards
-from webstudy.web.responses import number_in, page, refusal
+from webstudy.web import security
+from webstudy.web.responses import error_page, html_response, page, query_number
 from webstudy.web.runs import run_at
 
 TARGET = "webstudy-table"
@@ -28,7 +28,7 @@ _MARKED = (
 )
 
 
-class Labelling:
+class LabelRoutes:
     """Answers the requests under /label. sample.csv is its only state, and is saved at once."""
 
     def __init__(self, reports: Path, token: str) -> None:
@@ -44,9 +44,9 @@ class Labelling:
 
     async def show(self, request: web.Request) -> web.Response:
         """Shows the table whose number is `n`, or else the first that has no label."""
-        folder, rows = self._sample(request)
+        folder, rows = self._load_sample(request)
         unlabelled = [number for number, row in enumerate(rows, 1) if not row.label]
-        number = number_in(request, "n") or next(iter(unlabelled), len(rows) + 1)
+        number = query_number(request, "n") or next(iter(unlabelled), len(rows) + 1)
         row = rows[number - 1] if number <= len(rows) else None
         nonce = secrets.token_urlsafe()
         response = page(
@@ -62,43 +62,43 @@ class Labelling:
             token=self._token,
             nonce=nonce,
         )
-        response.headers["Content-Security-Policy"] = guards.for_a_page_with_a_script(nonce)
+        response.headers["Content-Security-Policy"] = security.script_policy(nonce)
         return response
 
     async def save(self, request: web.Request) -> web.Response:
         """Saves one label, and leads to the next table that has none."""
         form = await request.post()
-        folder, rows = self._sample(request)  # nothing is awaited from here on, so no label is lost
+        folder, rows = self._load_sample(
+            request
+        )  # nothing is awaited from here on, so no label is lost
         key = (form.get("page_id"), form.get("table_index"))
         label = str(form.get("label"))
         keys = [(row.page_id, str(row.table_index)) for row in rows]
         if key not in keys or label not in ("data", "layout", ""):
-            return refusal(409, "That table is no longer in the sample. Go back, and reload.")
+            return error_page(409, "That table is no longer in the sample. Go back, and reload.")
         at = keys.index(key)
         rows[at].written = label
         try:
             with disk_errors(folder):
                 write_sample(folder / SAMPLE, rows)
         except CannotContinue as error:
-            return refusal(500, f"The label was not saved: {error}.")
+            return error_page(500, f"The label was not saved: {error}.")
         later = (number for number, row in enumerate(rows, 1) if number > at + 1 and not row.label)
         run = quote(request.match_info["run"])
         raise web.HTTPSeeOther(f"/label/{run}?n={next(later, len(rows) + 1)}")
 
     async def frame(self, request: web.Request) -> web.Response:
-        """Gives the saved page around a table, which can run no script and fetch nothing."""
-        folder, rows = self._sample(request)
+        """Returns the saved page around a table, which can run no script and fetch nothing."""
+        folder, rows = self._load_sample(request)
         try:
-            row = rows[number_in(request, "n") - 1]
+            row = rows[query_number(request, "n") - 1]
             copy = copy_of(folder, row.page_id, row.url).read_bytes()
-            markup = await asyncio.to_thread(in_context, copy, row.table_index)
+            markup = await asyncio.to_thread(_page_with_table_outlined, copy, row.table_index)
         except (IndexError, OSError):
             raise web.HTTPNotFound(text="There is no copy of that table.") from None
-        headers = {"Content-Security-Policy": guards.FOR_A_SAVED_PAGE}
-        body = markup.encode(errors="replace")
-        return web.Response(body=body, content_type="text/html", charset="utf-8", headers=headers)
+        return html_response(markup, policy=security.SAVED_PAGE_POLICY)
 
-    def _sample(self, request: web.Request) -> tuple[Path, list[SampleRow]]:
+    def _load_sample(self, request: web.Request) -> tuple[Path, list[SampleRow]]:
         run = run_at(self._reports, request.match_info["run"])
         if run is None or SAMPLE not in run.files:
             raise web.HTTPNotFound(
@@ -110,8 +110,8 @@ class Labelling:
             raise web.HTTPConflict(text=f"{error}. Mend the file, and reload.") from None
 
 
-def in_context(html: bytes, table_index: int) -> str:
-    """Gives a page with one table marked and made visible, and with links that lead nowhere."""
+def _page_with_table_outlined(html: bytes, table_index: int) -> str:
+    """Returns a page with one table marked and made visible, and with links that lead nowhere."""
     document = parse_html(html)
     document.remove("template")
     table = document.select("table")[table_index]

@@ -1,4 +1,4 @@
-"""Makes the site's own pages, and reads what several of them are asked with."""
+"""What the routes share: rendered templates, error pages and the limits on input."""
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
@@ -9,29 +9,40 @@ BAD_URL = "The address must start with http:// or https://."
 MAX_TEXT = 300
 
 
+def html_response(markup: str, status: int = 200, *, policy: str = "") -> web.Response:
+    """Makes a response in UTF-8. `policy` replaces the default Content-Security-Policy."""
+    return web.Response(
+        body=markup.encode(errors="replace"),
+        status=status,
+        content_type="text/html",
+        charset="utf-8",
+        headers={"Content-Security-Policy": policy} if policy else None,
+    )
+
+
 def page(template: str, status: int = 200, /, **values: object) -> web.Response:
-    body = report_template(__package__, template).render(**values).encode(errors="replace")
-    return web.Response(body=body, status=status, content_type="text/html", charset="utf-8")
+    """Renders one of the site's templates."""
+    return html_response(report_template(__package__, template).render(**values), status)
 
 
-def refusal(status: int, reason: str) -> web.Response:
-    """Says why a request is refused, on a page that leads to the front."""
-    return page("refusal.html", status, reason=reason)
+def error_page(status: int, reason: str) -> web.Response:
+    """Renders an error page, which links to the front page."""
+    return page("error.html", status, reason=reason)
 
 
 @web.middleware
 async def errors_as_pages(request: web.Request, handler: Handler) -> web.StreamResponse:
-    """Shows every HTTP error as a refusal, since aiohttp's plain text leads nowhere."""
+    """Turns every HTTP error into an error page, since aiohttp's plain text has no way back."""
     try:
         return await handler(request)
     except web.HTTPError as error:
-        response = refusal(error.status, error.text or error.reason)
+        response = error_page(error.status, error.text or error.reason)
         if "Allow" in error.headers:
             response.headers["Allow"] = error.headers["Allow"]
         return response
 
 
-def number_in(request: web.Request, name: str) -> int:
+def query_number(request: web.Request, name: str) -> int:
     """Reads a whole number from the query, or gives 0 if there is none."""
     written = request.query.get(name, "")
     return int(written) if written.isdecimal() and len(written) < 10 else 0

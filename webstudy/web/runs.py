@@ -1,4 +1,4 @@
-"""The runs in the folder of reports, and which of their files may be handed out."""
+"""The runs in the folder of reports, and which of their files may be served."""
 
 import json
 import sqlite3
@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from enum import StrEnum
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,15 +16,25 @@ from webstudy.runs.unfinished import NOTE, input_among, is_running
 MAX_DEPTH = 4
 REPORT = "report.html"
 
-_SUFFIXES = (".html", ".csv", ".json", ".jsonl", ".xml", ".svg")
+_SERVED_SUFFIXES = (".html", ".csv", ".json", ".jsonl", ".xml", ".svg")
 _STORES = ("census.sqlite", "links.sqlite")
-_SIGNS_OF_A_RUN = (NOTE, "summary.json", "results.json", *_STORES)
-_OF_A_MIRROR = ("site", "edited")  # within a run, these folders hold a stranger's files
+_MARKER_FILES = (NOTE, "summary.json", "results.json", *_STORES)
+_MIRROR_FOLDERS = ("site", "edited")  # within a run, these folders hold files from the web
 _KILLED = "the run was killed, or crashed, before it wrote a report"
 
 
+class RunState(StrEnum):
+    """What the list of runs says of a run. The first two are the statuses of summary.json."""
+
+    COMPLETE = "complete"
+    INCOMPLETE = "incomplete"
+    RUNNING = "running"
+    FAILED = "failed"
+    """It ended without a report."""
+
+
 @dataclass(frozen=True)
-class Run:
+class ListedRun:
     """A run's folder, its path among the reports, and when it began or wrote its report."""
 
     folder: Path
@@ -32,23 +43,23 @@ class Run:
 
     @cached_property
     def files(self) -> list[str]:
-        """The names of the files that may be handed out. A run without a report has none."""
-        shown = [path for path in _entries(self.folder) if path.suffix in _SUFFIXES]
+        """The names of the files that may be served. A run without a report has none."""
+        shown = [path for path in _entries(self.folder) if path.suffix in _SERVED_SUFFIXES]
         names = sorted(path.name for path in shown if path.is_file())
         return names if REPORT in names else []
 
     @cached_property
-    def status(self) -> str:
-        """It is `complete`, `incomplete`, `running`, or `failed` if it ended without a report."""
+    def status(self) -> RunState:
         if is_running(self.folder):
-            return "running"
+            return RunState.RUNNING
         if self._note or not self._summary:
-            return "failed"
-        return "complete" if self._summary.get("status") == "complete" else "incomplete"
+            return RunState.FAILED
+        is_complete = self._summary.get("status") == RunState.COMPLETE
+        return RunState.COMPLETE if is_complete else RunState.INCOMPLETE
 
     @cached_property
     def input(self) -> dict[str, str]:
-        """The arguments that say what the run is of."""
+        """The arguments that name the run's input, such as `url` or `q`."""
         facts = self._note or self._summary
         arguments = facts.get("arguments", facts) if facts else _stored_arguments(self.folder)
         return input_among(arguments) if isinstance(arguments, dict) else {}
@@ -56,33 +67,33 @@ class Run:
     @cached_property
     def faults(self) -> list[str]:
         """Why it did not complete, as far as that is known."""
-        if self.status == "running":
+        if self.status == RunState.RUNNING:
             return []
         listed = (self._note or self._summary).get("faults")
         if isinstance(listed, list) and listed:
             return list(map(str, listed))
-        if self.status != "failed":
+        if self.status != RunState.FAILED:
             return []
         return ["its summary.json cannot be read" if self.files and not self._note else _KILLED]
 
     @cached_property
     def _note(self) -> dict[str, Any]:
         """The note of a run without a report, unless `scrapy report` has written one since."""
-        is_outdated = _changed(self.folder / "summary.json") > _changed(self.folder / NOTE)
-        return {} if is_outdated else _json_object(self.folder / NOTE)
+        is_outdated = _modified_at(self.folder / "summary.json") > _modified_at(self.folder / NOTE)
+        return {} if is_outdated else _read_json_object(self.folder / NOTE)
 
     @cached_property
     def _summary(self) -> dict[str, Any]:
-        return _json_object(self.folder / "summary.json")
+        return _read_json_object(self.folder / "summary.json")
 
 
-def runs(reports: Path) -> list[Run]:
+def list_runs(reports: Path) -> list[ListedRun]:
     """Lists the runs in the folder of reports, the newest first."""
     found = (_run_in(reports, folder) for folder in _folders_under(reports, MAX_DEPTH))
     return sorted(filter(None, found), key=lambda run: (run.time, run.name), reverse=True)
 
 
-def run_at(reports: Path, name: str) -> Run | None:
+def run_at(reports: Path, name: str) -> ListedRun | None:
     """Returns the run at a relative path, or None if there is none that may be shown."""
     folder = reports
     parts = name.split("/")
@@ -103,12 +114,13 @@ def _folders_under(parent: Path, depth: int) -> Iterator[Path]:
 
 
 def _may_enter(folder: Path) -> bool:
+    """False for hidden folders, symbolic links and the files of a mirror."""
     try:
         if folder.name.startswith(".") or not folder.is_dir() or folder.is_symlink():
             return False
     except OSError:
         return False
-    return not (folder.name.lower() in _OF_A_MIRROR and _time_of(folder.parent))
+    return not (folder.name.lower() in _MIRROR_FOLDERS and _run_time(folder.parent))
 
 
 def _entries(folder: Path) -> list[Path]:
@@ -119,27 +131,27 @@ def _entries(folder: Path) -> list[Path]:
         return []
 
 
-def _run_in(reports: Path, folder: Path) -> Run | None:
-    time = _time_of(folder)
-    return Run(folder, folder.relative_to(reports).as_posix(), time) if time else None
+def _run_in(reports: Path, folder: Path) -> ListedRun | None:
+    time = _run_time(folder)
+    return ListedRun(folder, folder.relative_to(reports).as_posix(), time) if time else None
 
 
-def _time_of(folder: Path) -> datetime | None:
-    """Gives the time of the run in a folder, or None if it holds no run."""
-    times = (_changed(folder / name) for name in _SIGNS_OF_A_RUN)
+def _run_time(folder: Path) -> datetime | None:
+    """Returns the time of the run in a folder, or None if it holds no run."""
+    times = (_modified_at(folder / name) for name in _MARKER_FILES)
     time = next(filter(None, times), None)
     return datetime.fromtimestamp(time, UTC) if time else None
 
 
-def _changed(path: Path) -> float:
-    """Gives the time of a file's last change, or 0 if there is no such file."""
+def _modified_at(path: Path) -> float:
+    """Returns the time of a file's last change, or 0 if there is no such file."""
     try:
         return path.stat().st_mtime or 1  # some archives date every file at 0
     except OSError:
         return 0
 
 
-def _json_object(path: Path) -> dict[str, Any]:
+def _read_json_object(path: Path) -> dict[str, Any]:
     try:
         value = None if path.is_symlink() else json.loads(path.read_bytes())
     except (OSError, ValueError):

@@ -1,4 +1,4 @@
-"""Puts the routes of `scrapy serve` together, and hands out the reports."""
+"""Puts the routes of `scrapy serve` together, and serves the reports."""
 
 import asyncio
 import secrets
@@ -6,14 +6,13 @@ from pathlib import Path
 
 from aiohttp import web
 
-from webstudy.web import guards
-from webstudy.web.engines import Engines
-from webstudy.web.highlighting import Fetcher, Highlighting
-from webstudy.web.home import Home
-from webstudy.web.jobs import Jobs
-from webstudy.web.labelling import Labelling
-from webstudy.web.processes import CrawlProcesses
-from webstudy.web.responses import errors_as_pages, page, refusal
+from webstudy.web import security
+from webstudy.web.engines import EngineCatalogue
+from webstudy.web.highlighting import HighlightRoute, PageFetcher
+from webstudy.web.home import HomeRoutes
+from webstudy.web.jobs import JobManager, JobRoutes
+from webstudy.web.labelling import LabelRoutes
+from webstudy.web.responses import error_page, errors_as_pages, page
 from webstudy.web.runs import REPORT, run_at
 
 _OUT_OF_DATE = (
@@ -21,60 +20,75 @@ _OUT_OF_DATE = (
     "If you sent it, send it again."
 )
 # It is added as a report is served, because on disk it would lead nowhere.
-_WAY_BACK = b'\n<nav aria-label="Site"><p><a href="/">The front page, with all runs</a></p></nav>'
+_WAY_BACK = b'\n<nav aria-label="WebApp"><p><a href="/">The front page, with all runs</a></p></nav>'
 
 
-class Site:
-    """Answers the visitors' requests: the forms, running crawls, reports and the highlighter."""
+class WebApp:
+    """Answers the visitors' requests: the forms, running jobs, reports and the highlighter."""
 
     def __init__(
-        self, reports: Path, crawls: CrawlProcesses, engines: Engines, fetcher: Fetcher, host: str
+        self,
+        reports: Path,
+        jobs: JobManager,
+        engines: EngineCatalogue,
+        fetcher: PageFetcher,
+        host: str,
     ) -> None:
         self._reports = reports
-        self._crawls = crawls
+        self._jobs = jobs
         self._fetcher = fetcher
         self._host = host
         self._token = secrets.token_urlsafe()
-        self._home = Home(reports, crawls, engines, self._token)
+        self._home = HomeRoutes(reports, jobs, engines, self._token)
 
     def application(self) -> web.Application:
-        middlewares = [errors_as_pages, guards.guard(self._host, self._token, self._ask_again)]
+        """Builds the aiohttp application, with its middlewares and routes."""
+        middlewares = [
+            errors_as_pages,
+            security.cross_site_guard(self._host, self._token, self._show_stale_form),
+        ]
         application = web.Application(middlewares=middlewares, client_max_size=16 * 1024)
-        application.on_response_prepare.append(guards.add_headers)
+        application.on_response_prepare.append(security.add_security_headers)
         application.add_routes(
             [
                 *self._home.routes(),
-                *Jobs(self._reports, self._crawls, self._token).routes(),
-                *Labelling(self._reports, self._token).routes(),
-                web.get("/highlight", Highlighting(self._fetcher).show),
+                *JobRoutes(self._reports, self._jobs, self._token).routes(),
+                *LabelRoutes(self._reports, self._token).routes(),
+                web.get("/highlight", HighlightRoute(self._fetcher).show),
                 web.get("/reports/{run:.+}/{file}", self.file),
             ]
         )
         return application
 
     async def file(self, request: web.Request) -> web.StreamResponse:
-        """Hands out a file of a run. All but report.html come as downloads."""
+        """Serves a file of a run. All but report.html come as downloads."""
         run = run_at(self._reports, request.match_info["run"])
         name = request.match_info["file"]
         if run is None or name not in run.files:
-            return refusal(404, "There is no such report. Stores and mirrors are not served.")
+            return error_page(404, "There is no such report. Stores and mirrors are not served.")
         if name != REPORT:
             headers = {"Content-Disposition": "attachment"}
             return web.FileResponse(run.folder / name, headers=headers)
         try:
             report = await asyncio.to_thread((run.folder / name).read_bytes)
         except OSError as error:
-            return refusal(500, f"The report cannot be read: {error.strerror}.")
+            return error_page(500, f"The report cannot be read: {error.strerror}.")
         body = report.replace(b"<main>", b"<main>" + _WAY_BACK, 1)
         return web.Response(body=body, content_type="text/html", charset="utf-8")
 
-    async def _ask_again(self, request: web.Request) -> web.Response:
+    async def _show_stale_form(self, request: web.Request) -> web.Response:
         """Shows a form from before a restart with today's token, for the user to send once more."""
         if request.match_info.http_exception:  # no form of ours is sent there
             raise request.match_info.http_exception
         if request.path in ("/check", "/search"):
-            return await self._home.hand_back(request, 403, _OUT_OF_DATE)
+            return await self._home.redisplay_form(request, 403, _OUT_OF_DATE)
         form = await request.post()
         fields = [(name, value) for name, value in form.items() if name != "token"]
-        facts = {"reason": _OUT_OF_DATE, "path": request.path, "fields": fields}
-        return page("send_again.html", 403, token=self._token, **facts)
+        return page(
+            "send_again.html",
+            403,
+            token=self._token,
+            reason=_OUT_OF_DATE,
+            path=request.path,
+            fields=fields,
+        )

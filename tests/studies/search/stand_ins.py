@@ -1,6 +1,7 @@
 """Stand-ins for the catalogues of papers, which refuse what the real ones refuse."""
 
 import json
+import os
 import re
 from urllib.parse import parse_qsl
 from xml.sax.saxutils import escape
@@ -13,6 +14,14 @@ _ARXIV_QUERY = re.compile(rf"\(*{_TERM}\)*(?: (?:AND|OR|ANDNOT) \(*{_TERM}\)*)*"
 
 def asked(hit):
     return dict(parse_qsl(hit.path.partition("?")[2]))
+
+
+def api(answer):
+    async def reply(hit, writer):
+        body = json.dumps(answer(asked(hit)))
+        await Reply(body, headers={"Content-Type": "application/json"})(hit, writer)
+
+    return reply
 
 
 def preprint(number, title="A paper", authors=("Ada Quill",), **others):
@@ -53,3 +62,8 @@ def crossref(works, headers=None):
         await Reply(body, 200 if is_good else 400, headers or {})(hit, writer)
 
     return reply
+
+
+def output_so_far(fork):
+    """What a running `Fork` has written to stdout and stderr."""
+    return b"".join(os.pread(file.fileno(), 1 << 20, 0) for file in fork._outputs).decode()

@@ -12,9 +12,8 @@ from webstudy.items import Author, EngineAnswer, Hit
 from webstudy.studies.search.arxiv import search_query
 from webstudy.studies.search.authors import authors_in
 from webstudy.studies.search.config import load_engines
-from webstudy.studies.search.fusion import fuse
 from webstudy.studies.search.replies import read_reply
-from webstudy.studies.search.works import grouped
+from webstudy.studies.search.works import fuse, group_by_work
 
 ENGINES = load_engines(None)
 
@@ -66,13 +65,13 @@ def test_one_paper_under_all_its_addresses_and_different_ones_apart():
         "doi.org/10.5555/av2",
     ]
     hits = [Hit(f"https://{url}", "One title") for paper in papers for url in paper.split()]
-    found = [" ".join(hits[at].url[8:] for at in group) for group in grouped(hits)]
+    found = [" ".join(hits[at].url[8:] for at in group) for group in group_by_work(hits)]
     assert found == papers
 
 
 def test_two_preprints_that_give_one_doi_stay_apart():
     hits = [Hit(f"https://arxiv.org/abs/2001.0000{n}", "", doi="10.5555/volume") for n in (1, 2)]
-    assert grouped([*hits, Hit("https://doi.org/10.5555/volume", "")]) == [[0], [1], [2]]
+    assert group_by_work([*hits, Hit("https://doi.org/10.5555/volume", "")]) == [[0], [1], [2]]
 
 
 def test_what_the_engines_know_of_a_paper_is_merged_in_any_order():

@@ -113,6 +113,29 @@ def test_one_entry_for_a_paper_and_none_for_what_the_file_has(web, search):
     assert 'Åsa Quill · 2022 · Notes · <a href="https://doi.org/10.5555/a"' in run.report()
 
 
+def test_a_library_keeps_its_encoding(web, search):
+    titles = ("Known", "Größe", "Теория")
+    entries = [preprint(f"2001.0000{n}", title) for n, title in enumerate(titles)]
+    web.add("export.arxiv.org", {"*": arxiv(entries)})
+    mine = '@misc{mine, author = {Müller}, eprint = "2001.00000"}\r\n'
+    encodings = ("utf-8", "utf-16-le", "utf-16-be", "windows-1252")
+    libraries = {search.folder / f"{encoding}.bib": encoding for encoding in encodings}
+    before = {search.folder / "packed.bib": b"PK\3\4\0\0\0\0\10\0\0\0"}
+    for path, encoding in libraries.items():
+        before[path] = ("\ufeff" * ("utf" in encoding) + mine).encode(encoding)
+    for path, data in before.items():
+        path.write_bytes(data)
+    run = search(*(word for path in before for word in ("-o", path)), q="a", engines="arxiv")
+    for path, encoding in libraries.items():
+        assert path.read_bytes().startswith(before[path])
+        added = re.findall(r"title = \{(.*)\}", path.read_text(encoding))
+        assert added == (["Größe", "Теория"] if "utf" in encoding else ["Größe"])
+    assert (search.folder / "packed.bib").read_bytes() == before[search.folder / "packed.bib"]
+    assert (run.status, len(run.summary["faults"])) == (3, 2)
+    assert "windows-1252 lacks" in run.stderr
+    assert "packed.bib: it is not text" in run.stderr
+
+
 def test_another_spider_refuses_the_format(web, charlie):
     (bib := charlie.folder / "a.bib").write_text("mine")
     run = charlie("-O", bib, url="http://a.test/")

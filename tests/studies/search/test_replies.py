@@ -7,9 +7,11 @@ from webstudy.items import EngineAnswer, Hit
 from webstudy.pages.urls import page_key
 from webstudy.runs.errors import BadInput
 from webstudy.studies.search.config import load_engines
-from webstudy.studies.search.fusion import fuse
+from webstudy.studies.search.engine import Engine
 from webstudy.studies.search.opensearch import engine_of
 from webstudy.studies.search.replies import read_reply
+from webstudy.studies.search.selectors import check_selectors
+from webstudy.studies.search.works import fuse
 
 ENGINES = load_engines(None)
 DESCRIPTION = """<OpenSearchDescription xmlns="http://a9.com/-/spec/opensearch/1.1/">
@@ -64,10 +66,10 @@ def read(name, body, status=200, headers=None):
     ],
 )
 def test_recorded_results(shared, name, file, url, words):
-    reading = read(name, (shared / "data" / "search" / file).read_bytes())
-    assert (reading.status, len(reading.hits)) == ("ok", reading.entries)
-    assert reading.hits[0].url.startswith(url)
-    assert words in f"{reading.hits[0].title} {reading.hits[0].snippet}"
+    page = read(name, (shared / "data" / "search" / file).read_bytes())
+    assert (page.status, len(page.hits)) == ("ok", page.entries)
+    assert page.hits[0].url.startswith(url)
+    assert words in f"{page.hits[0].title} {page.hits[0].snippet}"
 
 
 @pytest.mark.parametrize(
@@ -80,8 +82,8 @@ def test_recorded_results(shared, name, file, url, words):
     ],
 )
 def test_recorded_replies_without_results(shared, name, file, status, expected):
-    reading = read(name, (shared / "data" / "search" / file).read_bytes(), status)
-    assert (reading.status[: len(expected)], reading.hits) == (expected, ())
+    page = read(name, (shared / "data" / "search" / file).read_bytes(), status)
+    assert (page.status[: len(expected)], page.hits) == (expected, ())
 
 
 @pytest.mark.parametrize(
@@ -138,15 +140,29 @@ def test_fusion_by_rank_and_weight_in_any_order_of_answers():
 @pytest.mark.parametrize(
     ("toml", "message"),
     [
-        ("[engines.x]\nurl = 'http://a.test/'", "engines.x.results is missing"),
-        ("[engines.github]\nwieght = 2", "engines.github.wieght is unknown"),
-        ("[engines.github]\nweight = 'high'", "engines.github.weight must be like 0.5"),
-        ("[engines.github]\nparams = { q = '{qery}' }", "engines.github.params must use"),
+        ("[engines.x]\nurl = 'http://a.test/'", "engines.x.results: it is missing"),
+        ("[engines.github]\nwieght = 2", "engines.github.wieght: .* did you mean weight"),
+        (
+            "[engines.github]\nweight = 'high'",
+            "engines.github.weight: it must be a number, as in weight = 0.5",
+        ),
+        ("[engines.github]\nparams = { q = '{qery}' }", "engines.github.params: it must use"),
         (
             "[engines.github]\nfields = { url = 'a[' }",
-            "engines.github.fields.url is a bad selector",
+            "engines.github.fields.url: it is a bad selector",
         ),
-        ("[engines.arxiv]\nresults = 'xpath://['", "engines.arxiv.results is a bad selector"),
+        ("[engines.arxiv]\nresults = 'xpath://['", "engines.arxiv.results: it is a bad selector"),
+        ("[engines.github]\nurl = 'ftp://a.test/'", "engines.github.url: it must start with"),
+        ("[engines.github]\nurl = []", "engines.github.url: "),
+        (
+            "[engines.github]\nformat = 'yaml'",
+            "engines.github.format: it must be json, html or xml",
+        ),
+        ("[engines.github]\npage_size = 0", "engines.github.page_size: it must be more than 0"),
+        ("[engines.github]\ninterval = inf", "engines.github.interval: it must be a number"),
+        ("[engines.github]\nname = 'x'", "engines.github.name: there is no such key"),
+        ("[engines.github]\nfields = { titel = 'a' }", "github.fields.titel: .* mean title"),
+        ("[engines.github]\nparams = { page = 1.5 }", "engines.github.params"),
         ("[engines.x]\nlike = 'y'", "there is no engine y"),
         ("[x]", r"like \[engines.mine\]"),
         ("[engines.x", "cannot read"),
@@ -156,6 +172,37 @@ def test_a_mistake_in_the_configuration_names_its_key(tmp_path, toml, message):
     (tmp_path / "e.toml").write_text(toml, encoding="utf-8-sig")
     with pytest.raises(BadInput, match=message):
         load_engines(tmp_path / "e.toml")
+
+
+def test_the_built_in_engines_have_good_selectors():
+    for engine in ENGINES.values():
+        check_selectors(engine)
+
+
+def test_numbers_booleans_and_single_values_need_no_quotes_or_brackets(tmp_path):
+    toml = "[engines.github]\nparams = { n = 5, all = true }\nhtml = 'title'\nweight = 2"
+    (tmp_path / "e.toml").write_text(toml)
+    engine = load_engines(tmp_path / "e.toml")["github"]
+    assert (engine.params["n"], engine.params["all"], engine.params["q"]) == (
+        "5",
+        "true",
+        "{query}",
+    )
+    assert (engine.html, engine.weight) == (["title"], 2)
+
+
+def test_variables_are_escaped_and_no_value_is_expanded_in_turn():
+    engine = Engine(
+        name="e",
+        url=["${MY_URL}/${KEY}/{query}"],
+        params={"key": "${KEY}", "unset": "${OTHER?}"},
+        results="items",
+        fields={"url": "link"},
+    )
+    environment = {"MY_URL": "https://a.test/s/", "KEY": " a/{query}\n"}
+    (request,) = engine.requests({"query": "${KEY}"}, environment)
+    expected = "https://a.test/s/a%2F%7Bquery%7D/%24%7BKEY%7D?key=a%2F%7Bquery%7D"
+    assert (request.first_url(), engine.missing_variables({})) == (expected, ["KEY", "MY_URL"])
 
 
 @pytest.mark.parametrize(

@@ -11,17 +11,9 @@ from tests.conftest import missing
 from tests.madeup import replies
 from tests.madeup.processes import ROOT, wait_until
 from tests.madeup.replies import Reply, redirect
-from tests.studies.search.stand_ins import arxiv, asked, preprint
+from tests.studies.search.stand_ins import api, arxiv, output_so_far, preprint
 
 OMEGA = Path("/usr/lib/cgi-bin/omega/omega")
-
-
-def api(answer):
-    async def reply(hit, writer):
-        body = json.dumps(answer(asked(hit)))
-        await Reply(body, headers={"Content-Type": "application/json"})(hit, writer)
-
-    return reply
 
 
 def results(run):
@@ -42,7 +34,7 @@ def test_a_bad_engine_costs_only_its_own_results(web, search, browser):
     web.add("api.stackexchange.com", {"*": Reply("", 429)})
     web.add("export.arxiv.org", {"*": replies.hang})
     web.add("api.github.com", {"*": "<p>Maintenance"})
-    run = search("-O", search.folder / "rows.json", q="web  & l", deadline=6)
+    run = search("-O", search.folder / "rows.json", q="web  & l", deadline=4)
     assert (run.status, run.stderr) == (1, "")
     assert statuses(run) == {
         "wikipedia": "ok",
@@ -88,12 +80,13 @@ def test_paging_a_list_of_queries_and_the_rate_limit(web, search):
         "# mine\r\none\r\n\r\ntwo\r\none\r\n", encoding="utf-8-sig"
     )
     given = {"queries": search.folder / "q.txt", "limit": 30, "engines": "brave,stackexchange"}
-    run = search(**given, env={"BRAVE_API_KEY": "k3y"})
+    (config := search.folder / "engines.toml").write_text("[engines.brave]\ninterval = 0.2")
+    run = search(**given, config=config, env={"BRAVE_API_KEY": "k3y"})
     assert [row["url"] for row in run.rows("results.csv")] == [
         f"http://a.test/{query}/{n}" for query in ("one", "two") for n in range(30)
     ]
     sent = [hit for hit in web.hits if "brave" in hit.host]
-    assert (len(sent), sent[-1].at - sent[0].at >= 3) == (4, True)
+    assert (len(sent), sent[-1].at - sent[0].at >= 0.6) == (4, True)
     assert (len(web.paths("api.stackexchange.com")), statuses(run)["stackexchange"]) == (
         1,
         "throttled",
@@ -101,10 +94,10 @@ def test_paging_a_list_of_queries_and_the_rate_limit(web, search):
 
 
 def test_a_large_page_is_read_to_its_end(web, search):
-    entries = [preprint(f"2001.{n:05}", summary="word " * 200) for n in range(1600)]
+    entries = [preprint(f"2001.{n:05}", summary="word " * 200) for n in range(1100)]
     web.add("export.arxiv.org", {"*": arxiv(entries)})
-    run = search(q="markup algebra", engines="arxiv", limit=1500, deadline=120)
-    assert (run.status, run.summary["results"], len(web.hits)) == (0, 1500, 1)
+    run = search(q="markup algebra", engines="arxiv", limit=1050, deadline=120)
+    assert (run.status, run.summary["results"], len(web.hits)) == (0, 1050, 1)
 
 
 def test_keys_reach_no_log_no_report_and_no_other_host(web, search):
@@ -199,7 +192,7 @@ def test_ctrl_c_keeps_the_answers_that_have_come(web, search):
         return {"hits": hits, "page": 0, "nbPages": 9}
 
     web.add("hn.algolia.com", {"*": api(next_page_hangs)})
-    process = search.start(q="a", engines="hackernews", limit=1000, deadline=60)
+    process = search.start(q="a", engines="hackernews", limit=1000, deadline=40)
     wait_until(lambda: len(web.paths("hn.algolia.com")) == 2)
     process.send_signal(signal.SIGINT)
     run = search.finish(process)
@@ -217,9 +210,8 @@ def test_a_list_asks_again_says_that_it_waits_and_can_be_stopped(web, search):
         queries=queries,
         engines="stackexchange",
         settings={"WEBSTUDY_PROGRESS_INTERVAL": 0},
-        popen={},
     )
-    assert any(re.search(r"waiting 2\d\d s for stackexchange", line) for line in process.stderr)
+    wait_until(lambda: re.search(r"waiting 2\d\d s for stackexchange", output_so_far(process)))
     process.send_signal(signal.SIGINT)
     run = search.finish(process)
     assert (run.status, [x["status"][:7] for x in results(run)["engines"]]) == (

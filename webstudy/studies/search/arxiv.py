@@ -23,18 +23,18 @@ _TOKEN = re.compile(
     re.VERBOSE,
 )
 _QUOTES = str.maketrans("“”„«»", '"""""')
-_DEEPEST = 50
+_MAX_DEPTH = 50
 
 
 def id_in_url(url: str) -> str:
-    """Gives the identifier of the paper that a URL shows in any form or version, or else ""."""
+    """Returns the identifier of the paper that a URL shows in any form or version, or else ""."""
     parts = urlsplit(url)
     is_arxiv = f".{parts.hostname}".endswith(".arxiv.org")
     return _identifier(_PATH, unquote(parts.path)) if is_arxiv else ""
 
 
 def id_in_doi(doi: str) -> str:
-    """Gives the identifier in one of the DOIs that arXiv registers itself, or else ""."""
+    """Returns the identifier in one of the DOIs that arXiv registers itself, or else ""."""
     return _identifier(_DOI, doi)
 
 
@@ -50,19 +50,21 @@ def search_query(typed: str) -> str:
     put to arXiv.
     """
     tokens = _TOKEN.finditer(typed.translate(_QUOTES))
-    query = _group(tokens, "all:", depth=0)
+    query = _translate_group(tokens, "all:", depth=0)
     if not query:
         raise ValueError("the query has no word to search for")
-    depths = [0, *accumulate(1 if x == "(" else -1 for x in re.findall("[()]", typed))]
+    # A query that is already valid syntax is passed on as it is, with its own parentheses.
+    steps = (1 if bracket == "(" else -1 for bracket in re.findall("[()]", typed))
+    depths = [0, *accumulate(steps)]
     is_balanced = min(depths) == depths[-1] == 0
-    is_complete = re.findall(r"[^\s()]+", query) == re.findall(r"[^\s()]+", typed)
-    return typed if is_complete and is_balanced else query
+    has_same_terms = re.findall(r"[^\s()]+", query) == re.findall(r"[^\s()]+", typed)
+    return typed if has_same_terms and is_balanced else query
 
 
-def _group(tokens: Iterator[re.Match[str]], usual_prefix: str, depth: int) -> str:
+def _translate_group(tokens: Iterator[re.Match[str]], default_prefix: str, depth: int) -> str:
     """Translates the tokens up to the end of the present parentheses."""
-    if depth > _DEEPEST:
-        raise ValueError(f"the query has more than {_DEEPEST} levels of parentheses")
+    if depth > _MAX_DEPTH:
+        raise ValueError(f"the query has more than {_MAX_DEPTH} levels of parentheses")
     chains: list[list[str]] = []  # each has terms, and the operators that were typed between them
     operator = ""
     for token in tokens:
@@ -73,7 +75,7 @@ def _group(tokens: Iterator[re.Match[str]], usual_prefix: str, depth: int) -> st
             operator = _OPERATORS[token["operator"] or "NOT"]
             if (earlier, operator) == ("OR", "ANDNOT"):
                 raise ValueError("arXiv has no OR NOT")
-        term = _term(token, tokens, usual_prefix, depth)
+        term = _translate_term(token, tokens, default_prefix, depth)
         if not term:
             continue
         if chains and operator:
@@ -84,17 +86,22 @@ def _group(tokens: Iterator[re.Match[str]], usual_prefix: str, depth: int) -> st
     if len(chains) > 1 and chains[0][0] == "ANDNOT":  # an exclusion needs something before it
         chains[-1] += chains[0]
         del chains[0]
-    return " AND ".join(_chain(chain, is_alone=len(chains) == 1) for chain in chains)
+    return " AND ".join(_join_chain(chain, is_alone=len(chains) == 1) for chain in chains)
 
 
-def _term(token: re.Match[str], rest: Iterator[re.Match[str]], usual: str, depth: int) -> str:
+def _translate_term(
+    token: re.Match[str], rest: Iterator[re.Match[str]], default_prefix: str, depth: int
+) -> str:
+    """Translates a word, phrase, range or group in parentheses. Mere punctuation gives ""."""
     named = token["prefix"] or token["spaced"]
     text = token["term"] or ""
-    prefix = f"{_PREFIXES[named.lower()]}:" if named else usual
+    prefix = f"{_PREFIXES[named.lower()]}:" if named else default_prefix
     if text == "(":
         # arXiv gives the prefix before parentheses to each word within them.
-        inner = _group(rest, "" if named else usual, depth + 1)
-        return inner and f"{prefix if named else ''}({inner})"
+        inner = _translate_group(rest, "" if named else default_prefix, depth + 1)
+        if not inner:
+            return ""
+        return f"{prefix}({inner})" if named else f"({inner})"
     if not any(map(str.isalnum, text)):
         return ""
     if text.startswith('"') or " TO " in text:
@@ -104,7 +111,7 @@ def _term(token: re.Match[str], rest: Iterator[re.Match[str]], usual: str, depth
     return f'{prefix}"{word}"' if needs_quotes else prefix + word
 
 
-def _chain(chain: list[str], is_alone: bool) -> str:
+def _join_chain(chain: list[str], is_alone: bool) -> str:
     """Adds the parentheses that keep an OR or an exclusion from taking in the words after it."""
     text = ""
     is_excluding = False

@@ -18,8 +18,8 @@ _SUFFIX = re.compile(r"[JS]r\.?|II|III|IV")
 def authors_in(value: str | Mapping[str, str]) -> list[Author]:
     """Reads the authors in a text, or the one whose name an engine gives in parts."""
     if isinstance(value, str):
-        names = (name.strip(" ,") for part in value.split(";") for name in _names_in(part))
-        return [_author(name) for name in names if any(map(str.isalpha, name))]
+        names = (name.strip(" ,") for part in value.split(";") for name in _split_names(part))
+        return [_parse_name(name) for name in names if any(map(str.isalpha, name))]
     family = value.get("family", "")
     given = value.get("given", "")
     if family and given:
@@ -29,11 +29,12 @@ def authors_in(value: str | Mapping[str, str]) -> list[Author]:
 
 
 def full_name(author: Author) -> str:
-    """Writes a name in the order in which it is read."""
+    """Writes a name as `Given Family Suffix`."""
     return " ".join(filter(None, (author.given, author.family, author.suffix)))
 
 
-def _names_in(text: str) -> list[str]:
+def _split_names(text: str) -> list[str]:
+    """Splits a list such as `A Quill, B Reed and C Ink`, but not `Quill, Ada`."""
     if _ORGANISATION.search(text):
         return [text]
     names = []
@@ -46,7 +47,7 @@ def _names_in(text: str) -> list[str]:
     return names
 
 
-def _author(name: str) -> Author:
+def _parse_name(name: str) -> Author:
     if _ORGANISATION.search(name):
         return Author(name)
     words = name.replace(",", " , ").split()
@@ -57,6 +58,7 @@ def _author(name: str) -> Author:
         return Author(family.strip(), given.strip(" ,"), suffix)
     # As in BibTeX, the family name is the last word, or starts at a particle such as "van".
     words = rest.split()
-    start = next((at for at, word in enumerate(words) if word.islower()), len(words) - 1)
-    start = len(words) - 1 if name.islower() else start
+    start = len(words) - 1
+    if not name.islower():
+        start = next((at for at, word in enumerate(words) if word.islower()), start)
     return Author(" ".join(words[start:]), " ".join(words[:start]), suffix)

@@ -1,16 +1,20 @@
 """The arguments of a meta-search, read and checked."""
 
-import math
+import io
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field
 
 from webstudy.pages.urls import web_url
 from webstudy.runs.arguments import Argument, Arguments
 from webstudy.runs.errors import BadInput
-from webstudy.runs.spreadsheets import read_sheet, text_lines
+from webstudy.runs.spreadsheets import read_sheet
+from webstudy.runs.user_files import read_text
 from webstudy.studies.search.config import load_engines
-from webstudy.studies.search.engine import SLOTS, Engine
+from webstudy.studies.search.engine import Engine
 
 ARGUMENTS = {
     "q": Argument("'markup algebra'", "What to search for."),
@@ -31,6 +35,8 @@ ARGUMENTS = {
     ),
 }
 _HEADING = r"q|quer(?:y|ies)|search(?:_?terms?)?|keywords?|terms?"
+_Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+_PositiveSeconds = Annotated[_Seconds, Field(gt=0)]
 
 
 @dataclass(frozen=True)
@@ -54,55 +60,34 @@ def read_job(arguments: Arguments, environment: Mapping[str, str]) -> SearchJob:
     arguments.exclude("q", "queries")
     arguments.exclude("opensearch", "engines", "config")
     arguments.exclude("q", "max_wait")
-    deadline = _seconds(arguments, "deadline", 10)
-    if not deadline:
-        raise arguments.bad("deadline", "it must be more than 0")
-    max_wait = _seconds(arguments, "max_wait", 300) if arguments.get("queries") else None
-    descriptions = list(map(web_url, _listed(arguments, "opensearch")))
+    deadline = arguments.value("deadline", _PositiveSeconds, 10)
+    max_wait = arguments.value("max_wait", _Seconds, 300) if arguments.get("queries") else None
+    descriptions = list(map(web_url, _comma_separated(arguments, "opensearch")))
     if None in descriptions:
         raise arguments.bad("opensearch", "a URL must start with http:// or https://")
-    engines = [] if descriptions else _engines(arguments, environment)
+    engines = [] if descriptions else _choose_engines(arguments, environment)
     limit = arguments.count("limit", 20)
-    return SearchJob(
-        _queries(arguments), engines, list(filter(None, descriptions)), limit, deadline, max_wait
-    )
+    queries = _read_queries(arguments)
+    return SearchJob(queries, engines, list(filter(None, descriptions)), limit, deadline, max_wait)
 
 
-def _seconds(arguments: Arguments, key: str, default: float) -> float:
-    try:
-        seconds = float(arguments.get(key, str(default)))
-    except ValueError:
-        seconds = math.nan
-    if not 0 <= seconds < math.inf:
-        raise arguments.bad(key, "it is a number of seconds")
-    return seconds
-
-
-def _listed(arguments: Arguments, key: str) -> list[str]:
+def _comma_separated(arguments: Arguments, key: str) -> list[str]:
     return list(dict.fromkeys(filter(None, map(str.strip, arguments.get(key).split(",")))))
 
 
-def _queries(arguments: Arguments) -> list[str]:
+def _read_queries(arguments: Arguments) -> list[str]:
     if not arguments.get("queries"):
         if not arguments.get("q"):
             raise BadInput(f"give something to search for, as in -a q={ARGUMENTS['q'].example}")
         return [" ".join(arguments.get("q").split())]
     path = Path(arguments.get("queries")).expanduser()
     try:
-        with path.open("rb") as file:
-            lines = list(text_lines(file, str(path)))
+        file = io.StringIO(read_text(path))
+        lines = _query_column(file) if path.suffix.lower() in (".csv", ".tsv") else list(file)
     except OSError as error:
         raise arguments.bad("queries", error.strerror or str(error)) from None
-    if any("\ufffd" in line for line in lines):
-        raise arguments.bad("queries", "it is not UTF-8 text")
-    if path.suffix.lower() in (".csv", ".tsv"):
-        sheet = read_sheet(iter(lines), _HEADING)
-        rows = list(sheet.rows)
-        if not sheet.headings and any(cell.strip() for row in rows for cell in row.cells[1:]):
-            raise arguments.bad("queries", "it has several columns, and none is headed query")
-        lines = [row.cell(sheet.column) for row in rows]
-        if not sheet.headings:  # empty columns may follow the only one
-            lines = [line.rstrip(";\t") for line in lines]
+    except ValueError as error:
+        raise arguments.bad("queries", str(error)) from None
     tidied = (" ".join(line.split()) for line in lines)
     queries = [query for query in dict.fromkeys(tidied) if query and not query.startswith("# ")]
     if not queries:
@@ -110,23 +95,31 @@ def _queries(arguments: Arguments) -> list[str]:
     return queries
 
 
-def _engines(arguments: Arguments, environment: Mapping[str, str]) -> list[Engine]:
-    known = load_engines(
-        Path(arguments.get("config")).expanduser() if arguments.get("config") else None
-    )
+def _query_column(file: io.StringIO) -> list[str]:
+    """Reads a spreadsheet's column of queries, or raises `ValueError` if it is unclear which."""
+    sheet = read_sheet(file, _HEADING)
+    rows = list(sheet.rows)
+    cells = [row.cell(sheet.column) for row in rows]
+    if sheet.headings:
+        return cells
+    if any(cell.strip() for row in rows for cell in row.cells[1:]):
+        raise ValueError("it has several columns, and none is headed query")
+    return [cell.rstrip(";\t") for cell in cells]  # empty columns may follow the only one
 
-    def unset(engine: Engine) -> list[str]:
-        return sorted(name for name in engine.variables(required=True) if not environment.get(name))
 
-    names = _listed(arguments, "engines") or [name for name in known if not unset(known[name])]
+def _choose_engines(arguments: Arguments, environment: Mapping[str, str]) -> list[Engine]:
+    config = arguments.get("config")
+    known = load_engines(Path(config).expanduser() if config else None)
+    usable = [name for name, engine in known.items() if not engine.missing_variables(environment)]
+    names = _comma_separated(arguments, "engines") or usable
     for name in names:
         if name not in known:
             raise arguments.bad("engines", f"there is no {name}, only {', '.join(known)}")
-        absent = unset(known[name])
-        if absent:
-            raise BadInput(f"the engine {name} needs the environment variable {absent[0]}")
+        missing = known[name].missing_variables(environment)
+        if missing:
+            raise BadInput(f"the engine {name} needs the environment variable {missing[0]}")
         try:
-            known[name].requests(dict.fromkeys(SLOTS, 1), environment)
+            known[name].hosts(environment)
         except ValueError:
             # The message leaves out the values, which may be secrets.
             sources = " or ".join(["its description", *sorted(known[name].variables())])

@@ -4,14 +4,18 @@ import os
 from collections.abc import Iterator
 
 from webstudy.items import Author, EngineAnswer, Hit, QueryResult, ResultRow
+from webstudy.pages.urls import host_of
 from webstudy.runs.folders import RunFiles
 from webstudy.runs.formatting import printable
 from webstudy.runs.run import Run
 from webstudy.runs.waits import Waits
-from webstudy.studies.search.asking import Asker, Patience
-from webstudy.studies.search.fusion import fuse
+from webstudy.services.scope import Scope
+from webstudy.studies.search.client import Downloader, EngineClient, WaitPolicy
+from webstudy.studies.search.engine import Engine, secrets_of
 from webstudy.studies.search.job import read_job
-from webstudy.studies.search.secrets import secrets_of
+from webstudy.studies.search.works import fuse
+
+_MIRROR_DELAY_AS_SHARE_OF_DEADLINE = 0.25
 
 
 class SearchRun(Run):
@@ -25,41 +29,60 @@ class SearchRun(Run):
         self.secrets = secrets_of(self.job.engines, self.environment)
         self.results: list[QueryResult] = []
         self.query = ""
-        """The latest query that was sent to `askers`."""
-        self.askers: list[Asker] = []
-        max_wait = self.job.max_wait
-        waits = Waits(self.waiting_for)
-        self.patience = None if max_wait is None else Patience(max_wait, waits.note)
+        """The latest query that was sent to `clients`."""
+        self.clients: list[EngineClient] = []
+        self._wait_policy = None
+        if self.job.max_wait is not None:
+            self._wait_policy = WaitPolicy(self.job.max_wait, Waits(self.waiting_for).note)
         _ = self.folder  # an unusable folder is refused before any request
 
     def records(self) -> Iterator[ResultRow]:
         return (row for result in self.results for row in result.rows)
 
-    def merged(self, answers: list[EngineAnswer]) -> QueryResult:
+    def new_client(
+        self, engine: Engine, download: Downloader, scope: Scope | None = None
+    ) -> EngineClient:
+        """Makes an engine's client. Without a `scope`, the engine's own hosts are trusted."""
+        if scope is None:
+            hosts = engine.hosts(self.environment)
+            # A redirect must not carry a key to another host.
+            avoids = (lambda url: host_of(url) not in hosts) if engine.variables() else None
+            scope = Scope(hosts, avoids=avoids)
+        return EngineClient(
+            engine,
+            download,
+            scope,
+            self.environment,
+            mirror_delay=_MIRROR_DELAY_AS_SHARE_OF_DEADLINE * self.job.deadline,
+            wait_policy=self._wait_policy,
+        )
+
+    def merge_answers(self, answers: list[EngineAnswer]) -> QueryResult:
         """Merges the engines' answers to the latest query into one list, without any secret."""
-        answers = _named_apart(list(map(self._hidden, answers)))
+        answers = _with_unique_names(list(map(self._without_secrets, answers)))
         weights = {engine.name: engine.weight for engine in self.job.engines}
-        return QueryResult(self.query, answers, fuse(self.query, answers, weights, self.job.limit))
+        rows = fuse(self.query, answers, weights, self.job.limit)
+        return QueryResult(self.query, answers, rows)
 
     def unfinished_result(self) -> QueryResult | None:
-        """Gives what has come so far, if the run was stopped in the middle of a query."""
-        if not self.askers or any(result.query == self.query for result in self.results):
+        """Returns what has come so far, if the run was stopped in the middle of a query."""
+        if not self.clients or any(result.query == self.query for result in self.results):
             return None
-        return self.merged([asker.answer(self.job.limit) for asker in self.askers])
+        return self.merge_answers([client.answer_so_far() for client in self.clients])
 
-    def _hidden(self, answer: EngineAnswer) -> EngineAnswer:
-        hits = tuple(map(self._hidden_in_hit, answer.hits))
+    def _without_secrets(self, answer: EngineAnswer) -> EngineAnswer:
+        hits = tuple(map(self._hit_without_secrets, answer.hits))
         return answer._replace(
             name=printable(answer.name), status=self.secrets.hidden(answer.status), hits=hits
         )
 
-    def _hidden_in_hit(self, hit: Hit) -> Hit:
+    def _hit_without_secrets(self, hit: Hit) -> Hit:
         hide = self.secrets.hidden_in_result
         hit = Hit._make(hide(value) if isinstance(value, str) else value for value in hit)
         return hit._replace(authors=tuple(Author._make(map(hide, x)) for x in hit.authors))
 
 
-def _named_apart(answers: list[EngineAnswer]) -> list[EngineAnswer]:
+def _with_unique_names(answers: list[EngineAnswer]) -> list[EngineAnswer]:
     """Two OpenSearch descriptions may give the same name, so the later ones are numbered."""
     names = [answer.name for answer in answers]
     named = []

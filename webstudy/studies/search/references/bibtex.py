@@ -1,4 +1,4 @@
-"""Writes entries of a BibTeX file, in UTF-8, and finds those that a file has already."""
+"""Writes entries of a BibTeX file, and finds those that a file has already."""
 
 import re
 import unicodedata
@@ -31,7 +31,7 @@ _MATH_COMMANDS = frozenset(
 _SMALL_WORDS = ("a", "an", "the", "on", "of", "in", "to", "for")
 _PLAIN_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
 _ENTRY_START = re.compile(r"@\w+\s*[{(]\s*([^\s,={}]+)\s*,")
-_NAMING_FIELD = re.compile(r"""\b(url|doi|eprint)\s*=\s*[{"]+\s*([^\s{}"]+)""", re.IGNORECASE)
+_IDENTIFYING_FIELD = re.compile(r"""\b(url|doi|eprint)\s*=\s*[{"]+\s*([^\s{}"]+)""", re.IGNORECASE)
 
 
 class BibTeX:
@@ -43,14 +43,16 @@ class BibTeX:
         """`earlier` is the text that the file has already."""
         _, *parts = _ENTRY_START.split(earlier)
         self._keys = {key.lower() for key in parts[::2]}
-        self.earlier_works = list(map(_named_work, parts[1::2]))
+        self.earlier_works = list(map(_identifiers_in, parts[1::2]))
+        """The URL, DOI and arXiv identifier of each entry that the file has."""
 
     def lines(self, work: Hit) -> list[str]:
+        """Returns the lines of a work's entry."""
         kind = kind_of(work)
         paper = arxiv_id(work)
         fields = {
             "author": " and ".join(map(_name, work.authors)),
-            "title": _prose(work.title, has_tex=bool(paper), keeps_capitals=True),
+            "title": _escaped_prose(work.title, has_tex=bool(paper), keeps_capitals=True),
             kind.venue_field: _escaped(work.venue),
             "year": str(work.year or ""),
             "volume": _escaped(work.volume),
@@ -61,7 +63,7 @@ class BibTeX:
             "eprint": paper,
             "archiveprefix": "arXiv" if paper else "",
             "url": _verbatim(work.url),
-            "abstract": _prose(abstract_of(work), has_tex=bool(paper)),
+            "abstract": _escaped_prose(abstract_of(work), has_tex=bool(paper)),
         }
         body = [f"  {name} = {{{value}}}," for name, value in fields.items() if value]
         return [f"@{kind.bibtex}{{{self._new_key(work)},", *body, "}"]
@@ -71,7 +73,9 @@ class BibTeX:
         name = "".join(_ascii_words(work.authors[0].family))[:30] if work.authors else ""
         words = (word for word in _ascii_words(work.title) if word not in _SMALL_WORDS)
         stem = f"{name}{work.year or ''}{next(words, '')[:30]}"
-        key = stem = stem if stem[:1].isalpha() else f"ref{stem}"
+        if not stem[:1].isalpha():
+            stem = f"ref{stem}"
+        key = stem
         numbers = count(2)
         while key in self._keys:
             key = f"{stem}-{next(numbers)}"
@@ -79,10 +83,13 @@ class BibTeX:
         return key
 
 
-def _named_work(entry: str) -> tuple[str, str, str]:
-    """Gives the URL, the DOI and the arXiv identifier of an entry, where it has them."""
-    fields = {name.lower(): text.replace("\\", "") for name, text in _NAMING_FIELD.findall(entry)}
-    url, doi = (_as_it_was(fields.get(name, "")) for name in ("url", "doi"))
+def _identifiers_in(entry: str) -> tuple[str, str, str]:
+    """Returns the URL, the DOI and the arXiv identifier of an entry, where it has them."""
+    fields = {
+        name.lower(): text.replace("\\", "") for name, text in _IDENTIFYING_FIELD.findall(entry)
+    }
+    url = _from_verbatim(fields.get("url", ""))
+    doi = _from_verbatim(fields.get("doi", ""))
     return url, doi_in(doi), fields.get("eprint", "")
 
 
@@ -99,24 +106,25 @@ def _name(author: Author) -> str:
     return ", ".join(f"{{{x}}}" if re.search(r"(?i),|\band\b", x) else x for x in parts)
 
 
-def _prose(text: str, has_tex: bool, keeps_capitals: bool = False) -> str:
+def _escaped_prose(text: str, has_tex: bool, keeps_capitals: bool = False) -> str:
     """Escapes a title or an abstract. Those on arXiv have formulas in TeX, which stay formulas."""
     written = ""
     for position, piece in enumerate(_FORMULA.split(text) if has_tex else [text]):
-        if position % 2 and _is_harmless(piece):
+        if position % 2 and _is_safe_formula(piece):
             written += f"{{{piece}}}" if keeps_capitals else piece
         elif keeps_capitals:  # or a style would turn DNA into dna
-            written += re.sub(r"[^\W_]+", _guarded, _escaped(piece))
+            written += re.sub(r"[^\W_]+", _protect_capitals, _escaped(piece))
         else:
             written += _escaped(piece)
     return written
 
 
-def _guarded(word: re.Match[str]) -> str:
+def _protect_capitals(word: re.Match[str]) -> str:
     return f"{{{word[0]}}}" if any(map(str.isupper, word[0][1:])) else word[0]
 
 
-def _is_harmless(formula: str) -> bool:
+def _is_safe_formula(formula: str) -> bool:
+    """True if a formula from the web can stay TeX: it only draws, and ends no field early."""
     commands = set(re.findall(r"\\([a-zA-Z]+|.)", formula))
     has_specials = re.search(r"(?<!\\)[%&#]|\^\^", formula)
     return commands <= _MATH_COMMANDS and not has_specials and not _lone_braces(formula)
@@ -131,7 +139,7 @@ def _escaped(text: str) -> str:
 
 
 def _lone_braces(text: str) -> set[int]:
-    """Gives the positions of the braces that have no partner."""
+    """Returns the positions of the braces that have no partner."""
     lone: list[int] = []
     for brace in re.finditer("[{}]", text):
         if brace[0] == "}" and lone and text[lone[-1]] == "{":
@@ -142,10 +150,10 @@ def _lone_braces(text: str) -> set[int]:
 
 
 def _verbatim(address: str) -> str:
-    """A URL or a DOI is read as it stands, so it must only not end its field."""
+    """Escapes a URL or a DOI. TeX reads it verbatim, so only braces and backslashes need care."""
     return re.sub(r"[{}\\]", lambda match: quote(match[0]), address)
 
 
-def _as_it_was(address: str) -> str:
+def _from_verbatim(address: str) -> str:
     """Undoes `_verbatim`."""
     return re.sub("%7B|%7D|%5C", lambda match: unquote(match[0]), address)

@@ -11,11 +11,12 @@ from scrapy.exporters import BaseItemExporter
 from webstudy.items import Hit
 from webstudy.pages.urls import web_url
 from webstudy.runs.formatting import counted, printable
+from webstudy.runs.user_files import decode_text, detect_encoding
 from webstudy.studies.search.authors import authors_in
 from webstudy.studies.search.references.bibtex import BibTeX
 from webstudy.studies.search.references.ris import Ris
 from webstudy.studies.search.run import SearchRun
-from webstudy.studies.search.works import doi_in, grouped, keys_of, merged
+from webstudy.studies.search.works import doi_in, group_by_work, keys_of, merge_hits
 
 _CITED_COLUMNS = ("url", "title", "snippet", "authors", "year", "venue", "doi")
 
@@ -34,14 +35,23 @@ class ReferenceExporter(BaseItemExporter):
         super().__init__(dont_fail=True, **options)
         self._file = file
         self._run = run
-        earlier = _earlier_text(file)
+        existing = _existing_bytes(file)
+        self._encoding = detect_encoding(existing)
+        """Entries are added in the encoding that the file has, since a mixture is unreadable."""
+        self._is_text = True
+        try:
+            earlier = decode_text(existing)
+        except ValueError as error:
+            run.report_fault(f"cannot add to {file.name}: {error}")
+            self._is_text = False
+            earlier = ""
         self._writer = self.format(earlier)
-        self._needs_a_gap = bool(earlier)
+        self._needs_blank_line = bool(earlier)
         self._rows = {(row.query, row.rank): row for row in run.records()}
         self._works: dict[str, Hit] = {}
         """The merged work for the URL of each hit."""
         self._in_the_file: set[Hit] = set()
-        self._met: set[Hit] = set()
+        self._seen: set[Hit] = set()
         self._merge_the_hits()
 
     @classmethod
@@ -52,13 +62,15 @@ class ReferenceExporter(BaseItemExporter):
         return cls(file, run, **options)
 
     def export_item(self, item: Any) -> None:
+        if not self._is_text:
+            return
         record = ItemAdapter(item).asdict()
         row = self._rows.get((record.get("query", ""), record.get("rank", 0)))
         work = self._works.get(row.url if row else str(record.get("url")))
-        if work in self._met:
+        if work in self._seen:
             return
         if work:
-            self._met.add(work)
+            self._seen.add(work)
         if work in self._in_the_file:
             return
         if row and work and not work.authors:  # a page has the title that the results show
@@ -68,26 +80,38 @@ class ReferenceExporter(BaseItemExporter):
             for name in _CITED_COLUMNS
             if name in record and (row is None or record[name] != getattr(row, name))
         }
-        lines = self._writer.lines(_changed(work or Hit("", ""), changes))
-        gap = [""] if self._needs_a_gap else []
-        self._file.write(self._writer.line_end.join([*gap, *lines, ""]).encode())
-        self._needs_a_gap = True
+        self._write(self._writer.lines(_with_changes(work or Hit("", ""), changes)))
 
     def finish_exporting(self) -> None:
-        known = len(self._met & self._in_the_file)
+        known = len(self._seen & self._in_the_file)
         if known:
             works = counted(known, "result")
             self._run.terminal.say(f"Not added to {self._file.name}, which had them: {works}")
 
+    def _write(self, lines: list[str]) -> None:
+        blank_line = [""] if self._needs_blank_line else []
+        text = self._writer.line_end.join([*blank_line, *lines, ""])
+        try:
+            self._file.write(text.encode(self._encoding))
+        except UnicodeEncodeError:
+            self._run.report_fault(
+                f"some entries were not added to {self._file.name}, as they have characters that "
+                f"{self._encoding} lacks: save the file as UTF-8, and search again"
+            )
+        else:
+            self._needs_blank_line = True
+
     def _merge_the_hits(self) -> None:
         answers = (answer for result in self._run.results for answer in result.answers)
         hits = [hit for answer in answers for hit in answer.hits]
-        earlier = filter(None, (_stand_in(*names) for names in self._writer.earlier_works))
-        for group in grouped([*hits, *earlier]):
+        earlier = filter(
+            None, (_hit_for_earlier_entry(*names) for names in self._writer.earlier_works)
+        )
+        for group in group_by_work([*hits, *earlier]):
             found = [hits[position] for position in group if position < len(hits)]
             if not found:
                 continue
-            work = merged(found)
+            work = merge_hits(found)
             self._works |= dict.fromkeys((hit.url for hit in found), work)
             if len(found) < len(group):
                 self._in_the_file.add(work)
@@ -101,14 +125,14 @@ class RisExporter(ReferenceExporter):
     format = Ris
 
 
-def _earlier_text(file: IO[bytes]) -> str:
-    """Gives what a local file that `-o` appends to has already."""
+def _existing_bytes(file: IO[bytes]) -> bytes:
+    """Returns the contents of a local file that `-o` appends to."""
     if getattr(file, "mode", "") != "ab" or not Path(file.name).is_file():
-        return ""
-    return Path(file.name).read_text("utf-8-sig", errors="replace")
+        return b""
+    return Path(file.name).read_bytes()
 
 
-def _stand_in(url: str, doi: str, paper: str) -> Hit | None:
+def _hit_for_earlier_entry(url: str, doi: str, paper: str) -> Hit | None:
     """Makes a hit that is known by the same names as an earlier entry."""
     on_arxiv = paper and f"https://arxiv.org/abs/{paper}"
     urls = list(filter(None, map(web_url, (url, on_arxiv, doi and f"https://doi.org/{doi}"))))
@@ -116,7 +140,8 @@ def _stand_in(url: str, doi: str, paper: str) -> Hit | None:
     return Hit(urls[0], "", doi=doi, aliases=aliases) if urls else None
 
 
-def _changed(work: Hit, changes: Mapping[str, Any]) -> Hit:
+def _with_changes(work: Hit, changes: Mapping[str, Any]) -> Hit:
+    """Applies the columns that a user's pipeline has changed to a work."""
     values: dict[str, Any] = {name: printable(str(x or "")) for name, x in changes.items()}
     if "authors" in changes:
         given = changes["authors"]

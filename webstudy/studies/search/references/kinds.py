@@ -7,7 +7,7 @@ from webstudy.items import Hit
 from webstudy.studies.search.works import arxiv_id
 
 
-class Kind(NamedTuple):
+class ReferenceKind(NamedTuple):
     """A kind of work in both formats, and the fields that BibTeX has for its venue and issuer."""
 
     bibtex: str
@@ -16,32 +16,34 @@ class Kind(NamedTuple):
     publisher_field: str = "publisher"
 
 
-_ARTICLE = Kind("article", "JOUR", "journal")
-_CONFERENCE_PAPER = Kind("inproceedings", "CONF", "booktitle")
-_CHAPTER = Kind("incollection", "CHAP", "booktitle")
-_BOOK = Kind("book", "BOOK", "series")
-_PREPRINT = Kind("misc", "UNPB")
-_OTHER = Kind("misc", "GEN")
-_WEB_PAGE = Kind("misc", "ELEC")
+_ARTICLE = ReferenceKind("article", "JOUR", "journal")
+_CONFERENCE_PAPER = ReferenceKind("inproceedings", "CONF", "booktitle")
+_CHAPTER = ReferenceKind("incollection", "CHAP", "booktitle")
+_BOOK = ReferenceKind("book", "BOOK", "series")
+_PREPRINT = ReferenceKind("misc", "UNPB")
+_OTHER = ReferenceKind("misc", "GEN")
+_WEB_PAGE = ReferenceKind("misc", "ELEC")
 _BY_TYPE = {
     **dict.fromkeys(("journal-article", "article-journal", "article"), _ARTICLE),
     **dict.fromkeys(("proceedings-article", "paper-conference"), _CONFERENCE_PAPER),
     **dict.fromkeys(("book-chapter", "book-section", "book-part", "chapter"), _CHAPTER),
     **dict.fromkeys(("book", "monograph", "edited-book", "reference-book", "book-set"), _BOOK),
-    **dict.fromkeys(("dissertation", "thesis"), Kind("phdthesis", "THES", "series", "school")),
+    **dict.fromkeys(
+        ("dissertation", "thesis"), ReferenceKind("phdthesis", "THES", "series", "school")
+    ),
     **dict.fromkeys(("journal", "journal-issue", "component", "peer-review", "other"), _OTHER),
-    "proceedings": Kind("proceedings", "BOOK", "series"),
-    "reference-entry": Kind("incollection", "ENCYC", "booktitle"),
-    "report": Kind("techreport", "RPRT", "series", "institution"),
-    "dataset": Kind("misc", "DATA"),
-    "standard": Kind("misc", "STAND"),
+    "proceedings": ReferenceKind("proceedings", "BOOK", "series"),
+    "reference-entry": ReferenceKind("incollection", "ENCYC", "booktitle"),
+    "report": ReferenceKind("techreport", "RPRT", "series", "institution"),
+    "dataset": ReferenceKind("misc", "DATA"),
+    "standard": ReferenceKind("misc", "STAND"),
     "posted-content": _PREPRINT,
 }
 _MEETING = re.compile(r"\b(?:conference|workshops?|symposium)\b", re.IGNORECASE)
 
 
-def kind_of(work: Hit) -> Kind:
-    """Gives the kind that an engine has named, or else the one that the venue suggests."""
+def kind_of(work: Hit) -> ReferenceKind:
+    """Returns the kind that an engine has named, or else the one that the venue suggests."""
     if work.type.lower() in _BY_TYPE:
         return _BY_TYPE[work.type.lower()]
     if work.venue:  # which a preprint has once it is published
@@ -52,5 +54,5 @@ def kind_of(work: Hit) -> Kind:
 
 
 def abstract_of(work: Hit) -> str:
-    """Gives the snippet of a paper. That of a web page is no abstract, but words near the query."""
+    """Returns the snippet of a paper. A web page's snippet is only an excerpt near the query."""
     return work.snippet if work.authors or work.doi else ""

@@ -6,7 +6,7 @@ from webstudy.items import Author, Hit
 from webstudy.studies.search.references.kinds import abstract_of, kind_of
 from webstudy.studies.search.works import arxiv_id, doi_in
 
-_NAMING_LINE = re.compile(r"^(UR|DO|AN)  - +(\S+)", re.MULTILINE)
+_IDENTIFYING_LINE = re.compile(r"^(UR|DO|AN)  - +(\S+)", re.MULTILINE)
 _ARXIV = "arXiv:"
 
 
@@ -17,12 +17,13 @@ class Ris:
 
     def __init__(self, earlier: str) -> None:
         """`earlier` is the text that the file has already."""
-        self.earlier_works = list(map(_named_work, re.split(r"(?m)^ER  -", earlier)))
+        self.earlier_works = list(map(_identifiers_in, re.split(r"(?m)^ER  -", earlier)))
 
     def lines(self, work: Hit) -> list[str]:
+        """Returns the lines of a work's record."""
         paper = arxiv_id(work)
-        is_one_range = re.fullmatch(r"(\w+)\s*[-–]+\s*(\w+)", work.pages)
-        first_page, last_page = is_one_range.groups() if is_one_range else (work.pages, "")
+        page_range = re.fullmatch(r"(\w+)\s*[-–]+\s*(\w+)", work.pages)
+        first_page, last_page = page_range.groups() if page_range else (work.pages, "")
         fields = [
             ("TY", kind_of(work).ris),
             *(("AU", _name(author)) for author in work.authors),
@@ -42,9 +43,9 @@ class Ris:
         return [*(f"{tag}  - {value}" for tag, value in fields if value), "ER  - "]
 
 
-def _named_work(record: str) -> tuple[str, str, str]:
-    """Gives the URL, the DOI and the arXiv identifier of a record, where it has them."""
-    fields = dict(reversed(_NAMING_LINE.findall(record)))
+def _identifiers_in(record: str) -> tuple[str, str, str]:
+    """Returns the URL, the DOI and the arXiv identifier of a record, where it has them."""
+    fields = dict(reversed(_IDENTIFYING_LINE.findall(record)))
     paper = fields.get("AN", "").partition(_ARXIV)[2]
     return fields.get("UR", ""), doi_in(fields.get("DO", "")), paper
 

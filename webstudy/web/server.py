@@ -1,4 +1,4 @@
-"""A spider that crawls nothing by itself: it runs the site, and lends it the guarded fetcher."""
+"""Runs the web server as a spider, so that the highlighter can use the project's fetcher."""
 
 import socket
 from pathlib import Path
@@ -11,19 +11,19 @@ from scrapy.exceptions import DontCloseSpider
 from scrapy.http import Response
 from scrapy.settings import BaseSettings
 
-from webstudy.middlewares import ServiceMiddleware
+from webstudy.middlewares import FetchControl
 from webstudy.pages.headers import HTML_TYPES
-from webstudy.pages.urls import host_of
 from webstudy.services import get, timeout
+from webstudy.services.running import RUNNERS
 from webstudy.services.scope import SCOPE, Scope
 from webstudy.spiders import name_the_agent
-from webstudy.web.engines import Engines
+from webstudy.web.engines import EngineCatalogue
 from webstudy.web.highlighting import MAX_HIGHLIGHTS
-from webstudy.web.processes import CrawlProcesses
-from webstudy.web.site import Site
+from webstudy.web.jobs import JobManager
+from webstudy.web.site import WebApp
 
 
-class Front(Spider):
+class ServerSpider(Spider):
     """Serves the site for as long as Scrapy's engine runs, and fetches for the highlighter."""
 
     name = "highlighter"
@@ -38,13 +38,13 @@ class Front(Spider):
     }
 
     def __init__(
-        self, listener: socket.socket, host: str, crawl_settings: list[str], engines: Engines
+        self, listener: socket.socket, host: str, job_settings: list[str], engines: EngineCatalogue
     ) -> None:
         super().__init__()
         self._engines = engines
         self._listener = listener
         self._host = host
-        self._crawl_settings = crawl_settings
+        self._job_settings = job_settings
 
     @classmethod
     def update_settings(cls, settings: BaseSettings) -> None:
@@ -54,8 +54,8 @@ class Front(Spider):
     @classmethod
     def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
         spider = super().from_crawler(crawler, *args, **kwargs)
-        crawler.signals.connect(spider._open, signals.spider_opened)
-        crawler.signals.connect(spider._stay, signals.spider_idle)
+        crawler.signals.connect(spider._start_serving, signals.spider_opened)
+        crawler.signals.connect(spider._keep_open, signals.spider_idle)
         return spider
 
     async def fetch(self, url: str) -> Response:
@@ -63,28 +63,25 @@ class Front(Spider):
         scope = Scope(
             from_private_host=True,  # WEBSTUDY_PUBLIC_ONLY, if it is set, outranks this trust
             media_types=HTML_TYPES,
-            avoids=lambda target: self.pause_for(target) > 0,
+            avoids=lambda target: self.held_for(target) > 0,
         )
         service = timeout(self.settings.getfloat("DOWNLOAD_TIMEOUT"), get(url))
-        # The engine's own download would go on after it was cancelled.
-        return await self._services.run(service, {SCOPE: scope})
+        # A request through Scrapy's engine could not be cancelled when the browser disconnects.
+        return await RUNNERS[self.crawler].run(service, {SCOPE: scope})
 
-    def pause_for(self, url: str) -> float:
-        """Gives the seconds that are left of the pause which the URL's host has asked for."""
-        return self._services.legs.queues.pacing.wait(host_of(url))
+    def held_for(self, url: str) -> float:
+        """Returns the seconds that are left of the pause which the URL's host has asked for."""
+        return FetchControl(self.crawler).held_for(url)
 
     async def closed(self, reason: str) -> None:
         await self._runner.cleanup()
-        await self._crawls.stop_all()
+        await self._jobs.stop_all()
 
-    async def _open(self) -> None:
+    async def _start_serving(self) -> None:
         reports = Path(self.settings["WEBSTUDY_REPORTS_DIR"]).expanduser().resolve()
         seconds = self.settings.getfloat("WEBSTUDY_JOB_TIMEOUT")
-        self._crawls = CrawlProcesses(reports, self._crawl_settings, seconds)
-        services = self.crawler.get_downloader_middleware(ServiceMiddleware)
-        assert services is not None
-        self._services = services
-        site = Site(reports, self._crawls, self._engines, self, self._host)
+        self._jobs = JobManager(reports, self._job_settings, seconds)
+        site = WebApp(reports, self._jobs, self._engines, self, self._host)
         self._runner = web.AppRunner(
             site.application(), access_log=None, shutdown_timeout=1, handler_cancellation=True
         )
@@ -93,5 +90,5 @@ class Front(Spider):
         await listening.start()
         print(f"Serving on {listening.name}/ until Ctrl-C", flush=True)
 
-    def _stay(self) -> None:
+    def _keep_open(self) -> None:
         raise DontCloseSpider

@@ -4,6 +4,7 @@ import csv
 import re
 
 from tests.madeup import processes, replies
+from tests.madeup.forking import Fork
 from tests.madeup.replies import page, redirect, text
 
 
@@ -57,52 +58,6 @@ def test_bad_requests_and_pages_past_a_limit_get_a_reason(web, serve):
     assert 'href="/"' in site.get("no/such/page").text
 
 
-def test_another_site_starts_no_job_and_reads_no_report(tmp_path, web, serve, browser):
-    (run := tmp_path / "reports" / "mine" / "site").mkdir(parents=True)
-    for folder in (tmp_path, run.parent, run):
-        for name in ("report.html", "summary.json", "links.sqlite"):
-            (folder / name).write_text("secret")
-    (run.parent / "out.json").symlink_to(tmp_path / "summary.json")
-    site = serve("--allow-private")
-    report = "reports/mine/report.html"
-    assert site.get(report).text == "secret"
-    hidden = (
-        "mine/links.sqlite",
-        "mine/out.json",
-        "mine/site/report.html",
-        "mine%2F..%2F../report.html",
-    )
-    assert {site.get(f"reports/{path}").status_code for path in hidden} == {404}
-    assert site.get(report, headers={"Host": "rebound.test"}).status_code == 403
-    assert site.post("search", q="a", token="guess").status_code == 403
-    for foreign in (
-        {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "document"},
-        {"Origin": "http://other.test"},
-    ):
-        forged = site.post("search", foreign, q="a", token="guess")
-        assert (forged.status_code, "<form" in forged.text) == (403, False)
-
-    other = web.serve(
-        {
-            "/": f"<form method=post action={site.url}search><input name=q value=a></form>"
-            f"<iframe src={site.url}{report}></iframe>"
-            f"<img src='{site.url}highlight?word=a&url=http://127.0.0.1:{web.ports['http']}/bait'>"
-        }
-    )
-    tab = browser.new_page()
-    tab.goto(other)
-    assert (
-        tab.evaluate("url => fetch(url).then(x => x.text(), () => 'refused')", site.url + report)
-        == "refused"
-    )
-    assert "secret" not in tab.frames[1].content()
-    with tab.expect_navigation() as navigation:
-        tab.evaluate("document.forms[0].submit()")
-    assert navigation.value.status == 403
-    assert "/bait" not in [hit.path for hit in web.hits]
-    assert "Running" not in site.get().text
-
-
 def test_a_port_in_use_is_named(web):
-    run = processes.finish(processes.start("scrapy", "serve", "--port", web.ports["http"]))
+    run = processes.finish(Fork("scrapy", "serve", "--port", web.ports["http"]))
     assert (run.status, "already in use" in run.stderr) == (3, True)

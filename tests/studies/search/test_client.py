@@ -1,36 +1,23 @@
-"""Waiting and paging, on a clock that skips ahead instead of sleeping."""
+"""Rate limits, retries, mirrors and paging, with real services on a virtual clock."""
 
 import asyncio
 import json
-import selectors
-from dataclasses import replace
 from urllib.parse import parse_qsl
 
 import pytest
 from scrapy.http import Response
 
+from tests.fetching.virtual import VirtualLoop
 from tests.studies.search.stand_ins import atom, preprint
-from webstudy.studies.search.asking import Asker, Patience, now
+from webstudy.fetching.interpreter import Interpreter
+from webstudy.services import ServiceFailure
+from webstudy.services.scope import SCOPE, Scope
+from webstudy.studies.search.client import EngineClient, WaitPolicy, now
 from webstudy.studies.search.config import load_engines
-from webstudy.studies.search.quotas import hold_of
+from webstudy.studies.search.replies import requested_pause
 
 ENGINES = load_engines(None)
 ONE_WORK = {"message": {"items": [{"DOI": "10.5555/1"}]}}
-
-
-class Skipping(selectors.DefaultSelector):
-    clock = 1000.0
-
-    def select(self, timeout=None):
-        self.clock += timeout
-        return super().select(0)
-
-
-def skipping_loop():
-    selector = Skipping()
-    loop = asyncio.SelectorEventLoop(selector)
-    loop.time = lambda: selector.clock
-    return loop
 
 
 def reply(body="", status=200, headers=None):
@@ -43,21 +30,43 @@ def in_turn(*replies):
     return lambda _: waiting.pop(0) if len(waiting) > 1 else waiting[0]
 
 
-def ask(engine, server, queries=None, limit=20, deadline=10, latency=0):
-    """Gives the answers to a list of so many queries, or to one, and the time of each request."""
+def ask(engine, server, queries=None, limit=20, deadline=10, latency=0, listener=lambda *_: None):
+    """Gives the answers to a list of so many queries, or to one, and the time of each request.
+
+    `server` is given the query's parameters, and gives a response or the kind of a failure.
+    """
     times = []
 
-    async def fetch(mirrors, _):
-        times.append(round(now() - Skipping.clock, 2))
-        await asyncio.sleep(latency)
-        return server(dict(parse_qsl(mirrors[0].first_url().partition("?")[2])))
+    async def download(service, meta):
+        async def fetch(leg):
+            leg.clock.pause()
+            await meta[SCOPE].before_leg()
+            leg.clock.resume()
+            times.append(round(now(), 2))
+            given = dict(parse_qsl(leg.url.partition("?")[2]))
+            await asyncio.sleep(float(given.get("latency", latency)))
+            response = server(given)
+            if isinstance(response, str):
+                raise ServiceFailure([leg.failed(response, "made up")])
+            leg.answered = True
+            if response.status >= 400:
+                raise ServiceFailure([leg.failed("status", "made up", response)])
+            return response
+
+        return await Interpreter(fetch, lambda _: None).run(service)
 
     async def ask_all():
-        patience = Patience(300, lambda *_: None) if queries else None
-        asker = Asker(ENGINES.get(str(engine), engine), fetch, {"BRAVE_API_KEY": "k"}, patience)
-        return [await asker.ask("a", limit, now() + deadline) for _ in range(queries or 1)]
+        client = EngineClient(
+            ENGINES.get(str(engine), engine),
+            download,
+            Scope(),
+            {"BRAVE_API_KEY": "k"},
+            mirror_delay=deadline / 4,
+            wait_policy=WaitPolicy(300, listener) if queries else None,
+        )
+        return [await client.search("a", limit, now() + deadline) for _ in range(queries or 1)]
 
-    with asyncio.Runner(loop_factory=skipping_loop) as runner:
+    with asyncio.Runner(loop_factory=VirtualLoop) as runner:
         return runner.run(ask_all()), times
 
 
@@ -71,7 +80,7 @@ def reasons(answers):
 )
 def test_a_list_keeps_to_crossrefs_rate(allowed, announced, requests, seconds):
     headers = {"X-Rate-Limit-Limit": announced, "X-Rate-Limit-Interval": "1s"} if announced else {}
-    served = [0]
+    served = [-1000]
 
     def server(_):
         if now() - served[-1] < 0.999 / allowed:
@@ -122,6 +131,51 @@ def test_a_list_goes_on_without_an_engine_that_it_cannot_wait_for():
     )
 
 
+def test_throttling_within_a_200_is_retried_and_its_wait_is_announced():
+    throttled = reply({"error": {"code": "maxlag", "info": "Waiting"}}, 200, {"Retry-After": "20"})
+    server = in_turn(throttled, reply({"query": {"search": []}}))
+    heard = []
+    (answer,), times = ask("wikipedia", server, 1, latency=1, listener=lambda _, x: heard.append(x))
+    assert (answer.status, answer.seconds, times) == ("ok", 2, [0, 21])
+    assert heard[-2:] == ["waiting 20 s for wikipedia, which has asked for a pause", ""]
+
+
+def test_throttling_without_a_pause_slows_a_list_down_for_good():
+    server = in_turn(reply(ONE_WORK), reply("", 429), reply(ONE_WORK))
+    assert ask("crossref", server, 4)[1] == [0, 1, 3, 4.5, 6]
+
+
+@pytest.mark.parametrize(
+    ("failure", "in_a_list", "alone"),
+    [
+        (reply("", 502), "ok", "error"),
+        (reply("", 408), "ok", "error"),
+        ("reset", "ok", "reset"),
+        (reply("", 404), "error", "error"),
+        (reply("<p>Maintenance"), "garbled", "garbled"),
+        ("dns", "dns", "dns"),
+    ],
+)
+def test_only_a_list_retries_a_transient_failure(failure, in_a_list, alone):
+    for queries, expected in ((1, in_a_list), (None, alone)):
+        answers, times = ask("crossref", in_turn(failure, reply(ONE_WORK)), queries)
+        assert (reasons(answers), times) == ([expected], [0, 1] if expected == "ok" else [0])
+
+
+def test_an_engine_that_is_down_gets_one_request_a_query_until_it_is_back():
+    down, up = reply("", 502), reply({"items": []})
+    answers, times = ask("stackexchange", in_turn(*[down] * 4, up, "refused", up), 4)
+    assert reasons(answers) == ["error", "error", "ok", "ok"]
+    assert times == [0, 0.5, 1.5, 1.6, 1.7, 1.8, 2.3]
+
+
+def test_the_delay_of_a_mirror_begins_after_the_wait_for_the_engine():
+    mirrors = ["https://a.test/?latency=9", "https://b.test/?latency=0"]
+    engine = ENGINES["crossref"].model_copy(update={"url": mirrors, "interval": 6})
+    answers, times = ask(engine, in_turn(reply(ONE_WORK)), 2)
+    assert (reasons(answers), times) == (["ok", "ok"], [0, 2.5, 8.5, 11])
+
+
 @pytest.mark.parametrize(
     ("status", "limit", "remaining", "reset", "seconds"),
     [
@@ -139,7 +193,8 @@ def test_only_a_used_up_quota_holds_us_back(status, limit, remaining, reset, sec
     values = {"Limit": limit, "Remaining": remaining, "Reset": reset}
     headers = {f"X-RateLimit-{name}": value for name, value in values.items()}
     assert (
-        hold_of(reply("", status, headers | {"Date": "Tue, 14 Nov 2023 22:13:20 GMT"})) == seconds
+        requested_pause(reply("", status, headers | {"Date": "Tue, 14 Nov 2023 22:13:20 GMT"}))
+        == seconds
     )
 
 
@@ -180,7 +235,9 @@ def github_with(total, **others):
             ("truncated", 100, 2),
         ),
         (
-            replace(ENGINES["github"], params={"q": "{query}", "per_page": "{count}", "page": "1"}),
+            ENGINES["github"].model_copy(
+                update={"params": {"q": "{query}", "per_page": "{count}", "page": "1"}}
+            ),
             github_with(500),
             150,
             ("truncated", 100, 1),

@@ -12,17 +12,21 @@ from scrapy.http import Response
 
 from webstudy.studies.search.engine import Engine
 
-FIELDS = (
-    *("url", "title", "snippet", "authors", "year", "venue", "doi"),
-    *("subtitle", "type", "volume", "issue", "pages", "publisher"),
+_SELECTOR_KEYS = (
+    "results",
+    "more",
+    "total",
+    "incomplete",
+    "empty",
+    "error",
+    "throttled",
+    "backoff",
 )
-
-_OF_THE_REPLY = ("results", "more", "total", "incomplete", "empty", "error", "throttled", "backoff")
 _STRING_VALUE = etree.XPath("string()")
-_PART = re.compile(r"(\d+)(?:@([\w:-]+))?")
+_SEQ_FIELD = re.compile(r"(\d+)(?:@([\w:-]+))?")
 
 
-class Reply:
+class ReplyDocument:
     """An engine's reply, parsed so that the engine's selectors can be run on it.
 
     Making one raises `ValueError` if the body is not in the engine's format.
@@ -33,7 +37,7 @@ class Reply:
         if self._is_json:
             self.root: Any = json.loads(response.body)
             return
-        # This is imported late, or every command would have to load NumPy.
+        # It loads NumPy, which a search of JSON engines does without.
         from webstudy.algebra import Page
 
         # Page refuses XML that is cut off or ill formed, which parsel would accept.
@@ -56,15 +60,13 @@ class Reply:
         if self._is_json:
             return jmespath.search(selector, scope)
         if not isinstance(scope, Selector):
-            return _part(scope, selector)
+            return _seq_field(scope, selector)
         language, _, expression = selector.partition(":")
         if language == "seq":
             return list(self._page.seq(expression))
-        return list(
-            scope.xpath(expression)
-            if language == "xpath"
-            else scope.css(selector.removeprefix("css:"))
-        )
+        if language == "xpath":
+            return list(scope.xpath(expression))
+        return list(scope.css(selector.removeprefix("css:")))
 
     def text(self, selector: str, scope: Any = None) -> str:
         """Returns what a selector selects, as text. In markup, that is the first with any text."""
@@ -85,26 +87,32 @@ class Reply:
 
 
 def check_selectors(engine: Engine) -> None:
-    """Raises `ValueError`, naming the key, if one of the engine's selectors is malformed."""
-    reply = Reply(engine, Response("data:,", body=b"{}" if engine.format == "json" else b"<a/>"))
-    is_seq = engine.results.startswith("seq:")
-    own = {key: getattr(engine, key) for key in _OF_THE_REPLY}
-    for key, selector in (own | {f"fields.{key}": x for key, x in engine.fields.items()}).items():
+    """Raises a `ValueError` that begins with its key if one of the selectors is malformed."""
+    empty_body = b"{}" if engine.format == "json" else b"<a/>"
+    document = ReplyDocument(engine, Response("data:,", body=empty_body))
+    selectors = {key: getattr(engine, key) for key in _SELECTOR_KEYS}
+    selectors |= {f"fields.{name}": selector for name, selector in engine.fields.items()}
+    for key, selector in selectors.items():
         try:
-            if is_seq and key.startswith("fields"):
-                part = _PART.fullmatch(selector)
-                if not part or int(part[1]) >= len(engine.results[4:].split()):
-                    raise ValueError("after seq: it is an item's number from 0, as in 1 or 1@href")
+            if engine.results.startswith("seq:") and key.startswith("fields."):
+                _check_seq_field(selector, pattern=engine.results.removeprefix("seq:"))
             elif engine.format != "json":
-                reply.select(selector)
+                document.select(selector)
             elif selector:
                 jmespath.compile(selector)
         except (ValueError, SelectorError) as error:
             why = str(error).splitlines()[0]
-            raise ValueError(f"engines.{engine.name}.{key} is a bad selector: {why}") from None
+            raise ValueError(f"{key}: it is a bad selector: {why}") from None
 
 
-def _part(piece: Any, selector: str) -> list[str]:
+def _check_seq_field(selector: str, pattern: str) -> None:
+    field = _SEQ_FIELD.fullmatch(selector)
+    if not field or int(field[1]) >= len(pattern.split()):
+        raise ValueError("after seq: it is an item's number from 0, as in 1 or 1@href")
+
+
+def _seq_field(piece: Any, selector: str) -> list[str]:
+    """Reads a field such as `1` or `1@href` from a run of siblings that `seq:` has found."""
     number, _, attribute = selector.partition("@")
     part = piece.parts[int(number)]
     return [part.attrib.get(attribute, "") if attribute else part.text]
