@@ -68,9 +68,8 @@ class LabelRoutes:
     async def save(self, request: web.Request) -> web.Response:
         """Saves one label, and leads to the next table that has none."""
         form = await request.post()
-        folder, rows = self._load_sample(
-            request
-        )  # nothing is awaited from here on, so no label is lost
+        # Nothing is awaited from here on, so two requests cannot overwrite each other's labels.
+        folder, rows = self._load_sample(request)
         key = (form.get("page_id"), form.get("table_index"))
         label = str(form.get("label"))
         keys = [(row.page_id, str(row.table_index)) for row in rows]

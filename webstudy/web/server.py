@@ -30,7 +30,7 @@ class ServerSpider(Spider):
     custom_settings = {
         "COOKIES_ENABLED": False,  # one visitor's cookies must not go out with another's request
         "ROBOTSTXT_OBEY": False,  # a person asks for each page
-        # So no request stands in a queue, where it would wait out a Retry-After in silence.
+        # No request may be queued, because there it would wait out a Retry-After unannounced.
         "CONCURRENT_REQUESTS_PER_DOMAIN": MAX_HIGHLIGHTS,
         "DOWNLOAD_DELAY": 0,
         "DOWNLOAD_MAXSIZE": 5 * 1024 * 1024,
