@@ -6,15 +6,14 @@ from dataclasses import replace
 from scrapy.http import Response
 
 from webstudy.items import Resource, Resources
-from webstudy.pages.headers import content_type_of, status_text
+from webstudy.pages.headers import content_type_of
 from webstudy.runs.errors import BadInput
 from webstudy.services.scope import Scope
 from webstudy.spiders import charliespider
 from webstudy.studies.links.checking import visiting
 from webstudy.studies.links.checking.frontier import MAX_REDIRECTS
-from webstudy.studies.links.checking.visiting import Asked, Need, Visit
-from webstudy.studies.links.mirror.content_types import true_type
-from webstudy.studies.links.mirror.downloads import may_pass
+from webstudy.studies.links.checking.visiting import ReadLevel, VisitRequest, VisitResult
+from webstudy.studies.links.mirror.downloads import effective_content_type, is_inconclusive
 from webstudy.studies.links.mirror.run import MirrorRun
 from webstudy.studies.links.plan import CRAWL_ARGUMENTS
 
@@ -44,74 +43,76 @@ class Websnarf(charliespider.CharlieSpider):
         finally:
             self.run.has_tried_every_url = self.crawl.is_finished
 
-    def headers_for(self, asked: Asked) -> dict[str, str]:
-        """Adds the headers that ask for a stored file only if it has changed."""
-        conditions = self.run.downloads.conditions(asked.url) if asked.need is Need.COPY else {}
-        return conditions | super().headers_for(asked)
+    def headers_for(self, request: VisitRequest) -> dict[str, str]:
+        """Makes the GET of a stored file conditional."""
+        headers = super().headers_for(request)
+        if request.level is ReadLevel.COPY:
+            return self.run.downloads.conditions(request.url) | headers
+        return headers
 
-    async def fetch(self, asked: Asked, scope: Scope) -> Response:
+    async def fetch(self, request: VisitRequest, scope: Scope) -> Response:
         """Fetches a URL, unless a stopped run has just done so. A 304 gives the stored file."""
         downloads = self.run.downloads
-        # The start page is always asked for: it shows that the site is up, and may set a cookie.
-        stored = downloads.of_the_stopped_run(asked.url) if self.run.start_url else None
-        response = stored or await super().fetch(asked, scope)
+        url = request.url
+        # The start page is always fetched: it shows that the site is up, and may set a cookie.
+        resumed = None if request.is_start else downloads.resume(url)
+        response = resumed or await super().fetch(request, scope)
         if response.status == 304:
-            response = downloads.confirmed(asked.url, response)
-        content_type = true_type(asked.url, content_type_of(response), response.body)
+            response = downloads.reuse_unchanged(url, response)
+        content_type = effective_content_type(url, content_type_of(response), response.body)
         if content_type:
             response.headers["Content-Type"] = content_type
         return response
 
-    async def visit(self, asked: Asked) -> Visit:
-        """Visits a URL as the link checker does, and stores the answer for the copy.
+    async def visit(self, request: VisitRequest) -> VisitResult:
+        """Visits a URL as the link checker does, and stores the response for the copy.
 
-        After a fault that may pass, the earlier answer stands in, and its links are followed.
+        If it fails without being gone, the earlier run's file is kept and its links are followed.
         """
         downloads = self.run.downloads
-        result = await super().visit(asked)
-        resource = await self._hidden_fault(asked, result) or result.resource
-        if not may_pass(resource):
-            downloads.take(result)
+        result = await super().visit(request)
+        if result.resource.location:
+            soft_failure = await self._failure_behind_redirect(request, result)
+        else:
+            soft_failure = downloads.soft_failure(result)
+        if soft_failure:  # it is taken for a sign of an outage, and so is retried
+            result = VisitResult(soft_failure, result.response, is_transient=True)
+        if not is_inconclusive(result.resource):
+            downloads.store(result)
             return result
-        earlier = downloads.fall_back(resource) if self.run.start_url else None
+        earlier = None if request.is_start else downloads.keep_earlier(result.resource)
         if earlier is None:
-            return Visit(resource, result.response)
+            return result
 
-        async def stored(asked: Asked, scope: Scope) -> Response:
+        async def fetch_earlier(request: VisitRequest, scope: Scope) -> Response:
             return earlier
 
-        kept = (await visiting.visit(asked, self.plan, stored)).resource
-        return Visit(replace(resource, links=kept.links, location=kept.location), earlier)
+        kept = (await visiting.visit(request, self.plan, fetch_earlier)).resource
+        failure = replace(result.resource, links=kept.links, location=kept.location)
+        return VisitResult(failure, earlier, result.is_transient)
 
-    async def _hidden_fault(self, asked: Asked, result: Visit) -> Resource | None:
-        """Finds a fault in an answer that a link checker would accept, but a copy cannot use."""
+    async def _failure_behind_redirect(
+        self, request: VisitRequest, redirect: VisitResult
+    ) -> Resource | None:
+        """Follows a stored file's new redirect, which may end at an error or a maintenance page."""
         downloads = self.run.downloads
-        answer = result.resource
-        if answer.location:
-            has_file = downloads.has_file(asked.url)
-            return await self._fault_beyond(asked, result) if has_file else None
-        status = answer.status or 0
-        has_no_file = status >= 300 and not answer.kind
-        why = status_text(status) if has_no_file else downloads.doubt(asked.url, result)
-        return Resource(asked.url, status, "http_error", why) if why else None
-
-    async def _fault_beyond(self, asked: Asked, redirect: Visit) -> Resource | None:
-        """Sees if a file's new redirect ends in a passing fault, such as a page of maintenance."""
-        step = redirect
-        seen = {asked.url}
-        while step.resource.location and len(seen) <= MAX_REDIRECTS:
-            url = step.resource.location.partition("#")[0]
-            is_allowed = self.plan.external or self._is_own(url)
+        if not downloads.has_file(request.url):
+            return None
+        hop = redirect
+        seen = {request.url}
+        while hop.resource.location and len(seen) <= MAX_REDIRECTS:
+            url = hop.resource.location.partition("#")[0]
+            is_allowed = self.plan.external or self.is_own_host(url)
             if self.plan.excludes(url) or not is_allowed:
                 return None
             if url in seen:
-                return Resource(asked.url, None, "redirect_loop", "its redirects go in a circle")
+                return Resource(request.url, None, "redirect_loop", "its redirects go in a circle")
             seen.add(url)
-            onward = Asked(url, Need.ANCHORS, step.was_private, asked.referrer)
-            step = await visiting.visit(onward, self.plan, super().fetch)
-        end = step.resource
-        why = end.detail if may_pass(end) else self.run.downloads.doubt(asked.url, step)
+            hop_request = VisitRequest(url, ReadLevel.ANCHORS, hop.was_private, request.referrer)
+            hop = await self.visit_uncached(hop_request)
+        end = hop.resource
+        why = end.detail if is_inconclusive(end) else downloads.why_suspect(request.url, hop)
         if not why:
             return None
         kind = end.kind or "http_error"
-        return Resource(asked.url, end.status, kind, f"{why} (redirected to {end.url})")
+        return Resource(request.url, end.status, kind, f"{why} (redirected to {end.url})")

@@ -13,6 +13,10 @@ from tests.madeup import replies
 from tests.madeup.processes import wait_until
 from tests.madeup.replies import Reply, in_turn, page, redirect, text
 from tests.madeup.web import Web
+from tests.studies.links.virtual import NoAnswer
+from webstudy.runs.arguments import Arguments
+from webstudy.runs.errors import BadInput
+from webstudy.studies.links.plan import CHECK_ARGUMENTS, read_plan
 
 SITE, OTHER = "http://site.test/docs/", "http://other.test/"
 
@@ -49,10 +53,9 @@ CASES = [
     ("cookie", needs_cookie, None),
     ("to-file", redirect("file:///etc/passwd"), "broken bad_redirect"),
     ("soft", "<h1>Not found</h1>", "warning soft_404"),
-    ("busy", Reply("", 429, {"Retry-After": "1"}), "unverified rate_limited"),
-    ("busy-once", in_turn(Reply("", 429, {"Retry-After": "1"}), "fine"), None),
+    ("busy", Reply("", 429, {"Retry-After": "0.1"}), "unverified rate_limited"),
+    ("busy-once", in_turn(Reply("", 429, {"Retry-After": "0.1"}), "fine"), None),
     ("failing", Reply("", 500), "unverified server_error"),
-    ("slow", replies.hang, "unverified timeout"),
     ("private/x", page(), "unverified robots"),
     ("film", VIDEO, None),
     ("paper.pdf#page=2", typed("application/pdf"), None),
@@ -91,7 +94,7 @@ def checked(tmp_path_factory):
         "/docs": redirect("/docs/", 301),
         "/docs/": f"{links}\n<link rel=stylesheet href=css/a.css><a href=big></a>",
         "/docs/css/a.css": typed("text/css", "\np { background: url(gone.png) }"),
-        "/docs/big": page(body="<p>words" * 500_000 + "<a href=gone>at the end</a>"),
+        "/docs/big": page(body="words " * 700_000 + "<a href=gone>at the end</a>"),
         "/docs/only-from-outside": page("fine"),
         "/docs/lonely": page("lonelier"),
         "/docs/lonelier": page("lonely"),
@@ -112,7 +115,7 @@ def checked(tmp_path_factory):
         web.add("intranet.test", page(), mapped=False)
         charlie = Runner(web, folder, "charliespider")
         given = {"url": SITE[:-1], "header": "X-Token: s3cret", "find": "video/*"}
-        run = charlie("-O", folder / "rows.csv", **given, settings={"DOWNLOAD_TIMEOUT": 6})
+        run = charlie("-O", folder / "rows.csv", **given)
         yield run, web, charlie
 
 
@@ -147,15 +150,17 @@ def test_every_reference_has_its_row(checked):
 
 def test_each_url_is_fetched_once_and_nothing_outside_is_followed(checked):
     _, web, _ = checked
-    asked = Counter((hit.method, f"http://{hit.host}{hit.path}") for hit in web.hits)
-    last_tries = {SITE + x for x in ("loop", "cookie", "busy", "busy-once", "failing", "slow")}
-    assert {url for (_, url), n in asked.items() if n > 1} == last_tries | {f"{OTHER}wall"}
-    assert max(asked.values()) == 2
-    assert [x for x, url in asked if url in (f"{OTHER}plain", "http://site.test/above")] == [
+    fetched = Counter((hit.method, f"http://{hit.host}{hit.path}") for hit in web.hits)
+    retried = {SITE + x for x in ("loop", "cookie", "busy", "busy-once", "failing")}
+    assert {url for (_, url), n in fetched.items() if n > 1} == retried
+    assert max(fetched.values()) == 2
+    assert [x for x, url in fetched if url in (f"{OTHER}plain", "http://site.test/above")] == [
         "HEAD"
     ] * 2
-    assert [method for method, url in asked if url == f"{OTHER}doc"] == ["GET"]
-    assert not [url for _, url in asked if "never" in url or "elsewhere" in url or "private" in url]
+    assert [method for method, url in fetched if url == f"{OTHER}doc"] == ["GET"]
+    assert not [
+        url for _, url in fetched if "never" in url or "elsewhere" in url or "private" in url
+    ]
 
 
 def test_the_login_goes_to_the_start_host_only_and_into_no_file(checked):
@@ -198,34 +203,49 @@ def test_one_page_and_no_other_host(web, charlie):
     assert {hit.headers.get("cookie") for hit in web.hits if "sub" in hit.path} == {"id=1"}
 
 
-def test_traps_end_and_the_report_says_so(web, charlie):
-    async def calendar(hit, writer):
-        await Reply(page(f"/day/{int(hit.path[5:]) + 1}"))(hit, writer)
+def test_a_link_that_never_answers_is_unverified(web, charlie, tmp_path):
+    web.add("other.test", {"/slow": replies.hang})
+    (tmp_path / "site").mkdir()
+    (tmp_path / "site" / "index.html").write_text(page(f"{OTHER}slow#part"))
+    run = charlie(root=tmp_path / "site", settings={"DOWNLOAD_TIMEOUT": 0.3, "ROBOTSTXT_OBEY": 0})
+    assert (run.status, run.problems) == (0, {f"{OTHER}slow": ("unverified", "timeout")})
 
-    days = {f"/day/{n}": calendar for n in range(200)}
-    web.add("site.test", {"/": page("day/0", "deep/"), "*": page("deep/")} | days)
-    run = charlie(url="http://site.test/")
+
+def test_traps_end_and_the_report_says_so(virtual):
+    days = {f"/day/{n}": page(f"/day/{n + 1}") for n in range(200)}
+    run = virtual.check({"/": page("day/0", "deep/"), "*": page("deep/")} | days)
     assert (run.status, set(run.problems.values())) == (0, {("unverified", "limit")})
     assert set(run.problems) == {"http://site.test/day/100", "http://site.test/" + "deep/" * 5}
     assert "over 100 links from the start (max_depth)" in run.report()
 
 
 @pytest.mark.parametrize(
-    ("pages", "message"),
+    ("robots_txt", "message"),
     [
-        ({"/robots.txt": text("User-agent: *\nDisallow: /")}, "forbidden by robots.txt"),
-        ({"/robots.txt": text("", 503)}, "robots.txt gave 503"),
-        ({"/": text("plain")}, "it is not HTML"),
-        ({"/": "<h1>Not found</h1>"}, "a page that says not found"),
-        ({}, "404 Not Found"),
+        (text("User-agent: *\nDisallow: /"), "forbidden by robots.txt"),
+        (text("", 503), "robots.txt gave 503"),
     ],
 )
-def test_a_start_page_that_cannot_be_read_is_never_a_clean_result(web, charlie, pages, message):
-    web.add("site.test", pages)
+def test_a_start_page_behind_robots_txt_is_never_a_clean_result(web, charlie, robots_txt, message):
+    web.add("site.test", {"/robots.txt": robots_txt})
     run = charlie(url="http://site.test/")
     assert (run.status, run.summary["status"]) == (3, "incomplete")
     assert message in run.stderr
     assert "broken" not in run.stdout
+
+
+@pytest.mark.parametrize(
+    ("start", "message"),
+    [
+        (text("plain"), "it is not HTML"),
+        ("<h1>Not found</h1>", "a page that says not found"),
+        (Reply("", 404), "404 Not Found"),
+    ],
+)
+def test_a_start_page_that_cannot_be_read_is_never_a_clean_result(virtual, start, message):
+    run = virtual.check({"/": start})
+    assert (run.status, run.summary["status"], run.summary["broken"]) == (3, "incomplete", 0)
+    assert message in run.stderr
 
 
 def test_the_cache_keeps_other_hosts_good_answers_until_they_expire(web, charlie):
@@ -239,9 +259,9 @@ def test_the_cache_keeps_other_hosts_good_answers_until_they_expire(web, charlie
     assert "/" in web.paths("site.test")
 
 
-def test_without_a_network_other_hosts_are_not_called_dead(web, charlie):
-    web.add("site.test", page(*(f"http://host{n}.test/" for n in range(10))))
-    run = charlie(url="http://site.test/")
+def test_without_a_network_other_hosts_are_not_called_dead(virtual):
+    unknown = {f"http://host{n}.test/": NoAnswer("dns") for n in range(10)}
+    run = virtual.check({"/": page(*unknown)} | unknown)
     assert (run.status, set(run.problems.values())) == (0, {("unverified", "network")})
 
 
@@ -267,6 +287,12 @@ def test_ctrl_c_reports_what_is_known_as_incomplete(web, charlie):
         ({"root": "no-such"}, "no such folder"),
     ],
 )
-def test_bad_arguments(charlie, given, message):
-    run = charlie(**given)
-    assert (run.status, message in run.stderr, "s3cret" in run.stderr) == (2, True, False)
+def test_bad_arguments(given, message):
+    with pytest.raises(BadInput, match=message) as error:
+        read_plan(Arguments(given, CHECK_ARGUMENTS))
+    assert "s3cret" not in str(error.value)
+
+
+def test_a_bad_argument_stops_the_run_and_shows_no_secret(charlie):
+    run = charlie(url=SITE, header="s3cret")
+    assert (run.status, "bad argument" in run.stderr, "s3cret" in run.stderr) == (2, True, False)

@@ -98,5 +98,5 @@ def test_fragments(fragment, is_there):
 )
 def test_pages_that_are_not_what_they_claim(html, kind):
     resource, document = read(html)
-    extraction.mark_false_front(resource, document, is_challenge_page(document, html.encode()))
+    extraction.mark_soft_error(resource, document, is_challenge_page(document, html.encode()))
     assert resource.kind == kind

@@ -5,7 +5,8 @@ import random
 import pytest
 
 from tests.madeup.replies import page
-from webstudy.studies.links.results.graph import positions
+from webstudy.studies.links.checking import tree
+from webstudy.studies.links.results.structure import positions
 
 
 @pytest.fixture
@@ -23,7 +24,9 @@ def test_links_resolve_as_on_a_linux_server_and_orphans_are_found(site, charlie)
     good = ("sub", "sub/#x", "/a b é.html?q", "sub//index.html", "../s.css")
     root = site(
         {
-            "index.html": page(*good, "Sub/index.html", "img/", "sub#y", "../../etc/passwd"),
+            "index.html": page(
+                *good, "Sub/index.html", "img/", "sub#y", "../../etc/passwd", "loop"
+            ),
             "sub/index.html": page("..", body="<p id=x>"),
             "a b é.html": "",
             "s.css": "p { background: url(img/used.png) }",
@@ -35,12 +38,14 @@ def test_links_resolve_as_on_a_linux_server_and_orphans_are_found(site, charlie)
         }
     )
     (root / "sub" / "up").symlink_to(root)
+    (root / "loop").symlink_to("loop")
     run = charlie(root=root, out="site/report")
     assert {url.removeprefix(root.as_uri()): kind for url, (_, kind) in run.problems.items()} == {
         "/Sub/index.html": "missing",
         "/img/": "missing",
         "/sub#y": "fragment",
         "/etc/passwd": "missing",
+        "/loop": "missing",
         "/old/gone.html": "missing",
     }
     assert "the letter case differs: there is sub/index.html" in run.stdout
@@ -75,11 +80,17 @@ def test_base_url_other_hosts_and_find(site, web, charlie):
     assert (web.paths("site.test"), run.summary["orphans"]) == (["/robots.txt", "/shop"], 1)
 
 
-def test_a_crowded_directory_and_a_report_of_7000_problems(site, charlie, browser):
+def test_a_crowded_directory_gets_a_notice(site, monkeypatch):
+    assert tree.MAX_FILES_PER_DIRECTORY == 10_000
+    monkeypatch.setattr(tree, "MAX_FILES_PER_DIRECTORY", 2)
+    files = tree.FileTree(site(dict.fromkeys(("a", "b", "many/a", "many/b", "many/c"), "")))
+    assert len(list(files.walk())) == 5
+    assert files.notices == ["the directory many/ has 3 files, over 2"]
+
+
+def test_a_report_of_7000_problems(site, charlie, browser):
     links = "\n".join(f"<a href=gone-{n}>&lt;img src=x&gt;</a>" for n in range(7000))
-    root = site({"index.html": links} | {f"many/{n}": "" for n in range(10_001)})
-    run = charlie(root=root)
-    assert "the directory many/ has 10,001 files" in run.stdout
+    run = charlie(root=site({"index.html": links}))
     assert len(run.rows("problems.csv")) == 7000
     tab = browser.new_page(viewport={"width": 360, "height": 700})
     tab.goto((run.folder / "report.html").as_uri())

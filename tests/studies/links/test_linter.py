@@ -1,9 +1,13 @@
 """`webstudy links`."""
 
 import json
+import re
 import shlex
 import signal
 import subprocess
+from contextlib import chdir, redirect_stderr, redirect_stdout
+from io import StringIO
+from types import SimpleNamespace
 
 import pytest
 
@@ -12,9 +16,11 @@ from tests.madeup import processes, replies
 from tests.madeup.forking import Fork
 from tests.madeup.replies import Reply, page, redirect
 from webstudy.runs.errors import BadInput
-from webstudy.studies.links.linting.ignoring import read_rules
-from webstudy.studies.links.linting.options import read_options
-from webstudy.studies.links.linting.suggestions import nearest_anchor
+from webstudy.studies.links.linting.failures import nearest_anchor
+from webstudy.studies.links.linting.linter import Linter
+from webstudy.studies.links.linting.options import IgnoreEntry, read_options
+from webstudy.studies.links.results.findings import LinkFindings
+from webstudy.studies.links.store import LinkStore
 
 
 class Project:
@@ -41,6 +47,27 @@ class Project:
 
     def lint(self, words, inside=""):
         return processes.finish(self.start(words, inside))
+
+    def lint_files(self, targets, **options):
+        """Lints in this process, which can check only the links between files."""
+        stdout = StringIO()
+        stderr = StringIO()
+        with chdir(self.top), redirect_stdout(stdout), redirect_stderr(stderr):
+            targets = shlex.split(targets)
+            options = read_options(None, options.items(), targets)
+            linter = Linter(targets, options, max_bytes=10_000, updates_baseline=False)
+            status = linter.report([check_files(job) for job in linter.jobs(self.scratch)])
+        return processes.Run(status, stdout.getvalue(), stderr.getvalue(), None)
+
+
+def check_files(job):
+    site = job.check.site
+    with LinkStore.open(job.folder, write=True) as store:
+        store.begin(site.plan, "charliespider")
+        for batch in site.read(on_external=lambda source, link: None):
+            store.add(batch.resources)
+        job.result.add(LinkFindings(store), job.reader)
+    return SimpleNamespace(exit_status=0, faults=[])
 
 
 @pytest.fixture
@@ -122,7 +149,7 @@ def test_a_built_site_single_pages_and_a_url_in_one_call(web, repository):
         "http://site.test/next:2: http://site.test/gone: 404 Not Found",
     ]
     assert len(list(repository.top.glob("kept/*/report.html"))) == 2
-    single = repository.lint("other/sub/page.html")
+    single = repository.lint_files("other/sub/page.html")
     assert single.stdout == "other/sub/page.html:1: ../sub/: no index file\n"
     assert "/ was taken to be other/" in single.stderr
 
@@ -133,7 +160,7 @@ def test_a_page_has_one_verdict_however_it_is_named(repository, words):
     repository.write(
         pages | dict.fromkeys(("site/index.html", "site/about.html", "site/blog/post.html"), "")
     )
-    (line,) = repository.lint(words).stdout.splitlines()
+    (line,) = repository.lint_files(words).stdout.splitlines()
     assert line.startswith("site/blog/index.html:1: ../post.html: no such file")
 
 
@@ -147,7 +174,7 @@ def test_what_is_left_out_of_a_folder_is_said(repository):
     assert (run.status, run.stdout.split(": ")[:3]) == (0, ["README.md:2", "warning", "#Use"])
     for said in ("Git ignores build/a.md", "docs/a.mdx cannot be read", "has left out 2 files"):
         assert said in run.stderr
-    assert repository.lint("build").status == 1
+    assert repository.lint_files("build").status == 1
     assert repository.lint("docs/drafts/a.md --exclude drafts").status == 0
 
 
@@ -202,25 +229,68 @@ def test_settings_and_ignore_rules_from_pyproject(web, repository):
     ],
 )
 def test_what_a_rule_covers(rule, is_covered):
-    rules = read_rules([rule])
-    assert any(x.covers("docs/a.md", ["docs/b.md"], "caf%C3%A9") for x in rules) == is_covered
+    rules = IgnoreEntry.model_validate(rule).rules()
+    assert any(x.matches("docs/a.md", ["docs/b.md"], "caf%C3%A9") for x in rules) == is_covered
 
 
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
         ("ofline = true", "did you mean offline"),
-        ("ignore = [{ url = 'x' }]", "rule 1 has the unknown key url"),
-        ("ignore = [{ reason = 'x' }]", "rule 1 has no target, fragment or source"),
-        ("ignore = ['x', { source = '' }]", "the source of ignore rule 2 must be text"),
-        ("root = ['a', 'b']", "root must be a value such as"),
+        ("ignore = [{ url = 'x' }]", "ignore[1].url: there is no such key"),
+        ("ignore = [{ reason = 'x' }]", "ignore[1]: it needs a target, a fragment or a source"),
+        ("ignore = ['x', { source = '' }]", "ignore[2].source: it is empty"),
+        ("ignore = [{ source = [] }]", "ignore[1].source: it needs at least 1"),
+        ("ignore = [7]", "ignore[1].target: it must be a text"),
+        ("root = ['a', 'b']", 'root: it must be a text, as in root = "public/"'),
+        ("exclude = ['a', ' ']", "exclude: it is empty"),
         ("root = ", "is not TOML"),
     ],
 )
 def test_a_bad_file_of_settings_is_named_with_the_cause(tmp_path, settings, message):
     (tmp_path / "own.toml").write_text(settings, encoding="utf-8-sig")
-    with pytest.raises(BadInput, match=f"own.toml.* {message}"):
+    with pytest.raises(BadInput, match=f"own.toml.* {re.escape(message)}"):
         read_options(tmp_path / "own.toml", [])
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_settings_and_a_baseline_are_read_however_they_were_saved(repository, encoding):
+    repository.write({"a.md": "[x](größe.md) [y](müller.md) [z](new.md)"})
+    settings = """
+        _comment = 1.5
+        baseline = "known.json"
+        base-url = "http://site.test/"
+        offline = true
+        max_depth = 3
+        accept = 403
+        exclude = []
+        ignore = "größe.md"
+    """
+    baseline = '{"version": 1, "problems": [{"source": "a.md", "target": "müller.md"}]}'
+    (repository.top / "webstudy-links.toml").write_text(settings, encoding)
+    (repository.top / "known.json").write_text(baseline, encoding)
+    assert repository.lint_files(".").stdout == "a.md:1: new.md: no such file\n"
+
+
+def test_a_baseline_may_name_a_file_whose_name_is_not_utf_8(repository):
+    repository.write({"a.md": "[x](%FF.md)"})
+    repository.write({"known.json": repository.lint_files(".", format="json").stdout})
+    assert repository.lint_files(".", baseline="known.json").status == 0
+
+
+@pytest.mark.parametrize(
+    ("baseline", "message"),
+    [
+        ("# A", "is not a baseline"),
+        ("[]", "it must be a table"),
+        ('{"version": 2}', "version: it is of a later release"),
+        ('{"version": 1, "problems": [{"source": "a"}]}', "problems[1].target: it is missing"),
+    ],
+)
+def test_a_bad_baseline_is_named_with_the_cause(repository, baseline, message):
+    repository.write({"a.md": "", "known.json": baseline})
+    with pytest.raises(BadInput, match=f"known.json.* {re.escape(message)}"):
+        repository.lint_files(".", baseline="known.json")
 
 
 @pytest.mark.parametrize("table", ["tool.webstudy", "tool.webstudy.link"])
@@ -246,11 +316,11 @@ def test_a_baseline_fails_only_on_new_breaks(web, repository):
 
 def test_the_formats_for_programs(repository):
     repository.write({"a, b.md": "\n[x](100%.md)"})
-    assert repository.lint("--format github .").stdout == (
+    assert repository.lint_files(".", format="github").stdout == (
         "::error file=a%2C b.md,line=2,title=broken link (missing)"
         "::a, b.md:2: 100%25.md: no such file\n"
     )
-    (run,) = json.loads(repository.lint("--format sarif .").stdout)["runs"]
+    (run,) = json.loads(repository.lint_files(".", format="sarif").stdout)["runs"]
     place = {"artifactLocation": {"uri": "a%2C%20b.md"}, "region": {"startLine": 2}}
     assert run["results"] == [
         {
@@ -260,30 +330,40 @@ def test_the_formats_for_programs(repository):
             "locations": [{"physicalLocation": place}],
         }
     ]
-    repository.write({"known.json": repository.lint("--format json .").stdout})
-    assert repository.lint("--baseline known.json .").status == 0
+    repository.write({"known.json": repository.lint_files(".", format="json").stdout})
+    assert repository.lint_files(".", baseline="known.json").status == 0
+
+
+@pytest.mark.parametrize(
+    ("targets", "options", "message"),
+    [
+        ("a.md empty", {}, "the folder empty holds no Markdown"),
+        ("empty/notes.txt", {}, "cannot be read"),
+        ("a.md b.md", {}, "there is no file or folder b.md"),
+        (".", {"exclude": "md$"}, "exclude leaves out every file"),
+        ("~nobody.md", {}, "there is no file or folder ~nobody.md"),
+        ("a.md", {"baseline": "none.json"}, "make it with --update-baseline"),
+        ("http://site.test/", {"offline": "1"}, "cannot be checked offline"),
+    ],
+)
+def test_what_cannot_be_checked_is_refused(repository, targets, options, message):
+    repository.write({"a.md": "# A", "empty/notes.txt": ""})
+    with pytest.raises(BadInput, match=message):
+        repository.lint_files(targets, **options)
 
 
 @pytest.mark.parametrize(
     ("words", "status", "message"),
     [
         ("", 2, "name the files"),
-        ("a.md empty", 2, "the folder empty holds no Markdown"),
-        ("empty/notes.txt", 2, "cannot be read"),
-        ("a.md b.md", 2, "there is no file or folder b.md"),
         ("a.md --ofline", 2, "there is no option --ofline"),
-        (". --exclude md$", 2, "exclude leaves out every file"),
         ("a.md -a max_depth=banana", 2, "must be a whole number"),
-        ("~nobody.md", 2, "there is no file or folder ~nobody.md"),
-        ("a.md --baseline none.json", 2, "make it with --update-baseline"),
-        ("a.md --baseline a.md", 2, "is not a baseline"),
-        ("--offline http://site.test/", 2, "cannot be checked offline"),
         ("a.md big.md -s DOWNLOAD_MAXSIZE=50", 3, "big.md was not read"),
         ("http://nowhere.test/ a.md", 3, "nothing was checked"),
     ],
 )
 def test_what_was_not_checked_never_passes(repository, words, status, message):
-    repository.write({"a.md": "# A", "big.md": "word " * 20, "empty/notes.txt": ""})
+    repository.write({"a.md": "# A", "big.md": "word " * 20})
     run = repository.lint(words)
     assert (run.status, run.stdout, message in run.stderr) == (status, "", True)
 

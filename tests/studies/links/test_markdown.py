@@ -1,6 +1,7 @@
 """The links and anchors of a Markdown file."""
 
 import codecs
+import gzip
 
 import pytest
 
@@ -74,7 +75,7 @@ def test_headings_have_the_anchors_that_github_gives_them(text, anchors):
 
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
 def test_a_file_as_people_save_it(encoding, ending):
     resource = read(codecs.encode(ending.join(["# Café", "", "a", "[b](#café)"]), encoding))
     assert (resource.anchors, [link.line for link in resource.links]) == ({"café"}, [4])
@@ -86,6 +87,6 @@ def test_nesting_that_is_not_read_is_an_error():
         read(">" * 120 + "[a](a)")
 
 
-def test_what_is_no_text_is_an_error():
-    with pytest.raises(UnicodeError, match="not text in UTF-8"):
-        read("[a](a)".encode("utf-16-le"))
+def test_what_is_not_text_is_an_error():
+    with pytest.raises(ValueError, match="not text"):
+        read(gzip.compress(b"[a](a)", mtime=0))

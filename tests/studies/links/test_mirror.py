@@ -6,6 +6,7 @@ from pathlib import PurePosixPath
 import pytest
 
 from tests.madeup.replies import Reply, page, redirect
+from tests.studies.links.test_checking import typed
 from webstudy.studies.links.mirror.file_names import file_names
 
 SVG = Reply(
@@ -78,7 +79,7 @@ def test_a_picture_that_was_first_met_as_a_link_is_followed_to_another_host(web,
     assert (run.status, copied) == (0, {"http://cdn.test/early.svg", "http://cdn.test/late.svg"})
 
 
-def test_the_target_of_such_a_redirect_is_asked_for_once(web, snarf):
+def test_the_target_of_such_a_redirect_is_fetched_once(web, snarf):
     pages = {"/": page("late", "1"), "/1": page("2"), "/2": page("3"), "/3": "<img src=late>"}
     web.add("site.test", pages | {"/late": redirect("/late.svg"), "/late.svg": SVG})
     assert snarf(url="http://site.test/").status == 0
@@ -137,6 +138,32 @@ def test_assets_on_other_hosts_and_what_a_browser_refuses_from_disk(web, snarf, 
     assert (tab.title(), tab.inner_text("p"), failed) == ("é", "Привет", [])
     assert tab.evaluate("document.querySelector('use').getBBox().width") == 5
     assert tab.frames[1].evaluate("document.images[0].naturalWidth") == 7
+
+
+def test_a_mirror_replaces_no_folder_of_the_users(tmp_path, web, snarf):
+    web.add("site.test", {"/": page()})
+    (mine := tmp_path / "own" / "site").mkdir(parents=True)
+    (mine / "mine.txt").write_text("mine")
+    run = snarf(url="http://site.test/", out="own")
+    assert (run.status, (mine / "mine.txt").read_text()) == (2, "mine")
+    assert "is not a copy that websnarf made" in run.stderr
+
+
+def test_a_mirror_stays_in_its_directory_and_survives_odd_files(tmp_path, web, snarf, browser):
+    start = "<link rel=stylesheet href=bad.css><script src=s.js></script><a href=home>é</a>"
+    pages = {
+        "/d/": typed("text/html; charset=iso-8859-1", start.encode("latin-1")),
+        "/d/s.js": typed("text/javascript", 'document.title = "é"'.encode("latin-1")),
+        "/d/bad.css": typed("text/css", "a{background:url(x)}" + "a{color:rgb(0,0,0;}" * 700),
+        "/d/home": redirect("/"),
+        "/": page(),
+    }
+    web.add("site.test", pages)
+    run = snarf(url="http://site.test/d/", out="copy")
+    assert [row["path"] for row in run.rows("files.csv")] == ["d/index.html", "d/bad.css", "d/s.js"]
+    tab = browser.new_page()
+    tab.goto((tmp_path / "copy/site/d/index.html").as_uri())
+    assert tab.title() == "é"
 
 
 @pytest.mark.parametrize(

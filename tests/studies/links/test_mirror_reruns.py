@@ -5,14 +5,24 @@ import zlib
 from pathlib import Path
 
 import pytest
+from scrapy import Request
+from scrapy.http import Response
 
 from tests.madeup.processes import wait_until
 from tests.madeup.replies import Reply, hang, in_turn, page, redirect, reset
 from webstudy.items import Resource
-from webstudy.studies.links.mirror import doubts
-from webstudy.studies.links.mirror.downloads import may_pass
+from webstudy.runs.arguments import Arguments
+from webstudy.studies.links.checking.visiting import VisitResult
+from webstudy.studies.links.mirror.adoption import listed_files
+from webstudy.studies.links.mirror.downloads import (
+    Downloads,
+    is_inconclusive,
+    why_not_a_new_version,
+)
+from webstudy.studies.links.mirror.run import why_not_the_whole_site
 from webstudy.studies.links.mirror.site_folder import SiteFolder
-from webstudy.studies.links.mirror.store import MirrorStore, Original
+from webstudy.studies.links.mirror.store import MirrorStore, StoredResponse
+from webstudy.studies.links.plan import CRAWL_ARGUMENTS, read_plan
 
 SITE = "http://site.test/"
 BUSY = Reply("", 503)
@@ -40,7 +50,7 @@ def validated(body, sent, by="ETag"):
     return reply
 
 
-def test_a_passing_fault_keeps_the_earlier_file_and_what_it_leads_to(web, snarf):
+def test_a_failure_keeps_the_earlier_file_and_what_it_leads_to(web, snarf):
     faults = {
         "/busy": BUSY,
         "/limited": Reply("", 429),
@@ -97,13 +107,13 @@ def test_a_site_that_has_shrunk_replaces_the_copy_only_if_the_user_lets_it(web, 
     assert (run.status, files_of(site)) == (3, before)
     assert "the site now has 1 file where the copy has 11" in run.stderr
     with MirrorStore.open(run.folder, write=False) as store:
-        assert (store.original(SITE), store.body(f"{SITE}a")) == (None, b"a")
+        assert (store.response(SITE), store.body(f"{SITE}a")) == (None, b"a")
     site.rename(site.with_name("away"))
     assert (snarf(url=SITE).status, files_of(site)) == (0, {"index.html": b"Back soon"})
 
 
 @pytest.mark.parametrize(
-    ("status", "earlier", "is_same_choice", "why"),
+    ("status", "earlier", "has_same_scope", "why"),
     [
         (302, 3, False, "the start page now redirects"),
         (301, 11, False, ""),
@@ -112,11 +122,14 @@ def test_a_site_that_has_shrunk_replaces_the_copy_only_if_the_user_lets_it(web, 
         (302, 2, True, ""),
     ],
 )
-def test_when_a_smaller_copy_is_doubted(status, earlier, is_same_choice, why):
+def test_when_a_smaller_copy_is_suspect(status, earlier, has_same_scope, why):
     new = f"{SITE}new"
-    found = {SITE: Original(SITE, status, {"Location": new}), new: Original(new, 200, {})}
+    found = {
+        SITE: StoredResponse(SITE, status, {"Location": new}),
+        new: StoredResponse(new, 200, {}),
+    }
     urls = [SITE, *(f"{SITE}{number}" for number in range(1, earlier))]
-    said = doubts.about_the_copy(SITE, found, urls, is_same_choice=is_same_choice)
+    said = why_not_the_whole_site(SITE, found, urls, has_same_scope)
     assert said.startswith(why) if why else not said
 
 
@@ -132,12 +145,12 @@ def test_when_a_smaller_copy_is_doubted(status, earlier, is_same_choice, why):
         ("image/png", 203, "image/webp", b"W", ""),
     ],
 )
-def test_when_a_good_status_is_doubted(was, status, now, body, why):
-    earlier = Original(SITE, 200, {"Content-Type": was}, size=9)
-    assert doubts.about_a_file(earlier, Resource(SITE, status, media_type=now), body) == why
+def test_when_a_good_status_is_suspect(was, status, now, body, why):
+    earlier = StoredResponse(SITE, 200, {"Content-Type": was}, size=9)
+    assert why_not_a_new_version(earlier, Resource(SITE, status, media_type=now), body) == why
 
 
-def test_after_an_outage_in_the_middle_everything_is_asked_for_again(web, snarf):
+def test_after_an_outage_in_the_middle_everything_is_fetched_again(web, snarf):
     web.add("site.test", pages := {"/": page("a", "b"), "/a": "first", "/b": "b"})
     copy = snarf(url=SITE).folder / "site" / "a.html"
     pages |= {"/": in_turn(pages["/"], BUSY), "/a": "second", "/b": BUSY}
@@ -147,8 +160,10 @@ def test_after_an_outage_in_the_middle_everything_is_asked_for_again(web, snarf)
 
 
 def test_only_a_ban_in_robots_txt_is_final():
-    assert not may_pass(Resource(SITE, None, "robots", "forbidden by robots.txt"))
-    assert may_pass(Resource(SITE, None, "robots", "robots.txt gave 503: nothing may be fetched"))
+    assert not is_inconclusive(Resource(SITE, None, "robots", "forbidden by robots.txt"))
+    assert is_inconclusive(
+        Resource(SITE, None, "robots", "robots.txt gave 503: nothing may be fetched")
+    )
 
 
 def test_a_rerun_downloads_only_changes_and_loses_no_work_of_the_users(web, snarf):
@@ -174,6 +189,35 @@ def test_a_rerun_downloads_only_changes_and_loses_no_work_of_the_users(web, snar
     (saved,) = (run.folder / "edited").iterdir()
     assert files_of(saved) == {"edited.html": b"EDITED", "notes.txt": b"mine"}
     assert not any(b"from-the-" in data for data in files_of(run.folder).values())
+
+
+@pytest.mark.parametrize(
+    ("headers", "conditions"),
+    [
+        (
+            {"ETag": '"1"', "Last-Modified": DATE},
+            {"If-None-Match": '"1"', "If-Modified-Since": DATE},
+        ),
+        ({"Last-Modified": DATE, "Date": DATE}, {}),
+        ({"Last-Modified": DATE, "Date": DATE.replace("2024", "2023")}, {}),
+        ({"Last-Modified": "yesterday", "ETag": "é"}, {}),
+        ({"ETag": '"1"', "Last-Modified": DATE, "Vary": "Cookie"}, {"If-None-Match": '"1"'}),
+    ],
+)
+def test_a_get_is_conditional_only_on_what_can_be_relied_on(tmp_path, headers, conditions):
+    plan = read_plan(Arguments({"url": SITE, "cookie": "id=1"}, CRAWL_ARGUMENTS))
+    response = Response(SITE, headers=headers, request=Request(SITE))
+    with MirrorStore.open(tmp_path, write=True) as store:
+        downloads = Downloads(store, plan, has_copy=True)
+        downloads.store(VisitResult(Resource(SITE, 200), response))
+        assert downloads.conditions(SITE) == conditions
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_files_csv_is_read_however_it_was_saved(tmp_path, encoding):
+    text = f"url,path,bytes\r\n{SITE}m%C3%BCller,müller.html,7\r\n"
+    (tmp_path / "files.csv").write_bytes(text.encode(encoding))
+    assert [row["path"] for row in listed_files(tmp_path)] == ["müller.html"]
 
 
 def test_a_killed_run_goes_on(web, snarf):
@@ -210,12 +254,12 @@ def test_a_kill_during_the_swap_leaves_one_whole_copy(tmp_path, monkeypatch, ren
             patch.setattr(Path, "rename", rename_until_killed)
             with pytest.raises(SystemExit):
                 write(store, b"new")
-        SiteFolder(store).clear_up()
+        SiteFolder(store).clean_up()
         assert files_of(tmp_path / "site") == {"index.html": left}
         assert write(store, b"newer") == []  # neither copy is taken for the user's work
 
 
-def test_a_copy_without_a_store_is_taken_over(web, snarf):
+def test_a_copy_without_a_store_is_adopted(web, snarf):
     pages = {"/d/": page("old"), "/d/old": redirect("a?x"), "/d/a?x": page("sub/é#f", "/up")}
     web.add("site.test", pages := pages | {"/d/sub/%C3%A9": "<form id=f action=..>"})
     folder = snarf(url=f"{SITE}d/").folder

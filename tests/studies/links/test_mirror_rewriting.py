@@ -9,10 +9,10 @@ from webstudy.items import Resource
 from webstudy.pages.headers import XHTML
 from webstudy.studies.links.checking import css, extraction
 from webstudy.studies.links.mirror import rewriting
-from webstudy.studies.links.mirror.content_types import true_type
-from webstudy.studies.links.mirror.layout import Layout
-from webstudy.studies.links.mirror.source import Edit, Source
-from webstudy.studies.links.mirror.store import Original
+from webstudy.studies.links.mirror.downloads import effective_content_type
+from webstudy.studies.links.mirror.editing import Edit, EncodedText
+from webstudy.studies.links.mirror.layout import MirrorLayout
+from webstudy.studies.links.mirror.store import StoredResponse
 
 SITE = "http://site.test"
 FILES = {
@@ -30,13 +30,13 @@ FILES = {
 def copied(body, content_type="text/html"):
     """Rewrites the file /d/own of a site that also has FILES."""
     files = {SITE + path: x for path, x in (FILES | {"/d/own": (content_type, body)}).items()}
-    answers = {
-        url: Original(url, 200, {"Content-Type": kind}, len(data))
+    responses = {
+        url: StoredResponse(url, 200, {"Content-Type": kind}, len(data))
         for url, (kind, data) in files.items()
     }
     store = SimpleNamespace(body=lambda url: files[url][1])
     own = f"{SITE}/d/own"
-    return rewriting.rewritten(answers[own], body, Layout(store, answers, own))
+    return rewriting.rewrite(responses[own], body, MirrorLayout(store, responses, own))
 
 
 @pytest.mark.parametrize(
@@ -107,7 +107,7 @@ def test_what_else_has_to_change(before, after):
         ("<script type=module>import {a} from './a.js'</script>", rewriting.MODULES),
         ("<script>import('./app.js').then(start)</script>", rewriting.MODULES),
         ("<link rel=modulepreload href=/plain.js>", rewriting.MODULES),
-        ("<object data=/collage.svg></object>", rewriting.DRAWINGS),
+        ("<object data=/collage.svg></object>", rewriting.SVG_ASSETS),
         ("<svg><use href=/styled.svg#i /></svg>", rewriting.SPRITES),
         ("<svg><use href=/active.svg#i /></svg>", rewriting.SPRITES),
         ("<p style='mask: url(/big.png)'>", rewriting.EMBEDS),
@@ -188,6 +188,7 @@ def test_a_page_in_ascii_says_its_encoding_only_if_something_depends_on_it(page,
     [
         ("count.php", "text/html; charset=utf-8", b"GIF89a\xff", "image/gif"),
         ("get?id=1", "", b"%PDF-1.4", "application/pdf"),
+        ("get?id=2", "text/html", b"\x1f\x8b\x08\0", "application/gzip"),
         ("a.css?v=2", "", b"a{b:url(c)}", "text/css"),
         ("a.js", "text/html; charset=koi8-r", b"f('<form>')", "text/javascript; charset=koi8-r"),
         ("ad.php", "text/html", b"\ndocument.write('<form>')", "text/javascript"),
@@ -200,11 +201,11 @@ def test_a_page_in_ascii_says_its_encoding_only_if_something_depends_on_it(page,
     ],
 )
 def test_a_file_is_taken_for_what_a_browser_makes_of_it(name, served, body, meant):
-    assert true_type(f"{SITE}/{name}", served, body) == meant
+    assert effective_content_type(f"{SITE}/{name}", served, body) == meant
 
 
 def test_an_edit_that_cannot_be_placed_in_the_bytes_gives_utf_8():
-    edited = Source("яяя".encode("koi8-r"), "koi8-r").edited([Edit(1, 2, "x")])
+    edited = EncodedText("яяя".encode("koi8-r"), "koi8-r").edited([Edit(1, 2, "x")])
     assert edited == "яxя".encode("utf-8-sig")
 
 

@@ -35,13 +35,9 @@ def test_as_a_folder(docs, charlie):
     assert (run.summary["pages"], sum(name.endswith(".html") for name in orphans)) == (766, 9)
 
 
-def test_over_http(url, charlie):
-    run = charlie(url=url, external=0)
-    assert kinds(run) == {"missing": 427, "fragment": 31}
-
-
-def test_a_mirror_has_no_breakage_of_its_own(url, snarf, charlie):
+def test_over_http_and_a_mirror_has_no_breakage_of_its_own(url, snarf, charlie):
     mirror = snarf(url=url, external=0)
+    assert kinds(mirror) == {"missing": 427, "fragment": 31}
     site = mirror.folder / "site"
     copy = charlie(root=site, external=0, out="check")
     assert copy.summary["pages"] == 766 - 9

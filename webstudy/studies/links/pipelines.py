@@ -1,13 +1,16 @@
 """The item pipelines of the link checker and the mirror, which close in this order."""
 
+from dataclasses import replace
+
 from webstudy.items import Resources
 from webstudy.runs.pipeline import StudyPipeline
+from webstudy.studies.links.checking.verdicts import UNVERIFIED
 from webstudy.studies.links.results import reports
 from webstudy.studies.links.run import LinkRun
 
 
 class StoreLinks(StudyPipeline[LinkRun]):
-    """Stores what came of each URL, and at the end saves the cache or the mirror."""
+    """Stores the result of each URL, and at the end saves the cache or the mirror."""
 
     def open_spider(self) -> None:
         self._progress = self.run.progress("URLs", 0, 1)
@@ -15,7 +18,8 @@ class StoreLinks(StudyPipeline[LinkRun]):
         self._has_failed = False
 
     def process_item(self, item: Resources) -> Resources:
-        if not self._has_failed:  # an item refers to URLs that those before it have stored
+        # An item refers to URLs that earlier ones have stored, so after an error none is stored.
+        if not self._has_failed:
             self._has_failed = True
             self.run.store.add(item.resources)
             self._has_failed = False
@@ -26,18 +30,20 @@ class StoreLinks(StudyPipeline[LinkRun]):
 
     def close_spider(self) -> None:
         self._progress.close()
-        self.run.note_how_it_ended()
+        self.run.store_ending()
         self.run.save()
         self.run.mark_if_finished()
 
 
 class ReportLinks(StudyPipeline[LinkRun]):
-    """Judges each link, writes the reports, and prints the gravest problems."""
+    """Judges each link, writes the reports, and prints the most severe problems."""
 
     def close_spider(self) -> None:
         run = self.run
         outcome = reports.write_reports(run.store, run.faults)
-        # For a copy, whatever could not be fetched is a finding.
-        is_lacking = run.makes_copies and outcome.summary["unverified"] > 0
-        run.verdict = outcome.exit_status or int(is_lacking)
+        status = outcome.status
+        # For a mirror, whatever could not be fetched is a finding.
+        if run.is_mirror and outcome.summary[UNVERIFIED]:
+            status = replace(status, has_findings=True)
+        run.verdict = status.exit_status
         reports.show(outcome, run.folder, run.terminal)

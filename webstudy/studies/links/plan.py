@@ -44,6 +44,8 @@ FOLDER_URL = "http://folder.invalid/"
 """Stands for a folder that has no `base_url`, so that links resolve as on a server."""
 
 _BETWEEN_PATTERNS = re.compile(r",(?![^{\[(]*[}\])])")  # a comma that is not within brackets
+_MEDIA_TYPES = re.compile(r"[\w*.+-]+(?:/[\w*.+-]+)?(?:, ?[\w*.+/-]+)*")
+_STATUS_RANGE = re.compile(r"(?P<first>\d{3})(?:(?:-|\.\.=?)(?P<last>\d{3}))?")
 
 
 @dataclass(frozen=True)
@@ -61,18 +63,21 @@ class Plan:
     exclude: tuple[re.Pattern[str], ...] = ()
     extensions: tuple[str, ...] = ()
     accepted: frozenset[int] = frozenset()
+    """The statuses that count as fine."""
     login: dict[str, str] = field(default_factory=dict, repr=False)
+    """The headers for the start page's host. Read them through `login_for`."""
     max_depth: int = 100
     max_pages: int = 200_000
     render: str = "never"
-    place: str = ""
+    path_in_project: str = ""
     """The path of the root folder within its project, if that is known."""
 
     def excludes(self, url: str) -> bool:
+        """True if a URL matches `exclude`."""
         return self._matches(self.exclude, url)
 
     def admits(self, url: str) -> bool:
-        """Says whether a URL passes `include` and `exclude`."""
+        """True if a URL passes `include` and `exclude`."""
         return not self.excludes(url) and (not self.include or self._matches(self.include, url))
 
     def login_for(self, url: str) -> dict[str, str]:
@@ -90,7 +95,8 @@ class Plan:
         texts = [] if url.startswith(FOLDER_URL) else [url]
         if self.root and url.startswith(self.url):
             written = url.removeprefix(self.url)
-            paths = {written, unquote(written), f"{self.place}/{unquote(written)}".lstrip("/")}
+            decoded = unquote(written)
+            paths = {written, decoded, f"{self.path_in_project}/{decoded}".lstrip("/")}
             texts += [*paths, *(f"/{path}" for path in paths)]
         return any(pattern.search(text) for pattern in patterns for text in texts)
 
@@ -99,7 +105,8 @@ def read_plan(arguments: Arguments) -> Plan:
     """Makes the plan from a spider's arguments, or raises `BadInput` for the first bad one."""
     arguments.exclude("url", "root", "base_url", "start", "extensions")
     arguments.exclude("root", "recursive", "header", "cookie", "max_depth", "max_pages")
-    root = Path(arguments.get("root")).expanduser().resolve() if arguments.get("root") else None
+    folder = arguments.get("root")
+    root = Path(folder).expanduser().resolve() if folder else None
     if root is None and not arguments.get("url"):
         raise BadInput(
             f"give the page to start from, as in -a url={CRAWL_ARGUMENTS['url'].example}"
@@ -114,16 +121,20 @@ def read_plan(arguments: Arguments) -> Plan:
     if url is None:
         raise arguments.bad(key, "it must start with http:// or https://")
     login = _login(arguments, url)
-    url = f"{origin_of(url)}/{url.split('/', 3)[3]}"
+    url = f"{origin_of(url)}/{url.split('/', 3)[3]}"  # without any user and password
     shown = {
         name: "(hidden)" if name in ("header", "cookie") else value
         for name, value in arguments.given.items()
     }
-    if not re.fullmatch(r"[\w*.+-]+(?:/[\w*.+-]+)?(?:, ?[\w*.+/-]+)*", arguments.get("find", "*")):
+    if key in shown:
+        shown[key] = url
+    if root:
+        url = url.partition("?")[0].rstrip("/") + "/"
+    if not _MEDIA_TYPES.fullmatch(arguments.get("find", "*")):
         raise arguments.bad("find", "it is not a media type")
     return Plan(
-        arguments=shown | ({key: url} if key in shown else {}),
-        url=url.partition("?")[0].rstrip("/") + "/" if root else url,
+        arguments=shown,
+        url=url,
         root=root,
         recursive=arguments.flag("recursive", True),
         external=arguments.flag("external", True),
@@ -139,6 +150,7 @@ def read_plan(arguments: Arguments) -> Plan:
 
 
 def _login(arguments: Arguments, url: str) -> dict[str, str]:
+    """Collects the login's headers from the URL's password, `cookie` and `header`."""
     login = {}
     parts = urlsplit(url)
     if parts.username:
@@ -170,21 +182,22 @@ def _patterns(arguments: Arguments, key: str) -> tuple[re.Pattern[str], ...]:
 
 
 def _extensions(arguments: Arguments) -> tuple[str, ...]:
-    extensions = [
-        x.removeprefix(".") for x in arguments.get("extensions").replace(",", " ").split()
-    ]
+    words = arguments.get("extensions").replace(",", " ").split()
+    extensions = [word.removeprefix(".") for word in words]
     if not all(map(str.isalnum, extensions)):
         raise arguments.bad("extensions", "it takes the endings of file names")
     return tuple(extensions)
 
 
 def _statuses(arguments: Arguments) -> frozenset[int]:
+    """Reads `accept`, in which a range is written as 500-599, 500..599, 500..=599 or 5xx."""
     statuses: set[int] = set()
     for part in arguments.get("accept").replace(",", " ").split():
-        ends = re.fullmatch(
-            r"(\d{3})(?:(?:-|\.\.=?)(\d{3}))?", re.sub(r"^(\d)xx$", r"\g<1>00-\g<1>99", part)
-        )
-        if not ends:
+        as_a_range = re.sub(r"^(\d)xx$", r"\g<1>00-\g<1>99", part)
+        match = _STATUS_RANGE.fullmatch(as_a_range)
+        if not match:
             raise arguments.bad("accept", "it takes status codes, and ranges of them")
-        statuses.update(range(int(ends[1]), int(ends[2] or ends[1]) + 1))
+        first = int(match["first"])
+        last = int(match["last"] or first)
+        statuses.update(range(first, last + 1))
     return frozenset(statuses)

@@ -9,13 +9,12 @@ from webstudy.items import Link
 from webstudy.runs.folders import RunFiles, holds_a_run
 from webstudy.runs.run import Run
 from webstudy.runs.store import disk_errors, now
-from webstudy.studies.links import last_complete
-from webstudy.studies.links.checking.cache import Cache
-from webstudy.studies.links.checking.extraction import READABLE
+from webstudy.studies.links.checking.cache import LinkCache
+from webstudy.studies.links.checking.extraction import PARSED_TYPES
 from webstudy.studies.links.checking.folder import Folder, media_type_of
-from webstudy.studies.links.checking.tree import Tree
+from webstudy.studies.links.checking.tree import FileTree
 from webstudy.studies.links.plan import read_plan
-from webstudy.studies.links.results.findings import Findings
+from webstudy.studies.links.results.findings import LinkFindings
 from webstudy.studies.links.results.reports import write_reports
 from webstudy.studies.links.store import LINKS_FORMAT, LinkStore
 
@@ -28,7 +27,7 @@ class LinkRun(Run):
     """Holds a check's plan, cache and store, and how far its spider has got."""
 
     files = RunFiles(_REPORTS, store=LINKS_FORMAT.file_name)
-    makes_copies = False
+    is_mirror = False
     site: Folder | None = None
     """The files to check, unless a site on the web is checked."""
 
@@ -38,50 +37,53 @@ class LinkRun(Run):
         """Where the start page's redirects end."""
         self.notices: list[str] = []
         self.left_out: dict[str, str] = {}
-        """Why a URL was not to be visited."""
+        """The URLs that were found but not visited, each with the reason."""
         self.is_finished = False
         """Whether the spider has visited every URL."""
         if self.plan.root and not self.site:
             self.site = self._whole_site(self.plan.root)
         cache = self.arguments.get("cache")
-        self.cache = Cache(Path(cache).expanduser()) if cache else None
+        self.cache = LinkCache(Path(cache).expanduser()) if cache else None
         self.open_folder()
 
     def open_folder(self) -> None:
         """Locks the run's folder and begins its store, once the arguments are known to be good."""
-        store = self.store = self.resources.enter_context(LinkStore.open(self.folder, write=True))
+        self.store = self.resources.enter_context(LinkStore.open(self.folder, write=True))
+        store = self.store
         is_a_rerun = store.fact("arguments") is not None
         if store.fact("finished"):
-            last_complete.put_aside(store, _ALL_REPORTS)
+            store.back_up(_ALL_REPORTS)
         with disk_errors(self.folder):
             for name in _ALL_REPORTS:
                 (self.folder / name).unlink(missing_ok=True)
         store.begin(self.plan, self.name)
-        if is_a_rerun:  # if it is killed, these say so, and where the earlier check is
+        if is_a_rerun:
+            # Should this run be killed, its reports say so, and point to the earlier check.
             write_reports(store)
 
     def ignores(self, source: str, link: Link) -> bool:
         """True if a link on the page `source` is to stay unchecked. The linter overrides this."""
         return False
 
-    def note_how_it_ended(self) -> None:
-        """Stores what the reports need to know beside the URLs' answers."""
+    def store_ending(self) -> None:
+        """Stores what the reports need to know beside the results: notices, faults and so on."""
         by_reason = defaultdict(list)
         for url, why in self.left_out.items():
             by_reason[why].append(url)
         notices = list(self.notices)
         if self.site:
-            notices += [*self.site.tree.unlisted, *self.site.tree.notices]
+            notices += [*self.site.tree.listing_errors, *self.site.tree.notices]
             notices += (f"{name} was not read: {why}" for name, why in self.site.unread.items())
         with self.store.transaction():
             self.store.note(start=self.start_url, notices=notices, left_out=by_reason)
             self.store.note(faults=self.faults)
 
     def mark_if_finished(self) -> None:
+        """Marks the store as complete, unless the run was stopped or had a fault."""
         if self.is_finished and not self.faults:
             with self.store.transaction():
                 self.store.note(finished=now())
-            last_complete.discard(self.folder)
+            self.store.delete_backup()
 
     def save(self) -> None:
         """Writes what the run keeps outside its store."""
@@ -89,16 +91,17 @@ class LinkRun(Run):
             self.cache.save()
 
     def records(self) -> Iterable[object]:
-        return Findings(self.store).problems()
+        return LinkFindings(self.store).problems()
 
     def _whole_site(self, root: Path) -> Folder:
-        tree = Tree(root)
-        ours = [x for x in tree.listing("") if x in _ALL_REPORTS or _WORKING_FILE.fullmatch(x)]
-        site = Folder.whole(self.plan, tree, self.max_bytes, ours if holds_a_run(root) else ())
-        if not site.to_read():
+        """Returns the site of `root=` and finds its start page, or raises `BadInput`."""
+        tree = FileTree(root)
+        our_files = filter(_is_our_file, tree.listing("")) if holds_a_run(root) else ()
+        site = Folder.whole(self.plan, tree, self.max_bytes, without=our_files)
+        if not site.files_to_read():
             raise self.arguments.bad("root", _why_nothing_is_read(site))
         start = self.arguments.get("start")
-        name = site.served(Path(start or "/").as_posix())
+        name = site.served_file(Path(start or "/").as_posix())
         if name:
             self.start_url = site.url_of(name)
         elif start:
@@ -108,9 +111,13 @@ class LinkRun(Run):
         return site
 
 
+def _is_our_file(name: str) -> bool:
+    return name in _ALL_REPORTS or _WORKING_FILE.fullmatch(name) is not None
+
+
 def _why_nothing_is_read(site: Folder) -> str:
     if not site.names:
         return "the folder holds no file to check"
-    if any(media_type_of(name) in READABLE for name in site.names):
+    if any(media_type_of(name) in PARSED_TYPES for name in site.names):
         return "exclude= leaves out every page and style sheet in the folder"
     return "the folder holds no HTML or CSS file (`webstudy links` also reads Markdown)"

@@ -1,13 +1,20 @@
-"""links.sqlite: the files of a site, their links, and what came of each."""
+"""links.sqlite: a check's URLs, their links and their results, and its backup during a rerun."""
 
 import json
+import shutil
+import sqlite3
 from collections.abc import Iterable
+from contextlib import closing
 
 from webstudy import __version__
 from webstudy.items import Resource
+from webstudy.runs.errors import BadInput
 from webstudy.runs.formatting import printable
-from webstudy.runs.store import RunStore, StoreFormat, now
+from webstudy.runs.store import RunStore, StoreFormat, disk_errors, now
 from webstudy.studies.links.plan import Plan
+
+BACKUP = "last-complete"
+"""The subfolder that keeps a complete check while another runs in the same folder."""
 
 LINKS_FORMAT = StoreFormat(
     file_name="links.sqlite",
@@ -42,16 +49,17 @@ LINKS_FORMAT = StoreFormat(
 )
 
 
-class _Numbers(dict[str, int]):
-    """Numbers each URL at its first look-up. `new` lists those that are not yet stored."""
+class _UrlIds(dict[str, int]):
+    """Gives each URL an id at its first look-up. `new` lists those that are not yet stored."""
 
     def __init__(self) -> None:
         self.new: list[tuple[int, str]] = []
 
     def __missing__(self, url: str) -> int:
-        number = self[url] = len(self)
-        self.new.append((number, url))
-        return number
+        url_id = len(self)
+        self[url] = url_id
+        self.new.append((url_id, url))
+        return url_id
 
 
 class LinkStore(RunStore):
@@ -61,7 +69,7 @@ class LinkStore(RunStore):
 
     def begin(self, plan: Plan, spider: str) -> None:
         """Starts a check. It is of the site as it is now, so it replaces any earlier one here."""
-        self._numbers = _Numbers()
+        self._ids = _UrlIds()
         with self.transaction():
             for table in ("facts", "urls", "resources", "links"):
                 self.db.execute(f"DELETE FROM {table}")
@@ -71,31 +79,72 @@ class LinkStore(RunStore):
 
     def add(self, resources: Iterable[Resource]) -> None:
         """Stores the resources in one transaction, each in place of any earlier visit's result."""
-        numbers = self._numbers
         with self.transaction():
-            for each in resources:
-                source = numbers[each.url]
-                location, _, fragment = each.location.partition("#")
-                anchors = None if each.anchors is None else json.dumps(list(each.anchors))
-                detail = each.detail.encode(errors="replace").decode()
-                self.db.execute(
-                    "REPLACE INTO resources VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                    [
-                        *(source, each.status, each.kind, detail),
-                        *(numbers[location] if location else None, fragment),
-                        *(each.media_type, each.role, anchors),
-                        *(each.rendered, printable(each.why_unrendered)),
-                    ],
-                )
-                self.db.execute("DELETE FROM links WHERE source = ?", [source])
-                self.db.executemany(
-                    "INSERT INTO links VALUES (?, ?, ?, ?, ?, ?, ?)",
-                    [
-                        (source, position, numbers[target], fragment, line, text, flaw)
-                        for position, (target, fragment, line, text, _, flaw, _, _) in enumerate(
-                            each.links
-                        )
-                    ],
-                )
-            self.db.executemany("INSERT INTO urls VALUES (?, ?)", numbers.new)
-            numbers.new.clear()
+            for resource in resources:
+                self._put_result(resource)
+                self._put_links(resource)
+            self.db.executemany("INSERT INTO urls VALUES (?, ?)", self._ids.new)
+            self._ids.new.clear()
+
+    def back_up(self, reports: Iterable[str]) -> None:
+        """Copies the store and the named reports to `BACKUP`, which appears whole or not at all."""
+        backup = self.folder / BACKUP
+        draft = self.folder / f".{BACKUP}"
+        if backup.exists() and not self._has_backup():
+            raise BadInput(
+                f"{backup} is in the way of the earlier check: move it, or give another out="
+            )
+        with disk_errors(self.folder):
+            shutil.rmtree(draft, ignore_errors=True)
+            draft.mkdir()
+            with closing(sqlite3.connect(draft / LINKS_FORMAT.file_name)) as copy:
+                self.db.backup(copy)
+            for name in reports:
+                if (self.folder / name).exists():
+                    shutil.copy2(self.folder / name, draft / name)
+            self.delete_backup()
+            draft.rename(backup)
+
+    def delete_backup(self) -> None:
+        if not self._has_backup():
+            return
+        outdated = self.folder / f".{BACKUP}-outdated"
+        with disk_errors(self.folder):
+            shutil.rmtree(outdated, ignore_errors=True)
+            (self.folder / BACKUP).rename(outdated)  # so that a kill leaves no half of it
+            shutil.rmtree(outdated)
+
+    def backup_name(self) -> str:
+        """Returns the backup's subfolder if this check is incomplete and has one, or else ""."""
+        return BACKUP if not self.fact("finished") and self._has_backup() else ""
+
+    def _has_backup(self) -> bool:
+        return (self.folder / BACKUP / LINKS_FORMAT.file_name).exists()
+
+    def _put_result(self, resource: Resource) -> None:
+        location, _, fragment = resource.location.partition("#")
+        anchors = None if resource.anchors is None else json.dumps(list(resource.anchors))
+        row = (
+            self._ids[resource.url],
+            resource.status,
+            resource.kind,
+            resource.detail.encode(errors="replace").decode(),
+            self._ids[location] if location else None,
+            fragment,
+            resource.media_type,
+            resource.role,
+            anchors,
+            resource.rendered,
+            printable(resource.why_unrendered),
+        )
+        self.db.execute("REPLACE INTO resources VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
+
+    def _put_links(self, resource: Resource) -> None:
+        ids = self._ids
+        source = ids[resource.url]
+        rows = [
+            (source, position, ids[target], fragment, line, text, flaw)
+            for position, (target, fragment, line, text, _, flaw, _, _) in enumerate(resource.links)
+        ]
+        self.db.execute("DELETE FROM links WHERE source = ?", [source])
+        self.db.executemany("INSERT INTO links VALUES (?, ?, ?, ?, ?, ?, ?)", rows)

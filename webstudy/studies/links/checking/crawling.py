@@ -1,117 +1,162 @@
-"""Makes the visits of a check or a mirror: the site first, and then what lies outside."""
+"""Runs the visits of a check or a mirror: the site first, then other URLs, then the retries."""
 
 import asyncio
+import math
 from collections.abc import AsyncIterator, Awaitable, Callable
 
-from webstudy.items import Resources
+from webstudy.items import Resource, Resources
 from webstudy.pages.headers import HTML_TYPES
-from webstudy.pages.urls import host_of
+from webstudy.pages.urls import host_of, origin_of
 from webstudy.runs.errors import CannotContinue
+from webstudy.runs.formatting import counted
+from webstudy.runs.tasks import TaskPool
 from webstudy.studies.links.checking.frontier import FOLLOWED, MAX_REDIRECTS, Frontier, PlannedVisit
-from webstudy.studies.links.checking.verdicts import WORTH_A_LAST_TRY
-from webstudy.studies.links.checking.visiting import Asked, Visit
+from webstudy.studies.links.checking.verdicts import NO_CONNECTION_KINDS, SITE_DOWN_KINDS
+from webstudy.studies.links.checking.visiting import RETRY, ReadLevel, VisitRequest, VisitResult
 from webstudy.studies.links.plan import Plan
 
 # Results are stored in batches, or sooner if no visit has ended for a while.
-_BATCH = 32
+_BATCH_SIZE = 32
 _IDLE_SECONDS = 0.05
+_FAILURES_IN_AN_OUTAGE = 10
 
-Visitor = Callable[[Asked], Awaitable[Visit]]
+Visitor = Callable[[VisitRequest], Awaitable[VisitResult]]
+_Visits = TaskPool[PlannedVisit, VisitResult]
 
 
 class Crawl:
     """Makes the visits that a frontier plans.
 
-    Call `land` for a site, or the frontier's `check_outside` for each link that leaves a folder,
-    and then `run`. The `visitor` does the fetching, of at most `at_once` URLs at a time.
+    Call `visit_start_page` for a site, or the frontier's `plan_external` for each link that leaves
+    a folder, and then `run`. The `visitor` does the fetching.
     """
 
-    def __init__(self, plan: Plan, frontier: Frontier, visitor: Visitor, at_once: int) -> None:
-        self.start = plan.url
+    def __init__(self, plan: Plan, frontier: Frontier, visitor: Visitor, concurrency: int) -> None:
+        self.start_url = plan.url
+        """The start page. After `visit_start_page`, it is where that page's redirects end."""
         self.is_finished = False
-        self.frontier = frontier
+        self._frontier = frontier
         self._plan = plan
         self._visitor = visitor
-        self._at_once = at_once
-        self._ended: asyncio.Queue[asyncio.Future[Visit]] = asyncio.Queue()
-        self._is_idle = False
+        self._concurrency = concurrency
+        self._last_transient_failure = -math.inf
 
-    async def land(self) -> None:
+    async def visit_start_page(self) -> None:
         """Follows the start page's redirects, and plans visits to its links and the sitemaps.
 
-        It raises `CannotContinue` if the redirects reach no HTML page.
+        Raises `CannotContinue` if the redirects reach no HTML page.
         """
-        planned = self.frontier.opening(self.start)
+        planned = self._frontier.plan_start(self.start_url)
         for _ in range(MAX_REDIRECTS):
-            visit = await self._visitor(planned.asked)
-            if visit.resource.kind in WORTH_A_LAST_TRY:
-                visit = await self._visitor(planned.asked)
-            url = visit.resource.location.partition("#")[0]
+            result = await self._visitor(planned.request._replace(is_start=True))
+            url = result.resource.location.partition("#")[0]
             if not url:
                 break
-            hosts = {host_of(each).removeprefix("www.") for each in (url, self._plan.url)}
-            if len(hosts) > 1 and not self._plan.external:
+            if not self._plan.external and not _is_same_site(url, self._plan.url):
                 raise CannotContinue(f"the start page redirects to another host: give url={url}")
-            self.frontier.results.append(visit.resource)
-            planned = self.frontier.opening(url, visit.was_private)
-        page = visit.resource
-        if page.anchors is None and not (page.kind == "soft_404" and page.links):
-            is_html = page.location or page.media_type in HTML_TYPES
-            why = page.detail or ("too many redirects" if is_html else "it is not HTML")
+            self._frontier.results.append(result.resource)
+            planned = self._frontier.plan_start(url, result.was_private)
+        page = result.resource
+        why = _why_not_a_start_page(page)
+        if why:
             raise CannotContinue(f"nothing was checked: the start page {page.url}: {why}")
-        self.start = page.url
-        self.frontier.begin_at(planned, visit)
+        self.start_url = page.url
+        self._frontier.record_start(planned, result)
 
     async def run(self) -> AsyncIterator[Resources]:
         """Makes the planned visits, and those that they lead to, and yields batches of results.
 
-        A URL whose failure may be temporary gets one last try at the end.
+        Transient failures are retried together when all else is done, not each by `retry()`. So a
+        server gets the rest of the run to recover, and a thousand dead links share one pause.
         """
-        while not self.is_finished:
-            running: dict[asyncio.Future[Visit], PlannedVisit] = {}
-            try:
-                while self._fill(running) or self.frontier.results:
-                    if len(self.frontier.results) >= _BATCH or not running or self._is_idle:
-                        self._is_idle = False
-                        results = tuple(self.frontier.results)
-                        self.frontier.results = []
-                        yield Resources(results, len(self.frontier))
-                    elif not await self._collect(running):
+        frontier = self._frontier
+        with _Visits(self._concurrency) as running:
+            while not self.is_finished:
+                self._start_visits(running)
+                if len(frontier.results) >= _BATCH_SIZE or (frontier.results and not running):
+                    yield self._take_results()
+                elif not running:
+                    await self._retry_or_finish()
+                else:
+                    try:
+                        async with asyncio.timeout(_IDLE_SECONDS if frontier.results else None):
+                            planned, task = await running.next_finished()
+                    except TimeoutError:
+                        yield self._take_results()
+                        continue
+                    if task.cancelled():  # the spider is closing
                         return
-            finally:
-                for task in running:
-                    task.cancel()
-            self.frontier.plan_last_tries()
-            self.is_finished = not self.frontier.far
+                    self._record(planned, task.result())
 
-    def _fill(self, running: dict[asyncio.Future[Visit], PlannedVisit]) -> bool:
-        """Starts as many visits as there is room for, and says whether any is running."""
-        # Outside URLs wait until the site is read: only then is it known which need more than HEAD.
-        is_near = self.frontier.near or any(
-            planned.need in FOLLOWED for planned in running.values()
-        )
-        queue = self.frontier.near if is_near else self.frontier.far
-        while queue and len(running) < self._at_once:
-            # Go level by level, or max_depth would cut off a page first found by a longer route.
-            is_by_level = is_near and "max_depth" in self._plan.arguments
-            if is_by_level and any(each.depth < queue[0].depth for each in running.values()):
+    async def check_for_outage(self, uncached_visitor: Visitor) -> None:
+        """Raises `CannotContinue` if the site's pages have failed because all of it went down."""
+        origin = origin_of(self.start_url)
+        failures = self._frontier.failures
+        kinds = [kind for url, kind in failures.items() if origin_of(url) == origin]
+        if kinds and await self._is_site_down(kinds, uncached_visitor):
+            raise CannotContinue(
+                f"{origin} stopped answering during the run, and {counted(len(kinds), 'URL')} of "
+                "it could not be fetched: run it again"
+            )
+
+    async def _is_site_down(self, failure_kinds: list[str], visitor: Visitor) -> bool:
+        if any(kind in NO_CONNECTION_KINDS for kind in failure_kinds):
+            return True
+        working_pages = self._frontier.working_pages
+        unserved = sum(kind in SITE_DOWN_KINDS for kind in failure_kinds)
+        if unserved >= max(len(working_pages), _FAILURES_IN_AN_OUTAGE):
+            return True
+        # The start page alone would not show it, as a cache in front of the site may have that.
+        for url in dict.fromkeys([self.start_url, *working_pages[-1:]]):
+            result = await visitor(VisitRequest(url, ReadLevel.EXISTENCE))
+            if result.resource.kind:
+                return True
+        return False
+
+    def _start_visits(self, running: _Visits) -> None:
+        """Starts as many of the queued visits as there is room for."""
+        frontier = self._frontier
+        # Other URLs wait until the site is read: only then is it known which need more than HEAD.
+        is_reading_site = frontier.site_queue or any(x.level in FOLLOWED for x in running.jobs)
+        queue = frontier.site_queue if is_reading_site else frontier.check_queue
+        # Otherwise max_depth could cut off a page that is first found by a longer route.
+        is_breadth_first = is_reading_site and "max_depth" in self._plan.arguments
+        while queue and running.room:
+            if is_breadth_first and any(x.depth < queue[0].depth for x in running.jobs):
                 break
             planned = queue.popleft()
-            if self.frontier.is_current(planned):
-                task = asyncio.ensure_future(self._visitor(planned.asked))
-                task.add_done_callback(self._ended.put_nowait)
-                running[task] = planned
-        return bool(running)
+            if frontier.is_current(planned):
+                running.start(planned, self._visitor(planned.request))
 
-    async def _collect(self, running: dict[asyncio.Future[Visit], PlannedVisit]) -> bool:
-        """Waits for a visit to end, and records it. Returns False if the spider is closing."""
-        try:
-            async with asyncio.timeout(_IDLE_SECONDS if self.frontier.results else None):
-                task = await self._ended.get()
-        except TimeoutError:
-            self._is_idle = True
-            return True
-        if task.cancelled():
-            return False
-        self.frontier.record(running.pop(task), task.result())
-        return True
+    def _record(self, planned: PlannedVisit, result: VisitResult) -> None:
+        if result.is_transient and RETRY.allows_retry(planned.attempts):
+            self._last_transient_failure = asyncio.get_running_loop().time()
+        self._frontier.record(planned, result)
+
+    def _take_results(self) -> Resources:
+        batch = Resources(tuple(self._frontier.results), len(self._frontier))
+        self._frontier.results = []
+        return batch
+
+    async def _retry_or_finish(self) -> None:
+        """Queues the retries, and waits out what is left of the pause after the latest failure."""
+        self._frontier.plan_retries()
+        if self._frontier.check_queue:
+            waited = asyncio.get_running_loop().time() - self._last_transient_failure
+            await asyncio.sleep(max(0, RETRY.pause(failures=1) - waited))
+        else:
+            self.is_finished = True
+
+
+def _is_same_site(url: str, other: str) -> bool:
+    return host_of(url).removeprefix("www.") == host_of(other).removeprefix("www.")
+
+
+def _why_not_a_start_page(page: Resource) -> str:
+    """Returns why a crawl cannot start from this result, or "" if it can."""
+    if page.anchors is not None or (page.kind == "soft_404" and page.links):
+        return ""
+    if page.detail:
+        return page.detail
+    is_html = page.location or page.media_type in HTML_TYPES
+    return "too many redirects" if is_html else "it is not HTML"

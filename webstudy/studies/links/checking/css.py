@@ -22,8 +22,8 @@ _INSIDE_OF = {
 }
 
 
-class Written(NamedTuple):
-    """A URL in a text, with the slice that spells it and its line, counted from 1."""
+class UrlSpan(NamedTuple):
+    """A URL in a text, with its start and end there and its line, counted from 1."""
 
     url: str
     start: int
@@ -35,21 +35,23 @@ class Written(NamedTuple):
 
 def decode(body: bytes, charset: str | None) -> str:
     """Decodes a style sheet as a browser does. `charset` is that of its Content-Type header."""
-    return str(tinycss2.bytes.decode_stylesheet_bytes(body, charset)[0])
+    text, _ = tinycss2.bytes.decode_stylesheet_bytes(body, charset)
+    return str(text)
 
 
 def encoding_of(body: bytes, charset: str | None) -> str:
     """Names the encoding in which `decode` reads a style sheet."""
-    return str(tinycss2.bytes.decode_stylesheet_bytes(body, charset)[1].name)
+    _, encoding = tinycss2.bytes.decode_stylesheet_bytes(body, charset)
+    return str(encoding.name)
 
 
 def urls_in(css: str) -> list[tuple[str, int]]:
     """Lists the URLs that the CSS would fetch, each with its line."""
-    return [(each.url, each.line) for each in written_in(css)]
+    return [(each.url, each.line) for each in url_spans(css)]
 
 
-def written_in(css: str) -> list[Written]:
-    """Lists the URLs that the CSS would fetch. A slice leaves out the quotes and brackets."""
+def url_spans(css: str) -> list[UrlSpan]:
+    """Lists the URLs that the CSS would fetch. A span leaves out the quotes and brackets."""
     if not _MAY_HAVE_URLS.search(css):
         return []
     tokens = tinycss2.parse_component_value_list(_SURROGATE_ESCAPE.sub(_without_surrogate, css))
@@ -59,12 +61,12 @@ def written_in(css: str) -> list[Written]:
         start = line_starts[token.source_line - 1] + token.source_column - 1
         inside = _INSIDE_OF[token.type].match(css, start)
         if inside:
-            found.append(Written(token.value, *inside.span("url"), token.source_line, name))
+            found.append(UrlSpan(token.value, *inside.span("url"), token.source_line, name))
     return sorted(found, key=lambda each: each.start)
 
 
-def escaped(url: str) -> str:
-    """Spells a URL so that it may stand in `url()` or in either kind of quotes."""
+def escape_url(url: str) -> str:
+    """Escapes a URL so that it may stand in `url()` or in either kind of quotes."""
     return re.sub(r"""["'()\\<\s]""", lambda character: f"\\{ord(character[0]):06x} ", url)
 
 
@@ -75,11 +77,11 @@ def _without_surrogate(escape: re.Match[str]) -> str:
 
 def _url_tokens(sheet: list[Any]) -> Iterator[tuple[Any, str]]:
     """Yields each token that names a URL to fetch, with its property, in no particular order."""
-    waiting = [(sheet, "", "")]  # brackets may nest deeper than Python's calls can
-    while waiting:
-        tokens, function, outer_property = waiting.pop()
+    stack = [(sheet, "", "")]  # brackets may nest deeper than Python's calls can
+    while stack:
+        tokens, function, outer_property = stack.pop()
         rule = ""
-        name = outer_property
+        name = outer_property  # of the declaration that we are in
         word = ""
         for token in tokens:
             if token.type == "at-keyword":
@@ -97,6 +99,6 @@ def _url_tokens(sheet: list[Any]) -> Iterator[tuple[Any, str]]:
             if (token.type == "url" or is_string) and token.value.strip()[:1] not in ("", "#"):
                 yield token, name
             elif token.type == "function":
-                waiting.append((token.arguments, token.lower_name, name))
+                stack.append((token.arguments, token.lower_name, name))
             elif token.type.endswith("block"):
-                waiting.append((token.content, "", name))
+                stack.append((token.content, "", name))

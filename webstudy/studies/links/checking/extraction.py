@@ -1,4 +1,4 @@
-"""Finds the links and anchors in a page or a style sheet."""
+"""Finds the links and anchors in a page, a style sheet or a sitemap."""
 
 import re
 from functools import lru_cache
@@ -6,10 +6,12 @@ from operator import attrgetter
 from string import punctuation
 from urllib.parse import quote
 
+from lxml import etree
 from turbohtml import Document, Element
-from w3lib.encoding import resolve_encoding
+from w3lib.encoding import html_to_unicode, resolve_encoding
 
 from webstudy.items import Link, Resource
+from webstudy.pages.compression import StreamEnd, gunzip_if_gzipped
 from webstudy.pages.headers import HTML_TYPES, charset_of
 from webstudy.pages.parsing import parse_html, short_text, title_of
 from webstudy.pages.refreshes import scripted_redirect
@@ -17,8 +19,10 @@ from webstudy.pages.urls import absolute_url
 from webstudy.studies.links.checking import css, referrers
 from webstudy.studies.links.checking.url_attributes import REFRESH, URL, url_attributes
 
-READABLE = HTML_TYPES | {"text/css"}
+PARSED_TYPES = HTML_TYPES | {"text/css"}
+"""The media types in which `read` finds links."""
 MAX_TEXT = 100
+MAX_SITEMAP_BYTES = 50 * 1024 * 1024
 
 _NOT_FOUND = re.compile(
     r"(?:(?:oops|sorry|error|http|404)\W*)*"
@@ -30,20 +34,20 @@ _NOT_FOUND = re.compile(
     re.IGNORECASE,
 )
 _TITLE_PARTS = re.compile(r"\s[|–—·-]\s|(?<=[.!])\s")
-_VERY_SHORT = 200
+_MAX_ERROR_PAGE_TEXT = 200
 _QUERY = re.compile(r"^([^?#]*\?)([^#]*)")
+_ATOM_LINKS = "./*[local-name()='entry']/*[local-name()='link'][not(@rel) or @rel='alternate']"
 
 
-def as_sent(written: str, encoding: str | None) -> str:
+def encode_query(written: str, encoding: str | None) -> str:
     """Encodes a link's query as a browser sends it: in the encoding of the page that has it."""
     if written.isascii():
         return written
     codec = resolve_encoding(encoding or "utf-8") or "utf-8"
     if codec.startswith("utf"):
         return written
-    return _QUERY.sub(
-        lambda match: match[1] + quote(match[2], f"{punctuation} \t\n", codec, "replace"), written
-    )
+    safe = f"{punctuation} \t\n"
+    return _QUERY.sub(lambda match: match[1] + quote(match[2], safe, codec, "replace"), written)
 
 
 def read(
@@ -54,65 +58,90 @@ def read(
     *,
     query_encoding: str | None = None,
 ) -> Document | None:
-    """Fills in the links and anchors of a resource whose type is `READABLE`.
+    """Fills in the links and anchors of a resource whose media type is in `PARSED_TYPES`.
 
-    It returns the parsed page, or None for a style sheet.
+    Returns the parsed page, or None for a style sheet. `content_base` is the Content-Base header.
+    `query_encoding` is for a rendered page, whose queries are sent in the encoding of its source.
     """
     if resource.media_type == "text/css":
         found = css.urls_in(css.decode(body, charset_of(content_type)))
-        needed = (link_to(written, resource.url, line, "", True) for written, line in found)
-        resource.links = tuple(filter(None, needed))
+        assets = (resolve_link(written, resource.url, line, "", True) for written, line in found)
+        resource.links = tuple(filter(None, assets))
         return None
     document = parse_html(body, content_type)
     document.remove("template:not([shadowrootmode])")  # a shadow tree is shown, but has no anchor
-    named = (element.attr("name") for element in document.select("a[name]:not(template *)"))
-    resource.anchors = frozenset(
-        filter(None, (*named, *(x.attr("id") for x in document.select("[id]:not(template *)"))))
-    )
+    names = [element.attr("name") for element in document.select("a[name]:not(template *)")]
+    ids = [element.attr("id") for element in document.select("[id]:not(template *)")]
+    resource.anchors = frozenset(filter(None, names + ids))
     encoding = query_encoding or document.encoding
-    links = _links(document, base_of(document, resource.url, content_base), encoding)
+    links = _links(document, base_url(document, resource.url, content_base), encoding)
     if content_base:
-        as_browsers_do = _links(document, base_of(document, resource.url), encoding)
-        links = [
-            ours if not ours or ours == theirs else ours._replace(flaw=ours.flaw or "content_base")
-            for ours, theirs in zip(links, as_browsers_do, strict=True)
-        ]
+        # Browsers ignore that header, so a link that depends on it gets a warning.
+        in_a_browser = _links(document, base_url(document, resource.url), encoding)
+        for index, link in enumerate(links):
+            if link and not link.flaw and link != in_a_browser[index]:
+                links[index] = link._replace(flaw="content_base")
     resource.links = tuple(sorted(filter(None, links), key=attrgetter("line")))
     return document
 
 
 def refresh_links(header: str, url: str) -> tuple[Link, ...]:
     """Returns the link in a Refresh header, if it has one."""
-    found = (
-        link_to(written, url, 0, "Refresh header", False) for written, _ in REFRESH.urls(header)
-    )
-    return tuple(filter(None, found))
+    targets = (written for written, _ in REFRESH.urls(header))
+    links = (resolve_link(target, url, 0, "Refresh header", False) for target in targets)
+    return tuple(filter(None, links))
 
 
-def base_of(document: Document, url: str, content_base: str = "") -> str:
+def sitemap_links(body: bytes, url: str) -> tuple[Link, ...]:
+    """Returns the links in a sitemap, which may be XML, RSS, Atom or text, and may be gzipped.
+
+    The entries of a sitemap index are sitemaps themselves, and are marked `is_needed`. Raises
+    `ValueError` if the sitemap cannot be decompressed.
+    """
+    body, end = gunzip_if_gzipped(body, MAX_SITEMAP_BYTES)
+    if end is StreamEnd.TOO_LARGE:
+        raise ValueError(f"it has over {MAX_SITEMAP_BYTES:,} bytes")
+    if end is not StreamEnd.COMPLETE and not body:
+        raise ValueError(f"it cannot be decompressed: {end.value}")
+    parser = etree.XMLParser(recover=True, resolve_entities=False, remove_comments=True)
+    root = etree.fromstring(body.lstrip() or b"<empty/>", parser)
+    kind = "" if root is None else _local_name(root)
+    entries = _xml_sitemap_entries(root, kind) if kind else _text_sitemap_entries(body)
+    is_index = kind == "sitemapindex"
+    links = (resolve_link(entry, url, 0, "", is_index) for entry in entries if entry)
+    return tuple(filter(None, links))
+
+
+def base_url(document: Document, url: str, content_base: str = "") -> str:
     """Returns the base URL of a page's links, after its Content-Base header and its `<base>`."""
     element = document.select_one("base[href]")
     for written in (content_base, element and element.attr("href")):
         base = absolute_url(written, url) if written else None
-        url = base if base and base.startswith(("http:", "https:")) else url
+        if base and base.startswith(("http:", "https:")):
+            url = base
     return url
 
 
-def link_to(
+def resolve_link(
     written: str, base: str, line: int, text: str, is_needed: bool, referrer_policy: str = ""
 ) -> Link | None:
-    """Resolves a reference as it is written. One like `mailto:`, not to the web, gives None."""
+    """Makes a `Link` of a reference as it is written. Returns None for `mailto:` and the like."""
     # Keep only the part of the base that matters, so that pages share the cache of `_resolved`.
     root, folder = _root_and_folder(base)
     first = written.lstrip()[:1]
-    found = _resolved(written, root if first == "/" else base if first in "#?" else folder)
-    return found and Link(
-        found[0], found[1], line, text, is_needed, found[2], referrer_policy, written
-    )
+    if first == "/":
+        base = root
+    elif first not in "#?":
+        base = folder
+    resolved = _resolved(written, base)
+    if resolved is None:
+        return None
+    target, fragment, flaw = resolved
+    return Link(target, fragment, line, text, is_needed, flaw, referrer_policy, written)
 
 
-def mark_false_front(resource: Resource, document: Document, is_challenge: bool) -> None:
-    """Marks a page that came with a good status, but is a challenge or says "not found"."""
+def mark_soft_error(resource: Resource, document: Document, is_challenge: bool) -> None:
+    """Marks a page that came with a good status, but is a bot challenge or says "not found"."""
     if is_challenge:
         kind = "blocked"
         what = "a challenge to robots"
@@ -127,13 +156,13 @@ def mark_false_front(resource: Resource, document: Document, is_challenge: bool)
 
 
 def says_not_found(document: Document) -> bool:
-    """Says whether the title, the main heading or the whole text is a "not found" message."""
+    """True if the title, the main heading or the whole text is a "not found" message."""
     heading = document.find("h1")
     text = short_text(document)
     claims = [
         title_of(document),
         " ".join(heading.text.split()) if heading else "",
-        text if text and len(text) <= _VERY_SHORT else "",
+        text if text and len(text) <= _MAX_ERROR_PAGE_TEXT else "",
     ]
     parts = (part for claim in claims for part in _TITLE_PARTS.split(claim[:300]))
     return any(map(_NOT_FOUND.fullmatch, parts))
@@ -145,16 +174,18 @@ def _links(document: Document, base: str, encoding: str | None) -> list[Link | N
     has_own_policies = document.select_one(referrers.WITH_OWN_POLICY) is not None
     for element, _, value, syntax, is_needed in url_attributes(document):
         line = (element.source_line or 1) - 1
-        text = _label(element)
+        text = _link_text(element)
         policy = (has_own_policies and referrers.policy_of_element(element)) or page_policy
         # Nearly every value is one URL, and taking those as they are saves time.
         for written, offset in ((value, 1),) if syntax is URL else syntax.urls(value):
-            sent = as_sent(written, encoding)
-            links.append(link_to(sent, base, line + offset, text, is_needed, policy))
+            sent = encode_query(written, encoding)
+            links.append(resolve_link(sent, base, line + offset, text, is_needed, policy))
     scripted = scripted_redirect(document)
     if scripted:
         written, script = scripted
-        links.append(link_to(written, base, script.source_line or 1, "script", False, page_policy))
+        links.append(
+            resolve_link(written, base, script.source_line or 1, "script", False, page_policy)
+        )
     for frame in document.select("iframe[srcdoc]"):
         inner = _links(parse_html(frame.attr("srcdoc") or ""), base, None)
         line = frame.source_line or 1
@@ -162,7 +193,8 @@ def _links(document: Document, base: str, encoding: str | None) -> list[Link | N
     return links
 
 
-def _label(element: Element) -> str:
+def _link_text(element: Element) -> str:
+    """Returns the text of a link, or else what a screen reader would say for it."""
     if element.tag != "a":
         return (element.attr("alt") or "")[:MAX_TEXT]
     text = " ".join(element.text[: 10 * MAX_TEXT].split())
@@ -174,7 +206,7 @@ def _label(element: Element) -> str:
 
 @lru_cache(maxsize=250_000)
 def _resolved(written: str, base: str) -> tuple[str, str, str] | None:
-    """Gives a reference's target, fragment and flaw, or None if it is not to the web."""
+    """Returns a reference's target, fragment and flaw, or None if it is not to the web."""
     url = absolute_url(written, base)
     if url is None:
         return written.strip(), "", "invalid"
@@ -186,4 +218,32 @@ def _resolved(written: str, base: str) -> tuple[str, str, str] | None:
 
 @lru_cache(maxsize=16)
 def _root_and_folder(base: str) -> tuple[str, str]:
-    return "/".join(base.split("/", 3)[:3]), base.partition("?")[0].rpartition("/")[0] + "/"
+    root = "/".join(base.split("/", 3)[:3])
+    folder = base.partition("?")[0].rpartition("/")[0] + "/"
+    return root, folder
+
+
+def _xml_sitemap_entries(root: etree._Element, kind: str) -> list[str]:
+    if kind == "feed":
+        return list(map(str, root.xpath(f"{_ATOM_LINKS}/@href")))
+    if kind in ("rss", "RDF"):
+        entries = root.iter("{*}item")
+        url_tag = "link"
+    elif kind in ("urlset", "sitemapindex"):
+        entries = root.iterchildren("*")
+        url_tag = "loc"
+    else:
+        return []
+    children = (child for entry in entries for child in entry.iterchildren("*"))
+    return [(child.text or "").strip() for child in children if _local_name(child) == url_tag]
+
+
+def _text_sitemap_entries(body: bytes) -> list[str]:
+    _, text = html_to_unicode("charset=utf-8", body)
+    lines = map(str.strip, text.splitlines())
+    return [line for line in lines if line.lower().startswith(("http://", "https://"))]
+
+
+def _local_name(element: etree._Element) -> str:
+    """Returns an element's name without its namespace, or the prefix of one that is undeclared."""
+    return str(element.tag).rpartition("}")[2].rpartition(":")[2]

@@ -10,44 +10,49 @@ from turbohtml import Document, Element
 from webstudy.studies.links.checking import css
 
 
-class Syntax(NamedTuple):
+class UrlSyntax(NamedTuple):
     """How URLs are written in one kind of value, such as a `srcset`."""
 
-    written: Callable[[str], list[css.Written]]
-    """Lists the URLs in a value, with their places."""
-    escaped: Callable[[str], str] = str
-    """Spells a URL so that it can take one of those places."""
+    spans: Callable[[str], list[css.UrlSpan]]
+    """Lists the URLs in a value, with their positions."""
+    escape: Callable[[str], str] = str
+    """Escapes a URL so that it can replace one of those."""
 
     def urls(self, value: str) -> list[tuple[str, int]]:
         """Lists the URLs in a value, each with its line within the value, counted from 1."""
-        return [(each.url, each.line) for each in self.written(value)]
+        return [(each.url, each.line) for each in self.spans(value)]
 
 
-def _by_pattern(pattern: str, delimiters: str) -> Syntax:
+def _by_pattern(pattern: str, delimiters: str) -> UrlSyntax:
     """Makes a syntax from a regular expression whose group `url` matches each URL.
 
     `delimiters` matches the characters that would end a URL too early.
     """
     compiled = re.compile(pattern, re.IGNORECASE | re.ASCII)
-    return Syntax(
-        lambda value: [css.Written(x["url"], *x.span("url")) for x in compiled.finditer(value)],
-        lambda url: re.sub(delimiters, lambda character: quote(character[0]), url),
-    )
+
+    def spans(value: str) -> list[css.UrlSpan]:
+        return [css.UrlSpan(match["url"], *match.span("url")) for match in compiled.finditer(value)]
+
+    def escape(url: str) -> str:
+        return re.sub(delimiters, lambda match: quote(match[0]), url)
+
+    return UrlSyntax(spans, escape)
 
 
-def _lazy(syntax: Syntax, looks_right: re.Pattern[str]) -> Syntax:
+def _lazy(syntax: UrlSyntax, url_pattern: re.Pattern[str]) -> UrlSyntax:
     """Narrows a syntax to what looks like a URL, as scripts keep other data in such attributes."""
 
     def is_url(text: str) -> bool:
-        return bool(looks_right.match(text)) and not _PLACEHOLDER_OR_DATA.search(text)
+        return bool(url_pattern.match(text)) and not _PLACEHOLDER_OR_DATA.search(text)
 
-    return syntax._replace(
-        written=lambda value: [each for each in syntax.written(value) if is_url(each.url.strip())]
-    )
+    def spans(value: str) -> list[css.UrlSpan]:
+        return [span for span in syntax.spans(value) if is_url(span.url.strip())]
+
+    return syntax._replace(spans=spans)
 
 
-URL = Syntax(lambda value: [css.Written(value, 0, len(value))])
-CSS = Syntax(css.written_in, css.escaped)
+URL = UrlSyntax(lambda value: [css.UrlSpan(value, 0, len(value))])
+CSS = UrlSyntax(css.url_spans, css.escape_url)
 # A candidate's URL may hold commas; only white space, or a comma at its very end, ends it.
 SRCSET = _by_pattern(r"(?P<url>[^\s,](?:\S*[^\s,])?)(?:,+|(?:[^,(]|\([^)]*\)?)*)", ",$")
 REFRESH = _by_pattern(
@@ -56,10 +61,10 @@ REFRESH = _by_pattern(
     "'",
 )
 
-# In a drawing, these attributes are short for the CSS properties of the same names.
+# In SVG, these attributes are short for the CSS properties of the same names.
 _PAINTS = ("fill", "stroke", "mask", "clip-path", "filter")
 _PAINT = CSS._replace(
-    written=lambda value: [each._replace(property="fill") for each in css.written_in(value)]
+    spans=lambda value: [each._replace(property="fill") for each in css.url_spans(value)]
 )
 
 _PICTURE_NAME = r"[^?#]*\.(?:a?png|avif|bmp|gif|ico|jpe?g|jxl|svg|webp)(?:[?#]|$)"
@@ -88,14 +93,14 @@ class UrlAttribute(NamedTuple):
     attribute: str
     """The attribute's name, which is empty for the element's own text."""
     value: str
-    syntax: Syntax
+    syntax: UrlSyntax
     is_needed: bool
-    """Whether the page needs what it names in order to display."""
+    """Whether it names an asset: something that the page needs in order to display."""
 
 
 _LINKS = {"a": ("href", "xlink:href"), "area": ("href",), "form": ("action",), "img": ("longdesc",)}
 _LINKS |= dict.fromkeys(("blockquote", "q", "del", "ins"), ("cite",))
-_NEEDS: dict[str, tuple[str, ...]] = {
+_ASSETS: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(("audio", "embed", "frame", "iframe", "input", "track"), ("src",)),
     **dict.fromkeys(("img", "source"), ("src", "srcset")),
     **dict.fromkeys(("image", "use", "feImage"), ("href", "xlink:href")),
@@ -104,9 +109,10 @@ _NEEDS: dict[str, tuple[str, ...]] = {
     "object": ("data",),
     "link": ("href", "imagesrcset"),
 }
+# For each tag, its attributes that hold URLs, and whether each names an asset.
 _ATTRIBUTES = {
-    tag: [(name, False) for name in _LINKS.get(tag, ())] + [(x, True) for x in _NEEDS.get(tag, ())]
-    for tag in _LINKS | _NEEDS
+    tag: [(name, False) for name in _LINKS.get(tag, ())] + [(x, True) for x in _ASSETS.get(tag, ())]
+    for tag in _LINKS | _ASSETS
 }
 _TAGS = (*_ATTRIBUTES, "meta", "style")
 _NOT_FETCHED = frozenset({"preconnect", "dns-prefetch", "pingback", "profile"})
@@ -135,8 +141,9 @@ def url_attributes(document: Document) -> Iterator[UrlAttribute]:
         yield from _lazy_attributes(element)
     if document.find("svg"):
         for element in document.select(", ".join(f"svg [{name}*='(']" for name in _PAINTS)):
-            values = ((name, element.attr(name)) for name in _PAINTS)
-            yield from (UrlAttribute(element, name, x, _PAINT, True) for name, x in values if x)
+            for attribute in _PAINTS:
+                if value := element.attr(attribute):
+                    yield UrlAttribute(element, attribute, value, _PAINT, True)
 
 
 def _lazy_attributes(element: Element) -> Iterator[UrlAttribute]:
@@ -144,10 +151,15 @@ def _lazy_attributes(element: Element) -> Iterator[UrlAttribute]:
     single = _LAZY_URL if element.tag in _LAZY_TAGS else _LAZY_PICTURE
     for attribute in _LAZY_ATTRIBUTES:
         value = element.attr(attribute)
-        if value:
-            syntax = _LAZY_SRCSET if attribute.endswith("srcset") else single
-            syntax = _LAZY_CSS if "url(" in value else syntax
-            yield UrlAttribute(element, attribute, value, syntax, True)
+        if not value:
+            continue
+        if "url(" in value:
+            syntax = _LAZY_CSS
+        elif attribute.endswith("srcset"):
+            syntax = _LAZY_SRCSET
+        else:
+            syntax = single
+        yield UrlAttribute(element, attribute, value, syntax, True)
 
 
 def _attributes(element: Element, tag: str) -> Iterator[UrlAttribute]:

@@ -1,7 +1,11 @@
-"""Sorts the files and URLs that the linter is given into checks."""
+"""Turns the paths and URLs on the linter's command line into checks for the link checker."""
 
+import glob
 import os
+import re
+import subprocess
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -9,121 +13,250 @@ from pathlib import Path
 from webstudy.runs.arguments import Arguments
 from webstudy.runs.errors import BadInput
 from webstudy.runs.formatting import counted
-from webstudy.studies.links.checking.folder import INDEX_FILES, Folder
-from webstudy.studies.links.checking.tree import Tree
-from webstudy.studies.links.linting.given import Given
+from webstudy.studies.links.checking.extraction import PARSED_TYPES
+from webstudy.studies.links.checking.folder import INDEX_FILES, Folder, media_type_of
+from webstudy.studies.links.checking.tree import FileTree
 from webstudy.studies.links.linting.loose_files import LooseFiles, is_markdown
-from webstudy.studies.links.linting.options import OF_FOLDERS, OF_URLS, Options, repository_of
+from webstudy.studies.links.linting.options import (
+    FOLDER_OPTIONS,
+    URL_OPTIONS,
+    LinterOptions,
+    repository_of,
+)
 from webstudy.studies.links.plan import CHECK_ARGUMENTS, FOLDER_URL, Plan, read_plan
+
+_URL = re.compile(r"[a-z][a-z\d+.-]*://", re.IGNORECASE)
+_UNSUPPORTED_DOCUMENTS = (".mdx", ".rst", ".adoc", ".ipynb", ".qmd", ".rmd")
+_LIST_IGNORED_FILES = ("git", "ls-files", "-z", "--others", "--ignored", "--exclude-standard")
+
+
+class InputTargets:
+    """The files and URLs to check, with globs and folders expanded.
+
+    The constructor raises `BadInput` for a target that gives nothing to check.
+    """
+
+    def __init__(self, targets: Iterable[str]) -> None:
+        self.urls: list[str] = []
+        self.files: dict[Path, Path | None] = {}
+        """Each file, with the highest of the given folders that it was found in, if any."""
+        self.notes: list[str] = []
+        """Messages on what was left out."""
+        self.faults: list[str] = []
+        self._unsupported: list[str] = []
+        for target in dict.fromkeys(targets):
+            if _URL.match(target):
+                self._add_url(target)
+            else:
+                self._add_paths(target)
+        if self._unsupported:
+            files = _first_and_count(self._unsupported)
+            skipped = f"{files} cannot be read: only Markdown, HTML and CSS can"
+            if not (self.files or self.urls):
+                raise BadInput(skipped)
+            self.notes.append(skipped)
+
+    def _add_url(self, url: str) -> None:
+        self.urls.append(url)
+        _, has_fragment, fragment = url.partition("#")
+        if has_fragment:
+            self.notes.append(f"the fragment #{fragment} of a start is not checked")
+
+    def _add_paths(self, pattern: str) -> None:
+        matches = [pattern]
+        if not os.path.lexists(pattern):
+            matches = sorted(glob.glob(pattern, recursive=True))  # noqa: PTH207
+        paths = [Path(match) for match in matches if os.path.exists(match)]  # noqa: PTH110
+        if not paths:
+            raise BadInput(f"there is no file or folder {pattern}; a URL begins with https://")
+        for path in paths:
+            if path.is_dir():
+                self._add_folder(path)
+            elif path.is_file() and _is_supported(path.name):
+                self._add_file(path.parent.resolve() / path.name, None)
+            else:
+                self._unsupported.append(str(path))
+
+    def _add_folder(self, given: Path) -> None:
+        folder = given.resolve()
+        tree = FileTree(folder)
+        all_names = list(tree.walk(skips=is_third_party_or_hidden))
+        names = list(filter(_is_supported, all_names))
+        if not names:
+            raise BadInput(f"the folder {given} holds no Markdown, HTML or CSS file")
+        for name in all_names:
+            if name.lower().endswith(_UNSUPPORTED_DOCUMENTS):
+                self._unsupported.append(str(given / name))
+        self.faults += (f"in {given}, {error}" for error in tree.listing_errors)
+        self.notes += (f"in {given}, {notice}" for notice in tree.notices)
+        ignored = _ignored_by_git(folder).intersection(names)
+        if len(ignored) == len(names):  # it is a build's output, and was asked for by name
+            ignored = set()
+        if ignored:
+            files = _first_and_count(sorted(ignored))
+            self.notes.append(f"in {given}, Git ignores {files}, and so do we")
+        for name in names:
+            if name not in ignored:
+                self._add_file(folder / name, folder)
+
+    def _add_file(self, path: Path, folder: Path | None) -> None:
+        if is_markdown(path.name):
+            # The links of a symlinked file are written for where it really is.
+            real_path = path.resolve()
+            if is_markdown(real_path.name):
+                path = real_path
+            if folder and not path.is_relative_to(folder):
+                folder = None
+        folders = filter(None, (folder, self.files.get(path)))
+        self.files[path] = min(folders, key=lambda each: len(each.parts), default=None)
 
 
 @dataclass(frozen=True)
-class Check:
+class LintCheck:
     """One run of the link checker: its arguments, and its files unless it starts at a URL."""
 
     arguments: dict[str, str]
     site: Folder | None = None
 
 
-class Inputs:
-    """The checks to make. It raises `BadInput` before anything is checked.
+class CheckPlanner:
+    """Groups the targets into `checks`. The constructor raises `BadInput` for a bad option.
 
-    A file's *top* is that of its project. Its *root* is the folder that `/` means in it. The HTML
-    files of one root are checked as a site, and the other files of one top as loose files.
+    Each file has a *project*, which is usually its repository, and a *root*, which is the folder
+    that `/` means in its links. The HTML files of one root are checked together as a site, the
+    other files of one project together as loose files, and each URL by itself.
     """
 
-    def __init__(self, given: Given, options: Options, max_bytes: int) -> None:
+    def __init__(self, targets: InputTargets, options: LinterOptions, max_bytes: int) -> None:
         self.notes: list[str] = []
-        """What was left out or guessed."""
-        self.checks: list[Check] = []
+        """Messages on what was left out or guessed."""
+        self.checks: list[LintCheck] = []
         self._options = options
         self._max_bytes = max_bytes
-        self._set_root = options.path("root")
+        self._root_option = options.path("root")
         self._has_base_url = "base_url" in options.arguments.given
-        self._top_of = cache(self._find_top)
-        self._refuse_bad_options(given)
+        self._project_of = cache(self._find_project)
         self._excluded = 0
-        self._add_files(given.files)
-        for url in given.urls:
-            arguments = options.for_the_checker(*OF_URLS) | {"url": url}
-            _plan(arguments)
-            self.checks.append(Check(arguments))
+        self._validate_options(targets)
+        self._add_files(targets.files)
+        for url in targets.urls:
+            arguments = options.checker_arguments(*URL_OPTIONS) | {"url": url}
+            _read_plan(arguments)  # to refuse a bad URL before any check starts
+            self.checks.append(LintCheck(arguments))
         if self._excluded:
             self.notes.append(f"exclude has left out {counted(self._excluded, 'file')}")
-        # A commit may well touch only files that are excluded.
-        if not self.checks and any(given.files.values()):
+        # It is no error if single files were given: a commit may touch only excluded ones.
+        if not self.checks and any(targets.files.values()):
             raise BadInput("exclude leaves out every file that was given")
 
-    def _refuse_bad_options(self, given: Given) -> None:
-        """Reads every option, including those that these inputs have no use for."""
+    def _validate_options(self, targets: InputTargets) -> None:
+        """Reads every option, including those that these targets have no use for."""
         options = self._options
-        _plan({"root": "."} | options.for_the_checker(*OF_FOLDERS))
-        _plan({"url": FOLDER_URL} | options.for_the_checker(*OF_URLS))
-        if given.urls and options.is_offline:
+        _read_plan({"root": "."} | options.checker_arguments(*FOLDER_OPTIONS))
+        _read_plan({"url": FOLDER_URL} | options.checker_arguments(*URL_OPTIONS))
+        if targets.urls and options.is_offline:
             raise BadInput("a URL cannot be checked offline: leave one of them out")
 
     def _add_files(self, files: dict[Path, Path | None]) -> None:
         sites = defaultdict[Path, list[Path]](list)
         loose = defaultdict[Path, dict[Path, Path]](dict)
         for path, folder in files.items():
-            top = self._top_of(folder or path.parent)
-            is_set = self._set_root is not None and path.is_relative_to(self._set_root)
-            root = self._set_root if self._set_root and is_set else self._root_of(path, folder, top)
-            is_of_a_site = folder or is_set or (self._has_base_url and not self._set_root)
-            if is_of_a_site and not is_markdown(path.name):
+            project = self._project_of(folder or path.parent)
+            if self._root_option and path.is_relative_to(self._root_option):
+                root = self._root_option
+                is_in_a_site = True
+            else:
+                root = self._guess_root(path, folder, project)
+                is_in_a_site = bool(folder) or (self._has_base_url and not self._root_option)
+            if is_in_a_site and not is_markdown(path.name):
                 sites[root].append(path)
             else:
-                loose[top if root.is_relative_to(top) else root][path] = root
+                top = project if root.is_relative_to(project) else root
+                loose[top][path] = root
         for top, roots in loose.items():
-            arguments = self._options.for_the_checker("extensions") | {"root": str(top)}
-            plan = _plan(arguments)
-            homes = {_name(path, top): _name(root, top) for path, root in roots.items()}
-            self._add(arguments, LooseFiles(plan, top, homes, self._max_bytes))
+            self._add_loose_files(top, roots)
         for root, paths in sites.items():
-            is_at_base_url = self._set_root in (None, root)
-            arguments = self._options.for_the_checker(
-                *OF_FOLDERS if is_at_base_url else ["extensions"]
-            )
-            arguments["root"] = str(root)
-            plan = replace(_plan(arguments), place=_name(root, self._top_of(root)))
-            names = (_name(path, root) for path in paths)
-            self._add(arguments, Folder(plan, Tree(root), names, self._max_bytes))
+            self._add_site(root, paths)
 
-    def _add(self, arguments: dict[str, str], site: Folder) -> None:
-        wanted = site.to_read()
-        self._excluded += len(site.names) - len(wanted)
-        site.check_only(wanted)
-        if wanted:
-            self.checks.append(Check(arguments, site))
+    def _add_loose_files(self, top: Path, roots: dict[Path, Path]) -> None:
+        arguments = self._options.checker_arguments("extensions") | {"root": str(top)}
+        names = {_relative(path, top): _relative(root, top) for path, root in roots.items()}
+        self._add_check(arguments, LooseFiles(_read_plan(arguments), top, names, self._max_bytes))
 
-    def _root_of(self, path: Path, folder: Path | None, top: Path) -> Path:
-        """Guesses what `/` means in a file, for which the `folder` was given if there is one."""
+    def _add_site(self, root: Path, paths: list[Path]) -> None:
+        # If `root` is set, `base_url` is the address of that folder and of no other.
+        keys = FOLDER_OPTIONS if self._root_option in (None, root) else ("extensions",)
+        arguments = self._options.checker_arguments(*keys) | {"root": str(root)}
+        path_in_project = _relative(root, self._project_of(root))
+        plan = replace(_read_plan(arguments), path_in_project=path_in_project)
+        names = (_relative(path, root) for path in paths)
+        self._add_check(arguments, Folder(plan, FileTree(root), names, self._max_bytes))
+
+    def _add_check(self, arguments: dict[str, str], site: Folder) -> None:
+        names = site.files_to_read()
+        self._excluded += len(site.names) - len(names)
+        site.check_only(names)
+        if names:
+            self.checks.append(LintCheck(arguments, site))
+
+    def _guess_root(self, path: Path, folder: Path | None, project: Path) -> Path:
+        """Guesses what `/` means in a file, which was found in the given `folder` if there is one.
+
+        For HTML and CSS, that is the highest folder above the file that has an index file.
+        """
         if is_markdown(path.name):
-            return top
+            return project
         if folder and self._has_base_url:
             return folder
-        downwards = [each for each in reversed(path.parents) if each.is_relative_to(top)]
-        if folder and folder != top:
+        candidates = [each for each in reversed(path.parents) if each.is_relative_to(project)]
+        if folder and folder != project:
             # It may be a part of a site. An index file at the top is more likely a build's source.
-            downwards = [each for each in downwards[1:] if folder.is_relative_to(each)]
-        root = next(filter(_has_an_index, downwards), folder or top)
+            candidates = [each for each in candidates[1:] if folder.is_relative_to(each)]
+        root = next(filter(_has_index_file, candidates), folder or project)
         if root != folder:
             self.notes.append(f"/ was taken to be {os.path.relpath(root)}/: set root if it is not")
         return root
 
-    def _find_top(self, folder: Path) -> Path:
+    def _find_project(self, folder: Path) -> Path:
         project = self._options.project
         return repository_of(folder) or (project if folder.is_relative_to(project) else folder)
 
 
-def _plan(arguments: dict[str, str]) -> Plan:
+def is_third_party_or_hidden(directory: Path) -> bool:
+    """True if a directory holds other people's packages, or a program's hidden files."""
+    is_hidden = directory.name.startswith(".") and directory.name not in (".github", ".gitlab")
+    is_virtualenv = os.path.exists(directory / "pyvenv.cfg")  # noqa: PTH110
+    return is_hidden or is_virtualenv or directory.name == "node_modules"
+
+
+def _ignored_by_git(folder: Path) -> set[str]:
+    """Asks Git which of a folder's files it ignores. Without Git, none is ignored."""
+    if not repository_of(folder):
+        return set()
+    try:
+        listed = subprocess.run(_LIST_IGNORED_FILES, cwd=folder, capture_output=True, check=True)
+    except (OSError, subprocess.CalledProcessError):
+        return set()
+    return set(os.fsdecode(listed.stdout).split("\0"))
+
+
+def _is_supported(name: str) -> bool:
+    return is_markdown(name) or media_type_of(name) in PARSED_TYPES
+
+
+def _first_and_count(names: list[str]) -> str:
+    first, *others = names
+    return f"{first} and {counted(len(others), 'other file')}" if others else first
+
+
+def _read_plan(arguments: dict[str, str]) -> Plan:
     return read_plan(Arguments(arguments, CHECK_ARGUMENTS))
 
 
-def _name(path: Path, top: Path) -> str:
+def _relative(path: Path, top: Path) -> str:
     return "" if path == top else path.relative_to(top).as_posix()
 
 
 @cache
-def _has_an_index(folder: Path) -> bool:
+def _has_index_file(folder: Path) -> bool:
     return any((folder / name).exists() for name in INDEX_FILES)

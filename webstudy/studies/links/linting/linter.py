@@ -13,15 +13,13 @@ from webstudy.runs.formatting import counted
 from webstudy.runs.pipeline import StudyPipeline
 from webstudy.runs.status import ExitStatus
 from webstudy.runs.terminal import Terminal, complain
-from webstudy.studies.links.linting import formats
 from webstudy.studies.links.linting.baseline import Baseline
 from webstudy.studies.links.linting.failures import FailureReader
-from webstudy.studies.links.linting.given import Given
-from webstudy.studies.links.linting.inputs import Check, Inputs
-from webstudy.studies.links.linting.options import Options
-from webstudy.studies.links.linting.result import Result
+from webstudy.studies.links.linting.inputs import CheckPlanner, InputTargets, LintCheck
+from webstudy.studies.links.linting.options import LinterOptions
+from webstudy.studies.links.linting.result import LintResult, format_result
 from webstudy.studies.links.pipelines import StoreLinks
-from webstudy.studies.links.results.findings import Findings
+from webstudy.studies.links.results.findings import LinkFindings
 from webstudy.studies.links.results.reports import write_reports
 from webstudy.studies.links.results.summary import STOPPED
 from webstudy.studies.links.run import LinkRun
@@ -31,10 +29,10 @@ from webstudy.studies.links.run import LinkRun
 class LintJob:
     """One check to run, the folder for its store, and the result that its failures are added to."""
 
-    check: Check
+    check: LintCheck
     folder: Path
     reader: FailureReader
-    result: Result
+    result: LintResult
     writes_reports: bool
 
 
@@ -48,7 +46,7 @@ class LinterRun(LinkRun):
         super().prepare()
 
     def ignores(self, source: str, link: Link) -> bool:
-        return self.job.reader.spares(source, link)
+        return self.job.reader.ignores(source, link)
 
 
 class CollectFailures(StudyPipeline[LinterRun]):
@@ -59,7 +57,7 @@ class CollectFailures(StudyPipeline[LinterRun]):
         job = run.job
         if job.writes_reports:
             write_reports(run.store, run.faults)
-        job.result.add(Findings(run.store), job.reader)
+        job.result.add(LinkFindings(run.store), job.reader)
         run.verdict = ExitStatus.DONE if run.is_finished else ExitStatus.INCOMPLETE
 
 
@@ -73,7 +71,12 @@ class Linter:
     """
 
     def __init__(
-        self, targets: Sequence[str], options: Options, max_bytes: int, *, updates_baseline: bool
+        self,
+        targets: Sequence[str],
+        options: LinterOptions,
+        max_bytes: int,
+        *,
+        updates_baseline: bool,
     ) -> None:
         self._options = options
         self._format = options.format
@@ -84,10 +87,10 @@ class Linter:
             self._baseline = Baseline(baseline_file, options.project, may_be_new=updates_baseline)
         elif updates_baseline:
             raise BadInput("--update-baseline needs --baseline FILE")
-        self._given = Given(targets)
-        inputs = Inputs(self._given, options, max_bytes)
-        self._checks = inputs.checks
-        self._result = Result([*self._given.notes, *inputs.notes], [])
+        self._targets = InputTargets(targets)
+        planner = CheckPlanner(self._targets, options, max_bytes)
+        self._checks = planner.checks
+        self._result = LintResult([*self._targets.notes, *planner.notes])
 
     def jobs(self, scratch: Path) -> list[LintJob]:
         """Returns a job for each check. Without `--out`, their stores go under `scratch`."""
@@ -114,15 +117,15 @@ class Linter:
         if self._baseline:
             if self._updates_baseline and not result.faults:
                 self._baseline.update(result)
-            self._baseline.excuse(result)
-        Terminal().verbatim(formats.written(result, self._format, self._options.project))
-        for line in result.in_words():
+            self._baseline.apply(result)
+        Terminal().verbatim(format_result(result, self._format, self._options.project))
+        for line in result.summary_lines():
             Terminal(stdout_is_taken=True).say(line)
-        return ExitStatus(result.exit_status)
+        return result.status.exit_status
 
     def _collect_faults(self, runs: Sequence[LinkRun]) -> None:
         """Adds every reason why the result is incomplete. A run has already printed its own."""
-        unprinted = list(self._given.faults)
+        unprinted = list(self._targets.faults)
         sites = [check.site for check in self._checks if check.site]
         unread = sum(len(site.unread.keys() & site.names) for site in sites)
         if unread:

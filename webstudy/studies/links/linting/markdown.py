@@ -1,4 +1,8 @@
-"""Turns Markdown into HTML that has its links and anchors, each link on the line of its source."""
+"""Finds the links and anchors of a Markdown file.
+
+The file is turned into a skeleton of HTML with every link on its original line, which is then read
+like any page. So links in raw HTML are found too.
+"""
 
 import re
 import unicodedata
@@ -11,25 +15,25 @@ from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 from mdit_py_plugins.dollarmath import dollarmath_plugin
 from mdit_py_plugins.footnote import footnote_plugin
-from w3lib.encoding import html_to_unicode
 
 from webstudy.items import Resource
+from webstudy.runs.user_files import decode_text
 from webstudy.studies.links.checking import extraction
 
 MAX_NESTING = 100
 
-_Rule = Callable[[StateInline, bool], bool]
-_WITH_A_URL = ("link_open", "image", "html_inline")
-_IN_A_SLUG = ("Lu", "Ll", "Lt", "Lm", "Lo", "Mn", "Mc", "Me", "Nd", "Nl", "Pc")
+_InlineRule = Callable[[StateInline, bool], bool]
+_TOKENS_WITH_URLS = ("link_open", "image", "html_inline")
+_SLUG_CATEGORIES = ("Lu", "Ll", "Lt", "Lm", "Lo", "Mn", "Mc", "Me", "Nd", "Nl", "Pc")
 # Left open, as in "the <title> tag", these would swallow the rest of the file, or move its links.
-_SWALLOWING = re.compile(
+_OPEN_ENDED_TAG = re.compile(
     r"<(?=/?(?:title|textarea|style|script|xmp|noembed|noframes|plaintext|template|select|base)\b)",
     re.IGNORECASE,
 )
 _CLOSED_BLOCK = re.compile(r"\s*<(script|style|textarea)\b.*</\1>", re.IGNORECASE | re.DOTALL)
-# Before an empty line, the dashes are only a rule.
+# Before an empty line, the dashes are only a horizontal rule.
 _FRONT_MATTER = re.compile(
-    r"\A---[ \t]*\r?\n(?=[ \t]*\S).*?\n(?:---|\.\.\.)[ \t]*(?=\r?\n|\Z)", re.DOTALL
+    r"\A---[ \t]*\n(?=[ \t]*\S).*?\n(?:---|\.\.\.)[ \t]*(?=\n|\Z)", re.DOTALL
 )
 _FRAME = re.compile(r"<iframe\b", re.IGNORECASE)
 
@@ -37,14 +41,13 @@ _FRAME = re.compile(r"<iframe\b", re.IGNORECASE)
 def read(resource: Resource, body: bytes) -> None:
     """Fills in the links and anchors of a Markdown file, as GitHub would show it.
 
-    It raises `RecursionError` if the file is nested too deeply to be read in full, and
-    `UnicodeError` if it is no text.
+    Raises `RecursionError` if the file is nested too deeply to be read in full, and `ValueError`
+    if it is not text.
     """
-    _, text = html_to_unicode("charset=utf-8", body)
-    if "\0" in text:
-        raise UnicodeError("it is not text in UTF-8")
-    text = _FRONT_MATTER.sub(lambda found: re.sub(r"[^\r\n]", "", found[0]), text)
-    html = "".join(_on_their_lines(_pieces(_parser().parse(text))))
+    text = decode_text(body)
+    text = _FRONT_MATTER.sub(lambda match: "\n" * match[0].count("\n"), text)
+    blocks = _parser().parse(text)
+    html = "".join(_pad_to_lines(_html_pieces(blocks)))
     document = extraction.read(resource, html.encode(), "text/html; charset=utf-8")
     assert document is not None
     headings = (heading.text for heading in document.select("h1, h2, h3, h4, h5, h6"))
@@ -52,11 +55,14 @@ def read(resource: Resource, body: bytes) -> None:
 
 
 def slugs(headings: Iterable[str]) -> list[str]:
-    """Gives the anchor that GitHub makes for each of a file's headings."""
+    """Returns the anchor that GitHub makes for each of a file's headings."""
     repeats: dict[str, int] = {}
     for heading in headings:
-        kept = (x for x in heading.lower() if x in " -" or unicodedata.category(x) in _IN_A_SLUG)
-        slug = first = "".join(kept).replace(" ", "-")
+        kept = (
+            x for x in heading.lower() if x in " -" or unicodedata.category(x) in _SLUG_CATEGORIES
+        )
+        first = "".join(kept).replace(" ", "-")
+        slug = first
         while slug in repeats:
             repeats[first] += 1
             slug = f"{first}-{repeats[first]}"
@@ -64,7 +70,8 @@ def slugs(headings: Iterable[str]) -> list[str]:
     return list(repeats)
 
 
-def _on_their_lines(pieces: Iterable[tuple[int, str]]) -> Iterator[str]:
+def _pad_to_lines(pieces: Iterable[tuple[int, str]]) -> Iterator[str]:
+    """Yields each piece after as many line breaks as it takes to put it on its line."""
     reached = 0
     for line, html in pieces:
         padded = "\n" * (line - reached) + html
@@ -72,8 +79,8 @@ def _on_their_lines(pieces: Iterable[tuple[int, str]]) -> Iterator[str]:
         yield padded
 
 
-def _pieces(blocks: list[Token]) -> Iterator[tuple[int, str]]:
-    """Yields the HTML that matters here, each piece after its line, counted from 0."""
+def _html_pieces(blocks: list[Token]) -> Iterator[tuple[int, str]]:
+    """Yields the HTML that matters here, each piece with its line, counted from 0."""
     line = 0
     for block in blocks:
         if block.level >= MAX_NESTING - 1:
@@ -84,7 +91,7 @@ def _pieces(blocks: list[Token]) -> Iterator[tuple[int, str]]:
                 yield line + token.meta.get("line", 0), _html_of(token)
         elif block.type == "html_block":
             is_closed = _CLOSED_BLOCK.match(block.content)
-            yield line, block.content if is_closed else _harmless(block.content)
+            yield line, block.content if is_closed else _escape_open_ended_tags(block.content)
         elif block.type.startswith("heading"):
             yield line, f"<{block.tag}>" if block.nesting > 0 else f"</{block.tag}>"
 
@@ -99,7 +106,7 @@ def _html_of(token: Token) -> str:
         text = _one_line(token.content)
         return f'<img src="{source}" alt="{text}">'
     if token.type == "html_inline":
-        return _harmless(token.content)
+        return _escape_open_ended_tags(token.content)
     return "&#10;" if token.type.endswith("break") else _one_line(token.content)
 
 
@@ -107,12 +114,12 @@ def _one_line(text: str) -> str:
     return escape(text).replace("\n", "&#10;").replace("\r", "&#13;")
 
 
-def _harmless(html: str) -> str:
+def _escape_open_ended_tags(html: str) -> str:
     """Keeps raw HTML from hiding what follows it. A frame becomes a tag that needs no end."""
-    return _FRAME.sub("<embed", _SWALLOWING.sub("&lt;", html))
+    return _FRAME.sub("<embed", _OPEN_ENDED_TAG.sub("&lt;", html))
 
 
-class _Parser(MarkdownIt):
+class _MarkdownParser(MarkdownIt):
     def validateLink(self, url: str) -> bool:
         return True  # nothing is displayed, and a file: link is to be reported
 
@@ -122,7 +129,7 @@ class _Parser(MarkdownIt):
 
 @cache
 def _parser() -> MarkdownIt:
-    parser = _Parser("commonmark", {"maxNesting": MAX_NESTING}).enable("table")
+    parser = _MarkdownParser("commonmark", {"maxNesting": MAX_NESTING}).enable("table")
     parser.use(footnote_plugin, inline=False, move_to_end=False)
     parser.use(
         dollarmath_plugin,
@@ -132,20 +139,20 @@ def _parser() -> MarkdownIt:
         allow_blank_lines=False,
     )
     for name in ("link", "image", "autolink", "html_inline"):
-        parser.inline.ruler.at(name, _noting_lines(getattr(rules_inline, name)))
+        parser.inline.ruler.at(name, _with_line_numbers(getattr(rules_inline, name)))
     return parser
 
 
-def _noting_lines(rule: _Rule) -> _Rule:
-    """Makes a rule note on which line of its paragraph a token begins, as the parser does not."""
+def _with_line_numbers(rule: _InlineRule) -> _InlineRule:
+    """Wraps a rule to record on which line of its paragraph a token begins."""
 
-    def noting(state: StateInline, silent: bool) -> bool:
+    def wrapped(state: StateInline, silent: bool) -> bool:
         start = state.pos
         known = len(state.tokens)
         is_found = rule(state, silent)
-        token = next((x for x in state.tokens[known:] if x.type in _WITH_A_URL), None)
+        token = next((x for x in state.tokens[known:] if x.type in _TOKENS_WITH_URLS), None)
         if token:
             token.meta["line"] = state.src.count("\n", 0, start)
         return is_found
 
-    return noting
+    return wrapped

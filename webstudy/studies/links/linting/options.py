@@ -1,44 +1,126 @@
-"""The linter's options, from a settings file and the command line."""
+"""The linter's options and ignore rules, from a settings file and the command line."""
 
+import json
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Self
+from urllib.parse import unquote
+
+from pydantic import BeforeValidator, Field, create_model, model_validator
 
 from webstudy.runs.arguments import Argument, Arguments, joined
 from webstudy.runs.errors import BadInput
 from webstudy.runs.user_files import read_toml
-from webstudy.studies.links.linting.ignoring import Rule, read_rules
+from webstudy.runs.validation import Schema, Text, Texts, validated
 from webstudy.studies.links.plan import CHECK_ARGUMENTS
 
 OWN_FILE = "webstudy-links.toml"
 FORMATS = ("text", "github", "sarif", "json")
 
-OF_FOLDERS = ("root", "base_url", "extensions")
-OF_URLS = ("recursive", "header", "cookie", "max_depth", "max_pages", "render")
-OF_BOTH = ("external", "include", "exclude", "accept", "cache")
-OPTIONS = {key: CHECK_ARGUMENTS[key] for key in (*OF_FOLDERS, *OF_URLS, *OF_BOTH)} | {
+# The link checker's arguments that apply to folders, to URLs, and to both.
+FOLDER_OPTIONS = ("root", "base_url", "extensions")
+URL_OPTIONS = ("recursive", "header", "cookie", "max_depth", "max_pages", "render")
+COMMON_OPTIONS = ("external", "include", "exclude", "accept", "cache")
+OPTIONS = {
+    **{key: CHECK_ARGUMENTS[key] for key in (*FOLDER_OPTIONS, *URL_OPTIONS, *COMMON_OPTIONS)},
     "root": Argument("public/", "The folder that a link beginning with / starts from."),
     "offline": Argument("1", "Makes no request, and checks only the links to files."),
     "format": Argument("github", "What to print: text (the default), github, sarif or json."),
-    "baseline": Argument("links-baseline.json", "Fails only on breaks that are not in this file."),
+    "baseline": Argument("links-baseline.json", "Accepts the broken links that this file lists."),
     "out": Argument("link-report", "Also writes the link checker's reports to this folder."),
 }
 _TABLE = "[tool.webstudy.links]"
-_PATHS = ("root", "cache", "baseline", "out")
+_PATH_OPTIONS = ("root", "cache", "baseline", "out")
 
 
 @dataclass(frozen=True)
-class Options:
+class IgnoreRule:
+    """Globs for a link's target, fragment and source. A link must match each kind that is given."""
+
+    target: tuple[str, ...] = ()
+    fragment: tuple[str, ...] = ()
+    source: tuple[str, ...] = ()
+
+    def matches(self, source: str, targets: Iterable[str], fragment: str | None = None) -> bool:
+        """True if the rule ignores a link. `targets` are the ways in which its target is named.
+
+        `fragment` is given only if it is all that is wrong with the link.
+        """
+        if self.fragment and (fragment is None or not _matches_any(self.fragment, fragment)):
+            return False
+        if self.source and not _matches_any(self.source, source):
+            return False
+        return not self.target or any(_matches_any(self.target, target) for target in targets)
+
+
+def _as_typed(value: object) -> object:
+    """Turns a whole number or a boolean into the text that one would type for it."""
+    return str(value) if isinstance(value, int) else value
+
+
+def _as_list(value: object) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+_Value = Annotated[Text, BeforeValidator(_as_typed)]
+_Values = Annotated[list[_Value], BeforeValidator(_as_list)]
+
+
+class IgnoreEntry(Schema):
+    """An entry of `ignore`. One that is not a table is short for its `target`."""
+
+    target: Texts = Field([], min_length=1, examples=['"https://example.org/private/*"'])
+    fragment: Texts = Field([], min_length=1, examples=['"tab-*"'])
+    source: Texts = Field([], min_length=1, examples=['"CHANGELOG.md"'])
+    reason: Any = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _expand_short_form(cls, entry: object) -> object:
+        return entry if isinstance(entry, dict) else {"target": entry}
+
+    @model_validator(mode="after")
+    def _require_a_glob(self) -> Self:
+        if not (self.target or self.fragment or self.source):
+            raise ValueError("it needs a target, a fragment or a source")
+        return self
+
+    def rules(self) -> Iterator[IgnoreRule]:
+        """Yields a rule for each target, since each may have a fragment of its own."""
+        fragments = tuple(glob.removeprefix("#") for glob in self.fragment)
+        sources = tuple(glob.removeprefix("./").replace("\\", "/") for glob in self.source)
+        if not self.target:
+            yield IgnoreRule((), fragments, sources)
+        for written in self.target:
+            # A target may be written with its fragment, as a failure shows it.
+            target, _, fragment = written.removeprefix("./").partition("#")
+            if target or fragment:
+                yield IgnoreRule(
+                    target=(target,) if target else (),
+                    fragment=(fragment,) if fragment else fragments,
+                    source=sources,
+                )
+
+
+class _IgnoreSetting(Schema):
+    """The one setting that is not also an option. `_settings_schema` adds the others."""
+
+    ignore: Annotated[list[IgnoreEntry], BeforeValidator(_as_list)] = Field([])
+
+
+@dataclass(frozen=True)
+class LinterOptions:
     """Everything that the user has set, apart from what is to be checked."""
 
     arguments: Arguments
-    rules: list[Rule]
-    folder: Path
-    """That of the settings file, which the paths in the rules start from."""
+    rules: list[IgnoreRule]
+    settings_folder: Path
+    """The folder of the settings file, which the paths in the rules start from."""
     project: Path
-    """What the paths in a baseline, and in the formats for programs, start from."""
+    """The folder that the paths in a baseline, and in all formats but `text`, start from."""
 
     @property
     def is_offline(self) -> bool:
@@ -49,73 +131,91 @@ class Options:
         return self.arguments.choice("format", *FORMATS)
 
     def path(self, key: str) -> Path | None:
+        """Returns an option as an absolute path, or None if it is not set."""
         written = self.arguments.get(key)
+        # Unlike `Path.expanduser`, this takes ~nobody for a plain name.
         return Path(os.path.expanduser(written)).resolve() if written else None  # noqa: PTH111
 
-    def for_the_checker(self, *keys: str) -> dict[str, str]:
-        """Gives the named options, and those of every check, as the link checker's arguments."""
+    def checker_arguments(self, *keys: str) -> dict[str, str]:
+        """Returns the named options and `COMMON_OPTIONS` as arguments of the link checker."""
         given = self.arguments.given
-        arguments = {key: given[key] for key in (*keys, *OF_BOTH) if key in given}
-        arguments |= {key: str(self.path(key)) for key in _PATHS if key in arguments}
-        return arguments | ({"external": "0"} if self.is_offline else {})
+        arguments = {}
+        for key in (*keys, *COMMON_OPTIONS):
+            if key in given:
+                arguments[key] = str(self.path(key)) if key in _PATH_OPTIONS else given[key]
+        if self.is_offline:
+            arguments["external"] = "0"
+        return arguments
 
 
 def read_options(
-    config: Path | None, typed: Iterable[tuple[str, str]], words: Iterable[str] = ()
-) -> Options:
-    """Lays the options that were typed over those of a file. Lists add up.
+    config: Path | None, typed: Iterable[tuple[str, str]], targets: Iterable[str] = ()
+) -> LinterOptions:
+    """Merges the settings file with the options `typed` on the command line, or raises `BadInput`.
 
-    Without `config`, the file is looked for in the current folder and above it. The `words` are
-    what is to be checked. It raises `BadInput` for a file or an option that cannot be used.
+    A typed option replaces a setting, or adds to it if it is a list. Without `config`, the file is
+    looked for in the current folder and above it. The paths among `targets` help to find the
+    project's repository.
     """
     here = Path.cwd()
-    path, table = (config.resolve(), _named_table(config)) if config else _nearest_table(here)
+    if config:
+        path: Path | None = config.resolve()
+        table = _settings_in(config)
+    else:
+        path, table = _nearest_settings(here)
     folder = path.parent if path else here
     try:
-        rules = read_rules(table.pop("ignore", []))
-        saved = list(_pairs(table, folder))
-        Arguments(joined(saved, OPTIONS), OPTIONS)
-    except (ValueError, BadInput) as error:
+        saved, rules = _read_settings(table, folder)
+    except ValueError as error:
         raise BadInput(f"{path}: {error}") from None
     arguments = Arguments(joined([*saved, *typed], OPTIONS), OPTIONS)
-    places = (here, *(Path(word).absolute() for word in words if os.path.lexists(word)))
-    repository = next(filter(None, (repository_of(place.resolve()) for place in places)), None)
-    project = repository or (folder if here.is_relative_to(folder) else here)
-    return Options(arguments, rules, folder, project)
+    return LinterOptions(arguments, rules, folder, _find_project(here, folder, targets))
 
 
 def repository_of(path: Path) -> Path | None:
-    """Gives the top of the Git repository that a folder is in, if it is in one."""
+    """Returns the top of the Git repository that a path is in, or None if it is in none."""
     return next((each for each in (path, *path.parents) if os.path.lexists(each / ".git")), None)
 
 
-def _nearest_table(start: Path) -> tuple[Path | None, dict[str, Any]]:
+def _find_project(here: Path, settings_folder: Path, targets: Iterable[str]) -> Path:
+    """Prefers the repository that we are in, then that of a target, then the settings' folder."""
+    paths = [Path(target) for target in targets if os.path.lexists(target)]
+    for path in (here, *paths):
+        repository = repository_of(path.resolve())
+        if repository:
+            return repository
+    return settings_folder if here.is_relative_to(settings_folder) else here
+
+
+def _nearest_settings(start: Path) -> tuple[Path | None, dict[str, Any]]:
+    """Returns the nearest file with settings, within the repository, and its table of them."""
     top = repository_of(start)
     for folder in (start, *start.parents):
-        own = folder / OWN_FILE
-        shared = folder / "pyproject.toml"
-        if own.exists():
-            return own, _named_table(own)
-        table = _our_table(shared, _document(shared)) if shared.exists() else None
-        if table is not None:
-            return shared, table
+        own_file = folder / OWN_FILE
+        if own_file.exists():
+            return own_file, _settings_in(own_file)
+        pyproject = folder / "pyproject.toml"
+        if pyproject.exists():
+            table = _tool_table(pyproject, _read_document(pyproject))
+            if table is not None:
+                return pyproject, table
         if folder == top:
             break
     return None, {}
 
 
-def _named_table(path: Path) -> dict[str, Any]:
-    """A file of its own may have the settings at its top, or in the table of pyproject.toml."""
-    document = _document(path)
-    table = _our_table(path, document)
-    is_shared = path.name == "pyproject.toml"
-    at_the_top = {} if is_shared else {key: x for key, x in document.items() if key != "tool"}
-    if table is None and (is_shared or "tool" in document):
+def _settings_in(path: Path) -> dict[str, Any]:
+    """Returns a file's table of settings. Except in pyproject.toml, they may be at its top too."""
+    document = _read_document(path)
+    table = _tool_table(path, document)
+    is_pyproject = path.name == "pyproject.toml"
+    if table is None and (is_pyproject or "tool" in document):
         raise BadInput(f"{path} has no table {_TABLE}")
-    return at_the_top | (table or {})
+    top_level = {} if is_pyproject else {key: x for key, x in document.items() if key != "tool"}
+    return top_level | (table or {})
 
 
-def _our_table(path: Path, document: dict[str, Any]) -> dict[str, Any] | None:
+def _tool_table(path: Path, document: dict[str, Any]) -> dict[str, Any] | None:
     match document:
         case {"tool": {"webstudy": {"links": dict(table)}}}:
             return table
@@ -124,7 +224,7 @@ def _our_table(path: Path, document: dict[str, Any]) -> dict[str, Any] | None:
     return None
 
 
-def _document(path: Path) -> dict[str, Any]:
+def _read_document(path: Path) -> dict[str, Any]:
     try:
         return read_toml(path)
     except ValueError as error:
@@ -133,13 +233,43 @@ def _document(path: Path) -> dict[str, Any]:
         raise BadInput(f"cannot read {path}: {error.strerror}") from None
 
 
-def _pairs(table: dict[str, Any], folder: Path) -> Iterator[tuple[str, str]]:
-    """Yields each setting as it would be typed, with its path taken from the file's folder."""
-    for written, setting in table.items():
-        key = written.replace("-", "_")
-        is_a_list = isinstance(setting, list) and (key not in OPTIONS or OPTIONS[key].separator)
-        for value in setting if is_a_list else [setting]:
-            if key in OPTIONS and not isinstance(value, str | int):
-                raise ValueError(f"{written} must be a value such as {OPTIONS[key].example}")
-            is_a_path = key in _PATHS and str(value).strip() and not str(value).startswith("~")
-            yield key, str(folder / str(value)) if is_a_path else str(value)
+def _read_settings(
+    table: dict[str, Any], folder: Path
+) -> tuple[list[tuple[str, str]], list[IgnoreRule]]:
+    """Returns a table's options as they would be typed, with paths from `folder`, and its rules.
+
+    Only keys and types are checked here. The values are checked later, with the typed ones.
+    """
+    if not table:
+        return [], []
+    # As in `Arguments`, a name that begins with an underscore is ignored.
+    written = {key.replace("-", "_"): value for key, value in table.items()}
+    written = {key: value for key, value in written.items() if not key.startswith("_")}
+    settings = validated(_settings_schema(), written)
+    options = []
+    for key, setting in settings.model_dump(exclude_unset=True, exclude={"ignore"}).items():
+        if key in _PATH_OPTIONS and not setting.startswith("~"):
+            options.append((key, str(folder / setting)))
+        else:
+            options += [(key, value) for value in _as_list(setting)]
+    return options, [rule for entry in settings.ignore for rule in entry.rules()]
+
+
+def _settings_schema() -> type[_IgnoreSetting]:
+    """Builds the schema of the settings from `OPTIONS`, so that each option is listed once."""
+    fields: dict[str, Any] = {}
+    for name, option in OPTIONS.items():
+        example = json.dumps(option.example.strip("'"))
+        fields[name] = (_Values if option.separator else _Value, Field(None, examples=[example]))
+    return create_model("LinterSettings", __base__=_IgnoreSetting, **fields)
+
+
+def _matches_any(globs: Iterable[str], text: str) -> bool:
+    """A glob also matches the very same text, and all that is under a directory that it names."""
+    spellings = {text, unquote(text)}
+    for glob in globs:
+        forms = {glob, glob.replace("**/", "")}  # `**/` may stand for no directory at all
+        forms |= {f"{form.rstrip('/')}/*" for form in forms}
+        if glob in spellings or any(fnmatchcase(x, form) for x in spellings for form in forms):
+            return True
+    return False

@@ -1,42 +1,50 @@
 """Lays out a copy: which file each URL gets, and how one file refers to another."""
 
 import posixpath
-from collections.abc import Mapping
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from urllib.parse import quote, unquote
 
 from webstudy.pages.urls import absolute_url
-from webstudy.studies.links.checking.extraction import READABLE, link_to
+from webstudy.studies.links.checking.extraction import PARSED_TYPES, resolve_link
 from webstudy.studies.links.checking.frontier import MAX_REDIRECTS
 from webstudy.studies.links.mirror.file_names import file_names
-from webstudy.studies.links.mirror.masks import mask_variables
-from webstudy.studies.links.mirror.rewriting import Destination
-from webstudy.studies.links.mirror.sprites import Sprite
-from webstudy.studies.links.mirror.store import MirrorStore, Original
+from webstudy.studies.links.mirror.rewriting import Destination, Sprite
+from webstudy.studies.links.mirror.store import MirrorStore, StoredResponse
+
+_MASK_OR_VARIABLE = re.compile(
+    rb"(mask[\w-]{0,20}|--(?<![\w-]--)[\w-]{1,100})\s*:([^;{}<>]{0,200})"
+)
+_VARIABLE = re.compile(rb"var\(\s*(--[\w-]+)")
 
 
-class Layout:
-    """The files of one copy, given the answers of a run. These are a file's `Surroundings`."""
+class MirrorLayout:
+    """The files of one copy and their paths. It is the `LinkResolver` for rewriting them."""
 
-    def __init__(self, store: MirrorStore, answers: Mapping[str, Original], start: str) -> None:
+    def __init__(
+        self, store: MirrorStore, responses: Mapping[str, StoredResponse], start: str
+    ) -> None:
         self._store = store
-        self._answers = answers
-        files = {url: answer for url, answer in answers.items() if not answer.location}
-        self._twins = self._twins_among(files, start)
-        self.files = {url: file for url, file in files.items() if url not in self._twins}
+        self._responses = responses
+        files = {url: response for url, response in responses.items() if not response.location}
+        self._duplicates = self._find_duplicates(files, start)
+        self.files = {url: file for url, file in files.items() if url not in self._duplicates}
         self.names = file_names({url: file.media_type for url, file in self.files.items()}, start)
         self._sprites: dict[str, Sprite] = {}
 
     def destination(self, own: str, base: str, written: str) -> Destination:
-        """Leads a reference in the file of `own` to the copy, or without one to the original."""
-        link = link_to(written, base, 0, "", False)
+        """Points a reference in the file of `own` at the copied file, or else at the original."""
+        link = resolve_link(written, base, 0, "", False)
         if link is None or link.flaw:
             return Destination(written)
-        file, fragment = self._ending(link.target)
-        ending = f"#{fragment or link.fragment}" if fragment or link.fragment else ""
+        file, redirect_fragment = self._follow_redirects(link.target)
+        fragment = redirect_fragment or link.fragment
+        suffix = f"#{fragment}" if fragment else ""
         if file is None:
             is_absolute = absolute_url(written) == absolute_url(written, base)
-            return Destination(written if is_absolute else link.target + ending)
+            return Destination(written if is_absolute else link.target + suffix)
         if file.url == own and written.strip()[:1] in ("", "#"):
             return Destination(written, file)
         folder = posixpath.dirname(f"/{self.names[own]}")
@@ -44,27 +52,30 @@ class Layout:
         # Beyond ASCII, what a page's own spelling means depends on the encoding it is read in.
         written_path = unquote(written.partition("#")[0]).removeprefix("./")
         is_right = written.isascii() and written_path == path and "%2f" not in written.lower()
-        return Destination(written if is_right and not fragment else quote(path) + ending, file)
+        if is_right and not redirect_fragment:
+            return Destination(written, file)
+        return Destination(quote(path) + suffix, file)
 
     def has(self, url: str) -> bool:
-        return url in self.files or url in self._twins
+        """True if the copy has a file for this very URL."""
+        return url in self.files or url in self._duplicates
 
-    def _ending(self, url: str) -> tuple[Original | None, str]:
-        """Follows a URL's redirects, and gives its file and the fragment that they have added."""
+    def _follow_redirects(self, url: str) -> tuple[StoredResponse | None, str]:
+        """Follows a URL's redirects, and returns its file and the fragment that they have added."""
         fragment = ""
         for _step in range(MAX_REDIRECTS + 1):
-            answer = self._answers.get(url)
-            if answer is None or not answer.location:
+            response = self._responses.get(url)
+            if response is None or not response.location:
                 break
-            url, _, added = answer.location.partition("#")
+            url, _, added = response.location.partition("#")
             fragment = added or fragment
-        file = self.files.get(self._twins.get(url, url))
+        file = self.files.get(self._duplicates.get(url, url))
         return file, fragment if file else ""
 
-    def body(self, file: Original) -> bytes:
+    def body(self, file: StoredResponse) -> bytes:
         return self._store.body(file.url)
 
-    def sprite(self, file: Original) -> Sprite:
+    def sprite(self, file: StoredResponse) -> Sprite:
         if file.url not in self._sprites:
             self._sprites[file.url] = Sprite(self.body(file))
         return self._sprites[file.url]
@@ -74,14 +85,35 @@ class Layout:
 
     @cached_property
     def _mask_variables(self) -> set[str]:
-        texts = (self.body(file) for file in self.files.values() if file.media_type in READABLE)
-        return mask_variables(texts)
+        texts = (self.body(file) for file in self.files.values() if file.media_type in PARSED_TYPES)
+        return _find_mask_variables(texts)
 
-    def _twins_among(self, files: Mapping[str, Original], start: str) -> dict[str, str]:
-        """Finds each directory that is the same page as its index.html, so they share a file."""
-        twins = {}
+    def _find_duplicates(self, files: Mapping[str, StoredResponse], start: str) -> dict[str, str]:
+        """Where a directory and its index.html are the same page, maps one URL to the other."""
+        duplicates = {}
         for url, file in files.items():
             index = f"{url}index.html"
             if url.endswith("/") and index in files and self.body(file) == self.body(files[index]):
-                twins.update({url: index} if index == start else {index: url})
-        return twins
+                if index == start:
+                    duplicates[url] = index
+                else:
+                    duplicates[index] = url
+        return duplicates
+
+
+def _find_mask_variables(texts: Iterable[bytes]) -> set[str]:
+    """Returns the CSS variables that a mask uses, directly or through other variables.
+
+    A browser refuses a mask's picture from disk, so a URL in such a variable must be embedded.
+    """
+    uses: dict[bytes, set[bytes]] = defaultdict(set)
+    for text in texts:
+        for name, value in _MASK_OR_VARIABLE.findall(text):
+            uses[name.lower()].update(_VARIABLE.findall(value.lower()))
+    stack = [name for name in uses if name.startswith(b"mask")]
+    found: set[bytes] = set()
+    while stack:
+        new = uses[stack.pop()] - found
+        found |= new
+        stack += new
+    return {name.decode() for name in found}

@@ -1,7 +1,7 @@
 """One run of the mirror, which is built on the link checker."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import astuple, fields
 from html import escape
 from urllib.parse import quote
@@ -10,166 +10,230 @@ from webstudy.items import FileRow
 from webstudy.runs.errors import BadInput
 from webstudy.runs.folders import RunFiles
 from webstudy.runs.formatting import counted, printable
+from webstudy.runs.status import ExitStatus
 from webstudy.runs.store import disk_errors
 from webstudy.runs.writers import write_csv
-from webstudy.studies.links.mirror import adoption, doubts
+from webstudy.studies.links.checking.frontier import MAX_REDIRECTS
+from webstudy.studies.links.mirror import adoption
 from webstudy.studies.links.mirror.downloads import Downloads
-from webstudy.studies.links.mirror.layout import Layout
-from webstudy.studies.links.mirror.rewriting import rewritten
+from webstudy.studies.links.mirror.layout import MirrorLayout
+from webstudy.studies.links.mirror.rewriting import rewrite
 from webstudy.studies.links.mirror.site_folder import SITE, SiteFolder
-from webstudy.studies.links.mirror.store import MIRROR_FORMAT, MirrorStore
+from webstudy.studies.links.mirror.store import MIRROR_FORMAT, MirrorStore, StoredResponse
+from webstudy.studies.links.plan import CRAWL_ARGUMENTS
 from webstudy.studies.links.run import LinkRun
 from webstudy.studies.links.store import LINKS_FORMAT
 
 logger = logging.getLogger(__name__)
 
-_NAMED = 5
+_MAX_NAMED = 5
+_TEMPORARY_REDIRECTS = (302, 303, 307)
+_MIN_SUSPECT_LOSS = 10  # one ordinary edit may remove half the files of a tiny site
 
 
 class MirrorRun(LinkRun):
-    """Also holds the downloads, and writes them as a site that works from disk."""
+    """A link check that also keeps the downloads, and writes them as a site that works on disk."""
 
     files = RunFiles((*LinkRun.files.names, "files.csv"), store=LINKS_FORMAT.file_name)
-    makes_copies = True
+    is_mirror = True
 
     def open_folder(self) -> None:
         folder = self.folder
         has_store = (folder / MIRROR_FORMAT.file_name).exists()
         if not has_store and not adoption.is_an_earlier_copy(folder):
-            self._refuse_any_site()
-        self._originals = self.resources.enter_context(MirrorStore.open(folder, write=True))
-        self._site = SiteFolder(self._originals)
+            self._refuse_foreign_site()
+        self._mirror_store = self.resources.enter_context(MirrorStore.open(folder, write=True))
+        self._site = SiteFolder(self._mirror_store)
         with disk_errors(folder):
-            if not self._originals.fact("has_site"):
-                self._take_over_any_site()
-            self._site.clear_up()
+            if not self._mirror_store.fact("has_site"):
+                self._adopt_existing_site()
+            self._site.clean_up()
             for draft in folder.glob(".files.csv.*"):  # of a run that was killed
                 draft.unlink()
-        self.resources.callback(self._site.clear_up)
+        self.resources.callback(self._site.clean_up)
         super().open_folder()
-        self.downloads = Downloads(self._originals, self.plan, has_copy=self._site.path.exists())
+        self.downloads = Downloads(self._mirror_store, self.plan, has_copy=self._site.path.exists())
         self._copied: list[FileRow] = []
-        self._is_lacking = False
+        self._has_imperfect_files = False
         self.has_tried_every_url = False
         """Unlike `is_finished`, this is also true if the site went down on the way."""
 
     @property
-    def exit_status(self) -> int:
-        return super().exit_status or int(self._is_lacking)
+    def exit_status(self) -> ExitStatus:
+        status = ExitStatus(super().exit_status)
+        if status is ExitStatus.DONE and self._has_imperfect_files:
+            return ExitStatus.FINDINGS
+        return status
 
     def save(self) -> None:
-        if self.is_finished and self._site.path.exists():
-            self._doubt_a_shrunken_site()
+        """Writes the copy, unless the run is incomplete and there is an earlier one to keep."""
+        has_copy = self._site.path.exists()
+        if self.is_finished and has_copy:
+            self._check_for_shrinkage()
         is_complete = self.is_finished and not self.faults
-        if not is_complete and self._site.path.exists():
+        if has_copy and not is_complete:
             files = counted(sum(1 for _ in self._site.names()), "file")
             self.notices.append(f"the earlier copy is kept as it was, all {files} of it")
         elif self.start_url:
             with disk_errors(self.folder):
-                self._write(self.start_url)
+                self._write_copy(self.start_url)
         if is_complete:
-            self._originals.keep_only(self.downloads.found)
+            self._mirror_store.keep_only(self.downloads.responses)
         if self.has_tried_every_url:
-            self._originals.note_the_end()
+            self._mirror_store.end_resumption()
         elif self.start_url:
             why = f"the copy is unfinished: to go on, run again with out={self.folder}"
             self.notices.append(why)
-        self.note_how_it_ended()
+        self.store_ending()
 
     def records(self) -> list[FileRow]:
         return self._copied
 
-    def _refuse_any_site(self) -> None:
+    def _refuse_foreign_site(self) -> None:
         site = self.folder / SITE
         if site.exists():
             raise BadInput(f"{site} is not a copy that websnarf made: give another out=")
 
-    def _take_over_any_site(self) -> None:
+    def _adopt_existing_site(self) -> None:
         if not adoption.is_an_earlier_copy(self.folder):
-            self._refuse_any_site()
+            self._refuse_foreign_site()
             return
-        self._site.put_back()
-        adoption.adopt(self._originals, self._site)
-        self._claim_the_site(adoption.arguments_of(self.folder))
+        self._site.roll_back_swap()
+        adoption.adopt(self._mirror_store, self._site)
+        self._mark_site_as_ours(adoption.last_arguments(self.folder))
 
-    def _claim_the_site(self, arguments: Mapping[str, str]) -> None:
-        """Notes that `site/` is ours, and with which arguments it was made."""
-        with self._originals.transaction():
-            self._originals.note(has_site=True, choice=doubts.choice_of_files(arguments))
+    def _mark_site_as_ours(self, arguments: Mapping[str, str]) -> None:
+        """Records that websnarf has made `site/`, and with which arguments."""
+        with self._mirror_store.transaction():
+            self._mirror_store.note(has_site=True, choice=_scope_arguments(arguments))
 
-    def _doubt_a_shrunken_site(self) -> None:
-        """Reports a fault if the site seems to show only a login or a notice of maintenance."""
+    def _check_for_shrinkage(self) -> None:
+        """Reports a fault if the site seems to show only a login or a maintenance page."""
         earlier = {row["url"] for row in adoption.listed_files(self.folder)}
-        is_same = self._originals.fact("choice") == doubts.choice_of_files(self.plan.arguments)
-        found = self.downloads.found
-        why = doubts.about_the_copy(self.plan.url, found, earlier, is_same_choice=is_same)
+        has_same_scope = self._mirror_store.fact("choice") == _scope_arguments(self.plan.arguments)
+        responses = self.downloads.responses
+        why = why_not_the_whole_site(self.plan.url, responses, earlier, has_same_scope)
         if why:
             self.report_fault(why)
-            self.downloads.forget_the_new()
+            self.downloads.forget_new_responses()
 
-    def _write(self, start: str) -> None:
-        layout = Layout(self._originals, self.downloads.found, start)
+    def _write_copy(self, start_url: str) -> None:
+        layout = MirrorLayout(self._mirror_store, self.downloads.responses, start_url)
         earlier = adoption.listed_files(self.folder)
-        rows = [self._add(layout, url) for url in sorted(layout.names)]
+        rows = [self._write_file(layout, url) for url in sorted(layout.names)]
         if not self._site.has("index.html"):
-            self._site.add("index.html", _signpost(layout.names[start]))
-        self._claim_the_site(self.plan.arguments)
-        saved = self._site.swap()
+            self._site.add("index.html", _redirect_page(layout.names[start_url]))
+        self._mark_site_as_ours(self.plan.arguments)
+        users_files = self._site.swap()
         columns = [field.name for field in fields(FileRow)]
         write_csv(self.folder / "files.csv", columns, map(astuple, rows))
         self._copied = rows
-        self._tell_of_the_copy()
+        self._describe_copy()
         gone = [row["url"] for row in earlier if not layout.has(row["url"])]
-        self._notice(gone, "of the earlier copy left out, as gone, moved or no longer reached")
-        self._notice(list(map(str, saved)), "that you had changed or added in site/ moved")
+        self._add_notice(gone, "of the earlier copy left out, as gone, moved or no longer reached")
+        self._add_notice(
+            list(map(str, users_files)), "that you had changed or added in site/ moved"
+        )
 
-    def _add(self, layout: Layout, url: str) -> FileRow:
-        """Adds a URL's file to the new copy, and gives its row."""
+    def _write_file(self, layout: MirrorLayout, url: str) -> FileRow:
+        """Adds a URL's file to the new copy, and returns its row of files.csv."""
         file = layout.files[url]
         name = layout.names[url]
         body = layout.body(file)
         blocked = set[str]()
         try:
-            body, blocked = rewritten(file, body, layout)
+            body, blocked = rewrite(file, body, layout)
         except Exception as error:  # one odd file must not cost the whole copy
             logger.debug("Cannot rewrite %s", url, exc_info=True)
             self.notices.append(f"{url} is copied with its links as they were: {error!r}")
-            self._is_lacking = True
+            self._has_imperfect_files = True
         self._site.add(name, body)
-        kept = printable(self.downloads.kept.get(url, ""))
-        return FileRow(url, name, file.media_type, len(body), kept, "; ".join(sorted(blocked)))
+        why_kept = printable(self.downloads.kept.get(url, ""))
+        return FileRow(url, name, file.media_type, len(body), why_kept, "; ".join(sorted(blocked)))
 
-    def _tell_of_the_copy(self) -> None:
+    def _describe_copy(self) -> None:
+        """Prints the totals, and adds notices of the files that are old or will not fully load."""
         downloads = self.downloads
         rows = self._copied
         self.terminal.say(f"Copied {counted(len(rows), 'file')}: {self._site.path / 'index.html'}")
         urls = {row.url for row in rows}
-        if downloads.unchanged & urls:
-            files = counted(len(downloads.unchanged & urls), "file")
-            self.terminal.say(f"Unchanged, and not downloaded again: {files}")
-        if downloads.resumed & urls:
-            files = counted(len(downloads.resumed & urls), "file")
-            self.notices.append(f"{files} taken from the stopped run, and not asked for again")
-        self._is_lacking |= bool(downloads.kept)
+        unchanged = len(downloads.unchanged & urls)
+        if unchanged:
+            self.terminal.say(f"Unchanged, and not downloaded again: {counted(unchanged, 'file')}")
+        resumed = len(downloads.resumed & urls)
+        if resumed:
+            files = counted(resumed, "file")
+            self.notices.append(f"{files} taken from the stopped run, and not fetched again")
+        if downloads.kept:
+            self._has_imperfect_files = True
         kept = [f"{row.url} ({row.kept_because})" for row in rows if row.kept_because]
-        self._notice(kept, "kept from an earlier run (see kept_because in files.csv)")
-        others = sorted(downloads.kept.keys() - urls)
-        self._notice(others, "failed, and the redirect of an earlier run was used", "URL")
+        self._add_notice(kept, "kept from an earlier run (see kept_because in files.csv)")
+        redirects = sorted(downloads.kept.keys() - urls)
+        self._add_notice(redirects, "failed, and the redirect of an earlier run was used", "URL")
         blocked = [f"{row.path} ({row.blocked_on_disk})" for row in rows if row.blocked_on_disk]
-        self._notice(
+        self._add_notice(
             blocked,
             "with parts that a browser will not load from disk (see blocked_on_disk in files.csv)",
         )
 
-    def _notice(self, files: list[str], what: str, noun: str = "file") -> None:
+    def _add_notice(self, files: list[str], what: str, noun: str = "file") -> None:
+        """Adds a notice that counts the files and names the first few, if there are any."""
         if files:
-            more = f", and {len(files) - _NAMED:,} more" if len(files) > _NAMED else ""
-            named = printable(", ".join(files[:_NAMED]))
+            more = f", and {len(files) - _MAX_NAMED:,} more" if len(files) > _MAX_NAMED else ""
+            named = printable(", ".join(files[:_MAX_NAMED]))
             self.notices.append(f"{counted(len(files), noun)} {what}: {named}{more}")
 
 
-def _signpost(name: str) -> bytes:
+def why_not_the_whole_site(
+    url: str,
+    responses: Mapping[str, StoredResponse],
+    earlier: Collection[str],
+    has_same_scope: bool,
+) -> str:
+    """Returns why a much smaller result looks like an outage or a login page, or "".
+
+    The run started at `url`, and `earlier` has the URLs of the files in the existing copy.
+    `has_same_scope` is false if the user may have asked for a smaller copy.
+    """
+    files = sum(1 for response in responses.values() if not response.location)
+    if 2 * files >= len(earlier):
+        return ""
+    sizes = f"{counted(files, 'file')} where the copy has {len(earlier):,}"
+    target = _new_temporary_redirect(url, responses, earlier)
+    if target:
+        return (
+            f"the start page now redirects to {target}, which leads to {sizes}. "
+            "If that is no login or outage, give that address as url="
+        )
+    if has_same_scope and len(earlier) - files >= _MIN_SUSPECT_LOSS:
+        return (
+            f"the site now has {sizes}. "
+            "If that is no login or outage, move site/ away and run it again"
+        )
+    return ""
+
+
+def _new_temporary_redirect(
+    url: str, responses: Mapping[str, StoredResponse], earlier: Collection[str]
+) -> str:
+    """Returns where the copy's start page now redirects to temporarily, or "" if it does not."""
+    for _step in range(MAX_REDIRECTS):
+        response = responses[url]
+        target = response.location.partition("#")[0]
+        if url in earlier or not target:
+            return target if response.status in _TEMPORARY_REDIRECTS else ""
+        url = target
+    return ""
+
+
+def _scope_arguments(arguments: Mapping[str, str]) -> dict[str, str]:
+    """Returns the arguments that choose which files are copied: all but the login."""
+    names = (name for name in CRAWL_ARGUMENTS if name not in ("header", "cookie"))
+    return {name: arguments[name] for name in names if name in arguments}
+
+
+def _redirect_page(name: str) -> bytes:
     """Returns an index.html that sends the browser on to the start page."""
     target = escape(quote(name))
     rest = f'{target}">\n<title>Mirror</title>\n<a href="{target}">The start page</a>\n'
-    return adoption.SIGNPOST_START + rest.encode()
+    return adoption.REDIRECT_PAGE_START + rest.encode()

@@ -15,11 +15,12 @@ WORK = ".unfinished"
 
 
 def digest(body: bytes) -> str:
+    """Returns the hash by which a file that we wrote is told from one that the user edited."""
     return hashlib.sha256(body).hexdigest()
 
 
 class SiteFolder:
-    """Builds the copy in a hidden folder, and then swaps the two."""
+    """Builds the copy in a hidden folder, and then swaps that with `site/`."""
 
     def __init__(self, store: MirrorStore) -> None:
         self._store = store
@@ -29,33 +30,37 @@ class SiteFolder:
         self._earlier = self._work / "earlier"
         self._written: set[tuple[str, str]] = set()
 
-    def put_back(self) -> None:
+    def roll_back_swap(self) -> None:
         """Puts the earlier copy back, if a swap was stopped between its two steps."""
         if self._earlier.exists() and not self.path.exists():
             self._earlier.rename(self.path)
 
-    def clear_up(self) -> None:
-        self.put_back()
+    def clean_up(self) -> None:
+        """Removes the hidden folder, with whatever a stopped run has left in it."""
+        self.roll_back_swap()
         shutil.rmtree(self._work, ignore_errors=True)
 
     def add(self, name: str, body: bytes) -> None:
+        """Writes a file of the new copy."""
         (self._draft / name).parent.mkdir(parents=True, exist_ok=True)
         (self._draft / name).write_bytes(body)
         self._written.add((name, digest(body)))
 
     def has(self, name: str) -> bool:
+        """True if the new copy has this file."""
         return (self._draft / name).exists()
 
     def swap(self) -> list[Path]:
         """Puts the new copy in place, and lists where the user's own files have been saved."""
         # Whichever of the two copies a kill leaves in place, the store knows its files as ours.
         ours = self._store.written() | self._written
-        self._store.note_written(ours)
-        saved = self._save([name for name in self.names() if not self._is_among(name, ours)])
+        self._store.set_written(ours)
+        edited = [name for name in self.names() if not self._is_among(name, ours)]
+        saved = self._back_up(edited)
         if self.path.exists():
             self.path.rename(self._earlier)
         self._draft.rename(self.path)
-        self._store.note_written(self._written)
+        self._store.set_written(self._written)
         return saved
 
     def names(self) -> Iterator[str]:
@@ -69,7 +74,7 @@ class SiteFolder:
         path = self.path / name
         return path.is_file() and (name, digest(path.read_bytes())) in files
 
-    def _save(self, names: list[str]) -> list[Path]:
+    def _back_up(self, names: list[str]) -> list[Path]:
         if not names:
             return []
         folder = new_folder(self._store.folder / EDITED)

@@ -33,8 +33,8 @@ MIRROR_FORMAT = StoreFormat(
 _PART_BYTES = 16 * 1024 * 1024  # SQLite limits the size of a value
 
 
-class Original(NamedTuple):
-    """The last good answer for a URL, which is a file or a redirect, without its body."""
+class StoredResponse(NamedTuple):
+    """The last good response for a URL, which is a file or a redirect, without its body."""
 
     url: str
     status: int
@@ -43,7 +43,7 @@ class Original(NamedTuple):
     was_private: bool = False
     had_login: bool = False
     resumable_since: float | None = None
-    """When the site gave or confirmed it, if no run has reached its end since then."""
+    """When it was fetched or revalidated. It is None once a run has reached its end."""
 
     @property
     def location(self) -> str:
@@ -63,25 +63,26 @@ class Original(NamedTuple):
 
 
 class MirrorStore(RunStore):
-    """Lasts from one run to the next. Each answer is stored whole as soon as it has come."""
+    """Lasts from one run to the next, so that a rerun can resume, revalidate or fall back."""
 
     format = MIRROR_FORMAT
 
-    def original(self, url: str) -> Original | None:
+    def response(self, url: str) -> StoredResponse | None:
         row = self.db.execute("SELECT * FROM originals WHERE url = ?", [url]).fetchone()
-        return Original(row[0], row[1], json.loads(row[2]), *row[3:]) if row else None
+        return StoredResponse(row[0], row[1], json.loads(row[2]), *row[3:]) if row else None
 
     def body(self, url: str) -> bytes:
         parts = self.db.execute("SELECT bytes FROM bodies WHERE url = ? ORDER BY part", [url])
         return b"".join(part for (part,) in parts)
 
-    def put(self, original: Original, body: bytes) -> None:
-        url = original.url
+    def put(self, response: StoredResponse, body: bytes) -> None:
+        """Stores a response and its body in one transaction, in place of any earlier one."""
+        url = response.url
         starts = range(0, len(body), _PART_BYTES)
         with self.transaction():
             self.db.execute(
                 "REPLACE INTO originals VALUES (?, ?, ?, ?, ?, ?, ?)",
-                [url, original.status, json.dumps(original.headers), *original[3:]],
+                [url, response.status, json.dumps(response.headers), *response[3:]],
             )
             if body != self.body(url):
                 self.db.execute("DELETE FROM bodies WHERE url = ?", [url])
@@ -94,19 +95,20 @@ class MirrorStore(RunStore):
                 self.db.executemany(f"DELETE FROM {table} WHERE url = ?", ([url] for url in urls))
 
     def keep_only(self, urls: Collection[str]) -> None:
+        """Forgets every URL but these."""
         known = [url for (url,) in self.db.execute("SELECT url FROM originals")]
         self.forget([url for url in known if url not in urls])
 
-    def note_the_end(self) -> None:
-        """Notes that a run has tried every URL, so that the next one asks for each again."""
+    def end_resumption(self) -> None:
+        """Records that a run has tried every URL, so that the next one fetches each again."""
         with self.transaction():
             self.db.execute("UPDATE originals SET resumable_since = NULL")
 
     def written(self) -> set[tuple[str, str]]:
-        """Gives the path and the digest of each file that the copy may hold, if none is edited."""
+        """Returns the path and the digest of each file that we may have written to `site/`."""
         return set(self.db.execute("SELECT path, digest FROM written"))
 
-    def note_written(self, files: Iterable[tuple[str, str]]) -> None:
+    def set_written(self, files: Iterable[tuple[str, str]]) -> None:
         with self.transaction():
             self.db.execute("DELETE FROM written")
             self.db.executemany("INSERT INTO written VALUES (?, ?)", files)

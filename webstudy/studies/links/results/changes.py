@@ -1,4 +1,4 @@
-"""What changed between two link checks."""
+"""Compares two link checks: which links broke, and which were mended."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -9,11 +9,12 @@ from webstudy.items import ProblemRow
 from webstudy.runs.comparison import Changes, Figures, Listing
 from webstudy.runs.errors import BadInput
 from webstudy.runs.formatting import number
-from webstudy.studies.links.checking.verdicts import BROKEN, WARNING
-from webstudy.studies.links.results.findings import Findings
+from webstudy.studies.links.checking.verdicts import BROKEN, UNVERIFIED
+from webstudy.studies.links.results.findings import LinkFindings
 from webstudy.studies.links.store import LinkStore
 
-_REACH = ("recursive", "external", "include", "exclude", "max_depth", "accept", "render")
+# The arguments that decide what is checked, and how it is judged.
+_SCOPE_ARGUMENTS = ("recursive", "external", "include", "exclude", "max_depth", "accept", "render")
 _TITLES = {
     "newly_broken": "Newly broken",
     "mended": "Mended",
@@ -37,77 +38,92 @@ class LinkChange(NamedTuple):
         return f"{self.target} on {self.source}{line}: {self.detail}"
 
 
-class _Check:
-    """What a comparison needs to know of one stored check."""
+class _StoredCheck:
+    """What a comparison needs to know of one check.
+
+    The URLs of a checked folder are relative to it here, since it may have moved between checks.
+    """
 
     def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.broken: dict[tuple[str, str], ProblemRow] = {}
+        """The first broken reference for each target and source."""
+        self.unverified: set[str] = set()
         with LinkStore.open(folder, write=False) as store, store.transaction():
-            if store.fact("arguments") is None:
+            arguments = store.fact("arguments")
+            if arguments is None:
                 raise BadInput(f"the check in {folder} never began: run it again")
-            findings = Findings(store)
-            self._root = store.fact("root") or "\0"
-            self.folder = folder
+            self._root: str = store.fact("root") or ""
             self.is_complete = bool(store.fact("finished"))
-            self.start = self.key(self._root if store.fact("root") else store.fact("url"))
-            checked = store.fact("arguments").get("root") or store.fact("url")
-            self.name = f"{checked}, checked on {store.fact('started')[:10]}"
-            rows = [row for row in findings.problems() if row.severity != WARNING]
-            read = (number for number in findings.sources() if not findings.answers[number].kind)
-            answered = (findings.shown(number) for number in findings.answers)
-            self.answered = set(map(self.key, answered))
-            self.reach = {key: store.fact("arguments").get(key) for key in _REACH}
-            self.read = {self.key(findings.shown(number)) for number in read}
-        self.broken = {self.pair(row): row for row in reversed(rows) if row.severity == BROKEN}
-        self.doubted = {self.key(row.target) for row in rows if row.severity != BROKEN}
+            self.start = "" if self._root else store.fact("url")
+            self.scope = {key: arguments.get(key) for key in _SCOPE_ARGUMENTS}
+            site = arguments.get("root") or store.fact("url")
+            self.name = f"{site}, checked on {store.fact('started')[:10]}"
+            findings = LinkFindings(store)
+            urls = {x: self._relative(findings.display_url(x)) for x in findings.results}
+            self.visited = set(urls.values())
+            self.read_pages = {urls[x] for x in findings.sources() if not findings.results[x].kind}
+            for row in findings.problems():
+                target = self._relative(row.target)
+                if row.severity == BROKEN:
+                    self.broken.setdefault((target, self._relative(row.source)), row)
+                elif row.severity == UNVERIFIED:
+                    self.unverified.add(target)
 
-    def key(self, url: str) -> str:
-        """Makes a file's URL relative to the checked folder, which may have moved since."""
+    def _relative(self, url: str) -> str:
         return url.removeprefix(self._root)
-
-    def pair(self, row: ProblemRow) -> tuple[str, str]:
-        return self.key(row.target), self.key(row.source)
 
 
 def compare(old_folder: Path, new_folder: Path) -> Changes:
-    """Compares the checks in two run folders: which links broke, and which were mended."""
-    old = _Check(old_folder)
-    new = _Check(new_folder)
-    changes = sorted(
-        _changes(old, new), key=lambda x: (list(_TITLES).index(x.change), x.target, x.source)
-    )
+    """Compares the checks in two run folders, or raises `BadInput` if one cannot be read."""
+    old = _StoredCheck(old_folder)
+    new = _StoredCheck(new_folder)
+    order = list(_TITLES)
+    changes = sorted(_changes(old, new), key=lambda x: (order.index(x.change), x.target, x.source))
     references = Counter(x.change for x in changes)
-    targets = Counter(change for change, _ in {(x.change, x.target) for x in changes})
-    notes = [f"{check.folder} is incomplete." for check in (old, new) if not check.is_complete]
-    if old.start != new.start:
-        notes.append("The two checks did not start at the same address.")
-    differing = [f"{key}=" for key in _REACH if old.reach[key] != new.reach[key]]
-    if differing:
-        notes.append(f"The two differ in {' and '.join(differing)}, so not all was checked alike.")
-    lines = {key: [str(x) for x in changes if x.change == key] for key in _TITLES}
+    rows = []
+    listings = []
+    for key, title in _TITLES.items():
+        matching = [x for x in changes if x.change == key]
+        targets = {x.target for x in matching}
+        rows.append([title, number(len(matching)), number(len(targets))])
+        if key != "still_broken":
+            listings.append(Listing(title, list(map(str, matching))))
     caption = "Broken links. A page's references to one target count once"
-    rows = [[_TITLES[key], number(references[key]), number(targets[key])] for key in _TITLES]
     return Changes(
         title="Two link checks compared",
         names=(old.name, new.name),
-        notes=notes,
+        notes=_caveats(old, new),
         tables=[Figures(caption, ("change", "references", "targets"), rows)],
-        listings=[Listing(_TITLES[x], lines[x]) for x in _TITLES if x != "still_broken"],
+        listings=listings,
         files={"changes.csv": (LinkChange._fields, changes)},
         summary={key: references[key] for key in _TITLES},
         has_findings=references["newly_broken"] > 0,
     )
 
 
-def _changes(old: _Check, new: _Check) -> Iterator[LinkChange]:
+def _caveats(old: _StoredCheck, new: _StoredCheck) -> list[str]:
+    notes = [f"{check.folder} is incomplete." for check in (old, new) if not check.is_complete]
+    if old.start != new.start:
+        notes.append("The two checks did not start at the same address.")
+    differing = [f"{key}=" for key in _SCOPE_ARGUMENTS if old.scope[key] != new.scope[key]]
+    if differing:
+        notes.append(f"The two differ in {' and '.join(differing)}, so not all was checked alike.")
+    return notes
+
+
+def _changes(old: _StoredCheck, new: _StoredCheck) -> Iterator[LinkChange]:
     for pair, row in new.broken.items():
         yield _change("still_broken" if pair in old.broken else "newly_broken", row)
+    has_other_scope = (old.start, old.scope) != (new.start, new.scope)
+    # A page that could not be read may still have the link, and so may those behind it.
+    has_unread_pages = not new.unverified.isdisjoint(old.read_pages)
     for target, source in old.broken.keys() - new.broken.keys():
-        # A page that could not be read may still have the link, and so may those behind it.
-        is_unread = source not in new.read and bool(new.doubted & old.read)
         url = target.partition("#")[0]
-        is_left_out = (old.start, old.reach) != (new.start, new.reach) and url not in new.answered
-        is_doubted = not new.doubted.isdisjoint((target, url))
-        is_uncertain = not new.is_complete or is_unread or is_left_out or is_doubted
+        is_unread = has_unread_pages and source not in new.read_pages
+        is_left_out = has_other_scope and url not in new.visited
+        is_unverified = target in new.unverified or url in new.unverified
+        is_uncertain = not new.is_complete or is_unread or is_left_out or is_unverified
         yield _change("unknown" if is_uncertain else "mended", old.broken[target, source])
 
 

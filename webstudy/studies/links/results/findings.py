@@ -1,4 +1,4 @@
-"""Reads links.sqlite, follows the redirects, and judges each reference."""
+"""Reads a check back from links.sqlite, follows the redirects, and judges each reference."""
 
 import json
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from webstudy.pages.urls import host_of, origin_of
 from webstudy.runs.formatting import printable
 from webstudy.studies.links.checking.verdicts import (
     BROKEN,
-    NO_CONNECTION,
+    NO_CONNECTION_KINDS,
     SEVERITY,
     UNVERIFIED,
     WARNING,
@@ -22,6 +22,7 @@ from webstudy.studies.links.store import LinkStore
 
 UNKNOWN_HOSTS_IN_AN_OUTAGE = 10
 
+_PERMANENT_REDIRECTS = (301, 308)
 _FLAWS = {
     "invalid": "it is not a valid URL",
     "local_file": "a visitor cannot follow a link to a file on the author's machine",
@@ -29,8 +30,8 @@ _FLAWS = {
 }
 
 
-class Answer(NamedTuple):
-    """What came of one URL, as stored. `location` is the number of its redirect's target."""
+class StoredResult(NamedTuple):
+    """The result for one URL, as stored. `location` is the id of its redirect's target."""
 
     status: int | None
     kind: str
@@ -43,167 +44,180 @@ class Answer(NamedTuple):
     why_unrendered: str
 
 
-class Ending(NamedTuple):
-    """Where a URL's redirects lead, and the problem that every reference to it has, if any."""
+class Resolution(NamedTuple):
+    """Where a URL's redirects end, and the problem that every reference to it has, if any."""
 
     final: int
     fragment: str = ""
+    """The fragment that a redirect has added, which replaces that of the reference."""
     kind: str = ""
     status: int | None = None
     detail: str = ""
 
 
-class Reference(NamedTuple):
-    """A reference that has a problem, with the numbers of its page and its target."""
+class ProblemReference(NamedTuple):
+    """A reference that has a problem, with the URL ids of its page and its target."""
 
     source: int
     position: int
-    """Its place among the references of its page."""
+    """Its index among the references of its page."""
     target: int
     anchor: str
     """The fragment that is looked for where the target's redirects end."""
     row: ProblemRow
 
 
-class Findings:
+class LinkFindings:
     """A stored check, read back for the reports.
 
-    A URL is known by its number, which is its index in `urls` and `endings` and its key in
-    `answers`. A URL that was never visited has no answer.
+    A URL is known by its id, which is its index in `urls` and `resolutions` and its key in
+    `results`. A URL that was never visited has no result.
     """
 
     def __init__(self, store: LinkStore) -> None:
         self.store = store
-        self.urls: list[str] = [
-            url for (url,) in store.db.execute("SELECT url FROM urls ORDER BY id")
-        ]
-        rows = store.db.execute(f"SELECT url, {', '.join(Answer._fields)} FROM resources")
-        self.answers = {row[0]: Answer._make(row[1:]) for row in rows}
+        rows = store.db.execute("SELECT url FROM urls ORDER BY id")
+        self.urls: list[str] = [url for (url,) in rows]
+        rows = store.db.execute(f"SELECT url, {', '.join(StoredResult._fields)} FROM resources")
+        self.results = {row[0]: StoredResult._make(row[1:]) for row in rows}
         self._root: str | None = store.fact("root")
         self._own_host = host_of(store.fact("start") or store.fact("url"))
-        self._doubt_hosts_that_have_answered()
-        self._doubt_unknown_hosts()
-        self.endings = [self._ending(number) for number in range(len(self.urls))]
+        self._mark_host_outages()
+        self._mark_network_outage()
+        self.resolutions = [self._resolve(url_id) for url_id in range(len(self.urls))]
         self.anchors = lru_cache(maxsize=2048)(self._read_anchors)
-        self._lacks = lru_cache(maxsize=500_000)(self._lacks_anchor)
+        self._cached_lacks_anchor = lru_cache(maxsize=500_000)(self._lacks_anchor)
 
-    def shown(self, number: int) -> str:
+    def display_url(self, url_id: int) -> str:
         """Returns a URL as the reports show it: `file:` for a folder that has no `base_url`."""
-        url = self.urls[number]
+        url = self.urls[url_id]
         if self._root and url.startswith(FOLDER_URL):
             return self._root + url.removeprefix(FOLDER_URL)
         return url
 
     def sources(self) -> list[int]:
-        """Returns the numbers of the site's own files and sitemaps, sorted by URL."""
-        found = (number for number, answer in self.answers.items() if answer.role)
-        return sorted(found, key=self.urls.__getitem__)
+        """Returns the ids of the site's own files and sitemaps, sorted by URL."""
+        ids = (url_id for url_id, result in self.results.items() if result.role)
+        return sorted(ids, key=self.urls.__getitem__)
 
     def problems(self) -> Iterator[ProblemRow]:
-        """Yields a row for each reference that has a problem, by page and line."""
+        """Yields the rows of problems.csv, by page and line."""
         return (reference.row for reference in self.references_with_problems())
 
-    def references_with_problems(self) -> Iterator[Reference]:
+    def references_with_problems(self) -> Iterator[ProblemReference]:
+        """Yields each reference that has a problem, by page and line."""
         query = """
             SELECT position, target, fragment, line, text, flaw
             FROM links WHERE source = ? ORDER BY position
         """
-        endings = self.endings
+        resolutions = self.resolutions
         for source in self.sources():
-            page = self.shown(source)
+            page = self.display_url(source)
             rows = self.store.db.execute(query, [source])
             for position, target, fragment, line, text, flaw in rows:
-                ending = endings[target]
-                is_suspect = ending.kind or flaw or fragment or ending.fragment
-                found = self._problem(target, fragment, flaw) if is_suspect else None
-                if found:
-                    severity, kind, url, status, detail = found
-                    row = ProblemRow(
-                        severity, kind, url, page, line, printable(text), status, detail
-                    )
-                    yield Reference(source, position, target, ending.fragment or fragment, row)
+                resolution = resolutions[target]
+                anchor = resolution.fragment or fragment
+                if not (resolution.kind or flaw or anchor):
+                    continue
+                problem = self._worst_problem(target, fragment, flaw)
+                if problem:
+                    severity, kind, url, status, detail = problem
+                    label = printable(text)
+                    row = ProblemRow(severity, kind, url, page, line, label, status, detail)
+                    yield ProblemReference(source, position, target, anchor, row)
 
-    def _problem(
+    def _worst_problem(
         self, target: int, fragment: str, flaw: str
     ) -> tuple[str, str, str, int | None, str] | None:
-        """Returns the severity, kind, URL, status and detail of a reference's gravest problem."""
-        final, own_fragment, kind, status, detail = self.endings[target]
+        """Returns the severity, kind, URL, status and detail of a reference's worst problem."""
+        final, redirect_fragment, kind, status, detail = self.resolutions[target]
         if kind and SEVERITY[kind] != WARNING:
-            return SEVERITY[kind], kind, self.shown(target), status, detail
-        wanted = own_fragment or fragment
-        if wanted and self._lacks(final, wanted):
+            return SEVERITY[kind], kind, self.display_url(target), status, detail
+        anchor = redirect_fragment or fragment
+        if anchor and self._cached_lacks_anchor(final, anchor):
+            url = self.display_url(target) + (f"#{fragment}" if fragment else "")
+            page = "the page" if final == target else self.display_url(final)
+            why = f"{page} has no anchor {anchor}"
             # Another site's anchors are often made by its scripts.
-            is_copied = self.urls[final].startswith(f"{FOLDER_URL}{OTHER_HOSTS}/")
-            is_own = host_of(self.urls[final]) == self._own_host and not is_copied
-            url = self.shown(target) + (f"#{fragment}" if fragment else "")
-            where = "the page" if final == target else self.shown(final)
-            why = f"{where} has no anchor {wanted}"
-            severity = BROKEN if is_own else WARNING
-            if self.answers[final].why_unrendered:
+            severity = BROKEN if self._is_own_page(final) else WARNING
+            if self.results[final].why_unrendered:
                 severity = UNVERIFIED
                 why = f"{why} in its source, and could not be rendered"
-            return severity, "fragment", url, self.answers[final].status, why
+            return severity, "fragment", url, self.results[final].status, why
         if flaw:
-            return SEVERITY[flaw], flaw, printable(self.shown(target)), status, _FLAWS[flaw]
-        return (WARNING, kind, self.shown(target), status, detail) if kind else None
+            return SEVERITY[flaw], flaw, printable(self.display_url(target)), status, _FLAWS[flaw]
+        if kind:
+            return WARNING, kind, self.display_url(target), status, detail
+        return None
 
-    def _ending(self, first: int) -> Ending:
+    def _is_own_page(self, url_id: int) -> bool:
+        url = self.urls[url_id]
+        is_mirrored_from_elsewhere = url.startswith(f"{FOLDER_URL}{OTHER_HOSTS}/")
+        return host_of(url) == self._own_host and not is_mirrored_from_elsewhere
+
+    def _resolve(self, first: int) -> Resolution:
+        """Follows the stored redirects from the URL with this id."""
         chain = [first]
         fragment = ""
-        answer = self.answers.get(first)
-        while answer and answer.location is not None:
-            if answer.location in chain:
-                return Ending(
-                    first, "", "redirect_loop", answer.status, "its redirects go in a circle"
-                )
-            chain.append(answer.location)
-            fragment = answer.location_fragment or fragment
-            answer = self.answers.get(answer.location)
+        result = self.results.get(first)
+        while result and result.location is not None:
+            if result.location in chain:
+                detail = "its redirects go in a circle"
+                return Resolution(first, "", "redirect_loop", result.status, detail)
+            chain.append(result.location)
+            fragment = result.location_fragment or fragment
+            result = self.results.get(result.location)
         final = chain[-1]
-        if answer and answer.kind:
-            route = f" (redirected to {self.shown(final)})" if final != first else ""
-            return Ending(
-                final, fragment, answer.kind, answer.status, printable(answer.detail) + route
-            )
-        moves = 0
-        while moves < len(chain) - 1 and self.answers[chain[moves]].status in (301, 308):
-            moves += 1
-        if moves:
-            detail = f"moved for good to {self.shown(chain[moves])}"
-            return Ending(final, fragment, "redirect", self.answers[first].status, detail)
-        return Ending(final, fragment, "", answer.status if answer else None)
+        if result and result.kind:
+            detail = printable(result.detail)
+            if final != first:
+                detail += f" (redirected to {self.display_url(final)})"
+            return Resolution(final, fragment, result.kind, result.status, detail)
+        # The new address to recommend is where the leading permanent redirects end.
+        moved_to = first
+        for url_id in chain[1:]:
+            if self.results[moved_to].status not in _PERMANENT_REDIRECTS:
+                break
+            moved_to = url_id
+        if moved_to != first:
+            detail = f"moved for good to {self.display_url(moved_to)}"
+            return Resolution(final, fragment, "redirect", self.results[first].status, detail)
+        return Resolution(final, fragment, "", result.status if result else None)
 
-    def _lacks_anchor(self, number: int, fragment: str) -> bool:
-        anchors = self.anchors(number)
+    def _lacks_anchor(self, url_id: int, fragment: str) -> bool:
+        anchors = self.anchors(url_id)
         return anchors is not None and not has_anchor(fragment, anchors)
 
-    def _read_anchors(self, number: int) -> frozenset[str] | None:
-        row = self.store.db.execute(
-            "SELECT anchors FROM resources WHERE url = ?", [number]
-        ).fetchone()
+    def _read_anchors(self, url_id: int) -> frozenset[str] | None:
+        query = "SELECT anchors FROM resources WHERE url = ?"
+        row = self.store.db.execute(query, [url_id]).fetchone()
         return frozenset(json.loads(row[0])) if row and row[0] else None
 
-    def _doubt_hosts_that_have_answered(self) -> None:
-        """Blames an outage where a host that has answered was later not found, or refused us."""
-        failed = {n: answer for n, answer in self.answers.items() if answer.kind in NO_CONNECTION}
+    def _mark_host_outages(self) -> None:
+        """A host that has answered is not dead, so its failures to connect become `outage`."""
+        failed = [url_id for url_id, x in self.results.items() if x.kind in NO_CONNECTION_KINDS]
         if not failed:
             return
-        origins = {origin_of(self.urls[n]) for n, answer in self.answers.items() if answer.status}
+        origins = set(map(origin_of, self._answered_urls()))
         hosts = set(map(host_of, origins))
-        for number, answer in failed.items():
-            url = self.urls[number]
+        for url_id in failed:
+            url = self.urls[url_id]
+            result = self.results[url_id]
             # A host that answers for https may well refuse http.
-            if origin_of(url) in origins or (answer.kind == "dns" and host_of(url) in hosts):
-                why = f"{answer.detail}, although the host has answered for other URLs"
-                self.answers[number] = answer._replace(kind="outage", detail=why)
+            if origin_of(url) in origins or (result.kind == "dns" and host_of(url) in hosts):
+                why = f"{result.detail}, although the host has answered for other URLs"
+                self.results[url_id] = result._replace(kind="outage", detail=why)
 
-    def _doubt_unknown_hosts(self) -> None:
-        """Blames our own network if many hosts are unknown and no outside host has answered."""
-        unknown = [number for number, answer in self.answers.items() if answer.kind == "dns"]
-        if len({host_of(self.urls[number]) for number in unknown}) < UNKNOWN_HOSTS_IN_AN_OUTAGE:
+    def _mark_network_outage(self) -> None:
+        """Blames our own network if many hosts are unknown and no other host has answered."""
+        unknown = [url_id for url_id, result in self.results.items() if result.kind == "dns"]
+        unknown_hosts = {host_of(self.urls[url_id]) for url_id in unknown}
+        if len(unknown_hosts) < UNKNOWN_HOSTS_IN_AN_OUTAGE:
             return
-        answering = {host_of(self.urls[n]) for n, answer in self.answers.items() if answer.status}
-        if answering <= {self._own_host}:
+        if all(host_of(url) == self._own_host for url in self._answered_urls()):
             why = "no other host could be found at all, so our own network seems to be down"
-            for number in unknown:
-                self.answers[number] = self.answers[number]._replace(kind="network", detail=why)
+            for url_id in unknown:
+                self.results[url_id] = self.results[url_id]._replace(kind="network", detail=why)
+
+    def _answered_urls(self) -> Iterator[str]:
+        return (self.urls[url_id] for url_id, result in self.results.items() if result.status)

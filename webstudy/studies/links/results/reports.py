@@ -1,8 +1,8 @@
-"""Writes every report of a link check from its store."""
+"""Writes every report of a link check from its store, and prints the outcome."""
 
 import dataclasses
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from operator import attrgetter
 from pathlib import Path
@@ -11,126 +11,107 @@ from typing import Any
 from webstudy.items import ProblemRow
 from webstudy.runs.errors import BadInput
 from webstudy.runs.formatting import counted, number
+from webstudy.runs.status import ExitStatus, RunStatus, writing_reports
 from webstudy.runs.terminal import Terminal
-from webstudy.runs.writers import report_template, write_csv, write_html, write_json
+from webstudy.runs.writers import report_template, write_csv, write_html
 from webstudy.studies.links.checking.verdicts import BROKEN, SEVERITIES
-from webstudy.studies.links.results import coverage, structure
-from webstudy.studies.links.results.findings import Findings
-from webstudy.studies.links.results.graph import Position
-from webstudy.studies.links.results.summary import earlier_check, summary_of
+from webstudy.studies.links.results import structure
+from webstudy.studies.links.results.findings import LinkFindings
+from webstudy.studies.links.results.structure import FoundFile, GraphPosition
+from webstudy.studies.links.results.summary import (
+    STOPPED,
+    describe_unchecked,
+    summary_facts,
+    was_checked,
+)
 from webstudy.studies.links.store import LinkStore
 
 COLUMNS = [column.name for column in dataclasses.fields(ProblemRow)]
+# How much of the CSV files report.html shows.
 MAX_TARGETS = 1000
-ROWS_OF_A_TARGET = 10
+MAX_ROWS_PER_TARGET = 10
 MAX_PAGES = 300
-ROWS_OF_A_PAGE = 50
+MAX_ROWS_PER_PAGE = 50
 MAX_LISTED = 200
-_ON_THE_TERMINAL = 10
+
+_MAX_PRINTED = 10
 _DATA_FILES = ("problems.csv", "pages.csv", "found.csv", "files.csv", "junit.xml")
 
 
 @dataclass(slots=True)
-class Group:
+class ProblemGroup:
     """The problems of one target or one page: how many, and the first few of each severity."""
 
     counts: Counter[str] = field(default_factory=Counter)
     kept: list[ProblemRow] = field(default_factory=list)
 
-    def add(self, row: ProblemRow, most: int) -> None:
+    def add(self, row: ProblemRow, max_rows: int) -> None:
         self.counts[row.severity] += 1
-        if self.counts[row.severity] <= most:
+        if self.counts[row.severity] <= max_rows:
             self.kept.append(row)
 
     @property
     def rows(self) -> list[ProblemRow]:
+        """The rows that were kept, the most severe first."""
         return sorted(self.kept, key=lambda row: SEVERITIES.index(row.severity))
 
 
+class _ProblemTally:
+    """Groups problems while they stream to problems.csv, as there may be too many to hold."""
+
+    def __init__(self) -> None:
+        self.by_target: dict[str, ProblemGroup] = defaultdict(ProblemGroup)
+        self.by_page: dict[str, ProblemGroup] = defaultdict(ProblemGroup)
+        self.kinds: Counter[str] = Counter()
+
+    def counting(self, rows: Iterable[ProblemRow]) -> Iterator[ProblemRow]:
+        for row in rows:
+            self.kinds[row.kind] += 1
+            self.by_target[row.target].add(row, MAX_ROWS_PER_TARGET)
+            self.by_page[row.source].add(row, MAX_ROWS_PER_PAGE)
+            yield row
+
+
 @dataclass
-class Outcome:
+class ReportOutcome:
     """What the reports found, for the terminal and the exit status."""
 
+    status: RunStatus
     summary: dict[str, Any]
-    targets: list[tuple[str, Group]]
-    found: list[tuple[str, str, str, int]]
+    targets: list[tuple[str, ProblemGroup]]
+    found: list[FoundFile]
 
     @property
-    def exit_status(self) -> int:
-        return 3 if self.summary["status"] != "complete" else int(self.summary[BROKEN] > 0)
+    def exit_status(self) -> ExitStatus:
+        return self.status.exit_status
 
 
-def write_reports(store: LinkStore, faults: Sequence[str] = ()) -> Outcome:
-    """Writes every report. With any of the run's `faults`, the check is incomplete."""
+def write_reports(store: LinkStore, faults: Sequence[str] = ()) -> ReportOutcome:
+    """Writes every report. `faults` are those of the current run, which replace the stored ones."""
     folder = store.folder
     with store.transaction():
         if store.fact("arguments") is None:
             raise BadInput(f"the check in {folder} never began: run it again")
-        findings = Findings(store)
-        by_target: dict[str, Group] = {}
-        by_page: dict[str, Group] = {}
-        kinds: Counter[str] = Counter()
-
-        def tallied() -> Iterator[ProblemRow]:
-            for row in findings.problems():
-                kinds[row.kind] += 1
-                for groups, key, most in (
-                    (by_target, row.target, ROWS_OF_A_TARGET),
-                    (by_page, row.source, ROWS_OF_A_PAGE),
-                ):
-                    if key not in groups:
-                        groups[key] = Group()
-                    groups[key].add(row, most)
-                yield row
-
-        write_csv(folder / "problems.csv", COLUMNS, map(attrgetter(*COLUMNS), tallied()))
-        pages = structure.pages(findings)
-        write_csv(folder / "pages.csv", ("page", *Position._fields), ((x, *at) for x, at in pages))
-        wanted = store.fact("arguments").get("find")
-        found = list(structure.found(findings, wanted)) if wanted else []
-        if wanted:
-            write_csv(folder / "found.csv", structure.FOUND_COLUMNS, found)
-        else:
-            (folder / "found.csv").unlink(missing_ok=True)
-        targets = _gravest_first(by_target)
-        summary = summary_of(findings, [group.counts for _, group in targets], kinds, pages)
-        if faults:
-            summary |= {"status": "incomplete", "faults": list(faults)}
-        checked = (n for n, answer in findings.answers.items() if coverage.was_checked(answer))
-        sound = map(findings.shown, sorted(checked, key=findings.urls.__getitem__))
-        linked = [url for url in sound if url not in by_target]
-        write_html(
-            folder / "junit.xml",
-            report_template(__package__, "junit.xml"),
-            summary=summary,
-            targets=targets,
-            sound=linked,
-        )
-        write_html(
-            folder / "report.html",
-            report_template(__package__, "links.html"),
-            summary=summary,
-            targets=targets,
-            pages=_gravest_first(by_page),
-            orphans=[(name, at) for name, at in pages if at.orphan],
-            knows_orphans=store.fact("start") and not structure.why_orphans_are_unknown(findings),
-            not_checked=coverage.in_words(summary["why_not_checked"]),
-            found=found,
-            data_files=[*(x for x in _DATA_FILES if (folder / x).exists()), "summary.json"],
-            last_complete=earlier_check(store),
-            most={
-                "targets": MAX_TARGETS,
-                "pages": MAX_PAGES,
-                "listed": MAX_LISTED,
-                "rows": ROWS_OF_A_PAGE,
-            },
-        )
-        write_json(folder / "summary.json", summary)
-    return Outcome(summary, targets, found)
+        findings = LinkFindings(store)
+        tally = _ProblemTally()
+        problems = tally.counting(findings.problems())
+        write_csv(folder / "problems.csv", COLUMNS, map(attrgetter(*COLUMNS), problems))
+        targets = _most_severe_first(tally.by_target)
+        pages = structure.site_pages(findings)
+        facts = summary_facts(findings, [group.counts for _, group in targets], tally.kinds, pages)
+        status = RunStatus(faults or _stored_faults(store), has_findings=facts[BROKEN] > 0)
+        summary = status.summary(facts, webstudy=store.fact("version"), store=store.format.version)
+        with writing_reports(folder, summary):
+            rows = ((name, *position) for name, position in pages)
+            write_csv(folder / "pages.csv", ("page", *GraphPosition._fields), rows)
+            outcome = ReportOutcome(status, summary, targets, _write_found(findings))
+            _write_junit(findings, outcome)
+            _write_page(findings, outcome, tally, pages)
+    return outcome
 
 
-def show(outcome: Outcome, folder: Path, terminal: Terminal) -> None:
-    """Prints the totals, the gravest problems and the path of the report."""
+def show(outcome: ReportOutcome, folder: Path, terminal: Terminal) -> None:
+    """Prints the totals, the most severe problems and the path of the report."""
     summary = outcome.summary
     if summary["pages"]:
         terminal.say(
@@ -139,28 +120,93 @@ def show(outcome: Outcome, folder: Path, terminal: Terminal) -> None:
         )
         rows = ([key, number(summary[key]), number(summary["targets"][key])] for key in SEVERITIES)
         terminal.table(("", "references", "targets"), rows)
-    if summary["pages"] and summary["not_checked"]:
-        terminal.say(f"Not checked: {coverage.in_words(summary['why_not_checked'])}.")
+        if summary["not_checked"]:
+            terminal.say(f"Not checked: {describe_unchecked(summary['why_not_checked'])}.")
     if "rendered" in summary:
         terminal.say("Pages: {rendered:,} rendered, {unrendered:,} unrendered".format(**summary))
-    for target, group in outcome.targets[:_ON_THE_TERMINAL]:
+    for target, group in outcome.targets[:_MAX_PRINTED]:
         row = group.rows[0]
-        more = group.counts.total() - 1
-        terminal.say(f"{row.severity} {target}: {row.detail}")
+        others = group.counts.total() - 1
         line = f", line {row.line}" if row.line else ""
-        terminal.say(f"- on {row.source}{line}" + (f", and {more:,} more" if more else ""))
-    if len(outcome.targets) > _ON_THE_TERMINAL:
-        terminal.say(f"… and {len(outcome.targets) - _ON_THE_TERMINAL:,} more: see problems.csv")
-    for url, kind, *_ in outcome.found[:MAX_LISTED]:
-        terminal.say(f"found {kind} {url}")
-    for notice in summary["notices"][:_ON_THE_TERMINAL]:
+        more = f", and {others:,} more" if others else ""
+        terminal.say(f"{row.severity} {target}: {row.detail}")
+        terminal.say(f"- on {row.source}{line}{more}")
+    if len(outcome.targets) > _MAX_PRINTED:
+        terminal.say(f"… and {len(outcome.targets) - _MAX_PRINTED:,} more: see problems.csv")
+    for file in outcome.found[:MAX_LISTED]:
+        terminal.say(f"found {file.media_type} {file.url}")
+    for notice in summary["notices"][:_MAX_PRINTED]:
         terminal.say(f"Note: {notice}")
     if summary["orphans"]:
         terminal.say(f"Orphans: {summary['orphans']:,}, in pages.csv")
-    if summary["status"] != "complete":
+    if outcome.status.faults:
         terminal.say("The check is incomplete.")
     terminal.say(f"Report: {folder / 'report.html'}")
 
 
-def _gravest_first(groups: dict[str, Group]) -> list[tuple[str, Group]]:
-    return sorted(groups.items(), key=lambda x: ([-x[1].counts[key] for key in SEVERITIES], x[0]))
+def _stored_faults(store: LinkStore) -> list[str]:
+    """Returns why the stored check is incomplete. One that was killed could store no reason."""
+    if store.fact("finished"):
+        return []
+    return store.fact("faults") or [STOPPED]
+
+
+def _write_found(findings: LinkFindings) -> list[FoundFile]:
+    """Writes found.csv if the check had `find=`, and returns its rows."""
+    path = findings.store.folder / "found.csv"
+    wanted = findings.store.fact("arguments").get("find")
+    if not wanted:
+        path.unlink(missing_ok=True)
+        return []
+    found = list(structure.found_files(findings, wanted))
+    write_csv(path, FoundFile._fields, found)
+    return found
+
+
+def _write_junit(findings: LinkFindings, outcome: ReportOutcome) -> None:
+    checked = [url_id for url_id, result in findings.results.items() if was_checked(result)]
+    checked.sort(key=findings.urls.__getitem__)
+    with_problems = {target for target, _ in outcome.targets}
+    write_html(
+        findings.store.folder / "junit.xml",
+        report_template(__package__, "junit.xml"),
+        summary=outcome.summary,
+        targets=outcome.targets,
+        passed=[url for url in map(findings.display_url, checked) if url not in with_problems],
+    )
+
+
+def _write_page(
+    findings: LinkFindings,
+    outcome: ReportOutcome,
+    tally: _ProblemTally,
+    pages: list[tuple[str, GraphPosition]],
+) -> None:
+    store = findings.store
+    data_files = [name for name in _DATA_FILES if (store.folder / name).exists()]
+    write_html(
+        store.folder / "report.html",
+        report_template(__package__, "links.html"),
+        summary=outcome.summary,
+        targets=outcome.targets,
+        pages=_most_severe_first(tally.by_page),
+        orphans=[(name, position) for name, position in pages if position.orphan],
+        knows_orphans=store.fact("start") and not structure.why_orphans_are_unknown(findings),
+        not_checked=describe_unchecked(outcome.summary["why_not_checked"]),
+        found=outcome.found,
+        data_files=[*data_files, "summary.json"],
+        last_complete=store.backup_name(),
+        limits={
+            "targets": MAX_TARGETS,
+            "pages": MAX_PAGES,
+            "listed": MAX_LISTED,
+            "rows": MAX_ROWS_PER_PAGE,
+        },
+    )
+
+
+def _most_severe_first(groups: dict[str, ProblemGroup]) -> list[tuple[str, ProblemGroup]]:
+    def order(url: str) -> tuple[list[int], str]:
+        return [-groups[url].counts[severity] for severity in SEVERITIES], url
+
+    return [(url, groups[url]) for url in sorted(groups, key=order)]

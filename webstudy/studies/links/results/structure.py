@@ -1,17 +1,19 @@
-"""pages.csv and found.csv: the site's own files, and the linked files of a media type."""
+"""The structure of a site, for pages.csv and found.csv: depths, orphans, weblets and cycles."""
 
 import mimetypes
 import re
-from collections.abc import Iterator
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
+from typing import NamedTuple
 from urllib.parse import unquote
 
 from webstudy.runs.formatting import printable
 from webstudy.studies.links.checking.verdicts import SEVERITY, UNVERIFIED, WARNING
-from webstudy.studies.links.results.findings import Findings
-from webstudy.studies.links.results.graph import Position, positions
+from webstudy.studies.links.results.findings import LinkFindings
 
-FOUND_COLUMNS = ("url", "media_type", "source", "references")
+Edges = Sequence[Sequence[int]]
+"""A graph of files, numbered from 0: for each file, the other files that it links to."""
 
 # Scripts load the first kind, and we do not read scripts. Programs ask for the others by name.
 _NEEDS_NO_LINK = re.compile(
@@ -20,74 +22,181 @@ _NEEDS_NO_LINK = re.compile(
 )
 
 
-def pages(findings: Findings) -> list[tuple[str, Position]]:
-    """Returns each of the site's own files with its position in the graph of links."""
+class GraphPosition(NamedTuple):
+    """Where one file stands in its site's graph of links. The fields are columns of pages.csv.
+
+    An orphan cannot be reached from the start page. Orphans that link to each other share the
+    number of a weblet, and files that can all reach each other share the number of a cycle.
+    """
+
+    inbound: int
+    outbound: int
+    depth: int | None
+    orphan: int | None
+    weblet: int | None
+    cycle: int | None
+
+
+class FoundFile(NamedTuple):
+    """A row of found.csv: a linked file of a wanted media type, and the first page to link it."""
+
+    url: str
+    media_type: str
+    source: str
+    references: int
+
+
+def site_pages(findings: LinkFindings) -> list[tuple[str, GraphPosition]]:
+    """Returns the URL, or in a folder the path, of each of the site's files, with its position."""
     store = findings.store
-    urls = findings.urls
     is_folder = store.fact("root") is not None
     files = []
-    for number in findings.sources():
-        answer = findings.answers[number]
-        exists = is_folder or 200 <= (answer.status or 0) < 300
-        if answer.role == "file" and answer.location is None and exists:
-            files.append(number)
-    index_of = {number: index for index, number in enumerate(files)}
-    leads_to = [index_of.get(ending.final) for ending in findings.endings]
-    edges = []
-    for index, number in enumerate(files):
-        rows = store.db.execute("SELECT target FROM links WHERE source = ?", [number])
-        targets = {leads_to[target] for (target,) in rows}
-        edges.append([target for target in targets if target is not None and target != index])
+    for url_id in findings.sources():
+        result = findings.results[url_id]
+        exists = is_folder or 200 <= (result.status or 0) < 300
+        if result.role == "file" and result.location is None and exists:
+            files.append(url_id)
+    urls = [findings.urls[url_id] for url_id in files]
     start_url = store.fact("start")
-    base = store.fact("url")
-    start = next((index for index, number in enumerate(files) if urls[number] == start_url), None)
-    found = positions(edges, start)
+    start = urls.index(start_url) if start_url in urls else None
+    root_url = store.fact("url")
     has_gaps = bool(why_orphans_are_unknown(findings))
-    judged = (
-        _in_doubt(position) if has_gaps or _NEEDS_NO_LINK.search(urls[number]) else position
-        for number, position in zip(files, found, strict=True)
-    )
-    names = (
-        printable(unquote(urls[n].removeprefix(base))) if is_folder else urls[n] for n in files
-    )
-    return list(zip(names, judged, strict=True))
+    pages = []
+    for url, position in zip(urls, positions(_edges(findings, files), start), strict=True):
+        name = printable(unquote(url.removeprefix(root_url))) if is_folder else url
+        if position.orphan and (has_gaps or _NEEDS_NO_LINK.search(url)):
+            pages.append((name, position._replace(orphan=None, weblet=None)))
+        else:
+            pages.append((name, position))
+    return pages
 
 
-def why_orphans_are_unknown(findings: Findings) -> str:
-    """Says why a file that no link is known to lead to may be reachable, or "" if none may be."""
+def why_orphans_are_unknown(findings: LinkFindings) -> str:
+    """Returns why unread pages may link to what looks like an orphan, or "" if all were read."""
     if not findings.store.fact("finished"):
         return "the check is incomplete"
-    is_cut_short = any(answer.kind == "limit" for answer in findings.answers.values())
-    return "a limit has left pages unread" if is_cut_short else ""
+    has_hit_a_limit = any(result.kind == "limit" for result in findings.results.values())
+    return "a limit has left pages unread" if has_hit_a_limit else ""
 
 
-def unread_pages(findings: Findings) -> int:
-    """Counts the site's files that are there, or may be, but whose links are not known."""
-    answers = (answer for answer in findings.answers.values() if answer.role == "file")
-    return sum(SEVERITY.get(answer.kind) == UNVERIFIED for answer in answers)
+def count_unread_pages(findings: LinkFindings) -> int:
+    """Counts the site's files that may exist, but whose links could not be read."""
+    files = (result for result in findings.results.values() if result.role == "file")
+    return sum(SEVERITY.get(result.kind) == UNVERIFIED for result in files)
 
 
-def _in_doubt(position: Position) -> Position:
-    return position._replace(orphan=None, weblet=None) if position.orphan else position
-
-
-def found(findings: Findings, wanted: str) -> Iterator[tuple[str, str, str, int]]:
-    """Yields the rows of found.csv: the linked files of the `wanted` media types."""
-    patterns = [
-        part if "/" in part else f"{part}/*" for part in wanted.lower().replace(",", " ").split()
-    ]
-    referrers: dict[int, tuple[str, int]] = {}
+def found_files(findings: LinkFindings, wanted: str) -> Iterator[FoundFile]:
+    """Yields the linked files that work and have a media type in `wanted`, as `find=` gives it."""
+    words = wanted.lower().replace(",", " ").split()
+    patterns = [word if "/" in word else f"{word}/*" for word in words]
+    first_source: dict[int, str] = {}
+    references: Counter[int] = Counter()
     query = "SELECT target, source, count() FROM links GROUP BY target, source"
     for target, source, count in findings.store.db.execute(query):
-        ending = findings.endings[target]
-        page = findings.shown(source)
-        if SEVERITY.get(ending.kind, WARNING) == WARNING and ending.final in findings.answers:
-            first, so_far = referrers.get(ending.final, (page, 0))
-            referrers[ending.final] = min(first, page), so_far + count
-    for number in sorted(referrers, key=findings.urls.__getitem__):
-        url = findings.shown(number)
-        kind = findings.answers[number].media_type
-        if kind in ("", "application/octet-stream"):
-            kind = mimetypes.guess_type(url.partition("?")[0])[0] or kind
-        if any(fnmatchcase(kind, pattern) for pattern in patterns):
-            yield url, printable(kind), *referrers[number]
+        resolution = findings.resolutions[target]
+        final = resolution.final
+        if SEVERITY.get(resolution.kind, WARNING) == WARNING and final in findings.results:
+            page = findings.display_url(source)
+            first_source[final] = min(page, first_source.get(final, page))
+            references[final] += count
+    for url_id in sorted(references, key=findings.urls.__getitem__):
+        url = findings.display_url(url_id)
+        media_type = findings.results[url_id].media_type
+        if media_type in ("", "application/octet-stream"):
+            media_type = mimetypes.guess_type(url.partition("?")[0])[0] or media_type
+        if any(fnmatchcase(media_type, pattern) for pattern in patterns):
+            yield FoundFile(url, printable(media_type), first_source[url_id], references[url_id])
+
+
+def positions(edges: Edges, start: int | None) -> Iterator[GraphPosition]:
+    """Yields the position of each file. Without a start page, depths and orphans are None."""
+    files = range(len(edges))
+    reverse_edges: list[list[int]] = [[] for _ in files]
+    for source in files:
+        for target in edges[source]:
+            reverse_edges[target].append(source)
+    depths = {} if start is None else _depths(edges, start)
+    orphans = [] if start is None else [file for file in files if file not in depths]
+    weblets = _components(orphans, (edges, reverse_edges), seen=set(depths))
+    # Kosaraju's algorithm for strongly connected components.
+    cycles = _components(reversed(_postorder(edges)), (reverse_edges,), seen=set())
+    for file in files:
+        yield GraphPosition(
+            inbound=len(reverse_edges[file]),
+            outbound=len(edges[file]),
+            depth=depths.get(file),
+            orphan=None if start is None else int(file not in depths),
+            weblet=weblets.get(file),
+            cycle=cycles.get(file),
+        )
+
+
+def _edges(findings: LinkFindings, files: list[int]) -> Edges:
+    """Builds the graph of the files with these URL ids. A link counts where its redirects end."""
+    index_of = {url_id: index for index, url_id in enumerate(files)}
+    leads_to = [index_of.get(resolution.final) for resolution in findings.resolutions]
+    edges = []
+    for index, url_id in enumerate(files):
+        rows = findings.store.db.execute("SELECT target FROM links WHERE source = ?", [url_id])
+        targets = {leads_to[target] for (target,) in rows}
+        edges.append([target for target in targets if target is not None and target != index])
+    return edges
+
+
+def _depths(edges: Edges, start: int) -> dict[int, int]:
+    depths = {start: 0}
+    queue = deque([start])
+    while queue:
+        source = queue.popleft()
+        for target in edges[source]:
+            if target not in depths:
+                depths[target] = depths[source] + 1
+                queue.append(target)
+    return depths
+
+
+def _postorder(edges: Edges) -> list[int]:
+    """Orders the files by when a depth-first search leaves them."""
+    seen = bytearray(len(edges))
+    finished = []
+    # The search starts at a made-up file, -1, that links to all others.
+    stack: list[tuple[int, Iterator[int]]] = [(-1, iter(range(len(edges))))]
+    while stack:
+        file, targets = stack[-1]
+        for target in targets:
+            if not seen[target]:
+                seen[target] = True
+                stack.append((target, iter(edges[target])))
+                break
+        else:
+            stack.pop()
+            finished.append(file)
+    return finished[:-1]
+
+
+def _components(roots: Iterable[int], graphs: Sequence[Edges], seen: set[int]) -> dict[int, int]:
+    """Groups with each root, in turn, the unseen files that it reaches in any of the graphs.
+
+    Returns the group of each file. Only groups of two or more count, and they are numbered from 1
+    in file order.
+    """
+    root_of: dict[int, int] = {}
+    for root in roots:
+        if root in seen:
+            continue
+        seen.add(root)
+        stack = [root]
+        while stack:
+            file = stack.pop()
+            root_of[file] = root
+            for edges in graphs:
+                unseen = [other for other in edges[file] if other not in seen]
+                seen.update(unseen)
+                stack += unseen
+    sizes = Counter(root_of.values())
+    number_of_root: dict[int, int] = {}
+    groups = {}
+    for file, root in sorted(root_of.items()):
+        if sizes[root] > 1:
+            groups[file] = number_of_root.setdefault(root, len(number_of_root) + 1)
+    return groups

@@ -1,6 +1,6 @@
 <?xml version="1.0" encoding="utf-8"?>
-{% set incomplete = (summary.status != "complete") | int %}
-{% set totals %}tests="{{ targets | length + sound | length + incomplete }}" failures="{{ summary.targets.broken }}" errors="{{ incomplete }}" skipped="{{ summary.targets.unverified }}"{% endset %}
+{% set incomplete = 1 if summary.faults else 0 %}
+{% set totals %}tests="{{ targets | length + passed | length + incomplete }}" failures="{{ summary.targets.broken }}" errors="{{ incomplete }}" skipped="{{ summary.targets.unverified }}"{% endset %}
 <testsuites {{ totals }}>
 <testsuite name="links" {{ totals }} timestamp="{{ summary.times.started[:19] }}">
 {% if incomplete %}
@@ -15,7 +15,7 @@
 {% endfor %}
 </{{ tag }}></testcase>
 {% endfor %}
-{% for target in sound %}
+{% for target in passed %}
 <testcase classname="links" name="{{ target }}"/>
 {% endfor %}
 </testsuite>

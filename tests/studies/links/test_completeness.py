@@ -6,12 +6,12 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-from scrapy.http import Response
 
 from tests.madeup import replies
 from tests.madeup.processes import Run, wait_until
 from tests.madeup.replies import Reply, page, text
-from webstudy.studies.links.checking import sitemaps
+from tests.studies.links.virtual import NoAnswer
+from webstudy.studies.links.checking import extraction
 
 SITE = "http://site.test/"
 
@@ -75,16 +75,13 @@ def test_our_own_reports_are_not_checked_and_scripts_are_no_orphans(charlie, tmp
     assert "webstudy's own reports were left out: old/" in run.stdout
 
 
-@pytest.mark.parametrize("how", ["refused", "503", "400", "reset"])
-def test_a_site_that_goes_down_leaves_its_pages_unverified(web, charlie, how):
-    async def go_down(hit, writer):
-        pages = web.hosts["site.test"].pages
-        pages["/last"] = pages["*"] = Reply("", int(how)) if how.isdigit() else replies.reset
-        if how == "refused":
-            web.stop_listening()
-        await Reply(page("a", "b", "c"), headers={"Connection": "close"})(hit, writer)
-
+def test_a_site_that_stops_listening_leaves_its_pages_unverified(web, charlie):
     closes = {"Connection": "close"}
+
+    async def go_down(hit, writer):
+        web.stop_listening()
+        await Reply(page("a", "b", "c"), headers=closes)(hit, writer)
+
     pages = {"/": Reply(page("last"), headers=closes), "/last": go_down}
     web.add("site.test", pages | {"*": Reply("", 404, closes)})
     run = charlie(url=SITE)
@@ -94,19 +91,27 @@ def test_a_site_that_goes_down_leaves_its_pages_unverified(web, charlie, how):
         assert "http://site.test stopped answering during the run" in said
 
 
-def test_a_site_of_which_only_the_start_page_is_served(web, charlie):
-    web.add("site.test", {"/": page(*range(10)), "*": Reply("", 502), "/robots.txt": text("")})
-    assert charlie(url=SITE).status == 3
+@pytest.mark.parametrize("failure", [Reply("", 503), Reply("", 400), NoAnswer("reset")], ids=repr)
+def test_a_site_that_goes_down_leaves_its_pages_unverified(virtual, failure):
+    pages = {"/": page("last"), "/last": [page("a", "b", "c"), failure], "*": failure}
+    run = virtual.check(pages)
+    assert {severity for severity, _ in run.problems.values()} == {"unverified"}
+    assert (run.status, run.summary["status"], len(run.problems)) == (3, "incomplete", 3)
+    for said in (run.stderr, run.report()):
+        assert "http://site.test stopped answering during the run" in said
 
 
-def test_a_limit_neither_counts_as_checked_nor_makes_orphans(web, charlie):
+def test_a_site_of_which_only_the_start_page_is_served(virtual):
+    assert virtual.check({"/": page(*range(10)), "*": Reply("", 502)}).status == 3
+
+
+def test_a_limit_neither_counts_as_checked_nor_makes_orphans(virtual):
     pages = {"/": page("a", "http://other.test/"), "/a": page("b"), "/b": page("c"), "/c": page()}
-    web.add("site.test", pages | {"/sitemap.xml": text(f"{SITE}c\n")})
-    run = charlie(url=SITE, max_depth=1, external=0)
-    assert run.summary["checked"] == len(set(web.paths("site.test")) - {"/robots.txt"}) == 4
+    run = virtual.check(pages | {"/sitemap.xml": text(f"{SITE}c\n")}, max_depth=1, external=0)
+    assert run.summary["checked"] == len(virtual.fetches) == 4
     assert run.summary["why_not_checked"] == {"past a limit": 1, "on other hosts": 1}
     assert [row["orphan"] for row in run.rows("pages.csv")] == ["0", "0", ""]
-    assert "orphans are unknown, since a limit has left pages unread" in run.stdout
+    assert "orphans are unknown, since a limit has left pages unread" in run.summary["notices"]
 
 
 def test_a_stopped_or_killed_rerun_keeps_the_complete_check_and_does_not_pass_for_it(web, charlie):
@@ -160,8 +165,22 @@ LISTS = {
 
 @pytest.mark.parametrize("kind", LISTS)
 def test_every_kind_of_sitemap(kind):
-    links = sitemaps.links_in(Response(f"{SITE}map", body=LISTS[kind]))
+    links = extraction.sitemap_links(LISTS[kind], f"{SITE}map")
     assert [link.target for link in links] == [f"{SITE}a", f"{SITE}b"]
+
+
+@pytest.mark.parametrize(
+    ("body", "why"),
+    [
+        (gzip.compress(SITE.encode() * 10), "it has over 100 bytes"),
+        (b"\x1f\x8b\x08" + b"\xff" * 20, "it cannot be decompressed"),
+    ],
+    ids=["too large", "corrupt"],
+)
+def test_a_sitemap_that_cannot_be_decompressed_is_an_error(monkeypatch, body, why):
+    monkeypatch.setattr(extraction, "MAX_SITEMAP_BYTES", 100)
+    with pytest.raises(ValueError, match=why):
+        extraction.sitemap_links(body, SITE)
 
 
 def test_a_named_sitemap_that_gives_nothing_is_reported(web, charlie):
