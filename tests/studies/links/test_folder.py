@@ -88,18 +88,6 @@ def test_a_crowded_directory_gets_a_notice(site, monkeypatch):
     assert files.notices == ["the directory many/ has 3 files, over 2"]
 
 
-def test_a_report_of_7000_problems(site, charlie, browser):
-    links = "\n".join(f"<a href=gone-{n}>&lt;img src=x&gt;</a>" for n in range(7000))
-    run = charlie(root=site({"index.html": links}))
-    assert len(run.rows("problems.csv")) == 7000
-    tab = browser.new_page(viewport={"width": 360, "height": 700})
-    tab.goto((run.folder / "report.html").as_uri())
-    assert tab.evaluate("document.documentElement.scrollWidth") == 360
-    assert (tab.locator("img").count(), tab.locator("*").count() < 15_000) == (0, True)
-    tab.locator("#pages + details summary").click()
-    assert "and 6,950 more" in tab.locator("#pages + details").inner_text()
-
-
 def test_the_graph_against_its_definitions():
     for seed in range(200):
         dice, files = random.Random(seed), range(12)

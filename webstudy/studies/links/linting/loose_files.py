@@ -13,7 +13,7 @@ from webstudy.studies.links.checking.tree import EntryKind, FileTree, join_path
 from webstudy.studies.links.linting import markdown
 from webstudy.studies.links.plan import FOLDER_URL, Plan
 
-MARKDOWN_ENDINGS = (".md", ".markdown", ".mdown", ".mkd", ".mkdn")
+MARKDOWN_EXTENSIONS = (".md", ".markdown", ".mdown", ".mkd", ".mkdn")
 
 # A file's links are resolved as if its URL were this address plus its absolute path. So `../` can
 # leave the project, and a link that begins with a slash is one that has lost this prefix.
@@ -23,7 +23,7 @@ _LINE_NUMBERS = re.compile(r"L\d+(?:C\d+)?(?:-L\d+(?:C\d+)?)?")
 
 
 def is_markdown(name: str) -> bool:
-    return name.lower().endswith(MARKDOWN_ENDINGS)
+    return name.lower().endswith(MARKDOWN_EXTENSIONS)
 
 
 class LooseFiles(Folder):
@@ -66,8 +66,8 @@ class LooseFiles(Folder):
         path = self.path_of(url) or ""
         # On GitHub, ../../issues and the like lead to its own pages, and to other repositories.
         may_be_on_github = path.startswith("../../")
-        is_beside_us = path.startswith("../") and self.tree.kind(path)
-        if self._is_repository and (may_be_on_github or is_beside_us):
+        exists_outside = path.startswith("../") and self.tree.kind(path)
+        if self._is_repository and (may_be_on_github or exists_outside):
             why = "not checked: it leads out of the repository"
             return [self.without_file(Resource(url, None, "unchecked", why))]
         if url.startswith(FOLDER_URL) and url.endswith(_LISTING):
@@ -90,9 +90,10 @@ class LooseFiles(Folder):
         # GitHub lists a directory, with its README below.
         directory = path.strip("/")
         readme = next(filter(_is_readme, self.tree.listing(directory)), None)
-        target = (
-            self.url_of(join_path(directory, readme)) if readme else self.url_of(path) + _LISTING
-        )
+        if readme:
+            target = self.url_of(join_path(directory, readme))
+        else:
+            target = self.url_of(path) + _LISTING
         return link._replace(target=target, fragment=fragment)
 
     def _path_on_disk(self, address: str, source: str) -> str:

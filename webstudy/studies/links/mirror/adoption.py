@@ -94,9 +94,8 @@ def _adopt_redirects(store: MirrorStore) -> None:
 
 def _stored_response(url: str, status: int, headers: dict[str, str]) -> StoredResponse:
     address = evident_address(without_port(host_of(url)))
-    return StoredResponse(
-        url, status, headers, was_private=address is not None and is_private(address)
-    )
+    was_private = address is not None and is_private(address)
+    return StoredResponse(url, status, headers, was_private=was_private)
 
 
 class _OriginalUrlResolver:

@@ -31,7 +31,9 @@ class MirrorLayout:
         files = {url: response for url, response in responses.items() if not response.location}
         self._duplicates = self._find_duplicates(files, start)
         self.files = {url: file for url, file in files.items() if url not in self._duplicates}
+        """The URLs that get a file, each with its response."""
         self.names = file_names({url: file.media_type for url, file in self.files.items()}, start)
+        """The path of each of those files within the copy."""
         self._sprites: dict[str, Sprite] = {}
 
     def destination(self, own: str, base: str, written: str) -> Destination:
