@@ -4,7 +4,7 @@ from tests.conftest import Runner
 from tests.studies.feeds import news
 
 
-class Desk(Runner):
+class MakeFeedRunner(Runner):
     """Runs makefeed on the feeds.toml in its folder."""
 
     def set_up(self, feeds, files=None, **options):
@@ -14,13 +14,14 @@ class Desk(Runner):
     def start(self, *flags, **options):
         return super().start(*flags, **{"config": self.folder / "feeds.toml"} | options)
 
-    def got(self, feed):
+    def delivered(self, feed):
+        """The headlines of each archive in a feed's outbox."""
         return news.editions(self.folder / "outbox" / feed)
 
 
 @pytest.fixture
-def desk(web, tmp_path):
-    desk = Desk(web, tmp_path, "makefeed")
-    yield desk
-    for process in desk.started:
+def makefeed(web, tmp_path):
+    makefeed = MakeFeedRunner(web, tmp_path, "makefeed")
+    yield makefeed
+    for process in makefeed.started:
         process.kill()

@@ -1,5 +1,6 @@
 """Customers' FTP servers, and one delivery to a customer without a whole run."""
 
+import shutil
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -32,6 +33,12 @@ class Ftp:
         lines = (self.folder / "commands").read_text().splitlines()
         return [line.split()[1:] for line in lines if line.startswith(f"{user} ")]
 
+    def reset(self, users):
+        """Empties the log and the customers' folders, and gives each customer their fault again."""
+        for user in users:
+            shutil.rmtree(self.folder / user, ignore_errors=True)
+        news.put(self.folder, {"commands": "", **{f"{user}/faulty": "" for user in users}})
+
     def names(self, user):
         return sorted(path.name for path in (self.folder / user).iterdir() if path.name != "faulty")
 
@@ -39,7 +46,7 @@ class Ftp:
 @contextmanager
 def ftp_server(folder, users):
     ftp = Ftp(folder)
-    news.put(ftp.folder, {"commands": "", **{f"{user}/faulty": "" for user in users}})
+    ftp.reset(users)
     authority, key = trustme.CA(), ftp.folder / "key.pem"
     authority.cert_pem.write_to_path(ftp.folder / "authority.pem")
     authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(key)
@@ -54,7 +61,7 @@ def ftp_server(folder, users):
 
 
 class Sender:
-    """Delivers one feed's archives in this process, and remembers its traces as a run does."""
+    """Delivers one feed's archives in this process, and keeps their history as a run does."""
 
     def __init__(self, folder, url, timeout=60, **keys):
         address = Address.parse(url, Path(), ("ftp", "ftps", "sftp"), "feeds.acme.deliver")

@@ -34,6 +34,12 @@ class Handler(TLS_FTPHandler):
         else:
             super().pre_process_command(line, command, argument)
 
+    def respond(self, reply, *arguments, **options):
+        is_full = "full" in self.username and self.fs and Path(self.fs.root, "faulty").exists()
+        if is_full and reply.startswith("226"):
+            reply = "552 Storage allocation exceeded."
+        super().respond(reply, *arguments, **options)
+
     def on_file_received(self, file):
         if "cut" in self.username and Path(self.fs.root, "faulty").exists():
             Path(file).write_text("half")

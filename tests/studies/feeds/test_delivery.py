@@ -7,18 +7,25 @@ import pytest
 
 from tests.madeup.processes import wait_until
 from tests.studies.feeds import news
-from tests.studies.feeds.customers import PASSWORD, STORIES, ftp_server, outcomes
+from tests.studies.feeds.customers import PASSWORD, STORIES, Sender, ftp_server, outcomes
+from webstudy.studies.feeds.delivery.jobs import DeliveryError
 
 USERS = ("plain", "secure", "flaky", "stuck", "unconfirmed", "windows")
 
 
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    with ftp_server(tmp_path_factory.mktemp("ftp"), USERS) as server:
+        yield server
+
+
 @pytest.fixture
-def ftp(tmp_path_factory):
-    with ftp_server(tmp_path_factory.mktemp("ftp"), USERS) as ftp:
-        yield ftp
+def ftp(server):
+    server.reset(USERS)
+    return server
 
 
-def test_ftp_and_ftps(web, desk, ftp):
+def test_ftp_and_ftps(makefeed, ftp):
     feeds = {
         "plain": ftp.feed("plain", path="in/news/"),
         "secure": ftp.feed("secure", "ftps"),
@@ -26,18 +33,16 @@ def test_ftp_and_ftps(web, desk, ftp):
         "impostor": ftp.feed("secure", "ftps", host="localhost"),
         "wrong": ftp.feed("plain", password="hunter2"),
         "unset": ftp.feed("plain", password="${NONE}"),
-        "dead": {"deliver": f"ftp://127.0.0.1:{web.ports['refused']}/"},
         "blocked": {"deliver": "feeds.toml/x"},
     }
-    desk.set_up(feeds, STORIES)
-    run = desk("-L", "DEBUG", "-O", desk.folder / "run" / "rows.csv", env=ftp.env)
+    makefeed.set_up(feeds, STORIES)
+    run = makefeed("-L", "DEBUG", "-O", makefeed.folder / "run" / "rows.csv", env=ftp.env)
     found = outcomes(run)
-    assert [result for result, _ in found.values()] == ["delivered"] * 3 + ["failed"] * 5
+    assert [result for result, _ in found.values()] == ["delivered"] * 3 + ["failed"] * 4
     for name, why in {
         "impostor": "certificate verify failed",
         "wrong": "530",
         "unset": "feeds.unset.deliver: the environment has no NONE",
-        "dead": "refused",
         "blocked": "Not a directory",
     }.items():
         assert why in found[name][1]
@@ -53,42 +58,52 @@ def test_ftp_and_ftps(web, desk, ftp):
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
-def test_a_stuck_customer_holds_up_no_other_and_a_killed_run_loses_nothing(desk, ftp, how):
+def test_a_stuck_customer_holds_up_no_other_and_a_killed_run_loses_nothing(makefeed, ftp, how):
     first = {user: ftp.feed(user) | {"priority": 1} for user in ("stuck", "unconfirmed")}
-    desk.set_up(first | {"near": {}, "plain": ftp.feed("plain")}, STORIES)
-    process = desk.start(env=ftp.env, settings={"DOWNLOAD_TIMEOUT": 600})
+    makefeed.set_up(first | {"near": {}, "plain": ftp.feed("plain")}, STORIES)
+    process = makefeed.start(env=ftp.env, settings={"DOWNLOAD_TIMEOUT": 600})
     wait_until(lambda: all(len(ftp.commands(user)) == 2 for user in (*first, "plain")))
-    wait_until(lambda: desk.got("near") and news.editions(ftp.folder / "unconfirmed"))
+    wait_until(lambda: makefeed.delivered("near") and news.editions(ftp.folder / "unconfirmed"))
     assert news.editions(ftp.folder / "stuck") == []
     if how == signal.SIGINT:
-        second = desk(out="second")
+        second = makefeed(out="second")
         assert (second.status, "in use by another process" in second.stderr) == (2, True)
     process.send_signal(how)
-    run = desk.finish(process)
+    run = makefeed.finish(process)
     if how == signal.SIGINT:
         assert (run.status, run.summary["status"]) == (3, "incomplete")
         assert outcomes(run)["stuck"] == ("stopped", "")
         assert "the run was stopped" in run.report()
 
-    for path in (*ftp.folder.glob("*/faulty"), *(desk.folder / "stories").iterdir()):
+    for path in (*ftp.folder.glob("*/faulty"), *(makefeed.folder / "stories").iterdir()):
         path.unlink()
-    assert desk(env=ftp.env).status == 0
-    assert desk.got("near") == [["A", "B"]]
+    assert makefeed(env=ftp.env).status == 0
+    assert makefeed.delivered("near") == [["A", "B"]]
     for user in (*first, "plain"):
         assert (news.editions(ftp.folder / user), len(ftp.names(user))) == ([["A", "B"]], 1)
 
 
-def test_deliveries_end_in_time_and_may_be_repeated_onto_any_server(desk, ftp):
-    desk.set_up({"stuck": ftp.feed("stuck")}, STORIES)
-    run = desk(env=ftp.env, settings={"WEBSTUDY_DELIVERY_TIMEOUT": 0.3, "DOWNLOAD_TIMEOUT": 600})
-    assert (run.status, "not delivered within 0.3 s" in outcomes(run)["stuck"][1]) == (1, True)
-    desk.set_up({"windows": ftp.feed("windows")})
-    for state in ("one", "lost"):
-        assert desk(env=ftp.env, state=desk.folder / state).status == 0
-    assert (len(ftp.names("windows")), len(ftp.commands("windows"))) == (1, 5)
+def test_a_delivery_ends_at_its_timeout(makefeed, ftp):
+    makefeed.set_up({"stuck": ftp.feed("stuck")}, STORIES)
+    run = makefeed(
+        env=ftp.env, settings={"WEBSTUDY_DELIVERY_TIMEOUT": 0.1, "DOWNLOAD_TIMEOUT": 600}
+    )
+    assert (run.status, "not delivered within 0.1 s" in outcomes(run)["stuck"][1]) == (1, True)
 
 
-def test_s3(desk, tmp_path):
+def test_a_delivery_may_be_repeated_where_renaming_does_not_overwrite(ftp, tmp_path):
+    sender = Sender(tmp_path, ftp.feed("windows", password=quote(PASSWORD, ""))["deliver"])
+    assert [sender.send("1.zip").name for _ in range(2)] == ["1.zip", "1.zip"]
+    assert (ftp.names("windows"), len(ftp.commands("windows"))) == (["1.zip"], 5)
+
+
+def test_a_refused_connection_is_transient(web, tmp_path):
+    with pytest.raises(DeliveryError, match="refused") as error:
+        Sender(tmp_path, f"ftp://127.0.0.1:{web.ports['refused']}/").send("1.zip")
+    assert error.value.is_transient
+
+
+def test_s3(makefeed, tmp_path):
     from botocore.session import get_session
     from moto.server import ThreadedMotoServer
 
@@ -100,10 +115,10 @@ def test_s3(desk, tmp_path):
         s3 = get_session().create_client("s3", "us-east-1", endpoint_url=endpoint, **keys)
         s3.create_bucket(Bucket="news")
         targets = {"own": "id:${KEY}@news/a b/", "usual": "news", "lost": "nowhere/"}
-        desk.set_up({name: {"deliver": f"s3://{to}"} for name, to in targets.items()}, STORIES)
+        makefeed.set_up({name: {"deliver": f"s3://{to}"} for name, to in targets.items()}, STORIES)
         env = {name.upper(): value for name, value in keys.items()} | {"KEY": "opensesame"}
         env |= {"AWS_ENDPOINT_URL": endpoint, "AWS_EC2_METADATA_DISABLED": "true"}
-        run = desk("-L", "DEBUG", env=env)
+        run = makefeed("-L", "DEBUG", env=env)
         names = [entry["Key"] for entry in s3.list_objects_v2(Bucket="news")["Contents"]]
         for number, name in enumerate(names):
             archive = s3.get_object(Bucket="news", Key=name)["Body"].read()

@@ -33,14 +33,17 @@ def kill(guid="1", status=CANCELED, **fields):
     return Story(**{"headline": "", "body": "", "guid": guid, "status": status} | fields)
 
 
-class Wire:
-    """A desk whose sources hold files of one story, named SOURCE/NAME.FORMAT, until removed."""
+class Agency:
+    """An agency whose sources hold files of one story, named SOURCE/NAME.FORMAT, until removed."""
 
-    def __init__(self, folder):
-        self.folder, self.files, self.clock = folder, {}, itertools.count(1)
+    def __init__(self, folder, store):
+        self.folder = folder
+        self.store = store
+        self.files = {}
+        self.clock = itertools.count(1)
 
     def put(self, files):
-        self.files |= {name: (told, next(self.clock)) for name, told in files.items()}
+        self.files |= {name: (original, next(self.clock)) for name, original in files.items()}
         return self
 
     def remove(self, *names):
@@ -54,20 +57,20 @@ class Wire:
         news.put(self.folder, {"feeds.toml": config, "editors.toml": editors, "a/.keep": ""})
         config = load_config(self.folder / "feeds.toml")
         documents = [
-            Document(name, f"{Path(name).suffix} {name.split('/')[0]}", [told], [], written)
-            for name, (told, written) in sorted(self.files.items(), key=lambda x: x[1][1])
+            Document(name, f"{Path(name).suffix} {name.split('/')[0]}", [original], [], written)
+            for name, (original, written) in sorted(self.files.items(), key=lambda x: x[1][1])
         ]
-        with state.FeedState.open(self.folder / "state", write=True) as memory:
-            memory.begin_run(["acme"])
-            self.notes = store_documents(memory, documents, config.source_of)
-            selector = StorySelector(config, memory, 14 * state.DAY)
-            list(selector.pool.load())
-            self.edition = edition = Edition(config.feeds[0], now)
-            selector.fill(edition)
-            self.notes += selector.pool.decisions.notes
-            self.problems = selector.pool.decisions.problems
-            if delivers:
-                memory.record_delivery("acme", edition.stories, edition.caught_up_to)
+        store = self.store
+        store.begin_run(["acme"])
+        self.notes = store_documents(store, documents, config.source_of)
+        selector = StorySelector(config, store, 14 * state.DAY)
+        list(selector.pool.load())
+        self.edition = edition = Edition(config.feeds[0], now)
+        selector.fill(edition)
+        self.notes += selector.pool.decisions.notes
+        self.problems = selector.pool.decisions.problems
+        if delivers:
+            store.record_delivery("acme", edition.stories, edition.caught_up_to)
         return [x.headline + SIGNS[edition.status_of(x)] for x in edition.stories]
 
     @property
@@ -77,12 +80,13 @@ class Wire:
 
 @pytest.fixture
 def agency(tmp_path):
-    return Wire(tmp_path)
+    with state.FeedState.open(tmp_path / "state", write=True) as store:
+        yield Agency(tmp_path, store)
 
 
 @pytest.mark.parametrize("name", ["a/story", "a/kill"])
 @pytest.mark.parametrize(
-    ("told", "notice"),
+    ("original", "notice"),
     [
         (story(), kill()),
         (story(), story(status=CANCELED)),
@@ -95,8 +99,8 @@ def agency(tmp_path):
         (story(guid=""), story(guid="", status=CANCELED)),
     ],
 )
-def test_a_kill_is_passed_on_once_and_its_story_stays_dead(agency, name, told, notice):
-    assert agency.put({"a/story": told}).run() == ["A"]
+def test_a_kill_is_passed_on_once_and_its_story_stays_dead(agency, name, original, notice):
+    assert agency.put({"a/story": original}).run() == ["A"]
     (sent,) = agency.edition.stories
     assert agency.put({name: notice}).run() == ["A†"]
     (passed_on,) = agency.edition.stories
@@ -105,7 +109,7 @@ def test_a_kill_is_passed_on_once_and_its_story_stays_dead(agency, name, told, n
     assert (agency.run(), agency.notes) == ([], [])
     assert agency.remove(name).run() == agency.run() == []
     if notice.status == CANCELED:
-        assert agency.put({"a/again": told}).run() == []
+        assert agency.put({"a/again": original}).run() == []
 
 
 @pytest.mark.parametrize("order", list(itertools.permutations(["story", "correction", "kill"])))
@@ -219,7 +223,7 @@ def test_the_time_limits_of_a_copy_outlast_its_stay_in_its_source(agency):
     "ages",
     [[{"serial": n} for n in (1, 2, 3)], [{"updated": x} for x in (MONDAY, TUESDAY, WEDNESDAY)]],
 )
-def test_a_version_that_was_overtaken_ends_no_embargo_and_corrects_nothing(agency, ages):
+def test_a_version_that_is_out_of_date_ends_no_embargo_and_corrects_nothing(agency, ages):
     agency.put({"a/2": story(embargo="2027", **ages[1])}).run()
     agency.remove().put({"a/1": story(embargo=MONDAY, **ages[0])})
     assert agency.run() == agency.run() == []
@@ -246,33 +250,33 @@ def test_editors_pin_hold_drop_and_refile(agency):
             "a/5": story("New", "5", published=WEDNESDAY),
         }
     )
-    orders = """
+    rules = """
         pin = ["1"]
         hold = ["don't  RUN"]
         drop = ["https://www.paper.test/junk?utm_source=x"]
         refile = { "a/4" = "sport" }
     """
-    assert agency.run(orders, delivers=False, max_stories=2) == ["Old", "New"]
+    assert agency.run(rules, delivers=False, max_stories=2) == ["Old", "New"]
     assert agency.kept_back == {
         "Don’t run": "on_hold",
         "Junk": "dropped",
         "Chess": "over_max_stories",
     }
-    assert (agency.run(orders), agency.problems) == (["Old", "New", "Chess"], [])
+    assert (agency.run(rules), agency.problems) == (["Old", "New", "Chess"], [])
     tree = {
         topic.name: [x.headline for x in copies] for topic, copies in agency.edition.tree.items()
     }
     assert tree == {"all": ["Old", "New"], "sport": ["Chess"]}
-    assert agency.put({"a/2": story("Run", "2", published=TUESDAY)}).run(orders) == []
-    assert (agency.remove().run(orders), agency.problems) == ([], [])
+    assert agency.put({"a/2": story("Run", "2", published=TUESDAY)}).run(rules) == []
+    assert (agency.remove().run(rules), agency.problems) == ([], [])
     assert agency.run() == ["Run"]
 
 
-def test_editors_withdraw_a_story_by_its_file_name_and_a_slip_is_a_problem(agency):
+def test_editors_withdraw_a_story_by_its_file_name_and_a_typo_is_a_problem(agency):
     agency.put({"a/1": story()}).run()
-    orders = f'withdraw = "stories/{agency.edition.stories[0].id}.html"\ndrop = "Tpyo"'
+    rules = f'withdraw = "stories/{agency.edition.stories[0].id}.html"\ndrop = "Tpyo"'
     agency.remove().run()
-    assert (agency.run(orders), agency.run(orders)) == (["A†"], [])
+    assert (agency.run(rules), agency.run(rules)) == (["A†"], [])
     assert [what for _, what in agency.problems] == [
         'drop: no story has the id, link, file or headline "Tpyo"'
     ]
@@ -301,19 +305,20 @@ def test_a_name_may_be_typed_in_other_ways(agency, name):
 
 
 @pytest.mark.parametrize(
-    ("orders", "message"),
+    ("rules", "message"),
     [
         ('hodl = ["A"]', "hodl: there is no such key; did you mean hold"),
         ("hold = [412]", "hold: it must be a text, as in hold = "),
         ('[refile]\nA = "sprt"', "refile.A: there is no topic sprt; did you mean sport"),
         ('[refile]\nhold = ["A"]', "hold: it must stand above"),
         ("refile = 1", "refile: it must be a table"),
+        ("[refile]\nA = 1", "refile.A.*: it must be a text"),
         ("hold = [A]", "is not TOML"),
     ],
 )
-def test_a_mistake_in_the_editors_file_stops_the_run(agency, orders, message):
+def test_a_mistake_in_the_editors_file_stops_the_run(agency, rules, message):
     with pytest.raises(BadInput, match=f"editors.toml.* {message}") as mistake:
-        agency.run(orders)
+        agency.run(rules)
     assert str(mistake.value).count(".toml") == 1
 
 
@@ -325,36 +330,39 @@ def files_in(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
-def test_a_dry_run_shows_what_the_next_run_sends_and_changes_nothing(desk):
-    desk.set_up({"one": {}, "two": {"format": "nitf"}}, {"stories/a": nitf("A", docdata=ID)})
-    assert [row["result"] for row in desk(dry_run=1).rows("feeds.csv")] == ["previewed"] * 2
-    assert sorted(x.name for x in desk.folder.iterdir()) == ["feeds.toml", "run", "stories"]
-    desk(feeds="one")
-    news.put(desk.folder, {"stories/kill": KILL, "stories/b": wire("B", "Text.", date="soon")})
-    before = files_in(desk.folder / "feeds.state"), files_in(desk.folder / "outbox")
-    dry = desk(dry_run=1)
+def test_a_dry_run_shows_what_the_next_run_sends_and_changes_nothing(makefeed):
+    makefeed.set_up({"one": {}, "two": {"format": "nitf"}}, {"stories/a": nitf("A", docdata=ID)})
+    assert [row["result"] for row in makefeed(dry_run=1).rows("feeds.csv")] == ["previewed"] * 2
+    assert sorted(x.name for x in makefeed.folder.iterdir()) == ["feeds.toml", "run", "stories"]
+    makefeed(feeds="one")
+    news.put(makefeed.folder, {"stories/kill": KILL, "stories/b": wire("B", "Text.", date="soon")})
+    before = files_in(makefeed.folder / "feeds.state"), files_in(makefeed.folder / "outbox")
+    dry = makefeed(dry_run=1)
     shown = [(row["feed"], row["status"], row["headline"]) for row in dry.rows("preview.csv")]
     assert shown == [("one", "withdrawn", "A"), ("one", "new", "B"), ("two", "new", "B")]
-    assert (files_in(desk.folder / "feeds.state"), files_in(desk.folder / "outbox")) == before
+    assert (
+        files_in(makefeed.folder / "feeds.state"),
+        files_in(makefeed.folder / "outbox"),
+    ) == before
     assert ("- withdrawn" in dry.stdout, "This is a dry run" in dry.report()) == (True, True)
-    real = desk()
-    last = {feed: max((desk.folder / "outbox" / feed).iterdir()) for feed in ("one", "two")}
+    real = makefeed()
+    last = {feed: max((makefeed.folder / "outbox" / feed).iterdir()) for feed in ("one", "two")}
     sent = [(x, row["status"], row["headline"]) for x in last for row in news.manifest(last[x])]
     assert (sent, real.status, (real.folder / "preview.csv").exists()) == (shown, 0, False)
     assert [row["withdrawn"] for row in real.rows("feeds.csv")] == ["1", "0"]
     assert "Note: stories/b: its .date, soon, is not a certain date" in real.stdout
-    again = desk()
+    again = makefeed()
     assert (again.status, again.summary["results"]["unchanged"]) == (0, 2)
 
 
-def test_a_kill_follows_a_delivery_whose_end_is_not_known(web, desk):
+def test_a_kill_follows_a_delivery_whose_end_is_not_known(web, makefeed):
     silent = {"deliver": f"ftp://127.0.0.1:{web.ports['silent']}/"}
     feeds = {"unsure": silent, "failed": {"deliver": "ftp://${UNSET}@127.0.0.1/"}}
-    desk.set_up(feeds, {"stories/a": nitf("A", docdata=ID)})
-    assert desk(feeds="failed").status == 1
-    process = desk.start(feeds="unsure")
+    makefeed.set_up(feeds, {"stories/a": nitf("A", docdata=ID)})
+    assert makefeed(feeds="failed").status == 1
+    process = makefeed.start(feeds="unsure")
     wait_until(lambda: web.hits)
     process.send_signal(signal.SIGKILL)
-    desk.finish(process)
-    desk.set_up({"unsure": {}, "failed": {}}, {"stories/kill": KILL})
-    assert [row["withdrawn"] for row in desk().rows("feeds.csv")] == ["1", "0"]
+    makefeed.finish(process)
+    makefeed.set_up({"unsure": {}, "failed": {}}, {"stories/kill": KILL})
+    assert [row["withdrawn"] for row in makefeed().rows("feeds.csv")] == ["1", "0"]

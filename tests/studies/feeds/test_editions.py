@@ -9,13 +9,13 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import feedparser
-import jsonschema
 import pytest
 from lxml import etree
 
 from tests.conftest import missing
 from tests.studies.feeds import news
 from tests.studies.feeds.news import FORMATS
+from tests.studies.feeds.schemas import ninjs_validator, nitf_schema
 from webstudy.studies.feeds.editions import archive
 from webstudy.studies.feeds.editions.edition import Edition, EditionEnded
 from webstudy.studies.feeds.editions.filters import direction_of, with_block_directions
@@ -106,13 +106,10 @@ def everything(kind):
 
 
 def test_nitf_and_ninjs_are_valid(shared):
-    schema = etree.XMLSchema(etree.parse(shared / "data/feeds/nitf/nitf-3-6.xsd"))
-    ninjs = json.loads((shared / "data/feeds/ninjs/ninjs-schema_3.1.json").read_text())
-    validator = jsonschema.Draft202012Validator(ninjs, format_checker=jsonschema.FormatChecker())
     as_nitf, as_ninjs = everything("nitf"), everything("ninjs")
     for name in as_nitf.entries:
-        schema.assertValid(tree_of(as_nitf, name))
-        validator.validate(json.loads(text_of(as_ninjs, name)))
+        nitf_schema(shared).assertValid(tree_of(as_nitf, name))
+        ninjs_validator(shared).validate(json.loads(text_of(as_ninjs, name)))
 
 
 def test_sgml_is_valid(tmp_path):
@@ -273,23 +270,3 @@ def test_only_a_block_that_runs_against_its_story_gets_a_direction():
     body = f'<p>{HEBREW}</p><ol start="2"><li>Ferry</li></ol><p>2026</p><pre>x</pre>'
     assert with_block_directions(body, "rtl") == body.replace("<ol", '<ol dir="ltr"')
     assert with_block_directions(body, "ltr") == body.replace("<p>", '<p dir="rtl">', 1)
-
-
-def test_directions_and_a_wide_table_in_a_browser(browser, tmp_path):
-    hebrew = story("he", headline=f"BBC: {HEBREW}", body=f"<p>{HEBREW}.</p><p>In English.</p>")
-    wide = story("en", body=f"<table><tr>{'<td>Ferries</td>' * 40}</tr></table>")
-    edition = edition_of("html", [hebrew, wide, story("kill", headline=HEBREW, status=CANCELED)])
-    news.put(tmp_path, {path: file.data for path, file in edition.files.items()})
-    tab = browser.new_page()
-
-    def directions(selector):
-        script = "all => all.map(x => getComputedStyle(x).direction)"
-        return tab.eval_on_selector_all(selector, script)
-
-    tab.goto((tmp_path / "stories" / "he.html").as_uri())
-    assert directions("nav, h1, article p:not(.about)") == ["ltr", "rtl", "rtl", "ltr"]
-    with tab.expect_navigation():
-        tab.click("text=The port")
-    assert directions("h2, h2 + p") == ["rtl", "rtl", "ltr", "ltr", "rtl", "ltr"]
-    tab.goto((tmp_path / "stories" / "en.html").as_uri())
-    assert tab.evaluate("document.documentElement.scrollWidth <= innerWidth")

@@ -7,19 +7,21 @@ import subprocess
 from types import SimpleNamespace
 
 import feedparser
-import jsonschema
 import pytest
 from lxml import etree
 
 from tests.conftest import missing
 from tests.madeup.web import Web
 from tests.studies.feeds import news
-from tests.studies.feeds.conftest import Desk
+from tests.studies.feeds.conftest import MakeFeedRunner
 from tests.studies.feeds.news import AS_READ, AWKWARD, FORMATS
+from tests.studies.feeds.schemas import ninjs_validator, nitf_schema
+from tests.studies.feeds.test_editions import HEBREW, edition_of, story
 from webstudy.studies.feeds.addresses import Address
 from webstudy.studies.feeds.editions.edition import DELIVERED, FAILED, Edition
 from webstudy.studies.feeds.readers.documents import read_document
 from webstudy.studies.feeds.reports import delivered_archives
+from webstudy.studies.feeds.story import CANCELED
 from webstudy.web.site import _WAY_BACK
 
 SOUP = (
@@ -48,11 +50,13 @@ def folder(tmp_path_factory):
     }
     folder = tmp_path_factory.mktemp("formats")
     with Web(folder) as web:
-        desk = Desk(web, folder, "makefeed")
+        makefeed = MakeFeedRunner(web, folder, "makefeed")
         feeds = {name: {"format": name} for name in FORMATS}
         topics = {"all": {"any": ["*"]}, "más/$ & <b>": {"any": ["jalapeño"]}}
-        desk.set_up(feeds | {"twin": {"format": "nitf", "archive": "tar.gz"}}, files, topics=topics)
-        run = desk()
+        makefeed.set_up(
+            feeds | {"twin": {"format": "nitf", "archive": "tar.gz"}}, files, topics=topics
+        )
+        run = makefeed()
     assert (run.status, run.stderr) == (0, ""), run.stdout
     assert run.summary["marked_up"] == STORIES * len(FORMATS)
     for outbox in (folder / "outbox").iterdir():
@@ -73,32 +77,30 @@ def awkward(folder, suffix):
 
 
 def test_nitf_is_valid_and_reads_back(folder, shared):
-    schema = etree.XMLSchema(etree.parse(shared / "data/feeds/nitf/nitf-3-6.xsd"))
+    schema = nitf_schema(shared)
     for path in stories(folder / "nitf", "xml"):
         schema.assertValid(etree.parse(path))
         assert path.read_bytes() == (folder / "twin" / "stories" / path.name).read_bytes()
-    [story] = read_document(awkward(folder / "nitf", "xml").read_bytes(), "", "").stories
+    [read] = read_document(awkward(folder / "nitf", "xml").read_bytes(), "", "").stories
     # The first paragraph repeats the headline, so the reader leaves it out.
-    assert (story.headline, story.byline, story.text) == (AS_READ, AS_READ, "$5")
+    assert (read.headline, read.byline, read.text) == (AS_READ, AS_READ, "$5")
 
 
 def test_ninjs_is_valid(folder, shared):
-    schema = json.loads((shared / "data/feeds/ninjs/ninjs-schema_3.1.json").read_text())
-    checker = jsonschema.FormatChecker()
-    assert {"uri", "date-time"} <= set(checker.checkers)
-    validator = jsonschema.Draft202012Validator(schema, format_checker=checker)
+    validator = ninjs_validator(shared)
     for path in stories(folder / "ninjs", "json"):
         validator.validate(json.loads(path.read_text()))
 
 
 def test_sgml_is_valid(folder):
     program = shutil.which("onsgmls") or missing("onsgmls (OpenSP)")
-    for path in stories(folder / "sgml", "sgml"):
-        parsed = subprocess.run([program, folder / "sgml" / "story.dcl", path], capture_output=True)
-        assert (parsed.returncode, parsed.stderr) == (0, b"")
-        assert b"jalape" not in parsed.stdout or f"\n-{AS_READ}\n" in parsed.stdout.decode(
-            "latin-1"
-        )
+    catalog = folder / "catalog"
+    catalog.write_text('SGMLDECL "sgml/story.dcl"')
+    command = [program, "--batch-mode", "-c", catalog, *stories(folder / "sgml", "sgml")]
+    parsed = subprocess.run(command, capture_output=True, encoding="latin-1")
+    assert (parsed.returncode, parsed.stderr) == (0, "")
+    assert parsed.stdout.count("\n(STORY\n") == STORIES
+    assert f"\n-{AS_READ}\n" in parsed.stdout
 
 
 @pytest.mark.parametrize(
@@ -111,9 +113,9 @@ def test_the_awkward_line_reads_right_in_xml(folder, name, suffix):
 
 
 def test_it_reads_right_in_ninjs_and_wml(folder):
-    story = json.loads(awkward(folder / "ninjs", "json").read_text())
-    assert (story["headlines"][0]["value"], story["language"]) == (AS_READ, "en-GB")
-    assert story["bodies"][0]["value"] == f"{AS_READ}\n$5"
+    item = json.loads(awkward(folder / "ninjs", "json").read_text())
+    assert (item["headlines"][0]["value"], item["language"]) == (AS_READ, "en-GB")
+    assert item["bodies"][0]["value"] == f"{AS_READ}\n$5"
     deck = awkward(folder / "wml", "wml")
     assert {AS_READ, "$$5"} <= set(etree.parse(deck).getroot().itertext())
     allowed = {"wml", "card", "p", "br", "a", "img", "b", "i", "em", "strong", "big", "small"}
@@ -160,3 +162,23 @@ def test_a_remote_archive_has_an_address_without_its_password(tmp_path):
     feeds = (SimpleNamespace(name=name, deliver=deliver) for name in (DELIVERED, FAILED))
     editions = [Edition(x, "", archive=tmp_path / "a.zip", result=x.name) for x in feeds]
     assert delivered_archives(editions) == {DELIVERED: ("ftp://acme@ftp.test/in/a.zip", "")}
+
+
+def test_directions_and_a_wide_table_in_a_browser(browser, tmp_path):
+    hebrew = story("he", headline=f"BBC: {HEBREW}", body=f"<p>{HEBREW}.</p><p>In English.</p>")
+    wide = story("en", body=f"<table><tr>{'<td>Ferries</td>' * 40}</tr></table>")
+    edition = edition_of("html", [hebrew, wide, story("kill", headline=HEBREW, status=CANCELED)])
+    news.put(tmp_path, {path: file.data for path, file in edition.files.items()})
+    tab = browser.new_page()
+
+    def directions(selector):
+        script = "all => all.map(x => getComputedStyle(x).direction)"
+        return tab.eval_on_selector_all(selector, script)
+
+    tab.goto((tmp_path / "stories" / "he.html").as_uri())
+    assert directions("nav, h1, article p:not(.about)") == ["ltr", "rtl", "rtl", "ltr"]
+    with tab.expect_navigation():
+        tab.click("text=The port")
+    assert directions("h2, h2 + p") == ["rtl", "rtl", "ltr", "ltr", "rtl", "ltr"]
+    tab.goto((tmp_path / "stories" / "en.html").as_uri())
+    assert tab.evaluate("document.documentElement.scrollWidth <= innerWidth")

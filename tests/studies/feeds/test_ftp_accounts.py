@@ -11,7 +11,7 @@ MAY_RENAME = ("nopasv", "noepsv", "nolist-nosize", "nodelete-nooverwrite", "nocw
 MAY_NOT = ("norename", "norename-nodelete", "nornto", "nopart")
 MAY_NOT += ("norename-nodelete-nolist-nocwd-nomkdir-nooverwrite-nopasv",)
 OTHERS = ("nornto-nodelete", "nopasv-noepsv", "nowrite", "cut", "cut-norename")
-OTHERS += ("cut-norename-nodelete", "norename-nodelete-nooverwrite", "hangup")
+OTHERS += ("cut-full-norename-nodelete", "norename-nodelete-nooverwrite", "hangup")
 
 
 @pytest.fixture(scope="module")
@@ -102,7 +102,7 @@ def test_folders_are_made_where_they_cannot_be_entered(account):
         ("nowrite", "the upload is refused: 550"),
     ],
 )
-def test_a_refusal_names_its_cause_and_is_not_tried_again(account, user, why):
+def test_a_refusal_names_its_cause_and_is_permanent(account, user, why):
     sender, folder = account(user, below="new/")
     with pytest.raises(DeliveryError, match=why) as failure:
         sender.send("1.zip")
@@ -110,18 +110,18 @@ def test_a_refusal_names_its_cause_and_is_not_tried_again(account, user, why):
     assert (sender.job.explain("failed"), sender.job.may_have_arrived) == ("failed", False)
 
 
-def test_half_an_archive_is_reported_also_by_the_run_that_replaces_it(desk, ftp):
-    user = "cut-norename-nodelete"
-    desk.set_up({"acme": ftp.feed(user)}, STORIES)
-    run = desk(env=ftp.env)
+def test_half_an_archive_is_reported_also_by_the_run_that_replaces_it(makefeed, ftp):
+    user = "cut-full-norename-nodelete"
+    makefeed.set_up({"acme": ftp.feed(user)}, STORIES)
+    run = makefeed(env=ftp.env)
     [half] = ftp.names(user)
     result, detail = outcomes(run)["acme"]
     assert (run.status, result) == (1, "failed")
     assert detail.endswith(f"the customer may have an incomplete {half}")
 
     (ftp.folder / user / "faulty").unlink()
-    news.put(desk.folder, {"stories/c": news.wire("C", "z")})
-    run = desk(env=ftp.env)
+    news.put(makefeed.folder, {"stories/c": news.wire("C", "z")})
+    run = makefeed(env=ftp.env)
     [row], [problem] = run.rows("feeds.csv"), run.rows("problems.csv")
     assert (run.status, row["result"]) == (1, "delivered")
     assert row["detail"] == "uploaded under its final name, as the account may not rename"

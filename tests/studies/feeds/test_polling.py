@@ -1,4 +1,4 @@
-"""Sources are polled with conditional GET, and a 304 stands for the last answer."""
+"""Sources are polled with conditional GET, and a 304 stands for the cached response."""
 
 import asyncio
 import base64
@@ -52,6 +52,8 @@ def poll(tmp_path):
                 raise ServiceFailure(
                     [FailedLeg("status", str(reply), response=Response(url, reply))]
                 )
+            if isinstance(reply, str):
+                raise ServiceFailure([FailedLeg(reply, "made up")])
             return reply
 
         source = Address.parse(url, Path(), ("http",), "sources")
@@ -63,10 +65,11 @@ def poll(tmp_path):
     return poll
 
 
-def test_the_last_answer_outlasts_a_failure_but_does_not_hide_it(poll):
+def test_the_cached_response_outlasts_a_failure_but_does_not_hide_it(poll):
     assert poll(TAGGED) == (TAGGED.body, [{}])
     assert poll(UNCHANGED) == (TAGGED.body, [IF_CHANGED])
     assert poll(503) == ("it cannot be fetched: status (503)", [IF_CHANGED])
+    assert poll("reset") == ("it cannot be fetched: reset (made up)", [IF_CHANGED])
     assert poll(UNCHANGED) == (TAGGED.body, [IF_CHANGED])
     assert poll(Response(URL, body=b"untagged")) == (b"untagged", [IF_CHANGED])
     failure, asked = poll(UNCHANGED)
@@ -74,13 +77,13 @@ def test_the_last_answer_outlasts_a_failure_but_does_not_hide_it(poll):
 
 
 @pytest.mark.parametrize("reply", [Response("http://paper.test/moved", 304), 400, 412])
-def test_an_answer_that_tells_nothing_leads_to_a_plain_request(poll, reply):
+def test_a_response_that_tells_nothing_leads_to_a_plain_request(poll, reply):
     poll(TAGGED)
     assert poll(reply, TAGGED.replace(body=b"new")) == (b"new", [IF_CHANGED, {}])
     assert poll(UNCHANGED)[0] == b"new"
 
 
-def test_an_answer_holds_only_for_its_own_url(poll, monkeypatch):
+def test_a_cached_response_holds_only_for_its_own_url(poll, monkeypatch):
     for edition in ("north", "south"):
         monkeypatch.setenv("EDITION", edition)
         assert poll(TAGGED, url=URL + "?${EDITION}")[1] == [{}]
@@ -88,7 +91,7 @@ def test_an_answer_holds_only_for_its_own_url(poll, monkeypatch):
     assert poll(TAGGED, url=URL + "?${EDITION}")[1] == [{}]
 
 
-def test_after_a_304_the_stories_are_still_in_the_source(web, desk):
+def test_after_a_304_the_stories_are_still_in_the_source(web, makefeed):
     env = {"KEY": "key-of-the-desk", "PW": "opensesame"}
     statuses = []
 
@@ -102,13 +105,13 @@ def test_after_a_304_the_stories_are_still_in_the_source(web, desk):
 
     web.add("paper.test", {"/rss?key=key-of-the-desk": paper})
     sources = ["http://desk:${PW}@paper.test/rss?key=${KEY}"]
-    desk.set_up({"first": {}, "late": {"deliver": "feeds.toml/blocked"}}, sources=sources)
-    assert desk(env=env).status == 1
-    desk.set_up({"first": {}, "late": {}, "new": {}}, sources=sources)
-    run = desk(env=env)
+    makefeed.set_up({"first": {}, "late": {"deliver": "feeds.toml/blocked"}}, sources=sources)
+    assert makefeed(env=env).status == 1
+    makefeed.set_up({"first": {}, "late": {}, "new": {}}, sources=sources)
+    run = makefeed(env=env)
     assert (run.status, statuses, run.summary["stories"]) == (0, [200, 304], 2), run.stderr
     assert outcomes(run)["first"] == ("unchanged", "")
-    assert [desk.got(feed) for feed in ("first", "late", "new")] == [[["B", "Café"]]] * 3
-    stored = repr(files_in(desk.folder / "feeds.state"))
+    assert [makefeed.delivered(feed) for feed in ("first", "late", "new")] == [[["B", "Café"]]] * 3
+    stored = repr(files_in(makefeed.folder / "feeds.state"))
     login = base64.b64encode(b"desk:opensesame").decode()
     assert [secret for secret in (*env.values(), login) if secret in stored] == []

@@ -37,6 +37,9 @@ def test_a_wire_file_like_the_articles():
         lambda data: data.replace(b"\r\n", b"\n"),
         lambda data: data.replace(b"\r\n", b"\r"),
         lambda data: data.replace(b"\r\n", b"  \r\n"),
+        lambda data: data.replace(b"\r\n", b"\r\r\n"),
+        lambda data: b"\a\a\a" + data,
+        lambda data: data + b"\0\0\x1a",
         lambda data: b"\r\n" + data.strip().replace(b".begin", b".BEGIN"),
         lambda data: data.decode("latin-1").encode("utf-8-sig"),
         lambda data: data.decode("latin-1").encode("utf-16"),
@@ -50,8 +53,8 @@ def test_a_wire_file_as_editors_save_it(saved):
 def test_wrapped_lines_and_several_stories_in_one_wire_file():
     first = wire("A", "  " + "One " * 15, "line.", "  Two", "lines.", id=1)
     document = read(first + wire("", "Lost.") + wire("B", "x", "y", "", "z", id=2))
-    told = [(story.guid, story.text) for story in document.stories]
-    assert told == [("1", "One " * 15 + "line.\nTwo lines."), ("2", "x\ny\nz")]
+    stories = [(story.guid, story.text) for story in document.stories]
+    assert stories == [("1", "One " * 15 + "line.\nTwo lines."), ("2", "x\ny\nz")]
     assert "story 2: there is no headline" in document.problems[0].what
 
 

@@ -58,9 +58,9 @@ def failure_of(sender):
     return str(failure.value), failure.value.is_transient
 
 
-def test_a_run_with_passwords_and_keys(desk, sshd):
-    sshd.user_key.write_private_key(desk.folder / "key")
-    news.put(desk.folder, {".ssh/known_hosts": sshd.known_host()})
+def test_a_run_with_passwords_and_keys(makefeed, sshd):
+    sshd.user_key.write_private_key(makefeed.folder / "key")
+    news.put(makefeed.folder, {".ssh/known_hosts": sshd.known_host()})
     other = asyncssh.generate_private_key("ssh-ed25519").get_fingerprint()
     feeds = {
         "password": {"deliver": sshd.url("acme", "in/news%20desk/")},
@@ -72,8 +72,8 @@ def test_a_run_with_passwords_and_keys(desk, sshd):
         "wrong": {"deliver": sshd.url("acme", password=":hunter2")},
         "changed": {"deliver": sshd.url("acme"), "host_key": other},
     }
-    desk.set_up(feeds, STORIES)
-    run = desk("-L", "DEBUG")
+    makefeed.set_up(feeds, STORIES)
+    run = makefeed("-L", "DEBUG")
     found = outcomes(run)
     assert (run.status, found["password"], found["key"]) == (1, *[("delivered", "")] * 2)
     assert found["wrong"] == ("failed", "the server refuses this user and password")
@@ -81,7 +81,7 @@ def test_a_run_with_passwords_and_keys(desk, sshd):
     for name in ("in/news desk", "from-root"):
         folder = sshd.folder / "acme" / name
         assert (news.editions(folder), len(files_in(folder))) == ([["A", "B"]], 1)
-    written = files_in(run.folder) | files_in(desk.folder / "feeds.state")
+    written = files_in(run.folder) | files_in(makefeed.folder / "feeds.state")
     everything = repr([run.stdout, run.stderr, written])
     assert [x for x in (PASSWORD, quote(PASSWORD, ""), "hunter2") if x in everything] == []
 
@@ -108,32 +108,33 @@ def test_each_account_gets_whole_archives_and_nothing_else(account, user):
 )
 def test_a_refusal_names_its_cause(account, user, why):
     sender, folder = account(user)
-    said, is_transient = failure_of(sender)
-    assert (why in said, is_transient, files_in(folder)) == (True, user == "shell", {}), said
+    message, is_transient = failure_of(sender)
+    assert (why in message, is_transient, files_in(folder)) == (True, user == "shell", {}), message
 
 
 def test_no_login_is_tried_on_a_host_that_is_unknown_or_has_changed(account, sshd, tmp_path):
     sender, folder = account(host_keys=())
     news.put(tmp_path, {".ssh/config": "StrictHostKeyChecking no\nUserKnownHostsFile none\n"})
     logins = sshd.log().count("password")
-    said, is_transient = failure_of(sender)
-    assert (f"is unknown: it shows {sshd.fingerprint}" in said, is_transient) == (True, False)
-    assert 'host_key = "SHA256:…" in [feeds.acme]' in said
+    message, is_transient = failure_of(sender)
+    assert (f"is unknown: it shows {sshd.fingerprint}" in message, is_transient) == (True, False)
+    assert 'host_key = "SHA256:…" in [feeds.acme]' in message
     for listed in (
         sshd.known_host(asyncssh.generate_private_key("ssh-ed25519")),
         sshd.known_host(asyncssh.generate_private_key("ecdsa-sha2-nistp384")),
         f"@revoked {sshd.known_host()}{sshd.known_host()}",
     ):
         news.put(tmp_path, {".ssh/known_hosts": listed})
-        said, is_transient = failure_of(sender)
-        assert ("has changed" in said, is_transient) == (True, False), said
+        message, is_transient = failure_of(sender)
+        assert ("has changed" in message, is_transient) == (True, False), message
     assert (sshd.log().count("password"), folder.exists()) == (logins, False)
 
 
 def test_any_of_the_hosts_keys_will_do(account, sshd, tmp_path):
     second = sshd.host_keys[1]
     account(host_keys=(second.get_fingerprint(),))[0].send("1.zip")
-    news.put(tmp_path, {".ssh/known_hosts": f"damaged\r\n{sshd.known_host(second)}"})
+    listed = f"damaged\r\n{sshd.known_host(second)}".encode("utf-16")  # as PowerShell saves it
+    news.put(tmp_path, {".ssh/known_hosts": listed})
     sender, folder = account(host_keys=())
     sender.send("2.zip")
     assert files_in(folder) == {"1.zip": WHOLE, "2.zip": WHOLE}
@@ -150,7 +151,7 @@ def test_keys(account, sshd, tmp_path):
     sshd.user_key.write_public_key(key)
     assert "It must be a private key" in failure_of(account(ssh_key=key)[0])[0]
     locked = sshd.user_key.export_private_key(passphrase="sesame", rounds=1, ignore_few_rounds=True)
-    key.write_bytes(locked.replace(b"\n", b"\r\n"))
+    key.write_bytes(locked.decode().replace("\n", "\r\n").encode("utf-16"))
     for password in ("", ":wrong"):
         assert "if it has a passphrase" in failure_of(account("acme", password, ssh_key=key)[0])[0]
     account(password=":sesame", ssh_key=key)[0].send("locked.zip")
@@ -166,16 +167,16 @@ def test_a_server_that_says_nothing_or_is_gone(account, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         url = f"sftp://acme:x@127.0.0.1:{silent.getsockname()[1]}/"
         for sender in (Sender(tmp_path, url, timeout=0.05), account("mute", timeout=0.4)[0]):
-            said, is_transient = failure_of(sender)
-            assert ("did not answer within" in said, is_transient) == (True, True)
+            message, is_transient = failure_of(sender)
+            assert ("did not answer within" in message, is_transient) == (True, True)
     assert failure_of(Sender(tmp_path, url)) == ("Connection refused", True)
 
 
 def test_without_the_extra(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "asyncssh", None)
     monkeypatch.delitem(sys.modules, "webstudy.studies.feeds.delivery.sftp", raising=False)
-    said, is_transient = failure_of(Sender(tmp_path, "sftp://acme@127.0.0.1/"))
-    assert ("pip install" in said, "[sftp]" in said, is_transient) == (True, True, False)
+    message, is_transient = failure_of(Sender(tmp_path, "sftp://acme@127.0.0.1/"))
+    assert ("pip install" in message, "[sftp]" in message, is_transient) == (True, True, False)
 
 
 @pytest.mark.parametrize(

@@ -148,6 +148,7 @@ class FeedState(RunStore):
             previous = self.fact("run") or 0
             self.run: int = max(int(time.time()), previous + 1)
             self.token: str = self.fact("token") or secrets.token_hex(4)
+            """Random, and made once for a state. It names `.part` files and salts the cache."""
             self.note(run=self.run, token=self.token)
             rows = [(name, previous) for name in feeds]
             self.db.executemany("INSERT OR IGNORE INTO feeds VALUES (?, 0, ?, '')", rows)
@@ -161,9 +162,8 @@ class FeedState(RunStore):
             WHERE seen > ? OR status != ''
         """
         with self.transaction():
-            return [
-                _copy(CopyRow(*x[:-1]), x[-1]) for x in self.db.execute(query, [self._caught_up_to])
-            ]
+            rows = self.db.execute(query, [self._caught_up_to])
+            return [_copy(CopyRow(*columns), text) for *columns, text in rows]
 
     def removed_duplicates(self) -> list[StoryCopy]:
         """Returns, without text, the copies that have left a source while another has the story."""
@@ -228,6 +228,7 @@ class FeedState(RunStore):
         return set(ids.split())
 
     def set_in_transit(self, feed: str, stories: Iterable[str]) -> None:
+        """Records, before a delivery begins, the stories that the customer may then have."""
         with self.transaction():
             self._write_in_transit(feed, stories)
 
@@ -289,7 +290,7 @@ class FeedState(RunStore):
         )
 
     def forget_texts(self, story: str) -> None:
-        """Drops the texts of a story's copies, so that it can never be sent."""
+        """Drops the texts of a story's copies, so that no feed is sent it later."""
         with self.transaction():
             self._drop_texts("story = ?", [story])
 

@@ -3,13 +3,15 @@
 import json
 import re
 import shutil
+from types import SimpleNamespace
 
 from tests import test_docs
+from tests.fetching.virtual import on_virtual_clock
 from tests.madeup import processes
-from tests.madeup.replies import Reply, in_turn, redirect, reset
+from tests.madeup.replies import Reply, in_turn, redirect
 from tests.studies.feeds import news
 from tests.studies.feeds.news import item, rss, wire
-from webstudy.studies.feeds.editions.edition import STAGES
+from webstudy.studies.feeds.editions.edition import STAGES, Edition, EditionQueue
 
 STORY = '{% set suffix = "xml" %}{% macro story(story) %}STORY{% endmacro %}'
 PAGES = (
@@ -23,12 +25,12 @@ def results(run):
     return {row["feed"]: row["result"] for row in run.rows("feeds.csv")}
 
 
-def test_the_example_and_the_runs_after_it(desk, tmp_path):
+def test_the_example_and_the_runs_after_it(makefeed, tmp_path):
     ignored = shutil.ignore_patterns("outbox", "*.state")
     shutil.copytree(
         processes.ROOT / "examples/makefeed", tmp_path, ignore=ignored, dirs_exist_ok=True
     )
-    run = desk("-O", tmp_path / "rows.json", "-L", "INFO")
+    run = makefeed("-O", tmp_path / "rows.json", "-L", "INFO")
     assert (run.status, run.summary["status"], run.summary["stories"]) == (0, "complete", 4)
     assert re.findall(r"INFO: (\w+) acme: ", run.stderr) == list(STAGES)
     rows = json.loads((tmp_path / "rows.json").read_text())
@@ -43,7 +45,7 @@ def test_the_example_and_the_runs_after_it(desk, tmp_path):
     satellite = tmp_path / "stories" / "satellite.xml"
     satellite.write_text(satellite.read_text().replace("a week", "a month"))
     news.put(tmp_path, {"stories/new.txt": wire("Rocket late", "x"), "stories/bad.xml": "<nitf>"})
-    run = desk()
+    run = makefeed()
     assert (run.status, run.stderr) == (1, "")
     assert "Problem: stories/bad.xml: it is not well-formed" in run.stdout
     assert [row["where"] for row in run.rows("problems.csv")] == ["stories/bad.xml"]
@@ -53,45 +55,41 @@ def test_the_example_and_the_runs_after_it(desk, tmp_path):
     assert len({row["file"] for row in first + second}) == 3
     assert len(list((tmp_path / "outbox").iterdir())) == 5
 
-    assert results(desk(feeds="port", state=tmp_path / "other")) == {"port": "delivered"}
+    assert results(makefeed(feeds="port", state=tmp_path / "other")) == {"port": "delivered"}
 
 
-def test_a_folder_that_a_customer_chose_is_a_source_of_its_own(desk):
-    files = {f"stories/{name}/1": wire(name, "x", id=1) for name in ("a", "b")}
-    desk.set_up({"one": {"sources": ["stories/a"]}, "all": {}}, files)
-    assert (desk().status, desk.got("one"), desk.got("all")) == (0, [["a"]], [["a", "b"]])
-
-
-def test_sources_on_the_web(web, desk):
+def test_sources_on_the_web(web, makefeed):
     inward = redirect(f"http://127.0.0.1:{web.ports['http']}/secret")
     pages = {"/rss": in_turn(Reply("", 503), rss(item("A", "<a href=#x>x</a>"))), "/in": inward}
-    web.add("paper.test", pages | {"/html": "<p>Log in", "/down": reset})
+    web.add("paper.test", pages | {"/html": "<p>Log in", "/down": Reply("", 410)})
     urls = [f"https://paper.test/{path}" for path in ("rss?key=${KEY}", "html", "down", "in")]
-    desk.set_up({"acme": {}}, sources=[*urls, "http://me:${NONE}@paper.test/", "gone/"])
-    run = desk("-L", "DEBUG", env={"KEY": "opensesame"})
-    assert (run.status, desk.got("acme")) == (1, [["A"]])
+    makefeed.set_up({"acme": {}}, sources=[*urls, "http://me:${NONE}@paper.test/", "gone/"])
+    run = makefeed("-L", "DEBUG", env={"KEY": "opensesame"})
+    assert (run.status, makefeed.delivered("acme")) == (1, [["A"]])
     assert "/rss?key=opensesame" in web.paths("paper.test")
     assert [row["what"].split(" (")[0] for row in run.rows("problems.csv")][1:] == [
-        "it cannot be fetched: reset",
+        "it cannot be fetched: status",
         "it cannot be fetched: private",
         "sources: the environment has no NONE",
         "there is no such file or folder",
     ]
-    [archive] = (desk.folder / "outbox" / "acme").iterdir()
+    [archive] = (makefeed.folder / "outbox" / "acme").iterdir()
     written = [
-        x.read_bytes() for name in ("run", "feeds.state") for x in (desk.folder / name).iterdir()
+        x.read_bytes()
+        for name in ("run", "feeds.state")
+        for x in (makefeed.folder / name).iterdir()
     ]
     assert "opensesame" not in repr([run.stdout, run.stderr, written, news.unpacked(archive)])
 
-    desk.set_up({"acme": {}}, sources=["http://paper.test/gone"])
-    run = desk()
+    makefeed.set_up({"acme": {}}, sources=["http://paper.test/gone"])
+    run = makefeed()
     assert (run.status, run.summary["status"]) == (3, "incomplete")
     assert run.stderr == "webstudy: no source could be fetched\n"
     assert "no source could be fetched" in run.report()
     assert 'href="feeds.csv"' in run.report()
 
 
-def test_checkfeed_keeps_back_bad_feeds_and_they_follow_once_mended(desk):
+def test_checkfeed_keeps_back_bad_feeds_and_they_follow_once_fixed(makefeed):
     good = STORY.replace("STORY", "<s>{{ story.headline }}</s>")
     templates = {
         "good": good + PAGES.replace("SKIP", "0"),
@@ -104,8 +102,8 @@ def test_checkfeed_keeps_back_bad_feeds_and_they_follow_once_mended(desk):
     }
     files = {f"{name}.j2": text for name, text in templates.items()}
     files["stories/a"] = wire("Rocket", "x")
-    desk.set_up({name: {"format": f"{name}.j2"} for name in templates}, files)
-    run = desk()
+    makefeed.set_up({name: {"format": f"{name}.j2"} for name in templates}, files)
+    run = makefeed()
     assert (run.status, run.stderr) == (1, "")
     assert results(run) == dict.fromkeys(templates, "held") | dict.fromkeys(
         ("good", "manual"), "delivered"
@@ -121,30 +119,51 @@ def test_checkfeed_keeps_back_bad_feeds_and_they_follow_once_mended(desk):
     )
     for row, why in zip(run.rows("feeds.csv"), whys, strict=True):
         assert why in row["detail"]
-    assert {path.name for path in (desk.folder / "outbox").iterdir()} == {"good", "manual"}
+    assert {path.name for path in (makefeed.folder / "outbox").iterdir()} == {"good", "manual"}
 
-    desk.set_up({name: {} for name in templates})
-    (desk.folder / "stories" / "a").unlink()
-    assert desk().status == 0
-    assert [desk.got(name) for name in templates] == [[["Rocket"]]] * len(templates)
+    makefeed.set_up({name: {} for name in templates})
+    (makefeed.folder / "stories" / "a").unlink()
+    assert makefeed().status == 0
+    assert [makefeed.delivered(name) for name in templates] == [[["Rocket"]]] * len(templates)
 
 
-def test_priority_orders_the_feeds_and_small_ones_pass_big_ones(desk):
-    stories = rss(*(item(f"Story {n}") for n in range(2500)))
+@on_virtual_clock
+async def test_each_lane_of_the_queue_starts_its_editions_by_priority_and_then_by_size():
+    feeds = {"low": (-1, 5), "larger": (0, 100), "smaller": (0, 9), "high": (1, 50)}
+    feeds |= {"medium": (0, 101), "big": (0, 1001), "big and urgent": (9, 5000)}
+    editions = {x: Edition(SimpleNamespace(priority=feeds[x][0]), "") for x in feeds}
+    queue = EditionQueue({edition: feeds[name][1] for name, edition in editions.items()})
+    turns = {name: queue.wait_for_turn(edition) for name, edition in editions.items()}
+    rounds = []
+    assert queue.has_smaller_waiting(editions["big"])
+    while started := [name for name, turn in turns.items() if turn.done()]:
+        rounds.append(started)
+        for name in started:
+            del turns[name]
+            queue.release(editions[name])
+    assert rounds == [["high", "medium", "big and urgent"], ["smaller", "big"], ["larger"], ["low"]]
+    assert not queue.has_smaller_waiting(editions["big"])
+
+
+def test_priority_orders_the_feeds_and_small_ones_pass_big_ones(makefeed):
+    stories = b"".join(wire(f"Story {n}", "x", id=n) for n in range(101))
+    # This template makes the big feed take many time slices.
+    slow = STORY.replace("STORY", "<s>{{ range(200000) | sum }} {{ story.headline }}</s>")
+    files = {"stories/a": stories, "slow.j2": slow}
     feeds = {"low": {"priority": -1}, "usual": {}, "high": {"priority": 5}}
     feeds = {name: feed | {"max_stories": 3} for name, feed in feeds.items()}
-    desk.set_up({"big": {"priority": 9}} | feeds, {"stories/a.rss": stories})
-    log = desk("-L", "INFO").stderr
+    makefeed.set_up({"big": {"priority": 9, "format": "slow.j2"}} | feeds, files)
+    log = makefeed("-L", "INFO").stderr
     assert re.findall(r"BuildTrees (\w+):", log)[-2:] == ["usual", "low"]
     assert re.findall(r"Aggregate (\w+):", log) == ["high", "usual", "low", "big"]
 
 
-def test_bad_arguments_stop_the_run_with_one_line(desk):
-    desk.set_up({"acme": {"format": "pdf"}})
+def test_bad_arguments_stop_the_run_with_one_line(makefeed):
+    makefeed.set_up({"acme": {"format": "pdf"}})
     for run, words in (
-        (desk(), "feeds.toml: feeds.acme.format: it is atom,"),
-        (desk(config="nowhere.toml"), "bad argument config=nowhere.toml: No such file"),
+        (makefeed(), "feeds.toml: feeds.acme.format: it is atom,"),
+        (makefeed(config="nowhere.toml"), "bad argument config=nowhere.toml: No such file"),
     ):
         assert (run.status, run.stderr.count("\n")) == (2, 1)
         assert words in run.stderr
-    assert sorted(path.name for path in desk.folder.iterdir()) == ["feeds.toml", "stories"]
+    assert sorted(path.name for path in makefeed.folder.iterdir()) == ["feeds.toml", "stories"]

@@ -15,6 +15,7 @@ from webstudy.studies.feeds.desk.intake import store_documents
 from webstudy.studies.feeds.editions.edition import GIVEN_UP, Edition
 from webstudy.studies.feeds.editions.selection import StorySelector
 from webstudy.studies.feeds.readers.documents import read_document
+from webstudy.studies.feeds.readers.sources import read_local_sources
 
 TODAY = "2026-06-01T00:00:00Z"
 MONDAY, TUESDAY = "Mon, 02 Mar 2026 10:00:00 GMT", "Tue, 03 Mar 2026 10:00:00 GMT"
@@ -32,17 +33,17 @@ class Runs:
         (self.folder / top).mkdir(parents=True, exist_ok=True)
         news.put(self.folder, {"feeds.toml": news.toml({"acme": feed}, [top], topics)})
         config = load_config(self.folder / "feeds.toml")
-        with state.FeedState.open(self.folder / "state", write=True) as memory:
-            memory.begin_run(["acme"])
+        with state.FeedState.open(self.folder / "state", write=True) as store:
+            store.begin_run(["acme"])
             documents = (read_document(data, x, x.split("/")[0]) for x, data in files.items())
             documents = (x._replace(file_time=written or x.file_time) for x in documents)
-            store_documents(memory, documents, config.source_of)
-            selector = StorySelector(config, memory, 14 * state.DAY)
+            store_documents(store, documents, config.source_of)
+            selector = StorySelector(config, store, 14 * state.DAY)
             list(selector.pool.load())
             self.edition = edition = Edition(config.feeds[0], date)
             selector.fill(edition)
             if delivers:
-                memory.record_delivery("acme", edition.stories, edition.caught_up_to)
+                store.record_delivery("acme", edition.stories, edition.caught_up_to)
         return sorted(x.headline + "*" * (x.id in edition.corrections) for x in edition.stories)
 
 
@@ -288,3 +289,21 @@ def test_a_later_format_is_refused(run):
         db.execute("PRAGMA user_version = 99")
     with pytest.raises(BadInput, match="format version 99"):
         run({})
+
+
+def test_a_folder_that_a_customer_chose_is_a_source_of_its_own(tmp_path):
+    files = {f"stories/{name}/1": wire(name, "x", id=1) for name in ("a", "b")}
+    feeds = {"one": {"sources": ["stories/a"]}, "all": {}}
+    news.put(tmp_path, {"feeds.toml": news.toml(feeds), **files})
+    config = load_config(tmp_path / "feeds.toml")
+    documents = list(read_local_sources(config, (), max_bytes=1000))
+    editions = [Edition(feed, TODAY) for feed in config.feeds]
+    with state.FeedState.open(tmp_path / "state", write=True) as store:
+        store.begin_run(feeds)
+        store_documents(store, documents, config.source_of)
+        selector = StorySelector(config, store, state.DAY)
+        list(selector.pool.load())
+        for edition in editions:
+            selector.fill(edition)
+    assert [document.problems for document in documents] == [[], []]
+    assert [sorted(x.headline for x in each.stories) for each in editions] == [["a"], ["a", "b"]]
