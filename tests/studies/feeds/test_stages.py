@@ -148,7 +148,7 @@ async def test_each_lane_of_the_queue_starts_its_editions_by_priority_and_then_b
 def test_priority_orders_the_feeds_and_small_ones_pass_big_ones(makefeed):
     stories = b"".join(wire(f"Story {n}", "x", id=n) for n in range(101))
     # This template makes the big feed take many time slices.
-    slow = STORY.replace("STORY", "<s>{{ range(200000) | sum }} {{ story.headline }}</s>")
+    slow = STORY.replace("STORY", "<s>{{ range(100000) | sum }} {{ story.headline }}</s>")
     files = {"stories/a": stories, "slow.j2": slow}
     feeds = {"low": {"priority": -1}, "usual": {}, "high": {"priority": 5}}
     feeds = {name: feed | {"max_stories": 3} for name, feed in feeds.items()}
