@@ -12,13 +12,9 @@ def table(rows, url=None, before=""):
     """Rows are parted by `;` and cells by `|`. A cell that begins with `*` is a header cell."""
 
     def cell(text):
-        return (
-            text
-            if text.startswith("<t")
-            else f"<th>{text[1:]}"
-            if text[:1] == "*"
-            else f"<td>{text}"
-        )
+        if text.startswith("<t"):
+            return text
+        return f"<th>{text[1:]}" if text.startswith("*") else f"<td>{text}"
 
     html = "".join(f"<tr>{''.join(map(cell, row.split('|')))}" for row in rows.split(";"))
     return read_tables(f"{before}<table>{html}</table>", url)[0]

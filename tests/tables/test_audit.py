@@ -61,11 +61,13 @@ def test_faults_of_header_cells(rows, faults):
         (0.1, False, 0, "review"),
     ],
 )
-def test_only_sure_layout_is_told_to_hide(probability, has_header_cells, audit, problem):
+def test_role_presentation_is_advised_only_for_sure_layout(
+    probability, has_header_cells, audit, problem
+):
     assert problems_of(probability, False, has_header_cells, True, audit) == [problem]
     assert problems_of(probability, False, has_header_cells, False, audit) == []
 
 
-def test_records_with_one_small_table_among_them_are_not_told_to_hide():
+def test_records_with_one_small_table_among_them_are_left_for_review():
     rows = "<tr><td>Tea<td>5<td>7" * 26
     assert problems(f"<table border=1>{rows}<tr><td><table><tr><td>a</table></table>") == ["review"]

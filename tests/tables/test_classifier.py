@@ -3,14 +3,17 @@ import json
 import math
 import random
 import re
+from argparse import Namespace
 
 import pytest
 
 from tests.madeup import processes
 from tests.madeup.forking import Fork
+from webstudy.commands.train import Command
 from webstudy.tables import read_tables
 from webstudy.tables.classifier.features import Cell
-from webstudy.tables.classifier.model import bundled_model
+from webstudy.tables.classifier.model import bundled_model, load_model
+from webstudy.tables.training import fitting
 from webstudy.tables.training.corpus import read_corpora
 
 PROSE = "Welcome to our site, which has much to say. " * 12
@@ -92,12 +95,22 @@ def labels(tmp_path):
     return folder
 
 
-def train(labels):
-    out = labels.parent / "model.json"
-    return processes.finish(Fork("scrapy", "train", labels, "--out", out)), out
+@pytest.fixture
+def train(monkeypatch, capsys):
+    """Runs the command in this process. Cross-validation fits 50 models, so they have few trees."""
+    monkeypatch.setitem(fitting.QUICK_STAGE, "num_iterations", 15)
+    monkeypatch.setitem(fitting.FULL_STAGE, "num_iterations", 5)
+
+    def train(labels):
+        out = labels.parent / "model.json"
+        command = Command()
+        command.run([str(labels)], Namespace(out=str(out)))
+        return processes.Run(command.exitcode, *capsys.readouterr(), None), out
+
+    return train
 
 
-def test_users_train_their_own_model_and_pass_it(labels, census):
+def test_users_train_their_own_model_and_pass_it(labels, train, census):
     run, model = train(labels)
     assert (run.status, run.stderr) == (0, "")
     for method in ("by site", "by page", "random"):
@@ -109,9 +122,32 @@ def test_users_train_their_own_model_and_pass_it(labels, census):
     assert census(source=labels / "pages" / "0.html").status == 2  # one model to a census
 
 
+def test_training_with_the_real_settings(labels):
+    examples = list(read_corpora(labels))
+    model = fitting.fit(examples)
+    assert all((x.probability(model) >= 0.5) == x.is_data for x in examples)
+
+
+def test_the_command_refuses_a_folder_without_labels(tmp_path):
+    run = processes.finish(Fork("scrapy", "train", tmp_path, "--out", tmp_path / "model.json"))
+    assert (run.status, "is not a folder with labels.csv" in run.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+def test_labels_and_a_model_in_any_encoding(tmp_path, encoding):
+    (tmp_path / "pages").mkdir()
+    (tmp_path / "pages" / "größe.html").write_text(DATA["figures"])
+    rows = "page,table_index,label,site\ngröße.html,0,data,müller.de"
+    (tmp_path / "labels.csv").write_text(rows, encoding)
+    assert [(x.page, x.site) for x in read_corpora(tmp_path)] == [("größe.html", "müller.de")]
+    (tmp_path / "m.json").write_text(bundled_model().as_json({}), encoding)
+    assert load_model(tmp_path / "m.json").trees == bundled_model().trees
+
+
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
+        ("page,table_index,label\0\0", "it is not text"),
         ("page,label\n", "needs a header with the columns"),
         ("page,table_index,label\n0.html,0,maybe", "line 2: the label is data or layout"),
         ("page,table_index,label\n0.html,7,data", "the page has 3 tables"),
@@ -119,7 +155,7 @@ def test_users_train_their_own_model_and_pass_it(labels, census):
         ("page,table_index,label\n0.html,0,data", "too few tables"),
     ],
 )
-def test_bad_labels_are_named(labels, rows, message):
+def test_bad_labels_are_named(labels, train, rows, message):
     (labels / "labels.csv").write_text(rows)
     run, model = train(labels)
     assert (run.status, message in run.stderr, model.exists()) == (2, True, False)

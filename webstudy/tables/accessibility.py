@@ -218,9 +218,8 @@ def _has_header_without_cells(
         if cell not in checked or cell.attr("id") in referenced_ids:
             continue
         scope = (cell.attr("scope") or cell.attr("role") or "").lower()
-        is_row_header = scope.startswith("row") or (
-            not scope.startswith("col") and y in rows_with_data
-        )
+        stands_beside_data = not scope.startswith("col") and y in rows_with_data
+        is_row_header = scope.startswith("row") or stands_beside_data
         has_cells_below = scope not in ("row", "rowheader") and max(lowest[x : x + columns]) > y
         if not (has_cells_below or (is_row_header and max(rightmost[y : y + rows]) > x)):
             return True

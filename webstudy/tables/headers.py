@@ -141,12 +141,10 @@ class HeaderDetector:
             cells = rows[y][1:] if len(rows[y]) > 2 else rows[y]
             is_row_name = len(cells) == 1 < len(slots[y]) and cells[0] == slots[y][0] != slots[y][1]
             marked = sum(map(is_header, rows[y]))
-            all_but_one_are_th = (
-                y == titles and is_header is _is_column_th and len(rows[y]) - 1 == marked > 1
-            )
-            is_marked = all(map(is_header, cells)) or (
-                all_but_one_are_th and not _has_row_names(rows[y + 1 :], marked)
-            )
+            is_marked = all(map(is_header, cells))
+            all_but_one = len(rows[y]) - 1 == marked > 1
+            if not is_marked and all_but_one and y == titles and is_header is _is_column_th:
+                is_marked = not _has_row_names(rows[y + 1 :], marked)
             return bool(cells) and is_marked and not is_row_name and not self.is_spanning_row(y)
 
         end = titles
@@ -252,9 +250,9 @@ class HeaderDetector:
         across = [text for row in rows for text in row if text]
         down = [text for column in zip(*rows, strict=True) for text in column if text]
         is_in_order = any(_fraction(a <= b for a, b in pairwise(x)) >= 0.9 for x in (across, down))
-        return len(rows) == 1 or (
-            len(across) > 5 and is_in_order and not any(map(_is_numeric, across))
-        )
+        if len(rows) == 1:
+            return True
+        return len(across) > 5 and is_in_order and not any(map(_is_numeric, across))
 
     def _has_a_blank_corner(self) -> bool:
         return not any(

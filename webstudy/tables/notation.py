@@ -74,20 +74,15 @@ def _two_dimensional_text(element: Element, parts: list[str]) -> str:
     tag = element.tag
     if tag == "mfrac" and len(parts) == 2:
         has_line = (element.attr("linethickness") or "1").strip("0.ptxem")
-        return (
-            DIGIT_SEPARATOR
-            + ("/" if has_line else " ").join(map(_parenthesised, parts))
-            + DIGIT_SEPARATOR
-        )
+        fraction = ("/" if has_line else " ").join(map(_parenthesised, parts))
+        return f"{DIGIT_SEPARATOR}{fraction}{DIGIT_SEPARATOR}"
     if tag == "msqrt":
         return f"√{_parenthesised(''.join(parts))}{DIGIT_SEPARATOR}"
     if tag == "mroot" and len(parts) == 2:
         base, degree = map(_parenthesised, parts)
-        return (
-            f"{_ROOTS[degree]}{base}{DIGIT_SEPARATOR}"
-            if degree in _ROOTS
-            else f"{base}^(1/{degree})"
-        )
+        if degree in _ROOTS:
+            return f"{_ROOTS[degree]}{base}{DIGIT_SEPARATOR}"
+        return f"{base}^(1/{degree})"
     if tag in _SCRIPTS:
         scripts = zip(map(_tidy_spaces, parts[1:]), _SCRIPTS[tag], strict=False)
         base = _parenthesised(parts[0]) if _tidy_spaces(parts[0])[-1:] not in ")]" else parts[0]

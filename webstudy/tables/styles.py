@@ -64,9 +64,8 @@ def parse_style(style: str) -> InlineStyle:
         is_block = True
     size = properties.get("font-size", re.split("[/ ]", properties.get("font", ""))[0])
     decoration = properties.get("text-decoration-line", properties.get("text-decoration"))
-    is_inline_box = display.startswith("inline-") and not properties.keys().isdisjoint(
-        ("width", "min-width")
-    )
+    has_width = "width" in properties or "min-width" in properties
+    is_inline_box = has_width and display.startswith("inline-")
     visibility = {"visible": True, "hidden": False, "collapse": False}
     return InlineStyle(
         display_none=display == "none" if is_known else None,
@@ -137,10 +136,7 @@ def _has_gap(properties: dict[str, str], side: str) -> bool:
     sizes = []
     for box in ("margin", "padding"):
         shorthand = properties.get(box, "0").split()
-        from_shorthand = (
-            shorthand[3]
-            if side == "left" and len(shorthand) == 4
-            else shorthand[min(1, len(shorthand) - 1)]
-        )
-        sizes.append(properties.get(f"{box}-{side}", from_shorthand))
+        # The shorthand lists top, right, bottom and left. A missing side repeats an earlier one.
+        index = 3 if side == "left" and len(shorthand) == 4 else min(1, len(shorthand) - 1)
+        sizes.append(properties.get(f"{box}-{side}", shorthand[index]))
     return any(map(_LENGTH.fullmatch, sizes))

@@ -94,9 +94,8 @@ def elements_that_alter_text(element: Element) -> list[Element]:
     """
     found = [x for x in element.iter_elements(_ALTERING_TAGS) if not _is_a_hidden_field(x)]
     for candidate in element.select(_ALTERING_SELECTOR):
-        if _style_of(candidate).changes_text or not _ALTERING_ATTRIBUTES.isdisjoint(
-            candidate.attrs
-        ):
+        style = _style_of(candidate)
+        if style.changes_text or not _ALTERING_ATTRIBUTES.isdisjoint(candidate.attrs):
             found.append(candidate)
     return found
 
@@ -213,16 +212,14 @@ class _TextWalker:
         joined = "".join(pieces)
         ticks = (box for box in self._checkboxes if CHECKED in box)
         text = _tidy(joined) or _tidy(" ".join([*ticks, *self._icons]))
-        return VisibleContent(
-            text, self._links, _BREAK in joined and bool(_TWO_NUMBERS.search(joined))
-        )
+        has_two_numbers = _BREAK in joined and bool(_TWO_NUMBERS.search(joined))
+        return VisibleContent(text, self._links, has_two_numbers)
 
     def _merge_into_script(self, start: int, script: str) -> None:
         """Writes the pieces from `start` on as one superscript or subscript."""
         inner = self._pieces[start:]
-        text = "".join(piece for piece in inner if type(piece) is not _CheckboxSign).replace(
-            DIGIT_SEPARATOR, ""
-        )
+        text = "".join(piece for piece in inner if type(piece) is not _CheckboxSign)
+        text = text.replace(DIGIT_SEPARATOR, "")
         boxes = [piece for piece in inner if type(piece) is _CheckboxSign]
         self._pieces[start:] = [format_script(text, script), *boxes]
 

@@ -9,6 +9,9 @@ LAYOUT = CountedTable(False, 0.0, False, 1, 1, 0)
 
 
 class Study2005(tablecensus.TableCensus):
+    # These two make summary.csv. The others would also write 1.5 million rows of tables.csv.
+    pipelines = tablecensus.TableCensus.pipelines[:2]
+
     async def work(self):
         for letter, row in TABLE_1.items():
             tables = (DATA,) * row.data_tables + (LAYOUT,) * (row.tables - row.data_tables)

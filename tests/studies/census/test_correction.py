@@ -5,15 +5,17 @@ import io
 import random
 import tarfile
 from collections import Counter, defaultdict
-from statistics import mean
+from operator import itemgetter
+from statistics import fmean
 
 import pytest
 
+from tests.studies.census.fast_quantiles import use_fast_quantiles
 from webstudy.studies.census.labelling.estimator import SampleLabel, estimate_share
 from webstudy.studies.census.labelling.sampling import Stratum, stratified_sample
 
 SURE_NO, NO, YES, SURE_YES = Stratum
-SPOILT = {
+CLASSIFIERS = {
     "misses half the data": lambda rng, is_data: is_data and rng.random() < 0.5,
     "calls a fifth of the layout data": lambda rng, is_data: is_data or rng.random() < 0.2,
     "tosses a coin": lambda rng, is_data: rng.random() < 0.5,
@@ -37,39 +39,46 @@ def corrected(rng, census, size):
     """Labels a sample of a census, which has a list of strata and true labels for each site."""
     strata = defaultdict(list)
     for site, tables in enumerate(census):
+        name = str(site)
         for stratum, is_data in tables:
-            strata[stratum].append(SampleLabel(str(site), stratum, is_data))
-    for tables in strata.values():
-        rng.shuffle(tables)  # the draw has a fixed seed
-    chosen = stratified_sample({stratum: len(tables) for stratum, tables in strata.items()}, size)
-    counts = Counter(label[:2] for tables in strata.values() for label in tables)
-    return estimate_share(counts, [strata[stratum][place] for stratum, place in chosen])
+            strata[stratum].append((name, is_data))
+    counts = {}
+    for stratum, tables in strata.items():
+        rng.shuffle(tables)  # the sample has a fixed seed
+        counts |= {(site, stratum): n for site, n in Counter(map(itemgetter(0), tables)).items()}
+    labels = []
+    sizes = {stratum: len(tables) for stratum, tables in strata.items()}
+    for stratum, index in stratified_sample(sizes, size):
+        site, is_data = strata[stratum][index]
+        labels.append(SampleLabel(site, stratum, is_data))
+    return estimate_share(counts, labels)
 
 
-def judged(rng, sites, says_data):
+def stratified(rng, sites, says_data):
     def stratum(is_data):
         return Stratum(rng.choice((2, 3, 3) if says_data(rng, is_data) else (0, 0, 0, 0, 1)))
 
     return [[(stratum(is_data), is_data) for is_data in site] for site in sites]
 
 
-@pytest.mark.parametrize("name", SPOILT)
-def test_the_estimate_is_unbiased_and_its_intervals_cover(sites, name):
+@pytest.mark.parametrize("name", CLASSIFIERS)
+def test_the_estimate_is_unbiased_and_its_intervals_cover(sites, name, monkeypatch):
+    use_fast_quantiles(monkeypatch)
     rng = random.Random(name)
-    population = judged(rng, sites, SPOILT[name])
-    truth = mean(x for site in sites for x in site)
+    population = stratified(rng, sites, CLASSIFIERS[name])
+    truth = fmean(x for site in sites for x in site)
     errors, covered, covered_here = [], [], []
     for _ in range(250):
         census = rng.choices(population, k=rng.choice((20, 50, 200)))
-        here = mean(is_data for site in census for _, is_data in site)
+        here = fmean(is_data for site in census for _, is_data in site)
         found = corrected(rng, census, 200)
         errors.append(found.share - here)
         covered.append(found.interval.low <= truth <= found.interval.high)
         covered_here.append(
             found.conditional_interval.low - 1e-9 <= here <= found.conditional_interval.high + 1e-9
         )
-    assert abs(mean(errors)) < 0.005
-    assert min(mean(covered), mean(covered_here)) >= 0.93
+    assert abs(fmean(errors)) < 0.005
+    assert min(fmean(covered), fmean(covered_here)) >= 0.93
 
 
 def test_the_figures_of_a_small_case():
@@ -85,7 +94,7 @@ def test_the_figures_of_a_small_case():
     )
 
 
-def test_a_draw_reaches_every_stratum_and_holds_every_smaller_one():
+def test_a_sample_reaches_every_stratum_and_samples_are_nested():
     sizes = {SURE_NO: 100_000, NO: 1, YES: 30, SURE_YES: 9000}
     small, large = stratified_sample(sizes, 50), stratified_sample(sizes, 400)
     assert (len(small), len(large), small < large) == (50, 400, True)

@@ -84,10 +84,11 @@ def test_labels_that_are_not_of_the_sample(census):
     assert "uncorrected" in census.report("--compare", run.folder).stdout
 
 
-def test_what_a_user_has_added_to_the_sample_is_written_back(tmp_path):
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+def test_what_a_user_has_added_to_the_sample_is_written_back(tmp_path, encoding):
     path, header = tmp_path / "s.csv", "page_id,url,table_index,label"
     text = f"{header},note,note,,\na#1,u,0,unsure,première,b,c,d\na#1,u,1,L,,,,\n"
-    path.write_text(text, encoding="cp1252")
+    path.write_text(text, encoding=encoding)
     write_sample(path, read_sample(path))
     assert path.read_text("utf-8") == text
     path.write_text(f"{header},Label\na#1,u,0,data,")
@@ -99,6 +100,7 @@ def test_what_a_user_has_added_to_the_sample_is_written_back(tmp_path):
     ("lines", "why"),
     [
         ("a#1,u,0,dtaa", "line 2: a label is data, layout or empty"),
+        ("a#1,u,0,data\0\0", "it is not text"),
         ("a#1,u,x,data", "line 2: table_index"),
         ("a#1,u,0,data\na#1,u,0.0,L", "line 3: this table has the other label"),
     ],

@@ -202,9 +202,8 @@ def test_workers_shards_and_a_comparison(census, measures):
 
     old, new = archive("old.warc", PICTURES), archive("new.warc", PICTURES + "<img alt>" * 5)
     whole = census(**old, out="old", settings={"WEBSTUDY_WORKERS": 2})
-    assert [row["count"] for row in whole.rows("measures.csv")] == ["300"] * 2 + ["0"] * 2 + [
-        "300"
-    ] * 2
+    counts = [row["count"] for row in whole.rows("measures.csv")]
+    assert counts == ["300", "300", "0", "0", "300", "300"]
     for shard in "12":
         census(**old, shard=f"{shard}/2", out=shard)
     merged = census.report("--merge", *(census.folder / x for x in "12"), "--out", out="merged")

@@ -1,4 +1,4 @@
-"""pages.csv, the ids of pages, revisits, and the short cut for pages with no table."""
+"""pages.csv, the ids of pages, revisits, and the fast path for pages with no table."""
 
 import json
 import tarfile
@@ -51,7 +51,7 @@ def test_a_language_is_its_primary_subtag(written, lang):
         ("<!--<html lang=fr><title>No</title>--><script>'<title>No'</script>", "utf-8", ""),
     ],
 )
-def test_the_short_cut_changes_nothing(start, encoding, content_type, rest):
+def test_abridging_changes_nothing(start, encoding, content_type, rest):
     body = f"{start}{HEAD}{rest}".encode(encoding)
     short, whole = (
         parse_html(x, content_type) for x in (abridge_if_tableless(body, content_type), body)
@@ -61,19 +61,21 @@ def test_the_short_cut_changes_nothing(start, encoding, content_type, rest):
 
 
 @pytest.mark.parametrize("body", [b"", b"<", b"<p>", b"<html", b"<title>a"])
-def test_the_short_cut_takes_the_smallest_pages(body):
+def test_abridging_takes_the_smallest_pages(body):
     assert facts(abridge_if_tableless(body, "")) == facts(body)
 
 
-def test_the_short_cut_changes_nothing_on_real_pages_and_is_taken_for_most(shared):
-    with tarfile.open(shared / "data" / "pages" / "modern-mix.tar.xz") as files:
+def test_abridging_changes_nothing_on_real_pages_and_applies_to_most(shared):
+    with tarfile.open(shared / "data" / "pages" / "modern-mix.tar.xz", "r|xz") as files:
         bodies = [files.extractfile(x).read() for x in files if x.name.endswith(".html")]
     shortened = [
         (x, short) for x in bodies if (short := abridge_if_tableless(x, "text/html")) is not x
     ]
     assert len(shortened) > 300
-    assert [facts(short) for _, short in shortened] == [facts(x) for x, _ in shortened]
-    assert not any(parse_html(x).select("table") for x, _ in shortened)
+    for body, short in shortened:
+        whole = parse_html(body, "text/html")
+        assert facts(short) == read_page_facts(whole)
+        assert not whole.select("table")
 
 
 def capture(kind, url, day, digest, body=""):

@@ -160,11 +160,11 @@ def _is_explained(row: Row) -> bool:
     is_pair = len(row) == 2 and bool(row[0].select_one(_CODE))
     for cell in row[1:]:
         text = short_text(cell)
+        if not text or link_density(cell) >= 0.9:
+            continue
         code = cell.select_one(_CODE)
-        is_prose = (
-            bool(text) and link_density(cell) < 0.9 and not (code and short_text(code) == text)
-        )
-        if is_prose and (is_pair or " " in text):
+        is_only_code = code and short_text(code) == text
+        if not is_only_code and (is_pair or " " in text):
             return True
     return False
 

@@ -58,23 +58,19 @@ def apply_rules(table: TableNode, page: PageContext) -> float | ModelInput:
     if not table.inner and len(table.rows) < 2:
         return NO_GRID_PROBABILITY
     if not table.inner and table.longest_row < 2:
-        return (
-            DATA_PATTERN_PROBABILITY
-            if data_patterns.is_single_data_column(table)
-            else NO_GRID_PROBABILITY
-        )
+        is_data_column = data_patterns.is_single_data_column(table)
+        return DATA_PATTERN_PROBABILITY if is_data_column else NO_GRID_PROBABILITY
     rows = sample_rows(table)
     if table.inner and not _has_several_th(rows):
         return WRAPPER_PROBABILITY
     has_headers = data_patterns.has_column_headers(table, rows)
     if not _has_two_texts_in_a_row(rows):
-        is_data_anyway = has_headers or (
-            bool(table.marked_cells) and data_patterns.is_picture_matrix(rows)
-        )
-        return DATA_PATTERN_PROBABILITY if is_data_anyway else NO_GRID_PROBABILITY
-    if is_alphabetical_index(table, rows, has_headers=has_headers) or (
-        not has_headers and matches_layout_pattern(table, rows)
-    ):
+        if has_headers or (table.marked_cells and data_patterns.is_picture_matrix(rows)):
+            return DATA_PATTERN_PROBABILITY
+        return NO_GRID_PROBABILITY
+    if is_alphabetical_index(table, rows, has_headers=has_headers):
+        return LAYOUT_PATTERN_PROBABILITY
+    if not has_headers and matches_layout_pattern(table, rows):
         return LAYOUT_PATTERN_PROBABILITY
     if not has_headers and data_patterns.is_picture_matrix(rows):
         return DATA_PATTERN_PROBABILITY

@@ -92,9 +92,10 @@ def matches_layout_pattern(table: TableNode, rows: list[Row]) -> bool:
     first_texts = [row[0].text[:MAX_TEXT].strip() for row in rows if len(row) > 1]
     if not first_texts:
         return False
-    if table.longest_row <= MAX_LISTING_COLUMNS and (
-        _is_code_listing(table, rows, first_texts) or _is_footnotes(rows, first_texts)
-    ):
+    is_narrow = table.longest_row <= MAX_LISTING_COLUMNS
+    if is_narrow and _is_code_listing(table, rows, first_texts):
+        return True
+    if is_narrow and _is_footnotes(rows, first_texts):
         return True
     if _is_function_declaration(table, rows) or _is_replay_date_picker(rows):
         return True
@@ -207,9 +208,7 @@ def _is_link_box(table: TableNode, rows: list[Row], first_texts: list[str]) -> b
     pairs = [row for row in rows if len(row) > 1]
     if all(len(text) > 1 and text.startswith(_BULLETS) for text in first_texts):
         return all(link_density(row[0]) > 0.9 for row in pairs)
-    if not table.marked_cells or not (
-        rows[0][0].tag == "th" and all(len(row) < 4 for row in pairs)
-    ):
+    if not table.marked_cells or rows[0][0].tag != "th" or any(len(row) > 3 for row in pairs):
         return False
     groups = [row[1] for row in pairs if row[1].tag == "td"]
     links = sum(len(cell.select("a[href]")) for cell in groups)

@@ -84,9 +84,9 @@ def _markup_features(table: TableNode) -> Features:
 def _text_features(rows: list[Row]) -> Features:
     # In `classes` a digit is 9, a letter is "a", a cell stands between NULs, and \1 ends a row.
     text = "\0\1\0".join(["\0".join([cell.text[:MAX_TEXT] for cell in row]) for row in rows])
-    classes = f"\0{''.join(text.split())}\0".encode("ascii", "replace").translate(
-        _CHARACTER_CLASSES
-    )
+    squeezed = f"\0{''.join(text.split())}\0"
+    classes = squeezed.encode("ascii", "replace").translate(_CHARACTER_CLASSES)
+    # A single character counts as text only if it is a digit, which leaves out bullets.
     lengths_by_row = [
         [len(cell) for cell in row.split(b"\0") if len(cell) > 1 or cell == b"9"]
         for row in classes.split(b"\1")

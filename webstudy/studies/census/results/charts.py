@@ -166,11 +166,9 @@ def _date_ticks(times: list[float], are_months: bool) -> list[tuple[int, str]]:
 
 def _shortened(label: str) -> str:
     """Cuts out the middle of a long label, since the paths of files differ at the end."""
-    return (
-        label
-        if len(label) <= _MAX_LABEL_CHARACTERS
-        else f"{label[:29]}…{label[30 - _MAX_LABEL_CHARACTERS :]}"
-    )
+    if len(label) <= _MAX_LABEL_CHARACTERS:
+        return label
+    return f"{label[:29]}…{label[30 - _MAX_LABEL_CHARACTERS :]}"
 
 
 def _wrapped(text: str, room: float) -> list[str]:
