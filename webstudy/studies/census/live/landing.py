@@ -1,8 +1,6 @@
 """Finds the home page of a name, and so the site that the name lands on, or why there is none."""
 
-import time
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 
@@ -11,201 +9,237 @@ from webstudy.pages.headers import HTML_TYPES
 from webstudy.pages.urls import host_of, site_of
 from webstudy.services import ServiceFailure
 from webstudy.services.scope import Queue, Scope
-from webstudy.studies.census.live.outcomes import Failure, failure_of, furthest
-from webstudy.studies.census.live.retries import Cause, Retries, Setback
-from webstudy.studies.census.live.stand_ins import is_market
-from webstudy.studies.census.live.visitor import Answer, Visitor
+from webstudy.studies.census.live.fetcher import LivePage, PageFetcher
+from webstudy.studies.census.live.non_sites import is_domain_market
+from webstudy.studies.census.live.outcomes import (
+    PENDING,
+    FetchFailure,
+    furthest,
+    home_page_failure,
+    shows_network_is_up,
+)
+from webstudy.studies.census.live.retries import FailedAttempt, FailureCause, SurveyRetries, now
 from webstudy.studies.census.names import Target
 
 MAX_REFRESHES = 3
 
+# The keys under which `SurveyRetries` knows our two fetches.
 _HOME = "the home page"
-_BETTER = "a better address"
+_PREFERRED = "a preferred address"
 
 
-class Landing:
-    """Follows a name's redirects and refreshes. After a failure, it can go on from where it was.
+class HomePageFinder:
+    """Follows a name's redirects and refreshes. After a failure, a later round goes on from there.
 
-    A name's addresses are tried in order. If a later one has answered for it while an earlier one
-    had a fault that may pass, the earlier one is asked again, and its answer is preferred.
-    The name may have a private address only if it is `trusted`.
+    A name's addresses, such as `https://www.aaa.com/`, are tried in order. If a later one has
+    answered because an earlier one failed transiently, the earlier one is retried, and its answer
+    is preferred. The name may have a private IP address only if it `is_trusted`.
     """
 
-    def __init__(self, target: Target, visitor: Visitor, retries: Retries, trusted: bool) -> None:
-        self.result = SurveyedName(target.name, "pending")
-        self.home: Answer | None = None
-        self.answered_from: str | None = None
+    def __init__(
+        self, target: Target, fetcher: PageFetcher, retries: SurveyRetries, is_trusted: bool
+    ) -> None:
+        self.result = SurveyedName(target.name, PENDING)
+        self.home: LivePage | None = None
+        self.answered_url: str | None = None
         """A URL whose host gave an answer, which shows that our network was up."""
         self.scope = Scope(
-            target.hosts() if trusted else (), media_types=HTML_TYPES, heeds_busy_robots_txt=True
+            trusted_hosts=target.hosts() if is_trusted else (),
+            media_types=HTML_TYPES,
+            heeds_busy_robots_txt=True,
         )
-        self.asked: set[str] = set()
+        self.visited: set[str] = set()
         """The URLs that have led to the home page."""
         self._name = target.name
-        self._visitor = visitor
+        self._fetcher = fetcher
         self._retries = retries
-        self._urls = target.home_pages()
-        self._failures: dict[str, Failure] = {}
-        self._refreshes = 0
-        self._timeouts = Counter[str]()
-        self._passed_over: list[Failure] = []
-        self._better: list[str] = []
         self._first_scope = self.scope
+        self._candidates = target.home_pages()
+        """Where to look next: at first the name's addresses, and later a refresh's target."""
+        self._failures: dict[str, FetchFailure] = {}
+        """The latest failure of each candidate."""
+        self._timeouts = Counter[str]()
+        self._skipped: list[FetchFailure] = []
+        """The addresses that have failed so far in the attempt that is being made."""
+        self._preferred: list[str] = []
+        self._answered_addresses: set[str] = set()
+        """The addresses that have failed, but whose host has at some time sent a response."""
+        self._refreshes = 0
 
-    async def go_on(self, gives_way_from: int | None) -> Queue | None:
-        """Gives the name its outcome, which a later round may improve on.
+    async def find(self, long_queue: int | None) -> Queue | None:
+        """Gives the name a `result`, which a later round may improve on.
 
-        If at least `gives_way_from` requests wait for the name's server, it asks nothing of that
-        server, and gives their queue.
+        If at least `long_queue` requests wait for the name's server, it sends that server nothing,
+        and returns their queue.
         """
-        crowds: list[Queue] = []
+        full_queues: list[Queue] = []
 
         def gives_way(queue: Queue) -> bool:
-            # A name that gives way begins again later, so it must have asked no server so far.
-            has_asked = self.home or any(each.outcome != "dns" for each in self._passed_over)
-            if gives_way_from is None or queue.waiting < gives_way_from or has_asked:
+            if long_queue is None or queue.waiting < long_queue or self._has_contacted_a_server():
                 return False
-            crowds.append(queue)
+            full_queues.append(queue)
             return True
 
-        if self._better and self._retries.is_due(_BETTER):
-            await self._ask_the_better_addresses()
-        while self._urls and (not self._failures or self._retries.is_due(_HOME)):
-            began = time.monotonic()
+        if self._preferred and self._retries.take_if_due(_PREFERRED):
+            await self._retry_preferred_addresses()
+        while self._candidates and (not self._failures or self._retries.take_if_due(_HOME)):
+            began = now()
             is_first_page = self.home is None
             scope = replace(self.scope, gives_way=gives_way, is_repeat=bool(self._failures))
-            answer, failures = await self._ask(self._to_ask(), scope)
-            if crowds:
-                return crowds[0]
-            if answer:
-                self._arrived(answer)
-            else:
-                self._failed(failures, began)
-            if is_first_page and (answer or _is_final(failures[-1])):
-                self._doubt(failures, began)
+            page, failures = await self._fetch_first(self._urls_to_try(), scope)
+            if full_queues:
+                return full_queues[0]
+            self._take(page, failures, began)
+            if is_first_page and (page or _is_final(failures[-1])):
+                self._plan_preferred_retry(failures, began)
         return None
 
-    async def _ask(self, urls: list[str], scope: Scope) -> tuple[Answer | None, list[Failure]]:
-        """Gives the first page that one of the URLs has, if any, and the failures before it."""
-        for_sale = partial(is_market, name=self._name)
-        scope = replace(scope, avoids=for_sale, robots_txt_avoids=for_sale)
-        self._passed_over = []
-        try:
-            return await self._visitor.visit(urls, self._goes_on, scope, True), self._passed_over
-        except ServiceFailure as failure:
-            return None, [failure_of(leg, self._name) for leg in failure.legs]
+    def _has_contacted_a_server(self) -> bool:
+        """True if the name can no longer be deferred, since it would then begin all over again."""
+        return self.home is not None or any(each.outcome != "dns" for each in self._skipped)
 
-    async def _ask_the_better_addresses(self) -> None:
-        began = time.monotonic()
-        answer, failures = await self._ask(self._better, replace(self._first_scope, is_repeat=True))
-        if answer or _is_final(failures[-1]):
+    def _urls_to_try(self) -> list[str]:
+        """Returns the candidates that are untried or worth a retry.
+
+        Timeouts are slow, so only the one that got furthest is repeated, and only once as long as
+        another address may yet answer.
+        """
+        failures = self._failures.values()
+        timeouts = [each for each in failures if each.cause is FailureCause.TIMEOUT]
+        retried = {x.leg.url for x in failures if x.cause not in (None, FailureCause.TIMEOUT)}
+        if timeouts:
+            url = furthest(timeouts).leg.url
+            if not retried or self._timeouts[url] <= 1:
+                retried.add(url)
+        return [url for url in self._candidates if url in retried or url not in self._failures]
+
+    async def _fetch_first(
+        self, urls: list[str], scope: Scope
+    ) -> tuple[LivePage | None, list[FetchFailure]]:
+        """Returns the first page that one of the URLs has, if any, and the failures before it."""
+        is_for_sale = partial(is_domain_market, name=self._name)
+        scope = replace(scope, avoids=is_for_sale, robots_txt_avoids=is_for_sale)
+        self._skipped = []
+        try:
+            page = await self._fetcher.home_page(urls, self._tries_next_address, scope)
+        except ServiceFailure as failure:
+            return None, [home_page_failure(leg, self._name) for leg in failure.legs]
+        return page, self._skipped
+
+    def _tries_next_address(self, service_failure: ServiceFailure) -> bool:
+        """True if the name's next address, such as http after https, is to be tried.
+
+        A site that has turned us away is not asked at another. Nor is one that is busy, except in
+        the last attempt.
+        """
+        leg = service_failure.legs[-1]
+        failure = home_page_failure(leg, self._name)
+        self._skipped.append(failure)
+        if leg.answered:
+            self._answered_addresses.add(leg.url)
+        if leg.kind in ("local", "crowded") or failure.is_refusal or failure.retry_after:
+            return False
+        return failure.cause is not FailureCause.BUSY or self._retries.is_last_attempt(_HOME)
+
+    async def _retry_preferred_addresses(self) -> None:
+        """Starts afresh from an earlier address, if that now gives a page or a refusal."""
+        began = now()
+        scope = replace(self._first_scope, is_repeat=True)
+        page, failures = await self._fetch_first(self._preferred, scope)
+        if page or _is_final(failures[-1]):
             self.home = None
-            self.asked = set()
+            self.visited = set()
             self._refreshes = 0
             self._failures = {}
-            if answer:
-                self._arrived(answer)
-            else:
-                self._failed(failures, began)
-        self._doubt(failures, began)
+            self._take(page, failures, began)
+        self._plan_preferred_retry(failures, began)
 
-    def _doubt(self, failures: list[Failure], began: float) -> None:
-        """Plans to ask again the addresses that were passed over for a fault that may pass.
+    def _plan_preferred_retry(self, failures: list[FetchFailure], began: float) -> None:
+        """Plans to retry the addresses that were skipped for a transient failure.
 
-        Many a site has nothing at its first addresses. So one that never answered is doubted only
-        if our own network may have been down.
+        Many sites have nothing at their first addresses. So one that never answered is retried
+        only if our own network may have been down.
         """
-        hindsight = self._retries.hindsight
-        now = time.monotonic()
-        causes = {}
+        causes: dict[str, FailureCause] = {}
         for failure in failures:
             leg = failure.leg
             cause = failure.cause
-            if cause and (leg.answered or leg.kind == "dns_error"):
+            if cause is None:
+                continue
+            if leg.answered or leg.url in self._answered_addresses or leg.kind == "dns_error":
                 causes[leg.url] = cause
-            elif cause and hindsight.could_be_ours(Setback(cause, began, now)):
-                causes[leg.url] = cause if cause is Cause.TIMEOUT else Cause.ABSENCE
-        self._better = list(causes)
-        setback = Setback(_most_hopeful(causes.values()), began, now) if causes else None
-        self._retries.failed(_BETTER, setback, 0, has_an_answer=True)
+            elif self._retries.health.excuses(FailedAttempt(cause, began, now())):
+                is_timeout = cause is FailureCause.TIMEOUT
+                causes[leg.url] = cause if is_timeout else FailureCause.UNREACHABLE
+        self._preferred = list(causes)
+        attempt = FailedAttempt(min(causes.values()), began, now()) if causes else None
+        self._retries.note_failure(_PREFERRED, attempt, is_optional=True)
 
-    def _to_ask(self) -> list[str]:
-        """Leaves out the addresses that have given their last word, and most that timed out."""
-        slow = [each for each in self._failures.values() if each.cause is Cause.TIMEOUT]
-        hopeful = {url for url, x in self._failures.items() if x.cause not in (None, Cause.TIMEOUT)}
-        if slow and not (hopeful and self._timeouts[furthest(slow).leg.url] > 1):
-            hopeful.add(furthest(slow).leg.url)
-        return [url for url in self._urls if url in hopeful or url not in self._failures]
+    def _take(self, page: LivePage | None, failures: list[FetchFailure], began: float) -> None:
+        if page:
+            self._take_page(page)
+        else:
+            self._take_failures(failures, began)
 
-    def _goes_on(self, failed: ServiceFailure) -> bool:
-        """Says whether to try the name's next address, such as http after https.
-
-        A site that has turned us away is not asked at another. Nor is one that is busy, except as
-        a last try.
-        """
-        leg = failed.legs[-1]
-        failure = failure_of(leg, self._name)
-        self._passed_over.append(failure)
-        if leg.kind in ("local", "crowded") or failure.is_refusal or failure.pause_asked_for:
-            return False
-        return failure.cause is not Cause.BUSY or self._retries.is_last_try(_HOME)
-
-    def _failed(self, failures: list[Failure], began: float) -> None:
-        self._failures |= {failure.leg.url: failure for failure in failures}
+    def _take_failures(self, failures: list[FetchFailure], began: float) -> None:
+        """Notes an attempt in which no address gave a page, and sets the outcome so far."""
+        for failure in failures:
+            self._failures[failure.leg.url] = failure
+            self._timeouts[failure.leg.url] += failure.cause is FailureCause.TIMEOUT
+            if failure.cause is None and shows_network_is_up(failure.leg):
+                self._retries.health.note_answer()
         last = failures[-1]
-        verdict = furthest(self._failures.values())
-        self._timeouts.update(each.leg.url for each in failures if each.cause is Cause.TIMEOUT)
-        causes = [each.cause for each in failures if each.cause]
         if _is_final(last):
+            decisive = last
             causes = []
-            verdict = last
-            self._urls = []
-        setback = Setback(_most_hopeful(causes), began, time.monotonic()) if causes else None
-        self._retries.failed(_HOME, setback, last.pause_asked_for)
-        if verdict.shows_network_is_up:
-            self.answered_from = verdict.leg.url
-        if any(each.shows_network_is_up and not each.cause for each in failures):
-            self._retries.hindsight.heard()
-        leg = verdict.leg
-        outcome = verdict.outcome
-        final_url = leg.final_url if leg.answered or outcome == "robots" else ""
-        self.result = SurveyedName(self._name, outcome, verdict.detail, final_url)
+            self._candidates = []
+        else:
+            decisive = furthest(self._failures.values())
+            causes = [each.cause for each in failures if each.cause]
+        leg = decisive.leg
+        self._retries.note_failure(
+            _HOME,
+            FailedAttempt(min(causes), began, now()) if causes else None,
+            retry_after=last.retry_after,
+            site_has_answered=leg.answered,
+        )
+        if shows_network_is_up(leg):
+            self.answered_url = leg.url
+        final_url = leg.final_url if leg.answered or decisive.outcome == "robots" else ""
+        self.result = SurveyedName(self._name, decisive.outcome, decisive.detail, final_url)
 
-    def _arrived(self, answer: Answer) -> None:
-        self._retries.hindsight.heard()
-        self._retries.succeeded(_HOME)
-        self.home = answer
-        self.answered_from = answer.url
-        self.scope = replace(self.scope, from_private_host=answer.came_privately)
-        self.asked.update(answer.aliases, [answer.url])
+    def _take_page(self, page: LivePage) -> None:
+        self._retries.note_success(_HOME)
+        self.home = page
+        self.answered_url = page.url
+        self.scope = replace(self.scope, from_private_host=page.is_from_private_host)
+        self.visited.update(page.redirected_from, [page.url])
         self._failures = {}
-        self._urls = []
-        title = answer.sight.page.title if answer.sight else ""
-        self.result = self._judged(answer, SurveyedName(self._name, "ok", "", answer.url, title))
+        self._candidates = []
+        self.result = self._judge(page)
 
-    def _judged(self, answer: Answer, landed: SurveyedName) -> SurveyedName:
-        """Gives the outcome of a page that came, and plans the next fetch if it refreshes."""
-        sight = answer.sight
-        if answer.is_too_heavy and answer.problem:
-            return replace(landed, outcome="limit", detail=answer.problem.what)
-        refresh = sight.refresh_target if sight else None
-        if sight and sight.is_challenge:
+    def _judge(self, page: LivePage) -> SurveyedName:
+        """Returns the outcome that a page gives the name, and plans the fetch of its refresh."""
+        summary = page.summary
+        title = summary.page.title if summary else ""
+        landed = SurveyedName(self._name, "ok", "", page.url, title)
+        if page.is_too_heavy and page.problem:
+            return replace(landed, outcome="limit", detail=page.problem.what)
+        if summary and summary.is_challenge:
             return replace(landed, outcome="blocked", detail="a challenge page")
-        if refresh and is_market(refresh, self._name):
+        refresh = summary.refresh_target if summary else None
+        if refresh and is_domain_market(refresh, self._name):
             return replace(landed, outcome="parked", final_url=refresh)
-        if sight and sight.stand_in:
-            return replace(landed, outcome=sight.stand_in.outcome, detail=sight.stand_in.detail)
-        if not refresh or refresh in self.asked:
-            return replace(landed, landing_site=site_of(host_of(answer.url)))
+        if summary and summary.non_site:
+            return replace(landed, outcome=summary.non_site.outcome, detail=summary.non_site.detail)
+        if not refresh or refresh in self.visited:
+            return replace(landed, landing_site=site_of(host_of(page.url)))
         self._refreshes += 1
         if self._refreshes <= MAX_REFRESHES:
-            self._urls = [refresh]
+            self._candidates = [refresh]  # and what comes of that replaces this result
         return replace(landed, outcome="limit", detail="too many refreshes")
 
 
-def _is_final(failure: Failure) -> bool:
-    return failure.is_refusal and not failure.cause
-
-
-def _most_hopeful(causes: Iterable[Cause]) -> Cause:
-    return min(causes, key=lambda cause: cause.value)
+def _is_final(failure: FetchFailure) -> bool:
+    """True if the site has turned us away for good, so that nothing more is asked of it."""
+    return failure.is_refusal and failure.cause is None

@@ -2,28 +2,28 @@
 
 A dead site and a dead network look the same: a fetch gets no answer. So a survey with such a fetch
 is held until some later request is answered, which proves that our network works. Only then is the
-fetch made again, or its failure believed.
+fetch repeated, or its failure believed.
 """
 
 import asyncio
-import time
+import math
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from webstudy.runs.errors import CannotContinue
 from webstudy.runs.formatting import counted
-from webstudy.studies.census.live.retries import Hindsight
+from webstudy.studies.census.live.retries import NetworkHealth, now
 from webstudy.studies.census.live.survey import Survey
 
 FIRST_NAMES = 200
 """How many names are tried before a run in which nothing has ever answered gives up."""
-WITNESSES = 5
+PROBE_URLS = 5
 """How many URLs that have answered are remembered, to test the network with."""
-PATIENCE = 3.0
-"""How many seconds a survey is held before the network is tested."""
+SECONDS_BEFORE_PROBING = 3.0
+"""How long a held survey waits for another's answer before the network is tested."""
 
-_BETWEEN_TESTS = 0.4
+_SECONDS_BETWEEN_PROBES = 0.4
 
 _ADVICE = (
     "so our own network seems to be down. Those names are left pending; "
@@ -31,103 +31,112 @@ _ADVICE = (
 )
 
 
-class _Held(NamedTuple):
-    at: float
+class _HeldSurvey(NamedTuple):
+    since: float
     survey: Survey
 
 
 class OutageWatch:
-    """Holds back the surveys that an outage could explain, until our network is known to work."""
+    """Holds back the surveys that an outage could explain, until our network is known to work.
+
+    Usually another name's answer shows that. If none comes, `probe` asks sites that have answered.
+    """
 
     def __init__(
         self,
-        witnesses: Iterable[str],
-        ask: Callable[[str], Awaitable[bool]],
-        pause_of: Callable[[str], float],
-        hindsight: Hindsight,
-        longest_outage: float,
+        probe_urls: Iterable[str],
+        answers: Callable[[str], Awaitable[bool]],
+        held_for: Callable[[str], float],
+        health: NetworkHealth,
+        max_outage_seconds: float,
     ) -> None:
-        """`witnesses` are URLs that answered in an earlier run. `ask` says if one still does.
+        """`probe_urls` answered in an earlier run, and `answers` tests whether one still does.
 
-        `pause_of` gives the seconds for which a URL's host has told us to wait.
+        `held_for` returns the seconds for which a URL's host has told us to wait.
         """
-        self._pause_of = pause_of
-        self._witnesses = deque(witnesses, maxlen=WITNESSES)
-        self._ask = ask
-        self._hindsight = hindsight
-        self._longest_outage = longest_outage
-        self._held: deque[_Held] = deque()
-        self._up_at = float("-inf")
+        self._probe_urls = deque(probe_urls, maxlen=PROBE_URLS)
+        self._answers = answers
+        self._held_for = held_for
+        self._health = health
+        self._max_outage_seconds = max_outage_seconds
+        self._held: deque[_HeldSurvey] = deque()
+        self._up_at = -math.inf
 
     @property
-    def has_witnesses(self) -> bool:
-        return bool(self._witnesses)
-
-    @property
-    def held(self) -> int:
+    def held_count(self) -> int:
         return len(self._held)
 
-    def may_start(self, started: int) -> bool:
-        """Says whether to start another survey. Until a host answers, only so many are tried."""
-        return self.has_witnesses or started < FIRST_NAMES
+    def allows_another_name(self, names_started: int) -> bool:
+        """True unless `FIRST_NAMES` names have been started and no host has ever answered."""
+        return bool(self._probe_urls) or names_started < FIRST_NAMES
 
-    def answered(self, url: str, asked_at: float) -> None:
-        """Notes that the network was up at `asked_at`, and remembers the URL as a witness.
+    def note_first_answer(self, url: str, requested_at: float) -> None:
+        """Notes that the network was up at `requested_at`, and keeps the URL for later probes.
 
-        Call it only for a name's first answer. Later ones prove less, since they may use an open
-        connection or a cached DNS entry.
+        A site's later answers prove less, since they may use an open connection or a cached DNS
+        entry.
         """
-        if url not in self._witnesses:
-            self._witnesses.append(url)
-        self._up_at = max(self._up_at, asked_at)
-        self._hindsight.heard()
+        if url not in self._probe_urls:
+            self._probe_urls.append(url)
+        self._up_at = max(self._up_at, requested_at)
+        self._health.note_answer()
 
-    def was_up_since(self, moment: float) -> bool:
-        return self._up_at >= moment
+    def hold_if_in_doubt(self, survey: Survey) -> bool:
+        """Holds a survey whose round has ended, and returns True, if an outage could explain it."""
+        unanswered_at = survey.retries.unanswered_at
+        if unanswered_at is None or self._was_up_since(unanswered_at):
+            return False
+        # Until some host has answered, the surveys' own retries are our only test of the network.
+        if not self._probe_urls and survey.retries.needs_another_round:
+            return False
+        self._held.append(_HeldSurvey(now(), survey))
+        return True
 
-    def hold(self, survey: Survey) -> None:
-        self._held.append(_Held(time.monotonic(), survey))
-
-    def cleared(self) -> Iterator[Survey]:
-        """Releases the surveys that were held before the network was last seen to work."""
-        while self._held and self.was_up_since(self._held[0].at):
+    def release(self) -> Iterator[Survey]:
+        """Yields the surveys that were held before the network was last seen to work."""
+        while self._held and self._was_up_since(self._held[0].since):
             yield self._held.popleft().survey
 
-    def is_in_doubt(self, nothing_else_to_do: bool) -> bool:
-        """Says whether it is time to call `settle`, as no answer has cleared the held surveys."""
-        if not self._held or nothing_else_to_do:
-            return bool(self._held)
-        return self.has_witnesses and time.monotonic() - self._held[0].at > PATIENCE
+    @property
+    def is_overdue(self) -> bool:
+        """True if a survey has been held for so long that it is time to `probe`."""
+        if not self._held or not self._probe_urls:
+            return False
+        return now() - self._held[0].since > SECONDS_BEFORE_PROBING
 
-    async def settle(self) -> None:
-        """Tests the network on sites that answered earlier, until one of them answers.
+    async def probe(self) -> None:
+        """Asks sites that answered earlier, until the network is known to work.
 
-        If none does for `longest_outage` seconds, or there are none, it raises `CannotContinue`.
+        It raises `CannotContinue` if there are none, or none answers for `max_outage_seconds`.
         """
-        if not self._held:  # an answer has come between the decision to test and the test
+        if not self._held:  # an answer has come between the decision to probe and this call
             return
-        if not self._witnesses:
+        oldest = self._held[0]
+        if not self._probe_urls:
             raise CannotContinue(
                 f"none of the first {counted(len(self._held), 'name')} answered "
-                f"({self._held[0].survey.result().detail}), {_ADVICE}"
+                f"({oldest.survey.result().detail}), {_ADVICE}"
             )
-        doubted_at = self._held[0].at
-        deadline = time.monotonic() + self._longest_outage
-        while not await self._is_up(doubted_at):
-            if time.monotonic() > deadline:
+        deadline = now() + self._max_outage_seconds
+        while not await self._probe_each_url(oldest.since):
+            if now() > deadline:
                 raise CannotContinue(
                     f"sites that answered earlier have stopped answering too, {_ADVICE}"
                 )
-            await asyncio.sleep(_BETWEEN_TESTS)
+            await asyncio.sleep(_SECONDS_BETWEEN_PROBES)
 
-    async def _is_up(self, doubted_at: float) -> bool:
-        latest_first = list(reversed(self._witnesses))
-        for url in sorted(latest_first, key=self._pause_of):
-            asked_at = time.monotonic()
-            if await self._ask(url):
-                self.answered(url, asked_at)
+    async def _probe_each_url(self, since: float) -> bool:
+        """True as soon as the network is known to have been up after `since`."""
+        latest_first = reversed(self._probe_urls)
+        for url in sorted(latest_first, key=self._held_for):
+            requested_at = now()
+            if await self._answers(url):
+                self.note_first_answer(url, requested_at)
             else:
-                self._hindsight.shaken()
-            if self.was_up_since(doubted_at):
+                self._health.note_outage()
+            if self._was_up_since(since):
                 return True
         return False
+
+    def _was_up_since(self, moment: float) -> bool:
+        return self._up_at >= moment

@@ -4,13 +4,15 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
+from scrapy.http import Response
+
 from webstudy.pages.challenges import is_challenge, is_refusal
-from webstudy.pages.headers import PAGE_STATUSES
+from webstudy.pages.headers import PAGE_STATUSES, retry_after
 from webstudy.pages.parsing import parse_response, title_of
 from webstudy.runs.formatting import printable
 from webstudy.services import FailedLeg
-from webstudy.studies.census.live.retries import Cause, cause_of, seconds_asked_for
-from webstudy.studies.census.live.stand_ins import stand_in_of
+from webstudy.studies.census.live.non_sites import NonSite, detect_non_site
+from webstudy.studies.census.live.retries import FailureCause, cause_of
 
 PENDING = "pending"
 MEANINGS = {
@@ -34,68 +36,83 @@ MEANINGS = {
     PENDING: "not surveyed yet",
 }
 
-_FINAL = ("robots", "blocked", "parked")
+_REFUSALS = ("robots", "blocked", "parked")
 _BY_PROGRESS = (
     *("dns", "dns_error", "refused", "reset", "tls", "timeout"),
-    *("limit", "private", "http_error", "not_html", "placeholder", *_FINAL),
+    *("limit", "private", "http_error", "not_html", "placeholder", *_REFUSALS),
 )
 _BEFORE_CONNECTING = ("dns", "dns_error", "refused", "timeout")
-_BY_KIND = {"media_type": "not_html", "avoided": "parked"}
+_OUTCOME_OF_KIND = {"media_type": "not_html", "avoided": "parked"}
 
 
-class Failure(NamedTuple):
+class FetchFailure(NamedTuple):
     """What a failed leg means to a survey."""
 
     leg: FailedLeg
-    """It has no response any more, as a survey may keep it for long."""
+    """Its responses are removed, as a survey may keep it for a long time."""
     outcome: str
     detail: str
-    cause: Cause | None
-    """How the failure may pass, or None if it will not."""
-    pause_asked_for: float
+    cause: FailureCause | None
+    """Why it is worth a retry, or None if it is permanent."""
+    retry_after: float
     is_refusal: bool
     """Whether the site has turned us away, so that its other addresses are not tried."""
 
-    @property
-    def shows_network_is_up(self) -> bool:
-        return shows_network_is_up(self.leg)
+
+def home_page_failure(leg: FailedLeg, name: str) -> FetchFailure:
+    """Judges a failure to get the home page of `name`. An error page may be a placeholder."""
+    failure = _failure(leg, site_has_answered=False)
+    non_site = _non_site_in(leg.response, name)
+    if non_site:
+        leg = replace(failure.leg, detail=f"{leg.detail}: {non_site.detail}")
+        failure = failure._replace(leg=leg, outcome=non_site.outcome, cause=None)
+    return failure._replace(detail=printable(str(failure.leg)))
 
 
-def failure_of(leg: FailedLeg, home_of: str | None) -> Failure:
-    """Judges a failed leg. `home_of` is the name whose home page was asked for, if one was."""
-    outcome = _outcome_of(leg)
-    detail = leg.detail
-    cause = cause_of(leg, home_of is None)
-    is_final = outcome in _FINAL
-    response = leg.response
-    if home_of and response is not None and response.status >= 400:
-        document = parse_response(response)
-        if not is_challenge(response, document):
-            found = stand_in_of(document, title_of(document), response.body, response.url, home_of)
-            if found:
-                outcome = found.outcome
-                detail = f"{detail}: {found.detail}"
-                cause = None
-    bare = replace(leg, detail=detail, response=None, robots_txt=None)
-    described = printable(str(bare) if home_of else detail)
-    return Failure(bare, outcome, described, cause, seconds_asked_for(leg), is_final)
+def inner_page_failure(leg: FailedLeg) -> FetchFailure:
+    """Judges a failure to get a page that a link leads to."""
+    return _failure(leg, site_has_answered=True)
 
 
 def shows_network_is_up(leg: FailedLeg) -> bool:
-    """Says whether a host replied at all, if only with a TLS handshake that failed."""
+    """True if a host replied at all, if only with a TLS handshake that failed."""
     return leg.answered or leg.kind == "tls"
 
 
-def furthest(failures: Iterable[Failure]) -> Failure:
-    """Picks the attempt that came closest to a page, as it says the most about the site."""
+def furthest(failures: Iterable[FetchFailure]) -> FetchFailure:
+    """Picks the failure that came closest to a page, as it says the most about the site."""
 
-    def progress(failure: Failure) -> tuple[bool, bool, int]:
+    def progress(failure: FetchFailure) -> tuple[bool, bool, int]:
         leg = failure.leg
         outcome = failure.outcome
-        reached = leg.connected or leg.answered or outcome not in _BEFORE_CONNECTING
-        return leg.answered or outcome in _FINAL, reached, _BY_PROGRESS.index(outcome)
+        answered = leg.answered or outcome in _REFUSALS
+        connected = leg.connected or leg.answered or outcome not in _BEFORE_CONNECTING
+        return answered, connected, _BY_PROGRESS.index(outcome)
 
     return max(failures, key=progress)
+
+
+def _failure(leg: FailedLeg, site_has_answered: bool) -> FetchFailure:
+    outcome = _outcome_of(leg)
+    response = leg.response or leg.robots_txt
+    asked_to_wait = retry_after(response) if response is not None and response.status >= 400 else 0
+    return FetchFailure(
+        leg=replace(leg, response=None, robots_txt=None),
+        outcome=outcome,
+        detail=printable(leg.detail),
+        cause=cause_of(leg, site_has_answered),
+        retry_after=max(0, asked_to_wait),
+        is_refusal=outcome in _REFUSALS,
+    )
+
+
+def _non_site_in(response: Response | None, name: str) -> NonSite | None:
+    if response is None or response.status < 400:
+        return None
+    document = parse_response(response)
+    if is_challenge(response, document):
+        return None
+    return detect_non_site(document, title_of(document), response.body, response.url, name)
 
 
 def _outcome_of(leg: FailedLeg) -> str:
@@ -107,4 +124,6 @@ def _outcome_of(leg: FailedLeg) -> str:
             return "blocked"
         if response.status not in PAGE_STATUSES:
             return "http_error"
-    return leg.kind if leg.kind in MEANINGS else _BY_KIND.get(leg.kind, "http_error")
+    if leg.kind in MEANINGS:
+        return leg.kind
+    return _OUTCOME_OF_KIND.get(leg.kind, "http_error")

@@ -1,247 +1,278 @@
-"""Decides which failures may pass, and whether and when their fetch is made again."""
+"""Decides whether and when a survey repeats a failed fetch.
 
-import random
-import time
-from collections import deque
-from collections.abc import Sequence
-from enum import Enum, auto
+A survey does not use `retry()`, which pauses for one fetch at a time. It goes in rounds, so that
+all of a site's failed pages share one pause, and so that between two rounds the scheduler can
+check our own network and give the survey's slot to another.
+"""
+
+import asyncio
+import math
+from enum import IntEnum, auto
 from typing import NamedTuple
 
+from webstudy.fetching.retrying import Backoff, is_transient_leg
 from webstudy.pages.challenges import is_challenge
-from webstudy.pages.headers import BUSY_STATUSES, retry_after
+from webstudy.pages.headers import BUSY_STATUSES
 from webstudy.services import FailedLeg
 
-MAX_TRIES = 10
-"""No fetch is made more often than this, however many of its tries do not count."""
-MAX_WAITING = 60.0
-"""How many seconds a survey may spend on pauses, unless the pauses add up to more."""
+MAX_PAUSE_SECONDS = 60.0
+"""How long a survey may pause in all, unless the user's own pauses need more."""
+MAX_FUTILE_SECONDS = 35.0
+"""A site gets no more retries once they have failed for this long without giving a page."""
 MAX_REPEATED_TIMEOUTS = 3
-MAX_TIME_IN_VAIN = 35.0
-"""A site whose repeated tries have all failed for this many seconds gets no more of them."""
-LULL = 0.25
-"""If no host answers for more seconds than this, our network may have been down."""
-
-_RECENT = 60.0
-_MORE_TRIES_WHILE_SHAKY = 3
-_RECOVERIES_THAT_SHOW_HASTE = 10
-_LULLS_REMEMBERED = 1000
+"""A site's timeouts are no longer retried once this many retries have timed out too."""
+SITES_THAT_SHOW_AN_OUTAGE = 3
+GRACE_SECONDS = 60.0
+"""For how long after an outage or a rate limit was seen a failure may still be due to it."""
 
 
-class Cause(Enum):
-    """The kinds of failure that may pass, from the most hopeful to the least."""
+class FailureCause(IntEnum):
+    """The failures that are worth a retry, from the likeliest to be over soon to the least."""
 
     BUSY = auto()
     """429 or 503."""
-    ERROR = auto()
-    """Any other 5xx, or 408."""
-    SILENCE = auto()
+    SERVER_ERROR = auto()
+    """Any other 5xx, 408, or an answer that cannot be read."""
+    NO_ANSWER = auto()
     """A broken connection, a failed look-up, or a proxy that could not reach the host."""
     TIMEOUT = auto()
-    ABSENCE = auto()
-    """No address or no connection, which is seldom passing unless our network was down."""
-
-
-_UNANSWERED = (Cause.SILENCE, Cause.TIMEOUT, Cause.ABSENCE)
-_COUNTED_TRIES = {Cause.TIMEOUT: 2, Cause.ABSENCE: 2}
-_ALL_TRIES = {Cause.TIMEOUT: 4, Cause.BUSY: 8}
-
-
-class Setback(NamedTuple):
-    """One try that failed in a way that may pass."""
-
-    cause: Cause
-    began: float
-    ended: float
+    UNREACHABLE = auto()
+    """No address or no connection. This is permanent, unless our own network was down."""
 
     @property
     def is_unanswered(self) -> bool:
-        """Whether an outage of our own network could explain it."""
-        return self.cause in _UNANSWERED
+        """True if an outage of our own network could explain it."""
+        return self not in (FailureCause.BUSY, FailureCause.SERVER_ERROR)
 
 
-def cause_of(leg: FailedLeg, site_has_answered: bool) -> Cause | None:
-    """Says how a failure may pass, or gives None for one that is the site's last word."""
+# A timeout is slow to repeat, and an unreachable host is usually dead.
+_RETRIED_ONCE = (FailureCause.TIMEOUT, FailureCause.UNREACHABLE)
+# The limits on all attempts, the excused ones included. On a network that is down a third of the
+# time, 10 attempts would lose one page in 59,000, and 16 lose one in 43 million.
+_MAX_ATTEMPTS = {
+    FailureCause.BUSY: 8,
+    FailureCause.NO_ANSWER: 16,
+    FailureCause.TIMEOUT: 4,
+    FailureCause.UNREACHABLE: 16,
+}
+
+
+class FailedAttempt(NamedTuple):
+    """One attempt at a fetch that is worth a retry. Its times are on the event loop's clock."""
+
+    cause: FailureCause
+    began: float
+    ended: float
+
+
+def now() -> float:
+    """Returns the time on the event loop's clock, which tests replace with a virtual one."""
+    return asyncio.get_running_loop().time()
+
+
+def cause_of(leg: FailedLeg, site_has_answered: bool) -> FailureCause | None:
+    """Classifies a failure that is worth a retry, and returns None for a permanent one."""
+    known_host = site_has_answered or leg.answered
+    if leg.kind == "dns" or (leg.kind == "refused" and not known_host):
+        return FailureCause.UNREACHABLE
+    if not is_transient_leg(leg, known_host=known_host):
+        return None
     response = leg.response or leg.robots_txt
-    if response is not None:
-        status = response.status
-        if (status not in (408, 429) and not 500 <= status < 600) or is_challenge(response):
-            return None
-        if status in (502, 504) and response.meta.get("proxy") and response.url[:5] == "http:":
-            return Cause.SILENCE
-        return Cause.BUSY if status in BUSY_STATUSES else Cause.ERROR
-    if leg.kind == "refused" and (site_has_answered or leg.answered):
-        return Cause.SILENCE
-    return {
-        **dict.fromkeys(("reset", "dns_error"), Cause.SILENCE),
-        **dict.fromkeys(("dns", "refused"), Cause.ABSENCE),
-        "timeout": Cause.TIMEOUT,
-    }.get(leg.kind)
+    if response is None:
+        if leg.kind == "garbled":
+            return FailureCause.SERVER_ERROR
+        return FailureCause.TIMEOUT if leg.kind == "timeout" else FailureCause.NO_ANSWER
+    if is_challenge(response):
+        return None
+    # Over plain http, a proxy reports its own failure to connect as a response.
+    is_from_proxy = response.meta.get("proxy") and response.url.startswith("http:")
+    if is_from_proxy and response.status in (502, 504):
+        return FailureCause.NO_ANSWER
+    return FailureCause.BUSY if response.status in BUSY_STATUSES else FailureCause.SERVER_ERROR
 
 
-def seconds_asked_for(leg: FailedLeg) -> float:
-    """Gives the pause that the failure's Retry-After asks for, or 0."""
-    response = leg.response or leg.robots_txt
-    return max(0, retry_after(response)) if response is not None and response.status >= 400 else 0
+class NetworkHealth:
+    """What all surveys together have seen, which may show that a failure was ours and no site's.
+
+    It keeps two times: until when our own network is suspect, and until when our request rate is.
+    An attempt that fails before then is excused, which means that it uses up no retry.
+    """
+
+    def __init__(self, startup_grace: float) -> None:
+        """The network starts as suspect, until a host answers or `startup_grace` seconds pass."""
+        self._network_suspect_until = now() + startup_grace
+        self._rate_suspect_until = -math.inf
+        self._is_starting = True
+        self._sites_cut_off: set[str] = set()
+        """The sites that have lost a connection since any host last answered."""
+
+    def note_answer(self) -> None:
+        """Notes that some host has just answered."""
+        self._sites_cut_off.clear()
+        if self._is_starting:
+            self._is_starting = False
+            self._network_suspect_until = min(self._network_suspect_until, now())
+
+    def note_lost_connection(self, name: str) -> None:
+        """Notes that a site which was answering has stopped. Several in a row show an outage.
+
+        Waiting for all hosts to fall silent would miss a short outage, because the answers to
+        earlier requests keep arriving.
+        """
+        self._sites_cut_off.add(name)
+        if len(self._sites_cut_off) >= SITES_THAT_SHOW_AN_OUTAGE:
+            self.note_outage()
+
+    def note_outage(self) -> None:
+        """Notes that our own network has just been seen to fail."""
+        self._is_starting = False
+        self._network_suspect_until = now() + GRACE_SECONDS
+
+    def note_rate_limit(self) -> None:
+        """Notes that a fetch has succeeded after a 429 or 503, so we had been asking too fast."""
+        self._rate_suspect_until = now() + GRACE_SECONDS
+
+    def excuses(self, attempt: FailedAttempt) -> bool:
+        """True if the attempt may have failed in a local outage or under a rate limit."""
+        if attempt.cause.is_unanswered:
+            return attempt.ended < self._network_suspect_until
+        return attempt.cause is FailureCause.BUSY and attempt.ended < self._rate_suspect_until
 
 
-class Hindsight:
-    """What the whole crawl has seen, which may show that a failure was our fault and no site's."""
+class SurveyRetries:
+    """The failed fetches of one survey, and which of them its next round is to repeat.
 
-    def __init__(self, patience: float) -> None:
-        """If no host answers at all, failures are put down to us for `patience` seconds."""
-        self._last_heard = time.monotonic()
-        self._patient_until = self._last_heard + patience
-        self._lulls: deque[tuple[float, float]] = deque(maxlen=_LULLS_REMEMBERED)
-        self._shaky_at = float("-inf")
-        self._recoveries: deque[float] = deque(maxlen=_RECOVERIES_THAT_SHOW_HASTE)
+    A fetch is known by a key, such as its URL. The survey reports how each attempt ended, and asks
+    `take_if_due` before it repeats one. Between rounds, the scheduler calls `plan_round`.
+    """
 
-    def heard(self) -> None:
-        """Notes that some host has just answered, and remembers any long gap before that."""
-        last = self._last_heard
-        self._last_heard = time.monotonic()
-        self._patient_until = 0
-        if self._last_heard - last > LULL:
-            self._lulls.append((last - LULL, self._last_heard))
-
-    def shaken(self) -> None:
-        """Notes that our network has just been seen to fail."""
-        self._shaky_at = time.monotonic()
-
-    def recovered(self, setbacks: Sequence[Setback]) -> None:
-        """Notes that a fetch has succeeded after these tries."""
-        if any(each.is_unanswered and self._in_a_lull(each) for each in setbacks):
-            self.shaken()
-        if any(each.cause is Cause.BUSY for each in setbacks):
-            self._recoveries.append(time.monotonic())
-
-    @property
-    def is_shaky(self) -> bool:
-        return time.monotonic() - self._shaky_at < _RECENT
-
-    def could_be_ours(self, setback: Setback) -> bool:
-        """Says whether an unanswered try is worth repeating merely in case our network was down."""
-        if setback.cause is Cause.TIMEOUT:  # which costs too much to repeat on a mere suspicion
-            return self.excuses(setback)
-        return (
-            self._in_a_lull(setback) or time.monotonic() - self._last_heard > LULL or self.is_shaky
-        )
-
-    def excuses(self, setback: Setback) -> bool:
-        """Says whether a try does not count, as it fell into an outage or met our own haste."""
-        now = time.monotonic()
-        if setback.is_unanswered:
-            is_shaky = self._shaky_at > setback.began - _RECENT
-            return now < self._patient_until or (is_shaky and self._in_a_lull(setback))
-        is_common = len(self._recoveries) == _RECOVERIES_THAT_SHOW_HASTE
-        return setback.cause is Cause.BUSY and is_common and now - self._recoveries[0] < _RECENT
-
-    def _in_a_lull(self, setback: Setback) -> bool:
-        for began, ended in reversed(self._lulls):
-            if ended < setback.began:
-                break
-            if began < setback.ended:
-                return True
-        return False
-
-
-class Retries:
-    """The tries of one survey, which goes in rounds. Each round asks again for what is due."""
-
-    def __init__(self, pauses: Sequence[float], hindsight: Hindsight) -> None:
-        """`pauses` are the seconds before the second try, the third, and so on."""
-        self.hindsight = hindsight
+    def __init__(self, name: str, backoff: Backoff, health: NetworkHealth) -> None:
+        self.health = health
         self.unanswered_at: float | None = None
-        """When a try last got no answer."""
-        self._pauses = pauses
-        self._setbacks: dict[str, list[Setback]] = {}
-        self._open: set[str] = set()
+        """When an attempt last failed in a way that an outage could explain."""
+        self._name = name
+        self._backoff = backoff
+        self._attempts: dict[str, list[FailedAttempt]] = {}
+        self._wanted: set[str] = set()
+        """The failed fetches that this round has come across. Others are no longer needed."""
         self._due: set[str] = set()
-        self._may_wait = max(MAX_WAITING, 2 * sum(pauses))
+        self._pause_budget = max(MAX_PAUSE_SECONDS, 2 * sum(backoff.pauses))
         self._not_before = 0.0
         self._repeated_timeouts = 0
-        self._in_vain: list[Setback] = []
-        """The repeated tries that have failed since the site last gave a page."""
+        self._futile: list[FailedAttempt] = []
+        """The retries that have failed since the site last gave a page."""
 
     @property
     def is_out_of_time(self) -> bool:
-        """Whether the site has asked for more pauses than we wait, and so is asked no more."""
-        return self._may_wait < 0
+        """True if the site's Retry-After has asked for more waiting than a survey does."""
+        return self._pause_budget < 0
 
-    def failed(
-        self, key: str, setback: Setback | None, pause_asked_for: float, has_an_answer: bool = False
+    @property
+    def needs_another_round(self) -> bool:
+        """True if some failed fetch has an attempt left, and there is time to pause for it."""
+        pauses = [self._nominal_pause(key) for key in self._to_retry()]
+        return bool(pauses) and max(pauses) <= self._pause_budget
+
+    def note_success(self, key: str) -> None:
+        """Notes that a fetch has given a page."""
+        self.health.note_answer()
+        self._futile.clear()
+        self._close(key)
+
+    def note_failure(
+        self,
+        key: str,
+        attempt: FailedAttempt | None,
+        *,
+        retry_after: float = 0,
+        site_has_answered: bool = False,
+        is_optional: bool = False,
     ) -> None:
-        """Notes a failed try. `setback` is None if the failure will not pass.
+        """Notes that a fetch has failed. `attempt` is None if the failure is permanent.
 
-        With `has_an_answer`, the site has answered elsewhere, which vouches for a steady network.
+        A fetch `is_optional` if the name has its answer from another address, which also shows
+        that our network was up.
         """
-        self._may_wait -= pause_asked_for
-        self._not_before = max(self._not_before, time.monotonic() + pause_asked_for)
-        earlier = self._setbacks.pop(key, [])
-        if setback is None:
-            self.hindsight.recovered([] if has_an_answer else earlier)
+        self._pause_budget -= retry_after
+        self._not_before = max(self._not_before, now() + retry_after)
+        if attempt is None:
+            self._close(key)
             return
-        self._setbacks[key] = [*earlier, setback]
-        self._open.add(key)
-        if earlier and setback.cause in (Cause.ERROR, Cause.SILENCE):
-            self._in_vain.append(setback)
-        if setback.is_unanswered and (self.hindsight.is_shaky or not has_an_answer):
-            self.unanswered_at = setback.ended
-        self._repeated_timeouts += bool(earlier) and setback.cause is Cause.TIMEOUT
+        cause = attempt.cause
+        is_retry = key in self._attempts
+        self._attempts.setdefault(key, []).append(attempt)
+        self._wanted.add(key)
+        if cause.is_unanswered and (not is_optional or self.health.excuses(attempt)):
+            self.unanswered_at = attempt.ended
+        if not is_retry:
+            # A retry that fails says less about our network, as that page may simply be broken.
+            if site_has_answered and cause is FailureCause.NO_ANSWER:
+                self.health.note_lost_connection(self._name)
+        elif cause is FailureCause.TIMEOUT:
+            self._repeated_timeouts += 1
+        elif cause in (FailureCause.SERVER_ERROR, FailureCause.NO_ANSWER):
+            self._futile.append(attempt)
 
-    def succeeded(self, key: str) -> None:
-        self._in_vain.clear()
-        self.hindsight.recovered(self._setbacks.pop(key, []))
-
-    def is_due(self, key: str) -> bool:
-        """Says whether to make a failed fetch again now. If not, a later round may make it."""
-        if key not in self._setbacks:
+    def take_if_due(self, key: str) -> bool:
+        """True, once a round, if a failed fetch is to be repeated now. A later round may yet be."""
+        if key not in self._attempts:
             return False
-        if key in self._due and self._has_tries_left(key):
+        if key in self._due and self._has_attempts_left(key):
             self._due.remove(key)
             return True
-        self._open.add(key)
+        self._wanted.add(key)
         return False
 
-    def is_last_try(self, key: str) -> bool:
-        """Says whether the try that is being made is the last, should the server be busy."""
-        return self._counted(key) >= len(self._pauses)
+    def is_last_attempt(self, key: str) -> bool:
+        """True if no retry would follow a 429 or 503 to the attempt that is being made."""
+        return not self._backoff.allows_retry(self._counted(key) + 1)
 
-    def next_pause(self) -> float | None:
-        """Gives the seconds until the next round, or None if no fetch is worth another try."""
-        pauses = [self._pause_for(key) for key in self._open if self._has_tries_left(key)]
-        if not pauses or max(pauses) > self._may_wait:
+    def plan_round(self) -> float | None:
+        """Chooses the fetches to repeat, and returns the pause before them, or None if done."""
+        if not self.needs_another_round:
             return None
-        # A fixed pause could fall in step with a network that goes down at regular times.
-        return max(max(pauses) * random.uniform(0.7, 1.3), self._not_before - time.monotonic())
+        self._due = self._to_retry()
+        self._wanted = set()
+        slowest = max(self._due, key=self._nominal_pause)
+        self._pause_budget -= self._nominal_pause(slowest)
+        return self._backoff.pause(self._backoff_step(slowest), self._not_before - now())
 
-    def begin_round(self) -> None:
-        self._due = {key for key in self._open if self._has_tries_left(key)}
-        self._may_wait = max(0, self._may_wait - max(map(self._pause_for, self._due), default=0))
-        self._open = set()
+    def _close(self, key: str) -> None:
+        """Forgets a fetch that has got its final answer."""
+        attempts = self._attempts.pop(key, ())
+        if any(attempt.cause is FailureCause.BUSY for attempt in attempts):
+            self.health.note_rate_limit()
 
-    def _has_tries_left(self, key: str) -> bool:
-        setbacks = self._setbacks.get(key)
-        if not setbacks or not self._pauses:
+    def _to_retry(self) -> set[str]:
+        return {key for key in self._wanted if self._has_attempts_left(key)}
+
+    def _has_attempts_left(self, key: str) -> bool:
+        attempts = self._attempts.get(key)
+        if not attempts or not self._backoff.allows_retry(1):
             return False
-        cause = setbacks[-1].cause
+        cause = attempts[-1].cause
+        if cause is FailureCause.TIMEOUT and self._repeated_timeouts >= MAX_REPEATED_TIMEOUTS:
+            return False
+        if self._futile_seconds() > MAX_FUTILE_SECONDS:
+            return False
+        alike = sum(attempt.cause is cause for attempt in attempts)
+        if alike >= _MAX_ATTEMPTS.get(cause, 0) and not self._backoff.allows_retry(alike):
+            return False
         counted = self._counted(key)
-        if cause is Cause.TIMEOUT and self._repeated_timeouts >= MAX_REPEATED_TIMEOUTS:
-            return False
-        wasted = (x.ended - x.began for x in self._in_vain if not self.hindsight.excuses(x))
-        if sum(wasted) > MAX_TIME_IN_VAIN:
-            return False
-        usual = len(self._pauses) + 1
-        if cause is Cause.SILENCE and self.hindsight.is_shaky:
-            # A busy process can miss a short outage, and so count a try that fell into it.
-            usual += _MORE_TRIES_WHILE_SHAKY
-        is_bounded = len(setbacks) < max(usual, _ALL_TRIES.get(cause, MAX_TRIES))
-        return is_bounded and counted < _COUNTED_TRIES.get(cause, usual)
+        return counted <= 1 if cause in _RETRIED_ONCE else self._backoff.allows_retry(counted)
+
+    def _futile_seconds(self) -> float:
+        counted = (each for each in self._futile if not self.health.excuses(each))
+        return sum(attempt.ended - attempt.began for attempt in counted)
 
     def _counted(self, key: str) -> int:
-        return sum(not self.hindsight.excuses(each) for each in self._setbacks.get(key, ()))
+        """Returns how many of a fetch's failed attempts are not excused."""
+        return sum(not self.health.excuses(attempt) for attempt in self._attempts.get(key, ()))
 
-    def _pause_for(self, key: str) -> float:
-        setbacks = self._setbacks[key]
-        # A busy server gets longer pauses even if the fault is ours, and our network does not.
-        tries = len(setbacks) if setbacks[-1].cause is Cause.BUSY else self._counted(key)
-        return self._pauses[min(max(tries, 1), len(self._pauses)) - 1]
+    def _backoff_step(self, key: str) -> int:
+        # A busy server needs longer pauses even if the fault is ours, but our network does not.
+        attempts = self._attempts[key]
+        return len(attempts) if attempts[-1].cause is FailureCause.BUSY else self._counted(key)
+
+    def _nominal_pause(self, key: str) -> float:
+        return self._backoff.nominal_pause(self._backoff_step(key))

@@ -1,182 +1,234 @@
 """Runs the surveys of all pending names, a bounded number at a time."""
 
 import asyncio
+import heapq
+import itertools
 import logging
-import time
+import sys
 from collections import Counter, defaultdict, deque
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import suppress
+from typing import NamedTuple
 
 from webstudy.items import SurveyedName
 from webstudy.runs.errors import CannotContinue
+from webstudy.runs.tasks import TaskPool
 from webstudy.services.scope import Queue
 from webstudy.studies.census.live.outage import OutageWatch
+from webstudy.studies.census.live.retries import now
 from webstudy.studies.census.live.survey import Survey
 from webstudy.studies.census.names import Target
 
 logger = logging.getLogger(__name__)
 
 LONG_QUEUE = 10
-"""A new name is put aside if this many requests already wait for its server."""
-SURVEYS_FOR_A_BUSY_SERVER = 40
-UNFINISHED_FOR_EACH_PLACE = 10
-"""No new name is begun while this many times `at_once` wait to be asked again."""
+"""A new name is deferred if this many requests already wait for its server."""
+MAX_SURVEYS_PER_BUSY_SERVER = 40
+"""How many of the names that were deferred for one server may be in their first round at once."""
+MAX_BACKLOG_PER_SLOT = 10
+"""No new name is begun while this many times `slots` surveys wait for their next round."""
 
-_TICK = 0.25
+_POLL_SECONDS = 0.25  # the servers' queues and the outage watch change without a task ending
+_DEFAULT_SLOTS = 1000
+_RESERVED_FILES = 32
+# A survey may hold its connection, an idle one, a DNS look-up, and one that is still closing.
+_FILES_PER_SURVEY = 4
+
+
+class _Round(NamedTuple):
+    """One round of a survey, as a job in the pool."""
+
+    survey: Survey
+    deferred_for: Queue | None = None
+    """The queue of the busy server, if the name had to wait for one before this round."""
 
 
 class SurveyScheduler:
-    """Keeps up to `at_once` surveys at work, and pauses them while our network is in doubt.
+    """Keeps up to `slots` surveys at work, and starts none while our network is in doubt.
 
-    A survey that waits, for its next round or for a busy server, gives its place to another.
-    `waiting` says how many requests wait for a server. With no `watch`, nothing is held back.
+    A survey that waits, for its next round or for a busy server, gives its slot to another.
+    `waiting_requests` returns how many requests wait for a server. With no `watch`, every failure
+    is believed.
     """
 
     def __init__(
         self,
-        survey_of: Callable[[Target], Survey],
-        waiting: Callable[[], int],
+        new_survey: Callable[[Target], Survey],
+        waiting_requests: Callable[[], int],
         watch: OutageWatch | None,
-        at_once: int,
+        slots: int,
     ) -> None:
-        self._survey_of = survey_of
-        self._waiting = waiting
+        self._new_survey = new_survey
+        self._waiting_requests = waiting_requests
         self._watch = watch
-        self._at_once = at_once
+        self._slots = slots
+        self._pool: TaskPool[_Round | None, Queue | None] = TaskPool(slots)
+        """The running rounds, and with the job None the probe of the network."""
+        self._is_probing = False
+        self._paused: list[tuple[float, int, Survey]] = []
+        """A heap of the surveys that need another round, by when it is due."""
+        self._tiebreakers = itertools.count()
+        self._deferred: defaultdict[Queue, deque[Target]] = defaultdict(deque)
+        self._running_deferred: Counter[Queue] = Counter()
         self._results: deque[SurveyedName] = deque()
-        self._rounds: set[asyncio.Task[None]] = set()
-        self._pausing: dict[Survey, asyncio.TimerHandle] = {}
-        self._due: deque[Survey] = deque()
-        self._aside: defaultdict[Queue, deque[Target]] = defaultdict(deque)
-        self._taken_from_aside: Counter[Queue] = Counter()
-        self._probe: asyncio.Task[None] | None = None
-        self._woken = asyncio.Event()
-        self._fault: CannotContinue | None = None
-        self._started = 0
-        self._stopped = False
+        self._names_started = 0
 
     async def run(self, targets: Iterator[Target]) -> AsyncIterator[SurveyedName]:
-        """Surveys the targets and yields each result when it is ready to be stored.
+        """Surveys the targets, and yields each result when it is ready to be stored.
 
-        It raises `CannotContinue` if our network is down or this machine cannot fetch.
+        It raises `CannotContinue` if our network is down or this machine cannot fetch. However it
+        ends, the names of unfinished surveys stay pending, for a resume to pick up.
         """
-        watch = self._watch
-        try:
-            while not self._stopped:
-                self._woken.clear()
-                for survey in watch.cleared() if watch else ():
+        with self._pool:
+            while True:
+                for survey in self._watch.release() if self._watch else ():
                     self._pause_or_finish(survey)
                 while self._results:
                     yield self._results.popleft()
-                if self._fault:
-                    raise self._fault
-                if self._probe is None or self._probe.done():
-                    self._fill(targets)
-                    is_idle = not (self._rounds or self._pausing or self._aside)
-                    if watch and watch.is_in_doubt(is_idle):
-                        self._probe = self._task(watch.settle(), "the network check")
-                    elif is_idle and not self._results:
-                        return
-                elif watch and not watch.is_in_doubt(nothing_else_to_do=False):
-                    self._fill(targets)  # others answered while the witness is slow
-                tick = asyncio.get_running_loop().call_later(_TICK, self._woken.set)
-                await self._woken.wait()
-                tick.cancel()
-        finally:
-            self._stop()
+                self._start_tasks(targets)
+                if self._is_idle:
+                    return
+                try:
+                    async with asyncio.timeout(self._seconds_to_wait()):
+                        job, task = await self._pool.next_finished()
+                except TimeoutError:
+                    continue
+                if task.cancelled():  # downloads are cancelled when the spider closes
+                    return
+                if job is None:
+                    self._end_probe(task)
+                else:
+                    self._end_round(job, task)
 
-    def _stop(self) -> None:
-        """Cancels the unfinished surveys. Their names stay pending, for a resume to pick up."""
-        self._stopped = True
-        for unfinished in filter(None, (*self._rounds, *self._pausing.values(), self._probe)):
-            unfinished.cancel()
+    @property
+    def _is_idle(self) -> bool:
+        return not (self._pool or self._paused or self._deferred)
 
-    def _fill(self, targets: Iterator[Target]) -> None:
-        """Starts what there is room for: later rounds, then names put aside, then new names."""
-        room = self._at_once + min(self._waiting(), 2 * self._at_once) - len(self._rounds)
-        while self._due and room > 0:
-            self._start(self._due.popleft())
-            room -= 1
-        for queue in list(self._aside):
-            if room > 0 and self._has_room(queue):
-                self._start_from_aside(queue)
-                room -= 1
-        while room > 0 and self._may_begin_a_name():
+    def _seconds_to_wait(self) -> float:
+        until_due = self._paused[0][0] - now() if self._paused else 0
+        return min(until_due, _POLL_SECONDS) if until_due > 0 else _POLL_SECONDS
+
+    def _start_tasks(self, targets: Iterator[Target]) -> None:
+        """Starts the rounds that there is room for, and a probe if held surveys need one."""
+        watch = self._watch
+        # A slow probe must hold up nothing once other hosts have answered.
+        if not (watch and self._is_probing and watch.is_overdue):
+            self._start_rounds(targets)
+        if not watch or not watch.held_count or self._is_probing:
+            return
+        if watch.is_overdue or self._is_idle:
+            self._is_probing = True
+            self._pool.start(None, watch.probe())
+
+    def _start_rounds(self, targets: Iterator[Target]) -> None:
+        """Fills the pool: first with retries, then with deferred names, then with new ones."""
+        pool = self._pool
+        # A survey that waits for a server costs little, so it is given an extra slot.
+        extra_slots = min(self._waiting_requests(), 2 * self._slots)
+        pool.size = self._slots + extra_slots + self._is_probing
+        while pool.room and self._paused and self._paused[0][0] <= now():
+            _, _, survey = heapq.heappop(self._paused)
+            self._start(_Round(survey))
+        for queue in list(self._deferred):
+            if pool.room and self._server_has_room(queue):
+                self._start_deferred(queue)
+        while pool.room and self._may_begin_a_name():
             target = next(targets, None)
             if target is None:
                 return
-            self._started += 1
-            self._start(self._survey_of(target), LONG_QUEUE)
-            room -= 1
+            self._names_started += 1
+            self._start(_Round(self._new_survey(target)), LONG_QUEUE)
 
-    def _has_room(self, queue: Queue) -> bool:
+    def _server_has_room(self, queue: Queue) -> bool:
         is_short = queue.waiting < LONG_QUEUE
-        return is_short and self._taken_from_aside[queue] < SURVEYS_FOR_A_BUSY_SERVER
+        return is_short and self._running_deferred[queue] < MAX_SURVEYS_PER_BUSY_SERVER
 
     def _may_begin_a_name(self) -> bool:
-        unfinished = len(self._pausing) + len(self._due) + (self._watch.held if self._watch else 0)
-        has_room = unfinished < UNFINISHED_FOR_EACH_PLACE * self._at_once
-        return has_room and (not self._watch or self._watch.may_start(self._started))
+        backlog = len(self._paused)
+        if self._watch:
+            if not self._watch.allows_another_name(self._names_started):
+                return False
+            backlog += self._watch.held_count
+        return backlog < MAX_BACKLOG_PER_SLOT * self._slots
 
-    def _start_from_aside(self, queue: Queue) -> None:
-        task = self._start(self._survey_of(self._aside[queue].popleft()))
-        self._taken_from_aside[queue] += 1
-        task.add_done_callback(lambda _: self._taken_from_aside.subtract([queue]))
-        if not self._aside[queue]:
-            del self._aside[queue]
+    def _start_deferred(self, queue: Queue) -> None:
+        target = self._deferred[queue].popleft()
+        if not self._deferred[queue]:
+            del self._deferred[queue]
+        self._running_deferred[queue] += 1
+        self._start(_Round(self._new_survey(target), queue))
 
-    def _start(self, survey: Survey, gives_way_from: int | None = None) -> asyncio.Task[None]:
-        task = self._task(self._round(survey, gives_way_from), survey.target.name)
-        self._rounds.add(task)
-        task.add_done_callback(self._rounds.discard)
-        return task
+    def _start(self, job: _Round, long_queue: int | None = None) -> None:
+        self._pool.start(job, self._run_round(job.survey, long_queue))
 
-    def _task(self, work: Awaitable[None], about: str) -> asyncio.Task[None]:
-        def ended(task: asyncio.Task[None]) -> None:
-            self._woken.set()
-            if task.cancelled():  # downloads are cancelled when the spider closes
-                self._stopped = True
-                return
-            error = task.exception()
-            if isinstance(error, CannotContinue):
-                self._fault = self._fault or error
-            elif error:
-                logger.error("Error in %s, which is left pending", about, exc_info=error)
-                if task is self._probe:
-                    self._fault = CannotContinue(f"the network check failed: {error}")
+    async def _run_round(self, survey: Survey, long_queue: int | None) -> Queue | None:
+        """Runs a round, or returns the server's queue if `long_queue` requests wait in it."""
+        requested_at = now()
+        had_answered = survey.answered_url is not None
+        full_queue = await survey.find_home_page(long_queue)
+        if full_queue is not None:
+            return full_queue
+        if self._watch and survey.answered_url and not had_answered:
+            self._watch.note_first_answer(survey.answered_url, requested_at)
+        await survey.count_pages()
+        return None
 
-        task = asyncio.ensure_future(work)
-        task.add_done_callback(ended)
-        return task
+    def _end_round(self, job: _Round, task: asyncio.Future[Queue | None]) -> None:
+        survey = job.survey
+        if job.deferred_for is not None:
+            self._running_deferred[job.deferred_for] -= 1
+        try:
+            full_queue = task.result()
+            if full_queue is not None:
+                self._deferred[full_queue].append(survey.target)
+            elif not (self._watch and self._watch.hold_if_in_doubt(survey)):
+                self._pause_or_finish(survey)
+        except CannotContinue:
+            raise
+        except Exception:
+            logger.exception("Error in %s, which is left pending", survey.target.name)
 
-    async def _round(self, survey: Survey, gives_way_from: int | None) -> None:
-        watch = self._watch
-        asked_at = time.monotonic()
-        had_answered = survey.answered_from
-        crowd = await survey.land(gives_way_from)
-        if crowd:
-            self._aside[crowd].append(survey.target)
-            return
-        if watch and survey.answered_from and not had_answered:
-            watch.answered(survey.answered_from, asked_at)
-            self._woken.set()
-        await survey.explore()
-        unanswered_at = survey.retries.unanswered_at
-        is_in_doubt = watch and unanswered_at and not watch.was_up_since(unanswered_at)
-        # Until some host has answered, the surveys themselves are our only test of the network.
-        if watch and is_in_doubt and (watch.has_witnesses or survey.retries.next_pause() is None):
-            watch.hold(survey)
-        else:
-            self._pause_or_finish(survey)
+    def _end_probe(self, task: asyncio.Future[Queue | None]) -> None:
+        self._is_probing = False
+        try:
+            task.result()
+        except CannotContinue:
+            raise
+        except Exception as error:
+            logger.exception("Error in the network check")
+            raise CannotContinue(f"the network check failed: {error}") from None
 
     def _pause_or_finish(self, survey: Survey) -> None:
-        pause = survey.retries.next_pause()
+        pause = survey.retries.plan_round()
         if pause is None:
             self._results.append(survey.result())
-            return
-        survey.retries.begin_round()
-        self._pausing[survey] = asyncio.get_running_loop().call_later(pause, self._wake, survey)
+        else:
+            heapq.heappush(self._paused, (now() + pause, next(self._tiebreakers), survey))
 
-    def _wake(self, survey: Survey) -> None:
-        del self._pausing[survey]
-        self._due.append(survey)
-        self._woken.set()
+
+def available_slots(wanted: int) -> int:
+    """Returns how many surveys can run at once without running out of file descriptors.
+
+    That is `wanted` if the system allows it, and a `wanted` of 0 asks for as many as is sensible.
+    The process's limit on open files is raised if need be. If it leaves no room for even one
+    survey, `CannotContinue` is raised.
+    """
+    wanted = wanted or _DEFAULT_SLOTS
+    if sys.platform == "win32":
+        return wanted
+    import resource
+
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    needed = _RESERVED_FILES + _FILES_PER_SURVEY * wanted
+    if soft == resource.RLIM_INFINITY or soft >= needed:
+        return wanted
+    with suppress(ValueError, OSError):
+        raised = needed if hard == resource.RLIM_INFINITY else min(needed, hard)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (raised, hard))
+        soft = raised
+    possible = (soft - _RESERVED_FILES) // _FILES_PER_SURVEY
+    if possible < 1:
+        raise CannotContinue(f"only {soft} files may be open at once: raise `ulimit -n`")
+    if possible < wanted:
+        logger.warning("Surveying %d sites at once, since `ulimit -n` is %d", possible, soft)
+    return possible

@@ -1,6 +1,5 @@
 """Surveys one name: finds its home page, then its first pages by depth and link order."""
 
-import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -8,182 +7,203 @@ from dataclasses import replace
 from webstudy.items import FailedPage, Problem, SurveyedName
 from webstudy.pages.urls import host_of, origin_of, site_of
 from webstudy.runs.formatting import printable
-from webstudy.services import ServiceFailure
+from webstudy.services import FailedLeg, ServiceFailure
 from webstudy.services.scope import Queue
-from webstudy.studies.census.live.landing import Landing
-from webstudy.studies.census.live.outcomes import Failure, failure_of
-from webstudy.studies.census.live.retries import Cause, Retries, Setback
-from webstudy.studies.census.live.visitor import Answer, Visitor
+from webstudy.studies.census.live.fetcher import LivePage, PageFetcher
+from webstudy.studies.census.live.landing import HomePageFinder
+from webstudy.studies.census.live.outcomes import FetchFailure, inner_page_failure
+from webstudy.studies.census.live.retries import FailedAttempt, FailureCause, SurveyRetries, now
 from webstudy.studies.census.names import Target
 
 FETCHES_PER_PAGE = 3
-MAX_LINKS = 1000
+"""A survey gives up after trying this many links for each page that it is to count."""
+MAX_FREE_LINKS = 1000
+"""Among a site's first so many links, one that robots.txt forbids uses up no fetch."""
 MAX_URL_LENGTH = 8000
 
-_NOT_PAGES = frozenset(
+_FILE_EXTENSIONS = frozenset(
     """
     7z apk atom avi avif bmp bz2 css csv dmg doc docx epub exe flac flv gif gz ico ics iso jpeg jpg
     js json m4a m4v mkv mov mp3 mp4 mpeg mpg msi odp ods odt ogg pdf png ppt pptx ps rar rss rtf
     svg swf tar tgz tif tiff txt wav webm webp wmv woff woff2 xls xlsx xz zip
     """.split()  # noqa: SIM905
 )
-_NO_LOSS = ("not_html", "parked")  # the link leads to a file, or off the site
-_NOT_ASKED = "not asked for, as the site has told us to wait longer than we do"
+_NO_PAGE_LOST = ("not_html", "parked")  # the link leads to a file, or off the site
+_NOT_REQUESTED = "not asked for, as the site has told us to wait longer than we do"
 
 
 class Survey:
-    """The survey of one name. It goes in rounds, each of `land` and then `explore`.
+    """The survey of one name. It goes in rounds, each of `find_home_page` and then `count_pages`.
 
-    Every round walks the site from its home page again, but fetches only what is new or has failed
-    in a way that may pass. So the pages are those that a survey with no such faults would count.
-    `is_outranked` says whether the site that a name lands on belongs to another name.
+    Every round walks the site from its home page again, but fetches only what is new or due for a
+    retry. So the pages are those that a survey with no transient failures would count.
+    `is_outranked(name, site)` is true if the site that a name lands on belongs to another name.
     """
 
     def __init__(
         self,
         target: Target,
-        visitor: Visitor,
-        retries: Retries,
+        fetcher: PageFetcher,
+        retries: SurveyRetries,
         max_pages: int,
-        trusted: bool,
+        is_trusted: bool,
         is_outranked: Callable[[str, str], bool],
     ) -> None:
         self.target = target
         self.retries = retries
-        self._visitor = visitor
+        self._fetcher = fetcher
         self._max_pages = max_pages
         self._is_outranked = is_outranked
-        self._landing = Landing(target, visitor, retries, trusted)
-        self._known: dict[str, Answer | Failure] = {}
-        self._walk = _Walk()
+        self._finder = HomePageFinder(target, fetcher, retries, is_trusted)
+        self._fetched: dict[str, LivePage | FetchFailure] = {}
+        self._walk = _SiteWalk()
 
     @property
-    def answered_from(self) -> str | None:
-        return self._landing.answered_from
+    def answered_url(self) -> str | None:
+        """A URL of this name whose host has answered, if there is one."""
+        return self._finder.answered_url
 
-    async def land(self, gives_way_from: int | None) -> Queue | None:
-        """Looks for the home page, as `Landing.go_on` describes."""
-        return await self._landing.go_on(gives_way_from)
+    async def find_home_page(self, long_queue: int | None) -> Queue | None:
+        """Looks for the home page, as `HomePageFinder.find` describes."""
+        return await self._finder.find(long_queue)
 
-    async def explore(self) -> None:
+    async def count_pages(self) -> None:
         """Counts up to `max_pages` pages of the site, breadth first from the home page."""
-        landed = self._landing.result
-        home = self._landing.home
-        walk = self._walk = _Walk()
-        # If the site belongs to another name, this one is a duplicate and needs no pages.
-        if (
-            not home
-            or landed.outcome != "ok"
-            or self._is_outranked(landed.name, landed.landing_site)
-        ):
+        landed = self._finder.result
+        home = self._finder.home
+        walk = self._walk = _SiteWalk()
+        if home is None or landed.outcome != "ok":
             return
-        walk.asked |= self._landing.asked
+        if self._is_outranked(landed.name, landed.landing_site):
+            return  # this name is a duplicate, and needs no pages
+        walk.visited |= self._finder.visited
         walk.add(home.url, home)
-        budget = FETCHES_PER_PAGE * self._max_pages
-        while walk.links and len(walk.pages) < self._max_pages and walk.fetches < budget:
-            url = next(walk.links[0], None)
+        max_fetches = FETCHES_PER_PAGE * self._max_pages
+        while len(walk.pages) < self._max_pages and walk.fetches < max_fetches:
+            url = walk.next_link()
             if url is None:
-                walk.links.popleft()
-            elif url not in walk.asked and _may_be_a_page(url) and not self._is_elsewhere(url):
-                if self.retries.is_out_of_time and url not in self._known:
-                    walk.failed.append(FailedPage(printable(url), "blocked", _NOT_ASKED))
-                    break
-                if url not in self._known or self.retries.is_due(url):
-                    self._known[url] = await self._inner_page(url)
-                walk.add(url, self._known[url])
+                break
+            if not _may_be_a_page(url) or self._is_off_site(url):
+                continue
+            is_new = url not in self._fetched
+            if is_new and self.retries.is_out_of_time:
+                walk.failed.append(FailedPage(printable(url), "blocked", _NOT_REQUESTED))
+                break
+            if is_new or self.retries.take_if_due(url):
+                self._fetched[url] = await self._fetch(url)
+            walk.add(url, self._fetched[url])
 
     def result(self) -> SurveyedName:
-        """Gives all that the last round has learnt."""
+        """Returns what the last round has found, as the item that is stored."""
         walk = self._walk
-        recorder = self._visitor.recorder
-        answers = list(walk.pages.values())
+        pages = walk.pages.values()
         result = replace(
-            self._landing.result,
-            pages=tuple(answer.sight.page for answer in answers if answer.sight),
+            self._finder.result,
+            pages=tuple(page.summary.page for page in pages if page.summary),
             problems=(*walk.not_counted, *walk.problems),
             failed_pages=tuple(walk.failed),
             pages_failed=len(walk.failed),
         )
+        recorder = self._fetcher.recorder
         if recorder is None:
             return result
-        recorded = [answer.recorded for answer in answers if answer.recorded]
+        recorded = [page.recorded for page in pages if page.recorded]
         return replace(result, recording=recorder.records_of(result, recorded, walk.not_counted))
 
-    async def _inner_page(self, url: str) -> Answer | Failure:
-        # Its host's robots.txt is asked for once in a round, however many links lead there.
-        if origin_of(url) in self._walk.without_robots_txt:
-            failure, shared = self._walk.without_robots_txt[origin_of(url)]
-            self.retries.failed(url, shared, 0)
-            return failure
-        is_repeat = url in self._known
-        began = time.monotonic()
-        scope = replace(self._landing.scope, avoids=self._is_elsewhere, is_repeat=is_repeat)
+    async def _fetch(self, url: str) -> LivePage | FetchFailure:
+        began = now()
+        # A failing robots.txt is requested once in a round, however many links lead to its host.
+        robots_failure = self._walk.robots_failures.get(origin_of(url))
+        if robots_failure:
+            self.retries.note_failure(url, _attempt(robots_failure, began))
+            return robots_failure
+        is_repeat = url in self._fetched
+        scope = replace(self._finder.scope, avoids=self._is_off_site, is_repeat=is_repeat)
         try:
-            answer = await self._visitor.visit([url], lambda _: False, scope, False)
-        except ServiceFailure as failed:
-            failure = failure_of(failed.legs[-1], None)
-            setback = Setback(failure.cause, began, time.monotonic()) if failure.cause else None
-            self.retries.failed(url, setback, failure.pause_asked_for)
-            leg = failure.leg
-            if setback and leg.detail.startswith("robots.txt") and leg.final_url == url:
-                once = setback._replace(began=setback.ended)
-                self._walk.without_robots_txt[origin_of(url)] = failure, once
-            if failed.legs[-1].response is not None and failure.cause is not Cause.SILENCE:
-                self.retries.hindsight.heard()
-            return failure
-        self.retries.hindsight.heard()
-        self.retries.succeeded(url)
-        return answer
+            page = await self._fetcher.inner_page(url, scope)
+        except ServiceFailure as failure:
+            return self._note_failure(url, failure.legs[-1], began)
+        self.retries.note_success(url)
+        return page
 
-    def _is_elsewhere(self, url: str) -> bool:
-        return site_of(host_of(url)) != self._landing.result.landing_site
+    def _note_failure(self, url: str, leg: FailedLeg, began: float) -> FetchFailure:
+        failure = inner_page_failure(leg)
+        if leg.response is not None and failure.cause is not FailureCause.NO_ANSWER:
+            self.retries.health.note_answer()
+        attempt = _attempt(failure, began)
+        self.retries.note_failure(
+            url, attempt, retry_after=failure.retry_after, site_has_answered=True
+        )
+        if attempt and leg.detail.startswith("robots.txt") and leg.final_url == url:
+            self._walk.robots_failures[origin_of(url)] = failure
+        return failure
+
+    def _is_off_site(self, url: str) -> bool:
+        return site_of(host_of(url)) != self._finder.result.landing_site
 
 
-class _Walk:
+class _SiteWalk:
     """What one round has found on its way through a site."""
 
     def __init__(self) -> None:
-        self.pages: dict[str, Answer] = {}
+        self.pages: dict[str, LivePage] = {}
         self.failed: list[FailedPage] = []
         self.problems: list[Problem] = []
         self.not_counted: list[Problem] = []
         """The problems of pages that a recording will not count either."""
-        self.links: deque[Iterator[str]] = deque()
-        self.asked: set[str] = set()
+        self.visited: set[str] = set()
         self.fetches = 0
-        self.without_robots_txt: dict[str, tuple[Failure, Setback]] = {}
+        self.robots_failures: dict[str, FetchFailure] = {}
+        """The transient failure of each origin whose robots.txt could not be had."""
+        self._links: deque[Iterator[str]] = deque()
 
-    def add(self, url: str, found: Answer | Failure) -> None:
-        self.asked.add(url)
+    def next_link(self) -> str | None:
+        """Returns the next unvisited link in breadth-first order, or None if there is none."""
+        while self._links:
+            for url in self._links[0]:
+                if url not in self.visited:
+                    return url
+            self._links.popleft()
+        return None
+
+    def add(self, url: str, found: LivePage | FetchFailure) -> None:
+        """Takes in what a link has led to."""
+        self.visited.add(url)
         self.fetches += 1
-        if isinstance(found, Failure):
+        if isinstance(found, FetchFailure):
             self._add_failure(url, found)
             return
-        self.asked.update(found.aliases, [found.url])
+        self.visited.update(found.redirected_from, [found.url])
         if found.problem:
             outcome = "limit" if found.is_too_heavy else "http_error"
             self.not_counted.append(found.problem)
             self.failed.append(FailedPage(printable(url), outcome, found.problem.what))
-        elif found.sight and found.sight.is_challenge:
+        elif found.summary and found.summary.is_challenge:
             self.failed.append(FailedPage(printable(url), "blocked", "a challenge page"))
-        elif found.sight and found.url not in self.pages:
+        elif found.summary and found.url not in self.pages:
             self.pages[found.url] = found
-            self.problems += found.sight.problems
-            self.links.append(found.sight.links())
+            self.problems += found.summary.problems
+            self._links.append(found.summary.links())
 
-    def _add_failure(self, url: str, failure: Failure) -> None:
+    def _add_failure(self, url: str, failure: FetchFailure) -> None:
         leg = failure.leg
-        if failure.outcome not in _NO_LOSS:
+        if failure.outcome not in _NO_PAGE_LOST:
             self.failed.append(FailedPage(printable(url), failure.outcome, failure.detail))
         if leg.kind == "limit":
             self.not_counted.append(Problem(url, f"not counted: {failure.detail}"))
         is_forbidden = leg.kind == "robots" and not failure.cause and leg.final_url == url
-        if is_forbidden and len(self.asked) < MAX_LINKS:
-            self.fetches -= 1  # nothing was asked of the host
+        if is_forbidden and len(self.visited) < MAX_FREE_LINKS:
+            self.fetches -= 1  # the page was never requested
+
+
+def _attempt(failure: FetchFailure, began: float) -> FailedAttempt | None:
+    """Returns the attempt that has just ended in this failure, or None if that is permanent."""
+    return FailedAttempt(failure.cause, began, now()) if failure.cause else None
 
 
 def _may_be_a_page(url: str) -> bool:
+    """False for a link to a file, one with a login, and one that is too long to request."""
     _, _, authority, path = url.partition("?")[0].split("/", 3)
     _, dot, extension = path.lower().rpartition(".")
-    is_file = bool(dot) and extension in _NOT_PAGES
+    is_file = bool(dot) and extension in _FILE_EXTENSIONS
     return len(url) <= MAX_URL_LENGTH and "@" not in authority and not is_file

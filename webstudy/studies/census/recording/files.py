@@ -1,7 +1,7 @@
 """Keeps the WARC files of a recording in step with the store, whenever the run is stopped.
 
-A name's records are written first. Then the store takes the name, and with it the new size of the
-file. What lies beyond that size belongs to a name that is still pending.
+A name's records are written first. Then its result is committed to the store, together with the new
+size of the file. Whatever lies beyond that size belongs to a name that is still pending.
 """
 
 import json
@@ -12,7 +12,6 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from webstudy import __version__
 from webstudy.runs.errors import CannotContinue
 from webstudy.runs.formatting import counted
 from webstudy.runs.store import RunStore, disk_errors
@@ -21,7 +20,7 @@ from webstudy.studies.census.schema import CENSUS_FORMAT
 FOLDER = "archive"
 MAX_FILE_BYTES = 1_000_000_000
 
-_SIZES = "archive"
+_SIZES_FACT = "archive"
 
 
 class Archive:
@@ -31,48 +30,53 @@ class Archive:
         self._store = store
         self._user_agent = user_agent
         self._folder = store.folder / FOLDER
-        self._sizes: dict[str, int] = store.fact(_SIZES) or {}
+        self._sizes: dict[str, int] = store.fact(_SIZES_FACT) or {}
         self._path: Path | None = None
         with disk_errors(self._folder):
             for name, size in self._sizes.items():
-                self._cut_back(self._folder / name, size)
+                self._truncate(self._folder / name, size)
 
     @contextmanager
     def adding(self, records: Sequence[bytes]) -> Iterator[dict[str, object]]:
-        """Writes a name's records, and gives the facts to store with it. A failure undoes that."""
+        """Appends a name's records, and yields the facts that must be stored with its result.
+
+        If the block raises an error, the records are removed again.
+        """
         with disk_errors(self._folder):
             if self._path is None or self._sizes[self._path.name] > MAX_FILE_BYTES:
                 self._path = self._new_file()
             path = self._path
-            size = self._sizes[self._path.name]
-            data = b"".join(records if size else (self._description(path.name), *records))
+            size = self._sizes[path.name]
+            data = b"".join(records)
+            if size == 0:
+                data = self._warcinfo(path.name) + data
             try:
                 with path.open("ab") as file:
                     file.write(data)
-                yield {_SIZES: self._sizes | {path.name: size + len(data)}}
+                yield {_SIZES_FACT: self._sizes | {path.name: size + len(data)}}
             except BaseException:
-                self._cut_back(path, size)
+                self._truncate(path, size)
                 raise
         self._sizes[path.name] = size + len(data)
 
     def _new_file(self) -> Path:
         self._folder.mkdir(exist_ok=True)
         number = len(self._sizes) + 1
-        while (self._folder / _name_of(number)).exists() or _name_of(number) in self._sizes:
+        while (self._folder / _file_name(number)).exists() or _file_name(number) in self._sizes:
             number += 1
-        self._sizes[_name_of(number)] = 0
+        self._sizes[_file_name(number)] = 0
         with self._store.transaction():  # so that a resume knows the file as ours
-            self._store.note(**{_SIZES: self._sizes})
-        return self._folder / _name_of(number)
+            self._store.note(**{_SIZES_FACT: self._sizes})
+        return self._folder / _file_name(number)
 
-    def _description(self, file_name: str) -> bytes:
-        from webstudy.studies.census.recording.writing import compressed, writer_to
+    def _warcinfo(self, file_name: str) -> bytes:
+        # `writing` imports Scrapy, which the workers that read a recording start sooner without.
+        from webstudy.studies.census.recording.writing import warcinfo_record
 
-        facts = {"software": f"webstudy/{__version__}", "format": "WARC File Format 1.1"}
-        facts["http-header-user-agent"] = self._user_agent
-        return compressed(writer_to(None).create_warcinfo_record(file_name, facts))
+        return warcinfo_record(file_name, self._user_agent)
 
-    def _cut_back(self, path: Path, size: int) -> None:
+    def _truncate(self, path: Path, size: int) -> None:
+        """Cuts a file to its committed size, or raises `CannotContinue` if it is shorter."""
         if not size:
             path.unlink(missing_ok=True)
         elif not path.exists() or path.stat().st_size < size:
@@ -85,23 +89,25 @@ class Archive:
 
 
 def stored_size(path: Path) -> int | None:
-    """Gives the size up to which a file holds stored names, if it lies in the folder of its run."""
-    sizes = _from_the_store(path, f"SELECT json FROM facts WHERE key = '{_SIZES}'")
+    """Returns a recording file's committed size, or None if it is not in its run's folder."""
+    sizes = _query_its_store(path, f"SELECT json FROM facts WHERE key = '{_SIZES_FACT}'")
     return json.loads(sizes).get(path.name) if sizes else None
 
 
 def notes_on_recordings(paths: Iterable[Path]) -> list[str]:
-    """Says of each recording among the files whose census is unfinished that it is so."""
+    """Returns a note for each recording among the files whose census is unfinished."""
+    one_per_folder = {path.parent: path for path in paths if path.name.startswith("census-")}
     notes = []
-    for path in {path.parent: path for path in paths if path.name.startswith("census-")}.values():
-        pending = _from_the_store(path, "SELECT count() FROM names WHERE outcome = 'pending'")
+    for path in one_per_folder.values():
+        pending = _query_its_store(path, "SELECT count() FROM names WHERE outcome = 'pending'")
         if pending and stored_size(path) is not None:
             names = counted(pending, "name")
             notes.append(f"The census that was recorded is unfinished, and lacks {names}.")
     return notes
 
 
-def _from_the_store(path: Path, query: str) -> Any:
+def _query_its_store(path: Path, query: str) -> Any:
+    """Returns one value from the store of the run that recorded a file, or None if it has none."""
     store = path.parent.parent / CENSUS_FORMAT.file_name
     if path.parent.name != FOLDER or not store.is_file():
         return None
@@ -112,5 +118,5 @@ def _from_the_store(path: Path, query: str) -> Any:
     return None
 
 
-def _name_of(number: int) -> str:
+def _file_name(number: int) -> str:
     return f"census-{number:05}.warc.gz"

@@ -17,7 +17,10 @@ class NamedPage(NamedTuple):
 
 
 class Replay:
-    """Follows the records of a recording in their order."""
+    """Is given a recording's records in order, and returns the pages that its census counted.
+
+    Each name's metadata record lists the ids of those pages' records, which follow it.
+    """
 
     def __init__(self) -> None:
         self._name = ""
@@ -25,7 +28,7 @@ class Replay:
         self._served: FetchedPage | None = None
 
     def begin_name(self, metadata: bytes) -> SurveyedName:
-        """Reads the record with which a name begins, or raises ValueError with the reason."""
+        """Reads a name's metadata record, or raises `ValueError` with the reason why it cannot."""
         self._expected = {}
         self._served = None
         try:
@@ -37,9 +40,8 @@ class Replay:
                 for page in facts["failed_pages"]
             )
             for page in facts["pages"]:
-                self._expected |= {
-                    page[key]: page for key in ("response", "conversion") if page[key]
-                }
+                for record_id in filter(None, (page["response"], page["conversion"])):
+                    self._expected[record_id] = page
             problems = tuple(Problem(str(x["where"]), str(x["what"])) for x in facts["problems"])
             own: dict[str, Any] = {key: str(facts[key]) for key in FACTS}
         except (KeyError, TypeError, json.JSONDecodeError):
@@ -48,10 +50,11 @@ class Replay:
         return SurveyedName(**own, problems=problems, failed_pages=failed, pages_failed=len(failed))
 
     def wants(self, record_id: str) -> bool:
+        """True if the record belongs to a page that was counted for the current name."""
         return record_id in self._expected
 
     def served(self, record_id: str, fetched: FetchedPage) -> NamedPage | None:
-        """Takes a response that is wanted, and gives its page unless a rendering is to follow."""
+        """Takes a wanted response record, and returns its page unless a rendering is to follow."""
         page = self._expected[record_id]
         if page["conversion"]:
             self._served = fetched
@@ -61,7 +64,7 @@ class Replay:
         return NamedPage(self._name, fetched._replace(rendering=rendering))
 
     def rendered(self, body: bytes) -> NamedPage | None:
-        """Takes what the browser made of the last response."""
+        """Takes a conversion record, and returns the last response's page with that rendering."""
         served = self._served
         self._served = None
         return served and NamedPage(self._name, served._replace(rendering=Rendering(body)))

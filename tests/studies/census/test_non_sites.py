@@ -11,7 +11,7 @@ from scrapy.http import HtmlResponse
 from webstudy.pages.challenges import is_challenge
 from webstudy.pages.parsing import parse_html, title_of
 from webstudy.pages.urls import host_of, site_of, web_url
-from webstudy.studies.census.live.stand_ins import is_market, stand_in_of
+from webstudy.studies.census.live.non_sites import detect_non_site, is_domain_market
 
 PROSE = "<p>Our workshop has mended clocks for many years. " * 60
 MENU = "".join(f"<a href=/page{number}>Page</a>" for number in range(12))
@@ -20,11 +20,11 @@ IMPERVA = '<script src="/_Incapsula_Resource?SWJIYLWA=1"></script>'
 NGINX = "If you see this page, the nginx web server is successfully installed."
 
 
-def stand_in(html, url="http://aaa.com/", name="aaa.com"):
+def non_site(html, url="http://aaa.com/", name="aaa.com"):
     body = html if isinstance(html, bytes) else html.encode()
     document = parse_html(html)
     document.remove("script, style, template")
-    return stand_in_of(document, title_of(document), body, url, name)
+    return detect_non_site(document, title_of(document), body, url, name)
 
 
 def response(html, status=200, headers=None):
@@ -65,7 +65,7 @@ def response(html, status=200, headers=None):
     ],
 )
 def test_parked_names(html):
-    assert stand_in(html).outcome == "parked"
+    assert non_site(html).outcome == "parked"
 
 
 @pytest.mark.parametrize(
@@ -102,24 +102,24 @@ def test_parked_names(html):
     ],
 )
 def test_placeholders(html, whose):
-    found = stand_in(html)
+    found = non_site(html)
     assert found.outcome == "placeholder"
     assert whose in found.detail
 
 
 def test_a_placeholder_is_known_by_its_address():
-    assert stand_in(PROSE, "http://aaa.com/cgi-sys/suspendedpage.cgi").outcome == "placeholder"
-    assert stand_in(PROSE, "http://aaa.com/?about=/cgi-sys/suspendedpage.cgi") is None
+    assert non_site(PROSE, "http://aaa.com/cgi-sys/suspendedpage.cgi").outcome == "placeholder"
+    assert non_site(PROSE, "http://aaa.com/?about=/cgi-sys/suspendedpage.cgi") is None
 
 
 def test_a_parked_name_is_known_by_its_address():
-    assert stand_in("", "http://ww25.aaa.com/?subid1=2").outcome == "parked"
-    assert stand_in("", "http://ww2.aaa.com/?page=2") is None
+    assert non_site("", "http://ww25.aaa.com/?subid1=2").outcome == "parked"
+    assert non_site("", "http://ww2.aaa.com/?page=2") is None
 
 
 def test_an_offer_may_name_the_site_landed_on_or_a_name_in_its_own_script():
-    assert stand_in("bbb.com is for sale", "http://www.bbb.com/")
-    assert stand_in("bücher.de steht zum Verkauf", "http://xn--bcher-kva.de/", "xn--bcher-kva.de")
+    assert non_site("bbb.com is for sale", "http://www.bbb.com/")
+    assert non_site("bücher.de steht zum Verkauf", "http://xn--bcher-kva.de/", "xn--bcher-kva.de")
 
 
 @pytest.mark.parametrize(
@@ -177,7 +177,7 @@ def test_an_offer_may_name_the_site_landed_on_or_a_name_in_its_own_script():
     ],
 )
 def test_real_sites_that_look_like_something_else(html):
-    assert stand_in(html) is None
+    assert non_site(html) is None
     assert not is_challenge(response(html))
 
 
@@ -211,11 +211,11 @@ def test_an_error_page_with_a_firewalls_everyday_script_is_no_challenge():
 
 
 def test_a_name_market_is_a_site_to_itself():
-    assert is_market("https://dan.com/buy-domain/aaa.com", "aaa.com")
-    assert is_market("https://www.godaddy.com/forsale/aaa.com", "aaa.com")
-    assert not is_market("https://www.godaddy.com/", "aaa.com")
-    assert not is_market("https://dan.com/", "dan.com")
-    assert stand_in("Buy this domain", "https://dan.com/", "dan.com") is None
+    assert is_domain_market("https://dan.com/buy-domain/aaa.com", "aaa.com")
+    assert is_domain_market("https://www.godaddy.com/forsale/aaa.com", "aaa.com")
+    assert not is_domain_market("https://www.godaddy.com/", "aaa.com")
+    assert not is_domain_market("https://dan.com/", "dan.com")
+    assert non_site("Buy this domain", "https://dan.com/", "dan.com") is None
 
 
 @pytest.mark.parametrize(
@@ -230,7 +230,7 @@ def test_no_real_page_is_set_aside(shared, archive):
     assert len(pages) > 150
     for path, body in pages.items():
         url = web_url(urls.get(path, "http://aaa.com/"))
-        assert stand_in(body, url, site_of(host_of(url))) is None, path
+        assert non_site(body, url, site_of(host_of(url))) is None, path
         assert not is_challenge(HtmlResponse(url, body=body)), path
 
 
@@ -238,11 +238,11 @@ def test_no_real_page_is_set_aside(shared, archive):
     "unit", ["a", "a.", "aaa.com ", " - ", '"', "' ", "this domain ", "url=", "document.cookie="]
 )
 def test_repetitive_pages_take_no_time(unit):
-    stand_in("")
+    non_site("")
     for length in (190, 1400, 5900):
         text, code = (unit * length)[:length], unit * (200_000 // len(unit))
         html = f"<title>{text}</title><p>{text}<script>{code}</script>"
         began = time.process_time()
-        stand_in(html)
+        non_site(html)
         is_challenge(response(html, 503))
         assert time.process_time() - began < 1

@@ -1,4 +1,4 @@
-"""Recognises the pages that stand where a site would be: parked names and placeholders."""
+"""Recognises the pages that are nobody's site: parked names and hosting placeholders."""
 
 from contextlib import suppress
 from typing import NamedTuple
@@ -11,8 +11,8 @@ from webstudy.pages.urls import host_of, site_of, without_port
 _OUTCOMES = ("parked", "placeholder")
 
 
-class StandIn(NamedTuple):
-    """A page that stands where a site would be."""
+class NonSite(NamedTuple):
+    """Why a home page is not counted as a site."""
 
     outcome: str
     """Either `parked` or `placeholder`."""
@@ -20,14 +20,16 @@ class StandIn(NamedTuple):
     """The name of the sign that showed it."""
 
 
-def stand_in_of(document: Document, title: str, body: bytes, url: str, name: str) -> StandIn | None:
-    """Says what stands in for a site at `url`, where `name` has led, or None for a real site.
+def detect_non_site(
+    document: Document, title: str, body: bytes, url: str, name: str
+) -> NonSite | None:
+    """Tests the page at `url`, where `name` has led, and returns None if it is a real site.
 
     The response may have any status, and `document` need not have its scripts any more.
     """
     market = _market_at(url, name)
     if market:
-        return StandIn("parked", market.name)
+        return NonSite("parked", market.name)
     if any(site_of(name) in sign.site for sign in signs_of("market")):
         return None  # a market's own pages are full of offers
     max_text = max(signs_of(outcome).max_text for outcome in _OUTCOMES)
@@ -35,12 +37,12 @@ def stand_in_of(document: Document, title: str, body: bytes, url: str, name: str
     for outcome in _OUTCOMES:
         sign = signs_of(outcome).first_on(page)
         if sign:
-            return StandIn(outcome, sign.name)
+            return NonSite(outcome, sign.name)
     return None
 
 
-def is_market(url: str, name: str) -> bool:
-    """Says whether `url` is on a site that sells names, other than the site of `name` itself."""
+def is_domain_market(url: str, name: str) -> bool:
+    """True if `url` is on a site that sells domain names, other than the site of `name` itself."""
     return _market_at(url, name) is not None
 
 
@@ -48,11 +50,14 @@ def _market_at(url: str, name: str) -> Sign | None:
     site = site_of(host_of(url))
     if site == site_of(name):
         return None
-    return next((x for x in signs_of("market") if site in x.site or x.fits_url(url)), None)
+    for sign in signs_of("market"):
+        if site in sign.site or sign.fits_url(url):
+            return sign
+    return None
 
 
 def _spellings(name: str, host: str) -> list[str]:
-    """Gives the names by which a page may call the site that it stands in for."""
+    """Returns the ways in which a page may write its own domain name, the longest first."""
     names = {name, without_port(host), site_of(host)}
     for each in tuple(names):
         with suppress(UnicodeError):

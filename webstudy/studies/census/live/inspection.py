@@ -1,0 +1,157 @@
+"""Counts one fetched page, and keeps what a survey needs of it but not the parsed document.
+
+A heavy page is counted in another process, so that the other surveys go on meanwhile.
+"""
+
+import asyncio
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from concurrent.futures import BrokenExecutor, Future
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from webstudy.items import CountedPage, Problem
+from webstudy.pages.challenges import is_challenge_page
+from webstudy.pages.signs import use_signs
+from webstudy.pages.urls import web_url
+from webstudy.studies.census.archives.workers import set_up_worker
+from webstudy.studies.census.live.non_sites import NonSite, detect_non_site
+from webstudy.studies.census.pages import Analysis, FetchedPage, PageReader
+from webstudy.studies.census.rendered import analyse
+
+HEAVY_BYTES = 3 * 1024 * 1024
+HEAVY_TAGS = 30_000
+
+_IDLE_SECONDS = 5  # after which the worker process ends, and so gives its memory back
+
+
+class SitePage(NamedTuple):
+    """A page that the survey of `name` has fetched. It can be pickled, and sent to a worker."""
+
+    name: str
+    fetched: FetchedPage
+    is_home: bool
+    refresh_header: str
+
+
+@dataclass(frozen=True, slots=True)
+class PageSummary:
+    """What a survey keeps of a page. The last two fields are filled in for a home page only."""
+
+    page: CountedPage
+    problems: tuple[Problem, ...]
+    base: str
+    references: Sequence[str]
+    is_challenge: bool
+    refresh_target: str | None = None
+    non_site: NonSite | None = None
+
+    @property
+    def stand_in(self) -> NonSite | None:  # until `common_crawl` uses the new name
+        return self.non_site
+
+    def links(self) -> Iterator[str]:
+        """Yields the page's links as absolute URLs, in document order."""
+        return filter(None, (web_url(reference, self.base) for reference in self.references))
+
+
+class TooHeavy(Exception):
+    """The page could not be counted within the limit on time or memory. The message says which."""
+
+
+def inspect_page(reader: PageReader, site_page: SitePage) -> PageSummary:
+    """Counts a page's tables, and finds its links and whether it is a real page at all."""
+    name = site_page.name
+    fetched = site_page.fetched
+    analysed = analyse(reader, name, fetched)
+    page = analysed.page
+    document = analysed.document
+    is_challenge = is_challenge_page(document, fetched.body)
+    summary = PageSummary(
+        page, analysed.problems, analysed.base(), analysed.references(), is_challenge
+    )
+    if not site_page.is_home:
+        return summary
+    non_site = detect_non_site(document, page.title, fetched.body, fetched.url, name)
+    refresh_target = analysed.refresh_target(site_page.refresh_header)
+    return replace(summary, refresh_target=refresh_target, non_site=non_site)
+
+
+def is_heavy(fetched: FetchedPage) -> bool:
+    """True if counting the page could hold up the crawl for more than a moment."""
+    rendered = fetched.rendering.body if fetched.rendering else b""
+    return _is_heavy_html(fetched.body) or _is_heavy_html(rendered)
+
+
+def _is_heavy_html(html: bytes) -> bool:
+    if len(html) > HEAVY_BYTES:
+        return True
+    return len(html) > 2 * HEAVY_TAGS and html.count(b"<") > HEAVY_TAGS
+
+
+class PageInspector:
+    """Counts ordinary pages in this process, and heavy ones one at a time in a worker process.
+
+    The worker is limited to `seconds` a page and to `megabytes`, where 0 is no limit. `signs` is
+    the path of the user's own signs, which the worker must load too.
+    """
+
+    def __init__(self, signs: str, seconds: float, megabytes: int) -> None:
+        self._signs = signs
+        self._seconds = seconds
+        self._megabytes = megabytes
+        self._executor: Any = None
+        self._one_at_a_time = asyncio.Lock()
+
+    async def inspect(self, reader: PageReader, site_page: SitePage) -> PageSummary:
+        """Does what `inspect_page` does, or raises `TooHeavy`."""
+        if not is_heavy(site_page.fetched):
+            return inspect_page(reader, site_page)
+        async with self._one_at_a_time:
+            return await self._inspect_in_worker(reader.analysis, site_page)
+
+    def close(self) -> None:
+        """Ends the worker process, whatever it is doing."""
+        if self._executor:
+            self._executor.shutdown(kill_workers=True)
+            self._executor = None
+
+    async def _inspect_in_worker(self, analysis: Analysis, site_page: SitePage) -> PageSummary:
+        task: Future[PageSummary] = self._worker().submit(_inspect_afresh, analysis, site_page)
+        try:
+            return await asyncio.wait_for(asyncio.wrap_future(task), self._seconds or None)
+        except TimeoutError:
+            why = f"counting it takes over {self._seconds:g} s (WEBSTUDY_PAGE_SECONDS)"
+        except (MemoryError, BrokenExecutor):
+            why = f"counting it takes over {self._megabytes:,} MB (WEBSTUDY_PAGE_MEGABYTES)"
+        self.close()
+        raise TooHeavy(why)
+
+    def _worker(self) -> Any:
+        if self._executor is None:
+            import loky  # most runs meet no heavy page, and start sooner without it
+
+            self._executor = loky.ProcessPoolExecutor(
+                1,
+                timeout=_IDLE_SECONDS,
+                initializer=_set_up_worker,
+                initargs=(os.getpid(), self._signs, self._megabytes),
+            )
+        return self._executor
+
+
+def _set_up_worker(parent: int, signs: str, megabytes: int) -> None:
+    set_up_worker(parent)
+    use_signs(signs)
+    if megabytes and sys.platform == "linux":  # elsewhere this limit is absent, or not enforced
+        import resource
+
+        _, hard = resource.getrlimit(resource.RLIMIT_DATA)
+        limit = megabytes * 1_000_000
+        if hard == resource.RLIM_INFINITY or limit < hard:
+            resource.setrlimit(resource.RLIMIT_DATA, (limit, hard))
+
+
+def _inspect_afresh(analysis: Analysis, site_page: SitePage) -> PageSummary:
+    return inspect_page(PageReader(analysis), site_page)
