@@ -8,19 +8,25 @@ from contextlib import contextmanager
 import pytest
 
 from tests.conftest import missing
+from tests.fetching.project import Project
 from tests.madeup import nginx, processes
 from tests.madeup.certificates import PEM, Certificate
 from tests.madeup.replies import page, redirect
+from tests.madeup.web import Web
 
 VERIFY = {"DOWNLOAD_VERIFY_CERTIFICATES": True}
 
 
-@pytest.fixture
-def root(web):
+def trusted_root(web):
     root = Certificate("Root")
     with web.authority_file.open("ab") as file:
         file.write(root.published(PEM))
     return root
+
+
+@pytest.fixture
+def root(web):
+    return trusted_root(web)
 
 
 def endings(project, names, **options):
@@ -30,14 +36,58 @@ def endings(project, names, **options):
     return {name: x.get("failed") or x["text"] for name, x in zip(names, results, strict=True)}
 
 
-def test_a_malformed_name_in_a_certificate_neither_opens_it_to_all_nor_spoils_it(
-    web, project, root, tmp_path
-):
-    hosts = ["*.*.x.example", "127.0.0.9", "named.test"]
-    context = Certificate("leaf", root, hosts).context(tmp_path / "leaf.pem")
-    for name in ("named", "other"):
-        web.add(f"{name}.test", "shown", tls=context)
-    assert endings(project, ["named", "other"]) == {"named": "shown", "other": ["tls"]}
+async def without_close_notify(hit, writer):
+    writer.write(b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n\r\nshown")
+    writer.get_extra_info("socket").shutdown(socket.SHUT_WR)
+
+
+async def peer_address(hit, writer):
+    writer.write(b"HTTP/1.0 200 OK\r\n\r\n" + writer.get_extra_info("peername")[0].encode())
+    writer.close()
+
+
+@pytest.fixture(scope="module")
+def fetched(tmp_path_factory):
+    """What one crawl made of several odd hosts: the text of each, or the kinds of its failure."""
+    folder = tmp_path_factory.mktemp("hosts")
+    roots = tmp_path_factory.mktemp("roots")
+    with Web(folder) as web, pytest.MonkeyPatch.context() as patch:
+        hosts = ["*.*.x.example", "127.0.0.9", "named.test"]
+        malformed = Certificate("leaf", trusted_root(web), hosts).context(folder / "leaf.pem")
+        web.add("named.test", "shown", tls=malformed)
+        web.add("unnamed.test", "shown", tls=malformed)
+        web.add("abrupt.test", {"/": without_close_notify})
+        web.add("dot.test.", {"/": peer_address}, mapped=False)
+
+        in_folder = Certificate("Other root")
+        (roots / "other.pem").write_bytes(in_folder.published(PEM))
+        assert processes.finish(processes.start("openssl", "rehash", roots)).status == 0
+        patch.setenv("SSL_CERT_DIR", str(roots))
+        for name, issuer in (("in-folder", in_folder), ("self-signed", None)):
+            leaf = Certificate(name, issuer, [f"{name}.test"])
+            web.add(f"{name}.test", "shown", tls=leaf.context(folder / name))
+
+        names = ("named", "unnamed", "abrupt", "in-folder", "self-signed")
+        services = {name: f"get('https://{name}.test/')" for name in names}
+        services["dot"] = "get('http://dot.test./', meta={'bindaddress': '127.0.0.7'})"
+        results = Project(web, folder)(*services.values(), settings=VERIFY)
+    return {name: x.get("failed") or x["text"] for name, x in zip(services, results, strict=True)}
+
+
+def test_a_malformed_name_in_a_certificate_neither_opens_it_to_all_nor_spoils_it(fetched):
+    assert (fetched["named"], fetched["unnamed"]) == ("shown", ["tls"])
+
+
+def test_a_body_may_end_without_close_notify(fetched):
+    assert fetched["abrupt"] == "shown"
+
+
+def test_a_name_with_a_final_dot_and_a_bound_address(fetched):
+    assert fetched["dot"] == "127.0.0.7"
+
+
+def test_the_authorities_in_a_folder_are_trusted_too(fetched):
+    assert (fetched["in-folder"], fetched["self-signed"]) == ("shown", ["tls"])
 
 
 @pytest.mark.parametrize("proxy", [False, True], ids=["direct", "proxy"])
@@ -102,15 +152,6 @@ def test_http_2_is_spoken(project, root, tmp_path):
     assert [result["text"] for result in results] == [page()] * 20 + [""]
 
 
-def test_a_body_may_end_without_the_goodbye_of_tls(web, project):
-    async def abruptly(hit, writer):
-        writer.write(b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n\r\nshown")
-        writer.get_extra_info("socket").shutdown(socket.SHUT_WR)
-
-    web.add("a.test", {"/": abruptly})
-    assert project("get('https://a.test/')")[0]["text"] == "shown"
-
-
 def test_proxies_of_each_kind_get_their_login_and_the_site_does_not(web, project):
     web.add("a.test", "shown")
     proxies = {
@@ -156,23 +197,3 @@ def test_ipv6_is_reached_by_name_and_by_address(web, project):
     with on_ipv6(b"HTTP/1.0 200 OK\r\n\r\nshown") as port:
         results = project(f"get('http://a.test:{port}/')", f"get('http://[::1]:{port}/')")
     assert [result["text"] for result in results] == ["shown"] * 2
-
-
-def test_a_name_with_a_final_dot_and_a_bound_address(web, project):
-    async def peer(hit, writer):
-        writer.write(b"HTTP/1.0 200 OK\r\n\r\n" + writer.get_extra_info("peername")[0].encode())
-        writer.close()
-
-    web.add("a.test.", {"/": peer}, mapped=False)
-    (result,) = project("get('http://a.test./', meta={'bindaddress': '127.0.0.7'})")
-    assert result["text"] == "127.0.0.7"
-
-
-def test_the_authorities_in_a_folder_are_trusted_too(web, project, tmp_path, monkeypatch):
-    other = Certificate("Other root")
-    (tmp_path / "other.pem").write_bytes(other.published(PEM))
-    assert processes.finish(processes.start("openssl", "rehash", tmp_path)).status == 0
-    monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path))
-    web.add("a.test", "shown", tls=Certificate("a", other, ["a.test"]).context(tmp_path / "a"))
-    web.add("b.test", "shown", tls=Certificate("b", None, ["b.test"]).context(tmp_path / "b"))
-    assert endings(project, ["a", "b"]) == {"a": "shown", "b": ["tls"]}

@@ -2,11 +2,13 @@ import gzip
 import io
 import random
 import zlib
+from functools import cache
 
 import brotli
 import pytest
+from zlib_ng import zlib_ng
 
-from tests.madeup.warcs import compressed, raw_record, record
+from tests.madeup.warcs import raw_record, record
 from webstudy.pages.compression import zstd_module
 from webstudy.studies.census.archives import stream
 from webstudy.studies.census.archives.records import Damage, Revisit, read_archive
@@ -22,8 +24,12 @@ def frames(records):
     return b"".join(zstd.compress(data, options=checked) for data in records)
 
 
+def compressed(records):
+    return b"".join(zlib_ng.compress(data, 2, wbits=31) for data in records)
+
+
 def as_a_whole(records):
-    return gzip.compress(b"".join(records))
+    return compressed([b"".join(records)])
 
 
 def in_blocks(records):
@@ -40,9 +46,10 @@ def read(data, max_bytes=1_000_000):
     return pages, [item.what for item in found if isinstance(item, Damage)]
 
 
+@cache
 def records(count=5, size=3000):
     dice = random.Random(1)
-    return [record(f"http://a.example/{n}", dice.randbytes(size).hex()) for n in range(count)]
+    return tuple(record(f"http://a.example/{n}", dice.randbytes(size).hex()) for n in range(count))
 
 
 def numbers(pages):

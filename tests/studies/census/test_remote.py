@@ -12,8 +12,8 @@ import pytest
 
 from tests.conftest import missing
 from tests.madeup import nginx, replies, warcs
-from tests.madeup.replies import Reply, head, in_turn, page, raw, redirect
-from tests.studies.census.test_sources import archive, pages_by_site
+from tests.madeup.replies import Reply, head, in_turn, raw, redirect
+from tests.studies.census.test_sources import archive, pages_by_site, wait_for_progress
 from webstudy.fetching.client.messages import ClientOptions, Fault
 from webstudy.fetching.client.ranges import ByteRange, FileVersion
 from webstudy.fetching.client.streams import MAX_STALLED_ATTEMPTS, Streams
@@ -23,6 +23,7 @@ from webstudy.runs.waits import LISTENER, Waits
 DATA, OTHER = (random.Random(seed).randbytes(100_000) for seed in (1, 2))
 STREAMS = Streams(ClientOptions(), "test", timeout=20, attempts=1000, pause=0)
 TAG = {"ETag": '"one"'}
+ALONE = {"WEBSTUDY_WORKERS": 1}
 BUSY = Reply("SlowDown", 503)
 MAINTENANCE = "<!doctype html><title>Down for maintenance</title>"
 
@@ -206,9 +207,9 @@ def test_the_end_is_known_by_chunks_and_is_unsure_without_them(web):
 
 
 def test_a_slow_download_is_cut_off_and_retried(web):
-    assert fetch(web, trickle, ranges(headers=TAG), timeout=0.5) == (DATA, True)
+    assert fetch(web, trickle, ranges(headers=TAG), timeout=0.3) == (DATA, True)
     with pytest.raises(Unreachable, match=f"{MAX_STALLED_ATTEMPTS} tries"):
-        fetch(web, trickle, timeout=0.2)
+        fetch(web, trickle, timeout=0.05)
 
 
 def test_the_time_of_a_slow_reader_does_not_count(web):
@@ -244,10 +245,11 @@ def test_the_progress_line_says_that_the_server_is_busy(web, census, workers):
     pages = {"/a.warc.gz": archive("a.example"), "/b.warc.gz": busy_until_said}
     base = web.serve(pages | {"/warc.paths": "a.warc.gz\nb.warc.gz\n"})
     settings = {"WEBSTUDY_WORKERS": workers, "WEBSTUDY_PROGRESS_INTERVAL": 0.1}
-    process = census.start(source=f"{base}/warc.paths", settings=settings, popen={})
-    is_said = any("waiting for b.warc.gz: the server answered 503" in x for x in process.stderr)
+    process = census.start(source=f"{base}/warc.paths", settings=settings)
+    wait_for_progress(process, "waiting for b.warc.gz: the server answered 503")
+    is_said = True
     run = census.finish(process)
-    assert (is_said, run.status, pages_by_site(run)) == (True, 0, {"a.example": 2, "b.example": 2})
+    assert (run.status, pages_by_site(run)) == (0, {"a.example": 2, "b.example": 2})
 
 
 @pytest.mark.parametrize(
@@ -271,7 +273,7 @@ def test_what_may_not_be_the_listing_is_not_kept(web, census):
 
 
 def test_a_remote_listing_is_streamed_and_resumed_after_a_broken_download(web, census):
-    big = warcs.compressed(warcs.record(f"http://b.example/{n}", page()) for n in range(900))
+    big = warcs.compressed(warcs.record(f"http://b.example/{n}", "<p>") for n in range(900))
     broken = replies.raw(replies.head(200, {"Content-Length": len(big)}) + big[: len(big) // 2])
     paths = [f"crawl-data/CC/segments/{name}.warc.gz" for name in ("a", "b", "gone")]
     base = web.serve(
@@ -286,10 +288,10 @@ def test_a_remote_listing_is_streamed_and_resumed_after_a_broken_download(web, c
     assert (first.status, "b.warc.gz to its end" in first.stderr) == (3, True)
     assert 0 < pages_by_site(first)["b.example"] < 900
     web.hits.clear()
-    second = census(source=source)
+    second = census(source=source, settings=ALONE)
     assert (second.status, pages_by_site(second)) == (1, {"a.example": 2, "b.example": 900})
     assert "gone.warc.gz: cannot be read: the server answered 404" in second.stdout
-    assert census(source=source).status == 1
+    assert census(source=source, settings=ALONE).status == 1
     assert [hit.path for hit in web.hits] == [f"/mirror/{paths[1]}"]
 
 

@@ -1,11 +1,13 @@
 """`source=` in real processes."""
 
 import gzip
+from pathlib import Path
 
 import pytest
 
 from scripts import build_sample
 from tests.madeup import warcs
+from tests.madeup.processes import wait_until
 from tests.madeup.replies import page
 
 
@@ -15,6 +17,11 @@ def archive(site, pages=2):
 
 def pages_by_site(run):
     return {site: int(row["pages"]) for site, row in run.sites.items()}
+
+
+def wait_for_progress(process, text):
+    """Waits until a running fork has written `text` to its standard error, which is a file."""
+    wait_until(lambda: text in Path(f"/proc/{process.pid}/fd/2").read_text())
 
 
 @pytest.mark.parametrize(

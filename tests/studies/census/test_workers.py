@@ -6,7 +6,6 @@ import random
 import signal
 import subprocess
 import threading
-from itertools import islice
 
 import psutil
 import pytest
@@ -15,6 +14,7 @@ from tests.madeup import processes, warcs
 from tests.madeup.processes import wait_until
 from tests.madeup.replies import DATA_TABLE, LAYOUT_TABLE, Reply, once, page
 from tests.studies.census.test_shards import assert_same
+from tests.studies.census.test_sources import wait_for_progress
 
 PATIENT = {"DOWNLOAD_TIMEOUT": 300}
 ALONE, TWO = {"WEBSTUDY_WORKERS": 1}, PATIENT | {"WEBSTUDY_WORKERS": 2}
@@ -22,14 +22,14 @@ QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 
 
 class Archives:
-    """Six of 150 pages on disk and on the web, where all but the first two wait to be let go."""
+    """Six of 50 pages on disk and on the web, where all but the first two wait to be let go."""
 
     def __init__(self, web, folder):
         dice, self.folder, self.go = random.Random(1), folder, threading.Event()
         pages = {}
         for number in range(6):
-            bodies = (DATA_TABLE * dice.randrange(2) + LAYOUT_TABLE for _ in range(150))
-            urls = (f"http://s{dice.randrange(40)}.com/{number}/{n}" for n in range(150))
+            bodies = (DATA_TABLE * dice.randrange(2) + LAYOUT_TABLE for _ in range(50))
+            urls = (f"http://s{dice.randrange(40)}.com/{number}/{n}" for n in range(50))
             data = warcs.compressed(map(warcs.record, urls, (page(body=x) for x in bodies)))
             (folder / f"{number}.warc.gz").write_bytes(data)
             reply = Reply(data)
@@ -62,7 +62,7 @@ def is_running(worker):
 
 def test_cores_give_the_same_however_their_run_is_ended(census, archives):
     alone = census(source=archives.folder, out="alone", settings=ALONE)
-    assert (alone.status, alone.summary["total"]["pages"]) == (0, 900)
+    assert (alone.status, alone.summary["total"]["pages"]) == (0, 300)
     together = census(source=archives.folder, out="together", settings=TWO)
     assert_same(alone, together)
     assert together.stderr == ""
@@ -97,29 +97,19 @@ def test_workers_read_many_files_themselves(census, tmp_path):
     assert_same(alone, census(source=folder, settings=TWO))
 
 
-def test_a_run_says_what_its_cluster_waits_for(web, census, tmp_path):
-    port = processes.free_port()
-    address, local = f"tcp://127.0.0.1:{port}", ("--host", "127.0.0.1", "--no-dashboard")
-    local += ("--dashboard-address", "127.0.0.1:0")
-    commands = [("scheduler", "--port", port), ("worker", address, "--nthreads", 1, "--no-nanny")]
-    source = web.serve({"/warc.paths": "a.warc\nb.warc", "*": Reply("", 503)}) + "/warc.paths"
+def assert_waits_are_shown_until_no_worker_is_left(census, address, last_worker):
+    pages = {"/warc.paths": "a.warc\nb.warc", "*": Reply("", 503)}
+    source = census.web.serve(pages) + "/warc.paths"
     settings = PATIENT | {"WEBSTUDY_PROGRESS_INTERVAL": 0.1, "WEBSTUDY_ARCHIVE_PAUSE": 0.2}
-    daemons = [processes.start("dask", *x, *local, cwd=tmp_path, **QUIET) for x in commands]
-    try:
-        process = census.start(source=source, cluster=address, settings=settings, popen={})
-        assert any(".warc: the server answered 503" in line for line in process.stderr)
-        daemons[1].kill()
-        lines = islice(process.stderr, 1000)
-        assert any(line.endswith(f"the cluster at {address} has none\n") for line in lines)
-        process.send_signal(signal.SIGINT)
-        assert census.finish(process).status == 3
-    finally:
-        for daemon in daemons:
-            daemon.kill()
-            daemon.wait()
+    process = census.start(source=source, cluster=address, settings=settings, out="waiting")
+    wait_for_progress(process, ".warc: the server answered 503")
+    last_worker.kill()
+    wait_for_progress(process, f"the cluster at {address} has none\n")
+    process.send_signal(signal.SIGINT)
+    assert census.finish(process).status == 3
 
 
-def test_a_dask_cluster_that_loses_a_worker(web, census, archives, tmp_path):
+def test_a_dask_cluster_that_loses_its_workers(web, census, archives, tmp_path):
     port = processes.free_port()
     address, local = f"tcp://127.0.0.1:{port}", ("--host", "127.0.0.1", "--no-dashboard")
     local += ("--dashboard-address", "127.0.0.1:0")
@@ -145,10 +135,11 @@ def test_a_dask_cluster_that_loses_a_worker(web, census, archives, tmp_path):
         sent = census(source=archives.folder, cluster=address, measures=measures, out="sent")
         assert sent.figures() == alone.figures()
         assert sent.summary["measures"][0]["count"] == sent.summary["total"]["tables"]
+        assert_waits_are_shown_until_no_worker_is_left(census, address, daemons[2])
     finally:
         for daemon in daemons:
             daemon.kill()
             daemon.wait()
-    run = census(source="sample", cluster=address, out="none", settings={"DOWNLOAD_TIMEOUT": 0.5})
+    run = census(source="sample", cluster=address, out="none", settings={"DOWNLOAD_TIMEOUT": 0.1})
     assert (run.status, run.stderr.count("\n")) == (3, 1)
     assert f"no Dask scheduler answers at {address}" in run.stderr
