@@ -87,16 +87,19 @@ def is_compressed(coding: str) -> bool:
     return coding.strip().lower() in _CODINGS
 
 
-def decompress(data: bytes, coding: str, max_bytes: int) -> Decompressed:
+def decompress(
+    data: bytes, coding: str, max_bytes: int, needs_checksum: bool = False
+) -> Decompressed:
     """Undoes one compression, named as in Content-Encoding, as far as one byte past `max_bytes`.
 
     It is as lenient as browsers are: it ignores bytes after the last member and a missing
     checksum, and takes `deflate` with or without its zlib header. An unknown `coding` means none.
+    With `needs_checksum`, gzip data that lacks only its checksum counts as truncated.
     """
     wanted = min(max_bytes, _LARGEST_LIMIT) + 1
     coding = coding.strip().lower()
     if coding in ("gzip", "x-gzip"):
-        return _inflate(data, _GZIP_OR_ZLIB, wanted)
+        return _inflate(data, _GZIP_OR_ZLIB, wanted, needs_checksum)
     if coding == "deflate":
         wrapped = _inflate(data, _GZIP_OR_ZLIB, wanted)
         has_no_header = wrapped.is_corrupt and not wrapped.data
@@ -129,7 +132,7 @@ def _result(parts: list[bytes], wanted: int, is_finished: bool) -> Decompressed:
     return Decompressed(data, StreamEnd.COMPLETE if is_finished else StreamEnd.TRUNCATED)
 
 
-def _inflate(data: bytes, wbits: int, wanted: int) -> Decompressed:
+def _inflate(data: bytes, wbits: int, wanted: int, needs_checksum: bool = False) -> Decompressed:
     parts: list[bytes] = []
     room = wanted
     while True:
@@ -144,8 +147,8 @@ def _inflate(data: bytes, wbits: int, wanted: int) -> Decompressed:
             return Decompressed(b"".join(parts), StreamEnd.CORRUPT)
         room -= len(parts[-1])
         if not room or not decoder.eof:
-            has_checksum = wbits != _RAW_DEFLATE
-            return _result(parts, wanted, has_checksum and _lacks_only_its_checksum(decoder))
+            may_lack_checksum = wbits != _RAW_DEFLATE and not needs_checksum
+            return _result(parts, wanted, may_lack_checksum and _lacks_only_its_checksum(decoder))
         data = decoder.unused_data
         if not data or not GZIP_MAGIC.startswith(data[: len(GZIP_MAGIC)]):
             return _result(parts, wanted, is_finished=True)

@@ -253,6 +253,11 @@ def test_a_truncated_page_is_counted_and_marked(field, coding, pack):
     assert (page.origin.truncated, page.body[:9999], damage) == (True, body[:9999], [])
 
 
+def test_a_body_that_lacks_only_its_checksum_is_marked_too():
+    (page,), _ = read(record(URL, gzip.compress(BODY)[:-2], headers={"Content-Encoding": "gzip"}))
+    assert (page.body, page.origin.truncated) == (BODY, True)
+
+
 def test_a_resource_is_a_page_if_it_is_html_from_the_web():
     kinds = [(f"{URL}0", "text/html"), (f"{URL}1", "image/png"), ("urn:pageinfo:2", "text/html")]
     data = [raw_record(url, BODY, "resource", {"Content-Type": kind}) for url, kind in kinds]

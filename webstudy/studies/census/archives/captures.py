@@ -234,7 +234,7 @@ def _decode_payload(body: bytes, http: HeaderFields, max_bytes: int) -> _Payload
         if len(body) > max_bytes:
             break
         if is_compressed(coding) and not _is_already_decoded(body, coding):
-            body, end = decompress(body, coding, max_bytes)
+            body, end = decompress(body, coding, max_bytes, needs_checksum=True)
             if end is StreamEnd.CORRUPT:
                 return None
             is_partial = is_partial or end is StreamEnd.TRUNCATED

@@ -157,7 +157,7 @@ class CrawlIndex:
     async def _fetch_block(self, block: IndexBlock) -> bytes:
         path = index_path(self.crawl, block.file)
         part = await self._server.read(path, block.offset, block.length)
-        text, end = decompress(part.data, "gzip", _MAX_BLOCK_BYTES)
+        text, end = decompress(part.data, "gzip", _MAX_BLOCK_BYTES, needs_checksum=True)
         which = f"the block at byte {block.offset:,}"
         if end is StreamEnd.CORRUPT:
             raise self._damaged(block.file, f"{which} cannot be decompressed")
