@@ -48,12 +48,12 @@ def test_a_bad_shard(text):
 
 def test_shards_of_a_crawl_give_the_figures_of_one_run(web, census):
     dice = random.Random(9)
-    names = [f"{'ab'[number % 2]}{number}.com" for number in range(24)]
-    for name in names[:14]:
+    names = [f"{'ab'[number % 2]}{number}.com" for number in range(48)]
+    for name in names[:30]:
         body = DATA_TABLE * dice.randrange(3) + LAYOUT_TABLE * dice.randrange(3)
         web.add(name, {"*": page("1", body=body)}, https="refused")
     web.add("unlisted.org", page(), https="refused")
-    for name in names[14:22]:
+    for name in names[30:45]:
         landing = dice.choice([*names[:3], "unlisted.org"])
         web.add(name, redirect(f"http://{landing}/"), https="refused")
     listed = [*names, "not a name"]

@@ -25,7 +25,7 @@ from webstudy.studies.census.common_crawl.index import MAX_BLOCKS, CrawlIndex, F
 from webstudy.studies.census.common_crawl.server import CommonCrawlServer, RequestLimits, url_of
 from webstudy.studies.census.common_crawl.survey import PARTLY_READ, CrawlSurvey, SurveyContext
 from webstudy.studies.census.job import checked_crawls
-from webstudy.studies.census.live.heavy_pages import HeavyPages
+from webstudy.studies.census.live.inspection import PageInspector
 from webstudy.studies.census.run import CensusRun
 from webstudy.studies.census.store import CensusStore
 
@@ -58,7 +58,7 @@ def prepare_for_crawls(run: CensusRun) -> None:
 
 
 async def names_in_crawls(
-    run: CensusRun, download: Callable[[Service], Awaitable[Response]], heavy_pages: HeavyPages
+    run: CensusRun, download: Callable[[Service], Awaitable[Response]], inspector: PageInspector
 ) -> AsyncIterator[SurveyedName]:
     """Surveys the pending names, and yields each that is done. One that fails stays pending."""
     job = run.job
@@ -69,9 +69,7 @@ async def names_in_crawls(
     base = _server_url(run.settings)
     server = CommonCrawlServer(base, index_path(job.crawls[0]), download, limits, run.waiting_for)
     indexes = await _open_indexes(job.crawls, server)
-    context = SurveyContext(
-        server, indexes, job.analysis, heavy_pages, job.max_pages, run.max_bytes
-    )
+    context = SurveyContext(server, indexes, job.analysis, inspector, job.max_pages, run.max_bytes)
     targets = run.store.pending_targets()
     with TaskPool[str, SurveyedName](_NAMES_PER_REQUEST * limits.concurrency) as pool:
         while True:

@@ -15,8 +15,7 @@ from webstudy.studies.census.common_crawl.captures import (
 )
 from webstudy.studies.census.common_crawl.index import MAX_BLOCKS, CrawlIndex
 from webstudy.studies.census.common_crawl.server import CommonCrawlServer, is_safe_path, url_of
-from webstudy.studies.census.live.heavy_pages import HeavyPages, TooHeavy, is_heavy
-from webstudy.studies.census.live.sights import Sight, Visit, look_at
+from webstudy.studies.census.live.inspection import PageInspector, PageSummary, SitePage, TooHeavy
 from webstudy.studies.census.live.survey import FETCHES_PER_PAGE
 from webstudy.studies.census.pages import Analysis, FetchedPage, PageReader, unreadable
 
@@ -31,7 +30,7 @@ class SurveyContext:
     server: CommonCrawlServer
     indexes: list[CrawlIndex]
     analysis: Analysis
-    heavy_pages: HeavyPages
+    inspector: PageInspector
     max_pages: int
     max_bytes: int
 
@@ -54,7 +53,7 @@ class CrawlSurvey:
         self._pages: list[CountedPage] = []
         self._problems: list[Problem] = []
         self._failed: list[FailedPage] = []
-        self._placeholders: list[FailedPage] = []
+        self._non_sites: list[FailedPage] = []
         """The home pages that were parked or placeholders: at most one for each crawl."""
         self._partly_read: list[str] = []
         self._capture_count = 0
@@ -68,15 +67,15 @@ class CrawlSurvey:
     def _result(self) -> SurveyedName:
         name = self._site.name
         problems = tuple(self._problems)
-        if not self._pages and self._placeholders:
-            url, outcome, detail = self._placeholders[-1]
+        if not self._pages and self._non_sites:
+            url, outcome, detail = self._non_sites[-1]
             return SurveyedName(name, outcome, detail, url, problems=problems)
         detail = f"{PARTLY_READ} in {', '.join(self._partly_read)}" if self._partly_read else ""
         if not self._pages and not self._failed:
             others = f"{counted(self._capture_count, 'capture')}, but no HTML page with status 200"
             detail = detail or (others if self._capture_count else "no capture")
             return SurveyedName(name, "not_archived", detail, problems=problems)
-        failed = (*self._failed, *self._placeholders)
+        failed = (*self._failed, *self._non_sites)
         return SurveyedName(
             name,
             "ok",
@@ -97,11 +96,11 @@ class CrawlSurvey:
         for prefixes in (of_host, of_subdomains):
             for capture in await self._candidates(index, prefixes):
                 is_home = prefixes is of_host and capture.is_home_page
-                placeholder = await self._count_capture(capture, is_home)
-                if placeholder:
-                    detail = f"{placeholder.detail} ({index.crawl})"
-                    self._placeholders.append(placeholder._replace(detail=detail))
-                if placeholder or len(self._pages) == wanted_pages:
+                non_site = await self._count_capture(capture, is_home)
+                if non_site:
+                    detail = f"{non_site.detail} ({index.crawl})"
+                    self._non_sites.append(non_site._replace(detail=detail))
+                if non_site or len(self._pages) == wanted_pages:
                     return
                 fetches_left -= 1
                 if not fetches_left:
@@ -143,20 +142,20 @@ class CrawlSurvey:
             page = await self._fetch(capture)
             if page is None:
                 return None
-            sight = await self._look_at(Visit(self._site.name, page, is_home, ""))
+            summary = await self._inspect(SitePage(self._site.name, page, is_home, ""))
         except _NotCounted as error:
             where = f"the record at byte {capture.offset:,} of {capture.filename}"
             what = printable(f"{where} was not counted: {error}")
             self._problems.append(Problem(url, what))
             self._failed.append(FailedPage(url, error.outcome, what))
             return None
-        if sight.is_challenge:
+        if summary.is_challenge:
             self._failed.append(FailedPage(url, "blocked", "a challenge page"))
-        elif sight.stand_in:
-            return FailedPage(url, *sight.stand_in)
+        elif summary.non_site:
+            return FailedPage(url, *summary.non_site)
         else:
-            self._pages.append(sight.page)
-            self._problems += sight.problems
+            self._pages.append(summary.page)
+            self._problems += summary.problems
         return None
 
     async def _fetch(self, capture: IndexedCapture) -> FetchedPage | None:
@@ -187,15 +186,13 @@ class CrawlSurvey:
         )
         return page._replace(origin=origin)
 
-    async def _look_at(self, visit: Visit) -> Sight:
+    async def _inspect(self, site_page: SitePage) -> PageSummary:
         try:
-            if is_heavy(visit):
-                return await self._context.heavy_pages.look_at(visit)
-            return look_at(self._reader, visit)
+            return await self._context.inspector.inspect(self._reader, site_page)
         except TooHeavy as error:
             raise _NotCounted(str(error), "limit") from None
         except Exception as error:
-            raise _NotCounted(unreadable(visit.fetched.url, error).what) from None
+            raise _NotCounted(unreadable(site_page.fetched.url, error).what) from None
 
     def _add_problem(self, what: str) -> None:
         self._problems.append(Problem(self._site.name, printable(what)))
