@@ -29,7 +29,7 @@ class StoreCensus(StudyPipeline[CensusRun]):
         self._total = 0
         self._progress = self.run.progress(*self.run.store.progress())
         self._write_lock = asyncio.Lock()
-        self.run.store.keep_faults(())
+        self.run.store.save_faults(())
 
     async def process_item(self, item: SurveyedName | SourceBatch) -> SurveyedName | SourceBatch:
         store = self.run.store
@@ -51,7 +51,7 @@ class StoreCensus(StudyPipeline[CensusRun]):
     def close_spider(self) -> None:
         self._progress.close()
         self.run.store.mark_if_finished()
-        self.run.store.keep_faults(self.run.faults)
+        self.run.store.save_faults(self.run.faults)
 
     async def _add_name(self, item: SurveyedName) -> None:
         if self.run.archive is None:

@@ -97,6 +97,7 @@ class HeaderDetector:
 
     @cached_property
     def kind(self) -> TableKind:
+        """The kind of table, as `Table.kind` describes it."""
         records = self._body_rows(self.header_rows)
         names = self.header_columns
         filled = [x for x in range(self._width) if any(self._grid[y][x] for y in records)]

@@ -79,6 +79,7 @@ class PageTables:
 
     @cached_property
     def base(self) -> str | None:
+        """The URL against which links are resolved: the page's `<base>`, or else its own."""
         element = self.document.select_one("base[href]")
         return (element and absolute_url(element.attr("href") or "", self.url)) or self.url
 

@@ -88,6 +88,7 @@ class CensusJob:
 
     @property
     def reads_sources(self) -> bool:
+        """True for a census of saved pages, and False for one of names."""
         return "source" in self.arguments
 
     @property

@@ -171,7 +171,7 @@ class CensusStore(RunStore):
             self._add_problems(batch.problems, source=batch.source)
             self.db.executemany(_INSERT_REVISIT, [(batch.source, *x) for x in batch.revisits])
 
-    def keep_faults(self, faults: Sequence[str]) -> None:
+    def save_faults(self, faults: Sequence[str]) -> None:
         """Stores what went wrong in the latest run, so that a later report can still say it."""
         if list(faults) != (self.fact("faults") or []):
             with self.transaction():
@@ -207,6 +207,7 @@ class CensusStore(RunStore):
             yield from (Target(name, scheme) for _, name, scheme in rows)
 
     def pending_sources(self) -> list[PendingSource]:
+        """Returns the unfinished sources in order, each with the checkpoint to resume from."""
         columns = "id, checkpoint, location, site, facts"
         query = f"SELECT {columns} FROM sources WHERE NOT finished ORDER BY id"
         return [PendingSource(row[0], Source(*row[2:]), row[1]) for row in self.db.execute(query)]

@@ -43,6 +43,7 @@ def data_probability(table: TableNode, page: PageContext, model: Model) -> float
 
 
 def is_data(probability: float) -> bool:
+    """Turns a probability into the verdict: True for data, False for layout."""
     return probability >= 0.5
 
 

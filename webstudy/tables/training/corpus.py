@@ -41,6 +41,7 @@ class LabelledTable:
     by_two_row_rule: bool
 
     def probability(self, model: Model) -> float:
+        """Returns what the classifier would say of this table if it had `model`."""
         if isinstance(self.case, dict):
             return model.probability(self.kind, self.case.copy, dict)  # the first has them all
         return self.case

@@ -90,6 +90,7 @@ class PairedSample:
             self._new.add("", *new)
 
     def change(self) -> ShareChange:
+        """Returns both shares and their difference, with intervals and a verdict."""
         old = self._old.sample()
         new = self._new.sample()
         change = _in_points(new.ratio - old.ratio) if old.denominator and new.denominator else None
@@ -97,7 +98,11 @@ class PairedSample:
         if interval is None:
             return ShareChange(*figure_of(old), *figure_of(new), change, None, None, "unknown")
         low, high = map(_in_points, interval)
-        verdict = "rose" if low > 0 else "fell" if high < 0 else "chance"
+        verdict = "chance"
+        if low > 0:
+            verdict = "rose"
+        elif high < 0:
+            verdict = "fell"
         return ShareChange(*figure_of(old), *figure_of(new), change, low, high, verdict)
 
     def in_words(self, what: str, denominator_name: str) -> str:
@@ -146,6 +151,7 @@ def pair_sites(
 
 
 def interval_in_words(change: ShareChange) -> str:
+    """Formats the interval of a change, as in `-1.2 to +3.4`. A missing one is a dash."""
     if change.change_low is None:
         return "–"
     return f"{signed(change.change_low, 1)} to {signed(change.change_high, 1)}"

@@ -79,12 +79,14 @@ class Chart:
         return any(point.low is None for point in self.points)
 
     def svg(self) -> Markup:
+        """Returns the `<svg>` element, to embed in a report."""
         layout = self._layout_as_time_series() if self.is_over_time else self._layout_as_rows()
         return Markup(
             report_template(__package__, "chart.svg").render(chart=self, width=WIDTH, **layout)
         )
 
     def write(self, folder: Path) -> None:
+        """Writes the chart as a file of its own in `folder`."""
         with whole_file(folder / self.file_name) as file:
             file.write(f"{self.svg()}\n")
 

@@ -115,6 +115,7 @@ class MeasureTally:
         self.sites_with = 0
 
     def add(self, site: str, counts: MeasureCounts) -> None:
+        """Adds one site's sums. A site with nothing to count is no part of the sample."""
         self.count += counts.count_
         self.pages += counts.pages
         self.pages_with += counts.pages_with
@@ -161,6 +162,7 @@ class GroupTally:
             tally.add(site["site"], counts)
 
     def row(self, group: str) -> GroupRow:
+        """Returns the row for the sites added so far, with its percentages and interval."""
         sample = self.tables.sample()
         tables = int(sample.denominator)
         data = int(sample.numerator)
