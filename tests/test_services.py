@@ -155,7 +155,9 @@ def test_a_test_is_known_by_what_it_does_and_not_by_when_it_was_made(make):
 
 
 def test_an_object_stays_the_same_test_when_it_changes_or_cannot_be_pickled():
-    counting, locked, other = Needs("a"), Needs(threading.Lock()), Needs(threading.Lock())
+    counting = Needs("a")
+    locked = Needs(threading.Lock())
+    other = Needs(threading.Lock())
     before = key(counting.test)
     counting.calls += 1
     assert key(counting.test) == before
@@ -163,7 +165,8 @@ def test_an_object_stays_the_same_test_when_it_changes_or_cannot_be_pickled():
 
 
 def test_cookies_that_are_changed_and_used_again_make_another_service():
-    jar, keys = {}, set()
+    jar = {}
+    keys = set()
     for jar["currency"] in ("EUR", "USD"):
         keys.add(fingerprint(retry(Request(A, cookies=jar)).request()))
     assert len(keys) == 2

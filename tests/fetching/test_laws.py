@@ -118,7 +118,8 @@ def meaning(service):
             winner, seconds = meaning(inner)
             return winner, seconds if winner else attempts * seconds + (attempts - 1) * 0.001
     delay = {services.Fallback: math.inf, services.Race: 0}.get(type(service))
-    start, endings = 0, []
+    start = 0
+    endings = []
     for winner, seconds in map(meaning, service.services):
         endings.append((winner, start + seconds))
         start += min(service.delay if delay is None else delay, math.inf if winner else seconds)

@@ -9,7 +9,6 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
-from types import SimpleNamespace
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -117,7 +116,6 @@ class HostQueues:
         self.slots = DownloadSlots(crawler)
         self.hosts = Pacer(lambda host: RateLimiter())
         """The holds that hosts have asked for, by Retry-After or Crawl-delay."""
-        self.pacing = SimpleNamespace(wait=self.hosts.held_for)  # until all use FetchControl
         per_address = settings.getint("WEBSTUDY_REQUESTS_PER_ADDRESS")
         period = settings.getfloat("DOWNLOAD_DELAY")
         self.servers = ServerPacer(per_address, period) if per_address else None
