@@ -9,8 +9,6 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
-from filelock import FileLock, Timeout
-
 from webstudy.runs.errors import BadInput, CannotContinue
 
 
@@ -78,6 +76,8 @@ def open_store(
 
 @contextmanager
 def _lock(path: Path, wait: float) -> Iterator[None]:
+    from filelock import FileLock, Timeout  # workers open no store, and start sooner without it
+
     try:
         held = FileLock(path.with_name(f".{path.stem}.lock")).acquire(timeout=wait)
     except Timeout:
