@@ -183,6 +183,7 @@ class SimulatedCensus:
         reply = "reset" if is_cut_off else self._reply(site, address, url)
         self.requests.append(SentRequest(now(), name, url))
         if reply == "timeout":
+            leg.connected = True
             await asyncio.Future()
         if isinstance(reply, str):
             await asyncio.sleep(0.005)

@@ -6,12 +6,12 @@ from tests.madeup.replies import DATA_TABLE, once, page
 
 
 def test_other_sites_are_surveyed_while_a_heavy_page_is_counted(web, census):
-    web.add("aaa.com", {"/": page("after", body=DATA_TABLE * 8000), "/after": page()})
+    web.add("aaa.com", {"/": page("after", body=DATA_TABLE * 4000), "/after": page()})
     has_begun = once(lambda: "/" in web.paths("aaa.com"), page(*"123456789"))
     web.add("aab.com", {"/": has_begun, "*": page()})
     run = census(range="aaa-aab")
     assert (run.status, run.stderr) == (0, "")
-    assert (run.sites["aaa.com"]["tables"], run.sites["aab.com"]["pages"]) == ("8002", "10")
+    assert (run.sites["aaa.com"]["tables"], run.sites["aab.com"]["pages"]) == ("4002", "10")
     assert web.hits[-1].path == "/after"
 
 

@@ -1,19 +1,19 @@
 """One crawl of a web that has every outcome, directly and through a proxy."""
 
 import gzip
-import os
 
 import pytest
 from scrapy.resolver import CachingThreadedResolver
+from scrapy.settings import Settings
 
 from tests.conftest import Runner
-from tests.madeup import processes, replies
+from tests.madeup import replies
 from tests.madeup.replies import Reply, page, redirect, text
 from tests.madeup.web import LIVE, REFUSING, Web
+from webstudy.fetching.resolver import has_custom_resolver
 from webstudy.studies.census.live.outcomes import MEANINGS
 
-# Long enough for fifty TLS handshakes at once on a busy machine.
-SETTINGS = {"DOWNLOAD_TIMEOUT": 8, "DOWNLOAD_MAXSIZE": 1_000_000}
+SETTINGS = {"DOWNLOAD_MAXSIZE": 1_000_000}
 EXPECTED = {}
 NEEDS_DIRECT_CONNECTIONS = (
     "nowhere.com",
@@ -32,7 +32,6 @@ def populate(web):
     site("ok", "plain.com", page(title="Plain"))
     site("ok", "http-only.com", page(), https="refused")
     site("ok", "bad-certificate.com", page(), https="wrong name")
-    site("ok", "firewalled.com", page(), https="silent")
     site("ok", "bare.com", page())
     del web.hosts["www.bare.com"]
     site("ok", "robots-403.com", {"/": page(), "/robots.txt": text("Disallow: /", 403)})
@@ -54,13 +53,10 @@ def populate(web):
     site("reset", "robots-reset.com", {"/": page(), "/robots.txt": replies.reset})
     site("reset", "cut.com", replies.raw(replies.head(200, {"Content-Length": 99}) + b"<p>"))
     site("tls", "tls.com", page(), http="refused", https="wrong name")
-    site("timeout", "www.hang.com", {"/": replies.hang}, http="refused")
-    site("timeout", "www.drip.com", {"/": replies.drip}, http="refused")
-    site("timeout", "www.robots-hang.com", {"/robots.txt": replies.hang}, http="refused")
     site("limit", "loop.com", {"/": redirect("/a"), "/a": redirect("/")})
     site("limit", "flood.com", {"/": replies.flood})
     site("limit", "headers.com", {"/": replies.endless_headers})
-    bomb = gzip.compress(b" " * 50_000_000)
+    bomb = gzip.compress(b" " * 5_000_000)
     site("limit", "bomb.com", Reply(bomb, headers={"Content-Encoding": "gzip"}))
     site("private", "inward.com", redirect(f"http://127.0.0.1:{web.ports['http']}/secret"))
     site("private", "inward-hex.com", redirect(f"http://0x7f.1:{web.ports['http']}/secret"))
@@ -119,7 +115,26 @@ def test_every_name_gets_its_outcome(crawl):
     run, _ = crawl
     assert (run.status, run.stderr) == (0, ""), run.stderr
     assert run.outcomes == expected()
-    assert set(run.outcomes.values()) == set(MEANINGS) - {"pending", "not_archived"}
+    tested_elsewhere = {"pending", "not_archived", "timeout"}
+    assert set(run.outcomes.values()) == set(MEANINGS) - tested_elsewhere
+
+
+def test_hosts_that_never_finish_time_out_directly_and_through_a_proxy(web, census):
+    web.add("www.firewalled.com", page(), https="silent")
+    web.add("www.hang.com", {"/": replies.hang}, http="refused")
+    web.add("www.drip.com", {"/": replies.drip}, http="refused")
+    web.add("www.robots-hang.com", {"/robots.txt": replies.hang}, http="refused")
+    (census.folder / "slow.txt").write_text("\n".join(web.hosts))
+    options = {"domains": census.folder / "slow.txt", "settings": {"DOWNLOAD_TIMEOUT": 1.5}}
+    routes = ("direct", "proxy")
+    started = {out: census.start(out=out, proxy=out == "proxy", **options) for out in routes}
+    for out, process in started.items():
+        run = census.finish(process, out)
+        assert (run.status, run.stderr) == (0, "")
+        assert run.outcomes == {
+            "firewalled.com": "ok",
+            **dict.fromkeys(("hang.com", "drip.com", "robots-hang.com"), "timeout"),
+        }
 
 
 def test_only_ok_sites_are_counted(crawl):
@@ -186,17 +201,13 @@ class OwnResolver(CachingThreadedResolver):
     pass
 
 
-@pytest.mark.parametrize(
-    ("resolver", "outcome"),
-    [("scrapy.resolver.CachingThreadedResolver", "private"), (f"{__name__}.OwnResolver", "ok")],
-)
-def test_only_a_resolver_of_ones_own_makes_a_range_trusted(web, census, resolver, outcome):
+def test_only_a_resolver_of_ones_own_makes_a_range_trusted(web, census):
     web.add("aaa.com", page(), mapped=False)
-    (census.folder / "as_class.py").write_text(
-        "from webstudy.settings import *\nfrom scrapy.utils.misc import load_object\n"
-        f"TWISTED_DNS_RESOLVER = load_object({resolver!r})\n"
-    )
-    path = os.pathsep.join([processes.environment()["PYTHONPATH"], str(census.folder)])
-    env = {"SCRAPY_SETTINGS_MODULE": "as_class", "PYTHONPATH": path}
-    run = census(range="aaa-aaa", settings={"WEBSTUDY_NETWORK_CHECK": False}, env=env, popen={})
-    assert run.outcomes == {"aaa.com": outcome}
+    settings = {"TWISTED_DNS_RESOLVER": f"{__name__}.OwnResolver"}
+    assert census(range="aaa-aaa", settings=settings).outcomes == {"aaa.com": "ok"}
+
+
+@pytest.mark.parametrize("resolver", [CachingThreadedResolver, OwnResolver])
+def test_a_resolver_may_be_given_as_a_class(resolver):
+    settings = Settings({"TWISTED_DNS_RESOLVER": resolver})
+    assert has_custom_resolver(settings) == (resolver is OwnResolver)

@@ -4,26 +4,43 @@ import os
 import resource
 import signal
 import sqlite3
+import string
+from types import SimpleNamespace
 
 import pytest
 
+from tests.conftest import Runner
 from tests.madeup import replies, warcs
 from tests.madeup.processes import wait_until
 from tests.madeup.replies import Reply, page, redirect
+from tests.madeup.web import Web
 
-RANGE = {"range": "aaa-abz", "max_pages": 3}
-FEW_AT_ONCE = {"CONCURRENT_REQUESTS": 4}
+RANGE = {"range": "aaa-aaz", "max_pages": 3}
+FEW_AT_ONCE = {"CONCURRENT_REQUESTS": 3}
 
 
-@pytest.fixture
-def sites(web):
-    for number in range(52):
-        name = f"www.a{'ab'[number // 26]}{chr(97 + number % 26)}.com"
+def populate(web):
+    for number, letter in enumerate(string.ascii_lowercase):
+        name = f"www.aa{letter}.com"
         body = replies.DATA_TABLE * (number % 4) + replies.LONG_LAYOUT_TABLE * (number % 3)
         if number % 10 == 3:
-            web.add(name, redirect("https://www.abw.com/"))
+            web.add(name, redirect("https://www.aaw.com/"))
         elif number % 10 != 7:
             web.add(name, {"*": Reply(page("1", "2", "3", body=body), delay=0.02)})
+
+
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory):
+    """A run that nothing interrupted, and how many requests it made."""
+    folder = tmp_path_factory.mktemp("unbroken")
+    with Web(folder) as web:
+        populate(web)
+        # Not forked, so that it has a hash seed of its own.
+        run = Runner(web, folder)("-O", folder / "pages.csv", **RANGE, popen={})
+    assert run.summary["total"]["data_percent_low"] is not None
+    return SimpleNamespace(
+        figures=run.figures(), export=(folder / "pages.csv").read_text(), requests=len(web.hits)
+    )
 
 
 def stop_midway(web, census, how, after_hits):
@@ -32,26 +49,22 @@ def stop_midway(web, census, how, after_hits):
         if len(web.hits) == last:
             os.kill(process.pid, how)
 
-    last, web.on_hit = len(web.hits) + after_hits, on_hit
+    last = len(web.hits) + after_hits
+    web.on_hit = on_hit
     process = census.start(**RANGE, settings=FEW_AT_ONCE)
     return census.finish(process)
 
 
-@pytest.mark.usefixtures("sites")
-def test_interrupted_and_killed_runs_end_with_the_figures_of_an_unbroken_one(web, census):
-    # Not forked, so that it has a hash seed of its own.
-    unbroken = census("-O", census.folder / "unbroken.csv", **RANGE, out="unbroken", popen={})
-    requests = len(web.hits)
-    assert unbroken.summary["total"]["data_percent_low"] is not None
-
-    interrupted = stop_midway(web, census, signal.SIGINT, 40)
+def test_interrupted_and_killed_runs_end_with_the_figures_of_an_unbroken_one(web, census, unbroken):
+    populate(web)
+    interrupted = stop_midway(web, census, signal.SIGINT, 24)
     assert (interrupted.status, interrupted.stderr) == (3, "")
     assert interrupted.summary["status"] == "incomplete"
-    assert "To resume: scrapy crawl tablecensus -a range=aaa-abz" in interrupted.stdout
+    assert "To resume: scrapy crawl tablecensus -a range=aaa-aaz" in interrupted.stdout
     pending = interrupted.summary["outcomes"]["pending"]
-    assert 0 < pending < 52
+    assert 0 < pending < 26
 
-    assert stop_midway(web, census, signal.SIGKILL, 50).status == -signal.SIGKILL
+    assert stop_midway(web, census, signal.SIGKILL, 30).status == -signal.SIGKILL
     report = census.report()
     assert (report.status, report.summary["status"]) == (0, "incomplete")
     assert 0 < report.summary["outcomes"]["pending"] < pending
@@ -60,29 +73,27 @@ def test_interrupted_and_killed_runs_end_with_the_figures_of_an_unbroken_one(web
     before = len(web.hits)
     resumed = census("-O", census.folder / "resumed.csv", **RANGE)
     assert (resumed.status, resumed.summary["status"]) == (0, "complete")
-    assert len(web.hits) - before < requests - 30
-    assert resumed.figures() == unbroken.figures()
-    assert (census.folder / "resumed.csv").read_text() == (
-        census.folder / "unbroken.csv"
-    ).read_text()
+    assert len(web.hits) - before < unbroken.requests - 15
+    assert resumed.figures() == unbroken.figures
+    assert (census.folder / "resumed.csv").read_text() == unbroken.export
 
     before = len(web.hits), len(web.looked_up)
     again = census("-O", census.folder / "again.csv", **RANGE)
     assert (again.status, len(web.hits), len(web.looked_up)) == (0, *before)
-    assert (census.folder / "again.csv").read_text() == (census.folder / "unbroken.csv").read_text()
+    assert (census.folder / "again.csv").read_text() == unbroken.export
 
 
 def small_disk(size):
     return {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))}
 
 
-@pytest.mark.usefixtures("sites")
-def test_a_full_disk_stops_a_crawl_that_then_resumes(census):
+def test_a_full_disk_stops_a_crawl_that_then_resumes(web, census, unbroken):
+    populate(web)
     full = census(**RANGE, popen=small_disk(300_000))
     assert full.status == 3
     assert "cannot write to" in full.stderr
     assert "Traceback" not in full.stderr
-    assert census(**RANGE).figures() == census(**RANGE, out="unbroken").figures()
+    assert census(**RANGE).figures() == unbroken.figures
 
 
 def test_a_full_disk_stops_an_archive_that_then_resumes_within_the_file(census):
@@ -127,12 +138,12 @@ def test_a_second_process_is_refused_and_a_stop_does_not_wait_for_a_slow_host(we
     assert (stopped.status, stopped.outcomes) == (3, {"aaa.com": "pending"})
 
 
-@pytest.mark.usefixtures("sites")
-def test_scrapys_own_stop_conditions_leave_a_run_that_resumes(census):
+def test_scrapys_own_stop_conditions_leave_a_run_that_resumes(web, census, unbroken):
+    populate(web)
     run = census(**RANGE, settings=FEW_AT_ONCE | {"CLOSESPIDER_PAGECOUNT": 30})
     assert (run.status, run.stderr) == (3, "")
     assert set(run.outcomes.values()) <= {"ok", "duplicate", "dns", "pending"}
-    assert census(**RANGE).figures() == census(**RANGE, out="unbroken").figures()
+    assert census(**RANGE).figures() == unbroken.figures
 
 
 def test_a_store_of_a_later_format_or_none_is_refused(census):

@@ -86,19 +86,19 @@ def test_a_site_belongs_to_its_own_name_whichever_arrives_first(web, census):
 
 def test_it_waits_between_requests_and_says_who_it_is(web, census):
     web.add("aaa.com", {"/robots.txt": text(""), "*": page("1", "2")})
-    settings = {"DOWNLOAD_DELAY": 3, "DOWNLOAD_DELAY_JITTER": 0, "DOWNLOAD_TIMEOUT": 2.9}
+    settings = {"DOWNLOAD_DELAY": 1.5, "DOWNLOAD_DELAY_JITTER": 0, "DOWNLOAD_TIMEOUT": 1.4}
     run = census(range="aaa-aaa", settings=settings | {"WEBSTUDY_CONTACT": "me@example.org"})
     assert run.sites["aaa.com"]["final_url"] == "https://www.aaa.com/"  # our delay is no timeout
     gaps = [later.at - hit.at for hit, later in itertools.pairwise(web.hits[1:])]
     assert len(gaps) == 2
-    assert min(gaps) > 2
+    assert min(gaps) > 1
     assert {hit.headers["user-agent"] for hit in web.hits} == {
         f"webstudy/{run.summary['versions']['webstudy']} (tablecensus; +me@example.org)"
     }
 
 
 def test_few_file_descriptors_cost_time_but_no_site(web, census):
-    names = [f"site{number}.com" for number in range(150)]
+    names = [f"site{number}.com" for number in range(70)]
     for name in names:
         web.add(f"www.{name}", page())
     limit = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))}
@@ -117,11 +117,11 @@ def test_a_host_is_not_blamed_while_this_process_is_suspended(web, census):
     stopped = threading.Event()
     big = replies.once(stopped.is_set, page() + " " * 3_000_000)
     web.add("aaa.com", {"/": page("big"), "/big": big})
-    settings = {"DOWNLOAD_TIMEOUT": 3, "WEBSTUDY_NETWORK_CHECK": False}
+    settings = {"DOWNLOAD_TIMEOUT": 2, "WEBSTUDY_NETWORK_CHECK": False}
     process = census.start(range="aaa-aaa", settings=settings)
     wait_until(lambda: "/big" in web.paths("aaa.com"))
     process.send_signal(signal.SIGSTOP)
     stopped.set()
-    time.sleep(4.5)
+    time.sleep(3.3)
     process.send_signal(signal.SIGCONT)
     assert census.finish(process).summary["total"]["pages"] == 2

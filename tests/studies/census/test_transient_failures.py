@@ -61,10 +61,10 @@ def crawl(tmp_path_factory):
     folder = tmp_path_factory.mktemp("transient")
     with Web(folder) as web:
         populate(web)
-        names = [name for name in web.hosts if name.startswith("www.") and "blog." not in name[4:9]]
+        names = {name.removeprefix("www.") for name in web.hosts} - {"blog.has-a-blog.com"}
         # All these sites share one address, whose rate limiter their 429s would slow down.
         settings = {"WEBSTUDY_REQUESTS_PER_ADDRESS": 0}
-        yield Runner(web, folder)(names=names, max_pages=3, settings=settings), web
+        yield Runner(web, folder)(names=sorted(names), max_pages=3, settings=settings), web
 
 
 def test_each_failure_is_retried_wherever_it_falls_and_nothing_else_is(crawl):
