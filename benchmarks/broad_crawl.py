@@ -4,6 +4,8 @@ A third of the names are on three servers with a rate limit, and a third of the 
 slow. For part of the run, the network is down one second in three. `ulimit -n` is 1024.
 
 python -m benchmarks.broad_crawl [RANGE [DOWNLOAD_DELAY]]
+
+tests/studies/census/simulation.py has the same web on the virtual clock.
 """
 
 import random
@@ -32,7 +34,7 @@ PROSE = "<p>Some words, <b>some bold</b>, to give the parser work.</p>" * 150
 SHARED = ["127.0.3.1", "127.0.3.2", "127.0.3.3"]
 ORDINARY = [f"127.0.{4 + n // 250}.{1 + n % 250}" for n in range(1000)]
 # Of 450 names: what they do, and the outcome that they must get.
-FATES = {
+BEHAVIOURS = {
     "parked on a shared server": (100, "parked"),
     "live on a shared server": (50, "ok"),
     "live": (190, "ok"),
@@ -44,15 +46,15 @@ FATES = {
     "refuses": (10, "refused"),
     "resets": (5, "reset"),
     "hangs": (3, "timeout"),
-    "drips": (2, "timeout"),
+    "trickles": (2, "timeout"),
 }
 
 
-class Resolver(CachingThreadedResolver):
+class LoopbackResolver(CachingThreadedResolver):
     """Scrapy's own. Naming one of ours tells the census that loopback addresses are meant."""
 
 
-class Sites:
+class BroadWeb:
     """Makes up each name's site, and notes when each address was asked."""
 
     def __init__(self, delay):
@@ -85,14 +87,15 @@ class Sites:
         return most
 
     def _site(self, name):
-        """The fate, the host, and the counts that sites.csv must show."""
+        """The behaviour, the host, and the counts that sites.csv must show."""
         dice = random.Random(name)
-        (fate,) = dice.choices(list(FATES), [weight for weight, _ in FATES.values()])
+        (behaviour,) = dice.choices(list(BEHAVIOURS), [weight for weight, _ in BEHAVIOURS.values()])
         if name == MARKET:
-            fate = "live"
-        is_shared = "shared" in fate
+            behaviour = "live"
+        is_shared = "shared" in behaviour
         address = dice.choice(SHARED if is_shared else ORDINARY)
-        pages, data, long = dice.randint(1, 4 if is_shared else 14), *dice.choices(range(3), k=2)
+        pages = dice.randint(1, 4 if is_shared else 14)
+        data, long = dice.choices(range(3), k=2)
         tables = replies.DATA_TABLE * data + replies.LONG_LAYOUT_TABLE * long + replies.LAYOUT_TABLE
         html = page(*(f"/{number}" for number in range(1, pages)), body=tables + PROSE)
         robots = {"/robots.txt": replies.text("User-agent: *\nDisallow: /x")}
@@ -106,12 +109,14 @@ class Sites:
             "refuses": (None, {"address": REFUSING}),
             "resets": (replies.reset, {}),
             "hangs": (replies.hang, {}),
-            "drips": (replies.endless(replies.head(), b".", pause=1), {}),
-        }.get(fate, (html, {}))
+            "trickles": (replies.endless(replies.head(), b".", pause=1), {}),
+        }.get(behaviour, (html, {}))
         served = {"*": self.limits[address](served) if is_shared else served}
-        host = Host(served | (robots if fate == "live" else {}), **{"address": address} | options)
-        counted = min(pages, 10) if FATES[fate][1] == "ok" else 0
-        return fate, host, [*(counted * n for n in (1, data + long + 1, data, long)), 0]
+        host = Host(
+            served | (robots if behaviour == "live" else {}), **{"address": address} | options
+        )
+        counted = min(pages, 10) if BEHAVIOURS[behaviour][1] == "ok" else 0
+        return behaviour, host, [*(counted * n for n in (1, data + long + 1, data, long)), 0]
 
     def _failing_once(self, name, html):
         async def reply(hit, writer):
@@ -140,7 +145,7 @@ def crawl(sites, span, delay, folder):
         threading.Thread(target=flap, args=[web], daemon=True).start()
         settings = {
             "WEBSTUDY_CONNECT_TO": web.connect_to(),
-            "TWISTED_DNS_RESOLVER": "benchmarks.broad_crawl.Resolver",
+            "TWISTED_DNS_RESOLVER": "benchmarks.broad_crawl.LoopbackResolver",
             "DOWNLOAD_DELAY": delay,
             "DOWNLOAD_TIMEOUT": TIMEOUT,
         }
@@ -154,22 +159,25 @@ def crawl(sites, span, delay, folder):
 
 def main(span="aaa-zzz", delay="1"):
     folder = Path(tempfile.mkdtemp(prefix="broad-crawl-"))
-    sites = Sites(float(delay))
+    sites = BroadWeb(float(delay))
     hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, 16384), hard))  # for the web's side
     cost = crawl(sites, span, delay, folder)
     rows = processes.Run(cost.status, "", "", folder).sites
     columns = ("pages", "tables", "data_tables", "data_tables_2005", "pages_failed")
     wrong = []
-    fates = Counter()
+    behaviours = Counter()
     for label in letter_range(span):
-        fate, _, counts = sites.site(f"{label}.com")
+        behaviour, _, counts = sites.site(f"{label}.com")
         row = rows[f"{label}.com"]
-        fates[fate] += 1
-        if (row["outcome"], [int(row[key]) for key in columns]) != (FATES[fate][1], counts):
-            wrong.append(f"{fate}, {counts}: {row}")
+        behaviours[behaviour] += 1
+        if (row["outcome"], [int(row[key]) for key in columns]) != (
+            BEHAVIOURS[behaviour][1],
+            counts,
+        ):
+            wrong.append(f"{behaviour}, {counts}: {row}")
     pages = sum(int(row["pages"]) for row in rows.values())
-    print(f"\n{len(rows):,} names: {dict(fates.most_common())}", *wrong[:10], sep="\n")
+    print(f"\n{len(rows):,} names: {dict(behaviours.most_common())}", *wrong[:10], sep="\n")
     print(f"{pages:,} pages in {cost.seconds:.0f} s, {1000 * cost.cpu / pages:.2f} CPU ms a page")
     refused = (f"{x.refused:,} of {len(sites.asked_at[a]):,}" for a, x in sites.limits.items())
     print(f"The shared servers refused {', '.join(refused)} requests")

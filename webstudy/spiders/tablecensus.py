@@ -17,7 +17,7 @@ from webstudy.studies.census.common_crawl.crawling import names_in_crawls, prepa
 from webstudy.studies.census.job import ARGUMENTS
 from webstudy.studies.census.live.crawl import LiveCensus, read_backoff
 from webstudy.studies.census.live.fetcher import TriesNext
-from webstudy.studies.census.live.heavy_pages import HeavyPages
+from webstudy.studies.census.live.inspection import PageInspector
 from webstudy.studies.census.run import CensusRun
 
 
@@ -78,12 +78,11 @@ class TableCensus(Study[CensusRun]):
         streams = Streams.from_settings(self.settings, client_options(self.settings))
         return read_sources(self.run, streams.open)
 
-    def _new_inspector(self) -> HeavyPages:
-        inspector = HeavyPages(
+    def _new_inspector(self) -> PageInspector:
+        inspector = PageInspector(
             signs=self.settings["WEBSTUDY_SIGNS"],
             seconds=self.settings.getfloat("WEBSTUDY_PAGE_SECONDS"),
             megabytes=self.settings.getint("WEBSTUDY_PAGE_MEGABYTES"),
         )
-        inspector.analysis = self.run.job.analysis
         self.run.resources.callback(inspector.close)
         return inspector

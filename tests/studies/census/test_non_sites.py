@@ -21,8 +21,10 @@ NGINX = "If you see this page, the nginx web server is successfully installed."
 
 
 def non_site(html, url="http://aaa.com/", name="aaa.com"):
-    body = html if isinstance(html, bytes) else html.encode()
-    document = parse_html(html)
+    return non_site_in(parse_html(html), html.encode(), url, name)
+
+
+def non_site_in(document, body, url, name):
     document.remove("script, style, template")
     return detect_non_site(document, title_of(document), body, url, name)
 
@@ -230,8 +232,9 @@ def test_no_real_page_is_set_aside(shared, archive):
     assert len(pages) > 150
     for path, body in pages.items():
         url = web_url(urls.get(path, "http://aaa.com/"))
-        assert non_site(body, url, site_of(host_of(url))) is None, path
-        assert not is_challenge(HtmlResponse(url, body=body)), path
+        document = parse_html(body)
+        assert not is_challenge(HtmlResponse(url, body=body), document), path
+        assert non_site_in(document, body, url, site_of(host_of(url))) is None, path
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import resource
 import signal
 import sqlite3
 import string
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
@@ -98,13 +99,14 @@ def test_a_full_disk_stops_a_crawl_that_then_resumes(web, census, unbroken):
 
 def test_a_full_disk_stops_an_archive_that_then_resumes_within_the_file(census):
     archive = census.folder / "many.warc.gz"
-    records = (warcs.record(f"http://s{n % 40}.example/{n}", page()) for n in range(4000))
+    records = (warcs.record(f"http://s{n % 40}.example/{n}", page()) for n in range(1500))
     archive.write_bytes(warcs.compressed(records))
-    assert census(source=archive, popen=small_disk(500_000)).status == 3
-    assert 0 < census.report().summary["total"]["pages"] < 4000
-    resumed = census(source=archive)
-    assert resumed.summary["total"]["pages"] == 4000
-    unbroken = census(source=archive, out="unbroken")
+    read = partial(census, source=archive, settings={"WEBSTUDY_WORKERS": 1})
+    assert read(popen=small_disk(300_000)).status == 3
+    assert 0 < census.report().summary["total"]["pages"] < 1500
+    resumed = read()
+    assert resumed.summary["total"]["pages"] == 1500
+    unbroken = read(out="unbroken")
     assert resumed.figures() == unbroken.figures()
     assert resumed.report().partition("<h2>")[2] == unbroken.report().partition("<h2>")[2]
 

@@ -47,10 +47,6 @@ class PageSummary:
     refresh_target: str | None = None
     non_site: NonSite | None = None
 
-    @property
-    def stand_in(self) -> NonSite | None:  # until `common_crawl` uses the new name
-        return self.non_site
-
     def links(self) -> Iterator[str]:
         """Yields the page's links as absolute URLs, in document order."""
         return filter(None, (web_url(reference, self.base) for reference in self.references))
