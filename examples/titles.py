@@ -10,8 +10,7 @@ from webstudy.pages.parsing import parse_response, title_of
 from webstudy.pages.urls import web_url
 from webstudy.runs.arguments import Argument
 from webstudy.runs.folders import RunFiles
-from webstudy.runs.pipeline import StudyPipeline
-from webstudy.runs.run import Run
+from webstudy.runs.run import Run, StudyPipeline
 from webstudy.runs.status import RunStatus, writing_reports
 from webstudy.runs.writers import write_json
 from webstudy.services import ServiceFailure, get, timeout
@@ -61,7 +60,7 @@ class ReportTitles(StudyPipeline[TitleRun]):
             write_json(run.folder / "titles.json", [asdict(row) for row in run.rows])
         for row in run.rows:
             run.terminal.say(f"{row.url}: {row.failure or row.title}")
-        run.verdict = status.exit_status
+        run.result_status = status.exit_status
 
 
 class Titles(Study[TitleRun]):

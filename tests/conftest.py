@@ -14,7 +14,7 @@ QUICK = {"DOWNLOAD_DELAY": 0, "DOWNLOAD_TIMEOUT": 20, "WEBSTUDY_RETRY_PAUSES": "
 QUICK |= {"WEBSTUDY_ARCHIVE_PAUSE": 0.01}
 SLOWEST = (
     "tests/fetching/test_rendering.py",
-    "tests/studies/census/test_passing_faults.py",
+    "tests/studies/census/test_transient_failures.py",
     "tests/studies/census/test_one_server.py",
     "tests/test_scrapyd.py",
     "tests/studies/feeds/test_delivery.py",

@@ -38,7 +38,7 @@ def _print_overview() -> None:
     from webstudy.runs.terminal import Terminal
 
     spiders = list_spiders(get_project_settings())
-    Terminal().page(_OVERVIEW.format(version=__version__, spiders=spiders))
+    Terminal().print_text(_OVERVIEW.format(version=__version__, spiders=spiders))
 
 
 if __name__ == "__main__":

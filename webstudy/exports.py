@@ -16,8 +16,7 @@ from scrapy.utils.misc import build_from_crawler, load_object
 from webstudy.fetching.scrapy_internals import abandon_feeds, detach_feeds, write_to_feeds
 from webstudy.runs.errors import BadInput, CannotContinue
 from webstudy.runs.formatting import counted
-from webstudy.runs.pipeline import StudyPipeline
-from webstudy.runs.run import Run
+from webstudy.runs.run import Run, StudyPipeline
 
 logger = logging.getLogger(__name__)
 

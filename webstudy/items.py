@@ -41,7 +41,7 @@ class CountedTable(NamedTuple):
     digest: Annotated[str | None, Column(since=4)] = None
     """Of the cells of a data table."""
     audit: Annotated[int | None, Column(since=4, is_reported=False)] = None
-    """The flags of `tables.audit.Audit`, or None if the table was not checked."""
+    """The flags of `tables.accessibility.AuditFlags`, or None if the table was not checked."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -191,7 +191,7 @@ class FetchControl:
 
     def forget_address(self, url: str) -> None:
         """Drops the URL's host from the DNS cache, so that the next request looks it up again."""
-        self._legs.transport.client.look_ups.forget(without_port(host_of(url)))
+        self._legs.transport.client.dns_cache.forget(without_port(host_of(url)))
 
     def forget_cookies(self, cookiejar: str) -> None:
         """Frees the cookies that were collected under this `meta["cookiejar"]`."""

@@ -14,7 +14,7 @@ import logging
 from webstudy.items import SourceBatch, SurveyedName
 from webstudy.runs.errors import CannotContinue
 from webstudy.runs.formatting import counted
-from webstudy.runs.pipeline import StudyPipeline
+from webstudy.runs.run import StudyPipeline
 from webstudy.studies.census.results import console, figures, reports
 from webstudy.studies.census.run import CensusRun
 
@@ -88,6 +88,6 @@ class ReportCensus(StudyPipeline[CensusRun]):
             summary = reports.write_reports(run.store, run.totals, run.faults)
         except CannotContinue as error:
             raise CannotContinue(f"{error}. To go on, run again with -a out={run.folder}") from None
-        run.verdict = summary.status.exit_status
+        run.result_status = summary.status.exit_status
         console.print_summary(summary, run.folder, run.terminal)
         logger.info("The census in %s is %s", run.folder, summary.status.name)

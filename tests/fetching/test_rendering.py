@@ -23,7 +23,12 @@ from tests.madeup import processes
 from tests.madeup.replies import DATA_TABLE, Reply, hang, in_turn, page, redirect, text
 from webstudy.fetching.interpreter import Interpreter
 from webstudy.fetching.rendering.options import read_options
-from webstudy.fetching.rendering.traffic import Access, AssetCache, BrowserRequest, PageTraffic
+from webstudy.fetching.rendering.traffic import (
+    AssetCache,
+    BrowserRequest,
+    PageTraffic,
+    RenderAccess,
+)
 from webstudy.pages.parsing import parse_html
 from webstudy.pages.scripts import needs_scripts
 from webstudy.runs.errors import BadInput
@@ -310,7 +315,7 @@ async def test_a_dead_tracker_gets_a_third_of_the_pages_time_and_the_page_goes_o
         return BrowserRequest("GET", url, {}, b"", is_static=False, redirected_by=None)
 
     home = Response("http://site.test/", request=Request("http://site.test/"))
-    traffic = PageTraffic(home, Access(download, ()), AssetCache(), seconds=30)
+    traffic = PageTraffic(home, RenderAccess(download, ()), AssetCache(), seconds=30)
     assert await traffic.answer(request_for("http://dead.test/")) is None
     assert (now(), traffic.failure) == (10, "")
     assert traffic.missed == ["http://dead.test/: not done after 10 s"]

@@ -110,12 +110,12 @@ def run(service):
         assert len(asyncio.all_tasks()) == 1, "a task was left over"
         return Result(winner, seconds, started, failure, counts)
 
-    def complain(loop, context):
+    def print_error(loop, context):
         complaints.append(context)
 
     loop = VirtualLoop()
     complaints = []
-    loop.set_exception_handler(complain)
+    loop.set_exception_handler(print_error)
     try:
         return loop.run_until_complete(main())
     finally:

@@ -15,7 +15,7 @@ from tests.madeup.forking import Fork
 from tests.madeup.processes import Run
 from tests.madeup.replies import DATA_TABLE, Reply
 from tests.released.sites import LINKS, RANGE, add_sites
-from webstudy.studies.census.store import READER, CensusStore
+from webstudy.studies.census.store import READER_VERSION, CensusStore
 from webstudy.tables import read_tables
 
 CENSUS_FILES = ("summary.csv", "sites.csv", "tables.csv", "accessibility.csv", "problems.csv")
@@ -96,7 +96,9 @@ def test_a_killed_archive_resumes(old):
     assert 0 < old.report(out="killed-archive").summary["total"]["pages"] < 3000
     with closing(sqlite3.connect(old.folder / "killed-archive" / "census.sqlite")) as store, store:
         reader = store.execute("SELECT json FROM facts WHERE key = 'reader'").fetchone()
-        if reader != (str(READER),):  # an earlier reader of archives may have found fewer records
+        if reader != (
+            str(READER_VERSION),
+        ):  # an earlier reader of archives may have found fewer records
             store.execute("UPDATE sources SET checkpoint = checkpoint - 5")
     run = old(source=old.folder / "pages.warc.gz", out="killed-archive")
     assert run.status == 0

@@ -5,7 +5,7 @@ import signal
 
 from tests.madeup import replies
 from tests.madeup.replies import page
-from webstudy.runs.unfinished import leave_note
+from webstudy.runs.folders import leave_note
 from webstudy.web.runs import list_runs
 
 

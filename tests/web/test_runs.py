@@ -4,7 +4,7 @@ import json
 import re
 
 from tests.madeup import processes, replies
-from webstudy.runs.unfinished import leave_note
+from webstudy.runs.folders import leave_note
 from webstudy.web.runs import list_runs, run_at
 
 

@@ -16,7 +16,7 @@ from webstudy.commands.help import explain_spider, list_spiders, load_spider
 from webstudy.runs.arguments import joined
 from webstudy.runs.errors import BadInput, CannotContinue
 from webstudy.runs.status import ExitStatus
-from webstudy.runs.terminal import Terminal, complain, refuse
+from webstudy.runs.terminal import Terminal, print_error, report_fatal
 from webstudy.spiders import Study
 
 logger = logging.getLogger(__name__)
@@ -45,7 +45,7 @@ class Command(crawl.Command):
         super().process_options(args, opts)
         assert self.settings is not None
         if opts.help:
-            Terminal().page(self._help(self.settings, args))
+            Terminal().print_text(self._help(self.settings, args))
             sys.exit(0)
         if self.settings["LOG_FILE"]:
             # Whoever names a log file, as Scrapyd does, is asking for a log.
@@ -59,7 +59,7 @@ class Command(crawl.Command):
         except (BadInput, CannotContinue) as error:
             if self.settings and self.settings["LOG_FILE"]:
                 logger.error("%s", error)
-            self.exitcode = refuse(error)
+            self.exitcode = report_fatal(error)
         except Exception:
             logger.exception("The run could not be started")
             self.exitcode = ExitStatus.INCOMPLETE
@@ -70,7 +70,7 @@ class Command(crawl.Command):
         try:
             return explain_spider(settings, args[0])
         except BadInput as error:
-            sys.exit(refuse(error))
+            sys.exit(report_fatal(error))
 
     def _crawl(self, name: str) -> Crawler:
         assert self.crawler_process is not None
@@ -79,14 +79,14 @@ class Command(crawl.Command):
         if "_job" in arguments and _shadows_an_egg():
             logger.error("The webstudy in %s shadows the deployed egg: uninstall it", _PACKAGE)
         crawler = self.crawler_process.create_crawler(name)
-        spare_the_cpu(crawler.settings)
+        reduce_overhead(crawler.settings)
         run = self.crawler_process.crawl(crawler, **arguments)
         self.crawler_process.start()
-        raise_what_ended(run)
+        reraise_crawl_error(run)
         return crawler
 
 
-def raise_what_ended(run: object) -> None:
+def reraise_crawl_error(run: object) -> None:
     """Raises the error, if any, that ended what `crawler_process.crawl` returned."""
     if isinstance(run, asyncio.Task) and run.done() and not run.cancelled():
         run.result()
@@ -98,7 +98,7 @@ def _shadows_an_egg() -> bool:
     return bool(eggs) and _PACKAGE.parent.suffix != ".egg"
 
 
-def spare_the_cpu(settings: Settings) -> None:
+def reduce_overhead(settings: Settings) -> None:
     """Saves work that a crawl has no use for. Call it just before the crawl starts."""
     # Scrapy imports an extension, and all that it needs, only to find it switched off.
     off = {path: None for switch, path in _HEAVY_EXTENSIONS.items() if not settings.getbool(switch)}
@@ -114,7 +114,7 @@ def _exit_status(crawler: Crawler) -> int:
         return ExitStatus.INCOMPLETE
     stats = crawler.stats.get_stats()
     if any(key.startswith("feedexport/failed_count") for key in stats):
-        complain("the export (-o or -O) could not be stored")
+        print_error("the export (-o or -O) could not be stored")
         return ExitStatus.INCOMPLETE
     if isinstance(crawler.spider, Study):
         return int(crawler.spider.run.exit_status)

@@ -14,11 +14,11 @@ from scrapy import Spider, signals
 from scrapy.commands import ScrapyCommand
 from scrapy.crawler import Crawler, CrawlerProcessBase
 
-from webstudy.commands.crawl import raise_what_ended, spare_the_cpu
+from webstudy.commands.crawl import reduce_overhead, reraise_crawl_error
 from webstudy.runs.errors import BadInput, CannotContinue
 from webstudy.runs.limits import max_bytes
 from webstudy.runs.status import ExitStatus
-from webstudy.runs.terminal import refuse
+from webstudy.runs.terminal import report_fatal
 
 if TYPE_CHECKING:
     from webstudy.studies.links.linting.linter import LintJob
@@ -86,7 +86,7 @@ class Command(ScrapyCommand):
         try:
             self.exitcode = int(_lint(self.crawler_process, _targets(args), opts))
         except (BadInput, CannotContinue) as error:
-            self.exitcode = refuse(error)
+            self.exitcode = report_fatal(error)
         except Exception:  # Python's own status would be 1, which stands for broken links
             logger.exception("The check could not be completed")
             self.exitcode = int(ExitStatus.INCOMPLETE)
@@ -146,7 +146,7 @@ def _crawl_in_turn(process: CrawlerProcessBase, jobs: "list[LintJob]") -> "list[
         job = jobs[len(crawlers)]
         crawler = process.create_crawler(_spider_for(job))
         crawlers.append(crawler)
-        spare_the_cpu(crawler.settings)
+        reduce_overhead(crawler.settings)
         crawler.signals.connect(start_next, signals.engine_stopped)
         crawls.append(process.crawl(crawler, out=job.folder, **job.check.arguments))
 
@@ -154,7 +154,7 @@ def _crawl_in_turn(process: CrawlerProcessBase, jobs: "list[LintJob]") -> "list[
     if crawls:
         process.start()
     for crawl in crawls:
-        raise_what_ended(crawl)
+        reraise_crawl_error(crawl)
     spiders = [crawler.spider for crawler in crawlers]
     return [spider.run for spider in spiders if isinstance(spider, CharlieSpider)]
 

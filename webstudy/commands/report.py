@@ -11,7 +11,7 @@ from scrapy.commands import ScrapyCommand
 
 from webstudy.runs.errors import BadInput, CannotContinue
 from webstudy.runs.status import ExitStatus
-from webstudy.runs.terminal import Terminal, refuse
+from webstudy.runs.terminal import Terminal, report_fatal
 
 # The name of its store tells which study a folder holds. Old stores must open, so these are fixed.
 _CENSUS_STORE = "census.sqlite"
@@ -65,7 +65,7 @@ class Command(ScrapyCommand):
             else:
                 raise BadInput(f"give it as: scrapy report {self.syntax()}")
         except (BadInput, CannotContinue) as error:
-            self.exitcode = refuse(error)
+            self.exitcode = report_fatal(error)
 
 
 def _report(folder: Path, keys: str, sample: str | None, labels: str | None) -> None:

@@ -11,7 +11,7 @@ from scrapy.exceptions import UsageError
 
 from webstudy.runs.errors import BadInput, CannotContinue
 from webstudy.runs.status import ExitStatus
-from webstudy.runs.terminal import refuse
+from webstudy.runs.terminal import report_fatal
 from webstudy.spiders import check_settings
 
 
@@ -63,7 +63,7 @@ class Command(ScrapyCommand):
                 self.crawler_process.start()
             self.exitcode = ExitStatus.DONE if crawler.spider else ExitStatus.INCOMPLETE
         except (BadInput, CannotContinue) as error:
-            self.exitcode = refuse(error)
+            self.exitcode = report_fatal(error)
 
 
 def _stop_on_hangup() -> None:

@@ -10,8 +10,8 @@ from scrapy.exceptions import UsageError
 
 from webstudy.runs.errors import BadInput, CannotContinue
 from webstudy.runs.store import disk_errors
-from webstudy.runs.terminal import Terminal, refuse
-from webstudy.runs.writers import whole_file
+from webstudy.runs.terminal import Terminal, report_fatal
+from webstudy.runs.writers import atomic_write
 
 
 class Command(ScrapyCommand):
@@ -35,7 +35,7 @@ class Command(ScrapyCommand):
         try:
             _train([Path(name).expanduser() for name in args], Path(opts.out).expanduser())
         except (BadInput, CannotContinue) as error:
-            self.exitcode = refuse(error)
+            self.exitcode = report_fatal(error)
 
 
 def _train(folders: list[Path], out: Path) -> None:
@@ -51,7 +51,7 @@ def _train(folders: list[Path], out: Path) -> None:
         raise BadInput(f"cannot read the labelled pages: {error}") from None
     sizes = Counter(example.corpus for example in examples)
     model = fit(examples)
-    with disk_errors(out.parent), whole_file(out) as file:
+    with disk_errors(out.parent), atomic_write(out) as file:
         file.write(model.as_json(sizes))
     terminal = Terminal()
     terminal.say(f"Wrote {out}. Precision, recall and F1 on leaf tables that a model has not seen:")

@@ -83,7 +83,7 @@ class QueuedRequest:
         self.permit = self.limiter.try_acquire()
         if self.permit:
             return
-        if self.scope.gives_way and not self.leg.answered and self.scope.gives_way(self.limiter):
+        if self.scope.defer_if and not self.leg.answered and self.scope.defer_if(self.limiter):
             raise Fault("crowded", "too many requests wait for its server")
         self.leg.clock.pause()
         began = asyncio.get_running_loop().time()

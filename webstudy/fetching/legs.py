@@ -121,7 +121,7 @@ class Legs:
                 request.meta.pop("dont_cache", None)
             response = await self._send(request, meta, scope, may_be_private, leg)
             address = None if request.meta.get("proxy") else response.ip_address
-            from_private = self._client.rules.came_privately(request.url, address)
+            from_private = self._client.rules.is_private_origin(request.url, address)
             if scope.on_response and response.status in REDIRECTS:
                 scope.on_response(response)
             _resolve_location(request, response)
@@ -186,7 +186,7 @@ class Legs:
         self._crawler.stats.inc_value("robotstxt/request_count")
         request = Request(leg.url, NO_CALLBACK, headers=headers, meta=meta)
         response = await self._follow(request, meta, scope, leg)
-        is_busy = scope.heeds_busy_robots_txt and is_transient_status(response.status)
+        is_busy = scope.fails_on_busy_robots_txt and is_transient_status(response.status)
         if response.status >= 500 or is_busy:
             detail = f"robots.txt gave {response.status}: nothing may be fetched"
             raise Fault("robots", detail, response)

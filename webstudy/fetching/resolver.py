@@ -7,7 +7,7 @@ from typing import Any
 from scrapy.settings import BaseSettings
 from scrapy.utils.misc import load_object
 
-from webstudy.fetching.client.lookups import ask_the_system
+from webstudy.fetching.client.lookups import system_resolver
 
 _STOCK = ("scrapy.", "twisted.internet.")
 
@@ -23,7 +23,7 @@ async def resolve(hostname: str) -> list[str]:
     reactor: Any = sys.modules.get("twisted.internet.reactor")
     resolvers = (reactor.resolver, reactor.nameResolver) if reactor else ()
     if all(type(each).__module__.startswith(_STOCK) for each in resolvers):
-        return await ask_the_system(hostname)
+        return await system_resolver(hostname)
     receiver = _ResolutionReceiver()
     reactor.nameResolver.resolveHostName(receiver, hostname)
     await receiver.is_done.wait()

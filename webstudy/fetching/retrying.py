@@ -27,8 +27,8 @@ def is_transient_status(status: int) -> bool:
 def is_transient(kind: str, status: int | None = None, *, known_host: bool = True) -> bool:
     """True if the same request may well succeed a little later.
 
-    `kind` is one of the kinds of failure in docs/services.md. If the server answered, its `status`
-    decides instead.
+    `kind` is one of the kinds of failure in docs/services.md: `dns` is a name that does not exist,
+    and `dns_error` a look-up that failed. If the server answered, its `status` decides instead.
 
     A name that does not resolve, a refused connection and an answer that is not HTTP usually mean
     that there is no web server. So they are transient only for a `known_host`: one that the user
@@ -40,7 +40,10 @@ def is_transient(kind: str, status: int | None = None, *, known_host: bool = Tru
 
 
 def is_transient_leg(leg: "FailedLeg", *, known_host: bool = True) -> bool:
-    """Applies `is_transient` to a failed leg. An error status for robots.txt counts as its own."""
+    """Applies `is_transient` to a leg, which is one fetch of a service with its redirects.
+
+    If robots.txt answered with an error status, that status decides.
+    """
     response = leg.response or leg.robots_txt
     status = None if response is None else response.status
     return is_transient(leg.kind, status, known_host=known_host)

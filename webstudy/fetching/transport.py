@@ -14,7 +14,14 @@ from scrapy.settings import BaseSettings
 from twisted.python.failure import Failure
 
 from webstudy.fetching.client.client import Client
-from webstudy.fetching.client.messages import Body, ClientOptions, Fault, Listener, Outgoing, Reply
+from webstudy.fetching.client.messages import (
+    Body,
+    ClientOptions,
+    Fault,
+    HttpRequest,
+    Listener,
+    Reply,
+)
 from webstudy.fetching.clock import within
 from webstudy.fetching.host_queues import QueuedRequest
 from webstudy.fetching.resolver import resolve
@@ -96,14 +103,14 @@ class Transport:
 
     def _outgoing(
         self, request: Request, options: dict[str, Any], may_be_private: bool
-    ) -> Outgoing:
+    ) -> HttpRequest:
         headers = [(name, x) for name, values in request.headers.items() for x in values]
         proxy = _proxy_url(request)
         # The header is for the proxy, and in any other case it would reach the site or come twice.
         if "@" in proxy or not proxy or request.url.startswith("https"):
             headers = [pair for pair in headers if pair[0] != b"Proxy-Authorization"]
         bind = options["bindaddress"]
-        return Outgoing(
+        return HttpRequest(
             request.url,
             request.method,
             headers,
@@ -112,7 +119,7 @@ class Transport:
             may_be_private,
             options["download_maxsize"],
             (bind, 0) if isinstance(bind, str) else bind,
-            takes_a_cut_body=not options["download_fail_on_dataloss"],
+            allows_truncated_body=not options["download_fail_on_dataloss"],
         )
 
 

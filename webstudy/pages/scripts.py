@@ -14,7 +14,7 @@ RENDERED_TYPE = "text/html; charset=utf-8"
 _NEXT_TO_NO_TEXT = 200
 _FEW_LINKS = 5
 _NOT_CONTENT = frozenset({"iframe", "noframes", "noscript", "script", "style", "svg", "template"})
-_RUNS = re.compile(r"|module|.*(?:java|ecma)script.*|text/babel", re.IGNORECASE)
+_EXECUTABLE_TYPE = re.compile(r"|module|.*(?:java|ecma)script.*|text/babel", re.IGNORECASE)
 _MOUNT_POINTS = (
     "#root, #app, #__next, #__nuxt, #___gatsby, #svelte, #q-app, #react-root, #swagger-ui, "
     "app-root, router-outlet, router-view, [ng-view], [ui-view], [data-reactroot]"
@@ -36,7 +36,7 @@ class Rendering(NamedTuple):
     """The page after its scripts have run. Its content type is `RENDERED_TYPE`."""
     failure: str = ""
     """If rendering failed, this says why, and there is no body."""
-    leads_to: str | None = None
+    redirect_target: str | None = None
     """Where the page tried to send its visitor."""
 
 
@@ -46,7 +46,9 @@ def needs_scripts(document: Document) -> bool:
     The signs are a table that is yet to be filled or, on a page with little text, a loading notice,
     a framework's empty root element, a request for JavaScript, or almost no text or links.
     """
-    scripts = [x for x in document.select("script") if _RUNS.fullmatch(x.attr("type") or "")]
+    scripts = [
+        x for x in document.select("script") if _EXECUTABLE_TYPE.fullmatch(x.attr("type") or "")
+    ]
     body = document.find("body")
     if not scripts or body is None:
         return False
@@ -70,7 +72,7 @@ def needs_scripts(document: Document) -> bool:
     return length < _NEXT_TO_NO_TEXT and len(document.select("a[href]")) < _FEW_LINKS
 
 
-def came_to_nothing(served: Document, rendered: Document) -> bool:
+def rendering_added_nothing(served: Document, rendered: Document) -> bool:
     """Says whether the page is as empty as before its scripts ran, with no new link or cell."""
     before, after = (len(each.select("a[href], td")) for each in (served, rendered))
     return after <= before and needs_scripts(rendered)

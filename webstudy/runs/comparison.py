@@ -60,7 +60,7 @@ class Changes:
         same_kind = RunFiles((*own_files,), summary_keys=("old", "new", *self.summary))
         adds_files = any((folder / name).exists() for name in own_files)
         replaceable = same_kind if adds_files else any_comparison
-        objection = replaceable.in_the_way(folder)
+        objection = replaceable.conflict_reason(folder)
         if objection:
             raise BadInput(f"cannot write to {folder}, as {objection}: choose another --out")
         runs = {"old": str(old), "new": str(new)}

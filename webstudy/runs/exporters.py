@@ -5,7 +5,7 @@ from typing import Any
 
 from scrapy.exporters import CsvItemExporter
 
-from webstudy.runs.formatting import inert_cell
+from webstudy.runs.formatting import escape_formula
 
 
 def one_cell(column: str, value: object) -> object:
@@ -21,4 +21,4 @@ class InertCsvItemExporter(CsvItemExporter):
     def serialize_field(self, field: Mapping[str, Any], name: str, value: Any) -> Any:
         if name == "authors":
             value = one_cell(name, value)
-        return inert_cell(super().serialize_field(field, name, value))
+        return escape_formula(super().serialize_field(field, name, value))

@@ -1,17 +1,36 @@
-"""Chooses the folder that a run writes to, without writing over anything that is not ours."""
+"""A run's folder: choosing one that holds nothing of anyone else's, and marking it as unfinished.
+
+A note lies in the folder until the report is written. It lets `scrapy serve` list a run that is
+still going, was killed, or could not write its report.
+"""
 
 import itertools
 import json
 import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+
+from filelock import FileLock, Timeout
 
 from webstudy.runs.store import disk_errors
 
 _STORES = ("census.sqlite", "links.sqlite")
 # Every kind of run writes the first two, and a store marks a folder that a killed run has left.
 _COMMON_FILES = ("summary.json", "report.html", *_STORES)
+
+NOTE = ".unfinished.json"
+_LOCK = ".unfinished.lock"
+_SECONDS_FOR_THE_LOCK = 1  # `is_running` holds it for a moment
+# These say what a run is of. Others, such as cookie=, may be secret.
+_INPUTS = (
+    *("url", "root", "q", "queries", "engines", "opensearch", "config", "feeds"),
+    *("source", "domains", "range", "tld", "crawl", "shard", "old", "new"),
+)
+_LOGIN = re.compile(r"(?<=://)[^/?#]*@")
 
 
 @dataclass(frozen=True)
@@ -25,7 +44,7 @@ class RunFiles:
     summary_keys: tuple[str, ...] = ()
     """The keys in `summary.json` by which a kind of run that has no store is recognised."""
 
-    def in_the_way(self, folder: Path) -> str:
+    def conflict_reason(self, folder: Path) -> str:
         """Says why this kind of run must not write to the folder, or gives "" if it may."""
         if folder.is_file():
             return "it is a file, not a folder"
@@ -72,3 +91,43 @@ def new_folder(parent: Path) -> Path:
                 continue
             break
     return folder
+
+
+def input_among(arguments: Mapping[str, object]) -> dict[str, str]:
+    """Picks the arguments that say what a run is of, and takes any login out of their URLs."""
+    return {key: _LOGIN.sub("", str(arguments[key])) for key in _INPUTS if key in arguments}
+
+
+def leave_note(folder: Path, arguments: Mapping[str, object], faults: Sequence[str]) -> None:
+    """Writes the note, if the disk allows. The run does not depend on it."""
+    note = {"arguments": input_among(arguments), "faults": list(faults)}
+    with suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / NOTE).write_text(json.dumps(note), encoding="utf-8")
+
+
+def remove_note(folder: Path) -> None:
+    with suppress(OSError):
+        (folder / NOTE).unlink()
+
+
+@contextmanager
+def running_in(folder: Path) -> Iterator[None]:
+    """Holds a lock that the system releases however the process ends."""
+    with ExitStack() as stack:
+        with suppress(OSError):
+            stack.enter_context(FileLock(folder / _LOCK, timeout=_SECONDS_FOR_THE_LOCK))
+        yield
+    with suppress(OSError):
+        (folder / _LOCK).unlink()
+
+
+def is_running(folder: Path) -> bool:
+    """Says whether some process is inside `running_in` for this folder."""
+    if not (folder / _LOCK).exists():
+        return False
+    try:
+        with FileLock(folder / _LOCK, timeout=0):
+            return False
+    except OSError as error:
+        return isinstance(error, Timeout)

@@ -18,7 +18,7 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub("\ufffd", " ".join(text.split()))
 
 
-def inert_cell(value: object) -> object:
+def escape_formula(value: object) -> object:
     """Puts an apostrophe before text that a spreadsheet would otherwise run as a formula."""
     if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
         return value if _NO_FORMULA.fullmatch(value) else "'" + value
@@ -32,12 +32,12 @@ def number(value: float | None) -> str:
     return f"{value:,}" if isinstance(value, int) else f"{value:,.2f}"
 
 
-def span(low: float | None, high: float | None) -> str:
+def format_interval(low: float | None, high: float | None) -> str:
     """Formats an interval with one decimal at each end. A missing one becomes a dash."""
     return "–" if low is None else f"{low:.1f}–{high:.1f}"
 
 
-def visibly(value: float, decimals: int) -> float:
+def round_nonzero(value: float, decimals: int) -> float:
     """Rounds a number, but never to zero unless it is zero, since its sign may be the news."""
     return round(value, decimals) or float(f"{round(value, 10) + 0.0:.1g}")
 
@@ -46,7 +46,7 @@ def signed(value: float | None, decimals: int) -> str:
     """Formats a change with its sign, and with as many decimals as it takes to show that sign."""
     if value is None:
         return "–"
-    shown = visibly(value, decimals)
+    shown = round_nonzero(value, decimals)
     if round(value, decimals):
         return f"{shown:+.{decimals}f}"
     return f"{shown:+.10f}".rstrip("0") if shown else "0"
@@ -63,5 +63,7 @@ def suggestion(wrong: str, known: Iterable[str]) -> str:
     close = difflib.get_close_matches(wrong.lower(), words, n=1)
     if close:
         return f"did you mean {close[0]}?"
+    if not words:
+        return "there are none"
     more = " and more" if len(words) > _MOST_SUGGESTED else ""
     return f"there are {', '.join(words[:_MOST_SUGGESTED])}{more}"

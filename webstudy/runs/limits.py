@@ -18,7 +18,7 @@ def max_bytes(settings: "BaseSettings") -> int:
     return settings.getint("DOWNLOAD_MAXSIZE") or sys.maxsize
 
 
-def read_past(stream: Readable, limit: int) -> bytes:
+def read_limited(stream: Readable, limit: int) -> bytes:
     """Reads at most `limit` + 1 bytes, so that the caller can tell if the limit was exceeded."""
     # One large read would reserve memory for all of `limit`, however short the stream is.
     chunks = []

@@ -1,22 +1,21 @@
-"""One run of a study: what its spider and its pipelines share."""
+"""One run of a study: what its spider and its pipelines share, and the base of those pipelines."""
 
 import logging
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar, cast
 
 from scrapy.crawler import Crawler
 from scrapy.utils.defer import deferred_from_coro
 
-from webstudy.runs import unfinished
 from webstudy.runs.arguments import Arguments
-from webstudy.runs.folders import RunFiles, new_folder
+from webstudy.runs.folders import RunFiles, leave_note, new_folder, remove_note, running_in
 from webstudy.runs.limits import max_bytes
 from webstudy.runs.status import ExitStatus
 from webstudy.runs.store import disk_errors
-from webstudy.runs.terminal import Progress, Terminal, complain
+from webstudy.runs.terminal import Progress, Terminal, print_error
 
 logger = logging.getLogger(__name__)
 
@@ -44,7 +43,7 @@ class Run:
         self.max_bytes = max_bytes(self.settings)
         self.faults: list[str] = []
         """What has gone wrong on our side. With any of these, the exit status is 3."""
-        self.verdict: int | None = None
+        self.result_status: int | None = None
         """The exit status by the results alone. The pipeline that reports sets it."""
         self._progress: Progress | None = None
 
@@ -55,27 +54,27 @@ class Run:
         """Gives the flat records for `-O` and the user's pipelines, once everything is stored."""
         return ()
 
-    def note_the_start(self) -> None:
+    def mark_started(self) -> None:
         """Marks the run's folder as that of a run which is going on and has no report yet."""
         if "folder" in vars(self):  # a study that has not asked for a folder gets none
-            self.resources.enter_context(unfinished.running_in(self.folder))
-            unfinished.leave_note(self.folder, self.arguments.given, faults=())
+            self.resources.enter_context(running_in(self.folder))
+            leave_note(self.folder, self.arguments.given, faults=())
 
-    def note_the_end(self) -> None:
+    def mark_finished(self) -> None:
         """Removes the mark of an unfinished run, or adds to it why there is no report."""
         if "folder" not in vars(self):
             return
-        if self.verdict is None:
-            unfinished.leave_note(self.folder, self.arguments.given, self.faults)
+        if self.result_status is None:
+            leave_note(self.folder, self.arguments.given, self.faults)
         else:
-            unfinished.remove_note(self.folder)
+            remove_note(self.folder)
 
     @property
     def exit_status(self) -> int:
         """The results decide it, unless there is a fault or no pipeline has reported them."""
-        if self.faults or self.verdict is None:
+        if self.faults or self.result_status is None:
             return ExitStatus.INCOMPLETE
-        return self.verdict
+        return self.result_status
 
     @cached_property
     def folder(self) -> Path:
@@ -85,7 +84,7 @@ class Run:
             return new_folder(Path(self.settings["WEBSTUDY_REPORTS_DIR"]).expanduser() / self.name)
         folder = Path(out).expanduser()
         with disk_errors(folder):
-            objection = self.files.in_the_way(folder)
+            objection = self.files.conflict_reason(folder)
             if objection:
                 raise self.arguments.bad("out", objection)
             folder.mkdir(parents=True, exist_ok=True)
@@ -112,7 +111,7 @@ class Run:
         if why in self.faults:
             return
         self.faults.append(why)
-        complain(why)
+        print_error(why)
         if self.settings["LOG_FILE"]:
             logger.error("%s", why)
 
@@ -121,3 +120,31 @@ class Run:
         self.report_fault(why)
         if not self.is_closing():
             deferred_from_coro(self.crawler.engine.close_spider_async(reason="gave_up"))
+
+
+RunType = TypeVar("RunType", bound=Run)
+
+
+class _SpiderWithRun(Protocol):
+    run: Any
+
+
+class StudyPipeline(Generic[RunType]):
+    """An item pipeline that works on a run. Each of its three methods may be a coroutine."""
+
+    def __init__(self, run: RunType) -> None:
+        self.run = run
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(cast(_SpiderWithRun, crawler.spider).run)
+
+    def open_spider(self) -> Any:
+        """Prepares for the first item."""
+
+    def process_item(self, item: Any) -> Any:
+        """Deals with one item, and gives it to the next pipeline."""
+        return item
+
+    def close_spider(self) -> Any:
+        """Finishes its work, after every pipeline before it has finished its own."""

@@ -1,18 +1,15 @@
 """The one reader of lists that people type, or save from a spreadsheet.
 
-It finds the delimiter, the header and the wanted column. It passes over a byte-order mark, a
-`sep=` line, title rows and blank rows.
+It finds the delimiter, the header and the wanted column. It passes over a `sep=` line,
+title rows and blank rows.
 """
 
 import csv
-import io
 import itertools
 import re
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
-from typing import IO, NamedTuple
-
-from webstudy.runs.errors import BadInput
+from typing import NamedTuple
 
 _SAMPLE_LINES = 200
 _TITLE_ROWS = 10
@@ -20,6 +17,7 @@ _LINES_IN_A_CELL = 100
 _DELIMITERS = ",;\t"
 _TYPED_DELIMITERS = ("", *_DELIMITERS, "|", " ")  # with "", the whole line is one cell
 
+_LINE = re.compile(r".*\n|.+")
 _SEPARATOR_LINE = re.compile(r"sep=.\s*")
 _BLANK = re.compile(r'[\s,;"]*')
 _QUOTED_CELL = re.compile(r'[,;\t]"|"[,;\t]')
@@ -27,7 +25,6 @@ _QUOTED_CELL = re.compile(r'[,;\t]"|"[,;\t]')
 _COMMENT_LINE = re.compile(r'[\s"]*#(?!(?:N/A|[A-Z/0]+[!?]|)"?[,;\t])')
 # Under a header, a row may also begin with a rank such as #1.
 _NUMBERED_ROW = re.compile(r'[\s"]*#\d.*[,;\t]')
-_KEPT_BYTE = re.compile("[\udc80-\udcff]")
 # Where another column follows, the # is part of a cell.
 _TRAILING_COMMENT = re.compile(r'\s#(?:[^",;\t]|, )*$')
 
@@ -62,28 +59,14 @@ class _Dialect(NamedTuple):
     """How many rows the titles and the header take."""
 
 
-def text_lines(file: IO[bytes], name: str, errors: str = "replace") -> Iterator[str]:
-    """Yields the lines of a UTF-8 file. By default, a byte that is not UTF-8 becomes U+FFFD."""
-    lines = io.TextIOWrapper(file, encoding="utf-8-sig", errors=errors)
-    first = list(itertools.islice(lines, 3))
-    if any("\0" in line for line in first):
-        raise BadInput(f"{name} is not UTF-8 text: unpack it, or save it as CSV UTF-8")
-    return itertools.chain(first, lines)
-
-
-def as_written(cell: str) -> str:
-    """Reads a cell with bytes that `errors="surrogateescape"` has kept, as Excel saves them."""
-    if cell.isascii() or not _KEPT_BYTE.search(cell):
-        return cell
-    return cell.encode(errors="surrogateescape").decode("cp1252", errors="backslashreplace")
-
-
-def read_sheet(lines: Iterator[str], heading: str, is_value: Recogniser | None = None) -> Sheet:
+def read_sheet(text: str, heading: str, is_value: Recogniser | None = None) -> Sheet:
     """Finds the column whose heading matches the pattern `heading`, or else takes the first.
 
     If `is_value` can tell the wanted values from other text, the list needs no header: the column
     with the most such values is taken. Such a list may be typed, and so have `#` comments.
     """
+    # io.StringIO would copy the text at four bytes a character: 100 MB for a million names.
+    lines = (line[0] for line in _LINE.finditer(text))
     records = _records(lines, is_typed=is_value is not None)
     sample = list(itertools.islice(records, _SAMPLE_LINES))
     texts = [text for _, text in sample]
@@ -136,7 +119,7 @@ def _cells(text: str, delimiter: str) -> list[str]:
 
 
 def _as_heading(cell: str) -> str:
-    return as_written(cell).strip().lower().replace(" ", "_")
+    return cell.strip().lower().replace(" ", "_")
 
 
 def _by_heading(texts: list[str], heading: re.Pattern[str]) -> _Dialect:

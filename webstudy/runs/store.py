@@ -48,9 +48,9 @@ def open_store(
 ) -> Iterator[sqlite3.Connection]:
     """Opens a store in the current format.
 
-    A writer creates or migrates the file, and locks it against other writers for up to `wait`
-    seconds. A reader needs no lock, and migrates a temporary copy: an earlier release may still
-    be writing to the file, or the user may want to go back to that release.
+    A writer creates or migrates the file, and locks out other writers. It waits up to `wait`
+    seconds for that lock. A reader needs none, and migrates a temporary copy: an earlier release
+    may still be writing to the file, or the user may want to go back to that release.
     """
     path = folder / kind.file_name
     with ExitStack() as stack:

@@ -47,7 +47,7 @@ class Terminal:
         """Prints the text as one line, without any control characters."""
         self._console.print(printable(line), soft_wrap=True)
 
-    def page(self, text: str) -> None:
+    def print_text(self, text: str) -> None:
         """Prints a text of our own, with its line breaks and indents."""
         self._console.print(text, soft_wrap=True, end="")
 
@@ -68,7 +68,7 @@ class Terminal:
         self._console.print(table)
 
 
-def complain(line: str) -> None:
+def print_error(line: str) -> None:
     """Prints an error message of one line."""
     _print_to_stderr(f"webstudy: {printable(line)}")
 
@@ -80,9 +80,9 @@ def _print_to_stderr(line: str) -> None:
         _discard_output(sys.stderr)
 
 
-def refuse(error: Exception) -> ExitStatus:
+def report_fatal(error: Exception) -> ExitStatus:
     """Prints why a command ends early, and gives its exit status."""
-    complain(str(error))
+    print_error(str(error))
     return ExitStatus.BAD_INPUT if isinstance(error, BadInput) else ExitStatus.INCOMPLETE
 
 

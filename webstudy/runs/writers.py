@@ -12,11 +12,11 @@ from typing import TextIO
 
 from jinja2 import Environment, FunctionLoader, StrictUndefined, Template
 
-from webstudy.runs.formatting import counted, inert_cell, number, span
+from webstudy.runs.formatting import counted, escape_formula, format_interval, number
 
 
 @contextmanager
-def whole_file(path: Path) -> Iterator[TextIO]:
+def atomic_write(path: Path) -> Iterator[TextIO]:
     """Opens a temporary file, which replaces `path` only if the block ends without an error."""
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:
@@ -31,33 +31,33 @@ def whole_file(path: Path) -> Iterator[TextIO]:
 
 def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
     """Writes a CSV file, and escapes any cell that a spreadsheet would run as a formula."""
-    write_unescaped_csv(path, columns, (map(inert_cell, row) for row in rows))
+    write_unescaped_csv(path, columns, (map(escape_formula, row) for row in rows))
 
 
 def write_unescaped_csv(
     path: Path, columns: Sequence[str], rows: Iterable[Iterable[object]]
 ) -> None:
     """Writes cells as they are. The caller must have escaped any that could be a formula."""
-    with whole_file(path) as file:
+    with atomic_write(path) as file:
         writer = csv.writer(file)
         writer.writerow(columns)
         writer.writerows(rows)
 
 
 def write_json(path: Path, value: object) -> None:
-    with whole_file(path) as file:
+    with atomic_write(path) as file:
         json.dump(value, file, indent=2)
         file.write("\n")
 
 
 def write_json_lines(path: Path, records: Iterable[object]) -> None:
-    with whole_file(path) as file:
+    with atomic_write(path) as file:
         file.writelines(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
 
 
 def write_html(path: Path, template: Template, **values: object) -> None:
     """Fills a template with the values, and writes it to `path`."""
-    with whole_file(path) as file:
+    with atomic_write(path) as file:
         file.writelines(template.generate(values))
 
 
@@ -88,5 +88,5 @@ def templates_of(*packages: str) -> Environment:
 def _report_templates(package: str) -> Environment:
     templates = templates_of(package, __package__)
     templates.filters |= {"number": number, "counted": counted}
-    templates.globals["span"] = span
+    templates.globals["format_interval"] = format_interval
     return templates

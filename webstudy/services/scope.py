@@ -19,7 +19,7 @@ UNDELAYED = "undelayed "
 """A `download_slot` whose name begins with this has no `DOWNLOAD_DELAY`."""
 
 
-class Queue(Protocol):
+class ServerQueue(Protocol):
     """The requests that wait for one server's rate limit."""
 
     waiting: int
@@ -53,11 +53,11 @@ class Scope:
     on_response: Callable[[Response], None] | None = None
     """Is given each redirect and each final response, those of robots.txt too."""
 
-    gives_way: Callable[[Queue], bool] | None = None
+    defer_if: Callable[[ServerQueue], bool] | None = None
     """Is called before a leg that has had no response yet queues for its server's rate limit. If it
     returns True, the leg fails as `crowded` instead, so that the caller can try it later."""
 
-    heeds_busy_robots_txt: bool = False
+    fails_on_busy_robots_txt: bool = False
     """Whether a 408 or a 429 for robots.txt fails the leg. Otherwise it allows all, like a 404."""
 
     is_repeat: bool = False

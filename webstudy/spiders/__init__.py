@@ -22,8 +22,7 @@ from webstudy.fetching.scrapy_internals import check_internals, is_closing, wake
 from webstudy.pages.signs import use_signs
 from webstudy.runs.arguments import Argument, Arguments, check_numeric_settings
 from webstudy.runs.errors import BadInput, CannotContinue
-from webstudy.runs.pipeline import RunType, StudyPipeline
-from webstudy.runs.run import Run
+from webstudy.runs.run import Run, RunType, StudyPipeline
 from webstudy.services import Service, ServiceFailure
 from webstudy.services.running import RUNNERS
 
@@ -61,7 +60,7 @@ class Study(Spider, Generic[RunType]):
     @classmethod
     def update_settings(cls, settings: BaseSettings) -> None:
         super().update_settings(settings)
-        name_the_agent(settings, cls.name)
+        set_user_agent(settings, cls.name)
         fixed = {
             "JOBDIR": None,  # a run resumes from its own store
             "ITEM_PROCESSOR": "webstudy.spiders.StudyProcessor",
@@ -144,7 +143,7 @@ class StudyProcessor:
         return cls(crawler)
 
     async def open_spider_async(self) -> None:
-        self._run.note_the_start()
+        self._run.mark_started()
         for pipeline in self._pipelines:
             await ensure_awaitable(pipeline.open_spider())
             self._opened.append(pipeline)
@@ -171,10 +170,10 @@ class StudyProcessor:
             except Exception as error:
                 logger.exception("Error while closing %s", type(pipeline).__name__)
                 self._run.report_fault(f"{type(pipeline).__name__} failed: {error!r}")
-        self._run.note_the_end()
+        self._run.mark_finished()
 
 
-def name_the_agent(settings: BaseSettings, name: str) -> None:
+def set_user_agent(settings: BaseSettings, name: str) -> None:
     """Sets an honest User-Agent with the user's contact, unless they have set their own."""
     contact = settings["WEBSTUDY_CONTACT"]
     comment = f"{name}; +{contact}" if contact else name

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 from scrapy.http import Response
 
 from webstudy.fetching.rendering.renderer import renderer_for
-from webstudy.fetching.rendering.traffic import Access
+from webstudy.fetching.rendering.traffic import RenderAccess
 from webstudy.fetching.retrying import is_transient_failure
 from webstudy.items import Resources
 from webstudy.pages.urls import host_of
@@ -127,7 +127,7 @@ class CharlieSpider(Study[LinkRun]):
         """True if a URL is on the start page's host, before or after its redirects."""
         return host_of(url) in (host_of(self.plan.url), host_of(self.crawl.start_url))
 
-    def _browser_access(self, page: str) -> Access:
+    def _browser_access(self, page: str) -> RenderAccess:
         """Returns what the browser may fetch, and with which login, while it renders a page."""
 
         def why_refused(url: str) -> str:
@@ -139,7 +139,9 @@ class CharlieSpider(Study[LinkRun]):
         def login_for(url: str) -> dict[str, str]:
             return self.login.headers_for(url) if self.plan.login_for(page) else {}
 
-        return Access(self._download_logged_in, (host_of(self.plan.url),), login_for, why_refused)
+        return RenderAccess(
+            self._download_logged_in, (host_of(self.plan.url),), login_for, why_refused
+        )
 
     async def _download_logged_in(
         self, url: str, service: Service, meta: dict[str, Any]

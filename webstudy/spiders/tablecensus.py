@@ -73,9 +73,9 @@ class TableCensus(Study[CensusRun]):
         return census.results()
 
     def _saved_pages(self) -> AsyncIterator[SourceBatch]:
-        from webstudy.fetching.client.streams import Streams  # other runs start sooner without it
+        from webstudy.fetching.client.streams import UrlOpener  # other runs start sooner without it
 
-        streams = Streams.from_settings(self.settings, client_options(self.settings))
+        streams = UrlOpener.from_settings(self.settings, client_options(self.settings))
         return read_sources(self.run, streams.open)
 
     def _new_inspector(self) -> PageInspector:

@@ -12,7 +12,7 @@ from turbohtml import Document, Element
 
 from webstudy.pages.parsing import parse_html
 from webstudy.pages.urls import absolute_url
-from webstudy.runs.formatting import inert_cell
+from webstudy.runs.formatting import escape_formula
 from webstudy.tables.classifier.decision import data_probability, is_data
 from webstudy.tables.classifier.model import Model, bundled_model, load_model
 from webstudy.tables.classifier.quick_features import PageContext
@@ -202,7 +202,7 @@ class Table:
         `escape_formulas` is false.
         """
         text = io.StringIO()
-        rows = (map(inert_cell, row) for row in self.grid) if escape_formulas else self.grid
+        rows = (map(escape_formula, row) for row in self.grid) if escape_formulas else self.grid
         csv.writer(text).writerows(rows)
         if path is not None:
             Path(path).write_text(text.getvalue(), encoding="utf-8", newline="")

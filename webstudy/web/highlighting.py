@@ -19,7 +19,7 @@ MAX_HIGHLIGHTS = 4
 MAX_WAIT = 45
 
 
-class PageFetcher(Protocol):
+class HighlightFetcher(Protocol):
     """What fetches pages for the highlighter."""
 
     async def fetch(self, url: str) -> Response:
@@ -32,7 +32,7 @@ class PageFetcher(Protocol):
 class HighlightRoute:
     """Fetches and marks a few pages at a time. A fetch is cancelled if the browser disconnects."""
 
-    def __init__(self, fetcher: PageFetcher) -> None:
+    def __init__(self, fetcher: HighlightFetcher) -> None:
         self._fetcher = fetcher
         self._slots = asyncio.Semaphore(MAX_HIGHLIGHTS)
 

@@ -15,7 +15,7 @@ from urllib.parse import quote
 
 from aiohttp import web
 
-from webstudy.runs.unfinished import leave_note
+from webstudy.runs.folders import leave_note
 from webstudy.web import job_runner, security
 from webstudy.web.responses import page
 from webstudy.web.runs import REPORT, ListedRun, RunState, run_at

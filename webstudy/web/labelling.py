@@ -11,8 +11,13 @@ from turbohtml import Element
 from webstudy.pages.parsing import parse_html
 from webstudy.runs.errors import BadInput, CannotContinue
 from webstudy.runs.store import disk_errors
-from webstudy.studies.census.labelling.copies import copy_of
-from webstudy.studies.census.labelling.sheets import SAMPLE, SampleRow, read_sample, write_sample
+from webstudy.studies.census.labelling.copies import copy_path
+from webstudy.studies.census.labelling.sample_file import (
+    SAMPLE,
+    SampleRow,
+    read_sample,
+    write_sample,
+)
 from webstudy.web import security
 from webstudy.web.responses import error_page, html_response, page, query_number
 from webstudy.web.runs import run_at
@@ -57,7 +62,7 @@ class LabelRoutes:
             number=min(number, len(rows) + 1),
             tables=len(rows),
             unlabelled=unlabelled,
-            has_copy=row and copy_of(folder, row.page_id, row.url).is_file(),
+            has_copy=row and copy_path(folder, row.page_id, row.url).is_file(),
             target=TARGET,
             token=self._token,
             nonce=nonce,
@@ -91,7 +96,7 @@ class LabelRoutes:
         folder, rows = self._load_sample(request)
         try:
             row = rows[query_number(request, "n") - 1]
-            copy = copy_of(folder, row.page_id, row.url).read_bytes()
+            copy = copy_path(folder, row.page_id, row.url).read_bytes()
             markup = await asyncio.to_thread(_page_with_table_outlined, copy, row.table_index)
         except (IndexError, OSError):
             raise web.HTTPNotFound(text="There is no copy of that table.") from None

@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from webstudy.runs.unfinished import NOTE, input_among, is_running
+from webstudy.runs.folders import NOTE, input_among, is_running
 
 MAX_DEPTH = 4
 REPORT = "report.html"

@@ -16,7 +16,7 @@ from webstudy.pages.headers import HTML_TYPES
 from webstudy.services import get, timeout
 from webstudy.services.running import RUNNERS
 from webstudy.services.scope import SCOPE, Scope
-from webstudy.spiders import name_the_agent
+from webstudy.spiders import set_user_agent
 from webstudy.web.engines import EngineCatalogue
 from webstudy.web.highlighting import MAX_HIGHLIGHTS
 from webstudy.web.jobs import JobManager
@@ -49,7 +49,7 @@ class ServerSpider(Spider):
     @classmethod
     def update_settings(cls, settings: BaseSettings) -> None:
         super().update_settings(settings)
-        name_the_agent(settings, cls.name)
+        set_user_agent(settings, cls.name)
 
     @classmethod
     def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:

@@ -8,7 +8,7 @@ from aiohttp import web
 
 from webstudy.web import security
 from webstudy.web.engines import EngineCatalogue
-from webstudy.web.highlighting import HighlightRoute, PageFetcher
+from webstudy.web.highlighting import HighlightFetcher, HighlightRoute
 from webstudy.web.home import HomeRoutes
 from webstudy.web.jobs import JobManager, JobRoutes
 from webstudy.web.labelling import LabelRoutes
@@ -31,7 +31,7 @@ class WebApp:
         reports: Path,
         jobs: JobManager,
         engines: EngineCatalogue,
-        fetcher: PageFetcher,
+        fetcher: HighlightFetcher,
         host: str,
     ) -> None:
         self._reports = reports

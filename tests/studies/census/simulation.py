@@ -69,7 +69,7 @@ def flapping(start=2, end=math.inf):
 
 
 class SimulatedCensus:
-    """Call `run`, and then look at `results`, `fault`, `requests`, `look_ups` and `seconds`."""
+    """Call `run`, and then look at `results`, `fault`, `requests`, `dns_cache` and `seconds`."""
 
     def __init__(self, sites, is_down=lambda time: False, rate_limits=None, **settings):
         self.sites = sites
@@ -85,7 +85,7 @@ class SimulatedCensus:
         self.finished_at = {}
         self.fault = None
         self.requests = []
-        self.look_ups = Counter()
+        self.dns_cache = Counter()
         self._resolved = set()
         self._has_robots_txt = set()
         self._next_turn = defaultdict(float)
@@ -114,7 +114,7 @@ class SimulatedCensus:
         self._servers = ServerPacer(10, self.settings.getfloat("DOWNLOAD_DELAY"))
         spider = TableCensus()
         spider.settings = self.settings
-        job = SimpleNamespace(is_typed=True, records=False, analysis=None, max_pages=10)
+        job = SimpleNamespace(has_domain_list=True, records=False, analysis=None, max_pages=10)
         store = SimpleNamespace(
             pending_targets=lambda: map(Target, self.sites),
             answering_urls=lambda count: answered_earlier,
@@ -208,7 +208,7 @@ class SimulatedCensus:
     async def _look_up(self, leg, host, site):
         if host in self._resolved:
             return
-        self.look_ups[host] += 1
+        self.dns_cache[host] += 1
         is_down = self.is_down(now())
         await asyncio.sleep(0.005 + (0 if is_down else site.dns_seconds))
         if is_down or site.address is None:
@@ -216,7 +216,7 @@ class SimulatedCensus:
         self._resolved.add(host)
 
     async def _wait_for_server(self, leg, scope, server):
-        if scope.gives_way and not leg.answered and scope.gives_way(server):
+        if scope.defer_if and not leg.answered and scope.defer_if(server):
             raise ServiceFailure([leg.failed("crowded", "made up")])
         leg.clock.pause()
         permit = await self._servers.acquire(server)

@@ -17,7 +17,7 @@ from webstudy.pages.compression import zstd_module
 from webstudy.runs.errors import Unreachable
 from webstudy.studies.census.archives.contents import contents_of
 from webstudy.studies.census.archives.records import Damage, Revisit
-from webstudy.studies.census.archives.sources import Source, find_sources
+from webstudy.studies.census.archives.sources import ArchiveSource, find_sources
 from webstudy.studies.census.pages import FetchedPage
 
 PAGE = page().encode()
@@ -43,7 +43,9 @@ def read(path, by_folder=False):
 
 def download(data, has_length):
     body = SimpleNamespace(read=io.BytesIO(data).read, raw=SimpleNamespace(has_length=has_length))
-    return list(contents_of(Source("http://files.test/a"), lambda _: nullcontext(body), 10**7))
+    return list(
+        contents_of(ArchiveSource("http://files.test/a"), lambda _: nullcontext(body), 10**7)
+    )
 
 
 def tarred(data):

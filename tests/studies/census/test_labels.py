@@ -7,7 +7,7 @@ import pytest
 from tests.madeup import warcs
 from tests.madeup.replies import DATA_TABLE, LAYOUT_TABLE, page
 from webstudy.runs.errors import BadInput
-from webstudy.studies.census.labelling.sheets import read_sample, write_sample
+from webstudy.studies.census.labelling.sample_file import read_sample, write_sample
 from webstudy.tables.training.corpus import read_corpora
 
 

@@ -27,7 +27,7 @@ def test_when_no_name_answers_the_run_stops_after_the_first_200():
     census = SimulatedCensus(sites(676, address=None), WEBSTUDY_RETRY_PAUSES="").run()
     assert census.fault.startswith("none of the first 200 names answered")
     assert census.results == {}
-    assert len({host.removeprefix("www.") for host in census.look_ups}) == 200
+    assert len({host.removeprefix("www.") for host in census.dns_cache}) == 200
 
 
 def test_one_slow_answer_among_the_first_200_is_enough():
@@ -98,7 +98,7 @@ def test_a_minute_after_an_outage_a_dead_name_gets_its_usual_attempts():
     web = sites(120, pages=5) | {"dead.com": SimulatedSite(address=None)}
     census = SimulatedCensus(web, down_between(3, 8), CONCURRENT_REQUESTS=8).run()
     assert census.outcomes["dead.com"] == "dns"
-    assert census.look_ups["dead.com"] == 2 * len(["https", "http"])
+    assert census.dns_cache["dead.com"] == 2 * len(["https", "http"])
 
 
 def test_a_run_in_which_no_name_answers_says_so_unless_the_user_vouches_for_them(census):

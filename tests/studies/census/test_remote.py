@@ -16,12 +16,12 @@ from tests.madeup.replies import Reply, head, in_turn, raw, redirect
 from tests.studies.census.test_sources import archive, pages_by_site, wait_for_progress
 from webstudy.fetching.client.messages import ClientOptions, Fault
 from webstudy.fetching.client.ranges import ByteRange, FileVersion
-from webstudy.fetching.client.streams import MAX_STALLED_ATTEMPTS, Streams
+from webstudy.fetching.client.streams import MAX_STALLED_ATTEMPTS, UrlOpener
 from webstudy.runs.errors import Unreachable
 from webstudy.runs.waits import LISTENER, Waits
 
 DATA, OTHER = (random.Random(seed).randbytes(100_000) for seed in (1, 2))
-STREAMS = Streams(ClientOptions(), "test", timeout=20, attempts=1000, pause=0)
+STREAMS = UrlOpener(ClientOptions(), "test", timeout=20, attempts=1000, pause=0)
 TAG = {"ETag": '"one"'}
 ALONE = {"WEBSTUDY_WORKERS": 1}
 BUSY = Reply("SlowDown", 503)

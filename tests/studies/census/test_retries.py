@@ -52,7 +52,7 @@ def test_attempts_at_an_inner_page(failure, attempts):
 def test_a_dead_name_gets_two_attempts():
     others = {"none.com": SimulatedSite(address=None), "shut.com": SimulatedSite(refuses=True)}
     census = survey({}, others=others, CONCURRENT_REQUESTS=1)
-    assert census.look_ups["www.none.com"] == 2 * len(["https", "http"])
+    assert census.dns_cache["www.none.com"] == 2 * len(["https", "http"])
     assert len(census.times_of("https://www.shut.com/robots.txt")) == 2
 
 

@@ -10,7 +10,7 @@ from fnmatch import translate
 from urllib.parse import urlsplit
 
 from webstudy.fetching.client.lookups import DnsCache
-from webstudy.fetching.client.messages import Fault, Outgoing
+from webstudy.fetching.client.messages import Fault, HttpRequest
 from webstudy.pages.urls import (
     Address,
     evident_address,
@@ -64,7 +64,7 @@ class ConnectTo:
         if address and is_private(address) and not self.is_mapped(url):
             raise Fault("private", f"{address} is a private address")
 
-    def came_privately(self, url: str, answered_from: Address | None) -> bool:
+    def is_private_origin(self, url: str, answered_from: Address | None) -> bool:
         """True if a response came from a private host, and so may redirect to another.
 
         `answered_from` is None behind a proxy. A mapped host counts as a public one.
@@ -94,7 +94,7 @@ class Route:
         self.resolved.append(f"+{_bracketed(hostname)}:{port}:{listed}")
 
 
-async def find_route(outgoing: Outgoing, rules: ConnectTo, dns: DnsCache) -> Route:
+async def find_route(outgoing: HttpRequest, rules: ConnectTo, dns: DnsCache) -> Route:
     """Resolves the host and any proxy. Raises `Fault` if that fails or the host is forbidden."""
     route = Route()
     hostname, port = endpoint_of(outgoing.url)

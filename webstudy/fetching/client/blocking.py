@@ -7,7 +7,14 @@ from collections.abc import Iterator
 from urllib.request import getproxies, proxy_bypass
 
 from webstudy.fetching.client.client import Client
-from webstudy.fetching.client.messages import Body, ClientOptions, Fault, Listener, Outgoing, Reply
+from webstudy.fetching.client.messages import (
+    Body,
+    ClientOptions,
+    Fault,
+    HttpRequest,
+    Listener,
+    Reply,
+)
 from webstudy.fetching.clock import within
 from webstudy.pages.urls import host_of, without_port
 
@@ -34,7 +41,7 @@ class BlockingClient(Listener):
         self._waited = 0.0
         self._arrived = 0
 
-    def request(self, outgoing: Outgoing, follow_redirects: bool = True) -> Reply:
+    def request(self, outgoing: HttpRequest, follow_redirects: bool = True) -> Reply:
         """Cancels any earlier request, makes this one, and gives its reply or raises `Fault`.
 
         The body of a 200 or a 206 is not in the reply: read it with `body`.

@@ -12,8 +12,8 @@ from cachetools import LRUCache
 
 from webstudy.fetching.client.addresses import ConnectTo, Route, find_route
 from webstudy.fetching.client.errors import HTTP2_ERRORS
-from webstudy.fetching.client.lookups import DnsCache, Resolver, ask_the_system
-from webstudy.fetching.client.messages import ClientOptions, Fault, Listener, Outgoing, Reply
+from webstudy.fetching.client.lookups import DnsCache, Resolver, system_resolver
+from webstudy.fetching.client.messages import ClientOptions, Fault, HttpRequest, Listener, Reply
 from webstudy.fetching.client.tls import TrustStore, allow_legacy_servers
 from webstudy.fetching.client.transfer import Transfer, TransferFault
 from webstudy.pages.headers import REDIRECTS, redirect_target
@@ -38,10 +38,10 @@ ProxyChooser = Callable[[str], str]
 class Client:
     """Makes requests on the running event loop, and keeps connections alive between them."""
 
-    def __init__(self, options: ClientOptions, resolver: Resolver = ask_the_system) -> None:
+    def __init__(self, options: ClientOptions, resolver: Resolver = system_resolver) -> None:
         self.options = options
         self.rules = ConnectTo(options.connect_to)
-        self.look_ups = DnsCache(resolver, options.dns_timeout, options.dns_cache_size)
+        self.dns_cache = DnsCache(resolver, options.dns_timeout, options.dns_cache_size)
         self._trust_store = TrustStore()
         self._tls_options = _tls_options(options)
         # A connection that a trusted request opened must not serve one that is not trusted.
@@ -49,12 +49,12 @@ class Client:
         self._issuers: LRUCache[str, bytes] = LRUCache(_CACHE_SIZE)
         self._options_of_host: LRUCache[str, CurlOptions] = LRUCache(_CACHE_SIZE)
 
-    async def route(self, outgoing: Outgoing) -> Route:
+    async def route(self, outgoing: HttpRequest) -> Route:
         """Resolves and checks where a request connects. Raises `Fault` if it must not be made."""
-        return await find_route(outgoing, self.rules, self.look_ups)
+        return await find_route(outgoing, self.rules, self.dns_cache)
 
     async def fetch(
-        self, outgoing: Outgoing, route: Route, listener: Listener = _NO_LISTENER
+        self, outgoing: HttpRequest, route: Route, listener: Listener = _NO_LISTENER
     ) -> Reply:
         """Makes one request, with no limit on time, and gives the reply or raises `Fault`.
 
@@ -87,7 +87,7 @@ class Client:
 
     async def send(
         self,
-        outgoing: Outgoing,
+        outgoing: HttpRequest,
         listener: Listener = _NO_LISTENER,
         proxy_for: ProxyChooser | None = None,
     ) -> Reply:
@@ -97,7 +97,7 @@ class Client:
 
     async def follow(
         self,
-        outgoing: Outgoing,
+        outgoing: HttpRequest,
         listener: Listener = _NO_LISTENER,
         proxy_for: ProxyChooser | None = None,
     ) -> Reply:
@@ -119,11 +119,11 @@ class Client:
 
     async def close(self) -> None:
         """Cancels the look-ups, and closes all connections."""
-        self.look_ups.close()
+        self.dns_cache.close()
         for pool in self._pools.values():
             await pool.aclose()
 
-    def _prepared(self, outgoing: Outgoing, proxy_for: ProxyChooser | None) -> Outgoing:
+    def _prepared(self, outgoing: HttpRequest, proxy_for: ProxyChooser | None) -> HttpRequest:
         """Does what Scrapy's middlewares would: makes a header of a login, and picks the proxy."""
         url, login = without_login(outgoing.url)
         return replace(
@@ -134,7 +134,7 @@ class Client:
             may_be_private=outgoing.may_be_private and not self.options.is_public_only,
         )
 
-    def _new_handle(self, outgoing: Outgoing, route: Route, options: CurlOptions) -> pycurl.Curl:
+    def _new_handle(self, outgoing: HttpRequest, route: Route, options: CurlOptions) -> pycurl.Curl:
         curl = pycurl.Curl()
         setopt = curl.setopt
         setopt(pycurl.URL, outgoing.url)
@@ -169,7 +169,7 @@ class Client:
         return curl
 
     async def _workaround(
-        self, fault: TransferFault, outgoing: Outgoing, route: Route
+        self, fault: TransferFault, outgoing: HttpRequest, route: Route
     ) -> CurlOptions:
         """Gives the options with which a request that failed before its reply may succeed."""
         if fault.kind == "tls" and fault.certificate_error in _ISSUER_IS_UNKNOWN:
@@ -185,7 +185,7 @@ class Client:
             return {pycurl.HTTP_TRANSFER_DECODING: False}
         return {}
 
-    async def _missing_issuers(self, outgoing: Outgoing, route: Route) -> bytes:
+    async def _missing_issuers(self, outgoing: HttpRequest, route: Route) -> bytes:
         """Makes a handshake with no request, and fetches what the server's chain lacks."""
         unchecked = {pycurl.SSL_VERIFYPEER: False, pycurl.SSL_SESSIONID_CACHE: False}
         handshake = unchecked | {pycurl.CONNECT_ONLY: True, pycurl.OPT_CERTINFO: True}
@@ -198,7 +198,7 @@ class Client:
             sent = [value.decode() for name, value in fields if name == b"Cert"]
             is_private = self._came_privately(outgoing, curl.getinfo(pycurl.PRIMARY_IP))
         agent = [(name, value) for name, value in outgoing.headers if name == b"User-Agent"]
-        template = Outgoing(
+        template = HttpRequest(
             url="",
             headers=agent,
             proxy=outgoing.proxy,
@@ -207,7 +207,7 @@ class Client:
         )
         return await self._trust_store.complete_chain(sent, partial(self._fetch_issuer, template))
 
-    async def _fetch_issuer(self, template: Outgoing, address: str) -> bytes:
+    async def _fetch_issuer(self, template: HttpRequest, address: str) -> bytes:
         url = web_url(address)
         if url and url not in self._issuers:
             with suppress(Fault):
@@ -216,9 +216,9 @@ class Client:
                     self._issuers[url] = reply.body
         return self._issuers.get(url or "", b"")
 
-    def _came_privately(self, outgoing: Outgoing, address: str) -> bool:
+    def _came_privately(self, outgoing: HttpRequest, address: str) -> bool:
         answered_from = None if outgoing.proxy else literal_address(address)
-        return self.rules.came_privately(outgoing.url, answered_from)
+        return self.rules.is_private_origin(outgoing.url, answered_from)
 
 
 def _new_pool() -> pycurl.AsyncCurlMulti:

@@ -75,7 +75,7 @@ class DnsCache:
         return addresses
 
 
-async def ask_the_system(hostname: str) -> list[str]:
+async def system_resolver(hostname: str) -> list[str]:
     """Looks a name up in a thread of its own, so that it never waits behind slow ones.
 
     The thread is a daemon, as a look-up cannot be cancelled and must not delay the exit.

@@ -26,7 +26,7 @@ class ClientOptions:
 
 
 @dataclass(slots=True)
-class Outgoing:
+class HttpRequest:
     """One request. Its URL is one that `web_url` gave, and has no user name or password."""
 
     url: str
@@ -40,7 +40,7 @@ class Outgoing:
     max_bytes: int = 0
     """The size of the largest body, or 0 for no limit."""
     bind_address: tuple[str, int] | None = None
-    takes_a_cut_body: bool = False
+    allows_truncated_body: bool = False
     """If true, a body that breaks off gives a reply flagged "dataloss", and no fault."""
 
 

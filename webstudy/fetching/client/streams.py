@@ -13,7 +13,7 @@ from itertools import count
 from typing import IO, TYPE_CHECKING, Any, Self
 from urllib.parse import urlsplit
 
-from webstudy.fetching.client.messages import ClientOptions, Fault, Outgoing, Reply
+from webstudy.fetching.client.messages import ClientOptions, Fault, HttpRequest, Reply
 from webstudy.fetching.client.ranges import ResumableFile
 from webstudy.fetching.retrying import Backoff, is_transient, is_transient_status
 from webstudy.pages.headers import seconds_to_wait
@@ -34,7 +34,7 @@ _LONGEST_NAME = 80
 
 
 @dataclass(frozen=True)
-class Streams:
+class UrlOpener:
     """Opens the URLs of remote archives as files. It is pickled, and sent to workers."""
 
     options: ClientOptions
@@ -115,7 +115,7 @@ class RemoteFile(io.RawIOBase):
 class _Download:
     """The retry loop for one file. A service cannot run here, as it holds a body in memory."""
 
-    def __init__(self, streams: Streams, url: str) -> None:
+    def __init__(self, streams: UrlOpener, url: str) -> None:
         self.file = ResumableFile()
         self._streams = streams
         self._url = web_url(url) or url
@@ -147,7 +147,7 @@ class _Download:
         headers = [(b"User-Agent", self._streams.user_agent.encode())]
         for name, value in self.file.request_headers().items():
             headers.append((name.encode(), value.encode("latin-1")))
-        reply = client.request(Outgoing(self._url, headers=headers, may_be_private=True))
+        reply = client.request(HttpRequest(self._url, headers=headers, may_be_private=True))
         if not self.file.accepts(reply):
             raise self._error_for(reply)
         announce(self._url, "")

@@ -9,7 +9,7 @@ from typing import Any
 import pycurl
 
 from webstudy.fetching.client.errors import NO_CLOSE_NOTIFY, TOO_LARGE, fault_from_curl
-from webstudy.fetching.client.messages import Body, Fault, Listener, Outgoing, Reply
+from webstudy.fetching.client.messages import Body, Fault, HttpRequest, Listener, Reply
 from webstudy.pages.bodies import looks_complete
 from webstudy.pages.compression import decode_content, decompress, is_compressed
 from webstudy.pages.file_types import GZIP_MAGIC
@@ -44,7 +44,7 @@ class TransferFault(Fault):
 class Transfer:
     """Sends a request with a handle whose route is set, and collects the reply."""
 
-    def __init__(self, curl: pycurl.Curl, outgoing: Outgoing, listener: Listener) -> None:
+    def __init__(self, curl: pycurl.Curl, outgoing: HttpRequest, listener: Listener) -> None:
         self.reply: Reply | None = None
         self._curl = curl
         self._outgoing = outgoing
@@ -193,7 +193,7 @@ class Transfer:
             return "partial"  # nothing shows where such a body should have ended
         if self._is_evidently_complete(reply):
             return "partial"
-        if self._wanted is Body.OPTIONAL or self._outgoing.takes_a_cut_body:
+        if self._wanted is Body.OPTIONAL or self._outgoing.allows_truncated_body:
             return "dataloss"
         raise self._fault(error) if error else Fault("reset", "the body broke off")
 

@@ -11,7 +11,7 @@ from scrapy.crawler import Crawler
 from scrapy.http import Response
 
 from webstudy.fetching.rendering.options import read_options
-from webstudy.fetching.rendering.traffic import Access, AssetCache, PageTraffic
+from webstudy.fetching.rendering.traffic import AssetCache, PageTraffic, RenderAccess
 from webstudy.fetching.scrapy_internals import is_closing
 from webstudy.pages.challenges import is_challenge
 from webstudy.pages.headers import PAGE_STATUSES
@@ -20,8 +20,8 @@ from webstudy.pages.scripts import (
     RENDER_MODES,
     RENDERED_TYPE,
     Rendering,
-    came_to_nothing,
     needs_scripts,
+    rendering_added_nothing,
     shows_nothing,
 )
 from webstudy.runs.arguments import Arguments
@@ -55,7 +55,7 @@ class Renderer:
         crawler.signals.connect(self._close, signals.spider_closed)
 
     async def render(
-        self, access: Access, page: Response, unless: Callable[[], bool] = lambda: False
+        self, access: RenderAccess, page: Response, unless: Callable[[], bool] = lambda: False
     ) -> Rendering | None:
         """Renders a fetched page, or returns None if it needs no rendering or `unless()` is true.
 
@@ -83,7 +83,7 @@ class Renderer:
             return False
         return not is_challenge(page, document)
 
-    async def _attempt(self, page: Response, access: Access) -> Rendering | None:
+    async def _attempt(self, page: Response, access: RenderAccess) -> Rendering | None:
         """Renders the page once, and returns None if the browser was lost meanwhile."""
         from webstudy.fetching.rendering.browser import BrowserLost
         from webstudy.fetching.rendering.tab import Tab
@@ -109,8 +109,8 @@ class Renderer:
             logger.info("%s was rendered without %s", page.url, missed)
             self._crawler.stats.inc_value("rendering/missed_requests")
         result = parse_html(rendering.body, RENDERED_TYPE)
-        may_be_empty = (traffic.missed or shows_nothing(result)) and not rendering.leads_to
-        if may_be_empty and came_to_nothing(parse_response(page), result):
+        may_be_empty = (traffic.missed or shows_nothing(result)) and not rendering.redirect_target
+        if may_be_empty and rendering_added_nothing(parse_response(page), result):
             lacking = f" without {traffic.missed[0]}" if traffic.missed else ""
             return Rendering(failure=f"it stays empty{lacking}")
         return rendering

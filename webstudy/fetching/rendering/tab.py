@@ -177,7 +177,9 @@ class Tab:
             return Rendering(failure="it grows larger than DOWNLOAD_MAXSIZE")
         if self._traffic.failure:
             return Rendering(failure=self._traffic.failure)
-        return Rendering(html.encode(errors="replace"), leads_to=self._requests.leads_to)
+        return Rendering(
+            html.encode(errors="replace"), redirect_target=self._requests.redirect_target
+        )
 
     async def _settle(self, devtools: CDPSession) -> None:
         """Waits until the page is quiet. One that never is, such as a clock, gets only so long."""
@@ -220,13 +222,13 @@ class _RequestInterceptor:
     """Catches each request of a tab, and has `traffic` fetch those that can affect the content.
 
     The page itself is served from the response that the spider already has. If it tries to go to
-    another page, that URL is noted in `leads_to` and is not fetched.
+    another page, that URL is noted in `redirect_target` and is not fetched.
 
     It uses the DevTools protocol, since Playwright's routes miss redirects and switch CORS off.
     """
 
     def __init__(self, page: Response, traffic: PageTraffic) -> None:
-        self.leads_to: str | None = None
+        self.redirect_target: str | None = None
         self.error: BaseException | None = None
         self.answering: set[asyncio.Task[None]] = set()
         """A task for each request that is pending."""
@@ -298,7 +300,7 @@ class _RequestInterceptor:
             return self._page
         url = web_url(request["url"])
         if frame == self._frame and request["method"] == "GET" and url != self._page.url:
-            self.leads_to = self.leads_to or url
+            self.redirect_target = self.redirect_target or url
         return None
 
 

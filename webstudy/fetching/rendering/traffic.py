@@ -29,7 +29,7 @@ _HEADERS_THAT_WE_SET = (
 
 
 @dataclass(frozen=True)
-class Access:
+class RenderAccess:
     """What a spider gives the renderer, so that its pages fetch by the spider's own rules."""
 
     download: Callable[[str, Service, dict[str, Any]], Awaitable[Response]]
@@ -37,7 +37,7 @@ class Access:
     trusted_hosts: Collection[str]
     login_for: Callable[[str], Mapping[str, str]] = lambda url: {}
     """Returns the headers with which to log in at a URL."""
-    objection_to: Callable[[str], str] = lambda url: ""
+    reason_to_refuse: Callable[[str], str] = lambda url: ""
     """Returns the reason why a URL must not be fetched, or "" if it may be."""
 
 
@@ -76,7 +76,9 @@ class AssetCache:
 class PageTraffic:
     """Fetches what one page asks for, within limits on the number of requests and their size."""
 
-    def __init__(self, page: Response, access: Access, assets: AssetCache, seconds: float) -> None:
+    def __init__(
+        self, page: Response, access: RenderAccess, assets: AssetCache, seconds: float
+    ) -> None:
         self.missed: list[str] = []
         """What the page did not get, and why."""
         self.failure = ""
@@ -110,7 +112,7 @@ class PageTraffic:
         if url is None:
             return None
         if request.method in _METHODS:
-            objection = self._access.objection_to(url)
+            objection = self._access.reason_to_refuse(url)
         else:
             objection = f"{request.method} is never sent"
         if objection:

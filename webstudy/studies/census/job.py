@@ -12,7 +12,7 @@ from webstudy.pages.scripts import RENDER_MODES
 from webstudy.pages.urls import site_of
 from webstudy.runs.arguments import Argument, Arguments
 from webstudy.runs.errors import BadInput
-from webstudy.studies.census.archives.sources import Source, find_sources, manifest_headings
+from webstudy.studies.census.archives.sources import ArchiveSource, find_sources, manifest_headings
 from webstudy.studies.census.common_crawl.crawls import read_crawls
 from webstudy.studies.census.groupings import read_groupings
 from webstudy.studies.census.measuring.measures_file import read_measures
@@ -70,7 +70,7 @@ class CensusJob:
     analysis: Analysis
     targets: Iterable[Target | Problem] = ()
     max_pages: int = 0
-    sources: Sequence[Source] = ()
+    sources: Sequence[ArchiveSource] = ()
     fingerprint: str = ""
     """Identifies the sources or the crawls. It stays the same if their files are moved."""
     crawls: tuple[str, ...] = ()
@@ -92,7 +92,7 @@ class CensusJob:
         return "source" in self.arguments
 
     @property
-    def is_typed(self) -> bool:
+    def has_domain_list(self) -> bool:
         """Whether the user listed the names one by one, instead of giving a range."""
         return "domains" in self.arguments
 

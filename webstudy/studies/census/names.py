@@ -29,7 +29,6 @@ _NAME_HEADING = (
     r"(?:(?:root|web|site|home)_?)?"
     r"(?:domain|host|url|uri|site|website|page|homepage|origin|link|address)s?(?:_?names?)?"
 )
-_LINE = re.compile(r".*\n|.+")
 
 
 class Target(NamedTuple):
@@ -140,9 +139,7 @@ def read_domain_list(path: Path) -> Iterator[Target | Problem]:
     It yields each name, and a `Problem` for each line that has none. The first step raises
     `OSError` if the file cannot be read, and `ValueError` if it is not text.
     """
-    # io.StringIO would copy the text at four bytes a character: 100 MB for a million names.
-    lines = (line[0] for line in _LINE.finditer(read_text(path)))
-    sheet = read_sheet(lines, _NAME_HEADING, is_value=read_target)
+    sheet = read_sheet(read_text(path), _NAME_HEADING, is_value=read_target)
     user_columns: dict[int, str] | None = None
     for row in sheet.rows:
         target = read_target(row.cell(sheet.column))

@@ -171,7 +171,7 @@ class PageReader:
             )
 
 
-def unreadable(url: str, error: Exception) -> Problem:
+def analysis_problem(url: str, error: Exception) -> Problem:
     """Makes the problem that is reported for a page whose analysis raised an error."""
     return Problem(printable(url), printable(f"not analysed: {type(error).__name__}: {error}"))
 

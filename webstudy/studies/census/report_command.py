@@ -9,8 +9,8 @@ from webstudy.runs.status import ExitStatus
 from webstudy.runs.terminal import Terminal
 from webstudy.studies.census.labelling.copies import FOLDER
 from webstudy.studies.census.labelling.correction import apply_labels
+from webstudy.studies.census.labelling.sample_file import SAMPLE
 from webstudy.studies.census.labelling.sampling import MAX_SAMPLE, draw_sample
-from webstudy.studies.census.labelling.sheets import SAMPLE
 from webstudy.studies.census.results import console, reports
 from webstudy.studies.census.results.merging import merged
 from webstudy.studies.census.store import CensusStore

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from webstudy.items import PageRow
 from webstudy.runs.run import Run
 from webstudy.studies.census.job import read_job
-from webstudy.studies.census.recording.files import Archive
+from webstudy.studies.census.recording.files import RecordingFiles
 from webstudy.studies.census.results.figures import Totals
 from webstudy.studies.census.results.queries import page_rows
 from webstudy.studies.census.schema import CENSUS_FILES
@@ -17,7 +17,7 @@ class CensusRun(Run):
 
     files = CENSUS_FILES
     totals: Totals | None = None
-    archive: Archive | None = None
+    archive: RecordingFiles | None = None
     """Where `record=1` keeps what was fetched."""
 
     def prepare(self) -> None:
@@ -26,7 +26,7 @@ class CensusRun(Run):
         self.store = self.resources.enter_context(CensusStore.open(self.folder, write=True))
         self.store.begin(self.job, self.settings)
         if self.job.records:
-            self.archive = Archive(self.store, self.settings["USER_AGENT"])
+            self.archive = RecordingFiles(self.store, self.settings["USER_AGENT"])
 
     def records(self) -> Iterator[PageRow]:
         """Yields a record of each page, for `-O` and the user's pipelines."""

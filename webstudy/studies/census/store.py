@@ -15,9 +15,9 @@ from webstudy.items import CountedPage, Problem, RevisitedPage, SourceBatch, Sur
 from webstudy.pages import signs
 from webstudy.pages.urls import without_login
 from webstudy.runs.errors import BadInput
-from webstudy.runs.formatting import inert_cell, printable
+from webstudy.runs.formatting import escape_formula, printable
 from webstudy.runs.store import RunStore, now
-from webstudy.studies.census.archives.sources import PendingSource, Source
+from webstudy.studies.census.archives.sources import ArchiveSource, PendingSource
 from webstudy.studies.census.groupings import SQL_FUNCTIONS
 from webstudy.studies.census.job import CensusJob
 from webstudy.studies.census.measuring.measures import MeasureDefinition
@@ -37,7 +37,7 @@ BETTER_CLAIM_SQL = """
 Of the names that land on a site, the one that equals it owns it, or else the first in the alphabet.
 """
 
-READER = 3
+READER_VERSION = 3
 """The version of the archive reader.
 
 A checkpoint is a number of items read from an archive. Raise this version whenever the reader comes
@@ -99,7 +99,7 @@ class CensusStore(RunStore):
         for name, function in SQL_FUNCTIONS.items():
             connection.create_function(name, 1, function, deterministic=True)
         connection.create_function("display_location", 1, _display_location, deterministic=True)
-        connection.create_function("inert", 1, lambda x: str(inert_cell(x)), deterministic=True)
+        connection.create_function("inert", 1, lambda x: str(escape_formula(x)), deterministic=True)
 
     def begin(self, job: CensusJob, settings: Mapping[str, Any]) -> None:
         """Stores a new job, or resumes one. Raises `BadInput` if the folder holds another job."""
@@ -126,7 +126,7 @@ class CensusStore(RunStore):
         """Names each model that has labelled tables. After an upgrade there may be several."""
         return list(self.fact("classifiers") or [self.fact("classifier")])
 
-    def replace_sources(self, listed: Iterable[Source]) -> None:
+    def replace_sources(self, listed: Iterable[ArchiveSource]) -> None:
         """Replaces a listing on the web, such as Common Crawl's, by the archives that it names."""
         with self.transaction():
             self._put_sources(listed)
@@ -210,7 +210,9 @@ class CensusStore(RunStore):
         """Returns the unfinished sources in order, each with the checkpoint to resume from."""
         columns = "id, checkpoint, location, site, facts"
         query = f"SELECT {columns} FROM sources WHERE NOT finished ORDER BY id"
-        return [PendingSource(row[0], Source(*row[2:]), row[1]) for row in self.db.execute(query)]
+        return [
+            PendingSource(row[0], ArchiveSource(*row[2:]), row[1]) for row in self.db.execute(query)
+        ]
 
     def answering_urls(self, count: int) -> list[str]:
         """Returns some URLs that have answered, with which a resumed run can test its network."""
@@ -290,8 +292,8 @@ class CensusStore(RunStore):
         A file on the web may have changed, and is fetched from its start anyway. A checkpoint from
         another version of the archive reader may point at the wrong record.
         """
-        is_stale = "location GLOB 'http*'" if self.fact("reader") == READER else "TRUE"
-        self.note(reader=READER)
+        is_stale = "location GLOB 'http*'" if self.fact("reader") == READER_VERSION else "TRUE"
+        self.note(reader=READER_VERSION)
         ids = f"SELECT id FROM sources WHERE checkpoint AND NOT finished AND {is_stale}"
         if not self.db.execute(ids).fetchone():
             return
@@ -305,7 +307,7 @@ class CensusStore(RunStore):
             " AND NOT EXISTS (SELECT 1 FROM pages WHERE pages.name = names.name)"
         )
 
-    def _put_sources(self, sources: Iterable[Source]) -> None:
+    def _put_sources(self, sources: Iterable[ArchiveSource]) -> None:
         # The same files may have been moved since the last run.
         self.db.executemany(
             "INSERT INTO sources (id, location, site, facts) VALUES (?, ?, ?, ?)"
@@ -348,7 +350,7 @@ class CensusStore(RunStore):
 
 def _display_location(location: str) -> str:
     """Returns a source's path, or its URL without any user name and password."""
-    source = Source(location)
+    source = ArchiveSource(location)
     if source.path:
         return printable(str(source.path))
     return printable(without_login(location)[0] if source.is_remote else location)

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 from webstudy.pages.file_types import guess_binary_type
 from webstudy.pages.headers import media_type
-from webstudy.runs.limits import read_past
+from webstudy.runs.limits import read_limited
 
 _ARCHIVE_FOLDER = "pictures"
 
@@ -118,6 +118,6 @@ def read_at_most(path: Path, max_bytes: int) -> bytes:
     """Reads a file, as far as one byte past `max_bytes`."""
     try:
         with path.open("rb") as file:
-            return read_past(file, max_bytes)
+            return read_limited(file, max_bytes)
     except OSError as error:
         raise NotCopied(f"it cannot be read: {error.strerror}") from None

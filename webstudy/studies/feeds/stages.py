@@ -18,7 +18,7 @@ from jinja2 import TemplateError
 from webstudy.items import Problem
 from webstudy.runs.errors import BadInput, CannotContinue
 from webstudy.runs.formatting import counted, printable
-from webstudy.runs.pipeline import StudyPipeline
+from webstudy.runs.run import StudyPipeline
 from webstudy.runs.store import disk_errors
 from webstudy.studies.feeds import reports
 from webstudy.studies.feeds.delivery.jobs import DeliveryError, new_job
@@ -281,5 +281,5 @@ class ReportFeeds(StudyPipeline[FeedRun]):
             "arguments": run.arguments.given,
         }
         reports.write_reports(report, facts, run.folder)
-        run.verdict = report.status.exit_status
+        run.result_status = report.status.exit_status
         reports.show(report, run.folder, run.terminal)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from webstudy.items import Resources
-from webstudy.runs.pipeline import StudyPipeline
+from webstudy.runs.run import StudyPipeline
 from webstudy.studies.links.checking.verdicts import UNVERIFIED
 from webstudy.studies.links.results import reports
 from webstudy.studies.links.run import LinkRun
@@ -45,5 +45,5 @@ class ReportLinks(StudyPipeline[LinkRun]):
         # For a mirror, whatever could not be fetched is a finding.
         if run.is_mirror and outcome.summary[UNVERIFIED]:
             status = replace(status, has_findings=True)
-        run.verdict = status.exit_status
+        run.result_status = status.exit_status
         reports.show(outcome, run.folder, run.terminal)

@@ -1,6 +1,5 @@
 """The arguments of a meta-search, read and checked."""
 
-import io
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -82,8 +81,8 @@ def _read_queries(arguments: Arguments) -> list[str]:
         return [" ".join(arguments.get("q").split())]
     path = Path(arguments.get("queries")).expanduser()
     try:
-        file = io.StringIO(read_text(path))
-        lines = _query_column(file) if path.suffix.lower() in (".csv", ".tsv") else list(file)
+        text = read_text(path)
+        lines = _query_column(text) if path.suffix.lower() in (".csv", ".tsv") else text.split("\n")
     except OSError as error:
         raise arguments.bad("queries", error.strerror or str(error)) from None
     except ValueError as error:
@@ -95,9 +94,9 @@ def _read_queries(arguments: Arguments) -> list[str]:
     return queries
 
 
-def _query_column(file: io.StringIO) -> list[str]:
+def _query_column(text: str) -> list[str]:
     """Reads a spreadsheet's column of queries, or raises `ValueError` if it is unclear which."""
-    sheet = read_sheet(file, _HEADING)
+    sheet = read_sheet(text, _HEADING)
     rows = list(sheet.rows)
     cells = [row.cell(sheet.column) for row in rows]
     if sheet.headings:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from webstudy.items import QueryResult, ResultRow
 from webstudy.runs.exporters import one_cell
-from webstudy.runs.pipeline import StudyPipeline
+from webstudy.runs.run import StudyPipeline
 from webstudy.runs.status import RunStatus, writing_reports
 from webstudy.runs.terminal import Terminal
 from webstudy.runs.writers import report_template, write_csv, write_html, write_json
@@ -43,7 +43,7 @@ class ReportSearch(StudyPipeline[SearchRun]):
         faults = list(map(run.secrets.hidden, run.faults))
         status = _run_status(run.results, len(run.job.queries), faults)
         _write_reports(run, status)
-        run.verdict = status.exit_status
+        run.result_status = status.exit_status
         _print_waits(run.clients, run.terminal)
         _print_results(run.results, run.folder, run.terminal)
 

@@ -1,6 +1,5 @@
 """Reads labelled tables: a folder with `pages/` and `labels.csv`, or a .tar.xz of one."""
 
-import io
 import tarfile
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -122,7 +121,7 @@ def _label_rows(corpus: str, data: bytes) -> Iterator[tuple[int, dict[str, str]]
         text = decode_text(data)
     except ValueError as error:
         raise BadInput(f"cannot read {name}: {error}") from None
-    sheet = read_sheet(io.StringIO(text), "table_index")
+    sheet = read_sheet(text, "table_index")
     if not set(_REQUIRED) <= set(sheet.headings):
         raise BadInput(f"{name} needs a header with the columns {', '.join(_REQUIRED)}")
     for row in sheet.rows:

@@ -7,10 +7,10 @@ from importlib import resources
 from typing import IO, Any
 
 from webstudy.pages.file_types import ZIP_MAGIC
-from webstudy.runs.limits import read_past
+from webstudy.runs.limits import read_limited
 from webstudy.studies.census.archives import formats
 from webstudy.studies.census.archives.records import Content, Damage, read_archive
-from webstudy.studies.census.archives.sources import SAMPLE, Source
+from webstudy.studies.census.archives.sources import SAMPLE, ArchiveSource
 from webstudy.studies.census.pages import FetchedPage, Origin
 from webstudy.studies.census.recording.files import stored_size
 
@@ -18,7 +18,7 @@ OpenUrl = Callable[[str], AbstractContextManager[IO[bytes]]]
 """Opens the body at a URL. It raises FileNotFoundError, or `Unreachable` for other failures."""
 
 
-def contents_of(source: Source, open_url: OpenUrl, max_bytes: int) -> Iterator[Content]:
+def contents_of(source: ArchiveSource, open_url: OpenUrl, max_bytes: int) -> Iterator[Content]:
     """Yields a source's pages, revisits and damage.
 
     They come in the same order on every call, since a checkpoint is a count of them.
@@ -34,7 +34,7 @@ def contents_of(source: Source, open_url: OpenUrl, max_bytes: int) -> Iterator[C
         return
     with _open(source, open_url) as file:
         if source.site:
-            yield _saved_page(source, facts, read_past(file, max_bytes), max_bytes)
+            yield _saved_page(source, facts, read_limited(file, max_bytes), max_bytes)
         else:
             stored = _limited(file, size) if size else file
             yield from _read_warc_or_wacz(stored, max_bytes, source.is_remote)
@@ -50,7 +50,7 @@ def _read_warc_or_wacz(file: IO[bytes], max_bytes: int, is_remote: bool) -> Iter
 
 
 def _saved_page(
-    source: Source, facts: dict[str, Any], body: bytes, max_bytes: int
+    source: ArchiveSource, facts: dict[str, Any], body: bytes, max_bytes: int
 ) -> FetchedPage | Damage:
     if len(body) > max_bytes:
         return Damage("not counted: it is larger than DOWNLOAD_MAXSIZE")
@@ -64,7 +64,7 @@ def _saved_page(
     return FetchedPage(facts.get("url", source.location), source.media_type, body, origin=origin)
 
 
-def _open(source: Source, open_url: OpenUrl) -> AbstractContextManager[IO[bytes]]:
+def _open(source: ArchiveSource, open_url: OpenUrl) -> AbstractContextManager[IO[bytes]]:
     if source.location == SAMPLE:
         return (resources.files("webstudy.studies.census") / "sample.warc.gz").open("rb")
     return source.path.open("rb") if source.path else open_url(source.location)

@@ -13,12 +13,12 @@ from webstudy.items import Capture, Problem, RevisitedPage, SourceBatch, Surveye
 from webstudy.pages.urls import host_of, site_of, web_url
 from webstudy.runs.errors import CannotContinue, Unreachable
 from webstudy.runs.formatting import printable
+from webstudy.studies.census.analysis import analyse_page
 from webstudy.studies.census.archives.contents import OpenUrl, contents_of
 from webstudy.studies.census.archives.records import Damage, Revisit
-from webstudy.studies.census.archives.sources import PendingSource, Source
-from webstudy.studies.census.pages import Analysis, FetchedPage, PageReader, unreadable
+from webstudy.studies.census.archives.sources import ArchiveSource, PendingSource
+from webstudy.studies.census.pages import Analysis, FetchedPage, PageReader, analysis_problem
 from webstudy.studies.census.recording.replay import NamedPage
-from webstudy.studies.census.rendered import analyse
 from webstudy.studies.census.shards import Shard
 
 WORKLOAD_PAGES = 128
@@ -136,7 +136,7 @@ class ArchiveCounter:
     def _add(
         self,
         content: FetchedPage | Revisit | NamedPage | SurveyedName,
-        source: Source,
+        source: ArchiveSource,
         position: int,
         segment: Segment,
         workload: Workload,
@@ -164,11 +164,11 @@ def _count_segment(segment: Segment, reader: PageReader) -> SourceBatch:
     problems = list(segment.problems)
     for position, site, page in segment.pages:
         try:
-            analysed = analyse(reader, site, page, needs_links=False)
+            analysed = analyse_page(reader, site, page, needs_links=False)
         except CannotContinue:
             raise
         except Exception as error:
-            problems.append((position, unreadable(page.url, error)))
+            problems.append((position, analysis_problem(page.url, error)))
         else:
             captures.append(Capture(site, position, analysed.page))
             problems += ((position, problem) for problem in analysed.problems)

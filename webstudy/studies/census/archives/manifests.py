@@ -1,6 +1,5 @@
 """Reads a manifest: a CSV file that gives each saved page its URL, and perhaps its date."""
 
-import io
 import os
 import re
 import unicodedata
@@ -34,7 +33,7 @@ class ManifestRow(NamedTuple):
 
 def read_manifest(path: Path) -> Iterator[ManifestRow]:
     """Yields each row of a manifest, or raises ValueError if the file is not one."""
-    sheet = read_sheet(io.StringIO(read_text(path)), "file")
+    sheet = read_sheet(read_text(path), "file")
     if not {"file", "url"} <= set(sheet.headings):
         raise ValueError("a manifest needs a header with the columns file and url")
     for row in sheet.rows:

@@ -19,8 +19,8 @@ from webstudy.studies.census.archives.counting import ArchiveCounter, CountResul
 from webstudy.studies.census.archives.records import has_known_length
 from webstudy.studies.census.archives.sources import (
     MAX_LISTING_BYTES,
+    ArchiveSource,
     PendingSource,
-    Source,
     remote_listing,
 )
 from webstudy.studies.census.archives.workers import WorkerPool
@@ -71,7 +71,7 @@ async def read_sources(run: CensusRun, open_url: OpenUrl) -> AsyncIterator[Sourc
                 raise CannotContinue(f"stopped after {failures} failures in a row")
 
 
-def _fetch_listing(counter: ArchiveCounter, url: str) -> Iterator[list[Source]]:
+def _fetch_listing(counter: ArchiveCounter, url: str) -> Iterator[list[ArchiveSource]]:
     """Yields the archives of a remote listing, once. It blocks, so run it in a thread."""
     try:
         with counter.open_url(url) as body:
@@ -105,7 +105,7 @@ def _submit_tasks(
                 yield workers.submit(counter.count, workload, is_small=not workload.is_full)
 
 
-def _suits_one_task(source: Source) -> bool:
+def _suits_one_task(source: ArchiveSource) -> bool:
     """True for a local archive that is worth a task, and whose counts fit in memory."""
     with suppress(OSError):
         path = None if source.site else source.path

@@ -46,7 +46,7 @@ _NEVER_PAGES = (".txt", ".md", ".js", ".css", ".svg", ".json", ".orig")
 _HTTRACK_FILES = ("hts-cache", "hts-log.txt")
 
 
-class Source(NamedTuple):
+class ArchiveSource(NamedTuple):
     """One archive, HTML file or listing of archives, on disk or on the web."""
 
     location: str
@@ -87,7 +87,7 @@ class PendingSource(NamedTuple):
     """A source that is not finished. `checkpoint` is how many of its contents are stored."""
 
     id: int
-    source: Source
+    source: ArchiveSource
     checkpoint: int
 
 
@@ -103,7 +103,7 @@ class FileKind(Enum):
 
 def find_sources(
     text: str, common_crawl_url: str, by_folder: bool = False
-) -> tuple[list[Source], str]:
+) -> tuple[list[ArchiveSource], str]:
     """Finds the sources that a file, folder, glob pattern, URL or `sample` stands for.
 
     It also gives their fingerprint, by which a resume knows that it has the same input. If the text
@@ -112,12 +112,12 @@ def find_sources(
     if by_folder and (text == SAMPLE or "://" in text or Path(text).expanduser().is_file()):
         raise ValueError("with sites=folders it must be a folder that has a folder for each site")
     if text == SAMPLE:
-        return [Source(SAMPLE)], SAMPLE
+        return [ArchiveSource(SAMPLE)], SAMPLE
     if "://" in text:
         url = web_url(text)
         if url is None:
             raise ValueError("a URL must start with http:// or https://")
-        return [Source(url)], url
+        return [ArchiveSource(url)], url
     path = Path(text).expanduser()
     if path.is_file() and _has_suffix(path.name, _MANIFEST_SUFFIXES):
         return _sources_of_manifest(_absolute(path))
@@ -136,7 +136,7 @@ def _matches(path: Path) -> list[Path]:
 
 def _sources_on_disk(
     matches: list[Path], common_crawl_url: str, by_folder: bool
-) -> tuple[list[Source], str]:
+) -> tuple[list[ArchiveSource], str]:
     folders = [match if match.is_dir() else match.parent for match in matches]
     root = Path(os.path.commonpath(folders))
     kinds: dict[Path, FileKind] = {}
@@ -151,7 +151,7 @@ def _sources_on_disk(
         comes_first = _has_suffix(file.name, _FIRST_IN_ORDER)
         return not comes_first, kinds[file] is FileKind.UNSUPPORTED, file
 
-    sources: list[Source] = []
+    sources: list[ArchiveSource] = []
     fingerprint = hashlib.sha256(b"sites=folders\0" if by_folder else b"")
     for file in sorted(kinds, key=order):
         if kinds[file] is FileKind.UNSUPPORTED:
@@ -163,11 +163,11 @@ def _sources_on_disk(
         elif kinds[file] is FileKind.PAGE:
             sources.append(_saved_page(file, root, by_folder))
         else:
-            sources.append(Source(file.as_uri()))
+            sources.append(ArchiveSource(file.as_uri()))
     return list(dict.fromkeys(sources)), fingerprint.hexdigest()
 
 
-def _saved_page(file: Path, root: Path, by_folder: bool) -> Source:
+def _saved_page(file: Path, root: Path, by_folder: bool) -> ArchiveSource:
     """Makes the source for an HTML file, whose site is named after its folder."""
     if by_folder and file.parent == root:
         return _left_out(file, "not counted: with sites=folders a page must lie in a site's folder")
@@ -177,15 +177,15 @@ def _saved_page(file: Path, root: Path, by_folder: bool) -> Source:
             folder.encode()
         except UnicodeEncodeError:  # two names in Latin-1 must not become one
             folder = os.fsencode(folder).decode("latin-1")
-    return Source(file.as_uri(), printable(folder) or "pages")
+    return ArchiveSource(file.as_uri(), printable(folder) or "pages")
 
 
-def _left_out(file: Path, why: str) -> Source:
+def _left_out(file: Path, why: str) -> ArchiveSource:
     """Makes a source that is never opened, and only reports a problem."""
-    return Source(file.as_uri(), facts=json.dumps({"problem": why, "is_left_out": True}))
+    return ArchiveSource(file.as_uri(), facts=json.dumps({"problem": why, "is_left_out": True}))
 
 
-def _sources_of_manifest(path: Path) -> tuple[list[Source], str]:
+def _sources_of_manifest(path: Path) -> tuple[list[ArchiveSource], str]:
     sources = []
     fingerprint = hashlib.sha256(b"manifest\0" + path.read_bytes())
     for entry in read_manifest(path):
@@ -195,14 +195,14 @@ def _sources_of_manifest(path: Path) -> tuple[list[Source], str]:
         facts = {"url": entry.url, "captured_at": entry.captured_at, "columns": entry.columns}
         if entry.problem:
             facts["problem"] = entry.problem
-        sources.append(Source(entry.file.as_uri(), printable(entry.site), json.dumps(facts)))
+        sources.append(ArchiveSource(entry.file.as_uri(), printable(entry.site), json.dumps(facts)))
         fingerprint.update(_fingerprint(entry.file))
     if not sources:
         raise ValueError("the manifest has no rows")
     return sources, fingerprint.hexdigest()
 
 
-def manifest_headings(sources: list[Source]) -> list[str]:
+def manifest_headings(sources: list[ArchiveSource]) -> list[str]:
     """Gives the headings of the user's own columns, if the sources are from a manifest."""
     for source in sources:
         columns = json.loads(source.facts or "{}").get("columns")
@@ -211,7 +211,7 @@ def manifest_headings(sources: list[Source]) -> list[str]:
     return []
 
 
-def remote_listing(url: str, body: bytes) -> list[Source]:
+def remote_listing(url: str, body: bytes) -> list[ArchiveSource]:
     """Reads a listing that was fetched from `url`. Its archives must be on the same server.
 
     Common Crawl's paths start at the root of its server, or at the root of a mirror's copy.
@@ -223,11 +223,11 @@ def remote_listing(url: str, body: bytes) -> list[Source]:
         location = web_url(entry, base)
         if location is None or origin_of(location) != origin_of(url):
             raise ValueError(f"the listing leads away from its own server: {entry}")
-        sources.append(Source(location))
+        sources.append(ArchiveSource(location))
     return sources
 
 
-def _local_listing(listing: Path, common_crawl_url: str) -> Iterator[Source]:
+def _local_listing(listing: Path, common_crawl_url: str) -> Iterator[ArchiveSource]:
     """Yields the archives of a listing on disk: the local copy of each, or else its URL."""
     with listing.open("rb") as file:
         entries = _listing_entries(file.read(MAX_LISTING_BYTES + 1))
@@ -235,14 +235,14 @@ def _local_listing(listing: Path, common_crawl_url: str) -> Iterator[Source]:
         copies = (folder / entry for folder in listing.parents)
         copy = next(filter(Path.is_file, copies), None)
         if copy:
-            yield Source(copy.resolve().as_uri())
+            yield ArchiveSource(copy.resolve().as_uri())
         elif "://" in entry or entry.startswith("crawl-data/"):
             url = web_url(entry, common_crawl_url.rstrip("/") + "/")
             if url is None:
                 raise ValueError(f"the listing has a URL that is not http or https: {entry}")
-            yield Source(url)
+            yield ArchiveSource(url)
         else:
-            yield Source((listing.parent / entry).as_uri())
+            yield ArchiveSource((listing.parent / entry).as_uri())
 
 
 def _listing_entries(body: bytes) -> list[str]:

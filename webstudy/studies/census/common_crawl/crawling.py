@@ -10,7 +10,7 @@ from scrapy.http import Response
 from scrapy.settings import BaseSettings
 
 from webstudy.fetching.client.blocking import BlockingClient
-from webstudy.fetching.client.messages import Fault, Outgoing
+from webstudy.fetching.client.messages import Fault, HttpRequest
 from webstudy.fetching.client.ranges import ByteRange
 from webstudy.fetching.transport import client_options
 from webstudy.items import SurveyedName
@@ -107,7 +107,7 @@ def _is_missing(url: str, settings: BaseSettings) -> bool:
     """True for a 404 or a 410. Other failures are left to the census, which retries them."""
     headers = {"User-Agent": settings["USER_AGENT"]} | ByteRange(0, 1).headers()
     encoded = [(name.encode(), value.encode()) for name, value in headers.items()]
-    request = Outgoing(url, headers=encoded, may_be_private=True)
+    request = HttpRequest(url, headers=encoded, may_be_private=True)
     timeout = min(_STARTUP_TIMEOUT, settings.getfloat("DOWNLOAD_TIMEOUT"))
     with closing(BlockingClient(client_options(settings), timeout)) as client:
         try:

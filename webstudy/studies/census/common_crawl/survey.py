@@ -17,7 +17,7 @@ from webstudy.studies.census.common_crawl.index import MAX_BLOCKS, CrawlIndex
 from webstudy.studies.census.common_crawl.server import CommonCrawlServer, is_safe_path, url_of
 from webstudy.studies.census.live.inspection import PageInspector, PageSummary, SitePage, TooHeavy
 from webstudy.studies.census.live.survey import FETCHES_PER_PAGE
-from webstudy.studies.census.pages import Analysis, FetchedPage, PageReader, unreadable
+from webstudy.studies.census.pages import Analysis, FetchedPage, PageReader, analysis_problem
 
 PARTLY_READ = "only a part of its index was read"
 """How the `detail` of a name begins if it has more blocks than are read."""
@@ -192,7 +192,7 @@ class CrawlSurvey:
         except TooHeavy as error:
             raise _NotCounted(str(error), "limit") from None
         except Exception as error:
-            raise _NotCounted(unreadable(site_page.fetched.url, error).what) from None
+            raise _NotCounted(analysis_problem(site_page.fetched.url, error).what) from None
 
     def _add_problem(self, what: str) -> None:
         self._problems.append(Problem(self._site.name, printable(what)))

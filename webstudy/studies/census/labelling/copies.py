@@ -10,10 +10,10 @@ from typing import NamedTuple, NoReturn
 
 from webstudy.pages.parsing import as_text, parse_html
 from webstudy.runs.formatting import printable
-from webstudy.runs.writers import whole_file
+from webstudy.runs.writers import atomic_write
 from webstudy.studies.census.archives.contents import contents_of
 from webstudy.studies.census.archives.records import read_archive
-from webstudy.studies.census.archives.sources import Source
+from webstudy.studies.census.archives.sources import ArchiveSource
 from webstudy.studies.census.pages import FetchedPage
 from webstudy.studies.census.recording import files as recording
 from webstudy.studies.census.recording.replay import NamedPage
@@ -42,7 +42,7 @@ class _WantedPage(NamedTuple):
         return is_same_time and printable(page.url) == self.url
 
 
-def copy_of(folder: Path, page_id: str, url: str) -> Path:
+def copy_path(folder: Path, page_id: str, url: str) -> Path:
     """Returns the path for the copy of a page, within a run's folder.
 
     The name includes a hash of the URL, since a `page_id` may pass to another page until the run
@@ -70,7 +70,7 @@ def copy_pages(store: CensusStore, pages: dict[int, Path]) -> None:
         return
     for number, of_this_source in by_source.items():
         query = "SELECT location, site, facts FROM sources WHERE id = ?"
-        source = Source(*store.db.execute(query, [number]).fetchone())
+        source = ArchiveSource(*store.db.execute(query, [number]).fetchone())
         with suppress(OSError):  # the caller counts the pages that are missing
             left = [each for each in of_this_source if not _copy_by_offset(source, each)]
             _copy_by_position(source, left)
@@ -90,7 +90,7 @@ def _original_capture(store: CensusStore, page: int) -> tuple[str, int, int, str
     return store.db.execute(query, [page]).fetchone()  # type: ignore[no-any-return]
 
 
-def _copy_by_offset(source: Source, wanted: _WantedPage) -> bool:
+def _copy_by_offset(source: ArchiveSource, wanted: _WantedPage) -> bool:
     """Seeks straight to the page's record. True if it was copied.
 
     That works if each record is compressed separately, or not at all.
@@ -103,7 +103,7 @@ def _copy_by_offset(source: Source, wanted: _WantedPage) -> bool:
     return isinstance(page, FetchedPage) and _copy(page, wanted)
 
 
-def _copy_by_position(source: Source, pages: list[_WantedPage]) -> None:
+def _copy_by_position(source: ArchiveSource, pages: list[_WantedPage]) -> None:
     """Reads the source from its start, as far as the last of the pages."""
     if not pages or source.is_remote:
         return
@@ -130,7 +130,7 @@ def _copy_from_recording(folder: Path, pages: list[_WantedPage]) -> None:
 
 def _recorded_pages(files: Iterable[Path]) -> Iterator[NamedPage]:
     for file in files:
-        contents = contents_of(Source(file.resolve().as_uri()), _no_download, _MAX_BYTES)
+        contents = contents_of(ArchiveSource(file.resolve().as_uri()), _no_download, _MAX_BYTES)
         yield from (content for content in contents if isinstance(content, NamedPage))
 
 
@@ -142,7 +142,7 @@ def _copy(page: FetchedPage, wanted: _WantedPage) -> bool:
     if len(find_tables(parse_html(text))) != wanted.tables:
         return False
     wanted.path.parent.mkdir(parents=True, exist_ok=True)
-    with whole_file(wanted.path) as file:
+    with atomic_write(wanted.path) as file:
         file.write(f"\ufeff{text}")  # a byte-order mark overrides any <meta charset> in the page
     return True
 

@@ -9,15 +9,20 @@ from pathlib import Path
 from webstudy.runs.errors import BadInput
 from webstudy.runs.formatting import counted
 from webstudy.runs.writers import write_csv
-from webstudy.studies.census.labelling.copies import FOLDER, ascii_part, copy_of, copy_pages
+from webstudy.studies.census.labelling.copies import FOLDER, ascii_part, copy_pages, copy_path
 from webstudy.studies.census.labelling.estimator import SampleLabel, ShareEstimate, estimate_share
+from webstudy.studies.census.labelling.sample_file import (
+    SAMPLE,
+    SampleRow,
+    read_sample,
+    write_sample,
+)
 from webstudy.studies.census.labelling.sampling import (
     StratifiedTable,
     Stratum,
     sampled_tables,
     stratified_tables,
 )
-from webstudy.studies.census.labelling.sheets import SAMPLE, SampleRow, read_sample, write_sample
 from webstudy.studies.census.results.figures import in_percent, percent
 from webstudy.studies.census.store import CensusStore
 
@@ -86,7 +91,9 @@ def apply_labels(store: CensusStore, path: Path) -> tuple[int, int]:
     if path.resolve() == for_training.resolve():
         raise BadInput(f"{path} is where the labels for training go: give your file another name")
     labels = _MatchedLabels(store, path)
-    copies = {table.page: copy_of(folder, table.page_id, table.url) for table, _ in labels.labelled}
+    copies = {
+        table.page: copy_path(folder, table.page_id, table.url) for table, _ in labels.labelled
+    }
     copy_pages(store, copies)
     corpus = [
         (copies[table.page].name, table.table_index, label, table.site)

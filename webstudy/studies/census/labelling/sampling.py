@@ -12,8 +12,13 @@ from typing import NamedTuple
 
 from webstudy.runs.errors import BadInput
 from webstudy.runs.formatting import counted
-from webstudy.studies.census.labelling.copies import ascii_part, copy_of, copy_pages
-from webstudy.studies.census.labelling.sheets import SAMPLE, SampleRow, read_sample, write_sample
+from webstudy.studies.census.labelling.copies import ascii_part, copy_pages, copy_path
+from webstudy.studies.census.labelling.sample_file import (
+    SAMPLE,
+    SampleRow,
+    read_sample,
+    write_sample,
+)
 from webstudy.studies.census.results import queries
 from webstudy.studies.census.store import CensusStore
 
@@ -150,7 +155,7 @@ def draw_sample(store: CensusStore, size: int) -> SampleCounts:
             f"{path} has {counted(lost, 'label')} that this sample would lose: "
             "ask for a larger one, or move that file away"
         )
-    copies = [copy_of(folder, table.page_id, table.url) for table in tables]
+    copies = [copy_path(folder, table.page_id, table.url) for table in tables]
     copy_pages(store, {table.page: copy for table, copy in zip(tables, copies, strict=True)})
     write_sample(path, rows)
     labelled = sum(bool(row.label) for row in rows)

@@ -11,7 +11,7 @@ from scrapy.http import Response
 from scrapy.settings import BaseSettings
 
 from webstudy.fetching.rendering.renderer import Renderer
-from webstudy.fetching.rendering.traffic import Access
+from webstudy.fetching.rendering.traffic import RenderAccess
 from webstudy.fetching.resolver import has_custom_resolver
 from webstudy.fetching.retrying import Backoff
 from webstudy.items import SurveyedName
@@ -76,7 +76,7 @@ class LiveCensus:
             health = NetworkHealth(startup_grace=0)
         # The user did not choose the names of a range one by one, so they may not lead to private
         # addresses, unless a resolver of the user's own sends them there.
-        is_trusted = self.run.job.is_typed or has_custom_resolver(settings)
+        is_trusted = self.run.job.has_domain_list or has_custom_resolver(settings)
         scheduler = SurveyScheduler(
             partial(self._new_survey, health, is_trusted),
             self.control.waiting_for_servers,
@@ -102,7 +102,7 @@ class LiveCensus:
 
         render = None
         if self.renderer:
-            access = Access(download_asset, target.hosts() if is_trusted else ())
+            access = RenderAccess(download_asset, target.hosts() if is_trusted else ())
             render = partial(self.renderer.render, access)
         recorder = Recorder(name) if job.records else None
         fetcher = PageFetcher(name, download_page, job.analysis, self.inspector, render, recorder)

@@ -24,7 +24,13 @@ from webstudy.studies.census.live.inspection import (
     inspect_page,
     is_heavy,
 )
-from webstudy.studies.census.pages import Analysis, FetchedPage, Origin, PageReader, unreadable
+from webstudy.studies.census.pages import (
+    Analysis,
+    FetchedPage,
+    Origin,
+    PageReader,
+    analysis_problem,
+)
 from webstudy.studies.census.recording.writing import RecordedPage, Recorder
 
 TriesNext = Callable[[ServiceFailure], bool]
@@ -108,7 +114,7 @@ class PageFetcher:
             problem = Problem(printable(url), f"not counted: {error}")
             return page._replace(problem=problem, is_too_heavy=True)
         except Exception as error:
-            return page._replace(problem=unreadable(url, error))
+            return page._replace(problem=analysis_problem(url, error))
         if has_challenge_header(response):
             summary = replace(summary, is_challenge=True)
         return page._replace(summary=summary)

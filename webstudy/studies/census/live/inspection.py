@@ -15,10 +15,10 @@ from webstudy.items import CountedPage, Problem
 from webstudy.pages.challenges import is_challenge_page
 from webstudy.pages.signs import use_signs
 from webstudy.pages.urls import web_url
+from webstudy.studies.census.analysis import analyse_page
 from webstudy.studies.census.archives.workers import set_up_worker
 from webstudy.studies.census.live.non_sites import NonSite, detect_non_site
 from webstudy.studies.census.pages import Analysis, FetchedPage, PageReader
-from webstudy.studies.census.rendered import analyse
 
 HEAVY_BYTES = 3 * 1024 * 1024
 HEAVY_TAGS = 30_000
@@ -60,7 +60,7 @@ def inspect_page(reader: PageReader, site_page: SitePage) -> PageSummary:
     """Counts a page's tables, and finds its links and whether it is a real page at all."""
     name = site_page.name
     fetched = site_page.fetched
-    analysed = analyse(reader, name, fetched)
+    analysed = analyse_page(reader, name, fetched)
     page = analysed.page
     document = analysed.document
     is_challenge = is_challenge_page(document, fetched.body)

@@ -8,7 +8,7 @@ from webstudy.items import SurveyedName
 from webstudy.pages.headers import HTML_TYPES
 from webstudy.pages.urls import host_of, site_of
 from webstudy.services import ServiceFailure
-from webstudy.services.scope import Queue, Scope
+from webstudy.services.scope import Scope, ServerQueue
 from webstudy.studies.census.live.fetcher import LivePage, PageFetcher
 from webstudy.studies.census.live.non_sites import is_domain_market
 from webstudy.studies.census.live.outcomes import (
@@ -46,7 +46,7 @@ class HomePageFinder:
         self.scope = Scope(
             trusted_hosts=target.hosts() if is_trusted else (),
             media_types=HTML_TYPES,
-            heeds_busy_robots_txt=True,
+            fails_on_busy_robots_txt=True,
         )
         self.visited: set[str] = set()
         """The URLs that have led to the home page."""
@@ -66,15 +66,15 @@ class HomePageFinder:
         """The addresses that have failed, but whose host has at some time sent a response."""
         self._refreshes = 0
 
-    async def find(self, long_queue: int | None) -> Queue | None:
+    async def find(self, long_queue: int | None) -> ServerQueue | None:
         """Gives the name a `result`, which a later round may improve on.
 
         If at least `long_queue` requests wait for the name's server, it sends that server nothing,
         and returns their queue.
         """
-        full_queues: list[Queue] = []
+        full_queues: list[ServerQueue] = []
 
-        def gives_way(queue: Queue) -> bool:
+        def defer_if(queue: ServerQueue) -> bool:
             if long_queue is None or queue.waiting < long_queue or self._has_contacted_a_server():
                 return False
             full_queues.append(queue)
@@ -85,7 +85,7 @@ class HomePageFinder:
         while self._candidates and (not self._failures or self._retries.take_if_due(_HOME)):
             began = now()
             is_first_page = self.home is None
-            scope = replace(self.scope, gives_way=gives_way, is_repeat=bool(self._failures))
+            scope = replace(self.scope, defer_if=defer_if, is_repeat=bool(self._failures))
             page, failures = await self._fetch_first(self._urls_to_try(), scope)
             if full_queues:
                 return full_queues[0]

@@ -129,7 +129,7 @@ class NetworkHealth:
         self._network_suspect_until = now() + GRACE_SECONDS
 
     def note_rate_limit(self) -> None:
-        """Notes that a fetch has succeeded after a 429 or 503, so we had been asking too fast."""
+        """Notes that a fetch got its final answer after a 429 or 503, so we had asked too fast."""
         self._rate_suspect_until = now() + GRACE_SECONDS
 
     def excuses(self, attempt: FailedAttempt) -> bool:

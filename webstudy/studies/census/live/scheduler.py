@@ -13,7 +13,7 @@ from typing import NamedTuple
 from webstudy.items import SurveyedName
 from webstudy.runs.errors import CannotContinue
 from webstudy.runs.tasks import TaskPool
-from webstudy.services.scope import Queue
+from webstudy.services.scope import ServerQueue
 from webstudy.studies.census.live.outage import OutageWatch
 from webstudy.studies.census.live.retries import now
 from webstudy.studies.census.live.survey import Survey
@@ -39,7 +39,7 @@ class _Round(NamedTuple):
     """One round of a survey, as a job in the pool."""
 
     survey: Survey
-    deferred_for: Queue | None = None
+    deferred_for: ServerQueue | None = None
     """The queue of the busy server, if the name had to wait for one before this round."""
 
 
@@ -62,14 +62,14 @@ class SurveyScheduler:
         self._waiting_requests = waiting_requests
         self._watch = watch
         self._slots = slots
-        self._pool: TaskPool[_Round | None, Queue | None] = TaskPool(slots)
+        self._pool: TaskPool[_Round | None, ServerQueue | None] = TaskPool(slots)
         """The running rounds, and with the job None the probe of the network."""
         self._is_probing = False
         self._paused: list[tuple[float, int, Survey]] = []
         """A heap of the surveys that need another round, by when it is due."""
         self._tiebreakers = itertools.count()
-        self._deferred: defaultdict[Queue, deque[Target]] = defaultdict(deque)
-        self._running_deferred: Counter[Queue] = Counter()
+        self._deferred: defaultdict[ServerQueue, deque[Target]] = defaultdict(deque)
+        self._running_deferred: Counter[ServerQueue] = Counter()
         self._results: deque[SurveyedName] = deque()
         self._names_started = 0
 
@@ -139,7 +139,7 @@ class SurveyScheduler:
             self._names_started += 1
             self._start(_Round(self._new_survey(target)), LONG_QUEUE)
 
-    def _server_has_room(self, queue: Queue) -> bool:
+    def _server_has_room(self, queue: ServerQueue) -> bool:
         is_short = queue.waiting < LONG_QUEUE
         return is_short and self._running_deferred[queue] < MAX_SURVEYS_PER_BUSY_SERVER
 
@@ -151,7 +151,7 @@ class SurveyScheduler:
             backlog += self._watch.held_count
         return backlog < MAX_BACKLOG_PER_SLOT * self._slots
 
-    def _start_deferred(self, queue: Queue) -> None:
+    def _start_deferred(self, queue: ServerQueue) -> None:
         target = self._deferred[queue].popleft()
         if not self._deferred[queue]:
             del self._deferred[queue]
@@ -161,7 +161,7 @@ class SurveyScheduler:
     def _start(self, job: _Round, long_queue: int | None = None) -> None:
         self._pool.start(job, self._run_round(job.survey, long_queue))
 
-    async def _run_round(self, survey: Survey, long_queue: int | None) -> Queue | None:
+    async def _run_round(self, survey: Survey, long_queue: int | None) -> ServerQueue | None:
         """Runs a round, or returns the server's queue if `long_queue` requests wait in it."""
         requested_at = now()
         had_answered = survey.answered_url is not None
@@ -173,7 +173,7 @@ class SurveyScheduler:
         await survey.count_pages()
         return None
 
-    def _end_round(self, job: _Round, task: asyncio.Future[Queue | None]) -> None:
+    def _end_round(self, job: _Round, task: asyncio.Future[ServerQueue | None]) -> None:
         survey = job.survey
         if job.deferred_for is not None:
             self._running_deferred[job.deferred_for] -= 1
@@ -188,7 +188,7 @@ class SurveyScheduler:
         except Exception:
             logger.exception("Error in %s, which is left pending", survey.target.name)
 
-    def _end_probe(self, task: asyncio.Future[Queue | None]) -> None:
+    def _end_probe(self, task: asyncio.Future[ServerQueue | None]) -> None:
         self._is_probing = False
         try:
             task.result()

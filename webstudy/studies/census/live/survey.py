@@ -8,7 +8,7 @@ from webstudy.items import FailedPage, Problem, SurveyedName
 from webstudy.pages.urls import host_of, origin_of, site_of
 from webstudy.runs.formatting import printable
 from webstudy.services import FailedLeg, ServiceFailure
-from webstudy.services.scope import Queue
+from webstudy.services.scope import ServerQueue
 from webstudy.studies.census.live.fetcher import LivePage, PageFetcher
 from webstudy.studies.census.live.landing import HomePageFinder
 from webstudy.studies.census.live.outcomes import FetchFailure, inner_page_failure
@@ -17,8 +17,8 @@ from webstudy.studies.census.names import Target
 
 FETCHES_PER_PAGE = 3
 """A survey gives up after trying this many links for each page that it is to count."""
-MAX_FREE_LINKS = 1000
-"""Among a site's first so many links, one that robots.txt forbids uses up no fetch."""
+MAX_UNCHARGED_LINKS = 1000
+"""Among a site's first so many links, one that robots.txt forbids does not count as a fetch."""
 MAX_URL_LENGTH = 8000
 
 _FILE_EXTENSIONS = frozenset(
@@ -63,7 +63,7 @@ class Survey:
         """A URL of this name whose host has answered, if there is one."""
         return self._finder.answered_url
 
-    async def find_home_page(self, long_queue: int | None) -> Queue | None:
+    async def find_home_page(self, long_queue: int | None) -> ServerQueue | None:
         """Looks for the home page, as `HomePageFinder.find` describes."""
         return await self._finder.find(long_queue)
 
@@ -192,7 +192,7 @@ class _SiteWalk:
         if leg.kind == "limit":
             self.not_counted.append(Problem(url, f"not counted: {failure.detail}"))
         is_forbidden = leg.kind == "robots" and not failure.cause and leg.final_url == url
-        if is_forbidden and len(self.visited) < MAX_FREE_LINKS:
+        if is_forbidden and len(self.visited) < MAX_UNCHARGED_LINKS:
             self.fetches -= 1  # the page was never requested
 
 

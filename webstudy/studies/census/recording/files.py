@@ -23,7 +23,7 @@ MAX_FILE_BYTES = 1_000_000_000
 _SIZES_FACT = "archive"
 
 
-class Archive:
+class RecordingFiles:
     """Appends to the files in the run's folder `archive`. A resumed run begins a new file."""
 
     def __init__(self, store: RunStore, user_agent: str) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from webstudy.runs.comparison import Changes, Figures, Listing
-from webstudy.runs.formatting import number, signed, span, visibly
+from webstudy.runs.formatting import format_interval, number, round_nonzero, signed
 from webstudy.studies.census.groupings import EVERYTHING, LETTER, TOTAL, Grouping
 from webstudy.studies.census.labelling.correction import APPLIED_LABELS
 from webstudy.studies.census.live.outcomes import PENDING
@@ -169,7 +169,7 @@ def _ratios_by_site(
 
 
 def _in_points(difference: float) -> float:
-    return visibly(100 * difference, 2)
+    return round_nonzero(100 * difference, 2)
 
 
 class SiteChange(NamedTuple):
@@ -396,6 +396,6 @@ def _table_of_a_measure(name: str, changes: Sequence[tuple[str, str, ShareChange
 def _change_cells(row: ShareChange) -> list[str]:
     return [
         *(signed(row.change, 2), interval_in_words(row), _VERDICTS[row.verdict]),
-        *(number(row.old_percent), span(row.old_percent_low, row.old_percent_high)),
-        *(number(row.new_percent), span(row.new_percent_low, row.new_percent_high)),
+        *(number(row.old_percent), format_interval(row.old_percent_low, row.old_percent_high)),
+        *(number(row.new_percent), format_interval(row.new_percent_low, row.new_percent_high)),
     ]

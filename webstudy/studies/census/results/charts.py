@@ -13,7 +13,7 @@ from unicodedata import east_asian_width
 
 from markupsafe import Markup
 
-from webstudy.runs.writers import report_template, whole_file
+from webstudy.runs.writers import atomic_write, report_template
 from webstudy.studies.census.groupings import LETTER, UNKNOWN, Grouping
 from webstudy.studies.census.measuring.measures import MeasureDefinition
 from webstudy.studies.census.results.figures import Breakdown, GroupRow, MeasureRow, Totals
@@ -87,7 +87,7 @@ class Chart:
 
     def write(self, folder: Path) -> None:
         """Writes the chart as a file of its own in `folder`."""
-        with whole_file(folder / self.file_name) as file:
+        with atomic_write(folder / self.file_name) as file:
             file.write(f"{self.svg()}\n")
 
     def _layout_as_rows(self) -> dict[str, object]:

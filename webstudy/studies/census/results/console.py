@@ -3,7 +3,7 @@
 import shlex
 from pathlib import Path
 
-from webstudy.runs.formatting import counted, number, span
+from webstudy.runs.formatting import counted, format_interval, number
 from webstudy.runs.terminal import Terminal
 from webstudy.studies.census.groupings import LETTER
 from webstudy.studies.census.results.figures import GroupRow, MeasureRow
@@ -66,7 +66,11 @@ def _print_figures(summary: CensusSummary, terminal: Terminal) -> None:
         terminal.say(f"There is no interval, as {summary.why_no_interval}.")
     if summary.correction:
         found = summary.correction.as_json()
-        interval = f"95% interval {span(found['low'], found['high'])}, " if found["high"] else ""
+        interval = (
+            f"95% interval {format_interval(found['low'], found['high'])}, "
+            if found["high"]
+            else ""
+        )
         terminal.say(
             f"Corrected by {counted(summary.correction.labelled, 'label')}: "
             f"{number(found['data_percent'])}% of the tables hold data ({interval}"
@@ -84,7 +88,7 @@ def _measure_row(row: MeasureRow) -> list[str]:
     return [
         row.measure,
         *map(number, (row.count_, row.of, row.percent)),
-        span(row.percent_low, row.percent_high),
+        format_interval(row.percent_low, row.percent_high),
         *map(number, (row.pages_with, row.sites_with)),
     ]
 
@@ -94,6 +98,6 @@ def _group_row(row: GroupRow) -> list[str]:
     return [
         row.group,
         *map(number, (*counts, row.data_percent)),
-        span(row.data_percent_low, row.data_percent_high),
+        format_interval(row.data_percent_low, row.data_percent_high),
         number(row.data_percent_2005),
     ]

@@ -37,7 +37,7 @@ def merged(folders: Sequence[Path], out: Path) -> Iterator[CensusStore]:
     """
     shards = sorted(map(_read_shard, folders), key=lambda info: info.shard)
     _check_complete_set(shards)
-    objection = CENSUS_FILES.in_the_way(out)
+    objection = CENSUS_FILES.conflict_reason(out)
     if objection:
         raise BadInput(f"cannot write to {out}, as {objection}: choose another --out")
     with CensusStore.open(out, write=True) as store:

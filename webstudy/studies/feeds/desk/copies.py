@@ -25,12 +25,12 @@ class CopyWriter:
         self._state = state
         self._source_of = source_of
 
-    def store(self, key: str, versions: list[IncomingCopy], not_story: str = "") -> None:
+    def store(self, key: str, versions: list[IncomingCopy], excluded_story: str = "") -> None:
         """Stores the latest of the versions that a source now has under one key.
 
         A folder may hold a story and its correction side by side. The latest is stored as a
         correction of the others, except of those that merely reuse its id: each of these is stored
-        as a story of its own. `not_story` is the id of a story that these are known not to be.
+        as a story of its own. `excluded_story` is the id of a story that these are known not to be.
         """
         if not versions:
             return
@@ -41,14 +41,14 @@ class CopyWriter:
             if is_different_story(each.story, latest.story, bool(each.fingerprints.guid))
         ]
         replaced = {each.version for each in older if each not in unrelated}
-        story_id = self._store_one(key, latest, replaced, not_story)
+        story_id = self._store_one(key, latest, replaced, excluded_story)
         for each in older:
             if each in unrelated:
-                self._store_one(digest(key, each.version), each, set(), not_story=story_id)
+                self._store_one(digest(key, each.version), each, set(), excluded_story=story_id)
             else:  # another source may still send this wording
                 self._state.add_fingerprints(each.fingerprints.all, story_id)
 
-    def story_id_for(self, fingerprints: Fingerprints, not_story: str = "") -> str:
+    def story_id_for(self, fingerprints: Fingerprints, excluded_story: str = "") -> str:
         """Returns the id of the known story that has one of these fingerprints, or else a new id.
 
         A weak match does not count if the source itself tells the two apart: two items "Tides" with
@@ -56,7 +56,7 @@ class CopyWriter:
         """
         for fingerprint in fingerprints.all:
             story_id = self._state.story_with_fingerprint(fingerprint)
-            if not story_id or story_id == not_story:
+            if not story_id or story_id == excluded_story:
                 continue
             if fingerprint in fingerprints.strong:
                 return story_id
@@ -93,7 +93,7 @@ class CopyWriter:
         )
 
     def _store_one(
-        self, key: str, incoming: IncomingCopy, replaced: set[str], not_story: str
+        self, key: str, incoming: IncomingCopy, replaced: set[str], excluded_story: str
     ) -> str:
         """Stores one copy, and returns its story's id. What is already under its key decides:
 
@@ -114,7 +114,7 @@ class CopyWriter:
             old = state.full_story(key)
             if old and is_different_story(old, incoming.story, bool(incoming.fingerprints.guid)):
                 state.put(stored._replace(key=digest(key, stored.version)), old)
-                not_story = stored.story
+                excluded_story = stored.story
                 stored = None
             elif self._stored_story_if_later(incoming, stored):
                 state.add_fingerprints(incoming.fingerprints.all, stored.story)
@@ -124,7 +124,7 @@ class CopyWriter:
             story_id = stored.story
             corrected = [stored]
         else:
-            story_id = self.story_id_for(incoming.fingerprints, not_story)
+            story_id = self.story_id_for(incoming.fingerprints, excluded_story)
             corrected = list(self._copies_corrected_by(incoming, story_id))
         state.add_fingerprints(incoming.fingerprints.all, story_id)
         earlier = [version for row in corrected for version in (*row.earlier.split(), row.version)]

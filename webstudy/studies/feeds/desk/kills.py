@@ -196,7 +196,9 @@ class KillWriter:
         row = self._store_kill(key, new_kill, killed)
         if spared:
             self._free_key(row, kills)
-            self._copies.store(key, spared, not_story=row.story if row.status == CANCELED else "")
+            self._copies.store(
+                key, spared, excluded_story=row.story if row.status == CANCELED else ""
+            )
 
     def _is_superseded(self, kill: IncomingCopy, stored: CopyRow | None) -> bool:
         """True if a kill is only a leftover, since a later story has already taken over its key.

@@ -15,7 +15,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from webstudy.runs.formatting import inert_cell
+from webstudy.runs.formatting import escape_formula
 from webstudy.studies.feeds.editions.edition import HELD, Edition, EditionEnded
 from webstudy.studies.feeds.editions.files import EditionFile, FileInspection
 from webstudy.studies.feeds.editions.filters import PICTURE
@@ -124,9 +124,9 @@ def _manifest(edition: Edition) -> EditionFile:
         (
             edition.entries[story.id].path,
             edition.status_of(story),
-            inert_cell(";".join(topic.name for topic in topics[story.id])),
+            escape_formula(";".join(topic.name for topic in topics[story.id])),
             story.date,
-            inert_cell(story.headline),
+            escape_formula(story.headline),
             story.link,
         )
         for story in edition.stories

@@ -210,9 +210,9 @@ def _add_rendering(resource: Resource, rendering: Rendering, source_encoding: st
     body = rendering.body
     document = extraction.read(rendered, body, RENDERED_TYPE, query_encoding=source_encoding)
     links = [link._replace(line=0) for link in rendered.links]
-    if rendering.leads_to:
+    if rendering.redirect_target:
         text = "a script's redirect"
-        redirect = extraction.resolve_link(rendering.leads_to, resource.url, 0, text, False)
+        redirect = extraction.resolve_link(rendering.redirect_target, resource.url, 0, text, False)
         if redirect:
             links.append(redirect)
     in_source = {(link.target, link.fragment) for link in resource.links}

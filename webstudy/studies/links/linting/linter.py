@@ -10,9 +10,9 @@ from pathlib import Path
 from webstudy.items import Link
 from webstudy.runs.errors import BadInput
 from webstudy.runs.formatting import counted
-from webstudy.runs.pipeline import StudyPipeline
+from webstudy.runs.run import StudyPipeline
 from webstudy.runs.status import ExitStatus
-from webstudy.runs.terminal import Terminal, complain
+from webstudy.runs.terminal import Terminal, print_error
 from webstudy.studies.links.linting.baseline import Baseline
 from webstudy.studies.links.linting.failures import FailureReader
 from webstudy.studies.links.linting.inputs import CheckPlanner, InputTargets, LintCheck
@@ -58,7 +58,7 @@ class CollectFailures(StudyPipeline[LinterRun]):
         if job.writes_reports:
             write_reports(run.store, run.faults)
         job.result.add(LinkFindings(run.store), job.reader)
-        run.verdict = ExitStatus.DONE if run.is_finished else ExitStatus.INCOMPLETE
+        run.result_status = ExitStatus.DONE if run.is_finished else ExitStatus.INCOMPLETE
 
 
 PIPELINES = (StoreLinks, CollectFailures)
@@ -134,7 +134,7 @@ class Linter:
         if was_interrupted or len(runs) < len(self._checks):
             unprinted.append(STOPPED)
         for fault in unprinted:
-            complain(fault)
+            print_error(fault)
         for run in runs:
             self._result.faults += run.faults
         self._result.faults += unprinted

@@ -1,6 +1,5 @@
 """Reads and writes sample.csv, which people fill in with a spreadsheet or in the browser."""
 
-import io
 from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
@@ -53,7 +52,7 @@ def read_sample(path: Path) -> list[SampleRow]:
         raise BadInput(f"cannot read {path}: {error.strerror}") from None
     except ValueError as error:
         raise BadInput(f"cannot read {path}: {error}") from None
-    sheet = read_sheet(io.StringIO(text), "page_id")
+    sheet = read_sheet(text, "page_id")
     if not {"page_id", "table_index", "label"} <= set(sheet.headings):
         raise BadInput(f"{path} needs a header with the columns {', '.join(COLUMNS)}")
     for name in COLUMNS:

@@ -13,7 +13,7 @@ from webstudy.studies.census.pages import AnalysedPage, FetchedPage, PageReader
 from webstudy.tables.structure import find_tables
 
 
-def analyse(
+def analyse_page(
     reader: PageReader, site: str, fetched: FetchedPage, *, needs_links: bool = True
 ) -> AnalysedPage:
     """Counts a page's tables and takes its measures.
@@ -48,9 +48,9 @@ def _count_tables(reader: PageReader, site: str, fetched: FetchedPage) -> Analys
     if rendering.failure:
         return _marked_unrendered(reader.read(site, url, body, content_type), rendering.failure)
     rendered = reader.read(site, url, rendering.body, RENDERED_TYPE)
-    if rendering.leads_to:
+    if rendering.redirect_target:
         is_empty = needs_scripts(parse_html(rendering.body, RENDERED_TYPE))
-        _add_redirect(rendered, rendering.leads_to, is_empty)
+        _add_redirect(rendered, rendering.redirect_target, is_empty)
     return _with_source_lines(rendered, fetched)
 
 
