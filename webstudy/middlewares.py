@@ -5,7 +5,7 @@ The add-on in `webstudy.fetching` enables it.
 
 import asyncio
 import logging
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, Self
 
 from scrapy import Request, signals
@@ -15,14 +15,13 @@ from scrapy.http import Response
 from scrapy.utils.asyncio import is_asyncio_available
 
 from webstudy.fetching import DEFAULTS
+from webstudy.fetching.control import FetchControl
 from webstudy.fetching.interpreter import Interpreter
 from webstudy.fetching.legs import LEG_META, Legs
 from webstudy.fetching.scrapy_internals import (
-    drop_cookie_jar,
     is_closing,
     proxy_is_from_environment,
 )
-from webstudy.pages.urls import host_of, without_port
 from webstudy.services import FailedLeg, Service, ServiceFailure
 from webstudy.services.nodes import OFFSITE_PER_LEG, ServiceRequest
 from webstudy.services.running import RUNNERS
@@ -171,37 +170,11 @@ class ServiceMiddleware:
         self._watch_for_closing()
 
 
-class FetchControl:
-    """What a spider may ask of the fetcher, besides running services.
-
-    It can be made at any time, but its methods work only once the crawl's engine exists.
-    """
-
-    def __init__(self, crawler: Crawler) -> None:
-        self._crawler = crawler
-
-    def held_for(self, url: str) -> float:
-        """Returns the seconds for which the URL's host wants no request, as by its Retry-After."""
-        return self._legs.queues.hosts.held_for(host_of(url))
-
-    def waiting_for_servers(self) -> int:
-        """Returns how many requests wait under WEBSTUDY_REQUESTS_PER_ADDRESS."""
-        servers = self._legs.queues.servers
-        return 0 if servers is None else servers.waiting
-
-    def forget_address(self, url: str) -> None:
-        """Drops the URL's host from the DNS cache, so that the next request looks it up again."""
-        self._legs.transport.client.dns_cache.forget(without_port(host_of(url)))
-
-    def forget_cookies(self, cookiejar: str) -> None:
-        """Frees the cookies that were collected under this `meta["cookiejar"]`."""
-        drop_cookie_jar(self._crawler, cookiejar)
-
-    @cached_property
-    def _legs(self) -> Legs:
-        middleware = self._crawler.get_downloader_middleware(ServiceMiddleware)
-        assert middleware is not None
-        return middleware.legs
+def fetch_control(crawler: Crawler) -> FetchControl:
+    """Returns the control of a crawl's fetcher, which exists once the crawl has its engine."""
+    middleware = crawler.get_downloader_middleware(ServiceMiddleware)
+    assert middleware is not None
+    return FetchControl(crawler, middleware.legs)
 
 
 def _meta_for_callback(meta: dict[str, Any]) -> dict[str, Any]:

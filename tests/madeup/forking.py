@@ -118,11 +118,18 @@ def _import_what_a_crawl_does():
 
 def _compile_what_a_crawl_does():
     """Fills the caches of what depends on no argument or setting."""
+    from webstudy.fetching import scrapy_internals
     from webstudy.pages import signs, urls
-    from webstudy.runs import writers
+    from webstudy.runs import arguments, validation, writers
     from webstudy.studies.feeds.editions import formats
+    from webstudy.tables.classifier.model import bundled_model
 
     urls.registered_domain("a.test")
+    scrapy_internals.check_internals()
+    for kind in arguments._SETTINGS.values():
+        validation._adapter(kind)
+    for ensemble in ("_quick_ensemble", "_full_ensemble"):
+        getattr(bundled_model(), ensemble)
     for sign in chain.from_iterable(signs._built_in().values()):
         signs._compile(sign, sign["name"])
     for folder in (processes.ROOT / "webstudy").rglob("templates"):

@@ -8,6 +8,7 @@ import asyncio
 import dis
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
 from types import FunctionType
 from typing import TYPE_CHECKING, Any
 
@@ -73,6 +74,7 @@ def _defines(owner: type, name: str) -> bool:
     return any(_assigns(method, name) for method in methods)
 
 
+@cache
 def _assigns(method: FunctionType, name: str) -> bool:
     if name not in method.__code__.co_names:
         return False

@@ -8,7 +8,7 @@ from scrapy.http import Response
 from webstudy.fetching.rendering.renderer import renderer_for
 from webstudy.fetching.transport import client_options
 from webstudy.items import SourceBatch, SurveyedName
-from webstudy.middlewares import FetchControl
+from webstudy.middlewares import fetch_control
 from webstudy.pages.headers import PAGE_STATUSES
 from webstudy.services import Service, check, fallback, get, timeout
 from webstudy.spiders import Study
@@ -65,7 +65,7 @@ class TableCensus(Study[CensusRun]):
             run=self.run,
             policy=self.policy,
             download=self.download,
-            control=FetchControl(self.crawler),
+            control=fetch_control(self.crawler),
             backoff=self._backoff,
             inspector=self._new_inspector(),
             renderer=self.renderer,

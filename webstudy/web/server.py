@@ -11,7 +11,7 @@ from scrapy.exceptions import DontCloseSpider
 from scrapy.http import Response
 from scrapy.settings import BaseSettings
 
-from webstudy.middlewares import FetchControl
+from webstudy.middlewares import fetch_control
 from webstudy.pages.headers import HTML_TYPES
 from webstudy.services import get, timeout
 from webstudy.services.running import RUNNERS
@@ -71,7 +71,7 @@ class ServerSpider(Spider):
 
     def held_for(self, url: str) -> float:
         """Returns the seconds that are left of the pause which the URL's host has asked for."""
-        return FetchControl(self.crawler).held_for(url)
+        return fetch_control(self.crawler).held_for(url)
 
     async def closed(self, reason: str) -> None:
         await self._runner.cleanup()

@@ -10,12 +10,12 @@ from typing import Any
 from scrapy.http import Response
 from scrapy.settings import BaseSettings
 
+from webstudy.fetching.control import FetchControl
 from webstudy.fetching.rendering.renderer import Renderer
 from webstudy.fetching.rendering.traffic import RenderAccess
 from webstudy.fetching.resolver import has_custom_resolver
 from webstudy.fetching.retrying import Backoff
 from webstudy.items import SurveyedName
-from webstudy.middlewares import FetchControl
 from webstudy.pages.urls import origin_of
 from webstudy.runs.errors import BadInput
 from webstudy.services import Service, ServiceFailure
