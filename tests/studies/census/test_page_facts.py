@@ -2,6 +2,7 @@
 
 import json
 import tarfile
+from itertools import permutations
 
 import pytest
 
@@ -31,6 +32,33 @@ def facts(html, content_type="text/html"):
 )
 def test_a_generator_is_named_without_its_version(written, product):
     assert facts(f'<meta name=generator content="{written}">').generator == product
+
+
+THEME = "<link rel=stylesheet href='/wp-content/themes/a/style.css'>"
+
+
+@pytest.mark.parametrize(
+    ("generators", "rest", "platform"),
+    [
+        (["Unheard-of 2.1", "WordPress 6.4", "WPML ver:4.6"], "", "WordPress"),
+        (["Unheard-of 2.1", "Drupal 10", ""], "", "Drupal"),
+        (["Starlight v0.2", "Astro v4"], "", "Astro"),
+        (["WP Rocket 3.15"], "", "WordPress"),
+        (["Helix - a template for Joomla"], "", "Joomla!"),
+        (["Unheard-of 2.1"], THEME, "WordPress"),
+        (["Unheard-of 2.1"], f"<!--{THEME}--><link href=/wp-content/uploads/a.png>", "Unheard-of"),
+        (["Hugo 0.1"], THEME, "Hugo"),
+        (["Gallery plugin 3", "Unheard-of 2.1"], "", "Unheard-of"),
+        (["Gallery 3", "Unheard-of CMS 2.1"], "", "Unheard-of CMS"),
+        (["WPS Office"], "", "WPS Office"),
+        ([], THEME, ""),
+    ],
+)
+def test_the_generator_is_the_platform_in_any_order(generators, rest, platform):
+    for order in permutations(generators):
+        tags = "".join(f'<meta name=generator content="{each}">' for each in order)
+        body = (tags + rest).encode()
+        assert facts(body).generator == facts(abridge_if_tableless(body, "")).generator == platform
 
 
 @pytest.mark.parametrize(("written", "lang"), [("EN_us", "en"), ("zh-Hant", "zh"), ("{{x}}", "")])

@@ -14,20 +14,21 @@ from turbohtml import Document
 from webstudy.pages.headers import charset_of
 from webstudy.pages.parsing import title_of
 from webstudy.runs.formatting import printable
+from webstudy.studies.census.platforms import WORDPRESS_LINK, platform_of
 
 MAX_TITLE = 300
-MAX_GENERATOR = 100
 
 _PRIMARY_SUBTAG = re.compile(r"\s*([a-z]{2,8})(?:[-_,;\s]|$)")
-_AFTER_THE_PRODUCT = re.compile(
-    r"[\s/:_-]+(?:v|ver|version)?[.:]?\s*\d|\s[-–—|]\s|\s*[(\[;,]", re.IGNORECASE
-)
+_WORDPRESS_URL = re.compile(WORDPRESS_LINK)
+_WORDPRESS_HREF = re.compile(rb"""\s(?i:href)\s*=\s*["']?[^"'\s>]*""" + WORDPRESS_LINK.encode())
 _TAG = re.compile(rb"""<(\w+)(?=[\s/>])(?:[^>"']|"[^"]{0,4000}"|'[^']{0,4000}'){0,4000}>""")
 _IGNORED_REGIONS = ((b"<!--", b"-->"), (b"<script", b"</script"), (b"<svg", b"</svg"))
 _TABLE = re.compile(rb"<table", re.IGNORECASE)
 _QUICK_SEARCH_BYTES = 4096  # most pages that are laid out with tables have one this early
 _MAX_META_BYTES = 500
 _MAX_CANDIDATES = 100
+_MAX_LINKS = 500
+_MAX_LINK_BYTES = 4000
 _END_OF_TITLE = re.compile(rb"</title\s*>", re.IGNORECASE)
 _TO_LOWER_CASE = 0x20202020  # sets the bit for lower case in each of four ASCII letters
 
@@ -39,21 +40,24 @@ class PageFacts(NamedTuple):
     lang: str
     """The primary subtag of its language, in lower case."""
     generator: str
-    """The product that made it, without its version."""
+    """The platform that made it, without its version."""
 
 
 def read_page_facts(document: Document) -> PageFacts:
     """Reads the facts from a parsed page. Each is empty if the page does not give it."""
     root = document.find("html")
-    generator_tag = document.select_one("meta[name=generator i]")
     written = (root.attr("lang") or root.attr("xml:lang") or "") if root else ""
     lang = _PRIMARY_SUBTAG.match(written.lower())
-    generator = " ".join((generator_tag.attr("content") or "").split()) if generator_tag else ""
+    generators = [tag.attr("content") or "" for tag in document.select("meta[name=generator i]")]
     return PageFacts(
         printable(title_of(document))[:MAX_TITLE],
         lang[1] if lang else "",
-        printable(_AFTER_THE_PRODUCT.split(generator[:MAX_GENERATOR])[0]),
+        printable(platform_of(generators, lambda: _has_wordpress_link(document))),
     )
+
+
+def _has_wordpress_link(document: Document) -> bool:
+    return any(_WORDPRESS_URL.search(tag.attr("href") or "") for tag in document.select("link"))
 
 
 def abridge_if_tableless(body: bytes, content_type: str) -> bytes:
@@ -73,7 +77,9 @@ def abridge_if_tableless(body: bytes, content_type: str) -> bytes:
     tags = _TagFinder(body)
     if any(_TABLE.match(body, offset) for offset in tags.offsets_of(b"tabl")):
         return body
-    kept = b"".join([tags.first(b"html"), *tags.metas_with(b"generator"), tags.title()])
+    generators = b"".join(tags.metas_with(b"generator"))
+    link = tags.link_with(_WORDPRESS_HREF) if generators else b""
+    kept = b"".join([tags.first(b"html"), generators, link, tags.title()])
     if kept.isascii() or charset_of(content_type):
         return BOM_UTF8 + kept if body.startswith(BOM_UTF8) else kept
     # With no declaration where browsers look first, the encoding depends on the whole page.
@@ -130,6 +136,16 @@ class _TagFinder:
             tag = _TAG.match(self._body, offset)
             if tag and word in tag[0].lower() and self._is_markup(offset):
                 yield tag[0]
+
+    def link_with(self, attribute: re.Pattern[bytes]) -> bytes:
+        """Returns the first `<link>` tag in which the pattern is found, or nothing."""
+        for offset in self.offsets_of(b"link")[:_MAX_LINKS]:
+            end = self._body.find(b">", offset, offset + _MAX_LINK_BYTES)
+            if end > 0 and attribute.search(self._body, offset, end):
+                tag = _TAG.match(self._body, offset)
+                if tag and tag[1].lower() == b"link" and self._is_markup(offset):
+                    return tag[0]
+        return b""
 
     def _first(self, name: bytes) -> re.Match[bytes] | None:
         for offset in self.offsets_of(name[:4])[:_MAX_CANDIDATES]:
