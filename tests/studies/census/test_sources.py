@@ -9,6 +9,8 @@ from scripts import build_sample
 from tests.madeup import warcs
 from tests.madeup.processes import wait_until
 from tests.madeup.replies import page
+from webstudy.studies.census.archives.source_lists import read_source_list, split_list
+from webstudy.studies.census.archives.sources import find_sources
 
 
 def archive(site, pages=2):
@@ -95,3 +97,58 @@ def test_an_archived_page_is_known_as_a_browser_knows_it(census):
     (census.folder / "a.warc").write_bytes(b"".join(records))
     run = census(source=census.folder / "a.warc")
     assert (run.status, pages_by_site(run)) == (0, {"a.example": 2})
+
+
+@pytest.mark.parametrize(
+    "items",
+    [
+        ["a,b.warc"],
+        ["a", "a,b.warc", "sample", "a,*.warc", "missing.warc"],
+        ["https://files.test/a,b.warc.gz", "missing.warc"],
+        ["https://files.test/get?files=1.warc,2.warc", "a,b.warc"],
+        ["https://files.test/1,2", "https://files.test/3", "sample"],
+    ],
+)
+def test_a_list_is_split_at_the_commas_that_belong_to_no_path_or_url(items, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("a").mkdir()
+    Path("a,b.warc").touch()
+    assert list(split_list(",".join(items))) == list(split_list(", ".join(items) + ",")) == items
+
+
+def test_a_list_has_each_file_once_and_names_a_missing_one(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("a.warc.gz").write_bytes(archive("a.example"))
+    Path("link.warc.gz").symlink_to("a.warc.gz")
+    Path("1.html").write_text(page())
+    Path("m.csv").write_text("file,url\n1.html,http://b.example/")
+    sources = read_source_list("*.html,a.warc.gz,m.csv,link.warc.gz,./m.csv", "", False).sources
+    assert [(x.path.name, x.site) for x in sources] == [("a.warc.gz", ""), ("1.html", "b.example")]
+    assert read_source_list("m.csv,m.csv", "", False)[:2] == find_sources("m.csv", "")
+    with pytest.raises(ValueError, match=r"^b\.warc: there is no such file"):
+        read_source_list("a.warc.gz,b.warc", "", False)
+
+
+def test_sources_of_different_forms_make_one_census(web, census):
+    folder = census.folder
+    (folder / "1.html").write_text(page())
+    (folder / "old.csv").write_text("file,url,captured_at,kind\n1.html,a.example/,2002-05-01,shop")
+    (folder / "more.csv").write_text("file,url,note,kind\n1.html,b.example/,seen,news")
+    today = warcs.record("http://a.example/", page(), fields={"WARC-Date": "2026-01-01T00:00:00Z"})
+    (folder / "now, all.warc").write_bytes(today)
+    remote = {f"/{name}.warc.gz": archive(f"{name}.example") for name in "cde"}
+    listings = {"/1.paths": "c.warc.gz\nd.warc.gz\ne.warc.gz\n", "/2.paths": "c.warc.gz\n"}
+    web.add("files.test", remote | listings)
+    urls = [f"http://files.test/{name}" for name in ("2.paths", "d.warc.gz", "1.paths")]
+    files = [str(folder / name) for name in ("old.csv", "now, all.warc", "more.csv")]
+    arguments = {"source": ",".join([files[0], *urls, *files[1:]]), "by": "year,kind,source"}
+    for _ in ("begun", "resumed"):
+        run = census(**arguments)
+        assert (run.status, list(pages_by_site(run).values())) == (0, [2, 1, 2, 2, 2])
+    pages = {
+        key: {row["group"]: int(row["pages"]) for row in run.rows(f"by-{key}.csv")}
+        for key in ("year", "kind", "source")
+    }
+    assert pages["year"] == {"2002": 1, "2026": 1, "unknown": 7, "total": 9}
+    assert pages["kind"] == {"news": 1, "shop": 1, "unknown": 7, "total": 9}
+    assert pages["source"]["http://files.test/e.warc.gz"] == 2

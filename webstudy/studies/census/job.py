@@ -12,7 +12,8 @@ from webstudy.pages.scripts import RENDER_MODES
 from webstudy.pages.urls import site_of
 from webstudy.runs.arguments import Argument, Arguments
 from webstudy.runs.errors import BadInput
-from webstudy.studies.census.archives.sources import ArchiveSource, find_sources, manifest_headings
+from webstudy.studies.census.archives.source_lists import read_source_list
+from webstudy.studies.census.archives.sources import ArchiveSource
 from webstudy.studies.census.common_crawl.crawls import read_crawls
 from webstudy.studies.census.groupings import read_groupings
 from webstudy.studies.census.measuring.measures_file import read_measures
@@ -29,7 +30,9 @@ ARGUMENTS = {
     "source": Argument(
         "'archives/*.warc.gz'",
         "Saved pages to count instead of crawling: WARC, ARC or HTML files, a folder, a URL, "
-        "a Common Crawl listing, or `sample` for the bundled archive.",
+        "a manifest, a Common Crawl listing, or `sample` for the bundled archive. "
+        "Several go in a list, with commas.",
+        ",",
     ),
     "crawl": Argument(
         "CC-MAIN-2024-10",
@@ -188,12 +191,12 @@ def _read_input(arguments: Arguments, common_crawl_url: str) -> CensusJob:
         raise BadInput("sites= is for saved pages: give source= too")
     if source:
         try:
-            sources, fingerprint = find_sources(source, common_crawl_url, by_folder)
+            sources, fingerprint, headings = read_source_list(source, common_crawl_url, by_folder)
         except (OSError, ValueError) as error:
             raise arguments.bad("source", _error_reason(error)) from None
         notes = notes_on_recordings(filter(None, (source.path for source in sources)))
         job = CensusJob(given, analysis, sources=sources, fingerprint=fingerprint, notes=notes)
-        return replace(job, headings=manifest_headings(sources))
+        return replace(job, headings=headings)
     max_pages = arguments.count("max_pages", 10)
     given["max_pages"] = str(max_pages)
     if arguments.get("domains"):

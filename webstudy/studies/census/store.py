@@ -111,9 +111,12 @@ class CensusStore(RunStore):
                 self._check_same_job(job, identity)
             self.db.execute("DROP TABLE given")
             self._save_report_options(job)
-            is_listing = job.sources and job.sources[0].is_listing
-            if not (is_listing and self.fact("listed")):  # or its archives have replaced it
-                self._put_sources(job.sources)
+            is_listed = self.fact("listed")  # then their archives have replaced the listings
+            self._put_sources(
+                (number, source)
+                for number, source in enumerate(job.sources)
+                if not (is_listed and source.is_listing)
+            )
             self._reset_stale_checkpoints()
             if not self.fact("finished"):
                 self._record_run(job, settings)
@@ -126,10 +129,17 @@ class CensusStore(RunStore):
         """Names each model that has labelled tables. After an upgrade there may be several."""
         return list(self.fact("classifiers") or [self.fact("classifier")])
 
-    def replace_sources(self, listed: Iterable[ArchiveSource]) -> None:
-        """Replaces a listing on the web, such as Common Crawl's, by the archives that it names."""
+    def replace_listings(self, ids: Sequence[int], listed: Iterable[ArchiveSource]) -> None:
+        """Replaces the listings on the web by those of their archives that are no source yet."""
         with self.transaction():
-            self._put_sources(listed)
+            locations = [
+                location for (location,) in self.db.execute("SELECT location FROM sources")
+            ]
+            known = set(locations)
+            added = [source for source in dict.fromkeys(listed) if source.location not in known]
+            free_ids = [*ids, *range(len(locations), len(locations) + len(added))]
+            self.db.executemany("DELETE FROM sources WHERE id = ?", zip(ids))
+            self._put_sources(zip(free_ids, added, strict=False))
             self.note(listed=True)
 
     async def add_name(self, result: SurveyedName, **facts: object) -> None:
@@ -307,12 +317,12 @@ class CensusStore(RunStore):
             " AND NOT EXISTS (SELECT 1 FROM pages WHERE pages.name = names.name)"
         )
 
-    def _put_sources(self, sources: Iterable[ArchiveSource]) -> None:
+    def _put_sources(self, numbered: Iterable[tuple[int, ArchiveSource]]) -> None:
         # The same files may have been moved since the last run.
         self.db.executemany(
             "INSERT INTO sources (id, location, site, facts) VALUES (?, ?, ?, ?)"
             " ON CONFLICT (id) DO UPDATE SET location = excluded.location",
-            ((number, *source) for number, source in enumerate(sources)),
+            ((number, *source) for number, source in numbered),
         )
 
     def _update_name(self, result: SurveyedName, source: int | None = None) -> None:

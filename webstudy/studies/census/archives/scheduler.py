@@ -48,10 +48,13 @@ async def read_sources(run: CensusRun, open_url: OpenUrl) -> AsyncIterator[Sourc
     workers = WorkerPool(settings.getint("WEBSTUDY_WORKERS"), job.cluster, timeout, waits)
     run.resources.callback(workers.close)
     pending = store.pending_sources()
-    if pending and pending[0].id == 0 and pending[0].source.is_listing:
-        listing = _fetch_listing(counter, pending[0].source.location)
-        async for listed in _iterate_in_thread(listing, lambda: 1, waits):
-            store.replace_sources(listed)
+    listings = {each.id: each.source.location for each in pending if each.source.is_listing}
+    if listings and not store.fact("listed"):
+        fetched = (_fetch_listing(counter, url) for url in listings.values())
+        listed = []
+        async for archives in _iterate_in_thread(fetched, lambda: 1, waits):
+            listed += archives
+        store.replace_listings(list(listings), listed)
         pending = store.pending_sources()
     failures = 0
     tasks = _submit_tasks(counter, pending, workers)
@@ -71,8 +74,8 @@ async def read_sources(run: CensusRun, open_url: OpenUrl) -> AsyncIterator[Sourc
                 raise CannotContinue(f"stopped after {failures} failures in a row")
 
 
-def _fetch_listing(counter: ArchiveCounter, url: str) -> Iterator[list[ArchiveSource]]:
-    """Yields the archives of a remote listing, once. It blocks, so run it in a thread."""
+def _fetch_listing(counter: ArchiveCounter, url: str) -> list[ArchiveSource]:
+    """Gives the archives of a remote listing. It blocks, so run it in a thread."""
     try:
         with counter.open_url(url) as body:
             text = body.read(MAX_LISTING_BYTES + 1)
@@ -82,7 +85,7 @@ def _fetch_listing(counter: ArchiveCounter, url: str) -> Iterator[list[ArchiveSo
             raise Unreachable("the server sent a web page in place of the listing")
         if not (has_length or text.startswith(GZIP_MAGIC) or text.endswith(b"\n")):
             raise Unreachable("the listing has no length, and may have broken off")
-        yield remote_listing(url, text)
+        return remote_listing(url, text)
     except (Unreachable, OSError, ValueError) as error:
         raise CannotContinue(f"cannot read {url}: {error}") from None
 

@@ -1,4 +1,4 @@
-"""Turns `source=` into a list of archives and HTML files.
+"""Turns one item of `source=` into a list of archives and HTML files.
 
 It may name a file, a folder, a glob pattern, a URL, a manifest, or a *listing*: a text file such as
 Common Crawl's `warc.paths.gz`, with one archive a line.
@@ -29,9 +29,9 @@ _MANIFEST_SUFFIXES = (".csv", ".tsv")
 _FINGERPRINTED_BYTES = 65536
 
 _PAGE_SUFFIXES = (".html", ".htm", ".xhtml", ".shtml")
-_LISTING_SUFFIXES = (".paths", ".paths.gz")
+LISTING_SUFFIXES = (".paths", ".paths.gz")
 # Stores identify a source by its place in the list, so this order must never change.
-_FIRST_IN_ORDER = (".warc", ".warc.gz", ".arc", ".arc.gz", *_PAGE_SUFFIXES, *_LISTING_SUFFIXES)
+_FIRST_IN_ORDER = (".warc", ".warc.gz", ".arc", ".arc.gz", *_PAGE_SUFFIXES, *LISTING_SUFFIXES)
 ARCHIVE_SUFFIXES = (
     ".wacz",
     *(
@@ -80,7 +80,7 @@ class ArchiveSource(NamedTuple):
     @property
     def is_listing(self) -> bool:
         """True for a listing on the web, which the run replaces by the archives in it."""
-        return not self.path and self.location.partition("?")[0].endswith(_LISTING_SUFFIXES)
+        return not self.path and self.location.partition("?")[0].endswith(LISTING_SUFFIXES)
 
 
 class PendingSource(NamedTuple):
@@ -109,8 +109,6 @@ def find_sources(
     It also gives their fingerprint, by which a resume knows that it has the same input. If the text
     cannot be used, it raises ValueError or OSError with the reason.
     """
-    if by_folder and (text == SAMPLE or "://" in text or Path(text).expanduser().is_file()):
-        raise ValueError("with sites=folders it must be a folder that has a folder for each site")
     if text == SAMPLE:
         return [ArchiveSource(SAMPLE)], SAMPLE
     if "://" in text:
@@ -121,7 +119,7 @@ def find_sources(
     path = Path(text).expanduser()
     if path.is_file() and _has_suffix(path.name, _MANIFEST_SUFFIXES):
         return _sources_of_manifest(_absolute(path))
-    return _sources_on_disk(_matches(path), common_crawl_url, by_folder)
+    return _sources_on_disk(_matches(path), common_crawl_url, by_folder and not path.is_file())
 
 
 def _matches(path: Path) -> list[Path]:
@@ -200,15 +198,6 @@ def _sources_of_manifest(path: Path) -> tuple[list[ArchiveSource], str]:
     if not sources:
         raise ValueError("the manifest has no rows")
     return sources, fingerprint.hexdigest()
-
-
-def manifest_headings(sources: list[ArchiveSource]) -> list[str]:
-    """Gives the headings of the user's own columns, if the sources are from a manifest."""
-    for source in sources:
-        columns = json.loads(source.facts or "{}").get("columns")
-        if columns:
-            return [heading for heading, _ in columns]
-    return []
 
 
 def remote_listing(url: str, body: bytes) -> list[ArchiveSource]:
@@ -291,7 +280,7 @@ def _files_of(path: Path, is_alone: bool, by_folder: bool) -> Iterator[tuple[Pat
             kind = _kind_of(file, by_folder)
             if kind:
                 yield file, kind
-    elif _has_suffix(path.name, _LISTING_SUFFIXES):
+    elif _has_suffix(path.name, LISTING_SUFFIXES):
         yield path, FileKind.LISTING
     elif is_alone:
         yield path, FileKind.PAGE if _has_suffix(path.name, _PAGE_SUFFIXES) else FileKind.ARCHIVE
