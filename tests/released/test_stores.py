@@ -106,7 +106,7 @@ def test_a_killed_archive_resumes(old):
 
 
 def test_shards_merge_also_with_one_of_today(old):
-    assert old(**RANGE, shard="2/2", out="today").status == 0
+    assert old(**RANGE, shard="2/2", pick="first", out="today").status == 0
     for second in ("shard-2", "today"):
         shards = (old.folder / "shard-1", old.folder / second)
         run = old.report("--merge", *shards, "--out", out=f"with-{second}")

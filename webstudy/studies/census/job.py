@@ -19,6 +19,7 @@ from webstudy.studies.census.groupings import read_groupings
 from webstudy.studies.census.measuring.measures_file import read_measures
 from webstudy.studies.census.names import Target, letter_range, read_domain_list, read_target
 from webstudy.studies.census.pages import Analysis
+from webstudy.studies.census.picking import PICK_RULES, SPREAD
 from webstudy.studies.census.recording.files import notes_on_recordings
 from webstudy.studies.census.shards import WHOLE, Shard
 from webstudy.tables.classifier.model import bundled_model, load_model
@@ -42,6 +43,11 @@ ARGUMENTS = {
     ),
     "sites": Argument("folders", "Makes each top-level folder of saved pages a site of its own."),
     "max_pages": Argument("10", "How many pages to count on each site. The default is 10."),
+    "pick": Argument(
+        "first",
+        "Which pages those are: spread over the site (the default), or the first that the home "
+        "page links to.",
+    ),
     "extract": Argument("1", "Writes the cells of each data table to tables.jsonl."),
     "match": Argument("'(?i)price|cost'", "Also counts the tables whose text matches this."),
     "by": Argument(
@@ -73,12 +79,14 @@ class CensusJob:
     analysis: Analysis
     targets: Iterable[Target | Problem] = ()
     max_pages: int = 0
+    pick: str | None = None
+    """The rule that chooses a site's `max_pages` pages, or None if all pages are counted."""
     sources: Sequence[ArchiveSource] = ()
     fingerprint: str = ""
     """Identifies the sources or the crawls. It stays the same if their files are moved."""
     crawls: tuple[str, ...] = ()
     subdomains: Collection[str] = ()
-    """With `crawls`, the targets that are subdomains. It fills while `targets` is iterated."""
+    """The targets that are only a part of a registered domain. Iterating `targets` fills it."""
     render: str = "never"
     shard: Shard = WHOLE
     cluster: str = ""
@@ -117,8 +125,11 @@ def read_job(arguments: Arguments, common_crawl_url: str) -> CensusJob:
     except ValueError as error:
         raise arguments.bad("by", str(error)) from None
     if crawls:
-        job = _with_crawls(job, crawls)
-    return replace(job, shard=shard, cluster=cluster, records=records)
+        job = replace(job, fingerprint=",".join(crawls), crawls=crawls)
+    pick = _read_pick(arguments, job)
+    return replace(
+        _noting_subdomains(job), pick=pick, shard=shard, cluster=cluster, records=records
+    )
 
 
 def checked_crawls(arguments: Arguments) -> tuple[str, ...]:
@@ -160,8 +171,21 @@ def _read_crawls(arguments: Arguments) -> tuple[str, ...]:
         raise arguments.bad("crawl", str(error)) from None
 
 
-def _with_crawls(job: CensusJob, crawls: tuple[str, ...]) -> CensusJob:
-    """Makes a job take the pages of its names from Common Crawl."""
+def _read_pick(arguments: Arguments, job: CensusJob) -> str | None:
+    pick = arguments.choice("pick", *PICK_RULES)
+    if job.reads_sources and pick != SPREAD:
+        raise BadInput(
+            f"pick={pick} follows links, so it cannot be used with source=: leave it out"
+        )
+    if not job.max_pages and arguments.get("pick"):
+        raise BadInput(
+            "source= is counted whole, so pick= has nothing to choose: give max_pages= too"
+        )
+    return pick if job.max_pages else None
+
+
+def _noting_subdomains(job: CensusJob) -> CensusJob:
+    """Makes a job fill its `subdomains`, as its targets can be read only once."""
     subdomains: set[str] = set()
 
     def note_subdomain(entry: Target | Problem) -> Target | Problem:
@@ -169,11 +193,7 @@ def _with_crawls(job: CensusJob, crawls: tuple[str, ...]) -> CensusJob:
             subdomains.add(entry.name)
         return entry
 
-    targets = map(note_subdomain, job.targets)
-    fingerprint = ",".join(crawls)
-    return replace(
-        job, targets=targets, fingerprint=fingerprint, crawls=crawls, subdomains=subdomains
-    )
+    return replace(job, targets=map(note_subdomain, job.targets), subdomains=subdomains)
 
 
 def _read_input(arguments: Arguments, common_crawl_url: str) -> CensusJob:

@@ -1,6 +1,7 @@
 """The state that the spider and the pipelines of one census share."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from webstudy.items import PageRow
 from webstudy.runs.run import Run
@@ -24,6 +25,8 @@ class CensusRun(Run):
         """Checks the arguments, and opens the store to begin or resume the census."""
         self.job = read_job(self.arguments, self.settings["WEBSTUDY_COMMON_CRAWL_URL"])
         self.store = self.resources.enter_context(CensusStore.open(self.folder, write=True))
+        if self.store.predates_pick() and not self.arguments.get("pick"):
+            self.job = replace(self.job, pick=self.store.pick())
         self.store.begin(self.job, self.settings)
         if self.job.records:
             self.archive = RecordingFiles(self.store, self.settings["USER_AGENT"])

@@ -22,6 +22,7 @@ from webstudy.studies.census.groupings import SQL_FUNCTIONS
 from webstudy.studies.census.job import CensusJob
 from webstudy.studies.census.measuring.measures import MeasureDefinition
 from webstudy.studies.census.names import Target
+from webstudy.studies.census.picking import FIRST
 from webstudy.studies.census.revisits import count_revisits
 from webstudy.studies.census.schema import CENSUS_FORMAT, COLUMNS
 from webstudy.studies.census.shards import stable_hash
@@ -109,7 +110,6 @@ class CensusStore(RunStore):
                 self._store_new_job(job, identity)
             else:
                 self._check_same_job(job, identity)
-            self.db.execute("DROP TABLE given")
             self._save_report_options(job)
             is_listed = self.fact("listed")  # then their archives have replaced the listings
             self._put_sources(
@@ -120,6 +120,22 @@ class CensusStore(RunStore):
             self._reset_stale_checkpoints()
             if not self.fact("finished"):
                 self._record_run(job, settings)
+
+    def pick(self) -> str | None:
+        """Returns the rule that chose the pages: `spread`, `first`, or None if all are counted."""
+        return _pick_of(self.fact("identity"))
+
+    def predates_pick(self) -> bool:
+        """True if a release without `pick=` began this census, which then goes on by its rules.
+
+        For those, a site is always a registered domain, and each URL is a page of its own.
+        """
+        identity = self.fact("identity")
+        return identity is not None and "pick=" not in identity
+
+    def is_listed(self, name: str) -> bool:
+        """True if the job that `begin` was given has this name, in whichever shard."""
+        return self.db.execute("SELECT 1 FROM given WHERE name = ?", [name]).fetchone() is not None
 
     def measures(self) -> list[MeasureDefinition]:
         """Returns the definitions of the census's measures, in the order of their stored counts."""
@@ -243,6 +259,7 @@ class CensusStore(RunStore):
 
         The list's bad lines and the user's own columns replace those of any earlier run.
         """
+        self.db.execute("DROP TABLE IF EXISTS temp.given")
         self.db.execute("CREATE TEMP TABLE given (name TEXT UNIQUE, scheme TEXT)")
         self.db.execute("DELETE FROM problems WHERE name IS NULL AND source IS NULL")
         self.db.execute("DELETE FROM listings")
@@ -271,8 +288,14 @@ class CensusStore(RunStore):
 
     def _check_same_job(self, job: CensusJob, identity: dict[str, object]) -> None:
         is_same_shard = self.fact("shard") == list(job.shard)
-        if is_same_shard and not identity_differences(self.fact("identity"), identity):
+        differences = identity_differences(self.fact("identity"), identity)
+        if is_same_shard and not differences:
             return
+        if is_same_shard and differences == ["pick="]:
+            raise BadInput(
+                f"{self.folder} holds a census that was begun with pick={self.pick()}: "
+                f"give that to resume it, or another out= for pick={job.pick}"
+            )
         stored = self.fact("arguments").items()
         arguments = " ".join(f"{key}={value}" for key, value in stored if key != "out")
         raise BadInput(
@@ -376,6 +399,7 @@ def _identity_of(job: CensusJob, names_digest: str) -> dict[str, object]:
         "the names": names_digest,
         "source=": job.fingerprint,
         "max_pages=": job.max_pages,
+        "pick=": job.pick,
         "the model": analysis.model.name,
         "extract=": analysis.extract,
         "match=": analysis.match and analysis.match.pattern,
@@ -386,11 +410,19 @@ def _identity_of(job: CensusJob, names_digest: str) -> dict[str, object]:
     }
 
 
+def _pick_of(identity: Mapping[str, Any]) -> str | None:
+    """Returns an identity's rule. The releases without `pick=` took the first pages."""
+    rule: str | None = identity.get("pick=", FIRST if identity.get("max_pages=") else None)
+    return rule
+
+
 def identity_differences(identity: Mapping[str, Any], other: Mapping[str, Any]) -> list[str]:
     """Returns the keys in which two runs' identities differ, so that they are not one census.
 
     Two releases of the bundled model count as the same, so that an upgrade can resume a census.
     """
+    identity = {**identity, "pick=": _pick_of(identity)}
+    other = {**other, "pick=": _pick_of(other)}
     keys = [key for key in {**identity, **other} if identity.get(key) != other.get(key)]
     if all(is_bundled(each["the model"]) for each in (identity, other)):
         return [key for key in keys if key != "the model"]
