@@ -5,7 +5,8 @@ import pytest
 from tests.madeup import warcs
 from tests.madeup.replies import DATA_TABLE, LAYOUT_TABLE, Reply, page
 from webstudy.runs.formatting import signed
-from webstudy.studies.census.results.changes import PairedSample
+from webstudy.studies.census.results.intervals import ClusterSample
+from webstudy.studies.census.results.pairing import PairedSample
 
 
 def compare(runner, old="old", new="new"):
@@ -26,7 +27,7 @@ def test_two_censuses(census, charlie, tmp_path):
     assert (run.status, run.stderr) == (0, "")
     a, b, c, total = run.rows("changes.csv")
     # Every site gained one table in ten: that is certain, though the two intervals overlap.
-    assert 7 < float(a["change_low"]) < float(a["change"]) == 10 < float(a["change_high"]) < 13
+    assert 7 < float(a["change_low"]) < float(a["change"]) == 10 < float(a["change_high"]) < 14
     assert [row["verdict"] for row in (a, b, c)] == ["rose", "unknown", "unknown"]
     assert float(a["old_data_percent_high"]) > float(a["new_data_percent_low"])
     assert float(a["old_data_percent_low"]) == old.summary["groups"][0]["data_percent_low"]
@@ -35,7 +36,13 @@ def test_two_censuses(census, charlie, tmp_path):
         ["b.com", "went", "ok", "not_listed"],
         ["c.com", "came", "not_listed", "ok"],
     ]
-    for text in ("(+6.84 points). That ", "old.warc, begun on 20", "c.com (was not"):
+    assert list(a)[13:15] == ["change_high", "verdict"]
+    assert (a["data_percent_site_mean_change"], a["data_percent_site_mean_verdict"]) == (
+        "10.0",
+        "rose",
+    )
+    assert (a["table_pages_percent_change"], a["table_pages_percent_verdict"]) == ("0.0", "chance")
+    for text in ("The change of +7 points ", "old.warc, begun on 20", "c.com (was not"):
         assert text in run.stdout
         assert text in run.report()
 
@@ -53,10 +60,7 @@ def test_two_censuses(census, charlie, tmp_path):
 
 
 def paired(old, new):
-    found = PairedSample()
-    for then, now in zip(old, new, strict=True):
-        found.add(then, now)
-    return found
+    return PairedSample(*(ClusterSample(*zip(*side, strict=True)) for side in (old, new)))
 
 
 @pytest.mark.parametrize(
@@ -65,19 +69,19 @@ def paired(old, new):
         (
             [(n + 1, 20) for n in range(12)],
             "rose",
-            "32.50% (+5.00 points). That is more than chance",
+            "The change of +5.0 points is more than chance",
         ),
-        ([(n // 2, 20) for n in range(12)], "fell", "does not include zero"),
-        ([(n or 9, 20) for n in range(12)], "chance", "That may be chance"),
-        ([(n, 20) for n in range(12)], "chance", "stayed at 27.50%"),
+        ([(n // 2, 20) for n in range(12)], "fell", "The change of -15 points is more than chance"),
+        ([(n or 9, 20) for n in range(12)], "chance", "may be chance"),
+        ([(n, 20) for n in range(12)], "chance", "The change of 0 points may be chance"),
         ([(1, 20)] * 9 + [(0, 0)] * 3, "unknown", "in the new census, only 9 sites have tables"),
-        ([(0, 0)] * 12, "unknown", "no site of the new census has tables"),
+        ([(0, 0)] * 12, "unknown", "and unknown in the new census"),
     ],
 )
 def test_a_change_is_said_in_words(new, verdict, words):
     found = paired([(n, 20) for n in range(12)], new)
     assert found.change().verdict == verdict
-    assert words in found.in_words("The share", "tables")
+    assert words in found.in_words("tables", ("the old census", "the new census"))
 
 
 def test_an_interval_that_nearly_touches_zero_shows_its_side():
@@ -85,7 +89,8 @@ def test_an_interval_that_nearly_touches_zero_shows_its_side():
     assert shown == ["+0.0004", "-0.04", "0", "0", "+0.1", "-12.3"]
     old = [(300_000, 1_000_000 + n) for n in range(3000)]
     change = paired(old, [(data + 10, tables) for data, tables in old]).change()
-    assert (change.change, change.change_low > 0, change.verdict) == (0.001, True, "rose")
+    points, low, _, verdict = change.cells()[-4:]
+    assert (points, low > 0, verdict) == (0.001, True, "rose")
 
 
 def test_two_link_checks(web, charlie):

@@ -169,6 +169,8 @@ class SiteCounts:
     pages_with_data_table: int = 0
     matching_tables: int = 0
     matching_data_tables: int = 0
+    pages_with_table: int = 0
+    pages_with_layout_table: int = 0
     measures: tuple[MeasureCounts, ...] = ()
 
 

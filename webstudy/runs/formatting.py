@@ -3,8 +3,11 @@
 import difflib
 import re
 from collections.abc import Iterable
+from math import floor, log10
+from typing import NamedTuple
 
 _MOST_SUGGESTED = 20
+_MOST_DECIMALS_NEAR_AN_END = 2
 
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 # These are harmless: a lone sign, or a signed number that may have a unit but no operator or call.
@@ -32,9 +35,65 @@ def number(value: float | None) -> str:
     return f"{value:,}" if isinstance(value, int) else f"{value:,.2f}"
 
 
-def format_interval(low: float | None, high: float | None) -> str:
-    """Formats an interval with one decimal at each end. A missing one becomes a dash."""
-    return "–" if low is None else f"{low:.1f}–{high:.1f}"
+def percentage(value: float | None, decimals: int = 0) -> str:
+    """Formats a percentage, without the sign %. None becomes a dash.
+
+    0 and 100 mean none and all. A value that would only round to them gets more decimals, or else
+    is written as in `<0.01`.
+    """
+    if value is None:
+        return "–"
+    if value in (0, 100):
+        return f"{value:.0f}"
+    most = max(decimals, _MOST_DECIMALS_NEAR_AN_END)
+    for places in range(decimals, most + 1):
+        if round(value, places) not in (0, 100):
+            return f"{value:,.{places}f}"
+    end = round(value)
+    step = 10.0**-most
+    return f"<{end + step:.{most}f}" if value > end else f">{end - step:.{most}f}"
+
+
+class Figure(NamedTuple):
+    """A percentage, or a change in points, with the limits of its 95% interval if it has one."""
+
+    value: float | None
+    low: float | None = None
+    high: float | None = None
+
+    @property
+    def decimals(self) -> int:
+        """The decimals that the interval supports: down to the first digit of half its width.
+
+        A figure without an interval supports none.
+        """
+        if self.low is None or self.high is None or self.high <= self.low:
+            return 0
+        return max(0, -floor(log10((self.high - self.low) / 2)))
+
+    @property
+    def text(self) -> str:
+        """The percentage alone, as in `25`."""
+        return percentage(self.value, self.decimals)
+
+    @property
+    def interval_text(self) -> str:
+        """The limits of the interval, for a table. A missing one is a dash."""
+        return "–" if self.low is None else "–".join(self._limits())
+
+    def in_words(self, interval_name: str = "95% interval ") -> str:
+        """Gives both, as in `25% (95% interval 17 to 35)`."""
+        if self.low is None:
+            return f"{self.text}%"
+        return f"{self.text}% ({interval_name}{' to '.join(self._limits())})"
+
+    def _limits(self) -> list[str]:
+        return [percentage(limit, self.decimals) for limit in (self.low, self.high)]
+
+
+def roughly(value: float) -> str:
+    """Formats an estimated count that has no interval, to two significant digits."""
+    return f"{float(f'{value:.2g}'):,.10g}"
 
 
 def round_nonzero(value: float, decimals: int) -> float:

@@ -12,7 +12,7 @@ from typing import TextIO
 
 from jinja2 import Environment, FunctionLoader, StrictUndefined, Template
 
-from webstudy.runs.formatting import counted, escape_formula, format_interval, number
+from webstudy.runs.formatting import counted, escape_formula, number, percentage, roughly
 
 
 @contextmanager
@@ -88,5 +88,5 @@ def templates_of(*packages: str) -> Environment:
 def _report_templates(package: str) -> Environment:
     templates = templates_of(package, __package__)
     templates.filters |= {"number": number, "counted": counted}
-    templates.globals["format_interval"] = format_interval
+    templates.filters |= {"percentage": percentage, "roughly": roughly}
     return templates

@@ -50,7 +50,7 @@ def test_a_sample_is_drawn_labelled_and_applied(census):
     census.report("--labels", label(run, "sample.csv", lambda _: "data"))
     later = census.report("--by", "year")
     assert later.summary["corrected"]["data_percent"] == 100
-    assert later.report().index("100.00%") < later.report().index("By the classifier alone")
+    assert later.report().index("<strong>100%") < later.report().index("What share of all tables")
     smaller = census.report("--sample", 50)
     assert (smaller.status, "10 labels that this sample would lose" in smaller.stderr) == (2, True)
     census.report("--sample", 70)

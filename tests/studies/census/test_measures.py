@@ -168,11 +168,12 @@ def test_a_live_census(web, census, measures):
     run = census(names=["a.com", "b.org"], measures=measures, by="tld")
     assert (run.status, run.summary["status"]) == (1, "complete")
     assert (run.folder / "measures.csv").read_text().splitlines()[:5] == [
-        "measure,by,group,count,of,percent,percent_low,percent_high,pages_with,sites_with",
-        "alt,total,total,2,4,50.00,,,2,1",
-        "alt,tld,com,2,4,50.00,,,2,1",
-        "alt,tld,org,0,0,,,,0,0",
-        "tables,total,total,2,,33.33,,,1,1",
+        "measure,by,group,count,of,percent,percent_low,percent_high,pages_with,sites_with,"
+        "site_mean,site_mean_low,site_mean_high",
+        "alt,total,total,2,4,50.00,,,2,1,50.00,,",
+        "alt,tld,com,2,4,50.00,,,2,1,50.00,,",
+        "alt,tld,org,0,0,,,,0,0,,,",
+        "tables,total,total,2,,33.33,,,1,1,50.00,,",
     ]
     assert run.rows("measures.csv")[6]["percent"] == "50.00"  # one of the two that were measured
     assert [list(row.items())[-4:] for row in run.rows("pages.csv")[:2]] == [
@@ -218,7 +219,8 @@ def test_workers_shards_and_a_comparison(census, measures):
         ("total", "41.67", "rose"),
         ("lang", "41.67", "rose"),
     ]
-    assert "The measure alt went from 33.33% to 75.00%" in run.report()
+    assert (alt[0]["site_mean_change"], alt[0]["site_mean_verdict"]) == ("41.67", "rose")
+    assert "the measure alt on the average site? It is 33% (" in run.report()
     assert run.rows("changes-by-lang.csv")[0]["group"] == "unknown"
     census(source="sample", out="plain")
     again = census.report("--compare", folders[0], census.folder / "plain", "--out", out="diff")

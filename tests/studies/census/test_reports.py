@@ -7,14 +7,19 @@ import pytest
 from tests.madeup import processes, replies, warcs
 from tests.madeup.forking import Fork
 from tests.madeup.replies import page
-from webstudy.items import SiteCounts
+from webstudy.items import MeasureCounts, SiteCounts
+from webstudy.studies.census.measuring.measures import MeasureDefinition
 from webstudy.studies.census.results import figures
 from webstudy.studies.census.results.study_2005 import TABLE_1
 
 SUMMARY_COLUMNS = (
     "group,sites,sites_reached,pages,tables,data_tables,layout_tables,data_percent,"
     "data_percent_low,data_percent_high,data_tables_2005,layout_tables_2005,data_percent_2005,"
-    "data_percent_site_mean,pages_with_data_table,distinct_data_tables"
+    "data_percent_site_mean,pages_with_data_table,distinct_data_tables,"
+    "data_percent_site_mean_low,data_percent_site_mean_high,"
+    "table_pages_percent,table_pages_percent_low,table_pages_percent_high,"
+    "data_pages_percent,data_pages_percent_low,data_pages_percent_high,"
+    "layout_pages_percent,layout_pages_percent_low,layout_pages_percent_high"
 )
 
 
@@ -61,8 +66,24 @@ def test_the_mean_over_sites_is_not_dominated_by_a_large_one():
 
 
 @pytest.mark.parametrize(
+    ("of", "large", "small", "mean", "has_interval"),
+    [
+        ("img", (90, 900, 100, 1), (1, 2, 1, 1), 46, True),
+        ("", (90, 0, 100, 10), (3, 0, 1, 1), 91, True),
+        ("img", (900, 90, 100, 1), (1, 2, 1, 1), 145, False),
+    ],
+)
+def test_the_site_mean_of_a_measure(of, large, small, mean, has_interval):
+    tally = figures.MeasureTally(MeasureDefinition("m", "a", of, "", ""))
+    for counts in (large, *[small] * 9, (0, 0, 0, 0)):
+        tally.add("", MeasureCounts(*counts))
+    row = tally.row("total", "total")
+    assert (row.site_mean, row.site_mean_low is not None) == (pytest.approx(mean), has_interval)
+
+
+@pytest.mark.parametrize(
     ("sizes", "named"),
-    [([5] * 3, None), ([7], None), ([9, 1], ("a0", 90)), ([25] + [5] * 15, ("a0", 25))],
+    [([5] * 3, None), ([7], None), ([9, 1], ("a0", "90")), ([25] + [5] * 15, ("a0", "25"))],
 )
 def test_a_site_that_holds_a_large_part_of_the_tables(sizes, named):
     sites = [site(f"a{n}", size, 0) for n, size in enumerate(sizes)]
@@ -85,9 +106,9 @@ def test_the_files_and_their_columns(census):
     files["tables.csv"] = files["tables.csv"].replace(f",{page_id},b.", ",PAGE,b.")
     assert files == {
         "summary.csv": f"{SUMMARY_COLUMNS}\n"
-        "b,1,1,1,3,1,2,33.33,,,2,1,66.67,33.33,1,1\n"
-        "other,1,1,1,0,0,0,,,,0,0,,,0,0\n"
-        "total,2,2,2,3,1,2,33.33,,,2,1,66.67,33.33,1,1\n",
+        "b,1,1,1,3,1,2,33.33,,,2,1,66.67,33.33,1,1,,,100.00,,,100.00,,,100.00,,\n"
+        "other,1,1,1,0,0,0,,,,0,0,,,0,0,,,0.00,,,0.00,,,0.00,,\n"
+        "total,2,2,2,3,1,2,33.33,,,2,1,66.67,33.33,1,1,,,50.00,,,50.00,,,50.00,,\n",
         "sites.csv": "site,group,outcome,final_url,title,"
         "pages,tables,data_tables,data_tables_2005,"
         "pages_failed\n9.example,other,ok,http://9.example/,Nine,1,0,0,0,0\n"
@@ -149,11 +170,11 @@ def test_the_report_in_a_browser_at_the_width_of_a_phone(census, browser):
     ]
     assert "8.95" not in letters.inner_text()
     beside = tab.get_by_role("table", name="By the 2005 rule").get_by_role("row").last
-    assert beside.inner_text().split()[-2:] == [f"{total['data_percent_2005']:.2f}", "8.95"]
+    assert beside.inner_text().split()[-2:] == [f"{total['data_percent_2005']:.0f}", "8.95"]
     assert tab.get_by_role("img", name="95% intervals").locator(".interval").count() == 2
     text = tab.inner_text("main")
     assert "leave out classifier error" in text
-    assert f"{round(1e6 * total['data_tables'] / total['pages']):,}" in text
+    assert f"{round(1e6 * total['data_tables'] / total['pages'], -4):,.0f}" in text
 
 
 def test_a_terminal_that_knows_only_ascii(census):

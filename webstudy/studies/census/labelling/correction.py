@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from webstudy.runs.errors import BadInput
-from webstudy.runs.formatting import counted
+from webstudy.runs.formatting import Figure, counted, percentage
 from webstudy.runs.writers import write_csv
 from webstudy.studies.census.labelling.copies import FOLDER, ascii_part, copy_pages, copy_path
 from webstudy.studies.census.labelling.estimator import SampleLabel, ShareEstimate, estimate_share
@@ -23,7 +23,7 @@ from webstudy.studies.census.labelling.sampling import (
     sampled_tables,
     stratified_tables,
 )
-from webstudy.studies.census.results.figures import in_percent, percent
+from webstudy.studies.census.results.figures import for_a_file, in_percent
 from webstudy.studies.census.store import CensusStore
 
 APPLIED_LABELS = Path(FOLDER, "applied.csv")
@@ -40,12 +40,32 @@ class Correction:
     labelled: int
     notes: list[str]
 
+    @property
+    def figure(self) -> Figure:
+        """The corrected share, with its interval for sites at large."""
+        return Figure(100 * self.estimate.share, *in_percent(self.estimate.interval))
+
+    @property
+    def conditional_figure(self) -> Figure:
+        """The corrected share, with its interval for the sites of this census."""
+        return Figure(100 * self.estimate.share, *in_percent(self.estimate.conditional_interval))
+
+    @property
+    def accuracy(self) -> str:
+        """The classifier's precision and recall for data, in words."""
+        rates = {"precision": self.estimate.precision, "recall": self.estimate.recall}
+        return ", ".join(
+            f"{name} unknown" if rate is None else f"{name} {percentage(100 * rate)}%"
+            for name, rate in rates.items()
+        )
+
     def as_json(self) -> dict[str, float | None]:
         """Returns the value of `corrected` in summary.json."""
-        share, interval, _, precision, recall, _ = self.estimate
-        low, high = in_percent(interval)
+        precision = self.estimate.precision
+        recall = self.estimate.recall
+        share, low, high = map(for_a_file, self.figure)
         return {
-            "data_percent": percent(share, 1),
+            "data_percent": share,
             "low": low,
             "high": high,
             "labelled": self.labelled,

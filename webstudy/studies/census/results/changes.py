@@ -3,28 +3,24 @@
 import heapq
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import groupby, starmap
+from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
 from webstudy.runs.comparison import Changes, Figures, Listing
-from webstudy.runs.formatting import format_interval, number, round_nonzero, signed
+from webstudy.runs.formatting import number
 from webstudy.studies.census.groupings import EVERYTHING, LETTER, TOTAL, Grouping
 from webstudy.studies.census.labelling.correction import APPLIED_LABELS
 from webstudy.studies.census.live.outcomes import PENDING
 from webstudy.studies.census.measuring.measures import MeasureDefinition
 from webstudy.studies.census.results import figures, queries
-from webstudy.studies.census.results.figures import GroupRow, SiteRatios, figure_of, ratio_terms
-from webstudy.studies.census.results.intervals import difference_interval, why_no_interval
+from webstudy.studies.census.results.figures import GroupRow, figure_columns
+from webstudy.studies.census.results.headlines import DATA_SHARE, HEADLINES, Headline
+from webstudy.studies.census.results.page_rule import page_rule
+from webstudy.studies.census.results.pairing import PairedSites, ShareChange, SiteTerms, site_terms
 from webstudy.studies.census.results.reports import named_groupings, open_for_reading, run_groupings
 from webstudy.studies.census.store import CensusStore
-
-DATA_SHARE = ""
-"""Where results are keyed by a measure's name, this is the key of the share of data tables."""
-
-RatioTerms = tuple[float, float]
-"""A site's numerator and denominator."""
 
 NOT_LISTED = "not_listed"
 
@@ -40,136 +36,70 @@ _CHANGE_HEADINGS = (
     "new interval",
 )
 _VERDICTS = {"rose": "rose", "fell": "fell", "chance": "may be chance", "unknown": "cannot tell"}
-_METHOD_KEYS = ("max_pages=", "render=")
+_SIDES = ("the old census", "the new census")
 _INPUT_ARGUMENTS = ("source", "domains", "range", "tld", "crawl", "shard")
 _MULTIPLE_COMPARISONS_NOTE = (
-    "Of groups in which nothing has really changed, up to one in twenty will still seem to have "
-    "risen or fallen. Where it says cannot tell, one census has fewer than ten sites to go by."
+    "Of figures that have not really changed, up to one in twenty will still seem to have risen or "
+    "fallen. Where it says cannot tell, one census has fewer than ten sites to go by, or the two "
+    "chose their pages by different rules."
 )
-
-
-class ShareChange(NamedTuple):
-    """A share in both censuses, in percent, and its change in points. Each has its interval."""
-
-    old_percent: float | None
-    old_percent_low: float | None
-    old_percent_high: float | None
-    new_percent: float | None
-    new_percent_low: float | None
-    new_percent_high: float | None
-    change: float | None
-    change_low: float | None
-    change_high: float | None
-    verdict: str
-    """`rose` or `fell` if the interval excludes 0, `chance` if not, `unknown` if there is none."""
-
-
 _COUNTS = ("old_sites_reached", "new_sites_reached", "old_tables", "new_tables")
+
+
+def _change_columns(figure: str, *, is_first: bool) -> list[str]:
+    """Names the cells of a `ShareChange`. Only a file's first change goes without a prefix."""
+    prefix = "" if is_first else f"{figure}_"
+    names = (f"old_{figure}", f"new_{figure}", f"{prefix}change")
+    return [*(column for name in names for column in figure_columns(name)), f"{prefix}verdict"]
+
+
 _GROUP_COLUMNS = (
     *("group", *_COUNTS),
-    *(field.replace("percent", "data_percent") for field in ShareChange._fields),
+    *(name for x in HEADLINES for name in _change_columns(x.column, is_first=x == DATA_SHARE)),
 )
-_MEASURE_COLUMNS = ("measure", "by", "group", *ShareChange._fields)
-
-
-class PairedSample:
-    """One ratio in two censuses, with each site paired with itself.
-
-    Pairing removes the variance between sites from the change, so that a small real change can be
-    seen.
-    """
-
-    def __init__(self) -> None:
-        self._old = SiteRatios()
-        self._new = SiteRatios()
-
-    def add(self, old: RatioTerms, new: RatioTerms) -> None:
-        """Adds one site's counts. A census that lacks the site has zeros."""
-        if any(old) or any(new):
-            self._old.add("", *old)
-            self._new.add("", *new)
-
-    def change(self) -> ShareChange:
-        """Returns both shares and their difference, with intervals and a verdict."""
-        old = self._old.sample()
-        new = self._new.sample()
-        change = _in_points(new.ratio - old.ratio) if old.denominator and new.denominator else None
-        interval = difference_interval(old, new)
-        if interval is None:
-            return ShareChange(*figure_of(old), *figure_of(new), change, None, None, "unknown")
-        low, high = map(_in_points, interval)
-        verdict = "chance"
-        if low > 0:
-            verdict = "rose"
-        elif high < 0:
-            verdict = "fell"
-        return ShareChange(*figure_of(old), *figure_of(new), change, low, high, verdict)
-
-    def in_words(self, what: str, denominator_name: str) -> str:
-        """Describes the change of the share called `what`, and whether it is significant."""
-        found = self.change()
-        samples = {"old": self._old.sample(), "new": self._new.sample()}
-        if found.change is None:
-            side = "new" if samples["old"].denominator else "old"
-            why = f"no site of the {side} census has {denominator_name}"
-            return f"{what} cannot be compared, as {why}."
-        old = number(found.old_percent)
-        new = number(found.new_percent)
-        moved = f"went from {old}% to {new}% ({signed(found.change, 2)} points)"
-        start = f"{what} {moved}." if found.change else f"{what} stayed at {new}%."
-        for side, sample in samples.items():
-            why = why_no_interval(sample, denominator_name)
-            if why:
-                return (
-                    f"{start} Whether that is chance cannot be told: in the {side} census, {why}."
-                )
-        interval = f"the 95% interval of the change, {interval_in_words(found)} points,"
-        if found.verdict == "chance":
-            return f"{start} That may be chance, as {interval} includes zero."
-        return f"{start} That is more than chance, as {interval} does not include zero."
+_MEASURE_COLUMNS = (
+    *("measure", "by", "group"),
+    *_change_columns("percent", is_first=True),
+    *_change_columns("site_mean", is_first=False),
+)
 
 
 def pair_sites(
     old: CensusStore, new: CensusStore, old_grouping: Grouping, new_grouping: Grouping
-) -> dict[tuple[str, str], PairedSample]:
-    """Pairs each site with itself, and returns a sample for each measure and group.
+) -> dict[str, PairedSites]:
+    """Pairs each site with itself, in each group.
 
     Each census has its own grouping, as a user's column may have another index in each. Both stores
     give their sites in order, so a merge joins them without loading either.
     """
-    paired = defaultdict[tuple[str, str], PairedSample](PairedSample)
+    is_comparable = not _why_no_verdict(old, new)
+    paired = defaultdict[str, PairedSites](lambda: PairedSites(is_comparable=is_comparable))
     merged = heapq.merge(
-        _ratios_by_site(old, old_grouping, _OLD), _ratios_by_site(new, new_grouping, _NEW)
+        _terms_by_site(old, old_grouping, _OLD), _terms_by_site(new, new_grouping, _NEW)
     )
     for (_, group), entries in groupby(merged, key=itemgetter(0)):
-        by_side = {side: ratios for _, side, ratios in entries}
-        then = by_side.get(_OLD, {})
-        now = by_side.get(_NEW, {})
-        for name in then | now:
-            paired[name, group].add(then.get(name, (0, 0)), now.get(name, (0, 0)))
+        by_side = {side: terms for _, side, terms in entries}
+        paired[group].add(by_side.get(_OLD, {}), by_side.get(_NEW, {}))
     return paired
 
 
-def interval_in_words(change: ShareChange) -> str:
-    """Formats the interval of a change, as in `-1.2 to +3.4`. A missing one is a dash."""
-    if change.change_low is None:
-        return "–"
-    return f"{signed(change.change_low, 1)} to {signed(change.change_high, 1)}"
-
-
-def _ratios_by_site(
+def _terms_by_site(
     store: CensusStore, grouping: Grouping, side: int
-) -> Iterator[tuple[tuple[str, str], int, dict[str, RatioTerms]]]:
+) -> Iterator[tuple[tuple[str, str], int, SiteTerms]]:
     measures = store.measures()
     for site in queries.site_counts(store, grouping, len(measures)):
-        ratios: dict[str, RatioTerms] = {DATA_SHARE: (site.data_tables, site.tables)}
-        for measure, counts in zip(measures, site.measures, strict=True):
-            ratios[measure.name] = ratio_terms(measure, counts)
-        yield (site.site, site.group), side, ratios
+        yield (site.site, site.group), side, site_terms(site, measures)
 
 
-def _in_points(difference: float) -> float:
-    return round_nonzero(100 * difference, 2)
+def _why_no_verdict(old: CensusStore, new: CensusStore) -> str:
+    """Says why no change can be judged, if the censuses chose their pages by different rules."""
+    if page_rule(old) == page_rule(new):
+        return ""
+    return (
+        "There is no verdict, as the two chose their pages by different rules, and that alone can "
+        f"change every figure. The old census counted {page_rule(old)}. "
+        f"The new one counted {page_rule(new)}."
+    )
 
 
 class SiteChange(NamedTuple):
@@ -185,10 +115,21 @@ class _GroupChange(NamedTuple):
     group: str
     counts: list[int]
     """The values of the columns in `_COUNTS`."""
-    change: ShareChange
+    changes: dict[Headline, ShareChange]
 
     def cells(self) -> list[object]:
-        return [self.group, *self.counts, *self.change]
+        cells = (cell for change in self.changes.values() for cell in change.cells())
+        return [self.group, *self.counts, *cells]
+
+
+class _MeasureChange(NamedTuple):
+    key: str
+    group: str
+    pooled: ShareChange
+    site_mean: ShareChange
+
+    def cells(self) -> list[object]:
+        return [self.key, self.group, *self.pooled.cells(), *self.site_mean.cells()]
 
 
 class _CensusComparison:
@@ -204,7 +145,7 @@ class _CensusComparison:
         self._groupings = new_shared
         self._old_rows = _rows_by_key_and_group(old, old_shared)
         self._new_rows = _rows_by_key_and_group(new, new_shared)
-        self.whole = pair_sites(old, new, EVERYTHING, EVERYTHING)
+        self.whole = pair_sites(old, new, EVERYTHING, EVERYTHING)[TOTAL]
         self._paired = {
             key: pair_sites(old, new, old_shared[key], new_shared[key]) for key in new_shared
         }
@@ -212,7 +153,7 @@ class _CensusComparison:
         self.measures = [measure for measure in new.measures() if measure.name in old_names]
 
     def table_changes(self, key: str) -> list[_GroupChange]:
-        """Returns the change in the share of data tables for each group, and then in total."""
+        """Returns the change in each headline figure for each group, and then in total."""
         old_rows = self._old_rows[key]
         new_rows = self._new_rows[key]
         changes = []
@@ -220,24 +161,24 @@ class _CensusComparison:
             rows = (old_rows.get(group), new_rows.get(group))
             sites = [row.sites_reached if row else 0 for row in rows]
             tables = [row.tables if row else 0 for row in rows]
-            paired = self.whole if group == TOTAL else self._paired[key]
-            changes.append(_GroupChange(group, sites + tables, paired[DATA_SHARE, group].change()))
+            paired = self.whole if group == TOTAL else self._paired[key][group]
+            by_headline = {each: paired.headline(each).change() for each in HEADLINES}
+            changes.append(_GroupChange(group, sites + tables, by_headline))
         return changes
 
-    def measure_changes(self, name: str) -> Iterator[tuple[str, str, ShareChange]]:
-        """Yields key, group and change for a measure: in total, and then for every group."""
-        yield TOTAL, TOTAL, self.whole[name, TOTAL].change()
-        for key in self.keys:
-            groups = [group for measure, group in self._paired[key] if measure == name]
-            for group in sorted(groups, key=self._groupings[key].sort_key):
-                yield key, group, self._paired[key][name, group].change()
+    def measure_changes(self, name: str) -> Iterator[_MeasureChange]:
+        """Yields the changes in a measure: in total, and then for every group."""
 
-    def verdicts(self) -> Iterator[str]:
-        """Yields a sentence on the share of data tables, and one on each measure."""
-        yield self.whole[DATA_SHARE, TOTAL].in_words("The share of tables that hold data", "tables")
-        for measure in self.measures:
-            what = f"The measure {measure.name}"
-            yield self.whole[measure.name, TOTAL].in_words(what, measure.denominator_name)
+        def change(key: str, group: str, paired: PairedSites) -> _MeasureChange:
+            pooled = paired.sample(name, is_site_mean=False).change()
+            site_mean = paired.sample(name, is_site_mean=True).change()
+            return _MeasureChange(key, group, pooled, site_mean)
+
+        yield change(TOTAL, TOTAL, self.whole)
+        for key in self.keys:
+            for group in sorted(self._paired[key], key=self._groupings[key].sort_key):
+                if self._paired[key][group].has_measure(name):
+                    yield change(key, group, self._paired[key][group])
 
 
 def compare(old_folder: Path, new_folder: Path, keys: str = "") -> Changes:
@@ -250,6 +191,8 @@ def compare(old_folder: Path, new_folder: Path, keys: str = "") -> Changes:
         names = (_describe_census(old), _describe_census(new))
         notes = list(_warnings(old, new))
         sites = list(_site_changes(old, new))
+        why_no_verdict = _why_no_verdict(old, new)
+    answers = comparison.whole.answers(comparison.measures, _SIDES)
     came = [site for site in sites if site.change == "came"]
     went = [site for site in sites if site.change == "went"]
     by_key = {key: comparison.table_changes(key) for key in (*comparison.keys, LETTER.key)}
@@ -258,10 +201,10 @@ def compare(old_folder: Path, new_folder: Path, keys: str = "") -> Changes:
         title="Two censuses compared",
         names=names,
         notes=notes,
-        verdicts=list(comparison.verdicts()),
+        verdicts=[str(sentence) for sentence in (why_no_verdict, *answers) if sentence],
         tables=[
-            *starmap(_table_of_groups, by_key.items()),
-            *starmap(_table_of_a_measure, measured.items()),
+            *(_table_of_groups(x, key, by_key[key]) for key in by_key for x in HEADLINES),
+            *(table for name in measured for table in _tables_of_a_measure(name, measured[name])),
         ],
         footnote=_MULTIPLE_COMPARISONS_NOTE,
         listings=[
@@ -282,11 +225,7 @@ def compare(old_folder: Path, new_folder: Path, keys: str = "") -> Changes:
         changes.files[name] = _GROUP_COLUMNS, [group.cells() for group in groups]
     records = [dict(zip(_GROUP_COLUMNS, x.cells(), strict=True)) for x in by_key[LETTER.key]]
     changes.summary.update(groups=records[:-1], total=records[-1])
-    rows = [
-        (name, key, group, *change)
-        for name, group_changes in measured.items()
-        for key, group, change in group_changes
-    ]
+    rows = [(name, *change.cells()) for name in measured for change in measured[name]]
     if rows:
         changes.files["measures.csv"] = _MEASURE_COLUMNS, rows
     return changes
@@ -354,8 +293,7 @@ def _warnings_on_measures(
 def _method_of(store: CensusStore) -> dict[str, object]:
     """Returns the choices that would change a census's figures even on the same sites."""
     identity = store.fact("identity")
-    method = {key: identity.get(key) for key in _METHOD_KEYS}
-    method["the model"] = store.classifiers()
+    method = {"render=": identity.get("render="), "the model": store.classifiers()}
     return method | {"shard=": store.fact("shard"), "source=": bool(identity.get("source="))}
 
 
@@ -374,28 +312,32 @@ def _outcome_in_words(outcome: str) -> str:
     return "not listed" if outcome == NOT_LISTED else outcome
 
 
-def _table_of_groups(key: str, changes: Sequence[_GroupChange]) -> Figures:
+def _table_of_groups(headline: Headline, key: str, changes: Sequence[_GroupChange]) -> Figures:
     *groups, total = changes
     rows = [
-        [group, *_change_cells(change), *map(number, counts[:2])]
-        for group, counts, change in (total, *groups)
+        [group, *_change_cells(by_headline[headline]), *map(number, counts[:2])]
+        for group, counts, by_headline in (total, *groups)
     ]
-    caption = f"The share of data tables in percent, and its change in points, by {key}"
-    return Figures(caption, ("group", *_CHANGE_HEADINGS, "old sites", "new sites"), rows)
+    caption = f"{headline.heading}, and its change in points, by {key}"
+    columns = ("group", *_CHANGE_HEADINGS, "old sites", "new sites")
+    return Figures(caption, columns, rows, is_detail=headline != DATA_SHARE)
 
 
-def _table_of_a_measure(name: str, changes: Sequence[tuple[str, str, ShareChange]]) -> Figures:
-    rows = [
-        [group if key == TOTAL else f"{key} {group}", *_change_cells(change)]
-        for key, group, change in changes
-    ]
-    caption = f"The measure {name} in percent, and its change in points"
-    return Figures(caption, ("group", *_CHANGE_HEADINGS), rows, is_detail=True)
+def _tables_of_a_measure(name: str, changes: Sequence[_MeasureChange]) -> Iterator[Figures]:
+    groups = [x.group if x.key == TOTAL else f"{x.key} {x.group}" for x in changes]
+    kinds = {
+        "over all pages": [change.pooled for change in changes],
+        "on the average site": [change.site_mean for change in changes],
+    }
+    for where, shares in kinds.items():
+        rows = [[group, *_change_cells(share)] for group, share in zip(groups, shares, strict=True)]
+        caption = f"The measure {name} {where} in percent, and its change in points"
+        yield Figures(caption, ("group", *_CHANGE_HEADINGS), rows, is_detail=True)
 
 
 def _change_cells(row: ShareChange) -> list[str]:
     return [
-        *(signed(row.change, 2), interval_in_words(row), _VERDICTS[row.verdict]),
-        *(number(row.old_percent), format_interval(row.old_percent_low, row.old_percent_high)),
-        *(number(row.new_percent), format_interval(row.new_percent_low, row.new_percent_high)),
+        *(row.change_text, row.interval_text, _VERDICTS[row.verdict]),
+        *(row.old.text, row.old.interval_text),
+        *(row.new.text, row.new.interval_text),
     ]

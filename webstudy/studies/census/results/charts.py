@@ -13,6 +13,7 @@ from unicodedata import east_asian_width
 
 from markupsafe import Markup
 
+from webstudy.runs.formatting import Figure
 from webstudy.runs.writers import atomic_write, report_template
 from webstudy.studies.census.groupings import LETTER, UNKNOWN, Grouping
 from webstudy.studies.census.measuring.measures import MeasureDefinition
@@ -39,6 +40,10 @@ class ChartPoint(NamedTuple):
     percent: float
     low: float | None
     high: float | None
+
+    @property
+    def figure(self) -> Figure:
+        return Figure(self.percent, self.low, self.high)
 
 
 class _PlottedPoint(NamedTuple):
@@ -191,7 +196,7 @@ class ReportSection(NamedTuple, Generic[RowType]):
     groups: int
     """How many groups there are, including those that `rows` leaves out."""
     chart: Chart | None
-    dominant_sites: dict[str, tuple[str, int]]
+    dominant_sites: dict[str, tuple[str, str]]
 
 
 class ReportSections:

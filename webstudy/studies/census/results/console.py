@@ -3,16 +3,20 @@
 import shlex
 from pathlib import Path
 
-from webstudy.runs.formatting import counted, format_interval, number
+from webstudy.runs.formatting import counted, number
 from webstudy.runs.terminal import Terminal
 from webstudy.studies.census.groupings import LETTER
 from webstudy.studies.census.results.figures import GroupRow, MeasureRow
+from webstudy.studies.census.results.headlines import HOW_SITES_WEIGH
 from webstudy.studies.census.results.summary import CensusSummary
 
 PROBLEMS_ON_THE_TERMINAL = 10
 
 _COLUMNS = ("sites", "reached", "pages", "tables", "data", "data %", "95% interval", "2005 rule %")
-_MEASURE_COLUMNS = ("measure", "count", "of", "%", "95% interval", "pages with", "sites with")
+_MEASURE_COLUMNS = (
+    *("measure", "count", "of", "%", "95% interval", "pages with", "sites with"),
+    *("site mean %", "95% interval"),
+)
 
 
 def print_summary(summary: CensusSummary, folder: Path, terminal: Terminal) -> None:
@@ -53,6 +57,13 @@ def _print_how_to_resume(summary: CensusSummary, folder: Path, terminal: Termina
 def _print_figures(summary: CensusSummary, terminal: Terminal) -> None:
     totals = summary.totals
     total = summary.total
+    for lead in summary.leads:
+        if lead.introduction:
+            terminal.say(lead.introduction)
+        for answer in lead.answers:
+            terminal.say(str(answer))
+    terminal.say(HOW_SITES_WEIGH)
+    terminal.say(f"Pages counted: {summary.page_rule}.")
     for section in summary.sections.of_tables:
         if section.grouping == LETTER and len(summary.sections.of_tables) > 1:
             break  # a user who has asked for other groupings gets those instead
@@ -62,19 +73,11 @@ def _print_figures(summary: CensusSummary, terminal: Terminal) -> None:
             terminal.say(f"by-{key}.csv has all {section.groups:,} groups.")
     if totals.measures:
         terminal.table(_MEASURE_COLUMNS, map(_measure_row, totals.measures.values()))
-    if total.tables and summary.why_no_interval:
-        terminal.say(f"There is no interval, as {summary.why_no_interval}.")
     if summary.correction:
-        found = summary.correction.as_json()
-        interval = (
-            f"95% interval {format_interval(found['low'], found['high'])}, "
-            if found["high"]
-            else ""
-        )
         terminal.say(
             f"Corrected by {counted(summary.correction.labelled, 'label')}: "
-            f"{number(found['data_percent'])}% of the tables hold data ({interval}"
-            f"precision {number(found['precision'])}, recall {number(found['recall'])})"
+            f"{summary.correction.figure.in_words()} of all tables hold data; "
+            f"{summary.correction.accuracy}"
         )
     if "match" in summary.arguments:
         tables = counted(total.matching_tables, "table")
@@ -87,17 +90,14 @@ def _print_figures(summary: CensusSummary, terminal: Terminal) -> None:
 def _measure_row(row: MeasureRow) -> list[str]:
     return [
         row.measure,
-        *map(number, (row.count_, row.of, row.percent)),
-        format_interval(row.percent_low, row.percent_high),
+        *map(number, (row.count_, row.of)),
+        *(row.figure.text, row.figure.interval_text),
         *map(number, (row.pages_with, row.sites_with)),
+        *(row.site_mean_figure.text, row.site_mean_figure.interval_text),
     ]
 
 
 def _group_row(row: GroupRow) -> list[str]:
     counts = (row.sites, row.sites_reached, row.pages, row.tables, row.data_tables)
-    return [
-        row.group,
-        *map(number, (*counts, row.data_percent)),
-        format_interval(row.data_percent_low, row.data_percent_high),
-        number(row.data_percent_2005),
-    ]
+    figure = row.figure
+    return [row.group, *map(number, counts), figure.text, figure.interval_text, row.text_2005]

@@ -1,18 +1,16 @@
 """Sums a census up by group: the rows of summary.csv, of each by-KEY.csv and of measures.csv."""
 
-from array import array
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from math import fsum
-from typing import NamedTuple
-
-from itemadapter import ItemAdapter
+from typing import Any, NamedTuple, TypeVar
 
 from webstudy.items import MeasureCounts, SiteCounts
+from webstudy.runs.formatting import Figure, percentage
 from webstudy.studies.census.groupings import EVERYTHING, LETTER, TOTAL, Grouping
 from webstudy.studies.census.measuring.measures import MeasureDefinition
 from webstudy.studies.census.results import queries
+from webstudy.studies.census.results.headlines import DATA_SHARE, HEADLINES, Headline, RatioTerms
 from webstudy.studies.census.results.intervals import ClusterSample, Interval, why_no_interval
 from webstudy.studies.census.store import CensusStore
 
@@ -20,12 +18,11 @@ MATCH_COLUMNS = ("matching_tables", "matching_data_tables")
 DOMINANT_SHARE = 0.2
 """A site dominates if it has this share of a denominator, and 1.5 times the average site's."""
 
-Figure = tuple[float | None, float | None, float | None]
-"""A percentage, and the limits of its interval."""
+Cell = TypeVar("Cell")
 
 
 class GroupRow(NamedTuple):
-    """One row of summary.csv. docs/reports.md explains each column."""
+    """One row of summary.csv, not yet rounded. docs/reports.md explains each column."""
 
     group: str
     sites: int
@@ -45,14 +42,34 @@ class GroupRow(NamedTuple):
     matching_tables: int
     matching_data_tables: int
     distinct_data_tables: int | None
+    data_percent_site_mean_low: float | None
+    data_percent_site_mean_high: float | None
+    table_pages_percent: float | None
+    table_pages_percent_low: float | None
+    table_pages_percent_high: float | None
+    data_pages_percent: float | None
+    data_pages_percent_low: float | None
+    data_pages_percent_high: float | None
+    layout_pages_percent: float | None
+    layout_pages_percent_low: float | None
+    layout_pages_percent_high: float | None
+
+    def headline(self, headline: Headline) -> Figure:
+        """Returns one of the headline figures."""
+        return Figure(*(getattr(self, column) for column in figure_columns(headline.column)))
 
     @property
     def figure(self) -> Figure:
-        return self.data_percent, self.data_percent_low, self.data_percent_high
+        return self.headline(DATA_SHARE)
+
+    @property
+    def text_2005(self) -> str:
+        """The share by the 2005 rule, with the digits of the share by the classifier."""
+        return percentage(self.data_percent_2005, self.figure.decimals)
 
 
 class MeasureRow(NamedTuple):
-    """One row of measures.csv. docs/measures.md explains each column."""
+    """One row of measures.csv, not yet rounded. docs/measures.md explains each column."""
 
     measure: str
     by: str
@@ -64,35 +81,46 @@ class MeasureRow(NamedTuple):
     percent_high: float | None
     pages_with: int
     sites_with: int
+    site_mean: float | None
+    site_mean_low: float | None
+    site_mean_high: float | None
 
     @property
     def figure(self) -> Figure:
-        return self.percent, self.percent_low, self.percent_high
+        return Figure(self.percent, self.percent_low, self.percent_high)
+
+    @property
+    def site_mean_figure(self) -> Figure:
+        return Figure(self.site_mean, self.site_mean_low, self.site_mean_high)
+
+    def cells(self) -> list[object]:
+        """Returns the values for a file. `count` and `of` keep their own decimals."""
+        return [*self[:5], *map(for_a_file, self[5:])]
 
 
 MEASURE_COLUMNS = [field.rstrip("_") for field in MeasureRow._fields]
 
 
 class SiteRatios:
-    """Collects a numerator and a denominator for each site, in arrays to save memory."""
+    """Counts the sites that have each pair of a numerator and a denominator."""
+
+    __slots__ = ("_frequencies", "_largest_denominator", "_largest_site")
 
     def __init__(self) -> None:
-        self._numerators = array("d")
-        self._denominators = array("d")
+        self._frequencies: dict[RatioTerms, int] = {}
         self._largest_site = ""
         self._largest_denominator: float = 0
 
-    def add(self, site: str, numerator: float, denominator: float) -> None:
-        self._numerators.append(numerator)
-        self._denominators.append(denominator)
-        if denominator > self._largest_denominator:
+    def add(self, site: str, terms: RatioTerms) -> None:
+        self._frequencies[terms] = self._frequencies.get(terms, 0) + 1
+        if terms[1] > self._largest_denominator:
             self._largest_site = site
-            self._largest_denominator = denominator
+            self._largest_denominator = terms[1]
 
     def sample(self) -> ClusterSample:
-        return ClusterSample(self._numerators, self._denominators)
+        return sample_of(self._frequencies, self._frequencies.values())
 
-    def dominant_site(self) -> tuple[str, int] | None:
+    def dominant_site(self) -> tuple[str, str] | None:
         """Returns the site that dominates the denominator, if one does, and its percentage."""
         sample = self.sample()
         if sample.sites < 2:
@@ -100,7 +128,7 @@ class SiteRatios:
         threshold = max(DOMINANT_SHARE, 1.5 / sample.sites) * sample.denominator
         if self._largest_denominator < threshold:
             return None
-        return self._largest_site, round(100 * self._largest_denominator / sample.denominator)
+        return self._largest_site, percentage(100 * self._largest_denominator / sample.denominator)
 
 
 class MeasureTally:
@@ -115,14 +143,12 @@ class MeasureTally:
         self.sites_with = 0
 
     def add(self, site: str, counts: MeasureCounts) -> None:
-        """Adds one site's sums. A site with nothing to count is no part of the sample."""
+        """Adds one site's sums."""
         self.count += counts.count_
         self.pages += counts.pages
         self.pages_with += counts.pages_with
         self.sites_with += counts.pages_with > 0
-        numerator, denominator = ratio_terms(self.definition, counts)
-        if numerator or denominator:
-            self.ratios.add(site, numerator, denominator)
+        self.ratios.add(site, ratio_terms(self.definition, counts))
 
     @property
     def why_no_interval(self) -> str:
@@ -133,9 +159,13 @@ class MeasureTally:
         sample = self.ratios.sample()
         count = _rounded_count(self.count)
         of = _rounded_count(sample.denominator) if self.definition.of else None
-        figure = figure_of(sample)
-        name = self.definition.name
-        return MeasureRow(name, by, group, count, of, *figure, self.pages_with, self.sites_with)
+        return MeasureRow(
+            *(self.definition.name, by, group),
+            *(count, of),
+            *figure_of(sample),
+            *(self.pages_with, self.sites_with),
+            *figure_of(sample.with_equal_sites()),
+        )
 
 
 class GroupTally:
@@ -146,29 +176,40 @@ class GroupTally:
     def __init__(self, measures: Sequence[MeasureDefinition] = ()) -> None:
         self.outcomes = Counter[str]()
         self.sums = dict.fromkeys(self._SUMMED, 0)
-        self.tables = SiteRatios()
+        self.ratios = {headline: SiteRatios() for headline in HEADLINES}
         self.distinct_data_tables: int | None = 0
         self.measures = list(map(MeasureTally, measures))
 
-    def add(self, item: object) -> None:
-        """Adds a site that was reached, given as an item with the fields of `SiteCounts`."""
-        site = ItemAdapter(item)
+    @property
+    def tables(self) -> SiteRatios:
+        """Each site's data tables and all its tables."""
+        return self.ratios[DATA_SHARE]
+
+    def add(self, site: SiteCounts) -> None:
+        """Adds a site that was reached."""
         self.outcomes["ok"] += 1
         for column in self._SUMMED:
-            self.sums[column] += site[column]
-        if site["tables"]:
-            self.tables.add(site["site"], site["data_tables"], site["tables"])
-        for tally, counts in zip(self.measures, site["measures"], strict=True):
-            tally.add(site["site"], counts)
+            self.sums[column] += getattr(site, column)
+        for headline, ratios in self.ratios.items():
+            ratios.add(site.site, headline.terms(site))
+        for tally, counts in zip(self.measures, site.measures, strict=True):
+            tally.add(site.site, counts)
+
+    def sample(self, headline: Headline) -> ClusterSample:
+        """Returns the sample whose ratio is a headline figure."""
+        sample = self.ratios[headline].sample()
+        return sample.with_equal_sites() if headline.is_site_mean else sample
 
     def row(self, group: str) -> GroupRow:
-        """Returns the row for the sites added so far, with its percentages and interval."""
+        """Returns the row for the sites added so far, with its percentages and intervals."""
         sample = self.tables.sample()
         tables = int(sample.denominator)
         data = int(sample.numerator)
         data_2005 = self.sums["data_tables_2005"]
-        sum_of_shares = fsum(part / whole for part, whole in sample.by_site())
-        low, high = in_percent(sample.interval())
+        figures: dict[str, Any] = {}
+        for headline in HEADLINES:
+            figure = figure_of(self.sample(headline))
+            figures.update(zip(figure_columns(headline.column), figure, strict=True))
         return GroupRow(
             group=group,
             sites=self.outcomes.total(),
@@ -176,14 +217,11 @@ class GroupTally:
             tables=tables,
             data_tables=data,
             layout_tables=tables - data,
-            data_percent=percent(data, tables),
-            data_percent_low=low,
-            data_percent_high=high,
             layout_tables_2005=tables - data_2005,
             data_percent_2005=percent(data_2005, tables),
-            data_percent_site_mean=percent(sum_of_shares, sample.sites),
             distinct_data_tables=self.distinct_data_tables,
             **self.sums,
+            **figures,
         )
 
 
@@ -196,7 +234,7 @@ class Breakdown:
     """A row for each group, and then the total."""
     measures: dict[str, list[MeasureRow]]
     """For each measure, a row for each group."""
-    dominant_sites: dict[str, tuple[str, int]]
+    dominant_sites: dict[str, tuple[str, str]]
     """For each group with an interval, the site that dominates its tables, if one does."""
 
 
@@ -214,7 +252,10 @@ class Totals:
 
     def records(self, breakdown: Breakdown) -> list[dict[str, object]]:
         """Returns a breakdown's rows as dictionaries, with the columns that this census has."""
-        return [{name: getattr(row, name) for name in self.columns} for row in breakdown.rows]
+        return [
+            {name: for_a_file(getattr(row, name)) for name in self.columns}
+            for row in breakdown.rows
+        ]
 
     def measure_rows(self) -> list[MeasureRow]:
         """Returns the rows of measures.csv: each measure's total, and then its groups."""
@@ -271,19 +312,26 @@ def tally(
     return groups
 
 
-def ratio_terms(measure: MeasureDefinition, counts: MeasureCounts) -> tuple[float, float]:
+def ratio_terms(measure: MeasureDefinition, counts: MeasureCounts) -> RatioTerms:
     """Returns the numerator and denominator of a measure. Without `of`, they count pages."""
     return (counts.count_, counts.of) if measure.of else (counts.pages_with, counts.pages)
 
 
+def sample_of(terms: Collection[RatioTerms], frequencies: Iterable[int]) -> ClusterSample:
+    """Returns the sample in which each pair of terms is that of so many sites."""
+    numerators = [part for part, _ in terms]
+    denominators = [whole for _, whole in terms]
+    return ClusterSample(numerators, denominators, list(frequencies))
+
+
 def percent(part: float, whole: float) -> float | None:
-    """Returns a percentage with two decimals, or None if the whole is 0."""
-    return round(100 * part / whole, 2) if whole else None
+    """Returns a percentage, or None if the whole is 0."""
+    return 100 * part / whole if whole else None
 
 
 def figure_of(sample: ClusterSample) -> Figure:
     """Returns a sample's ratio and the limits of its interval, in percent."""
-    return percent(sample.numerator, sample.denominator), *in_percent(sample.interval())
+    return Figure(percent(sample.numerator, sample.denominator), *in_percent(sample.interval()))
 
 
 def in_percent(interval: Interval | None) -> tuple[float | None, float | None]:
@@ -291,6 +339,16 @@ def in_percent(interval: Interval | None) -> tuple[float | None, float | None]:
     if interval is None:
         return None, None
     return percent(interval.low, 1), percent(interval.high, 1)
+
+
+def figure_columns(column: str) -> tuple[str, str, str]:
+    """Returns the names of the columns of a figure and of its interval."""
+    return column, f"{column}_low", f"{column}_high"
+
+
+def for_a_file(value: Cell) -> Cell | float:
+    """Rounds a percentage to the two decimals of CSV and JSON, and leaves other values alone."""
+    return round(value, 2) if isinstance(value, float) else value
 
 
 def _tally_by(

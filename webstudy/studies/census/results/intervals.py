@@ -10,7 +10,10 @@ They are our own additions to the textbook methods, and docs/statistics.md has t
 """
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import compress
 from math import exp, fsum, hypot, log, sqrt
+from operator import eq, le, mul
 from typing import NamedTuple
 
 MIN_SITES = 10
@@ -34,15 +37,40 @@ class Interval(NamedTuple):
 
 
 class ClusterSample:
-    """Two counts for each site, such as its data tables and all its tables, and their ratio."""
+    """Two counts for each site, such as its data tables and all its tables, and their ratio.
 
-    def __init__(self, numerators: Sequence[float], denominators: Sequence[float]) -> None:
+    Sites with the same two counts may share an entry, and `frequencies` then says how many sites
+    each entry stands for. So a million sites take little more room than a thousand.
+    """
+
+    def __init__(
+        self,
+        numerators: Sequence[float],
+        denominators: Sequence[float],
+        frequencies: Sequence[int] = (),
+    ) -> None:
         self.numerators = numerators
         self.denominators = denominators
-        self.numerator = fsum(numerators)
-        self.denominator = fsum(denominators)
-        self.sites = sum(map(bool, denominators))
+        self.frequencies = frequencies or [1] * len(numerators)
+        self.numerator = fsum(map(mul, numerators, self.frequencies))
+        self.denominator = fsum(map(mul, denominators, self.frequencies))
+        self.sites = sum(compress(self.frequencies, denominators))
         """The number of clusters: the sites whose denominator is not 0."""
+        self.observations = self.denominator
+        """The number of tables, pages or the like that the ratio rests on."""
+        self.is_proportion = all(map(le, numerators, denominators))
+        """True if no site's numerator exceeds its denominator, as a binomial interval requires."""
+
+    def with_equal_sites(self) -> "ClusterSample":
+        """Returns the sample whose ratio is the mean of the sites' own ratios.
+
+        Each site counts once in it, except that one whose denominator is 0 has no ratio.
+        """
+        ratios = [part / whole if whole else 0 for part, whole in self.by_site()]
+        sample = ClusterSample(ratios, list(map(bool, self.denominators)), self.frequencies)
+        sample.observations = self.observations
+        sample.is_proportion = self.is_proportion
+        return sample
 
     @property
     def ratio(self) -> float:
@@ -50,27 +78,27 @@ class ClusterSample:
         return self.numerator / self.denominator
 
     @property
-    def is_proportion(self) -> bool:
-        """True if no site's numerator exceeds its denominator, as a binomial interval requires."""
-        return all(part <= whole for part, whole in self.by_site())
-
-    @property
     def effective_sites(self) -> float:
         """Kish's effective sample size, with each site weighted by its denominator.
 
         It is the number of sites if all are equally large, and near 1 if one dominates.
         """
-        return self.denominator**2 / fsum(size * size for size in self.denominators)
+        squares = (size * size for size in self.denominators)
+        return self.denominator**2 / fsum(map(mul, squares, self.frequencies))
 
     def by_site(self) -> Iterator[tuple[float, float]]:
-        """Yields each site's numerator and denominator."""
+        """Yields each entry's numerator and denominator."""
         return zip(self.numerators, self.denominators, strict=True)
 
     def jackknife_deviations(self) -> list[float]:
-        """Returns, for each site, the ratio less the ratio with that site left out."""
+        """Returns, for each site, the ratio less the ratio with that site left out.
+
+        An entry for several sites is scaled, so that its square is the sum of their squares.
+        """
         ratio = self.ratio
         total = self.denominator
-        return [(part - ratio * whole) / (total - whole) for part, whole in self.by_site()]
+        deviations = ((part - ratio * whole) / (total - whole) for part, whole in self.by_site())
+        return list(map(mul, deviations, map(sqrt, self.frequencies)))
 
     def interval(self) -> Interval | None:
         """Returns the ratio's interval, or None for a reason that `why_no_interval` gives."""
@@ -108,17 +136,24 @@ def korn_graubard_interval(proportion: float, variance: float, sample: ClusterSa
     That is the Clopper-Pearson interval at the effective sample size p(1 - p) / variance, which is
     the number of tables divided by the design effect. Since the variance is itself estimated, that
     size is reduced by (z / t)², where t has Kish's number of sites less 1 as degrees of freedom.
+
+    The variance knows nothing of a kind of site that the sample lacks, which matters most when
+    there are few hits or none. So the interval always has room for such sites to be all hits, or
+    all misses. With no hits, or only hits, that room is all of it, and so no interval is narrower.
     """
-    sites = sample.effective_sites
+    unsampled = 1 - _TAIL ** (1 / sample.sites)  # the largest share of sites that may be missed
+    low = proportion * (1 - unsampled)
+    high = proportion + (1 - proportion) * unsampled
     if not 0 < proportion < 1:
-        # A variance of 0 says nothing of the design effect, so count each site as one observation.
-        return clopper_pearson_interval(proportion, sites)
+        return Interval(low, high)
+    sites = sample.effective_sites
     relative_variance = variance / (proportion * (1 - proportion))
     effective_size = 1 / (relative_variance + _UNSAMPLED_SITE_WEIGHT / sites**2)
     # The design effect is taken to be at least 1.
-    effective_size = min(effective_size, max(sites, sample.denominator))
+    effective_size = min(effective_size, max(sites, sample.observations))
     t_critical = _t_critical(degrees_of_freedom=max(1, sites - 1))
-    return clopper_pearson_interval(proportion, effective_size * (_Z_CRITICAL / t_critical) ** 2)
+    exact = clopper_pearson_interval(proportion, effective_size * (_Z_CRITICAL / t_critical) ** 2)
+    return Interval(min(low, exact.low), max(high, exact.high))
 
 
 def clopper_pearson_interval(proportion: float, sample_size: float) -> Interval:
@@ -148,9 +183,9 @@ def difference_interval(old: ClusterSample, new: ClusterSample) -> Interval | No
 
     # If few sites change, the paired variance is near 0, and yet unsampled sites may have changed.
     # So allow for the larger of two misses: one site that changed wholly, or a few rare events.
-    pairs = len(old.denominators)
-    is_unchanged = [then == now for then, now in zip(old.by_site(), new.by_site(), strict=True)]
-    unchanged_share = sum(is_unchanged) / pairs
+    pairs = sum(old.frequencies)
+    is_unchanged = map(eq, old.by_site(), new.by_site())
+    unchanged_share = sum(compress(old.frequencies, is_unchanged)) / pairs
     effective_sites = min(old.effective_sites, new.effective_sites)
     one_site_variance_ratio = (unchanged_share + 0.25 / pairs) / effective_sites
     rare_event_margin = _POISSON_LIMIT_FOR_ZERO * unchanged_share / pairs
@@ -173,6 +208,7 @@ def _paired_over_unpaired_variance(old: ClusterSample, new: ClusterSample) -> fl
     return jackknife_variance(paired) / unpaired_variance if unpaired_variance > 1e-20 else 1
 
 
+@lru_cache(maxsize=1024)
 def _t_critical(degrees_of_freedom: float) -> float:
     """Returns the two-sided 95% critical value of Student's t, by way of the beta distribution."""
     beta = _beta_quantile(1 - 2 * _TAIL, 0.5, degrees_of_freedom / 2)

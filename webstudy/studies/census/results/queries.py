@@ -133,6 +133,7 @@ def site_counts(store: CensusStore, grouping: Grouping, measures: int) -> Iterat
     matching = "(SELECT {} FROM tables WHERE page = pages.id AND matches)"
     has_match = "match" in (store.fact("arguments") or ())
     sums += [matching.format(each) if has_match else "0" for each in ("count()", "sum(is_data)")]
+    sums += ["tables > 0", "tables > data_tables"]
     fixed_columns = 3 + len(sums)
     for number in range(measures):
         count = f"json_extract(measures, '$[{number}][0]')"

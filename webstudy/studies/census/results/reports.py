@@ -24,7 +24,8 @@ from webstudy.studies.census.groupings import (
 from webstudy.studies.census.live.outcomes import MEANINGS
 from webstudy.studies.census.results import figures, intervals, queries, study_2005
 from webstudy.studies.census.results.accessibility import PROBLEMS, AccessibilityFinding, findings
-from webstudy.studies.census.results.figures import MEASURE_COLUMNS, Breakdown, Totals
+from webstudy.studies.census.results.figures import MEASURE_COLUMNS, Breakdown, MeasureRow, Totals
+from webstudy.studies.census.results.headlines import HEADLINES, HOW_SITES_WEIGH
 from webstudy.studies.census.results.summary import CensusSummary, summarise, summary_json
 from webstudy.studies.census.store import CensusStore
 
@@ -95,7 +96,10 @@ def write_summary_tables(folder: Path, totals: Totals) -> None:
             write(f"by-{breakdown.grouping.key}.csv", breakdown)
         if totals.measures:
             # The first five columns end with `count` and `of`, which keep their own decimals.
-            rows = ([*x[:5], *_with_decimals(x[5:])] for x in totals.measure_rows())
+            rows = (
+                [*x[:5], *_with_decimals(x[5:])]
+                for x in map(MeasureRow.cells, totals.measure_rows())
+            )
             write_csv(folder / "measures.csv", MEASURE_COLUMNS, rows)
 
 
@@ -127,6 +131,8 @@ def write_reports(store: CensusStore, totals: Totals, faults: Sequence[str] = ()
             folder / "report.html",
             report_template(__package__, "census.html"),
             summary=summary,
+            headlines=HEADLINES,
+            how_sites_weigh=HOW_SITES_WEIGH,
             meanings=MEANINGS,
             problems=PROBLEMS,
             min_sites=intervals.MIN_SITES,

@@ -20,6 +20,8 @@ from webstudy.studies.census.results.accessibility import AccessibilitySummary, 
 from webstudy.studies.census.results.charts import ReportSections
 from webstudy.studies.census.results.figures import MEASURE_COLUMNS, GroupRow, Totals
 from webstudy.studies.census.results.intervals import why_no_interval
+from webstudy.studies.census.results.lead import Lead, leads
+from webstudy.studies.census.results.page_rule import page_rule
 from webstudy.studies.census.revisits import revisits_without_original
 from webstudy.studies.census.schema import CENSUS_FORMAT
 from webstudy.studies.census.store import CensusStore, WorkDone
@@ -132,6 +134,9 @@ class CensusSummary:
     """What the report, summary.json and the terminal say of a census."""
 
     totals: Totals
+    leads: list[Lead]
+    page_rule: str
+    """How the pages of a site were chosen, in words."""
     sections: ReportSections
     outcomes: dict[str, int]
     progress: WorkDone
@@ -216,6 +221,8 @@ def summarise(store: CensusStore, totals: Totals, faults: Sequence[str]) -> Cens
     shown = list(itertools.islice(problems, PROBLEMS_IN_REPORTS))
     return CensusSummary(
         totals=totals,
+        leads=leads(store, totals),
+        page_rule=page_rule(store),
         sections=ReportSections(totals),
         outcomes={key: outcomes[key] for key in MEANINGS if key != PENDING or outcomes[key]},
         progress=progress,
@@ -258,7 +265,7 @@ def _notes_on_the_figures(store: CensusStore, totals: Totals) -> Iterator[str]:
         site, percent = dominant
         yield (
             f"One site, {site}, holds {percent}% of the tables. The share of data tables depends "
-            "much on that site: see the mean over sites too."
+            "much on that site: see the figures for the average site too."
         )
     for measure in totals.whole.measures:
         failed = totals.whole.sums["pages"] - measure.pages
@@ -286,7 +293,9 @@ def summary_json(summary: CensusSummary) -> dict[str, object]:
     asked_for = {
         "corrected": summary.correction and summary.correction.as_json(),
         "by": {each.grouping.key: totals.records(each)[:-1] for each in totals.requested},
-        "measures": [dict(zip(MEASURE_COLUMNS, x, strict=True)) for x in totals.measure_rows()],
+        "measures": [
+            dict(zip(MEASURE_COLUMNS, row.cells(), strict=True)) for row in totals.measure_rows()
+        ],
     }
     facts = {
         "groups": groups,
