@@ -140,6 +140,7 @@ def flap(web):
 def crawl(sites, span, delay, folder):
     with Web(folder, sites.host) as web:
         web.on_hit = sites.note
+        web.signs_pages = True
         for address in SHARED + ORDINARY:
             web.also_listen_on(address)
         threading.Thread(target=flap, args=[web], daemon=True).start()

@@ -13,7 +13,7 @@ from tests.madeup.replies import Reply
 from tests.madeup.web import Host
 
 _HTML = {"Content-Type": "text/html"}
-# Ahead of the page's own links, which lead to nothing here. A <base> would send them elsewhere.
+# Ahead of the page's own links. A <base> of its own would send them elsewhere.
 _MENU = b"<base href=/>" + b"".join(b"<a href=/%d></a>" % n for n in range(1, MAX_PAGES))
 
 
@@ -55,12 +55,19 @@ def _deflated(data):
 
 
 def hosts(pages, count):
-    """Sites of ten pages each, by name."""
-    served = [Reply(_MENU + page, headers=_HTML) for page in pages]
+    """Sites by name. Each has ten pages in its menu, and answers any other link with a page too."""
+    served = [_MENU + page for page in pages]
     paths = ["/", *(f"/{number}" for number in range(1, MAX_PAGES))]
-    return {
-        name: Host(
-            {path: served[(site * MAX_PAGES + n) % len(served)] for n, path in enumerate(paths)}
-        )
-        for site, name in enumerate(names(count))
-    }
+
+    async def any_page(hit, writer):
+        url = (hit.host + hit.path).encode()
+        body = served[zlib.crc32(url) % len(served)] + b"<!--%s-->" % url
+        await Reply(body, headers=_HTML)(hit, writer)
+
+    def host(site):
+        first = site * MAX_PAGES
+        bodies = (served[(first + n) % len(served)] for n in range(MAX_PAGES))
+        in_menu = {x: Reply(body, headers=_HTML) for x, body in zip(paths, bodies, strict=True)}
+        return Host(in_menu | {"/robots.txt": Reply("", 404), "*": any_page})
+
+    return {name: host(site) for site, name in enumerate(names(count))}

@@ -43,6 +43,8 @@ def missing(what):
 class Runner:
     """Runs `scrapy crawl` against a made-up web: forked, unless `popen` gives Popen's options."""
 
+    signs_pages = True
+
     def __init__(self, web, folder, spider="tablecensus"):
         self.web, self.folder, self.spider, self.started = web, folder, spider, []
 
@@ -60,6 +62,7 @@ class Runner:
         if names is not None:
             given["domains"] = self.folder / "names.txt"
             given["domains"].write_text("\n".join(names), encoding="utf-8")
+        self.web.signs_pages = self.signs_pages and self.spider == "tablecensus"
         routes = {} if proxy else {"WEBSTUDY_CONNECT_TO": self.web.connect_to()}
         launch = Fork if popen is None else processes.start
         process = launch(

@@ -9,11 +9,12 @@ from dataclasses import dataclass, field
 DATA_TABLE = "<table><tr><td>a<td>1<tr><td>b<td>2</table>"
 LAYOUT_TABLE = "<table><tr><td>menu<td>text</table>"
 LONG_LAYOUT_TABLE = "<table>" + "<tr><td>item" * 11 + "</table>"
+_PAGE_START = "<!doctype html><title>"
 
 
 def page(*links, title="A page", body=DATA_TABLE + LAYOUT_TABLE):
     anchors = "".join(f'<a href="{link}">link</a>' for link in links)
-    return f"<!doctype html><title>{title}</title>{anchors}{body}"
+    return f"{_PAGE_START}{title}</title>{anchors}{body}"
 
 
 def head(status=200, headers=None):
@@ -33,6 +34,8 @@ class Reply:
         if self.delay:
             await asyncio.sleep(self.delay)
         body = self.body.encode() if isinstance(self.body, str) else self.body
+        if body.startswith(_PAGE_START.encode()):
+            body += hit.signature.encode()
         start = head(self.status, {"Content-Length": len(body)} | self.headers)
         writer.write(start if hit.method == "HEAD" else start + body)
         await writer.drain()

@@ -43,6 +43,8 @@ class Hit:
     body: bytes
     at: float = field(default_factory=time.monotonic)
     closed_at: float | None = None
+    signature: str = ""
+    """What a reply made by `page()` ends with."""
 
 
 class _Stream(asyncio.StreamReaderProtocol):
@@ -80,6 +82,8 @@ class Web:
         self.hosts, self.hits, self.looked_up, self.connections = {}, [], [], set()
         self.is_down = False
         self.proxy_fails = False
+        self.signs_pages = False
+        """If set, a `page()` ends with its URL, so that a census does not take it for a copy."""
         self.on_hit = self.hits.append if keep_hits else lambda hit: None
         self._find = find_host or self.hosts.get
         self._authority = trustme.CA()
@@ -232,6 +236,8 @@ class Web:
             if path.startswith("http://"):
                 path = "/" + path.split("/", 3)[3]
             hit = stream.hit = Hit(scheme, name, method, path, headers, body)
+            if self.signs_pages:
+                hit.signature = f"<!--{name}{path}-->"
             host = self._find(name)
             state = host and (host.https if method == "CONNECT" else host.http)
             if self.is_down:

@@ -87,6 +87,9 @@ def test_a_killed_crawl_resumes(web, old):
     outcomes = old.report(out="killed-live").outcomes
     surveyed = {name for name, outcome in outcomes.items() if outcome == "ok"} - {"www.aaw.com"}
     assert (len(surveyed) > 5, list(outcomes.values()).count("pending") > 5) == (True, True)
+    refused = old(**RANGE, pick="spread", out="killed-live")
+    assert (refused.status, "was begun with pick=first" in refused.stderr) == (2, True)
+    old.signs_pages = False  # it goes on counting copies, as it began
     run = old(**RANGE, out="killed-live")
     assert (run.status, surveyed & {hit.host for hit in web.hits}) == (0, set())
     assert_same(run, "unbroken-live")
@@ -111,6 +114,7 @@ def test_shards_merge_also_with_one_of_today(old):
         shards = (old.folder / "shard-1", old.folder / second)
         run = old.report("--merge", *shards, "--out", out=f"with-{second}")
         assert run.status == 0
+        assert ("earlier release" in str(run.summary["notes"])) == (second == "today")
         assert_same(run, "unbroken-live")
 
 

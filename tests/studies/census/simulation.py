@@ -45,6 +45,8 @@ class SimulatedSite:
     """Names with the same address share a server. By default each has its own, and None is none."""
     dns_seconds: float = 0
     refuses: bool = False
+    links: dict | None = None
+    """For each path, the links of its page, in place of those to `/1`, `/2` and so on."""
 
     def reply_to(self, url, path):
         if self.refuses:
@@ -70,6 +72,8 @@ def flapping(start=2, end=math.inf):
 
 class SimulatedCensus:
     """Call `run`, and then look at `results`, `fault`, `requests`, `dns_cache` and `seconds`."""
+
+    pick = "spread"
 
     def __init__(self, sites, is_down=lambda time: False, rate_limits=None, **settings):
         self.sites = sites
@@ -115,10 +119,14 @@ class SimulatedCensus:
         spider = TableCensus()
         spider.settings = self.settings
         job = SimpleNamespace(has_domain_list=True, records=False, analysis=None, max_pages=10)
+        job.pick = self.pick
+        job.subdomains = ()
         store = SimpleNamespace(
             pending_targets=lambda: map(Target, self.sites),
             answering_urls=lambda count: answered_earlier,
             is_outranked=lambda name, site: False,
+            predates_pick=lambda: False,
+            is_listed=self.sites.__contains__,
         )
         run = SimpleNamespace(settings=self.settings, job=job, store=store)
         backoff = read_backoff(self.settings)
@@ -148,8 +156,10 @@ class SimulatedCensus:
 
     async def inspect(self, reader, site_page):
         url = site_page.fetched.url
-        links = [f"/{number}" for number in range(1, self.sites[site_page.name].pages)]
-        return PageSummary(CountedPage(url, "", ()), (), url, links * site_page.is_home, False)
+        site = self.sites[site_page.name]
+        links = site.links or {"/": [f"/{number}" for number in range(1, site.pages)]}
+        references = links.get(url.removeprefix(origin_of(url)), [])
+        return PageSummary(CountedPage(url, "", ()), (), url, references, False)
 
     # The network.
 
@@ -196,7 +206,7 @@ class SimulatedCensus:
         leg.answered = True
         headers = {"Content-Type": "text/html", "Retry-After": str(retry_after)}
         request = Request(url, meta={ANSWERED_PRIVATELY: False})
-        return Response(url, status, headers, request=request)
+        return Response(url, status, headers, url.encode(), request=request)
 
     async def _wait_for_host(self, leg, host):
         turn = max(now(), self._next_turn[host], self._held_until[host])

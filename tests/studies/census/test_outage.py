@@ -149,7 +149,7 @@ def test_a_run_that_an_outage_has_stopped_resumes(web, census):
 
     names = [f"www.site{number}.com" for number in range(6)]
     for name in names:
-        web.add(name, {"*": page("1", "2")})
+        web.add(name, {"/": page("1"), "*": page("2")})
     web.hosts[names[2]].pages["/1"] = last_answer
     settings = {"CONCURRENT_REQUESTS": 1}
     run = census(names=names, settings=settings)

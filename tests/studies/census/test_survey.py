@@ -23,7 +23,7 @@ def crawled(census, **options):
 def test_pages_come_by_depth_then_link_order_however_slow_they_are(web, census):
     pages = {"/": page("b", "a"), "/a": page("a1", "a2"), "/b": Reply(page("b1", "/"), delay=0.3)}
     web.add("aaa.com", pages | {"*": page("deeper")})
-    assert crawled(census, range="aaa-aaa", max_pages=5) == ["", "b", "a", "b1", "a1"]
+    assert crawled(census, range="aaa-aaa", max_pages=5, pick="first") == ["", "b", "a", "b1", "a1"]
     assert web.paths("aaa.com") == ["/robots.txt", "/", "/b", "/a", "/b1", "/a1"]
 
 
@@ -48,7 +48,7 @@ def test_only_html_within_the_site_counts_and_a_final_url_once(web, census):
     web.add("aaa.com", pages)
     web.add("blog.aaa.com", {"/post": page()})
     web.add("other.com", page())
-    assert crawled(census, range="aaa-aaa") == ["", "new", "post", "docs/main"]
+    assert crawled(census, range="aaa-aaa", pick="first") == ["", "new", "post", "docs/main"]
     assert web.paths("other.com") == []
     assert not {"/a.pdf", "/hidden"} & set(web.paths("aaa.com"))
 
@@ -56,7 +56,7 @@ def test_only_html_within_the_site_counts_and_a_final_url_once(web, census):
 def test_failures_are_passed_over_up_to_three_times_max_pages(web, census):
     web.add("aaa.com", {"/": page(*"1234", "good"), "/good": page(), "/2": replies.reset})
     web.add("aab.com", {"/": page(*"12345", "good"), "/good": page()})
-    assert crawled(census, range="aaa-aab", max_pages=2) == ["", "good", ""]
+    assert crawled(census, range="aaa-aab", max_pages=2, pick="first") == ["", "good", ""]
     assert [path for path in web.paths("aab.com") if path != "/robots.txt"] == [
         "/",
         *(f"/{n}" for n in "12345"),

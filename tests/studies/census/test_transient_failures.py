@@ -64,7 +64,10 @@ def crawl(tmp_path_factory):
         names = {name.removeprefix("www.") for name in web.hosts} - {"blog.has-a-blog.com"}
         # All these sites share one address, whose rate limiter their 429s would slow down.
         settings = {"WEBSTUDY_REQUESTS_PER_ADDRESS": 0}
-        yield Runner(web, folder)(names=sorted(names), max_pages=3, settings=settings), web
+        yield (
+            Runner(web, folder)(names=sorted(names), max_pages=3, pick="first", settings=settings),
+            web,
+        )
 
 
 def test_each_failure_is_retried_wherever_it_falls_and_nothing_else_is(crawl):
@@ -115,7 +118,7 @@ def test_no_page_is_lost_in_silence(web, census):
     }
     web.add("aaa.com", pages)
     web.add("aab.com", redirect("https://www.aaa.com/"))
-    run = census(range="aaa-aab")
+    run = census(range="aaa-aab", pick="first")
     assert (run.status, figures(run)) == (0, {("ok", "2", "6"): 1, ("duplicate", "0", "0"): 1})
     rows = run.rows("failed_pages.csv")
     assert [(x["site"], x["url"].rpartition("/")[2], x["outcome"]) for x in rows] == [

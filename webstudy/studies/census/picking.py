@@ -29,6 +29,7 @@ _NAMES_A_PAGE = re.compile(
     r"(?:\w*id|p|t|title|article|story|post|item|product|(?:show)?topic|thread)=|page=\D",
     re.IGNORECASE,
 )
+_NUMBER = re.compile(r"-?\d+")
 _MONTH = r"(?:0?[1-9]|1[0-2]|(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6})"
 _VIEW_IN_A_PATH = re.compile(
     rf"/(?:(?:index|default)|\d{{4}}[-/]{_MONTH}(?:[-/](?:[0-2]?\d|3[01]))?)(?:\.[a-z]{{3,5}})?$",
@@ -87,6 +88,20 @@ def in_spread_order(items: Iterable[T], lot: Callable[[T], Lot]) -> list[T]:
         places.append((turns[each.chance], each))
         turns[each.chance] += 1
     return [by_lot[each] for _, each in sorted(places)]
+
+
+def sharing_by_shape(page: Lot) -> Callable[[Lot], Lot]:
+    """Returns a function that gives one chance to the pages that differ from this in numbers."""
+    shape = _NUMBER.sub("0", page.page)
+    if not _NUMBER.search(page.page):
+        return lambda lot: lot
+    chance = _hash(f"{shape}#")
+
+    def shared(lot: Lot) -> Lot:
+        is_alike = lot.page != page.page and _NUMBER.sub("0", lot.page) == shape
+        return lot._replace(chance=chance, view=lot.chance) if is_alike else lot
+
+    return shared
 
 
 def _hash(text: str) -> int:

@@ -16,7 +16,7 @@ from webstudy.fetching.rendering.traffic import RenderAccess
 from webstudy.fetching.resolver import has_custom_resolver
 from webstudy.fetching.retrying import Backoff
 from webstudy.items import SurveyedName
-from webstudy.pages.urls import origin_of
+from webstudy.pages.urls import origin_of, site_of
 from webstudy.runs.errors import BadInput
 from webstudy.services import Service, ServiceFailure
 from webstudy.services.scope import SCOPE, Scope
@@ -26,10 +26,11 @@ from webstudy.studies.census.live.outage import PROBE_URLS, OutageWatch
 from webstudy.studies.census.live.outcomes import shows_network_is_up
 from webstudy.studies.census.live.retries import NetworkHealth, SurveyRetries
 from webstudy.studies.census.live.scheduler import SurveyScheduler, available_slots
-from webstudy.studies.census.live.survey import Survey
+from webstudy.studies.census.live.survey import Survey, SurveyRules
 from webstudy.studies.census.names import Target
 from webstudy.studies.census.recording.writing import Recorder
 from webstudy.studies.census.run import CensusRun
+from webstudy.studies.census.sites import Sites
 
 MAX_STARTUP_GRACE = 5.0
 """For how many seconds a run in which nothing has answered yet suspects its own network."""
@@ -74,11 +75,8 @@ class LiveCensus:
             watch = OutageWatch(probe_urls, self._probe, self.control.held_for, health, max_outage)
         else:
             health = NetworkHealth(startup_grace=0)
-        # The user did not choose the names of a range one by one, so they may not lead to private
-        # addresses, unless a resolver of the user's own sends them there.
-        is_trusted = self.run.job.has_domain_list or has_custom_resolver(settings)
         scheduler = SurveyScheduler(
-            partial(self._new_survey, health, is_trusted),
+            partial(self._new_survey, health, self._rules()),
             self.control.waiting_for_servers,
             watch,
             available_slots(settings.getint("CONCURRENT_REQUESTS")),
@@ -87,7 +85,22 @@ class LiveCensus:
             self.control.forget_cookies(result.name)
             yield result
 
-    def _new_survey(self, health: NetworkHealth, is_trusted: bool, target: Target) -> Survey:
+    def _rules(self) -> SurveyRules:
+        job = self.run.job
+        store = self.run.store
+        is_old = store.predates_pick()
+        return SurveyRules(
+            max_pages=job.max_pages,
+            pick=job.pick,
+            counts_copies=is_old,
+            # The user did not choose the names of a range one by one, so they may not lead to
+            # private addresses, unless a resolver of the user's own sends them there.
+            is_trusted=job.has_domain_list or has_custom_resolver(self.run.settings),
+            site_of=site_of if is_old else Sites(job.subdomains, store.is_listed).of,
+            is_outranked=store.is_outranked,
+        )
+
+    def _new_survey(self, health: NetworkHealth, rules: SurveyRules, target: Target) -> Survey:
         job = self.run.job
         name = target.name
         own_cookies = {"cookiejar": name}
@@ -102,13 +115,12 @@ class LiveCensus:
 
         render = None
         if self.renderer:
-            access = RenderAccess(download_asset, target.hosts() if is_trusted else ())
+            access = RenderAccess(download_asset, target.hosts() if rules.is_trusted else ())
             render = partial(self.renderer.render, access)
         recorder = Recorder(name) if job.records else None
         fetcher = PageFetcher(name, download_page, job.analysis, self.inspector, render, recorder)
         retries = SurveyRetries(name, self.backoff, health)
-        is_outranked = self.run.store.is_outranked
-        return Survey(target, fetcher, retries, job.max_pages, is_trusted, is_outranked)
+        return Survey(target, fetcher, retries, rules)
 
     async def _probe(self, url: str) -> bool:
         """True if the URL's host answers a request for robots.txt, after a fresh DNS look-up."""

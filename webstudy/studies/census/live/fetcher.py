@@ -1,5 +1,6 @@
 """Fetches, renders, records and counts pages for the survey of one name."""
 
+import hashlib
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
@@ -50,6 +51,8 @@ class LivePage(NamedTuple):
     redirected_from: tuple[str, ...]
     is_from_private_host: bool
     recorded: RecordedPage | None
+    digest: bytes
+    """Of the bytes that are counted, which are the browser's if it rendered the page."""
     summary: PageSummary | None = None
     problem: Problem | None = None
     is_too_heavy: bool = False
@@ -107,6 +110,7 @@ class PageFetcher:
             redirected_from=tuple(response.meta.get("redirect_urls", ())),
             is_from_private_host=response.meta[ANSWERED_PRIVATELY],
             recorded=self.recorder.add_page(response, rendering) if self.recorder else None,
+            digest=hashlib.sha256(site_page.fetched.as_counted[0]).digest(),
         )
         try:
             summary = await self.inspector.inspect(self._reader, site_page)

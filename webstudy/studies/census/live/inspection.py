@@ -6,7 +6,7 @@ A heavy page is counted in another process, so that the other surveys go on mean
 import asyncio
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import BrokenExecutor, Future
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -14,7 +14,6 @@ from typing import Any, NamedTuple
 from webstudy.items import CountedPage, Problem
 from webstudy.pages.challenges import is_challenge_page
 from webstudy.pages.signs import use_signs
-from webstudy.pages.urls import web_url
 from webstudy.studies.census.analysis import analyse_page
 from webstudy.studies.census.archives.workers import set_up_worker
 from webstudy.studies.census.live.non_sites import NonSite, detect_non_site
@@ -46,10 +45,6 @@ class PageSummary:
     is_challenge: bool
     refresh_target: str | None = None
     non_site: NonSite | None = None
-
-    def links(self) -> Iterator[str]:
-        """Yields the page's links as absolute URLs, in document order."""
-        return filter(None, (web_url(reference, self.base) for reference in self.references))
 
 
 class TooHeavy(Exception):

@@ -1,12 +1,13 @@
 """Finds the home page of a name, and so the site that the name lands on, or why there is none."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
 from webstudy.items import SurveyedName
 from webstudy.pages.headers import HTML_TYPES
-from webstudy.pages.urls import host_of, site_of
+from webstudy.pages.urls import host_of
 from webstudy.services import ServiceFailure
 from webstudy.services.scope import Scope, ServerQueue
 from webstudy.studies.census.live.fetcher import LivePage, PageFetcher
@@ -37,7 +38,12 @@ class HomePageFinder:
     """
 
     def __init__(
-        self, target: Target, fetcher: PageFetcher, retries: SurveyRetries, is_trusted: bool
+        self,
+        target: Target,
+        fetcher: PageFetcher,
+        retries: SurveyRetries,
+        is_trusted: bool,
+        site_of: Callable[[str], str],
     ) -> None:
         self.result = SurveyedName(target.name, PENDING)
         self.home: LivePage | None = None
@@ -53,6 +59,7 @@ class HomePageFinder:
         self._name = target.name
         self._fetcher = fetcher
         self._retries = retries
+        self._site_of = site_of
         self._first_scope = self.scope
         self._candidates = target.home_pages()
         """Where to look next: at first the name's addresses, and later a refresh's target."""
@@ -233,7 +240,7 @@ class HomePageFinder:
         if summary and summary.non_site:
             return replace(landed, outcome=summary.non_site.outcome, detail=summary.non_site.detail)
         if not refresh or refresh in self.visited:
-            return replace(landed, landing_site=site_of(host_of(page.url)))
+            return replace(landed, landing_site=self._site_of(host_of(page.url)))
         self._refreshes += 1
         if self._refreshes <= MAX_REFRESHES:
             self._candidates = [refresh]  # and what comes of that replaces this result

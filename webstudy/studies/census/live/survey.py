@@ -1,19 +1,20 @@
-"""Surveys one name: finds its home page, then its first pages by depth and link order."""
+"""Surveys one name: finds its home page, then follows links to the pages that count."""
 
-from collections import deque
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 from webstudy.items import FailedPage, Problem, SurveyedName
-from webstudy.pages.urls import host_of, origin_of, site_of
+from webstudy.pages.urls import host_of, origin_of
 from webstudy.runs.formatting import printable
 from webstudy.services import FailedLeg, ServiceFailure
 from webstudy.services.scope import ServerQueue
 from webstudy.studies.census.live.fetcher import LivePage, PageFetcher
+from webstudy.studies.census.live.frontier import FirstLinks, KnownLinks, SpreadLinks
 from webstudy.studies.census.live.landing import HomePageFinder
 from webstudy.studies.census.live.outcomes import FetchFailure, inner_page_failure
 from webstudy.studies.census.live.retries import FailedAttempt, FailureCause, SurveyRetries, now
 from webstudy.studies.census.names import Target
+from webstudy.studies.census.picking import FIRST
 
 FETCHES_PER_PAGE = 3
 """A survey gives up after trying this many links for each page that it is to count."""
@@ -32,31 +33,39 @@ _NO_PAGE_LOST = ("not_html", "parked")  # the link leads to a file, or off the s
 _NOT_REQUESTED = "not asked for, as the site has told us to wait longer than we do"
 
 
+@dataclass(frozen=True)
+class SurveyRules:
+    """What all the surveys of a census go by."""
+
+    max_pages: int
+    pick: str | None
+    counts_copies: bool
+    """Whether the same bytes under two URLs are two pages."""
+    is_trusted: bool
+    """Whether a name may have a private IP address."""
+    site_of: Callable[[str], str]
+    """Gives the site that a host belongs to."""
+    is_outranked: Callable[[str, str], bool]
+    """Is given a name and the site that it lands on. True if that site belongs to another name."""
+
+
 class Survey:
     """The survey of one name. It goes in rounds, each of `find_home_page` and then `count_pages`.
 
     Every round walks the site from its home page again, but fetches only what is new or due for a
     retry. So the pages are those that a survey with no transient failures would count.
-    `is_outranked(name, site)` is true if the site that a name lands on belongs to another name.
     """
 
     def __init__(
-        self,
-        target: Target,
-        fetcher: PageFetcher,
-        retries: SurveyRetries,
-        max_pages: int,
-        is_trusted: bool,
-        is_outranked: Callable[[str, str], bool],
+        self, target: Target, fetcher: PageFetcher, retries: SurveyRetries, rules: SurveyRules
     ) -> None:
         self.target = target
         self.retries = retries
         self._fetcher = fetcher
-        self._max_pages = max_pages
-        self._is_outranked = is_outranked
-        self._finder = HomePageFinder(target, fetcher, retries, is_trusted)
+        self._rules = rules
+        self._finder = HomePageFinder(target, fetcher, retries, rules.is_trusted, rules.site_of)
         self._fetched: dict[str, LivePage | FetchFailure] = {}
-        self._walk = _SiteWalk()
+        self._walk = _SiteWalk(rules.counts_copies)
 
     @property
     def answered_url(self) -> str | None:
@@ -68,30 +77,32 @@ class Survey:
         return await self._finder.find(long_queue)
 
     async def count_pages(self) -> None:
-        """Counts up to `max_pages` pages of the site, breadth first from the home page."""
+        """Counts up to `max_pages` pages of the site, from the home page on."""
         landed = self._finder.result
         home = self._finder.home
-        walk = self._walk = _SiteWalk()
+        rules = self._rules
+        walk = self._walk = _SiteWalk(rules.counts_copies)
         if home is None or landed.outcome != "ok":
             return
-        if self._is_outranked(landed.name, landed.landing_site):
+        if rules.is_outranked(landed.name, landed.landing_site):
             return  # this name is a duplicate, and needs no pages
         walk.visited |= self._finder.visited
-        walk.add(home.url, home)
-        max_fetches = FETCHES_PER_PAGE * self._max_pages
-        while len(walk.pages) < self._max_pages and walk.fetches < max_fetches:
-            url = walk.next_link()
+        frontier = self._new_frontier()
+        walk.add(home.url, home, frontier)
+        max_fetches = FETCHES_PER_PAGE * rules.max_pages
+        while len(walk.pages) < rules.max_pages and walk.fetches < max_fetches:
+            url = frontier.next_link()
             if url is None:
                 break
-            if not _may_be_a_page(url) or self._is_off_site(url):
-                continue
             is_new = url not in self._fetched
             if is_new and self.retries.is_out_of_time:
                 walk.failed.append(FailedPage(printable(url), "blocked", _NOT_REQUESTED))
                 break
+            if is_new and len(self._fetched) >= max_fetches and self.retries.needs_another_round:
+                break  # a retry may lead elsewhere, and enough has been fetched on a guess
             if is_new or self.retries.take_if_due(url):
                 self._fetched[url] = await self._fetch(url)
-            walk.add(url, self._fetched[url])
+            walk.add(url, self._fetched[url], frontier)
 
     def result(self) -> SurveyedName:
         """Returns what the last round has found, as the item that is stored."""
@@ -139,13 +150,21 @@ class Survey:
         return failure
 
     def _is_off_site(self, url: str) -> bool:
-        return site_of(host_of(url)) != self._finder.result.landing_site
+        return self._rules.site_of(host_of(url)) != self._finder.result.landing_site
+
+    def _is_wanted(self, url: str) -> bool:
+        return url not in self._walk.visited and not self._is_off_site(url) and _may_be_a_page(url)
+
+    def _new_frontier(self) -> KnownLinks:
+        if self._rules.pick == FIRST:
+            return FirstLinks(self._is_wanted)
+        return SpreadLinks(self._finder.result.landing_site, self._is_wanted)
 
 
 class _SiteWalk:
     """What one round has found on its way through a site."""
 
-    def __init__(self) -> None:
+    def __init__(self, counts_copies: bool) -> None:
         self.pages: dict[str, LivePage] = {}
         self.failed: list[FailedPage] = []
         self.problems: list[Problem] = []
@@ -155,19 +174,11 @@ class _SiteWalk:
         self.fetches = 0
         self.robots_failures: dict[str, FetchFailure] = {}
         """The transient failure of each origin whose robots.txt could not be had."""
-        self._links: deque[Iterator[str]] = deque()
+        self._counts_copies = counts_copies
+        self._digests: set[bytes] = set()
 
-    def next_link(self) -> str | None:
-        """Returns the next unvisited link in breadth-first order, or None if there is none."""
-        while self._links:
-            for url in self._links[0]:
-                if url not in self.visited:
-                    return url
-            self._links.popleft()
-        return None
-
-    def add(self, url: str, found: LivePage | FetchFailure) -> None:
-        """Takes in what a link has led to."""
+    def add(self, url: str, found: LivePage | FetchFailure, frontier: KnownLinks) -> None:
+        """Takes in what a link has led to, and gives the frontier each page that counts."""
         self.visited.add(url)
         self.fetches += 1
         if isinstance(found, FetchFailure):
@@ -180,10 +191,15 @@ class _SiteWalk:
             self.failed.append(FailedPage(printable(url), outcome, found.problem.what))
         elif found.summary and found.summary.is_challenge:
             self.failed.append(FailedPage(printable(url), "blocked", "a challenge page"))
-        elif found.summary and found.url not in self.pages:
+        elif found.summary and self._is_another_page(found):
+            self._digests.add(found.digest)
             self.pages[found.url] = found
             self.problems += found.summary.problems
-            self._links.append(found.summary.links())
+            frontier.add_page(found.url, found.summary.base, found.summary.references)
+
+    def _is_another_page(self, page: LivePage) -> bool:
+        is_copy = page.digest in self._digests and not self._counts_copies
+        return page.url not in self.pages and not is_copy
 
     def _add_failure(self, url: str, failure: FetchFailure) -> None:
         leg = failure.leg

@@ -19,6 +19,11 @@ _TABLES = ("facts", "names", "sources", "pages", "tables", "problems", *_TABLES_
 _MAX_MISSING_SHOWN = 30
 _SHARED_FACTS = ("identity", "classifier", "extract", "render", "listed", "headings", "measures")
 
+_NOTE_ON_MIXED_RELEASES = (
+    "Some shards were begun by an earlier release. They count a page under each of its URLs, "
+    "and take the listed hosts of one domain for one site."
+)
+
 
 class _ShardInfo(NamedTuple):
     folder: Path
@@ -61,6 +66,11 @@ def _merged_facts(shards: list[_ShardInfo]) -> dict[str, object]:
     runs = [{"shard": str(info.shard), **run} for info in shards for run in info.facts["runs"]]
     classifiers = [name for info in shards for name in info.classifiers]
     notes = [note for info in shards for note in info.facts["notes"] or ()]
+    if (
+        len({"pick=" in info.facts["identity"] for info in shards}) > 1
+        and first["identity"]["max_pages="]
+    ):
+        notes.append(_NOTE_ON_MIXED_RELEASES)
     return {
         **{key: first[key] for key in _SHARED_FACTS},
         "arguments": {key: value for key, value in arguments if key not in _PER_SHARD_ARGUMENTS},
