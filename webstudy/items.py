@@ -63,6 +63,8 @@ class CountedPage:
     digest: Annotated[str | None, Column(since=3, is_reported=False)] = None
     measures: Annotated[str | None, Column(since=4, is_reported=False)] = None
     """With `measures=`, the counts of each as JSON."""
+    body_hash: Annotated[str | None, Column(since=5, is_reported=False)] = None
+    """Of its bytes, if `max_pages` is to choose among saved pages."""
 
 
 class FailedPage(NamedTuple):

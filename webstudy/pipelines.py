@@ -73,6 +73,7 @@ class SumUpByGroup(StudyPipeline[CensusRun]):
     def close_spider(self) -> None:
         with self.run.store.transaction():
             groupings = reports.groupings_to_report(self.run.store)
+            self.run.store.choose_pages(groupings)
             self.run.totals = figures.sum_up(self.run.store, groupings)
         reports.write_summary_tables(self.run.folder, self.run.totals)
 

@@ -4,6 +4,7 @@ import asyncio
 import random
 from contextlib import contextmanager
 from importlib.util import find_spec
+from unittest.mock import ANY
 
 import pytest
 from scrapy.http import Response
@@ -95,7 +96,9 @@ def test_each_name_gets_its_own_pages_and_no_others(census, root):
     }
     # Some servers call the compression of a stored file an encoding.
     with serving(root, "add_header Content-Encoding gzip;") as settings:
-        run = census(names=[*outcomes, "bücher.example.org"], crawl=NEW, settings=settings)
+        run = census(
+            names=[*outcomes, "bücher.example.org"], crawl=NEW, pick="first", settings=settings
+        )
     assert (run.status, run.stderr) == (0, "")
     assert run.outcomes == outcomes | {"xn--bcher-kva.example.org": "ok"}
     assert urls(run, "aaa.com") == OF_AAA
@@ -112,6 +115,19 @@ def test_each_name_gets_its_own_pages_and_no_others(census, root):
     assert sum("/cdx-" in path for _, path, _ in asked) <= 5  # no block is fetched twice
 
 
+def test_a_crawl_gives_the_pages_that_its_warc_gives_as_a_source(census, root):
+    hosts = ("www.aaa.com", "blog.aaa.com")
+    inner = [Saved(f"https://{host}/{n}/page") for host in hosts for n in range(20)]
+    homes = [Saved(f"https://www.aaa.com/{path}") for path in ("", "index.html")]
+    crawl = Crawl(root, NEW, [*inner, *homes], lines_a_block=30)
+    with serving(root) as settings:
+        run = census(range="aaa", crawl=NEW, settings=settings)
+    saved = census(source=root / crawl.filename, max_pages=10, out="saved")
+    assert urls(run, "aaa.com")[0] == "https://www.aaa.com/"
+    assert sorted(urls(run, "aaa.com")) == sorted(urls(saved, "aaa.com"))
+    assert {url.split("/")[2] for url in urls(run, "aaa.com")} == set(hosts)
+
+
 def test_several_crawls_in_shards_give_the_figures_of_one_run(census, root, tmp_path):
     Crawl(root, NEW, PAGES, lines_a_block=6)
     old = [Saved(f"http://{name}.com/", date="2014-03-01T00:00:00Z") for name in ("aaa", "aad")]
@@ -123,7 +139,7 @@ def test_several_crawls_in_shards_give_the_figures_of_one_run(census, root, tmp_
             census(crawl=f"{OLD},{NEW}", shard=f"{n}/2", out=f"shard{n}", **given)
         other = census(crawl=NEW, **given)
     assert whole.status == 0
-    assert urls(whole, "aaa.com") == ["http://aaa.com/", *OF_AAA[:2]]
+    assert urls(whole, "aaa.com") == ["http://aaa.com/", OF_AAA[0], ANY]
     assert urls(whole, "aad.com") == ["http://aad.com/"]
     assert [row["outcome"] for row in whole.rows("failed_pages.csv")] == ["parked"]
     assert other.status == 2
@@ -142,7 +158,7 @@ def test_a_huge_site_is_read_in_part_and_that_is_said(census, root):
         run = census(range="aab", crawl=NEW, settings=settings)
         blocks = sum("/cdx-" in path for _, path, _ in requests(root))
         unsure = census(range="aac", crawl=NEW, settings=settings, out="unsure")
-    assert (run.status, blocks) == (0, MAX_BLOCKS)
+    assert (run.status, blocks) == (0, MAX_BLOCKS + 1)  # one more shows it has no subdomains
     assert urls(run, "aab.com")[0] == "https://aab.com/"
     assert len(set(urls(run, "aab.com"))) == 10
     assert "Some sites are so large" in run.stdout

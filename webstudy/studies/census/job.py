@@ -42,7 +42,9 @@ ARGUMENTS = {
         ",",
     ),
     "sites": Argument("folders", "Makes each top-level folder of saved pages a site of its own."),
-    "max_pages": Argument("10", "How many pages to count on each site. The default is 10."),
+    "max_pages": Argument(
+        "10", "How many pages to count on each site. The default is 10, and all with `source`."
+    ),
     "pick": Argument(
         "first",
         "Which pages those are: spread over the site (the default), or the first that the home "
@@ -198,7 +200,7 @@ def _noting_subdomains(job: CensusJob) -> CensusJob:
 
 def _read_input(arguments: Arguments, common_crawl_url: str) -> CensusJob:
     """Reads what is to be counted: saved pages, a list of names, or a range of letters."""
-    arguments.exclude("source", "domains", "range", "tld", "max_pages")
+    arguments.exclude("source", "domains", "range", "tld")
     render = arguments.choice("render", *RENDER_MODES)
     if render != "never":
         arguments.exclude("source", "render")
@@ -216,7 +218,7 @@ def _read_input(arguments: Arguments, common_crawl_url: str) -> CensusJob:
             raise arguments.bad("source", _error_reason(error)) from None
         notes = notes_on_recordings(filter(None, (source.path for source in sources)))
         job = CensusJob(given, analysis, sources=sources, fingerprint=fingerprint, notes=notes)
-        return replace(job, headings=headings)
+        return replace(job, headings=headings, max_pages=arguments.count("max_pages", 0))
     max_pages = arguments.count("max_pages", 10)
     given["max_pages"] = str(max_pages)
     if arguments.get("domains"):

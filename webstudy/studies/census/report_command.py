@@ -29,6 +29,7 @@ def report_again(folder: Path, keys: str, sample: str | None, labels: str | None
     terminal = Terminal()
     with reports.open_for_reading(folder) as store:
         groupings = reports.named_groupings(store, keys)
+        store.choose_pages(reports.groupings_to_report(store, groupings))
         next_steps = []
         if sample is not None:
             next_steps = _write_sample(store, sample)

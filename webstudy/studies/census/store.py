@@ -17,8 +17,9 @@ from webstudy.pages.urls import without_login
 from webstudy.runs.errors import BadInput
 from webstudy.runs.formatting import escape_formula, printable
 from webstudy.runs.store import RunStore, now
+from webstudy.studies.census.archives.choosing import hide_unchosen_pages, period_of
 from webstudy.studies.census.archives.sources import ArchiveSource, PendingSource
-from webstudy.studies.census.groupings import SQL_FUNCTIONS
+from webstudy.studies.census.groupings import SQL_FUNCTIONS, Grouping
 from webstudy.studies.census.job import CensusJob
 from webstudy.studies.census.measuring.measures import MeasureDefinition
 from webstudy.studies.census.names import Target
@@ -97,6 +98,7 @@ class CensusStore(RunStore):
 
     def __init__(self, folder: Path, connection: sqlite3.Connection) -> None:
         super().__init__(folder, connection)
+        self._chosen_by: Grouping | None = None
         for name, function in SQL_FUNCTIONS.items():
             connection.create_function(name, 1, function, deterministic=True)
         connection.create_function("display_location", 1, _display_location, deterministic=True)
@@ -124,6 +126,17 @@ class CensusStore(RunStore):
     def pick(self) -> str | None:
         """Returns the rule that chose the pages: `spread`, `first`, or None if all are counted."""
         return _pick_of(self.fact("identity"))
+
+    def choose_pages(self, groupings: Sequence[Grouping]) -> None:
+        """Applies `max_pages` to a census of saved pages, for a report with these groupings.
+
+        Call it before the pages are read. After it, no page can be stored.
+        """
+        max_pages = self.fact("identity").get("max_pages=")
+        period = period_of(groupings)
+        if max_pages and "source" in self.fact("arguments") and period != self._chosen_by:
+            hide_unchosen_pages(self.db, max_pages, period)
+            self._chosen_by = period
 
     def predates_pick(self) -> bool:
         """True if a release without `pick=` began this census, which then goes on by its rules.

@@ -3,8 +3,9 @@
 import re
 import time
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
+from hashlib import sha256
 from itertools import islice
 from typing import NamedTuple
 
@@ -17,7 +18,13 @@ from webstudy.studies.census.analysis import analyse_page
 from webstudy.studies.census.archives.contents import OpenUrl, contents_of
 from webstudy.studies.census.archives.records import Damage, Revisit
 from webstudy.studies.census.archives.sources import ArchiveSource, PendingSource
-from webstudy.studies.census.pages import Analysis, FetchedPage, PageReader, analysis_problem
+from webstudy.studies.census.pages import (
+    AnalysedPage,
+    Analysis,
+    FetchedPage,
+    PageReader,
+    analysis_problem,
+)
 from webstudy.studies.census.recording.replay import NamedPage
 from webstudy.studies.census.shards import Shard
 
@@ -83,6 +90,8 @@ class ArchiveCounter:
     max_bytes: int
     open_url: OpenUrl
     version: str
+    will_choose: bool = False
+    """True if `max_pages` is to choose among the pages later."""
 
     def count(self, workload: Workload) -> CountResult:
         """Counts the pages of a workload. A page that cannot be analysed becomes a problem."""
@@ -90,7 +99,9 @@ class ArchiveCounter:
             raise CannotContinue(f"a worker has webstudy {__version__}, not {self.version}")
         # Each workload gets a new reader, so that its result does not depend on the worker.
         reader = PageReader(self.analysis, finds_redirects=False)
-        batches = [_count_segment(segment, reader) for segment in workload.segments]
+        batches = [
+            _count_segment(segment, reader, self.will_choose) for segment in workload.segments
+        ]
         return CountResult(batches, workload.unreachable)
 
     def read_and_count(self, pending: PendingSource) -> CountResult:
@@ -159,12 +170,15 @@ class ArchiveCounter:
             workload.size += len(page.body) + (len(page.rendering.body) if page.rendering else 0)
 
 
-def _count_segment(segment: Segment, reader: PageReader) -> SourceBatch:
+def _count_segment(segment: Segment, reader: PageReader, will_choose: bool) -> SourceBatch:
     captures = []
     problems = list(segment.problems)
     for position, site, page in segment.pages:
         try:
-            analysed = analyse_page(reader, site, page, needs_links=False)
+            if will_choose:
+                analysed = _analyse_candidate(reader.analysis, site, page)
+            else:
+                analysed = analyse_page(reader, site, page, needs_links=False)
         except CannotContinue:
             raise
         except Exception as error:
@@ -182,6 +196,15 @@ def _count_segment(segment: Segment, reader: PageReader) -> SourceBatch:
         tuple(segment.names),
         tuple(segment.revisits),
     )
+
+
+def _analyse_candidate(analysis: Analysis, site: str, page: FetchedPage) -> AnalysedPage:
+    """Analyses a page that may or may not be chosen."""
+    # A reader of its own gives it previews, as the pages that have them may not be chosen.
+    reader = PageReader(analysis, finds_redirects=False)
+    analysed = analyse_page(reader, site, page, needs_links=False)
+    body, _ = page.as_counted
+    return replace(analysed, page=replace(analysed.page, body_hash=sha256(body).hexdigest()[:16]))
 
 
 def _revisited(revisit: Revisit, position: int) -> RevisitedPage:

@@ -43,7 +43,9 @@ async def read_sources(run: CensusRun, open_url: OpenUrl) -> AsyncIterator[Sourc
     job = run.job
     settings = run.settings
     timeout = settings.getfloat("DOWNLOAD_TIMEOUT")
-    counter = ArchiveCounter(job.analysis, job.shard, run.max_bytes, open_url, __version__)
+    counter = ArchiveCounter(
+        job.analysis, job.shard, run.max_bytes, open_url, __version__, bool(job.max_pages)
+    )
     waits = Waits(run.waiting_for)
     workers = WorkerPool(settings.getint("WEBSTUDY_WORKERS"), job.cluster, timeout, waits)
     run.resources.callback(workers.close)

@@ -30,6 +30,7 @@ class IndexedCapture(NamedTuple):
     filename: str
     offset: int
     length: int
+    digest: str
 
     @property
     def may_be_a_page(self) -> bool:
@@ -73,11 +74,12 @@ def parse_line(line: bytes) -> IndexedCapture | None:
         mime = "" if detected in (*HTML_TYPES, *_NO_TYPE) else detected
     when = "{}-{}-{}T{}:{}:{}Z".format(*time.groups()) if time else ""
     status = str(fields.get("status", ""))
-    return IndexedCapture(key, when, url, status, mime, filename, offset, length)
+    digest = str(fields.get("digest", ""))
+    return IndexedCapture(key, when, url, status, mime, filename, offset, length, digest)
 
 
 def choose_captures(captures: Iterable[IndexedCapture]) -> list[IndexedCapture]:
-    """Gives one capture of each page, those nearest to the home page first.
+    """Gives one capture of each page, those nearest to the home page first, as in `pick=first`.
 
     Pages without a query come before those with one, and then those with fewer slashes. Among
     equals a hash of the key decides, as the alphabet would favour /about and /2004.

@@ -69,7 +69,9 @@ async def names_in_crawls(
     base = _server_url(run.settings)
     server = CommonCrawlServer(base, index_path(job.crawls[0]), download, limits, run.waiting_for)
     indexes = await _open_indexes(job.crawls, server)
-    context = SurveyContext(server, indexes, job.analysis, inspector, job.max_pages, run.max_bytes)
+    context = SurveyContext(
+        server, indexes, job.analysis, inspector, job.max_pages, run.max_bytes, job.pick
+    )
     targets = run.store.pending_targets()
     with TaskPool[str, SurveyedName](_NAMES_PER_REQUEST * limits.concurrency) as pool:
         while True:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from webstudy.items import CountedPage, FailedPage, Problem, SurveyedName
 from webstudy.pages.urls import web_url
 from webstudy.runs.formatting import counted, printable
+from webstudy.studies.census.archives.choosing import in_order_of_choice
 from webstudy.studies.census.archives.records import Damage, read_archive
 from webstudy.studies.census.common_crawl.captures import (
     IndexedCapture,
@@ -18,6 +19,7 @@ from webstudy.studies.census.common_crawl.server import CommonCrawlServer, is_sa
 from webstudy.studies.census.live.inspection import PageInspector, PageSummary, SitePage, TooHeavy
 from webstudy.studies.census.live.survey import FETCHES_PER_PAGE
 from webstudy.studies.census.pages import Analysis, FetchedPage, PageReader, analysis_problem
+from webstudy.studies.census.picking import FIRST
 
 PARTLY_READ = "only a part of its index was read"
 """How the `detail` of a name begins if it has more blocks than are read."""
@@ -33,6 +35,7 @@ class SurveyContext:
     inspector: PageInspector
     max_pages: int
     max_bytes: int
+    pick: str | None
 
 
 class _NotCounted(Exception):
@@ -88,14 +91,15 @@ class CrawlSurvey:
         )
 
     async def _survey_crawl(self, index: CrawlIndex) -> None:
-        """Counts the pages of the name's own host and then, if too few, of its subdomains."""
+        """Counts the name's pages. With `pick=first`, its subdomains only make up a shortfall."""
         wanted_pages = len(self._pages) + self._context.max_pages
         fetches_left = FETCHES_PER_PAGE * self._context.max_pages
         of_host = self._site.host_prefixes()
         of_subdomains = self._site.subdomain_prefixes()
-        for prefixes in (of_host, of_subdomains):
+        is_first = self._context.pick == FIRST
+        for prefixes in [of_host, of_subdomains] if is_first else [of_host + of_subdomains]:
             for capture in await self._candidates(index, prefixes):
-                is_home = prefixes is of_host and capture.is_home_page
+                is_home = capture.is_home_page and capture.key.encode().startswith(tuple(of_host))
                 non_site = await self._count_capture(capture, is_home)
                 if non_site:
                     detail = f"{non_site.detail} ({index.crawl})"
@@ -133,7 +137,10 @@ class CrawlSurvey:
                 if capture and self._site.owns(capture.url):
                     captures.append(capture)
         self._capture_count += len(captures)
-        return choose_captures(capture for capture in captures if capture.may_be_a_page)
+        pages = choose_captures(capture for capture in captures if capture.may_be_a_page)
+        if self._context.pick == FIRST:
+            return pages
+        return list(in_order_of_choice(self._site.name, pages))
 
     async def _count_capture(self, capture: IndexedCapture, is_home: bool) -> FailedPage | None:
         """Counts a capture. A parked or placeholder home page is returned, and not counted."""

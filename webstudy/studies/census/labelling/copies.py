@@ -79,14 +79,16 @@ def copy_pages(store: CensusStore, pages: dict[int, Path]) -> None:
 def _original_capture(store: CensusStore, page: int) -> tuple[str, int, int, str, str, int, int]:
     """Returns the stored fields of a page, in the order of `_WantedPage`.
 
-    A revisit has no body, so for one this returns the first capture with the same digest.
+    A revisit has no body, so for one this returns the first capture with the same digest. That
+    need not be among the chosen pages.
     """
     columns = "name, source, position, url, captured_at, iif(archive IS NULL, start, NULL), tables"
-    query = f"SELECT {columns} FROM pages WHERE id = ?"
+    query = f"SELECT {columns} FROM main.pages WHERE id = ?"
     if store.db.execute("SELECT 1 FROM sqlite_schema WHERE name = 'pages_by_digest'").fetchone():
         # Revisits are stored after all other pages.
-        same = "SELECT min(id) FROM pages WHERE digest = (SELECT digest FROM pages WHERE id = ?1)"
-        query = f"SELECT {columns} FROM pages WHERE id = coalesce(({same}), ?1)"
+        digest = "SELECT digest FROM main.pages WHERE id = ?1"
+        same = f"SELECT min(id) FROM main.pages WHERE digest = ({digest})"
+        query = f"SELECT {columns} FROM main.pages WHERE id = coalesce(({same}), ?1)"
     return store.db.execute(query, [page]).fetchone()  # type: ignore[no-any-return]
 
 

@@ -48,6 +48,7 @@ def open_for_reading(folder: Path) -> Iterator[CensusStore]:
     with CensusStore.open(folder, write=False) as store, store.transaction():
         if store.fact("arguments") is None:
             raise BadInput(f"the census in {folder} never began: run the crawl again")
+        store.choose_pages(groupings_to_report(store))
         yield store
 
 
@@ -78,7 +79,9 @@ def groupings_to_report(store: CensusStore, requested: Sequence[Grouping] = ()) 
 
 def write_all_reports(store: CensusStore, requested: Sequence[Grouping] = ()) -> CensusSummary:
     """Sums a stored census up and writes all its reports, as its pipelines do after a crawl."""
-    totals = figures.sum_up(store, groupings_to_report(store, requested))
+    groupings = groupings_to_report(store, requested)
+    store.choose_pages(groupings)
+    totals = figures.sum_up(store, groupings)
     write_summary_tables(store.folder, totals)
     return write_reports(store, totals)
 
