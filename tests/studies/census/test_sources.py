@@ -123,7 +123,10 @@ def test_a_list_has_each_file_once_and_names_a_missing_one(tmp_path, monkeypatch
     Path("1.html").write_text(page())
     Path("m.csv").write_text("file,url\n1.html,http://b.example/")
     sources = read_source_list("*.html,a.warc.gz,m.csv,link.warc.gz,./m.csv", "", False).sources
-    assert [(x.path.name, x.site) for x in sources] == [("a.warc.gz", ""), ("1.html", "b.example")]
+    assert sorted(source.site for source in sources) == ["", "b.example"]
+    assert read_source_list("m.csv,sample", "", False) == read_source_list(
+        "sample,m.csv", "", False
+    )
     assert read_source_list("m.csv,m.csv", "", False)[:2] == find_sources("m.csv", "")
     with pytest.raises(ValueError, match=r"^b\.warc: there is no such file"):
         read_source_list("a.warc.gz,b.warc", "", False)

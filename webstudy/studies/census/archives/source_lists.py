@@ -36,21 +36,21 @@ def read_source_list(text: str, common_crawl_url: str, by_folder: bool) -> Sourc
         raise ValueError("it names no source")
     if by_folder and not any(map(_may_hold_folders, items)):
         raise ValueError("with sites=folders it must be a folder that has a folder for each site")
-    found = []
-    fingerprints = []
+    read = []
     for item in items:
         try:
-            sources, fingerprint = find_sources(item, common_crawl_url, by_folder)
+            read.append(find_sources(item, common_crawl_url, by_folder))
         except (OSError, ValueError) as error:
             why = getattr(error, "strerror", None) or str(error)
             raise ValueError(f"{item}: {why}" if len(items) > 1 else why) from None
-        found.append(sources)
-        fingerprints.append(fingerprint)
+    # A store knows a source by its place, so the order of the items must not decide that.
+    read.sort(key=lambda pair: pair[1])
+    found = [sources for sources, _ in read]
+    fingerprints = [fingerprint for _, fingerprint in read]
     headings = list(dict.fromkeys(heading for each in found for heading in _headings(each)))
     if len(items) == 1:
         return SourceList(found[0], fingerprints[0], headings)
     sources = [_with_columns(source, headings) for source in _each_once(found)]
-    # A store knows a source by its place in the list, which also depends on how the items overlap.
     whole = hashlib.sha256(json.dumps([fingerprints, len(sources)]).encode())
     return SourceList(sources, whole.hexdigest(), headings)
 
