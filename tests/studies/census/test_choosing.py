@@ -113,6 +113,7 @@ def test_each_year_of_a_trend_has_its_own_pages(census):
     assert [row["captured_at"][:4] for row in run.rows("pages.csv")] == ["2002"] * 4
     trend = census.report("--by", "year", out=run.folder.name)
     assert [row["pages"] for row in trend.rows("by-year.csv")] == ["4", "4", "8"]
+    assert "max_pages holds for each year" in trend.stdout
     assert census(source=census.folder / "a.warc", max_pages=5).status == 2
 
 

@@ -98,7 +98,8 @@ class CensusStore(RunStore):
 
     def __init__(self, folder: Path, connection: sqlite3.Connection) -> None:
         super().__init__(folder, connection)
-        self._chosen_by: Grouping | None = None
+        self.chosen_by: Grouping | None = None
+        """The grouping within which `choose_pages` has applied `max_pages`, if it has."""
         for name, function in SQL_FUNCTIONS.items():
             connection.create_function(name, 1, function, deterministic=True)
         connection.create_function("display_location", 1, _display_location, deterministic=True)
@@ -134,9 +135,9 @@ class CensusStore(RunStore):
         """
         max_pages = self.fact("identity").get("max_pages=")
         period = period_of(groupings)
-        if max_pages and "source" in self.fact("arguments") and period != self._chosen_by:
+        if max_pages and "source" in self.fact("arguments") and period != self.chosen_by:
             hide_unchosen_pages(self.db, max_pages, period)
-            self._chosen_by = period
+            self.chosen_by = period
 
     def predates_pick(self) -> bool:
         """True if a release without `pick=` began this census, which then goes on by its rules.

@@ -19,7 +19,12 @@ from webstudy.studies.census.results.figures import GroupRow, figure_columns
 from webstudy.studies.census.results.headlines import DATA_SHARE, HEADLINES, Headline
 from webstudy.studies.census.results.page_rule import page_rule
 from webstudy.studies.census.results.pairing import PairedSites, ShareChange, SiteTerms, site_terms
-from webstudy.studies.census.results.reports import named_groupings, open_for_reading, run_groupings
+from webstudy.studies.census.results.reports import (
+    groupings_to_report,
+    named_groupings,
+    open_for_reading,
+    run_groupings,
+)
 from webstudy.studies.census.store import CensusStore
 
 NOT_LISTED = "not_listed"
@@ -187,6 +192,8 @@ def compare(old_folder: Path, new_folder: Path, keys: str = "") -> Changes:
     They are grouped by letter, by the `keys`, and by each key that both runs were given.
     """
     with open_for_reading(old_folder) as old, open_for_reading(new_folder) as new:
+        for store in (old, new):
+            store.choose_pages(groupings_to_report(store, named_groupings(store, keys)))
         comparison = _CensusComparison(old, new, keys)
         names = (_describe_census(old), _describe_census(new))
         notes = list(_warnings(old, new))

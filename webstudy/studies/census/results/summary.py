@@ -11,7 +11,7 @@ from webstudy.items import Problem
 from webstudy.runs.errors import BadInput
 from webstudy.runs.formatting import counted
 from webstudy.runs.status import RunStatus
-from webstudy.studies.census.groupings import PAGE_FACTS
+from webstudy.studies.census.groupings import EVERYTHING, PAGE_FACTS
 from webstudy.studies.census.labelling.correction import Correction, load_correction
 from webstudy.studies.census.live.outcomes import MEANINGS, PENDING
 from webstudy.studies.census.previews import EXAMPLES_PER_PAIR, VerdictPair, site_rank
@@ -273,6 +273,9 @@ def _notes_on_the_figures(store: CensusStore, totals: Totals) -> Iterator[str]:
             name = measure.definition.name
             pages = counted(failed, "page")
             yield f"The measure {name} has no value for {pages}, which its figures leave out."
+    if store.chosen_by and store.chosen_by != EVERYTHING:
+        period = store.chosen_by.key
+        yield f"As the figures are by {period}, max_pages holds for each {period} of a site."
     written = {f"by-{each.grouping.key}.csv" for each in totals.requested}
     for name in sorted({path.name for path in store.folder.glob("by-*.csv")} - written):
         yield f"{name} is not a part of this report, as the census has no such key now."
