@@ -54,6 +54,7 @@ def test_a_calendar_does_not_take_over():
 
 
 def test_a_crawl_its_recording_an_archive_and_a_mirror_have_the_same_pages(web, census):
+    census.signs_pages = False
     web.add("aaa.com", SITE)
     live = census(range="aaa-aaa", max_pages=6, record=1, out="live")
     records = [capture(f"https://www.aaa.com{path}", body) for path, body in SITE.items()]
