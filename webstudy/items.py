@@ -90,6 +90,8 @@ class SurveyedName:
     failed_pages: tuple[FailedPage, ...] = ()
     pages_failed: Annotated[int | None, Column(since=2)] = 0
     """How many `failed_pages` there are. A census from before they were kept has None."""
+    recorded_rule: Annotated[str | None, Column(since=5)] = None
+    """For a name that is read from a recording, its `pick` and `max_pages`, as in `spread 10`."""
     recording: tuple[bytes, ...] = ()
     """With `record=1`, the WARC records of the survey, each compressed by itself."""
 

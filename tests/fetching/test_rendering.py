@@ -117,6 +117,7 @@ def test_a_census_counts_what_scripts_make(chromium, web, census):
     app = """
         alert("Welcome"); confirm("Sure?"); new EventSource("/events");
         document.title = "Made by script";
+        root.dataset.path = location.pathname;
         root.innerHTML = "<a href=/next>next</a><img src=/a.png><iframe src=/frame></iframe>";
         fetch("//gone.test/tracker");
         setTimeout(async () => {

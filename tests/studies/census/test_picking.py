@@ -133,5 +133,7 @@ def test_listed_hosts_and_copies_in_shards_and_in_a_recording(web, census):
         tables = Counter(row["site"] for row in run.rows("tables.csv"))
         assert tables == {"law.uni.test": 1, "uni.test": 2, "art.uni.test": 3}
         assert run.outcomes["old.uni.test"] == "duplicate"
+        assert "up to 10 pages of a site" in run.report()
+        assert "(pick=spread)" in run.report()
     mixed = census.report("--merge", *folders[::2], "--out", out="mixed")
     assert (mixed.status, "differ in pick=" in mixed.stderr) == (2, True)

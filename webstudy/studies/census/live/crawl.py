@@ -117,7 +117,7 @@ class LiveCensus:
         if self.renderer:
             access = RenderAccess(download_asset, target.hosts() if rules.is_trusted else ())
             render = partial(self.renderer.render, access)
-        recorder = Recorder(name) if job.records else None
+        recorder = Recorder(name, rules.pick, rules.max_pages) if job.records else None
         fetcher = PageFetcher(name, download_page, job.analysis, self.inspector, render, recorder)
         retries = SurveyRetries(name, self.backoff, health)
         return Survey(target, fetcher, retries, rules)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from webstudy.items import FailedPage, Problem, SurveyedName
 from webstudy.pages.scripts import Rendering
 from webstudy.studies.census.pages import FetchedPage
+from webstudy.studies.census.picking import FIRST, SPREAD
 from webstudy.studies.census.recording import FACTS, FORMAT, VERSION
 
 
@@ -44,6 +45,9 @@ class Replay:
                     self._expected[record_id] = page
             problems = tuple(Problem(str(x["where"]), str(x["what"])) for x in facts["problems"])
             own: dict[str, Any] = {key: str(facts[key]) for key in FACTS}
+            # Earlier releases recorded neither, and took the first pages.
+            pick = SPREAD if facts.get("pick") == SPREAD else FIRST
+            own["recorded_rule"] = f"{pick} {facts.get('max_pages', 0):d}"
         except (KeyError, TypeError, json.JSONDecodeError):
             raise ValueError("its account of the survey cannot be read") from None
         self._name = own["name"]

@@ -40,8 +40,9 @@ class RecordedPage(NamedTuple):
 class Recorder:
     """Holds the records of one survey, compressed, until its result is stored."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, pick: str | None, max_pages: int) -> None:
         self._name = name
+        self._rule = {"pick": pick, "max_pages": max_pages}
         self._records: dict[str, bytes] = {}
         self._ids: WeakKeyDictionary[Response, str] = WeakKeyDictionary()
 
@@ -67,6 +68,7 @@ class Recorder:
     ) -> tuple[bytes, ...]:
         """Returns all records: the metadata, then what was not counted, then the pages in order."""
         facts = {"format": FORMAT, "version": VERSION} | {x: getattr(result, x) for x in FACTS}
+        facts |= self._rule
         facts["pages"] = [page._asdict() for page in counted]
         facts["failed_pages"] = [page._asdict() for page in result.failed_pages]
         facts["problems"] = [problem._asdict() for problem in not_counted]
