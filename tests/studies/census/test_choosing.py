@@ -92,6 +92,8 @@ def test_every_output_has_the_chosen_pages_whatever_the_order_and_the_shards(cen
     pages = {row["url"]: int(row["tables"]) for row in run.rows("pages.csv")}
     assert pages == {row["url"]: int(row["tables"]) for row in merged.rows("pages.csv")}
     assert run.summary["total"] == merged.summary["total"]
+    assert run.rows("tables.csv") == merged.rows("tables.csv")
+    assert [row["final_url"] for row in merged.sites.values()] == [f"http://{x}/" for x in sites]
     assert (len(pages), {pages[f"http://{site}/"] for site in sites}) == (12, {7})
     assert run.summary["total"]["tables"] == len(run.rows("tables.csv")) == sum(pages.values())
     assert {json.loads(line)["url"] for line in feed.read_text().splitlines()} == set(pages)

@@ -85,19 +85,29 @@ def hide_unchosen_pages(db: sqlite3.Connection, max_pages: int, period: Grouping
     """Makes `pages` and `problems` show only what is chosen, to this connection alone.
 
     Temporary views take those names, so that no query can miss the choice. The file is unchanged,
-    and `main.pages` still has every page.
+    and `main.pages` still has every page. In the view, `position` is the order of the choice, so
+    that within a file the home page is listed first, as in a live census.
     """
     db.execute("DROP VIEW IF EXISTS temp.pages")
     db.execute("DROP VIEW IF EXISTS temp.problems")
-    db.execute("CREATE TEMP TABLE IF NOT EXISTS chosen (page INTEGER PRIMARY KEY)")
+    db.execute("CREATE TEMP TABLE IF NOT EXISTS chosen (page INTEGER PRIMARY KEY, turn INTEGER)")
     db.execute("DELETE FROM chosen")
-    db.executemany("INSERT INTO chosen VALUES (?)", zip(_chosen_ids(db, max_pages, period)))
+    chosen = enumerate(_chosen_ids(db, max_pages, period))
+    db.executemany("INSERT INTO chosen (turn, page) VALUES (?, ?)", chosen)
+    others = [row[1] for row in db.execute("PRAGMA main.table_info(pages)") if row[1] != "position"]
     # The plus keeps SQLite from going through all the chosen pages for each site.
-    db.execute("CREATE TEMP VIEW pages AS SELECT * FROM main.pages WHERE +id IN chosen")
+    db.execute(f"""
+        CREATE TEMP VIEW pages AS
+        SELECT {", ".join(others)}, (SELECT turn FROM chosen WHERE page = id) AS position
+        FROM main.pages WHERE +id IN (SELECT page FROM chosen)
+    """)
     db.execute("""
         CREATE TEMP VIEW problems AS SELECT rowid AS rowid, * FROM main.problems
         WHERE name IS NOT NULL OR source || ' ' || position IS NULL OR source || ' ' || position
-            NOT IN (SELECT source || ' ' || position FROM main.pages WHERE id NOT IN chosen)
+            NOT IN (
+                SELECT source || ' ' || position FROM main.pages
+                WHERE id NOT IN (SELECT page FROM chosen)
+            )
     """)
 
 
