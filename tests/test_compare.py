@@ -59,6 +59,23 @@ def test_two_censuses(census, charlie, tmp_path):
         assert (refused.status, why in refused.stderr) == (2, True)
 
 
+def test_two_rules_for_choosing_pages_get_no_verdict(census, tmp_path):
+    for out, table in (("old", LAYOUT_TABLE), ("new", DATA_TABLE)):
+        records = (warcs.record(f"http://a{n}.com/", table) for n in range(12))
+        (tmp_path / f"{out}.warc").write_bytes(b"".join(records))
+    census(source=tmp_path / "old.warc", out="old")
+    new = census(source=tmp_path / "new.warc", max_pages=3, out="new")
+    rule = "up to 3 pages of a site, the home page and then those with the lowest hash"
+    assert rule in new.report()
+    run = compare(census)
+    total = run.rows("changes.csv")[-1]
+    assert {total[column] for column in total if column.endswith("verdict")} == {"unknown"}
+    assert (total["change"], total["change_low"]) == ("100.0", "")
+    for text in (run.stdout, run.report()):
+        assert f"counted every page in the source. The new one counted {rule}" in text
+        assert "chance" not in text
+
+
 def paired(old, new):
     return PairedSample(*(ClusterSample(*zip(*side, strict=True)) for side in (old, new)))
 

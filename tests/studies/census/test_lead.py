@@ -36,5 +36,5 @@ def test_by_year_it_leads_with_the_change_and_not_with_the_pooled_figure(census)
         assert "with 10 sites or more is 2002, and the last is 2025." in text
         # Only pairing each site with itself can show so small a change.
         assert "The change of +10.0 points is more than chance" in text
-        assert "40% (95%" not in text
+        assert "40%" not in text[text.index("The first year") : text.index("Pages counted")]
     assert round(run.summary["total"]["data_percent"]) == 40

@@ -199,7 +199,9 @@ def compare(old_folder: Path, new_folder: Path, keys: str = "") -> Changes:
         notes = list(_warnings(old, new))
         sites = list(_site_changes(old, new))
         why_no_verdict = _why_no_verdict(old, new)
-    answers = comparison.whole.answers(comparison.measures, _SIDES)
+    answers = comparison.whole.headline_answers(_SIDES)
+    for measure in comparison.measures:
+        answers += comparison.whole.measure_answers(measure, _SIDES)
     came = [site for site in sites if site.change == "came"]
     went = [site for site in sites if site.change == "went"]
     by_key = {key: comparison.table_changes(key) for key in (*comparison.keys, LETTER.key)}

@@ -1,6 +1,7 @@
 """Prints the result of a census on the terminal."""
 
 import shlex
+from itertools import chain
 from pathlib import Path
 
 from webstudy.runs.formatting import counted, number
@@ -71,6 +72,9 @@ def _print_figures(summary: CensusSummary, terminal: Terminal) -> None:
         terminal.table((key, *_COLUMNS), map(_group_row, [*section.rows, total]))
         if section.groups > len(section.rows):
             terminal.say(f"by-{key}.csv has all {section.groups:,} groups.")
+    for lead in summary.leads:
+        for answer in chain.from_iterable(lead.of_measures.values()):
+            terminal.say(str(answer))
     if totals.measures:
         terminal.table(_MEASURE_COLUMNS, map(_measure_row, totals.measures.values()))
     if summary.correction:

@@ -22,6 +22,8 @@ class Lead(NamedTuple):
 
     introduction: str
     answers: list[Answer]
+    of_measures: dict[str, list[Answer]]
+    """Over time, how each measure has changed."""
     is_over_time: bool = False
 
 
@@ -37,7 +39,7 @@ def leads(store: CensusStore, totals: Totals) -> list[Lead]:
     introduction = ""
     if by_time:
         introduction = _why_no_change(by_time[0])
-    return [Lead(introduction, list(_pooled_answers(totals)))]
+    return [Lead(introduction, list(_pooled_answers(totals)), {})]
 
 
 def _pooled_answers(totals: Totals) -> Iterator[Answer]:
@@ -89,9 +91,10 @@ def _changes(store: CensusStore, breakdown: Breakdown) -> Iterator[Lead]:
         ends = (rows[0].group, rows[-1].group)
         if ends not in compared:
             compared.add(ends)
-            answers = _pair_groups(store, breakdown.grouping, *ends).answers(store.measures(), ends)
+            paired = _pair_groups(store, breakdown.grouping, *ends)
+            of_measures = {x.name: paired.measure_answers(x, ends) for x in store.measures()}
             introduction = f"The first {which} is {ends[0]}, and the last is {ends[1]}."
-            yield Lead(introduction, list(answers), is_over_time=True)
+            yield Lead(introduction, paired.headline_answers(ends), of_measures, is_over_time=True)
 
 
 def _pair_groups(store: CensusStore, grouping: Grouping, first: str, last: str) -> PairedSites:

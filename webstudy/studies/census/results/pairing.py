@@ -1,7 +1,7 @@
 """Judges whether figures differ by more than chance, between two censuses or two groups."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from webstudy.items import SiteCounts
@@ -86,6 +86,8 @@ class PairedSample(NamedTuple):
 
     def in_words(self, denominator_name: str, sides: tuple[str, str]) -> str:
         """Gives the share on both of the named `sides`, and says if they differ significantly."""
+        if not self.old.sites and not self.new.sites:
+            return f"No site has {denominator_name}, in {sides[0]} or in {sides[1]}."
         found = self.change()
         values = " and ".join(
             f"unknown in {side}" if figure.value is None else f"{figure.in_words('')} in {side}"
@@ -139,17 +141,18 @@ class PairedSites:
             new = new.with_equal_sites()
         return PairedSample(old, new, self._is_comparable)
 
-    def answers(
-        self, measures: Sequence[MeasureDefinition], sides: tuple[str, str]
-    ) -> Iterator[Answer]:
-        """Yields how each headline figure differs between the `sides`, and then each measure."""
-        for headline in HEADLINES:
-            yield Answer(headline.question, self.headline(headline).in_words(headline.whole, sides))
-        for measure in measures:
-            for is_site_mean, where in ((False, "over all pages"), (True, "on the average site")):
-                sample = self.sample(measure.name, is_site_mean=is_site_mean)
-                text = sample.in_words(measure.denominator_name, sides)
-                yield Answer(f"What is the measure {measure.name} {where}?", text)
+    def headline_answers(self, sides: tuple[str, str]) -> list[Answer]:
+        """Says how each headline figure differs between the named `sides`."""
+        return [Answer(x.question, self.headline(x).in_words(x.whole, sides)) for x in HEADLINES]
+
+    def measure_answers(self, measure: MeasureDefinition, sides: tuple[str, str]) -> list[Answer]:
+        """Says how a measure differs between the named `sides`: pooled, and as a mean."""
+        answers = []
+        for is_site_mean, where in ((False, "over all pages"), (True, "on the average site")):
+            sample = self.sample(measure.name, is_site_mean=is_site_mean)
+            text = sample.in_words(measure.denominator_name, sides)
+            answers.append(Answer(f"What is the measure {measure.name} {where}?", text))
+        return answers
 
 
 def site_terms(site: SiteCounts, measures: Sequence[MeasureDefinition]) -> SiteTerms:
