@@ -68,6 +68,7 @@ def test_every_spider_runs_from_the_egg(daemons):
 
 def test_two_shards_of_which_one_is_cancelled_and_one_killed(daemons, tmp_path):
     web, go = daemons[0].web, threading.Event()
+    web.signs_pages = True
     names = [f"site{number}.com" for number in range(24)]
     for name in names[:16]:
         web.add(name, {"*": page("1")}, https="refused")
