@@ -57,8 +57,6 @@ class Command(crawl.Command):
         try:
             self.exitcode = _exit_status(self._crawl(args[0]))
         except (BadInput, CannotContinue) as error:
-            if self.settings and self.settings["LOG_FILE"]:
-                logger.error("%s", error)
             self.exitcode = report_fatal(error)
         except Exception:
             logger.exception("The run could not be started")

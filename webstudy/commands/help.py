@@ -45,7 +45,7 @@ def explain_spider(settings: BaseSettings, name: str) -> str:
     lines += [textwrap.fill(_purpose(spider), _WIDTH), ""]
     if issubclass(spider, Study):
         lines.append("Arguments, each with an example of a value:")
-        for key, (example, meaning, _) in spider.all_arguments().items():
+        for key, (example, meaning, *_) in spider.all_arguments().items():
             lines += [f"  -a {key}={example}", _entry("", meaning, 4)]
     return "\n".join([*lines, "", _COMMON_OPTIONS])
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from scrapy.commands import ScrapyCommand
 
 from webstudy.runs.errors import BadInput, CannotContinue
+from webstudy.runs.folders import local_path
 from webstudy.runs.status import ExitStatus
 from webstudy.runs.terminal import Terminal, report_fatal
 
@@ -50,12 +51,12 @@ class Command(ScrapyCommand):
 
     def run(self, args: list[str], opts: argparse.Namespace) -> None:
         names = [*(opts.merge or opts.compare or ()), *args]
-        folders = [Path(name).expanduser() for name in names]
-        out = Path(opts.out).expanduser() if opts.out else None
         keys = ",".join(key or "," for key in opts.by)  # a lone comma makes --by "" an error
         is_merge = opts.merge is not None
         is_comparison = opts.compare is not None
         try:
+            folders = list(map(local_path, names))
+            out = local_path(opts.out, "--out ") if opts.out else None
             if is_merge and folders and out:
                 self.exitcode = _merge(folders, out, keys)
             elif is_comparison and len(folders) == 2:

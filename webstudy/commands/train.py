@@ -9,6 +9,7 @@ from scrapy.commands import ScrapyCommand
 from scrapy.exceptions import UsageError
 
 from webstudy.runs.errors import BadInput, CannotContinue
+from webstudy.runs.folders import local_path
 from webstudy.runs.store import disk_errors
 from webstudy.runs.terminal import Terminal, report_fatal
 from webstudy.runs.writers import atomic_write
@@ -33,7 +34,7 @@ class Command(ScrapyCommand):
         if not args:
             raise UsageError("name a folder, as in: scrapy train my-labels --out model.json")
         try:
-            _train([Path(name).expanduser() for name in args], Path(opts.out).expanduser())
+            _train(list(map(local_path, args)), local_path(opts.out, "--out "))
         except (BadInput, CannotContinue) as error:
             self.exitcode = report_fatal(error)
 

@@ -19,6 +19,7 @@ _LOOPBACK = IPv4Address("127.0.0.1")
 _TRACKING = re.compile(
     r"utm_\w+|[dfg]b?clid|msclkid|yclid|igshid|mc_[ce]id|_ga|_gl|_hs(?:enc|mi)|[gw]braid"
 )
+_LOCAL_TLDS = ("test", "example", "invalid", "localhost", "local", "internal", "lan", "corp")
 _ESCAPE = re.compile("%[0-9a-fA-F]{2}")
 
 
@@ -100,6 +101,12 @@ def registered_domain(hostname: str) -> str | None:
     if literal_address(hostname) or "." not in hostname:
         return None
     return _suffix_list().privatesuffix(hostname) or hostname
+
+
+def has_known_tld(hostname: str) -> bool:
+    """True if a name ends in a real top-level domain, or in one that is kept for local use."""
+    is_local = "." in hostname and hostname.rpartition(".")[2] in _LOCAL_TLDS
+    return is_local or _suffix_list().publicsuffix(hostname, accept_unknown=False) is not None
 
 
 @cache

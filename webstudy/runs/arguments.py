@@ -2,13 +2,19 @@
 
 import difflib
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field
 from scrapy.settings import BaseSettings
 
 from webstudy.runs.errors import BadInput
+from webstudy.runs.folders import local_path
+from webstudy.runs.secrets import without_secrets
 from webstudy.runs.validation import parsed
+
+HIDDEN = "(hidden)"
+"""Stands for the value of a secret argument."""
 
 _Count = Annotated[int, Field(ge=1, le=999_999_999)]
 _WholeNumber = Annotated[int, Field(ge=0)]
@@ -45,6 +51,8 @@ class Argument(NamedTuple):
     meaning: str
     separator: str = ""
     """If the argument is a list, the text between its items. A list may be given more than once."""
+    is_secret: bool = False
+    """Whether its value must be kept out of reports, stores and messages."""
 
 
 def joined(pairs: Iterable[tuple[str, str]], known: Mapping[str, Argument]) -> dict[str, str]:
@@ -61,11 +69,17 @@ class Arguments:
 
     def __init__(self, given: Mapping[str, object], known: Mapping[str, Argument]) -> None:
         self._examples = examples = {key: argument.example for key, argument in known.items()}
-        # Scrapyd adds arguments of its own, such as _job.
-        self.given = {key: str(value) for key, value in given.items() if not key.startswith("_")}
-        for key, value in self.given.items():
+        self.scrapyds = {key: str(value) for key, value in given.items() if key.startswith("_")}
+        """The arguments that Scrapyd adds, such as `_job`."""
+        self.typed = {key: str(value) for key, value in given.items() if key not in self.scrapyds}
+        """The user's arguments exactly as they came, secrets included."""
+        self.given: dict[str, str] = {}
+        """The same without passwords and keys, for whatever is shown or stored."""
+        for key, value in self.typed.items():
             if key not in examples:
                 raise BadInput(f"unknown argument {key}: {self._suggestion(key)}")
+            is_hidden = known[key].is_secret and value.strip()
+            self.given[key] = HIDDEN if is_hidden else without_secrets(value)
             if not value.strip():
                 raise self.bad(key, "it is empty")
 
@@ -77,7 +91,11 @@ class Arguments:
         )
 
     def get(self, key: str, default: str = "") -> str:
-        return self.given.get(key, default).strip()
+        return self.typed.get(key, default).strip()
+
+    def folder(self, key: str) -> Path | None:
+        """Reads the path of a folder on this machine, which need not exist yet."""
+        return local_path(self.get(key), f"{key}=") if key in self.given else None
 
     def value(self, key: str, kind: Any, default: object) -> Any:
         """Reads a value of any type that pydantic knows, whatever the case of its letters."""

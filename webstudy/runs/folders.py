@@ -16,6 +16,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from webstudy.runs.errors import BadInput
+from webstudy.runs.secrets import without_secrets
 from webstudy.runs.store import disk_errors
 
 _STORES = ("census.sqlite", "links.sqlite")
@@ -30,7 +32,7 @@ _INPUTS = (
     *("url", "root", "q", "queries", "engines", "opensearch", "config", "feeds"),
     *("source", "domains", "range", "tld", "crawl", "shard", "old", "new"),
 )
-_LOGIN = re.compile(r"(?<=://)[^/?#]*@")
+_URI = re.compile(r"[a-z][a-z0-9+.-]+:/", re.IGNORECASE)  # one letter would be a drive
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,16 @@ class RunFiles:
             return (folder / self.store).exists()
         summary = _summary_in(folder)
         return bool(summary) and all(key in summary for key in self.summary_keys)
+
+
+def local_path(text: str, given_as: str = "") -> Path:
+    """Reads a path that the user gave. Raises `BadInput` for a URI, which `Path` would accept."""
+    if _URI.match(text):
+        raise BadInput(
+            f"{given_as}{without_secrets(text)} is a URI: give a path on this machine. "
+            "To copy a run's reports elsewhere, add -a publish=URI to its crawl"
+        )
+    return Path(os.path.expanduser(text))  # noqa: PTH111 (pathlib raises for ~nobody)
 
 
 def holds_a_run(folder: Path) -> bool:
@@ -95,7 +107,7 @@ def new_folder(parent: Path) -> Path:
 
 def input_among(arguments: Mapping[str, object]) -> dict[str, str]:
     """Picks the arguments that say what a run is of, and takes any login out of their URLs."""
-    return {key: _LOGIN.sub("", str(arguments[key])) for key in _INPUTS if key in arguments}
+    return {key: without_secrets(str(arguments[key])) for key in _INPUTS if key in arguments}
 
 
 def leave_note(folder: Path, arguments: Mapping[str, object], faults: Sequence[str]) -> None:

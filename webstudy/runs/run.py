@@ -1,6 +1,7 @@
 """One run of a study: what its spider and its pipelines share, and the base of those pipelines."""
 
 import logging
+import os
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from functools import cached_property
@@ -8,16 +9,27 @@ from pathlib import Path
 from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar, cast
 
 from scrapy.crawler import Crawler
+from scrapy.settings import SETTINGS_PRIORITIES
 from scrapy.utils.defer import deferred_from_coro
 
 from webstudy.runs.arguments import Arguments
-from webstudy.runs.folders import RunFiles, leave_note, new_folder, remove_note, running_in
+from webstudy.runs.folders import (
+    RunFiles,
+    leave_note,
+    local_path,
+    new_folder,
+    remove_note,
+    running_in,
+)
+from webstudy.runs.launching.scrapyd import job_folder
 from webstudy.runs.limits import max_bytes
 from webstudy.runs.status import ExitStatus
 from webstudy.runs.store import disk_errors
 from webstudy.runs.terminal import Progress, Terminal, print_error
 
 logger = logging.getLogger(__name__)
+
+_REPORTS_DIR = "WEBSTUDY_REPORTS_DIR"
 
 
 class Run:
@@ -40,6 +52,7 @@ class Run:
         self.is_closing = is_closing
         """Says whether the spider has begun to close."""
         self.name = crawler.spidercls.name
+        self._out = arguments.folder("out")
         self.max_bytes = max_bytes(self.settings)
         self.faults: list[str] = []
         """What has gone wrong on our side. With any of these, the exit status is 3."""
@@ -57,6 +70,7 @@ class Run:
     def mark_started(self) -> None:
         """Marks the run's folder as that of a run which is going on and has no report yet."""
         if "folder" in vars(self):  # a study that has not asked for a folder gets none
+            logger.info("The run's folder is %s", self.folder)
             self.resources.enter_context(running_in(self.folder))
             leave_note(self.folder, self.arguments.given, faults=())
 
@@ -76,13 +90,25 @@ class Run:
             return ExitStatus.INCOMPLETE
         return self.result_status
 
+    @property
+    def served_folder(self) -> Path | None:
+        """`ITEMS_DIR/PROJECT/SPIDER/JOB` on Scrapyd, unless the user has said where reports go."""
+        is_chosen = self.settings[_REPORTS_DIR] != "reports" or os.environ.get(_REPORTS_DIR)
+        if is_chosen or self.settings.getpriority(_REPORTS_DIR) == SETTINGS_PRIORITIES["cmdline"]:
+            return None
+        return job_folder(self.settings, self.arguments.scrapyds.get("_job", ""))
+
+    def named_folder(self) -> Path | None:
+        """Gives the run's folder without creating it, or None if it is to be a new, dated one."""
+        return self._out or self.served_folder
+
     @cached_property
     def folder(self) -> Path:
         """The run's folder. It is created at its first use, so check the arguments before."""
-        out = self.arguments.get("out")
-        if not out:
-            return new_folder(Path(self.settings["WEBSTUDY_REPORTS_DIR"]).expanduser() / self.name)
-        folder = Path(out).expanduser()
+        folder = self.named_folder()
+        if folder is None:
+            reports = local_path(str(self.settings[_REPORTS_DIR]), f"{_REPORTS_DIR}=")
+            return new_folder(reports / self.name)
         with disk_errors(folder):
             objection = self.files.conflict_reason(folder)
             if objection:
@@ -112,8 +138,6 @@ class Run:
             return
         self.faults.append(why)
         print_error(why)
-        if self.settings["LOG_FILE"]:
-            logger.error("%s", why)
 
     def give_up(self, why: str) -> None:
         """Reports a fault and stops the crawl. What is stored so far still gets its reports."""

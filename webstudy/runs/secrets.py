@@ -10,6 +10,17 @@ VARIABLE = re.compile(r"\$\{(?P<name>\w+)(?P<optional>\?)?\}")
 """`${NAME}`, or `${NAME?}` for a variable that may be unset."""
 
 _SHORTEST_SECRET = 8
+_SECRET_NAME = re.compile(
+    r"secret|passw|(?:key(?:_?id)?|pass(?:phrase)?|pwd|token|credentials?|sig(?:nature)?|login"
+    r"|auth(?:orization)?|cookies?|session(?:_?id)?|dsn|webhook(?:_url)?)$",
+    re.IGNORECASE,
+)
+# A password may have been typed with a bare /, ? or #. What follows a colon may also be a port.
+_LOGIN = re.compile(
+    r"(?<=://)(?:[^/?#:@\[\s]*:(?!\d+(?:[/?#,\"\s]|$))(?:(?!://).)*?@(?=[^@/]*(?:/|$))"
+    r"|[^/?#\s\"]*@)"
+)
+_URL_PARAMETER = re.compile(r"(?<=[?&])(?P<name>[\w.-]+)=[^&#,\"\s]+")
 
 
 def variables_in(template: str) -> dict[str, bool]:
@@ -29,6 +40,20 @@ def expand_variables(
         return escape(text)
 
     return VARIABLE.sub(value, template)
+
+
+def is_secret_name(name: str) -> bool:
+    """True if a setting, a header or a URL's parameter of this name usually holds a secret."""
+    return _SECRET_NAME.search(name) is not None
+
+
+def without_secrets(text: str) -> str:
+    """Takes the logins out of the URLs in a text, and hides their keys and signatures."""
+
+    def parameter(match: re.Match[str]) -> str:
+        return f"{match['name']}=HIDDEN" if is_secret_name(match["name"]) else match[0]
+
+    return _URL_PARAMETER.sub(parameter, _LOGIN.sub("", text)) if "://" in text else text
 
 
 class Secrets(logging.Filter):

@@ -1,12 +1,16 @@
-"""Shows a run's progress, its result and its errors on the terminal."""
+"""Shows a run's progress, its result and its errors on the terminal.
+
+A log file gets all of that too, since on Scrapyd nobody sees a job's terminal.
+"""
 
 import io
+import logging
 import os
 import sys
 import threading
 import time
 from collections.abc import Iterable, Sequence
-from typing import IO
+from typing import IO, Any
 
 from rich import box, progress
 from rich.console import Console
@@ -16,8 +20,18 @@ from webstudy.runs.errors import BadInput
 from webstudy.runs.formatting import printable
 from webstudy.runs.status import ExitStatus
 
+logger = logging.getLogger("webstudy")
+
 _WIDTH_OF_A_LOG = 160
+_LITERAL: dict[str, Any] = {"markup": False, "emoji": False, "highlight": False}
 _SECONDS_BETWEEN_CHECKS = 0.25
+
+
+def _copy_to_log_file(text: str, level: int = logging.INFO) -> None:
+    # Without a file the log goes to the terminal, which has shown the text already.
+    if any(isinstance(handler, logging.FileHandler) for handler in logging.root.handlers):
+        for line in filter(str.strip, text.splitlines()):
+            logger.log(level, "%s", line.rstrip())
 
 
 def _discard_output(stream: IO[str]) -> None:
@@ -39,17 +53,18 @@ class Terminal:
     def __init__(self, *, stdout_is_taken: bool = False) -> None:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="replace")  # not every terminal has every character
-        self._console = _Console(stderr=stdout_is_taken, markup=False, emoji=False, highlight=False)
+        self._console = _Console(stderr=stdout_is_taken, **_LITERAL)
         if not self._console.is_terminal:
             self._console.width = _WIDTH_OF_A_LOG
 
     def say(self, line: str) -> None:
         """Prints the text as one line, without any control characters."""
-        self._console.print(printable(line), soft_wrap=True)
+        self.print_text(f"{printable(line)}\n")
 
     def print_text(self, text: str) -> None:
         """Prints a text of our own, with its line breaks and indents."""
         self._console.print(text, soft_wrap=True, end="")
+        _copy_to_log_file(text)
 
     def verbatim(self, text: str) -> None:
         """Prints a text for programs to read, however long, exactly as it is."""
@@ -66,11 +81,15 @@ class Terminal:
         for row in rows:
             table.add_row(*map(printable, row))
         self._console.print(table)
+        plain = io.StringIO()
+        Console(file=plain, width=_WIDTH_OF_A_LOG, color_system=None, **_LITERAL).print(table)
+        _copy_to_log_file(plain.getvalue())
 
 
 def print_error(line: str) -> None:
     """Prints an error message of one line."""
     _print_to_stderr(f"webstudy: {printable(line)}")
+    _copy_to_log_file(printable(line), logging.ERROR)
 
 
 def _print_to_stderr(line: str) -> None:
@@ -114,6 +133,7 @@ class Progress:
         self._task = self._bar.add_task(self._line(), total=total, completed=done)
         if self._bar.console.is_terminal:
             self._bar.start()
+        _copy_to_log_file(self._line())
 
     def advance(self, steps: int, note: str, total: int | None = None) -> None:
         """Counts more steps as done, and shows `note` beside them. `total` corrects the total."""
@@ -137,6 +157,7 @@ class Progress:
             self._reminder.join()
         if self._bar.live.is_started:
             self._bar.stop()
+        _copy_to_log_file(self._line())
 
     def _remind(self) -> None:
         while not self._is_closed.wait(_SECONDS_BETWEEN_CHECKS):
@@ -153,6 +174,7 @@ class Progress:
             if time.monotonic() - self._last_line >= self._interval:
                 self._last_line = time.monotonic()
                 _print_to_stderr(self._line())
+                _copy_to_log_file(self._line())
 
     def _line(self) -> str:
         count = f"{self._done:,} of {self._total:,} {self._unit}"

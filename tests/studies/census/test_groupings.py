@@ -6,8 +6,8 @@ import pytest
 
 from tests.madeup import warcs
 from tests.madeup.replies import DATA_TABLE, LAYOUT_TABLE, page
+from webstudy.studies.census.domain_lists import read_domains
 from webstudy.studies.census.groupings import LETTER, SQL_FUNCTIONS, grouping_key, read_groupings
-from webstudy.studies.census.names import read_domain_list
 from webstudy.studies.census.results.charts import Chart, ChartPoint
 
 SVG = "{http://www.w3.org/2000/svg}"
@@ -155,7 +155,7 @@ def test_time_is_drawn_to_scale_and_the_band_has_a_gap_where_there_is_no_interva
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
 def test_the_cells_of_a_list(tmp_path, text, cells, encoding):
     (tmp_path / "list.csv").write_text(text, encoding=encoding)
-    targets = read_domain_list(tmp_path / "list.csv")
+    targets = read_domains(str(tmp_path / "list.csv"), None)
     assert [[cell for _, cell in target.columns] for target in targets] == cells
 
 

@@ -4,12 +4,12 @@ import pytest
 
 from webstudy.runs.arguments import Arguments
 from webstudy.runs.errors import BadInput
+from webstudy.studies.census.domain_lists import read_domains
 from webstudy.studies.census.job import ARGUMENTS, read_job
 from webstudy.studies.census.names import (
     Target,
     group_of,
     letter_range,
-    read_domain_list,
     read_target,
 )
 
@@ -19,7 +19,7 @@ NAMES = ["example.com", "xn--mnchen-3ya.de", "blog.example.org"]
 def read(tmp_path, text, encoding="utf-8"):
     path = tmp_path / "list.csv"
     path.write_bytes(text.encode(encoding))
-    entries = list(read_domain_list(path))
+    entries = list(read_domains(str(path), None))
     names = [entry.name for entry in entries if isinstance(entry, Target)]
     return names, [entry.where for entry in entries if not isinstance(entry, Target)]
 
@@ -71,7 +71,7 @@ def test_a_list_and_its_own_columns_in_any_encoding(tmp_path, encoding):
     assert read(tmp_path, "müller.de", encoding) == (["xn--mller-kva.de"], [])
     path = tmp_path / "list.csv"
     path.write_text("Domain;Größe\na.example;groß\nmüller.de;5 €", encoding, newline="\r\n")
-    assert list(read_domain_list(path)) == [
+    assert list(read_domains(str(path), None)) == [
         Target("a.example", columns=(("größe", "groß"),)),
         Target("xn--mller-kva.de", columns=(("größe", "5 €"),)),
     ]
@@ -80,7 +80,7 @@ def test_a_list_and_its_own_columns_in_any_encoding(tmp_path, encoding):
 def test_a_list_that_is_not_text_is_refused(tmp_path):
     (tmp_path / "list.gz").write_bytes(gzip.compress(b"a.example", mtime=0))
     with pytest.raises(BadInput, match=r"domains=.*it is not text"):
-        read_job(Arguments({"domains": str(tmp_path / "list.gz")}, ARGUMENTS), "")
+        read_job(Arguments({"domains": str(tmp_path / "list.gz")}, ARGUMENTS), "", None)
 
 
 @pytest.mark.parametrize(

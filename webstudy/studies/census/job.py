@@ -1,8 +1,9 @@
 """Reads and checks the arguments of a census."""
 
 import itertools
+import os
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
@@ -15,9 +16,10 @@ from webstudy.runs.errors import BadInput
 from webstudy.studies.census.archives.source_lists import read_source_list
 from webstudy.studies.census.archives.sources import ArchiveSource
 from webstudy.studies.census.common_crawl.crawls import read_crawls
+from webstudy.studies.census.domain_lists import is_from_the_web, list_url, read_domains
 from webstudy.studies.census.groupings import read_groupings
 from webstudy.studies.census.measuring.measures_file import read_measures
-from webstudy.studies.census.names import Target, letter_range, read_domain_list, read_target
+from webstudy.studies.census.names import Target, letter_range, read_target
 from webstudy.studies.census.pages import Analysis
 from webstudy.studies.census.picking import PICK_RULES, SPREAD
 from webstudy.studies.census.recording.files import notes_on_recordings
@@ -27,7 +29,11 @@ from webstudy.tables.classifier.model import bundled_model, load_model
 ARGUMENTS = {
     "range": Argument("aaa-azz", "The names to survey, as letters. The default is aaa-zzz."),
     "tld": Argument("org", "What follows the letters of a range. The default is com."),
-    "domains": Argument("domains.txt", "A list or spreadsheet of names, instead of a range."),
+    "domains": Argument(
+        "domains.txt",
+        "A list or spreadsheet of names, its URL, or the names with commas, instead of a range.",
+        ",",
+    ),
     "source": Argument(
         "'archives/*.warc.gz'",
         "Saved pages to count instead of crawling: WARC, ARC or HTML files, a folder, a URL, "
@@ -106,12 +112,18 @@ class CensusJob:
 
     @property
     def has_domain_list(self) -> bool:
-        """Whether the user listed the names one by one, instead of giving a range."""
-        return "domains" in self.arguments
+        """Whether the user listed the names one by one, and so vouches for their addresses."""
+        return "domains" in self.arguments and not is_from_the_web(self.arguments["domains"])
 
 
-def read_job(arguments: Arguments, common_crawl_url: str) -> CensusJob:
-    """Makes the job that the arguments describe, or raises `BadInput` for one that is wrong."""
+def read_job(
+    arguments: Arguments, common_crawl_url: str, download: Callable[[str], bytes]
+) -> CensusJob:
+    """Makes the job that the arguments describe, or raises `BadInput` for one that is wrong.
+
+    `download` fetches the list if `domains=` is a URL.
+    """
+    arguments.choice("pick", *PICK_RULES)  # a mistake is to be found before that request
     try:
         shard = Shard.read(arguments.get("shard", str(WHOLE)))
     except ValueError as error:
@@ -121,7 +133,7 @@ def read_job(arguments: Arguments, common_crawl_url: str) -> CensusJob:
     records = arguments.flag("record")
     if records:
         arguments.exclude("source", "record")
-    job = _read_input(arguments, common_crawl_url)
+    job = _read_input(arguments, common_crawl_url, download)
     try:
         read_groupings(arguments.get("by"), job.headings, job.reads_sources)
     except ValueError as error:
@@ -140,9 +152,10 @@ def checked_crawls(arguments: Arguments) -> tuple[str, ...]:
     It is for a caller that needs them before the run begins. Raises `BadInput`.
     """
     crawls = _read_crawls(arguments)
-    listed = Path(arguments.get("domains")).expanduser()
-    if not listed.is_fifo() and not listed.is_char_device():  # a pipe can be read only once
-        read_job(arguments, "")
+    listed = os.path.expanduser(arguments.get("domains"))  # noqa: PTH111 (it may be no path)
+    is_a_pipe = os.path.exists(listed) and not os.path.isfile(listed)  # noqa: PTH110, PTH113
+    if not is_a_pipe and not list_url(listed):  # those are read only once
+        read_job(arguments, "", download=lambda url: b"")
     return crawls
 
 
@@ -198,7 +211,9 @@ def _noting_subdomains(job: CensusJob) -> CensusJob:
     return replace(job, targets=map(note_subdomain, job.targets), subdomains=subdomains)
 
 
-def _read_input(arguments: Arguments, common_crawl_url: str) -> CensusJob:
+def _read_input(
+    arguments: Arguments, common_crawl_url: str, download: Callable[[str], bytes]
+) -> CensusJob:
     """Reads what is to be counted: saved pages, a list of names, or a range of letters."""
     arguments.exclude("source", "domains", "range", "tld")
     render = arguments.choice("render", *RENDER_MODES)
@@ -222,7 +237,7 @@ def _read_input(arguments: Arguments, common_crawl_url: str) -> CensusJob:
     max_pages = arguments.count("max_pages", 10)
     given["max_pages"] = str(max_pages)
     if arguments.get("domains"):
-        listed, headings = _read_list(arguments)
+        listed, headings = _read_list(arguments, download)
         return CensusJob(given, analysis, listed, max_pages, render=render, headings=headings)
     given = {"range": "aaa-zzz", "tld": "com"} | given
     targets = _read_range(arguments, given["range"], given["tld"].strip("."))
@@ -236,7 +251,7 @@ def _read_analysis(arguments: Arguments) -> Analysis:
     except (OSError, ValueError) as error:
         raise arguments.bad("model", _error_reason(error)) from None
     try:
-        match = re.compile(arguments.given["match"]) if arguments.get("match") else None
+        match = re.compile(arguments.typed["match"]) if arguments.get("match") else None
     except re.error as error:
         raise arguments.bad("match", f"it is not a regular expression ({error})") from None
     try:
@@ -258,12 +273,14 @@ def _read_range(arguments: Arguments, span: str, tld: str) -> Iterator[Target]:
     return (Target(label + example.name[1:]) for label in labels)
 
 
-def _read_list(arguments: Arguments) -> tuple[Iterator[Target | Problem], list[str]]:
+def _read_list(
+    arguments: Arguments, download: Callable[[str], bytes]
+) -> tuple[Iterator[Target | Problem], list[str]]:
     """Returns the entries of `domains=`, and the headings of the user's own columns.
 
     It reads as far as the first name, so that a list without any is refused before the run starts.
     """
-    entries = read_domain_list(Path(arguments.get("domains")).expanduser())
+    entries = read_domains(arguments.get("domains"), download)
     skipped: list[Problem] = []
     try:
         for entry in entries:

@@ -7,7 +7,6 @@ import itertools
 import re
 import string
 from collections.abc import Iterator
-from pathlib import Path
 from typing import NamedTuple
 
 from ada_url import idna
@@ -16,7 +15,6 @@ from webstudy.items import Problem
 from webstudy.pages.urls import host_of, literal_address, registered_domain, web_url, without_port
 from webstudy.runs.formatting import printable
 from webstudy.runs.spreadsheets import Row, Sheet, read_sheet
-from webstudy.runs.user_files import read_text
 
 MAX_RANGE = 26**5
 OTHER_GROUP = "other"
@@ -133,13 +131,12 @@ def _letters(ordinal: int, length: int) -> str:
     return "".join(string.ascii_lowercase[ordinal // 26**place % 26] for place in places)
 
 
-def read_domain_list(path: Path) -> Iterator[Target | Problem]:
-    """Reads `domains=FILE`: a plain list, Tranco's `rank,domain`, or a spreadsheet's CSV.
+def read_domain_list(text: str, file_name: str) -> Iterator[Target | Problem]:
+    """Reads a file of names: a plain list, Tranco's `rank,domain`, or a spreadsheet's CSV.
 
-    It yields each name, and a `Problem` for each line that has none. The first step raises
-    `OSError` if the file cannot be read, and `ValueError` if it is not text.
+    It yields each name, and a `Problem` for each line that has none.
     """
-    sheet = read_sheet(read_text(path), _NAME_HEADING, is_value=read_target)
+    sheet = read_sheet(text, _NAME_HEADING, is_value=read_target)
     user_columns: dict[int, str] | None = None
     for row in sheet.rows:
         target = read_target(row.cell(sheet.column))
@@ -151,7 +148,7 @@ def read_domain_list(path: Path) -> Iterator[Target | Problem]:
         if target is None and not fits_the_header:
             target = _only_name_in(row.text)
         yield target or Problem(
-            printable(f"{path.name}, line {row.line}"),
+            printable(f"{file_name}, line {row.line}"),
             f"skipped, not a host name or URL: {printable(row.text)[:80]}",
         )
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from webstudy.items import PageRow
 from webstudy.runs.run import Run
+from webstudy.studies.census.domain_lists import ListDownload
 from webstudy.studies.census.job import read_job
 from webstudy.studies.census.recording.files import RecordingFiles
 from webstudy.studies.census.results.figures import Totals
@@ -23,11 +24,16 @@ class CensusRun(Run):
 
     def prepare(self) -> None:
         """Checks the arguments, and opens the store to begin or resume the census."""
-        self.job = read_job(self.arguments, self.settings["WEBSTUDY_COMMON_CRAWL_URL"])
+        download = ListDownload(self.settings, self.named_folder())
+        common_crawl_url = self.settings["WEBSTUDY_COMMON_CRAWL_URL"]
+        self.job = read_job(self.arguments, common_crawl_url, download.read)
         self.store = self.resources.enter_context(CensusStore.open(self.folder, write=True))
         if self.store.predates_pick() and not self.arguments.get("pick"):
             self.job = replace(self.job, pick=self.store.pick())
         self.store.begin(self.job, self.settings)
+        download.save_in(self.folder)
+        if download.has_read_the_copy:
+            self.terminal.say("The list is not fetched again: this census keeps its first names.")
         if self.job.records:
             self.archive = RecordingFiles(self.store, self.settings["USER_AGENT"])
 

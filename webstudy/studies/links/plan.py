@@ -22,9 +22,14 @@ CRAWL_ARGUMENTS = {
     ),
     "exclude": Argument(r"'/private/|\.pdf$'", "Leaves out URLs that match one of these.", "\n"),
     "header": Argument(
-        "'Authorization: Bearer TOKEN'", "A header for the start page's host only.", "\n"
+        "'Authorization: Bearer TOKEN'",
+        "A header for the start page's host only. In one value, each header has a line.",
+        "\n",
+        is_secret=True,
     ),
-    "cookie": Argument("session=VALUE", "A cookie for the start page's host only.", "; "),
+    "cookie": Argument(
+        "session=VALUE", "A cookie for the start page's host only.", "; ", is_secret=True
+    ),
     "max_depth": Argument("100", "How many links to go from the start. The default is 100."),
     "max_pages": Argument("200000", "How many URLs of the site to take. The default is 200000."),
 }
@@ -122,10 +127,7 @@ def read_plan(arguments: Arguments) -> Plan:
         raise arguments.bad(key, "it must start with http:// or https://")
     login = _login(arguments, url)
     url = f"{origin_of(url)}/{url.split('/', 3)[3]}"  # without any user and password
-    shown = {
-        name: "(hidden)" if name in ("header", "cookie") else value
-        for name, value in arguments.given.items()
-    }
+    shown = dict(arguments.given)
     if key in shown:
         shown[key] = url
     if root:

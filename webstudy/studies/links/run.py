@@ -42,8 +42,8 @@ class LinkRun(Run):
         """Whether the spider has visited every URL."""
         if self.plan.root and not self.site:
             self.site = self._whole_site(self.plan.root)
-        cache = self.arguments.get("cache")
-        self.cache = LinkCache(Path(cache).expanduser()) if cache else None
+        cache = self.arguments.folder("cache")
+        self.cache = LinkCache(cache) if cache else None
         self.open_folder()
 
     def open_folder(self) -> None:

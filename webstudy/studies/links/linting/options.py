@@ -13,6 +13,7 @@ from pydantic import BeforeValidator, Field, create_model, model_validator
 
 from webstudy.runs.arguments import Argument, Arguments, joined
 from webstudy.runs.errors import BadInput
+from webstudy.runs.folders import local_path
 from webstudy.runs.user_files import read_toml
 from webstudy.runs.validation import Schema, Text, Texts, validated
 from webstudy.studies.links.plan import CHECK_ARGUMENTS
@@ -133,12 +134,11 @@ class LinterOptions:
     def path(self, key: str) -> Path | None:
         """Returns an option as an absolute path, or None if it is not set."""
         written = self.arguments.get(key)
-        # Unlike `Path.expanduser`, this takes ~nobody for a plain name.
-        return Path(os.path.expanduser(written)).resolve() if written else None  # noqa: PTH111
+        return local_path(written, f"{key}=").resolve() if written else None
 
     def checker_arguments(self, *keys: str) -> dict[str, str]:
         """Returns the named options and `COMMON_OPTIONS` as arguments of the link checker."""
-        given = self.arguments.given
+        given = self.arguments.typed
         arguments = {}
         for key in (*keys, *COMMON_OPTIONS):
             if key in given:

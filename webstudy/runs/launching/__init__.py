@@ -1,0 +1,1 @@
+"""How a run was launched, from a shell or by Scrapyd, and how to launch it again."""
