@@ -94,6 +94,13 @@ class SurveyedName:
     """For a name that is read from a recording, its `pick` and `max_pages`, as in `spread 10`."""
     recording: tuple[bytes, ...] = ()
     """With `record=1`, the WARC records of the survey, each compressed by itself."""
+    home_hash: Annotated[str | None, Column(since=5)] = None
+    """Of its home page, if that has no data table and no link into the site."""
+
+    @property
+    def may_be_shared(self) -> bool:
+        """True if it will turn out a placeholder, should many other names have its home page."""
+        return self.home_hash is not None
 
 
 class Capture(NamedTuple):

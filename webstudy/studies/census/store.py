@@ -27,17 +27,20 @@ from webstudy.studies.census.picking import FIRST
 from webstudy.studies.census.revisits import count_revisits
 from webstudy.studies.census.schema import CENSUS_FORMAT, COLUMNS
 from webstudy.studies.census.shards import stable_hash
+from webstudy.studies.census.shared_pages import HashedHome, with_many_owners
 from webstudy.tables.classifier.model import is_bundled
 
 BETTER_CLAIM_SQL = """
     SELECT 1 FROM names AS rival
     WHERE rival.landing_site = {site} AND {name} != {site}
-    AND (rival.name = {site} OR rival.name < {name})
+    AND (rival.name = {site} OR rival.name < {name}) AND rival.name NOT IN shared_homes
 """
 """SQL that finds a name with a better claim to a site than the given one has.
 
 Of the names that land on a site, the one that equals it owns it, or else the first in the alphabet.
 """
+
+KEPT_DOUBTS = "kept_doubts"
 
 READER_VERSION = 3
 """The version of the archive reader.
@@ -100,6 +103,7 @@ class CensusStore(RunStore):
         super().__init__(folder, connection)
         self.chosen_by: Grouping | None = None
         """The grouping within which `choose_pages` has applied `max_pages`, if it has."""
+        connection.execute("CREATE TEMP TABLE shared_homes (name TEXT PRIMARY KEY) WITHOUT ROWID")
         for name, function in SQL_FUNCTIONS.items():
             connection.create_function(name, 1, function, deterministic=True)
         connection.create_function("display_location", 1, _display_location, deterministic=True)
@@ -138,6 +142,20 @@ class CensusStore(RunStore):
         if max_pages and "source" in self.fact("arguments") and period != self.chosen_by:
             hide_unchosen_pages(self.db, max_pages, period)
             self.chosen_by = period
+
+    def find_shared_homes(self) -> None:
+        """Fills the temporary table `shared_homes` with the names that are placeholders for that.
+
+        Call it in a transaction, after the names are stored and before their outcomes are read.
+        """
+        query = "SELECT name, landing_site, home_hash FROM names WHERE home_hash IS NOT NULL"
+        shared = with_many_owners(map(HashedHome._make, self.db.execute(query)))
+        self.db.execute("DELETE FROM shared_homes")
+        self.db.executemany("INSERT INTO shared_homes VALUES (?)", zip(shared))
+
+    def started_on(self) -> str:
+        """Returns the day on which the census was begun, as in `2024-02-29`."""
+        return str(self.fact("runs")[0]["started"][:10])
 
     def predates_pick(self) -> bool:
         """True if a release without `pick=` began this census, which then goes on by its rules.
@@ -217,10 +235,16 @@ class CensusStore(RunStore):
             with self.transaction():
                 self.note(faults=list(faults))
 
+    def keep_doubts(self, doubts: Sequence[str]) -> None:
+        """Stores the doubts from a check against another census, for every later report."""
+        with self.transaction():
+            self.note(**{KEPT_DOUBTS: list(doubts)})
+
     def mark_if_finished(self) -> None:
-        """If nothing is pending any more, counts the revisits and stores the time of the end."""
-        if not self.progress().pending and not self.fact("finished"):
-            with self.transaction():
+        """Settles the outcomes. If nothing is pending, it counts the revisits and notes the end."""
+        with self.transaction():
+            self.find_shared_homes()
+            if not self.progress().pending and not self.fact("finished"):
                 count_revisits(self.db, self.measures())
                 self.note(finished=now())
 
@@ -266,6 +290,7 @@ class CensusStore(RunStore):
     def is_outranked(self, name: str, site: str) -> bool:
         """True if a stored name has a better claim to the site, making `name` a duplicate."""
         query = BETTER_CLAIM_SQL.format(name=":name", site=":site")
+        query += " AND rival.home_hash IS NULL"  # or it may yet be a placeholder, with no claim
         return self.db.execute(query, {"name": name, "site": site}).fetchone() is not None
 
     def _stage_names(self, job: CensusJob) -> str:

@@ -22,6 +22,8 @@ _MEASURE_COLUMNS = (
 
 def print_summary(summary: CensusSummary, folder: Path, terminal: Terminal) -> None:
     """Prints the summary table, the first problems and, if work is pending, how to resume."""
+    for doubt in summary.doubts:
+        terminal.say(f"Doubt: {doubt}")
     if summary.total.pages:
         _print_figures(summary, terminal)
     elif not summary.faults:

@@ -56,6 +56,7 @@ def merged(folders: Sequence[Path], out: Path) -> Iterator[CensusStore]:
                     _copy_rows(shard, store, is_first=info is shards[0])
             store.note(**_merged_facts(shards))
             count_revisits(store.db, store.measures())  # an original may be in another shard
+            store.find_shared_homes()
         yield store
 
 

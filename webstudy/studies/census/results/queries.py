@@ -2,7 +2,7 @@
 
 Several names may redirect to one site. The store keeps them all, and these queries alone decide
 which one owns the site and which are duplicates. So the result does not depend on the order of the
-crawl.
+crawl. A name whose home page many others share is `ok` in the store too, and a placeholder here.
 """
 
 import json
@@ -17,6 +17,7 @@ from webstudy.studies.census.extracts import EXTRACT_KEYS
 from webstudy.studies.census.groupings import SOURCE, Grouping
 from webstudy.studies.census.names import group_of
 from webstudy.studies.census.schema import COLUMNS
+from webstudy.studies.census.shared_pages import SHARED_DETAIL
 from webstudy.studies.census.store import BETTER_CLAIM_SQL, CensusStore
 
 _REPORTED = [column for column in COLUMNS["tables"] if column.is_reported]
@@ -36,8 +37,10 @@ FAILURE_COLUMNS = ("site", "outcome", "detail")
 FAILED_PAGE_COLUMNS = ("site", *FailedPage._fields)
 
 _IS_DUPLICATE = f"EXISTS ({BETTER_CLAIM_SQL.format(name='names.name', site='names.landing_site')})"
+_IS_SHARED = "(names.home_hash IS NOT NULL AND names.name IN shared_homes)"
+_IS_SET_ASIDE = f"({_IS_SHARED} OR {_IS_DUPLICATE})"
 # CROSS JOIN fixes the order of the loops, so that the rows come sorted from the indexes.
-_COUNTED_PAGES = f"names CROSS JOIN pages ON pages.name = names.name AND NOT {_IS_DUPLICATE}"
+_COUNTED_PAGES = f"names CROSS JOIN pages ON pages.name = names.name AND NOT {_IS_SET_ASIDE}"
 _PAGE_ORDER = "names.name, pages.source, pages.position"
 _COUNTED_TABLES = f"{_COUNTED_PAGES} CROSS JOIN tables ON tables.page = pages.id"
 TABLE_ORDER = f"{_PAGE_ORDER}, table_index"
@@ -46,7 +49,8 @@ NUMBERED_TABLES = f"{NUMBERED_PAGES} CROSS JOIN tables ON tables.page = pages.id
 """These two have the column `page_id` as well, once `assign_page_ids` has run."""
 _LABEL = "iif(is_data, 'data', 'layout')"
 _LABEL_2005 = "iif(is_data_2005, 'data', 'layout')"
-_OUTCOME = f"iif(landing_site IS NOT NULL AND {_IS_DUPLICATE}, 'duplicate', outcome)"
+_OUTCOME = f"""CASE WHEN landing_site IS NULL THEN outcome WHEN {_IS_SHARED} THEN 'placeholder'
+    WHEN {_IS_DUPLICATE} THEN 'duplicate' ELSE outcome END"""
 
 
 def _or_of_first_page(column: str, own: str) -> str:
@@ -202,9 +206,40 @@ def site_cells(store: CensusStore) -> Iterator[tuple[Any, ...]]:
 
 def failures(store: CensusStore) -> Iterator[tuple[str, str, str]]:
     """Yields the rows of failures.csv: each name for which a reason was stored."""
-    return store.db.execute(
-        f"SELECT name, {_OUTCOME}, detail FROM names WHERE detail != '' ORDER BY +name"
-    )
+    query = f"""
+        SELECT name, {_OUTCOME}, iif({_IS_SHARED}, ?, detail) AS why
+        FROM names WHERE why != '' ORDER BY +name
+    """
+    return store.db.execute(query, [SHARED_DETAIL])
+
+
+def outcomes_by_name(store: CensusStore) -> Iterator[tuple[str, str]]:
+    """Yields each name with its outcome, in no particular order."""
+    return store.db.execute(f"SELECT name, {_OUTCOME} FROM names")
+
+
+def answering_sites(store: CensusStore) -> set[str]:
+    """Returns the sites that a live census reached. Those of an archive were never asked."""
+    query = f"SELECT name FROM names WHERE final_url != '' AND {_OUTCOME} = 'ok'"
+    return {name for (name,) in store.db.execute(query)}
+
+
+def names_on_unlisted_sites(store: CensusStore) -> list[str]:
+    """Returns the names that land on a site which no name of the census has as its own."""
+    query = f"""
+        SELECT name FROM names WHERE landing_site IS NOT NULL AND NOT {_IS_SHARED}
+        AND landing_site NOT IN (SELECT name FROM names WHERE name = landing_site)
+    """
+    return [name for (name,) in store.db.execute(query)]
+
+
+def inner_page_counts(store: CensusStore) -> Iterator[tuple[str, int]]:
+    """Yields each site of which more than the home page was counted, with how many more."""
+    # `main` has the pages that `max_pages` hides of a recording, whose failed pages stay too.
+    return store.db.execute(f"""
+        SELECT names.name, count() - 1 FROM names CROSS JOIN main.pages USING (name)
+        WHERE NOT {_IS_SET_ASIDE} GROUP BY 1 HAVING count() > 1
+    """)
 
 
 def failed_pages(store: CensusStore) -> Iterator[tuple[str, str, str, str]]:
@@ -212,7 +247,7 @@ def failed_pages(store: CensusStore) -> Iterator[tuple[str, str, str, str]]:
     return store.db.execute(f"""
         SELECT names.name, url, failed_pages.outcome, failed_pages.detail
         FROM failed_pages CROSS JOIN names USING (name)
-        WHERE NOT {_IS_DUPLICATE} ORDER BY failed_pages.name, position
+        WHERE NOT {_IS_SET_ASIDE} ORDER BY failed_pages.name, position
     """)
 
 
@@ -297,7 +332,7 @@ def problems(store: CensusStore) -> Iterator[Problem]:
     """Yields all that was skipped or only partly read, except on the sites of duplicates."""
     query = f"""
         SELECT place, what FROM problems LEFT JOIN names USING (name)
-        WHERE names.name IS NULL OR NOT {_IS_DUPLICATE}
+        WHERE names.name IS NULL OR NOT {_IS_SET_ASIDE}
         ORDER BY problems.name, source, position, problems.rowid
     """
     return map(Problem._make, store.db.execute(query))

@@ -48,6 +48,7 @@ def open_for_reading(folder: Path) -> Iterator[CensusStore]:
     with CensusStore.open(folder, write=False) as store, store.transaction():
         if store.fact("arguments") is None:
             raise BadInput(f"the census in {folder} never began: run the crawl again")
+        store.find_shared_homes()
         store.choose_pages(groupings_to_report(store))
         yield store
 

@@ -18,6 +18,7 @@ from webstudy.studies.census.previews import EXAMPLES_PER_PAIR, VerdictPair, sit
 from webstudy.studies.census.results import queries
 from webstudy.studies.census.results.accessibility import AccessibilitySummary, sum_up_accessibility
 from webstudy.studies.census.results.charts import ReportSections
+from webstudy.studies.census.results.doubts import doubts_of
 from webstudy.studies.census.results.figures import MEASURE_COLUMNS, GroupRow, Totals
 from webstudy.studies.census.results.intervals import why_no_interval
 from webstudy.studies.census.results.lead import Lead, leads
@@ -153,6 +154,8 @@ class CensusSummary:
     revisits_without_original: int
     rendering: dict[str, int] | None
     correction: Correction | None
+    doubts: list[str]
+    """Why the figures may describe a fault, such as a web filter, and not the sites."""
     notes: list[str]
     """What a reader must know before believing the figures."""
     faults: list[str]
@@ -180,13 +183,13 @@ class CensusSummary:
 
     @property
     def status(self) -> RunStatus:
-        """Any problem is a finding. Sources that gave problems and no page are bad input."""
+        """A problem or a doubt is a finding. Sources with problems and no page are bad input."""
         has_problems = self.problem_count > 0
         # One shard of good sources may well have no page.
         read_all_sources = "source" in self.arguments and "shard" not in self.arguments
         return RunStatus(
             self.faults,
-            has_findings=has_problems,
+            has_findings=has_problems or bool(self.doubts),
             had_no_valid_input=has_problems and read_all_sources and not self.total.pages,
         )
 
@@ -239,6 +242,7 @@ def summarise(store: CensusStore, totals: Totals, faults: Sequence[str]) -> Cens
         failed_pages=sum_up_failed_pages(store),
         rendering=rendering if store.fact("render") != "never" or any(rendering.values()) else None,
         correction=correction,
+        doubts=doubts_of(store),
         notes=notes,
         faults=list(dict.fromkeys(faults)),
     )
@@ -301,6 +305,7 @@ def summary_json(summary: CensusSummary) -> dict[str, object]:
         ],
     }
     facts = {
+        "doubts": summary.doubts,
         "groups": groups,
         "total": total,
         **{key: value for key, value in asked_for.items() if value},
