@@ -67,7 +67,7 @@ class Runner:
         launch = Fork if popen is None else processes.start
         process = launch(
             *("scrapy", "crawl", self.spider, *flags),
-            *processes.options("-a", {"out": self.folder / out} | given),
+            *processes.options("-a", ({"out": self.folder / out} if out else {}) | given),
             *processes.options("-s", QUICK | routes | (settings or {})),
             env=self.web.environment(proxy) | (env or {}),
             **popen or {},

@@ -52,6 +52,8 @@ class StoreCensus(StudyPipeline[CensusRun]):
         self._progress.close()
         self.run.store.mark_if_finished()
         self.run.store.save_faults(self.run.faults)
+        if self.run.series:
+            self.run.series.check()
 
     async def _add_name(self, item: SurveyedName) -> None:
         if self.run.archive is None:
@@ -92,3 +94,5 @@ class ReportCensus(StudyPipeline[CensusRun]):
         run.result_status = summary.status.exit_status
         console.print_summary(summary, run.folder, run.terminal)
         logger.info("The census in %s is %s", run.folder, summary.status.name)
+        if run.series:
+            run.series.write_trend().show(run.terminal, run.series.folder)

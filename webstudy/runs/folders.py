@@ -24,6 +24,7 @@ _STORES = ("census.sqlite", "links.sqlite")
 # Every kind of run writes the first two, and a store marks a folder that a killed run has left.
 _COMMON_FILES = ("summary.json", "report.html", *_STORES)
 
+FOLDER_TIME = "%Y-%m-%dT%H%M%SZ"
 NOTE = ".unfinished.json"
 _LOCK = ".unfinished.lock"
 _SECONDS_FOR_THE_LOCK = 1  # `is_running` holds it for a moment
@@ -60,7 +61,7 @@ class RunFiles:
     def _is_ours(self, folder: Path) -> bool:
         if self.store:
             return (folder / self.store).exists()
-        summary = _summary_in(folder)
+        summary = summary_in(folder)
         return bool(summary) and all(key in summary for key in self.summary_keys)
 
 
@@ -78,11 +79,12 @@ def holds_a_run(folder: Path) -> bool:
     """Says whether a folder is that of a run of any kind."""
     if any(os.path.exists(folder / store) for store in _STORES):  # noqa: PTH110
         return True
-    has_a_status = _summary_in(folder).get("status") in ("complete", "incomplete")
+    has_a_status = summary_in(folder).get("status") in ("complete", "incomplete")
     return has_a_status and (folder / "report.html").exists()
 
 
-def _summary_in(folder: Path) -> dict[str, object]:
+def summary_in(folder: Path) -> dict[str, object]:
+    """Reads a folder's summary.json. One that is missing or damaged gives nothing."""
     try:
         summary = json.loads((folder / "summary.json").read_bytes())
     except (OSError, ValueError):
@@ -92,7 +94,7 @@ def _summary_in(folder: Path) -> dict[str, object]:
 
 def new_folder(parent: Path) -> Path:
     """Creates a folder named after the time. Runs that start together each get their own."""
-    now = datetime.now(UTC).strftime("%Y-%m-%dT%H%M%SZ")
+    now = datetime.now(UTC).strftime(FOLDER_TIME)
     with disk_errors(parent):
         parent.mkdir(parents=True, exist_ok=True)
         for number in itertools.count(1):

@@ -72,6 +72,11 @@ ARGUMENTS = {
         "auto", "Runs scripts in a browser first: never (the default), auto or always."
     ),
     "record": Argument("1", "Keeps what was fetched as WARC files, in the folder archive/."),
+    "series": Argument(
+        "monthly",
+        "For a schedule: resumes the newest run in this folder or starts a dated one, checks it "
+        "against the last good one, and rewrites the trend.",
+    ),
     "shard": Argument("3/8", "Takes one share of the sites. `scrapy report --merge` joins them."),
     "cluster": Argument("tcp://scheduler:8786", "A Dask scheduler whose workers count `source`."),
 }

@@ -135,20 +135,25 @@ class Chart:
 
         `zero` and `end` are the coordinates of that axis's ends.
         """
-        highest = max(point.high or point.percent for point in self.points) or 1
-        unit = 10.0 ** floor(log10(highest / 5))
-        step = next(unit * factor for factor in (1, 2, 5, 10) if 5 * unit * factor >= highest)
-        steps = ceil(round(highest / step, 6))
+        ticks = axis_ticks(max(point.high or point.percent for point in self.points))
 
         def at(percent: float) -> float:
-            return round(zero + (end - zero) * percent / (step * steps), 1)
+            return round(zero + (end - zero) * percent / ticks[-1], 1)
 
         marks = []
         for point, position in zip(self.points, positions, strict=True):
             low = None if point.low is None else at(point.low)
             high = None if point.high is None else at(point.high)
             marks.append(_PlottedPoint(point, position, at(point.percent), low, high))
-        return marks, [(at(step * tick), f"{step * tick:g}%") for tick in range(steps + 1)]
+        return marks, [(at(tick), f"{tick:g}%") for tick in ticks]
+
+
+def axis_ticks(highest: float) -> list[float]:
+    """Returns up to six round numbers at equal steps, from 0 to `highest` or just above it."""
+    highest = highest or 1
+    unit = 10.0 ** floor(log10(highest / 5))
+    step = next(unit * factor for factor in (1, 2, 5, 10) if 5 * unit * factor >= highest)
+    return [step * tick for tick in range(ceil(round(highest / step, 6)) + 1)]
 
 
 def _month_number(label: str) -> float:

@@ -1,0 +1,105 @@
+"""Writes trend.csv and its report, and says the same on the terminal."""
+
+import os
+from collections.abc import Iterator
+from itertools import pairwise, takewhile
+from pathlib import Path
+
+from webstudy.runs.formatting import Figure, counted
+from webstudy.runs.store import disk_errors
+from webstudy.runs.terminal import Terminal
+from webstudy.runs.writers import report_template, write_csv, write_html
+from webstudy.studies.census.results.intervals import MIN_SITES
+from webstudy.studies.census.series.chart import Observation, TrendChart
+from webstudy.studies.census.series.folder import TREND_CSV, TREND_REPORT
+from webstudy.studies.census.series.runs import differences
+from webstudy.studies.census.series.trend import Indicator, Trend
+from webstudy.studies.census.series.verdicts import what_has_changed
+
+
+class TrendReport:
+    """What is said and drawn of a trend that has at least one run."""
+
+    def __init__(self, trend: Trend) -> None:
+        self.trend = trend
+        self.warnings = list(_warnings(trend))
+        self.periods = what_has_changed(trend)
+
+    def write(self, folder: Path) -> None:
+        """Writes trend.csv, and report.html with links to the runs' own reports."""
+        reports = {run.name: run.folder / "report.html" for run in self.trend.runs}
+        links = {
+            name: Path(os.path.relpath(report.resolve(), folder.resolve())).as_posix()
+            for name, report in reports.items()
+            if report.exists()
+        }
+        with disk_errors(folder):
+            folder.mkdir(parents=True, exist_ok=True)
+            write_csv(folder / TREND_CSV, self.trend.columns(), self.trend.rows())
+            self._write_page(folder / TREND_REPORT, links)
+
+    def _write_page(self, path: Path, links: dict[str, str]) -> None:
+        trend = self.trend
+        sites = [Observation(run, Figure(run.figures.row.sites_reached)) for run in trend.runs]
+        pages = [Observation(run, Figure(run.figures.row.pages)) for run in trend.runs]
+        write_html(
+            path,
+            report_template(__package__, "trend.html"),
+            trend=trend,
+            links=links,
+            warnings=self.warnings,
+            periods=self.periods,
+            breaks=list(_breaks(trend)),
+            headlines=list(map(self._chart, trend.headlines)),
+            measures=list(map(self._chart, trend.measures)),
+            reach=[TrendChart("Sites reached", sites, ""), TrendChart("Pages counted", pages, "")],
+            min_sites=MIN_SITES,
+        )
+
+    def show(self, terminal: Terminal, folder: Path) -> None:
+        """Prints what has changed, and where the report is."""
+        for warning in self.warnings:
+            terminal.say(warning)
+        for period in self.periods:
+            terminal.say(f"{period.title}:")
+            for sentence in period.sentences:
+                terminal.say(f"- {sentence}")
+        for note in self.trend.notes:
+            terminal.say(f"Note: {note}")
+        terminal.say(f"Trend of {counted(len(self.trend.runs), 'run')}: {folder / TREND_REPORT}")
+
+    def _chart(self, indicator: Indicator) -> TrendChart:
+        observations = [
+            Observation(
+                run,
+                indicator.figure(run.figures),
+                indicator.figure(self.trend.panel_figures(run)),
+                indicator.method(run),
+            )
+            for run in self.trend.runs
+        ]
+        return TrendChart(indicator.title, observations)
+
+
+def _warnings(trend: Trend) -> Iterator[str]:
+    """Says so if the newest runs are not good, since what is said to have changed is then older."""
+    newest = trend.runs[-1]
+    if not newest.is_good:
+        yield f"The newest run, {newest.name}, is {newest.state}. {newest.reasons}"
+    since_good = takewhile(lambda run: not run.is_good, reversed(trend.runs))
+    doubtful = sum(bool(run.doubts) for run in since_good)
+    if doubtful > 1 and trend.good_runs:
+        yield (
+            f"{doubtful} runs since the last good one, {trend.good_runs[-1].name}, are doubtful, "
+            "and time does not cure a doubt. Remove its cause, or if the change is lasting and "
+            "you accept it, begin a new series in another folder."
+        )
+
+
+def _breaks(trend: Trend) -> Iterator[str]:
+    for old, new in pairwise(trend.good_runs):
+        if old.method != new.method:
+            yield (
+                f"The lines break before {new.name}, which differs from {old.name} in "
+                f"{differences(old.method, new.method)}."
+            )
