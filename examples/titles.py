@@ -5,7 +5,6 @@ scrapy crawl titles -s SPIDER_MODULES=examples.titles -a urls=URL,URL -O titles.
 
 from dataclasses import asdict, dataclass
 
-from webstudy.exports import Export
 from webstudy.pages.parsing import parse_response, title_of
 from webstudy.pages.urls import web_url
 from webstudy.runs.arguments import Argument
@@ -34,33 +33,39 @@ class TitleRun(Run):
         if not all(self.urls):
             raise self.arguments.bad("urls", "it must be URLs with commas between them")
         self.rows = []
+        self.exported = 0
         _ = self.folder  # an unusable folder is refused before any request
 
-    def records(self):
-        return self.rows
+    def new_records(self):
+        new = self.rows[self.exported :]
+        self.exported = len(self.rows)
+        return map(asdict, new)
 
 
 class CollectTitles(StudyPipeline[TitleRun]):
     """Keeps each row. A study that can resume would put it into a store."""
 
     def process_item(self, item):
-        self.run.rows.append(item)
+        if isinstance(item, TitleRow):
+            self.run.rows.append(item)
         return item
 
 
 class ReportTitles(StudyPipeline[TitleRun]):
     """Writes the reports, prints the result and decides the exit status."""
 
-    def close_spider(self):
+    def write_reports(self):
         run = self.run
         if len(run.rows) < len(run.urls):
             run.report_fault("the run was stopped before its last URL")
         status = RunStatus(run.faults, has_findings=any(row.failure for row in run.rows))
         with writing_reports(run.folder, status.summary({"titles": len(run.rows)})):
             write_json(run.folder / "titles.json", [asdict(row) for row in run.rows])
-        for row in run.rows:
-            run.terminal.say(f"{row.url}: {row.failure or row.title}")
         run.result_status = status.exit_status
+
+    def show_result(self):
+        for row in self.run.rows:
+            self.run.terminal.say(f"{row.url}: {row.failure or row.title}")
 
 
 class Titles(Study[TitleRun]):
@@ -69,7 +74,7 @@ class Titles(Study[TitleRun]):
     name = "titles"
     arguments = {"urls": Argument("https://example.org/", "The pages, with commas between them.")}
     run_class = TitleRun
-    pipelines = (CollectTitles, Export, ReportTitles)
+    pipelines = (CollectTitles, ReportTitles)
 
     async def work(self):
         for url in self.run.urls:

@@ -61,12 +61,14 @@ class Off:
 
 
 class LosesABatch:
-    """A spider middleware."""
+    """An extension that makes the store miss one batch."""
 
-    async def process_start(self, start):
-        async for batch in start:
-            if batch.start != 128:
-                yield batch
+    @classmethod
+    def from_crawler(cls, crawler):
+        store = crawler.spider.run.store
+        add_batch = store.add_batch
+        store.add_batch = lambda batch: batch.start == 128 or add_batch(batch)
+        return cls()
 
 
 def using(*names, **others):
@@ -145,7 +147,7 @@ def test_if_it_raises_the_run_fails_and_nothing_is_lost(
 
 
 def test_no_checkpoint_is_stored_past_a_lost_batch(census, archive):
-    losing = {"SPIDER_MIDDLEWARES": json.dumps({f"{__name__}.LosesABatch": 1})}
+    losing = {"EXTENSIONS": json.dumps({f"{__name__}.LosesABatch": 1})}
     run = census(source=archive, settings=losing)
     assert (run.status, run.summary["total"]["pages"]) == (3, 128)
     assert census(source=archive).summary["total"]["pages"] == 400

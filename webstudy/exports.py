@@ -1,38 +1,54 @@
-"""Hands a run's records to the user's pipelines, and what they return to `-O`."""
+"""Puts the user's pipelines and feeds behind the project's own pipelines, and notes their errors.
+
+All pipelines stand in one `ITEM_PIPELINES`, which Scrapy runs:
+
+    the study's own -> Export -> the user's -> CheckRecord -> item_scraped, and the feeds
+
+A result, such as a surveyed site, gets as far as `Export`. A record goes all the way.
+"""
 
 import logging
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from itemadapter import ItemAdapter, is_item
-from scrapy.exceptions import DropItem, NotConfigured
-from scrapy.extensions.feedexport import FeedExporter
-from scrapy.pipelines import ItemPipelineManager
+from itemadapter import is_item
+from scrapy import signals
+from scrapy.exceptions import DropItem
+from scrapy.extensions.corestats import CoreStats
 from scrapy.settings import BaseSettings
 from scrapy.utils.conf import build_component_list
-from scrapy.utils.misc import build_from_crawler, load_object
+from scrapy.utils.misc import load_object
+from twisted.python.failure import Failure
 
-from webstudy.fetching.scrapy_internals import abandon_feeds, detach_feeds, write_to_feeds
-from webstudy.runs.errors import BadInput, CannotContinue
+from webstudy.fetching.scrapy_internals import ErrorSource, intercepting_errors, receivers_of
+from webstudy.runs.errors import BadInput
 from webstudy.runs.formatting import counted
 from webstudy.runs.run import Run, StudyPipeline
 
-logger = logging.getLogger(__name__)
+_BEYOND_ANY_USERS_NUMBER = 10**18
 
 
-def users_pipelines(settings: BaseSettings) -> list[Any]:
-    """Loads the user's classes in `ITEM_PIPELINES`, in order, or raises `BadInput`."""
+def arrange_pipelines(settings: BaseSettings, own: Iterable[str | type]) -> None:
+    """Adds a study's `own` pipelines to `ITEM_PIPELINES`, ahead of the user's.
+
+    Raises `BadInput` if one of the user's cannot be imported.
+    """
     try:
         paths = build_component_list(settings["ITEM_PIPELINES"])
         if paths:  # `scrapy` finds modules beside scrapy.cfg, but `webstudy` runs in any folder
             sys.path.append(str(Path.cwd()))
-        classes = list(map(load_object, paths))
+        # A user may have listed the project's pipelines, even those of another study.
+        ours = [x for x in paths if StudyPipeline in getattr(load_object(x), "__mro__", ())]
     except (ImportError, NameError, TypeError, ValueError) as error:
         example = '{"mine.Pipeline": 500}'
         raise BadInput(f"bad setting ITEM_PIPELINES: {error}; a good value is {example}") from None
-    # The spider runs the project's own pipelines. Run again here, they would store twice.
-    return [each for each in classes if StudyPipeline not in getattr(each, "__mro__", ())]
+    numbers = {path: settings["ITEM_PIPELINES"][path] for path in paths if path not in ours}
+    for number, path in enumerate([*own, f"{__name__}.Export"]):
+        numbers[path] = number - _BEYOND_ANY_USERS_NUMBER
+    numbers[f"{__name__}.CheckRecord"] = _BEYOND_ANY_USERS_NUMBER
+    settings.set("ITEM_PIPELINES", numbers, settings.getpriority("ITEM_PIPELINES") or 0)
 
 
 def choose_exporters(settings: BaseSettings, spider: str) -> None:
@@ -58,77 +74,77 @@ def choose_exporters(settings: BaseSettings, spider: str) -> None:
 
 
 class Export(StudyPipeline[Run]):
-    """Gives each record to the user's pipelines and to `-O`, once the results are stored.
+    """Lets only records go on, so that nothing behind it can change the run's own figures.
 
-    Only then is it known which records count, and a resumed run can give all of them. It also
-    keeps the run's own figures safe from whatever a pipeline of the user's does.
+    Whatever fails behind it is a fault of the run.
     """
 
     def __init__(self, run: Run) -> None:
         super().__init__(run)
-        crawler = run.crawler
-        pipelines = []
-        for pipeline_class in users_pipelines(run.settings):
-            try:
-                pipelines.append(build_from_crawler(pipeline_class, crawler))
-            except NotConfigured as reason:
-                logger.warning("Disabled %s: %s", pipeline_class.__name__, reason)
-        self._pipelines = ItemPipelineManager(*pipelines, crawler=crawler) if pipelines else None
-        self._feeds = crawler.get_extension(FeedExporter)
-        if self._feeds:  # the items that the spider yields are not the records
-            detach_feeds(self._feeds, crawler)
-        self._dropped = self._failed = 0
+        self._failed = 0
         self._first_error = ""
+        run.crawler.signals.connect(self._count_failure, signals.item_error)
+        run.resources.enter_context(intercepting_errors(self._note_error))
 
-    async def open_spider(self) -> None:
-        if self._pipelines:
-            await self._pipelines.open_spider_async()
+    def open_spider(self) -> None:
+        self.run.mark_started()
 
-    async def close_spider(self) -> None:
-        try:
-            if self._pipelines or self._feeds:
-                await self._export_all()
-        finally:
-            if self._pipelines:
-                await self._pipelines.close_spider_async()
+    def process_item(self, item: Any) -> Any:
+        if not isinstance(item, dict):
+            raise DropItem("it is a result, and no record")
+        return item
 
-    async def _export_all(self) -> None:
-        for record in self.run.records():
-            item = await self._through(self._pipelines, record) if self._pipelines else record
-            if item is not None and self._feeds:
-                self._write(self._feeds, item)
-        if self._dropped:
-            self.run.terminal.say(f"Your pipelines dropped {counted(self._dropped, 'record')}.")
-        if self._failed:
-            raise CannotContinue(
-                f"your pipelines failed on {counted(self._failed, 'record')}, which the export "
-                f"lacks ({self._first_error}); the files in {self.run.folder} lack nothing"
-            )
+    def close_spider(self) -> None:
+        """Scrapy calls this after the user's `close_spider`, and before `spider_closed`."""
+        dropped = self.run.crawler.stats.get_value("item_dropped_count")
+        if dropped:
+            self.run.terminal.say(f"Your pipelines dropped {counted(dropped, 'record')}.")
+        self.run.update_reports()
 
-    async def _through(self, pipelines: ItemPipelineManager, record: object) -> object | None:
-        stats = self.run.crawler.stats
-        try:
-            # As a dict, the record can be given columns of the user's own.
-            item: object = await pipelines.process_item_async(ItemAdapter(record).asdict())
-            if not is_item(item):
-                raise TypeError(f"process_item() must return the item, not {item!r:.60}")
-        except DropItem as reason:
-            logger.info("Dropped %s: %s", record, reason)
-            stats.inc_value("item_dropped_count")
-            self._dropped += 1
-        except Exception as error:
-            if not self._failed:  # the others most likely have the same traceback
-                logger.exception("Error processing %s", record)
-                self._first_error = f"{type(error).__name__}: {error}"
-            self._failed += 1
-        else:
-            return item
-        return None
+    def _count_failure(self, failure: Failure) -> None:
+        self._failed += 1
+        self._first_error = self._first_error or _described(failure.value)
+        self.run.export_faults["record"] = (
+            f"your pipelines failed on {counted(self._failed, 'record')}, which the export "
+            f"lacks ({self._first_error}); the files in {self.run.folder} lack nothing"
+        )
 
-    def _write(self, feeds: FeedExporter, item: object) -> None:
-        assert self.run.crawler.spider is not None
-        try:
-            write_to_feeds(feeds, item, self.run.crawler.spider)
-        except OSError as error:
-            abandon_feeds(feeds)  # or it would fail again, with a traceback
-            raise CannotContinue(f"cannot write the export (-o or -O): {error}") from error
+    def _note_error(self, source: ErrorSource, error: BaseException) -> bool:
+        """Keeps the first error of each source, and says whether to log its traceback."""
+        faults = self.run.export_faults
+        match source:
+            case "feed":  # Scrapy's message would show any password in the feed's URI
+                faults.setdefault(
+                    source, f"cannot write the export (-o or -O): {_described(error)}"
+                )
+                return False
+            case "closing":
+                faults.setdefault(source, f"your pipelines failed to close: {_described(error)}")
+                return True
+            case "record":
+                return not self._failed  # the others most likely have the same traceback
+
+
+class CheckRecord:
+    """Makes it an error if a pipeline of the user's has returned no item."""
+
+    def process_item(self, item: Any) -> Any:
+        if not is_item(item):
+            raise TypeError(f"process_item() must return the item, not {item!r:.60}")
+        return item
+
+
+def records_are_read(run: Run) -> bool:
+    """False if all that would become of a record is that Scrapy counts it."""
+    settings = run.settings
+    owners = (getattr(x, "__self__", x) for x in receivers_of(run.crawler, signals.item_scraped))
+    return (
+        any(not isinstance(owner, CoreStats) for owner in owners)
+        or len(settings["ITEM_PIPELINES"]) > len([*run.pipelines, CheckRecord])
+        or bool(settings["SPIDER_MIDDLEWARES"])
+        or settings["LOG_LEVEL"] in ("DEBUG", logging.DEBUG)
+    )
+
+
+def _described(error: BaseException | None) -> str:
+    return f"{type(error).__name__}: {error}"

@@ -185,18 +185,6 @@ class SiteCounts:
     measures: tuple[MeasureCounts, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class PageRow:
-    """The record that a census exports for each page."""
-
-    site: str
-    group: str
-    url: str
-    tables: int
-    data_tables: int
-    data_tables_2005: int
-
-
 class Link(NamedTuple):
     """One reference from a page to a URL, with the line and the text that it has there."""
 

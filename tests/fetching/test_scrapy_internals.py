@@ -18,11 +18,11 @@ from webstudy.runs.errors import CannotContinue
 THE_MODULE = Path(scrapy_internals.__file__)
 INTERNAL_NAMES = {name for names in INTERNALS.values() for name in names}
 # Our own classes use these words too. On Scrapy's objects, they can be reached only through
-# `downloader`, `scraper` or `_slot`, or else on the feed exporter.
-COMMON_WORDS = {"closing", "delay", "middleware", "queue", "schedule", "slot", "slots"}
+# `downloader`, `scraper` or `_slot`.
+COMMON_WORDS = {"closing", "delay", "middleware", "queue", "slots"}
 # These have an underscore, and are documented all the same.
 NAMED_TUPLE_API = {"_asdict", "_field_defaults", "_fields", "_make", "_replace"}
-DOCUMENTED = {"os._exit", "etree._Element", "signals.item_scraped"}
+DOCUMENTED = {"os._exit", "etree._Element"}
 
 
 @pytest.fixture(scope="module")
@@ -58,9 +58,9 @@ def foreign_accesses(nodes, our_names):
         match node:
             case ast.Attribute(value=ast.Name("self" | "cls")):
                 continue
-            case ast.Attribute(value=owner, attr=name):
+            case ast.Attribute(attr=name):
                 pass
-            case ast.Call(ast.Name("getattr" | "setattr"), [owner, ast.Constant(str(name)), *_]):
+            case ast.Call(ast.Name("getattr" | "setattr"), [_, ast.Constant(str(name)), *_]):
                 pass
             case ast.ImportFrom(module=str(module)) if not module.startswith("webstudy"):
                 parts = [*module.split("."), *(alias.name for alias in node.names)]
@@ -70,9 +70,8 @@ def foreign_accesses(nodes, our_names):
             case _:
                 continue
         is_internal = name in INTERNAL_NAMES - COMMON_WORDS
-        is_feed_slots = name == "slots" and ast.unparse(owner).endswith(("feeds", "exporter"))
         is_foreign = is_private(name) and name not in our_names
-        if (is_internal or is_feed_slots or is_foreign) and ast.unparse(node) not in DOCUMENTED:
+        if (is_internal or is_foreign) and ast.unparse(node) not in DOCUMENTED:
             yield ast.unparse(node)
 
 
@@ -93,7 +92,7 @@ def test_no_other_module_touches_internals_or_a_private_attribute_of_a_library(m
     [
         "crawler.engine.downloader.slots",
         "slot.lastseen += 1",
-        "self._feeds.slots.clear()",
+        "scraper.enqueue_scrape(response, request)",
         "response._encoding",
         "getattr(engine, '_slot')",
         "from scrapy.utils._compression import anything",
@@ -106,7 +105,7 @@ def test_the_search_finds_what_it_is_for(code):
 def test_the_list_has_all_that_the_module_uses_and_no_more(modules):
     nodes = [node for node in modules[THE_MODULE] if isinstance(node, ast.Attribute)]
     assert {node.attr for node in nodes} >= INTERNAL_NAMES
-    owners = ("downloader", "scraper", "slot", "items", "exporter", "middleware", "middlewares")
+    owners = ("downloader", "scraper", "slot", "middleware", "middlewares")
     used = {node.attr for node in nodes if ast.unparse(node.value).endswith(owners)}
     used |= {node.attr for node in nodes if is_private(node.attr)}
     assert used - set(names_defined(modules[THE_MODULE])) <= INTERNAL_NAMES
@@ -121,7 +120,7 @@ def test_the_installed_scrapy_has_them_all():
     [
         "scrapy.core.downloader.Downloader._enqueue_request",
         "scrapy.core.downloader.Slot",
-        "scrapy.core.scraper.Scraper._check_if_closing",
+        "scrapy.core.scraper.Scraper.enqueue_scrape",
     ],
 )
 def test_a_missing_method_or_class_is_named(monkeypatch, path):

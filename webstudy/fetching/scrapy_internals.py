@@ -6,22 +6,23 @@ start of each crawl, so that a Scrapy which lacks one stops the run before its f
 
 import asyncio
 import dis
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+import logging
+import traceback
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
 from types import FunctionType
-from typing import TYPE_CHECKING, Any
+from typing import Any, Literal
 
 import scrapy
-from scrapy import Request, Spider, signals
+from pydispatch.dispatcher import getAllReceivers, liveReceivers
+from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.http import Response
+from scrapy.utils.defer import maybe_deferred_to_future
 from scrapy.utils.misc import load_object
 
 from webstudy.runs.errors import CannotContinue
-
-if TYPE_CHECKING:
-    from scrapy.extensions.feedexport import FeedExporter
 
 INTERNALS = {
     "scrapy.core.downloader.Downloader": (
@@ -34,12 +35,9 @@ INTERNALS = {
     "scrapy.core.downloader.Slot": ("delay", "lastseen", "queue", "transferring"),
     "scrapy.core.downloader.middleware.DownloaderMiddlewareManager": ("download_async",),
     "scrapy.core.engine.ExecutionEngine": ("_slot", "downloader", "scraper"),
-    "scrapy.core.engine._Slot": ("closing", "nextcall"),
-    "scrapy.core.scraper.Scraper": ("_check_if_closing", "slot"),
-    "scrapy.core.scraper.Slot": ("closing",),
+    "scrapy.core.engine._Slot": ("closing",),
+    "scrapy.core.scraper.Scraper": ("enqueue_scrape", "itemproc"),
     "scrapy.downloadermiddlewares.cookies.CookiesMiddleware": ("jars",),
-    "scrapy.extensions.feedexport.FeedExporter": ("item_scraped", "slots"),
-    "scrapy.utils.reactor.CallLaterOnce": ("schedule",),
 }
 """The attributes that this module uses, by the class that has them."""
 
@@ -169,39 +167,64 @@ def is_closing(crawler: Crawler) -> bool:
     return slot is None or slot.closing is not None
 
 
-def wake_after_this_item(crawler: Crawler) -> None:
-    """Makes Scrapy see whether the spider can close, once it has dealt with the current item.
+# Items
 
-    Scrapy 2.19 does not check after an item from `start()`. If that was the last of the work, it
-    waits for its next heartbeat, five seconds on, or for ever if the spider is closing already.
+
+async def run_as_callback(
+    crawler: Crawler, callback: Callable[[Response], AsyncIterator[Any]]
+) -> None:
+    """Has Scrapy treat what a function yields as a callback's output, without any download.
+
+    Scrapy takes a callback's items one at a time, and closes no pipeline until it has them all,
+    even after Ctrl-C. It does neither for `start()`. A real request would show in the downloader's
+    stats, and could be lost in a middleware.
     """
-    task = asyncio.current_task()
-    if task:
-        task.add_done_callback(lambda _: _wake(crawler))
+    request = Request("data:,", callback)
+    scrape = crawler.engine.scraper.enqueue_scrape(Response(request.url, request=request), request)
+    await asyncio.shield(maybe_deferred_to_future(scrape))
 
 
-def _wake(crawler: Crawler) -> None:
-    engine = crawler.engine
-    items = engine.scraper.slot
-    if engine._slot and not is_closing(crawler):
-        engine._slot.nextcall.schedule()
-    elif items and items.closing and not items.closing.called:
-        engine.scraper._check_if_closing()
+async def through_pipelines(crawler: Crawler, item: object) -> None:
+    """Passes an item through ITEM_PIPELINES with no signal, so that it is not counted."""
+    await crawler.engine.scraper.itemproc.process_item_async(item)
 
 
-# Feed exports (-o and -O)
+def receivers_of(crawler: Crawler, signal: object) -> list[Any]:
+    """Returns the functions that are connected to a signal."""
+    return list(liveReceivers(getAllReceivers(crawler.signals.sender, signal)))
 
 
-def detach_feeds(exporter: "FeedExporter", crawler: Crawler) -> None:
-    """Keeps the spider's items out of the feeds, so that only `write_to_feeds` fills them."""
-    crawler.signals.disconnect(exporter.item_scraped, signals.item_scraped)
+# Errors that Scrapy only logs
+
+ErrorSource = Literal["feed", "record", "closing"]
+"""A feed, a pipeline that was given a record, or a pipeline that was being closed."""
+
+_ERROR_LOGGERS = (
+    *("scrapy.core.engine", "scrapy.core.scraper", "scrapy.extensions.feedexport"),
+    *("scrapy.utils.signal", "asyncio"),
+)
 
 
-def write_to_feeds(exporter: "FeedExporter", item: object, spider: Spider) -> None:
-    """Writes one item to every feed. Unlike the signal, this lets an `OSError` through."""
-    exporter.item_scraped(item, spider)
+@contextmanager
+def intercepting_errors(handle: Callable[[ErrorSource, BaseException], bool]) -> Iterator[None]:
+    """Gives `handle` each error of a feed or a pipeline. It returns whether to log the error.
 
+    No signal or stat tells of a feed that cannot be written, or of a pipeline that fails to close.
+    """
 
-def abandon_feeds(exporter: "FeedExporter") -> None:
-    """Forgets the open feeds after a failed write, or finishing them would fail again."""
-    exporter.slots.clear()
+    def check(record: logging.LogRecord) -> bool:
+        _, error, trace = record.exc_info or (None, None, None)
+        modules = {frame.f_globals.get("__name__") for frame, _line in traceback.walk_tb(trace)}
+        if error and "scrapy.pipelines" in modules:
+            return handle("record" if hasattr(record, "item") else "closing", error)
+        if error and "scrapy.extensions.feedexport" in modules:
+            return handle("feed", error)
+        return True
+
+    for name in _ERROR_LOGGERS:
+        logging.getLogger(name).addFilter(check)
+    try:
+        yield
+    finally:
+        for name in _ERROR_LOGGERS:
+            logging.getLogger(name).removeFilter(check)

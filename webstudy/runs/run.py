@@ -2,17 +2,18 @@
 
 import logging
 import os
-from collections.abc import Callable, Iterable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar, cast
 
 from scrapy.crawler import Crawler
 from scrapy.settings import SETTINGS_PRIORITIES
-from scrapy.utils.defer import deferred_from_coro
+from scrapy.utils.defer import deferred_from_coro, ensure_awaitable
 
 from webstudy.runs.arguments import Arguments
+from webstudy.runs.errors import BadInput, CannotContinue
 from webstudy.runs.folders import (
     RunFiles,
     leave_note,
@@ -28,6 +29,9 @@ from webstudy.runs.store import disk_errors
 from webstudy.runs.terminal import Progress, Terminal, print_error
 
 logger = logging.getLogger(__name__)
+
+Record = dict[str, Any]
+"""One flat row for `-O` and the user's pipelines."""
 
 _REPORTS_DIR = "WEBSTUDY_REPORTS_DIR"
 
@@ -56,16 +60,30 @@ class Run:
         self.max_bytes = max_bytes(self.settings)
         self.faults: list[str] = []
         """What has gone wrong on our side. With any of these, the exit status is 3."""
+        self.export_faults: dict[str, str] = {}
+        """The faults of the user's pipelines and feeds, by kind. So that they cannot change the
+        course of the run, they join `faults` only when the reports are written."""
         self.result_status: int | None = None
         """The exit status by the results alone. The pipeline that reports sets it."""
+        self.pipelines: list[StudyPipeline[Any]] = []
+        """The study's own pipelines, in order."""
+        self.last_steps: list[Callable[[], object]] = []
+        """What to do once the reports are written and the feeds stored. A step may be async."""
         self._progress: Progress | None = None
+        self._has_all_results = False
+        self._reported_faults: list[str] | None = None
+        self._has_ended = False
 
     def prepare(self) -> None:
         """Reads the arguments and opens the store, or raises `BadInput` or `CannotContinue`."""
 
-    def records(self) -> Iterable[object]:
-        """Gives the flat records for `-O` and the user's pipelines, once everything is stored."""
+    def new_records(self) -> Iterable[Record]:
+        """Gives the records that have become final since it was last called."""
         return ()
+
+    def last_records(self) -> Iterable[Record]:
+        """Gives all that `new_records` has not given, once the pipelines have finished."""
+        return self.new_records()
 
     def mark_started(self) -> None:
         """Marks the run's folder as that of a run which is going on and has no report yet."""
@@ -74,7 +92,51 @@ class Run:
             self.resources.enter_context(running_in(self.folder))
             leave_note(self.folder, self.arguments.given, faults=())
 
-    def mark_finished(self) -> None:
+    def finish_pipelines(self) -> None:
+        """Tells each pipeline that no more results will come."""
+        self._has_all_results = True
+        for pipeline in self.pipelines:
+            with self._reporting_errors_of(pipeline.finish):
+                pipeline.finish()
+
+    def update_reports(self) -> None:
+        """Writes the reports, unless they are written and there has been no fault since."""
+        if not self._has_all_results:
+            self.report_fault("the run broke off before its records were exported")
+            self.finish_pipelines()
+        for why in self.export_faults.values():
+            self.report_fault(why)
+        if self.faults == self._reported_faults:
+            return
+        for pipeline in self.pipelines:
+            with self._reporting_errors_of(pipeline.write_reports):
+                pipeline.write_reports()
+        self._reported_faults = list(self.faults)
+
+    async def end(self) -> None:
+        """Shows the result and takes the `last_steps`. A fault in one is added to the reports."""
+        self.update_reports()
+        shows = [each.show_result for each in self.pipelines if self.result_status is not None]
+        for step in (*shows, *self.last_steps):
+            with self._reporting_errors_of(step):
+                await ensure_awaitable(step())
+            self.update_reports()
+        self._mark_finished()
+        self._has_ended = True
+
+    @contextmanager
+    def _reporting_errors_of(self, step: Callable[[], object]) -> Iterator[None]:
+        """Turns an error into a fault, so that the later steps still save their part."""
+        try:
+            yield
+        except (BadInput, CannotContinue) as error:
+            self.report_fault(str(error))
+        except Exception as error:
+            name = getattr(step, "__qualname__", "a last step")
+            logger.exception("Error in %s", name)
+            self.report_fault(f"{name} failed: {error!r}")
+
+    def _mark_finished(self) -> None:
         """Removes the mark of an unfinished run, or adds to it why there is no report."""
         if "folder" not in vars(self):
             return
@@ -85,8 +147,8 @@ class Run:
 
     @property
     def exit_status(self) -> int:
-        """The results decide it, unless there is a fault or no pipeline has reported them."""
-        if self.faults or self.result_status is None:
+        """The results decide it, unless there is a fault or the run was cut off before its end."""
+        if self.faults or self.result_status is None or not self._has_ended:
             return ExitStatus.INCOMPLETE
         return self.result_status
 
@@ -154,21 +216,26 @@ class _SpiderWithRun(Protocol):
 
 
 class StudyPipeline(Generic[RunType]):
-    """An item pipeline that works on a run. Each of its three methods may be a coroutine."""
+    """An item pipeline of the project's own, which works on a run.
+
+    Its `process_item` gets each result of the spider's work, and also each record, which it must
+    pass on untouched. Scrapy would close all pipelines at once, whereas these build on each other.
+    So they have the methods below in place of `close_spider`, and the run calls those in order.
+    """
 
     def __init__(self, run: RunType) -> None:
         self.run = run
+        run.pipelines.append(self)
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
         return cls(cast(_SpiderWithRun, crawler.spider).run)
 
-    def open_spider(self) -> Any:
-        """Prepares for the first item."""
+    def finish(self) -> None:
+        """Completes its work after the last result, and before the last records are given."""
 
-    def process_item(self, item: Any) -> Any:
-        """Deals with one item, and gives it to the next pipeline."""
-        return item
+    def write_reports(self) -> None:
+        """Writes the reports and sets `run.result_status`. It is called again after a fault."""
 
-    def close_spider(self) -> Any:
-        """Finishes its work, after every pipeline before it has finished its own."""
+    def show_result(self) -> None:
+        """Prints the result, once the reports are written and the feeds are stored."""

@@ -2,33 +2,40 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import ExitStack
 from functools import partial
-from typing import Any, ClassVar, Generic, Self, cast
+from typing import Any, ClassVar, Generic, Self
 
 from scrapy import Spider, signals
 from scrapy.crawler import Crawler
+from scrapy.exceptions import DropItem
 from scrapy.extensions.feedexport import FeedExporter
 from scrapy.http import Response
 from scrapy.settings import BaseSettings
-from scrapy.utils.defer import ensure_awaitable
 from scrapy.utils.misc import load_object
 
 from webstudy import __version__
-from webstudy.exports import choose_exporters, users_pipelines
+from webstudy.exports import arrange_pipelines, choose_exporters, records_are_read
 from webstudy.fetching.client.addresses import ConnectTo
-from webstudy.fetching.scrapy_internals import check_internals, is_closing, wake_after_this_item
+from webstudy.fetching.scrapy_internals import (
+    check_internals,
+    is_closing,
+    run_as_callback,
+    through_pipelines,
+)
 from webstudy.pages.signs import use_signs
 from webstudy.runs.arguments import Argument, Arguments, check_numeric_settings
 from webstudy.runs.errors import BadInput, CannotContinue
-from webstudy.runs.run import Run, RunType, StudyPipeline
+from webstudy.runs.run import Record, Run, RunType
 from webstudy.services import Service, ServiceFailure
 from webstudy.services.running import RUNNERS
 
 logger = logging.getLogger(__name__)
 
 _ABOVE_THE_COMMAND_LINE = 50
+_SECONDS_BETWEEN_RECORDS = 0.1
+_CRASH = "the spider crashed, as the log shows"
 
 
 class Study(Spider, Generic[RunType]):
@@ -37,6 +44,9 @@ class Study(Spider, Generic[RunType]):
     It checks the arguments and the settings before any request, and gives the spider a `run`,
     which it shares with its pipelines. The first line of a subclass's docstring is what `webstudy`
     lists it with.
+
+    Its `work` yields results, such as a surveyed site, for the study's own pipelines. The items
+    that Scrapy counts and exports are the run's records, which `parse` yields once they are final.
     """
 
     arguments: ClassVar[Mapping[str, Argument]] = {}
@@ -44,12 +54,15 @@ class Study(Spider, Generic[RunType]):
     run_class: ClassVar[str | type[Run]] = Run
     """A subclass of `Run`, or its import path."""
     pipelines: ClassVar[tuple[str | type, ...]] = ()
-    """The study's own pipelines, in order. `ITEM_PIPELINES` is left to the user."""
+    """The study's own pipelines, in order. They come first in `ITEM_PIPELINES`."""
     run: RunType
 
     def __init__(self, /, **given: object) -> None:
         super().__init__()
         self._given = Arguments(given, self.all_arguments())
+        self._in_the_pipelines: set[asyncio.Task[None]] = set()
+        self._feeds_stored = asyncio.Event()
+        self._ended = asyncio.Event()
 
     @classmethod
     def all_arguments(cls) -> dict[str, Argument]:
@@ -61,17 +74,13 @@ class Study(Spider, Generic[RunType]):
     def update_settings(cls, settings: BaseSettings) -> None:
         super().update_settings(settings)
         set_user_agent(settings, cls.name)
-        fixed = {
-            "JOBDIR": None,  # a run resumes from its own store
-            "ITEM_PROCESSOR": "webstudy.spiders.StudyProcessor",
-        }
-        settings.setdict(fixed, priority=_ABOVE_THE_COMMAND_LINE)
+        settings.set("JOBDIR", None, _ABOVE_THE_COMMAND_LINE)  # a run resumes from its own store
 
     @classmethod
     def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
         check_settings(crawler.settings)
         use_signs(crawler.settings.get("WEBSTUDY_SIGNS", ""))
-        users_pipelines(crawler.settings)
+        arrange_pipelines(crawler.settings, cls.pipelines)
         choose_exporters(crawler.settings, cls.name)
         spider = super().from_crawler(crawler, *args, **kwargs)
         resources = ExitStack()
@@ -81,7 +90,8 @@ class Study(Spider, Generic[RunType]):
             spider.run = run_class(crawler, spider._given, resources, partial(is_closing, crawler))
             spider.prepare()
             on_failure.pop_all()
-        crawler.signals.connect(resources.close, signals.engine_stopped, weak=False)
+        crawler.signals.connect(spider._release_resources, signals.engine_stopped)
+        crawler.signals.connect(spider._feeds_stored.set, signals.feed_exporter_closed)
         crawler.signals.connect(spider._crashed, signals.spider_error)
         return spider
 
@@ -90,22 +100,43 @@ class Study(Spider, Generic[RunType]):
         self.run.prepare()
 
     def work(self) -> AsyncIterator[Any]:
-        """Yields the items and requests to start with. It may raise `CannotContinue`."""
+        """Yields the results for the study's pipelines. It may raise `CannotContinue`."""
         raise NotImplementedError
 
     async def start(self) -> AsyncIterator[Any]:
+        await run_as_callback(self.crawler, self.parse)
+        return
+        yield  # Scrapy wants a generator
+
+    async def parse(self, response: Response) -> AsyncIterator[Record]:
+        """Does the work, and yields each record once it is final, even if the run is stopped."""
+        run = self.run
+        for record in self._if_read(run.new_records()):  # those of an earlier run
+            yield record
+        working = asyncio.create_task(self._work())
         try:
-            if self.settings.getdict("FEEDS") and not self.crawler.get_extension(FeedExporter):
-                raise CannotContinue("cannot write the export (-o or -O): see the error above")
-            async for output in self.work():
-                if is_closing(self.crawler):
-                    break
-                yield output
-        except CannotContinue as error:
-            self.run.report_fault(str(error))
-        except asyncio.CancelledError:
-            if not is_closing(self.crawler):
-                raise
+            while not working.done() and not run.is_closing():
+                await asyncio.wait([working], timeout=_SECONDS_BETWEEN_RECORDS)
+                for record in self._if_read(run.new_records()):
+                    yield record
+        finally:
+            working.cancel()
+        await asyncio.wait([working, *self._in_the_pipelines])
+        run.finish_pipelines()
+        for record in self._if_read(run.last_records()):
+            yield record
+        if not working.cancelled():
+            working.result()  # raises any crash, for Scrapy to log and count
+
+    async def closed(self, reason: str) -> None:
+        """Ends the run, once the feeds are stored. Scrapy calls it on `spider_closed`."""
+        try:
+            self.run.update_reports()  # before an extension reads the stats
+            if self.crawler.get_extension(FeedExporter):
+                await self._feeds_stored.wait()
+            await self.run.end()
+        finally:
+            self._ended.set()
 
     async def download(self, service: Service, meta: dict[str, Any]) -> Response:
         """Runs a service and gives its response.
@@ -121,56 +152,52 @@ class Study(Spider, Generic[RunType]):
                 raise asyncio.CancelledError from None
             raise
 
-    def _crashed(self) -> None:
-        self.run.faults.append("the spider crashed, as the log shows")
-
-
-class StudyProcessor:
-    """Runs the pipelines that a spider names in `pipelines`. It is the `ITEM_PROCESSOR`.
-
-    Scrapy's own processor closes all pipelines at once, whereas ours build on each other. The
-    pipelines in `ITEM_PIPELINES` are the user's, and `webstudy.exports.Export` runs those.
-    """
-
-    def __init__(self, crawler: Crawler) -> None:
-        study = cast(Study[Run], crawler.spider)
-        self._run: Run = study.run
-        self._pipelines = [load_object(path).from_crawler(crawler) for path in study.pipelines]
-        self._opened: list[StudyPipeline[Any]] = []
-
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(crawler)
-
-    async def open_spider_async(self) -> None:
-        self._run.mark_started()
-        for pipeline in self._pipelines:
-            await ensure_awaitable(pipeline.open_spider())
-            self._opened.append(pipeline)
-
-    async def process_item_async(self, item: Any) -> Any:
-        wake_after_this_item(self._run.crawler)
+    async def _work(self) -> None:
+        """Sends each result into the pipelines. They may hold several at once."""
         try:
-            for pipeline in self._pipelines:
-                item = await ensure_awaitable(pipeline.process_item(item))
-        except (BadInput, CannotContinue) as error:
-            self._run.give_up(str(error))
-        except Exception as error:
-            self._run.give_up(f"an item could not be stored: {error!r}")
+            if self.settings.getdict("FEEDS") and not self.crawler.get_extension(FeedExporter):
+                raise CannotContinue("cannot write the export (-o or -O): see the error above")
+            async for result in self.work():
+                if self.run.is_closing():
+                    break
+                task = asyncio.create_task(self._process(result))
+                self._in_the_pipelines.add(task)
+                task.add_done_callback(self._in_the_pipelines.discard)
+                await asyncio.sleep(0)
+        except CannotContinue as error:
+            self.run.report_fault(str(error))
+        except Exception:
+            self._crashed()
             raise
-        return item
 
-    async def close_spider_async(self) -> None:
-        """Closes the pipelines in order. After a fault in one, the others still save their part."""
-        for pipeline in self._opened:
-            try:
-                await ensure_awaitable(pipeline.close_spider())
-            except (BadInput, CannotContinue) as error:
-                self._run.report_fault(str(error))
-            except Exception as error:
-                logger.exception("Error while closing %s", type(pipeline).__name__)
-                self._run.report_fault(f"{type(pipeline).__name__} failed: {error!r}")
-        self._run.mark_finished()
+    async def _process(self, result: object) -> None:
+        try:
+            await through_pipelines(self.crawler, result)
+        except DropItem:
+            pass  # it has been through the study's own pipelines, and goes no further
+        except (BadInput, CannotContinue) as error:
+            self.run.give_up(str(error))
+        except Exception as error:
+            logger.exception("Error processing a result")
+            self.run.give_up(f"an item could not be stored: {error!r}")
+
+    def _if_read(self, records: Iterable[Record]) -> Iterable[Record]:
+        """Only counts the records if nothing reads them, as Scrapy's way for an item is slow."""
+        if records_are_read(self.run):
+            return records
+        count = sum(1 for _ in records)
+        if count:
+            self.crawler.stats.inc_value("item_scraped_count", count)
+        return ()
+
+    def _crashed(self) -> None:
+        if _CRASH not in self.run.faults:
+            self.run.faults.append(_CRASH)
+
+    async def _release_resources(self) -> None:
+        # After Ctrl-C, Scrapy stops the engine without waiting for a spider that was closing.
+        await self._ended.wait()
+        self.run.resources.close()
 
 
 def set_user_agent(settings: BaseSettings, name: str) -> None:

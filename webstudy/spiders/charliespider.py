@@ -40,7 +40,6 @@ class CharlieSpider(Study[LinkRun]):
     run_class = LinkRun
     pipelines: ClassVar[tuple[str | type, ...]] = (
         "webstudy.studies.links.pipelines.StoreLinks",
-        "webstudy.exports.Export",
         "webstudy.studies.links.pipelines.ReportLinks",
     )
     custom_settings = {

@@ -40,7 +40,6 @@ class MakeFeed(Study["FeedRun"]):
         "webstudy.studies.feeds.stages.Aggregate",
         "webstudy.studies.feeds.stages.SendFeed",
         "webstudy.studies.feeds.stages.CountEditions",
-        "webstudy.exports.Export",
         "webstudy.studies.feeds.stages.ReportFeeds",
     )
     custom_settings = {

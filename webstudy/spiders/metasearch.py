@@ -20,7 +20,6 @@ class MetaSearch(Study[SearchRun]):
     run_class = SearchRun
     pipelines = (
         "webstudy.studies.search.pipelines.CollectResults",
-        "webstudy.exports.Export",
         "webstudy.studies.search.pipelines.ReportSearch",
     )
     custom_settings = {

@@ -35,7 +35,6 @@ class TableCensus(Study[CensusRun]):
     pipelines = (
         "webstudy.pipelines.StoreCensus",
         "webstudy.pipelines.SumUpByGroup",
-        "webstudy.exports.Export",
         "webstudy.pipelines.ReportCensus",
     )
     custom_settings = {"WEBSTUDY_REQUESTS_PER_ADDRESS": 10}

@@ -64,6 +64,11 @@ ARGUMENTS = {
         "the list or manifest.",
         ",",
     ),
+    "export": Argument(
+        "summary",
+        "The records for -O, FEEDS and your pipelines: pages (the default), summary, sites or "
+        "tables.",
+    ),
     "measures": Argument("measures.toml", "A file of other things to count on every page."),
     "model": Argument(
         "model.json", "A classifier from `scrapy train`, instead of the bundled one."

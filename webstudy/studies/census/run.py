@@ -1,21 +1,20 @@
 """The state that the spider and the pipelines of one census share."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
-from webstudy.items import PageRow
 from webstudy.runs.errors import BadInput
 from webstudy.runs.folders import new_folder
 from webstudy.runs.launching.scrapyd import job_folder
-from webstudy.runs.run import Run
+from webstudy.runs.run import Record, Run
 from webstudy.runs.store import disk_errors
 from webstudy.studies.census.domain_lists import ListDownload
 from webstudy.studies.census.job import read_job
 from webstudy.studies.census.recording.files import RecordingFiles
 from webstudy.studies.census.results.figures import Totals
-from webstudy.studies.census.results.queries import page_rows
+from webstudy.studies.census.results.records import CensusRecords
 from webstudy.studies.census.schema import CENSUS_FILES
 from webstudy.studies.census.series.folder import (
     claimed,
@@ -38,6 +37,7 @@ class CensusRun(Run):
 
     def prepare(self) -> None:
         """Checks the arguments, and opens the store to begin or resume the census."""
+        export = self.arguments.choice("export", "pages", "summary", "sites", "tables")
         series = self._series_folder()
         self._read_job(unfinished_run(series) if series else self.named_folder())
         if series:
@@ -47,12 +47,15 @@ class CensusRun(Run):
         self._download.save_in(self.folder)
         if self._download.has_read_the_copy:
             self.terminal.say("The list is not fetched again: this census keeps its first names.")
+        self.records = CensusRecords(self.store, export, reads_sources=self.job.reads_sources)
         if self.job.records:
             self.archive = RecordingFiles(self.store, self.settings["USER_AGENT"])
 
-    def records(self) -> Iterator[PageRow]:
-        """Yields a record of each page, for `-O` and the user's pipelines."""
-        return page_rows(self.store)
+    def new_records(self) -> Iterable[Record]:
+        return self.records.new()
+
+    def last_records(self) -> Iterable[Record]:
+        return self.records.last(self.totals) if self.totals else ()  # summing up may have failed
 
     def _read_job(self, earlier_folder: Path | None) -> None:
         self._download = ListDownload(self.settings, earlier_folder)

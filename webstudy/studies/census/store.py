@@ -5,6 +5,7 @@ import json
 import platform
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from importlib import metadata
 from itertools import islice
 from pathlib import Path
@@ -355,8 +356,8 @@ class CensusStore(RunStore):
         """Stores what a resumed run may change, as it affects the reports and not the counts."""
         measures = [measure.definition for measure in job.analysis.measures]
         self.note(headings=job.headings, measures=measures)
-        if "by" in job.arguments:
-            self.note(arguments=self.fact("arguments") | {"by": job.arguments["by"]})
+        given = {key: job.arguments[key] for key in ("by", "export") if key in job.arguments}
+        self.note(arguments=self.fact("arguments") | given)
 
     def _reset_stale_checkpoints(self) -> None:
         """Discards the counts of each half-read source that cannot resume from its checkpoint.
@@ -420,6 +421,7 @@ class CensusStore(RunStore):
         self.db.executemany("INSERT INTO problems VALUES (?, ?, ?, ?, ?)", rows)
 
 
+@lru_cache
 def _display_location(location: str) -> str:
     """Returns a source's path, or its URL without any user name and password."""
     source = ArchiveSource(location)

@@ -4,18 +4,19 @@ import asyncio
 import logging
 import shutil
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import asdict
 from datetime import UTC, datetime
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
 
-from webstudy.items import FeedRow, Problem
+from webstudy.items import Problem
 from webstudy.pages.headers import content_type_of, header, http_time
 from webstudy.runs.arguments import Arguments
 from webstudy.runs.folders import RunFiles
 from webstudy.runs.formatting import printable
-from webstudy.runs.run import Run
+from webstudy.runs.run import Record, Run
 from webstudy.runs.secrets import Secrets
 from webstudy.runs.store import disk_errors
 from webstudy.studies.feeds.config import Feed, FeedsConfig, load_config
@@ -57,6 +58,9 @@ class FeedRun(Run):
         self._open_state()
         keep_seconds = self.settings.getfloat("WEBSTUDY_KEEP_DAYS") * DAY
         self.selector = StorySelector(config, self.state, keep_seconds)
+        self.ended_editions: list[Edition] = []
+        """Those that have left the last stage, in that order."""
+        self._exported: set[Edition] = set()
         self.editions_done = asyncio.Event()
         """It is set when the last edition has left the last stage."""
 
@@ -78,8 +82,16 @@ class FeedRun(Run):
         self.resources.callback(shutil.rmtree, self.staging_folder, ignore_errors=True)
         self.state.begin_run([feed.name for feed in self.config.feeds])
 
-    def records(self) -> list[FeedRow]:
-        return [edition.row() for edition in self.editions]
+    def new_records(self) -> list[Record]:
+        return self._records_of(self.ended_editions)
+
+    def last_records(self) -> list[Record]:
+        return self._records_of(self.editions)
+
+    def _records_of(self, editions: Iterable[Edition]) -> list[Record]:
+        new = [edition for edition in editions if edition not in self._exported]
+        self._exported.update(new)
+        return [asdict(edition.row()) for edition in new]
 
     def report_problem(self, where: str, what: str) -> None:
         """Logs a problem and adds it to problems.csv, without any secrets."""

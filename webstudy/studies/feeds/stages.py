@@ -18,7 +18,7 @@ from jinja2 import TemplateError
 from webstudy.items import Problem
 from webstudy.runs.errors import BadInput, CannotContinue
 from webstudy.runs.formatting import counted, printable
-from webstudy.runs.run import StudyPipeline
+from webstudy.runs.run import Record, StudyPipeline
 from webstudy.runs.store import disk_errors
 from webstudy.studies.feeds import reports
 from webstudy.studies.feeds.delivery.jobs import DeliveryError, new_job
@@ -55,8 +55,8 @@ _S3_SETTINGS = {
 class _FeedStage(StudyPipeline[FeedRun]):
     """The base of the stages. It times the work, and turns a failure into the edition's result."""
 
-    async def process_item(self, item: Edition) -> Edition:
-        if item.result:
+    async def process_item(self, item: Edition | Record) -> Edition | Record:
+        if not isinstance(item, Edition) or item.result:
             return item
         name = type(self).__name__
         began = time.perf_counter()
@@ -243,30 +243,31 @@ class SendFeed(_FeedStage):
 
 
 class CountEditions(StudyPipeline[FeedRun]):
-    """Shows the progress, and tells the run when the last edition has passed all stages."""
+    """Shows the progress, and tells the run of each edition that has passed all stages."""
 
     def open_spider(self) -> None:
-        self._left = len(self.run.editions)
-        self._progress = self.run.progress("feeds", 0, self._left)
+        self._progress = self.run.progress("feeds", 0, len(self.run.editions))
 
-    def process_item(self, item: Edition) -> Edition:
+    def process_item(self, item: Edition | Record) -> Edition | Record:
+        if not isinstance(item, Edition):
+            return item
+        self.run.ended_editions.append(item)
         self._progress.advance(1, "")
-        self._left -= 1
-        if not self._left:
+        if len(self.run.ended_editions) == len(self.run.editions):
             self.run.editions_done.set()
         return item
 
-    def close_spider(self) -> None:
+    def finish(self) -> None:
         self._progress.close()
 
 
 class ReportFeeds(StudyPipeline[FeedRun]):
     """Writes the reports, and prints the result."""
 
-    def close_spider(self) -> None:
+    def write_reports(self) -> None:
         run = self.run
-        report = reports.FeedReport(
-            rows=run.records(),
+        self._report = report = reports.FeedReport(
+            rows=[edition.row() for edition in run.editions],
             problems=run.problems,
             notes=[printable(run.secrets.hidden(note)) for note in run.notes],
             faults=[run.secrets.hidden(fault) for fault in dict.fromkeys(run.faults)],
@@ -282,4 +283,6 @@ class ReportFeeds(StudyPipeline[FeedRun]):
         }
         reports.write_reports(report, facts, run.folder)
         run.result_status = report.status.exit_status
-        reports.show(report, run.folder, run.terminal)
+
+    def show_result(self) -> None:
+        reports.show(self._report, self.run.folder, self.run.terminal)

@@ -1,9 +1,9 @@
-"""The item pipelines of the link checker and the mirror, which close in this order."""
+"""The item pipelines of the link checker and the mirror, in their order."""
 
 from dataclasses import replace
 
 from webstudy.items import Resources
-from webstudy.runs.run import StudyPipeline
+from webstudy.runs.run import Record, StudyPipeline
 from webstudy.studies.links.checking.verdicts import UNVERIFIED
 from webstudy.studies.links.results import reports
 from webstudy.studies.links.run import LinkRun
@@ -17,7 +17,9 @@ class StoreLinks(StudyPipeline[LinkRun]):
         self._seen: set[str] = set()
         self._has_failed = False
 
-    def process_item(self, item: Resources) -> Resources:
+    def process_item(self, item: Resources | Record) -> Resources | Record:
+        if not isinstance(item, Resources):
+            return item
         # An item refers to URLs that earlier ones have stored, so after an error none is stored.
         if not self._has_failed:
             self._has_failed = True
@@ -28,7 +30,7 @@ class StoreLinks(StudyPipeline[LinkRun]):
         self._progress.advance(len(self._seen) - before, "", item.known)
         return item
 
-    def close_spider(self) -> None:
+    def finish(self) -> None:
         self._progress.close()
         self.run.store_ending()
         self.run.save()
@@ -38,12 +40,14 @@ class StoreLinks(StudyPipeline[LinkRun]):
 class ReportLinks(StudyPipeline[LinkRun]):
     """Judges each link, writes the reports, and prints the most severe problems."""
 
-    def close_spider(self) -> None:
+    def write_reports(self) -> None:
         run = self.run
-        outcome = reports.write_reports(run.store, run.faults)
+        self._outcome = outcome = reports.write_reports(run.store, run.faults)
         status = outcome.status
         # For a mirror, whatever could not be fetched is a finding.
         if run.is_mirror and outcome.summary[UNVERIFIED]:
             status = replace(status, has_findings=True)
         run.result_status = status.exit_status
-        reports.show(outcome, run.folder, run.terminal)
+
+    def show_result(self) -> None:
+        reports.show(self._outcome, self.run.folder, self.run.terminal)

@@ -3,11 +3,12 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import asdict
 from pathlib import Path
 
 from webstudy.items import Link
 from webstudy.runs.folders import RunFiles, holds_a_run
-from webstudy.runs.run import Run
+from webstudy.runs.run import Record, Run
 from webstudy.runs.store import disk_errors, now
 from webstudy.studies.links.checking.cache import LinkCache
 from webstudy.studies.links.checking.extraction import PARSED_TYPES
@@ -90,8 +91,9 @@ class LinkRun(Run):
         if self.cache:
             self.cache.save()
 
-    def records(self) -> Iterable[object]:
-        return LinkFindings(self.store).problems()
+    def last_records(self) -> Iterable[Record]:
+        """Gives every problem. None is final earlier, as a failed URL is retried at the end."""
+        return map(asdict, LinkFindings(self.store).problems())
 
     def _whole_site(self, root: Path) -> Folder:
         """Returns the site of `root=` and finds its start page, or raises `BadInput`."""

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from webstudy.items import QueryResult, ResultRow
 from webstudy.runs.exporters import one_cell
-from webstudy.runs.run import StudyPipeline
+from webstudy.runs.run import Record, StudyPipeline
 from webstudy.runs.status import RunStatus, writing_reports
 from webstudy.runs.terminal import Terminal
 from webstudy.runs.writers import report_template, write_csv, write_html, write_json
@@ -23,12 +23,13 @@ class CollectResults(StudyPipeline[SearchRun]):
     def open_spider(self) -> None:
         self._progress = self.run.progress("queries", 0, len(self.run.job.queries))
 
-    def process_item(self, item: QueryResult) -> QueryResult:
-        self.run.results.append(item)
-        self._progress.advance(1, "")
+    def process_item(self, item: QueryResult | Record) -> QueryResult | Record:
+        if isinstance(item, QueryResult):
+            self.run.results.append(item)
+            self._progress.advance(1, "")
         return item
 
-    def close_spider(self) -> None:
+    def finish(self) -> None:
         self._progress.close()
         if unfinished := self.run.unfinished_result():
             self.run.results.append(unfinished)
@@ -38,12 +39,15 @@ class CollectResults(StudyPipeline[SearchRun]):
 class ReportSearch(StudyPipeline[SearchRun]):
     """Writes the merged results, and prints those of the first queries."""
 
-    def close_spider(self) -> None:
+    def write_reports(self) -> None:
         run = self.run
         faults = list(map(run.secrets.hidden, run.faults))
         status = _run_status(run.results, len(run.job.queries), faults)
         _write_reports(run, status)
         run.result_status = status.exit_status
+
+    def show_result(self) -> None:
+        run = self.run
         _print_waits(run.clients, run.terminal)
         _print_results(run.results, run.folder, run.terminal)
 
@@ -60,7 +64,7 @@ def _run_status(results: list[QueryResult], queries: int, faults: list[str]) -> 
 
 
 def _write_reports(run: SearchRun, status: RunStatus) -> None:
-    rows = [asdict(row) for row in run.records()]
+    rows = [asdict(row) for row in run.rows()]
     engines = [
         {
             "name": answer.name,

@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Iterator
+from dataclasses import asdict
 
 from webstudy.items import Author, EngineAnswer, Hit, QueryResult, ResultRow
 from webstudy.pages.urls import host_of
 from webstudy.runs.folders import RunFiles
 from webstudy.runs.formatting import printable
-from webstudy.runs.run import Run
+from webstudy.runs.run import Record, Run
 from webstudy.runs.waits import Waits
 from webstudy.services.scope import Scope
 from webstudy.studies.search.client import Downloader, EngineClient, WaitPolicy
@@ -28,6 +29,7 @@ class SearchRun(Run):
         self.job = read_job(self.arguments, self.environment)
         self.secrets = secrets_of(self.job.engines, self.environment)
         self.results: list[QueryResult] = []
+        self._results_given = 0
         self.query = ""
         """The latest query that was sent to `clients`."""
         self.clients: list[EngineClient] = []
@@ -36,8 +38,15 @@ class SearchRun(Run):
             self._wait_policy = WaitPolicy(self.job.max_wait, Waits(self.waiting_for).note)
         _ = self.folder  # an unusable folder is refused before any request
 
-    def records(self) -> Iterator[ResultRow]:
+    def rows(self) -> Iterator[ResultRow]:
+        """Yields the merged results of every query so far."""
         return (row for result in self.results for row in result.rows)
+
+    def new_records(self) -> Iterator[Record]:
+        """Gives the results of the queries that have been answered since the last call."""
+        new = self.results[self._results_given :]
+        self._results_given = len(self.results)
+        return (asdict(row) for result in new for row in result.rows)
 
     def new_client(
         self, engine: Engine, download: Downloader, scope: Scope | None = None

@@ -7,15 +7,14 @@ crawl. A name whose home page many others share is `ok` in the store too, and a 
 
 import json
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import starmap
 from typing import Any
 
-from webstudy.items import FailedPage, MeasureCounts, PageRow, Problem, SiteCounts, SiteRow
+from webstudy.items import FailedPage, MeasureCounts, Problem, SiteCounts, SiteRow
 from webstudy.runs.columns import Column, columns_of
 from webstudy.studies.census.extracts import EXTRACT_KEYS
 from webstudy.studies.census.groupings import SOURCE, Grouping
-from webstudy.studies.census.names import group_of
 from webstudy.studies.census.schema import COLUMNS
 from webstudy.studies.census.shared_pages import SHARED_DETAIL
 from webstudy.studies.census.store import BETTER_CLAIM_SQL, CensusStore
@@ -102,29 +101,61 @@ def assign_page_ids(store: CensusStore) -> None:
     """)
 
 
-def page_columns(store: CensusStore) -> list[str]:
-    """Returns the header of pages.csv, which ends with the measures."""
-    return [*_PAGE_COLUMNS, *(x for each in store.measures() for x in each.headings(_PAGE_COLUMNS))]
+def page_columns(store: CensusStore, reserved: tuple[str, ...] = ()) -> list[str]:
+    """Returns the header of pages.csv. It ends with the measures, which avoid `reserved` names."""
+    taken = (*_PAGE_COLUMNS, *reserved)
+    return [*_PAGE_COLUMNS, *(x for each in store.measures() for x in each.headings(taken))]
 
 
 def page_cells(store: CensusStore) -> Iterator[tuple[Any, ...]]:
     """Yields the rows of pages.csv."""
+    return store.db.execute(f"""
+        SELECT page_id, {_page_values(store)}
+        FROM {NUMBERED_PAGES} {SOURCE.join} ORDER BY {_PAGE_ORDER}
+    """)
+
+
+def page_values(
+    store: CensusStore, condition: str, parameters: Sequence[object]
+) -> Iterator[tuple[Any, ...]]:
+    """Yields some rows of pages.csv, with the page's id, source and position for `page_id`."""
+    # Neither this join, unlike SOURCE's, nor this order makes SQLite read more than those pages.
+    query = f"""
+        SELECT pages.id, pages.source, pages.position, {_page_values(store)}
+        FROM names JOIN pages ON pages.name = names.name AND NOT {_IS_SET_ASIDE}
+        LEFT JOIN (SELECT id AS source_id, display_location(location) AS file FROM sources)
+            ON source_id = pages.source
+        WHERE {condition} ORDER BY +{_PAGE_ORDER}
+    """
+    return store.db.execute(query, parameters)
+
+
+def pages_before(store: CensusStore, site: str, source: int, position: int) -> int:
+    """Counts the pages of a site that pages.csv has before the one at this place."""
+    query = "SELECT count() FROM pages WHERE name = ? AND (source, position) < (?, ?)"
+    return int(store.db.execute(query, [site, source, position]).fetchone()[0])
+
+
+def _page_values(store: CensusStore) -> str:
+    """Returns the SQL for the columns of pages.csv after `page_id`."""
     measures = "".join(
         f", json_extract(measures, '$[{number}][{side}]')"
         for number, measure in enumerate(store.measures())
         for side in range(2 if measure.of else 1)
     )
-    return store.db.execute(f"""
-        SELECT page_id, names.name, url, captured_at, lang, generator, truncated,
-            {SOURCE.value_sql}, start, tables, data_tables, data_tables_2005 {measures}
-        FROM {NUMBERED_PAGES} {SOURCE.join} ORDER BY {_PAGE_ORDER}
-    """)
+    return f"""
+        names.name, url, captured_at, lang, generator, truncated,
+        {SOURCE.value_sql}, start, tables, data_tables, data_tables_2005 {measures}
+    """
 
 
-def site_rows(store: CensusStore) -> Iterator[SiteRow]:
-    """Yields a row for each name, sorted by name."""
+def site_rows(
+    store: CensusStore, condition: str = "TRUE", parameters: Sequence[object] = ()
+) -> Iterator[SiteRow]:
+    """Yields a row for each name that meets the SQL `condition`, sorted by name."""
     values = ", ".join(_SITE_VALUES.get(name, name) for name in SITE_COLUMNS)
-    return starmap(SiteRow, store.db.execute(f"SELECT {values} FROM names ORDER BY name"))
+    query = f"SELECT {values} FROM names WHERE {condition} ORDER BY name"
+    return starmap(SiteRow, store.db.execute(query, parameters))
 
 
 def site_counts(store: CensusStore, grouping: Grouping, measures: int) -> Iterator[SiteCounts]:
@@ -257,15 +288,6 @@ def sites_with_unknown_failures(store: CensusStore) -> int:
     return int(store.db.execute(f"{query} AND NOT {_IS_DUPLICATE}").fetchone()[0])
 
 
-def page_rows(store: CensusStore) -> Iterator[PageRow]:
-    """Yields the record of each page that counts, which leaves out the pages of duplicates."""
-    query = f"""
-        SELECT names.name, url, tables, data_tables, data_tables_2005
-        FROM {_COUNTED_PAGES} ORDER BY {_PAGE_ORDER}
-    """
-    return (PageRow(name, group_of(name), *rest) for name, *rest in store.db.execute(query))
-
-
 def truncated_pages(store: CensusStore) -> int:
     """Counts the pages of which the archive has only the first part."""
     return int(store.db.execute(f"SELECT total(truncated) FROM {_COUNTED_PAGES}").fetchone()[0])
@@ -289,11 +311,26 @@ def table_cells(store: CensusStore) -> Iterator[tuple[Any, ...]]:
     """)
 
 
+def table_values(
+    store: CensusStore, page: int, page_id: str, site: str, url: str
+) -> Iterator[tuple[Any, ...]]:
+    """Yields one page's rows of tables.csv, not escaped. `page` is its id in the store."""
+    return store.db.execute(_TABLES_OF_A_PAGE, [url, page_id, site, page])
+
+
 def _table_cell(column: Column) -> str:
-    value = f"tables.{column.name}"
-    if column.is_label:
-        return f"iif({value}, 'data', 'layout')"
+    value = _table_value(column)
     return _escaped(value) if column.sql_type == "TEXT" else value
+
+
+def _table_value(column: Column) -> str:
+    value = f"tables.{column.name}"
+    return f"iif({value}, 'data', 'layout')" if column.is_label else value
+
+
+_TABLES_OF_A_PAGE = "SELECT ?, table_index, {} FROM tables WHERE page = ? ORDER BY 2".format(
+    ", ".join([*map(_table_value, _ORIGINAL_COLUMNS), "?, ?", *map(_table_value, _ADDED_COLUMNS)])
+)
 
 
 def table_kinds(store: CensusStore) -> Iterator[tuple[Any, ...]]:

@@ -48,16 +48,22 @@ class LinterRun(LinkRun):
     def ignores(self, source: str, link: Link) -> bool:
         return self.job.reader.ignores(source, link)
 
+    def last_records(self) -> tuple[()]:
+        """The linter exports nothing."""
+        return ()
+
 
 class CollectFailures(StudyPipeline[LinterRun]):
     """Adds a check's failures to the linter's result, and prints nothing."""
 
-    def close_spider(self) -> None:
+    def finish(self) -> None:
+        job = self.run.job
+        job.result.add(LinkFindings(self.run.store), job.reader)
+
+    def write_reports(self) -> None:
         run = self.run
-        job = run.job
-        if job.writes_reports:
+        if run.job.writes_reports:
             write_reports(run.store, run.faults)
-        job.result.add(LinkFindings(run.store), job.reader)
         run.result_status = ExitStatus.DONE if run.is_finished else ExitStatus.INCOMPLETE
 
 

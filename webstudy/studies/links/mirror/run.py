@@ -1,8 +1,8 @@
 """One run of the mirror, which is built on the link checker."""
 
 import logging
-from collections.abc import Collection, Mapping
-from dataclasses import astuple, fields
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import asdict, astuple, fields
 from html import escape
 from urllib.parse import quote
 
@@ -10,6 +10,7 @@ from webstudy.items import FileRow
 from webstudy.runs.errors import BadInput
 from webstudy.runs.folders import RunFiles
 from webstudy.runs.formatting import counted, printable
+from webstudy.runs.run import Record
 from webstudy.runs.status import ExitStatus
 from webstudy.runs.store import disk_errors
 from webstudy.runs.writers import write_csv
@@ -86,8 +87,9 @@ class MirrorRun(LinkRun):
             self.notices.append(why)
         self.store_ending()
 
-    def records(self) -> list[FileRow]:
-        return self._copied
+    def last_records(self) -> Iterable[Record]:
+        """Gives every file of the copy, which is written only at the end."""
+        return map(asdict, self._copied)
 
     def _refuse_foreign_site(self) -> None:
         site = self.folder / SITE

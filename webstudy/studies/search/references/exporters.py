@@ -8,7 +8,7 @@ from itemadapter import ItemAdapter
 from scrapy.crawler import Crawler
 from scrapy.exporters import BaseItemExporter
 
-from webstudy.items import Hit
+from webstudy.items import Hit, ResultRow
 from webstudy.pages.urls import web_url
 from webstudy.runs.formatting import counted, printable
 from webstudy.runs.user_files import decode_text, detect_encoding
@@ -25,7 +25,8 @@ class ReferenceExporter(BaseItemExporter):
     """Writes one entry for each work, however many queries found it, unless the file has it.
 
     An entry needs more than a record's columns, such as the kind of work, so it is made from the
-    run's hits. What a user's pipeline has changed in the record is laid over that.
+    run's hits. What a user's pipeline has changed in the record is laid over that. A later query
+    may add to a work, so the entries are written only when all records have come.
     """
 
     only_for = "metasearch"
@@ -47,12 +48,11 @@ class ReferenceExporter(BaseItemExporter):
             earlier = ""
         self._writer = self.format(earlier)
         self._needs_blank_line = bool(earlier)
-        self._rows = {(row.query, row.rank): row for row in run.records()}
+        self._records: list[dict[str, Any]] = []
         self._works: dict[str, Hit] = {}
         """The merged work for the URL of each hit."""
         self._in_the_file: set[Hit] = set()
         self._seen: set[Hit] = set()
-        self._merge_the_hits()
 
     @classmethod
     def from_crawler(cls, crawler: Crawler, file: IO[bytes], **options: Any) -> Self:
@@ -62,10 +62,20 @@ class ReferenceExporter(BaseItemExporter):
         return cls(file, run, **options)
 
     def export_item(self, item: Any) -> None:
-        if not self._is_text:
-            return
-        record = ItemAdapter(item).asdict()
-        row = self._rows.get((record.get("query", ""), record.get("rank", 0)))
+        if self._is_text:
+            self._records.append(ItemAdapter(item).asdict())
+
+    def finish_exporting(self) -> None:
+        self._merge_the_hits()
+        rows = {(row.query, row.rank): row for row in self._run.rows()}
+        for record in self._records:
+            self._add_entry(record, rows.get((record.get("query", ""), record.get("rank", 0))))
+        known = len(self._seen & self._in_the_file)
+        if known:
+            works = counted(known, "result")
+            self._run.terminal.say(f"Not added to {self._file.name}, which had them: {works}")
+
+    def _add_entry(self, record: Mapping[str, Any], row: ResultRow | None) -> None:
         work = self._works.get(row.url if row else str(record.get("url")))
         if work in self._seen:
             return
@@ -81,12 +91,6 @@ class ReferenceExporter(BaseItemExporter):
             if name in record and (row is None or record[name] != getattr(row, name))
         }
         self._write(self._writer.lines(_with_changes(work or Hit("", ""), changes)))
-
-    def finish_exporting(self) -> None:
-        known = len(self._seen & self._in_the_file)
-        if known:
-            works = counted(known, "result")
-            self._run.terminal.say(f"Not added to {self._file.name}, which had them: {works}")
 
     def _write(self, lines: list[str]) -> None:
         blank_line = [""] if self._needs_blank_line else []
