@@ -1,14 +1,17 @@
 """Which pages stand for a site, and which hosts are one site."""
 
 from collections import Counter
+from itertools import permutations
 from statistics import mean
 
 import pytest
 
 from tests.madeup.replies import DATA_TABLE, page, redirect
 from tests.studies.census.simulation import SimulatedCensus, SimulatedSite
+from tests.studies.census.test_choosing import Saved, order
+from webstudy.pages.urls import web_url
 from webstudy.studies.census.live import frontier
-from webstudy.studies.census.picking import in_spread_order, lot_of
+from webstudy.studies.census.picking import lot_of
 from webstudy.studies.census.sites import Sites
 
 MENU = [f"/{letter}" for letter in "abcdefghijkl"]
@@ -51,12 +54,18 @@ def test_sites_that_are_built_alike_pick_other_pages():
 
 def test_a_crawl_that_knows_every_link_picks_as_an_archive_does():
     paths = ["/index.html", *MENU[:5], *(f"/c?month={n}" for n in range(20)), "/"]
-    ordered = in_spread_order(paths, lambda path: lot_of("a.test", f"http://a.test{path}"))
-    assert walk(lambda path: paths) == ordered[:10]
+    paths += ["/shop/red", "/shop/large", "/shop/red/large"]
+    ordered = order("a.test", *(Saved(f"http://a.test{path}") for path in paths))
+    assert [f"http://a.test{path}" for path in walk(lambda path: paths)] == ordered[:10]
 
 
 @pytest.mark.parametrize(
-    "form", ["/cal?month={}", "/s?size={}&colour=red", "/cal/{}/05/", "/cal/{}-05-17"]
+    "form",
+    [
+        *("/cl?month={}", "/s?size={}&colour=red", "/s?colour_id=1&size_id={}"),
+        *("/cl/{}/05/", "/cl/{}-05-17", "/cl/{}0517"),
+        *("/day/{}", "/calendar.php?id={}", "/de/kalender/{}/list", "/search/word{}"),
+    ],
 )
 def test_the_views_of_a_page_share_one_chance(form):
     views = [form.format(n) for n in range(2000, 2100)]
@@ -64,7 +73,7 @@ def test_the_views_of_a_page_share_one_chance(form):
     assert len(walk(lambda path: views)) == 10
 
 
-@pytest.mark.parametrize("form", ["/day/{}", "/c/{}/05/list", "/event.php?id={}"])
+@pytest.mark.parametrize("form", ["/d/{}", "/c/{}/05/list", "/event.php?id={}"])
 def test_pages_that_lead_to_ever_more_of_their_shape_share_one_chance(form):
     more = [form.format(n) for n in range(100)]
     assert max(beyond_the_menu(lambda path: more if path in more else [*MENU, more[0]])) == 2
@@ -74,6 +83,25 @@ def test_pages_that_lead_to_ever_more_of_their_shape_share_one_chance(form):
 def test_numbered_articles_have_a_chance_each(form):
     articles = [form.format(n) for n in range(100, 208)]
     assert mean(beyond_the_menu(lambda path: MENU + articles)) > 7.5  # nine tenths is 8.1
+
+
+def test_facets_that_combine_in_a_path_add_no_chance():
+    words = ["red", "blue", "large", "small", "wool"]
+    facets = [f"/shop/{'/'.join(x)}" for n in (1, 2, 3) for x in permutations(words, n)]
+    picked = [path for n in "abcde" for path in walk(lambda path: MENU + facets, f"{n}.test")]
+    assert max(path.count("/") for path in picked) == 2
+    assert len(walk(lambda path: facets)) == 10
+
+
+@pytest.mark.parametrize(
+    "host", ["", "https://A.test:443", "http://0x7f.1", "http://a.test:x", "/"]
+)
+@pytest.mark.parametrize(
+    "path", ["", "/", "/a/b.c/", "/a/../b", "/a/.", "//a", "/é", "/a\n", "/a b"]
+)
+def test_a_link_is_resolved_as_a_browser_does(host, path):
+    base = "http://me@b.test:81/x/y?z"
+    assert frontier._resolve(host + path, base) == web_url(host + path, base)
 
 
 def test_a_page_with_too_many_links_gives_a_sample_from_all_over(monkeypatch):
@@ -114,6 +142,14 @@ def test_transient_failures_change_no_page_and_cost_few_fetches():
 def test_a_host_belongs_to_the_nearest_listed_name(listed, host, site):
     names = set(listed.split())
     assert Sites(names - {"uni.test"}, names.__contains__).of(host) == site
+
+
+def test_copies_cost_no_further_fetches(web, census):
+    census.signs_pages = False
+    web.add("aaa.com", {"/robots.txt": "", "*": page(*(f"/{n}" for n in range(50)))})
+    run = census(range="aaa-aaa")
+    fetched = [hit for hit in web.hits if hit.path != "/robots.txt"]
+    assert (len(run.rows("pages.csv")), len(fetched)) == (1, 10)
 
 
 def test_listed_hosts_and_copies_in_shards_and_in_a_recording(web, census):

@@ -15,7 +15,7 @@ from urllib.parse import quote, unquote_to_bytes
 
 from webstudy.pages.urls import web_url
 from webstudy.studies.census.groupings import EVERYTHING, Grouping
-from webstudy.studies.census.picking import HOME_CHANCE, Lot, in_spread_order, lot_of
+from webstudy.studies.census.picking import Draw, lot_of
 
 _PERIODS = ("month", "year")
 _LITERAL_IN_A_URL = "/?=&,:;@+$!*'()[]"
@@ -48,28 +48,34 @@ def in_order_of_choice(site: str, captures: Sequence[C]) -> Iterator[C]:
 
     Views of one page that have the same bytes, such as `/` and `/index.html`, are one page.
     """
-    lots = _lots(site, [capture.url for capture in captures])
+    home = _home_of(site, [capture.url for capture in captures])
+    draw = Draw(home)
+    by_url: dict[str, C] = {}
+    keys = set()
+    for capture in captures:
+        lot = lot_of(home, capture.url)
+        if lot.key not in keys:
+            keys.add(lot.key)
+            by_url[capture.url] = capture
+            draw.add(capture.url, lot)
     seen = set()
-    for capture in in_spread_order(captures, lambda each: lots[each.url]):
-        content = (lots[capture.url].chance, capture.digest)
+    while url := draw.next_url():
+        capture = by_url[url]
+        content = (lot_of(home, url).chance, capture.digest)
         if not capture.digest or content not in seen:
             yield capture
         seen.add(content)
 
 
-def _lots(site: str, urls: list[str]) -> dict[str, Lot]:
-    """Gives each URL's lot. If the site's own home page is absent, its largest host's stands in."""
+def _home_of(site: str, urls: list[str]) -> str:
+    """Names the host of the home page. If the site's own is absent, its largest host stands in."""
     home = lot_of(site, f"http://{_as_host(site)}/").page
-    lots = {url: lot_of(home, url) for url in urls}
-    if any(lot.chance == HOME_CHANCE for lot in lots.values()):
-        return lots
-    pages = {lot.page for lot in lots.values()}
+    pages = {lot_of(home, url).page for url in urls}
+    if home in pages:
+        return home
     sizes = Counter(page.partition("/")[0] for page in pages if "/" in page)
     hosts = sorted(page for page in pages if "/" not in page and "?" not in page)
-    if not hosts:
-        return lots
-    home = max(hosts, key=lambda host: sizes[host])
-    return {url: lot_of(home, url) for url in lots}
+    return max(hosts, key=lambda host: sizes[host], default=home)
 
 
 def period_of(groupings: Sequence[Grouping]) -> Grouping:
@@ -127,8 +133,9 @@ def _chosen_ids(db: sqlite3.Connection, max_pages: int, period: Grouping) -> Ite
             by_period[page.period].append(page)
         for captures in by_period.values():
             ordered = in_order_of_choice(site, captures)
-            home_first = sorted(ordered, key=lambda page: not page.is_landing_page)
-            yield from (page.id for page in islice(home_first, max_pages))
+            if any(page.is_landing_page for page in captures):
+                ordered = iter(sorted(ordered, key=lambda page: not page.is_landing_page))
+            yield from (page.id for page in islice(ordered, max_pages))
 
 
 def _with_web_urls(site: str, pages: list[_StoredPage]) -> Iterator[_StoredPage]:

@@ -90,7 +90,7 @@ class Survey:
         frontier = self._new_frontier()
         walk.add(home.url, home, frontier)
         max_fetches = FETCHES_PER_PAGE * rules.max_pages
-        while len(walk.pages) < rules.max_pages and walk.fetches < max_fetches:
+        while len(walk.found) < rules.max_pages and walk.fetches < max_fetches:
             url = frontier.next_link()
             if url is None:
                 break
@@ -166,6 +166,8 @@ class _SiteWalk:
 
     def __init__(self, counts_copies: bool) -> None:
         self.pages: dict[str, LivePage] = {}
+        self.found: set[str] = set()
+        """The URLs of those pages and of their copies. A copy uses up one of `max_pages` too."""
         self.failed: list[FailedPage] = []
         self.problems: list[Problem] = []
         self.not_counted: list[Problem] = []
@@ -178,7 +180,7 @@ class _SiteWalk:
         self._digests: set[bytes] = set()
 
     def add(self, url: str, found: LivePage | FetchFailure, frontier: KnownLinks) -> None:
-        """Takes in what a link has led to, and gives the frontier each page that counts."""
+        """Takes in what a link has led to, and gives the frontier each page that is found."""
         self.visited.add(url)
         self.fetches += 1
         if isinstance(found, FetchFailure):
@@ -191,15 +193,14 @@ class _SiteWalk:
             self.failed.append(FailedPage(printable(url), outcome, found.problem.what))
         elif found.summary and found.summary.is_challenge:
             self.failed.append(FailedPage(printable(url), "blocked", "a challenge page"))
-        elif found.summary and self._is_another_page(found):
-            self._digests.add(found.digest)
-            self.pages[found.url] = found
-            self.problems += found.summary.problems
+        elif found.summary and found.url not in self.found:
+            self.found.add(found.url)
+            # At another URL, the same relative links may lead to other pages.
             frontier.add_page(found.url, found.summary.base, found.summary.references)
-
-    def _is_another_page(self, page: LivePage) -> bool:
-        is_copy = page.digest in self._digests and not self._counts_copies
-        return page.url not in self.pages and not is_copy
+            if self._counts_copies or found.digest not in self._digests:
+                self._digests.add(found.digest)
+                self.pages[found.url] = found
+                self.problems += found.summary.problems
 
     def _add_failure(self, url: str, failure: FetchFailure) -> None:
         leg = failure.leg
