@@ -355,8 +355,9 @@ def test_a_page_is_not_held_up_by_our_delay_and_no_browser_outlives_the_run(
     chromium, web, census, number
 ):
     parts = "".join(f"<script src=/{number}.js></script>" for number in range(4))
-    home = shell("fetch('/begun'); setTimeout(() => { for (;;); }, 300)", parts)
-    web.add("site.test", {"/": home, "/begun": hang, "*": code("")})
+    # The loop waits for the answer, as a page that is already in it may never report its request.
+    home = shell("fetch('/begun').then(() => { for (;;); })", parts)
+    web.add("site.test", {"/": home, "*": code("")})
     settings = {"WEBSTUDY_RENDER_TIMEOUT": 1000, "DOWNLOAD_TIMEOUT": 1000}
     # If what a page loads had to wait for this delay, it would never get as far as /begun.
     settings |= {"DOWNLOAD_DELAY": 600, "ROBOTSTXT_OBEY": False, "WEBSTUDY_REQUESTS_PER_ADDRESS": 0}
