@@ -2,11 +2,9 @@
 
 import configparser
 import json
-import re
 import shlex
 import shutil
 import subprocess
-from datetime import UTC, datetime
 
 import pytest
 
@@ -34,9 +32,9 @@ def run(web, tmp_path):
     return run
 
 
-def assert_a_census_of_this_month(web, home):
-    [folder] = home.glob("studies/census-*")
-    assert folder.name.startswith(f"census-{datetime.now(UTC).year}-")
+def assert_a_series(web, home):
+    [folder] = home.glob("studies/monthly/2*")
+    assert folder.name in (folder.parent / "trend.csv").read_text()
     assert json.loads((folder / "summary.json").read_text())["total"]["pages"] == 1
     assert "+you@example.org" in web.hits[-1].headers["user-agent"]
 
@@ -44,25 +42,28 @@ def assert_a_census_of_this_month(web, home):
 def test_cron(web, run, tmp_path):
     lines = (EXAMPLES / "schedule" / "crontab").read_text().splitlines()
     variable, *jobs = (line for line in lines if line and not line.startswith("#"))
-    commands = [re.split(r"(?<!\\)%", x.split(None, 5)[5])[0].replace(r"\%", "%") for x in jobs]
-    census, feeds, links = (("/bin/sh", "-c", command) for command in commands)
+    assert "%" not in "".join(jobs)  # cron would end the command there
+    census, on_scrapyd, feeds = (("/bin/sh", "-c", job.split(None, 5)[5]) for job in jobs)
     assert run(census, variable) == run(feeds, variable) == ""
-    assert_a_census_of_this_month(web, tmp_path)
+    assert_a_series(web, tmp_path)
     assert len(list(tmp_path.glob("studies/outbox/*"))) == 3
 
     daemon = web.serve({"/schedule.json": json.dumps({"status": "ok"})})
-    assert run((*links[:2], links[2].replace("http://localhost:6800", daemon)), variable) == ""
-    assert b"spider=charliespider" in web.hits[-1].body
+    assert run([x.replace("http://localhost:6800", daemon) for x in on_scrapyd], variable) == ""
+    assert b"series=monthly" in web.hits[-1].body
 
 
 def test_systemd(web, run, tmp_path):
     program = shutil.which("systemd-analyze") or missing("systemd-analyze")
-    units = sorted((EXAMPLES / "schedule").glob("census.*"))
+    units = [tmp_path / "census.service", tmp_path / "census.timer"]
+    for path in units:
+        text = (EXAMPLES / "schedule" / path.name).read_text()
+        path.write_text(text.replace("%h", str(tmp_path)))
     verified = subprocess.run([program, "verify", *units], capture_output=True, text=True)
     assert (verified.returncode, "census." in verified.stderr) == (0, False), verified.stderr
     unit = configparser.ConfigParser(interpolation=None)
-    unit.read_string(units[0].read_text().replace("%h", str(tmp_path)))
+    unit.read(units[0])
     service = unit["Service"]
-    command = shlex.split(service["ExecStart"].replace("%%", "%").replace("$$", "$"))
+    command = shlex.split(service["ExecStart"])
     run(command, service["Environment"], service["WorkingDirectory"])
-    assert_a_census_of_this_month(web, tmp_path)
+    assert_a_series(web, tmp_path)

@@ -1,5 +1,8 @@
-"""Deploying, scheduling, cancelling and resuming, on two real daemons."""
+"""Deploying, scheduling, cancelling and resuming, on a real daemon, through HTTP."""
 
+import csv
+import json
+import re
 import shutil
 import threading
 
@@ -7,11 +10,9 @@ import pytest
 
 from tests.conftest import Runner
 from tests.madeup import processes, scrapyd, warcs
-from tests.madeup.replies import Reply, once, page, redirect
+from tests.madeup.replies import DATA_TABLE, LAYOUT_TABLE, Reply, once, page
 from tests.madeup.web import Web
-from tests.studies.census.test_shards import assert_same, merge
 from tests.studies.feeds import news
-from webstudy.studies.census.shards import Shard
 
 ENGINE = """[engines.mine]
 url = "http://aaa.com/search"
@@ -22,25 +23,22 @@ fields = { url = "url", title = "title" }
 
 
 @pytest.fixture(scope="module")
-def daemons(tmp_path_factory):
+def daemon(tmp_path_factory):
     folder = tmp_path_factory.mktemp("scrapyd")
     with Web(folder) as web:
-        both = [scrapyd.Daemon(folder / name, web) for name in ("one", "two")]
-        for daemon in both:
-            daemon.start()
+        daemon = scrapyd.Daemon(folder / "daemon", web)
+        daemon.start()
         try:
             checkout = scrapyd.checkout_in(folder / "checkout")
-            for daemon in both:
-                daemon.wait_until_up()
-                assert daemon.deploy(checkout)["spiders"] == 5
-            yield both
+            daemon.wait_until_up()
+            assert daemon.deploy(checkout)["spiders"] == 5
+            yield daemon
         finally:
-            for daemon in both:
-                daemon.kill()
+            daemon.kill()
 
 
-def test_every_spider_runs_from_the_egg(daemons):
-    daemon, home = daemons[0], daemons[0].home
+def test_every_spider_runs_from_the_egg(daemon):
+    home = daemon.home
     hits = Reply('{"hits": [{"url": "http://a.test/", "title": "A"}]}')
     daemon.web.add("aaa.com", {"/": page(), "/search": hits})
     archive = warcs.compressed(warcs.record(f"http://s{n}.com/", page()) for n in range(300))
@@ -55,56 +53,77 @@ def test_every_spider_runs_from_the_egg(daemons):
         "makefeed": {"config": "news/feeds.toml"},
     }
     jobs = {name: daemon.schedule(name, "WEBSTUDY_WORKERS=2", **given[name]) for name in given}
-    runs = {name: daemon.wait_for(job, f"runs/{name}/*") for name, job in jobs.items()}
-    for name, run in runs.items():
-        assert run.summary["status"] == "complete", name
-        assert run.summary["versions"]["webstudy"] == scrapyd.VERSION
-        assert "<h1>" in run.report()
-        assert "shadows" not in run.stderr
-    assert runs["tablecensus"].summary["total"]["data_tables"] == 300
-    assert runs["metasearch"].summary["results"] == 1
+    summaries = {}
+    for name, job in jobs.items():
+        assert "shadows" not in daemon.wait_for(job, name)
+        folder = f"items/webstudy/{name}/{job}"
+        summaries[name] = json.loads(daemon.get(f"{folder}/summary.json"))
+        assert summaries[name]["status"] == "complete", name
+        assert summaries[name]["versions"]["webstudy"] == scrapyd.VERSION
+        assert "<h1>" in daemon.get(f"{folder}/report.html")
+    assert summaries["tablecensus"]["total"]["data_tables"] == 300
+    assert summaries["metasearch"]["results"] == 1
     assert len(news.editions(home / "news" / "outbox")) == 3
 
 
-def test_two_shards_of_which_one_is_cancelled_and_one_killed(daemons, tmp_path):
-    web, go = daemons[0].web, threading.Event()
+def test_three_months_of_a_series_of_which_one_is_cancelled(daemon):
+    """This is the story of docs/scrapyd.md."""
+    web = daemon.web
     web.signs_pages = True
-    names = [f"site{number}.com" for number in range(24)]
-    for name in names[:16]:
-        web.add(name, {"*": page("1")}, https="refused")
-    for number, name in enumerate(names[16:]):
-        web.add(name, redirect(f"http://site{number % 3}.com/"), https="refused")
-    held = [next(name for name in reversed(names[:16]) if Shard(k, 2).has(name)) for k in (1, 2)]
-    for name in held:
-        web.hosts[name].pages["/1"] = once(go.is_set, page())
-    (tmp_path / "names.txt").write_text("\n".join(names))
+    names = [f"site{number}.com" for number in range(14)]
+    series = "items/webstudy/tablecensus/monthly"
 
-    def schedule(number):
-        given = {"domains": tmp_path / "names.txt", "shard": f"{number + 1}/2", "out": "shard"}
-        return daemons[number].schedule("tablecensus", "CONCURRENT_REQUESTS=1", **given)
+    def set_month(data_tables, refusing=0):
+        body = DATA_TABLE * data_tables + LAYOUT_TABLE * (10 - data_tables)
+        for number, name in enumerate(names):
+            reply = Reply("No", 403) if number < refusing else page(title=name, body=body)
+            web.add(name, reply, https="refused")
 
-    jobs = [schedule(0), schedule(1)]
-    processes.wait_until(lambda: all("/1" in web.paths(name) for name in held), seconds=200)
-    daemons[1].kill()
-    daemons[1].start()
-    daemons[0].post("cancel", job=jobs[0])
-    cancelled = daemons[0].wait_for(jobs[0], "shard").summary
-    assert (cancelled["status"], cancelled["outcomes"]["ok"] > 0) == ("incomplete", True)
+    def schedule():
+        given = {"domains": ",".join(names), "series": "monthly"}
+        return daemon.schedule("tablecensus", "WEBSTUDY_PROGRESS_INTERVAL=0", **given)
 
-    go.set()
-    daemons[1].wait_until_up()
+    def trend():
+        return list(csv.DictReader(daemon.get(f"{series}/trend.csv").splitlines()))
+
+    set_month(data_tables=2)
+    assert re.search(r"total +14 +14 +14 +140 +28 ", daemon.wait_for(schedule()))
+
+    set_month(data_tables=7)
+    go = threading.Event()
+    slow = web.hosts[names[-1]].pages
+    slow["/"] = once(go.is_set, slow["/"])
     web.hits.clear()
-    jobs = [schedule(0), schedule(1)]
-    shards = [daemon.wait_for(job, "shard") for daemon, job in zip(daemons, jobs, strict=True)]
-    assert [len(shard.summary["runs"]) for shard in shards] == [2, 2]
-    assert web.paths("site5.com") == []
-    census = Runner(web, tmp_path)
-    assert_same(census(names=names), merge(census, *(shard.folder for shard in shards)))
+    job = schedule()
+    processes.wait_until(lambda: web.hits and "13 of 14 names" in daemon.log(job))
+    daemon.post("cancel", job=job)
+    assert "series=monthly" in daemon.wait_for(job).partition("To resume")[2]
+    assert [row["status"] for row in trend()] == ["complete", "incomplete"]
+    go.set()
+    web.hits.clear()
+    daemon.wait_for(schedule())
+    assert {hit.host.removeprefix("www.") for hit in web.hits} == {names[-1]}
+
+    set_month(data_tables=1, refusing=9)
+    daemon.wait_for(schedule())
+    rows = trend()
+    assert [(x["status"], bool(x["doubts"]), x["data_percent"]) for x in rows] == [
+        ("complete", False, "20.00"),
+        ("complete", False, "70.00"),
+        ("complete", True, "10.00"),
+    ]
+    summary = json.loads(daemon.get(f"{series}/{rows[2]['run']}/summary.json"))
+    assert (" ".join(summary["doubts"]), summary["total"]["tables"]) == (rows[2]["doubts"], 50)
+    assert daemon.get(f"{series}/{rows[1]['run']}/summary.csv").count("140,98,42,70.00") == 2
+    report = daemon.get(f"{series}/report.html")
+    assert ("rose from 20% to 70%" in report, "to 10%" in report) == (True, False)
+    for link in re.findall(r'<a href="([^"]+)"', report):
+        assert daemon.get(f"{series}/{link}")
 
 
-def test_an_installed_copy_that_shadows_the_egg_is_named(daemons, tmp_path):
-    egg = next(daemons[0].home.glob("eggs/webstudy/*.egg"))
+def test_an_installed_copy_that_shadows_the_egg_is_named(daemon, tmp_path):
+    egg = next(daemon.home.glob("eggs/webstudy/*.egg"))
     path = f"{processes.GUARD}:{processes.ROOT}:{egg}"
-    census = Runner(daemons[0].web, tmp_path)
+    census = Runner(daemon.web, tmp_path)
     run = census(source="sample", _job="1", env={"PYTHONPATH": path}, popen={})
     assert (run.status, "shadows the deployed egg" in run.stderr) == (0, True)

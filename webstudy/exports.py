@@ -9,13 +9,14 @@ A result, such as a surveyed site, gets as far as `Export`. A record goes all th
 
 import logging
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from itemadapter import is_item
 from scrapy import signals
 from scrapy.exceptions import DropItem
+from scrapy.exporters import CsvItemExporter
 from scrapy.extensions.corestats import CoreStats
 from scrapy.settings import BaseSettings
 from scrapy.utils.conf import build_component_list
@@ -24,7 +25,7 @@ from twisted.python.failure import Failure
 
 from webstudy.fetching.scrapy_internals import ErrorSource, intercepting_errors, receivers_of
 from webstudy.runs.errors import BadInput
-from webstudy.runs.formatting import counted
+from webstudy.runs.formatting import counted, escape_formula, one_cell
 from webstudy.runs.run import Run, StudyPipeline
 
 _BEYOND_ANY_USERS_NUMBER = 10**18
@@ -71,6 +72,15 @@ def choose_exporters(settings: BaseSettings, spider: str) -> None:
             )
     priority = settings.getpriority("FEED_EXPORTERS") or 0
     settings.set("FEED_EXPORTERS", dict.fromkeys(exporters) | used, priority)
+
+
+class InertCsvItemExporter(CsvItemExporter):
+    """Writes CSV as Scrapy does, but escapes any cell that a spreadsheet would run as a formula."""
+
+    def serialize_field(self, field: Mapping[str, Any], name: str, value: Any) -> Any:
+        if name == "authors":
+            value = one_cell(name, value)
+        return escape_formula(super().serialize_field(field, name, value))
 
 
 class Export(StudyPipeline[Run]):

@@ -97,11 +97,6 @@ class SurveyedName:
     home_hash: Annotated[str | None, Column(since=5)] = None
     """Of its home page, if that has no data table and no link into the site."""
 
-    @property
-    def may_be_shared(self) -> bool:
-        """True if it will turn out a placeholder, should many other names have its home page."""
-        return self.home_hash is not None
-
 
 class Capture(NamedTuple):
     """A counted page from a source, with its site and its position in that source."""

@@ -125,15 +125,18 @@ class ReportCensus(StudyPipeline[CensusRun]):
         try:
             summary = reports.write_reports(run.store, run.totals, run.faults)
         except CannotContinue as error:
-            raise CannotContinue(f"{error}. To go on, run again with -a out={run.folder}") from None
+            where = f"series={run.series.folder}" if run.series else f"out={run.folder}"
+            raise CannotContinue(f"{error}. To go on, run again with -a {where}") from None
         run.result_status = summary.status.exit_status
         stats.set_final(run.crawler.stats, summary)
         self._summary = summary
+        if run.series:
+            run.series.write_trend()
 
     def show_result(self) -> None:
         run = self.run
         summary = self._summary
-        console.print_summary(summary, run.folder, run.terminal)
+        console.print_summary(summary, run.folder, run.store.launch(), run.terminal)
         logger.info("The census in %s is %s", run.folder, summary.status.name)
-        if run.series:
-            run.series.write_trend().show(run.terminal, run.series.folder)
+        if run.series and run.series.report:
+            run.series.report.show(run.terminal, run.series.folder)

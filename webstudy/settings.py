@@ -10,7 +10,7 @@ ADDONS = {"webstudy.fetching.Services": 100}
 # Pipelines of your own go here. Each spider names the project's pipelines itself, and they run too.
 ITEM_PIPELINES: dict[str, int] = {}
 FEED_EXPORTERS = {
-    "csv": "webstudy.runs.exporters.InertCsvItemExporter",
+    "csv": "webstudy.exports.InertCsvItemExporter",
     "bib": "webstudy.studies.search.references.exporters.BibTeXExporter",
     "ris": "webstudy.studies.search.references.exporters.RisExporter",
 }

@@ -34,15 +34,14 @@ class Daemon:
         # A folder named in a .pth file is searched, but its own .pth files, ours too, are not.
         packages = next((home / "venv").glob("lib/*/site-packages"))
         (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
-        options = f"http_port = {self.port}\npoll_interval = 0.2\nmax_proc = 8"
+        options = f"http_port = {self.port}\npoll_interval = 0.2\nmax_proc = 8\nitems_dir = items"
         (home / "scrapyd.conf").write_text(f"[scrapyd]\n{options}\n")
 
     def start(self):
-        own = {"PYTHONPATH": str(processes.GUARD), "WEBSTUDY_REPORTS_DIR": str(self.home / "runs")}
         self._process = processes.start(
             *(self.home / "venv/bin/python", "-c", "from scrapyd.__main__ import main; main()"),
             cwd=self.home,
-            env=self.web.environment() | own,
+            env=self.web.environment() | {"PYTHONPATH": str(processes.GUARD)},
             stdout=subprocess.DEVNULL,
             start_new_session=True,
         )
@@ -75,13 +74,21 @@ class Daemon:
         settings = [routes, "DOWNLOAD_DELAY=0", "DOWNLOAD_TIMEOUT=120", *settings]
         return self.post("schedule", spider=spider, setting=settings, **given)["jobid"]
 
-    def wait_for(self, job, folder):
+    def get(self, path):
+        answer = self._client.get(f"{self.url}/{path}")
+        answer.raise_for_status()
+        return answer.content.decode()
+
+    def log(self, job, spider="tablecensus"):
+        return self.get(f"logs/webstudy/{spider}/{job}.log")
+
+    def wait_for(self, job, spider="tablecensus"):
+        """Gives the job's log, once it has ended."""
+
         def is_finished():
-            answer = self._client.get(f"{self.url}/status.json", params={"job": job})
-            return answer.json()["currstate"] == "finished"
+            return json.loads(self.get(f"status.json?job={job}"))["currstate"] == "finished"
 
         processes.wait_until(is_finished, seconds=200)
-        log = next(self.home.glob(f"logs/*/*/{job}.log")).read_text()
+        log = self.log(job, spider)
         assert "Traceback" not in log, log
-        [found] = self.home.glob(folder)
-        return processes.Run(0, "", log, found)
+        return log

@@ -15,6 +15,7 @@ from scrapy.settings import Settings
 from webstudy.commands.help import explain_spider, list_spiders, load_spider
 from webstudy.runs.arguments import joined
 from webstudy.runs.errors import BadInput, CannotContinue
+from webstudy.runs.launching.resuming import OPTIONS, Option
 from webstudy.runs.status import ExitStatus
 from webstudy.runs.terminal import Terminal, print_error, report_fatal
 from webstudy.spiders import Study
@@ -47,6 +48,7 @@ class Command(crawl.Command):
         if opts.help:
             Terminal().print_text(self._help(self.settings, args))
             sys.exit(0)
+        self.settings.set(OPTIONS, _typed_options(opts), priority="cmdline")
         if self.settings["LOG_FILE"]:
             # Whoever names a log file, as Scrapyd does, is asking for a log.
             self.settings.set("LOG_LEVEL", "INFO", priority="project")
@@ -82,6 +84,20 @@ class Command(crawl.Command):
         self.crawler_process.start()
         reraise_crawl_error(run)
         return crawler
+
+
+def _typed_options(opts: argparse.Namespace) -> list[Option]:
+    """Gives the options that a resume must have too. The spider knows its own arguments."""
+    values = {
+        "-s": opts.set,
+        "-o": opts.output,
+        "-O": opts.overwrite_output,
+        "-L": [opts.loglevel],
+        "--logfile": [opts.logfile],
+        "--pidfile": [opts.pidfile],
+    }
+    options = [(flag, value) for flag in values for value in values[flag] or () if value]
+    return [*options, ("--nolog", "")] if opts.nolog else options
 
 
 def reraise_crawl_error(run: object) -> None:

@@ -1,4 +1,4 @@
-"""`scrapy report`: the reports of a run again, of its shards together, or of two runs compared.
+"""`scrapy report`: the reports of a run again, of shards together, of two runs, or of a trend.
 
 Scrapy imports every command at every start. So each study is imported only in the function that
 needs it, and the report of a link check loads nothing of the census.
@@ -27,20 +27,21 @@ class Command(ScrapyCommand):
     def syntax(self) -> str:
         return (
             "DIR [--sample N | --labels FILE] | --merge DIR... --out DIR"
-            " | --compare OLD NEW [--out DIR]"
+            " | --compare OLD NEW [--out DIR] | --trend RUN... --out DIR"
         )
 
     def short_desc(self) -> str:
-        return "Write the reports of a run again, merge shards, or compare two runs"
+        return "Write the reports of a run again, merge shards, compare runs, or draw a trend"
 
     def add_options(self, parser: argparse.ArgumentParser) -> None:
         super().add_options(parser)
         mode = parser.add_mutually_exclusive_group()
         mode.add_argument("--merge", nargs="*", metavar="DIR", help="join the shards of a census")
         mode.add_argument("--compare", nargs="*", metavar="DIR", help="two censuses or link checks")
+        mode.add_argument("--trend", nargs="*", metavar="RUN", help="follow censuses over time")
         mode.add_argument("--sample", metavar="N", help="draw N tables to label, into sample.csv")
         mode.add_argument("--labels", metavar="FILE", help="correct a census by a labelled sample")
-        parser.add_argument("--out", metavar="DIR", help="where --merge or --compare writes")
+        parser.add_argument("--out", metavar="DIR", help="for --merge, --compare or --trend")
         parser.add_argument(
             "--by",
             action="append",
@@ -50,10 +51,11 @@ class Command(ScrapyCommand):
         )
 
     def run(self, args: list[str], opts: argparse.Namespace) -> None:
-        names = [*(opts.merge or opts.compare or ()), *args]
+        names = [*(opts.merge or opts.compare or opts.trend or ()), *args]
         keys = ",".join(key or "," for key in opts.by)  # a lone comma makes --by "" an error
         is_merge = opts.merge is not None
         is_comparison = opts.compare is not None
+        is_trend = opts.trend is not None
         try:
             folders = list(map(local_path, names))
             out = local_path(opts.out, "--out ") if opts.out else None
@@ -61,23 +63,25 @@ class Command(ScrapyCommand):
                 self.exitcode = _merge(folders, out, keys)
             elif is_comparison and len(folders) == 2:
                 self.exitcode = _compare(folders[0], folders[1], out, keys)
-            elif not (is_merge or is_comparison or out) and len(folders) == 1:
-                _report(folders[0], keys, opts.sample, opts.labels)
+            elif is_trend and folders and out and not keys:
+                self.exitcode = _trend(folders, out)
+            elif not (is_merge or is_comparison or is_trend or out) and len(folders) == 1:
+                self.exitcode = _report(folders[0], keys, opts.sample, opts.labels)
             else:
                 raise BadInput(f"give it as: scrapy report {self.syntax()}")
         except (BadInput, CannotContinue) as error:
             self.exitcode = report_fatal(error)
 
 
-def _report(folder: Path, keys: str, sample: str | None, labels: str | None) -> None:
+def _report(folder: Path, keys: str, sample: str | None, labels: str | None) -> ExitStatus:
     if not _holds_links(folder):
         from webstudy.studies.census.report_command import report_again
 
-        report_again(folder, keys, sample, labels)
-    elif keys or sample is not None or labels is not None:
+        return report_again(folder, keys, sample, labels)
+    if keys or sample is not None or labels is not None:
         raise _only_for_a_census(folder)
-    else:
-        _report_links(folder)
+    _report_links(folder)
+    return ExitStatus.DONE
 
 
 def _report_links(folder: Path) -> None:
@@ -92,6 +96,12 @@ def _merge(folders: list[Path], out: Path, keys: str) -> ExitStatus:
     from webstudy.studies.census.report_command import merge_and_report
 
     return merge_and_report(folders, out, keys)
+
+
+def _trend(folders: list[Path], out: Path) -> ExitStatus:
+    from webstudy.studies.census.series.command import report_trend
+
+    return report_trend(folders, out)
 
 
 def _compare(old: Path, new: Path, out: Path | None, keys: str) -> ExitStatus:

@@ -16,8 +16,10 @@ from scrapy.utils.misc import build_from_crawler, load_object
 from scrapy.utils.python import global_object_name
 
 from webstudy.fetching import USERS_HANDLERS
+from webstudy.fetching.client.addresses import ConnectTo
 from webstudy.fetching.host_queues import QUEUED, QueuedRequest
 from webstudy.fetching.interpreter import Leg
+from webstudy.fetching.transport import Transport
 
 # It is not imported unless it is needed, as that takes a quarter of a second.
 _STOCK_HANDLER = "scrapy.core.downloader.handlers.http11.HTTP11DownloadHandler"
@@ -29,7 +31,8 @@ _closing_pages: set[asyncio.Task[None]] = set()
 class HttpHandler(BaseDownloadHandler):
     """Wraps the handler that the project would have had without the add-on.
 
-    That handler gets every request that is not a leg. It gets the legs too if the user chose it.
+    That handler gets every request that is not a leg, unless `WEBSTUDY_CONNECT_TO` sends it
+    elsewhere. If the user chose the handler, it gets them all.
     """
 
     scheme: ClassVar[str] = "http"
@@ -43,12 +46,15 @@ class HttpHandler(BaseDownloadHandler):
         # A context factory holds such things as a client certificate, in Twisted's own terms.
         has_own_tls = bool(settings.getpriority("DOWNLOADER_CLIENTCONTEXTFACTORY"))
         self._uses_our_client = is_stock and not (has_own_tls and self.scheme == "https")
+        self._connect_to = ConnectTo(settings.getlist("WEBSTUDY_CONNECT_TO"))
         if chosen and not is_stock and not getattr(load_object(chosen), "lazy", True):
             _ = self._inner  # it may need the engine_started signal
 
     async def download_request(self, request: Request) -> Response:
         queued: QueuedRequest | None = request.meta.get(QUEUED)
         if queued is None:
+            if self._uses_our_client and self._connect_to.applies_to(request.url):
+                return await self._transport.download_ordinary(request)
             return await self._delegate(request)
         with queued.cancellable():
             if self._uses_our_client:
@@ -62,6 +68,10 @@ class HttpHandler(BaseDownloadHandler):
     async def close(self) -> None:
         if "_inner" in vars(self) and hasattr(self._inner, "close"):
             await ensure_awaitable(self._inner.close())
+
+    @cached_property
+    def _transport(self) -> Transport:
+        return Transport(self.crawler)
 
     @cached_property
     def _inner(self) -> Any:

@@ -3,6 +3,8 @@
 import logging
 import time
 from base64 import b64decode
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 from urllib.parse import quote
 
@@ -80,25 +82,32 @@ class Transport:
         request = queued.request
         options = self._defaults | request.meta
         seconds = options["download_timeout"]
-        try:
-            outgoing = self._outgoing(request, options, queued.may_be_private)
-            queued.leg.clock.resume()
-            with within(seconds):
-                route = await self.client.route(outgoing)
-            await queued.wait_for_server(route.address)
-            listener = _DownloadListener(self._crawler, queued)
-            with within(seconds):
-                reply = await self.client.fetch(outgoing, route, listener)
-        except TimeoutError:
-            fault = Fault("timeout", f"not done after {seconds:g} s")
-            raise exceptions.DownloadTimeoutError(fault.detail) from fault
-        except Fault as fault:
-            if fault.kind == "refused" and not outgoing.proxy:
-                queued.refund_permit()
-            exception = _EXCEPTIONS.get(fault.kind, exceptions.DownloadFailedError)
-            raise exception(fault.detail) from fault
+        outgoing = self._outgoing(request, options, queued.may_be_private)
+        with _as_scrapys_exceptions(seconds):
+            try:
+                queued.leg.clock.resume()
+                with within(seconds):
+                    route = await self.client.route(outgoing)
+                await queued.wait_for_server(route.address)
+                listener = _LegListener(self._crawler, queued)
+                with within(seconds):
+                    reply = await self.client.fetch(outgoing, route, listener)
+            except Fault as fault:
+                if fault.kind == "refused" and not outgoing.proxy:
+                    queued.refund_permit()
+                raise
         if 0 < options["download_warnsize"] < len(reply.body):
             logger.warning("The body of %s is larger than DOWNLOAD_WARNSIZE", request.url)
+        return listener.response(reply)
+
+    async def download_ordinary(self, request: Request) -> Response:
+        """Downloads a request that is no leg. As in Scrapy, its host may have any address."""
+        options = self._defaults | request.meta
+        seconds = options["download_timeout"]
+        outgoing = self._outgoing(request, options, may_be_private=True)
+        listener = _DownloadListener(self._crawler, request)
+        with _as_scrapys_exceptions(seconds), within(seconds):
+            reply = await self.client.fetch(outgoing, await self.client.route(outgoing), listener)
         return listener.response(reply)
 
     def _outgoing(
@@ -123,41 +132,34 @@ class Transport:
         )
 
 
-class _DownloadListener(Listener):
-    """Reports the progress of one download to its leg, and as Scrapy's signals."""
+@contextmanager
+def _as_scrapys_exceptions(seconds: float) -> Iterator[None]:
+    try:
+        yield
+    except TimeoutError:
+        fault = Fault("timeout", f"not done after {seconds:g} s")
+        raise exceptions.DownloadTimeoutError(fault.detail) from fault
+    except Fault as fault:
+        exception = _EXCEPTIONS.get(fault.kind, exceptions.DownloadFailedError)
+        raise exception(fault.detail) from fault
 
-    def __init__(self, crawler: Crawler, queued: QueuedRequest) -> None:
+
+class _DownloadListener(Listener):
+    """Reports the progress of one download as Scrapy's signals, and makes its response."""
+
+    def __init__(self, crawler: Crawler, request: Request) -> None:
         self._crawler = crawler
-        self._request = queued.request
-        self._queued = queued
+        self._request = request
         self._began = time.monotonic()
         self._stop: exceptions.StopDownload | None = None
 
-    def connected(self) -> None:
-        self._queued.leg.connected = True
-
-    def sending(self) -> None:
-        self._queued.mark_sent()
-
     def replied(self, reply: Reply) -> Body:
-        """Decides from the headers whether the body is to be downloaded."""
         self._request.meta["download_latency"] = time.monotonic() - self._began
         self._headers = Headers(reply.headers)
         size = reply.expected_size
         if not self._send(signals.headers_received, headers=self._headers, body_length=size):
             return Body.UNWANTED
-        leg = self._queued.leg
-        scope = self._queued.scope
-        is_redirect_or_error = reply.status in REDIRECTS or reply.status >= 400
-        if is_redirect_or_error and reply.status not in leg.step.accept:
-            return Body.OPTIONAL
-        if scope.media_types is None:
-            return Body.NEEDED
-        declared = media_type(declared_type(reply.headers.get(b"content-type", ())))
-        if declared in scope.media_types or (scope.media_types and not declared):
-            return Body.NEEDED
-        is_small = size is not None and size <= _SMALL_BODY
-        return Body.OPTIONAL if is_small else Body.UNWANTED
+        return Body.NEEDED
 
     def received(self, data: bytes) -> bool:
         return self._send(signals.bytes_received, data=data)
@@ -193,6 +195,38 @@ class _DownloadListener(Listener):
             if isinstance(result, Failure) and isinstance(result.value, exceptions.StopDownload):
                 self._stop = result.value
         return self._stop is None
+
+
+class _LegListener(_DownloadListener):
+    """Also reports to the download's leg, which may do without the body."""
+
+    def __init__(self, crawler: Crawler, queued: QueuedRequest) -> None:
+        super().__init__(crawler, queued.request)
+        self._queued = queued
+
+    def connected(self) -> None:
+        self._queued.leg.connected = True
+
+    def sending(self) -> None:
+        self._queued.mark_sent()
+
+    def replied(self, reply: Reply) -> Body:
+        """Decides from the headers whether the body is to be downloaded."""
+        if super().replied(reply) is Body.UNWANTED:
+            return Body.UNWANTED
+        leg = self._queued.leg
+        scope = self._queued.scope
+        is_redirect_or_error = reply.status in REDIRECTS or reply.status >= 400
+        if is_redirect_or_error and reply.status not in leg.step.accept:
+            return Body.OPTIONAL
+        if scope.media_types is None:
+            return Body.NEEDED
+        declared = media_type(declared_type(reply.headers.get(b"content-type", ())))
+        if declared in scope.media_types or (scope.media_types and not declared):
+            return Body.NEEDED
+        size = reply.expected_size
+        is_small = size is not None and size <= _SMALL_BODY
+        return Body.OPTIONAL if is_small else Body.UNWANTED
 
 
 def _proxy_url(request: Request) -> str:

@@ -63,13 +63,18 @@ def needs_scripts(document: Document) -> bool:
             return False
     if any(map(_LOADING.fullmatch, texts)):
         return True
-    if any(not any(_texts(mount)) for mount in document.select(_MOUNT_POINTS)):
+    if has_empty_mount_point(document):
         return True
     if document.select_one("td"):
         return False
     if any("javascript" in notice.text.lower() for notice in document.select("noscript")):
         return True
     return length < _NEXT_TO_NO_TEXT and len(document.select("a[href]")) < _FEW_LINKS
+
+
+def has_empty_mount_point(document: Document) -> bool:
+    """Says whether the page has a framework's root element with nothing in it yet."""
+    return any(not any(_texts(mount)) for mount in document.select(_MOUNT_POINTS))
 
 
 def rendering_added_nothing(served: Document, rendered: Document) -> bool:

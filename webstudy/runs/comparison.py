@@ -52,12 +52,15 @@ class Changes:
     verdicts: Sequence[str] = ()
     """What changed, in whole sentences."""
     footnote: str = ""
+    doubts: Sequence[str] = ()
+    """Why either run cannot be believed. They come before all else."""
 
     def write(self, folder: Path, old: Path, new: Path) -> None:
         """Writes the comparison. It may replace an earlier one, but nothing else."""
         own_files = [name for name in self.files if name != "changes.csv"]
         any_comparison = RunFiles(("changes.csv",), summary_keys=("old", "new", "notes"))
-        same_kind = RunFiles((*own_files,), summary_keys=("old", "new", *self.summary))
+        own_keys = self.summary.keys() - {"doubts"}  # which an earlier release did not write
+        same_kind = RunFiles((*own_files,), summary_keys=("old", "new", *own_keys))
         adds_files = any((folder / name).exists() for name in own_files)
         replaceable = same_kind if adds_files else any_comparison
         objection = replaceable.conflict_reason(folder)
@@ -83,6 +86,8 @@ class Changes:
 
     def show(self, terminal: Terminal, folder: Path | None) -> None:
         """Prints the table and the start of each list. `folder` holds the files, if any."""
+        for doubt in self.doubts:
+            terminal.say(f"Doubt: {doubt}")
         for side, name in zip(("Old", "New"), self.names, strict=True):
             terminal.say(f"{side}: {name}")
         for verdict in self.verdicts:

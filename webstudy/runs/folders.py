@@ -21,8 +21,8 @@ from webstudy.runs.secrets import without_secrets
 from webstudy.runs.store import disk_errors
 
 _STORES = ("census.sqlite", "links.sqlite")
-# Every kind of run writes the first two, and a store marks a folder that a killed run has left.
-_COMMON_FILES = ("summary.json", "report.html", *_STORES)
+SUMMARY = "summary.json"
+_COMMON_REPORTS = ("report.html", SUMMARY)
 
 FOLDER_TIME = "%Y-%m-%dT%H%M%SZ"
 NOTE = ".unfinished.json"
@@ -53,10 +53,15 @@ class RunFiles:
             return "it is a file, not a folder"
         if self._is_ours(folder):
             return ""
-        found = [path.name for name in (*_COMMON_FILES, *self.names) for path in folder.glob(name)]
+        found = [path.name for path in (*self.reports_in(folder), *stores_in(folder))]
         if not found:
             return ""
         return f"it holds the reports of something else, or files of yours ({', '.join(found)})"
+
+    def reports_in(self, folder: Path) -> list[Path]:
+        """Lists the files there that have the name of one of its reports."""
+        paths = (path for name in (*_COMMON_REPORTS, *self.names) for path in folder.glob(name))
+        return list(dict.fromkeys(paths))
 
     def _is_ours(self, folder: Path) -> bool:
         if self.store:
@@ -75,9 +80,14 @@ def local_path(text: str, given_as: str = "") -> Path:
     return Path(os.path.expanduser(text))  # noqa: PTH111 (pathlib raises for ~nobody)
 
 
+def stores_in(folder: Path) -> list[Path]:
+    """Lists the stores there. One marks the folder of a run, even of one that was killed."""
+    return [folder / name for name in _STORES if os.path.exists(folder / name)]  # noqa: PTH110
+
+
 def holds_a_run(folder: Path) -> bool:
     """Says whether a folder is that of a run of any kind."""
-    if any(os.path.exists(folder / store) for store in _STORES):  # noqa: PTH110
+    if stores_in(folder):
         return True
     has_a_status = summary_in(folder).get("status") in ("complete", "incomplete")
     return has_a_status and (folder / "report.html").exists()
@@ -86,7 +96,7 @@ def holds_a_run(folder: Path) -> bool:
 def summary_in(folder: Path) -> dict[str, object]:
     """Reads a folder's summary.json. One that is missing or damaged gives nothing."""
     try:
-        summary = json.loads((folder / "summary.json").read_bytes())
+        summary = json.loads((folder / SUMMARY).read_bytes())
     except (OSError, ValueError):
         return {}
     return summary if isinstance(summary, dict) else {}

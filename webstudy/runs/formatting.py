@@ -21,6 +21,13 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub("\ufffd", " ".join(text.split()))
 
 
+def one_cell(column: str, value: object) -> object:
+    """Joins a list for a cell. Semicolons part authors, since a name may have a comma in it."""
+    if isinstance(value, list) and all(isinstance(each, str) for each in value):
+        return ("; " if column == "authors" else ",").join(value)
+    return value
+
+
 def escape_formula(value: object) -> object:
     """Puts an apostrophe before text that a spreadsheet would otherwise run as a formula."""
     if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):

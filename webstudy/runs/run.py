@@ -10,11 +10,12 @@ from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar, cast
 
 from scrapy.crawler import Crawler
 from scrapy.settings import SETTINGS_PRIORITIES
-from scrapy.utils.defer import deferred_from_coro, ensure_awaitable
+from scrapy.utils.defer import deferred_from_coro
 
 from webstudy.runs.arguments import Arguments
 from webstudy.runs.errors import BadInput, CannotContinue
 from webstudy.runs.folders import (
+    SUMMARY,
     RunFiles,
     leave_note,
     local_path,
@@ -24,6 +25,7 @@ from webstudy.runs.folders import (
 )
 from webstudy.runs.launching.scrapyd import job_folder
 from webstudy.runs.limits import max_bytes
+from webstudy.runs.publishing import Publisher
 from webstudy.runs.status import ExitStatus
 from webstudy.runs.store import disk_errors
 from webstudy.runs.terminal import Progress, Terminal, print_error
@@ -67,8 +69,9 @@ class Run:
         """The exit status by the results alone. The pipeline that reports sets it."""
         self.pipelines: list[StudyPipeline[Any]] = []
         """The study's own pipelines, in order."""
-        self.last_steps: list[Callable[[], object]] = []
-        """What to do once the reports are written and the feeds stored. A step may be async."""
+        self.publisher = None
+        if arguments.get("publish"):
+            self.publisher = Publisher(crawler, arguments, self.files)
         self._progress: Progress | None = None
         self._has_all_results = False
         self._reported_faults: list[str] | None = None
@@ -108,21 +111,38 @@ class Run:
             self.report_fault(why)
         if self.faults == self._reported_faults:
             return
+        self._reported_faults = list(self.faults)
         for pipeline in self.pipelines:
             with self._reporting_errors_of(pipeline.write_reports):
                 pipeline.write_reports()
-        self._reported_faults = list(self.faults)
 
     async def end(self) -> None:
-        """Shows the result and takes the `last_steps`. A fault in one is added to the reports."""
+        """Shows the result and publishes the reports. A fault in either is added to them."""
         self.update_reports()
-        shows = [each.show_result for each in self.pipelines if self.result_status is not None]
-        for step in (*shows, *self.last_steps):
-            with self._reporting_errors_of(step):
-                await ensure_awaitable(step())
+        if self.result_status is not None:
+            for pipeline in self.pipelines:
+                with self._reporting_errors_of(pipeline.show_result):
+                    pipeline.show_result()
             self.update_reports()
+            if self.publisher:
+                await self._publish(self.publisher)
         self._mark_finished()
         self._has_ended = True
+
+    def report_files(self) -> dict[str, Path]:
+        """Gives the files that `publish=` copies, by the names that they get."""
+        return {path.name: path for path in self.files.reports_in(self.folder)}
+
+    async def _publish(self, publisher: Publisher) -> None:
+        """Copies summary.json last, so that its status there covers the copying of the rest."""
+        for is_last in (False, True):
+            with self._reporting_errors_of(self.report_files):
+                for name, path in self.report_files().items():
+                    if (name == SUMMARY) == is_last:
+                        await publisher.copy(path, name)
+            self.update_reports()
+        if not publisher.has_failed:
+            self.terminal.say(f"Published: {publisher.address}")
 
     @contextmanager
     def _reporting_errors_of(self, step: Callable[[], object]) -> Iterator[None]:
@@ -132,7 +152,7 @@ class Run:
         except (BadInput, CannotContinue) as error:
             self.report_fault(str(error))
         except Exception as error:
-            name = getattr(step, "__qualname__", "a last step")
+            name = step.__qualname__
             logger.exception("Error in %s", name)
             self.report_fault(f"{name} failed: {error!r}")
 

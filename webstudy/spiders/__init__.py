@@ -27,6 +27,7 @@ from webstudy.fetching.scrapy_internals import (
 from webstudy.pages.signs import use_signs
 from webstudy.runs.arguments import Argument, Arguments, check_numeric_settings
 from webstudy.runs.errors import BadInput, CannotContinue
+from webstudy.runs.publishing import PUBLISH
 from webstudy.runs.run import Record, Run, RunType
 from webstudy.services import Service, ServiceFailure
 from webstudy.services.running import RUNNERS
@@ -50,7 +51,7 @@ class Study(Spider, Generic[RunType]):
     """
 
     arguments: ClassVar[Mapping[str, Argument]] = {}
-    """The arguments that the spider takes. Every study also takes `out`."""
+    """The arguments that the spider takes. Every study also takes `out` and `publish`."""
     run_class: ClassVar[str | type[Run]] = Run
     """A subclass of `Run`, or its import path."""
     pipelines: ClassVar[tuple[str | type, ...]] = ()
@@ -68,7 +69,7 @@ class Study(Spider, Generic[RunType]):
     def all_arguments(cls) -> dict[str, Argument]:
         """Gives the spider's own arguments, and those that every study takes."""
         meaning = f"The run's folder. The default is a new one in reports/{cls.name}/."
-        return {**cls.arguments, "out": Argument(f"reports/my-{cls.name}", meaning)}
+        return {**cls.arguments, "out": Argument(f"reports/my-{cls.name}", meaning), **PUBLISH}
 
     @classmethod
     def update_settings(cls, settings: BaseSettings) -> None:

@@ -30,6 +30,11 @@ def populate(web):
             web.add(name, {"*": Reply(page("1", "2", "3", body=body), delay=0.02)})
 
 
+def exported(path):
+    """The records without their times, whatever the order in which they became final."""
+    return sorted(line.split(",")[:7] for line in path.read_text().splitlines())
+
+
 @pytest.fixture(scope="module")
 def unbroken(tmp_path_factory):
     """A run that nothing interrupted, and how many requests it made."""
@@ -40,7 +45,7 @@ def unbroken(tmp_path_factory):
         run = Runner(web, folder)("-O", folder / "pages.csv", **RANGE, popen={})
     assert run.summary["total"]["data_percent_low"] is not None
     return SimpleNamespace(
-        figures=run.figures(), export=(folder / "pages.csv").read_text(), requests=len(web.hits)
+        figures=run.figures(), export=exported(folder / "pages.csv"), requests=len(web.hits)
     )
 
 
@@ -62,6 +67,7 @@ def test_interrupted_and_killed_runs_end_with_the_figures_of_an_unbroken_one(web
     assert (interrupted.status, interrupted.stderr) == (3, "")
     assert interrupted.summary["status"] == "incomplete"
     assert "To resume: scrapy crawl tablecensus -a range=aaa-aaz" in interrupted.stdout
+    assert "-s WEBSTUDY_CONNECT_TO=" in interrupted.stdout.replace("'", "")
     pending = interrupted.summary["outcomes"]["pending"]
     assert 0 < pending < 26
 
@@ -76,12 +82,12 @@ def test_interrupted_and_killed_runs_end_with_the_figures_of_an_unbroken_one(web
     assert (resumed.status, resumed.summary["status"]) == (0, "complete")
     assert len(web.hits) - before < unbroken.requests - 15
     assert resumed.figures() == unbroken.figures
-    assert (census.folder / "resumed.csv").read_text() == unbroken.export
+    assert exported(census.folder / "resumed.csv") == unbroken.export
 
     before = len(web.hits), len(web.looked_up)
     again = census("-O", census.folder / "again.csv", **RANGE)
     assert (again.status, len(web.hits), len(web.looked_up)) == (0, *before)
-    assert (census.folder / "again.csv").read_text() == unbroken.export
+    assert exported(census.folder / "again.csv") == unbroken.export
 
 
 def small_disk(size):

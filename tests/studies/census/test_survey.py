@@ -17,7 +17,8 @@ def crawled(census, **options):
     export = census.folder / "pages.jsonl"
     run = census("-O", export, **options)
     assert run.status == 0, run.stdout + run.stderr
-    return [json.loads(line)["url"].split("/", 3)[3] for line in export.read_text().splitlines()]
+    records = sorted(map(json.loads, export.read_text().splitlines()), key=lambda x: x["site"])
+    return [record["url"].split("/", 3)[3] for record in records]
 
 
 def test_pages_come_by_depth_then_link_order_however_slow_they_are(web, census):
@@ -77,7 +78,7 @@ def test_a_site_belongs_to_its_own_name_whichever_arrives_first(web, census):
         export = census.folder / f"{out}.csv"
         run = census("-O", export, names=names, out=out, settings={"CONCURRENT_REQUESTS": 1})
         assert run.outcomes == {"aaa.com": "duplicate", "zzz.com": "ok"}
-        assert list(csv.reader(export.read_text().splitlines())) == [
+        assert [row[:6] for row in csv.reader(export.read_text().splitlines())] == [
             ["site", "group", "url", "tables", "data_tables", "data_tables_2005"],
             ["zzz.com", "z", "https://www.zzz.com/", "2", "1", "0"],
             ["zzz.com", "z", "https://www.zzz.com/1", "2", "1", "0"],

@@ -17,6 +17,7 @@ from webstudy.pages.urls import (
     host_of,
     is_private,
     literal_address,
+    web_url,
     without_port,
 )
 from webstudy.runs.errors import BadInput
@@ -50,6 +51,11 @@ class ConnectTo:
             if matches(hostname) and int(from_port or port) == port:
                 return address or None, int(to_port or port)
         return None, port
+
+    def applies_to(self, url: str) -> bool:
+        """True if a rule gives the URL another address or another port."""
+        parsed = web_url(url)
+        return parsed is not None and self.route(parsed) != (None, endpoint_of(parsed)[1])
 
     def is_mapped(self, url: str) -> bool:
         """True if a rule gives the URL's host another address."""

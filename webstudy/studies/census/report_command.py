@@ -21,7 +21,7 @@ _WHY_NO_COPY = (
 )
 
 
-def report_again(folder: Path, keys: str, sample: str | None, labels: str | None) -> None:
+def report_again(folder: Path, keys: str, sample: str | None, labels: str | None) -> ExitStatus:
     """Writes the reports of a stored census again, grouped by the comma-separated `keys` too.
 
     Before that, it draws a sample of the size `sample`, or applies the file `labels`.
@@ -36,9 +36,10 @@ def report_again(folder: Path, keys: str, sample: str | None, labels: str | None
         if labels is not None:
             next_steps = _apply_labels(store, Path(labels).expanduser())
         summary = reports.write_all_reports(store, groupings)
-        console.print_summary(summary, folder, terminal)
+        console.print_summary(summary, folder, store.launch(), terminal)
     for line in next_steps:
         terminal.say(line)
+    return ExitStatus.FINDINGS if summary.doubts else ExitStatus.DONE
 
 
 def merge_and_report(folders: list[Path], out: Path, keys: str) -> ExitStatus:
@@ -47,7 +48,8 @@ def merge_and_report(folders: list[Path], out: Path, keys: str) -> ExitStatus:
         groupings = reports.named_groupings(first_shard, keys)
     with merged(folders, out) as store, store.transaction():
         summary = reports.write_all_reports(store, groupings)
-    console.print_summary(summary, out, Terminal())
+        launch = store.launch()
+    console.print_summary(summary, out, launch, Terminal())
     return summary.status.exit_status
 
 

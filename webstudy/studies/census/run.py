@@ -7,6 +7,7 @@ from pathlib import Path
 
 from webstudy.runs.errors import BadInput
 from webstudy.runs.folders import new_folder
+from webstudy.runs.launching.resuming import Launch
 from webstudy.runs.launching.scrapyd import job_folder
 from webstudy.runs.run import Record, Run
 from webstudy.runs.store import disk_errors
@@ -45,6 +46,7 @@ class CensusRun(Run):
         else:
             self._begin(self.resources.enter_context(CensusStore.open(self.folder, write=True)))
         self._download.save_in(self.folder)
+        self.store.save_launch(Launch.of(self.name, self.arguments, self.settings))
         if self._download.has_read_the_copy:
             self.terminal.say("The list is not fetched again: this census keeps its first names.")
         self.records = CensusRecords(self.store, export, reads_sources=self.job.reads_sources)
@@ -56,6 +58,9 @@ class CensusRun(Run):
 
     def last_records(self) -> Iterable[Record]:
         return self.records.last(self.totals) if self.totals else ()  # summing up may have failed
+
+    def report_files(self) -> dict[str, Path]:
+        return super().report_files() | (self.series.trend_files() if self.series else {})
 
     def _read_job(self, earlier_folder: Path | None) -> None:
         self._download = ListDownload(self.settings, earlier_folder)
@@ -83,6 +88,8 @@ class CensusRun(Run):
             objection = why_no_trend_in(folder)
         if objection:
             raise self.arguments.bad("series", objection)
+        if self.publisher and self.publisher.is_within(folder):
+            raise self.arguments.bad("publish", "it must lie outside the folder of the series")
         return folder
 
     def _join(self, series: Path) -> None:
@@ -95,7 +102,7 @@ class CensusRun(Run):
             store = CensusStore.open(new_folder(series), write=True)
             self._begin(self.resources.enter_context(store))
         self.folder = self.store.folder
-        self.series = Series(series, self.store)
+        self.series = Series(series, self.store, self.resources)
 
     def _resumes(self, folder: Path) -> bool:
         """Tries to resume a run. One that is of other input, or damaged, is left as it is."""

@@ -5,6 +5,7 @@ import json
 import platform
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict
 from functools import lru_cache
 from importlib import metadata
 from itertools import islice
@@ -17,6 +18,7 @@ from webstudy.pages import signs
 from webstudy.pages.urls import without_login
 from webstudy.runs.errors import BadInput
 from webstudy.runs.formatting import escape_formula, printable
+from webstudy.runs.launching.resuming import Launch
 from webstudy.runs.store import RunStore, now
 from webstudy.studies.census.archives.choosing import hide_unchosen_pages, period_of
 from webstudy.studies.census.archives.sources import ArchiveSource, PendingSource
@@ -287,6 +289,18 @@ class CensusStore(RunStore):
             " ORDER BY id DESC LIMIT ?"
         )
         return [url for (url,) in self.db.execute(query, [count])]
+
+    def save_launch(self, launch: Launch) -> None:
+        """Keeps how this run was launched, so that `scrapy report` can say how to resume it."""
+        with self.transaction():
+            self.note(launch=asdict(launch))
+
+    def launch(self) -> Launch:
+        """Returns how the last run was launched. An earlier release kept only its arguments."""
+        stored = self.fact("launch")
+        if stored:
+            return Launch.from_stored(stored)
+        return Launch(["scrapy"], str(Path.cwd()), "tablecensus", self.fact("arguments"))
 
     def is_outranked(self, name: str, site: str) -> bool:
         """True if a stored name has a better claim to the site, making `name` a duplicate."""

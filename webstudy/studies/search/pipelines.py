@@ -4,7 +4,7 @@ from dataclasses import asdict, fields
 from pathlib import Path
 
 from webstudy.items import QueryResult, ResultRow
-from webstudy.runs.exporters import one_cell
+from webstudy.runs.formatting import one_cell
 from webstudy.runs.run import Record, StudyPipeline
 from webstudy.runs.status import RunStatus, writing_reports
 from webstudy.runs.terminal import Terminal

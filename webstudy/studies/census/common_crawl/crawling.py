@@ -70,7 +70,8 @@ async def names_in_crawls(
     server = CommonCrawlServer(base, index_path(job.crawls[0]), download, limits, run.waiting_for)
     indexes = await _open_indexes(job.crawls, server)
     context = SurveyContext(
-        server, indexes, job.analysis, inspector, job.max_pages, run.max_bytes, job.pick
+        *(server, indexes, job.analysis, inspector, job.max_pages, run.max_bytes, job.pick),
+        finds_shared_homes=not run.store.predates_pick(),
     )
     targets = run.store.pending_targets()
     with TaskPool[str, SurveyedName](_NAMES_PER_REQUEST * limits.concurrency) as pool:

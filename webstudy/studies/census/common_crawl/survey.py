@@ -20,6 +20,7 @@ from webstudy.studies.census.live.inspection import PageInspector, PageSummary, 
 from webstudy.studies.census.live.survey import FETCHES_PER_PAGE
 from webstudy.studies.census.pages import Analysis, FetchedPage, PageReader, analysis_problem
 from webstudy.studies.census.picking import FIRST
+from webstudy.studies.census.shared_pages import is_same_page
 
 PARTLY_READ = "only a part of its index was read"
 """How the `detail` of a name begins if it has more blocks than are read."""
@@ -36,6 +37,7 @@ class SurveyContext:
     max_pages: int
     max_bytes: int
     pick: str | None
+    finds_shared_homes: bool
 
 
 class _NotCounted(Exception):
@@ -54,6 +56,8 @@ class CrawlSurvey:
         self._context = context
         self._reader = PageReader(context.analysis)
         self._pages: list[CountedPage] = []
+        self._home_hashes: list[str] = []
+        """The hash of each counted home page that has no link into the site."""
         self._problems: list[Problem] = []
         self._failed: list[FailedPage] = []
         self._non_sites: list[FailedPage] = []
@@ -88,7 +92,15 @@ class CrawlSurvey:
             problems=problems,
             failed_pages=failed,
             pages_failed=len(failed),
+            home_hash=self._hash_if_only_page(),
         )
+
+    def _hash_if_only_page(self) -> str | None:
+        """Returns the home page's hash, if that one page is all that every crawl has."""
+        hashes = self._home_hashes
+        if not hashes or len(hashes) < len(self._pages) or not self._context.finds_shared_homes:
+            return None
+        return hashes[0] if all(is_same_page(hashes[0], each) for each in hashes) else None
 
     async def _survey_crawl(self, index: CrawlIndex) -> None:
         """Counts the name's pages. With `pick=first`, its subdomains only make up a shortfall."""
@@ -163,6 +175,8 @@ class CrawlSurvey:
         else:
             self._pages.append(summary.page)
             self._problems += summary.problems
+            if summary.page_hash and not summary.has_inner_links:
+                self._home_hashes.append(summary.page_hash)
         return None
 
     async def _fetch(self, capture: IndexedCapture) -> FetchedPage | None:

@@ -93,6 +93,7 @@ class LiveCensus:
             max_pages=job.max_pages,
             pick=job.pick,
             counts_copies=is_old,
+            finds_shared_homes=not is_old,
             # The user did not choose the names of a range one by one, so they may not lead to
             # private addresses, unless a resolver of the user's own sends them there.
             is_trusted=job.has_domain_list or has_custom_resolver(self.run.settings),

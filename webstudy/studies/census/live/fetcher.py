@@ -80,10 +80,13 @@ class PageFetcher:
         response = await self._download(urls, tries_next, scope)
         return await self._count(response, is_home=True)
 
-    async def inner_page(self, url: str, scope: Scope) -> LivePage:
-        """Fetches and counts a page that a link leads to. It raises what `home_page` does."""
+    async def inner_page(self, url: str, scope: Scope, is_compared: bool) -> LivePage:
+        """Fetches and counts a page that a link leads to. It raises what `home_page` does.
+
+        If the page `is_compared` with the home page, it is hashed as that one is.
+        """
         response = await self._download([url], None, scope)
-        return await self._count(response, is_home=False)
+        return await self._count(response, is_home=False, is_compared=is_compared)
 
     async def _download(
         self, urls: list[str], tries_next: TriesNext | None, scope: Scope
@@ -98,9 +101,12 @@ class PageFetcher:
                 raise CannotContinue(f"this machine cannot fetch: {leg.detail}") from None
             raise
 
-    async def _count(self, response: Response, is_home: bool) -> LivePage:
+    async def _count(
+        self, response: Response, is_home: bool, is_compared: bool = False
+    ) -> LivePage:
         url = response.url
-        site_page = SitePage(self.name, _as_fetched(response), is_home, header(response, "Refresh"))
+        refresh = header(response, "Refresh")
+        site_page = SitePage(self.name, _as_fetched(response), is_home, refresh, is_compared)
         rendering = None
         if self.render:
             rendering = await self.render(response, partial(self._needs_no_rendering, site_page))

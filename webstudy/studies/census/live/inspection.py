@@ -5,23 +5,32 @@ A heavy page is counted in another process, so that the other surveys go on mean
 
 import asyncio
 import os
+import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any, NamedTuple
 
 from webstudy.items import CountedPage, Problem
 from webstudy.pages.challenges import is_challenge_page
+from webstudy.pages.scripts import has_empty_mount_point, shows_nothing
 from webstudy.pages.signs import use_signs
+from webstudy.pages.urls import host_of, origin_of, page_key, site_of, web_url
 from webstudy.studies.census.analysis import analyse_page
 from webstudy.studies.census.archives.workers import set_up_worker
-from webstudy.studies.census.live.non_sites import NonSite, detect_non_site
-from webstudy.studies.census.pages import Analysis, FetchedPage, PageReader
+from webstudy.studies.census.live.non_sites import NonSite, detect_non_site, spellings_of
+from webstudy.studies.census.pages import AnalysedPage, Analysis, FetchedPage, PageReader
+from webstudy.studies.census.shared_pages import hash_page
 
 HEAVY_BYTES = 3 * 1024 * 1024
 HEAVY_TAGS = 30_000
 
+MAX_LINKS_OF_A_SHARED_PAGE = 10
+"""A home page with more links into its site is taken for a real one, wherever they lead."""
+
+_SCRIPT = re.compile(rb"<script\b", re.IGNORECASE)
 _IDLE_SECONDS = 5  # after which the worker process ends, and so gives its memory back
 
 
@@ -32,17 +41,22 @@ class SitePage(NamedTuple):
     fetched: FetchedPage
     is_home: bool
     refresh_header: str
+    is_compared: bool = False
+    """Whether an inner page gets a `page_hash`, to tell if it is only the home page again."""
 
 
 @dataclass(frozen=True, slots=True)
 class PageSummary:
-    """What a survey keeps of a page. The last two fields are filled in for a home page only."""
+    """What a survey keeps of a page. The last three fields are filled in for a home page only."""
 
     page: CountedPage
     problems: tuple[Problem, ...]
     base: str
     references: Sequence[str]
     is_challenge: bool
+    page_hash: str | None = None
+    """From `hash_page`, for a page that may be one which many names share."""
+    has_inner_links: bool = False
     refresh_target: str | None = None
     non_site: NonSite | None = None
 
@@ -63,10 +77,44 @@ def inspect_page(reader: PageReader, site_page: SitePage) -> PageSummary:
         page, analysed.problems, analysed.base(), analysed.references(), is_challenge
     )
     if not site_page.is_home:
-        return summary
+        page_hash = _hash_of(analysed, site_page) if site_page.is_compared else None
+        return replace(summary, page_hash=page_hash)
+    links = len(list(islice(_inner_links(summary), MAX_LINKS_OF_A_SHARED_PAGE + 1)))
+    if links <= MAX_LINKS_OF_A_SHARED_PAGE:
+        summary = replace(summary, page_hash=_hash_of(analysed, site_page))
     non_site = detect_non_site(document, page.title, fetched.body, fetched.url, name)
     refresh_target = analysed.refresh_target(site_page.refresh_header)
-    return replace(summary, refresh_target=refresh_target, non_site=non_site)
+    return replace(
+        summary, has_inner_links=links > 0, refresh_target=refresh_target, non_site=non_site
+    )
+
+
+def _inner_links(home: PageSummary) -> Iterator[str]:
+    """Yields a home page's links to other URLs of its site."""
+    own_url = web_url(home.page.url)
+    if own_url is None:  # old archives hold URLs that today's standard rejects
+        return
+    site = site_of(host_of(own_url))
+    itself = {page_key(own_url), page_key(f"{origin_of(own_url)}/")}
+    for reference in home.references:
+        url = web_url(reference, home.base)
+        if url and site_of(host_of(url)) == site and page_key(url) not in itself:
+            yield url
+
+
+def _hash_of(analysed: AnalysedPage, site_page: SitePage) -> str | None:
+    """Hashes a page, unless it has a data table, or is a shell that its scripts have yet to fill.
+
+    The shells of one framework are alike, however different the sites that they become.
+    """
+    document = analysed.document
+    fetched = site_page.fetched
+    if any(table.is_data for table in analysed.page.tables):
+        return None
+    is_empty = has_empty_mount_point(document) or shows_nothing(document)
+    if is_empty and _SCRIPT.search(fetched.body):  # the document has lost its scripts
+        return None
+    return hash_page(document, spellings_of(site_page.name, host_of(fetched.url)))
 
 
 def is_heavy(fetched: FetchedPage) -> bool:

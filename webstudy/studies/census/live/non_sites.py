@@ -33,7 +33,7 @@ def detect_non_site(
     if any(site_of(name) in sign.site for sign in signs_of("market")):
         return None  # a market's own pages are full of offers
     max_text = max(signs_of(outcome).max_text for outcome in _OUTCOMES)
-    page = Evidence(document, body, max_text, title, url, _spellings(name, host_of(url)))
+    page = Evidence(document, body, max_text, title, url, spellings_of(name, host_of(url)))
     for outcome in _OUTCOMES:
         sign = signs_of(outcome).first_on(page)
         if sign:
@@ -56,7 +56,7 @@ def _market_at(url: str, name: str) -> Sign | None:
     return None
 
 
-def _spellings(name: str, host: str) -> list[str]:
+def spellings_of(name: str, host: str) -> list[str]:
     """Returns the ways in which a page may write its own domain name, the longest first."""
     names = {name, without_port(host), site_of(host)}
     for each in tuple(names):

@@ -30,7 +30,7 @@ MEANINGS = {
     "http_error": "any other status than 200 or 203, or an answer that cannot be read",
     "not_html": "the home page is not HTML",
     "parked": "for sale or parked",
-    "placeholder": "a server's or a host's default page, or a suspended account",
+    "placeholder": "a default page, a suspended account, or a page that many unrelated names share",
     "duplicate": "lands on a site that is counted under another name",
     "not_archived": "Common Crawl has no HTML page of it with status 200",
     PENDING: "not surveyed yet",

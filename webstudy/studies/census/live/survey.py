@@ -15,6 +15,7 @@ from webstudy.studies.census.live.outcomes import FetchFailure, inner_page_failu
 from webstudy.studies.census.live.retries import FailedAttempt, FailureCause, SurveyRetries, now
 from webstudy.studies.census.names import Target
 from webstudy.studies.census.picking import FIRST
+from webstudy.studies.census.shared_pages import is_same_page
 
 FETCHES_PER_PAGE = 3
 """A survey gives up after trying this many links for each page that it is to count."""
@@ -41,6 +42,8 @@ class SurveyRules:
     pick: str | None
     counts_copies: bool
     """Whether the same bytes under two URLs are two pages."""
+    finds_shared_homes: bool
+    """Whether a home page that many unrelated names share is a placeholder."""
     is_trusted: bool
     """Whether a name may have a private IP address."""
     site_of: Callable[[str], str]
@@ -114,12 +117,28 @@ class Survey:
             problems=(*walk.not_counted, *walk.problems),
             failed_pages=tuple(walk.failed),
             pages_failed=len(walk.failed),
+            home_hash=self._hash_if_only_page() if walk.pages else None,
         )
         recorder = self._fetcher.recorder
         if recorder is None:
             return result
         recorded = [page.recorded for page in pages if page.recorded]
         return replace(result, recording=recorder.records_of(result, recorded, walk.not_counted))
+
+    def _hash_if_only_page(self) -> str | None:
+        """Returns the home page's hash, if no link of it leads to another page of the site.
+
+        A web filter gives its one page for every path, so a link back to that page is no link.
+        """
+        home = self._finder.home
+        if not (home and home.summary and home.summary.page_hash):
+            return None
+        home_hash = home.summary.page_hash
+        summaries = [x.summary if isinstance(x, LivePage) else None for x in self._fetched.values()]
+        if home.summary.has_inner_links and not summaries:
+            return None
+        is_alone = all(each and is_same_page(home_hash, each.page_hash) for each in summaries)
+        return home_hash if is_alone and self._rules.finds_shared_homes else None
 
     async def _fetch(self, url: str) -> LivePage | FetchFailure:
         began = now()
@@ -130,8 +149,10 @@ class Survey:
             return robots_failure
         is_repeat = url in self._fetched
         scope = replace(self._finder.scope, avoids=self._is_off_site, is_repeat=is_repeat)
+        home = self._finder.home
+        is_compared = bool(home and home.summary and home.summary.page_hash)
         try:
-            page = await self._fetcher.inner_page(url, scope)
+            page = await self._fetcher.inner_page(url, scope, is_compared)
         except ServiceFailure as failure:
             return self._note_failure(url, failure.legs[-1], began)
         self.retries.note_success(url)

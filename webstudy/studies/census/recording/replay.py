@@ -45,6 +45,8 @@ class Replay:
                     self._expected[record_id] = page
             problems = tuple(Problem(str(x["where"]), str(x["what"])) for x in facts["problems"])
             own: dict[str, Any] = {key: str(facts[key]) for key in FACTS}
+            if facts.get("home_hash") and own["landing_site"]:
+                own["home_hash"] = str(facts["home_hash"])
             # Earlier releases recorded neither, and took the first pages.
             pick = SPREAD if facts.get("pick") == SPREAD else FIRST
             own["recorded_rule"] = f"{pick} {facts.get('max_pages', 0):d}"

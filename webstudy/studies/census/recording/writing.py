@@ -69,6 +69,7 @@ class Recorder:
         """Returns all records: the metadata, then what was not counted, then the pages in order."""
         facts = {"format": FORMAT, "version": VERSION} | {x: getattr(result, x) for x in FACTS}
         facts |= self._rule
+        facts["home_hash"] = result.home_hash
         facts["pages"] = [page._asdict() for page in counted]
         facts["failed_pages"] = [page._asdict() for page in result.failed_pages]
         facts["problems"] = [problem._asdict() for problem in not_counted]

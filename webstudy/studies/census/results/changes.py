@@ -15,6 +15,7 @@ from webstudy.studies.census.labelling.correction import APPLIED_LABELS
 from webstudy.studies.census.live.outcomes import PENDING
 from webstudy.studies.census.measuring.measures import MeasureDefinition
 from webstudy.studies.census.results import figures, queries
+from webstudy.studies.census.results.doubts import doubts_against, doubts_in_hindsight, doubts_of
 from webstudy.studies.census.results.figures import GroupRow, figure_columns
 from webstudy.studies.census.results.headlines import DATA_SHARE, HEADLINES, Headline
 from webstudy.studies.census.results.page_rule import page_rule
@@ -45,8 +46,8 @@ _SIDES = ("the old census", "the new census")
 _INPUT_ARGUMENTS = ("source", "domains", "range", "tld", "crawl", "shard")
 _MULTIPLE_COMPARISONS_NOTE = (
     "Of figures that have not really changed, up to one in twenty will still seem to have risen or "
-    "fallen. Where it says cannot tell, one census has fewer than ten sites to go by, or the two "
-    "chose their pages by different rules."
+    "fallen. Where it says cannot tell, one census has fewer than ten sites to go by or is "
+    "doubtful, or the two chose their pages by different rules."
 )
 _COUNTS = ("old_sites_reached", "new_sites_reached", "old_tables", "new_tables")
 
@@ -70,14 +71,17 @@ _MEASURE_COLUMNS = (
 
 
 def pair_sites(
-    old: CensusStore, new: CensusStore, old_grouping: Grouping, new_grouping: Grouping
+    old: CensusStore,
+    new: CensusStore,
+    old_grouping: Grouping,
+    new_grouping: Grouping,
+    is_comparable: bool,
 ) -> dict[str, PairedSites]:
     """Pairs each site with itself, in each group.
 
     Each census has its own grouping, as a user's column may have another index in each. Both stores
     give their sites in order, so a merge joins them without loading either.
     """
-    is_comparable = not _why_no_verdict(old, new)
     paired = defaultdict[str, PairedSites](lambda: PairedSites(is_comparable=is_comparable))
     merged = heapq.merge(
         _terms_by_site(old, old_grouping, _OLD), _terms_by_site(new, new_grouping, _NEW)
@@ -96,8 +100,19 @@ def _terms_by_site(
         yield (site.site, site.group), side, site_terms(site, measures)
 
 
-def _why_no_verdict(old: CensusStore, new: CensusStore) -> str:
-    """Says why no change can be judged, if the censuses chose their pages by different rules."""
+def _doubts_on_both(old: CensusStore, new: CensusStore) -> list[str]:
+    """Returns the doubts of each census, by itself and beside the other."""
+    by_side = {
+        "The old census": [*doubts_of(old), *doubts_in_hindsight(old, new)],
+        "The new census": [*doubts_of(new), *doubts_against(new, old)],
+    }
+    return [f"{side}: {doubt}" for side in by_side for doubt in dict.fromkeys(by_side[side])]
+
+
+def _why_no_verdict(old: CensusStore, new: CensusStore, doubts: Sequence[str]) -> str:
+    """Says why no change can be judged, if there are doubts or the pages were chosen unalike."""
+    if doubts:
+        return "Whether anything has changed is unknown, as a doubtful census gets no verdict."
     if page_rule(old) == page_rule(new):
         return ""
     return (
@@ -140,7 +155,7 @@ class _MeasureChange(NamedTuple):
 class _CensusComparison:
     """Two censuses, summed up by the same groupings and with their sites paired."""
 
-    def __init__(self, old: CensusStore, new: CensusStore, keys: str) -> None:
+    def __init__(self, old: CensusStore, new: CensusStore, keys: str, is_comparable: bool) -> None:
         old_groupings = _groupings_by_key(old, keys)
         new_groupings = _groupings_by_key(new, keys)
         self.keys = [key for key in old_groupings if key in new_groupings]
@@ -150,9 +165,10 @@ class _CensusComparison:
         self._groupings = new_shared
         self._old_rows = _rows_by_key_and_group(old, old_shared)
         self._new_rows = _rows_by_key_and_group(new, new_shared)
-        self.whole = pair_sites(old, new, EVERYTHING, EVERYTHING)[TOTAL]
+        self.whole = pair_sites(old, new, EVERYTHING, EVERYTHING, is_comparable)[TOTAL]
         self._paired = {
-            key: pair_sites(old, new, old_shared[key], new_shared[key]) for key in new_shared
+            key: pair_sites(old, new, old_shared[key], new_shared[key], is_comparable)
+            for key in new_shared
         }
         old_names = {measure.name for measure in old.measures()}
         self.measures = [measure for measure in new.measures() if measure.name in old_names]
@@ -194,11 +210,12 @@ def compare(old_folder: Path, new_folder: Path, keys: str = "") -> Changes:
     with open_for_reading(old_folder) as old, open_for_reading(new_folder) as new:
         for store in (old, new):
             store.choose_pages(groupings_to_report(store, named_groupings(store, keys)))
-        comparison = _CensusComparison(old, new, keys)
+        doubts = _doubts_on_both(old, new)
+        why_no_verdict = _why_no_verdict(old, new, doubts)
+        comparison = _CensusComparison(old, new, keys, is_comparable=not why_no_verdict)
         names = (_describe_census(old), _describe_census(new))
         notes = list(_warnings(old, new))
         sites = list(_site_changes(old, new))
-        why_no_verdict = _why_no_verdict(old, new)
     answers = comparison.whole.headline_answers(_SIDES)
     for measure in comparison.measures:
         answers += comparison.whole.measure_answers(measure, _SIDES)
@@ -209,6 +226,8 @@ def compare(old_folder: Path, new_folder: Path, keys: str = "") -> Changes:
     changes = Changes(
         title="Two censuses compared",
         names=names,
+        doubts=doubts,
+        has_findings=bool(doubts),
         notes=notes,
         verdicts=[str(sentence) for sentence in (why_no_verdict, *answers) if sentence],
         tables=[
@@ -233,7 +252,7 @@ def compare(old_folder: Path, new_folder: Path, keys: str = "") -> Changes:
         name = "changes.csv" if key == LETTER.key else f"changes-by-{key}.csv"
         changes.files[name] = _GROUP_COLUMNS, [group.cells() for group in groups]
     records = [dict(zip(_GROUP_COLUMNS, x.cells(), strict=True)) for x in by_key[LETTER.key]]
-    changes.summary.update(groups=records[:-1], total=records[-1])
+    changes.summary.update(doubts=doubts, groups=records[:-1], total=records[-1])
     rows = [(name, *change.cells()) for name in measured for change in measured[name]]
     if rows:
         changes.files["measures.csv"] = _MEASURE_COLUMNS, rows
@@ -259,7 +278,7 @@ def _describe_census(store: CensusStore) -> str:
     """Names a census by its input and its dates."""
     given = store.fact("arguments")
     words = " ".join(f"{key}={given[key]}" for key in _INPUT_ARGUMENTS if key in given)
-    counted = store.fact("runs")[0]["started"][:10]
+    counted = store.started_on()
     first, last = queries.capture_dates(store)
     if first is None or not {"source", "crawl"} & given.keys():
         return f"{words}, begun on {counted}"

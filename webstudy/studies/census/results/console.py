@@ -1,10 +1,10 @@
 """Prints the result of a census on the terminal."""
 
-import shlex
 from itertools import chain
 from pathlib import Path
 
 from webstudy.runs.formatting import counted, number
+from webstudy.runs.launching.resuming import Launch
 from webstudy.runs.terminal import Terminal
 from webstudy.studies.census.groupings import LETTER
 from webstudy.studies.census.results.figures import GroupRow, MeasureRow
@@ -20,7 +20,7 @@ _MEASURE_COLUMNS = (
 )
 
 
-def print_summary(summary: CensusSummary, folder: Path, terminal: Terminal) -> None:
+def print_summary(summary: CensusSummary, folder: Path, launch: Launch, terminal: Terminal) -> None:
     """Prints the summary table, the first problems and, if work is pending, how to resume."""
     for doubt in summary.doubts:
         terminal.say(f"Doubt: {doubt}")
@@ -44,17 +44,11 @@ def print_summary(summary: CensusSummary, folder: Path, terminal: Terminal) -> N
         terminal.say(f"{counted(summary.problem_count, 'problem')} in all: see problems.csv")
     for note in summary.notes:
         terminal.say(f"Note: {note}")
-    if summary.progress.pending:
-        _print_how_to_resume(summary, folder, terminal)
-    terminal.say(f"Report: {folder / 'report.html'}")
-
-
-def _print_how_to_resume(summary: CensusSummary, folder: Path, terminal: Terminal) -> None:
     work = summary.progress
-    arguments = summary.arguments | {"out": str(folder)}
-    options = [shlex.join(["-a", f"{key}={value}"]) for key, value in arguments.items()]
-    terminal.say(f"Incomplete: {work.pending:,} of {work.total:,} {work.unit} are pending.")
-    terminal.say(f"To resume: scrapy crawl tablecensus {' '.join(options)}")
+    if work.pending:
+        terminal.say(f"Incomplete: {work.pending:,} of {work.total:,} {work.unit} are pending.")
+        terminal.print_text(launch.advice("resume", folder))
+    terminal.say(f"Report: {folder / 'report.html'}")
 
 
 def _print_figures(summary: CensusSummary, terminal: Terminal) -> None:

@@ -72,7 +72,7 @@ class PairedSample(NamedTuple):
     old: ClusterSample
     new: ClusterSample
     is_comparable: bool = True
-    """False if the sides chose their pages differently, so that a change cannot be judged."""
+    """False if a side is doubtful, or they chose their pages differently. No change is judged."""
 
     def change(self) -> ShareChange:
         """Returns both shares and their difference, with intervals."""

@@ -36,9 +36,10 @@ class TrendReport:
         with disk_errors(folder):
             folder.mkdir(parents=True, exist_ok=True)
             write_csv(folder / TREND_CSV, self.trend.columns(), self.trend.rows())
-            self._write_page(folder / TREND_REPORT, links)
+            self.write_page(folder / TREND_REPORT, links)
 
-    def _write_page(self, path: Path, links: dict[str, str]) -> None:
+    def write_page(self, path: Path, links: dict[str, str]) -> None:
+        """Writes the page alone. `links` has the address of each run's report, by its name."""
         trend = self.trend
         sites = [Observation(run, Figure(run.figures.row.sites_reached)) for run in trend.runs]
         pages = [Observation(run, Figure(run.figures.row.pages)) for run in trend.runs]
