@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict
 from datetime import UTC, datetime
 from functools import cached_property
-from itertools import chain
+from itertools import chain, takewhile
 from pathlib import Path
 
 from webstudy.items import Problem
@@ -83,7 +83,8 @@ class FeedRun(Run):
         self.state.begin_run([feed.name for feed in self.config.feeds])
 
     def new_records(self) -> list[Record]:
-        return self._records_of(self.ended_editions)
+        """Keeps the order of the feeds, so a record may wait for the delivery of an earlier one."""
+        return self._records_of(takewhile(self.ended_editions.__contains__, self.editions))
 
     def last_records(self) -> list[Record]:
         return self._records_of(self.editions)
