@@ -114,7 +114,7 @@ def test_a_lasting_refusal_stays_doubtful(census, job, tmp_path):
     for row in refused:  # as if they had been made with out=
         with CensusStore.open(series / row["run"], write=True) as store:
             store.keep_doubts([])
-    assert report_trend(list(series.glob("[!.]*")), tmp_path / "again") == 1
+    assert report_trend(sorted(series.glob("[!.]*"), reverse=True), tmp_path / "again") == 1
     assert rows_in(tmp_path / "again") == rows_in(series)
 
 

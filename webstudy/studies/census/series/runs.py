@@ -92,7 +92,7 @@ def read_runs(folders: Mapping[str, Path]) -> tuple[list[TrendRun], dict[str, st
         except (BadInput, CannotContinue) as error:
             errors[name] = str(error)
     runs: list[TrendRun] = []
-    for run in sorted(unchecked, key=attrgetter("started_at")):
+    for run in sorted(unchecked, key=attrgetter("started_at", "name")):
         append_checked(runs, run)
     return runs, errors
 
