@@ -54,7 +54,9 @@ def test_names_that_wait_for_a_busy_server_hold_up_no_others(web, census):
         )
     for name in busy:
         web.add(name, page())
-    run = census(names=busy + others, settings={"DOWNLOAD_DELAY": 1, "CONCURRENT_REQUESTS": 8})
+    # Random delays would decide which names find one of so few slots free.
+    settings = {"DOWNLOAD_DELAY": 1, "DOWNLOAD_DELAY_JITTER": 0, "CONCURRENT_REQUESTS": 8}
+    run = census(names=busy + others, settings=settings)
     assert set(run.outcomes.values()) == {"ok"}
     last_other = max(number for number, hit in enumerate(web.hits) if "other" in hit.host)
     assert sum("busy" in hit.host for hit in web.hits[last_other:]) > 20
