@@ -45,7 +45,7 @@ def test_secrets_are_left_out_and_named():
         cookie="id=sesame",
     )
     assert "sesame" not in json.dumps(asdict(made))
-    command, secrets = made.advice("resume", Path("run")).splitlines()
+    command, secrets = made.advice(Path("run")).splitlines()
     assert command.endswith("host/a.warc -a out=run -s COOKIES_ENABLED=0 -o ftp://host/a.csv")
     assert secrets.endswith(
         "Add back the login or key in source=, cookie=, the setting AWS_SECRET_ACCESS_KEY, "

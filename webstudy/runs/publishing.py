@@ -36,7 +36,6 @@ class Publisher:
     def __init__(self, crawler: Crawler, arguments: Arguments, files: RunFiles) -> None:
         """Raises `BadInput` for a place that cannot be used, so that no crawl is made in vain."""
         self._crawler = crawler
-        self.has_failed = False
         try:
             self._uri = _filled_in(arguments.get("publish"), crawler.spidercls.name)
             self._folder = _local_folder(self._uri)
@@ -60,7 +59,6 @@ class Publisher:
             else:
                 await self._upload(path, name)
         except Exception as error:  # each storage has errors of its own
-            self.has_failed = True
             why = without_secrets(f"{type(error).__name__}: {error}")
             raise CannotContinue(f"cannot publish the reports to {self.address}: {why}") from None
 

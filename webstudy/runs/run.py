@@ -135,17 +135,20 @@ class Run:
 
     async def _publish(self, publisher: Publisher) -> None:
         """Copies summary.json last, so that its status there covers the copying of the rest."""
-        for is_last in (False, True):
-            with self._reporting_errors_of(self.report_files):
-                for name, path in self.report_files().items():
-                    if (name == SUMMARY) == is_last:
-                        await publisher.copy(path, name)
-            self.update_reports()
-        if not publisher.has_failed:
+        earlier_faults = len(self.faults)
+        with self._reporting_errors_of(self.report_files):
+            for name, path in self.report_files().items():
+                if name != SUMMARY:
+                    await publisher.copy(path, name)
+        self.update_reports()
+        with self._reporting_errors_of(publisher.copy):
+            await publisher.copy(self.folder / SUMMARY, SUMMARY)
+        self.update_reports()
+        if len(self.faults) == earlier_faults:
             self.terminal.say(f"Published: {publisher.address}")
 
     @contextmanager
-    def _reporting_errors_of(self, step: Callable[[], object]) -> Iterator[None]:
+    def _reporting_errors_of(self, step: Callable[..., object]) -> Iterator[None]:
         """Turns an error into a fault, so that the later steps still save their part."""
         try:
             yield

@@ -115,6 +115,7 @@ def test_a_run_in_which_no_name_answers_says_so_unless_the_user_vouches_for_them
     run = census(range="aaa-aab", settings={"WEBSTUDY_NETWORK_CHECK": False})
     assert (run.status, run.outcomes) == (1, {"aaa.com": "dns", "aab.com": "dns"})
     assert "Doubt: No name turned out to be a site" in run.stdout
+    assert "No page was counted" in run.stdout
 
 
 def test_a_proxy_that_reaches_nothing_is_an_outage(census):

@@ -69,9 +69,9 @@ class Launch:
     def from_stored(cls, stored: Mapping[str, Any]) -> Self:
         return cls(**{**stored, "daemon": stored["daemon"] and Daemon(*stored["daemon"])})
 
-    def advice(self, purpose: str, folder: Path) -> str:
-        """Gives the lines that tell the user how to run it again in `folder`, after "To ..."."""
-        lines = f"To {purpose}: {self.command(folder)}\n"
+    def advice(self, folder: Path) -> str:
+        """Gives the lines that tell the user how to resume the run in `folder`."""
+        lines = f"To resume: {self.command(folder)}\n"
         if self.left_out:
             lines += f"That command has no secrets. Add back {', '.join(self.left_out)}.\n"
         return lines

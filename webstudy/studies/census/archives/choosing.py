@@ -15,7 +15,7 @@ from urllib.parse import quote, unquote_to_bytes
 
 from webstudy.pages.urls import web_url
 from webstudy.studies.census.groupings import EVERYTHING, Grouping
-from webstudy.studies.census.picking import Draw, lot_of
+from webstudy.studies.census.picking import Draw, Lot, lot_of
 
 _PERIODS = ("month", "year")
 _LITERAL_IN_A_URL = "/?=&,:;@+$!*'()[]"
@@ -48,12 +48,12 @@ def in_order_of_choice(site: str, captures: Sequence[C]) -> Iterator[C]:
 
     Views of one page that have the same bytes, such as `/` and `/index.html`, are one page.
     """
-    home = _home_of(site, [capture.url for capture in captures])
+    home, lots = _home_and_lots(site, [capture.url for capture in captures])
     draw = Draw(home)
     by_url: dict[str, C] = {}
     keys = set()
     for capture in captures:
-        lot = lot_of(home, capture.url)
+        lot = lots[capture.url]
         if lot.key not in keys:
             keys.add(lot.key)
             by_url[capture.url] = capture
@@ -61,21 +61,28 @@ def in_order_of_choice(site: str, captures: Sequence[C]) -> Iterator[C]:
     seen = set()
     while url := draw.next_url():
         capture = by_url[url]
-        content = (lot_of(home, url).chance, capture.digest)
+        content = (lots[url].chance, capture.digest)
         if not capture.digest or content not in seen:
             yield capture
         seen.add(content)
 
 
-def _home_of(site: str, urls: list[str]) -> str:
-    """Names the host of the home page. If the site's own is absent, its largest host stands in."""
+def _home_and_lots(site: str, urls: list[str]) -> tuple[str, dict[str, Lot]]:
+    """Gives the host of the home page, and each URL's lot.
+
+    If the site's own home page is absent, that of its largest host stands in.
+    """
     home = lot_of(site, f"http://{_as_host(site)}/").page
-    pages = {lot_of(home, url).page for url in urls}
+    lots = {url: lot_of(home, url) for url in urls}
+    pages = {lot.page for lot in lots.values()}
     if home in pages:
-        return home
+        return home, lots
     sizes = Counter(page.partition("/")[0] for page in pages if "/" in page)
     hosts = sorted(page for page in pages if "/" not in page and "?" not in page)
-    return max(hosts, key=lambda host: sizes[host], default=home)
+    if not hosts:
+        return home, lots
+    home = max(hosts, key=lambda host: sizes[host])
+    return home, {url: lot_of(home, url) for url in lots}
 
 
 def period_of(groupings: Sequence[Grouping]) -> Grouping:

@@ -76,9 +76,10 @@ def inspect_page(reader: PageReader, site_page: SitePage) -> PageSummary:
     summary = PageSummary(
         page, analysed.problems, analysed.base(), analysed.references(), is_challenge
     )
+    if site_page.is_compared:
+        summary = replace(summary, page_hash=_hash_of(analysed, site_page))
     if not site_page.is_home:
-        page_hash = _hash_of(analysed, site_page) if site_page.is_compared else None
-        return replace(summary, page_hash=page_hash)
+        return summary
     links = len(list(islice(_inner_links(summary), MAX_LINKS_OF_A_SHARED_PAGE + 1)))
     if links <= MAX_LINKS_OF_A_SHARED_PAGE:
         summary = replace(summary, page_hash=_hash_of(analysed, site_page))

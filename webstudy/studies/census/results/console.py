@@ -47,7 +47,7 @@ def print_summary(summary: CensusSummary, folder: Path, launch: Launch, terminal
     work = summary.progress
     if work.pending:
         terminal.say(f"Incomplete: {work.pending:,} of {work.total:,} {work.unit} are pending.")
-        terminal.print_text(launch.advice("resume", folder))
+        terminal.print_text(launch.advice(folder))
     terminal.say(f"Report: {folder / 'report.html'}")
 
 

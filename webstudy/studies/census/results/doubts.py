@@ -35,14 +35,9 @@ def own_doubts(store: CensusStore) -> list[str]:
 
 def doubts_against(store: CensusStore, earlier: CensusStore) -> list[str]:
     """Returns a doubt if over half of the sites that answered an `earlier` census are lost."""
-    return doubts_on_lost_sites(store, queries.answering_sites(earlier), earlier.started_on())
-
-
-def doubts_on_lost_sites(store: CensusStore, sites: Collection[str], day: str) -> list[str]:
-    """Does what `doubts_against` does, given the `answering_sites` of the census of that day."""
-    outcomes = _outcomes_of(store, sites)
+    outcomes = _outcomes_of(store, queries.answering_sites(earlier))
     lost = {outcome: count for outcome, count in outcomes.items() if outcome != "ok"}
-    return _doubt_if_most(lost, outcomes.total(), day)
+    return _doubt_if_most(lost, outcomes.total(), earlier.started_on())
 
 
 def doubts_in_hindsight(store: CensusStore, later: CensusStore) -> list[str]:
