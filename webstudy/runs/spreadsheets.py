@@ -1,30 +1,26 @@
 """The one reader of lists that people type, or save from a spreadsheet.
 
-It finds the delimiter, the header and the wanted column. It passes over a `sep=` line,
-title rows and blank rows.
+It finds the delimiter and the header. It passes over a `sep=` line, title rows and blank rows.
 """
 
 import csv
 import itertools
 import re
-from collections import Counter, deque
 from collections.abc import Callable, Iterator
+from statistics import median_low
 from typing import NamedTuple
 
 _SAMPLE_LINES = 200
 _TITLE_ROWS = 10
-_LINES_IN_A_CELL = 100
 _DELIMITERS = ",;\t"
-_TYPED_DELIMITERS = ("", *_DELIMITERS, "|", " ")  # with "", the whole line is one cell
+_TYPED_DELIMITERS = (*_DELIMITERS, "|", "", " ")  # with "", the whole line is one cell
 
-_LINE = re.compile(r".*\n|.+")
-_SEPARATOR_LINE = re.compile(r"sep=.\s*")
-_BLANK = re.compile(r'[\s,;"]*')
-_QUOTED_CELL = re.compile(r'[,;\t]"|"[,;\t]')
+# Only quotes around a whole cell let it go on over several lines. Any other, as in 5", is text.
+_CELL = r' *+"(?:[^"]|"")*+" *+(?![^,;\t\n])|[^,;\t\n]*+'
+_RECORD = re.compile(rf"((?:{_CELL})(?:[,;\t](?:{_CELL}))*+)\n?")
+_NO_ROW = re.compile(r'[\s,;"]*|sep=.\s*')
 # A row may begin with a spreadsheet's error value, such as #N/A, which is no comment.
-_COMMENT_LINE = re.compile(r'[\s"]*#(?!(?:N/A|[A-Z/0]+[!?]|)"?[,;\t])')
-# Under a header, a row may also begin with a rank such as #1.
-_NUMBERED_ROW = re.compile(r'[\s"]*#\d.*[,;\t]')
+_COMMENT_LINE = re.compile(r'[\s"]*#(?!(?:N/A|[A-Z/0]+[!?]|)"?[,;\t]).*')
 # Where another column follows, the # is part of a cell.
 _TRAILING_COMMENT = re.compile(r'\s#(?:[^",;\t]|, )*$')
 
@@ -42,72 +38,51 @@ class Row(NamedTuple):
         """Gives a cell without the spaces around it. A short row ends in empty cells."""
         return self.cells[column].strip() if column < len(self.cells) else ""
 
+    @property
+    def looks_like_a_comment(self) -> bool:
+        return _COMMENT_LINE.fullmatch(self.text) is not None
+
 
 class Sheet(NamedTuple):
-    """The rows below the header, and the number of the wanted column."""
+    """A list's header, if it has one, and the rows below it."""
 
-    headings: list[str]
-    """The header's cells in lower case, with `_` for each space. A list may have none."""
-    column: int
+    header: list[str]
+    delimiter: str
     rows: Iterator[Row]
+
+    @property
+    def headings(self) -> list[str]:
+        """The header's cells in lower case, with `_` for each space."""
+        return list(map(as_heading, self.header))
 
 
 class _Dialect(NamedTuple):
     delimiter: str
-    column: int
-    top_rows: int
-    """How many rows the titles and the header take."""
+    header: Row | None = None
 
 
-def read_sheet(text: str, heading: str, is_value: Recogniser | None = None) -> Sheet:
-    """Finds the column whose heading matches the pattern `heading`, or else takes the first.
+def read_sheet(text: str, heading: str, is_value: Recogniser | None = None, step: int = 1) -> Sheet:
+    """Reads a list whose header has a cell that matches the pattern `heading`.
 
-    If `is_value` can tell the wanted values from other text, the list needs no header: the column
-    with the most such values is taken. Such a list may be typed, and so have `#` comments.
+    If `is_value` can tell the wanted values from other text, the header may be any, or none. Such a
+    list may be typed, and so have `#` comments, unless it has a header of several columns: there a
+    `#` is part of a cell. With a `step`, only a sample of the rows is given.
     """
-    # io.StringIO would copy the text at four bytes a character: 100 MB for a million names.
-    lines = (line[0] for line in _LINE.finditer(text))
-    records = _records(lines, is_typed=is_value is not None)
-    sample = list(itertools.islice(records, _SAMPLE_LINES))
-    texts = [text for _, text in sample]
     pattern = re.compile(heading)
-    if is_value:
-        texts = [_TRAILING_COMMENT.sub("", text) for text in texts]
-    dialect = _by_values(texts, pattern, is_value) if is_value else _by_heading(texts, pattern)
-    header = _cells(texts[dialect.top_rows - 1], dialect.delimiter) if dialect.top_rows else []
-    below: Iterator[tuple[int, str]] = itertools.chain(sample[dialect.top_rows :], records)
-    if is_value and len(header) < 2:
-        below = (entry for entry in below if not _COMMENT_LINE.match(entry[1]))
-    if is_value and len(header) <= dialect.column + 1:  # or the # is in a cell of the user's own
-        below = ((line, _TRAILING_COMMENT.sub("", text)) for line, text in below)
-    rows = (Row(line, text, _cells(text, dialect.delimiter)) for line, text in below)
-    return Sheet(list(map(_as_heading, header)), dialect.column, rows)
+    records = _without_comments(_records(text)) if is_value else _records(text)
+    sample = list(itertools.islice(records, _SAMPLE_LINES))
+    dialect = _by_values(sample, pattern, is_value) if is_value else _by_heading(sample, pattern)
+    header = dialect.header or Row(0, "", [])
+    below = itertools.dropwhile(lambda record: record[0] <= header.line, _records(text))
+    sampled: Iterator[tuple[int, str]] = itertools.islice(below, 0, None, step)
+    if is_value and len(header.cells) < 2:
+        sampled = _without_comments(sampled)
+    rows = (Row(line, text, cells_of(text, dialect.delimiter)) for line, text in sampled)
+    return Sheet([cell.strip() for cell in header.cells], dialect.delimiter, rows)
 
 
-def _records(lines: Iterator[str], is_typed: bool) -> Iterator[tuple[int, str]]:
-    """Yields each row's line number and text. A quoted cell may go on over several lines."""
-    numbered = enumerate(lines, 1)
-    ahead: deque[tuple[int, str]] = deque()
-    while True:
-        entry = ahead.popleft() if ahead else next(numbered, None)
-        if entry is None:
-            return
-        number, text = entry
-        is_comment = is_typed and _COMMENT_LINE.match(text) and not _NUMBERED_ROW.match(text)
-        if is_comment or _SEPARATOR_LINE.fullmatch(text):
-            continue
-        if text.count('"') % 2:
-            ahead.extend(itertools.islice(numbered, _LINES_IN_A_CELL - len(ahead)))
-            end = next((i for i, (_, more) in enumerate(ahead) if more.count('"') % 2), None)
-            # In a typed list, two stray quotes must not swallow the lines between them.
-            if end is not None and (not is_typed or _QUOTED_CELL.search(text + ahead[end][1])):
-                text += "".join(ahead.popleft()[1] for _ in range(end + 1))
-        text = text.rstrip("\n")
-        if not _BLANK.fullmatch(text):
-            yield number, text
-
-
-def _cells(text: str, delimiter: str) -> list[str]:
+def cells_of(text: str, delimiter: str) -> list[str]:
+    """Splits one row."""
     if not delimiter:
         return [text.strip().strip('"')]
     if delimiter == " ":
@@ -118,42 +93,87 @@ def _cells(text: str, delimiter: str) -> list[str]:
         return [text]
 
 
-def _as_heading(cell: str) -> str:
-    return cell.strip().lower().replace(" ", "_")
+def as_heading(cell: str) -> str:
+    return "_".join(cell.lower().split())
 
 
-def _by_heading(texts: list[str], heading: re.Pattern[str]) -> _Dialect:
+def _records(text: str) -> Iterator[tuple[int, str]]:
+    """Yields each row's line number and text."""
+    line = 1
+    for match in _RECORD.finditer(text):
+        record = match[1]
+        if not _NO_ROW.fullmatch(record):
+            yield line, record
+        line += 1 + record.count("\n")
+
+
+def _without_comments(records: Iterator[tuple[int, str]]) -> Iterator[tuple[int, str]]:
+    for line, text in records:
+        if "#" not in text:
+            yield line, text
+        elif not _COMMENT_LINE.fullmatch(text):
+            yield line, _TRAILING_COMMENT.sub("", text)
+
+
+def _split(records: list[tuple[int, str]], delimiter: str) -> list[Row]:
+    return [Row(line, text, cells_of(text, delimiter)) for line, text in records]
+
+
+def _by_heading(records: list[tuple[int, str]], heading: re.Pattern[str]) -> _Dialect:
     """Tries the delimiter that gives the most columns first."""
-    splits = {each: [_cells(text, each) for text in texts[:_TITLE_ROWS]] for each in _DELIMITERS}
-    for delimiter in sorted(splits, key=lambda each: -max(map(len, splits[each]), default=0)):
-        for number, row in enumerate(splits[delimiter], 1):
-            for column, cell in enumerate(row):
-                if heading.fullmatch(_as_heading(cell)):
-                    return _Dialect(delimiter, column, number)
-    return _Dialect(",", 0, 0)
+    splits = {each: _split(records[:_TITLE_ROWS], each) for each in _DELIMITERS}
+
+    def width(delimiter: str) -> int:
+        return max((len(row.cells) for row in splits[delimiter]), default=0)
+
+    for delimiter in sorted(splits, key=width, reverse=True):
+        for row in splits[delimiter]:
+            if any(heading.fullmatch(as_heading(cell)) for cell in row.cells):
+                return _Dialect(delimiter, row)
+    return _Dialect(",")
 
 
-def _by_values(texts: list[str], heading: re.Pattern[str], is_value: Recogniser) -> _Dialect:
-    """Takes the delimiter and the column that give the most values. A heading counts most."""
-    scores = Counter({_Dialect("", 0, 0): 0})
+def _by_values(
+    records: list[tuple[int, str]], heading: re.Pattern[str], is_value: Recogniser
+) -> _Dialect:
+    """Takes the delimiter that gives a known heading, or else the most rows with a value."""
+    scores: list[tuple[tuple[int, ...], _Dialect]] = []
     for delimiter in _TYPED_DELIMITERS:
-        rows = [Row(0, text, _cells(text, delimiter)) for text in texts]
-        if delimiter and 2 * sum(len(row.cells) > 1 for row in rows) <= len(rows):
-            continue
-        found = Counter(i for row in rows for i, cell in enumerate(row.cells) if is_value(cell))
-        for column, count in sorted(found.items()):
-            first = next(i for i, row in enumerate(rows) if is_value(row.cell(column)))
-            headings = (_as_heading(row.cell(column)) for row in rows[:first])
-            named = next((i for i, x in enumerate(headings, 1) if heading.fullmatch(x)), 0)
-            top_rows = named or _unknown_header(rows[:first])
-            scores[_Dialect(delimiter, column, top_rows)] = count + (len(rows) if named else 0)
-    return scores.most_common(1)[0][0]
+        rows = _split(records, delimiter)
+        has_value = [any(map(is_value, row.cells)) for row in rows]
+        first = has_value.index(True) if any(has_value) else 0
+        known = _known_header(rows, heading, is_value)
+        header = known or _unknown_header(rows[:first])
+        widths = [len(row.cells) for row in rows] or [1]
+        splits_most_rows = median_low(widths) > 1
+        if delimiter == " ":  # it splits headings and company names too, so it is the last resort
+            score = (False, sum(has_value), False, 0)
+        else:
+            score = (bool(known), sum(has_value), bool(header), median_low(widths))
+        if splits_most_rows or not delimiter or (known and len(known.cells) > 1):
+            scores.append((score, _Dialect(delimiter, header)))
+    return max(scores, key=lambda scored: scored[0])[1]
 
 
-def _unknown_header(above: list[Row]) -> int:
-    """Counts the rows up to a header with unfamiliar headings. Without one, they are bad lines."""
-    for number, row in enumerate(above, 1):
-        cells = [cell.strip() for cell in row.cells]
-        if len(cells) > 1 and all(cell and not cell[0].isdigit() for cell in cells):
-            return number
-    return 1 if above and above[0].cell(0).lower() in ("name", "names") else 0
+def _known_header(rows: list[Row], heading: re.Pattern[str], is_value: Recogniser) -> Row | None:
+    """Finds the first row of no values in which a known heading has no value above it."""
+    filled: set[int] = set()
+    for row in rows:
+        columns = range(len(row.cells))
+        values = {column for column in columns if is_value(row.cell(column))}
+        headings = {column for column in columns if heading.fullmatch(as_heading(row.cell(column)))}
+        if headings - filled and values <= headings:
+            return row
+        if values and (filled or len(list(filter(str.strip, row.cells))) > 2):
+            break  # this is no title, so the values have begun
+        filled |= values
+    return None
+
+
+def _unknown_header(above: list[Row]) -> Row | None:
+    """Finds a header with unfamiliar headings. Without one, these rows are bad lines."""
+    for row in above:
+        cells = list(filter(None, map(str.strip, row.cells)))
+        if len(cells) > 1 and not any(cell[0].isdigit() for cell in cells):
+            return row
+    return above[0] if above and above[0].cell(0).lower() in ("name", "names") else None

@@ -5,12 +5,12 @@ from scrapy.settings import Settings
 
 from tests.madeup.replies import Reply, in_turn, page, text
 from webstudy.runs.errors import CannotContinue
-from webstudy.studies.census import domain_lists
-from webstudy.studies.census.domain_lists import ListDownload, is_from_the_web, read_domains
+from webstudy.studies.census.lists import domains
+from webstudy.studies.census.lists.domains import ListDownload, is_from_the_web, read_domains
 
 
 def names(value, download=None):
-    return [target.name for target in read_domains(value, download)]
+    return [target.name for target in read_domains(value, download).entries]
 
 
 @pytest.mark.parametrize(
@@ -67,7 +67,7 @@ def test_only_a_list_on_a_private_host_may_name_private_hosts():
 
 def test_a_download_that_fails(web, monkeypatch):
     base = web.serve({"/busy": Reply("", 503), "/long": text("a.com\n" * 200)})
-    monkeypatch.setattr(domain_lists, "MAX_LIST_BYTES", 1000)
+    monkeypatch.setattr(domains, "MAX_LIST_BYTES", 1000)
     download = ListDownload(Settings(), None)
     with pytest.raises(FileNotFoundError, match="answered 404"):
         download.read(f"{base}/none")

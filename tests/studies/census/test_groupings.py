@@ -6,8 +6,8 @@ import pytest
 
 from tests.madeup import warcs
 from tests.madeup.replies import DATA_TABLE, LAYOUT_TABLE, page
-from webstudy.studies.census.domain_lists import read_domains
 from webstudy.studies.census.groupings import LETTER, SQL_FUNCTIONS, grouping_key, read_groupings
+from webstudy.studies.census.lists.domains import read_domains
 from webstudy.studies.census.results.charts import Chart, ChartPoint
 
 SVG = "{http://www.w3.org/2000/svg}"
@@ -146,7 +146,7 @@ def test_time_is_drawn_to_scale_and_the_band_has_a_gap_where_there_is_no_interva
 @pytest.mark.parametrize(
     ("text", "cells"),
     [
-        ("domain,wave\na.com,Wave #1\n# b.com,x\nc.com,Süd", [["Wave #1"], ["Süd"]]),
+        ("domain,wave\na.com,Wave #1\n# a remark\nc.com,Süd", [["Wave #1"], ["Süd"]]),
         ("#;domain\n#1;a.com # ours\n#20;b.com", [["#1"], ["#20"]]),
         ("1,a.com # ours\n#2,b.com\n3,c.com", [["1"], ["3"]]),
         ("domain,sector,land\na.com,Food, drink,UK\nb.com,Food,UK,", [["", ""], ["Food", "UK"]]),
@@ -155,7 +155,7 @@ def test_time_is_drawn_to_scale_and_the_band_has_a_gap_where_there_is_no_interva
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
 def test_the_cells_of_a_list(tmp_path, text, cells, encoding):
     (tmp_path / "list.csv").write_text(text, encoding=encoding)
-    targets = read_domains(str(tmp_path / "list.csv"), None)
+    targets = read_domains(str(tmp_path / "list.csv"), None).entries
     assert [[cell for _, cell in target.columns] for target in targets] == cells
 
 

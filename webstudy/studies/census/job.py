@@ -16,8 +16,10 @@ from webstudy.runs.errors import BadInput
 from webstudy.studies.census.archives.source_lists import read_source_list
 from webstudy.studies.census.archives.sources import ArchiveSource
 from webstudy.studies.census.common_crawl.crawls import read_crawls
-from webstudy.studies.census.domain_lists import is_from_the_web, list_url, read_domains
 from webstudy.studies.census.groupings import read_groupings
+from webstudy.studies.census.lists.columns import BadColumn
+from webstudy.studies.census.lists.domains import is_from_the_web, list_url, read_domains
+from webstudy.studies.census.lists.rows import DomainList
 from webstudy.studies.census.measuring.measures_file import read_measures
 from webstudy.studies.census.names import Target, letter_range, read_target
 from webstudy.studies.census.pages import Analysis
@@ -33,6 +35,10 @@ ARGUMENTS = {
         "domains.txt",
         "A list or spreadsheet of names, its URL, or the names with commas, instead of a range.",
         ",",
+    ),
+    "column": Argument(
+        "Website",
+        "The heading or number of the list's column that has the names, if it is unclear.",
     ),
     "source": Argument(
         "'archives/*.warc.gz'",
@@ -236,6 +242,8 @@ def _read_input(
     by_folder = arguments.choice("sites", "one", "folders") == "folders"
     if by_folder and not source:
         raise BadInput("sites= is for saved pages: give source= too")
+    if arguments.get("column") and not arguments.get("domains"):
+        raise BadInput("column= is for a list of names: give domains= too")
     if source:
         try:
             sources, fingerprint, headings = read_source_list(source, common_crawl_url, by_folder)
@@ -247,8 +255,10 @@ def _read_input(
     max_pages = arguments.count("max_pages", 10)
     given["max_pages"] = str(max_pages)
     if arguments.get("domains"):
-        listed, headings = _read_list(arguments, download)
-        return CensusJob(given, analysis, listed, max_pages, render=render, headings=headings)
+        listed = _read_list(arguments, download)
+        entries, headings = _with_headings(listed.entries, arguments)
+        job = CensusJob(given, analysis, entries, max_pages, render=render, headings=headings)
+        return replace(job, notes=[listed.note] if listed.note else [])
     given = {"range": "aaa-zzz", "tld": "com"} | given
     targets = _read_range(arguments, given["range"], given["tld"].strip("."))
     return CensusJob(given, analysis, targets, max_pages, render=render)
@@ -283,24 +293,33 @@ def _read_range(arguments: Arguments, span: str, tld: str) -> Iterator[Target]:
     return (Target(label + example.name[1:]) for label in labels)
 
 
-def _read_list(
-    arguments: Arguments, download: Callable[[str], bytes]
+def _read_list(arguments: Arguments, download: Callable[[str], bytes]) -> DomainList:
+    try:
+        return read_domains(arguments.get("domains"), download, arguments.get("column"))
+    except BadInput:
+        raise
+    except BadColumn as error:
+        raise arguments.bad("column", str(error)) from None
+    except (OSError, ValueError) as error:
+        raise arguments.bad("domains", _error_reason(error)) from None
+
+
+def _with_headings(
+    entries: Iterator[Target | Problem], arguments: Arguments
 ) -> tuple[Iterator[Target | Problem], list[str]]:
-    """Returns the entries of `domains=`, and the headings of the user's own columns.
+    """Returns a list's entries again, and the headings of the user's own columns.
 
     It reads as far as the first name, so that a list without any is refused before the run starts.
     """
-    entries = read_domains(arguments.get("domains"), download)
     skipped: list[Problem] = []
-    try:
-        for entry in entries:
-            if isinstance(entry, Target):
-                headings = [heading for heading, _ in entry.columns]
-                return itertools.chain(skipped, [entry], entries), headings
-            skipped.append(entry)
-    except (OSError, ValueError) as error:
-        raise arguments.bad("domains", _error_reason(error)) from None
+    for entry in entries:
+        if isinstance(entry, Target):
+            headings = [heading for heading, _ in entry.columns]
+            return itertools.chain(skipped, [entry], entries), headings
+        skipped.append(entry)
     lines = "".join(f" ({where}: {what})" for where, what in skipped[:_BAD_LINES_SHOWN])
+    if arguments.get("column"):
+        raise arguments.bad("column", f"that column has no host name or URL in it{lines}")
     raise arguments.bad("domains", f"the file has no host name or URL in it{lines}")
 
 

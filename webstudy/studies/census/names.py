@@ -11,10 +11,7 @@ from typing import NamedTuple
 
 from ada_url import idna
 
-from webstudy.items import Problem
 from webstudy.pages.urls import host_of, literal_address, registered_domain, web_url, without_port
-from webstudy.runs.formatting import printable
-from webstudy.runs.spreadsheets import Row, Sheet, read_sheet
 
 MAX_RANGE = 26**5
 OTHER_GROUP = "other"
@@ -22,11 +19,6 @@ OTHER_GROUP = "other"
 _LABEL = r"(?!-)[a-z0-9_-]{1,63}(?<!-)"
 _DOMAIN = re.compile(rf"(?:{_LABEL}\.)+(?:[a-z]{{2,63}}|xn--[a-z0-9-]{{1,59}})")
 _IPV4 = re.compile(r"\d+\.\d+\.\d+\.\d+(?:[:/]|$)")
-
-_NAME_HEADING = (
-    r"(?:(?:root|web|site|home)_?)?"
-    r"(?:domain|host|url|uri|site|website|page|homepage|origin|link|address)s?(?:_?names?)?"
-)
 
 
 class Target(NamedTuple):
@@ -129,51 +121,3 @@ def _letters(ordinal: int, length: int) -> str:
     """The inverse of `_ordinal`, padded with `a` to `length` letters."""
     places = reversed(range(length))
     return "".join(string.ascii_lowercase[ordinal // 26**place % 26] for place in places)
-
-
-def read_domain_list(text: str, file_name: str) -> Iterator[Target | Problem]:
-    """Reads a file of names: a plain list, Tranco's `rank,domain`, or a spreadsheet's CSV.
-
-    It yields each name, and a `Problem` for each line that has none.
-    """
-    sheet = read_sheet(text, _NAME_HEADING, is_value=read_target)
-    user_columns: dict[int, str] | None = None
-    for row in sheet.rows:
-        target = read_target(row.cell(sheet.column))
-        if target and user_columns is None:
-            user_columns = _user_columns(sheet, row)
-        if target and user_columns:
-            target = Target(target.name, target.scheme, _user_cells(sheet, row, user_columns))
-        fits_the_header = sheet.headings and len(row.cells) > max(1, sheet.column)
-        if target is None and not fits_the_header:
-            target = _only_name_in(row.text)
-        yield target or Problem(
-            printable(f"{file_name}, line {row.line}"),
-            f"skipped, not a host name or URL: {printable(row.text)[:80]}",
-        )
-
-
-def _user_columns(sheet: Sheet, first_row: Row) -> dict[int, str]:
-    """Returns the heading of every column but that of the names, by the column's index.
-
-    In a list without a header, a leading number is `rank` and the others are `column_2` and so on.
-    """
-    headings = sheet.headings
-    if not headings:
-        headings = [f"column_{index + 1}" for index in range(len(first_row.cells))]
-        if sheet.column and first_row.cell(0).isdecimal():
-            headings[0] = "rank"
-    return {at: heading for at, heading in enumerate(headings) if heading and at != sheet.column}
-
-
-def _user_cells(sheet: Sheet, row: Row, columns: dict[int, str]) -> tuple[tuple[str, str], ...]:
-    """Returns a row's other cells as pairs of heading and text."""
-    # With more cells than headings, as after an unquoted comma, no cell's column is certain.
-    is_shifted = sheet.headings and any(map(str.strip, row.cells[len(sheet.headings) :]))
-    return tuple((name, "" if is_shifted else row.cell(at)) for at, name in columns.items())
-
-
-def _only_name_in(line: str) -> Target | None:
-    """Returns the name in a line that is not laid out like the others, if it has exactly one."""
-    found = set(map(read_target, re.split("[,;\t]", line))) - {None}
-    return found.pop() if len(found) == 1 else None

@@ -11,8 +11,8 @@ from webstudy.runs.launching.resuming import Launch
 from webstudy.runs.launching.scrapyd import job_folder
 from webstudy.runs.run import Record, Run
 from webstudy.runs.store import disk_errors
-from webstudy.studies.census.domain_lists import ListDownload
 from webstudy.studies.census.job import read_job
+from webstudy.studies.census.lists.domains import ListDownload
 from webstudy.studies.census.recording.files import RecordingFiles
 from webstudy.studies.census.results.figures import Totals
 from webstudy.studies.census.results.records import CensusRecords
@@ -49,6 +49,8 @@ class CensusRun(Run):
         self.store.save_launch(Launch.of(self.name, self.arguments, self.settings))
         if self._download.has_read_the_copy:
             self.terminal.say("The list is not fetched again: this census keeps its first names.")
+        for note in self.job.notes:  # a wrong guess should not come to light only at the end
+            self.terminal.say(f"Note: {note}")
         self.records = CensusRecords(self.store, export, reads_sources=self.job.reads_sources)
         if self.job.records:
             self.archive = RecordingFiles(self.store, self.settings["USER_AGENT"])

@@ -1,5 +1,6 @@
 """The arguments of a meta-search, read and checked."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -98,12 +99,12 @@ def _query_column(text: str) -> list[str]:
     """Reads a spreadsheet's column of queries, or raises `ValueError` if it is unclear which."""
     sheet = read_sheet(text, _HEADING)
     rows = list(sheet.rows)
-    cells = [row.cell(sheet.column) for row in rows]
-    if sheet.headings:
-        return cells
+    for column, heading in enumerate(sheet.headings):
+        if re.fullmatch(_HEADING, heading):
+            return [row.cell(column) for row in rows]
     if any(cell.strip() for row in rows for cell in row.cells[1:]):
         raise ValueError("it has several columns, and none is headed query")
-    return [cell.rstrip(";\t") for cell in cells]  # empty columns may follow the only one
+    return [row.cell(0).rstrip(";\t") for row in rows]  # empty columns may follow the only one
 
 
 def _choose_engines(arguments: Arguments, environment: Mapping[str, str]) -> list[Engine]:

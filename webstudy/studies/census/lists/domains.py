@@ -3,14 +3,13 @@
 import hashlib
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
 from scrapy.settings import BaseSettings
 
-from webstudy.items import Problem
 from webstudy.pages.urls import (
     evident_address,
     has_known_tld,
@@ -23,8 +22,11 @@ from webstudy.runs.errors import CannotContinue, Unreachable
 from webstudy.runs.limits import read_limited
 from webstudy.runs.secrets import without_secrets
 from webstudy.runs.store import disk_errors
-from webstudy.runs.user_files import decode_text, read_text
-from webstudy.studies.census.names import Target, read_domain_list, read_target
+from webstudy.runs.user_files import decode_text
+from webstudy.studies.census.lists.columns import BadColumn
+from webstudy.studies.census.lists.packed import unpacked
+from webstudy.studies.census.lists.rows import DomainList, read_domain_list
+from webstudy.studies.census.names import Target, read_target
 
 MAX_LIST_BYTES = 200_000_000
 
@@ -35,20 +37,22 @@ _FILE_ENDINGS = (".zip", ".md", ".data", ".py", ".sh")
 _URLS_AS_NAMES = re.compile(r"^\w+://[^/?,]*/?,|^[^?]*[,\s]\w+://")
 
 
-def read_domains(text: str, download: Callable[[str], bytes]) -> Iterator[Target | Problem]:
-    """Yields the entries that the value of `domains=` stands for. `download` fetches a URL.
+def read_domains(text: str, download: Callable[[str], bytes], column: str = "") -> DomainList:
+    """Reads the list that the value of `domains=` stands for. `download` fetches a URL.
 
-    The first step raises `OSError` or `ValueError` if the value is of no use.
+    Raises `OSError` or `ValueError` if the value is of no use.
     """
     path = Path(os.path.expanduser(text))  # noqa: PTH111 (pathlib raises for ~nobody)
     url = list_url(text)
     if url:
         name = url.partition("?")[0].rpartition("/")[2] or host_of(url)
-        yield from read_domain_list(_downloaded_text(download(url)), name)
-    elif os.path.lexists(path) or _is_meant_as_a_file(text):
-        yield from read_domain_list(read_text(path), path.name)
-    else:
-        yield from _typed_names(text)
+        return read_domain_list(_downloaded_text(download(url)), name, column)
+    if os.path.lexists(path) or _is_meant_as_a_file(text):
+        data = unpacked(path.read_bytes(), MAX_LIST_BYTES)
+        return read_domain_list(decode_text(data), path.name, column)
+    if column:
+        raise BadColumn("only a list in a file or at a URL has columns")
+    return DomainList(iter(_typed_names(text)))
 
 
 def list_url(text: str) -> str | None:
@@ -110,7 +114,7 @@ class ListDownload:
 
 
 def _downloaded_text(data: bytes) -> str:
-    text = decode_text(data)
+    text = decode_text(unpacked(data, MAX_LIST_BYTES))
     # A login page or a file's preview has host names in it too.
     if re.match(r"\s*<[!?a-z]", text, re.IGNORECASE):
         raise ValueError(
