@@ -128,6 +128,13 @@ def test_training_with_the_real_settings(labels):
     assert all((x.probability(model) >= 0.5) == x.is_data for x in examples)
 
 
+def test_the_command_replaces_no_model_that_was_not_named(labels, tmp_path):
+    (tmp_path / "model.json").write_text("mine")
+    run = processes.finish(Fork("webstudy", "train", labels, cwd=tmp_path))
+    assert (run.status, "give --out model.json" in run.stderr) == (2, True)
+    assert (tmp_path / "model.json").read_text() == "mine"
+
+
 def test_the_command_refuses_a_folder_without_labels(tmp_path):
     run = processes.finish(Fork("scrapy", "train", tmp_path, "--out", tmp_path / "model.json"))
     assert (run.status, "is not a folder with labels.csv" in run.stderr) == (2, True)

@@ -1,6 +1,7 @@
 """`scrapy train FOLDER... --out FILE`: a table model from labelled pages."""
 
 import argparse
+import os
 import tarfile
 from collections import Counter
 from pathlib import Path
@@ -13,6 +14,8 @@ from webstudy.runs.folders import local_path
 from webstudy.runs.store import disk_errors
 from webstudy.runs.terminal import Terminal, report_fatal
 from webstudy.runs.writers import atomic_write
+
+_DEFAULT_MODEL = "model.json"
 
 
 class Command(ScrapyCommand):
@@ -28,15 +31,26 @@ class Command(ScrapyCommand):
 
     def add_options(self, parser: argparse.ArgumentParser) -> None:
         super().add_options(parser)
-        parser.add_argument("--out", default="model.json", metavar="FILE", help="model to write")
+        parser.add_argument("--out", metavar="FILE", help=f"the default is a new {_DEFAULT_MODEL}")
 
     def run(self, args: list[str], opts: argparse.Namespace) -> None:
         if not args:
             raise UsageError("name a folder, as in: scrapy train my-labels --out model.json")
         try:
-            _train(list(map(local_path, args)), local_path(opts.out, "--out "))
+            _train(list(map(local_path, args)), _model_path(opts.out))
         except (BadInput, CannotContinue) as error:
             self.exitcode = report_fatal(error)
+
+
+def _model_path(named: str | None) -> Path:
+    """Only a file that the user has named may be replaced."""
+    if named is not None:
+        return local_path(named, "--out ")
+    if os.path.lexists(_DEFAULT_MODEL):
+        raise BadInput(
+            f"{_DEFAULT_MODEL} exists: give --out {_DEFAULT_MODEL} to replace it, or another name"
+        )
+    return Path(_DEFAULT_MODEL)
 
 
 def _train(folders: list[Path], out: Path) -> None:
