@@ -196,6 +196,8 @@ class Link(NamedTuple):
     """The referrer policy that the element, its page or the page's headers name, if any."""
     written: str = ""
     """The reference as the page has it. It is not stored."""
+    login: bytes = b""
+    """Any `user:password@` of the reference, as an Authorization header. It is not stored."""
 
 
 @dataclass(slots=True)
@@ -216,6 +218,8 @@ class Resource:
     rendered: bool | None = None
     """Whether the browser managed to render it, or None if it was not sent to the browser."""
     why_unrendered: str = ""
+    location_login: bytes = b""
+    """What `Link.login` is for a link. No URL of a check has a login in it."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -19,6 +19,7 @@ from webstudy.fetching.clock import (
     WaitTimer,
 )
 from webstudy.fetching.retrying import Backoff
+from webstudy.pages.urls import without_login
 from webstudy.services import Service, nodes
 from webstudy.services.failures import FailedLeg, ServiceFailure
 
@@ -54,8 +55,8 @@ class Leg:
         return FailedLeg(
             kind,
             detail,
-            url=self.step.url,
-            final_url=self.url,
+            url=without_login(self.step.url)[0],
+            final_url=without_login(self.url)[0],
             response=None if is_for_robots_txt else response,
             connected=self.connected,
             answered=self.answered,

@@ -46,6 +46,13 @@ def origin_of(url: str) -> str:
     return f"{url.partition(':')[0]}://{host_of(url)}"
 
 
+def with_login_of(other: str, url: str) -> str:
+    """Gives a URL the `user:password@` of another, if both have the same origin."""
+    if origin_of(url) != origin_of(other):
+        return url
+    return "/".join([*other.split("/", 3)[:3], url.split("/", 3)[3]])
+
+
 def without_login(url: str) -> tuple[str, bytes]:
     """Takes any `user:password@` out of a URL, and gives it as an Authorization header's value."""
     scheme, _, authority, rest = url.split("/", 3)

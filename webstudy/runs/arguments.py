@@ -86,7 +86,7 @@ class Arguments:
     def bad(self, key: str, why: str) -> BadInput:
         """Makes the error for a bad value, with an example of a good one."""
         return BadInput(
-            f"bad argument {key}={self.given.get(key, '')}: {why}; "
+            f"bad argument {key}={self.given.get(key, '')}: {without_secrets(why)}; "
             f"a good value is {key}={self._examples[key]}"
         )
 

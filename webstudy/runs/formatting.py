@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from math import floor, log10
 from typing import NamedTuple
 
+from webstudy.runs.secrets import without_logins
+
 _MOST_SUGGESTED = 20
 _MOST_DECIMALS_NEAR_AN_END = 2
 
@@ -17,8 +19,12 @@ _NO_FORMULA = re.compile(
 
 
 def printable(text: str) -> str:
-    """Makes text one line, and replaces what a terminal would act on or UTF-8 cannot hold."""
-    return _UNPRINTABLE.sub("\ufffd", " ".join(text.split()))
+    """Makes text fit for any output: a store, a report or the terminal.
+
+    It becomes one line, its URLs lose their logins, and what a terminal would act on or UTF-8
+    cannot hold is replaced.
+    """
+    return _UNPRINTABLE.sub("\ufffd", " ".join(without_logins(text).split()))
 
 
 def one_cell(column: str, value: object) -> object:

@@ -20,6 +20,7 @@ _LOGIN = re.compile(
     r"(?<=://)(?:[^/?#:@\[\s]*:(?!\d+(?:[/?#,\"\s]|$))(?:(?!://).)*?@(?=[^@/]*(?:/|$))"
     r"|[^/?#\s\"]*@)"
 )
+_WELL_FORMED_LOGIN = re.compile(r"""(?<=://)[^/\\?#\s"<>]*@""")
 _URL_PARAMETER = re.compile(r"(?<=[?&])(?P<name>[\w.-]+)=[^&#,\"\s]+")
 
 
@@ -47,8 +48,13 @@ def is_secret_name(name: str) -> bool:
     return _SECRET_NAME.search(name) is not None
 
 
+def without_logins(text: str) -> str:
+    """Takes `user:password@` out of the URLs in any text, and changes nothing else."""
+    return _WELL_FORMED_LOGIN.sub("", text) if "@" in text else text
+
+
 def without_secrets(text: str) -> str:
-    """Takes the logins out of the URLs in a text, and hides their keys and signatures."""
+    """Takes the logins out of URLs that a user has typed, and hides their keys and signatures."""
 
     def parameter(match: re.Match[str]) -> str:
         return f"{match['name']}=HIDDEN" if is_secret_name(match["name"]) else match[0]
@@ -57,9 +63,9 @@ def without_secrets(text: str) -> str:
 
 
 class Secrets(logging.Filter):
-    """Replaces the given keys with `HIDDEN`, also where they are escaped as in a URL."""
+    """Replaces the given keys with `HIDDEN`, also where they are escaped, and removes logins."""
 
-    def __init__(self, keys: Iterable[str]) -> None:
+    def __init__(self, keys: Iterable[str] = ()) -> None:
         super().__init__()
         forms = {
             form for key in keys for form in (key, quote(key), quote(key, ""), quote_plus(key))
@@ -76,7 +82,7 @@ class Secrets(logging.Filter):
         for form in self._forms:
             if len(form) >= shortest:
                 text = text.replace(form, "HIDDEN")
-        return text
+        return without_logins(text)
 
     def hidden_in_result(self, text: str) -> str:
         """Hides only the longer keys, for text that has come from the web.

@@ -29,6 +29,7 @@ from webstudy.runs.arguments import Argument, Arguments, check_numeric_settings
 from webstudy.runs.errors import BadInput, CannotContinue
 from webstudy.runs.publishing import PUBLISH
 from webstudy.runs.run import Record, Run, RunType
+from webstudy.runs.secrets import Secrets
 from webstudy.services import Service, ServiceFailure
 from webstudy.services.running import RUNNERS
 
@@ -105,6 +106,7 @@ class Study(Spider, Generic[RunType]):
         raise NotImplementedError
 
     async def start(self) -> AsyncIterator[Any]:
+        Secrets().guard_the_log()
         await run_as_callback(self.crawler, self.parse)
         return
         yield  # Scrapy wants a generator

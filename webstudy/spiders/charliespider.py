@@ -62,8 +62,11 @@ class CharlieSpider(Study[LinkRun]):
 
     def headers_for(self, request: VisitRequest) -> dict[str, str]:
         """Returns the Referer and the login's headers, which may replace that Referer."""
-        referer = {"Referer": request.referrer} if request.referrer else {}
-        return referer | self.login.headers_for(request.url)
+        headers = {"Referer": request.referrer} if request.referrer else {}
+        headers |= self.login.headers_for(request.url)
+        if request.login:
+            headers["Authorization"] = request.login.decode()
+        return headers
 
     def prepare(self) -> None:
         self.renderer = renderer_for(self.crawler, self.run.arguments)
@@ -99,7 +102,8 @@ class CharlieSpider(Study[LinkRun]):
         url = request.url
         level = request.level
         is_only_checked = level in (ReadLevel.EXISTENCE, ReadLevel.ANCHORS)
-        cache = self.run.cache if is_only_checked and not self.is_own_host(url) else None
+        is_cacheable = is_only_checked and not self.is_own_host(url) and not request.login
+        cache = self.run.cache if is_cacheable else None
         cached = cache.get(url, level) if cache else None
         if cached:
             return cached

@@ -109,7 +109,7 @@ class Websnarf(charliespider.CharlieSpider):
                 return Resource(request.url, None, "redirect_loop", "its redirects go in a circle")
             seen.add(url)
             hop_request = VisitRequest(url, ReadLevel.ANCHORS, hop.was_private, request.referrer)
-            hop = await self.visit_uncached(hop_request)
+            hop = await self.visit_uncached(hop_request._replace(login=hop.resource.location_login))
         end = hop.resource
         why = end.detail if is_inconclusive(end) else downloads.why_suspect(request.url, hop)
         if not why:

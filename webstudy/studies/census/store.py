@@ -15,13 +15,14 @@ from typing import Any, NamedTuple
 from webstudy import __version__
 from webstudy.items import CountedPage, Problem, RevisitedPage, SourceBatch, SurveyedName
 from webstudy.pages import signs
-from webstudy.pages.urls import without_login
+from webstudy.pages.urls import with_login_of
 from webstudy.runs.errors import BadInput
 from webstudy.runs.formatting import escape_formula, printable
 from webstudy.runs.launching.resuming import Launch
+from webstudy.runs.secrets import without_logins, without_secrets
 from webstudy.runs.store import RunStore, now
 from webstudy.studies.census.archives.choosing import hide_unchosen_pages, period_of
-from webstudy.studies.census.archives.sources import ArchiveSource, PendingSource
+from webstudy.studies.census.archives.sources import ArchiveSource, PendingSource, url_fingerprint
 from webstudy.studies.census.groupings import SQL_FUNCTIONS, Grouping
 from webstudy.studies.census.job import CensusJob
 from webstudy.studies.census.measuring.measures import MeasureDefinition
@@ -123,13 +124,17 @@ class CensusStore(RunStore):
             self._save_report_options(job)
             is_listed = self.fact("listed")  # then their archives have replaced the listings
             self._put_sources(
-                (number, source)
+                (number, source.without_secrets())
                 for number, source in enumerate(job.sources)
                 if not (is_listed and source.is_listing)
             )
             self._reset_stale_checkpoints()
             if not self.fact("finished"):
                 self._record_run(job, settings)
+
+    def arguments(self) -> dict[str, str]:
+        """Returns the census's arguments, without the passwords that earlier releases stored."""
+        return {key: without_secrets(value) for key, value in self.fact("arguments").items()}
 
     def pick(self) -> str | None:
         """Returns the rule that chose the pages: `spread`, `first`, or None if all are counted."""
@@ -187,7 +192,8 @@ class CensusStore(RunStore):
                 location for (location,) in self.db.execute("SELECT location FROM sources")
             ]
             known = set(locations)
-            added = [source for source in dict.fromkeys(listed) if source.location not in known]
+            public = (each._replace(location=without_logins(each.location)) for each in listed)
+            added = [source for source in dict.fromkeys(public) if source.location not in known]
             free_ids = [*ids, *range(len(locations), len(locations) + len(added))]
             self.db.executemany("DELETE FROM sources WHERE id = ?", zip(ids))
             self._put_sources(zip(free_ids, added, strict=False))
@@ -273,13 +279,25 @@ class CensusStore(RunStore):
             last = rows[-1][0]
             yield from (Target(name, scheme) for _, name, scheme in rows)
 
-    def pending_sources(self) -> list[PendingSource]:
-        """Returns the unfinished sources in order, each with the checkpoint to resume from."""
+    def pending_sources(self, given: Sequence[ArchiveSource]) -> list[PendingSource]:
+        """Returns the unfinished sources in order, each with the checkpoint to resume from.
+
+        No password or key is stored, so those come from the `given` sources of the job.
+        """
         columns = "id, checkpoint, location, site, facts"
         query = f"SELECT {columns} FROM sources WHERE NOT finished ORDER BY id"
-        return [
-            PendingSource(row[0], ArchiveSource(*row[2:]), row[1]) for row in self.db.execute(query)
-        ]
+        listings = [source.location for source in given if source.is_listing]
+        listings = [url for url in listings if without_logins(url) != url]
+        pending = []
+        for number, checkpoint, *stored in self.db.execute(query):
+            source = ArchiveSource(*stored)
+            if number < len(given) and given[number].without_secrets() == source:
+                source = given[number]
+            elif source.is_remote:  # a listing has named it
+                for listing in listings:
+                    source = source._replace(location=with_login_of(listing, source.location))
+            pending.append(PendingSource(number, source, checkpoint))
+        return pending
 
     def answering_urls(self, count: int) -> list[str]:
         """Returns some URLs that have answered, with which a resumed run can test its network."""
@@ -300,7 +318,7 @@ class CensusStore(RunStore):
         stored = self.fact("launch")
         if stored:
             return Launch.from_stored(stored)
-        return Launch(["scrapy"], str(Path.cwd()), "tablecensus", self.fact("arguments"))
+        return Launch(["scrapy"], str(Path.cwd()), "tablecensus", self.arguments())
 
     def is_outranked(self, name: str, site: str) -> bool:
         """True if a stored name has a better claim to the site, making `name` a duplicate."""
@@ -350,7 +368,7 @@ class CensusStore(RunStore):
                 f"{self.folder} holds a census that was begun with pick={self.pick()}: "
                 f"give that to resume it, or another out= for pick={job.pick}"
             )
-        stored = self.fact("arguments").items()
+        stored = self.arguments().items()
         arguments = " ".join(f"{key}={value}" for key, value in stored if key != "out")
         raise BadInput(
             f"{self.folder} holds a census of other input "
@@ -371,7 +389,7 @@ class CensusStore(RunStore):
         measures = [measure.definition for measure in job.analysis.measures]
         self.note(headings=job.headings, measures=measures)
         given = {key: job.arguments[key] for key in ("by", "export") if key in job.arguments}
-        self.note(arguments=self.fact("arguments") | given)
+        self.note(arguments=self.arguments() | given)
 
     def _reset_stale_checkpoints(self) -> None:
         """Discards the counts of each half-read source that cannot resume from its checkpoint.
@@ -431,17 +449,14 @@ class CensusStore(RunStore):
         name: str | None = None,
         source: int | None = None,
     ) -> None:
-        rows = [(name, source, position, *problem) for position, problem in problems]
+        rows = [(name, source, at, *map(printable, problem)) for at, problem in problems]
         self.db.executemany("INSERT INTO problems VALUES (?, ?, ?, ?, ?)", rows)
 
 
 @lru_cache
 def _display_location(location: str) -> str:
-    """Returns a source's path, or its URL without any user name and password."""
-    source = ArchiveSource(location)
-    if source.path:
-        return printable(str(source.path))
-    return printable(without_login(location)[0] if source.is_remote else location)
+    """Returns a source's path, or its URL without any password or key."""
+    return ArchiveSource(location).name
 
 
 def _identity_of(job: CensusJob, names_digest: str) -> dict[str, object]:
@@ -471,13 +486,19 @@ def _pick_of(identity: Mapping[str, Any]) -> str | None:
     return rule
 
 
+def _in_todays_terms(identity: Mapping[str, Any]) -> dict[str, Any]:
+    source = identity.get("source=", "")
+    fingerprint = url_fingerprint(source) if "://" in source else source
+    return {**identity, "pick=": _pick_of(identity), "source=": fingerprint}
+
+
 def identity_differences(identity: Mapping[str, Any], other: Mapping[str, Any]) -> list[str]:
     """Returns the keys in which two runs' identities differ, so that they are not one census.
 
     Two releases of the bundled model count as the same, so that an upgrade can resume a census.
     """
-    identity = {**identity, "pick=": _pick_of(identity)}
-    other = {**other, "pick=": _pick_of(other)}
+    identity = _in_todays_terms(identity)
+    other = _in_todays_terms(other)
     keys = [key for key in {**identity, **other} if identity.get(key) != other.get(key)]
     if all(is_bundled(each["the model"]) for each in (identity, other)):
         return [key for key in keys if key != "the model"]

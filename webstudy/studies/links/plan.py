@@ -2,13 +2,12 @@
 
 import fnmatch
 import re
-from base64 import b64encode
 from dataclasses import dataclass, field
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote
 
 from webstudy.pages.scripts import RENDER_MODES
-from webstudy.pages.urls import host_of, origin_of, web_url
+from webstudy.pages.urls import host_of, web_url, without_login
 from webstudy.runs.arguments import Argument, Arguments
 from webstudy.runs.errors import BadInput
 from webstudy.services import get
@@ -125,8 +124,8 @@ def read_plan(arguments: Arguments) -> Plan:
     url = web_url(arguments.get(key, FOLDER_URL))
     if url is None:
         raise arguments.bad(key, "it must start with http:// or https://")
-    login = _login(arguments, url)
-    url = f"{origin_of(url)}/{url.split('/', 3)[3]}"  # without any user and password
+    url, authorization = without_login(url)
+    login = _login(arguments, url, authorization)
     shown = dict(arguments.given)
     if key in shown:
         shown[key] = url
@@ -151,13 +150,9 @@ def read_plan(arguments: Arguments) -> Plan:
     )
 
 
-def _login(arguments: Arguments, url: str) -> dict[str, str]:
+def _login(arguments: Arguments, url: str, authorization: bytes) -> dict[str, str]:
     """Collects the login's headers from the URL's password, `cookie` and `header`."""
-    login = {}
-    parts = urlsplit(url)
-    if parts.username:
-        pair = f"{unquote(parts.username)}:{unquote(parts.password or '')}"
-        login["Authorization"] = f"Basic {b64encode(pair.encode()).decode()}"
+    login = {"Authorization": authorization.decode()} if authorization else {}
     if cookie := arguments.get("cookie"):
         login["Cookie"] = cookie
     for line in arguments.get("header").splitlines():

@@ -10,6 +10,7 @@ from webstudy import __version__
 from webstudy.items import Resource
 from webstudy.runs.errors import BadInput
 from webstudy.runs.formatting import printable
+from webstudy.runs.secrets import without_logins
 from webstudy.runs.store import RunStore, StoreFormat, disk_errors, now
 from webstudy.studies.links.plan import Plan
 
@@ -128,7 +129,7 @@ class LinkStore(RunStore):
             self._ids[resource.url],
             resource.status,
             resource.kind,
-            resource.detail.encode(errors="replace").decode(),
+            printable(resource.detail),
             self._ids[location] if location else None,
             fragment,
             resource.media_type,
@@ -140,11 +141,11 @@ class LinkStore(RunStore):
         self.db.execute("REPLACE INTO resources VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
 
     def _put_links(self, resource: Resource) -> None:
-        ids = self._ids
-        source = ids[resource.url]
-        rows = [
-            (source, position, ids[target], fragment, line, text, flaw)
-            for position, (target, fragment, line, text, _, flaw, _, _) in enumerate(resource.links)
-        ]
+        source = self._ids[resource.url]
+        rows = []
+        for position, link in enumerate(resource.links):
+            target = self._ids[link.target]
+            text = without_logins(link.text)
+            rows.append((source, position, target, link.fragment, link.line, text, link.flaw))
         self.db.execute("DELETE FROM links WHERE source = ?", [source])
         self.db.executemany("INSERT INTO links VALUES (?, ?, ?, ?, ?, ?, ?)", rows)

@@ -115,7 +115,7 @@ class ArchiveCounter:
         workload = Workload()
         for pending in sources:
             segment = Segment.empty(pending.id, pending.checkpoint)
-            where = printable(str(pending.source.path or pending.source.location))
+            where = pending.source.name
             position = pending.checkpoint
             contents = contents_of(pending.source, self.open_url, self.max_bytes)
             try:
@@ -131,7 +131,7 @@ class ArchiveCounter:
                         workload = Workload()
                         segment = Segment.empty(pending.id, position)
             except Unreachable as error:
-                workload.unreachable = f"cannot read {pending.source.location} to its end: {error}"
+                workload.unreachable = f"cannot read {pending.source.name} to its end: {error}"
             except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
                 why = f"cannot be read: {error.strerror or error}"
                 segment.problems.append((position, Problem(where, why)))

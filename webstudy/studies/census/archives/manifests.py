@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from webstudy.pages.urls import host_of, site_of, web_url
+from webstudy.runs.secrets import without_logins
 from webstudy.runs.spreadsheets import Row, read_sheet
 from webstudy.runs.user_files import read_text
 from webstudy.studies.census.archives.headers import original_capture, utc_time
@@ -43,7 +44,7 @@ def read_manifest(path: Path) -> Iterator[ManifestRow]:
 def _read_row(row: Row, headings: list[str], manifest: Path) -> ManifestRow:
     cells = {heading: row.cell(column) for column, heading in enumerate(headings) if heading}
     where = f"line {row.line} of {manifest.name}"
-    url = _url(cells["url"])
+    url = _url(without_logins(cells["url"]))
     file = _find_file(manifest.parent, cells["file"])
     if not cells["file"]:
         return ManifestRow(None, f"{where} is not counted: it names no file")

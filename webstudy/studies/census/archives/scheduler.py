@@ -13,6 +13,7 @@ from webstudy import __version__
 from webstudy.items import SourceBatch
 from webstudy.pages.file_types import GZIP_MAGIC
 from webstudy.runs.errors import CannotContinue, Unreachable
+from webstudy.runs.secrets import without_secrets
 from webstudy.runs.waits import LISTENER, Waits
 from webstudy.studies.census.archives.contents import OpenUrl
 from webstudy.studies.census.archives.counting import ArchiveCounter, CountResult
@@ -49,7 +50,7 @@ async def read_sources(run: CensusRun, open_url: OpenUrl) -> AsyncIterator[Sourc
     waits = Waits(run.waiting_for)
     workers = WorkerPool(settings.getint("WEBSTUDY_WORKERS"), job.cluster, timeout, waits)
     run.resources.callback(workers.close)
-    pending = store.pending_sources()
+    pending = store.pending_sources(job.sources)
     listings = {each.id: each.source.location for each in pending if each.source.is_listing}
     if listings and not store.fact("listed"):
         fetched = (_fetch_listing(counter, url) for url in listings.values())
@@ -57,7 +58,7 @@ async def read_sources(run: CensusRun, open_url: OpenUrl) -> AsyncIterator[Sourc
         async for archives in _iterate_in_thread(fetched, lambda: 1, waits):
             listed += archives
         store.replace_listings(list(listings), listed)
-        pending = store.pending_sources()
+        pending = store.pending_sources(job.sources)
     failures = 0
     tasks = _submit_tasks(counter, pending, workers)
     ahead = _iterate_in_thread(
@@ -89,7 +90,7 @@ def _fetch_listing(counter: ArchiveCounter, url: str) -> list[ArchiveSource]:
             raise Unreachable("the listing has no length, and may have broken off")
         return remote_listing(url, text)
     except (Unreachable, OSError, ValueError) as error:
-        raise CannotContinue(f"cannot read {url}: {error}") from None
+        raise CannotContinue(f"cannot read {without_secrets(url)}: {error}") from None
 
 
 def _submit_tasks(

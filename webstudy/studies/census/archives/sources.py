@@ -18,6 +18,7 @@ from webstudy.pages.compression import StreamEnd, gunzip_if_gzipped
 from webstudy.pages.headers import XHTML
 from webstudy.pages.urls import origin_of, web_url
 from webstudy.runs.formatting import printable
+from webstudy.runs.secrets import without_logins, without_secrets
 from webstudy.runs.user_files import decode_text
 from webstudy.studies.census.archives import formats
 from webstudy.studies.census.archives.manifests import read_manifest
@@ -69,6 +70,14 @@ class ArchiveSource(NamedTuple):
         return Path(os.fsdecode(unquote_to_bytes(self.location.removeprefix("file://"))))
 
     @property
+    def name(self) -> str:
+        """Its path, or its URL without any password or key, for reports and messages."""
+        return printable(str(self.path or self.without_secrets().location))
+
+    def without_secrets(self) -> "ArchiveSource":
+        return self._replace(location=without_secrets(self.location)) if self.is_remote else self
+
+    @property
     def media_type(self) -> str:
         """The type that a web server would give to this HTML file."""
         return XHTML if _has_suffix(self.location, (".xhtml",)) else "text/html"
@@ -115,11 +124,17 @@ def find_sources(
         url = web_url(text)
         if url is None:
             raise ValueError("a URL must start with http:// or https://")
-        return [ArchiveSource(url)], url
+        return [ArchiveSource(url)], url_fingerprint(url)
     path = Path(text).expanduser()
     if path.is_file() and _has_suffix(path.name, _MANIFEST_SUFFIXES):
         return _sources_of_manifest(_absolute(path))
     return _sources_on_disk(_matches(path), common_crawl_url, by_folder and not path.is_file())
+
+
+def url_fingerprint(url: str) -> str:
+    """A new password leaves a source the same. A key may tell files apart, so it is hashed."""
+    url = without_logins(url)
+    return url if without_secrets(url) == url else hashlib.sha256(url.encode()).hexdigest()
 
 
 def _matches(path: Path) -> list[Path]:

@@ -8,6 +8,7 @@ from functools import partial
 from webstudy.items import SurveyedName
 from webstudy.pages.headers import HTML_TYPES
 from webstudy.pages.urls import host_of
+from webstudy.runs.formatting import printable
 from webstudy.services import ServiceFailure
 from webstudy.services.scope import Scope, ServerQueue
 from webstudy.studies.census.live.fetcher import LivePage, PageFetcher
@@ -236,7 +237,7 @@ class HomePageFinder:
             return replace(landed, outcome="blocked", detail="a challenge page")
         refresh = summary.refresh_target if summary else None
         if refresh and is_domain_market(refresh, self._name):
-            return replace(landed, outcome="parked", final_url=refresh)
+            return replace(landed, outcome="parked", final_url=printable(refresh))
         if summary and summary.non_site:
             return replace(landed, outcome=summary.non_site.outcome, detail=summary.non_site.detail)
         if not refresh or refresh in self.visited:

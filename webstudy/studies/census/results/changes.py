@@ -276,7 +276,7 @@ def _rows_by_key_and_group(
 
 def _describe_census(store: CensusStore) -> str:
     """Names a census by its input and its dates."""
-    given = store.fact("arguments")
+    given = store.arguments()
     words = " ".join(f"{key}={given[key]}" for key in _INPUT_ARGUMENTS if key in given)
     counted = store.started_on()
     first, last = queries.capture_dates(store)

@@ -13,6 +13,7 @@ from typing import Any
 
 from webstudy.items import FailedPage, MeasureCounts, Problem, SiteCounts, SiteRow
 from webstudy.runs.columns import Column, columns_of
+from webstudy.runs.formatting import printable
 from webstudy.studies.census.extracts import EXTRACT_KEYS
 from webstudy.studies.census.groupings import SOURCE, Grouping
 from webstudy.studies.census.schema import COLUMNS
@@ -372,4 +373,5 @@ def problems(store: CensusStore) -> Iterator[Problem]:
         WHERE names.name IS NULL OR NOT {_IS_SET_ASIDE}
         ORDER BY problems.name, source, position, problems.rowid
     """
-    return map(Problem._make, store.db.execute(query))
+    # An earlier release may have stored a login.
+    return (Problem(*map(printable, row)) for row in store.db.execute(query))

@@ -231,7 +231,7 @@ def summarise(store: CensusStore, totals: Totals, faults: Sequence[str]) -> Cens
         progress=progress,
         problems=shown,
         problem_count=len(shown) + sum(1 for _ in problems),
-        arguments=store.fact("arguments"),
+        arguments=store.arguments(),
         classifier=" and ".join(store.classifiers()),
         runs=store.fact("runs"),
         finished=store.fact("finished"),

@@ -73,7 +73,7 @@ class LinkCache:
         """Keeps a result if the link works. Nothing is written until `save`."""
         resource = result.resource
         response = result.response
-        if response is None or response.status >= 400 or resource.kind:
+        if response is None or response.status >= 400 or resource.kind or resource.location_login:
             return
         anchors = None if resource.anchors is None else list(resource.anchors)
         self._new[resource.url] = _CacheEntry(

@@ -55,7 +55,8 @@ class Crawl:
             if not self._plan.external and not _is_same_site(url, self._plan.url):
                 raise CannotContinue(f"the start page redirects to another host: give url={url}")
             self._frontier.results.append(result.resource)
-            planned = self._frontier.plan_start(url, result.was_private)
+            login = planned.login_for(url, result.resource.location_login)
+            planned = self._frontier.plan_start(url, result.was_private, login)
         page = result.resource
         why = _why_not_a_start_page(page)
         if why:
@@ -108,7 +109,8 @@ class Crawl:
             return True
         # The start page alone would not show it, as a cache in front of the site may have that.
         for url in dict.fromkeys([self.start_url, *working_pages[-1:]]):
-            result = await visitor(VisitRequest(url, ReadLevel.EXISTENCE))
+            login = self._frontier.login_of(url)
+            result = await visitor(VisitRequest(url, ReadLevel.EXISTENCE, login=login))
             if result.resource.kind:
                 return True
         return False

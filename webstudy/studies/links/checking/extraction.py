@@ -15,7 +15,8 @@ from webstudy.pages.compression import StreamEnd, gunzip_if_gzipped
 from webstudy.pages.headers import HTML_TYPES, charset_of
 from webstudy.pages.parsing import parse_html, short_text, title_of
 from webstudy.pages.refreshes import scripted_redirect
-from webstudy.pages.urls import absolute_url
+from webstudy.pages.urls import absolute_url, without_login
+from webstudy.runs.secrets import without_logins
 from webstudy.studies.links.checking import css, referrers
 from webstudy.studies.links.checking.url_attributes import REFRESH, URL, url_attributes
 
@@ -136,8 +137,8 @@ def resolve_link(
     resolved = _resolved(written, base)
     if resolved is None:
         return None
-    target, fragment, flaw = resolved
-    return Link(target, fragment, line, text, is_needed, flaw, referrer_policy, written)
+    target, fragment, flaw, login = resolved
+    return Link(target, fragment, line, text, is_needed, flaw, referrer_policy, written, login)
 
 
 def mark_soft_error(resource: Resource, document: Document, is_challenge: bool) -> None:
@@ -205,15 +206,16 @@ def _link_text(element: Element) -> str:
 
 
 @lru_cache(maxsize=250_000)
-def _resolved(written: str, base: str) -> tuple[str, str, str] | None:
-    """Returns a reference's target, fragment and flaw, or None if it is not to the web."""
+def _resolved(written: str, base: str) -> tuple[str, str, str, bytes] | None:
+    """Returns a reference's target, fragment, flaw and login, or None if it is not to the web."""
     url = absolute_url(written, base)
     if url is None:
-        return written.strip(), "", "invalid"
+        return without_logins(written.strip()), "", "invalid", b""
     target, _, fragment = url.partition("#")
     if target.startswith(("http:", "https:")):
-        return target, fragment, ""
-    return (target, "", "local_file") if target.startswith("file:") else None
+        target, login = without_login(target)
+        return target, fragment, "", login
+    return (target, "", "local_file", b"") if target.startswith("file:") else None
 
 
 @lru_cache(maxsize=16)

@@ -51,11 +51,17 @@ class PlannedVisit:
     referrer_policy: str = ""
     is_past_a_limit: bool = False
     attempts: int = 1
+    login: bytes = b""
+
+    def login_for(self, url: str, its_own: bytes) -> bytes:
+        """Gives the login for a URL that this one leads to. A login stays within its origin."""
+        is_inherited = self.login and not its_own and origin_of(url) == origin_of(self.url)
+        return self.login if is_inherited else its_own
 
     @property
     def request(self) -> VisitRequest:
         header = referrer(self.source, self.referrer_policy, self.url)
-        return VisitRequest(self.url, self.level, self.from_private, header)
+        return VisitRequest(self.url, self.level, self.from_private, header, login=self.login)
 
     @property
     def key(self) -> str:
@@ -72,6 +78,7 @@ class _SeenRedirect(NamedTuple):
     url: str
     fragment: str
     from_private: bool
+    login: bytes
 
 
 class CrawlScope:
@@ -150,10 +157,10 @@ class Frontier:
     def __len__(self) -> int:
         return len(self._planned)
 
-    def plan_start(self, url: str, from_private: bool = False) -> PlannedVisit:
+    def plan_start(self, url: str, from_private: bool = False, login: bytes = b"") -> PlannedVisit:
         """Plans the visit to the start page, or to where that redirects. It is not queued."""
         level = ReadLevel.COPY if self._is_mirror else ReadLevel.LINKS
-        planned = PlannedVisit(url, level, from_private=from_private)
+        planned = PlannedVisit(url, level, from_private=from_private, login=login)
         self._planned[url] = planned
         return planned
 
@@ -177,7 +184,12 @@ class Frontier:
         elif not self._plan.external:
             self._leave_out(link.target, _EXTERNAL)
         elif not link.target.startswith(FOLDER_URL):
-            self._add(PlannedVisit(link.target, _level_to_check(link), from_private=True))
+            level = _level_to_check(link)
+            self._add(PlannedVisit(link.target, level, from_private=True, login=link.login))
+
+    def login_of(self, url: str) -> bytes:
+        """Gives the login with which a URL was visited, if its link or redirect had one."""
+        return self._planned[url].login
 
     def is_current(self, planned: PlannedVisit) -> bool:
         """True unless the visit has been replaced by one that reads more of the same URL."""
@@ -199,13 +211,16 @@ class Frontier:
             if is_working_page and self._scope.contains(planned.url):
                 self.working_pages.append(planned.url)
         self.failures.pop(planned.url, None)
+        if not resource.location:  # it may have redirected to itself with a login
+            self._redirects.pop(planned.key, None)
         if resource.kind in OUTAGE_KINDS:
             self.failures[planned.url] = resource.kind
         if result.is_transient:
             self._transient_failures.append(planned)
         if resource.location:
             url, _, fragment = resource.location.partition("#")
-            self._redirects[planned.key] = _SeenRedirect(url, fragment, result.was_private)
+            login = planned.login_for(url, resource.location_login)
+            self._redirects[planned.key] = _SeenRedirect(url, fragment, result.was_private, login)
             self._follow_redirect(planned)
         for link in resource.links:
             self._follow_link(planned, link, result.was_private)
@@ -244,14 +259,14 @@ class Frontier:
             self.unread_sitemaps[planned.url] = why
 
     def _follow_redirect(self, planned: PlannedVisit) -> None:
-        url, fragment, from_private = self._redirects[planned.key]
+        url, fragment, from_private, login = self._redirects[planned.key]
         level = self._choose_level(Link(url, fragment, 0, "", planned.is_needed))
         if level is None:
             return
         # The target answers for the links to the URL that redirects, fragments included.
         if planned.level is ReadLevel.SITEMAP or level is ReadLevel.EXISTENCE:
             level = ReadLevel.ANCHORS if planned.level is ReadLevel.LINKS else planned.level
-        target = replace(planned, url=url, level=level, from_private=from_private)
+        target = replace(planned, url=url, level=level, from_private=from_private, login=login)
         target.redirects = planned.redirects + 1
         target.attempts = 1
         self._add(target)
@@ -272,6 +287,7 @@ class Frontier:
             return
         planned = PlannedVisit(link.target, level, page.depth + 1, from_private)
         planned.is_needed = link.is_needed
+        planned.login = page.login_for(link.target, link.login)
         if page.level is not ReadLevel.SITEMAP:
             planned.source = page.url
             planned.referrer_policy = link.referrer_policy
@@ -340,6 +356,8 @@ class Frontier:
 
     def _supersedes(self, planned: PlannedVisit, known: PlannedVisit) -> bool:
         """True if a new visit to a known URL would read more of it than the earlier one."""
+        if planned.login and not known.login:
+            return not known.is_past_a_limit and known.level.value <= planned.level.value
         if known.is_past_a_limit:
             return self._is_mirror and planned.is_needed and not known.is_needed
         return known.level not in FOLLOWED and known.level.value < planned.level.value

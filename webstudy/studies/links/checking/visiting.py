@@ -20,7 +20,7 @@ from webstudy.pages.headers import (
 )
 from webstudy.pages.parsing import parse_response
 from webstudy.pages.scripts import RENDERED_TYPE, Rendering
-from webstudy.pages.urls import host_of
+from webstudy.pages.urls import host_of, without_login
 from webstudy.runs.errors import CannotContinue
 from webstudy.services import ServiceFailure
 from webstudy.services.scope import ANSWERED_PRIVATELY, Scope
@@ -59,6 +59,8 @@ class VisitRequest(NamedTuple):
     referrer: str = ""
     is_start: bool = False
     """Whether the whole crawl waits for it, so that a retry cannot be left for the end."""
+    login: bytes = b""
+    """The Authorization header, if the link or redirect to it had a `user:password@`."""
 
 
 class VisitResult(NamedTuple):
@@ -171,7 +173,7 @@ def _read_redirect(resource: Resource, response: Response) -> None:
         resource.kind = "bad_redirect"
         resource.detail = f"it redirects to {header(response, 'Location') or 'nowhere'}"
     elif target.startswith(("http:", "https:")):
-        resource.location = target
+        resource.location, resource.location_login = without_login(target)
 
 
 def _read_body(resource: Resource, response: Response, level: ReadLevel) -> None:

@@ -8,6 +8,7 @@ from pydantic import field_validator, model_validator
 
 from webstudy.runs.errors import BadInput
 from webstudy.runs.formatting import counted
+from webstudy.runs.secrets import without_logins
 from webstudy.runs.store import disk_errors
 from webstudy.runs.user_files import read_text
 from webstudy.runs.validation import Schema, validated
@@ -108,7 +109,8 @@ class Baseline:
             ) from None
         except ValueError as error:
             raise BadInput(f"cannot use the baseline {path}: {error}") from None
-        self._known = {(x.source, x.target) for x in file.problems if x.severity == BROKEN}
+        broken = (problem for problem in file.problems if problem.severity == BROKEN)
+        self._known = {(problem.source, without_logins(problem.target)) for problem in broken}
         if file.base is not None:
             self._base = (path.parent / file.base).resolve()
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from webstudy.items import Link
+from webstudy.runs.secrets import without_logins
 from webstudy.studies.links.checking.folder import Folder
 from webstudy.studies.links.checking.tree import FileTree
 from webstudy.studies.links.checking.verdicts import BROKEN, WARNING
@@ -156,7 +157,7 @@ class FailureReader:
         """Returns a link as its file has it, or "" if it is on the web or the file has changed."""
         links = self._cached_links(source)
         if position < len(links) and links[position].target == target:
-            return links[position].written.strip()
+            return without_logins(links[position].written.strip())
         return ""
 
     def _read_links(self, url: str) -> tuple[Link, ...]:
