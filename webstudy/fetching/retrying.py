@@ -18,6 +18,10 @@ _TRANSIENT_KINDS = frozenset({"dns_error", "reset", "slow", "timeout"})
 _NO_WEB_SERVER_KINDS = frozenset({"dns", "garbled", "refused"})
 _MAX_DOUBLINGS = 64  # more would overflow a float in an endless retry
 
+COMMON_CRAWL_RATE_LIMIT = 403
+"""The status by which Common Crawl, and no other server, asks a client to slow down."""
+SLOW_DOWN = "403, which from Common Crawl means: slow down"
+
 
 def is_transient_status(status: int) -> bool:
     """True for the HTTP statuses that are worth another attempt: 408, 429 and any 5xx."""
@@ -91,3 +95,11 @@ class Backoff:
             return self.pauses[min(earlier, len(self.pauses) - 1)]
         doubled = self.first_pause * 2.0 ** min(earlier, _MAX_DOUBLINGS)
         return max(self.first_pause, min(doubled, self.max_pause))
+
+
+def rate_limit_pause(pause: float, refusals: int) -> float:
+    """Returns the wait after this many of Common Crawl's 403s in a row, which go on for minutes.
+
+    It doubles from the usual `pause` to ten times that.
+    """
+    return Backoff(first_pause=pause, max_pause=10 * pause).pause(refusals)

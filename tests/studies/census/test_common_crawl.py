@@ -1,6 +1,7 @@
 """A census by `crawl=`, against nginx with an index that cdxj-indexer wrote."""
 
 import asyncio
+import json
 import random
 from contextlib import contextmanager
 from importlib.util import find_spec
@@ -11,14 +12,16 @@ from scrapy.http import Response
 
 from tests.conftest import missing
 from tests.fetching.virtual import now, on_virtual_clock
-from tests.madeup import nginx, processes
+from tests.madeup import nginx, processes, warcs
 from tests.madeup.common_crawl import Crawl, Saved, write_blocks
 from tests.madeup.forking import Fork
+from tests.madeup.replies import Reply, head, in_turn
 from webstudy.fetching.interpreter import Interpreter
 from webstudy.runs.errors import CannotContinue
 from webstudy.services import ServiceFailure
 from webstudy.services.scope import SCOPE
 from webstudy.studies.census.common_crawl import index as index_module
+from webstudy.studies.census.common_crawl.crawls import index_path
 from webstudy.studies.census.common_crawl.index import MAX_BLOCKS, CrawlIndex, FetchCache
 from webstudy.studies.census.common_crawl.server import (
     CommonCrawlServer,
@@ -204,6 +207,7 @@ def test_an_answer_that_is_not_the_range_decides_nothing(census, root, server):
     assert run.status == 3
     assert set(run.outcomes.values()) == {"pending"}
     assert "cannot fetch" in run.stderr
+    assert "no index" not in run.stderr
     assert "Traceback" not in run.stderr
     assert "/elsewhere" not in [path for _, path, _ in requests(root)]
 
@@ -362,3 +366,76 @@ async def test_no_server_at_the_address_is_transient_only_once_it_has_answered(k
 async def test_a_file_whose_size_has_changed_is_not_retried():
     with pytest.raises(RangeNotFetched, match=r"changed on the server$"):
         await Scripted(206, 206).read(file_size=2)
+
+
+@on_virtual_clock
+async def test_a_403_is_waited_out_and_lowers_the_rate_for_a_while():
+    scripted = Scripted(*[403] * 30, *[206] * 6, attempts=1000, delay=1)
+    for _ in range(3):
+        await scripted.read()
+    assert scripted.times[:7] == [0, 1, 3, 7, 15, 25, 35]
+    assert scripted.times[-3:] == [275, 275.2, 275.4]
+    assert "403, which from Common Crawl means: slow down (try 1 of" in scripted.waits[0]
+    assert scripted.waits[-1] == "slowed down for Common Crawl, to a request in 0.2 s"
+    await asyncio.sleep(1000)
+    for _ in range(3):
+        await scripted.read()
+    assert scripted.times[-3:] == [1275.4, 1275.5, 1275.6]
+    assert scripted.waits[-1] == ""
+
+
+@on_virtual_clock
+async def test_each_new_spell_of_403s_halves_the_rate_down_to_one_request_a_second():
+    scripted = Scripted(*[403, 206, 206] * 5, delay=1)
+    gaps = []
+    for _ in range(5):
+        await scripted.read()
+        await scripted.read()
+        gaps.append(round(scripted.times[-1] - scripted.times[-2], 1))
+    assert gaps == [0.2, 0.4, 0.8, 1, 1]
+
+
+def test_a_crawl_counts_the_odd_records_that_a_source_counts(web, census, tmp_path):
+    body = "<html><table><td>a</table></html>"
+    html = {"Content-Type": "text/html"}
+    block = head(200, html) + body.encode()
+    cases = {
+        "long": (block, len(block) + 1, {}),
+        "short": (block, len(block) - 1, {}),
+        "proxied": (head(203, html) + body.encode(), None, {"status": "203"}),
+        "any": (head(200, {"Content-Type": "*/*"}) + body.encode(), None, {"mime": "*/*"}),
+    }
+    warc = b""
+    lines = []
+    for path, (data, length, said) in sorted(cases.items()):
+        url = f"http://aaa.com/{path}"
+        fields = {"Content-Length": length or len(data)}
+        member = warcs.compressed([warcs.raw_record(url, data, fields=fields)])
+        place = {"filename": "a.warc.gz", "offset": len(warc), "length": len(member)}
+        line = {"url": url, "status": "200", "mime": "text/html"} | place | said
+        lines.append(f"com,aaa)/{path} 20120101000000 {json.dumps(line)}\n")
+        warc += member
+    (tmp_path / "a.warc.gz").write_bytes(warc)
+    write_blocks(tmp_path, lines, 10)
+    files = {"/a.warc.gz": warc}
+    for name in ("cluster.idx", "cdx-00000.gz"):
+        files[f"/{index_path(NEW, name)}"] = (tmp_path / name).read_bytes()
+    refusals = [Reply("", 403)] * 4
+    base = web.serve({path: in_turn(*refusals, ranges_of(data)) for path, data in files.items()})
+    settings = {"WEBSTUDY_COMMON_CRAWL_URL": base, "WEBSTUDY_ARCHIVE_PAUSE": 0.001}
+    crawled = census(range="aaa", crawl=NEW, settings=settings)
+    saved = census(source=tmp_path / "a.warc.gz", out="saved")
+    assert len(urls(saved, "aaa.com")) == len(cases)
+    assert sorted(urls(crawled, "aaa.com")) == sorted(urls(saved, "aaa.com"))
+    assert len(crawled.rows("problems.csv")) == len(saved.rows("problems.csv")) == 1
+    assert crawled.status == saved.status == 1
+
+
+def ranges_of(data):
+    async def reply(hit, writer):
+        first, last = map(int, hit.headers["range"].removeprefix("bytes=").split("-"))
+        last = min(last, len(data) - 1)
+        headers = {"Content-Range": f"bytes {first}-{last}/{len(data)}"}
+        await Reply(data[first : last + 1], 206, headers)(hit, writer)
+
+    return reply

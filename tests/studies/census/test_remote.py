@@ -323,3 +323,17 @@ def test_a_remote_archive_is_fetched_through_the_same_guard_as_a_page(web, censu
     typed = census(source=f"{base}/a.warc.gz", out="typed", settings={"WEBSTUDY_PUBLIC_ONLY": True})
     assert [(x.status, "private address" in x.stderr) for x in (led_in, typed)] == [(3, True)] * 2
     assert web.paths("127.0.0.1") == []
+
+
+def test_a_403_means_slow_down_only_from_common_crawl(web):
+    slept = []
+    answers = [*[Reply("", 403)] * 6, DATA]
+    base = web.serve({"/cc/a.warc": in_turn(*answers), "/cc-private/a.warc": in_turn(*answers)})
+    streams = replace(STREAMS, common_crawl_url=f"{base}/cc", pause=1, sleep=slept.append)
+    with streams.open(f"{base}/cc/a.warc") as stream:
+        assert stream.read() == DATA
+    with pytest.raises(Unreachable, match=r"403$"), streams.open(f"{base}/cc-private/a.warc"):
+        pass
+    assert slept == [1, 2, 4, 8, 10, 10]
+    assert streams.is_common_crawl("https://data.commoncrawl.org/crawl-data/warc.paths.gz")
+    assert not streams.is_common_crawl("https://data.commoncrawl.org.example.org/cc/a.warc")

@@ -15,9 +15,16 @@ from urllib.parse import urlsplit
 
 from webstudy.fetching.client.messages import ClientOptions, Fault, HttpRequest, Reply
 from webstudy.fetching.client.ranges import ResumableFile
-from webstudy.fetching.retrying import Backoff, is_transient, is_transient_status
+from webstudy.fetching.retrying import (
+    COMMON_CRAWL_RATE_LIMIT,
+    SLOW_DOWN,
+    Backoff,
+    is_transient,
+    is_transient_status,
+    rate_limit_pause,
+)
 from webstudy.pages.headers import seconds_to_wait
-from webstudy.pages.urls import web_url
+from webstudy.pages.urls import host_of, web_url
 from webstudy.runs.errors import Unreachable
 from webstudy.runs.waits import announce
 
@@ -31,6 +38,7 @@ MAX_STALLED_ATTEMPTS = 4
 MAX_RETRY_AFTER = 3600
 
 _LONGEST_NAME = 80
+_COMMON_CRAWL_HOST = "data.commoncrawl.org"
 
 
 @dataclass(frozen=True)
@@ -46,6 +54,7 @@ class UrlOpener:
     pause: float
     """The least number of seconds between two of those requests."""
     sleep: Callable[[float], object] = time.sleep
+    common_crawl_url: str = ""
 
     @classmethod
     def from_settings(cls, settings: "BaseSettings", options: ClientOptions) -> Self:
@@ -56,7 +65,15 @@ class UrlOpener:
             settings.getfloat("DOWNLOAD_TIMEOUT"),
             settings.getint("WEBSTUDY_ARCHIVE_TRIES"),
             settings.getfloat("WEBSTUDY_ARCHIVE_PAUSE"),
+            common_crawl_url=str(settings.get("WEBSTUDY_COMMON_CRAWL_URL", "")),
         )
+
+    def is_common_crawl(self, url: str) -> bool:
+        """True for a URL on Common Crawl's own server, or below the one that stands for it."""
+        base = web_url(self.common_crawl_url)
+        if base and host_of(url) == host_of(base):
+            return urlsplit(url).path.startswith(urlsplit(base).path.rstrip("/") + "/")
+        return host_of(url) == _COMMON_CRAWL_HOST
 
     @contextmanager
     def open(self, url: str) -> Iterator[IO[bytes]]:
@@ -123,6 +140,7 @@ class _Download:
             streams.attempts, streams.pause, max_pause=math.inf, max_retry_after=MAX_RETRY_AFTER
         )
         self._stalled_attempts = 0
+        self._rate_limited_attempts = 0
 
     def parts(self) -> Generator[bytes, None, None]:
         """Yields the file's bytes, or raises FileNotFoundError or `Unreachable`."""
@@ -150,6 +168,7 @@ class _Download:
         reply = client.request(HttpRequest(self._url, headers=headers, may_be_private=True))
         if not self.file.accepts(reply):
             raise self._error_for(reply)
+        self._rate_limited_attempts = 0
         announce(self._url, "")
         yield from self.file.new_bytes(reply, client.body())
 
@@ -157,9 +176,14 @@ class _Download:
         answer = f"the server answered {reply.status}"
         if reply.status in (404, 410) and not self.file.position:
             return FileNotFoundError(answer)
-        if not is_transient_status(reply.status):
-            return Fault("status", answer)
         retry_after = seconds_to_wait(reply.header(b"retry-after"), reply.header(b"date"))
+        if reply.status == COMMON_CRAWL_RATE_LIMIT and self._streams.is_common_crawl(self._url):
+            answer = f"the server answered {SLOW_DOWN}"
+            self._rate_limited_attempts += 1
+            pause = rate_limit_pause(self._streams.pause, self._rate_limited_attempts)
+            retry_after = max(retry_after, pause)
+        elif not is_transient_status(reply.status):
+            return Fault("status", answer)
         if retry_after > MAX_RETRY_AFTER:
             answer += ", and asks us to stay away for over an hour"
         return _TransientStatus(answer, retry_after)
@@ -195,7 +219,7 @@ class _Download:
 
 
 class _TransientStatus(Fault):
-    """The server answered 408, 429 or 5xx, perhaps with the seconds of a Retry-After."""
+    """The server is busy or limits our rate, and is to be left alone for `retry_after` seconds."""
 
     def __init__(self, detail: str, retry_after: float) -> None:
         super().__init__("status", detail)

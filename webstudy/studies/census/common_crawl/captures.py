@@ -10,11 +10,11 @@ from collections.abc import Collection, Iterable
 from hashlib import blake2b
 from typing import NamedTuple
 
-from webstudy.pages.headers import HTML_TYPES, media_type
+from webstudy.pages.headers import HTML_TYPES, PAGE_STATUSES, declared_type, media_type
 from webstudy.pages.urls import host_of, literal_address, page_key, site_of, web_url, without_port
 
 _TIME = re.compile(r"(\d{4})(\d\d)(\d\d)(\d\d)(\d\d)(\d\d)\d*", re.ASCII)
-_NO_TYPE = ("", "unk")
+_PAGE_STATUSES = (*map(str, PAGE_STATUSES), "", "-")
 
 _WWW = re.compile(r"www\d*\.")
 
@@ -34,15 +34,17 @@ class IndexedCapture(NamedTuple):
 
     @property
     def may_be_a_page(self) -> bool:
-        """False if the index shows that it is no HTML page with status 200."""
+        """False if the index shows that it is no HTML page, by its status or its type."""
         # The index also has each robots.txt, and where that led, which is often an HTML page.
         is_robots_txt = self.key.endswith(")/robots.txt") or "/robotstxt/" in self.filename
-        return self.status in ("200", "") and self.mime in (*HTML_TYPES, "") and not is_robots_txt
+        return (
+            self.status in _PAGE_STATUSES and self.mime in (*HTML_TYPES, "") and not is_robots_txt
+        )
 
     @property
     def is_surely_a_page(self) -> bool:
         """True if the index gives both its status and its type, and they are those of a page."""
-        return bool(self.may_be_a_page and self.status and self.mime)
+        return bool(self.may_be_a_page and self.status.isdigit() and self.mime)
 
     @property
     def is_home_page(self) -> bool:
@@ -68,14 +70,20 @@ def parse_line(line: bytes) -> IndexedCapture | None:
         raise ValueError("its offset or length is wrong")
     if url is None:
         return None
-    mime = media_type(str(fields.get("mime", "")))
-    detected = media_type(str(fields.get("mime-detected", "")))
-    if mime in _NO_TYPE:  # then the record decides, unless Common Crawl found it to be a file
-        mime = "" if detected in (*HTML_TYPES, *_NO_TYPE) else detected
+    mime = _media_type(str(fields.get("mime", "")), str(fields.get("mime-detected", "")))
     when = "{}-{}-{}T{}:{}:{}Z".format(*time.groups()) if time else ""
     status = str(fields.get("status", ""))
     digest = str(fields.get("digest", ""))
     return IndexedCapture(key, when, url, status, mime, filename, offset, length, digest)
+
+
+def _media_type(declared: str, detected: str) -> str:
+    """Gives a capture's type, or "" if it may be HTML and only its record can tell."""
+    declared = media_type(declared_type([declared]))
+    detected = media_type(declared_type([detected]))
+    if declared:
+        return declared
+    return "" if detected in HTML_TYPES or detected.startswith("text/") else detected
 
 
 def choose_captures(captures: Iterable[IndexedCapture]) -> list[IndexedCapture]:

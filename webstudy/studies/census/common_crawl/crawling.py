@@ -129,7 +129,8 @@ async def _open_indexes(crawls: tuple[str, ...], server: CommonCrawlServer) -> l
         try:
             await index.open()
         except Unreachable as error:
-            raise CannotContinue(printable(f"no index of {index.crawl}: {error}")) from None
+            why = f"cannot read the index of {index.crawl}: {error}"
+            raise CannotContinue(printable(why)) from None
     return indexes
 
 

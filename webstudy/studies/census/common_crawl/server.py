@@ -1,7 +1,7 @@
 """Fetches byte ranges from Common Crawl's server, under a rate limit and with many retries.
 
 At times that server answers 503 to everyone for minutes. Its operators ask clients to keep trying,
-at most once a second.
+at most once a second. To a client that asks too fast it answers 403, also for minutes.
 """
 
 import asyncio
@@ -14,9 +14,15 @@ from scrapy.http import Response
 
 from webstudy.fetching.client.messages import Fault
 from webstudy.fetching.client.ranges import ByteRange, FileVersion
+from webstudy.fetching.client.streams import MAX_RETRY_AFTER
 from webstudy.fetching.pacing import RateLimiter
-from webstudy.fetching.retrying import is_transient_leg
-from webstudy.pages.headers import HTML_TYPES, content_type_of, header, media_type
+from webstudy.fetching.retrying import (
+    COMMON_CRAWL_RATE_LIMIT,
+    SLOW_DOWN,
+    is_transient_leg,
+    rate_limit_pause,
+)
+from webstudy.pages.headers import HTML_TYPES, content_type_of, header, media_type, retry_after
 from webstudy.pages.urls import host_of
 from webstudy.runs.errors import CannotContinue, Unreachable
 from webstudy.services import FailedLeg, Service, ServiceFailure, check, get, retry
@@ -27,6 +33,7 @@ REQUESTS_PER_DELAY = 10
 _PATH = re.compile(r"\w[\w.+=-]*(?:/\w[\w.+=-]*)*", re.ASCII)
 _ROOM_FOR_AN_ERROR_PAGE = 256 * 1024
 _PROBE_ATTEMPTS = 3
+_SECONDS_BEFORE_SPEEDING_UP = 900
 _META = {
     "dont_obey_robotstxt": True,  # it forbids crawlers, but the files are there to be downloaded
     "dont_redirect": True,
@@ -95,7 +102,12 @@ class CommonCrawlServer:
         self._slots = asyncio.Semaphore(limits.concurrency)
         self._usual_interval = limits.delay / REQUESTS_PER_DELAY
         self._limiter = RateLimiter(self._usual_interval)
-        self._is_failing = False
+        self._interval = self._usual_interval
+        """The seconds between requests while they succeed. A rate limit widens it."""
+        self._interval_changed_at = 0.0
+        self._refusals = 0
+        """How many 403s have come since the last success."""
+        self._shown = ""
         self._has_answered = False
 
     async def read(
@@ -131,7 +143,10 @@ class CommonCrawlServer:
         def on_retry(failure: ServiceFailure, attempt: int, _: float) -> None:
             nonlocal attempts_made
             attempts_made = attempt + 1
-            reason = _reason(wanted, failure.legs[-1])
+            leg = failure.legs[-1]
+            if leg.response is not None and _is_rate_limited(leg):
+                self._note_rate_limit(retry_after(leg.response))
+            reason = _reason(wanted, leg)
             self._slow_down(f"{reason} (try {attempt:,} of {attempts:,})")
 
         # The rate limiter makes all the pauses, since they hold for all requests together.
@@ -160,17 +175,39 @@ class CommonCrawlServer:
         request = get(url, headers=wanted.headers(), meta=meta)
         return check(request, lambda response: _mismatch(wanted, response) is None)
 
+    def _note_rate_limit(self, asked_to_wait: float) -> None:
+        """Holds all requests back, and halves the rate at which they will go on afterwards."""
+        pause = self._limits.pause
+        if not self._refusals:
+            self._set_interval(min(max(2 * self._interval, pause / 5), pause))
+        self._refusals += 1
+        asked_to_wait = min(asked_to_wait, MAX_RETRY_AFTER)
+        self._limiter.hold(max(asked_to_wait, rate_limit_pause(pause, self._refusals)))
+
+    def _set_interval(self, seconds: float) -> None:
+        self._interval = max(seconds, self._usual_interval)
+        self._interval_changed_at = asyncio.get_running_loop().time()
+
     def _slow_down(self, why: str) -> None:
-        self._is_failing = True
         self._limiter.hold(self._limits.pause)
         self._limiter.interval = max(self._usual_interval, self._limits.pause)
-        self._waiting_for(f"waiting for Common Crawl: {why}")
+        self._show(f"waiting for Common Crawl: {why}")
 
     def _restore_rate(self) -> None:
-        if self._is_failing:
-            self._is_failing = False
-            self._limiter.interval = self._usual_interval
-            self._waiting_for("")
+        unchanged_for = asyncio.get_running_loop().time() - self._interval_changed_at
+        if self._refusals:  # the time at the lower rate begins only now
+            self._set_interval(self._interval)
+        elif unchanged_for > _SECONDS_BEFORE_SPEEDING_UP:
+            self._set_interval(self._interval / 2)
+        self._refusals = 0
+        self._limiter.interval = self._interval
+        slowed = f"slowed down for Common Crawl, to a request in {self._interval:g} s"
+        self._show(slowed if self._interval > self._usual_interval else "")
+
+    def _show(self, why: str) -> None:
+        if why != self._shown:
+            self._shown = why
+            self._waiting_for(why)
 
 
 def _checked(wanted: ByteRange, response: Response) -> FetchedRange:
@@ -187,12 +224,16 @@ def _mismatch(wanted: ByteRange, response: Response) -> Fault | None:
     return None
 
 
+def _is_rate_limited(leg: FailedLeg) -> bool:
+    return leg.response is not None and leg.response.status == COMMON_CRAWL_RATE_LIMIT
+
+
 def _is_worth_retrying(wanted: ByteRange, leg: FailedLeg, has_answered: bool) -> bool:
     """True for a transient failure, and for two wrong answers that an ailing server gives."""
     response = leg.response
     if leg.kind != "check" or response is None:
         # A mistyped mirror should fail at once, and not after a thousand attempts.
-        return is_transient_leg(leg, known_host=has_answered)
+        return _is_rate_limited(leg) or is_transient_leg(leg, known_host=has_answered)
     if response.status == 200:  # a page that says "down for maintenance"
         return media_type(content_type_of(response)) in HTML_TYPES
     mismatch = _mismatch(wanted, response)
@@ -200,6 +241,8 @@ def _is_worth_retrying(wanted: ByteRange, leg: FailedLeg, has_answered: bool) ->
 
 
 def _reason(wanted: ByteRange, leg: FailedLeg) -> str:
+    if _is_rate_limited(leg):
+        return SLOW_DOWN
     if leg.kind == "limit":
         return "the answer is larger than the range that was asked for"
     if leg.kind == "check" and leg.response is not None:

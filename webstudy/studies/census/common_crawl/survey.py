@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from webstudy.items import CountedPage, FailedPage, Problem, SurveyedName
 from webstudy.pages.urls import web_url
 from webstudy.runs.formatting import counted, printable
+from webstudy.studies.census.archives.blocks import MAX_HEADER_BYTES
 from webstudy.studies.census.archives.choosing import in_order_of_choice
 from webstudy.studies.census.archives.records import Damage, read_archive
 from webstudy.studies.census.common_crawl.captures import (
@@ -163,8 +164,7 @@ class CrawlSurvey:
                 return None
             summary = await self._inspect(SitePage(self._site.name, page, is_home, ""))
         except _NotCounted as error:
-            where = f"the record at byte {capture.offset:,} of {capture.filename}"
-            what = printable(f"{where} was not counted: {error}")
+            what = printable(f"{_place_of(capture)} was not counted: {error}")
             self._problems.append(Problem(url, what))
             self._failed.append(FailedPage(url, error.outcome, what))
             return None
@@ -185,21 +185,25 @@ class CrawlSurvey:
         max_bytes = self._context.max_bytes
         if not is_safe_path(capture.filename):
             raise _NotCounted("that is no path on Common Crawl's server")
-        if capture.length > max_bytes:
+        if capture.length > max_bytes + MAX_HEADER_BYTES:
             raise _NotCounted("it is larger than DOWNLOAD_MAXSIZE", "limit")
         part = await server.read(capture.filename, capture.offset, capture.length)
         contents = list(read_archive(io.BytesIO(part.data), max_bytes))
-        for content in contents:
-            if isinstance(content, Damage):
-                raise _NotCounted(content.what)
+        damage = [each.what for each in contents if isinstance(each, Damage)]
         page = next((each for each in contents if isinstance(each, FetchedPage)), None)
         if page is None:
+            if damage:
+                is_too_large = capture.length > max_bytes
+                raise _NotCounted(damage[0], "limit" if is_too_large else "http_error")
             if capture.is_surely_a_page:
                 raise _NotCounted("it is not the HTML page that the index says")
             return None
         # A page of the Wayback Machine is read as the one whose URL its own ends with.
         if not capture.url.endswith(web_url(page.url) or page.url):
             raise _NotCounted(f"it is of another URL, {page.url}")
+        for what in damage:  # the reader has saved the page, so it counts, as with source=
+            problem = Problem(printable(capture.url), printable(f"{_place_of(capture)}: {what}"))
+            self._problems.append(problem)
         origin = page.origin._replace(
             source=url_of(server.base, capture.filename),
             offset=capture.offset,
@@ -217,3 +221,7 @@ class CrawlSurvey:
 
     def _add_problem(self, what: str) -> None:
         self._problems.append(Problem(self._site.name, printable(what)))
+
+
+def _place_of(capture: IndexedCapture) -> str:
+    return f"the record at byte {capture.offset:,} of {capture.filename}"
