@@ -15,6 +15,7 @@ from webstudy.pages.challenges import has_challenge_header
 from webstudy.pages.parsing import parse_html
 from webstudy.pages.signs import Evidence, digest, signs_of, use_signs
 from webstudy.runs.errors import BadInput
+from webstudy.studies.links.checking.verdicts import classify_response
 
 
 def placeholder(html):
@@ -85,6 +86,8 @@ def test_the_example_in_the_manual_adds_signs_until_they_are_taken_away(own_sign
         ("[[parked]]\nname = 'a'\nhas = 'b['", "no CSS selector"),
         ("[[parked]]\nname = 'a'\ntext = 'b'\nmax_text = nan", "max_text: it must be 0 or more"),
         ("[[challenge]]\nname = 'a'\nheader = 'b'\ntext = 'c'", "with no other key"),
+        ("[[parked]]\nname = 'a'\nheader = 'Server=b'", "is no header, such as"),
+        ("[[parked]]\nname = 'a'\nheader = 'Server: (b'", "has no regular expression"),
         ("[[market]]\nname = 'a'\nsite = 'www.b.com'", "no registered domain"),
     ],
 )
@@ -104,3 +107,21 @@ def test_the_digest_is_that_which_a_census_of_91edad4_has_stored(own_signs):
         "[[market]]\nname = 'a'\nsite = 'B.com'\n[[parked]]\nname = 'c'\ntext = 'd'\nmax_text = 9"
     )
     assert digest() == "66c14489133b"
+
+
+@pytest.mark.parametrize(
+    ("written", "values", "fits"),
+    [
+        ("X-Wall", [""], True),
+        ("x-wall: Guard/1.0", ["other", "GUARD/1.0"], True),
+        ("X-Wall:guard (beta)", ["Guard (beta)"], True),
+        (r"X-Wall: guard/\S+", ["Guard/2:a"], True),
+        ("X-Wall: guard", ["vanguard"], False),
+        ("X-Wall: .*", [], False),
+    ],
+)
+def test_a_sign_may_name_a_headers_value(own_signs, written, values, fits):
+    own_signs(f"[[challenge]]\nname = 'a'\nheader = '{written}'")
+    response = Response("http://aaa.com/", headers={"X-Wall": values})
+    assert has_challenge_header(response) is fits
+    assert classify_response(response, ())[0] == ("blocked" if fits else "")

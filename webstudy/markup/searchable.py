@@ -11,6 +11,7 @@ from webstudy.markup.index import AtomIndex
 from webstudy.markup.ranges import Range, Ranges
 from webstudy.markup.selectors import QueryScope
 from webstudy.markup.spans import Detail, SetMaker, SetType, Spans
+from webstudy.pages.patterns import TimedPattern
 
 _NAME = re.compile(r"[^\s<>/,.#\[\]*=]+(?:\.[^\s<>/,.#\[\]*=]+)*")
 _PARSEL_ADVICE = {
@@ -53,12 +54,13 @@ class Searchable(Generic[SetType]):
     def pat(self, regex: str | re.Pattern[str]) -> SetType:
         """Finds the matches of a regular expression in the text, with the tags left out.
 
-        Empty matches are dropped. Each piece has its match's `groups`.
+        Empty matches are dropped. Each piece has its match's `groups`. It raises `ValueError` if
+        the pattern runs away.
 
         >>> Page("the W<b>e</b>b").pat("Web")[0].markup
         'W<b>e</b>b'
         """
-        pattern = re.compile(regex)
+        pattern = TimedPattern(re.compile(regex))
         index, scopes = self._scopes()
         found = []
         for scope in scopes:

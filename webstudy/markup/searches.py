@@ -16,6 +16,7 @@ from turbohtml import DocumentFragment
 from webstudy.markup.index import AtomIndex
 from webstudy.markup.marks import Characters
 from webstudy.markup.ranges import Range, Ranges
+from webstudy.pages.patterns import TimedPattern
 
 TEXT = "#"
 COMMENT = "!"
@@ -59,14 +60,14 @@ def elements(
 
 
 def matches(
-    index: AtomIndex, scope: Range, pattern: re.Pattern[str]
+    index: AtomIndex, scope: Range, pattern: TimedPattern[str]
 ) -> tuple[Ranges, list[re.Match[str]]]:
     """Returns the ranges of the non-empty matches in the scope's text, and the matches."""
     first = index.characters_before(scope[0])
     last = index.characters_before(scope[1])
-    found = [match for match in pattern.finditer(index.text[first:last]) if match[0]]
-    starts = numpy.fromiter(map(re.Match.start, found), numpy.int64) + first
-    ends = numpy.fromiter(map(re.Match.end, found), numpy.int64) + first
+    found = [match for match in pattern.matches(index.text[first:last]) if match[0]]
+    starts = numpy.fromiter((match.start() for match in found), numpy.int64) + first
+    ends = numpy.fromiter((match.end() for match in found), numpy.int64) + first
     atoms, offsets = index.text_runs
     head = offsets.searchsorted(starts, "right") - 1
     tail = offsets.searchsorted(ends) - 1

@@ -1,10 +1,11 @@
 """The one way in which every study recognises that a server turns robots away."""
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 from turbohtml import Document
 
-from webstudy.pages.headers import PAGE_STATUSES
+from webstudy.pages.headers import PAGE_STATUSES, header_values
 from webstudy.pages.parsing import parse_response
 from webstudy.pages.signs import Evidence, Sign, signs_of
 
@@ -35,7 +36,7 @@ def is_challenge(response: "Response", document: Document | None = None) -> bool
 
 def has_challenge_header(response: "Response") -> bool:
     """Says whether a firewall has marked the response as its own, whatever the body is."""
-    return any(name in response.headers for name in signs_of("challenge").headers)
+    return signs_of("challenge").first_in_headers(partial(header_values, response)) is not None
 
 
 def is_challenge_page(document: Document, source: bytes) -> bool:

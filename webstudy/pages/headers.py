@@ -108,6 +108,11 @@ def header(response: "Response", name: str) -> str:
     return (response.headers.get(name) or b"").decode("utf-8", errors="replace")
 
 
+def header_values(response: "Response", name: str) -> list[str]:
+    """Gives each value of a header that may come several times."""
+    return [value.decode("utf-8", errors="replace") for value in response.headers.getlist(name)]
+
+
 def content_base(response: "Response") -> str:
     """Gives the base URL in the obsolete Content-Base header, or "" if there is none."""
     return header(response, "Content-Base").strip('"')

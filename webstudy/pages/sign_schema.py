@@ -30,6 +30,7 @@ class _SignTable(Schema):
 
 
 class _ContentSignTable(_SignTable):
+    header: _Values = []
     title: _Values = []
     text: _Values = []
     says: _Values = []
@@ -39,10 +40,6 @@ class _ContentSignTable(_SignTable):
     lacks: _Values = []
     max_text: _Limit | None = None
     max_links: _Limit | None = None
-
-
-class _ChallengeTable(_ContentSignTable):
-    header: _Values = []
 
 
 class _PlaceholderTable(_ContentSignTable):
@@ -57,7 +54,7 @@ class _MarketTable(_SignTable):
 class SignsFile(Schema):
     """A file that `WEBSTUDY_SIGNS` names."""
 
-    challenge: list[_ChallengeTable] = []
+    challenge: list[_ContentSignTable] = []
     market: list[_MarketTable] = []
     parked: list[_PlaceholderTable] = []
     placeholder: list[_PlaceholderTable] = []

@@ -10,16 +10,17 @@ import math
 import re
 import tomllib
 import unicodedata
-from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass, field
 from functools import cache, cached_property
 from importlib import resources
 from pathlib import Path
-from typing import Any
+from typing import Any, AnyStr
 
 from turbohtml import Document
 
 from webstudy.pages.parsing import SHORT_TEXT, parse_html, texts_in, texts_within, title_of
+from webstudy.pages.patterns import TimedPattern
 from webstudy.pages.urls import host_of, site_of, web_url
 from webstudy.runs.errors import BadInput
 from webstudy.runs.user_files import read_toml
@@ -27,7 +28,6 @@ from webstudy.runs.user_files import read_toml
 _PATTERNS = ("url", "title", "text", "says", "only", "code")
 _SELECTORS = ("has", "lacks")
 _SINGLE_VALUED = ("name", "max_text", "max_links")
-_CASE_INSENSITIVE = ("header", "site")
 
 _MAX_LINKS = 10
 _MAX_TITLE = 300
@@ -41,6 +41,10 @@ _SHORTHANDS = {
 }
 _QUOTATION = "_"
 _QUOTED = r"""["“„«][^"“”«»]{1,300}["“”»]|(?<!\w)'[^']{1,300}'(?!\w)"""
+_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+
+HeaderValues = Callable[[str], list[str]]
+"""Gives the values of a response's header, by its name in lower case."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +64,7 @@ class Sign:
     lacks: tuple[str, ...] = ()
     max_text: float = SHORT_TEXT
     max_links: float = _MAX_LINKS
+    is_users: bool = field(default=False, compare=False)
 
     def fits(self, page: "Evidence") -> bool:
         """Says whether the page shows this sign. The cheapest conditions are tried first."""
@@ -67,15 +72,17 @@ class Sign:
             return False
         if self.url and not self.fits_url(page.url):
             return False
-        if self.title and not any(_pattern(each).fullmatch(page.title) for each in self.title):
+        if self.title and not self._is_title(page.title):
             return False
         if self.max_links < math.inf and page.own_links > self.max_links:
             return False
-        if self.text and not _is_in(self.text, page.text):
+        if self.text and not self._is_in(self.text, page.text):
             return False
-        if self.says and not (_is_in(self.says, page.title) or _is_in(self.says, page.text)):
+        if self.says and not (
+            self._is_in(self.says, page.title) or self._is_in(self.says, page.text)
+        ):
             return False
-        if self.only and not _is_all_of(self.only, f"{page.title} {page.text}"):
+        if self.only and not self._is_all_of(f"{page.title} {page.text}"):
             return False
         if self.code and not self.fits_code(page.source):
             return False
@@ -84,10 +91,33 @@ class Sign:
         return not any(map(page.document.select_one, self.lacks))
 
     def fits_url(self, url: str) -> bool:
-        return _is_in(self.url, url.lower())
+        return self._is_in(self.url, url.lower())
 
     def fits_code(self, source: bytes) -> bool:
-        return any(_code(each).search(source, 0, _SCANNED_BYTES) for each in self.code)
+        start = source[:_SCANNED_BYTES]
+        return any(self._limited(_code(each)).search(start) for each in self.code)
+
+    def fits_headers(self, values_of: HeaderValues) -> bool:
+        for name, pattern in map(_header, self.header):
+            values = values_of(name)
+            if values and (not pattern or any(map(self._limited(pattern).fullmatch, values))):
+                return True
+        return False
+
+    def _is_title(self, title: str) -> bool:
+        return any(self._limited(_pattern(each)).fullmatch(title) for each in self.title)
+
+    def _is_in(self, patterns: Iterable[str], text: str) -> bool:
+        return any(self._limited(_pattern(each)).search(text) for each in patterns)
+
+    def _is_all_of(self, text: str) -> bool:
+        for each in self.only:
+            text = self._limited(_pattern(each)).sub(" ", text)
+        return not re.search(r"\w", text)
+
+    def _limited(self, pattern: re.Pattern[AnyStr]) -> re.Pattern[AnyStr] | TimedPattern[AnyStr]:
+        """Puts a time limit on a user's pattern, which may then raise `RunawayPattern`."""
+        return TimedPattern(pattern) if self.is_users else pattern
 
 
 class Signs:
@@ -95,7 +125,7 @@ class Signs:
 
     def __init__(self, signs: Iterable[Sign]) -> None:
         self._signs = tuple(signs)
-        self.headers = tuple(header for sign in self._signs for header in sign.header)
+        self._for_headers = tuple(sign for sign in self._signs if sign.header)
         limits = {sign.max_text for sign in self._signs}
         self.max_text = max(limits - {math.inf}, default=SHORT_TEXT)
         """The most text that any of the signs needs to have read."""
@@ -108,6 +138,10 @@ class Signs:
         """Gives the first sign that the page shows."""
         signs = self._for_long_pages if page.length == math.inf else self._signs
         return next((sign for sign in signs if sign.fits(page)), None)
+
+    def first_in_headers(self, values_of: HeaderValues) -> Sign | None:
+        """Gives the first sign that a response's headers show."""
+        return next((sign for sign in self._for_headers if sign.fits_headers(values_of)), None)
 
 
 class Evidence:
@@ -201,7 +235,8 @@ def digest() -> str:
 @cache
 def signs_of(kind: str) -> Signs:
     """Gives the signs of a `challenge`, `market`, `parked` or `placeholder`, the user's first."""
-    return Signs(Sign(**table) for table in (*_users.get(kind, ()), *_built_in()[kind]))
+    users = [Sign(**table, is_users=True) for table in _users.get(kind, ())]
+    return Signs(users + [Sign(**table) for table in _built_in()[kind]])
 
 
 @cache
@@ -241,7 +276,9 @@ def _argument(key: str, value: Any) -> Any:
     if key in _SINGLE_VALUED:
         return value
     values = value if isinstance(value, list) else [value]
-    return tuple(map(str.lower, values)) if key in _CASE_INSENSITIVE else tuple(values)
+    if key == "header":  # lower case would change what a value's pattern means
+        return tuple(each if ":" in each else each.lower() for each in values)
+    return tuple(map(str.lower, values)) if key == "site" else tuple(values)
 
 
 def _compile(sign: dict[str, Any], where: str) -> None:
@@ -254,6 +291,13 @@ def _compile(sign: dict[str, Any], where: str) -> None:
                 raise ValueError(f"{where}: {each!r} is no regular expression: {error}") from None
             if fits_all and key != "title" and not each.startswith("^"):
                 raise ValueError(f"{where}: {key} = {each!r} would fit every page")
+    for each in sign.get("header", ()):
+        try:
+            name, _ = _header(each)
+        except (re.error, OverflowError) as error:
+            raise ValueError(f"{where}: {each!r} has no regular expression: {error}") from None
+        if not _HEADER_NAME.fullmatch(name):
+            raise ValueError(f"{where}: {each!r} is no header, such as 'Server: Parking/1.0'")
     for key in _SELECTORS:
         for each in sign.get(key, ()):
             try:
@@ -280,14 +324,13 @@ def _code(pattern: str) -> re.Pattern[bytes]:
     return re.compile(pattern.encode())
 
 
-def _is_in(patterns: Iterable[str], text: str) -> bool:
-    return any(_pattern(each).search(text) for each in patterns)
-
-
-def _is_all_of(patterns: Iterable[str], text: str) -> bool:
-    for each in patterns:
-        text = _pattern(each).sub(" ", text)
-    return not re.search(r"\w", text)
+@cache
+def _header(written: str) -> tuple[str, re.Pattern[str] | None]:
+    """Reads `Name` or `Name: value`. The value fits as it is written, or as a pattern."""
+    name, _, value = map(str.strip, written.partition(":"))
+    if not value:
+        return name.lower(), None
+    return name.lower(), re.compile(f"{value}|{re.escape(value)}", re.IGNORECASE)
 
 
 def _unless_name(quoted: str) -> str:

@@ -8,6 +8,7 @@ from aiohttp import web
 from scrapy.http import Response
 
 from webstudy.pages.headers import content_type_of, retry_after
+from webstudy.pages.patterns import RunawayPattern
 from webstudy.pages.urls import host_of, web_url
 from webstudy.runs.formatting import counted
 from webstudy.services import FailedLeg, ServiceFailure
@@ -61,9 +62,13 @@ class HighlightRoute:
                 )
             except ServiceFailure as failure:
                 return self._explain_failure(request, failure.legs[-1])
-            markup = await asyncio.to_thread(
-                highlight, response.body, content_type_of(response), response.url, word, own_url
-            )
+            try:
+                markup = await asyncio.to_thread(
+                    highlight, response.body, content_type_of(response), response.url, word, own_url
+                )
+            except RunawayPattern:
+                why = "Looking for that on this page takes too long. Try a shorter phrase."
+                return _form_with_error(request, 422, why)
         return html_response(markup, policy=security.FETCHED_PAGE_POLICY)
 
     def _explain_failure(self, request: web.Request, leg: FailedLeg) -> web.Response:

@@ -8,6 +8,7 @@ import time
 import pytest
 from scrapy.http import HtmlResponse
 
+from tests.madeup.replies import Reply
 from webstudy.pages.challenges import is_challenge
 from webstudy.pages.parsing import parse_html, title_of
 from webstudy.pages.urls import host_of, site_of, web_url
@@ -249,3 +250,19 @@ def test_repetitive_pages_take_no_time(unit):
         non_site(html)
         is_challenge(response(html, 503))
         assert time.process_time() - began < 1
+
+
+def test_a_parking_server_is_known_by_its_header_live_and_in_a_replay(web, census):
+    parking = {"Server": "Parking/1.0"}
+    for status in (200, 403, 405, 440, 503):
+        for host in (f"s{status}.com", f"www.s{status}.com"):
+            answer = Reply("<p>Hello", status, parking)
+            web.add(host, {"/": answer, "/robots.txt": answer})
+    web.add("www.other.com", {"/": Reply("<p>Hello", 403, {"Server": "NoParking/1.0"})})
+    moved = Reply("", 301, parking | {"Location": "/home"})
+    web.add("www.moved.com", {"/": moved, "/home": PROSE})
+    expected = {f"s{status}.com": "parked" for status in (200, 403, 405, 440, 503)}
+    expected |= {"other.com": "blocked", "moved.com": "ok"}
+    live = census(names=expected, record=1)
+    replay = census(source=live.folder / "archive", out="replay")
+    assert live.outcomes == replay.outcomes == expected

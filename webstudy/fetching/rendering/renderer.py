@@ -16,6 +16,7 @@ from webstudy.fetching.scrapy_internals import is_closing
 from webstudy.pages.challenges import is_challenge
 from webstudy.pages.headers import PAGE_STATUSES
 from webstudy.pages.parsing import parse_html, parse_response
+from webstudy.pages.patterns import RunawayPattern
 from webstudy.pages.scripts import (
     RENDER_MODES,
     RENDERED_TYPE,
@@ -81,7 +82,10 @@ class Renderer:
         document = parse_response(page)
         if self._mode == "auto" and not needs_scripts(document):
             return False
-        return not is_challenge(page, document)
+        try:
+            return not is_challenge(page, document)
+        except RunawayPattern:
+            return False  # the study tries the same signs on the page, and reports it
 
     async def _attempt(self, page: Response, access: RenderAccess) -> Rendering | None:
         """Renders the page once, and returns None if the browser was lost meanwhile."""

@@ -42,7 +42,7 @@ def analyse_page(
 
 
 def _count_tables(reader: PageReader, site: str, fetched: FetchedPage) -> AnalysedPage:
-    url, content_type, body, rendering, _ = fetched
+    url, content_type, body, rendering, *_ = fetched
     if rendering is None:
         return reader.read(site, url, body, content_type)
     if rendering.failure:

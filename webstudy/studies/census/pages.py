@@ -9,6 +9,7 @@ from turbohtml import Document
 
 from webstudy.items import CountedPage, CountedTable, Problem
 from webstudy.pages.parsing import parse_html
+from webstudy.pages.patterns import RunawayPattern, TimedPattern
 from webstudy.pages.refreshes import refresh_target, scripted_redirect
 from webstudy.pages.scripts import RENDERED_TYPE, Rendering
 from webstudy.pages.urls import web_url
@@ -51,6 +52,8 @@ class FetchedPage(NamedTuple):
     rendering: Rendering | None = None
     """What a browser made of it, if it was sent to one."""
     origin: Origin = Origin()
+    head: bytes = b""
+    """The lines of its HTTP headers, in which signs are looked for."""
 
     @property
     def as_counted(self) -> tuple[bytes, str]:
@@ -129,22 +132,28 @@ class PageReader:
     def _count_tables(
         self, page: PageTables, site: str, extractor: Extractor, problems: list[Problem]
     ) -> Iterator[CountedTable]:
-        """Yields the record of each table, and appends to `problems` for one that is too large."""
-        match = self.analysis.match
+        """Yields the record of each table, and appends to `problems` for each limit hit."""
+        match = TimedPattern(self.analysis.match) if self.analysis.match else None
         rank = site_rank(site)
         table_contents = find_contents(page.document, page.nodes)
         for index, node in enumerate(page.nodes):
             probability = data_probability(node, page.context, page.model)
             holds_data = is_data(probability)
             holds_data_2005 = is_data_by_2005_rule(node)
-            matches = bool(match.search(own_text(node))) if match else None
             line = node.element.source_line or 0
+            matches = None
+            try:
+                matches = bool(match.search(own_text(node))) if match else None
+            except RunawayPattern as error:
+                match = None
+                what = f"match= has no answer for this table and the page's later ones: {error}"
+                problems.append(Problem(f"{page.url}, line {line}", printable(what)))
             columns = node.longest_row  # stands if the grid is too large to lay out
             audit_flags = extract = None
             try:
                 columns = column_count(node)
                 audit_flags = int(audit_headers(node))
-                if self.analysis.extract and holds_data and matches is not False:
+                if self.analysis.extract and holds_data and (matches or not self.analysis.match):
                     extract = extractor.extract(Table(page, index))
             except TableTooLarge as error:
                 what = f"the table is counted, but not laid out: {error}"

@@ -6,10 +6,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import unquote
 
+from webstudy.pages.patterns import RunawayPattern, TimedPattern
 from webstudy.pages.scripts import RENDER_MODES
 from webstudy.pages.urls import host_of, web_url, without_login
 from webstudy.runs.arguments import Argument, Arguments
-from webstudy.runs.errors import BadInput
+from webstudy.runs.errors import BadInput, CannotContinue
+from webstudy.runs.formatting import printable
 from webstudy.services import get
 
 CRAWL_ARGUMENTS = {
@@ -93,7 +95,10 @@ class Plan:
         return self.login if host_of(url) == host_of(self.url) and not is_downgrade else {}
 
     def _matches(self, patterns: tuple[re.Pattern[str], ...], url: str) -> bool:
-        """Looks for the patterns in a URL. For a file of the folder, it looks in its path too."""
+        """Looks for the patterns in a URL. For a file of the folder, it looks in its path too.
+
+        A pattern that runs away ends the run, since a guess might fetch what the user has excluded.
+        """
         if not patterns:
             return False
         texts = [] if url.startswith(FOLDER_URL) else [url]
@@ -102,7 +107,13 @@ class Plan:
             decoded = unquote(written)
             paths = {written, decoded, f"{self.path_in_project}/{decoded}".lstrip("/")}
             texts += [*paths, *(f"/{path}" for path in paths)]
-        return any(pattern.search(text) for pattern in patterns for text in texts)
+        try:
+            return any(
+                timed.search(text) for timed in map(TimedPattern, patterns) for text in texts
+            )
+        except RunawayPattern as error:
+            where = url.removeprefix(FOLDER_URL)
+            raise CannotContinue(printable(f"{error} on {where}: simplify it")) from None
 
 
 def read_plan(arguments: Arguments) -> Plan:

@@ -11,6 +11,7 @@ from webstudy.items import Author, Hit
 from webstudy.pages.challenges import has_challenge_header, is_challenge, is_refusal
 from webstudy.pages.headers import header, http_time, retry_after
 from webstudy.pages.parsing import parse_html
+from webstudy.pages.patterns import RunawayPattern
 from webstudy.pages.urls import absolute_url
 from webstudy.runs.formatting import printable
 from webstudy.studies.search.authors import authors_in
@@ -71,7 +72,12 @@ def read_reply(engine: Engine, response: Response, max_entries: int | None = Non
 
     A challenge page is reported as such, never as "no results".
     """
-    return _read_page(engine, response, max_entries)._replace(interval=announced_interval(response))
+    try:
+        page = _read_page(engine, response, max_entries)
+    except RunawayPattern as error:
+        why = printable(f"error: {error} on its page of results")
+        page = ResultPage(why, retry_after=requested_pause(response))
+    return page._replace(interval=announced_interval(response))
 
 
 def _read_page(engine: Engine, response: Response, max_entries: int | None) -> ResultPage:
@@ -90,6 +96,8 @@ def _read_page(engine: Engine, response: Response, max_entries: int | None) -> R
         return _page_of_results(engine, document, response.url, max_entries)._replace(
             retry_after=pause
         )
+    except RunawayPattern:
+        raise
     except (ValueError, RecursionError) as error:
         if response.status >= 400:
             return _page_of_error(response, "", False, pause)

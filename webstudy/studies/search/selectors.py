@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import cache
 from typing import Any
 
 import jmespath
@@ -10,6 +11,7 @@ from lxml import etree
 from parsel import Selector
 from scrapy.http import Response
 
+from webstudy.pages.patterns import TimedPattern
 from webstudy.studies.search.engine import Engine
 
 _SELECTOR_KEYS = (
@@ -24,6 +26,8 @@ _SELECTOR_KEYS = (
 )
 _STRING_VALUE = etree.XPath("string()")
 _SEQ_FIELD = re.compile(r"(\d+)(?:@([\w:-]+))?")
+# lxml's own re: functions have no time limit, and cannot be replaced within their namespace.
+_TIMED_NAMESPACE = "urn:webstudy:regular-expressions"
 
 
 class ReplyDocument:
@@ -46,6 +50,7 @@ class ReplyDocument:
         else:
             self._page = Page.from_response(response, xml=False)
         self.root = Selector(self._page.markup, type="xml" if self._page.is_xml else "html")
+        self._regex_functions = etree.Extension(_RegexFunctions(), ns=_TIMED_NAMESPACE)
         if self._page.is_xml:
             self.root.remove_namespaces()
 
@@ -65,7 +70,7 @@ class ReplyDocument:
         if language == "seq":
             return list(self._page.seq(expression))
         if language == "xpath":
-            return list(scope.xpath(expression))
+            return self._xpath(scope, expression)
         return list(scope.css(selector.removeprefix("css:")))
 
     def text(self, selector: str, scope: Any = None) -> str:
@@ -84,6 +89,58 @@ class ReplyDocument:
         if self._is_json:
             return value if isinstance(value, list) else [value]
         return list(map(_text_of, value or ()))
+
+    def _xpath(self, scope: Selector, expression: str) -> list[Selector]:
+        if "re:" not in expression or not etree.iselement(scope.root):
+            return list(scope.xpath(expression))
+        namespaces = {**scope.namespaces, "re": _TIMED_NAMESPACE}
+        try:
+            found = scope.root.xpath(
+                expression, namespaces=namespaces, extensions=self._regex_functions
+            )
+        except (etree.XPathError, re.error, TypeError) as error:
+            raise ValueError(f"XPath error: {error} in {expression}") from None
+        values = found if isinstance(found, list) else [found]
+        return [Selector(root=value, type=scope.type) for value in values]
+
+
+class _RegexFunctions:
+    """EXSLT's `re:test`, `re:match` and `re:replace`. Each pattern has its time for one reply."""
+
+    def __init__(self) -> None:
+        self._timed = cache(TimedPattern[str])
+
+    def test(self, _: object, text: Any, pattern: Any, flags: Any = "") -> bool:
+        return self._compile(pattern, flags).search(_as_string(text)) is not None
+
+    def match(self, _: object, text: Any, pattern: Any, flags: Any = "") -> list[Any]:
+        """Gives `<match>` elements: the first match and its groups, or with `g` each match."""
+        timed = self._compile(pattern, flags)
+        if "g" in _as_string(flags):
+            matches = timed.matches(_as_string(text))
+            texts = ["".join(each.groups("") or each[0]) for each in matches]
+        else:
+            first = timed.search(_as_string(text))
+            texts = [first[0], *first.groups("")] if first else []
+        parent = etree.Element("matches")
+        for each in texts:
+            etree.SubElement(parent, "match").text = each
+        return list(parent)
+
+    def replace(self, _: object, text: Any, pattern: Any, flags: Any, replacement: Any) -> str:
+        count = 0 if "g" in _as_string(flags) else 1
+        return self._compile(pattern, flags).sub(_as_string(replacement), _as_string(text), count)
+
+    def _compile(self, pattern: Any, flags: Any) -> TimedPattern[str]:
+        case = re.IGNORECASE if "i" in _as_string(flags) else re.NOFLAG
+        return self._timed(re.compile(_as_string(pattern), case))
+
+
+def _as_string(argument: Any) -> str:
+    """Converts the argument of an XPath function. Of a set of nodes, the first counts."""
+    if isinstance(argument, list):
+        argument = argument[0] if argument else ""
+    return str(_STRING_VALUE(argument) if etree.iselement(argument) else argument)
 
 
 def check_selectors(engine: Engine) -> None:

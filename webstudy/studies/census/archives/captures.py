@@ -205,7 +205,7 @@ def _page_of(
     origin = Origin(
         captured_at, is_marked_truncated or payload.is_partial, place.source, place.offset, digest
     )
-    return FetchedPage(url, content_type, payload.body, origin=origin)
+    return FetchedPage(url, content_type, payload.body, origin=origin, head=bytes(http.fields))
 
 
 def _has_whole_page(block: RecordBlock, body: bytes, http: HttpHead) -> bool:

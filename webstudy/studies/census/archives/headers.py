@@ -36,6 +36,9 @@ class HeaderFields:
         self._head = b"\n%b\n" % head
         self._lower = self._head.lower()
 
+    def __bytes__(self) -> bytes:
+        return self._head
+
     def first(self, name: str) -> str:
         """Gives the first value of a field, or ""."""
         values = self.all(name)

@@ -10,7 +10,6 @@ from typing import NamedTuple
 from scrapy.http import Response
 
 from webstudy.items import Problem
-from webstudy.pages.challenges import has_challenge_header
 from webstudy.pages.headers import content_type_of, header
 from webstudy.pages.scripts import Rendering
 from webstudy.runs.errors import CannotContinue
@@ -125,8 +124,6 @@ class PageFetcher:
             return page._replace(problem=problem, is_too_heavy=True)
         except Exception as error:
             return page._replace(problem=analysis_problem(url, error))
-        if has_challenge_header(response):
-            summary = replace(summary, is_challenge=True)
         return page._replace(summary=summary)
 
     def _needs_no_rendering(self, site_page: SitePage) -> bool:
@@ -146,4 +143,5 @@ class PageFetcher:
 def _as_fetched(response: Response) -> FetchedPage:
     captured_at = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
     origin = Origin(captured_at, truncated="dataloss" in response.flags)
-    return FetchedPage(response.url, content_type_of(response), response.body, None, origin)
+    head = response.headers.to_string()
+    return FetchedPage(response.url, content_type_of(response), response.body, None, origin, head)

@@ -16,11 +16,17 @@ from typing import Any, NamedTuple
 from webstudy.items import CountedPage, Problem
 from webstudy.pages.challenges import is_challenge_page
 from webstudy.pages.scripts import has_empty_mount_point, shows_nothing
-from webstudy.pages.signs import use_signs
+from webstudy.pages.signs import signs_of, use_signs
 from webstudy.pages.urls import host_of, origin_of, page_key, site_of, web_url
 from webstudy.studies.census.analysis import analyse_page
+from webstudy.studies.census.archives.headers import HeaderFields
 from webstudy.studies.census.archives.workers import set_up_worker
-from webstudy.studies.census.live.non_sites import NonSite, detect_non_site, spellings_of
+from webstudy.studies.census.live.non_sites import (
+    NonSite,
+    detect_non_site,
+    non_site_by_headers,
+    spellings_of,
+)
 from webstudy.studies.census.pages import AnalysedPage, Analysis, FetchedPage, PageReader
 from webstudy.studies.census.shared_pages import hash_page
 
@@ -72,7 +78,9 @@ def inspect_page(reader: PageReader, site_page: SitePage) -> PageSummary:
     analysed = analyse_page(reader, name, fetched)
     page = analysed.page
     document = analysed.document
-    is_challenge = is_challenge_page(document, fetched.body)
+    header_values = HeaderFields(fetched.head).all
+    is_marked = signs_of("challenge").first_in_headers(header_values) is not None
+    is_challenge = is_marked or is_challenge_page(document, fetched.body)
     summary = PageSummary(
         page, analysed.problems, analysed.base(), analysed.references(), is_challenge
     )
@@ -83,7 +91,11 @@ def inspect_page(reader: PageReader, site_page: SitePage) -> PageSummary:
     links = len(list(islice(_inner_links(summary), MAX_LINKS_OF_A_SHARED_PAGE + 1)))
     if links <= MAX_LINKS_OF_A_SHARED_PAGE:
         summary = replace(summary, page_hash=_hash_of(analysed, site_page))
-    non_site = detect_non_site(document, page.title, fetched.body, fetched.url, name)
+    non_site = non_site_by_headers(header_values, name)
+    if non_site:
+        summary = replace(summary, is_challenge=False)
+    else:
+        non_site = detect_non_site(document, page.title, fetched.body, fetched.url, name)
     refresh_target = analysed.refresh_target(site_page.refresh_header)
     return replace(
         summary, has_inner_links=links > 0, refresh_target=refresh_target, non_site=non_site

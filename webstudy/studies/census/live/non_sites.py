@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from turbohtml import Document
 
-from webstudy.pages.signs import Evidence, Sign, signs_of
+from webstudy.pages.signs import Evidence, HeaderValues, Sign, signs_of
 from webstudy.pages.urls import host_of, site_of, without_port
 
 _OUTCOMES = ("parked", "placeholder")
@@ -30,7 +30,7 @@ def detect_non_site(
     market = _market_at(url, name)
     if market:
         return NonSite("parked", market.name)
-    if any(site_of(name) in sign.site for sign in signs_of("market")):
+    if _is_a_market(name):
         return None  # a market's own pages are full of offers
     max_text = max(signs_of(outcome).max_text for outcome in _OUTCOMES)
     page = Evidence(document, body, max_text, title, url, spellings_of(name, host_of(url)))
@@ -41,9 +41,22 @@ def detect_non_site(
     return None
 
 
+def non_site_by_headers(values_of: HeaderValues, name: str) -> NonSite | None:
+    """Tests the headers of the response that `name` has led to. They outweigh whatever it says."""
+    for outcome in _OUTCOMES:
+        sign = signs_of(outcome).first_in_headers(values_of)
+        if sign and not _is_a_market(name):
+            return NonSite(outcome, sign.name)
+    return None
+
+
 def is_domain_market(url: str, name: str) -> bool:
     """True if `url` is on a site that sells domain names, other than the site of `name` itself."""
     return _market_at(url, name) is not None
+
+
+def _is_a_market(name: str) -> bool:
+    return any(site_of(name) in sign.site for sign in signs_of("market"))
 
 
 def _market_at(url: str, name: str) -> Sign | None:

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
-from scrapy.http import Response
-
 from webstudy.pages.challenges import is_challenge, is_refusal
-from webstudy.pages.headers import PAGE_STATUSES, retry_after
+from webstudy.pages.headers import PAGE_STATUSES, header_values, retry_after
 from webstudy.pages.parsing import parse_response, title_of
+from webstudy.pages.patterns import RunawayPattern
 from webstudy.runs.formatting import printable
 from webstudy.services import FailedLeg
-from webstudy.studies.census.live.non_sites import NonSite, detect_non_site
+from webstudy.studies.census.live.non_sites import NonSite, detect_non_site, non_site_by_headers
 from webstudy.studies.census.live.retries import FailureCause, cause_of
 
 PENDING = "pending"
@@ -61,8 +61,12 @@ class FetchFailure(NamedTuple):
 
 def home_page_failure(leg: FailedLeg, name: str) -> FetchFailure:
     """Judges a failure to get the home page of `name`. An error page may be a placeholder."""
-    failure = _failure(leg, site_has_answered=False)
-    non_site = _non_site_in(leg.response, name)
+    try:
+        failure = _failure(leg, site_has_answered=False)
+        non_site = _non_site_in(leg, name)
+    except RunawayPattern as error:
+        failure = _unjudged(leg, error)
+        non_site = None
     if non_site:
         leg = replace(failure.leg, detail=f"{leg.detail}: {non_site.detail}")
         failure = failure._replace(leg=leg, outcome=non_site.outcome, cause=None)
@@ -71,7 +75,10 @@ def home_page_failure(leg: FailedLeg, name: str) -> FetchFailure:
 
 def inner_page_failure(leg: FailedLeg) -> FetchFailure:
     """Judges a failure to get a page that a link leads to."""
-    return _failure(leg, site_has_answered=True)
+    try:
+        return _failure(leg, site_has_answered=True)
+    except RunawayPattern as error:
+        return _unjudged(leg, error)
 
 
 def shows_network_is_up(leg: FailedLeg) -> bool:
@@ -106,9 +113,19 @@ def _failure(leg: FailedLeg, site_has_answered: bool) -> FetchFailure:
     )
 
 
-def _non_site_in(response: Response | None, name: str) -> NonSite | None:
-    if response is None or response.status < 400:
-        return None
+def _unjudged(leg: FailedLeg, error: RunawayPattern) -> FetchFailure:
+    """Stands for an error page on which a user's sign has run away. It may have been a refusal."""
+    detail = printable(f"{leg.detail}, and {error} on that page")
+    leg = replace(leg, detail=detail, response=None, robots_txt=None)
+    return FetchFailure(leg, "limit", detail, cause=None, retry_after=0, is_refusal=True)
+
+
+def _non_site_in(leg: FailedLeg, name: str) -> NonSite | None:
+    answer = leg.response or leg.robots_txt
+    by_headers = non_site_by_headers(partial(header_values, answer), name) if answer else None
+    response = leg.response
+    if by_headers or response is None or response.status < 400:
+        return by_headers
     document = parse_response(response)
     if is_challenge(response, document):
         return None

@@ -22,7 +22,10 @@ class MeasureSelector:
 
     def count(self, document: Document) -> object:
         """Returns the selected nodes, or the number or truth value of an XPath expression."""
-        return document.xpath(self.query) if self.is_xpath else document.select(self.query)
+        try:
+            return document.xpath(self.query) if self.is_xpath else document.select(self.query)
+        except ValueError as error:  # the parser limits the steps of a regular expression
+            raise ValueError(f"{self.query}: {error}") from None
 
 
 def read_selector(text: str) -> MeasureSelector:

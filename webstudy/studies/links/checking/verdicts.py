@@ -6,8 +6,9 @@ from urllib.parse import unquote
 
 from scrapy.http import Response
 
-from webstudy.pages.challenges import is_refusal
+from webstudy.pages.challenges import has_challenge_header, is_refusal
 from webstudy.pages.headers import status_text
+from webstudy.pages.patterns import RunawayPattern
 from webstudy.services import FailedLeg, ServiceFailure
 
 BROKEN = "broken"
@@ -52,14 +53,20 @@ def classify_response(response: Response, accepted: Container[int]) -> tuple[str
     """Returns the kind of problem that a response shows and its detail, both empty for none."""
     status = response.status
     detail = status_text(status)
-    if status in accepted or status < 400:
+    if status in accepted or 300 <= status < 400:
         return "", ""
     if status in (404, 410):
         return "missing", detail
     if status == 429:
         return "rate_limited", detail
-    if status == _LINKEDIN_REFUSAL or is_refusal(response):
-        return "blocked", detail
+    try:
+        if status < 300:  # the headers count even where the body is not read
+            is_marked = has_challenge_header(response)
+            return ("blocked", f"{status}, but a challenge to robots") if is_marked else ("", "")
+        if status == _LINKEDIN_REFUSAL or is_refusal(response):
+            return "blocked", detail
+    except RunawayPattern as error:
+        return "unreadable", f"{detail}, and {error}"
     kind = "server_error" if status >= 500 else "http_error"
     return kind, detail
 

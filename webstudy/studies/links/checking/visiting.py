@@ -140,7 +140,7 @@ async def visit(request: VisitRequest, plan: Plan, fetch: Fetcher) -> VisitResul
     resource.media_type = media_type(content_type_of(response))
     if response.status in REDIRECTS and response.status not in plan.accepted:
         _read_redirect(resource, response)
-    elif 200 <= response.status < 300:
+    elif 200 <= response.status < 300 and not kind:
         try:
             _read_body(resource, response, request.level)
         except Exception as error:
