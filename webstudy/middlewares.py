@@ -16,11 +16,13 @@ from scrapy.utils.asyncio import is_asyncio_available
 
 from webstudy.fetching import DEFAULTS
 from webstudy.fetching.control import FetchControl
+from webstudy.fetching.cookies import StrictCookieJar
 from webstudy.fetching.interpreter import Interpreter
 from webstudy.fetching.legs import LEG_META, Legs
 from webstudy.fetching.scrapy_internals import (
     is_closing,
     proxy_is_from_environment,
+    use_cookie_jars,
 )
 from webstudy.services import FailedLeg, Service, ServiceFailure
 from webstudy.services.nodes import OFFSITE_PER_LEG, ServiceRequest
@@ -58,6 +60,7 @@ class ServiceMiddleware:
         self._interrupted: set[asyncio.Task[Any]] = set()
         self._closing_check: asyncio.TimerHandle | None = None
         RUNNERS[crawler] = self
+        crawler.signals.connect(self._opened, signals.spider_opened)
         crawler.signals.connect(self._scheduled, signals.request_scheduled)
         crawler.signals.connect(self._stopped, signals.engine_stopped)
 
@@ -147,6 +150,10 @@ class ServiceMiddleware:
 
     def _count(self, event: str) -> None:
         self._crawler.stats.inc_value(f"services/{event}")
+
+    def _opened(self) -> None:
+        legs_only = not self._crawler.settings.getbool("_WEBSTUDY_STRICT_COOKIES")
+        use_cookie_jars(self._crawler, partial(StrictCookieJar, legs_only))
 
     def _scheduled(self, request: Request) -> None:
         if isinstance(request, ServiceRequest):

@@ -31,6 +31,9 @@ WEBSTUDY_RETRY_PAUSES = [1, 3, 8]
 WEBSTUDY_SIGNS = ""
 WEBSTUDY_WORKERS = 0
 
+# In other projects the add-on changes the cookies of legs alone.
+_WEBSTUDY_STRICT_COOKIES = True
+
 ROBOTSTXT_OBEY = True
 DOWNLOAD_DELAY = 1
 CONCURRENT_REQUESTS = 200

@@ -91,7 +91,7 @@ class Interpreter:
         self._with_cleanups: list[Leg] = []
 
     async def run(self, service: Service) -> Response:
-        """Returns the winning response, or raises `ServiceFailure`. Any other error is a bug."""
+        """Returns the winning response, or raises `ServiceFailure`. Any other error is ours."""
         winner = None
         try:
             winner, response = await self._run(service, Timeline())
@@ -198,7 +198,7 @@ class Interpreter:
             try:
                 return await self._run(choice, timeline)
             except ServiceFailure as failure:
-                failures.append(failure)
+                failures.append(_without_frames(failure))
         raise _combine(failures)
 
     async def _retry(self, service: nodes.Retry, timeline: Timeline) -> _Success:
@@ -227,7 +227,7 @@ class Interpreter:
             except _Violation as violation:
                 raise _combine([failed, violation]) from None
             self._count("retries")
-        raise failed
+        raise _combine([failed])  # a copy, as this frame holds `failed`
 
     def _sleep(self, seconds: float, timeline: Timeline) -> Awaitable[None]:
         return self._wait(WaitTimer(timeline), timeline, lambda: asyncio.sleep(seconds))
@@ -252,12 +252,18 @@ class Interpreter:
         """Runs a race, or with a `delay` a hedge. Each choice gets a task and a timeline."""
         tasks: list[asyncio.Task[None]] = []
         failures: dict[int, ServiceFailure] = {}
-        outcome: asyncio.Future[_Success] = asyncio.Future()
+        outcome: list[_Success | Exception] = []
+        is_over = asyncio.Event()
         ended_at = timeline.elapsed
+
+        def end(result: _Success | Exception) -> None:
+            if not is_over.is_set():
+                outcome.append(result)
+                is_over.set()
 
         def start(index: int, at: float) -> None:
             """Starts a choice, unless it has started, does not exist, or the race is over."""
-            if index != len(tasks) or index == len(choices) or outcome.done():
+            if index != len(tasks) or index == len(choices) or is_over.is_set():
                 return
             branch = timeline.branch(at)
             if delay is not None:
@@ -269,36 +275,53 @@ class Interpreter:
             try:
                 won = await self._run(choices[index], branch)
             except ServiceFailure as failure:
-                failures[index] = failure
+                failures[index] = _without_frames(failure)
                 ended_at = max(ended_at, branch.elapsed)
+                if _is_local(failure):
+                    end(failure)
                 if not isinstance(failure, _Violation):
                     start(index + 1, branch.elapsed)
-                if len(failures) == len(tasks) and not outcome.done():
-                    outcome.set_exception(_combine([failures[i] for i in sorted(failures)]))
+                if len(failures) == len(tasks):
+                    end(_combine([failures[i] for i in sorted(failures)]))
             except Exception as error:
-                if not outcome.done():
-                    outcome.set_exception(error)
+                end(error)
             else:
-                if not outcome.done():
+                if not is_over.is_set():
                     ended_at = branch.elapsed
-                    outcome.set_result(won)
+                end(won)
 
         for index in range(len(choices) if delay is None else 1):
             start(index, timeline.elapsed)
         try:
-            return await outcome
+            await is_over.wait()
+            if isinstance(outcome[0], Exception):
+                raise outcome[0]
+            return outcome[0]
         finally:
+            is_over.set()
             timeline.elapsed = ended_at
             for task in tasks:
                 task.cancel()
-            if outcome.done() and not outcome.cancelled():
-                outcome.exception()  # or asyncio logs a failure that came just as we were stopped
+            # `start` and `run` refer to each other, so only the collector frees what they hold.
+            tasks.clear()
+            failures.clear()
+            outcome.clear()
 
 
 def _should_continue(failure: ServiceFailure, when: nodes.FailureTest | None) -> bool:
-    if isinstance(failure, _Violation):
+    if isinstance(failure, _Violation) or _is_local(failure):
         return False
     return when is None or bool(_call(when, failure))
+
+
+def _is_local(failure: ServiceFailure) -> bool:
+    """True for a fault of this machine, which ends the service so that no other leg hides it."""
+    return failure.legs[-1].kind == "local"
+
+
+def _without_frames(failure: ServiceFailure) -> ServiceFailure:
+    """Copies a failure, to be kept. With its traceback, it and the keeper would form a cycle."""
+    return _combine([failure])
 
 
 def _call(function: Callable[..., object], *arguments: object) -> object:

@@ -1,10 +1,11 @@
 """Fetches one leg: through the other middlewares and robots.txt, from redirect to redirect.
 
-Whatever goes wrong on the way, in a middleware or a handler of the user's too, is given one of the
-kinds of failure in docs/services.md.
+A known failure of the other side is given one of the kinds in docs/services.md. Any other error is
+ours, and ends the whole service.
 """
 
 import os
+import traceback
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -19,8 +20,15 @@ from service_identity import CertificateError, VerificationError
 from twisted.internet import error
 from twisted.python.failure import Failure
 
-from webstudy.fetching.client.errors import OUT_OF_RESOURCES, TOO_LARGE, local_fault
-from webstudy.fetching.client.messages import Fault
+from webstudy.fetching.client.errors import (
+    OUT_OF_RESOURCES,
+    PROXY_WANTS_A_LOGIN,
+    TOO_LARGE,
+    as_our_fault,
+    check_resources,
+)
+from webstudy.fetching.client.messages import Fault, LocalFault
+from webstudy.fetching.cookies import IS_LEG
 from webstudy.fetching.host_queues import HostQueues, QueuedRequest
 from webstudy.fetching.interpreter import Leg
 from webstudy.fetching.retrying import is_transient_status
@@ -35,24 +43,29 @@ from webstudy.pages.headers import (
     status_text,
 )
 from webstudy.pages.urls import host_of, web_url, without_login
+from webstudy.runs.errors import CannotContinue
 from webstudy.services.failures import ServiceFailure
 from webstudy.services.identity import POSTED, digest_of
 from webstudy.services.nodes import OFFSITE_PER_LEG, Fetch
 from webstudy.services.scope import ANSWERED_PRIVATELY, SCOPE, Scope
 
 # Stock retries would multiply ours, and robots.txt is checked here.
-LEG_META = {"dont_retry": True, "dont_obey_robotstxt": True, "verbatim_url": True}
+LEG_META = {"dont_retry": True, "dont_obey_robotstxt": True, "verbatim_url": True, IS_LEG: True}
 # What an earlier response's meta, passed on by the user, says about another request.
 _NOT_INHERITED = ("redirect_times", "redirect_ttl", "redirect_urls", "redirect_reasons")
 _INHERITED_BY_ROBOTS = ("proxy", "bindaddress", "download_timeout", "download_slot", "cookiejar")
 
-_PROGRAMMING_ERRORS = (
-    TypeError,
-    AttributeError,
-    NameError,
-    LookupError,
-    AssertionError,
-    RuntimeError,
+# These read what a server sent, and raise errors of every type for what they cannot read. The
+# downloader's are those of a handler that the user chose, as our own client's are all known.
+_READERS_OF_REPLIES = {
+    "scrapy.core.downloader",
+    "scrapy.downloadermiddlewares.cookies",
+    "scrapy.downloadermiddlewares.httpcompression",
+    "scrapy.downloadermiddlewares.redirect",
+}
+_NEVER_A_HOSTS_DOING = (
+    *(TypeError, AttributeError, NameError, LookupError, AssertionError, RuntimeError),
+    *(ImportError, MemoryError, exceptions.NotSupported),
 )
 
 # The first that occurs anywhere among an exception's causes decides.
@@ -101,6 +114,8 @@ class Legs:
                     raise Fault("media_type", found or "no Content-Type", response)
         except Fault as fault:
             raise ServiceFailure([leg.failed(fault.kind, fault.detail, fault.response)]) from None
+        except LocalFault as fault:
+            raise ServiceFailure([leg.failed("local", fault.detail)]) from None
         if response.status in step.accept:  # or HttpErrorMiddleware would keep it from the callback
             response.meta["handle_httpstatus_list"] = list(step.accept)
         return response
@@ -134,7 +149,10 @@ class Legs:
             try:
                 result = await through_middlewares(self._crawler, request, send)
             except Exception as exception:
-                raise _diagnose(exception) or exception from None
+                fault = _diagnose(exception)
+                # Scrapy's frames hold the exception and the body: with a traceback, it is a cycle.
+                exception.__traceback__ = None
+                raise Fault(fault.kind, fault.detail, fault.response) from None
             if isinstance(result, Response):
                 result.request = request
                 request.meta[ANSWERED_PRIVATELY] = from_private
@@ -262,7 +280,7 @@ def _proxy_fault(request: Request, response: Response, first_contact: bool) -> F
     if response.status < 400 or not request.meta.get("proxy") or request.url.startswith("https"):
         return None
     if response.status == 407:
-        return Fault("local", "the proxy wants a user name and password")
+        raise LocalFault(PROXY_WANTS_A_LOGIN)
     note = b" ".join(response.headers.getlist("X-Squid-Error")).decode("latin-1").lower()
     is_robots = request.url.endswith("/robots.txt")
     looks_unreachable = first_contact and is_robots and response.status in (502, 504)
@@ -274,15 +292,17 @@ def _proxy_fault(request: Request, response: Response, first_contact: bool) -> F
     return Fault("timeout" if response.status == 504 else "refused", detail)
 
 
-def _diagnose(exception: Exception) -> Fault | None:
-    """Returns the fault behind an exception, or None if it is a bug in the program."""
+def _diagnose(exception: Exception) -> Fault:
+    """Returns the other side's fault behind an exception, or raises `CannotContinue` if none is."""
+    if isinstance(exception, CannotContinue):
+        raise exception
     causes = list(_causes(exception))
     for cause in causes:
         if isinstance(cause, Fault):
             return cause
         number = _error_number(cause)
         if number in OUT_OF_RESOURCES:
-            return Fault("local", os.strerror(number))
+            raise LocalFault(os.strerror(number))
     if isinstance(exception, exceptions.StopDownload):
         return Fault("ignored", "stopped by a receiver of a signal")
     if isinstance(exception, exceptions.IgnoreRequest):
@@ -291,19 +311,24 @@ def _diagnose(exception: Exception) -> Fault | None:
         return Fault("limit" if over_limit else "ignored", text or "dropped by a middleware")
     if type(exception).__name__ == "TunnelError":  # its module is slow to import
         if "'status': 407" in str(exception):
-            return Fault("local", "the proxy wants a user name and password")
+            raise LocalFault(PROXY_WANTS_A_LOGIN)
         return Fault("refused", str(exception))
+    steps = traceback.walk_tb(exception.__traceback__)
+    modules = {frame.f_globals.get("__name__") for frame, _ in steps}
+    is_from_a_reader = bool(modules & _READERS_OF_REPLIES)
+    if isinstance(exception, OSError) and not is_from_a_reader:  # a middleware's own connection
+        raise as_our_fault(exception) from exception
     for kind, classes in _KINDS:
         for cause in causes:
             if isinstance(cause, classes):
                 detail = str(cause) or type(cause).__name__
                 if kind == "limit":
                     detail = TOO_LARGE
-                # Running out of sockets here looks just like a dead host.
-                local = local_fault() if kind in ("dns", "refused") else None
-                return local or Fault(kind, detail)
-    if isinstance(exception, _PROGRAMMING_ERRORS):
-        return None
+                if kind in ("dns", "refused"):
+                    check_resources()  # running out of sockets looks just like a dead host
+                return Fault(kind, detail)
+    if not is_from_a_reader or isinstance(exception, _NEVER_A_HOSTS_DOING):
+        raise as_our_fault(exception) from exception
     return Fault("garbled", f"{type(causes[-1]).__name__}: {causes[-1]}")
 
 

@@ -8,6 +8,7 @@ import asyncio
 import dis
 import logging
 import traceback
+from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
@@ -19,6 +20,7 @@ from pydispatch.dispatcher import getAllReceivers, liveReceivers
 from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.http import Response
+from scrapy.http.cookies import CookieJar
 from scrapy.utils.defer import maybe_deferred_to_future
 from scrapy.utils.misc import load_object
 
@@ -146,13 +148,21 @@ def proxy_is_from_environment(meta: Mapping[str, Any]) -> bool:
     return bool(meta.get("_scheme_proxy"))
 
 
+def use_cookie_jars(crawler: Crawler, new_jar: Callable[[], CookieJar]) -> None:
+    """Has Scrapy's cookie middleware, or the user's subclass of it, make its jars so."""
+    _cookie_jars(crawler).default_factory = new_jar
+
+
 def drop_cookie_jar(crawler: Crawler, key: str) -> None:
     """Frees one cookie jar. Scrapy would keep them all until the end of the crawl."""
+    _cookie_jars(crawler).pop(key, None)
+
+
+def _cookie_jars(crawler: Crawler) -> defaultdict[Any, CookieJar]:
     from scrapy.downloadermiddlewares.cookies import CookiesMiddleware  # slow to import
 
     middleware = crawler.get_downloader_middleware(CookiesMiddleware)
-    if middleware:
-        middleware.jars.pop(key, None)
+    return middleware.jars if middleware else defaultdict()
 
 
 # The engine

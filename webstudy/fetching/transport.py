@@ -16,6 +16,7 @@ from scrapy.settings import BaseSettings
 from twisted.python.failure import Failure
 
 from webstudy.fetching.client.client import Client
+from webstudy.fetching.client.errors import own_errors
 from webstudy.fetching.client.messages import (
     Body,
     ClientOptions,
@@ -82,23 +83,22 @@ class Transport:
         request = queued.request
         options = self._defaults | request.meta
         seconds = options["download_timeout"]
-        outgoing = self._outgoing(request, options, queued.may_be_private)
+        queued.leg.clock.resume()
+        with _as_scrapys_exceptions(seconds):
+            outgoing = self._outgoing(request, options, queued.may_be_private)
+            route = await self.client.route(outgoing)
+        await queued.wait_for_server(route.address)
+        listener = _LegListener(self._crawler, queued)
         with _as_scrapys_exceptions(seconds):
             try:
-                queued.leg.clock.resume()
-                with within(seconds):
-                    route = await self.client.route(outgoing)
-                await queued.wait_for_server(route.address)
-                listener = _LegListener(self._crawler, queued)
-                with within(seconds):
-                    reply = await self.client.fetch(outgoing, route, listener)
+                reply = await self.client.fetch(outgoing, route, listener)
             except Fault as fault:
                 if fault.kind == "refused" and not outgoing.proxy:
                     queued.refund_permit()
                 raise
-        if 0 < options["download_warnsize"] < len(reply.body):
-            logger.warning("The body of %s is larger than DOWNLOAD_WARNSIZE", request.url)
-        return listener.response(reply)
+            if 0 < options["download_warnsize"] < len(reply.body):
+                logger.warning("The body of %s is larger than DOWNLOAD_WARNSIZE", request.url)
+            return listener.response(reply)
 
     async def download_ordinary(self, request: Request) -> Response:
         """Downloads a request that is no leg. As in Scrapy, its host may have any address."""
@@ -106,7 +106,7 @@ class Transport:
         seconds = options["download_timeout"]
         outgoing = self._outgoing(request, options, may_be_private=True)
         listener = _DownloadListener(self._crawler, request)
-        with _as_scrapys_exceptions(seconds), within(seconds):
+        with _as_scrapys_exceptions(seconds):
             reply = await self.client.fetch(outgoing, await self.client.route(outgoing), listener)
         return listener.response(reply)
 
@@ -134,8 +134,10 @@ class Transport:
 
 @contextmanager
 def _as_scrapys_exceptions(seconds: float) -> Iterator[None]:
+    """Limits the time of the block, and raises for a `Fault` what Scrapy's own handlers would."""
     try:
-        yield
+        with within(seconds), own_errors(exceptions.StopDownload):
+            yield
     except TimeoutError:
         fault = Fault("timeout", f"not done after {seconds:g} s")
         raise exceptions.DownloadTimeoutError(fault.detail) from fault
@@ -171,7 +173,10 @@ class _DownloadListener(Listener):
         is_unwanted = "download_stopped" in reply.flags and not (self._stop and reply.body)
         if is_unwanted or b"content-encoding" not in reply.headers:
             headers.pop("Content-Encoding", None)
-        response_class = responsetypes.from_args(headers, url, body=reply.body)
+        try:
+            response_class = responsetypes.from_args(headers, url, body=reply.body)
+        except ValueError:  # the name in a Content-Disposition is parsed as a URL
+            response_class = Response
         response = response_class(
             url,
             status=reply.status,

@@ -110,6 +110,11 @@ def registered_domain(hostname: str) -> str | None:
     return _suffix_list().privatesuffix(hostname) or hostname
 
 
+def is_public_suffix(name: str) -> bool:
+    """True for a name under which anyone may register, such as `co.uk`, and for a single label."""
+    return _suffix_list().privatesuffix(name) is None
+
+
 def has_known_tld(hostname: str) -> bool:
     """True if a name ends in a real top-level domain, or in one that is kept for local use."""
     is_local = "." in hostname and hostname.rpartition(".")[2] in _LOCAL_TLDS

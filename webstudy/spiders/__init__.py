@@ -18,6 +18,7 @@ from scrapy.utils.misc import load_object
 from webstudy import __version__
 from webstudy.exports import arrange_pipelines, choose_exporters, records_are_read
 from webstudy.fetching.client.addresses import ConnectTo
+from webstudy.fetching.client.messages import LocalFault
 from webstudy.fetching.scrapy_internals import (
     check_internals,
     is_closing,
@@ -144,15 +145,19 @@ class Study(Spider, Generic[RunType]):
     async def download(self, service: Service, meta: dict[str, Any]) -> Response:
         """Runs a service and gives its response.
 
-        It raises `ServiceFailure` if the service fails, and is cancelled if the spider is closing.
+        It raises `ServiceFailure` if the service fails by the other side's doing, and otherwise
+        `CannotContinue`. It is cancelled if the spider is closing.
         """
         if self.crawler not in RUNNERS:  # the engine has stopped
             raise asyncio.CancelledError
         try:
             return await RUNNERS[self.crawler].run(service, meta)
         except ServiceFailure as failure:
-            if failure.legs[-1].kind == "stopped":
+            leg = failure.legs[-1]
+            if leg.kind == "stopped":
                 raise asyncio.CancelledError from None
+            if leg.kind == "local":
+                raise LocalFault(leg.detail) from None
             raise
 
     async def _work(self) -> None:
@@ -168,6 +173,7 @@ class Study(Spider, Generic[RunType]):
                 task.add_done_callback(self._in_the_pipelines.discard)
                 await asyncio.sleep(0)
         except CannotContinue as error:
+            logger.debug("The run cannot continue", exc_info=True)
             self.run.report_fault(str(error))
         except Exception:
             self._crashed()

@@ -17,6 +17,7 @@ from scrapy.settings import Settings
 
 from tests.fetching.virtual import VirtualLoop, now
 from tests.madeup.replies import RateLimit
+from webstudy.fetching.client.messages import LocalFault
 from webstudy.fetching.interpreter import Interpreter
 from webstudy.fetching.pacing import ServerPacer
 from webstudy.items import CountedPage
@@ -197,6 +198,8 @@ class SimulatedCensus:
             await asyncio.Future()
         if isinstance(reply, str):
             await asyncio.sleep(0.005)
+            if reply == "local":
+                raise LocalFault("made up")
             raise ServiceFailure([leg.failed(reply, "made up")])
         await asyncio.sleep(site.latency)
         status, retry_after = reply if isinstance(reply, tuple) else (reply, 0)

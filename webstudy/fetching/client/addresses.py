@@ -10,7 +10,7 @@ from fnmatch import translate
 from urllib.parse import urlsplit
 
 from webstudy.fetching.client.lookups import DnsCache
-from webstudy.fetching.client.messages import Fault, HttpRequest
+from webstudy.fetching.client.messages import Fault, HttpRequest, LocalFault
 from webstudy.pages.urls import (
     Address,
     evident_address,
@@ -140,9 +140,9 @@ async def _add_proxy(route: Route, proxy: str, dns: DnsCache) -> None:
         parts = urlsplit(proxy)
         route.proxy_port = parts.port or _PROXY_PORTS.get(parts.scheme, _SOCKS_PORT)
     except ValueError as error:
-        raise Fault("local", f"the proxy's URL cannot be read: {error}") from None
+        raise LocalFault(f"the proxy's URL cannot be read: {error}") from None
     if not parts.hostname or parts.scheme not in _PROXY_SCHEMES:
-        raise Fault("local", "the proxy's URL is not one such as http://proxy.example:3128")
+        raise LocalFault("the proxy's URL is not one such as http://proxy.example:3128")
     try:
         route.add(parts.hostname, route.proxy_port, await dns.addresses(parts.hostname))
     except Fault as fault:

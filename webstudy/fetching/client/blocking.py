@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from urllib.request import getproxies, proxy_bypass
 
 from webstudy.fetching.client.client import Client
+from webstudy.fetching.client.errors import own_errors
 from webstudy.fetching.client.messages import (
     Body,
     ClientOptions,
@@ -33,7 +34,8 @@ class BlockingClient(Listener):
         self.min_bytes = MIN_BYTES_PER_SECOND * timeout
         self._client = Client(options)
         self._timeout = timeout
-        self._loop = asyncio.new_event_loop()
+        with own_errors():
+            self._loop = asyncio.SelectorEventLoop()  # libcurl cannot use Windows's default loop
         self._parts: deque[bytes] = deque()
         self._has_progress = asyncio.Event()
         self._task: asyncio.Task[Reply] | None = None
@@ -41,6 +43,7 @@ class BlockingClient(Listener):
         self._waited = 0.0
         self._arrived = 0
 
+    @own_errors()
     def request(self, outgoing: HttpRequest, follow_redirects: bool = True) -> Reply:
         """Cancels any earlier request, makes this one, and gives its reply or raises `Fault`.
 
@@ -60,12 +63,13 @@ class BlockingClient(Listener):
     def body(self) -> Iterator[bytes]:
         """Yields the body of the last reply. Raises `Fault` if it breaks off or is too slow."""
         assert self._task is not None
-        while self._parts or not self._task.done():
-            if self._parts:
-                yield self._parts.popleft()
-            else:
-                self._loop.run_until_complete(self._wait(self._task))
-        self._task.result()
+        with own_errors():
+            while self._parts or not self._task.done():
+                if self._parts:
+                    yield self._parts.popleft()
+                else:
+                    self._loop.run_until_complete(self._wait(self._task))
+            self._task.result()
 
     def cancel(self) -> None:
         """Ends the running request, if there is one."""

@@ -11,7 +11,7 @@ import pycurl
 from cachetools import LRUCache
 
 from webstudy.fetching.client.addresses import ConnectTo, Route, find_route
-from webstudy.fetching.client.errors import HTTP2_ERRORS
+from webstudy.fetching.client.errors import HTTP2_ERRORS, fault_from_curl, own_errors
 from webstudy.fetching.client.lookups import DnsCache, Resolver, system_resolver
 from webstudy.fetching.client.messages import ClientOptions, Fault, HttpRequest, Listener, Reply
 from webstudy.fetching.client.tls import TrustStore, allow_legacy_servers
@@ -23,6 +23,8 @@ MAX_CONNECTIONS = 256
 """Idle connections are closed once there are this many, or a quarter of `ulimit -n`."""
 MAX_REDIRECTS = 20
 MAX_ISSUER_BYTES = 100_000
+MAX_URL_BYTES = 1024 * 1024
+"""libcurl sends no longer request. For a much longer URL it raises an error as for a bug."""
 
 _IDLE_SECONDS = 20
 _CACHE_SIZE = 1024
@@ -42,15 +44,18 @@ class Client:
         self.options = options
         self.rules = ConnectTo(options.connect_to)
         self.dns_cache = DnsCache(resolver, options.dns_timeout, options.dns_cache_size)
-        self._trust_store = TrustStore()
-        self._tls_options = _tls_options(options)
-        # A connection that a trusted request opened must not serve one that is not trusted.
-        self._pools = {may_be_private: _new_pool() for may_be_private in (False, True)}
+        with own_errors():
+            self._trust_store = TrustStore()
+            self._tls_options = _tls_options(options)
+            # A connection that a trusted request opened must not serve one that is not trusted.
+            self._pools = {may_be_private: _new_pool() for may_be_private in (False, True)}
         self._issuers: LRUCache[str, bytes] = LRUCache(_CACHE_SIZE)
         self._options_of_host: LRUCache[str, CurlOptions] = LRUCache(_CACHE_SIZE)
 
     async def route(self, outgoing: HttpRequest) -> Route:
         """Resolves and checks where a request connects. Raises `Fault` if it must not be made."""
+        if len(outgoing.url) > MAX_URL_BYTES:
+            raise Fault("limit", "the URL is too long")
         return await find_route(outgoing, self.rules, self.dns_cache)
 
     async def fetch(
@@ -147,6 +152,7 @@ class Client:
             setopt(pycurl.PROXYPORT, route.proxy_port)
         if outgoing.proxy.startswith("https"):
             setopt(pycurl.PROXY_CAINFO, self._trust_store.file)
+            setopt(pycurl.PROXY_SSL_OPTIONS, pycurl.SSLOPT_NO_REVOKE)
             setopt(pycurl.PROXY_SSL_VERIFYPEER, self.options.verifies_certificates)
             setopt(pycurl.PROXY_SSL_VERIFYHOST, 2 * self.options.verifies_certificates)
         setopt(pycurl.RESOLVE, route.resolved)
@@ -160,7 +166,8 @@ class Client:
             setopt(pycurl.RESOLVER_START_FUNCTION, _refuse_to_look_up)
         if outgoing.url.startswith("https"):
             allow_legacy_servers()
-            curl.unsetopt(pycurl.CAPATH)
+            with suppress(pycurl.error):  # Schannel has no folder of roots, and lacks the option
+                curl.unsetopt(pycurl.CAPATH)
             if self.options.verifies_certificates:
                 setopt(pycurl.CAINFO, self._trust_store.file)
             options = self._tls_options | options
@@ -192,7 +199,9 @@ class Client:
         with closing(self._new_handle(outgoing, route, handshake)) as curl:
             try:
                 await self._pools[outgoing.may_be_private].perform(curl)
-            except pycurl.error:
+            except pycurl.error as error:
+                code, message = error.args
+                fault_from_curl(curl, code, message, bool(outgoing.proxy))  # raises if it is ours
                 return b""
             fields = (field for each in curl.getinfo_raw(pycurl.INFO_CERTINFO) for field in each)
             sent = [value.decode() for name, value in fields if name == b"Cert"]
@@ -237,7 +246,8 @@ def _tls_options(options: ClientOptions) -> CurlOptions:
         pycurl.SSLVERSION: versions,
         pycurl.SSL_VERIFYPEER: options.verifies_certificates,
         pycurl.SSL_VERIFYHOST: 2 * options.verifies_certificates,
-        pycurl.SSL_OPTIONS: pycurl.SSLOPT_NO_PARTIALCHAIN,
+        # Only Schannel checks revocation, and it fails whenever the authority cannot be asked.
+        pycurl.SSL_OPTIONS: pycurl.SSLOPT_NO_PARTIALCHAIN | pycurl.SSLOPT_NO_REVOKE,
     }
     if options.ciphers:
         chosen[pycurl.SSL_CIPHER_LIST] = options.ciphers

@@ -10,8 +10,8 @@ from typing import Any
 
 from cachetools import TTLCache
 
-from webstudy.fetching.client.errors import local_fault
-from webstudy.fetching.client.messages import Fault
+from webstudy.fetching.client.errors import check_resources
+from webstudy.fetching.client.messages import Fault, LocalFault
 from webstudy.fetching.clock import within
 from webstudy.pages.urls import literal_address
 
@@ -32,7 +32,7 @@ class DnsCache:
         self._resolver = resolver
         self._timeout = timeout
         self._cache: TTLCache[str, list[str]] = TTLCache(cache_size, TTL_SECONDS)
-        self._running: dict[str, asyncio.Task[list[str] | Fault]] = {}
+        self._running: dict[str, asyncio.Task[list[str] | Exception]] = {}
 
     async def addresses(self, hostname: str) -> list[str]:
         """Gives at least one address, or raises `Fault`."""
@@ -46,6 +46,8 @@ class DnsCache:
         found = await asyncio.shield(self._running[hostname])
         if isinstance(found, Fault):
             raise Fault(found.kind, found.detail)
+        if isinstance(found, Exception):
+            raise found
         return found
 
     def forget(self, hostname: str) -> None:
@@ -56,20 +58,28 @@ class DnsCache:
         for task in self._running.values():
             task.cancel()
 
-    async def _look_up(self, hostname: str) -> list[str] | Fault:
-        """Returns a fault in place of raising it, since every caller may be gone by then."""
+    async def _look_up(self, hostname: str) -> list[str] | Exception:
+        """Returns an error in place of raising it, since every caller may be gone by then."""
+        try:
+            return await self._resolve(hostname)
+        except Exception as error:
+            return error
+        finally:
+            del self._running[hostname]
+
+    async def _resolve(self, hostname: str) -> list[str] | Fault:
         try:
             with within(self._timeout):
                 addresses = await self._resolver(hostname)
         except TimeoutError:
             return Fault("dns_error", f"the look-up of {hostname} took over {self._timeout:g} s")
         except OSError as error:
+            check_resources(errno.ENOMEM if error.errno == socket.EAI_MEMORY else error.errno)
             detail = f"the look-up of {hostname} failed: {error.strerror or error}"
-            return local_fault(error.errno) or Fault("dns_error", detail)
-        finally:
-            del self._running[hostname]
+            return Fault("dns_error", detail)
         if not addresses:
-            return local_fault() or Fault("dns", f"{hostname} has no address")
+            check_resources()
+            return Fault("dns", f"{hostname} has no address")
         if self._cache.maxsize > 0:
             self._cache[hostname] = addresses
         return addresses
@@ -81,9 +91,9 @@ async def system_resolver(hostname: str) -> list[str]:
     The thread is a daemon, as a look-up cannot be cancelled and must not delay the exit.
     """
     loop = asyncio.get_running_loop()
-    answer: asyncio.Future[list[str] | OSError] = loop.create_future()
+    answer: asyncio.Future[list[str] | Exception] = loop.create_future()
 
-    def settle(found: list[str] | OSError) -> None:
+    def settle(found: list[str] | Exception) -> None:
         if not answer.done():
             answer.set_result(found)
 
@@ -95,18 +105,20 @@ async def system_resolver(hostname: str) -> list[str]:
     try:
         threading.Thread(target=look_up, daemon=True).start()
     except RuntimeError:
-        raise OSError(errno.ENOMEM, "no thread could be started") from None
+        raise LocalFault("no thread could be started") from None
     found = await answer
-    if isinstance(found, OSError):
+    if isinstance(found, Exception):
         raise found
     return found
 
 
-def _blocking_look_up(hostname: str) -> list[str] | OSError:
+def _blocking_look_up(hostname: str) -> list[str] | Exception:
     try:
         found = socket.getaddrinfo(hostname, None, type=socket.SOCK_STREAM)
     except UnicodeError:  # a label is empty or too long
         return []
     except OSError as error:
         return [] if error.errno in _NO_SUCH_NAME else error
+    except Exception as error:  # or the thread would die, and the look-up would seem to time out
+        return error
     return list(dict.fromkeys(str(entry[4][0]) for entry in found))

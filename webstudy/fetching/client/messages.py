@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import TYPE_CHECKING
 
+from webstudy.runs.errors import CannotContinue
+
 if TYPE_CHECKING:
     from scrapy.http import Response
 
@@ -106,10 +108,24 @@ class Listener:
 
 
 class Fault(Exception):
-    """A failed fetch. `kind` is one of those in docs/services.md, and `detail` is for the user."""
+    """A fetch that failed in a known way, by the other side's doing. Any other error is ours.
+
+    `kind` is one of those in docs/services.md, and `detail` is for the user.
+    """
 
     def __init__(self, kind: str, detail: str, response: "Response | None" = None) -> None:
         super().__init__(kind, detail)
         self.kind = kind
         self.detail = detail[:_MAX_DETAIL]
         self.response = response
+
+
+class LocalFault(CannotContinue):
+    """This machine lacks something, such as a socket or the login of its proxy."""
+
+    def __init__(self, detail: str) -> None:
+        super().__init__(detail)
+        self.detail = detail
+
+    def __str__(self) -> str:
+        return f"this machine cannot fetch: {self.detail}"

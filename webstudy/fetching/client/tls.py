@@ -53,7 +53,10 @@ class TrustStore:
     def _verified_issuers(self, chain: list["Certificate"]) -> bytes:
         from OpenSSL import crypto
 
-        leaf, *others = map(crypto.X509.from_cryptography, chain)
+        try:
+            leaf, *others = map(crypto.X509.from_cryptography, chain)
+        except crypto.Error:  # OpenSSL cannot read one that was fetched
+            return b""
         try:
             verified = crypto.X509StoreContext(self._store, leaf, others).get_verified_chain()
         except crypto.X509StoreContextError:
@@ -81,7 +84,7 @@ def _certificates_in(data: bytes) -> list["Certificate"]:
         return [x509.load_der_x509_certificate(data)]
     with suppress(ValueError, x509.InvalidVersion):
         return x509.load_pem_x509_certificates(data)
-    with suppress(ValueError, UnsupportedAlgorithm):
+    with suppress(ValueError, x509.InvalidVersion, UnsupportedAlgorithm):
         return pkcs7.load_der_pkcs7_certificates(data)
     return []
 
@@ -91,7 +94,7 @@ def _issuer_urls(certificate: "Certificate") -> list[str]:
 
     try:
         access = certificate.extensions.get_extension_for_class(x509.AuthorityInformationAccess)
-    except (x509.ExtensionNotFound, x509.DuplicateExtension, ValueError):
+    except Exception:  # it is the server's, and odd extensions raise errors of many types
         return []
     issuers = x509.oid.AuthorityInformationAccessOID.CA_ISSUERS
     places = (each.access_location.value for each in access.value if each.access_method == issuers)

@@ -4,6 +4,7 @@ Sloppy servers state wrong lengths and leave connections open. docs/fetching.md 
 """
 
 import asyncio
+from collections.abc import Callable
 from typing import Any
 
 import pycurl
@@ -24,6 +25,7 @@ MAX_MISSING_WHEN_STALLED = 64
 """A stalled document that lacks more bytes than this may yet go on after its last end tag."""
 
 _ABORT = -1
+_ABORT_REQUEST = 1
 _MAX_INSPECTED = 256 * 1024 * 1024
 _SHORTEST_ROBOTS_RULE = len("Disallow: /")
 _END_OF_HEADERS = (b"\r\n", b"\n")
@@ -57,22 +59,39 @@ class Transfer:
         self._quiet_ticks = 0
         self._wanted = Body.NEEDED
         self._is_tunnelling = bool(outgoing.proxy) and outgoing.url.startswith("https")
-        self._stop_reason: str | Fault | None = None
-        """If we stopped the transfer: the flag for the reply, or the fault to raise."""
+        self._stop_reason: str | Exception | None = None
+        """If we stopped the transfer: the flag for the reply, or the error to raise."""
 
     async def run(self, multi: pycurl.AsyncCurlMulti) -> Reply:
         """Gives the reply, or raises `Fault`. Cancelling it closes the connection."""
         self._set_options()
         self._done = multi.add_handle(self._curl)
         self._timer = asyncio.get_running_loop().call_later(TICK_SECONDS, self._tick)
-        error = None
         try:
-            await self._done
-        except pycurl.error as raised:
-            error = raised.args
+            return self._finish(await self._wait_for_libcurl())
         finally:
             self._timer.cancel()
-        return self._finish(error)
+            self._parts.clear()  # an error's traceback holds on to this object
+
+    async def _wait_for_libcurl(self) -> tuple[Any, ...] | None:
+        """Gives the code and the message of libcurl's error, if the transfer ends with one."""
+        try:
+            await self._done
+        except pycurl.error as error:
+            return tuple(error.with_traceback(None).args)
+        return None
+
+    def _guarded(self, callback: Callable[..., int | None], abort: int) -> Callable[..., object]:
+        """Keeps a callback's exception, which pycurl would print and take for a broken transfer."""
+
+        def guarded(*arguments: object) -> int | None:
+            try:
+                return callback(*arguments)
+            except Exception as error:
+                self._stop_reason = error
+                return abort
+
+        return guarded
 
     def _set_options(self) -> None:
         outgoing = self._outgoing
@@ -82,8 +101,8 @@ class Transfer:
         lines += [name + b":" for name in _NO_DEFAULTS if name not in given]
         setopt(pycurl.HTTPHEADER, lines)
         setopt(pycurl.HEADERFUNCTION, self._lines.append)
-        setopt(pycurl.WRITEFUNCTION, self._on_body)
-        setopt(pycurl.PREREQFUNCTION, self._on_connected)
+        setopt(pycurl.WRITEFUNCTION, self._guarded(self._on_body, _ABORT))
+        setopt(pycurl.PREREQFUNCTION, self._guarded(self._on_connected, _ABORT_REQUEST))
         if outgoing.method == "HEAD":
             setopt(pycurl.NOBODY, True)
         elif outgoing.body or outgoing.method in ("POST", "PUT"):
@@ -138,6 +157,11 @@ class Transfer:
         if self._done.done():
             return
         self._timer = asyncio.get_running_loop().call_later(TICK_SECONDS, self._tick)
+        self._guarded(self._check_progress, _ABORT)()
+        if self._stop_reason:
+            self._done.set_result(self._curl)  # on which pycurl removes the handle
+
+    def _check_progress(self) -> None:
         if self.reply is None:
             self._begin_reply()
         if self.reply is None:
@@ -152,8 +176,6 @@ class Transfer:
             self.reply, stalled=True
         ):
             self._stop_reason = "partial"
-        if self._stop_reason:
-            self._done.set_result(self._curl)  # on which pycurl removes the handle
 
     def _report_connection(self) -> None:
         is_new = self._curl.getinfo(pycurl.NUM_CONNECTS) > 0
@@ -161,9 +183,9 @@ class Transfer:
             self._listener.connected()
 
     def _finish(self, error: tuple[Any, ...] | None) -> Reply:
-        if self.reply is None:
+        if self.reply is None and not self._stop_reason:
             self._begin_reply()
-        if isinstance(self._stop_reason, Fault):
+        if isinstance(self._stop_reason, Exception):
             raise self._stop_reason
         reply = self.reply
         if reply is None:
@@ -180,6 +202,8 @@ class Transfer:
 
     def _flag_for_ending(self, reply: Reply, error: tuple[Any, ...] | None) -> str:
         """Gives "", "partial" or "dataloss". Raises `Fault` if a needed body is cut short."""
+        if error:
+            self._fault(error)  # raises an error of our own, which no rule below may excuse
         if self._outgoing.method == "HEAD" or reply.status in (204, 304):
             return ""
         is_open_ended = self._ends_with_the_connection(reply)

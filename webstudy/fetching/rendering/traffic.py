@@ -10,7 +10,6 @@ from cachetools import LRUCache
 from scrapy.http import Response
 
 from webstudy.pages.urls import host_of, origin_of, site_of, web_url
-from webstudy.runs.errors import CannotContinue
 from webstudy.services import Service, ServiceFailure, timeout
 from webstudy.services.nodes import Fetch
 from webstudy.services.scope import ANSWERED_PRIVATELY, SCOPE, UNDELAYED, Scope
@@ -168,8 +167,6 @@ class PageTraffic:
     def _failed(self, url: str, failure: ServiceFailure) -> Response | None:
         """Records a failed request, and returns its error response if it has one."""
         leg = failure.legs[-1]
-        if leg.kind == "local":
-            raise CannotContinue(f"this machine cannot fetch: {leg.detail}")
         if leg.kind == "timeout" and self._is_same_site(url):
             self.failure = f"{url} did not answer in time"
 

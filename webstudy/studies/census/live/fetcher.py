@@ -12,7 +12,6 @@ from scrapy.http import Response
 from webstudy.items import Problem
 from webstudy.pages.headers import content_type_of, header
 from webstudy.pages.scripts import Rendering
-from webstudy.runs.errors import CannotContinue
 from webstudy.runs.formatting import printable
 from webstudy.services import ServiceFailure
 from webstudy.services.scope import ANSWERED_PRIVATELY, Scope
@@ -92,13 +91,7 @@ class PageFetcher:
     ) -> Response:
         if self.recorder:
             scope = replace(scope, on_response=self.recorder.add_response)
-        try:
-            return await self.download(urls, tries_next, scope)
-        except ServiceFailure as failure:
-            leg = failure.legs[-1]
-            if leg.kind == "local":
-                raise CannotContinue(f"this machine cannot fetch: {leg.detail}") from None
-            raise
+        return await self.download(urls, tries_next, scope)
 
     async def _count(
         self, response: Response, is_home: bool, is_compared: bool = False

@@ -145,7 +145,7 @@ class HomePageFinder:
         self._skipped.append(failure)
         if leg.answered:
             self._answered_addresses.add(leg.url)
-        if leg.kind in ("local", "crowded") or failure.is_refusal or failure.retry_after:
+        if leg.kind == "crowded" or failure.is_refusal or failure.retry_after:
             return False
         return failure.cause is not FailureCause.BUSY or self._retries.is_last_attempt(_HOME)
 

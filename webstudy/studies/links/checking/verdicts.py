@@ -33,7 +33,7 @@ SITE_DOWN_KINDS = frozenset(
 OUTAGE_KINDS = NO_CONNECTION_KINDS | SITE_DOWN_KINDS | {"blocked", "http_error"}
 """Every page of a site may get one of these while the site is down, or has shut us out."""
 
-_BEFORE_ANY_REQUEST = ("dns", "dns_error", "refused", "tls", "robots", "private", "local")
+_BEFORE_ANY_REQUEST = ("dns", "dns_error", "refused", "tls", "robots", "private")
 _NO_ROUTE = re.compile("unreachable|no route|cannot assign", re.IGNORECASE)
 _LINKEDIN_REFUSAL = 999
 _TEXT_DIRECTIVE = re.compile(":~:.*")

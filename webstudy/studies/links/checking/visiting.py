@@ -21,7 +21,6 @@ from webstudy.pages.headers import (
 from webstudy.pages.parsing import parse_response
 from webstudy.pages.scripts import RENDERED_TYPE, Rendering
 from webstudy.pages.urls import host_of, without_login
-from webstudy.runs.errors import CannotContinue
 from webstudy.services import ServiceFailure
 from webstudy.services.scope import ANSWERED_PRIVATELY, Scope
 from webstudy.studies.links.checking import extraction, referrers, verdicts
@@ -92,14 +91,18 @@ class Login:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
         self._users_names = set(map(_cookie_name, plan.login.get("Cookie", "").split(";")))
-        self._sites_cookies: dict[str, str] = {}
+        self._sites_cookies: dict[str, tuple[str, bool]] = {}
+        """By name: each cookie, and whether it is `Secure`."""
 
     def headers_for(self, url: str) -> dict[str, str]:
         """Returns the headers to send to a URL, which are none for another host."""
         headers = self._plan.login_for(url)
         if "Cookie" not in headers:
             return headers
-        cookies = [headers["Cookie"], *self._sites_cookies.values()]
+        cookies = [headers["Cookie"]]
+        for cookie, is_secure in self._sites_cookies.values():
+            if url.startswith("https:") or not is_secure:
+                cookies.append(cookie)
         return headers | {"Cookie": "; ".join(cookies)}
 
     def keep_cookies(self, url: str, response: Response | None) -> None:
@@ -107,10 +110,11 @@ class Login:
         if response is None or "Cookie" not in self._plan.login_for(url):
             return
         for line in response.headers.getlist("Set-Cookie"):
-            cookie = line.decode(errors="replace").partition(";")[0].strip()
+            cookie, *attributes = map(str.strip, line.decode(errors="replace").split(";"))
+            is_secure = any(_cookie_name(each).lower() == "secure" for each in attributes)
             name = _cookie_name(cookie)
             if cookie.isprintable() and name not in self._users_names:
-                self._sites_cookies[name] = cookie
+                self._sites_cookies[name] = cookie, is_secure
 
 
 async def visit(request: VisitRequest, plan: Plan, fetch: Fetcher) -> VisitResult:
@@ -127,8 +131,6 @@ async def visit(request: VisitRequest, plan: Plan, fetch: Fetcher) -> VisitResul
         response = await fetch(request, scope)
     except ServiceFailure as failure:
         leg = failure.legs[-1]
-        if leg.kind == "local":
-            raise CannotContinue(f"this machine cannot fetch: {leg.detail}") from None
         # Any host counts as known, so that none is called dead after a single failure.
         is_transient = is_transient_failure(failure)
         if leg.response is None:
