@@ -12,6 +12,7 @@ from webstudy.middlewares import fetch_control
 from webstudy.pages.headers import PAGE_STATUSES
 from webstudy.services import Service, check, fallback, get, timeout
 from webstudy.spiders import Study
+from webstudy.studies.census.archives.heavy_pages import BoundedWorker
 from webstudy.studies.census.archives.scheduler import read_sources
 from webstudy.studies.census.common_crawl.crawling import names_in_crawls, prepare_for_crawls
 from webstudy.studies.census.job import ARGUMENTS
@@ -75,13 +76,14 @@ class TableCensus(Study[CensusRun]):
         from webstudy.fetching.client.streams import UrlOpener  # other runs start sooner without it
 
         streams = UrlOpener.from_settings(self.settings, client_options(self.settings))
-        return read_sources(self.run, streams.open)
+        return read_sources(self.run, streams.open, self._new_worker())
 
     def _new_inspector(self) -> PageInspector:
-        inspector = PageInspector(
-            signs=self.settings["WEBSTUDY_SIGNS"],
-            seconds=self.settings.getfloat("WEBSTUDY_PAGE_SECONDS"),
-            megabytes=self.settings.getint("WEBSTUDY_PAGE_MEGABYTES"),
-        )
-        self.run.resources.callback(inspector.close)
-        return inspector
+        return PageInspector(self._new_worker(self.settings["WEBSTUDY_SIGNS"]))
+
+    def _new_worker(self, signs: str = "") -> BoundedWorker:
+        seconds = self.settings.getfloat("WEBSTUDY_PAGE_SECONDS")
+        megabytes = self.settings.getint("WEBSTUDY_PAGE_MEGABYTES")
+        worker = BoundedWorker(seconds, megabytes, signs)
+        self.run.resources.callback(worker.close)
+        return worker

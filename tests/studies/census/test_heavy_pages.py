@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.madeup import warcs
 from tests.madeup.replies import DATA_TABLE, once, page
 
 
@@ -27,3 +28,17 @@ def test_a_page_that_exceeds_a_bound_is_named(web, census, bound):
     assert (run.sites["aaa.com"]["pages"], run.outcomes["aab.com"]) == ("2", "limit")
     (failed,) = run.rows("failed_pages.csv")
     assert (failed["outcome"], *bound) == ("limit", failed["detail"].rpartition("(")[2][:-1])
+
+
+@pytest.mark.parametrize(
+    ("bound", "workers"),
+    [({"WEBSTUDY_PAGE_SECONDS": 0.2}, 1), ({"WEBSTUDY_PAGE_MEGABYTES": 150}, 2)],
+)
+def test_the_bounds_hold_for_an_archive(census, tmp_path, bound, workers):
+    pages = {"a": page(), "b": page(body=DATA_TABLE * 200_000), "c": page()}
+    records = (warcs.record(f"http://{name}.com/", body) for name, body in pages.items())
+    (archive := tmp_path / "a.warc.gz").write_bytes(warcs.compressed(records))
+    run = census(source=archive, settings=bound | {"WEBSTUDY_WORKERS": workers})
+    assert (run.status, run.stderr, list(run.sites)) == (1, "", ["a.com", "c.com"])
+    (row,) = run.rows("problems.csv")
+    assert (row["where"], *bound) == ("http://b.com/", row["what"].rpartition("(")[2][:-1])

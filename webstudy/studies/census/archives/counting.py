@@ -10,16 +10,16 @@ from itertools import islice
 from typing import NamedTuple
 
 from webstudy import __version__
-from webstudy.items import Capture, Problem, RevisitedPage, SourceBatch, SurveyedName
+from webstudy.items import Capture, CountedPage, Problem, RevisitedPage, SourceBatch, SurveyedName
 from webstudy.pages.urls import host_of, site_of, web_url
 from webstudy.runs.errors import CannotContinue, Unreachable
 from webstudy.runs.formatting import printable
 from webstudy.studies.census.analysis import analyse_page
 from webstudy.studies.census.archives.contents import OpenUrl, contents_of
+from webstudy.studies.census.archives.heavy_pages import BoundedWorker, TooHeavy, is_heavy
 from webstudy.studies.census.archives.records import Damage, Revisit
 from webstudy.studies.census.archives.sources import ArchiveSource, PendingSource
 from webstudy.studies.census.pages import (
-    AnalysedPage,
     Analysis,
     FetchedPage,
     PageReader,
@@ -33,6 +33,8 @@ WORKLOAD_BYTES = 8 * 1024 * 1024
 WORKLOAD_SECONDS = 1.0
 
 _PLAIN_ORIGIN = re.compile(r"https?://[\w.:-]+/")
+
+_PageCount = tuple[CountedPage, tuple[Problem, ...]]
 
 
 class Segment(NamedTuple):
@@ -89,6 +91,8 @@ class ArchiveCounter:
     shard: Shard
     max_bytes: int
     open_url: OpenUrl
+    bounded: BoundedWorker
+    """Counts the heavy pages."""
     version: str
     will_choose: bool = False
     """True if `max_pages` is to choose among the pages later."""
@@ -99,9 +103,7 @@ class ArchiveCounter:
             raise CannotContinue(f"a worker has webstudy {__version__}, not {self.version}")
         # Each workload gets a new reader, so that its result does not depend on the worker.
         reader = PageReader(self.analysis, finds_redirects=False)
-        batches = [
-            _count_segment(segment, reader, self.will_choose) for segment in workload.segments
-        ]
+        batches = [self._count_segment(segment, reader) for segment in workload.segments]
         return CountResult(batches, workload.unreachable)
 
     def read_and_count(self, pending: PendingSource) -> CountResult:
@@ -169,42 +171,52 @@ class ArchiveCounter:
             workload.pages += 1
             workload.size += len(page.body) + (len(page.rendering.body) if page.rendering else 0)
 
-
-def _count_segment(segment: Segment, reader: PageReader, will_choose: bool) -> SourceBatch:
-    captures = []
-    problems = list(segment.problems)
-    for position, site, page in segment.pages:
-        try:
-            if will_choose:
-                analysed = _analyse_candidate(reader.analysis, site, page)
+    def _count_segment(self, segment: Segment, reader: PageReader) -> SourceBatch:
+        captures = []
+        problems = list(segment.problems)
+        for position, site, page in segment.pages:
+            try:
+                counted, of_the_page = self._count_page(reader, site, page)
+            except CannotContinue:
+                raise
+            except TooHeavy as error:
+                problems.append((position, Problem(printable(page.url), f"not counted: {error}")))
+            except Exception as error:
+                problems.append((position, analysis_problem(page.url, error)))
             else:
-                analysed = analyse_page(reader, site, page, needs_links=False)
-        except CannotContinue:
-            raise
-        except Exception as error:
-            problems.append((position, analysis_problem(page.url, error)))
+                captures.append(Capture(site, position, counted))
+                problems += ((position, problem) for problem in of_the_page)
+        return SourceBatch(
+            segment.source,
+            tuple(captures),
+            tuple(problems),
+            segment.start,
+            segment.checkpoint,
+            segment.finished,
+            tuple(segment.names),
+            tuple(segment.revisits),
+        )
+
+    def _count_page(self, reader: PageReader, site: str, page: FetchedPage) -> _PageCount:
+        if is_heavy(page):
+            counted, problems = self.bounded.run(_analyse_afresh, self.analysis, site, page)
+        elif self.will_choose:  # it needs previews, as the pages that have them may not be chosen
+            counted, problems = _analyse_afresh(self.analysis, site, page)
         else:
-            captures.append(Capture(site, position, analysed.page))
-            problems += ((position, problem) for problem in analysed.problems)
-    return SourceBatch(
-        segment.source,
-        tuple(captures),
-        tuple(problems),
-        segment.start,
-        segment.checkpoint,
-        segment.finished,
-        tuple(segment.names),
-        tuple(segment.revisits),
-    )
+            counted, problems = _analyse(reader, site, page)
+        if self.will_choose:
+            body, _ = page.as_counted
+            counted = replace(counted, body_hash=sha256(body).hexdigest()[:16])
+        return counted, problems
 
 
-def _analyse_candidate(analysis: Analysis, site: str, page: FetchedPage) -> AnalysedPage:
-    """Analyses a page that may or may not be chosen."""
-    # A reader of its own gives it previews, as the pages that have them may not be chosen.
-    reader = PageReader(analysis, finds_redirects=False)
+def _analyse(reader: PageReader, site: str, page: FetchedPage) -> _PageCount:
     analysed = analyse_page(reader, site, page, needs_links=False)
-    body, _ = page.as_counted
-    return replace(analysed, page=replace(analysed.page, body_hash=sha256(body).hexdigest()[:16]))
+    return analysed.page, analysed.problems
+
+
+def _analyse_afresh(analysis: Analysis, site: str, page: FetchedPage) -> _PageCount:
+    return _analyse(PageReader(analysis, finds_redirects=False), site, page)
 
 
 def _revisited(revisit: Revisit, position: int) -> RevisitedPage:

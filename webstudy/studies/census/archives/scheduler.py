@@ -17,6 +17,7 @@ from webstudy.runs.secrets import without_secrets
 from webstudy.runs.waits import LISTENER, Waits
 from webstudy.studies.census.archives.contents import OpenUrl
 from webstudy.studies.census.archives.counting import ArchiveCounter, CountResult
+from webstudy.studies.census.archives.heavy_pages import BoundedWorker
 from webstudy.studies.census.archives.records import has_known_length
 from webstudy.studies.census.archives.sources import (
     MAX_LISTING_BYTES,
@@ -34,7 +35,9 @@ _WHOLE_FILE_SIZES = range(1024**2, 2 * 1024**3)
 T = TypeVar("T")
 
 
-async def read_sources(run: CensusRun, open_url: OpenUrl) -> AsyncIterator[SourceBatch]:
+async def read_sources(
+    run: CensusRun, open_url: OpenUrl, bounded: BoundedWorker
+) -> AsyncIterator[SourceBatch]:
     """Yields the counted pages of every pending source, in batches that are ready to store.
 
     It raises `CannotContinue` if a listing cannot be read, if the workers fail, or if too many
@@ -45,7 +48,7 @@ async def read_sources(run: CensusRun, open_url: OpenUrl) -> AsyncIterator[Sourc
     settings = run.settings
     timeout = settings.getfloat("DOWNLOAD_TIMEOUT")
     counter = ArchiveCounter(
-        job.analysis, job.shard, run.max_bytes, open_url, __version__, bool(job.max_pages)
+        job.analysis, job.shard, run.max_bytes, open_url, bounded, __version__, bool(job.max_pages)
     )
     waits = Waits(run.waiting_for)
     workers = WorkerPool(settings.getint("WEBSTUDY_WORKERS"), job.cluster, timeout, waits)

@@ -184,8 +184,12 @@ _unpickled = lru_cache(maxsize=4)(pickle.loads)
 
 def _run_on_dask(topic: str, work: Callable[[], Result]) -> Result:
     """Runs a task on a Dask worker, and publishes its reasons for waiting under `topic`."""
+    from multiprocessing import current_process
+
     import distributed
 
+    # A daemon may start no process. Ours, for heavy pages, ends by itself when its parent does.
+    current_process().daemon = False
     worker = distributed.get_worker()
     token = LISTENER.set(lambda what, why: worker.log_event(topic, [what, why]))
     try:

@@ -8,6 +8,7 @@ from webstudy.pages.urls import web_url
 from webstudy.runs.formatting import counted, printable
 from webstudy.studies.census.archives.blocks import MAX_HEADER_BYTES
 from webstudy.studies.census.archives.choosing import in_order_of_choice
+from webstudy.studies.census.archives.heavy_pages import TooHeavy
 from webstudy.studies.census.archives.records import Damage, read_archive
 from webstudy.studies.census.common_crawl.captures import (
     IndexedCapture,
@@ -17,7 +18,7 @@ from webstudy.studies.census.common_crawl.captures import (
 )
 from webstudy.studies.census.common_crawl.index import MAX_BLOCKS, CrawlIndex
 from webstudy.studies.census.common_crawl.server import CommonCrawlServer, is_safe_path, url_of
-from webstudy.studies.census.live.inspection import PageInspector, PageSummary, SitePage, TooHeavy
+from webstudy.studies.census.live.inspection import PageInspector, PageSummary, SitePage
 from webstudy.studies.census.live.survey import FETCHES_PER_PAGE
 from webstudy.studies.census.pages import Analysis, FetchedPage, PageReader, analysis_problem
 from webstudy.studies.census.picking import FIRST

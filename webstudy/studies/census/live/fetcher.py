@@ -15,13 +15,12 @@ from webstudy.pages.scripts import Rendering
 from webstudy.runs.formatting import printable
 from webstudy.services import ServiceFailure
 from webstudy.services.scope import ANSWERED_PRIVATELY, Scope
+from webstudy.studies.census.archives.heavy_pages import TooHeavy, is_heavy
 from webstudy.studies.census.live.inspection import (
     PageInspector,
     PageSummary,
     SitePage,
-    TooHeavy,
     inspect_page,
-    is_heavy,
 )
 from webstudy.studies.census.pages import (
     Analysis,

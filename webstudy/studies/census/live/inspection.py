@@ -4,23 +4,20 @@ A heavy page is counted in another process, so that the other surveys go on mean
 """
 
 import asyncio
-import os
 import re
-import sys
 from collections.abc import Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Future
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from webstudy.items import CountedPage, Problem
 from webstudy.pages.challenges import is_challenge_page
 from webstudy.pages.scripts import has_empty_mount_point, shows_nothing
-from webstudy.pages.signs import signs_of, use_signs
+from webstudy.pages.signs import signs_of
 from webstudy.pages.urls import host_of, origin_of, page_key, site_of, web_url
 from webstudy.studies.census.analysis import analyse_page
 from webstudy.studies.census.archives.headers import HeaderFields
-from webstudy.studies.census.archives.workers import set_up_worker
+from webstudy.studies.census.archives.heavy_pages import BoundedWorker, is_heavy
 from webstudy.studies.census.live.non_sites import (
     NonSite,
     detect_non_site,
@@ -30,14 +27,10 @@ from webstudy.studies.census.live.non_sites import (
 from webstudy.studies.census.pages import AnalysedPage, Analysis, FetchedPage, PageReader
 from webstudy.studies.census.shared_pages import hash_page
 
-HEAVY_BYTES = 3 * 1024 * 1024
-HEAVY_TAGS = 30_000
-
 MAX_LINKS_OF_A_SHARED_PAGE = 10
 """A home page with more links into its site is taken for a real one, wherever they lead."""
 
 _SCRIPT = re.compile(rb"<script\b", re.IGNORECASE)
-_IDLE_SECONDS = 5  # after which the worker process ends, and so gives its memory back
 
 
 class SitePage(NamedTuple):
@@ -65,10 +58,6 @@ class PageSummary:
     has_inner_links: bool = False
     refresh_target: str | None = None
     non_site: NonSite | None = None
-
-
-class TooHeavy(Exception):
-    """The page could not be counted within the limit on time or memory. The message says which."""
 
 
 def inspect_page(reader: PageReader, site_page: SitePage) -> PageSummary:
@@ -130,79 +119,21 @@ def _hash_of(analysed: AnalysedPage, site_page: SitePage) -> str | None:
     return hash_page(document, spellings_of(site_page.name, host_of(fetched.url)))
 
 
-def is_heavy(fetched: FetchedPage) -> bool:
-    """True if counting the page could hold up the crawl for more than a moment."""
-    rendered = fetched.rendering.body if fetched.rendering else b""
-    return _is_heavy_html(fetched.body) or _is_heavy_html(rendered)
-
-
-def _is_heavy_html(html: bytes) -> bool:
-    if len(html) > HEAVY_BYTES:
-        return True
-    return len(html) > 2 * HEAVY_TAGS and html.count(b"<") > HEAVY_TAGS
-
-
 class PageInspector:
-    """Counts ordinary pages in this process, and heavy ones one at a time in a worker process.
+    """Counts ordinary pages in this process, and heavy ones one at a time in the worker."""
 
-    The worker is limited to `seconds` a page and to `megabytes`, where 0 is no limit. `signs` is
-    the path of the user's own signs, which the worker must load too.
-    """
-
-    def __init__(self, signs: str, seconds: float, megabytes: int) -> None:
-        self._signs = signs
-        self._seconds = seconds
-        self._megabytes = megabytes
-        self._executor: Any = None
+    def __init__(self, worker: BoundedWorker) -> None:
+        self._worker = worker
         self._one_at_a_time = asyncio.Lock()
 
     async def inspect(self, reader: PageReader, site_page: SitePage) -> PageSummary:
         """Does what `inspect_page` does, or raises `TooHeavy`."""
         if not is_heavy(site_page.fetched):
             return inspect_page(reader, site_page)
+        worker = self._worker
         async with self._one_at_a_time:
-            return await self._inspect_in_worker(reader.analysis, site_page)
-
-    def close(self) -> None:
-        """Ends the worker process, whatever it is doing."""
-        if self._executor:
-            self._executor.shutdown(kill_workers=True)
-            self._executor = None
-
-    async def _inspect_in_worker(self, analysis: Analysis, site_page: SitePage) -> PageSummary:
-        task: Future[PageSummary] = self._worker().submit(_inspect_afresh, analysis, site_page)
-        try:
-            return await asyncio.wait_for(asyncio.wrap_future(task), self._seconds or None)
-        except TimeoutError:
-            why = f"counting it takes over {self._seconds:g} s (WEBSTUDY_PAGE_SECONDS)"
-        except (MemoryError, BrokenExecutor):
-            why = f"counting it takes over {self._megabytes:,} MB (WEBSTUDY_PAGE_MEGABYTES)"
-        self.close()
-        raise TooHeavy(why)
-
-    def _worker(self) -> Any:
-        if self._executor is None:
-            import loky  # most runs meet no heavy page, and start sooner without it
-
-            self._executor = loky.ProcessPoolExecutor(
-                1,
-                timeout=_IDLE_SECONDS,
-                initializer=_set_up_worker,
-                initargs=(os.getpid(), self._signs, self._megabytes),
-            )
-        return self._executor
-
-
-def _set_up_worker(parent: int, signs: str, megabytes: int) -> None:
-    set_up_worker(parent)
-    use_signs(signs)
-    if megabytes and sys.platform == "linux":  # elsewhere this limit is absent, or not enforced
-        import resource
-
-        _, hard = resource.getrlimit(resource.RLIMIT_DATA)
-        limit = megabytes * 1_000_000
-        if hard == resource.RLIM_INFINITY or limit < hard:
-            resource.setrlimit(resource.RLIMIT_DATA, (limit, hard))
+            with worker.running(_inspect_afresh, reader.analysis, site_page) as task:
+                return await asyncio.wait_for(asyncio.wrap_future(task), worker.seconds or None)
 
 
 def _inspect_afresh(analysis: Analysis, site_page: SitePage) -> PageSummary:
