@@ -29,6 +29,13 @@ def test_requests_are_sent_as_described(web, project):
     assert got.headers["user-agent"].startswith("Scrapy/")
 
 
+def test_a_cut_compressed_body_fails_although_its_length_is_right(web, project):
+    cut = gzip.compress(page().encode())[:-20]
+    web.add("a.test", {"*": Reply(cut, headers={"Content-Encoding": "gzip"})})
+    (result,) = project("get(a)")
+    assert "the compressed body is cut short" in str(result)
+
+
 def test_failures_wins_and_stats(web, project):
     web.add("a.test", {"/": Reply("", 503), "/hang": replies.hang, "/drip": replies.drip})
     web.add("b.test", {"/": "no table", "/late": replies.in_turn(replies.reset, page())})

@@ -86,6 +86,7 @@ class Transport:
         queued.leg.clock.resume()
         with _as_scrapys_exceptions(seconds):
             outgoing = self._outgoing(request, options, queued.may_be_private)
+            outgoing.takes_cut_streams = queued.scope.takes_cut_streams
             route = await self.client.route(outgoing)
         await queued.wait_for_server(route.address)
         listener = _LegListener(self._crawler, queued)
@@ -177,6 +178,8 @@ class _DownloadListener(Listener):
             response_class = responsetypes.from_args(headers, url, body=reply.body)
         except ValueError:  # the name in a Content-Disposition is parsed as a URL
             response_class = Response
+        if "dataloss" in reply.flags and reply.status < 300:
+            self._request.meta["dont_cache"] = True  # the cache keeps no flags
         response = response_class(
             url,
             status=reply.status,

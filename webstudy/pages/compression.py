@@ -16,10 +16,14 @@ from zlib_ng import zlib_ng  # it inflates twice as fast as zlib
 
 from webstudy.pages.file_types import GZIP_MAGIC, ZSTD_MAGIC
 
+MAX_CODINGS = 5
+"""A body that is compressed more often than this counts as corrupt, as it does for libcurl."""
+
 _CODINGS = ("gzip", "x-gzip", "deflate", "br", "zstd")
 _GZIP_ONLY = zlib_ng.MAX_WBITS | 16
 _GZIP_OR_ZLIB = zlib_ng.MAX_WBITS | 32
 _RAW_DEFLATE = -zlib_ng.MAX_WBITS
+_FIRST_FEED = 4096
 _LARGEST_LIMIT = 2**62  # one more than `sys.maxsize` would overflow in C
 
 
@@ -114,7 +118,10 @@ def decompress(
 def decode_content(body: bytes, content_encoding: str, max_bytes: int) -> Decompressed:
     """Undoes a Content-Encoding header, which may list several compressions."""
     result = Decompressed(body, StreamEnd.COMPLETE)
-    for coding in reversed(content_encoding.split(",")):
+    codings = list(filter(is_compressed, content_encoding.split(",")))
+    if len(codings) > MAX_CODINGS:
+        return Decompressed(b"", StreamEnd.CORRUPT)
+    for coding in reversed(codings or ["identity"]):
         inner = decompress(result.data, coding, max_bytes)
         result = Decompressed(inner.data, inner.end if result.is_complete else result.end)
     return result
@@ -135,23 +142,53 @@ def _result(parts: list[bytes], wanted: int, is_finished: bool) -> Decompressed:
 def _inflate(data: bytes, wbits: int, wanted: int, needs_checksum: bool = False) -> Decompressed:
     parts: list[bytes] = []
     room = wanted
+    start = 0
     while True:
         decoder = zlib_ng.decompressobj(wbits)
-        try:
-            parts.append(decoder.decompress(data, room))
-        except GZIP.error:
+        member = _read_member(decoder, GZIP.error, data, start, room)
+        if member.is_corrupt:
             # zlib drops the output of a call that fails, so the good bytes are read again.
-            good = data[: max(0, len(data) - len(decoder.unconsumed_tail) - 1)]
+            good = data[start : max(start, member.end - len(decoder.unconsumed_tail) - 1)]
             with suppress(GZIP.error):
                 parts.append(zlib_ng.decompressobj(wbits).decompress(good, room))
             return Decompressed(b"".join(parts), StreamEnd.CORRUPT)
-        room -= len(parts[-1])
+        parts += member.parts
+        room = member.room
         if not room or not decoder.eof:
             may_lack_checksum = wbits != _RAW_DEFLATE and not needs_checksum
             return _result(parts, wanted, may_lack_checksum and _lacks_only_its_checksum(decoder))
-        data = decoder.unused_data
-        if not data or not GZIP_MAGIC.startswith(data[: len(GZIP_MAGIC)]):
+        start = member.end - len(decoder.unused_data)
+        following = data[start : start + len(GZIP_MAGIC)]
+        if not following or not GZIP_MAGIC.startswith(following):
             return _result(parts, wanted, is_finished=True)
+
+
+class _Member(NamedTuple):
+    """What came of one gzip member or Zstandard frame. The decoder was fed up to `end`."""
+
+    parts: list[bytes]
+    room: int
+    end: int
+    is_corrupt: bool = False
+
+
+def _read_member(decoder: Any, error: Any, data: bytes, start: int, room: int) -> _Member:
+    """Decodes up to `room` bytes of the member that begins at `start`.
+
+    A decoder copies the input that it leaves, so with all of it a million members would take hours.
+    """
+    parts: list[bytes] = []
+    end = start
+    while room and not decoder.eof and end < len(data):
+        fed = data[end : end + max(_FIRST_FEED, end - start)]
+        end += len(fed)
+        try:
+            part = decoder.decompress(fed, room)
+        except error:
+            return _Member(parts, room, end, is_corrupt=True)
+        parts += [part] if part else []
+        room -= len(part)
+    return _Member(parts, room, end)
 
 
 def _lacks_only_its_checksum(decoder: Any) -> bool:
@@ -167,15 +204,16 @@ def _unzstd(data: bytes, wanted: int) -> Decompressed:
     codec = zstd_codec()
     parts: list[bytes] = []
     room = wanted
+    start = 0
     while True:
         decoder = codec.decoder()
-        try:
-            parts.append(decoder.decompress(data, room))
-        except codec.error:
+        member = _read_member(decoder, codec.error, data, start, room)
+        parts += member.parts
+        if member.is_corrupt:
             return Decompressed(b"".join(parts), StreamEnd.CORRUPT)
-        room -= len(parts[-1])
-        data = decoder.unused_data
-        if not room or not data:
+        room = member.room
+        start = member.end - len(decoder.unused_data)
+        if not room or start == len(data):
             return _result(parts, wanted, decoder.eof)
 
 

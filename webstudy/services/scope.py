@@ -60,5 +60,9 @@ class Scope:
     fails_on_busy_robots_txt: bool = False
     """Whether a 408 or a 429 for robots.txt fails the leg. Otherwise it allows all, like a 404."""
 
+    takes_cut_streams: bool = False
+    """Whether a compressed body that the server has cut short, inside a correct length, is given as
+    far as it goes and flagged "dataloss". Otherwise it fails as any cut body does."""
+
     is_repeat: bool = False
     """Whether this is a retry, which the HTTP cache must not answer with the same failure."""

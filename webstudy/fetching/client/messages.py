@@ -44,6 +44,8 @@ class HttpRequest:
     bind_address: tuple[str, int] | None = None
     allows_truncated_body: bool = False
     """If true, a body that breaks off gives a reply flagged "dataloss", and no fault."""
+    takes_cut_streams: bool = False
+    """The same, but only for a compressed body that ends early although all of it has come."""
 
 
 @dataclass(slots=True)

@@ -12,7 +12,7 @@ import pycurl
 from webstudy.fetching.client.errors import NO_CLOSE_NOTIFY, TOO_LARGE, fault_from_curl
 from webstudy.fetching.client.messages import Body, Fault, HttpRequest, Listener, Reply
 from webstudy.pages.bodies import looks_complete
-from webstudy.pages.compression import decode_content, decompress, is_compressed
+from webstudy.pages.compression import Decompressed, StreamEnd, decode_content, is_compressed
 from webstudy.pages.file_types import GZIP_MAGIC
 from webstudy.pages.headers import declared_type, media_type
 
@@ -211,8 +211,8 @@ class Transfer:
             error = None  # many servers send no close_notify, and browsers allow it
         # libcurl ignores a Content-Length that is malformed or contradicted, so we check it.
         if error is None and not is_open_ended and not self._missing_bytes(reply):
-            return ""
-        is_checkable = self._parts and is_compressed(reply.header(b"content-encoding"))
+            return self._flag_for_stream(reply)
+        is_checkable = self._parts and _is_compressed(reply)
         if error is None and is_open_ended and not is_checkable:
             return "partial"  # nothing shows where such a body should have ended
         if self._is_evidently_complete(reply):
@@ -220,6 +220,26 @@ class Transfer:
         if self._wanted is Body.OPTIONAL or self._outgoing.allows_truncated_body:
             return "dataloss"
         raise self._fault(error) if error else Fault("reset", "the body broke off")
+
+    def _flag_for_stream(self, reply: Reply) -> str:
+        """Judges a body that has all come, but whose compressed stream may be cut short."""
+        is_a_range = reply.status == 206
+        if is_a_range or not (self._parts and _is_compressed(reply)):
+            return ""
+        if self._decoded(reply).end is not StreamEnd.TRUNCATED:
+            return ""
+        if self._is_evidently_complete(reply):
+            return "partial"
+        takes_it = self._outgoing.takes_cut_streams or self._outgoing.allows_truncated_body
+        if takes_it or self._wanted is Body.OPTIONAL:
+            return "dataloss"
+        raise Fault("reset", "the compressed body is cut short")
+
+    def _decoded(self, reply: Reply) -> Decompressed:
+        limit = self._outgoing.max_bytes or _MAX_INSPECTED
+        if self._wanted is Body.OPTIONAL:
+            limit = min(limit, OPTIONAL_BODY_BYTES)
+        return decode_content(b"".join(self._parts), reply.header(b"content-encoding"), limit)
 
     def _ends_with_the_connection(self, reply: Reply) -> bool:
         is_http_2 = reply.protocol == "HTTP/2" and self._outgoing.url.startswith("https")
@@ -231,13 +251,10 @@ class Transfer:
 
     def _is_evidently_complete(self, reply: Reply, stalled: bool = False) -> bool:
         """True if the body shows by itself that nothing is missing from its end."""
-        body = b"".join(self._parts)
-        encoding = reply.header(b"content-encoding")
-        limit = self._outgoing.max_bytes or _MAX_INSPECTED
         missing = self._missing_bytes(reply)
-        text = body
-        if is_compressed(encoding):
-            decoded = decompress(body, encoding, limit)
+        text = b"".join(self._parts)
+        if _is_compressed(reply):
+            decoded = self._decoded(reply)
             if decoded.is_complete:
                 return True
             text = b"" if decoded.is_corrupt else decoded.data
@@ -265,6 +282,10 @@ class Transfer:
         code, message = error
         fault = fault_from_curl(self._curl, code, message, bool(self._outgoing.proxy))
         return TransferFault(fault, code, self._curl.getinfo(pycurl.SSL_VERIFYRESULT))
+
+
+def _is_compressed(reply: Reply) -> bool:
+    return any(map(is_compressed, reply.header(b"content-encoding").split(",")))
 
 
 def _header_line(name: bytes, value: bytes) -> bytes:

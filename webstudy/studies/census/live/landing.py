@@ -54,6 +54,7 @@ class HomePageFinder:
             trusted_hosts=target.hosts() if is_trusted else (),
             media_types=HTML_TYPES,
             fails_on_busy_robots_txt=True,
+            takes_cut_streams=True,
         )
         self.visited: set[str] = set()
         """The URLs that have led to the home page."""
