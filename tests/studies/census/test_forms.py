@@ -7,6 +7,7 @@ import os
 import tarfile
 import zipfile
 from contextlib import nullcontext
+from pathlib import PurePosixPath, PureWindowsPath
 from types import SimpleNamespace
 
 import pytest
@@ -15,6 +16,7 @@ from tests.madeup.replies import page
 from tests.madeup.warcs import compressed, raw_record, record, zipped
 from webstudy.pages.compression import zstd_module
 from webstudy.runs.errors import Unreachable
+from webstudy.studies.census.archives import wacz
 from webstudy.studies.census.archives.contents import contents_of
 from webstudy.studies.census.archives.records import Damage, Revisit
 from webstudy.studies.census.archives.sources import ArchiveSource, find_sources
@@ -87,6 +89,56 @@ def test_a_damaged_wacz_is_reported(tmp_path):
     pages, problems = read(tmp_path)
     assert {page.origin.source for _, page in pages} == {"archive/b.warc.gz"}
     assert [name for name, _ in problems] == ["a.wacz", "b.wacz", "c.wacz", "c.wacz"]
+
+
+METHODS = [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA]
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_wacz_of_wacz_files_is_read(tmp_path, method):
+    members = {"1.wacz": WACZ, "archive/2": WACZ, "3.wacz": WACZ[:-40], "datapackage.json": "{}"}
+    write(tmp_path, {"all.wacz": zipped(members, method)})
+    pages, ((_, problem),) = read(tmp_path)
+    assert (len(pages), pages[0][1].origin.source) == (12, "1.wacz/archive/a.warc")
+    assert problem.startswith("3.wacz: a WACZ or zip file that is damaged")
+
+
+def test_the_nesting_and_the_expansion_of_a_wacz_are_bounded(tmp_path, monkeypatch):
+    deep = WACZ
+    for _ in range(wacz.MAX_DEPTH):
+        deep = zipped({"a.wacz": deep, "archive/a.warc": RECORDS[0]})
+    monkeypatch.setattr(wacz, "MIN_ALLOWANCE", 0)
+    bomb = zipped({"archive/a.warc": bytes(10**6), "archive/b.warc": WARC}, zipfile.ZIP_BZIP2)
+    write(tmp_path, {"a.wacz": deep, "b.wacz": bomb})
+    pages, problems = read(tmp_path)
+    assert len(pages) == wacz.MAX_DEPTH + 3
+    assert [what.rpartition(", as ")[2] for _, what in problems] == [
+        "WACZ files are nested over 4 deep",
+        "the WACZ unpacks to over 200 times its size",
+    ]
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_no_damage_to_a_wacz_raises_an_error_or_changes_a_page(method):
+    whole = zipped({"archive/a.warc": RECORDS[0]}, method)
+    for at in range(4, len(whole)):
+        for flipped in (0x01, 0x80):  # among them encryption, and methods that do not exist
+            harmed = whole[:at] + bytes([whole[at] ^ flipped]) + whole[at + 1 :]
+            (found,) = wacz.read_wacz(io.BytesIO(harmed), 10**6, b"", is_remote=False)
+            assert isinstance(found, Damage) or found.body == PAGE
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        PureWindowsPath(r"C:\data\a #1.warc.gz"),
+        PureWindowsPath(r"\\server\share\é%41.warc"),
+        PurePosixPath("/C:/data/a?.warc"),
+    ],
+)
+def test_a_path_comes_back_from_its_url_on_any_system(monkeypatch, path):
+    monkeypatch.setattr("webstudy.studies.census.archives.sources.Path", type(path))
+    assert ArchiveSource(path.as_uri()).path == path
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import groupby, islice
 from typing import NamedTuple, Protocol, TypeVar
-from urllib.parse import quote, unquote_to_bytes
+from urllib.parse import quote, unquote_to_bytes, urlsplit
 
 from webstudy.pages.urls import web_url
 from webstudy.studies.census.groupings import EVERYTHING, Grouping
@@ -147,11 +147,11 @@ def _chosen_ids(db: sqlite3.Connection, max_pages: int, period: Grouping) -> Ite
 
 def _with_web_urls(site: str, pages: list[_StoredPage]) -> Iterator[_StoredPage]:
     """Spells each URL as a crawl would. A saved file gets the one that it has in a mirror."""
-    files = [page.url.removeprefix("file://") for page in pages if page.url.startswith("file:")]
+    files = [urlsplit(page.url).path for page in pages if page.url.startswith("file:")]
     top = posixpath.commonpath(map(posixpath.dirname, files)) if files else ""
     for page in pages:
         if page.url.startswith("file:"):
-            path = posixpath.relpath(page.url.removeprefix("file://"), top)
+            path = posixpath.relpath(urlsplit(page.url).path, top)
             url = f"http://{_as_host(site)}/{quote(unquote_to_bytes(path), _LITERAL_IN_A_URL)}"
         else:  # old archives hold URLs that today's standard rejects
             url = web_url(page.url) or f"http://{_as_host(site)}/{quote(page.url)}"

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from enum import Enum, auto
 from pathlib import Path
 from typing import NamedTuple
-from urllib.parse import unquote_to_bytes
+from urllib.parse import unquote_to_bytes, urlsplit
 
 from webstudy.pages.compression import StreamEnd, gunzip_if_gzipped
 from webstudy.pages.headers import XHTML
@@ -64,10 +64,7 @@ class ArchiveSource(NamedTuple):
     @property
     def path(self) -> Path | None:
         """The file on disk, or None for a URL and for the sample."""
-        if not self.location.startswith("file://"):
-            return None
-        # A file's name is bytes, which need not be UTF-8.
-        return Path(os.fsdecode(unquote_to_bytes(self.location.removeprefix("file://"))))
+        return _path_of(self.location) if self.location.startswith("file:") else None
 
     @property
     def name(self) -> str:
@@ -135,6 +132,16 @@ def url_fingerprint(url: str) -> str:
     """A new password leaves a source the same. A key may tell files apart, so it is hashed."""
     url = without_logins(url)
     return url if without_secrets(url) == url else hashlib.sha256(url.encode()).hexdigest()
+
+
+def _path_of(file_url: str) -> Path:
+    """Undoes `Path.as_uri`. `url2pathname` would lose a share's host, and a name not in UTF-8."""
+    parts = urlsplit(file_url)
+    path = os.fsdecode(unquote_to_bytes(parts.path))
+    if parts.netloc:
+        return Path(f"//{os.fsdecode(unquote_to_bytes(parts.netloc))}{path}")
+    without_slash = Path(path.removeprefix("/"))
+    return without_slash if without_slash.drive else Path(path)
 
 
 def _matches(path: Path) -> list[Path]:

@@ -5,7 +5,7 @@ import posixpath
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from urllib.parse import unquote
+from urllib.parse import unquote, urlsplit
 
 from webstudy.items import Link, Resource
 from webstudy.studies.links.checking.folder import Folder
@@ -51,7 +51,7 @@ class LooseFiles(Folder):
 
     def extract(self, resource: Resource, name: str, body: bytes) -> None:
         path = Path(os.path.normpath(self.tree.root / name))
-        page = Resource(_ON_DISK + path.as_uri().removeprefix("file://"))
+        page = Resource(_ON_DISK + urlsplit(path.as_uri()).path)
         page.media_type = resource.media_type
         if is_markdown(name):
             markdown.read(page, body)
@@ -101,7 +101,7 @@ class LooseFiles(Folder):
         if not address.startswith(f"{_ON_DISK}/"):
             return join_path(self._roots.get(source, ""), self.path_of(address) or "")
         absolute = unquote(address.removeprefix(_ON_DISK), errors="surrogateescape")
-        top = unquote(self.tree.root.as_uri().removeprefix("file://"), errors="surrogateescape")
+        top = unquote(urlsplit(self.tree.root.as_uri()).path, errors="surrogateescape")
         path = posixpath.relpath(absolute, top)
         if path == ".":
             return ""
