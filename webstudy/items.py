@@ -120,6 +120,21 @@ class RevisitedPage(NamedTuple):
     original_captured_at: str
 
 
+class RecordingPart(NamedTuple):
+    """What one file of a recording says of the whole, and how much of that was found in it."""
+
+    recording: str
+    """The id that all files of the recording have."""
+    census: str = ""
+    """The digest of the names, which the recordings of all shards have."""
+    shard: str = "1/1"
+    names: int = 0
+    """How many names the whole recording should hold."""
+    file: str = ""
+    found: int = 0
+    """How many names have all their records in this file."""
+
+
 @dataclass(frozen=True, slots=True)
 class SourceBatch:
     """The pages of a source between two checkpoints. They are stored together or not at all."""
@@ -135,6 +150,7 @@ class SourceBatch:
     names: tuple[SurveyedName, ...] = ()
     """In the recording of a live census, what became of each name. Their pages are captures."""
     revisits: tuple[RevisitedPage, ...] = ()
+    parts: tuple[RecordingPart, ...] = ()
 
 
 @dataclass(slots=True)

@@ -1,5 +1,6 @@
 """What a release has stored opens whole today: it reports, merges or resumes to its end."""
 
+import gzip
 import json
 import shutil
 import sqlite3
@@ -144,6 +145,14 @@ def test_a_recording_replays_without_a_request(web, old):
     run = old(source=old.folder / "recorded" / "archive", out="replayed")
     assert (run.status, run.summary["status"], web.hits) == (0, "complete", [])
     assert_same(run, "recorded")
+    (file,) = (old.folder / "recorded" / "archive").iterdir()
+    moved = old.folder / "moved.warc.gz"
+    shutil.copy(file, moved)
+    assert old(source=moved, out="moved").status == 0
+    plain = gzip.decompress(file.read_bytes())
+    last_name = plain.rindex(b"WARC/1.1\r\n", 0, plain.rindex(b"urn:webstudy:"))
+    file.write_bytes(gzip.compress(plain[:last_name]))
+    assert old(source=file, out="cut").summary["status"] == "incomplete"  # its store knows
 
 
 @later_releases

@@ -253,6 +253,44 @@ def test_a_truncated_page_is_counted_and_marked(field, coding, pack):
     assert (page.origin.truncated, page.body[:9999], damage) == (True, body[:9999], [])
 
 
+MEBIBYTE = b"<p>".ljust(2**20, b"x")
+CHUNKED = {"Transfer-Encoding": "chunked"}
+
+
+@pytest.mark.parametrize(
+    ("stored", "headers", "year", "body", "is_cut"),
+    [
+        (BODY, {"x-commoncrawl-ContentTruncated": "TruncatedInDownload"}, 2010, BODY, True),
+        (MEBIBYTE, {}, 2018, MEBIBYTE, True),
+        (MEBIBYTE, {}, 2020, MEBIBYTE, False),
+        (MEBIBYTE[1:], {}, 2018, MEBIBYTE[1:], False),
+        (BODY, {"Content-Length": 99}, 2020, BODY, True),
+        (b"<p></html>", {"Content-Length": 99}, 2020, b"<p></html>", False),
+        (
+            gzip.compress(BODY),
+            {"Content-Length": 99, "Content-Encoding": "gzip"},
+            2020,
+            BODY,
+            False,
+        ),
+        (b"3\r\n<p>\r\n9\r\nhel", CHUNKED, 2020, b"<p>hel", True),
+        (b"3\r\n<p>\r\n9", CHUNKED, 2020, b"<p>", True),
+        (b"3\r\n<p>\r\n0\r\n\r\n", CHUNKED, 2020, b"<p>", False),
+        (BODY, CHUNKED, 2020, BODY, False),
+    ],
+    ids=range(11),
+)
+def test_the_other_signs_of_a_cut(stored, headers, year, body, is_cut):
+    date = {"WARC-Date": f"{year}-01-01T00:00:00Z"}
+    (page,), damage = read(record(URL, stored, headers=headers, fields=date), 2**21)
+    assert (page.body == body, page.origin.truncated, damage) == (True, is_cut, [])
+
+
+def test_a_body_is_not_decompressed_without_end():
+    endless = record(URL, gzip.compress(BODY), headers={"Content-Encoding": "gzip," * 6})
+    assert read(endless) == ([], [f"{URL} was not counted: its Content-Encoding cannot be undone"])
+
+
 def test_a_body_that_lacks_only_its_checksum_is_marked_too():
     (page,), _ = read(record(URL, gzip.compress(BODY)[:-2], headers={"Content-Encoding": "gzip"}))
     assert (page.body, page.origin.truncated) == (BODY, True)

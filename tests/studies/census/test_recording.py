@@ -1,16 +1,32 @@
 """`record=1` keeps the evidence, from which the census can be repeated."""
 
 import gzip
+import io
+import re
 import shutil
+import zlib
+from functools import partial
 
+import brotli
 from warcio.archiveiterator import ArchiveIterator
 
 from tests.conftest import missing
 from tests.madeup import replies
 from tests.madeup.processes import wait_until
 from tests.madeup.replies import DATA_TABLE, Reply, in_turn, page, redirect, text
+from webstudy.items import RecordingPart
+from webstudy.pages.compression import zstd_module
+from webstudy.studies.census.archives.records import read_archive
+from webstudy.studies.census.recording.gaps import missing_names
 
 FILES = ("summary.csv", "sites.csv", "tables.csv", "failures.csv", "failed_pages.csv")
+CODINGS = {
+    "gzip": gzip.compress,
+    "deflate": zlib.compress,
+    "br": partial(brotli.compress, quality=1),
+    "zstd": zstd_module().compress,
+    "gzip, gzip": lambda body: gzip.compress(gzip.compress(body)),
+}
 SECRET = {"Set-Cookie": "session=SECRET", "X-Auth-Key": "SECRET"}
 
 
@@ -59,7 +75,45 @@ def test_a_recording_gives_the_very_figures_of_its_run(web, census):
     assert kept[0][0].rec_type == "warcinfo"
     statuses = {x.http_headers.get_statuscode() for x, _ in kept if x.rec_type == "response"}
     assert statuses == {"200", "203", "302", "404", "500"}
-    assert b"SECRET" not in gzip.decompress(next(copy.iterdir()).read_bytes())
+    plain = gzip.decompress(next(copy.iterdir()).read_bytes())
+    assert b"SECRET" not in plain
+    assert_any_loss_is_noticed(re.split(rb"(?=WARC/1\.1\r\n)", plain)[1:])
+
+
+def assert_any_loss_is_noticed(whole):
+    def gaps(*files):
+        found = (x for file in files for x in read_archive(io.BytesIO(b"".join(file)), 10**6))
+        return list(missing_names([each for each in found if isinstance(each, RecordingPart)]))
+
+    assert gaps(whole) == gaps(whole[:5], whole) == []
+    for at in range(len(whole)):
+        assert gaps(whole[:at] + whole[at + 1 :]), at
+        assert gaps(whole[: at or 1], whole[: at or 1]), at
+
+
+def test_a_replay_names_the_shards_that_it_lacks(web, census):
+    web.add("aaa.com", page())  # so one shard has no name
+    for number in "12":
+        census(names=["aaa.com"], record=1, shard=f"{number}/2", out=f"shard-{number}")
+    pattern = census.folder / "shard-*" / "archive"
+    assert census(source=pattern, out="both").status == 0
+    (census.folder / "shard-2" / "archive" / "census-00001.warc.gz").unlink()
+    lacking = census(source=pattern, out="lacking")
+    assert lacking.summary["faults"] == ["the sources lack the recording of 1 shard: 2/2"]
+    alone = census(source=census.folder / "shard-1" / "archive", out="alone")
+    assert (alone.status, "is of shard 1/2" in alone.stdout) == (0, True)
+
+
+def test_a_cut_compressed_page_is_marked_live_and_replayed(web, census):
+    body = page(body="".join(f"<p>{n * n}{DATA_TABLE}" for n in range(2000))).encode()
+    for name, (coding, pack) in zip("abcde", CODINGS.items(), strict=True):
+        web.add(f"aa{name}.com", Reply(pack(body)[:-300], 200, {"Content-Encoding": coding}))
+    web.add("aaf.com", Reply(gzip.compress(body), 200, {"Content-Encoding": "gzip"}))
+    live = census(range="aaa-aaf", record=1)
+    again = census(source=live.folder / "archive", out="again")
+    for run in (live, again):
+        assert [row["truncated"] for row in run.rows("pages.csv")] == list("111110")
+    assert (again.status, files(again)) == (0, files(live))
 
 
 def test_a_recording_survives_kill_9(web, census):
@@ -74,18 +128,22 @@ def test_a_recording_survives_kill_9(web, census):
     (file,) = (census.folder / "run" / "archive").iterdir()
     file.write_bytes(file.read_bytes() * 2 + b"\x1f\x8b")  # as if killed before the store took it
 
-    partial = census(source=file.parent, out="partial")
-    assert (partial.status, files(partial)["tables.csv"]) == (
-        0,
+    so_far = census(source=file.parent, out="partial")
+    assert (so_far.status, files(so_far)["tables.csv"]) == (
+        3,
         files(census.report())["tables.csv"],
     )
-    assert "unfinished, and lacks 3 names" in partial.stdout
+    assert "should hold 6 names, but the sources have 3 in full" in so_far.stdout
     assert census(range="aaa-aaf").status == 2  # without record=1 there would be gaps
 
     resumed = census(**arguments)
     again = census(source=shutil.copytree(file.parent, census.folder / "copy"), out="again")
     assert (again.status, files(again)) == (0, files(resumed))
     assert again.summary["total"]["pages"] == 18
+
+    last = census(source=census.folder / "copy" / "*2.warc.gz", out="last")
+    assert (last.status, last.summary["status"]) == (3, "incomplete")
+    assert census.report(out="last").summary["faults"] == last.summary["faults"]
 
 
 def test_rendered_pages_are_repeated_without_a_browser(web, census):

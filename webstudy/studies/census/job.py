@@ -24,7 +24,6 @@ from webstudy.studies.census.measuring.measures_file import read_measures
 from webstudy.studies.census.names import Target, letter_range, read_target
 from webstudy.studies.census.pages import Analysis
 from webstudy.studies.census.picking import PICK_RULES, SPREAD
-from webstudy.studies.census.recording.files import notes_on_recordings
 from webstudy.studies.census.shards import WHOLE, Shard
 from webstudy.tables.classifier.model import bundled_model, load_model
 
@@ -249,8 +248,7 @@ def _read_input(
             sources, fingerprint, headings = read_source_list(source, common_crawl_url, by_folder)
         except (OSError, ValueError) as error:
             raise arguments.bad("source", _error_reason(error)) from None
-        notes = notes_on_recordings(filter(None, (source.path for source in sources)))
-        job = CensusJob(given, analysis, sources=sources, fingerprint=fingerprint, notes=notes)
+        job = CensusJob(given, analysis, sources=sources, fingerprint=fingerprint)
         return replace(job, headings=headings, max_pages=arguments.count("max_pages", 0))
     max_pages = arguments.count("max_pages", 10)
     given["max_pages"] = str(max_pages)

@@ -13,7 +13,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from webstudy import __version__
-from webstudy.items import CountedPage, Problem, RevisitedPage, SourceBatch, SurveyedName
+from webstudy.items import (
+    CountedPage,
+    Problem,
+    RecordingPart,
+    RevisitedPage,
+    SourceBatch,
+    SurveyedName,
+)
 from webstudy.pages import signs
 from webstudy.pages.urls import with_login_of
 from webstudy.runs.errors import BadInput
@@ -46,7 +53,7 @@ Of the names that land on a site, the one that equals it owns it, or else the fi
 
 KEPT_DOUBTS = "kept_doubts"
 
-READER_VERSION = 3
+READER_VERSION = 4
 """The version of the archive reader.
 
 A checkpoint is a number of items read from an archive. Raise this version whenever the reader comes
@@ -237,6 +244,12 @@ class CensusStore(RunStore):
                 self._add_tables(self._add_page(site, batch.source, position, page))
             self._add_problems(batch.problems, source=batch.source)
             self.db.executemany(_INSERT_REVISIT, [(batch.source, *x) for x in batch.revisits])
+            if batch.parts:
+                self.note(recording_parts=sorted({*self.recording_parts(), *batch.parts}))
+
+    def recording_parts(self) -> list[RecordingPart]:
+        """Returns what was found in each file of a recording among the sources."""
+        return list(map(RecordingPart._make, self.fact("recording_parts") or ()))
 
     def save_faults(self, faults: Sequence[str]) -> None:
         """Stores what went wrong in the latest run, so that a later report can still say it."""

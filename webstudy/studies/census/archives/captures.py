@@ -3,14 +3,13 @@
 A *capture* is a record of one fetch of a URL. Its headers decide whether its body is read at all.
 """
 
-import io
 import re
 import sys
 from typing import NamedTuple
 
-from webstudy.items import SurveyedName
+from webstudy.items import RecordingPart, SurveyedName
 from webstudy.pages.bodies import looks_complete
-from webstudy.pages.compression import StreamEnd, decompress, is_compressed
+from webstudy.pages.compression import MAX_CODINGS, StreamEnd, decompress, is_compressed
 from webstudy.pages.file_types import GZIP_MAGIC, ZSTD_MAGIC
 from webstudy.pages.headers import (
     HTML_TYPES,
@@ -38,7 +37,7 @@ from webstudy.studies.census.archives.headers import (
 )
 from webstudy.studies.census.archives.stream import ArchiveStream
 from webstudy.studies.census.pages import FetchedPage, Origin
-from webstudy.studies.census.recording import NAME_HEADER
+from webstudy.studies.census.recording import NAME_HEADER, RECORDING_HEADER
 from webstudy.studies.census.recording.replay import NamedPage, Replay
 
 _NOT_MODIFIED = 304
@@ -49,8 +48,12 @@ _EMPTY_BODY_DIGESTS = (
 
 CAPTURE_TYPES = ("response", "resource", "revisit")
 
-_MAX_RECORDED = 512 * 1024 * 1024
-_CHUNK_SIZE = re.compile(rb"[ \t]*[0-9a-fA-F]+[ \t]*(?:;[^\r\n]*)?\r\n")
+_MAX_RECORDED = 64 * 1024 * 1024
+# Common Crawl cut bodies at this size, and until that month did not always mark them.
+_SILENT_CUT_BYTES = 1024 * 1024
+_SILENT_CUTS_UNTIL = "2019-11"
+_CHUNK_SIZE = re.compile(rb"[ \t]*([0-9a-fA-F]{1,16})[ \t]*(?:;[^\r\n]*)?\r\n")
+_CUT_CHUNK_SIZE = re.compile(rb"[0-9a-fA-F]{0,16}\r?")
 _CONTROL = re.compile(rb"[\x01-\x08\x0b\x0e-\x1a\x1c-\x1f]")
 _UTF_16 = (b"\xff\xfe", b"\xfe\xff")
 _MAGIC = {"gzip": GZIP_MAGIC[:2], "x-gzip": GZIP_MAGIC[:2], "zstd": ZSTD_MAGIC}
@@ -73,8 +76,8 @@ class Revisit(NamedTuple):
     """The original capture's URL and `captured_at`, as far as the record gives them."""
 
 
-Content = FetchedPage | Revisit | NamedPage | SurveyedName | Damage
-"""What an archive holds. A `SurveyedName` comes only from the recording of a live census."""
+Content = FetchedPage | Revisit | NamedPage | SurveyedName | RecordingPart | Damage
+"""What an archive holds. Only the recording of a live census has names, and is a part."""
 
 
 class OpenRecord(NamedTuple):
@@ -91,7 +94,11 @@ class OpenRecord(NamedTuple):
     def read(self, max_bytes: int, replay: Replay) -> tuple[Content | None, RecordBlock]:
         """Consumes the block. Gives what it holds for the census, if anything, and the block."""
         name = self.header.fields.first(NAME_HEADER.lower())
-        return self._read_recorded(name, replay) if name else self._read_capture(max_bytes)
+        if name:  # the live census may have allowed larger pages than this one does
+            return self._read_recorded(name, replay, max(max_bytes, _MAX_RECORDED))
+        if self.header.kind == "warcinfo":
+            replay.begin_file(self.header.fields.first(RECORDING_HEADER.lower()))
+        return self._read_capture(max_bytes)
 
     def _read_capture(
         self, max_bytes: int
@@ -129,25 +136,30 @@ class OpenRecord(NamedTuple):
             http = http_head(self.stream.peek(min(self.length, MAX_HEADER_BYTES)))
         return http
 
-    def _read_recorded(self, name: str, replay: Replay) -> tuple[Content | None, RecordBlock]:
-        """Reads a record that a live census wrote, and whose size that census has checked."""
+    def _read_recorded(
+        self, name: str, replay: Replay, max_bytes: int
+    ) -> tuple[Content | None, RecordBlock]:
+        """Reads a record that a live census wrote."""
         header = self.header
         record_id = header.fields.first("warc-record-id")
         if header.kind == "response" and replay.wants(record_id):
-            page, block = self._read_capture(_MAX_RECORDED)
+            page, block = self._read_capture(max_bytes)
             if not isinstance(page, FetchedPage):
                 return page, block
             # The live census knew even a Wayback page by the URL and the time of its request.
             origin = page.origin._replace(captured_at=utc_time(header.date))
             return replay.served(record_id, page._replace(url=header.url, origin=origin)), block
-        if self.length > _MAX_RECORDED:
-            raise DamagedRecord("its length is absurd")
-        block = read_block(self.stream, self.length, self.start, is_wanted=True)
+        is_wanted = header.kind == "metadata" or replay.wants(record_id)
+        if is_wanted and self.length > max_bytes:
+            raise DamagedRecord("it is larger than DOWNLOAD_MAXSIZE")
+        block = read_block(self.stream, self.length, self.start, is_wanted)
         if block.missing:
             raise DamagedRecord("it is cut short")
+        if not is_wanted:
+            replay.note_found(record_id)
+            return None, block
         if header.kind != "metadata":
-            rendered = replay.rendered(block.data) if replay.wants(record_id) else None
-            return rendered, block
+            return replay.rendered(record_id, block.data), block
         try:
             return replay.begin_name(block.data), block
         except ValueError as error:
@@ -200,11 +212,9 @@ def _page_of(
         return Damage(f"{header.url} was not counted: it is larger than DOWNLOAD_MAXSIZE")
     fields = header.fields
     url, captured_at = original_capture(header.url, header.date)
-    is_marked_truncated = bool(fields.all("warc-truncated") or fields.all("warc-segment-number"))
+    is_cut = _is_marked_truncated(header, http) or _ends_early(payload, captured_at)
     digest = normalised_digest(fields.first("warc-payload-digest"))
-    origin = Origin(
-        captured_at, is_marked_truncated or payload.is_partial, place.source, place.offset, digest
-    )
+    origin = Origin(captured_at, is_cut, place.source, place.offset, digest)
     return FetchedPage(url, content_type, payload.body, origin=origin, head=bytes(http.fields))
 
 
@@ -214,31 +224,67 @@ def _has_whole_page(block: RecordBlock, body: bytes, http: HttpHead) -> bool:
     return block.is_terminated and (has_its_length or looks_complete(body, "text/html"))
 
 
+def _is_marked_truncated(header: RecordHeader, http: HttpHead) -> bool:
+    """True if the archiver says that it has cut the body, as Common Crawl's ARC files also do."""
+    marks = header.fields.all("warc-truncated") + header.fields.all("warc-segment-number")
+    return bool(marks or http.fields.all("x-commoncrawl-contenttruncated"))
+
+
 class _Payload(NamedTuple):
     """A body as a browser would parse it."""
 
     body: bytes
     is_partial: bool = False
     """True if its compressed data ended early."""
+    is_short: bool = False
+    """True if it ended before its length or its last chunk, and no compression vouches for it."""
+
+
+def _ends_early(payload: _Payload, captured_at: str) -> bool:
+    """True if a body was cut. Servers state wrong lengths, so one that ends well is whole."""
+    is_at_the_limit = len(payload.body) == _SILENT_CUT_BYTES and captured_at < _SILENT_CUTS_UNTIL
+    is_in_doubt = payload.is_short or is_at_the_limit
+    return payload.is_partial or (is_in_doubt and not looks_complete(payload.body, "text/html"))
 
 
 def _decode_payload(body: bytes, http: HeaderFields, max_bytes: int) -> _Payload | None:
     """Undoes chunking and compression, up to a byte past `max_bytes`. Gives None if corrupt."""
     transfer = _codings(http, "transfer-encoding")
-    if "chunked" in transfer and _CHUNK_SIZE.match(body):
-        from warcio.bufferedreaders import ChunkedDataReader  # it is slow to import
-
-        body = ChunkedDataReader(io.BytesIO(body)).read()
+    codings = list(filter(is_compressed, _codings(http, "content-encoding") + transfer))
+    if len(codings) > MAX_CODINGS:
+        return None
+    if "chunked" in transfer:
+        body, is_short = _without_chunks(body)
+    else:
+        length = http.first("content-length")
+        is_short = length.isdecimal() and len(length) < 19 and len(body) < int(length)
     is_partial = False
-    for coding in reversed(_codings(http, "content-encoding") + transfer):
+    for coding in reversed(codings):
         if len(body) > max_bytes:
             break
-        if is_compressed(coding) and not _is_already_decoded(body, coding):
+        is_short = False  # the length is that of the compressed body, which shows its own end
+        if not _is_already_decoded(body, coding):
             body, end = decompress(body, coding, max_bytes, needs_checksum=True)
             if end is StreamEnd.CORRUPT:
                 return None
             is_partial = is_partial or end is StreamEnd.TRUNCATED
-    return _Payload(body, is_partial)
+    return _Payload(body, is_partial, is_short)
+
+
+def _without_chunks(body: bytes) -> tuple[bytes, bool]:
+    """Joins a body's chunks, and says if they broke off. What is no chunk is kept as it is."""
+    joined = bytearray()
+    at = 0
+    while line := _CHUNK_SIZE.match(body, at):
+        size = int(line[1], 16)
+        if not size:
+            return bytes(joined), False
+        at = min(line.end() + size, len(body))
+        joined += body[line.end() : at]
+        at += 2 * body.startswith(b"\r\n", at)
+    if at and _CUT_CHUNK_SIZE.fullmatch(body, at):
+        return bytes(joined), True
+    return bytes(joined) + body[at:], False
 
 
 def _codings(http: HeaderFields, name: str) -> list[str]:

@@ -6,13 +6,15 @@ from contextlib import AbstractContextManager
 from importlib import resources
 from typing import IO, Any
 
+from webstudy.items import RecordingPart
 from webstudy.pages.file_types import ZIP_MAGIC
 from webstudy.runs.limits import read_limited
 from webstudy.studies.census.archives import formats
 from webstudy.studies.census.archives.records import Content, Damage, read_archive
 from webstudy.studies.census.archives.sources import SAMPLE, ArchiveSource
 from webstudy.studies.census.pages import FetchedPage, Origin
-from webstudy.studies.census.recording.files import stored_size
+from webstudy.studies.census.recording import UNLABELLED
+from webstudy.studies.census.recording.files import labelled_by_its_store, stored_size
 
 OpenUrl = Callable[[str], AbstractContextManager[IO[bytes]]]
 """Opens the body at a URL. It raises FileNotFoundError, or `Unreachable` for other failures."""
@@ -37,7 +39,16 @@ def contents_of(source: ArchiveSource, open_url: OpenUrl, max_bytes: int) -> Ite
             yield _saved_page(source, facts, read_limited(file, max_bytes), max_bytes)
         else:
             stored = _limited(file, size) if size else file
-            yield from _read_warc_or_wacz(stored, max_bytes, source.is_remote)
+            for content in _read_warc_or_wacz(stored, max_bytes, source.is_remote):
+                yield _labelled(content, source) if isinstance(content, RecordingPart) else content
+
+
+def _labelled(part: RecordingPart, source: ArchiveSource) -> RecordingPart:
+    """Gives an id to a recording of version 1: that of its store, or else one by its counts."""
+    if part.recording != UNLABELLED:
+        return part
+    known = source.path and labelled_by_its_store(part, source.path)
+    return known or part._replace(recording=f"{UNLABELLED} {part.names} {part.found}")
 
 
 def _read_warc_or_wacz(file: IO[bytes], max_bytes: int, is_remote: bool) -> Iterator[Content]:

@@ -10,7 +10,15 @@ from itertools import islice
 from typing import NamedTuple
 
 from webstudy import __version__
-from webstudy.items import Capture, CountedPage, Problem, RevisitedPage, SourceBatch, SurveyedName
+from webstudy.items import (
+    Capture,
+    CountedPage,
+    Problem,
+    RecordingPart,
+    RevisitedPage,
+    SourceBatch,
+    SurveyedName,
+)
 from webstudy.pages.urls import host_of, site_of, web_url
 from webstudy.runs.errors import CannotContinue, Unreachable
 from webstudy.runs.formatting import printable
@@ -46,13 +54,14 @@ class Segment(NamedTuple):
     problems: list[tuple[int, Problem]]
     names: list[SurveyedName]
     revisits: list[RevisitedPage]
+    parts: list[RecordingPart]
     start: int
     checkpoint: int
     finished: bool
 
     @classmethod
     def empty(cls, source: int, position: int) -> "Segment":
-        return cls(source, [], [], [], [], position, position, False)
+        return cls(source, [], [], [], [], [], position, position, False)
 
 
 class Workload:
@@ -148,12 +157,15 @@ class ArchiveCounter:
 
     def _add(
         self,
-        content: FetchedPage | Revisit | NamedPage | SurveyedName,
+        content: FetchedPage | Revisit | NamedPage | SurveyedName | RecordingPart,
         source: ArchiveSource,
         position: int,
         segment: Segment,
         workload: Workload,
     ) -> None:
+        if isinstance(content, RecordingPart):
+            segment.parts.append(content)
+            return
         if isinstance(content, SurveyedName):
             if self.shard.has(content.name):
                 segment.names.append(content)
@@ -195,6 +207,7 @@ class ArchiveCounter:
             segment.finished,
             tuple(segment.names),
             tuple(segment.revisits),
+            tuple(segment.parts),
         )
 
     def _count_page(self, reader: PageReader, site: str, page: FetchedPage) -> _PageCount:

@@ -115,6 +115,9 @@ class _ArchiveReader:
                 break
         if self._derived_format and not self._has_captures:
             yield Damage(formats.unsupported_message(self._derived_format))
+        parts, gaps = self._replay.finish()
+        yield from map(Damage, gaps)
+        yield from parts
 
     def _damage_between_records(self, error: str, junk: int) -> Damage:
         after = f"after {self._last_record}"

@@ -2,6 +2,7 @@
 
 import io
 from dataclasses import dataclass
+from itertools import islice
 
 from webstudy.items import CountedPage, FailedPage, Problem, SurveyedName
 from webstudy.pages.urls import web_url
@@ -26,6 +27,8 @@ from webstudy.studies.census.shared_pages import is_same_page
 
 PARTLY_READ = "only a part of its index was read"
 """How the `detail` of a name begins if it has more blocks than are read."""
+
+_MAX_CONTENTS = 3  # a page, with any damage before it and after it
 
 
 @dataclass(frozen=True)
@@ -189,7 +192,8 @@ class CrawlSurvey:
         if capture.length > max_bytes + MAX_HEADER_BYTES:
             raise _NotCounted("it is larger than DOWNLOAD_MAXSIZE", "limit")
         part = await server.read(capture.filename, capture.offset, capture.length)
-        contents = list(read_archive(io.BytesIO(part.data), max_bytes))
+        # A small record may unpack to any number of pages, which must not all be held.
+        contents = list(islice(read_archive(io.BytesIO(part.data), max_bytes), _MAX_CONTENTS))
         damage = [each.what for each in contents if isinstance(each, Damage)]
         page = next((each for each in contents if isinstance(each, FetchedPage)), None)
         if page is None:

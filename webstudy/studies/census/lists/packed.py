@@ -8,6 +8,7 @@ from webstudy.pages.compression import StreamEnd, decompress
 from webstudy.pages.file_types import GZIP_MAGIC, ZIP_MAGIC
 from webstudy.runs.formatting import printable
 from webstudy.runs.limits import read_limited
+from webstudy.studies.census.archives.zip_members import open_member
 
 _NO_LIST = re.compile(r"(?:^|/)(?:\.[^/]*|(?:readme|licen[cs]e)[^/]*|)$", re.IGNORECASE)
 _MEMBERS_NAMED = 3
@@ -33,7 +34,7 @@ def _only_member(data: bytes, max_bytes: int) -> bytes:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             members = [name for name in archive.namelist() if not _NO_LIST.search(name)]
             if len(members) == 1:
-                with archive.open(members[0]) as member:
+                with open_member(archive, archive.getinfo(members[0])) as member:
                     return read_limited(member, max_bytes)
     except Exception as error:  # each method of compression has errors of its own
         raise ValueError(f"it cannot be unpacked: {error}") from None

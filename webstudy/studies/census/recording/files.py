@@ -7,20 +7,23 @@ size of the file. Whatever lies beyond that size belongs to a name that is still
 import json
 import os
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+import uuid
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from webstudy.items import RecordingPart
 from webstudy.runs.errors import CannotContinue
-from webstudy.runs.formatting import counted
 from webstudy.runs.store import RunStore, disk_errors
 from webstudy.studies.census.schema import CENSUS_FORMAT
+from webstudy.studies.census.shards import Shard
 
 FOLDER = "archive"
 MAX_FILE_BYTES = 1_000_000_000
 
 _SIZES_FACT = "archive"
+_LABEL_FACT = "recording"
 
 
 class RecordingFiles:
@@ -35,6 +38,11 @@ class RecordingFiles:
         with disk_errors(self._folder):
             for name, size in self._sizes.items():
                 self._truncate(self._folder / name, size)
+        self._label = store.fact(_LABEL_FACT) or self._new_label()
+        if not self._label["names"] and not any(self._sizes.values()):
+            # A shard with no names leaves a file too, or a replay would miss it.
+            with self.adding(()) as facts, store.transaction():
+                store.note(**facts)
 
     @contextmanager
     def adding(self, records: Sequence[bytes]) -> Iterator[dict[str, object]]:
@@ -59,6 +67,22 @@ class RecordingFiles:
                 raise
         self._sizes[path.name] = size + len(data)
 
+    def _new_label(self) -> dict[str, Any]:
+        """Stores what each file says of the recording. Names of version 1 are not among its own."""
+        store = self._store
+        (names,) = store.db.execute(
+            "SELECT count() FROM names WHERE outcome = 'pending'"
+        ).fetchone()
+        label = {
+            "recording": str(uuid.uuid4()),
+            "census": store.fact("identity")["the names"],
+            "shard": str(Shard(*store.fact("shard"))),
+            "names": names,
+        }
+        with store.transaction():
+            store.note(**{_LABEL_FACT: label})
+        return label
+
     def _new_file(self) -> Path:
         self._folder.mkdir(exist_ok=True)
         number = len(self._sizes) + 1
@@ -73,7 +97,7 @@ class RecordingFiles:
         # `writing` imports Scrapy, which the workers that read a recording start sooner without.
         from webstudy.studies.census.recording.writing import warcinfo_record
 
-        return warcinfo_record(file_name, self._user_agent)
+        return warcinfo_record(file_name, self._user_agent, self._label)
 
     def _truncate(self, path: Path, size: int) -> None:
         """Cuts a file to its committed size, or raises `CannotContinue` if it is shorter."""
@@ -90,20 +114,27 @@ class RecordingFiles:
 
 def stored_size(path: Path) -> int | None:
     """Returns a recording file's committed size, or None if it is not in its run's folder."""
-    sizes = _query_its_store(path, f"SELECT json FROM facts WHERE key = '{_SIZES_FACT}'")
-    return json.loads(sizes).get(path.name) if sizes else None
+    size: int | None = (_fact_of_its_store(path, _SIZES_FACT) or {}).get(path.name)
+    return size
 
 
-def notes_on_recordings(paths: Iterable[Path]) -> list[str]:
-    """Returns a note for each recording among the files whose census is unfinished."""
-    one_per_folder = {path.parent: path for path in paths if path.name.startswith("census-")}
-    notes = []
-    for path in one_per_folder.values():
-        pending = _query_its_store(path, "SELECT count() FROM names WHERE outcome = 'pending'")
-        if pending and stored_size(path) is not None:
-            names = counted(pending, "name")
-            notes.append(f"The census that was recorded is unfinished, and lacks {names}.")
-    return notes
+def labelled_by_its_store(part: RecordingPart, path: Path) -> RecordingPart | None:
+    """Says of a file of version 1 what a later one says of itself, if it lies beside its store."""
+    if stored_size(path) is None:
+        return None
+    shard = str(Shard(*_fact_of_its_store(path, "shard")))
+    census = _fact_of_its_store(path, "identity")["the names"]
+    started = _fact_of_its_store(path, "runs")[0]["started"]
+    # A later release may have resumed the census, and then its files account for the rest.
+    rest = (_fact_of_its_store(path, _LABEL_FACT) or {"names": 0})["names"]
+    names = _query_its_store(path, "SELECT count() FROM names") - rest
+    return RecordingPart(f"{started} {census} {shard}", census, shard, names, path.name, part.found)
+
+
+def _fact_of_its_store(path: Path, key: str) -> Any:
+    return json.loads(
+        _query_its_store(path, f"SELECT json FROM facts WHERE key = '{key}'") or "null"
+    )
 
 
 def _query_its_store(path: Path, query: str) -> Any:

@@ -15,7 +15,7 @@ from webstudy import __version__
 from webstudy.items import Problem, SurveyedName
 from webstudy.pages.headers import REDIRECTS, status_text
 from webstudy.pages.scripts import RENDERED_TYPE, Rendering
-from webstudy.studies.census.recording import FACTS, FORMAT, NAME_HEADER, VERSION
+from webstudy.studies.census.recording import FACTS, FORMAT, NAME_HEADER, RECORDING_HEADER, VERSION
 
 _COMPRESSION_LEVEL = 3
 _GZIP_WBITS = 31
@@ -67,17 +67,18 @@ class Recorder:
         self, result: SurveyedName, counted: list[RecordedPage], not_counted: list[Problem]
     ) -> tuple[bytes, ...]:
         """Returns all records: the metadata, then what was not counted, then the pages in order."""
+        page_ids = [each for page in counted for each in (page.response, page.conversion) if each]
+        other_ids = [each for each in self._records if each not in page_ids]
         facts = {"format": FORMAT, "version": VERSION} | {x: getattr(result, x) for x in FACTS}
         facts |= self._rule
         facts["home_hash"] = result.home_hash
         facts["pages"] = [page._asdict() for page in counted]
+        facts["other_records"] = other_ids
         facts["failed_pages"] = [page._asdict() for page in result.failed_pages]
         facts["problems"] = [problem._asdict() for problem in not_counted]
         # With a page's URL, pywb would replay this record in place of the page.
         urn = f"urn:webstudy:{self._name}"
         metadata = _record("metadata", urn, json.dumps(facts).encode(), _JSON)
-        page_ids = [each for page in counted for each in (page.response, page.conversion) if each]
-        other_ids = [each for each in self._records if each not in page_ids]
         records = (self._records[each] for each in other_ids + page_ids)
         return self._with_name(metadata), *records
 
@@ -92,14 +93,16 @@ class Recorder:
         return _compressed(record)
 
 
-def warcinfo_record(file_name: str, user_agent: str) -> bytes:
+def warcinfo_record(file_name: str, user_agent: str, label: dict[str, object]) -> bytes:
     """Returns the compressed record with which each file of a recording begins."""
     fields = {
         "software": f"webstudy/{__version__}",
         "format": "WARC File Format 1.1",
         "http-header-user-agent": user_agent,
     }
-    return _compressed(_writer(None).create_warcinfo_record(file_name, fields))
+    record = _writer(None).create_warcinfo_record(file_name, fields)
+    record.rec_headers.add_header(RECORDING_HEADER, json.dumps(label | {"file": file_name}))
+    return _compressed(record)
 
 
 def _compressed(record: Any) -> bytes:

@@ -44,6 +44,8 @@ def print_summary(summary: CensusSummary, folder: Path, launch: Launch, terminal
         terminal.say(f"{counted(summary.problem_count, 'problem')} in all: see problems.csv")
     for note in summary.notes:
         terminal.say(f"Note: {note}")
+    for gap in summary.gaps:
+        terminal.say(f"Incomplete: {gap}.")
     work = summary.progress
     if work.pending:
         terminal.say(f"Incomplete: {work.pending:,} of {work.total:,} {work.unit} are pending.")

@@ -17,7 +17,10 @@ _PER_SHARD_ARGUMENTS = ("shard", "out", "cluster")
 _TABLES_WITHOUT_IDS = ("failed_pages", "revisits", "listings")
 _TABLES = ("facts", "names", "sources", "pages", "tables", "problems", *_TABLES_WITHOUT_IDS)
 _MAX_MISSING_SHOWN = 30
-_SHARED_FACTS = ("identity", "classifier", "extract", "render", "listed", "headings", "measures")
+_SHARED_FACTS = (
+    *("identity", "classifier", "extract", "render", "listed", "headings", "measures"),
+    "recording_parts",
+)
 
 _NOTE_ON_MIXED_RELEASES = (
     "Some shards were begun by an earlier release. They count a page under each of its URLs, "

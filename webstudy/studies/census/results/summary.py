@@ -15,6 +15,7 @@ from webstudy.studies.census.groupings import EVERYTHING, PAGE_FACTS
 from webstudy.studies.census.labelling.correction import Correction, load_correction
 from webstudy.studies.census.live.outcomes import MEANINGS, PENDING
 from webstudy.studies.census.previews import EXAMPLES_PER_PAIR, VerdictPair, site_rank
+from webstudy.studies.census.recording.gaps import missing_names, missing_shards, only_shard
 from webstudy.studies.census.results import queries
 from webstudy.studies.census.results.accessibility import AccessibilitySummary, sum_up_accessibility
 from webstudy.studies.census.results.charts import ReportSections
@@ -25,6 +26,7 @@ from webstudy.studies.census.results.lead import Lead, leads
 from webstudy.studies.census.results.page_rule import page_rule
 from webstudy.studies.census.revisits import revisits_without_original
 from webstudy.studies.census.schema import CENSUS_FORMAT
+from webstudy.studies.census.shards import WHOLE, Shard
 from webstudy.studies.census.store import CensusStore, WorkDone
 from webstudy.tables.classifier.model import bundled_model, is_bundled
 
@@ -160,6 +162,8 @@ class CensusSummary:
     """What a reader must know before believing the figures."""
     faults: list[str]
     """Why the census is incomplete: a stop, or a fault such as an export that failed."""
+    gaps: list[str]
+    """Those of the faults that say what a recording among the sources lacks."""
 
     @property
     def rows(self) -> list[GroupRow]:
@@ -206,6 +210,8 @@ def summarise(store: CensusStore, totals: Totals, faults: Sequence[str]) -> Cens
         notes.append(f"Everything is counted, but the run did not complete: {faults[0]}.")
     if not faults and progress.pending:
         faults = store.fact("faults") or [_UNFINISHED_FAULT]
+    gaps, notes_on_recordings = ([], []) if progress.pending else _check_recordings(store)
+    notes += notes_on_recordings
     orphans = revisits_without_original(store.db)
     if orphans and not progress.pending:
         notes.append(
@@ -244,8 +250,21 @@ def summarise(store: CensusStore, totals: Totals, faults: Sequence[str]) -> Cens
         correction=correction,
         doubts=doubts_of(store),
         notes=notes,
-        faults=list(dict.fromkeys(faults)),
+        faults=list(dict.fromkeys([*faults, *gaps])),
+        gaps=gaps,
     )
+
+
+def _check_recordings(store: CensusStore) -> tuple[list[str], list[str]]:
+    """Returns the faults and the notes on what the recordings among the sources lack."""
+    parts = store.recording_parts()
+    gaps = list(missing_names(parts))
+    shard = only_shard(parts)
+    replayed = Shard(*store.fact("shard"))
+    asks_for_several = not {"*", ","}.isdisjoint(store.fact("arguments").get("source", ""))
+    if shard and replayed == WHOLE and not asks_for_several:
+        return gaps, [f"This recording is of shard {shard}, and not of the whole census."]
+    return [*gaps, *missing_shards(parts, replayed)], []
 
 
 def _classifier_notes(used: list[str]) -> list[str]:
