@@ -52,6 +52,10 @@ def test_bytes_after_the_last_member_are_ignored():
     assert decompress(GZIPPED + b"\n<!-- cached -->", "gzip", len(TEXT)).is_complete
 
 
+def test_endless_empty_members_are_corrupt():
+    assert decompress(gzip.compress(b"") * 100_001, "gzip", 100).is_corrupt
+
+
 def test_the_text_before_a_wrong_checksum_is_kept():
     damaged = GZIPPED[:-8] + bytes(8)
     assert decompress(damaged, "gzip", len(TEXT)) == (TEXT, StreamEnd.CORRUPT)

@@ -24,6 +24,7 @@ _GZIP_ONLY = zlib_ng.MAX_WBITS | 16
 _GZIP_OR_ZLIB = zlib_ng.MAX_WBITS | 32
 _RAW_DEFLATE = -zlib_ng.MAX_WBITS
 _FIRST_FEED = 4096
+_MAX_MEMBERS = 100_000  # empty ones take time, and never reach a limit on size
 _LARGEST_LIMIT = 2**62  # one more than `sys.maxsize` would overflow in C
 
 
@@ -143,7 +144,7 @@ def _inflate(data: bytes, wbits: int, wanted: int, needs_checksum: bool = False)
     parts: list[bytes] = []
     room = wanted
     start = 0
-    while True:
+    for _ in range(_MAX_MEMBERS):
         decoder = zlib_ng.decompressobj(wbits)
         member = _read_member(decoder, GZIP.error, data, start, room)
         if member.is_corrupt:
@@ -161,6 +162,7 @@ def _inflate(data: bytes, wbits: int, wanted: int, needs_checksum: bool = False)
         following = data[start : start + len(GZIP_MAGIC)]
         if not following or not GZIP_MAGIC.startswith(following):
             return _result(parts, wanted, is_finished=True)
+    return Decompressed(b"".join(parts), StreamEnd.CORRUPT)
 
 
 class _Member(NamedTuple):
@@ -175,7 +177,7 @@ class _Member(NamedTuple):
 def _read_member(decoder: Any, error: Any, data: bytes, start: int, room: int) -> _Member:
     """Decodes up to `room` bytes of the member that begins at `start`.
 
-    A decoder copies the input that it leaves, so with all of it a million members would take hours.
+    A decoder copies the input that it leaves, so many members would be slow if each got all of it.
     """
     parts: list[bytes] = []
     end = start
@@ -205,7 +207,7 @@ def _unzstd(data: bytes, wanted: int) -> Decompressed:
     parts: list[bytes] = []
     room = wanted
     start = 0
-    while True:
+    for _ in range(_MAX_MEMBERS):
         decoder = codec.decoder()
         member = _read_member(decoder, codec.error, data, start, room)
         parts += member.parts
@@ -215,6 +217,7 @@ def _unzstd(data: bytes, wanted: int) -> Decompressed:
         start = member.end - len(decoder.unused_data)
         if not room or start == len(data):
             return _result(parts, wanted, decoder.eof)
+    return Decompressed(b"".join(parts), StreamEnd.CORRUPT)
 
 
 def _unbrotli(data: bytes, wanted: int) -> Decompressed:
