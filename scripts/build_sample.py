@@ -1,4 +1,4 @@
-"""Builds the archive behind `source=sample`: python scripts/build_sample.py
+"""Builds the archive of `source=sample`, and an earlier one: python scripts/build_sample.py
 
 The sites are made up, under the reserved .example domain, in the styles of three decades.
 """
@@ -8,7 +8,9 @@ import random
 import uuid
 from pathlib import Path
 
-TARGET = Path(__file__).parents[1] / "webstudy" / "studies" / "census" / "sample.warc.gz"
+ROOT = Path(__file__).parents[1]
+TARGET = ROOT / "webstudy" / "studies" / "census" / "sample.warc.gz"
+EARLIER = ROOT / "examples" / "notebook" / "2006.warc.gz"
 
 SITES = {
     "allotments": "tables", "anglers": "tables", "aquarium": "modern", "archery": "mixed",
@@ -18,6 +20,7 @@ SITES = {
     "dairy": "mixed", "ferries": "modern", "museum": "mixed", "orchard": "tables",
     "theatre": "modern", "weather": "mixed", "zoo": "tables", "24hours": "modern",
 }  # fmt: skip
+EARLIER_STYLES = {"tables": "tables", "mixed": "tables", "modern": "mixed"}
 DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 GOODS = ("Gift card", "Guide", "Mug", "Poster", "Calendar", "Tote bag", "Badge", "Map", "Cap")
 
@@ -72,26 +75,30 @@ def page(site, style, content, paths, rng):
     return f"<!doctype html>\n<html lang=en><title>{site.title()}</title>\n{body}\n</html>\n"
 
 
-def record(url, html):
+def record(url, html, year):
     http = f"HTTP/1.1 200 OK\r\nContent-Type: text/html; charset=utf-8\r\n\r\n{html}".encode()
+    capture = url if year == 2026 else f"{url} {year}"
     header = (
         f"WARC/1.1\r\nWARC-Type: response\r\nWARC-Target-URI: {url}\r\n"
-        f"WARC-Record-ID: <{uuid.uuid5(uuid.NAMESPACE_URL, url).urn}>\r\n"
-        "WARC-Date: 2026-01-01T00:00:00Z\r\nContent-Type: application/http; msgtype=response\r\n"
+        f"WARC-Record-ID: <{uuid.uuid5(uuid.NAMESPACE_URL, capture).urn}>\r\n"
+        f"WARC-Date: {year}-01-01T00:00:00Z\r\nContent-Type: application/http; msgtype=response\r\n"
         f"Content-Length: {len(http)}\r\n\r\n"
     )
     return header.encode() + http + b"\r\n\r\n"
 
 
-def records():
-    for site, style in SITES.items():
+def records(year=2026):
+    for site, todays_style in SITES.items():
+        style = todays_style if year == 2026 else EARLIER_STYLES[todays_style]
         rng = random.Random(site)
         paths = rng.sample(list(CONTENTS), rng.randint(2, len(CONTENTS)))
-        yield record(f"https://www.{site}.example/", page(site, style, story(rng), paths, rng))
+        home = page(site, style, story(rng), paths, rng)
+        yield record(f"https://www.{site}.example/", home, year)
         for path in paths:
             html = page(site, style, CONTENTS[path](rng), paths, rng)
-            yield record(f"https://www.{site}.example/{path}.html", html)
+            yield record(f"https://www.{site}.example/{path}.html", html, year)
 
 
 if __name__ == "__main__":
-    TARGET.write_bytes(b"".join(gzip.compress(data, mtime=0) for data in records()))
+    for path, year in ((TARGET, 2026), (EARLIER, 2006)):
+        path.write_bytes(b"".join(gzip.compress(data, mtime=0) for data in records(year)))

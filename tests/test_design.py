@@ -21,9 +21,9 @@ LAYERS = """
     algebra
     fetching
     studies
-    exports middlewares pipelines settings spider_loader
+    exports middlewares parquet pipelines settings spider_loader
     spiders
-    web
+    web notebook
     commands
     __main__
 """
@@ -50,7 +50,7 @@ def imports():
 def own_imports():
     """Each pair of a module and a module of ours that it imports from."""
     pairs = {(a, b if b in MODULES else b.rpartition(".")[0]) for a, b in imports()}
-    return {(a, b) for a, b in pairs if b in MODULES and b != "webstudy"}
+    return {(a, b) for a, b in pairs if b in MODULES and "webstudy" not in (a, b)}
 
 
 def canonical(requirement):

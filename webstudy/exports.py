@@ -55,7 +55,7 @@ def arrange_pipelines(settings: BaseSettings, own: Iterable[str | type]) -> None
 def choose_exporters(settings: BaseSettings, spider: str) -> None:
     """Switches off the exporters that no feed uses, since Scrapy would import them all.
 
-    Raises `BadInput` for a feed whose exporter names another spider in `only_for`.
+    Raises `BadInput` for a feed to which its exporter has an `objection`.
     """
     exporters = settings.getdict("FEED_EXPORTERS")
     used = {}
@@ -64,12 +64,10 @@ def choose_exporters(settings: BaseSettings, spider: str) -> None:
         if not exporters.get(name):
             continue
         used[name] = exporters[name]
-        owner = getattr(load_object(used[name]), "only_for", spider)
-        if owner != spider:
-            raise BadInput(
-                f"cannot export to {uri}: only {owner} writes .{name} files, "
-                f"and {spider} writes .csv, .json or .jsonl"
-            )
+        exporter = load_object(used[name])
+        why = hasattr(exporter, "objection") and exporter.objection(str(uri), options, spider)
+        if why:
+            raise BadInput(f"cannot export to {uri}: {why}")
     priority = settings.getpriority("FEED_EXPORTERS") or 0
     settings.set("FEED_EXPORTERS", dict.fromkeys(exporters) | used, priority)
 

@@ -11,6 +11,7 @@ ADDONS = {"webstudy.fetching.Services": 100}
 ITEM_PIPELINES: dict[str, int] = {}
 FEED_EXPORTERS = {
     "csv": "webstudy.exports.InertCsvItemExporter",
+    "parquet": "webstudy.parquet.ParquetExporter",
     "bib": "webstudy.studies.search.references.exporters.BibTeXExporter",
     "ris": "webstudy.studies.search.references.exporters.RisExporter",
 }

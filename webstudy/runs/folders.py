@@ -13,6 +13,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 
@@ -93,7 +94,7 @@ def holds_a_run(folder: Path) -> bool:
     return has_a_status and (folder / "report.html").exists()
 
 
-def summary_in(folder: Path) -> dict[str, object]:
+def summary_in(folder: Path) -> dict[str, Any]:
     """Reads a folder's summary.json. One that is missing or damaged gives nothing."""
     try:
         summary = json.loads((folder / SUMMARY).read_bytes())

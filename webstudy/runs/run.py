@@ -13,6 +13,7 @@ from scrapy.settings import SETTINGS_PRIORITIES
 from scrapy.utils.defer import deferred_from_coro
 
 from webstudy.runs.arguments import Arguments
+from webstudy.runs.columns import types_of
 from webstudy.runs.errors import BadInput, CannotContinue
 from webstudy.runs.folders import (
     SUMMARY,
@@ -42,6 +43,8 @@ class Run:
     """Holds a run's arguments, folder and faults. Each study adds its job and its store."""
 
     files: ClassVar[RunFiles] = RunFiles((), summary_keys=("status",))
+    record: ClassVar[type | None] = None
+    """The class whose fields are the columns of its records."""
 
     def __init__(
         self,
@@ -87,6 +90,10 @@ class Run:
     def last_records(self) -> Iterable[Record]:
         """Gives all that `new_records` has not given, once the pipelines have finished."""
         return self.new_records()
+
+    def record_types(self) -> dict[str, type]:
+        """Gives the type of each column of its records, for a format that has types."""
+        return types_of(self.record) if self.record else {}
 
     def mark_started(self) -> None:
         """Marks the run's folder as that of a run which is going on and has no report yet."""

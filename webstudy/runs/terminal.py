@@ -22,6 +22,8 @@ from webstudy.runs.status import ExitStatus
 
 logger = logging.getLogger("webstudy")
 
+ERROR_PREFIX = "webstudy: "
+
 _WIDTH_OF_A_LOG = 160
 _LITERAL: dict[str, Any] = {"markup": False, "emoji": False, "highlight": False}
 _SECONDS_BETWEEN_CHECKS = 0.25
@@ -88,7 +90,7 @@ class Terminal:
 
 def print_error(line: str) -> None:
     """Prints an error message of one line."""
-    _print_to_stderr(f"webstudy: {printable(line)}")
+    _print_to_stderr(f"{ERROR_PREFIX}{printable(line)}")
     _copy_to_log_file(printable(line), logging.ERROR)
 
 

@@ -5,7 +5,6 @@
 
 import asyncio
 import secrets
-import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -16,13 +15,14 @@ from urllib.parse import quote
 from aiohttp import web
 
 from webstudy.runs.folders import leave_note
-from webstudy.web import job_runner, security
+from webstudy.runs.launching import child
+from webstudy.runs.terminal import ERROR_PREFIX
+from webstudy.web import security
 from webstudy.web.responses import page
 from webstudy.web.runs import REPORT, ListedRun, RunState, run_at
 
 MAX_RUNNING = 2
 _FINISHED_JOBS_KEPT = 100
-_ERROR_PREFIX = "webstudy: "
 _SPIDERS = ("charliespider", "metasearch")
 
 
@@ -68,11 +68,8 @@ class JobManager:
         key = f"{datetime.now(UTC):%Y-%m-%dT%H%M%SZ}-{secrets.token_hex(3)}"
         job = WebJob(title, f"{spider}/{key}", arguments)
         self.by_id[key] = job
-        command = ["crawl", spider]
-        for name, value in {**arguments, "out": self._reports / job.run}.items():
-            command += ["-a", f"{name}={value}"]
-        for setting in self._settings:
-            command += ["-s", setting]
+        given = {**arguments, "out": str(self._reports / job.run)}
+        command = child.crawl_line(spider, map("=".join, given.items()), self._settings)
         task = asyncio.create_task(self._run(job, command))
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
@@ -84,21 +81,23 @@ class JobManager:
             job.stop.set()
         await asyncio.gather(*self._tasks)
 
-    async def _run(self, job: WebJob, command: list[str]) -> None:
+    async def _run(self, job: WebJob, command: bytes) -> None:
         try:
             process = await asyncio.create_subprocess_exec(
-                *(sys.executable, "-m", job_runner.__name__, *command),
+                *child.COMMAND,
                 stdin=asyncio.subprocess.PIPE,
                 stdout=asyncio.subprocess.DEVNULL,
                 stderr=asyncio.subprocess.PIPE,
                 start_new_session=True,  # or it would get Ctrl-C as well as our own stop
             )
+            assert process.stdin is not None
+            process.stdin.write(command)
             watch = asyncio.create_task(self._stop_on_request_or_timeout(job, process))
             assert process.stderr is not None
             while chunk := await process.stderr.read(65536):
                 for line in chunk.decode(errors="replace").strip().splitlines():
-                    job.last_line = line.removeprefix(_ERROR_PREFIX)
-                    if line.startswith(_ERROR_PREFIX):
+                    job.last_line = line.removeprefix(ERROR_PREFIX)
+                    if line.startswith(ERROR_PREFIX):
                         job.faults = [job.last_line]
             exit_status = await process.wait()
             watch.cancel()
@@ -121,7 +120,7 @@ class JobManager:
             job.stop.set()
         assert process.stdin is not None
         process.stdin.close()  # it stops, and writes the reports of what it has
-        await asyncio.sleep(job_runner.SECONDS_TO_STOP)
+        await asyncio.sleep(child.SECONDS_TO_STOP)
         with suppress(ProcessLookupError):
             process.kill()
 

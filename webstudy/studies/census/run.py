@@ -61,6 +61,9 @@ class CensusRun(Run):
     def last_records(self) -> Iterable[Record]:
         return self.records.last(self.totals) if self.totals else ()  # summing up may have failed
 
+    def record_types(self) -> dict[str, type]:
+        return self.records.types()
+
     def report_files(self) -> dict[str, Path]:
         return super().report_files() | (self.series.trend_files() if self.series else {})
 

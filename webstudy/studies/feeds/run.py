@@ -11,7 +11,7 @@ from functools import cached_property
 from itertools import chain, takewhile
 from pathlib import Path
 
-from webstudy.items import Problem
+from webstudy.items import FeedRow, Problem
 from webstudy.pages.headers import content_type_of, header, http_time
 from webstudy.runs.arguments import Arguments
 from webstudy.runs.folders import RunFiles
@@ -41,6 +41,7 @@ class FeedRun(Run):
     """Holds the configuration, the state, and an edition for each feed."""
 
     files = RunFiles(("feeds.csv", "problems.csv", PREVIEW_FILE), summary_keys=("feeds", "results"))
+    record = FeedRow
 
     def prepare(self) -> None:
         config = _load_config(self.arguments)

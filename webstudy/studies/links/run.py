@@ -5,8 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
+from typing import ClassVar
 
-from webstudy.items import Link
+from webstudy.items import Link, ProblemRow
 from webstudy.runs.folders import RunFiles, holds_a_run
 from webstudy.runs.run import Record, Run
 from webstudy.runs.store import disk_errors, now
@@ -28,6 +29,7 @@ class LinkRun(Run):
     """Holds a check's plan, cache and store, and how far its spider has got."""
 
     files = RunFiles(_REPORTS, store=LINKS_FORMAT.file_name)
+    record: ClassVar[type] = ProblemRow
     is_mirror = False
     site: Folder | None = None
     """The files to check, unless a site on the web is checked."""

@@ -23,6 +23,7 @@ class SearchRun(Run):
     """Holds the queries, their results so far, and the engines that are being asked."""
 
     files = RunFiles(("results.json", "results.csv"), summary_keys=("queries", "failures"))
+    record = ResultRow
 
     def prepare(self) -> None:
         self.environment = {**os.environ, "WEBSTUDY_CONTACT": self.settings["WEBSTUDY_CONTACT"]}

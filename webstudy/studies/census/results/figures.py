@@ -270,14 +270,19 @@ def sum_up(store: CensusStore, groupings: Sequence[Grouping] = ()) -> Totals:
     measures = store.measures()
     whole = _tally_by(store, EVERYTHING, measures).get(TOTAL) or GroupTally(measures)
     total = whole.row(TOTAL)
-    has_match = "match" in (store.fact("arguments") or ())
     return Totals(
         whole=whole,
         letters=_breakdown(store, LETTER, (), total),
         requested=[_breakdown(store, grouping, measures, total) for grouping in groupings],
         measures={each.definition.name: each.row(TOTAL, TOTAL) for each in whole.measures},
-        columns=[name for name in GroupRow._fields if has_match or name not in MATCH_COLUMNS],
+        columns=summary_columns(store),
     )
+
+
+def summary_columns(store: CensusStore) -> list[str]:
+    """Returns the fields of `GroupRow` that this census reports."""
+    has_match = "match" in (store.fact("arguments") or ())
+    return [name for name in GroupRow._fields if has_match or name not in MATCH_COLUMNS]
 
 
 def _breakdown(

@@ -28,7 +28,7 @@ TABLE_COLUMNS = (
     *("url", "table_index", *(column.heading for column in _ORIGINAL_COLUMNS)),
     *("page_id", "site", *(column.heading for column in _ADDED_COLUMNS)),
 )
-_PAGE_COLUMNS = (
+PAGE_COLUMNS = (
     *("page_id", "site", "url", "captured_at", "lang", "generator", "truncated", "source"),
     *("offset", "tables", "data_tables", "data_tables_2005"),
 )
@@ -104,8 +104,8 @@ def assign_page_ids(store: CensusStore) -> None:
 
 def page_columns(store: CensusStore, reserved: tuple[str, ...] = ()) -> list[str]:
     """Returns the header of pages.csv. It ends with the measures, which avoid `reserved` names."""
-    taken = (*_PAGE_COLUMNS, *reserved)
-    return [*_PAGE_COLUMNS, *(x for each in store.measures() for x in each.headings(taken))]
+    taken = (*PAGE_COLUMNS, *reserved)
+    return [*PAGE_COLUMNS, *(x for each in store.measures() for x in each.headings(taken))]
 
 
 def page_cells(store: CensusStore) -> Iterator[tuple[Any, ...]]:
@@ -301,12 +301,11 @@ def rendering(store: CensusStore) -> dict[str, int]:
     return {"rendered": rendered, "unrendered": unrendered}
 
 
-def table_cells(store: CensusStore) -> Iterator[tuple[Any, ...]]:
-    """Yields the rows of tables.csv, escaped. A URL needs no escape, as its scheme comes first."""
-    of_the_page = map(_escaped, ("page_id", "names.name"))
-    values = ", ".join(
-        [*map(_table_cell, _ORIGINAL_COLUMNS), *of_the_page, *map(_table_cell, _ADDED_COLUMNS)]
-    )
+def table_cells(store: CensusStore, escaped: bool = True) -> Iterator[tuple[Any, ...]]:
+    """Yields the rows of tables.csv. A URL needs no escape, as its scheme comes first."""
+    cell = _table_cell if escaped else _table_value
+    of_the_page = map(_escaped if escaped else str, ("page_id", "names.name"))
+    values = ", ".join([*map(cell, _ORIGINAL_COLUMNS), *of_the_page, *map(cell, _ADDED_COLUMNS)])
     return store.db.execute(f"""
         SELECT url, table_index, {values} FROM {NUMBERED_TABLES} ORDER BY {TABLE_ORDER}
     """)

@@ -2,17 +2,28 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 from typing import Any
 
+from webstudy.items import CountedPage, CountedTable, SiteRow
+from webstudy.runs.columns import types_of
 from webstudy.runs.run import Record
 from webstudy.studies.census.names import group_of
 from webstudy.studies.census.results import queries
-from webstudy.studies.census.results.figures import Totals
+from webstudy.studies.census.results.figures import (
+    MEASURE_COLUMNS,
+    GroupRow,
+    MeasureRow,
+    Totals,
+    summary_columns,
+)
+from webstudy.studies.census.schema import COLUMNS
 from webstudy.studies.census.store import CensusStore
 
 STARTED_AT = "run_started_at"
 
 _FIRST_PAGE_COLUMNS = ("site", "group", "url", "tables", "data_tables", "data_tables_2005")
+_RESERVED = ("group", STARTED_AT)
 _MAX_REMEMBERED_SITES = 20_000
 # A name that lands on another site may yet be outranked, and a bare home page may yet turn out to
 # be shared. Once a name is stored, this stays true of it, or stays false.
@@ -22,6 +33,25 @@ _IS_FINAL = """(
 
 Selection = tuple[str, Sequence[object]]
 """An SQL condition on names and their pages, with its parameters."""
+
+
+def column_types(store: CensusStore, kind: str, reserved: tuple[str, ...] = ()) -> dict[str, type]:
+    """Gives the typed columns of `summary`, `sites`, `pages`, `tables` or `measures`, in order."""
+    if kind == "summary":
+        return {name: types_of(GroupRow)[name] for name in summary_columns(store)}
+    if kind == "sites":
+        return types_of(SiteRow)
+    if kind == "measures":
+        return dict(zip(MEASURE_COLUMNS, types_of(MeasureRow).values(), strict=True))
+    fields = types_of(CountedPage if kind == "pages" else CountedTable)
+    types = {x.heading: str if x.is_label else fields[x.name] for x in COLUMNS[kind]}
+    types |= {"page_id": str, "site": str, "url": str, "table_index": int, "captured_at": datetime}
+    if kind == "tables":
+        return {name: types[name] for name in queries.TABLE_COLUMNS}
+    types |= {"tables": int, "data_tables": int, "data_tables_2005": int}
+    own = {name: types[name] for name in queries.PAGE_COLUMNS}
+    # A measure's function may give fractions.
+    return {name: own.get(name, float) for name in queries.page_columns(store, reserved)}
 
 
 class FinalNames:
@@ -103,6 +133,13 @@ class CensusRecords:
             self._final = FinalPages(store, holds_all=kind == "sites" or bool(store.pick()))
         self._page_numbers: dict[str, int] = {}
 
+    def types(self) -> dict[str, type]:
+        """Gives the columns of the records in order, with their types."""
+        types = column_types(self._store, self._kind, _RESERVED)
+        if self._kind == "pages":
+            types = {name: types.get(name, str) for name in (*_FIRST_PAGE_COLUMNS, *types)}
+        return types | {STARTED_AT: datetime}
+
     def note_stored(self, name: str) -> None:
         """Notes that a name's survey has been stored."""
         if isinstance(self._final, FinalNames):
@@ -134,7 +171,7 @@ class CensusRecords:
             yield {name: getattr(site, name) for name in queries.SITE_COLUMNS} | self._started
 
     def _pages(self, selection: Selection) -> Iterator[Record]:
-        columns = queries.page_columns(self._store, reserved=("group", STARTED_AT))
+        columns = queries.page_columns(self._store, _RESERVED)
         blank = dict.fromkeys([*_FIRST_PAGE_COLUMNS, *columns]) | self._started
         for _, cells in self._numbered_pages(selection):
             record = blank.copy()

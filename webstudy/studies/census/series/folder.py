@@ -91,13 +91,17 @@ def notes_on_what_is_left_out(errors: Mapping[str, str], foreign: Sequence[Path]
     return notes
 
 
+def newest_run(series: Path) -> Path | None:
+    runs, _ = contents(series) if series.exists() else ([], [])
+    return max(runs, key=lambda run: (_start_of(run), run.name), default=None)
+
+
 def unfinished_run(series: Path) -> Path | None:
     """Returns the newest run, unless it has come to its very end.
 
     Raises `BadInput` if a process is at work on that run, as one that was given it as `out=`.
     """
-    runs, _ = contents(series) if series.exists() else ([], [])
-    newest = max(runs, key=lambda run: (_start_of(run), run.name), default=None)
+    newest = newest_run(series)
     if newest is None:
         return None
     if is_running(newest):

@@ -36,6 +36,7 @@ class MirrorRun(LinkRun):
     """A link check that also keeps the downloads, and writes them as a site that works on disk."""
 
     files = RunFiles((*LinkRun.files.names, "files.csv"), store=LINKS_FORMAT.file_name)
+    record = FileRow
     is_mirror = True
 
     def open_folder(self) -> None:

@@ -29,7 +29,6 @@ class ReferenceExporter(BaseItemExporter):
     may add to a work, so the entries are written only when all records have come.
     """
 
-    only_for = "metasearch"
     format: ClassVar[type[BibTeX | Ris]]
 
     def __init__(self, file: IO[bytes], run: SearchRun, **options: Any) -> None:
@@ -54,11 +53,19 @@ class ReferenceExporter(BaseItemExporter):
         self._in_the_file: set[Hit] = set()
         self._seen: set[Hit] = set()
 
+    @staticmethod
+    def objection(uri: str, options: Mapping[str, Any], spider: str) -> str:
+        """Says why a feed cannot be written, so that this is known before the run."""
+        if spider == "metasearch":
+            return ""
+        name = options.get("format") or Path(uri).suffix.removeprefix(".")
+        return f"only metasearch writes .{name} files, and {spider} writes .csv, .json or .jsonl"
+
     @classmethod
     def from_crawler(cls, crawler: Crawler, file: IO[bytes], **options: Any) -> Self:
         run = getattr(crawler.spider, "run", None)
         if not isinstance(run, SearchRun):
-            raise TypeError(f"only {cls.only_for} exports references")
+            raise TypeError("only metasearch exports references")
         return cls(file, run, **options)
 
     def export_item(self, item: Any) -> None:
