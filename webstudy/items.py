@@ -62,7 +62,7 @@ class CountedPage:
     start: Annotated[int | None, Column(since=3, heading="offset")] = None
     digest: Annotated[str | None, Column(since=3, is_reported=False)] = None
     measures: Annotated[str | None, Column(since=4, is_reported=False)] = None
-    """With `measures=`, the counts of each as JSON."""
+    """With `measures=`, the counts and any values of each as JSON."""
     body_hash: Annotated[str | None, Column(since=5, is_reported=False)] = None
     """Of its bytes, if `max_pages` is to choose among saved pages."""
 

@@ -26,3 +26,8 @@ def scripts_from_other_hosts(page):
     own = urlsplit(page.url).hostname
     hosts = (urlsplit(script.link).hostname for script in page.css("script[src]"))
     return sum(host not in (own, None) for host in hosts)
+
+
+def link_relations(page):
+    """Gives each word of each `rel`, in lower case, as a browser reads it."""
+    return [word for rel in page.css("link::attr(rel)").getall() for word in rel.lower().split()]

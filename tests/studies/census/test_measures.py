@@ -148,7 +148,8 @@ def test_the_file_and_its_functions_in_any_encoding(tmp_path, encoding):
 
 def test_the_example_file_answers_its_questions():
     html = """<html lang=en><h1>A</h1><h3>B</h3><div role=grid></div><a href=/>Click  here.</a>
-        <script src=//cdn.test/a.js></script><script src=b.js></script>"""
+        <script src=//cdn.test/a.js></script><script src=b.js></script>
+        <input type=date><link rel="Shortcut icon">"""
     found = read_measures(EXAMPLE)
     counts, problems = take_measures(found, "http://a.test/", html.encode(), "text/html")
     pairs = zip(found, json.loads(counts), strict=True)
@@ -159,6 +160,8 @@ def test_the_example_file_answers_its_questions():
         "vague_links": [1, 1],
         "skipped_heading": [1],
         "outside_scripts": [1, 2],
+        "input_types": [1, None, {"date": 1}],
+        "link_relations": [2, None, {"icon": 1, "shortcut": 1}],
     }
 
 

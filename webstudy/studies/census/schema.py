@@ -113,6 +113,7 @@ CENSUS_FILES = RunFiles(
         *("summary.csv", "sites.csv", "failures.csv", "tables.csv", "tables.jsonl"),
         *("problems.csv", "accessibility.csv", "failed_pages.csv", "pages.csv"),
         *("by-*.csv", "by-*.svg", "measures.csv", "measures.svg", "measures-*.svg"),
+        *("values.csv", "values-*.svg"),
     ),
     store=CENSUS_FORMAT.file_name,
 )

@@ -186,7 +186,7 @@ class CensusStore(RunStore):
 
     def measures(self) -> list[MeasureDefinition]:
         """Returns the definitions of the census's measures, in the order of their stored counts."""
-        return list(map(MeasureDefinition._make, self.fact("measures") or ()))
+        return [MeasureDefinition(*fields) for fields in self.fact("measures") or ()]
 
     def classifiers(self) -> list[str]:
         """Names each model that has labelled tables. After an upgrade there may be several."""

@@ -14,9 +14,14 @@ from webstudy.pages.parsing import parse_html
 from webstudy.runs.errors import CannotContinue
 from webstudy.runs.formatting import printable
 from webstudy.studies.census.measuring.functions import MeasureFunction
-from webstudy.studies.census.measuring.selectors import MeasureSelector
+from webstudy.studies.census.measuring.selectors import CssValues, MeasureSelector, XPathValues
+from webstudy.studies.census.measuring.values import (
+    MAX_VALUES_PER_PAGE,
+    tally_values,
+    values_to_store,
+)
 
-MeasureQuery = MeasureSelector | MeasureFunction
+MeasureQuery = MeasureSelector | CssValues | XPathValues | MeasureFunction
 
 MAX_COUNT = 10**12
 
@@ -28,16 +33,23 @@ class MeasureDefinition(NamedTuple):
 
     name: str
     count_: str
-    """The key `count`. A tuple already has a method of that name."""
+    """The key `count`. A tuple already has a method of that name. If empty, its values count."""
     of: str
     title: str
     code: str
     """The digests of the modules that its functions are in. Empty if it has only selectors."""
+    values: str = ""
 
     @property
     def method(self) -> list[str]:
         """Everything that decides its counts. A census resumes only if this is unchanged."""
-        return [self.name, self.count_, self.of, self.code]
+        method = [self.name, self.count_, self.of, self.code]
+        return [*method, self.values] if self.values else method
+
+    @property
+    def percent_title(self) -> str:
+        """The title of its percentage, if it has one. Without `count`, `title` names the values."""
+        return self.title if self.count_ else ""
 
     @property
     def denominator_name(self) -> str:
@@ -52,11 +64,12 @@ class MeasureDefinition(NamedTuple):
 
 @dataclass(frozen=True)
 class Measure:
-    """A measure that is ready to run: what to count, and perhaps what that is a part of."""
+    """A measure that is ready to run. It has a query for each key that its definition has."""
 
     definition: MeasureDefinition
-    queries: tuple[MeasureQuery, ...]
-    """The query for `count`, and then that for `of` if there is one."""
+    count: MeasureQuery | None = None
+    of: MeasureQuery | None = None
+    values: MeasureQuery | None = None
 
 
 def take_measures(
@@ -64,8 +77,9 @@ def take_measures(
 ) -> tuple[str | None, list[Problem]]:
     """Takes every measure on one page.
 
-    It returns the counts as JSON, with a list for each measure, and the problems. A measure that
-    fails is null and gives a problem; the others still count. Without measures the JSON is None.
+    It returns the counts as JSON, and the problems. Each measure is a list of `count`, `of` and the
+    tally of its values, as far as it has them. One that fails is null and gives a problem; the
+    others still count. Without measures the JSON is None.
     """
     if not measures:
         return None, []
@@ -75,15 +89,31 @@ def take_measures(
     for measure in measures:
         found = None
         try:
-            found = [_as_count(page.evaluate(query)) for query in measure.queries]
+            found, trouble = _take_measure(measure, page)
         except (CannotContinue, KeyboardInterrupt):
             raise
         except BaseException as error:
             why = f"{type(error).__name__}: {error}"[:_MAX_MESSAGE_LENGTH]
-            what = f"the measure {measure.definition.name} failed: {why}"
+            trouble = f"failed: {why}"
+        if trouble:
+            what = f"the measure {measure.definition.name} {trouble}"
             problems.append(Problem(printable(url), printable(what)))
         counts.append(found)
-    return json.dumps(counts, separators=(",", ":")), problems
+    return json.dumps(counts, separators=(",", ":"), ensure_ascii=False), problems
+
+
+def _take_measure(measure: Measure, page: "_MeasuredPage") -> tuple[list[object], str]:
+    """Returns what is stored of one measure, and the end of a sentence if a limit was hit."""
+    count = _as_count(page.evaluate(measure.count)) if measure.count else None
+    of = _as_count(page.evaluate(measure.of)) if measure.of else None
+    if not measure.values:
+        return [count, of] if measure.of else [count], ""
+    tally = tally_values(page.evaluate(measure.values))
+    found: list[object] = [count if measure.count else tally.total(), of, values_to_store(tally)]
+    if len(tally) <= MAX_VALUES_PER_PAGE:
+        return found, ""
+    limit = f"the limit for a page is its {MAX_VALUES_PER_PAGE:,} commonest"
+    return found, f"has {len(tally):,} different values, and {limit}"
 
 
 class _MeasuredPage:
@@ -100,7 +130,7 @@ class _MeasuredPage:
 
     def evaluate(self, query: MeasureQuery) -> object:
         if not isinstance(query, MeasureFunction):
-            return query.count(self._document)
+            return query.find(self._document)
         from webstudy.algebra import Page, Piece  # only a run with functions pays for this
 
         # Each call gets a page of its own, since a function may edit it.
@@ -108,7 +138,7 @@ class _MeasuredPage:
         for template in reversed(page.elem("template")):
             template.content.delete()
         result = query.load()(page)
-        return 1 if isinstance(result, Piece) else result
+        return [result] if isinstance(result, Piece) else result
 
     @cached_property
     def _document(self) -> Document:

@@ -13,7 +13,7 @@ from webstudy.runs.user_files import read_toml
 from webstudy.runs.validation import InvalidKey, Schema, Text, validated
 from webstudy.studies.census.measuring.functions import MeasureFunction, find_function
 from webstudy.studies.census.measuring.measures import Measure, MeasureDefinition, MeasureQuery
-from webstudy.studies.census.measuring.selectors import read_selector
+from webstudy.studies.census.measuring.selectors import read_selector, read_value_selector
 
 MAX_MEASURES = 100
 
@@ -23,9 +23,17 @@ _NAME = re.compile(r"[^\W\d][\w-]{0,49}")
 class MeasureTable(Schema):
     """One `[measures.NAME]` table."""
 
-    count: Text = Field(examples=['"img[alt]"'])
+    count: Text = Field(default="", examples=['"img[alt]"'])
     of: Text = Field(default="", examples=['"img"'])
+    values: Text = Field(default="", examples=['"input::attr(type)"'])
     title: Text = Field(default="", examples=['"Pictures with alt text"'])
+
+    @model_validator(mode="after")
+    def _check_has_query(self) -> Self:
+        if not self.count and not self.values:
+            examples = 'count = "img[alt]", or else values = "input::attr(type)"'
+            raise InvalidKey("count", f"it is missing, as in {examples}")
+        return self
 
 
 class MeasuresFile(Schema):
@@ -64,21 +72,21 @@ def read_measures(path: Path) -> tuple[Measure, ...]:
 
 
 def _build_measure(name: str, table: MeasureTable, folder: Path) -> Measure:
-    queries = [_read_query(f"measures.{name}.count", table.count, folder)]
-    if table.of:
-        queries.append(_read_query(f"measures.{name}.of", table.of, folder))
-    digests = [query.module.digest for query in queries if isinstance(query, MeasureFunction)]
-    definition = MeasureDefinition(name, table.count, table.of, table.title, code=" ".join(digests))
-    return Measure(definition, tuple(queries))
+    texts = {"count": table.count, "of": table.of, "values": table.values}
+    queries = {key: _read_query(name, key, text, folder) for key, text in texts.items() if text}
+    functions = (query for query in queries.values() if isinstance(query, MeasureFunction))
+    code = " ".join(function.module.digest for function in functions)
+    definition = MeasureDefinition(name, table.count, table.of, table.title, code, table.values)
+    return Measure(definition, **queries)
 
 
-def _read_query(key: str, text: str, folder: Path) -> MeasureQuery:
+def _read_query(name: str, key: str, text: str, folder: Path) -> MeasureQuery:
     try:
         if text.startswith("py:"):
             return find_function(text.removeprefix("py:"), folder)
-        return read_selector(text)
+        return read_value_selector(text) if key == "values" else read_selector(text)
     except ValueError as error:
-        raise ValueError(f"{key} = {text!r}: {error}") from None
+        raise ValueError(f"measures.{name}.{key} = {text!r}: {error}") from None
 
 
 def _check_distinct_columns(definitions: list[MeasureDefinition]) -> None:

@@ -15,8 +15,9 @@ from markupsafe import Markup
 
 from webstudy.runs.formatting import Figure
 from webstudy.runs.writers import atomic_write, report_template
-from webstudy.studies.census.groupings import LETTER, UNKNOWN, Grouping
+from webstudy.studies.census.groupings import LETTER, TOTAL, UNKNOWN, Grouping
 from webstudy.studies.census.measuring.measures import MeasureDefinition
+from webstudy.studies.census.results.commonest import CommonestValues, Ranking
 from webstudy.studies.census.results.figures import Breakdown, GroupRow, MeasureRow, Totals
 
 WIDTH = 420
@@ -29,6 +30,8 @@ _MAX_DATE_TICKS = 6
 
 MAX_GROUPS_SHOWN = 40
 """Of a grouping with more groups, the report shows those with the most sites."""
+_VALUES_SHOWN = 15
+_VALUES_SHOWN_PER_GROUP = 5
 
 RowType = TypeVar("RowType", GroupRow, MeasureRow)
 
@@ -189,8 +192,13 @@ def _wrapped(text: str, room: float) -> list[str]:
 
 def _text_width(text: str) -> float:
     """Estimates the width of a text in SVG units, erring on the wide side."""
-    sizes = (13 if east_asian_width(x) in "WF" else 10 if x.isupper() else 7.6 for x in text)
-    return sum(sizes) or 1
+    return sum(map(_character_width, text)) or 1
+
+
+def _character_width(character: str) -> float:
+    if character in "mwMW@%" or east_asian_width(character) in "WF":
+        return 13
+    return 10 if character.isupper() else 7.6
 
 
 class ReportSection(NamedTuple, Generic[RowType]):
@@ -204,14 +212,24 @@ class ReportSection(NamedTuple, Generic[RowType]):
     dominant_sites: dict[str, tuple[str, str]]
 
 
+class ValuesSection(NamedTuple):
+    """What the report shows of a measure's values: the top ones, in total and in some groups."""
+
+    total: Ranking
+    chart: Chart | None
+    groups: dict[str, dict[str, Ranking]]
+    """For each key, the ranking of each group that the measure's section shows."""
+
+
 class ReportSections:
     """The sections of a report that have charts.
 
     `of_tables` has one for each grouping, `of_measures` has the same for each measure, and
-    `overview` is the chart of all the measures' totals.
+    `overview` is the chart of all the measures' totals. `of_values` has one for each measure that
+    has `values`.
     """
 
-    def __init__(self, totals: Totals) -> None:
+    def __init__(self, totals: Totals, values: CommonestValues) -> None:
         others = [each for each in totals.requested if each.grouping != LETTER]
         self.of_tables = [_tables_section(breakdown) for breakdown in (*others, totals.letters)]
         measures = [tally.definition for tally in totals.whole.measures]
@@ -223,11 +241,15 @@ class ReportSections:
         }
         drawn = _points([row._replace(group=name) for name, row in totals.measures.items()])
         self.overview = Chart("measures.svg", "The measures", "Percent", drawn) if drawn else None
+        self.of_values = {
+            x.name: _values_section(values, x, self.of_measures[x.name]) for x in values.measures
+        }
 
     def charts(self) -> list[Chart]:
         """Returns every chart, so that each can also be written as a file."""
         charts = [section.chart for section in self.of_tables]
         charts.append(self.overview)
+        charts += [section.chart for section in self.of_values.values()]
         for sections in self.of_measures.values():
             charts += [section.chart for section in sections]
         return [chart for chart in charts if chart]
@@ -245,9 +267,27 @@ def _measure_section(
 ) -> ReportSection[MeasureRow]:
     key = breakdown.grouping.key
     name = measure.name
-    axis = measure.title or (name if measure.of else f"Pages with {name}")
+    axis = measure.percent_title or (name if measure.of else f"Pages with {name}")
     empty_chart = Chart(f"measures-{name}.by-{key}.svg", f"{axis}, by {key}", axis, ())
     return _section(breakdown, [*breakdown.measures[name], total], empty_chart)
+
+
+def _values_section(
+    values: CommonestValues, measure: MeasureDefinition, sections: list[ReportSection[MeasureRow]]
+) -> ValuesSection:
+    name = measure.name
+    total = values.ranking(name, TOTAL, TOTAL, _VALUES_SHOWN)
+    points = [ChartPoint._make((row.label, *row.figure)) for row in total.rows]
+    title = f"The commonest values of {name}"
+    chart = Chart(f"values-{name}.svg", title, "Sites with the value", points)
+    groups = {
+        section.grouping.key: {
+            row.group: values.ranking(name, row.by, row.group, _VALUES_SHOWN_PER_GROUP)
+            for row in section.rows
+        }
+        for section in sections
+    }
+    return ValuesSection(total, chart if points else None, groups)
 
 
 def _section(

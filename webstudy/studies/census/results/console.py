@@ -7,17 +7,21 @@ from webstudy.runs.formatting import counted, number
 from webstudy.runs.launching.resuming import Launch
 from webstudy.runs.terminal import Terminal
 from webstudy.studies.census.groupings import LETTER
+from webstudy.studies.census.results.commonest import ValueRow
 from webstudy.studies.census.results.figures import GroupRow, MeasureRow
 from webstudy.studies.census.results.headlines import HOW_SITES_WEIGH
 from webstudy.studies.census.results.summary import CensusSummary
 
 PROBLEMS_ON_THE_TERMINAL = 10
+VALUES_ON_THE_TERMINAL = 5
 
 _COLUMNS = ("sites", "reached", "pages", "tables", "data", "data %", "95% interval", "2005 rule %")
 _MEASURE_COLUMNS = (
     *("measure", "count", "of", "%", "95% interval", "pages with", "sites with"),
     *("site mean %", "95% interval"),
 )
+_VALUE_COLUMNS = ("count", "pages with", "sites with", "sites %", "95% interval")
+_MAX_LABEL_LENGTH = 40
 
 
 def print_summary(summary: CensusSummary, folder: Path, launch: Launch, terminal: Terminal) -> None:
@@ -75,6 +79,9 @@ def _print_figures(summary: CensusSummary, terminal: Terminal) -> None:
             terminal.say(str(answer))
     if totals.measures:
         terminal.table(_MEASURE_COLUMNS, map(_measure_row, totals.measures.values()))
+    for name, values in summary.sections.of_values.items():
+        if rows := values.total.rows[:VALUES_ON_THE_TERMINAL]:
+            terminal.table((f"values of {name}", *_VALUE_COLUMNS), map(_value_row, rows))
     if summary.correction:
         terminal.say(
             f"Corrected by {counted(summary.correction.labelled, 'label')}: "
@@ -97,6 +104,14 @@ def _measure_row(row: MeasureRow) -> list[str]:
         *map(number, (row.pages_with, row.sites_with)),
         *(row.site_mean_figure.text, row.site_mean_figure.interval_text),
     ]
+
+
+def _value_row(row: ValueRow) -> list[str]:
+    label = row.label
+    if len(label) > _MAX_LABEL_LENGTH:
+        label = f"{label[:_MAX_LABEL_LENGTH]}…"
+    counts = map(number, (row.count_, row.pages_with, row.sites_with))
+    return [label, *counts, row.figure.text, row.figure.interval_text]
 
 
 def _group_row(row: GroupRow) -> list[str]:

@@ -175,13 +175,10 @@ def site_counts(store: CensusStore, grouping: Grouping, measures: int) -> Iterat
         count = f"json_extract(measures, '$[{number}][0]')"
         of = f"json_extract(measures, '$[{number}][1]')"
         sums += [count, of, f"{count} IS NOT NULL", f"{count} > 0"]
-    joins = [grouping.join, "LEFT JOIN pages ON pages.name = names.name"]
-    if grouping.is_per_page:
-        joins = ["CROSS JOIN pages ON pages.name = names.name", grouping.join]
     rows = store.db.execute(f"""
         SELECT names.name, {grouping.group_sql}, count(pages.id),
             {", ".join(f"coalesce(sum({each}), 0)" for each in sums)}
-        FROM names {" ".join(joins)} WHERE {_OUTCOME} = 'ok' GROUP BY 1, 2 ORDER BY 1, 2
+        FROM {_reached_pages(grouping)} GROUP BY 1, 2 ORDER BY 1, 2
     """)
     for row in rows:
         site = SiteCounts(*row[:fixed_columns])
@@ -189,6 +186,24 @@ def site_counts(store: CensusStore, grouping: Grouping, measures: int) -> Iterat
             MeasureCounts(*row[at : at + 4]) for at in range(fixed_columns, len(row), 4)
         )
         yield site
+
+
+def measured_pages_sql(grouping: Grouping, measure: int) -> str:
+    """Returns SQL for the `site`, group and `tally` of values of each page that has the measure."""
+    # With a LIMIT, SQLite finds the group once for each page rather than for each of its values.
+    return f"""
+        SELECT names.name AS site, {grouping.group_sql} AS in_group,
+            json_extract(measures, '$[{measure}][2]') AS tally
+        FROM {_reached_pages(grouping)} AND tally IS NOT NULL LIMIT -1
+    """
+
+
+def _reached_pages(grouping: Grouping) -> str:
+    """Returns the joins and the WHERE clause for the pages of reached sites, with their groups."""
+    joins = [grouping.join, "LEFT JOIN pages ON pages.name = names.name"]
+    if grouping.is_per_page:
+        joins = ["CROSS JOIN pages ON pages.name = names.name", grouping.join]
+    return f"names {' '.join(joins)} WHERE {_OUTCOME} = 'ok'"
 
 
 def unreached_names(store: CensusStore, grouping: Grouping) -> Counter[tuple[str, str]]:

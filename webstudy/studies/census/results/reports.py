@@ -24,6 +24,7 @@ from webstudy.studies.census.groupings import (
 from webstudy.studies.census.live.outcomes import MEANINGS
 from webstudy.studies.census.results import figures, intervals, queries, study_2005
 from webstudy.studies.census.results.accessibility import PROBLEMS, AccessibilityFinding, findings
+from webstudy.studies.census.results.commonest import VALUE_COLUMNS
 from webstudy.studies.census.results.figures import MEASURE_COLUMNS, Breakdown, MeasureRow, Totals
 from webstudy.studies.census.results.headlines import HEADLINES, HOW_SITES_WEIGH
 from webstudy.studies.census.results.summary import CensusSummary, summarise, summary_json
@@ -129,6 +130,9 @@ def write_reports(store: CensusStore, totals: Totals, faults: Sequence[str] = ()
         write_csv(folder / "accessibility.csv", AccessibilityFinding._fields, findings(store))
         if store.fact("extract"):
             write_json_lines(folder / "tables.jsonl", queries.extracts(store))
+        if summary.values.measures:
+            values = map(_with_decimals, summary.values.rows())
+            write_csv(folder / "values.csv", VALUE_COLUMNS, values)
         for chart in summary.sections.charts():
             chart.write(folder)
         write_html(
@@ -157,6 +161,8 @@ def _data_files(store: CensusStore, totals: Totals) -> dict[str, str]:
     files = {f"by-{key}.csv": f"the figures by {key}" for key in keys}
     if totals.measures:
         files["measures.csv"] = "the figures of each measure"
+    if any(measure.values for measure in store.measures()):
+        files["values.csv"] = "the commonest values"
     if store.fact("extract"):
         files["tables.jsonl"] = "the cells of each data table"
     return files | _DATA_FILES

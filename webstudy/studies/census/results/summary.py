@@ -19,6 +19,7 @@ from webstudy.studies.census.recording.gaps import missing_names, missing_shards
 from webstudy.studies.census.results import queries
 from webstudy.studies.census.results.accessibility import AccessibilitySummary, sum_up_accessibility
 from webstudy.studies.census.results.charts import ReportSections
+from webstudy.studies.census.results.commonest import CommonestValues
 from webstudy.studies.census.results.doubts import doubts_of
 from webstudy.studies.census.results.figures import MEASURE_COLUMNS, GroupRow, Totals
 from webstudy.studies.census.results.intervals import why_no_interval
@@ -141,6 +142,7 @@ class CensusSummary:
     page_rule: str
     """How the pages of a site were chosen, in words."""
     sections: ReportSections
+    values: CommonestValues
     outcomes: dict[str, int]
     progress: WorkDone
     problems: list[Problem]
@@ -219,6 +221,8 @@ def summarise(store: CensusStore, totals: Totals, faults: Sequence[str]) -> Cens
             "sources has the same content. Pages that had not changed are missing from the figures."
         )
     notes += _notes_on_the_figures(store, totals)
+    values = CommonestValues(store, totals)
+    notes += values.notes()
     try:
         correction = load_correction(store)
     except BadInput as error:
@@ -232,7 +236,8 @@ def summarise(store: CensusStore, totals: Totals, faults: Sequence[str]) -> Cens
         totals=totals,
         leads=leads(store, totals),
         page_rule=page_rule(store),
-        sections=ReportSections(totals),
+        sections=ReportSections(totals, values),
+        values=values,
         outcomes={key: outcomes[key] for key in MEANINGS if key != PENDING or outcomes[key]},
         progress=progress,
         problems=shown,

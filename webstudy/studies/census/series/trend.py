@@ -90,7 +90,7 @@ class Trend:
 
 
 def _indicators(measure: MeasureDefinition) -> list[Indicator]:
-    title = measure.title or f"The measure {measure.name}"
+    title = measure.percent_title or f"The measure {measure.name}"
     return [
         Indicator(f"{title}, % over all pages", measure.name, is_site_mean=False),
         Indicator(f"{title}, % on the average site", measure.name, is_site_mean=True),
