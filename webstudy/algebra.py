@@ -70,7 +70,7 @@ class Page(Searchable["PieceSet"]):
             )
         xml = looks_like_xml(source) if xml is None else xml
         document = parse_xml(source) if xml else parse_html(source)
-        self._set_up(document, url, xml)
+        self._set_up(document, url, xml, source)
 
     @classmethod
     def from_response(cls, response: _ResponseLike, *, xml: bool | None = None) -> Self:
@@ -86,7 +86,7 @@ class Page(Searchable["PieceSet"]):
             xml = "html" not in kind if is_declared else looks_like_xml(source)
         document = parse_xml(source) if xml else parse_html(source, content_type)
         page = cls.__new__(cls)
-        page._set_up(document, response.url, xml)
+        page._set_up(document, response.url, xml, source, response)
         return page
 
     @property
@@ -114,8 +114,18 @@ class Page(Searchable["PieceSet"]):
     def __repr__(self) -> str:
         return f"<Page {self.url or _excerpt(self.text)}: {len(self.elem()):,} elements>"
 
-    def _set_up(self, document: turbohtml.Document, url: str | None, is_xml: bool) -> None:
+    def _set_up(
+        self,
+        document: turbohtml.Document,
+        url: str | None,
+        is_xml: bool,
+        source: str | bytes,
+        response: _ResponseLike | None = None,
+    ) -> None:
         self.page = self
+        # How a form is sent depends on these too, and not on the tree alone.
+        self._source = source
+        self._response = response
         self.url = url
         self.is_xml = is_xml
         self._tree = Tree(document, is_xml)

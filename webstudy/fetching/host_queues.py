@@ -19,7 +19,14 @@ from scrapy.http import Response
 from webstudy.fetching import HANDLERS
 from webstudy.fetching.client.messages import Fault
 from webstudy.fetching.interpreter import Leg
-from webstudy.fetching.pacing import AdaptiveLimiter, Pacer, Permit, RateLimiter, ServerPacer
+from webstudy.fetching.pacing import (
+    AdaptiveLimiter,
+    Pacer,
+    Permit,
+    RateLimiter,
+    ServerPacer,
+    SharedPacer,
+)
 from webstudy.fetching.scrapy_internals import DownloadSlots
 from webstudy.pages.headers import retry_after
 from webstudy.pages.urls import host_of
@@ -29,6 +36,11 @@ LEGS_PER_REQUEST = 4
 MIN_LEGS = 16
 QUEUED = "_webstudy_queued"
 """The key in a leg's meta under which the download handler finds its `QueuedRequest`."""
+SHARES_PACING = "_WEBSTUDY_SHARES_PACING"
+"""The internal setting of a session: delays and holds count across all those of the process."""
+
+_SHARED_HOLDS = SharedPacer()
+_SHARED_SLOTS = SharedPacer()
 
 
 class _HostOnHold(Exception):
@@ -59,6 +71,8 @@ class QueuedRequest:
 
     async def wait_for_server(self, address: str | None) -> None:
         """Makes the last wait before the request is sent. The address is None if it is unknown."""
+        if self.queues.shares_pacing:
+            await self._wait_for_other_sessions()
         if self.queues.servers is not None:
             await self._acquire_permit(self.queues.servers, address)
         if self.queues.hosts.held_for(self.host):
@@ -77,6 +91,15 @@ class QueuedRequest:
         """Tells the rate limiter that the connection was refused, so the server got no request."""
         if self.limiter and self.permit:
             self.limiter.refund(self.permit)
+
+    async def _wait_for_other_sessions(self) -> None:
+        """Keeps DOWNLOAD_DELAY after their requests too, which our download slot has not seen."""
+        slots = self.queues.slots
+        key = slots.key_of(self.request)
+        while seconds := _SHARED_SLOTS.try_acquire(key, slots.delay_of(key)):
+            self.leg.clock.pause()
+            await asyncio.sleep(seconds)
+            slots.postpone_next(self.request, seconds)
 
     async def _acquire_permit(self, servers: ServerPacer, address: str | None) -> None:
         self.limiter = servers.limiter_for(self.host, address)
@@ -114,7 +137,8 @@ class HostQueues:
     def __init__(self, crawler: Crawler) -> None:
         settings = crawler.settings
         self.slots = DownloadSlots(crawler)
-        self.hosts = Pacer(lambda host: RateLimiter())
+        self.shares_pacing = settings.getbool(SHARES_PACING)
+        self.hosts = _SHARED_HOLDS if self.shares_pacing else Pacer(lambda host: RateLimiter())
         """The holds that hosts have asked for, by Retry-After or Crawl-delay."""
         per_address = settings.getint("WEBSTUDY_REQUESTS_PER_ADDRESS")
         period = settings.getfloat("DOWNLOAD_DELAY")

@@ -47,6 +47,7 @@ from webstudy.runs.errors import CannotContinue
 from webstudy.services.failures import ServiceFailure
 from webstudy.services.identity import POSTED, digest_of
 from webstudy.services.nodes import OFFSITE_PER_LEG, Fetch
+from webstudy.services.referrers import Referrer
 from webstudy.services.scope import ANSWERED_PRIVATELY, SCOPE, Scope
 
 # Stock retries would multiply ours, and robots.txt is checked here.
@@ -144,6 +145,8 @@ class Legs:
 
         while True:
             request = _with_login_as_header(request)
+            if scope.referrer:
+                _name_referrer(request, scope.referrer, leg.step)
             if bypasses_cache:
                 request.meta["dont_cache"] = True
             try:
@@ -179,6 +182,7 @@ class Legs:
                 avoids=scope.robots_txt_avoids,
                 media_types=None,
                 on_transfer=None,
+                referrer=None,
             )
             download = partial(self._download_robots_txt, request, meta, robots_scope)
             crawl_delay = await self._robots.check(leg, request, agent, download)
@@ -273,6 +277,17 @@ def _with_login_as_header(request: Request) -> Request:
         request = request.replace(url=url)
         request.headers["Authorization"] = login
     return request
+
+
+def _name_referrer(request: Request, referrer: Referrer, step: Fetch) -> None:
+    """Sets the Referer and Origin headers, unless the user has given them."""
+    given = {name.title() for name, _ in step.headers}
+    for name, value in referrer.headers_for(request).items():
+        if name in given:
+            continue
+        request.headers.pop(name, None)
+        if value:
+            request.headers[name] = value
 
 
 def _proxy_fault(request: Request, response: Response, first_contact: bool) -> Fault | None:

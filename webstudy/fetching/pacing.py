@@ -6,6 +6,7 @@ times are seconds on the running event loop's clock. docs/politeness.md has the 
 
 import asyncio
 import math
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -272,6 +273,32 @@ class Pacer(LRUCache[str, Limiter]):
     def held_for(self, key: str) -> float:
         """Returns the seconds that are left of a key's hold, or 0."""
         return self[key].held_for() if key in self else 0
+
+
+class SharedPacer(Pacer[RateLimiter]):
+    """A pacer for several event loops, each in a thread of its own."""
+
+    def __init__(self) -> None:
+        super().__init__(lambda key: RateLimiter())
+        self._lock = threading.Lock()
+
+    def hold(self, key: str, seconds: float) -> None:
+        with self._lock:
+            super().hold(key, seconds)
+
+    def held_for(self, key: str) -> float:
+        with self._lock:
+            return super().held_for(key)
+
+    def try_acquire(self, key: str, interval: float) -> float:
+        """Takes a permit and returns 0, or returns the seconds until the last is `interval` old."""
+        with self._lock:
+            limiter = self[key]
+            limiter.interval = interval
+            seconds = limiter.delay()
+            if not seconds:
+                limiter.try_acquire()
+            return seconds
 
 
 class ServerPacer(Pacer[AdaptiveLimiter]):

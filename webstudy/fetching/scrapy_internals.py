@@ -115,6 +115,11 @@ class DownloadSlots:
         own_settings = self._crawler.engine.downloader.per_slot_settings.get(key, {})
         return int(own_settings.get("concurrency", self._concurrency))
 
+    def delay_of(self, key: str) -> float:
+        """Returns the seconds between the requests of a slot that is in use."""
+        slot = self._crawler.engine.downloader.slots.get(key)
+        return slot.delay if slot else 0
+
     async def download(self, request: Request) -> Response:
         """Queues a request that has passed the middlewares, and waits for its response."""
         return await self._crawler.engine.downloader._enqueue_request(request)

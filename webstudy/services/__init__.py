@@ -10,6 +10,7 @@ import json as json_module
 import math
 import re
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from typing import Any, TypeAlias, TypeVar
 from urllib.parse import urlencode
 
@@ -41,11 +42,14 @@ from webstudy.services.nodes import (
     written_call,
 )
 from webstudy.services.nodes import ServiceRequest as ServiceRequest
+from webstudy.services.running import Session
+from webstudy.services.scope import SCOPE
 
 __all__ = [
     "FailedLeg",
     "Service",
     "ServiceFailure",
+    "Session",
     "check",
     "fail",
     "fallback",
@@ -57,6 +61,7 @@ __all__ = [
     "race",
     "retry",
     "stall",
+    "submit",
     "then",
     "timeout",
 ]
@@ -112,6 +117,32 @@ def post(
     if data is not None and json is not None:
         raise TypeError("post() takes data or json, not both")
     return _fetch("post", url, params, headers, meta, accept, data, json)
+
+
+def submit(
+    form: object,
+    values: Mapping[str, object] | None = None,
+    headers: Mapping[str, str] | None = None,
+    *,
+    meta: Mapping[str, Any] | None = None,
+    accept: Iterable[int] = (),
+) -> Service:
+    """Sends a form as a browser would, with `values` filled in. The rest is as for `get`.
+
+    `form` is a `Piece` of a page, or a set of just one. A value is text, a list for several
+    choices, or a truth value for a box. Naming a submit button presses it, in place of the first.
+    A name or a choice that the form lacks raises `ValueError`.
+    """
+    from webstudy.services.forms.submission import submission_of  # the parser is slow to import
+
+    if not isinstance(values, Mapping | None):
+        raise TypeError(f"submit(): values is a mapping such as {{'user': 'kim'}}, not {values!r}")
+    request = submission_of(_checked_form(form), values or {})
+    fetch = _fetch("submit", request.url, None, request.headers | dict(headers or {}), meta, accept)
+    # The values are left out, as one is often a password.
+    written = f"submit(<form for {request.method} {request.url.partition('?')[0]}>)"
+    own_meta = ((SCOPE, request.scope), *fetch.meta)
+    return replace(fetch, method=request.method, body=request.body, written=written, meta=own_meta)
 
 
 def fallback(*services: Service | Request, when: FailureTest | None = None) -> Service:
@@ -237,6 +268,17 @@ def _encode_body(data: Any, json: object) -> tuple[bytes, str]:
     if isinstance(data, str):
         return data.encode(), ""
     return urlencode(data, doseq=True).encode(), "application/x-www-form-urlencoded"
+
+
+def _checked_form(form: object) -> object:
+    """Returns the piece. The algebra lies above this package, so its classes cannot be named."""
+    wanted = "submit() takes one form of a Page, such as page.elem('form')[0]"
+    if not hasattr(form, "page"):
+        raise TypeError(f"{wanted}, not {form!r:.80}")
+    pieces = list(form) if isinstance(form, Iterable) else [form]
+    if len(pieces) != 1 or getattr(pieces[0], "name", None) != "form":
+        raise ValueError(f"{wanted}, not {form!r:.200}")
+    return pieces[0]
 
 
 def _checked_statuses(name: str, accept: Iterable[int]) -> list[int]:

@@ -55,14 +55,15 @@ class Service:
         )
 
     def run(self, settings: Mapping[str, Any] | None = None) -> Response:
-        """Runs the service outside any crawl, with these Scrapy settings, and returns its response.
+        """Runs the service in a `Session` of its own with these settings, and gives its response.
 
         It raises `ServiceFailure` if the service fails.
         """
-        return running.run_standalone(self, settings or {})
+        with running.Session(settings) as session:
+            return session.run(self)
 
     def __await__(self) -> Generator[Any, None, Response]:
-        """Runs the service in the crawl of the spider that awaits it, or else as `run` does."""
+        """Runs the service in the session or the crawl that awaits it, or else as `run` does."""
         return running.coroutine_for(self).__await__()
 
     def __or__(self, other: "Service | Request") -> "Service":

@@ -6,6 +6,8 @@ from typing import Protocol
 
 from scrapy.http import Response
 
+from webstudy.services.referrers import Referrer
+
 SCOPE = "webstudy_scope"
 """The key in `request.meta`. Without it, the hosts written in the service are trusted."""
 
@@ -66,3 +68,6 @@ class Scope:
 
     is_repeat: bool = False
     """Whether this is a retry, which the HTTP cache must not answer with the same failure."""
+
+    referrer: Referrer | None = None
+    """The page that the Referer and Origin headers are to name, through every redirect."""
