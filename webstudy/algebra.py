@@ -26,9 +26,12 @@ from webstudy.markup.searchable import Searchable
 from webstudy.markup.selectors import QueryScope
 from webstudy.markup.spans import Span, Spans, children_between
 from webstudy.markup.tree import Tree, looks_like_xml, parse_xml
-from webstudy.pages.headers import declared_type, media_type
+from webstudy.pages.headers import XHTML, declared_type, media_type
 from webstudy.pages.parsing import parse_html
 from webstudy.pages.urls import absolute_url
+from webstudy.tables.classifier.model import Model
+from webstudy.tables.excerpts import visible_text_of_parts
+from webstudy.tables.table import CopiedTables, PageTables, Table
 
 __all__ = ["Markup", "Page", "Piece", "PieceSet"]
 
@@ -129,6 +132,23 @@ class Page(Searchable["PieceSet"]):
         self.url = url
         self.is_xml = is_xml
         self._tree = Tree(document, is_xml)
+        self._copied_tables: tuple[object, CopiedTables] | None = None
+
+    def _read_tables(self, url: str | None, model: Model) -> list[Table]:
+        return self._tables_in([self._tree.document], url, model)
+
+    def _tables_in(self, nodes: list[Node], url: str | None, model: Model) -> list[Table]:
+        """Reads the tables in these nodes within the whole page, which bears on their labels."""
+        url = url or self.url
+        if self.is_xml:  # the rules of tables are HTML's
+            markup = "".join(reading.markup_of(self._tree, node) for node in nodes)
+            return PageTables(parse_html(markup, XHTML), url, model).tables()
+        state = self._tree.version, url, id(model)
+        if self._copied_tables is None or self._copied_tables[0] != state:
+            self._copied_tables = state, CopiedTables(self._tree.document, url, model)
+        page = self._copied_tables[1]
+        found = (table for node in nodes for table in node.iter_elements("table", True))
+        return [Table(page, page.indexes[table]) for table in found if table in page.indexes]
 
     def _scopes(self) -> tuple[AtomIndex, list[None]]:
         return self._tree.index, [None]
@@ -190,6 +210,21 @@ class Piece(Searchable["PieceSet"], Operand["PieceSet", "Piece"]):
         if self._span.value is not None:
             return self._span.value
         return reading.text_between(self._tree, *self._marks)
+
+    @property
+    def visible_text(self) -> str:
+        """What a browser draws of it, on one line, by the rules of a table's cells.
+
+        It is empty within a hidden or struck element. For an attribute, and in XML, it is `text`
+        with its white space collapsed.
+
+        >>> (price,) = Page("<p>$<s>9</s>4.00</p>").elem("p")
+        >>> price.visible_text, price.text
+        ('$4.00', '$94.00')
+        """
+        if self._span.value is not None or self.page.is_xml:
+            return " ".join(self.text.split())
+        return visible_text_of_parts(reading.parts_between(self._tree, *self._marks))
 
     @property
     def markup(self) -> str:
@@ -374,6 +409,13 @@ class Piece(Searchable["PieceSet"], Operand["PieceSet", "Piece"]):
     def _located(self) -> Spans:
         return Spans.located(self._tree, [self._span])
 
+    def _read_tables(self, url: str | None, model: Model) -> list[Table]:
+        return self.page._tables_in(self._whole_elements(), url, model)
+
+    def _whole_elements(self) -> list[Node]:
+        parts = reading.parts_between(self._tree, *self._marks)
+        return [node for node, _ in parts if isinstance(node, Element)]
+
     def _scopes(self) -> tuple[AtomIndex, list[Range]]:
         tree = self._tree
         around = None if tree.cached_index else reading.enclosing_element(*self.content._marks)
@@ -486,6 +528,11 @@ class PieceSet(Searchable["PieceSet"], Operand["PieceSet", Piece]):
             QueryScope(scope, piece._context()) for scope, piece in pairs if scope[0] < scope[1]
         ]
         return members.index, places
+
+    def _read_tables(self, url: str | None, model: Model) -> list[Table]:
+        elements = dict.fromkeys(node for piece in self for node in piece._whole_elements())
+        outermost = [node for node in elements if elements.keys().isdisjoint(node.ancestors)]
+        return self.page._tables_in(outermost, url, model)
 
     def _members_to_search(self) -> Spans:
         # Between edits, a search in what was found in one element need not number the whole page.

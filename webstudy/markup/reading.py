@@ -91,6 +91,13 @@ def text_between(tree: Tree, start: Mark, end: Mark) -> str:
     return "".join(pieces)
 
 
+def parts_between(tree: Tree, start: Mark, end: Mark) -> Iterator[tuple[Node, str]]:
+    """Yields the outermost whole elements between two marks, and the characters outside those."""
+    for step, node, data in walk(tree, start, end):
+        if data or (step is Step.WHOLE and isinstance(node, Element)):
+            yield node, data
+
+
 def characters_between(tree: Tree, start: Mark, end: Mark) -> str:
     """Returns the text between two marks, or if they lie in one script or style, its code."""
     around = enclosing_element(start, end)

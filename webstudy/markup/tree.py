@@ -40,6 +40,8 @@ class Tree:
         self.is_xml = is_xml
         self.cached_index: AtomIndex | None = AtomIndex(document, is_xml)
         self.cached_local_index: AtomIndex | None = None
+        self.version = 0
+        """It rises with each edit."""
         self._joined_index: AtomIndex | None = None
         self._is_edited = False
         self._fragments: dict[Node, tuple[_Split, int]] = {}
@@ -82,6 +84,7 @@ class Tree:
 
     def attributes_changed(self) -> None:
         """Drops the copy of the tree. Every edit of an attribute must call this."""
+        self.version += 1
         self._joined_index = None
 
     @property

@@ -4,9 +4,11 @@ import csv
 import io
 import os
 from collections import Counter
+from copy import deepcopy
 from functools import cached_property
+from itertools import product
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, Protocol, runtime_checkable
 
 from turbohtml import Document, Element
 
@@ -16,6 +18,7 @@ from webstudy.runs.formatting import escape_formula
 from webstudy.tables.classifier.decision import data_probability, is_data
 from webstudy.tables.classifier.model import Model, bundled_model, load_model
 from webstudy.tables.classifier.quick_features import PageContext
+from webstudy.tables.excerpts import TableContext
 from webstudy.tables.grid import GridLayout, Slots, read_cell, table_digest
 from webstudy.tables.headers import HeaderDetector, TableKind
 from webstudy.tables.structure import TableTooLarge, find_tables
@@ -30,26 +33,38 @@ _SCRIPT_SCHEMES = ("javascript:", "data:", "vbscript:")
 _JSON_CHARACTERS_PER_SLOT = 8
 
 
+@runtime_checkable
+class TableSource(Protocol):
+    """A page, piece or piece set of the algebra, which this library does not import."""
+
+    def _read_tables(self, url: str | None, model: Model) -> list["Table"]: ...
+
+
 def read_tables(
-    html: str | bytes, url: str | None = None, *, model: str | os.PathLike[str] | None = None
+    html: str | bytes | TableSource,
+    url: str | None = None,
+    *,
+    model: str | os.PathLike[str] | None = None,
 ) -> list["Table"]:
     """Returns a `Table` for every table of an HTML page, nested ones too, in document order.
 
-    `html` is the page as text or bytes. Nothing is fetched: `url` is what links are resolved
-    against. `model` is a file from `scrapy train`, to use in place of the bundled classifier.
+    `html` is the page as text or bytes, or a `Page` of the algebra. A piece or a piece set gives
+    the tables that lie wholly in it. Nothing is fetched: `url` is what links are resolved against.
+    `model` is a file from `scrapy train`, to use in place of the bundled classifier.
 
     >>> (table,) = read_tables("<table><tr><th>Tea<th>Price<tr><td>Green<td>5,50</table>")
     >>> table.header, table.grid[1]
     (['Tea', 'Price'], ['Green', '5,50'])
     """
-    if not isinstance(html, str | bytes):
+    if not isinstance(html, str | bytes | TableSource):
         raise TypeError(
-            f"read_tables() takes a page as text or bytes, not a {type(html).__name__}: "
+            f"read_tables() takes text, bytes, a Page or a piece, not a {type(html).__name__}: "
             "pass response.body, or path.read_bytes()"
         )
     chosen = bundled_model() if model is None else load_model(model)
-    page = PageTables(parse_html(html), url, chosen)
-    return [Table(page, index) for index in range(len(page.nodes))]
+    if isinstance(html, TableSource):
+        return html._read_tables(url, chosen)
+    return PageTables(parse_html(html), url, chosen).tables()
 
 
 class PageTables:
@@ -62,20 +77,36 @@ class PageTables:
         self.nodes = find_tables(document)
         self.context = PageContext(self.nodes)
 
+    def tables(self) -> list["Table"]:
+        return [Table(self, index) for index in range(len(self.nodes))]
+
+    def line_of(self, table: Element) -> int:
+        return table.source_line or 0
+
     @cached_property
     def headings(self) -> dict[Element, str]:
-        """For each table, the last heading before it that is drawn whenever the table is."""
+        """For each table, the last heading before it that is drawn whenever the table is.
+
+        A heading inside a data table heads nothing outside that table.
+        """
+        tables = {table._node.element: table for table in self.tables()}
         found: dict[Element, str] = {}
-        last: dict[Element | None, tuple[int, str]] = {None: (0, "")}
-        for number, element in enumerate(self.document.iter_elements((*_HEADINGS, "table")), 1):
+        # The last heading by what hides it, and by the nearest data table around it.
+        last: dict[tuple[Element | None, Element | None], tuple[int, str]] = {}
+        for number, element in enumerate(self.document.iter_elements((*_HEADINGS, "table"))):
             hidden_by = hiding_ancestor(element)
+            around = [x for x in element.ancestors if isinstance(x, Element) and x in tables]
             if element.tag == "table":
-                found[element] = max(last[None], last.get(hidden_by, last[None]))[1]
-                continue
-            text = visible_text(element, nested_tables=False)
-            if text:
-                last[hidden_by] = number, text
+                scopes = product((None, hidden_by), (None, *around))
+                found[element] = max(last.get(scope, (-1, "")) for scope in scopes)[1]
+            elif text := visible_text(element, nested_tables=False):
+                owner = next((x for x in around if tables[x].label == "data"), None)
+                last[hidden_by, owner] = number, text
         return found
+
+    @cached_property
+    def surroundings(self) -> TableContext:
+        return TableContext(self.document)
 
     @cached_property
     def base(self) -> str | None:
@@ -87,6 +118,20 @@ class PageTables:
         """Makes a link absolute if it can. Returns None for `javascript:` and the like."""
         url = absolute_url(reference, self.base) or reference.strip()
         return None if not url or url.lower().startswith(_SCRIPT_SCHEMES) else url
+
+
+class CopiedTables(PageTables):
+    """The tables of a document that others may edit, read from a copy of it as it is now."""
+
+    def __init__(self, document: Document, url: str | None, model: Model) -> None:
+        copy = deepcopy(document)
+        self._originals = dict(zip(copy.select("table"), document.select("table"), strict=True))
+        super().__init__(copy, url, model)
+        self.indexes = {self._originals[x.element]: index for index, x in enumerate(self.nodes)}
+        """The index of each table, by its element in the original."""
+
+    def line_of(self, table: Element) -> int:
+        return super().line_of(self._originals[table])  # a copy has no lines
 
 
 class Table:
@@ -102,7 +147,7 @@ class Table:
         self._node = page.nodes[index]
         self.index = index
         self.url = page.url
-        self.line = self._node.element.source_line or 0
+        self.line = page.line_of(self._node.element)
 
     @cached_property
     def probability(self) -> float:
@@ -130,7 +175,10 @@ class Table:
 
     @property
     def heading(self) -> str | None:
-        """The text of the nearest `<h1>` to `<h6>` before the table, or None if there is none."""
+        """The text of the nearest `<h1>` to `<h6>` before the table, or None if there is none.
+
+        One inside an earlier data table does not count.
+        """
         return self._page.headings[self._node.element] or None
 
     @cached_property
@@ -299,6 +347,11 @@ def estimated_json_size(table: Table, limit: int) -> int:
         text, links, _ = table._cell_contents[cell]
         size += columns * rows * (len(text) + sum(len(link) + 4 for link in links))
     return size
+
+
+def text_around(table: Table) -> tuple[str, str]:
+    """Returns the visible text just before a table, and just after it."""
+    return table._page.surroundings.around(table._node.element)
 
 
 def _unique_names(names: list[str]) -> list[str]:

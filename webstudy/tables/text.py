@@ -30,6 +30,7 @@ _TAGS_WITH_OWN_RULES = frozenset(
     {"a", "details", "dialog", "img", "input", "math", "object", "q", "select", "sub", "sup", "svg"}
 )
 _SPECIAL_TAGS = _NEVER_SHOWN | _STRUCK | _TAGS_WITH_OWN_RULES
+_ENTERED_TAGS = _SPECIAL_TAGS | {"table"}  # so that a subclass sees each table
 _SPECIAL_ATTRIBUTES = frozenset({"style", "hidden", "popover", "role"})
 _ALTERING_TAGS = tuple(_SPECIAL_TAGS - {"a", "img"})
 _ALTERING_ATTRIBUTES = frozenset({"hidden", "popover", "alt", "aria-label"})
@@ -107,14 +108,14 @@ def visible_text(element: Element, *, nested_tables: bool = True) -> str:
 
 def start_of_text(element: Element, length: int) -> str:
     """Returns the start of the visible text, without nested tables, and reads little beyond it."""
-    walker = _TextWalker(nested_tables=False)
+    walker = TextWalker(nested_tables=False)
     walker.walk(element, max_characters=2 * length)
     return walker.content().text[:length]
 
 
 def read_content(element: Element, *, nested_tables: bool = True) -> VisibleContent:
     """Returns an element's visible text and links, by the rules under "Cells" in docs/tables.md."""
-    walker = _TextWalker(nested_tables)
+    walker = TextWalker(nested_tables)
     walker.walk(element)
     return walker.content()
 
@@ -154,7 +155,7 @@ class _CheckboxSign(str):
     __slots__ = ()
 
 
-class _TextWalker:
+class TextWalker:
     """Collects the visible text of an element, piece by piece.
 
     It keeps a stack of its own, as elements may nest more deeply than Python's calls can.
@@ -171,9 +172,12 @@ class _TextWalker:
 
     def walk(self, element: Element, max_characters: float = inf) -> None:
         """Visits the element and its descendants, and stops after about `max_characters`."""
+        self._enter(element)
+        self._run(max_characters)
+
+    def _run(self, max_characters: float = inf) -> None:
         stack = self._stack
         pieces = self._pieces
-        self._enter(element)
         while stack and max_characters > 0:
             node = stack.pop()
             if type(node) is Text:
@@ -184,7 +188,7 @@ class _TextWalker:
                 tag = node.tag
                 if tag == "table" and not self._nested_tables:
                     pieces.append(" ")
-                elif tag in _SPECIAL_TAGS or not _SPECIAL_ATTRIBUTES.isdisjoint(node.attrs):
+                elif tag in _ENTERED_TAGS or not _SPECIAL_ATTRIBUTES.isdisjoint(node.attrs):
                     self._enter(node)
                 elif tag in _BLOCKS:  # this branch and the next are fast paths for `_enter`
                     stack += (_BREAK, *reversed(_drawn_children(node)), _BREAK)
@@ -340,7 +344,7 @@ def _control_value(control: Element) -> str:
     """Returns what an `<input>` or a `<select>` shows as its value."""
     if control.tag == "select":
         return ", ".join(
-            option.attr("label") or option.text for option in _selected_options(control)
+            option.attr("label") or option.text for option in selected_options(control)
         )
     kind = (control.attr("type") or "").lower()
     value = control.attr("value") or ""
@@ -369,7 +373,7 @@ def _icon_name(element: Element) -> str:
     return element.attr("aria-label") or (title.text if title else "")
 
 
-def _selected_options(select: Element) -> list[Element]:
+def selected_options(select: Element) -> list[Element]:
     """Returns the options that a browser shows as selected, which by default is the first."""
     options = select.select("option")
     chosen = [option for option in options if option.attr("selected") is not None]

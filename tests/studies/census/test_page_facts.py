@@ -143,7 +143,8 @@ def test_each_capture_keeps_its_facts_and_a_revisit_is_one_wherever_its_original
     assert "1 revisit record could not be counted" in run.stdout
     ids = [row["page_id"] for row in run.rows("pages.csv")]
     lines = (run.folder / "tables.jsonl").read_text().splitlines()
-    assert [json.loads(line)["page_id"] for line in lines] == ids
+    for key in ("page_id", "lang", "captured_at"):
+        assert [json.loads(line)[key] for line in lines] == [x[key] for x in run.rows("pages.csv")]
     for name in ("tables.csv", "accessibility.csv"):
         assert [(x["page_id"], x["site"]) for x in run.rows(name)] == [(x, x[:-2]) for x in ids]
 

@@ -35,6 +35,8 @@ def test_extract_writes_each_data_table_of_the_sites_that_count(web, census):
     assert [str(prices.pop("page_id"))] == [row["page_id"] for row in run.rows("pages.csv")]
     assert prices.pop("probability") > 0.5
     assert prices.pop("digest") == run.rows("tables.csv")[0]["digest"] != ages["digest"]
+    assert list(prices)[-4:] == ["text_before", "text_after", "lang", "captured_at"]
+    assert prices.pop("captured_at") == run.rows("pages.csv")[0]["captured_at"] != ""
     assert prices == {
         "site": "shop.com",
         "url": "https://www.shop.com/",
@@ -50,6 +52,9 @@ def test_extract_writes_each_data_table_of_the_sites_that_count(web, census):
         "header": ["Item", "Price"],
         "header_grid": [["Item", "Price"]],
         "rows": [["Green tea", "$3"], ["Jam", "$4"]],
+        "text_before": "Offers",
+        "text_after": "Ages Name Age <img src=x> 31 Bob 42 Tea room",
+        "lang": None,
     }
     assert (ages["caption"], ages["header"]) == ("Ages", ["Name", "Age"])
 

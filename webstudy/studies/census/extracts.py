@@ -3,13 +3,14 @@
 import json
 
 from webstudy.tables.structure import TableTooLarge
-from webstudy.tables.table import Table, estimated_json_size
+from webstudy.tables.table import Table, estimated_json_size, text_around
 
 MAX_CHARACTERS_PER_PAGE = 100_000_000
 EXTRACT_KEYS = (
     *("caption", "header", "header_grid", "rows"),
     *("heading", "kind", "header_columns", "types", "links", "digest"),
 )
+CONTEXT_KEYS = ("text_before", "text_after")
 
 _BASE_ALLOWANCE = 2_000_000
 _ALLOWANCE_PER_BYTE = 20
@@ -23,20 +24,22 @@ class Extractor:
     """
 
     def __init__(self, page_bytes: int) -> None:
-        self._limit = min(
-            MAX_CHARACTERS_PER_PAGE, _BASE_ALLOWANCE + _ALLOWANCE_PER_BYTE * page_bytes
-        )
-        self._remaining = self._limit
+        self._allowance = _BASE_ALLOWANCE + _ALLOWANCE_PER_BYTE * page_bytes
+        self._used = 0
 
     def extract(self, table: Table) -> str:
         """Returns a table as JSON, or raises `TableTooLarge` if that would exceed the budget."""
-        size = estimated_json_size(table, self._remaining)
-        if size > self._remaining:
-            raise TableTooLarge(f"this page's tables would take over {self._limit:,} characters")
+        limit = min(MAX_CHARACTERS_PER_PAGE, self._allowance)
+        remaining = limit - self._used
+        if estimated_json_size(table, remaining) > remaining:
+            raise TableTooLarge(f"this page's tables would take over {limit:,} characters")
         head = table.grid[: table.header_rows]
         body = table.grid[table.header_rows :]
         parts = {"header_grid": head, "rows": body}
         record = {key: parts[key] if key in parts else getattr(table, key) for key in EXTRACT_KEYS}
-        text = json.dumps(record, ensure_ascii=False)
-        self._remaining -= len(text)
+        context = dict(zip(CONTEXT_KEYS, text_around(table), strict=True))
+        text = json.dumps(record | context, ensure_ascii=False)
+        self._used += len(text)
+        # The context has its own limit, and must not crowd out the last of many small tables.
+        self._allowance += len(json.dumps(context, ensure_ascii=False))
         return text

@@ -14,7 +14,7 @@ from typing import Any
 from webstudy.items import FailedPage, MeasureCounts, Problem, SiteCounts, SiteRow
 from webstudy.runs.columns import Column, columns_of
 from webstudy.runs.formatting import printable
-from webstudy.studies.census.extracts import EXTRACT_KEYS
+from webstudy.studies.census.extracts import CONTEXT_KEYS, EXTRACT_KEYS
 from webstudy.studies.census.groupings import SOURCE, Grouping
 from webstudy.studies.census.schema import COLUMNS
 from webstudy.studies.census.shared_pages import SHARED_DETAIL
@@ -371,13 +371,16 @@ def extracts(store: CensusStore) -> Iterator[dict[str, Any]]:
     """Yields the records of tables.jsonl: each extracted table, with where it was found."""
     keys = ("site", "url", "title", "table_index", "line", "probability")
     query = f"""
-        SELECT names.name, url, pages.title, table_index, line, probability, extract, page_id
+        SELECT names.name, url, pages.title, table_index, line, probability, extract, page_id,
+            nullif(lang, ''), nullif(captured_at, '')
         FROM {NUMBERED_TABLES} WHERE extract IS NOT NULL ORDER BY {TABLE_ORDER}
     """
-    for *facts, extract, page_id in store.db.execute(query):
-        # An earlier release may have stored fewer keys.
-        cells = dict.fromkeys(EXTRACT_KEYS) | json.loads(extract)
-        yield dict(zip(keys, facts, strict=True)) | cells | {"page_id": page_id}
+    for *facts, extract, page_id, lang, captured_at in store.db.execute(query):
+        record = dict(zip(keys, facts, strict=True))
+        # This sets the order of the keys, of which an earlier release may have stored fewer.
+        record |= dict.fromkeys((*EXTRACT_KEYS, "page_id", *CONTEXT_KEYS))
+        record |= json.loads(extract)
+        yield record | {"page_id": page_id, "lang": lang, "captured_at": captured_at}
 
 
 def problems(store: CensusStore) -> Iterator[Problem]:
