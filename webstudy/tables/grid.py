@@ -1,8 +1,10 @@
 """Lays a table's visible cells out in rows and columns as a browser does, and hashes them."""
 
+import re
 from hashlib import blake2b
+from itertools import pairwise
 
-from turbohtml import Element
+from turbohtml import Element, Node
 
 from webstudy.tables.structure import PlacedCell, Row, TableNode, TableTooLarge, place_cells
 from webstudy.tables.styles import parse_style
@@ -16,6 +18,8 @@ from webstudy.tables.text import (
 )
 
 MAX_SLOTS = 5_000_000
+
+_NO_HEIGHT = re.compile(r"(?<![\w-])height\s*:\s*0[a-z]*\s*(?:[;!]|$)", re.IGNORECASE)
 
 Slots = list[list[Element | None]]
 """The cell that covers each position of the grid, row by row. None is a gap."""
@@ -50,6 +54,29 @@ class GridLayout:
             for row in slots[y : y + rows]:
                 row[x : x + columns] = [cell] * columns
         return slots
+
+
+def undrawn_rows(slots: Slots, grid: list[list[str]]) -> set[int]:
+    """Finds the rows to which a browser gives no height. Each cell with text is in another too.
+
+    Either no cell begins in such a row, or all its cells go on into the next, or it is blank and
+    declares a height of 0.
+    """
+    begun = []
+    above: set[Element | None] = set()
+    for y, row in enumerate(slots):
+        own = next((cell for cell in row if cell and cell not in above), None)
+        if own and (any(grid[y]) or not _has_no_height(own.parent)):
+            begun.append(y)
+        above = set(row)
+    continued = {y for y, below in pairwise(begun) if set(slots[y]) <= {None, *slots[below]}}
+    return set(range(len(slots))).difference(begun) | continued
+
+
+def _has_no_height(row: Node | None) -> bool:
+    if not isinstance(row, Element):
+        return False
+    return row.attr("height") == "0" or bool(_NO_HEIGHT.search(row.attr("style") or ""))
 
 
 def displayed_cells(row: Row) -> Row:

@@ -8,9 +8,9 @@ from typing import Literal
 
 from turbohtml import Element
 
-from webstudy.tables.grid import Slots, is_row_hidden
+from webstudy.tables.grid import Slots, is_row_hidden, undrawn_rows
 from webstudy.tables.structure import Row, TableNode
-from webstudy.tables.values import MISSING
+from webstudy.tables.values import MISSING, YEAR
 
 TableKind = Literal["relational", "entity", "matrix", "list"]
 
@@ -25,12 +25,23 @@ _BOLD_STYLE = re.compile(
 _BOLD_TAGS = frozenset({"b", "strong", "h1", "h2", "h3", "h4", "h5", "h6"})
 # A number, date or time, with at most a sign, a currency or a short unit.
 _NUMERIC = re.compile(r"\W{0,3}(?:[A-Z]{1,3}\W{1,2})?\d[\d\W]*(?:[^\W\d]{1,4}\W{0,2})?")
-_YEAR = re.compile(r"(?:1[6-9]|20)\d\d")
 # Words that stand in for a number in a column of numbers.
 _PLACEHOLDER = re.compile(
-    r"none|free|unknown|tb[acd]|nil|closed|sold out|call|varies|unlimited|pending|(?-i:[ivxl]+)",
+    r"none|free|unknown|tb[acd]|nil|closed|sold out|call|varies|unlimited|pending|(?-i:[ivxl]+)"
+    r"|absent|abs\.?|excused|exempt|sick|ill|injured|missing|withdrawn|withdrew|retired|cancell?ed"
+    r"|postponed|disqualified|incomplete|withheld|suppressed|trace|unavailable|out of stock|null"
+    r"|nan|dn[fspq]|dsq|dq|wd|poa|n[./]?[acdrs]\.?|(?:no|not|did not|on) (?:data|show|result|score"
+    r"|entry|available|applicable|reported|known|rated|ranked|tested|finish|start|play|request)",
     re.IGNORECASE,
 )
+# What the first column is often called, and no thing in it is.
+_COLUMN_NAME = re.compile(
+    r"name|item|product|model|type|category|class|group|team|player|student|pupil|employee|country"
+    r"|state|region|city|year|month|day|date|description|status|variable",
+    re.IGNORECASE,
+)
+_REMARK = re.compile(r"\((?=[^()]*[^\W\d]{3})[^()]*\)")
+_WORD = re.compile(r"[^\W\d]{3}")
 _PROPERTY = re.compile(
     r"age|height|weight|width|length|depth|size|price|year|born|died|founded|population|area|phone",
     re.IGNORECASE,
@@ -52,7 +63,27 @@ class HeaderDetector:
 
     @cached_property
     def header_rows(self) -> int:
-        """How many rows at the top are titles or column headers.
+        """How many rows at the top are titles, column headers, or remarks on those."""
+        count = self._count_header_rows()
+        has_names = not all(map(self.is_spanning_row, range(count)))
+        rest = range(count, min(len(self._grid) - 1, MAX_HEADER_ROWS) if has_names else 0)
+        return count + len(list(takewhile(self._adds_to_the_header, rest)))
+
+    def _adds_to_the_header(self, y: int) -> bool:
+        """True for a row without a name that has only remarks, such as "(unaudited)", or years."""
+        name, *others = self._grid[y]
+        if not any(others) or (name and not _REMARK.fullmatch(name)):
+            return False
+        if all(map(_REMARK.fullmatch, filter(None, others))):
+            return True
+        below = (
+            self._grid[row][x] for row in self._body_rows(y + 1) for x in range(1, self._width)
+        )
+        years = list(filter(None, others))
+        return len(years) > 1 and all(map(_is_a_year, years)) and not any(map(_is_a_year, below))
+
+    def _count_header_rows(self) -> int:
+        """Counts the titles and the column headers.
 
         The evidence is tried from strongest to weakest: `<thead>`, `<th>`, bold text, and then
         words above columns of numbers.
@@ -77,6 +108,11 @@ class HeaderDetector:
             return titles + 1
         is_titled = titles > 0 and len(self._slots) > 1 and rows[0] and _is_bold(rows[0][0])
         return head or int(bool(is_titled))
+
+    @cached_property
+    def undrawn_rows(self) -> set[int]:
+        """The rows to which a browser gives no height."""
+        return undrawn_rows(self._slots, self._grid)
 
     @cached_property
     def has_column_names(self) -> bool:
@@ -118,6 +154,16 @@ class HeaderDetector:
         is_wide = len(cells) > max(1, self._width / 2)
         return not any(self._grid[y]) or (is_wide and len(set(cells)) == 1)
 
+    def heads_a_section(self, y: int) -> bool:
+        """True for a spanning row, or one with only words that span from the first column."""
+        if self.is_spanning_row(y):
+            return True
+        cells = self._slots[y]
+        is_wide = len(cells) > 1 and cells[0] == cells[1]
+        return (
+            is_wide and self._cells_with_text(y) == cells[:1] and not _is_numeric(self._grid[y][0])
+        )
+
     def _cells_with_text(self, y: int) -> Row:
         """Returns each cell of a row that has text, once however many slots it spans."""
         pairs = zip(self._slots[y], self._grid[y], strict=True)
@@ -126,7 +172,7 @@ class HeaderDetector:
     def _body_rows(self, first: int) -> list[int]:
         """Returns the indexes of the rows from `first` on that hold records, up to a limit."""
         rows = range(first, min(len(self._grid), first + _MAX_BODY_ROWS))
-        return [y for y in rows if not self.is_spanning_row(y)]
+        return [y for y in rows if not self.is_spanning_row(y) and y not in self.undrawn_rows]
 
     def _count_marked_header_rows(
         self, rows: list[Row], titles: int, is_header: Callable[[Element], bool]
@@ -154,6 +200,9 @@ class HeaderDetector:
             # Bold is also used for totals, so a further row must divide a spanning cell above it.
             if is_header is _is_bold and len(set(slots[end - 1])) == len(slots[end - 1]):
                 break
+        # Row names that span down from a row of their own belong to the records.
+        while titles + 1 < end < len(rows) and set(slots[end - 1]) <= {None, *slots[end]}:
+            end -= 1
         if end == titles:
             return 0
         if is_header is _is_bold:
@@ -200,12 +249,33 @@ class HeaderDetector:
             has_years_below = any(
                 _fraction(map(_is_a_year, columns[x])) >= _MOSTLY for x in numeric_headings
             )
-            if has_years_below or not _are_years([top[x] for x in numeric_headings]):
+            years = {self._slots[y][x]: top[x] for x in numeric_headings}  # each may span columns
+            if has_years_below or not _are_years(list(years.values())):
                 return False
         for x in set(named) - set(numeric_headings):
             if top[x].lower() in MISSING or _looks_like_a_value(top[x], columns[x]):
                 return False
-        return any(len(columns[x]) > 1 and not _PLACEHOLDER.fullmatch(top[x]) for x in named)
+        return not self._stand_in_for_figures(y, [x for x in named if len(columns[x]) > 1])
+
+    def _stand_in_for_figures(self, y: int, named: list[int]) -> bool:
+        """True if the words in the `named` columns are values, such as "absent", and no names."""
+        top = self._grid[y]
+        words = [top[x] for x in named]
+        if not words:
+            return True
+        if 0 not in named and _COLUMN_NAME.fullmatch(top[0]):
+            return False
+        known = [bool(_PLACEHOLDER.fullmatch(word)) for word in words]
+        if all(known):
+            return True
+        if not top[0] or 0 in named:
+            return False
+        # The names of neighbouring columns differ, and begin with a capital if the first does.
+        are_neighbours = any(x + 1 == after for x, after in pairwise(named))
+        is_repeated = are_neighbours and len(set(words)) == 1 and bool(_WORD.match(words[0]))
+        is_lower_case = top[0][0].isupper() and all(map(str.islower, words))
+        is_one_cell = len({self._slots[y][x] for x in named}) == 1
+        return (is_repeated and not is_one_cell) or (is_lower_case and any(known))
 
     def _is_key_value_row(self, y: int, names_below: list[str]) -> bool:
         """True if a row is the first property of a thing, such as its name, and the value."""
@@ -285,7 +355,7 @@ def _looks_like_a_value(text: str, column: list[str]) -> bool:
 
 
 def _is_a_year(text: str) -> bool:
-    return bool(_YEAR.fullmatch(text))
+    return bool(YEAR.fullmatch(text))
 
 
 def _are_years(texts: list[str]) -> bool:

@@ -21,9 +21,10 @@ from webstudy.tables.classifier.quick_features import PageContext
 from webstudy.tables.excerpts import TableContext
 from webstudy.tables.grid import GridLayout, Slots, read_cell, table_digest
 from webstudy.tables.headers import HeaderDetector, TableKind
+from webstudy.tables.records import NamedColumn, TableBody, column_names, read_columns
 from webstudy.tables.structure import TableTooLarge, find_tables
 from webstudy.tables.text import VisibleContent, hiding_ancestor, visible_text
-from webstudy.tables.values import TEXT, ColumnType, TypedColumn, read_column
+from webstudy.tables.values import ColumnType
 
 if TYPE_CHECKING:
     import pandas
@@ -230,7 +231,7 @@ class Table:
     @property
     def types(self) -> list[ColumnType]:
         """For each column, what it holds: "number", "percent", "money", "date" or "text"."""
-        return [column.type for column in self._typed_columns]
+        return [column.typed.type for column in self._columns]
 
     @property
     def header(self) -> list[str]:
@@ -238,8 +239,7 @@ class Table:
 
         The list is empty if the table has no header, or only a title.
         """
-        columns = zip(*self._name_rows, strict=True)
-        return [" / ".join(dict.fromkeys(filter(None, column))) for column in columns]
+        return column_names(self._name_rows)
 
     def to_csv(
         self, path: str | os.PathLike[str] | None = None, *, escape_formulas: bool = True
@@ -257,7 +257,7 @@ class Table:
         return text.getvalue()
 
     def to_pandas(self, *, typed: bool = False) -> "pandas.DataFrame":
-        """Returns the rows below the header as a `DataFrame`. It needs pandas.
+        """Returns the drawn rows below the header as a `DataFrame`. It needs pandas.
 
         By default all cells are strings, and several header rows become a `MultiIndex`. With
         `typed`, each column has one name of its own, and the type that `types` gives.
@@ -266,15 +266,14 @@ class Table:
             import pandas
         except ImportError:
             raise ImportError("to_pandas() needs pandas: pip install pandas") from None
-        head = self._name_rows
-        body = self.grid[self.header_rows :]
         if not typed:
+            head = self._name_rows
+            body = [self.grid[y] for y in self._body_rows]
             names = pandas.MultiIndex.from_arrays(head) if len(head) > 1 else next(iter(head), None)
             return pandas.DataFrame(body, columns=names, dtype=str)
         series = {}
-        for x, name in enumerate(_unique_names(self.header or [""] * self._layout.width)):
-            column = self._typed_columns[x]
-            texts = [row[x] for row in body]
+        unique = _unique_names([column.name for column in self._columns])
+        for name, (_, texts, column) in zip(unique, self._columns, strict=True):
             series[name] = pandas.Series(column.values or texts, dtype=column.dtype)
         return pandas.DataFrame(series)
 
@@ -304,29 +303,37 @@ class Table:
         return self.grid[: self.header_rows] if self._headers.has_column_names else []
 
     @cached_property
-    def _typed_columns(self) -> list[TypedColumn]:
-        """Each column's type and values. Section titles and repeated headers count as missing."""
-        grid = self.grid
-        first = self.header_rows
-        with_language = self._node.element.closest("[lang]")
-        is_english = bool(
-            with_language and (with_language.attr("lang") or "").lower().split("-")[0] == "en"
-        )
-        rows = range(first, len(grid))
+    def _body_rows(self) -> list[int]:
+        """The indexes of the rows under the header that a browser draws."""
+        rows = range(self.header_rows, len(self.grid))
+        return [y for y in rows if y not in self._headers.undrawn_rows]
+
+    @cached_property
+    def _columns(self) -> list[NamedColumn]:
+        """The columns of the typed frame."""
+        head = self.grid[: self.header_rows]
+        rows = [self.grid[y] for y in self._body_rows]
+        slots = [self._slots[y] for y in self._body_rows]
         non_records = {
-            y for y in rows if self._headers.is_spanning_row(y) or grid[y] in grid[:first]
+            number
+            for number, y in enumerate(self._body_rows)
+            if self._headers.heads_a_section(y) or self.grid[y] in head
         }
-
-        def typed_column(x: int, blank: set[int]) -> TypedColumn:
-            cells = [self._cell_contents[None if y in blank else self._slots[y][x]] for y in rows]
-            column = read_column([cell.text for cell in cells], is_english=is_english)
-            is_run_together = column.type != "date" and any(x.has_two_numbers for x in cells)
-            return TEXT if is_run_together else column
-
-        columns = [typed_column(x, non_records) for x in range(self._layout.width)]
-        if columns and all(each.type != "text" for each in columns):
-            columns[0] = typed_column(0, set())  # or the text of those rows would be lost
-        return columns
+        run_together = {
+            x
+            for number, cells in enumerate(slots)
+            for x, cell in enumerate(cells)
+            if self._cell_contents[cell].has_two_numbers and number not in non_records
+        }
+        with_language = self._node.element.closest("[lang]")
+        language = (with_language and with_language.attr("lang")) or ""
+        return read_columns(
+            TableBody(rows, slots, non_records, run_together),
+            self._name_rows,
+            self._layout.width,
+            caption=self.caption or "",
+            is_english=language.lower().split("-")[0] == "en",
+        )
 
     def __repr__(self) -> str:
         caption = f" {self.caption[:40]!r}" if self.caption else ""

@@ -12,17 +12,25 @@ from typing import Literal, NamedTuple
 from webstudy.tables.contents import CURRENCY
 
 ColumnType = Literal["number", "percent", "money", "date", "text"]
+Brackets = Literal["negative", "aside", "unknown"]
+"""What a figure in brackets is. If that is unknown, only one with a currency is negative."""
 Value = int | float | datetime | None
 
 MISSING = frozenset({"", "-", "--", "–", "—", "−", "n/a", "n.a.", "na", "?", "…", "..."})
 
+YEAR = re.compile(r"(?:1[6-9]|20)\d\d")
+MONEY_SIGN = rf"(?:[A-Z]{{1,2}}\$|{CURRENCY})"
+
 _MAX_DIGITS = 15  # beyond which a float is not exact
-_UNIT = rf"(?:[A-Z]{{1,2}}\$|{CURRENCY}|%)"
+_UNIT = rf"(?:{MONEY_SIGN}|%)"
+_ENGLISH_CURRENCIES = ("$", "US$", "USD", "£", "GBP")
+_BRACKETED = re.compile(rf"(?P<before>{_UNIT})? ?\( ?(?P<inner>[^()]*?) ?\) ?(?P<after>{_UNIT})?")
+_NO_AMOUNT = re.compile(rf"{MONEY_SIGN} ?[-–—−]+|[-–—−]+ ?%")
 _NUMBER = re.compile(
-    rf"(?P<open>\()?(?P<sign>[-+−–])? ?(?:(?P<before>{_UNIT}) ?(?P<late_sign>[-−–])?)?"
+    rf"(?P<sign>[-+−–])? ?(?:(?P<before>{_UNIT}) ?(?P<late_sign>[-−–])?)?"
     r"(?P<digits>[.,]?\d(?:[\d.,'’ ]{0,40}\d)?)"
     r"(?:[eE](?P<power>[-+−]?\d{1,2})| ?[×x·] ?10(?P<raised>[⁻⁺]?[⁰¹²³⁴⁵⁶⁷⁸⁹]{1,2}))?"
-    rf" ?(?P<after>{_UNIT})?(?(open)\))",
+    rf" ?(?P<after>{_UNIT})?",
     re.ASCII,
 )
 _FROM_SUPERSCRIPT = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺−", "0123456789-+-")
@@ -78,16 +86,57 @@ class TypedColumn(NamedTuple):
 TEXT = TypedColumn("text")
 
 
-def read_column(cells: Sequence[str], *, is_english: bool = False) -> TypedColumn:
+class Figure(NamedTuple):
+    """A number as it is written, before its decimal mark is known."""
+
+    digits: str
+    unit: str
+    power: str
+    has_minus: bool
+    is_bracketed: bool
+    is_unit_first: bool
+
+    @property
+    def is_money(self) -> bool:
+        return self.unit not in ("", "%")
+
+
+def split_figure(text: str) -> Figure | None:
+    """Takes a number, a percentage or an amount apart. Returns None for any other text."""
+    text = text.translate(_DIRECTION_MARKS).strip()
+    bracketed = _BRACKETED.fullmatch(text)
+    number = _NUMBER.fullmatch("".join(bracketed.groups("")) if bracketed else text)
+    if number is None or _only_looks_like_a_number(number) or (bracketed and number["sign"] == "+"):
+        return None
+    return Figure(
+        digits=number["digits"],
+        unit=number["before"] or number["after"] or "",
+        power=(number["power"] or number["raised"] or "0").translate(_FROM_SUPERSCRIPT),
+        has_minus=bool(number["late_sign"]) or number["sign"] not in (None, "+"),
+        is_bracketed=bool(bracketed),
+        is_unit_first=bool(number["before"]),
+    )
+
+
+def has_english_currency(text: str) -> bool:
+    """True for an amount after `$` or `£`, in which a comma separates thousands."""
+    figure = split_figure(text)
+    return figure is not None and figure.is_unit_first and figure.unit in _ENGLISH_CURRENCIES
+
+
+def read_column(
+    cells: Sequence[str], *, is_english: bool = False, brackets: Brackets = "unknown"
+) -> TypedColumn:
     """Infers a column's type from the texts of its cells, and converts them.
 
     `is_english` says that the comma in an otherwise ambiguous `1,250` separates thousands.
     """
     texts = [cell.translate(_DIRECTION_MARKS).strip() for cell in cells]
-    distinct = list(dict.fromkeys(text for text in texts if text.lower() not in MISSING))
+    given = [x for x in texts if x.lower() not in MISSING and not _NO_AMOUNT.fullmatch(x)]
+    distinct = list(dict.fromkeys(given))
     if not distinct:
         return TEXT
-    kind, values = _parse_dates(distinct) or _parse_numbers(distinct, is_english) or TEXT
+    kind, values = _parse_dates(distinct) or _parse_numbers(distinct, is_english, brackets) or TEXT
     by_text = dict(zip(distinct, values, strict=False))
     return TypedColumn(kind, [by_text.get(text) for text in texts]) if values else TEXT
 
@@ -111,24 +160,22 @@ def _month_number(name: re.Match[str]) -> str:
     return f"M{_MONTHS.index(name[1].lower()) + 1}"
 
 
-def _parse_numbers(texts: list[str], is_english: bool) -> TypedColumn | None:
+def _parse_numbers(texts: list[str], is_english: bool, brackets: Brackets) -> TypedColumn | None:
     """Returns the numbers if all have the same unit and a clear decimal mark, or else None."""
-    numbers = []
+    figures = []
     for text in texts:
-        number = _NUMBER.fullmatch(text)
-        if number is None or _only_looks_like_a_number(number):
+        figure = split_figure(text)
+        if figure is None or (figure.is_bracketed and not _is_a_loss(figure, brackets)):
             return None
-        numbers.append(number)
-    units = {number["before"] or number["after"] for number in numbers}
-    unit = units.pop()
-    if units or _are_versions(texts) or _may_be_pairs(texts):
+        figures.append(figure)
+    unit = _common_unit(figures, is_accounting=brackets == "negative")
+    if unit is None or _are_versions(texts) or _may_be_pairs(texts):
         return None
-    by_point = _to_decimals(numbers, _DECIMAL_POINT)
-    by_comma = _to_decimals(numbers, _DECIMAL_COMMA)
+    by_point = _to_decimals(figures, _DECIMAL_POINT)
+    by_comma = _to_decimals(figures, _DECIMAL_COMMA)
     if by_point and by_comma and by_point != by_comma:
-        has_points = any("." in number["digits"] for number in numbers)
-        comma_is_thousands = is_english or numbers[0]["before"] in ("$", "US$", "USD", "£", "GBP")
-        if has_points or not comma_is_thousands:
+        has_points = any("." in figure.digits for figure in figures)
+        if has_points or not (is_english or has_english_currency(texts[0])):
             return None
     values = by_point or by_comma
     if not values:
@@ -138,15 +185,36 @@ def _parse_numbers(texts: list[str], is_english: bool) -> TypedColumn | None:
     return TypedColumn(kind, [int(value) if is_whole else float(value) for value in values])
 
 
+def _is_a_loss(figure: Figure, brackets: Brackets) -> bool:
+    is_negative = figure.is_money if brackets == "unknown" else brackets == "negative"
+    return is_negative and not figure.has_minus
+
+
+def _common_unit(figures: list[Figure], is_accounting: bool) -> str | None:
+    """Returns the unit of all the figures, which may be "", or None if they differ.
+
+    A statement has its currency only on the first figure and on totals. A bare year among them
+    is a heading, and no amount.
+    """
+    units = {figure.unit for figure in figures}
+    if len(units) == 1:
+        return units.pop()
+    money = [figure for figure in figures if figure.is_money]
+    if not money or units != {money[0].unit, ""}:
+        return None
+    has_a_year = any(not figure.unit and YEAR.fullmatch(figure.digits) for figure in figures)
+    is_statement = is_accounting or (figures[0].is_money and len(money) > 1)
+    return money[0].unit if is_statement and not has_a_year else None
+
+
 def _only_looks_like_a_number(number: re.Match[str]) -> bool:
-    """True for a phone number, an IP address, a code such as `12e3`, or an aside such as `(5)`."""
+    """True for a phone number, an IP address, or a code such as `12e3`."""
     digits = number["digits"]
     unit = number["before"] or number["after"]
     sign = number["sign"]
     return bool(
         (number["before"] and number["after"])
-        or (sign and (number["late_sign"] or number["open"]))
-        or (number["open"] and unit in (None, "%"))
+        or (sign and number["late_sign"])
         or (sign == "+" and not unit and re.fullmatch(r"[\d ]{9,}", digits))
         or (digits.count(".") == 3 and _IP_ADDRESS.fullmatch(digits))
         or (number["power"] and number["power"].isdigit() and digits.isdigit() and digits != "1")
@@ -169,17 +237,16 @@ def _may_be_pairs(texts: list[str]) -> bool:
     return all(re.fullmatch(r"\d{3} \d{3}", text) for text in texts)
 
 
-def _to_decimals(numbers: list[re.Match[str]], form: re.Pattern[str]) -> list[Decimal] | None:
+def _to_decimals(figures: list[Figure], form: re.Pattern[str]) -> list[Decimal] | None:
     values = []
-    for number in numbers:
-        digits = form.fullmatch(number["digits"])
+    for figure in figures:
+        digits = form.fullmatch(figure.digits)
         if digits is None:
             return None
         whole = re.sub(r"\D", "", digits["whole"] or "0")
         part = digits["part"] or ""
         if len((whole + part).lstrip("0")) > _MAX_DIGITS:
             return None
-        is_negative = number["open"] or number["late_sign"] or number["sign"] not in (None, "+")
-        power = (number["power"] or number["raised"] or "0").translate(_FROM_SUPERSCRIPT)
-        values.append(Decimal(f"{'-' if is_negative else ''}{whole}.{part}e{power}"))
+        sign = "-" if figure.has_minus or figure.is_bracketed else ""
+        values.append(Decimal(f"{sign}{whole}.{part}e{figure.power}"))
     return values
