@@ -27,6 +27,7 @@ def one_column(cells, name="Result"):
         ("$ 8,412|(317)|$ —|$(5)|$ (1,288)", [8412, -317, None, -5, -1288]),
         ("5,50 €|(2,25) €|(1,00 €)", [5.5, -2.25, -1]),
         ("(612.40)|(1,020.00)", [-612.4, -1020]),
+        ("(1,200)|(450)", [-1200, -450]),
         ("120|(8)|112", [120, -8, 112]),
         ("$120|30|$150", [120, 30, 150]),
     ],
@@ -99,6 +100,11 @@ def test_a_split_amount_is_whole(rows):
         "2024": [8412, -317],
         "2023": [7950, -5],
     }
+
+
+def test_a_bracket_in_its_own_cell_is_an_accountant_s():
+    assert columns("*|<th colspan=3>2024;Tax|$|(3|);Fees||(4|)")["2024"] == [-3, -4]
+    assert columns("*|<th colspan=2>2024;Tax|12|;Fees|(4|)")["2024"] == [12, -4]
 
 
 def test_a_statement_as_filed():

@@ -23,6 +23,9 @@ class JoinedRows(NamedTuple):
 
 def join_amounts(rows: list[list[str]], slots: Slots, head: list[list[str]]) -> JoinedRows:
     """Moves signs that stand in columns of their own to their figures. `head` names the columns."""
+    texts = {text for row in rows for text in row}
+    if not any(_OPENING.fullmatch(text) or _CLOSING.fullmatch(text) for text in texts):
+        return JoinedRows(rows, {})
     return _AmountJoiner(rows, slots, head).join()
 
 
@@ -41,7 +44,7 @@ class _AmountJoiner:
         currencies = [x for x in filled if any(map(_CURRENCY.fullmatch, self._columns[x]))]
         # In `12 | € | 13 | €`, only the last sign shows which figure each belongs to.
         is_currency_last = bool(currencies) and not any(
-            split_figure(text) for x in filled if x > currencies[-1] for text in self._columns[x]
+            _is_a_figure(text) for x in filled if x > currencies[-1] for text in self._columns[x]
         )
         # From the right, as a figure that spans its sign's column is aligned with the others there.
         for at, main in reversed(list(enumerate(filled))):

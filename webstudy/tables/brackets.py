@@ -3,7 +3,7 @@
 import re
 from itertools import compress, pairwise
 
-from webstudy.tables.values import MISSING, YEAR, Brackets, Figure, split_figure
+from webstudy.tables.values import MISSING, YEAR, Brackets, WrittenNumber, split_figure
 
 _STATISTIC = (
     r"\b(?:standard|std\.?|st\.) ?(?:err|dev)|\b[tzp][- ](?:stat|value|ratio|score)"
@@ -21,19 +21,22 @@ _NAMES_A_LOSS = re.compile(r"\b(?:loss|negative|deficit|decrease|unfavou?rable)"
 _SMALL = re.compile(r"\d\d?")
 _CENTS_OR_THOUSANDS = re.compile(r"[.,]\d\d$|^[1-9]\d{0,2}[.,'’ ]\d{3}")
 
-_Figures = dict[int, Figure]
+_Figures = dict[int, WrittenNumber]
 """The figures of one column, by their row."""
 
 
-def read_brackets(rows: list[list[str]], names: list[str], notes: set[str]) -> list[Brackets]:
+def read_brackets(
+    rows: list[list[str]], names: list[str], notes: set[str], *, aligned: set[int]
+) -> list[Brackets]:
     """Returns what brackets mean in each column, judging by the whole table.
 
-    `names` has a name for each column. `notes` has all the texts outside the records.
+    `names` has a name for each column. `notes` has all the texts outside the records. The
+    `aligned` columns had their signs in cells of their own, as only a statement has.
     """
+    if not any("(" in text and split_figure(text) for row in rows for text in row):
+        return ["unknown"] * len(names)
     columns = [_figures(rows, x) for x in range(len(names))]
     bracketed = [x for x, column in enumerate(columns) if _in_brackets(column)]
-    if not bracketed:
-        return ["unknown"] * len(names)
     is_label = [not _in_brackets(column) for column in columns]
     labels = [list(compress(row, is_label)) for row in rows]
     has_statistics = (
@@ -41,9 +44,12 @@ def read_brackets(rows: list[list[str]], names: list[str], notes: set[str]) -> l
         or any(_has_minus_signs_too(columns[x]) for x in bracketed)
         or _are_under_estimates([columns[x] for x in bracketed], labels)
     )
-    asides = {x for x in bracketed if has_statistics or _is_an_aside(columns[x], names[x])}
+    doubtful = set(bracketed) - aligned
+    asides = {x for x in doubtful if _is_an_aside(columns[x], names[x])}
+    asides |= {x for x in bracketed if has_statistics or _NAMES_A_STATISTIC.search(names[x])}
     is_accounting = any(
-        _shows_losses(columns[x], names[x], follows_figures=x > 0 and bool(columns[x - 1]))
+        x in aligned
+        or _shows_losses(columns[x], names[x], follows_figures=x > 0 and bool(columns[x - 1]))
         for x in set(bracketed) - asides
     )
     others: Brackets = "negative" if is_accounting else "unknown"
@@ -55,11 +61,11 @@ def _figures(rows: list[list[str]], x: int) -> _Figures:
     return {y: figure for y, figure in enumerate(found) if figure}
 
 
-def _in_brackets(column: _Figures) -> list[Figure]:
+def _in_brackets(column: _Figures) -> list[WrittenNumber]:
     return [figure for figure in column.values() if figure.is_bracketed]
 
 
-def _plain(column: _Figures) -> list[Figure]:
+def _plain(column: _Figures) -> list[WrittenNumber]:
     return [figure for figure in column.values() if not figure.is_bracketed]
 
 
@@ -99,9 +105,9 @@ def _adds_to(label: list[str], above: list[str]) -> bool:
 
 
 def _is_an_aside(column: _Figures, name: str) -> bool:
-    """True if a column's brackets hold statistics, note marks or years, whatever others hold."""
+    """True if a column's brackets hold note marks or years, whatever others hold."""
     last_name = name.rpartition(" / ")[2]
-    if _NAMES_A_STATISTIC.search(name) or _NAMES_A_NOTE.search(last_name):
+    if _NAMES_A_NOTE.search(last_name):
         return True
     bracketed = _in_brackets(column)
     plain = _plain(column)
@@ -123,7 +129,7 @@ def _shows_losses(column: _Figures, name: str, *, follows_figures: bool) -> bool
         has_money = any(figure.is_money for figure in column.values())
         return has_money or not all(map(_is_a_digit, bracketed)) or _has_a_total(column)
     # Brackets all the way down are mostly a remark on the figures beside them.
-    return not follows_figures and all(
+    return not follows_figures and any(
         figure.is_money or (not figure.unit and _CENTS_OR_THOUSANDS.search(figure.digits))
         for figure in bracketed
     )
@@ -138,9 +144,9 @@ def _has_a_total(column: _Figures) -> bool:
     return sum(terms) == total
 
 
-def _is_small(figure: Figure) -> bool:
+def _is_small(figure: WrittenNumber) -> bool:
     return not figure.unit and bool(_SMALL.fullmatch(figure.digits))
 
 
-def _is_a_digit(figure: Figure) -> bool:
+def _is_a_digit(figure: WrittenNumber) -> bool:
     return not figure.unit and len(figure.digits) == 1

@@ -44,7 +44,7 @@ def read_columns(
     if head and moved_to:
         names = _names_after_joining(head, records, moved_to)
     notes = {caption, *names, *(text for y in body.non_records for text in body.rows[y])}
-    brackets = read_brackets(records, names, notes)
+    brackets = read_brackets(records, names, notes, aligned=set(moved_to.values()))
     if moved_to or "negative" in brackets:  # a statement has its currency on only a few figures
         is_english = is_english or any(has_english_currency(x) for row in records for x in row)
 

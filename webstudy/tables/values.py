@@ -86,7 +86,7 @@ class TypedColumn(NamedTuple):
 TEXT = TypedColumn("text")
 
 
-class Figure(NamedTuple):
+class WrittenNumber(NamedTuple):
     """A number as it is written, before its decimal mark is known."""
 
     digits: str
@@ -101,14 +101,14 @@ class Figure(NamedTuple):
         return self.unit not in ("", "%")
 
 
-def split_figure(text: str) -> Figure | None:
+def split_figure(text: str) -> WrittenNumber | None:
     """Takes a number, a percentage or an amount apart. Returns None for any other text."""
     text = text.translate(_DIRECTION_MARKS).strip()
     bracketed = _BRACKETED.fullmatch(text)
     number = _NUMBER.fullmatch("".join(bracketed.groups("")) if bracketed else text)
     if number is None or _only_looks_like_a_number(number) or (bracketed and number["sign"] == "+"):
         return None
-    return Figure(
+    return WrittenNumber(
         digits=number["digits"],
         unit=number["before"] or number["after"] or "",
         power=(number["power"] or number["raised"] or "0").translate(_FROM_SUPERSCRIPT),
@@ -185,12 +185,12 @@ def _parse_numbers(texts: list[str], is_english: bool, brackets: Brackets) -> Ty
     return TypedColumn(kind, [int(value) if is_whole else float(value) for value in values])
 
 
-def _is_a_loss(figure: Figure, brackets: Brackets) -> bool:
+def _is_a_loss(figure: WrittenNumber, brackets: Brackets) -> bool:
     is_negative = figure.is_money if brackets == "unknown" else brackets == "negative"
     return is_negative and not figure.has_minus
 
 
-def _common_unit(figures: list[Figure], is_accounting: bool) -> str | None:
+def _common_unit(figures: list[WrittenNumber], is_accounting: bool) -> str | None:
     """Returns the unit of all the figures, which may be "", or None if they differ.
 
     A statement has its currency only on the first figure and on totals. A bare year among them
@@ -237,7 +237,7 @@ def _may_be_pairs(texts: list[str]) -> bool:
     return all(re.fullmatch(r"\d{3} \d{3}", text) for text in texts)
 
 
-def _to_decimals(figures: list[Figure], form: re.Pattern[str]) -> list[Decimal] | None:
+def _to_decimals(figures: list[WrittenNumber], form: re.Pattern[str]) -> list[Decimal] | None:
     values = []
     for figure in figures:
         digits = form.fullmatch(figure.digits)
