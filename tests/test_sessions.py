@@ -145,3 +145,8 @@ def test_retry_after_is_kept_between_bare_runs(web, base):
     get(f"{base}/busy", accept=[429]).run()
     get(base).run()
     assert web.hits[1].at - web.hits[0].at >= 1
+
+
+def test_the_shopping_robot():
+    run = processes.finish(processes.start("python", "examples/shopping.py", "kettle"))
+    assert (run.stdout, run.stderr) == ("Glass kettle: $24.00 at Corner Kitchen\n", "")
