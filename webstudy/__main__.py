@@ -2,6 +2,7 @@
 
 import os
 import sys
+from importlib.util import find_spec
 
 from scrapy.cmdline import execute
 from scrapy.utils.project import get_project_settings
@@ -11,7 +12,7 @@ from webstudy import __version__
 _OVERVIEW = """\
 webstudy {version}: studies of the web, on Scrapy
 
-Usage: webstudy crawl NAME [-a NAME=VALUE]... [options]
+Usage: {program} crawl NAME [-a NAME=VALUE]... [options]
 
 {spiders}
 Other commands (`COMMAND -h` explains one, and Scrapy's own work too):
@@ -20,7 +21,7 @@ Other commands (`COMMAND -h` explains one, and Scrapy's own work too):
   serve           Puts the link checker, search and all reports in a browser.
   train           Trains the table classifier on pages that you have labelled.
 
-To try it offline: webstudy crawl tablecensus -a source=sample
+To try it offline: {program} crawl tablecensus -a source=sample
 """
 
 
@@ -28,17 +29,27 @@ def main() -> None:
     os.environ["SCRAPY_SETTINGS_MODULE"] = "webstudy.settings"
     if sys.argv[1:] in ([], ["-h"], ["--help"]):
         _print_overview()
+    elif sys.argv[1].isidentifier() and not _is_command(sys.argv[1]):
+        # Scrapy's answer would send the user to `scrapy`, which lacks our commands here.
+        print(f"webstudy: there is no command {sys.argv[1]}", file=sys.stderr)
+        _print_overview()
+        sys.exit(2)
     else:
         execute()
+
+
+def _is_command(name: str) -> bool:
+    return any(find_spec(f"{package}.commands.{name}") for package in ("webstudy", "scrapy"))
 
 
 def _print_overview() -> None:
     # A crawl must import `webstudy.commands` before these, as that tunes the interpreter.
     from webstudy.commands.help import list_spiders
+    from webstudy.runs.launching.program import command
     from webstudy.runs.terminal import Terminal
 
     spiders = list_spiders(get_project_settings())
-    Terminal().print_text(_OVERVIEW.format(version=__version__, spiders=spiders))
+    Terminal().print_text(_OVERVIEW.format(version=__version__, spiders=spiders, program=command()))
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ from scrapy.exporters import BaseItemExporter
 from w3lib.url import file_uri_to_path
 
 from webstudy.runs.columns import as_type
+from webstudy.runs.launching.program import install_command
 from webstudy.runs.run import Run
 
 _ROWS_IN_A_GROUP = 10_000
@@ -49,7 +50,7 @@ class ParquetExporter(BaseItemExporter):
     def objection(uri: str, options: Mapping[str, Any], spider: str) -> str:
         """Says why a feed cannot be written, so that this is known before the run."""
         if not find_spec("pyarrow"):
-            return "it needs pyarrow: pip install pyarrow"
+            return f"it needs pyarrow: {install_command('pyarrow')}"
         path = Path(file_uri_to_path(uri) if uri.startswith("file:") else uri)
         is_appended = not options.get("overwrite") and path.is_file() and path.stat().st_size
         return _NO_APPENDING if is_appended else ""

@@ -15,6 +15,7 @@ from collections import Counter, defaultdict
 from webstudy.items import SourceBatch, SurveyedName
 from webstudy.runs.errors import CannotContinue
 from webstudy.runs.formatting import counted
+from webstudy.runs.launching.program import shell_line
 from webstudy.runs.run import Record, StudyPipeline
 from webstudy.studies.census.groupings import TOTAL
 from webstudy.studies.census.names import group_of
@@ -125,8 +126,9 @@ class ReportCensus(StudyPipeline[CensusRun]):
         try:
             summary = reports.write_reports(run.store, run.totals, run.faults)
         except CannotContinue as error:
-            where = f"series={run.series.folder}" if run.series else f"out={run.folder}"
-            raise CannotContinue(f"{error}. To go on, run again with -a {where}") from None
+            key, folder = ("series", run.series.folder) if run.series else ("out", run.folder)
+            option = shell_line(["-a", f"{key}={folder.absolute()}"])
+            raise CannotContinue(f"{error}. To go on, run again with {option}") from None
         run.result_status = summary.status.exit_status
         stats.set_final(run.crawler.stats, summary)
         self._summary = summary

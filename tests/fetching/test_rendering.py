@@ -393,7 +393,7 @@ def test_a_browser_that_does_not_start_ends_the_run(web, census):
 
 def test_the_extra_is_named_if_it_is_missing(monkeypatch):
     monkeypatch.setitem(sys.modules, "scrapy_playwright", None)
-    with pytest.raises(BadInput, match=r"pip install .*\[render\]"):
+    with pytest.raises(BadInput, match=r"pip install scrapy-playwright"):
         read_options(Settings())
 
 

@@ -23,7 +23,8 @@ def launch(*options, settings=None, **given):
 
 def words_of(command):
     """What a shell makes of the command."""
-    printed = subprocess.check_output(["bash", "-c", f"printf '%s\\0' {command}"], text=True)
+    crawl = command.partition(" && ")[2]
+    printed = subprocess.check_output(["bash", "-c", f"printf '%s\\0' {crawl}"], text=True)
     return printed.split("\0")[:-1]
 
 
@@ -31,7 +32,16 @@ def words_of(command):
 def test_a_shell_gets_back_what_was_typed(match):
     command = launch(("-O", "a b.csv"), ("--nolog", ""), match=match, out="o").command(Path("run"))
     assert command.isprintable()
-    expected = ["x", "-a", f"match={match}", "-a", "out=run", "-O", "a b.csv", "--nolog"]
+    expected = [
+        "x",
+        "-a",
+        f"match={match}",
+        "-a",
+        f"out={Path.cwd()}/run",
+        "-O",
+        "a b.csv",
+        "--nolog",
+    ]
     assert words_of(command)[-8:] == expected
 
 
@@ -45,8 +55,8 @@ def test_secrets_are_left_out_and_named():
         cookie="id=sesame",
     )
     assert "sesame" not in json.dumps(asdict(made))
-    command, secrets = made.advice(Path("run")).splitlines()
-    assert command.endswith("host/a.warc -a out=run -s COOKIES_ENABLED=0 -o ftp://host/a.csv")
+    command, secrets = made.advice(Path("/run")).splitlines()
+    assert command.endswith("host/a.warc -a out=/run -s COOKIES_ENABLED=0 -o ftp://host/a.csv")
     assert secrets.endswith(
         "Add back the login or key in source=, cookie=, the setting AWS_SECRET_ACCESS_KEY, "
         "the setting DEFAULT_REQUEST_HEADERS, the login or key in -o."
@@ -64,7 +74,8 @@ def test_a_stored_launch_goes_back_to_its_folder_and_program(tmp_path, monkeypat
     stored = json.loads(json.dumps(asdict(launch())))
     monkeypatch.chdir(tmp_path.parent)
     command = Launch.from_stored(stored).command(Path("run"))
-    assert command == f"cd {tmp_path} && venv/bin/webstudy crawl x -a out={tmp_path.parent}/run"
+    program = f"{tmp_path}/venv/bin/webstudy"
+    assert command == f"cd {tmp_path} && {program} crawl x -a out={tmp_path.parent}/run"
 
 
 def test_on_scrapyd_it_is_a_request():

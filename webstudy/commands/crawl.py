@@ -15,6 +15,7 @@ from scrapy.settings import Settings
 from webstudy.commands.help import explain_spider, list_spiders, load_spider
 from webstudy.runs.arguments import joined
 from webstudy.runs.errors import BadInput, CannotContinue
+from webstudy.runs.launching.program import correct_usage
 from webstudy.runs.launching.resuming import OPTIONS, Option
 from webstudy.runs.status import ExitStatus
 from webstudy.runs.terminal import Terminal, print_error, report_fatal
@@ -34,6 +35,7 @@ class Command(crawl.Command):
 
     def add_options(self, parser: argparse.ArgumentParser) -> None:
         super().add_options(parser)
+        correct_usage(parser)
         # Scrapy's own -h would answer before the spider's name has been read.
         parser.add_argument(
             "-h", "--help", action="store_true", help="explain a spider's arguments"

@@ -8,6 +8,7 @@ from scrapy.settings import BaseSettings
 from scrapy.spiderloader import SpiderLoaderProtocol, get_spider_loader
 
 from webstudy.runs.errors import BadInput
+from webstudy.runs.launching.program import shell_line, started_as
 from webstudy.spiders import Study
 
 _WIDTH = 80
@@ -16,7 +17,7 @@ Options:
   -O FILE         Also export the records, to a .csv, .json or .jsonl file.
                   metasearch also writes references, as .bib or .ris.
   -s NAME=VALUE   Change a setting, as in -s WEBSTUDY_CONTACT=you@example.org.
-  -L INFO         Show Scrapy's log. `scrapy crawl -h` lists the other options.
+  -L INFO         Show Scrapy's log. `{program} crawl -h` lists the other options.
 
 Exit status: 0 done, 1 done with findings, 2 bad arguments, 3 not completed.
 """
@@ -41,13 +42,14 @@ def list_spiders(settings: BaseSettings) -> str:
 def explain_spider(settings: BaseSettings, name: str) -> str:
     """Says what one spider is for, and what each of its arguments means."""
     spider = load_spider(get_spider_loader(settings), name)
-    lines = [f"Usage: scrapy crawl {name} [-a NAME=VALUE]... [options]", ""]
+    program = shell_line(started_as())
+    lines = [f"Usage: {program} crawl {name} [-a NAME=VALUE]... [options]", ""]
     lines += [textwrap.fill(_purpose(spider), _WIDTH), ""]
     if issubclass(spider, Study):
         lines.append("Arguments, each with an example of a value:")
         for key, (example, meaning, *_) in spider.all_arguments().items():
             lines += [f"  -a {key}={example}", _entry("", meaning, 4)]
-    return "\n".join([*lines, "", _COMMON_OPTIONS])
+    return "\n".join([*lines, "", _COMMON_OPTIONS.format(program=program)])
 
 
 def _purpose(spider: type[Spider]) -> str:

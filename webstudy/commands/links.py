@@ -16,6 +16,7 @@ from scrapy.crawler import Crawler, CrawlerProcessBase
 
 from webstudy.commands.crawl import reduce_overhead, reraise_crawl_error
 from webstudy.runs.errors import BadInput, CannotContinue
+from webstudy.runs.launching.program import command, correct_usage
 from webstudy.runs.limits import max_bytes
 from webstudy.runs.status import ExitStatus
 from webstudy.runs.terminal import report_fatal
@@ -80,6 +81,7 @@ class Command(ScrapyCommand):
             help=f"Gives any option, and these of charliespider: {others}.",
         )
         super().add_options(parser)
+        correct_usage(parser)
 
     def run(self, args: list[str], opts: argparse.Namespace) -> None:
         assert self.crawler_process is not None
@@ -97,12 +99,11 @@ def _targets(args: list[str]) -> list[str]:
     end = args.index("--") if "--" in args else len(args)
     for word in args[:end]:
         if word.startswith("-"):
-            raise BadInput(f"there is no option {word}: `webstudy links -h` lists them")
+            raise BadInput(f"there is no option {word}: `{command('links', '-h')}` lists them")
     targets = args[:end] + args[end + 1 :]
     if not targets:
-        raise BadInput(
-            "name the files, folders or URLs to check, as in: webstudy links README.md docs"
-        )
+        example = command("links", "README.md", "docs")
+        raise BadInput(f"name the files, folders or URLs to check, as in: {example}")
     return targets
 
 

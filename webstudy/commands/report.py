@@ -11,6 +11,7 @@ from scrapy.commands import ScrapyCommand
 
 from webstudy.runs.errors import BadInput, CannotContinue
 from webstudy.runs.folders import local_path
+from webstudy.runs.launching.program import command, correct_usage
 from webstudy.runs.status import ExitStatus
 from webstudy.runs.terminal import Terminal, report_fatal
 
@@ -35,6 +36,7 @@ class Command(ScrapyCommand):
 
     def add_options(self, parser: argparse.ArgumentParser) -> None:
         super().add_options(parser)
+        correct_usage(parser)
         mode = parser.add_mutually_exclusive_group()
         mode.add_argument("--merge", nargs="*", metavar="DIR", help="join the shards of a census")
         mode.add_argument("--compare", nargs="*", metavar="DIR", help="two censuses or link checks")
@@ -68,7 +70,7 @@ class Command(ScrapyCommand):
             elif not (is_merge or is_comparison or is_trend or out) and len(folders) == 1:
                 self.exitcode = _report(folders[0], keys, opts.sample, opts.labels)
             else:
-                raise BadInput(f"give it as: scrapy report {self.syntax()}")
+                raise BadInput(f"give it as: {command('report')} {self.syntax()}")
         except (BadInput, CannotContinue) as error:
             self.exitcode = report_fatal(error)
 

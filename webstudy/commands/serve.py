@@ -10,6 +10,7 @@ from scrapy.commands import ScrapyCommand
 from scrapy.exceptions import UsageError
 
 from webstudy.runs.errors import BadInput, CannotContinue
+from webstudy.runs.launching.program import command, correct_usage
 from webstudy.runs.status import ExitStatus
 from webstudy.runs.terminal import report_fatal
 from webstudy.spiders import check_settings
@@ -26,6 +27,7 @@ class Command(ScrapyCommand):
 
     def add_options(self, parser: argparse.ArgumentParser) -> None:
         super().add_options(parser)
+        correct_usage(parser)
         parser.add_argument("--port", type=int, default=8000, help="0 takes any free port")
         parser.add_argument("--host", default="127.0.0.1", help="the address to listen on")
         parser.add_argument(
@@ -41,7 +43,7 @@ class Command(ScrapyCommand):
         from webstudy.web.server import ServerSpider
 
         if args or not 0 <= opts.port <= 65535:
-            raise UsageError("give only options, as in: scrapy serve --port 8000")
+            raise UsageError(f"give only options, as in: {command('serve', '--port', 8000)}")
         assert self.crawler_process is not None
         assert self.settings is not None
         safety_settings = {

@@ -11,6 +11,7 @@ from scrapy.exceptions import UsageError
 
 from webstudy.runs.errors import BadInput, CannotContinue
 from webstudy.runs.folders import local_path
+from webstudy.runs.launching.program import command, correct_usage
 from webstudy.runs.store import disk_errors
 from webstudy.runs.terminal import Terminal, report_fatal
 from webstudy.runs.writers import atomic_write
@@ -31,11 +32,13 @@ class Command(ScrapyCommand):
 
     def add_options(self, parser: argparse.ArgumentParser) -> None:
         super().add_options(parser)
+        correct_usage(parser)
         parser.add_argument("--out", metavar="FILE", help=f"the default is a new {_DEFAULT_MODEL}")
 
     def run(self, args: list[str], opts: argparse.Namespace) -> None:
         if not args:
-            raise UsageError("name a folder, as in: scrapy train my-labels --out model.json")
+            example = command("train", "my-labels", "--out", _DEFAULT_MODEL)
+            raise UsageError(f"name a folder, as in: {example}")
         try:
             _train(list(map(local_path, args)), _model_path(opts.out))
         except (BadInput, CannotContinue) as error:

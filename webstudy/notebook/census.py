@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from webstudy.runs.columns import as_type
 from webstudy.runs.errors import BadInput
 from webstudy.runs.folders import local_path, summary_in
+from webstudy.runs.launching.program import install_command
 from webstudy.runs.writers import report_template
 from webstudy.studies.census.results import figures, queries, reports
 from webstudy.studies.census.results.records import column_types
@@ -109,7 +110,8 @@ class Census:
         try:
             import pandas as pd
         except ImportError:
-            raise ImportError("the frames of a census need pandas: pip install pandas") from None
+            why = f"the frames of a census need pandas: {install_command('pandas')}"
+            raise ImportError(why) from None
         types = self._types[kind]
         columns = list(zip(*rows, strict=True)) or [()] * len(types)
         series = {}

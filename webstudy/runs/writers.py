@@ -13,6 +13,7 @@ from typing import TextIO
 from jinja2 import Environment, FunctionLoader, StrictUndefined, Template
 
 from webstudy.runs.formatting import counted, escape_formula, number, percentage, roughly
+from webstudy.runs.launching.program import command
 
 
 @contextmanager
@@ -89,4 +90,5 @@ def _report_templates(package: str) -> Environment:
     templates = templates_of(package, __package__)
     templates.filters |= {"number": number, "counted": counted}
     templates.filters |= {"percentage": percentage, "roughly": roughly}
+    templates.globals["command"] = command
     return templates

@@ -15,6 +15,7 @@ from turbohtml import Document, Element
 from webstudy.pages.parsing import parse_html
 from webstudy.pages.urls import absolute_url
 from webstudy.runs.formatting import escape_formula
+from webstudy.runs.launching.program import install_command
 from webstudy.tables.classifier.decision import data_probability, is_data
 from webstudy.tables.classifier.model import Model, bundled_model, load_model
 from webstudy.tables.classifier.quick_features import PageContext
@@ -265,7 +266,7 @@ class Table:
         try:
             import pandas
         except ImportError:
-            raise ImportError("to_pandas() needs pandas: pip install pandas") from None
+            raise ImportError(f"to_pandas() needs pandas: {install_command('pandas')}") from None
         if not typed:
             head = self._name_rows
             body = [self.grid[y] for y in self._body_rows]

@@ -66,7 +66,7 @@ def test_interrupted_and_killed_runs_end_with_the_figures_of_an_unbroken_one(web
     interrupted = stop_midway(web, census, signal.SIGINT, 24)
     assert (interrupted.status, interrupted.stderr) == (3, "")
     assert interrupted.summary["status"] == "incomplete"
-    assert "To resume: scrapy crawl tablecensus -a range=aaa-aaz" in interrupted.stdout
+    assert " && scrapy crawl tablecensus -a range=aaa-aaz" in interrupted.stdout
     assert "-s WEBSTUDY_CONNECT_TO=" in interrupted.stdout.replace("'", "")
     pending = interrupted.summary["outcomes"]["pending"]
     assert 0 < pending < 26

@@ -176,7 +176,7 @@ def test_without_the_extra(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "asyncssh", None)
     monkeypatch.delitem(sys.modules, "webstudy.studies.feeds.delivery.sftp", raising=False)
     message, is_transient = failure_of(Sender(tmp_path, "sftp://acme@127.0.0.1/"))
-    assert ("pip install" in message, "[sftp]" in message, is_transient) == (True, True, False)
+    assert ("pip install" in message, "asyncssh" in message, is_transient) == (True, True, False)
 
 
 @pytest.mark.parametrize(

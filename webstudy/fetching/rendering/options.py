@@ -10,6 +10,7 @@ from importlib.util import find_spec
 from scrapy.settings import BaseSettings
 
 from webstudy.runs.errors import BadInput
+from webstudy.runs.launching.program import install_command
 from webstudy.runs.limits import max_bytes
 
 BROWSERS = (
@@ -46,8 +47,9 @@ def read_options(settings: BaseSettings) -> RenderOptions:
         raise BadInput("render= does not work on Windows itself: run it under WSL")
     if find_spec("scrapy_playwright") is None:
         raise BadInput(
-            "render= needs scrapy-playwright: pip install 'PATH/TO/CHECKOUT[render]'"
-            + ("" if _find_browser(settings) else f", and {_INSTALL}")
+            "render= needs scrapy-playwright"
+            + ("" if _find_browser(settings) else f" and a browser, so {_INSTALL}, and run")
+            + f": {install_command('scrapy-playwright')}"
         )
     program = _find_browser(settings)
     if program is None:

@@ -1,12 +1,7 @@
 """The command that runs a spider again as it was launched, in a shell or on Scrapyd."""
 
-import os
 import re
-import shlex
-import shutil
-import subprocess
-import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -15,6 +10,7 @@ from urllib.parse import quote
 from scrapy.settings import BaseSettings
 
 from webstudy.runs.arguments import HIDDEN, Arguments
+from webstudy.runs.launching.program import shell_line, started_as
 from webstudy.runs.launching.scrapyd import Daemon, launching_daemon
 from webstudy.runs.secrets import is_secret_name, without_secrets
 
@@ -63,7 +59,7 @@ class Launch:
             options.append((flag, without_secrets(value)))
             if without_secrets(value) != value:
                 left_out.append(f"the login or key in {name or flag}")
-        return cls(_program(), str(Path.cwd()), spider, kept, options, left_out, daemon)
+        return cls(started_as(), str(Path.cwd()), spider, kept, options, left_out, daemon)
 
     @classmethod
     def from_stored(cls, stored: Mapping[str, Any]) -> Self:
@@ -80,10 +76,10 @@ class Launch:
         """Gives one line that is to be pasted into a shell."""
         if self.daemon:
             return self._request_to(self.daemon, folder.absolute())
-        if Path.cwd() == Path(self.working_folder) or not Path(self.working_folder).is_dir():
-            return self._crawl(folder)
+        if not Path(self.working_folder).is_dir():
+            return self._crawl(folder.absolute())
         # Its paths, and scrapy.cfg, are found from there.
-        return f"{_shell_line(['cd', self.working_folder])} && {self._crawl(folder.absolute())}"
+        return f"{shell_line(['cd', self.working_folder])} && {self._crawl(folder.absolute())}"
 
     def _arguments_for(self, folder: Path) -> Iterator[str]:
         yield from (f"{key}={value}" for key, value in self.arguments.items() if key != "out")
@@ -93,7 +89,7 @@ class Launch:
     def _crawl(self, folder: Path) -> str:
         options = [*(("-a", each) for each in self._arguments_for(folder)), *self.options]
         words = (word for option in options for word in option if word)
-        return _shell_line([*self.program, "crawl", self.spider, *words])
+        return shell_line([*self.program, "crawl", self.spider, *words])
 
     def _request_to(self, daemon: Daemon, folder: Path) -> str:
         fields = [f"project={daemon.project}", f"spider={self.spider}"]
@@ -101,7 +97,7 @@ class Launch:
         fields += (f"setting={value}" for flag, value in self.options if flag == "-s")
         encoded = (quote(field, safe="=/:,@") for field in fields)  # curl's -d encodes nothing
         words = (word for field in encoded for word in ("-d", field))
-        return _shell_line(["curl", f"{daemon.url}/schedule.json", *words])
+        return shell_line(["curl", f"{daemon.url}/schedule.json", *words])
 
 
 def _options(settings: BaseSettings, job: str) -> list[Option]:
@@ -116,30 +112,3 @@ def _options(settings: BaseSettings, job: str) -> list[Option]:
     if rules and not any(value.startswith(f"{_CONNECT_TO}=") for _, value in options):
         options.append(("-s", f"{_CONNECT_TO}={rules}"))
     return options
-
-
-def _program() -> list[str]:
-    """Gives the words that start `scrapy` or `webstudy` in the way in which this process was."""
-    script = Path(sys.argv[0])
-    if script.name == "__main__.py" and script.parent.name in ("scrapy", "webstudy"):
-        return [sys.executable, "-m", script.parent.name]
-    if script.stem not in ("scrapy", "webstudy"):
-        return [sys.executable, "-m", "webstudy"]
-    on_the_path = shutil.which(script.stem)
-    is_on_the_path = on_the_path and Path(on_the_path).resolve() == script.resolve()
-    return [script.stem if is_on_the_path else sys.argv[0]]
-
-
-def _shell_line(words: Iterable[str]) -> str:
-    return subprocess.list2cmdline(words) if os.name == "nt" else " ".join(map(_quoted, words))
-
-
-def _quoted(word: str) -> str:
-    """Quotes a word. One with a line break or a control character is written with escapes."""
-    if word.isprintable():
-        return shlex.quote(word)
-    characters = (
-        chr(byte) if 0x20 <= byte < 0x7F and byte not in b"'\\" else f"\\{byte:03o}"
-        for byte in os.fsencode(word)
-    )
-    return f"$'{''.join(characters)}'"

@@ -13,6 +13,7 @@ from webstudy.pages.scripts import RENDER_MODES
 from webstudy.pages.urls import site_of
 from webstudy.runs.arguments import Argument, Arguments
 from webstudy.runs.errors import BadInput
+from webstudy.runs.launching.program import install_command
 from webstudy.studies.census.archives.source_lists import read_source_list
 from webstudy.studies.census.archives.sources import ArchiveSource
 from webstudy.studies.census.common_crawl.crawls import read_crawls
@@ -76,7 +77,7 @@ ARGUMENTS = {
     ),
     "measures": Argument("measures.toml", "A file of other things to count on every page."),
     "model": Argument(
-        "model.json", "A classifier from `scrapy train`, instead of the bundled one."
+        "model.json", "A classifier from the command `train`, instead of the bundled one."
     ),
     "render": Argument(
         "auto", "Runs scripts in a browser first: never (the default), auto or always."
@@ -87,7 +88,7 @@ ARGUMENTS = {
         "For a schedule: resumes the newest run in this folder or starts a dated one, checks it "
         "against the last good one, and rewrites the trend.",
     ),
-    "shard": Argument("3/8", "Takes one share of the sites. `scrapy report --merge` joins them."),
+    "shard": Argument("3/8", "Takes one share of the sites. `report --merge` joins them."),
     "cluster": Argument("tcp://scheduler:8786", "A Dask scheduler whose workers count `source`."),
 }
 _BAD_LINES_SHOWN = 3
@@ -183,7 +184,7 @@ def _read_cluster(arguments: Arguments) -> str:
     if not re.fullmatch(r"(?:(?:tcp|tls|wss?)://)?[^\s/]+:\d{1,5}/?", cluster):
         raise arguments.bad("cluster", "it must be the address and port of a Dask scheduler")
     if not find_spec("distributed"):
-        raise BadInput("cluster= needs Dask: pip install distributed")
+        raise BadInput(f"cluster= needs Dask: {install_command('distributed')}")
     return cluster.rstrip("/")
 
 

@@ -1,10 +1,10 @@
 """What `scrapy report` does with a census. `commands/report.py` parses the command line."""
 
-import shlex
 from pathlib import Path
 
 from webstudy.runs.errors import BadInput
 from webstudy.runs.formatting import counted
+from webstudy.runs.launching.program import command
 from webstudy.runs.status import ExitStatus
 from webstudy.runs.terminal import Terminal
 from webstudy.studies.census.labelling.copies import FOLDER
@@ -63,11 +63,11 @@ def _write_sample(store: CensusStore, size: str) -> list[str]:
     lines = [f"{path} has {counted(tables, 'table')}, of which {labelled:,} have a label."]
     if without_copy:
         lines.append(f"The labelling page cannot show {without_copy:,} of them, as {_WHY_NO_COPY}.")
-    setting = shlex.quote(f"WEBSTUDY_REPORTS_DIR={folder.resolve().parent}")
+    serve = command("serve", "-s", f"WEBSTUDY_REPORTS_DIR={folder.resolve().parent}")
     return [
         *lines,
-        f"Label them as data or layout, in a spreadsheet or with: scrapy serve -s {setting}",
-        f"Then run: {shlex.join(['scrapy', 'report', str(folder), '--labels', str(path)])}",
+        f"Label them as data or layout, in a spreadsheet or with: {serve}",
+        f"Then run: {command('report', folder, '--labels', path)}",
     ]
 
 
@@ -76,8 +76,8 @@ def _apply_labels(store: CensusStore, labels: Path) -> list[str]:
     labelled, with_copy = apply_labels(store, labels)
     lines = []
     if with_copy:
-        command = shlex.join(["scrapy", "train", str(store.folder / FOLDER)])
-        lines.append(f"To train a classifier on {counted(with_copy, 'label')}, run: {command}")
+        train = command("train", store.folder / FOLDER)
+        lines.append(f"To train a classifier on {counted(with_copy, 'label')}, run: {train}")
     if with_copy < labelled:
         missing = counted(labelled - with_copy, "labelled table")
         lines.append(f"Training would lack {missing}, as {_WHY_NO_COPY}.")

@@ -25,6 +25,7 @@ from webstudy.pages import signs
 from webstudy.pages.urls import with_login_of
 from webstudy.runs.errors import BadInput
 from webstudy.runs.formatting import escape_formula, printable
+from webstudy.runs.launching.program import started_as
 from webstudy.runs.launching.resuming import Launch
 from webstudy.runs.secrets import without_logins, without_secrets
 from webstudy.runs.store import RunStore, now
@@ -331,7 +332,7 @@ class CensusStore(RunStore):
         stored = self.fact("launch")
         if stored:
             return Launch.from_stored(stored)
-        return Launch(["scrapy"], str(Path.cwd()), "tablecensus", self.arguments())
+        return Launch(started_as(), str(Path.cwd()), "tablecensus", self.arguments())
 
     def is_outranked(self, name: str, site: str) -> bool:
         """True if a stored name has a better claim to the site, making `name` a duplicate."""

@@ -9,6 +9,7 @@ from typing import ClassVar
 
 from webstudy.items import Link, ProblemRow
 from webstudy.runs.folders import RunFiles, holds_a_run
+from webstudy.runs.launching.program import command
 from webstudy.runs.run import Record, Run
 from webstudy.runs.store import disk_errors, now
 from webstudy.studies.links.checking.cache import LinkCache
@@ -124,4 +125,4 @@ def _why_nothing_is_read(site: Folder) -> str:
         return "the folder holds no file to check"
     if any(media_type_of(name) in PARSED_TYPES for name in site.names):
         return "exclude= leaves out every page and style sheet in the folder"
-    return "the folder holds no HTML or CSS file (`webstudy links` also reads Markdown)"
+    return f"the folder holds no HTML or CSS file (`{command('links')}` also reads Markdown)"

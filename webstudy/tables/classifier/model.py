@@ -221,4 +221,4 @@ def _parse_model(text: str, description: str) -> Model:
             parts = [quick, trees, kinds] if kinds else [quick, trees]
             digest = hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:12]
             return Model(quick, trees, f"{description} ({digest})", kinds)
-    raise ValueError("it is not a model written by `scrapy train`")
+    raise ValueError("it is not a model that the command `train` has written")

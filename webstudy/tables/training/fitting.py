@@ -12,6 +12,7 @@ from typing import Any
 import numpy
 
 from webstudy.runs.errors import BadInput
+from webstudy.runs.launching.program import install_command
 from webstudy.tables.classifier.data_patterns import KINDS
 from webstudy.tables.classifier.features import feature_names
 from webstudy.tables.classifier.model import DecisionTree, Model
@@ -53,7 +54,7 @@ def fit(examples: Sequence[LabelledTable]) -> Model:
     try:
         import lightgbm
     except ImportError:
-        raise BadInput("training needs LightGBM: pip install lightgbm") from None
+        raise BadInput(f"training needs LightGBM: {install_command('lightgbm')}") from None
     cases = [(example, example.case) for example in examples if isinstance(example.case, dict)]
     classes = Counter(example.is_data for example, _ in cases)
     if min(classes[True], classes[False]) < MIN_OF_EACH_CLASS:

@@ -139,6 +139,7 @@ def write_reports(store: CensusStore, totals: Totals, faults: Sequence[str] = ()
             folder / "report.html",
             report_template(__package__, "census.html"),
             summary=summary,
+            folder=folder,
             headlines=HEADLINES,
             how_sites_weigh=HOW_SITES_WEIGH,
             meanings=MEANINGS,

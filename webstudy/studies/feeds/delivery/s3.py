@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import SplitResult, unquote
 
 from webstudy.fetching.retrying import is_transient_status
+from webstudy.runs.launching.program import install_command
 from webstudy.studies.feeds.delivery.jobs import DeliveryError, DeliveryJob
 
 _CLIENTS_LOCK = threading.Lock()
@@ -25,7 +26,7 @@ class S3Uploader:
         try:
             from botocore import exceptions
         except ImportError:
-            raise ValueError("s3:// needs boto3: pip install boto3") from None
+            raise ValueError(f"s3:// needs boto3: {install_command('boto3')}") from None
         key = f"{unquote(url.path).strip('/')}/{job.archive.name}".lstrip("/")
         try:
             with job.archive.open("rb") as data:

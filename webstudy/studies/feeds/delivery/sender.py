@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from webstudy.fetching.retrying import Backoff
+from webstudy.runs.launching.program import install_command
 from webstudy.studies.feeds.addresses import Address
 from webstudy.studies.feeds.delivery.ftp import ftp_folder
 from webstudy.studies.feeds.delivery.jobs import DeliveryError, DeliveryJob, Receipt
@@ -74,7 +75,7 @@ class ArchiveSender:
         try:
             from webstudy.studies.feeds.delivery.sftp import sftp_folder
         except ImportError:
-            why = "sftp:// needs the extra sftp: pip install 'PATH/TO/CHECKOUT[sftp]'"
+            why = f"sftp:// needs AsyncSSH: {install_command('asyncssh[bcrypt]')}"
             raise DeliveryError(why, is_transient=False) from None
         return sftp_folder(address, self._timeout)
 
