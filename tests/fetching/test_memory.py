@@ -4,6 +4,7 @@ import gc
 import gzip
 import random
 import sys
+from inspect import isframe
 
 import pytest
 from scrapy import signals
@@ -61,6 +62,8 @@ class CountGarbage:
         held = gc.get_referents(*gc.garbage)
         bodies = {id(x) for x in held if isinstance(x, bytes) and len(x) > SIZE // 20}
         print(f"bodies in cycles: {len(bodies)}", file=sys.stderr)
+        if bodies:  # these show where the cycle is
+            print({x.f_code.co_qualname for x in gc.garbage if isframe(x)}, file=sys.stderr)
         gc.set_debug(0)
 
 

@@ -4,6 +4,7 @@ A known failure of the other side is given one of the kinds in docs/services.md.
 ours, and ends the whole service.
 """
 
+import asyncio
 import os
 import traceback
 from collections.abc import Iterator
@@ -156,6 +157,10 @@ class Legs:
                 # Scrapy's frames hold the exception and the body: with a traceback, it is a cycle.
                 exception.__traceback__ = None
                 raise Fault(fault.kind, fault.detail, fault.response) from None
+            except asyncio.CancelledError as cancelled:
+                if cancelled.__context__:  # it came while Scrapy was passing such an exception on
+                    cancelled.__context__.__traceback__ = None
+                raise
             if isinstance(result, Response):
                 result.request = request
                 request.meta[ANSWERED_PRIVATELY] = from_private
