@@ -32,6 +32,7 @@ SOUP = (
     *("$5 ", "€ 😀 ", "]]> ", "&lt;b&gt; ", "word ", "text ", " ", "{}"),
 )
 STORIES = 62
+TWIN = "twin_of_nitf_with_a_name_too_long_for_a_phone"
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +55,9 @@ def folder(tmp_path_factory):
         feeds = {name: {"format": name} for name in FORMATS}
         topics = {"all": {"any": ["*"]}, "más/$ & <b>": {"any": ["jalapeño"]}}
         makefeed.set_up(
-            feeds | {"twin": {"format": "nitf", "archive": "tar.gz"}}, files, topics=topics
+            feeds | {TWIN: {"format": "nitf", "archive": "tar.gz"}},
+            files,
+            topics=topics,
         )
         run = makefeed()
     assert (run.status, run.stderr) == (0, ""), run.stdout
@@ -80,7 +83,7 @@ def test_nitf_is_valid_and_reads_back(folder, shared):
     schema = nitf_schema(shared)
     for path in stories(folder / "nitf", "xml"):
         schema.assertValid(etree.parse(path))
-        assert path.read_bytes() == (folder / "twin" / "stories" / path.name).read_bytes()
+        assert path.read_bytes() == (folder / TWIN / "stories" / path.name).read_bytes()
     [read] = read_document(awkward(folder / "nitf", "xml").read_bytes(), "", "").stories
     # The first paragraph repeats the headline, so the reader leaves it out.
     assert (read.headline, read.byline, read.text) == (AS_READ, AS_READ, "$5")
@@ -142,6 +145,7 @@ def test_the_pages_and_the_report_in_a_browser(folder, browser):
     tab.goto((folder / "run" / "report.html").as_uri())
     assert tab.get_by_role("row").filter(has_text="twin").count() == 2
     assert tab.evaluate("document.documentElement.scrollWidth") == 360
+    assert max(name.bounding_box()["width"] for name in tab.get_by_role("rowheader").all()) < 160
 
 
 def test_the_report_links_each_archive_unless_it_is_served(folder, browser):

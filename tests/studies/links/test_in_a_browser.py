@@ -38,7 +38,10 @@ def test_the_copy_works_from_disk(web, snarf, charlie, browser):
     tab = browser.new_page()
     failed = []
     tab.on("requestfailed", lambda request: failed.append(request.url))
-    tab.goto((run.folder / "site" / "index.html").as_uri())
+    tab.goto((run.folder / "report.html").as_uri())
+    assert (tab.title(), tab.locator(".cards dd").all_inner_texts()[:2]) == ("Mirror", ["10", "5"])
+    assert "/docs/sub/gone" in tab.inner_text("#targets + details")
+    tab.get_by_role("link", name="Open the copy").click()
     tab.wait_for_url("**/docs/index.html")
     assert (tab.inner_text("h1"), tab.evaluate("document.compatMode")) == ("Привет", "BackCompat")
     assert tab.evaluate("getComputedStyle(document.querySelector('h1')).color") == "rgb(1, 2, 3)"

@@ -15,6 +15,7 @@ from webstudy.runs.status import ExitStatus, RunStatus, writing_reports
 from webstudy.runs.terminal import Terminal
 from webstudy.runs.writers import report_template, write_csv, write_html
 from webstudy.studies.links.checking.verdicts import BROKEN, SEVERITIES
+from webstudy.studies.links.mirror.overview import overview_of_copy
 from webstudy.studies.links.results import structure
 from webstudy.studies.links.results.findings import LinkFindings
 from webstudy.studies.links.results.structure import FoundFile, GraphPosition
@@ -184,9 +185,11 @@ def _write_page(
 ) -> None:
     store = findings.store
     data_files = [name for name in _DATA_FILES if (store.folder / name).exists()]
+    is_mirror = store.fact("spider") == "websnarf"
     write_html(
         store.folder / "report.html",
-        report_template(__package__, "links.html"),
+        report_template(__package__, "mirror.html" if is_mirror else "links.html"),
+        copy=overview_of_copy(store.folder) if is_mirror else None,
         summary=outcome.summary,
         targets=outcome.targets,
         pages=_most_severe_first(tally.by_page),
