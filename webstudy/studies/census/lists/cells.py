@@ -1,7 +1,7 @@
 """Finds the names in a cell or a line, which may have several, or other text beside them."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from webstudy.pages.urls import has_known_tld, without_port
 from webstudy.studies.census.names import Target, read_target
@@ -38,12 +38,11 @@ def evident_name(word: str) -> Target | None:
     return target if hostname != target.name or has_known_tld(hostname) else None
 
 
-def other_names(cell: str, taken: list[Target], is_for_names: bool) -> Iterator[str]:
-    """Yields the words of a cell that seem to be names, and are not among those that are taken.
+def other_names(cell: str, known: Container[str], is_for_names: bool) -> Iterator[str]:
+    """Yields the words of a cell that seem to be names, and are not among those that are `known`.
 
     In a cell that `is_for_names`, a misspelt name is one too, unless it may be a piece of a path.
     """
-    known = {target.name for target in taken}
     may_be_misspelt = is_for_names and not _PATH.search(cell)
     for word in _BETWEEN_WORDS.split(cell):
         target = read_target(word)

@@ -69,7 +69,7 @@ class Choice(NamedTuple):
     """The numbers of the columns that have the names, and what to tell the user about that."""
 
     taken: list[int]
-    passed_over: list[int]
+    passed_over: set[int]
     """The columns whose names are known not to be wanted."""
     note: str = ""
 
@@ -91,13 +91,13 @@ def choose_columns(sheet: Sheet, wanted: str) -> Choice:
     else:  # nothing but names, several on a line
         most = max(column.distinct for column in columns)
         taken = [each for each in columns if not each.repeats or each.distinct == most]
-    numbers = [column.number for column in taken]
+    numbers = {column.number for column in taken}
     others = [column for column in columns if column.number not in numbers]
-    passed_over = [column.number for column in others if wanted or has_header or column.repeats]
+    passed_over = {column.number for column in others if wanted or has_header or column.repeats}
     had_a_choice = has_header or any(column.names for column in others)
     titles = " and ".join(column.title for column in taken)
     note = f"The names are taken from column {titles}." if had_a_choice else ""
-    return Choice(numbers, passed_over, note)
+    return Choice(sorted(numbers), passed_over, note)
 
 
 def _columns(header: Sequence[str], rows: list[Row]) -> list[ColumnSample]:

@@ -81,22 +81,25 @@ class _RowReader:
 
     def _left_out(self, row: Row, name_cells: list[str], names: list[Target]) -> Iterator[str]:
         """Yields the words of a row that may be meant as names, and are not among them."""
+        # One line may hold the whole list, so nothing here searches a list for each cell.
+        known = {target.name for target in names}
+        taken_cells = set(name_cells)
         for cell in name_cells:
             if len(name_cells) > 1 or not is_one_word(cell):
-                yield from other_names(cell, names, is_for_names=True)
+                yield from other_names(cell, known, is_for_names=True)
         passed_over = () if self._is_shifted(row) else self._choice.passed_over
         for number, cell in enumerate(row.cells):
-            if "." in cell and number not in passed_over and cell.strip() not in name_cells:
-                yield from other_names(_COMMENT.sub("", cell), names, is_for_names=False)
+            if "." in cell and number not in passed_over and cell.strip() not in taken_cells:
+                yield from other_names(_COMMENT.sub("", cell), known, is_for_names=False)
         for line in row.text.split("\n")[1:]:
-            yield from self._swallowed(line, names)
+            yield from self._swallowed(line, known)
 
-    def _swallowed(self, line: str, names: list[Target]) -> Iterator[str]:
+    def _swallowed(self, line: str, known: set[str]) -> Iterator[str]:
         """Yields the names of a line within quotes that reads as a row: the quotes may be stray."""
         row = Row(0, line, cells_of(line, self._sheet.delimiter))
         if len(row.cells) >= max(2, len(self._sheet.header)):
             for cell in self._name_cells(row):
-                yield from other_names(cell, names, is_for_names=False)
+                yield from other_names(cell, known, is_for_names=False)
 
     def _is_shifted(self, row: Row) -> bool:
         """With more cells than headings, as after an unquoted comma, no column is certain."""
@@ -118,7 +121,7 @@ class _RowReader:
             headings = [f"column_{number + 1}" for number in range(len(first_row.cells))]
             if first_row.cell(0).isdecimal():
                 headings[0] = "rank"
-        taken = self._choice.taken
+        taken = set(self._choice.taken)
         return {at: heading for at, heading in enumerate(headings) if heading and at not in taken}
 
     def _problem(self, row: Row, what: str, text: str) -> Problem:
