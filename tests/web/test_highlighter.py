@@ -1,13 +1,19 @@
+import asyncio
 import re
+from concurrent.futures import ThreadPoolExecutor
 from http.client import HTTPConnection
+from unittest.mock import Mock
 
 import pytest
+from aiohttp.test_utils import make_mocked_request
 
 from tests.madeup import processes, replies
 from tests.madeup.replies import Reply, redirect
 from webstudy.algebra import Page
+from webstudy.runs.errors import CannotContinue
 from webstudy.web import highlighter
 from webstudy.web.highlighter import highlight, phrase_pattern
+from webstudy.web.highlighting import HighlightRoute
 
 
 def result(html, word="word", content_type="text/html"):
@@ -72,7 +78,16 @@ def test_other_text_is_not_matched(typed, text):
     [
         ("<p>a word", ""),
         ("<title>word</title><p>nothing", "“word” was not found"),
-        ("<p hidden>word</p><select><option>word</select>", "only in parts of this page that"),
+        ("<p hidden>word<input value=word><iframe src=a></iframe>", "this page that are hidden"),
+        ("<input type=hidden value=word><iframe hidden></iframe>", "was not found"),
+        ("<input type=submit value='A word'>", "cannot be marked"),
+        ("<input placeholder=word>", "cannot be marked"),
+        ("<select><option>word</select>", "cannot be marked"),
+        ("<svg><text>word</text></svg>", "cannot be marked"),
+        ("<button>word</button><input value=word><iframe src=a></iframe>", ""),
+        ("<iframe src=a></iframe>", "those are not searched.\nSearch frame 1"),
+        ("<iframe srcdoc=word></iframe>", "may be in a frame"),
+        ("<frameset><frame src=a></frameset>", "may be in a frame"),
         ("word word word word", "occurs 4 times. Only the first 3 are marked"),
     ],
 )
@@ -80,6 +95,15 @@ def test_a_notice_says_what_the_marks_do_not_show(html, said, monkeypatch):
     monkeypatch.setattr(highlighter, "MAX_MARKS", 3)
     notice = "".join(piece.text for piece in result(html).elem("webstudy-notice"))
     assert (said in notice, bool(notice)) == (True, bool(said))
+
+
+def test_a_fault_of_our_own_gets_a_page_that_says_so():
+    fetcher = Mock(held_for=lambda url: 0, fetch=Mock(side_effect=CannotContinue("no <memory>")))
+    request = make_mocked_request("GET", "/highlight?url=http://a.test/&word=w", {"Host": "us"})
+    with ThreadPoolExecutor(1) as thread:  # Playwright may hold this thread's event loop
+        answer = thread.submit(asyncio.run, HighlightRoute(fetcher).show(request)).result()
+    assert answer.status == 500
+    assert re.search(r'(?s)on this server.*no &lt;memory&gt;.*value="http://a.test/"', answer.text)
 
 
 def test_a_wait_is_told_and_a_reader_who_leaves_frees_the_place(web, serve):

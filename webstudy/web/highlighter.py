@@ -16,10 +16,16 @@ MAX_MARKS = 10_000
 # The page's own rules for a <mark>, or for any child of an element, must not move the text.
 _STYLE = "all: unset; background: #ff0; color: #000; -webkit-text-fill-color: #000"
 _STYLE_OF_A_BLANK = "display: contents"
-_NOT_SHOWN = (
-    "[hidden], template, select, datalist, iframe, noembed, noframes, dialog:not([open]), "
+_HIDDEN = (
+    "[hidden], template, datalist, noembed, noframes, dialog:not([open]), "
     "[style*='display:none' i], [style*='display: none' i]"
 )
+_NO_MARK_SHOWN = f"{_HIDDEN}, select, iframe"
+_TEXT_WITHOUT_MARKS = "select, textarea, svg text"
+_INPUT_WITH_TEXT = "input:not({})".format(
+    ", ".join(f"[type={kind} i]" for kind in ("hidden", "password", "checkbox", "radio", "image"))
+)
+_FRAMES = "frame, iframe, object[data], embed[src]"
 _REFRESH = "meta[http-equiv='refresh' i]"
 _UNWANTED = f"script, base, {_REFRESH}, meta[http-equiv='content-security-policy' i]"
 _BLOCKS = (
@@ -48,7 +54,9 @@ def highlight(body: bytes, content_type: str, url: str, word: str, own_url: str)
     absolute, because the page gets its original address as its base.
     """
     source = parse_html(body, content_type, keep_source=True).to_source()
-    page = _with_frames_and_refresh_as_links(Page(source, url, xml=False))
+    page = Page(source, url, xml=False)
+    frames = [_through_highlighter(link, word, own_url) for link in _frame_links(page)]
+    page = _with_frames_and_refresh_as_links(page)
     base = page.urljoin("")
     head = page.elem("head")[0]
     _rewrite_links(page, word, own_url)
@@ -59,7 +67,8 @@ def highlight(body: bytes, content_type: str, url: str, word: str, own_url: str)
     for element in page.css(_UNWANTED):
         element.delete()
     found = _find_occurrences(page, word)
-    shown = found.not_overlap(page.css(_NOT_SHOWN))
+    shown = found.not_overlap(page.css(_NO_MARK_SHOWN))
+    is_unmarkable = not shown and _is_shown_unmarkable(page, word)
     _mark(page, found[:MAX_MARKS])
     if not shown or len(found) > MAX_MARKS:
         notice = report_template(__package__, "notice.html").render(
@@ -68,6 +77,8 @@ def highlight(body: bytes, content_type: str, url: str, word: str, own_url: str)
             word=printable(word),
             found=len(found),
             shown=len(shown),
+            is_unmarkable=is_unmarkable,
+            frames=frames,
             max_marks=MAX_MARKS,
         )
         page.elem("body")[0].content.insert_before(Markup(notice))
@@ -83,6 +94,21 @@ def _find_occurrences(page: Page, word: str) -> PieceSet:
     blocks = page.para(_BLOCKS)
     # SVG does not draw a <mark>, nor the text in it.
     return (found.inside(blocks) | found & blocks).not_overlap(page.css("title, textarea, svg"))
+
+
+def _is_shown_unmarkable(page: Page, word: str) -> bool:
+    """True if the word is on a button, in a form's field or in SVG, where no mark is drawn."""
+    hidden = page.css(_HIDDEN)
+    texts = [each.text for each in page.css(_TEXT_WITHOUT_MARKS).not_overlap(hidden)]
+    for field in page.css(f"{_INPUT_WITH_TEXT}, textarea").not_overlap(hidden):
+        texts.append(field.attrib.get("value") or field.attrib.get("placeholder", ""))
+    return any(map(phrase_pattern(word).search, texts))
+
+
+def _frame_links(page: Page) -> list[str | None]:
+    """Lists where each visible frame leads. One whose page is written inline leads nowhere."""
+    frames = page.css(_FRAMES).not_overlap(page.css(_HIDDEN))
+    return [None if "srcdoc" in frame.attrib else frame.link for frame in frames]
 
 
 def _mark(page: Page, found: PieceSet) -> None:
@@ -105,10 +131,17 @@ def _rewrite_links(page: Page, word: str, own_url: str) -> None:
     """Points each of the page's web links at the highlighter, with the same word."""
     for anchor, link in [(each, each.link) for each in page.css("a[href], area[href]")]:
         anchor.attrib.pop("target", None)
-        url = web_url(link) if link else None
-        if link and url:
-            fragment = "".join(link.partition("#")[1:])
-            anchor.attrib["href"] = f"{own_url}?{urlencode({'url': url, 'word': word})}{fragment}"
+        if target := _through_highlighter(link, word, own_url):
+            anchor.attrib["href"] = target
+
+
+def _through_highlighter(link: str | None, word: str, own_url: str) -> str:
+    """Returns the highlighter's address for a link, or "" if that does not lead to the web."""
+    url = web_url(link) if link else None
+    if not (link and url):
+        return ""
+    fragment = "".join(link.partition("#")[1:])
+    return f"{own_url}?{urlencode({'url': url, 'word': word})}{fragment}"
 
 
 def _with_frames_and_refresh_as_links(page: Page) -> Page:

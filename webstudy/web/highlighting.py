@@ -10,6 +10,7 @@ from scrapy.http import Response
 from webstudy.pages.headers import content_type_of, retry_after
 from webstudy.pages.patterns import RunawayPattern
 from webstudy.pages.urls import host_of, web_url
+from webstudy.runs.errors import CannotContinue
 from webstudy.runs.formatting import counted
 from webstudy.services import FailedLeg, ServiceFailure
 from webstudy.web import security
@@ -24,7 +25,10 @@ class HighlightFetcher(Protocol):
     """What fetches pages for the highlighter."""
 
     async def fetch(self, url: str) -> Response:
-        """Raises `ServiceFailure`, of the kind `avoided` if a host on the way wants a pause."""
+        """Raises `ServiceFailure`, of the kind `avoided` if a host on the way wants a pause.
+
+        A fault on this machine is one of the kind `local`, or else `CannotContinue`.
+        """
 
     def held_for(self, url: str) -> float:
         """Returns the seconds for which the URL's host must still be left alone."""
@@ -62,6 +66,8 @@ class HighlightRoute:
                 )
             except ServiceFailure as failure:
                 return self._explain_failure(request, failure.legs[-1])
+            except CannotContinue as error:
+                return _explain_our_fault(request, str(error))
             try:
                 markup = await asyncio.to_thread(
                     highlight, response.body, content_type_of(response), response.url, word, own_url
@@ -72,6 +78,8 @@ class HighlightRoute:
         return html_response(markup, policy=security.FETCHED_PAGE_POLICY)
 
     def _explain_failure(self, request: web.Request, leg: FailedLeg) -> web.Response:
+        if leg.kind == "local":
+            return _explain_our_fault(request, leg.detail)
         if leg.kind == "private":
             return _form_with_error(request, 403, _why_private(leg))
         if leg.kind == "media_type":
@@ -101,10 +109,18 @@ class HighlightRoute:
         return response
 
 
+def _explain_our_fault(request: web.Request, cause: str) -> web.Response:
+    why = f"The page was not fetched because of a fault on this server, not on its site: {cause}"
+    return _form_with_error(request, 500, why, title="A fault on our side")
+
+
 def _why_private(leg: FailedLeg) -> str:
     if host_of(leg.final_url) == host_of(leg.url):
-        return "It leads to a private address. That needs --allow-private."
-    return f"It redirects to a private address, {host_of(leg.final_url)}, which is not followed."
+        return "It leads to a private address. For that, start the server with --allow-private."
+    return (
+        f"It redirects to a private address, {host_of(leg.final_url)}. Such a page is fetched "
+        "only if you give its own address, and the server was started with --allow-private."
+    )
 
 
 def _seconds(seconds: float) -> str:
