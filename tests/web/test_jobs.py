@@ -29,7 +29,9 @@ def test_a_job_ends_at_its_time_limit_and_every_run_can_be_reached(tmp_path, web
         leave_note(tmp_path / "reports" / str(number), {"q": f"query {number}"}, [])
     web.add("site.test", {"/": replies.hang})
     site = serve(WEBSTUDY_JOB_TIMEOUT=0.5)
-    assert "ran out of time" in site.outcome(site.post("check", url="http://site.test/")).text
+    ended = site.outcome(site.post("census", names="site.test")).text
+    assert re.search("(?s)ran out of time.*Resume the census", ended)
+    assert re.search("(?s)ran out of time.*Resume the census", site.get(kind="census").text)
     shown = [site.get().text]
     while older := re.search(r'page=(\d+)#runs">Older', shown[-1]):
         shown.append(site.get(page=older[1]).text)

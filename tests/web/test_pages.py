@@ -47,11 +47,51 @@ def test_the_highlighter_marks_only_what_is_shown_and_leads_back_to_itself(web, 
     assert tab.evaluate("document.images[0].naturalWidth") == 7
 
 
+def test_a_pasted_census_is_stopped_resumed_and_sampled_without_scripts(web, serve, browser):
+    is_back = threading.Event()
+    web.add("quick.com", {"/": f"<h1>Quick</h1>{DATA_TABLE}"})
+    web.add("slow.com", {"/": replies.once(is_back.is_set, f"<h1>Slow</h1>{DATA_TABLE}")})
+    site, tab = serve(), browser.new_page(java_script_enabled=False)
+    tab.goto(site.url)
+    typed = "\nOne\tTwo\nquick.com\ta.org\n</textarea>\t\nhttps://slow.com/list.txt\tb.org"
+    tab.get_by_label("Sites:").fill(typed)
+    tab.get_by_role("button", name="Count these sites").click()
+    assert "choose, as in column=One" in tab.inner_text("[role=alert]")
+    assert tab.get_by_label("Sites:").input_value() == typed
+    tab.get_by_label("Column").fill("One")
+    tab.get_by_role("button", name="Count these sites").click()
+    tab.frame_locator("iframe").get_by_text("1 of 2 names").wait_for()
+    tab.get_by_role("button", name="Stop").click()
+    assert "It was stopped" in site.outcome(tab).text
+    assert "It was stopped" in site.get().text
+
+    is_back.set()
+    tab.goto(site.url)
+    tab.get_by_role("button", name="Resume the census").click()
+    tab.wait_for_url("**/jobs/*")
+    tab.goto(site.outcome(tab).url)
+    assert "line 4: skipped" in tab.inner_text("nav[aria-label=Site]")
+    assert web.paths("quick.com").count("/") == 1
+    assert "/list.txt" not in web.paths("slow.com")
+    tab.get_by_role("link", name="Draw a sample to label").click()
+    tab.get_by_role("button", name="Draw the sample").click()
+    tab.wait_for_url("**/label/**")
+    frames = [site.get(tab.url.replace(f"{site.url}label", "label-frame"), n=n) for n in (1, 2)]
+    assert {re.search("<h1.*?>(.*?)<", each.text)[1] for each in frames} == {"Quick", "Slow"}
+
+
+def test_the_highlighters_bar_covers_no_menu(browser):
+    tab = browser.new_page(viewport={"width": 360, "height": 600})
+    for position in ("static", "absolute", "fixed"):
+        html = f"<!doctype html><nav style='position: {position}; top: 0'>Menu</nav>"
+        tab.set_content(highlight(html.encode(), "text/html", "http://a.test/", "x", "http://us/h"))
+        bar, menu = (tab.locator(name).bounding_box() for name in ("webstudy-notice", "nav"))
+        assert 0 == bar["y"] < bar["height"] <= menu["y"] < 200
+
+
 def test_a_check_shows_its_progress_and_then_its_report(web, serve, browser):
     seen = threading.Event()
-    # Progress is told with the first page that comes after half a second.
-    pages = {"/3": Reply(page("4"), delay=0.7), "/4": replies.once(seen.is_set, page("5"))}
-    web.add("site.test", {"/": page("3"), **pages})
+    web.add("site.test", {"/": page("4"), "/4": replies.once(seen.is_set, page("5"))})
     site, tab = serve(), browser.new_page()
     tab.goto(site.url)
     tab.get_by_label("Start page").fill("http://site.test/")
@@ -124,13 +164,22 @@ def test_another_site_starts_no_job_and_reads_no_report(tmp_path, web, serve, br
         for name in ("report.html", "summary.json", "links.sqlite"):
             (folder / name).write_text("secret")
     (run.parent / "out.json").symlink_to(tmp_path / "summary.json")
+    (copies := run.parent / "pages").mkdir()
+    for name in ("copy.html", "chart.svg", "notes.json"):
+        (copies / name).write_text("secret")
+    (copies / "out.svg").symlink_to(tmp_path / "summary.json")
     site = serve("--allow-private")
+    assert site.get("reports/mine/pages/chart.svg").text == "secret"
+    assert "sandbox" in site.get("reports/mine/pages/copy.html").headers["Content-Security-Policy"]
     report = "reports/mine/report.html"
     assert site.get(report).text == "secret"
     hidden = (
         "mine/links.sqlite",
         "mine/out.json",
         "mine/site/report.html",
+        "mine/pages/out.svg",
+        "mine/pages/notes.json",
+        "mine/pages/..%2Fsite/report.html",
         "mine%2F..%2F../report.html",
     )
     assert {site.get(f"reports/{path}").status_code for path in hidden} == {404}

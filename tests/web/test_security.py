@@ -23,8 +23,11 @@ def test_no_private_address_is_reached_and_no_proxy_is_used(tmp_path, web, serve
     assert site.get("highlight", url="http://site.test/", word="a").status_code == 200
     refused = site.post("check", url="http://inner.test/")
     checked = site.post("check", url="http://site.test/", recursive="on", external="on")
-    assert "private address" in site.outcome(refused).text
-    assert "private address" in site.outcome(checked).text
+    assert "--allow-private" in led_astray
+    assert "--allow-private" in site.outcome(refused).text
+    assert "--allow-private" in site.outcome(checked).text
+    pasted = site.post("census", names=f"{inner}/list.txt\ninner.test")
+    assert "--allow-private" in site.outcome(pasted).text
     with (
         tmp_path
         / "reports"

@@ -23,7 +23,7 @@ class Command(ScrapyCommand):
         return "[options]"
 
     def short_desc(self) -> str:
-        return "Serve the highlighter, the link-check and search forms, and the reports"
+        return "Serve the forms for a census, a check and a search, the highlighter and the reports"
 
     def add_options(self, parser: argparse.ArgumentParser) -> None:
         super().add_options(parser)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from webstudy.runs.errors import BadInput
 from webstudy.runs.folders import RunFiles
 from webstudy.runs.status import RunStatus, writing_reports
+from webstudy.runs.store import now
 from webstudy.runs.terminal import Terminal
 from webstudy.runs.writers import report_template, write_csv, write_html
 
@@ -68,7 +69,7 @@ class Changes:
             raise BadInput(f"cannot write to {folder}, as {objection}: choose another --out")
         runs = {"old": str(old), "new": str(new)}
         facts = {**runs, "notes": self.notes, **self.summary}
-        facts |= {"verdicts": self.verdicts, "files": list(self.files)}
+        facts |= {"verdicts": self.verdicts, "files": list(self.files), "started": now()}
         with writing_reports(folder, RunStatus().summary(facts)):
             folder.mkdir(parents=True, exist_ok=True)
             for name in _earlier_csv_files(folder) - self.files.keys():

@@ -1,6 +1,7 @@
-"""Jobs: the link checks and searches that the forms start, each a `scrapy crawl` of its own.
+"""Jobs: the censuses, link checks and searches that the forms start, each a `scrapy crawl`.
 
-`JobManager` runs the child processes, and `JobRoutes` shows their progress and stops them.
+`JobManager` runs the child processes, and `JobRoutes` shows their progress, and stops or
+resumes them.
 """
 
 import asyncio
@@ -17,22 +18,27 @@ from aiohttp import web
 from webstudy.runs.folders import leave_note
 from webstudy.runs.launching import child
 from webstudy.runs.terminal import ERROR_PREFIX
+from webstudy.runs.writers import write_json
 from webstudy.web import security
+from webstudy.web.census_form import CensusForm
 from webstudy.web.responses import page
-from webstudy.web.runs import REPORT, ListedRun, RunState, run_at
+from webstudy.web.runs import REPORT, STOP_NOTE, ListedRun, RunState, run_at
 
 MAX_RUNNING = 2
+CENSUS = "tablecensus"
+BUSY = f"{MAX_RUNNING} jobs are running already. Try again when one ends."
+
 _FINISHED_JOBS_KEPT = 100
-_SPIDERS = ("charliespider", "metasearch")
+_SPIDERS = (CENSUS, "charliespider", "metasearch")
 
 
-class TooManyJobs(Exception):
-    """As many jobs as are allowed at once are running already."""
+def new_job_id() -> str:
+    return f"{datetime.now(UTC):%Y-%m-%dT%H%M%SZ}-{secrets.token_hex(3)}"
 
 
 @dataclass
 class WebJob:
-    """The state of one check or search, as its page shows it."""
+    """The state of one job, as its page shows it."""
 
     title: str
     run: str
@@ -42,8 +48,7 @@ class WebJob:
     """The last line that it wrote to stderr: its progress, or why it ended."""
     stop: asyncio.Event = field(default_factory=asyncio.Event)
     is_done: bool = False
-    timed_out_after: float = 0
-    """The time limit in seconds, if that is what stopped it."""
+    why_stopped: str = "It was stopped."
     faults: list[str] = field(default_factory=list)
     """Its latest error message, or else why it ended before it had made its folder."""
 
@@ -51,21 +56,38 @@ class WebJob:
 class JobManager:
     """Starts jobs as child processes, and stops each that runs for over `seconds`."""
 
-    def __init__(self, reports: Path, settings: list[str], seconds: float) -> None:
+    def __init__(
+        self, reports: Path, settings: list[str], seconds: float, allows_private: bool
+    ) -> None:
         self.by_id: dict[str, WebJob] = {}
+        self.seconds = seconds
+        self.allows_private = allows_private
         self._reports = reports
-        self._seconds = seconds
-        self._settings = [*settings, "WEBSTUDY_PROGRESS_INTERVAL=0.5"]
+        # With an interval, the last steps before a long wait would not be told.
+        self._settings = [*settings, "WEBSTUDY_PROGRESS_INTERVAL=0"]
         self._tasks: set[asyncio.Task[None]] = set()
 
-    def start(self, spider: str, title: str, arguments: Mapping[str, str]) -> str:
-        """Starts a job and returns its id, or raises `TooManyJobs` if too many are running."""
-        if sum(not job.is_done for job in self.by_id.values()) >= MAX_RUNNING:
-            raise TooManyJobs
-        finished = [key for key, job in self.by_id.items() if job.is_done]
+    @property
+    def running(self) -> dict[str, WebJob]:
+        return {key: job for key, job in self.by_id.items() if not job.is_done}
+
+    @property
+    def is_busy(self) -> bool:
+        """True if no further job may be started now."""
+        return len(self.running) >= MAX_RUNNING
+
+    def census_folder(self, key: str) -> Path:
+        return self._reports / CENSUS / key
+
+    def start_census(self, key: str, form: CensusForm) -> None:
+        """Begins or resumes the census whose form is saved in its folder."""
+        self.start(key, CENSUS, form.title, form.arguments(self.census_folder(key)))
+
+    def start(self, key: str, spider: str, title: str, arguments: Mapping[str, str]) -> None:
+        """Starts a job with the id `key`. The caller must see to it that it is not `is_busy`."""
+        finished = [each for each, job in self.by_id.items() if job.is_done]
         for old in finished[:-_FINISHED_JOBS_KEPT]:
             del self.by_id[old]
-        key = f"{datetime.now(UTC):%Y-%m-%dT%H%M%SZ}-{secrets.token_hex(3)}"
         job = WebJob(title, f"{spider}/{key}", arguments)
         self.by_id[key] = job
         given = {**arguments, "out": str(self._reports / job.run)}
@@ -73,7 +95,6 @@ class JobManager:
         task = asyncio.create_task(self._run(job, command))
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
-        return key
 
     async def stop_all(self) -> None:
         """Tells every job to stop, and waits until all have ended."""
@@ -109,14 +130,18 @@ class JobManager:
         if run_at(self._reports, job.run) is None:
             job.faults = job.faults or [why]
             leave_note(self._reports / job.run, job.arguments, job.faults)
+        if job.stop.is_set():
+            with suppress(OSError):
+                write_json(self._reports / job.run / STOP_NOTE, {"why": job.why_stopped})
 
     async def _stop_on_request_or_timeout(
         self, job: WebJob, process: asyncio.subprocess.Process
     ) -> None:
         try:
-            await asyncio.wait_for(job.stop.wait(), self._seconds)
+            await asyncio.wait_for(job.stop.wait(), self.seconds)
         except TimeoutError:
-            job.timed_out_after = self._seconds
+            limit = f"{self.seconds:,.10g} seconds (WEBSTUDY_JOB_TIMEOUT)"
+            job.why_stopped = f"It ran out of time: a job may take {limit}."
             job.stop.set()
         assert process.stdin is not None
         process.stdin.close()  # it stops, and writes the reports of what it has
@@ -146,6 +171,7 @@ class JobRoutes:
             web.get("/jobs/{id}", self.show),
             web.post("/jobs/{id}", self.stop),
             web.get("/jobs/{id}/progress", self.progress),
+            web.post("/jobs/{id}/resume", self.resume),
         ]
 
     async def show(self, request: web.Request) -> web.Response:
@@ -160,7 +186,14 @@ class JobRoutes:
             raise web.HTTPSeeOther(f"/reports/{quote(run.name)}/{REPORT}")
         nonce = secrets.token_urlsafe()
         response = page(
-            "job.html", token=self._token, nonce=nonce, key=key, job=job, run=run, progress=progress
+            "job.html",
+            token=self._token,
+            nonce=nonce,
+            key=key,
+            job=job,
+            run=run,
+            progress=progress,
+            allows_private=self._jobs.allows_private,
         )
         response.headers["Content-Security-Policy"] = security.script_policy(nonce)
         return response
@@ -181,6 +214,18 @@ class JobRoutes:
         if job:
             job.stop.set()
         raise web.HTTPSeeOther(request.rel_url)
+
+    async def resume(self, request: web.Request) -> web.Response:
+        """Goes on with a census that has broken off, unless that has been done already."""
+        key = request.match_info["id"]
+        run = self._run(key)
+        if run is None or run.form is None:
+            raise web.HTTPNotFound(text="No such census was begun here.")
+        if run.can_be_resumed and key not in self._jobs.running:
+            if self._jobs.is_busy:
+                raise web.HTTPServiceUnavailable(text=BUSY)
+            self._jobs.start_census(key, run.form)
+        raise web.HTTPSeeOther(f"/jobs/{key}")
 
     def _progress(self, key: str) -> str:
         """Says how far the job has come, or gives "" if it is not running."""

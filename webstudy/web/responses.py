@@ -7,6 +7,7 @@ from webstudy.runs.writers import report_template
 
 BAD_URL = "The address must start with http:// or https://."
 MAX_TEXT = 300
+MAX_FORM_MEGABYTES = 16
 
 
 def html_response(markup: str, status: int = 200, *, policy: str = "") -> web.Response:
@@ -35,6 +36,9 @@ async def errors_as_pages(request: web.Request, handler: Handler) -> web.StreamR
     """Turns every HTTP error into an error page, since aiohttp's plain text has no way back."""
     try:
         return await handler(request)
+    except web.HTTPRequestEntityTooLarge as error:
+        why = f"The form is larger than {MAX_FORM_MEGABYTES} MB. Go back, and shorten its text."
+        return error_page(error.status, why)
     except web.HTTPError as error:
         response = error_page(error.status, error.text or error.reason)
         if "Allow" in error.headers:

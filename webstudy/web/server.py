@@ -80,7 +80,8 @@ class ServerSpider(Spider):
     async def _start_serving(self) -> None:
         reports = Path(self.settings["WEBSTUDY_REPORTS_DIR"]).expanduser().resolve()
         seconds = self.settings.getfloat("WEBSTUDY_JOB_TIMEOUT")
-        self._jobs = JobManager(reports, self._job_settings, seconds)
+        allows_private = not self.settings.getbool("WEBSTUDY_PUBLIC_ONLY")
+        self._jobs = JobManager(reports, self._job_settings, seconds, allows_private)
         site = WebApp(reports, self._jobs, self._engines, self, self._host)
         self._runner = web.AppRunner(
             site.application(), access_log=None, shutdown_timeout=1, handler_cancellation=True

@@ -81,6 +81,7 @@ def _write_reports(run: SearchRun, status: RunStatus) -> None:
         "results": len(rows),
         "failures": sum(engine["status"] != OK for engine in engines),
         "arguments": run.arguments.given,
+        "started": run.started,
     }
     with writing_reports(run.folder, status.summary(facts)):
         write_json(run.folder / "results.json", {"results": rows, "engines": engines})

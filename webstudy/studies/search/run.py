@@ -9,6 +9,7 @@ from webstudy.pages.urls import host_of
 from webstudy.runs.folders import RunFiles
 from webstudy.runs.formatting import printable
 from webstudy.runs.run import Record, Run
+from webstudy.runs.store import now
 from webstudy.runs.waits import Waits
 from webstudy.services.scope import Scope
 from webstudy.studies.search.client import Downloader, EngineClient, WaitPolicy
@@ -26,6 +27,7 @@ class SearchRun(Run):
     record = ResultRow
 
     def prepare(self) -> None:
+        self.started = now()
         self.environment = {**os.environ, "WEBSTUDY_CONTACT": self.settings["WEBSTUDY_CONTACT"]}
         self.job = read_job(self.arguments, self.environment)
         self.secrets = secrets_of(self.job.engines, self.environment)
