@@ -54,7 +54,7 @@ def test_two_censuses(census, charlie, tmp_path):
             census.report("--compare", tmp_path / "old", tmp_path / "new", "--out", out="old"),
             "else",
         ),
-        (census.report("--compare", out="old"), "give it as: scrapy report DIR "),
+        (census.report("--compare", out="old"), " report DIR [--sample"),
     ):
         assert (refused.status, why in refused.stderr) == (2, True)
 

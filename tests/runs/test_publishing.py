@@ -59,7 +59,10 @@ def test_by_ftp_with_a_series(web, census, tmp_path):
     copy = files_in(tmp_path / "ftp" / "plain" / "new")
     assert (run.status, web.hits) == (0, [])
     assert copy.pop("trend.csv") == (series / "trend.csv").read_bytes()
-    assert b"/report.html" not in copy.pop("trend.html")
+    trend = copy.pop("trend.html").decode()
+    assert "/report.html" not in trend
+    charts = {name: copy.pop(name) for name in re.findall('href="(charts/.*?)"', trend)}
+    assert (len(charts), charts.items() <= files_in(series).items()) == (7, True)
     assert copy == reports_of(run)
 
 

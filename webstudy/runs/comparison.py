@@ -14,7 +14,6 @@ from webstudy.runs.terminal import Terminal
 from webstudy.runs.writers import report_template, write_csv, write_html
 
 _ON_THE_TERMINAL = 20
-_ROWS_ON_THE_TERMINAL = 40
 _IN_THE_REPORT = 1000
 
 
@@ -35,6 +34,18 @@ class Figures(NamedTuple):
 
 
 @dataclass(frozen=True)
+class ChangesPart:
+    """A section of the page. All but the first are folded, and so are the `details` in each."""
+
+    title: str
+    tables: Sequence[Figures] = ()
+    sentences: Sequence[str] = ()
+    details: Sequence["ChangesPart"] = ()
+    remark: str = ""
+    """A few words that show while it is folded."""
+
+
+@dataclass(frozen=True)
 class Changes:
     """A comparison of two runs, ready to be printed or written.
 
@@ -44,14 +55,18 @@ class Changes:
 
     title: str
     names: tuple[str, str]
+    answer: str
+    """What the page begins with."""
     notes: list[str]
-    tables: list[Figures]
+    parts: list[ChangesPart]
     listings: list[Listing]
     files: dict[str, tuple[Sequence[str], Sequence[Iterable[object]]]]
     summary: dict[str, object]
     has_findings: bool = False
     verdicts: Sequence[str] = ()
-    """What changed, in whole sentences."""
+    """What changed, in whole sentences, for the terminal and summary.json."""
+    details: Sequence[str] = ()
+    """Those of them that follow the answer on the page."""
     footnote: str = ""
     doubts: Sequence[str] = ()
     """Why either run cannot be believed. They come before all else."""
@@ -93,11 +108,11 @@ class Changes:
             terminal.say(f"{side}: {name}")
         for verdict in self.verdicts:
             terminal.say(verdict)
-        for caption, columns, rows, is_detail in self.tables:
+        tables = (table for part in self.parts for table in part.tables)
+        for caption, columns, rows, is_detail in tables:
             if not is_detail:
                 terminal.say(f"{caption}:")
-                terminal.table(columns, rows[:_ROWS_ON_THE_TERMINAL])
-                _say_how_many_more(terminal, len(rows) - _ROWS_ON_THE_TERMINAL, folder)
+                terminal.table(columns, rows)
         for title, lines in self.listings:
             terminal.say(f"{title}: {len(lines):,}")
             for line in lines[:_ON_THE_TERMINAL]:

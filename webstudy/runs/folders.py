@@ -23,6 +23,8 @@ from webstudy.runs.store import disk_errors
 
 _STORES = ("census.sqlite", "links.sqlite")
 SUMMARY = "summary.json"
+CHARTS = "charts"
+"""The subfolder of the charts beyond the main few."""
 _COMMON_REPORTS = ("report.html", SUMMARY)
 
 FOLDER_TIME = "%Y-%m-%dT%H%M%SZ"
@@ -42,7 +44,7 @@ class RunFiles:
     """The files that one kind of run writes, and how a folder of that kind is recognised."""
 
     names: tuple[str, ...]
-    """In a name, `*` stands for any text."""
+    """In a name, `*` stands for any text, and `/` follows a subfolder."""
     store: str = ""
     """The name of its store, if it has one."""
     summary_keys: tuple[str, ...] = ()
@@ -52,17 +54,21 @@ class RunFiles:
         """Says why this kind of run must not write to the folder, or gives "" if it may."""
         if folder.is_file():
             return "it is a file, not a folder"
+        for name in self.names:
+            subfolder = (folder / name).parent
+            if subfolder.is_file():
+                return f"its {subfolder.name} is a file, where the reports need a folder"
         if self._is_ours(folder):
             return ""
-        found = [path.name for path in (*self.reports_in(folder), *stores_in(folder))]
+        found = [*self.reports_in(folder), *(path.name for path in stores_in(folder))]
         if not found:
             return ""
         return f"it holds the reports of something else, or files of yours ({', '.join(found)})"
 
-    def reports_in(self, folder: Path) -> list[Path]:
-        """Lists the files there that have the name of one of its reports."""
+    def reports_in(self, folder: Path) -> dict[str, Path]:
+        """Gives the files there that have the name of one of its reports, by that name."""
         paths = (path for name in (*_COMMON_REPORTS, *self.names) for path in folder.glob(name))
-        return list(dict.fromkeys(paths))
+        return {path.relative_to(folder).as_posix(): path for path in paths}
 
     def _is_ours(self, folder: Path) -> bool:
         if self.store:

@@ -138,7 +138,7 @@ class Run:
 
     def report_files(self) -> dict[str, Path]:
         """Gives the files that `publish=` copies, by the names that they get."""
-        return {path.name: path for path in self.files.reports_in(self.folder)}
+        return self.files.reports_in(self.folder)
 
     async def _publish(self, publisher: Publisher) -> None:
         """Copies summary.json last, so that its status there covers the copying of the rest."""

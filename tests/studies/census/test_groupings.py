@@ -8,7 +8,6 @@ from tests.madeup import warcs
 from tests.madeup.replies import DATA_TABLE, LAYOUT_TABLE, page
 from webstudy.studies.census.groupings import LETTER, SQL_FUNCTIONS, grouping_key, read_groupings
 from webstudy.studies.census.lists.domains import read_domains
-from webstudy.studies.census.results.charts import Chart, ChartPoint
 
 SVG = "{http://www.w3.org/2000/svg}"
 
@@ -79,7 +78,7 @@ def test_an_archive_by_what_its_pages_say(census):
     (run.folder / "by-lang.csv").unlink()
     report = census.report().report()
     assert ("<h2>By month" in report, "<h2>By lang" in report) == (True, False)
-    assert ElementTree.parse(run.folder / "by-year.svg").find(f"{SVG}polyline") is not None
+    assert ElementTree.parse(run.folder / "by-year.svg").find(f".//{SVG}polyline") is not None
     refused = census.report("--by", "yaer")
     assert (refused.status, "did you mean year?" in refused.stderr) == (2, True)
 
@@ -129,20 +128,6 @@ def test_a_manifest_by_its_own_columns(census):
     }
 
 
-def test_time_is_drawn_to_scale_and_the_band_has_a_gap_where_there_is_no_interval():
-    points = [
-        ChartPoint("2002", 10, 5, 20),
-        ChartPoint("2003", 20, 10, 30),
-        ChartPoint("2004", 5, None, None),
-    ]
-    chart = Chart("x.svg", "A <title>", "Share", [*points, ChartPoint("2012", 40, 30, 50)], True)
-    svg = ElementTree.fromstring(chart.svg())
-    across = [float(dot.get("cx")) for dot in svg.iter(f"{SVG}circle")]
-    assert (across[1] - across[0]) * 10 == pytest.approx(across[3] - across[0], abs=1)
-    assert len(svg.findall(f"{SVG}polygon")) == 2
-    assert {"2002", "2012", "0%", "50%"} <= {text.text for text in svg.iter(f"{SVG}text")}
-
-
 @pytest.mark.parametrize(
     ("text", "cells"),
     [
@@ -157,15 +142,3 @@ def test_the_cells_of_a_list(tmp_path, text, cells, encoding):
     (tmp_path / "list.csv").write_text(text, encoding=encoding)
     targets = read_domains(str(tmp_path / "list.csv"), None).entries
     assert [[cell for _, cell in target.columns] for target in targets] == cells
-
-
-def test_long_labels_are_wrapped_and_days_are_drawn_to_scale():
-    label = "Manufacture of tobacco products and beverages"
-    svg = ElementTree.fromstring(
-        Chart("x.svg", "T", label, [ChartPoint(label, 0, None, None)]).svg()
-    )
-    assert " ".join(text.text for text in svg.iter(f"{SVG}text")).count(label) == 2
-    days = [ChartPoint(day, 5, 1, 9) for day in ("2024-01-15", "2024-01-16", "2024-03-01")]
-    svg = ElementTree.fromstring(Chart("x.svg", "T", "A", days, True).svg())
-    first, second, third = (float(dot.get("cx")) for dot in svg.iter(f"{SVG}circle"))
-    assert 0 < 40 * (second - first) < third - first

@@ -187,7 +187,7 @@ def test_a_live_census(web, census, measures):
         ["https://www.a.com/boom", "the measure cited failed: KeyError: 'boom'"]
     ]
     assert "cited has no value for 1 page" in run.summary["notes"][-1]
-    for name in ("measures.svg", "measures-alt.by-tld.svg"):
+    for name in ("measures.svg", "charts/measures-alt.by-tld.svg"):
         assert (run.folder / name).read_text().strip() in run.report()
 
     asked = len(web.hits)

@@ -165,13 +165,13 @@ def test_the_report_in_a_browser_at_the_width_of_a_phone(census, browser):
 
     total = run.summary["total"]
     letters = tab.get_by_role("table", name="first letter")
-    assert letters.get_by_role("rowheader").all_inner_texts() == [
-        row["group"] for row in run.rows("summary.csv")
-    ]
+    smaller = f"{len(run.rows('summary.csv')) - 2} smaller groups"
+    assert letters.get_by_role("rowheader").all_inner_texts() == ["a", smaller, "total"]
     assert "8.95" not in letters.inner_text()
+    tab.get_by_role("link", name="Beside the 2005 study").click()
     beside = tab.get_by_role("table", name="By the 2005 rule").get_by_role("row").last
     assert beside.inner_text().split()[-2:] == [f"{total['data_percent_2005']:.0f}", "8.95"]
-    assert tab.get_by_role("img", name="95% intervals").locator(".interval").count() == 2
+    assert tab.get_by_role("img", name="first letter").locator(".plot .interval").count() == 3
     text = tab.inner_text("main")
     assert "leave out classifier error" in text
     assert f"{round(1e6 * total['data_tables'] / total['pages'], -4):,.0f}" in text
@@ -196,6 +196,8 @@ def test_a_report_leads_to_each_finding_and_says_why_it_has_no_interval(census, 
     run = census(source=archive)
     tab = browser.new_page(viewport={"width": 360, "height": 700})
     tab.goto((run.folder / "report.html").as_uri())
+    for section in ("Accessibility", "How the two rules agree"):
+        tab.get_by_role("link", name=section, exact=True).click()
     findings = tab.get_by_role("table", name="Tables to look at")
     assert [
         (row.locator("td").first.inner_text(), row.locator("a").get_attribute("href"))

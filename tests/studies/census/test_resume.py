@@ -114,7 +114,8 @@ def test_a_full_disk_stops_an_archive_that_then_resumes_within_the_file(census):
     assert resumed.summary["total"]["pages"] == 1500
     unbroken = read(out="unbroken")
     assert resumed.figures() == unbroken.figures()
-    assert resumed.report().partition("<h2>")[2] == unbroken.report().partition("<h2>")[2]
+    first, second = (run.report().replace(str(run.folder), "") for run in (resumed, unbroken))
+    assert first.partition("<h2>")[2] == second.partition("<h2>")[2]
 
 
 def test_other_input_is_refused_and_harms_nothing(web, census):

@@ -34,7 +34,7 @@ def set_start(folder, day):
 
 def lines_of_the_first_chart(folder):
     """Gives the number of points on each solid line."""
-    chart = (folder / "report.html").read_text().partition("</svg>")[0]
+    chart = (folder / "report.html").read_text().partition('class="key"')[0]
     return [x.count(",") for x in re.findall(r'<polyline class="interval" points="(.*?)"', chart)]
 
 
@@ -84,12 +84,16 @@ def test_a_trend_of_any_runs(census, tmp_path, capsys):
         assert text in run.report()
     assert "&lt;Cells&gt;, % over all pages" in run.report()
     assert lines_of_the_first_chart(run.folder) == [2]
+    chart = run.folder / "charts" / "trend-measures-cells.percent.svg"
+    assert chart.read_text().strip() in run.report()
 
     other_rule = count("rule", "2026-04-01", dict.fromkeys(NAMES, 9), max_pages=3)
     report_trend([*given, other_rule.folder], run.folder)
     said = capsys.readouterr().out
     assert ("differ in the rule that chooses" in said, "than chance" in said) == (True, False)
     assert lines_of_the_first_chart(run.folder) == [2, 1]
+    report_trend([first.folder, other_rule.folder], run.folder)
+    assert (chart.exists(), chart.with_name("trend-data_percent.svg").exists()) == (False, True)
     with pytest.raises(BadInput, match="folder of a single run"):
         report_trend(given, first.folder)
     with pytest.raises(BadInput, match=r"holds no census\.sqlite"):
@@ -170,8 +174,11 @@ def test_only_the_newest_run_is_resumed_and_only_if_it_did_not_end(tmp_path):
         second.enter_context(claimed(tmp_path))
 
 
-@pytest.mark.parametrize("name", ["trend.csv", "report.html", "census.sqlite"])
+@pytest.mark.parametrize(
+    "name", ["trend.csv", "report.html", "census.sqlite", "charts", "charts/trend-pages.svg"]
+)
 def test_a_trend_writes_over_nothing_else(tmp_path, name):
+    (tmp_path / name).parent.mkdir(exist_ok=True)
     (tmp_path / name).write_text("mine")
     assert why_no_trend_in(tmp_path)
 

@@ -22,7 +22,8 @@ def assert_same(whole, parts):
     of_the_run = dict.fromkeys(("arguments", "times", "runs", "versions"))
     assert parts.summary | of_the_run == whole.summary | of_the_run
     figures = (
-        re.search("<h2>By first.*<h2>Beside", run.report(), re.DOTALL) for run in (whole, parts)
+        re.search("<h2>By first.*<h2>Beside", run.report().replace(str(run.folder), ""), re.DOTALL)
+        for run in (whole, parts)
     )
     assert len({found[0] for found in figures}) == 1
     assert parts.status == whole.status

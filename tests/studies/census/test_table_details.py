@@ -98,6 +98,8 @@ def test_contents_sizes_accessibility_and_examples(census, archive, browser):
     assert summary["rows"]["3–5"] == summary["agreement"]["layout_2005"] | {"layout": 0}
     tab = browser.new_page()
     tab.goto((run.folder / "report.html").as_uri())
+    for section in ("Accessibility", "How the two rules agree"):
+        tab.get_by_role("link", name=section, exact=True).click()
     assert "Green tea" in tab.get_by_role("table", name="line 2: 3 × 2").inner_text()
     assert "shop.example" in tab.get_by_role("table", name="Tables to look at").inner_text()
 
@@ -110,6 +112,7 @@ def test_an_example_is_only_text_and_a_huge_grid_is_reported(census, browser):
     assert "the limit is 5,000,000 cells" in run.stdout
     tab = browser.new_page()
     tab.goto((run.folder / "report.html").as_uri())
+    tab.get_by_role("link", name="How the two rules agree").click()
     assert tab.get_by_role("cell", name="<img src=x>").count() == 1
     assert tab.locator("img").count() == 0
 

@@ -129,7 +129,7 @@ def test_a_live_census(web, census, tmp_path):
         "t,tld,com,b,1,1,1,100.00,,",
     ]
     assert [row["t"] for row in run.rows("pages.csv")] == ["4", "2", "3", "0"]
-    chart = (tmp_path / "public" / "values-t.svg").read_text().strip()
+    chart = (tmp_path / "public" / "charts" / "values-t.svg").read_text().strip()
     assert {"(empty)", "</text><script>\ufffd"} <= set(ElementTree.fromstring(chart).itertext())
     assert (chart in run.report(), "<script>" in run.report()) == (True, False)
     measures.write_text("[measures.t]\nvalues = 'input::attr(name)'")

@@ -22,7 +22,6 @@ from webstudy.studies.feeds.editions.edition import DELIVERED, FAILED, Edition
 from webstudy.studies.feeds.readers.documents import read_document
 from webstudy.studies.feeds.reports import delivered_archives
 from webstudy.studies.feeds.story import CANCELED
-from webstudy.web.site import _WAY_BACK
 
 SOUP = (
     *("<p>", "</p>", "<b>", "</b>", "<i>", "<sup>", "</sup>", "<code>", "<del>", "<br>", "<hr>"),
@@ -156,7 +155,7 @@ def test_the_report_links_each_archive_unless_it_is_served(folder, browser):
     links = tab.locator("td a:visible")
     assert sorted(x.get_attribute("href") for x in links.all()) == [x.as_uri() for x in archives]
     assert str(archives[0]) not in tab.inner_text("main")
-    tab.set_content(report.read_bytes().replace(b"<main>", b"<main>" + _WAY_BACK, 1).decode())
+    tab.set_content(report.read_text().replace("<main>", "<main><nav></nav>", 1))
     assert links.count() == 0
     assert all(str(archive) in tab.inner_text("main") for archive in archives)
 

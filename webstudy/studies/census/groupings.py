@@ -37,6 +37,8 @@ class Grouping:
     """False if the value belongs to the name, so that a name without pages has a group too."""
     group_function: str = "as_group"
     """The function in `SQL_FUNCTIONS` that maps the value to its group, or empty for none."""
+    is_rank: bool = False
+    """True if its groups are bands of ranks."""
 
     @property
     def group_sql(self) -> str:
@@ -110,7 +112,7 @@ def grouping_key(heading: str) -> str:
 
 def _user_column_grouping(key: str, number: int, is_manifest: bool) -> Grouping:
     """Groups by the user's column at index `number`. A rank is grouped in bands."""
-    is_rank = re.fullmatch(r"(?:.*_|global|tld|tranco)?rank", key)
+    is_rank = bool(re.fullmatch(r"(?:.*_|global|tld|tranco)?rank", key))
     group_function = "rank_band" if is_rank else "as_group"
     meaning = f"the column {key} of the {'manifest' if is_manifest else 'list'}"
     if is_manifest:
@@ -122,11 +124,13 @@ def _user_column_grouping(key: str, number: int, is_manifest: bool) -> Grouping:
             "JOIN sources ON sources.id = pages.source",
             True,
             group_function,
+            is_rank,
         )
     group = f"{group_function}(json_extract(cells, '$[{number}]'))"
     listed = f"SELECT DISTINCT name AS listed, {group} AS own_group FROM listings"
     join = f"LEFT JOIN ({listed}) ON listed = names.name"
-    return Grouping(key, meaning, f"coalesce(own_group, '{UNKNOWN}')", join, group_function="")
+    value_sql = f"coalesce(own_group, '{UNKNOWN}')"
+    return Grouping(key, meaning, value_sql, join, group_function="", is_rank=is_rank)
 
 
 def _as_group(value: str | None) -> str:

@@ -2,7 +2,7 @@
 
 from webstudy.items import CountedPage, CountedTable, SurveyedName
 from webstudy.runs.columns import columns_of
-from webstudy.runs.folders import RunFiles
+from webstudy.runs.folders import CHARTS, RunFiles
 from webstudy.runs.store import StoreFormat
 
 COLUMNS = {
@@ -112,8 +112,8 @@ CENSUS_FILES = RunFiles(
     (
         *("summary.csv", "sites.csv", "failures.csv", "tables.csv", "tables.jsonl"),
         *("problems.csv", "accessibility.csv", "failed_pages.csv", "pages.csv"),
-        *("by-*.csv", "by-*.svg", "measures.csv", "measures.svg", "measures-*.svg"),
-        *("values.csv", "values-*.svg"),
+        *("by-*.csv", "by-*.svg", "measures.csv", "measures.svg", "values.csv"),
+        *(f"{CHARTS}/measures-*.svg", f"{CHARTS}/values-*.svg"),
     ),
     store=CENSUS_FORMAT.file_name,
 )

@@ -47,9 +47,22 @@ class MeasureDefinition(NamedTuple):
         return [*method, self.values] if self.values else method
 
     @property
+    def full_name(self) -> str:
+        """Its name and its title, for a heading."""
+        return printable(f"{self.name}: {self.title}") if self.title else self.name
+
+    @property
     def percent_title(self) -> str:
-        """The title of its percentage, if it has one. Without `count`, `title` names the values."""
-        return self.title if self.count_ else ""
+        """The title of its percentage. Without `count`, `title` names the values."""
+        if not self.title:
+            return self.name if self.of else f"Pages with {self.name}"
+        is_about_values = not self.count_ and not self.of
+        return printable(f"{self.title}: pages with any" if is_about_values else self.title)
+
+    @property
+    def percent_axis(self) -> str:
+        """What its percentage is of, for the axis of a chart."""
+        return f"Percentage of {self.of or 'pages'}"
 
     @property
     def denominator_name(self) -> str:

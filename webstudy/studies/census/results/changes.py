@@ -2,24 +2,37 @@
 
 import heapq
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
-from webstudy.runs.comparison import Changes, Figures, Listing
-from webstudy.runs.formatting import number
+from webstudy.runs.comparison import Changes, ChangesPart, Figures, Listing
 from webstudy.studies.census.groupings import EVERYTHING, LETTER, TOTAL, Grouping
 from webstudy.studies.census.labelling.correction import APPLIED_LABELS
 from webstudy.studies.census.live.outcomes import PENDING
 from webstudy.studies.census.measuring.measures import MeasureDefinition
+from webstudy.studies.census.presentation.change_pages import (
+    FOOTNOTE,
+    ChangeRow,
+    note_on_small_groups,
+    overall_answer,
+    table_of_changes,
+)
+from webstudy.studies.census.presentation.gathering import Gathering, gather, parts_by_site
 from webstudy.studies.census.results import figures, queries
 from webstudy.studies.census.results.doubts import doubts_against, doubts_in_hindsight, doubts_of
-from webstudy.studies.census.results.figures import GroupRow, figure_columns
+from webstudy.studies.census.results.figures import FigureKey, GroupRow, figure_columns
 from webstudy.studies.census.results.headlines import DATA_SHARE, HEADLINES, Headline
 from webstudy.studies.census.results.page_rule import page_rule
-from webstudy.studies.census.results.pairing import PairedSites, ShareChange, SiteTerms, site_terms
+from webstudy.studies.census.results.pairing import (
+    WEIGHTINGS,
+    PairedSites,
+    ShareChange,
+    SiteTerms,
+    site_terms,
+)
 from webstudy.studies.census.results.reports import (
     groupings_to_report,
     named_groupings,
@@ -32,23 +45,8 @@ NOT_LISTED = "not_listed"
 
 _OLD = 0
 _NEW = 1
-_CHANGE_HEADINGS = (
-    "change",
-    "its interval",
-    "verdict",
-    "old %",
-    "old interval",
-    "new %",
-    "new interval",
-)
-_VERDICTS = {"rose": "rose", "fell": "fell", "chance": "may be chance", "unknown": "cannot tell"}
 _SIDES = ("the old census", "the new census")
 _INPUT_ARGUMENTS = ("source", "domains", "range", "tld", "crawl", "shard")
-_MULTIPLE_COMPARISONS_NOTE = (
-    "Of figures that have not really changed, up to one in twenty will still seem to have risen or "
-    "fallen. Where it says cannot tell, one census has fewer than ten sites to go by or is "
-    "doubtful, or the two chose their pages by different rules."
-)
 _COUNTS = ("old_sites_reached", "new_sites_reached", "old_tables", "new_tables")
 
 
@@ -98,6 +96,33 @@ def _terms_by_site(
     measures = store.measures()
     for site in queries.site_counts(store, grouping, len(measures)):
         yield (site.site, site.group), side, site_terms(site, measures)
+
+
+def _pair_gathered(
+    stores: tuple[CensusStore, CensusStore],
+    groupings: tuple[Grouping, Grouping],
+    gatherings: Mapping[FigureKey, Gathering],
+    is_comparable: bool,
+) -> PairedSites:
+    """Pairs each site with itself, with what it has in the groups that each figure gathers."""
+
+    def terms_by_site(side: int) -> Iterator[tuple[str, int, SiteTerms]]:
+        measures = stores[side].measures()
+        for site, parts in parts_by_site(stores[side], groupings[side]):
+            terms = {part.group: site_terms(part, measures) for part in parts}
+            sums = {}
+            for figure, gathering in gatherings.items():
+                gathered = [terms[part.group][figure] for part in gathering.among(parts)]
+                sums[figure] = (sum(x for x, _ in gathered), sum(x for _, x in gathered))
+            yield site, side, sums
+
+    paired = PairedSites(is_comparable=is_comparable)
+    if any(gathering.gathered for gathering in gatherings.values()):
+        merged = heapq.merge(terms_by_site(_OLD), terms_by_site(_NEW))
+        for _, entries in groupby(merged, key=itemgetter(0)):
+            by_side = {side: terms for _, side, terms in entries}
+            paired.add(by_side.get(_OLD, {}), by_side.get(_NEW, {}))
+    return paired
 
 
 def _doubts_on_both(old: CensusStore, new: CensusStore) -> list[str]:
@@ -172,6 +197,30 @@ class _CensusComparison:
         }
         old_names = {measure.name for measure in old.measures()}
         self.measures = [measure for measure in new.measures() if measure.name in old_names]
+        compared: list[FigureKey] = [*HEADLINES, *(measure.name for measure in self.measures)]
+        self._gatherings = {key: {x: self._gather(key, x) for x in compared} for key in new_shared}
+        self._gathered = {
+            key: _pair_gathered(
+                (old, new), (old_shared[key], new_shared[key]), gatherings, is_comparable
+            )
+            for key, gatherings in self._gatherings.items()
+        }
+
+    def rows(self, key: str, figure: FigureKey, is_site_mean: bool) -> list[ChangeRow]:
+        """Returns the rows that the page has for a key: the large groups, and the others as one."""
+        gathering = self._gatherings[key][figure]
+        shown = [(group, self._paired[key][group]) for group in gathering.shown]
+        if gathering.gathered:
+            shown.append((gathering.label, self._gathered[key]))
+        return [ChangeRow.of(label, paired, figure, is_site_mean) for label, paired in shown]
+
+    def _gather(self, key: str, figure: FigureKey) -> Gathering:
+        """A verdict takes enough sites on both sides, so the smaller side is a group's size."""
+        samples = {
+            x: each.sample(figure, is_site_mean=False) for x, each in self._paired[key].items()
+        }
+        sites = {group: min(x.old.sites, x.new.sites) for group, x in samples.items()}
+        return gather(self._groupings[key], sites)
 
     def table_changes(self, key: str) -> list[_GroupChange]:
         """Returns the change in each headline figure for each group, and then in total."""
@@ -216,25 +265,28 @@ def compare(old_folder: Path, new_folder: Path, keys: str = "") -> Changes:
         names = (_describe_census(old), _describe_census(new))
         notes = list(_warnings(old, new))
         sites = list(_site_changes(old, new))
-    answers = comparison.whole.headline_answers(_SIDES)
+    headline_answers = comparison.whole.headline_answers(_SIDES)
+    answers = list(headline_answers)
     for measure in comparison.measures:
         answers += comparison.whole.measure_answers(measure, _SIDES)
     came = [site for site in sites if site.change == "came"]
     went = [site for site in sites if site.change == "went"]
     by_key = {key: comparison.table_changes(key) for key in (*comparison.keys, LETTER.key)}
     measured = {x.name: list(comparison.measure_changes(x.name)) for x in comparison.measures}
+    parts = [_part_on_a_key(comparison, key) for key in by_key]
+    if measured:
+        parts.insert(0, _part_on_the_measures(comparison))
     changes = Changes(
         title="Two censuses compared",
         names=names,
+        answer=why_no_verdict or overall_answer(_totals_by_title(comparison)),
+        details=list(map(str, headline_answers)),
         doubts=doubts,
         has_findings=bool(doubts),
         notes=notes,
         verdicts=[str(sentence) for sentence in (why_no_verdict, *answers) if sentence],
-        tables=[
-            *(_table_of_groups(x, key, by_key[key]) for key in by_key for x in HEADLINES),
-            *(table for name in measured for table in _tables_of_a_measure(name, measured[name])),
-        ],
-        footnote=_MULTIPLE_COMPARISONS_NOTE,
+        parts=parts,
+        footnote=FOOTNOTE,
         listings=[
             Listing(
                 "Sites that came",
@@ -249,8 +301,7 @@ def compare(old_folder: Path, new_folder: Path, keys: str = "") -> Changes:
         summary={"came": len(came), "went": len(went)},
     )
     for key, groups in by_key.items():
-        name = "changes.csv" if key == LETTER.key else f"changes-by-{key}.csv"
-        changes.files[name] = _GROUP_COLUMNS, [group.cells() for group in groups]
+        changes.files[_file_of(key)] = _GROUP_COLUMNS, [group.cells() for group in groups]
     records = [dict(zip(_GROUP_COLUMNS, x.cells(), strict=True)) for x in by_key[LETTER.key]]
     changes.summary.update(doubts=doubts, groups=records[:-1], total=records[-1])
     rows = [(name, *change.cells()) for name in measured for change in measured[name]]
@@ -340,32 +391,50 @@ def _outcome_in_words(outcome: str) -> str:
     return "not listed" if outcome == NOT_LISTED else outcome
 
 
-def _table_of_groups(headline: Headline, key: str, changes: Sequence[_GroupChange]) -> Figures:
-    *groups, total = changes
-    rows = [
-        [group, *_change_cells(by_headline[headline]), *map(number, counts[:2])]
-        for group, counts, by_headline in (total, *groups)
-    ]
-    caption = f"{headline.heading}, and its change in points, by {key}"
-    columns = ("group", *_CHANGE_HEADINGS, "old sites", "new sites")
-    return Figures(caption, columns, rows, is_detail=headline != DATA_SHARE)
+def _part_on_a_key(comparison: _CensusComparison, key: str) -> ChangesPart:
+    def table(headline: Headline) -> Figures:
+        rows = [ChangeRow.of(TOTAL, comparison.whole, headline, headline.is_site_mean)]
+        rows += comparison.rows(key, headline, headline.is_site_mean)
+        caption = f"{headline.heading}, and its change in points, by {key}"
+        return table_of_changes(caption, rows, headline.whole, is_detail=headline != DATA_SHARE)
+
+    means = [table(headline) for headline in HEADLINES if headline != DATA_SHARE]
+    details = [ChangesPart(f"The average site by {key}", means)]
+    sentences = [note_on_small_groups(_file_of(key))]
+    return ChangesPart(f"By {key}", [table(DATA_SHARE)], sentences, details)
 
 
-def _tables_of_a_measure(name: str, changes: Sequence[_MeasureChange]) -> Iterator[Figures]:
-    groups = [x.group if x.key == TOTAL else f"{x.key} {x.group}" for x in changes]
-    kinds = {
-        "over all pages": [change.pooled for change in changes],
-        "on the average site": [change.site_mean for change in changes],
-    }
-    for where, shares in kinds.items():
-        rows = [[group, *_change_cells(share)] for group, share in zip(groups, shares, strict=True)]
-        caption = f"The measure {name} {where} in percent, and its change in points"
-        yield Figures(caption, ("group", *_CHANGE_HEADINGS), rows, is_detail=True)
+def _part_on_the_measures(comparison: _CensusComparison) -> ChangesPart:
+    totals = []
+    details = []
+    for measure in comparison.measures:
+        name = measure.name
+        tables = []
+        for is_site_mean, where in WEIGHTINGS.items():
+            rows = [ChangeRow.of(TOTAL, comparison.whole, name, is_site_mean)]
+            for key in comparison.keys:
+                by_key = comparison.rows(key, name, is_site_mean)
+                rows += [row._replace(label=f"{key}: {row.label}") for row in by_key]
+            caption = f"The measure {name} {where} in percent, and its change in points"
+            tables.append(table_of_changes(caption, rows, measure.denominator_name, is_detail=True))
+        total = ChangeRow.of(name, comparison.whole, name, is_site_mean=False)
+        totals.append(total)
+        sentences = list(map(str, comparison.whole.measure_answers(measure, _SIDES)))
+        details.append(ChangesPart(measure.full_name, tables, sentences, remark=total.verdict))
+    caption = "Each measure over all pages in percent, and its change in points"
+    overview = table_of_changes(caption, totals, "a percentage", is_detail=True, of="measure")
+    return ChangesPart("Measures", [overview], [note_on_small_groups("measures.csv")], details)
 
 
-def _change_cells(row: ShareChange) -> list[str]:
-    return [
-        *(row.change_text, row.interval_text, _VERDICTS[row.verdict]),
-        *(row.old.text, row.old.interval_text),
-        *(row.new.text, row.new.interval_text),
-    ]
+def _totals_by_title(comparison: _CensusComparison) -> dict[str, ShareChange]:
+    whole = comparison.whole
+    totals = {f"“{x.heading}”": whole.headline(x).change() for x in HEADLINES}
+    for measure in comparison.measures:
+        for is_site_mean, where in WEIGHTINGS.items():
+            sample = whole.sample(measure.name, is_site_mean=is_site_mean)
+            totals[f"The measure {measure.name} {where}"] = sample.change()
+    return totals
+
+
+def _file_of(key: str) -> str:
+    return "changes.csv" if key == LETTER.key else f"changes-by-{key}.csv"

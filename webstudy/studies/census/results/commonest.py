@@ -4,7 +4,8 @@ There may be as many values as pages, or more. So SQLite sums and sorts them, on
 and only what the report shows is held in memory.
 """
 
-from collections.abc import Iterator
+import json
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -65,9 +66,9 @@ class CommonestValues:
     def __init__(self, store: CensusStore, totals: Totals) -> None:
         self._db = store.db
         self._totals = totals
-        numbered = {each: at for at, each in enumerate(store.measures()) if each.values}
-        self.measures: list[MeasureDefinition] = list(numbered)
-        if not numbered:
+        self._numbers = {each: at for at, each in enumerate(store.measures()) if each.values}
+        self.measures: list[MeasureDefinition] = list(self._numbers)
+        if not self.measures:
             return
         self._db.execute("DROP TABLE IF EXISTS temp.rankings")
         self._db.execute("""
@@ -76,9 +77,9 @@ class CommonestValues:
                 sites, distinct_values, shortened, PRIMARY KEY (measure, by_key, in_group, place)
             ) WITHOUT ROWID
         """)
-        for measure, number in numbered.items():
+        for measure, number in self._numbers.items():
             for grouping in (EVERYTHING, *(each.grouping for each in totals.requested)):
-                self._rank(measure.name, number, grouping)
+                self._rank(measure.name, grouping.key, queries.measured_pages_sql(grouping, number))
 
     def ranking(self, measure: str, by: str, group: str, limit: int) -> Ranking:
         """Returns up to `limit` values of a measure, in `group` under the key `by`."""
@@ -95,6 +96,18 @@ class CommonestValues:
             for row in found
         ]
         return Ranking(rows, sites, distinct, shortened)
+
+    def joint_ranking(
+        self, measure: MeasureDefinition, grouping: Grouping, groups: Sequence[str], limit: int
+    ) -> Ranking:
+        """Ranks the values of several groups as those of one. Call it once for a grouping."""
+        pages = queries.measured_pages_sql(grouping, self._numbers[measure])
+        measured = f"""
+            SELECT site, '' AS in_group, tally FROM ({pages})
+            WHERE in_group IN (SELECT value FROM json_each(:groups))
+        """
+        self._rank(measure.name, grouping.key, measured, groups=json.dumps(groups))
+        return self.ranking(measure.name, grouping.key, "", limit)  # no group has an empty name
 
     def rows(self) -> Iterator[ValueRow]:
         """Yields the rows of values.csv, with the groups in the order of measures.csv."""
@@ -120,9 +133,8 @@ class CommonestValues:
                     "and ends with … and a digest of the whole."
                 )
 
-    def _rank(self, measure: str, number: int, grouping: Grouping) -> None:
-        """Adds the ranking of each group for the measure that has this place in the store."""
-        measured = queries.measured_pages_sql(grouping, number)
+    def _rank(self, measure: str, by: str, measured: str, **parameters: str) -> None:
+        """Adds the ranking of each group among the pages that the SQL `measured` selects."""
         query = f"""
             WITH sums AS (
                 SELECT in_group, found.key AS value, sum(found.value) AS occurrences,
@@ -140,12 +152,13 @@ class CommonestValues:
             ), sizes AS (
                 SELECT in_group, count(DISTINCT site) AS sites FROM ({measured}) GROUP BY 1
             )
-            SELECT ?, ?, in_group, place, value, occurrences, pages_with, sites_with,
+            SELECT :measure, :by, in_group, place, value, occurrences, pages_with, sites_with,
                 sites, distinct_values, shortened
             FROM ranked JOIN extents USING (in_group) JOIN sizes USING (in_group)
             WHERE place <= {MAX_VALUES_PER_GROUP}
         """
-        self._db.execute(f"INSERT INTO rankings {query}", [measure, grouping.key])
+        parameters |= {"measure": measure, "by": by}
+        self._db.execute(f"INSERT INTO rankings {query}", parameters)
 
 
 @lru_cache(maxsize=4096)

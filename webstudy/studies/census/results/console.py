@@ -1,6 +1,8 @@
 """Prints the result of a census on the terminal."""
 
+import heapq
 from itertools import chain
+from operator import attrgetter
 from pathlib import Path
 
 from webstudy.runs.formatting import counted, number
@@ -8,10 +10,11 @@ from webstudy.runs.launching.resuming import Launch
 from webstudy.runs.terminal import Terminal
 from webstudy.studies.census.groupings import LETTER
 from webstudy.studies.census.results.commonest import ValueRow
-from webstudy.studies.census.results.figures import GroupRow, MeasureRow
+from webstudy.studies.census.results.figures import Breakdown, GroupRow, MeasureRow
 from webstudy.studies.census.results.headlines import HOW_SITES_WEIGH
 from webstudy.studies.census.results.summary import CensusSummary
 
+GROUPS_ON_THE_TERMINAL = 40
 PROBLEMS_ON_THE_TERMINAL = 10
 VALUES_ON_THE_TERMINAL = 5
 
@@ -67,21 +70,18 @@ def _print_figures(summary: CensusSummary, terminal: Terminal) -> None:
             terminal.say(str(answer))
     terminal.say(HOW_SITES_WEIGH)
     terminal.say(f"Pages counted: {summary.page_rule}.")
-    for section in summary.sections.of_tables:
-        if section.grouping == LETTER and len(summary.sections.of_tables) > 1:
-            break  # a user who has asked for other groupings gets those instead
-        key = "group" if section.grouping == LETTER else section.grouping.key
-        terminal.table((key, *_COLUMNS), map(_group_row, [*section.rows, total]))
-        if section.groups > len(section.rows):
-            terminal.say(f"by-{key}.csv has all {section.groups:,} groups.")
+    other_keys = [each for each in totals.requested if each.grouping != LETTER]
+    for breakdown in other_keys or [totals.letters]:
+        _print_groups(breakdown, terminal)
     for lead in summary.leads:
         for answer in chain.from_iterable(lead.of_measures.values()):
             terminal.say(str(answer))
     if totals.measures:
         terminal.table(_MEASURE_COLUMNS, map(_measure_row, totals.measures.values()))
-    for name, values in summary.sections.of_values.items():
-        if rows := values.total.rows[:VALUES_ON_THE_TERMINAL]:
-            terminal.table((f"values of {name}", *_VALUE_COLUMNS), map(_value_row, rows))
+    for section in summary.sections.of_measures:
+        if section.values and (rows := section.values.rows[:VALUES_ON_THE_TERMINAL]):
+            heading = f"values of {section.total.measure}"
+            terminal.table((heading, *_VALUE_COLUMNS), map(_value_row, rows))
     if summary.correction:
         terminal.say(
             f"Corrected by {counted(summary.correction.labelled, 'label')}: "
@@ -94,6 +94,17 @@ def _print_figures(summary: CensusSummary, terminal: Terminal) -> None:
         terminal.say(
             f"Matching: {tables}, of which {data:,} {'holds' if data == 1 else 'hold'} data"
         )
+
+
+def _print_groups(breakdown: Breakdown, terminal: Terminal) -> None:
+    """Prints the groups with the most sites, in the order of their CSV file."""
+    *groups, total = breakdown.rows
+    largest = set(heapq.nlargest(GROUPS_ON_THE_TERMINAL, groups, key=attrgetter("sites_reached")))
+    shown = [row for row in groups if row in largest]
+    key = "group" if breakdown.grouping == LETTER else breakdown.grouping.key
+    terminal.table((key, *_COLUMNS), map(_group_row, [*shown, total]))
+    if len(groups) > len(shown):
+        terminal.say(f"by-{key}.csv has all {len(groups):,} groups.")
 
 
 def _measure_row(row: MeasureRow) -> list[str]:

@@ -10,8 +10,19 @@ from webstudy.runs.formatting import Figure, percentage
 from webstudy.studies.census.groupings import EVERYTHING, LETTER, TOTAL, Grouping
 from webstudy.studies.census.measuring.measures import MeasureDefinition
 from webstudy.studies.census.results import queries
-from webstudy.studies.census.results.headlines import DATA_SHARE, HEADLINES, Headline, RatioTerms
-from webstudy.studies.census.results.intervals import ClusterSample, Interval, why_no_interval
+from webstudy.studies.census.results.headlines import (
+    DATA_SHARE,
+    HEADLINES,
+    TABLE_PAGES,
+    Headline,
+    RatioTerms,
+)
+from webstudy.studies.census.results.intervals import (
+    ClusterSample,
+    Interval,
+    SampleSize,
+    why_no_interval,
+)
 from webstudy.studies.census.store import CensusStore
 
 MATCH_COLUMNS = ("matching_tables", "matching_data_tables")
@@ -19,6 +30,8 @@ DOMINANT_SHARE = 0.2
 """A site dominates if it has this share of a denominator, and 1.5 times the average site's."""
 
 Cell = TypeVar("Cell")
+FigureKey = Headline | str
+"""A headline figure, or a measure by its name."""
 
 
 class GroupRow(NamedTuple):
@@ -120,6 +133,9 @@ class SiteRatios:
     def sample(self) -> ClusterSample:
         return sample_of(self._frequencies, self._frequencies.values())
 
+    def size(self) -> SampleSize:
+        return self.sample().size
+
     def dominant_site(self) -> tuple[str, str] | None:
         """Returns the site that dominates the denominator, if one does, and its percentage."""
         sample = self.sample()
@@ -185,6 +201,11 @@ class GroupTally:
         """Each site's data tables and all its tables."""
         return self.ratios[DATA_SHARE]
 
+    @property
+    def pages(self) -> SiteRatios:
+        """Each site's pages with a table and all its pages."""
+        return self.ratios[TABLE_PAGES]
+
     def add(self, site: SiteCounts) -> None:
         """Adds a site that was reached."""
         self.outcomes["ok"] += 1
@@ -199,6 +220,11 @@ class GroupTally:
         """Returns the sample whose ratio is a headline figure."""
         sample = self.ratios[headline].sample()
         return sample.with_equal_sites() if headline.is_site_mean else sample
+
+    def sizes(self) -> dict[FigureKey, SampleSize]:
+        """Returns what each figure rests on, as a pooled one."""
+        sizes: dict[FigureKey, SampleSize] = {x: self.ratios[x].size() for x in HEADLINES}
+        return sizes | {each.definition.name: each.ratios.size() for each in self.measures}
 
     def row(self, group: str) -> GroupRow:
         """Returns the row for the sites added so far, with its percentages and intervals."""
@@ -236,6 +262,8 @@ class Breakdown:
     """For each measure, a row for each group."""
     dominant_sites: dict[str, tuple[str, str]]
     """For each group with an interval, the site that dominates its tables, if one does."""
+    sizes: dict[FigureKey, dict[str, SampleSize]]
+    """What each group's figures rest on: those of tables, those of pages, and each measure."""
 
 
 @dataclass(frozen=True)
@@ -300,7 +328,13 @@ def _breakdown(
         has_interval = bool(row.data_percent_high)
         if has_interval and (site := tallies[row.group].tables.dominant_site()):
             dominant_sites[row.group] = site
-    return Breakdown(grouping, [*rows, total], measure_rows, dominant_sites)
+    sized: list[FigureKey] = [DATA_SHARE, TABLE_PAGES, *measure_rows]
+    sizes: dict[FigureKey, dict[str, SampleSize]] = {figure: {} for figure in sized}
+    for group in groups:
+        of_group = tallies[group].sizes()
+        for figure, by_group in sizes.items():
+            by_group[group] = of_group[figure]
+    return Breakdown(grouping, [*rows, total], measure_rows, dominant_sites, sizes)
 
 
 def tally(

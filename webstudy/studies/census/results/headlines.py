@@ -37,6 +37,15 @@ DATA_SHARE = Headline(
 )
 """The figure of the 2005 study. A site weighs as much as it has tables."""
 
+TABLE_PAGES = Headline(
+    column="table_pages_percent",
+    part="pages_with_table",
+    whole="pages",
+    is_site_mean=True,
+    heading="Pages with a table, % on the average site",
+    question="On the average site, what share of the pages have a table?",
+)
+
 HEADLINES = (
     DATA_SHARE,
     Headline(
@@ -47,14 +56,7 @@ HEADLINES = (
         heading="Data tables, % on the average site",
         question="On the average site with tables, what share of them hold data?",
     ),
-    Headline(
-        column="table_pages_percent",
-        part="pages_with_table",
-        whole="pages",
-        is_site_mean=True,
-        heading="Pages with a table, % on the average site",
-        question="On the average site, what share of the pages have a table?",
-    ),
+    TABLE_PAGES,
     Headline(
         column="data_pages_percent",
         part="pages_with_data_table",

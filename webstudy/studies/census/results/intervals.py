@@ -36,6 +36,13 @@ class Interval(NamedTuple):
     high: float
 
 
+class SampleSize(NamedTuple):
+    """What a figure rests on."""
+
+    sites: int = 0
+    is_mostly_one_site: bool = False
+
+
 class ClusterSample:
     """Two counts for each site, such as its data tables and all its tables, and their ratio.
 
@@ -85,6 +92,13 @@ class ClusterSample:
         """
         squares = (size * size for size in self.denominators)
         return self.denominator**2 / fsum(map(mul, squares, self.frequencies))
+
+    @property
+    def size(self) -> SampleSize:
+        """A site weighs as much as its denominator or, where that is larger, its numerator."""
+        weights = list(map(max, self.numerators, self.denominators))
+        total = fsum(map(mul, weights, self.frequencies))
+        return SampleSize(self.sites, is_mostly_one_site=2 * max(weights, default=0) > total)
 
     def by_site(self) -> Iterator[tuple[float, float]]:
         """Yields each entry's numerator and denominator."""

@@ -6,8 +6,8 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from webstudy.studies.census.groupings import UNKNOWN, Grouping
+from webstudy.studies.census.presentation.periods import is_date
 from webstudy.studies.census.results import queries
-from webstudy.studies.census.results.charts import is_date
 from webstudy.studies.census.results.figures import Breakdown, GroupRow, Totals, figure_of
 from webstudy.studies.census.results.headlines import HEADLINES, Answer
 from webstudy.studies.census.results.intervals import MIN_SITES, why_no_interval

@@ -24,6 +24,9 @@ from webstudy.studies.census.results.intervals import (
 SiteTerms = Mapping[Headline | str, RatioTerms]
 """What a site adds to each headline figure, and to each measure by its name."""
 
+WEIGHTINGS = {False: "over all pages", True: "on the average site"}
+"""The words for a measure's two figures, by whether each site counts once."""
+
 _ABSENT = (0, 0)
 
 
@@ -84,6 +87,14 @@ class PairedSample(NamedTuple):
         points = round(new.value - old.value, 10)  # drops the noise of summing fractions
         return ShareChange(old, new, Figure(points, *in_percent(interval)))
 
+    def why_unjudged(self, denominator_name: str, sides: tuple[str, str]) -> str:
+        """Says which of the named `sides` has no interval, and why, or gives "" if both have."""
+        for side, sample in zip(sides, (self.old, self.new), strict=True):
+            why = why_no_interval(sample, denominator_name)
+            if why:
+                return f"in {side}, {why}"
+        return ""
+
     def in_words(self, denominator_name: str, sides: tuple[str, str]) -> str:
         """Gives the share on both of the named `sides`, and says if they differ significantly."""
         if not self.old.sites and not self.new.sites:
@@ -95,10 +106,9 @@ class PairedSample(NamedTuple):
         )
         if not self.is_comparable:
             return f"It is {values}."
-        for side, sample in zip(sides, (self.old, self.new), strict=True):
-            why = why_no_interval(sample, denominator_name)
-            if why:
-                return f"It is {values}. Whether that is chance cannot be told: in {side}, {why}."
+        why = self.why_unjudged(denominator_name, sides)
+        if why:
+            return f"It is {values}. Whether that is chance cannot be told: {why}."
         verdict = "may be chance" if found.verdict == "chance" else "is more than chance"
         return (
             f"It is {values}. The change of {found.change_text} points {verdict} "
@@ -148,7 +158,7 @@ class PairedSites:
     def measure_answers(self, measure: MeasureDefinition, sides: tuple[str, str]) -> list[Answer]:
         """Says how a measure differs between the named `sides`: pooled, and as a mean."""
         answers = []
-        for is_site_mean, where in ((False, "over all pages"), (True, "on the average site")):
+        for is_site_mean, where in WEIGHTINGS.items():
             sample = self.sample(measure.name, is_site_mean=is_site_mean)
             text = sample.in_words(measure.denominator_name, sides)
             answers.append(Answer(f"What is the measure {measure.name} {where}?", text))

@@ -217,6 +217,17 @@ def unreached_names(store: CensusStore, grouping: Grouping) -> Counter[tuple[str
     return Counter(store.db.execute(f"{query} WHERE {_OUTCOME} != 'ok'"))
 
 
+def count_unreached(store: CensusStore, grouping: Grouping, groups: Sequence[str]) -> int:
+    """Counts the names that are not `ok` and lie in any of the groups, each once."""
+    if grouping.is_per_page or not groups:
+        return 0
+    query = f"""
+        SELECT count(DISTINCT names.name) FROM names {grouping.join}
+        WHERE {_OUTCOME} != 'ok' AND {grouping.group_sql} IN (SELECT value FROM json_each(?))
+    """
+    return int(store.db.execute(query, [json.dumps(groups)]).fetchone()[0])
+
+
 def distinct_data_tables(store: CensusStore, grouping: Grouping) -> dict[str, int | None]:
     """Counts the different data tables of each group, or returns None if some have no digest."""
     distinct = "iif(count(tables.digest) = count(), count(DISTINCT tables.digest), NULL)"

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from webstudy.items import Problem
 from webstudy.runs.errors import BadInput
+from webstudy.runs.folders import summary_in
 from webstudy.runs.status import writing_reports
 from webstudy.runs.store import disk_errors
 from webstudy.runs.writers import (
@@ -22,6 +23,8 @@ from webstudy.studies.census.groupings import (
     read_groupings,
 )
 from webstudy.studies.census.live.outcomes import MEANINGS
+from webstudy.studies.census.presentation.charts import write_charts
+from webstudy.studies.census.presentation.sections import possible_chart_files
 from webstudy.studies.census.results import figures, intervals, queries, study_2005
 from webstudy.studies.census.results.accessibility import PROBLEMS, AccessibilityFinding, findings
 from webstudy.studies.census.results.commonest import VALUE_COLUMNS
@@ -133,8 +136,7 @@ def write_reports(store: CensusStore, totals: Totals, faults: Sequence[str] = ()
         if summary.values.measures:
             values = map(_with_decimals, summary.values.rows())
             write_csv(folder / "values.csv", VALUE_COLUMNS, values)
-        for chart in summary.sections.charts():
-            chart.write(folder)
+        write_charts(folder, summary.sections.charts(), replacing=_earlier_charts(store))
         write_html(
             folder / "report.html",
             report_template(__package__, "census.html"),
@@ -149,6 +151,18 @@ def write_reports(store: CensusStore, totals: Totals, faults: Sequence[str] = ()
             files=_data_files(store, totals),
         )
     return summary
+
+
+def _earlier_charts(store: CensusStore) -> set[str]:
+    """Names the charts that an earlier report may have left, whose keys or measures are gone.
+
+    A pattern such as `by-*.svg` would also take a copy that the user has edited for a paper.
+    """
+    earlier = summary_in(store.folder)
+    keys = {*known_groupings(*_user_columns(store)), *earlier.get("by", ())}
+    measures = {measure.name for measure in store.measures()}
+    measures.update(row["measure"] for row in earlier.get("measures", ()))
+    return possible_chart_files(keys, measures)
 
 
 def _user_columns(store: CensusStore) -> tuple[list[str], bool]:

@@ -14,11 +14,11 @@ from webstudy.runs.status import RunStatus
 from webstudy.studies.census.groupings import EVERYTHING, PAGE_FACTS
 from webstudy.studies.census.labelling.correction import Correction, load_correction
 from webstudy.studies.census.live.outcomes import MEANINGS, PENDING
+from webstudy.studies.census.presentation.sections import ReportSections
 from webstudy.studies.census.previews import EXAMPLES_PER_PAIR, VerdictPair, site_rank
 from webstudy.studies.census.recording.gaps import missing_names, missing_shards, only_shard
 from webstudy.studies.census.results import queries
 from webstudy.studies.census.results.accessibility import AccessibilitySummary, sum_up_accessibility
-from webstudy.studies.census.results.charts import ReportSections
 from webstudy.studies.census.results.commonest import CommonestValues
 from webstudy.studies.census.results.doubts import doubts_of
 from webstudy.studies.census.results.figures import MEASURE_COLUMNS, GroupRow, Totals
@@ -236,7 +236,7 @@ def summarise(store: CensusStore, totals: Totals, faults: Sequence[str]) -> Cens
         totals=totals,
         leads=leads(store, totals),
         page_rule=page_rule(store),
-        sections=ReportSections(totals, values),
+        sections=ReportSections(store, totals, values),
         values=values,
         outcomes={key: outcomes[key] for key in MEANINGS if key != PENDING or outcomes[key]},
         progress=progress,

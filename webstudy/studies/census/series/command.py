@@ -8,8 +8,7 @@ from webstudy.runs.errors import BadInput
 from webstudy.runs.status import ExitStatus
 from webstudy.runs.terminal import Terminal
 from webstudy.studies.census.series.folder import (
-    TREND_CSV,
-    TREND_REPORT,
+    TREND_FILES,
     contents,
     is_series,
     notes_on_what_is_left_out,
@@ -46,7 +45,7 @@ def _runs_among(given: Sequence[Path]) -> Iterator[Path]:
         if is_series(path):
             runs, _ = contents(path)
             yield from runs
-        elif not (is_series(path.parent) and path.name in (TREND_CSV, TREND_REPORT)):  # SERIES/*
+        elif not (is_series(path.parent) and path.name in TREND_FILES):  # SERIES/*
             yield path
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from webstudy.runs.errors import BadInput, CannotContinue
-from webstudy.runs.folders import FOLDER_TIME, NOTE, holds_a_run, is_running, summary_in
+from webstudy.runs.folders import CHARTS, FOLDER_TIME, NOTE, holds_a_run, is_running, summary_in
 from webstudy.runs.store import disk_errors
 from webstudy.studies.census.schema import CENSUS_FILES, CENSUS_FORMAT
 from webstudy.studies.census.store import CensusStore
@@ -18,6 +18,9 @@ MARKER = ".series"
 """The file by which the folder of a series is known."""
 TREND_CSV = "trend.csv"
 TREND_REPORT = "report.html"
+TREND_CHARTS = f"{CHARTS}/trend-*.svg"
+TREND_FILES = (TREND_CSV, TREND_REPORT, CHARTS)
+"""All that a trend puts into its folder."""
 FIRST_COLUMNS = ("run", "started_at", "status", "doubts")
 
 _LOCK = ".series.lock"
@@ -40,7 +43,10 @@ def why_no_trend_in(folder: Path) -> str:
         return "it is a file, not a folder"
     if holds_a_run(folder):
         return "it is the folder of a single run"
-    found = [name for name in (TREND_CSV, TREND_REPORT) if (folder / name).exists()]
+    if (folder / CHARTS).is_file():
+        return f"its {CHARTS} is a file, where the reports need a folder"
+    paths = (path for name in (TREND_CSV, TREND_REPORT, TREND_CHARTS) for path in folder.glob(name))
+    found = [path.relative_to(folder).as_posix() for path in paths]
     if not found or is_series(folder) or _is_a_trend(folder / TREND_CSV):
         return ""
     return f"it holds the reports of something else, or files of yours ({', '.join(found)})"
@@ -70,7 +76,7 @@ def contents(series: Path) -> tuple[list[Path], list[Path]]:
     with disk_errors(series):
         entries = sorted(path for path in series.iterdir() if not path.name.startswith("."))
     runs = [path for path in entries if _is_a_run(path)]
-    own = {*runs, series / TREND_CSV, series / TREND_REPORT}
+    own = {*runs, *(series / name for name in TREND_FILES)}
     return runs, [path for path in entries if path not in own]
 
 

@@ -2,18 +2,19 @@
 
 import os
 from collections.abc import Iterator
-from itertools import pairwise, takewhile
+from itertools import chain, pairwise, takewhile
 from pathlib import Path
 
-from webstudy.runs.formatting import Figure, counted
+from webstudy.pages.parsing import parse_html
+from webstudy.runs.formatting import counted
 from webstudy.runs.store import disk_errors
 from webstudy.runs.terminal import Terminal
 from webstudy.runs.writers import report_template, write_csv, write_html
-from webstudy.studies.census.results.intervals import MIN_SITES
-from webstudy.studies.census.series.chart import Observation, TrendChart
+from webstudy.studies.census.presentation.charts import TimeChart, write_charts
+from webstudy.studies.census.series.chart import chart_of_a_count, course_of
 from webstudy.studies.census.series.folder import TREND_CSV, TREND_REPORT
 from webstudy.studies.census.series.runs import differences
-from webstudy.studies.census.series.trend import Indicator, Trend
+from webstudy.studies.census.series.trend import Trend
 from webstudy.studies.census.series.verdicts import what_has_changed
 
 
@@ -24,9 +25,22 @@ class TrendReport:
         self.trend = trend
         self.warnings = list(_warnings(trend))
         self.periods = what_has_changed(trend)
+        self._headlines = [course_of(trend, each) for each in trend.headlines]
+        self._measures = {
+            measure: [course_of(trend, each) for each in indicators]
+            for measure, indicators in trend.measures.items()
+        }
+        self._reach = [
+            chart_of_a_count(trend, "sites_reached", "Sites reached"),
+            chart_of_a_count(trend, "pages", "Pages counted"),
+        ]
+
+    def charts(self) -> list[TimeChart]:
+        courses = chain(self._headlines, *self._measures.values())
+        return [*(course.chart for course in courses), *self._reach]
 
     def write(self, folder: Path) -> None:
-        """Writes trend.csv, and report.html with links to the runs' own reports."""
+        """Writes trend.csv, the charts, and report.html with links to the runs' own reports."""
         reports = {run.name: run.folder / "report.html" for run in self.trend.runs}
         links = {
             name: Path(os.path.relpath(report.resolve(), folder.resolve())).as_posix()
@@ -36,13 +50,12 @@ class TrendReport:
         with disk_errors(folder):
             folder.mkdir(parents=True, exist_ok=True)
             write_csv(folder / TREND_CSV, self.trend.columns(), self.trend.rows())
+            write_charts(folder, self.charts(), replacing=_linked_charts(folder / TREND_REPORT))
             self.write_page(folder / TREND_REPORT, links)
 
     def write_page(self, path: Path, links: dict[str, str]) -> None:
         """Writes the page alone. `links` has the address of each run's report, by its name."""
         trend = self.trend
-        sites = [Observation(run, Figure(run.figures.row.sites_reached)) for run in trend.runs]
-        pages = [Observation(run, Figure(run.figures.row.pages)) for run in trend.runs]
         write_html(
             path,
             report_template(__package__, "trend.html"),
@@ -51,10 +64,9 @@ class TrendReport:
             warnings=self.warnings,
             periods=self.periods,
             breaks=list(_breaks(trend)),
-            headlines=list(map(self._chart, trend.headlines)),
-            measures=list(map(self._chart, trend.measures)),
-            reach=[TrendChart("Sites reached", sites, ""), TrendChart("Pages counted", pages, "")],
-            min_sites=MIN_SITES,
+            headlines=self._headlines,
+            measures=self._measures,
+            reach=self._reach,
         )
 
     def show(self, terminal: Terminal, folder: Path) -> None:
@@ -69,17 +81,13 @@ class TrendReport:
             terminal.say(f"Note: {note}")
         terminal.say(f"Trend of {counted(len(self.trend.runs), 'run')}: {folder / TREND_REPORT}")
 
-    def _chart(self, indicator: Indicator) -> TrendChart:
-        observations = [
-            Observation(
-                run,
-                indicator.figure(run.figures),
-                indicator.figure(self.trend.panel_figures(run)),
-                indicator.method(run),
-            )
-            for run in self.trend.runs
-        ]
-        return TrendChart(indicator.title, observations)
+
+def _linked_charts(page: Path) -> set[str]:
+    """Names the charts of an earlier trend, which may have had other measures."""
+    if not page.exists():
+        return set()
+    links = parse_html(page.read_bytes(), "text/html").select("figcaption a")
+    return {link.text for link in links}
 
 
 def _warnings(trend: Trend) -> Iterator[str]:

@@ -14,7 +14,14 @@ from webstudy.studies.census.groupings import EVERYTHING, TOTAL
 from webstudy.studies.census.measuring.measures import MeasureDefinition
 from webstudy.studies.census.results import queries
 from webstudy.studies.census.results.doubts import doubts_against, doubts_in_hindsight, doubts_of
-from webstudy.studies.census.results.figures import GroupRow, GroupTally, MeasureRow, tally
+from webstudy.studies.census.results.figures import (
+    FigureKey,
+    GroupRow,
+    GroupTally,
+    MeasureRow,
+    tally,
+)
+from webstudy.studies.census.results.intervals import SampleSize
 from webstudy.studies.census.results.page_rule import page_rule
 from webstudy.studies.census.results.reports import open_for_reading
 from webstudy.studies.census.store import CensusStore
@@ -27,11 +34,12 @@ class RunFigures(NamedTuple):
 
     row: GroupRow
     measures: dict[str, MeasureRow]
+    sizes: dict[FigureKey, SampleSize]
 
     @classmethod
     def of(cls, sites: GroupTally) -> Self:
         measures = {each.definition.name: each.row(TOTAL, TOTAL) for each in sites.measures}
-        return cls(sites.row(TOTAL), measures)
+        return cls(sites.row(TOTAL), measures, sites.sizes())
 
 
 @dataclass(frozen=True)

@@ -53,7 +53,8 @@ class Series:
             return {}
         page = Path(self._resources.enter_context(TemporaryDirectory())) / "trend.html"
         self.report.write_page(page, links={})
-        return {page.name: page, TREND_CSV: self.folder / TREND_CSV}
+        names = [TREND_CSV, *(chart.file_name for chart in self.report.charts())]
+        return {page.name: page} | {name: self.folder / name for name in names}
 
     @cached_property
     def _others(self) -> tuple[list[TrendRun], list[str]]:

@@ -7,11 +7,14 @@ from webstudy.runs.formatting import Figure
 from webstudy.studies.census.measuring.measures import MeasureDefinition
 from webstudy.studies.census.results.figures import (
     MATCH_COLUMNS,
+    FigureKey,
     GroupRow,
     GroupTally,
     for_a_file,
 )
 from webstudy.studies.census.results.headlines import HEADLINES, Headline
+from webstudy.studies.census.results.intervals import SampleSize
+from webstudy.studies.census.results.pairing import WEIGHTINGS
 from webstudy.studies.census.series.folder import FIRST_COLUMNS
 from webstudy.studies.census.series.runs import RunFigures, TrendRun
 
@@ -21,19 +24,26 @@ _SHARES = [column for column in GroupRow._fields if "percent" in column]
 class Indicator(NamedTuple):
     """A percentage that is followed over time: a headline figure, or one of a measure's two."""
 
+    name: str
+    """For the file of its chart."""
     title: str
-    key: Headline | str
-    """The headline figure, or the measure's name."""
+    axis: str
+    whole: str
+    """What it is a percentage of, as in "sites with …"."""
+    key: FigureKey
     is_site_mean: bool
 
-    def figure(self, figures: RunFigures | None) -> Figure:
+    def estimate(self, figures: RunFigures | None) -> tuple[Figure, SampleSize]:
         """Picks its value from a run's figures. A run that lacks it has an empty one."""
-        if figures and isinstance(self.key, Headline):
-            return figures.row.headline(self.key)
-        if not figures or self.key not in figures.measures:
-            return Figure(None)
+        if not figures or self.key not in figures.sizes:
+            return Figure(None), SampleSize()
+        size = figures.sizes[self.key]
+        if self.is_site_mean:
+            size = size._replace(is_mostly_one_site=False)
+        if isinstance(self.key, Headline):
+            return figures.row.headline(self.key), size
         measure = figures.measures[self.key]
-        return measure.site_mean_figure if self.is_site_mean else measure.figure
+        return (measure.site_mean_figure if self.is_site_mean else measure.figure), size
 
     def method(self, run: TrendRun) -> dict[str, object]:
         """Returns the choices on which two runs must agree for its values to be comparable."""
@@ -53,8 +63,8 @@ class Trend:
         self.panel = sorted(set(first).intersection(*others))
         self._panel_figures = {run.name: self._sum_up_panel(run) for run in self.good_runs}
         measures = {measure.name: measure for run in runs for measure in run.measures}
-        self.headlines = [Indicator(x.heading, x, x.is_site_mean) for x in HEADLINES]
-        self.measures = [each for measure in measures.values() for each in _indicators(measure)]
+        self.headlines = list(map(_indicator, HEADLINES))
+        self.measures = {measure: _indicators(measure) for measure in measures.values()}
 
     def panel_figures(self, run: TrendRun) -> RunFigures | None:
         """Returns a run's figures for the panel. Only a good run is sure to have all its sites."""
@@ -89,9 +99,22 @@ class Trend:
         return RunFigures.of(tally)
 
 
+def _indicator(headline: Headline) -> Indicator:
+    axis = f"Percentage of {headline.whole}"
+    return Indicator(
+        headline.column, headline.heading, axis, headline.whole, headline, headline.is_site_mean
+    )
+
+
 def _indicators(measure: MeasureDefinition) -> list[Indicator]:
-    title = measure.percent_title or f"The measure {measure.name}"
     return [
-        Indicator(f"{title}, % over all pages", measure.name, is_site_mean=False),
-        Indicator(f"{title}, % on the average site", measure.name, is_site_mean=True),
+        Indicator(
+            name=f"measures-{measure.name}.{'site_mean' if is_site_mean else 'percent'}",
+            title=f"{measure.percent_title}, % {where}",
+            axis=measure.percent_axis,
+            whole=measure.denominator_name,
+            key=measure.name,
+            is_site_mean=is_site_mean,
+        )
+        for is_site_mean, where in WEIGHTINGS.items()
     ]

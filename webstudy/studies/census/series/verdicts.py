@@ -1,14 +1,16 @@
 """Says in words what has changed along a trend. Only good runs of one method are compared."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import NamedTuple
 
 from webstudy.runs.formatting import counted
-from webstudy.studies.census.results.intervals import MIN_SITES
 from webstudy.studies.census.results.pairing import PairedSites, ShareChange, SiteTerms, site_terms
 from webstudy.studies.census.series.runs import TrendRun, differences
 from webstudy.studies.census.series.trend import Indicator, Trend
 
+_MAX_NAMED = 5
 _ON_THE_PANEL = {
     "rose": "On the panel it rose, by {points} points.",
     "fell": "On the panel it fell, by {points} points.",
@@ -48,13 +50,14 @@ def _sentences(trend: Trend, old: TrendRun, new: TrendRun) -> Iterator[str]:
     whole = _paired(old, new, sorted({*old.sites, *new.sites}))
     panel = _paired(old, new, trend.panel)
     by_chance = []
-    unknown = []
+    unknown = defaultdict[str, list[str]](list)
     redefined = []
-    for indicator in (*trend.headlines, *trend.measures):
+    for indicator in chain(trend.headlines, *trend.measures.values()):
         if indicator.method(old) != indicator.method(new):
             redefined.append(indicator.title)
             continue
-        overall = whole.sample(indicator.key, is_site_mean=indicator.is_site_mean).change()
+        sample = whole.sample(indicator.key, is_site_mean=indicator.is_site_mean)
+        overall = sample.change()
         on_panel = panel.sample(indicator.key, is_site_mean=indicator.is_site_mean).change()
         if overall.verdict in ("rose", "fell"):
             points = on_panel.change_text.lstrip("+-")
@@ -66,14 +69,18 @@ def _sentences(trend: Trend, old: TrendRun, new: TrendRun) -> Iterator[str]:
         elif overall.verdict == "chance":
             by_chance.append(indicator.title)
         else:
-            unknown.append(indicator.title)
+            unknown[sample.why_unjudged(indicator.whole, (old.name, new.name))].append(
+                indicator.title
+            )
     for titles, words in (
         (by_chance, "Any change may be chance"),
-        (unknown, f"A change cannot be judged, as that takes a share from {MIN_SITES} sites"),
+        *((titles, f"A change cannot be judged, as {why}") for why, titles in unknown.items()),
         (redefined, "There is no verdict, as a run lacks the measure or defines it otherwise"),
     ):
         if titles:
-            yield f"{words}: {'; '.join(titles)}."
+            more = len(titles) - _MAX_NAMED
+            rest = f"; and {counted(more, 'more figure')}" if more > 0 else ""
+            yield f"{words}: {'; '.join(titles[:_MAX_NAMED])}{rest}."
     came = len(new.sites.keys() - old.sites.keys())
     went = len(old.sites.keys() - new.sites.keys())
     edited = " The two runs were given different names." if old.names != new.names else ""

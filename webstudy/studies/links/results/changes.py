@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from webstudy.items import ProblemRow
-from webstudy.runs.comparison import Changes, Figures, Listing
+from webstudy.runs.comparison import Changes, ChangesPart, Figures, Listing
 from webstudy.runs.errors import BadInput
 from webstudy.runs.formatting import number
 from webstudy.studies.links.checking.verdicts import BROKEN, UNVERIFIED
@@ -93,8 +93,11 @@ def compare(old_folder: Path, new_folder: Path) -> Changes:
     return Changes(
         title="Two link checks compared",
         names=(old.name, new.name),
+        answer=" ".join(f"{title}: {references[key]:,}." for key, title in _TITLES.items()),
         notes=_caveats(old, new),
-        tables=[Figures(caption, ("change", "references", "targets"), rows)],
+        parts=[
+            ChangesPart("Totals", [Figures(caption, ("change", "references", "targets"), rows)])
+        ],
         listings=listings,
         files={"changes.csv": (LinkChange._fields, changes)},
         summary={key: references[key] for key in _TITLES},

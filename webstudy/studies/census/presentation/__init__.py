@@ -1,0 +1,1 @@
+"""Chooses what the pages of a census show of its figures, and draws the charts."""
