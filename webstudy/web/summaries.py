@@ -78,8 +78,8 @@ def caveats_in(summary: object, results: object) -> Iterator[Caveat]:
         yield Caveat("doubtful", str(doubt))
     if problems := value_at(summary, int, "problem_count"):
         first = ": ".join(value_at(summary, str, "problems", 0, key) for key in ("where", "what"))
-        count = counted(problems, "problem")
-        yield Caveat("with problems", f"Its report lists {count}, the first being {first}")
+        count = f"{problems:,} problems. The first is" if problems > 1 else "one problem, which is"
+        yield Caveat("with problems", f"The report lists {count} in {first}")
     notices = map(str, value_at(summary, list, "notices"))
     if limits := [notice for notice in notices if notice.startswith("a limit was hit")]:
         yield Caveat("cut at a limit", f"Not all was checked, as {'; '.join(limits)}.")
