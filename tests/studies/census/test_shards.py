@@ -65,7 +65,8 @@ def test_shards_of_a_crawl_give_the_figures_of_one_run(web, census):
     for _ in range(2):
         parts = merge(census, "s3", "s1", "s2")
         assert_same(whole, parts)
-    assert len({(x.folder / "tables.jsonl").read_text() for x in (whole, parts)}) == 1
+    extracts = ((x.folder / "tables.jsonl").read_text() for x in (whole, parts))
+    assert len({re.sub('"captured_at": ".*?"', "", text) for text in extracts}) == 1
     assert whole.summary["total"]["data_percent_low"] is not None
 
     hits = len(web.hits)
