@@ -42,6 +42,8 @@ class CountedTable(NamedTuple):
     """Of the cells of a data table."""
     audit: Annotated[int | None, Column(since=4, is_reported=False)] = None
     """The flags of `tables.accessibility.AuditFlags`, or None if the table was not checked."""
+    start_column: Annotated[int | None, Column(since=5, is_reported=False)] = None
+    """Where in its `line` it begins, from 1."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +66,7 @@ class CountedPage:
     measures: Annotated[str | None, Column(since=4, is_reported=False)] = None
     """With `measures=`, the counts and any values of each as JSON."""
     body_hash: Annotated[str | None, Column(since=5, is_reported=False)] = None
-    """Of its bytes, if `max_pages` is to choose among saved pages."""
+    """Of its bytes, if it is a file of its own, or `max_pages` is to choose among saved pages."""
 
 
 class FailedPage(NamedTuple):
@@ -96,6 +98,10 @@ class SurveyedName:
     """With `record=1`, the WARC records of the survey, each compressed by itself."""
     home_hash: Annotated[str | None, Column(since=5)] = None
     """Of its home page, if that has no data table and no link into the site."""
+    recorded_file: Annotated[str | None, Column(since=5)] = None
+    """With `record=1`, the name of the file that has its records."""
+    recorded_offset: Annotated[int | None, Column(since=5)] = None
+    """Where its records begin, in that file or in the recording that it is read from."""
 
 
 class Capture(NamedTuple):

@@ -11,6 +11,7 @@ keep their pipelines in their own packages. To add one, see docs/extending.md.
 import asyncio
 import logging
 from collections import Counter, defaultdict
+from dataclasses import replace
 
 from webstudy.items import SourceBatch, SurveyedName
 from webstudy.runs.errors import CannotContinue
@@ -69,8 +70,9 @@ class StoreCensus(StudyPipeline[CensusRun]):
         if self.run.archive is None:
             await self.run.store.add_name(item)
             return
-        with self.run.archive.adding(item.recording) as facts:
-            await self.run.store.add_name(item, **facts)
+        with self.run.archive.adding(item.recording) as (file, offset, facts):
+            recorded = replace(item, recorded_file=file, recorded_offset=offset)
+            await self.run.store.add_name(recorded, **facts)
 
 
 class SumUpByGroup(StudyPipeline[CensusRun]):

@@ -279,3 +279,49 @@ def test_labelling_by_keyboard(web, census, serve, browser):
     assert (
         site.get("label/other").status_code == site.get("label-frame/run", n=9).status_code == 404
     )
+
+    tab.goto(f"{site.url}label/run?n=4")
+    press("a")
+    assert "Corrected by 2 labelled tables" in tab.inner_text("main")
+    copy = tab.locator("a[href^='copies/']").first.get_attribute("href")
+    served = site.get(f"reports/run/{copy}")
+    assert ("Context" in served.text, "Content-Disposition" in served.headers) == (True, False)
+    tab.goto(f"{site.url}label/run?n=1")
+    press("d")
+    assert ("Corrected by" in run.report(), "corrected" in run.summary) == (False, False)
+    assert "Corrected by" in site.post("label-apply/run").text
+    sample = run.folder / "sample.csv"
+    sample.write_text(sample.read_text().replace("layout", "data"))
+    report = site.get("reports/run/report.html").text
+    assert ("Corrected by" in report, "sample.csv has changed since" in report) == (False, True)
+
+
+def test_a_wrapper_differs_from_the_long_table_in_it(census, serve, browser):
+    inner = "<table>" + "<tr><td>a<td>1" * 200 + "</table>"
+    archive = census.folder / "a.warc"
+    archive.write_bytes(warcs.record("http://a.com/", f"<table><tr><td>{inner}</table>"))
+    census(source=archive, out="reports/run")
+    run = census.report("--sample", 2, out="reports/run")
+    site, tab = serve(), browser.new_page(viewport={"width": 360, "height": 640})
+    tables = tab.frame_locator("iframe").locator("table")
+    looks = "x => [getComputedStyle(x).opacity, getComputedStyle(x.rows[0].cells[0]).outlineStyle]"
+    seen = {}
+    for number in (2, 1):
+        tab.goto(f"{site.url}label/run?n={number}")
+        seen[tab.inner_text("p strong")] = [table.evaluate(looks) for table in tables.all()]
+    assert seen == {
+        "1 row, 1 column, holds another table.": [["1", "dashed"], ["0.35", "none"]],
+        "200 rows, 2 columns.": [["1", "none"], ["1", "dashed"]],
+    }
+
+    def top_after(key):
+        tab.keyboard.press(key)
+        return tables.first.bounding_box()["y"]
+
+    assert 640 > top_after("Home") > top_after("ArrowDown") > top_after("PageDown")
+    tab.keyboard.down("Tab")
+    tab.locator("iframe").focus()
+    assert top_after("End") < -2000
+    with tab.expect_navigation():
+        tab.keyboard.press("l")
+    assert run.rows("sample.csv")[0]["label"] == "layout"

@@ -10,6 +10,7 @@ from webstudy.pages.urls import evident_address, without_port
 FETCHED_PAGE_POLICY = "sandbox; script-src 'none'; object-src 'none'; frame-ancestors 'none'"
 _NO_FETCHES = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'"
 SAVED_PAGE_POLICY = f"sandbox; {_NO_FETCHES}; form-action 'none'; frame-ancestors 'self'"
+LABELLED_PAGE_POLICY = SAVED_PAGE_POLICY.replace("sandbox", "sandbox allow-same-origin")
 OWN_FRAME_POLICY = f"{_NO_FETCHES}; frame-ancestors 'self'"
 _DEFAULT_POLICY = f"{_NO_FETCHES}; form-action 'self'; frame-ancestors 'none'"
 _HEADERS = {

@@ -6,13 +6,14 @@ from pathlib import Path
 
 from aiohttp import web
 
+from webstudy.runs.folders import SUMMARY
 from webstudy.runs.writers import report_template
 from webstudy.web import security
 from webstudy.web.engines import EngineCatalogue
 from webstudy.web.highlighting import HighlightFetcher, HighlightRoute
 from webstudy.web.home import TEXT_FIELDS, HomeRoutes
 from webstudy.web.jobs import JobManager, JobRoutes
-from webstudy.web.labelling import LabelRoutes
+from webstudy.web.labelling import LabelRoutes, refresh_report
 from webstudy.web.responses import MAX_FORM_MEGABYTES, error_page, errors_as_pages, page
 from webstudy.web.runs import REPORT, ListedRun, served_file
 from webstudy.web.sampling import SampleRoutes, one_change_at_a_time
@@ -72,6 +73,8 @@ class WebApp:
         if path.parent != run.folder and path.suffix == ".html":
             policy = {"Content-Security-Policy": security.SAVED_PAGE_POLICY}
             return web.FileResponse(path, headers=policy)
+        if path.name in (REPORT, SUMMARY):
+            await refresh_report(run.folder)
         if path.name != REPORT:
             return web.FileResponse(path, headers={"Content-Disposition": "attachment"})
         try:

@@ -7,6 +7,7 @@ import pytest
 from tests.madeup import warcs
 from tests.madeup.replies import DATA_TABLE, LAYOUT_TABLE, page
 from webstudy.runs.errors import BadInput
+from webstudy.studies.census.labelling.applied import changed_file, keep_labels
 from webstudy.studies.census.labelling.sample_file import read_sample, write_sample
 from webstudy.tables.training.corpus import read_corpora
 
@@ -57,7 +58,33 @@ def test_a_sample_is_drawn_labelled_and_applied(census):
     assert sorted(row["label"] for row in run.rows("sample.csv")) == [""] * 10 + ["data"] * 60
     assert "notiz" in run.rows("sample.csv")[0]
     assert "10 have no label" in census.report("--labels", run.folder / "sample.csv").stdout
+    (run.folder / "sample.csv").unlink()
+    assert "corrected" not in census.report("--sample", 20).summary
     assert (run.folder / "census.sqlite").read_bytes() == store
+
+
+@pytest.mark.parametrize(
+    ("name", "rows", "has_changed"),
+    [
+        ("mine.csv", "a#1,1,L,sorted\na#1,0,D,and noted\na#1,2,,", False),
+        ("mine.csv", "a#1,0,data,\na#1,1,data,", True),
+        ("mine.csv", "a#1,0,data,", True),
+        ("mine.csv", "a#1,0,dtaa,", True),
+        ("run/sample.csv", "a#1,0,,\na#1,5,,", False),
+        ("run/sample.csv", "a#1,0,data,\na#1,1,layout,", False),
+        ("run/sample.csv", "a#1,0,layout,", True),
+        ("run/labelled/applied.csv", "a#1,0,layout,", True),
+    ],
+)
+def test_a_change_of_the_applied_labels_is_noticed(tmp_path, name, rows, has_changed):
+    folder, mine, header = tmp_path / "run", tmp_path / "mine.csv", "page_id,table_index,label,note"
+    (folder / "labelled").mkdir(parents=True)
+    mine.write_text(f"{header}\na#1,0,data,\na#1,1,layout,")
+    keep_labels(folder, read_sample(mine), mine)
+    (tmp_path / name).write_text(f"{header}\n{rows}")
+    assert changed_file(folder) == (tmp_path / name if has_changed else None)
+    (folder / "labelled" / "applied.json").unlink()  # as an earlier release has left it
+    assert bool(changed_file(folder)) == (has_changed and name == "run/sample.csv")
 
 
 def test_labels_that_are_not_of_the_sample(census):

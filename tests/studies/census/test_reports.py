@@ -200,12 +200,13 @@ def test_a_report_leads_to_each_finding_and_says_why_it_has_no_interval(census, 
         tab.get_by_role("link", name=section, exact=True).click()
     findings = tab.get_by_role("table", name="Tables to look at")
     assert [
-        (row.locator("td").first.inner_text(), row.locator("a").get_attribute("href"))
+        (row.locator("strong").inner_text(), row.locator("a").last.get_attribute("href"))
         for row in findings.locator("tbody tr").all()[:2]
     ] == [("Data without header cells", second), ("Layout announced as data", first)]
     assert f"{second}, line 3" in findings.inner_text()
     assert findings.get_by_role("rowheader").first.bounding_box()["width"] < 160
-    assert first in tab.locator(".examples a").all_inner_texts()
+    assert findings.bounding_box()["width"] < 360
+    assert first in tab.locator(".examples .url").all_inner_texts()
     files = {link.get_attribute("href") for link in tab.locator("a:has(code)").all()}
     assert (
         {"summary.csv", "pages.csv", "by-letter.svg"}

@@ -1,6 +1,7 @@
 """extract=, match=, and what the reports say of the tables themselves."""
 
 import json
+import re
 
 import pytest
 
@@ -100,7 +101,8 @@ def test_contents_sizes_accessibility_and_examples(census, archive, browser):
     tab.goto((run.folder / "report.html").as_uri())
     for section in ("Accessibility", "How the two rules agree"):
         tab.get_by_role("link", name=section, exact=True).click()
-    assert "Green tea" in tab.get_by_role("table", name="line 2: 3 × 2").inner_text()
+    example = tab.get_by_role("table", name=re.compile("3 rows, 2 columns;.* line 2,"))
+    assert "Green tea" in example.inner_text()
     assert "shop.example" in tab.get_by_role("table", name="Tables to look at").inner_text()
 
 

@@ -9,7 +9,7 @@ from webstudy.pages.scripts import RENDERED_TYPE, needs_scripts
 from webstudy.runs.formatting import printable
 from webstudy.studies.census.measuring.measures import take_measures
 from webstudy.studies.census.page_facts import abridge_if_tableless
-from webstudy.studies.census.pages import AnalysedPage, FetchedPage, PageReader
+from webstudy.studies.census.pages import AnalysedPage, FetchedPage, PageReader, start_column
 from webstudy.tables.structure import find_tables
 
 
@@ -66,10 +66,15 @@ def _with_source_lines(rendered: AnalysedPage, fetched: FetchedPage) -> Analysed
     If scripts have changed the number of tables, they cannot be matched up, and all lines are 0.
     """
     served = parse_html(fetched.body, fetched.content_type)
-    lines = [table.element.source_line or 0 for table in find_tables(served)]
-    if len(lines) != len(rendered.page.tables):
-        lines = [0] * len(rendered.page.tables)
-    tables = (table._replace(line=n) for table, n in zip(rendered.page.tables, lines, strict=True))
+    places = [
+        (table.element.source_line or 0, start_column(table)) for table in find_tables(served)
+    ]
+    if len(places) != len(rendered.page.tables):
+        places = [(0, 0)] * len(rendered.page.tables)
+    tables = (
+        table._replace(line=line, start_column=column or None)
+        for table, (line, column) in zip(rendered.page.tables, places, strict=True)
+    )
     return replace(rendered, page=replace(rendered.page, tables=tuple(tables), rendered=True))
 
 

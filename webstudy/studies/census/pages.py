@@ -3,11 +3,13 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from hashlib import sha256
 from typing import NamedTuple
 
 from turbohtml import Document
 
 from webstudy.items import CountedPage, CountedTable, Problem
+from webstudy.pages.headers import XHTML, media_type
 from webstudy.pages.parsing import parse_html
 from webstudy.pages.patterns import RunawayPattern, TimedPattern
 from webstudy.pages.refreshes import refresh_target, scripted_redirect
@@ -61,6 +63,9 @@ class FetchedPage(NamedTuple):
         if self.rendering and not self.rendering.failure:
             return self.rendering.body, RENDERED_TYPE
         return self.body, self.content_type
+
+    def body_hash(self) -> str:
+        return sha256(self.as_counted[0]).hexdigest()[:16]
 
 
 @dataclass(frozen=True, slots=True)
@@ -126,6 +131,8 @@ class PageReader:
         title, lang, generator = read_page_facts(document)
         problems = list(_nesting_problems(url, tables.nodes))
         counted = tuple(self._count_tables(tables, site, Extractor(len(body)), problems))
+        if counted and media_type(content_type) == XHTML:  # the parser got end tags added to it
+            counted = tuple(table._replace(start_column=None) for table in counted)
         page = CountedPage(url, title, counted, lang=lang, generator=generator)
         return AnalysedPage(page, document, tuple(problems), scripted[0] if scripted else None)
 
@@ -177,7 +184,13 @@ class PageReader:
                 extract=extract,
                 digest=table_digest(node) if holds_data else None,
                 audit=audit_flags,
+                start_column=start_column(node),
             )
+
+
+def start_column(table: TableNode) -> int:
+    """Returns the column of the table's start tag in the source, counting characters from 1."""
+    return (table.element.source_col or 0) + 1
 
 
 def analysis_problem(url: str, error: Exception) -> Problem:

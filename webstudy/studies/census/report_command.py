@@ -1,5 +1,6 @@
 """What `scrapy report` does with a census. `commands/report.py` parses the command line."""
 
+import threading
 from pathlib import Path
 
 from webstudy.runs.errors import BadInput
@@ -7,6 +8,7 @@ from webstudy.runs.formatting import counted
 from webstudy.runs.launching.program import command
 from webstudy.runs.status import ExitStatus
 from webstudy.runs.terminal import Terminal
+from webstudy.studies.census.labelling.applied import is_outdated
 from webstudy.studies.census.labelling.copies import FOLDER
 from webstudy.studies.census.labelling.correction import apply_labels
 from webstudy.studies.census.labelling.sample_file import SAMPLE
@@ -15,6 +17,7 @@ from webstudy.studies.census.results import console, reports
 from webstudy.studies.census.results.merging import merged
 from webstudy.studies.census.store import CensusStore
 
+_WRITING = threading.Lock()  # `serve` calls from threads, which share the names of draft files
 _WHY_NO_COPY = (
     "no file on this machine has their pages as they were counted. A live census keeps its pages "
     "only with record=1, and an archive on the web is not downloaded again"
@@ -40,6 +43,21 @@ def report_again(folder: Path, keys: str, sample: str | None, labels: str | None
     for line in next_steps:
         terminal.say(line)
     return ExitStatus.FINDINGS if summary.doubts else ExitStatus.DONE
+
+
+def apply_sample(folder: Path) -> None:
+    """Corrects a census by the labels in its sample.csv, and writes its reports again."""
+    with _WRITING, reports.open_for_reading(folder) as store:
+        apply_labels(store, folder / SAMPLE)
+        reports.write_all_reports(store)
+
+
+def withdraw_outdated_correction(folder: Path) -> None:
+    """Writes a census's reports again if they rest on labels that have changed since."""
+    if is_outdated(folder):
+        with _WRITING, reports.open_for_reading(folder) as store:
+            if is_outdated(folder):  # another thread may have been first
+                reports.write_all_reports(store)
 
 
 def merge_and_report(folders: list[Path], out: Path, keys: str) -> ExitStatus:

@@ -49,6 +49,11 @@ def _resolve_revisits(db: sqlite3.Connection, measures: Sequence[MeasureDefiniti
         ) AS original FROM revisits
     """)
     db.execute("DELETE FROM found WHERE original IS NULL")
+    # A copy of a revisit's page is made from the first capture with its digest.
+    db.execute(
+        "UPDATE pages SET digest = 'at ' || source || ' ' || position"
+        " WHERE digest IS NULL AND id IN (SELECT original FROM found)"
+    )
     joined = "found JOIN revisits ON revisits.rowid = revisit"
     db.execute(
         "INSERT OR IGNORE INTO names (name, outcome, pages_failed)"

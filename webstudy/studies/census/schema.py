@@ -114,6 +114,7 @@ CENSUS_FILES = RunFiles(
         *("problems.csv", "accessibility.csv", "failed_pages.csv", "pages.csv"),
         *("by-*.csv", "by-*.svg", "measures.csv", "measures.svg", "values.csv"),
         *(f"{CHARTS}/measures-*.svg", f"{CHARTS}/values-*.svg"),
+        "copies/*.webstudy-copy.html",
     ),
     store=CENSUS_FORMAT.file_name,
 )

@@ -5,6 +5,7 @@ A *capture* is a record of one fetch of a URL. Its headers decide whether its bo
 
 import re
 import sys
+from dataclasses import replace
 from typing import NamedTuple
 
 from webstudy.items import RecordingPart, SurveyedName
@@ -161,7 +162,7 @@ class OpenRecord(NamedTuple):
         if header.kind != "metadata":
             return replay.rendered(record_id, block.data), block
         try:
-            return replay.begin_name(block.data), block
+            return replace(replay.begin_name(block.data), recorded_offset=self.place.offset), block
         except ValueError as error:
             return Damage(f"{name} was not counted: {error}"), block
 

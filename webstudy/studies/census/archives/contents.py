@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from importlib import resources
+from pathlib import Path
 from typing import IO, Any
 
 from webstudy.items import RecordingPart
@@ -12,6 +13,7 @@ from webstudy.runs.limits import read_limited
 from webstudy.studies.census.archives import formats
 from webstudy.studies.census.archives.records import Content, Damage, read_archive
 from webstudy.studies.census.archives.sources import SAMPLE, ArchiveSource
+from webstudy.studies.census.archives.stream import dictionary_frame
 from webstudy.studies.census.pages import FetchedPage, Origin
 from webstudy.studies.census.recording import UNLABELLED
 from webstudy.studies.census.recording.files import labelled_by_its_store, stored_size
@@ -41,6 +43,21 @@ def contents_of(source: ArchiveSource, open_url: OpenUrl, max_bytes: int) -> Ite
             stored = _limited(file, size) if size else file
             for content in _read_warc_or_wacz(stored, max_bytes, source.is_remote):
                 yield _labelled(content, source) if isinstance(content, RecordingPart) else content
+
+
+def contents_from(path: Path, member: str | None, offset: int, max_bytes: int) -> Iterator[Content]:
+    """Yields the contents from the record at `offset`, in an archive or in its WACZ `member`."""
+    with path.open("rb") as file:
+        start: int | None = 0
+        if member:
+            from webstudy.studies.census.archives.zip_members import offset_of_stored
+
+            start = offset_of_stored(file, member)
+        if start is not None:
+            file.seek(start)
+            dictionary = dictionary_frame(file)
+            file.seek(start + offset)
+            yield from read_archive(file, max_bytes, dictionary)
 
 
 def _labelled(part: RecordingPart, source: ArchiveSource) -> RecordingPart:

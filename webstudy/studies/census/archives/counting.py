@@ -5,7 +5,6 @@ import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from hashlib import sha256
 from itertools import islice
 from typing import NamedTuple
 
@@ -217,9 +216,9 @@ class ArchiveCounter:
             counted, problems = _analyse_afresh(self.analysis, site, page)
         else:
             counted, problems = _analyse(reader, site, page)
-        if self.will_choose:
-            body, _ = page.as_counted
-            counted = replace(counted, body_hash=sha256(body).hexdigest()[:16])
+        is_a_file = page.origin.offset is None  # which, unlike a record, may be edited later
+        if self.will_choose or (is_a_file and counted.tables):
+            counted = replace(counted, body_hash=page.body_hash())
         return counted, problems
 
 

@@ -24,6 +24,8 @@ from webstudy.studies.census.archives import formats
 from webstudy.studies.census.archives.manifests import read_manifest
 
 SAMPLE = "sample"
+COPY_SUFFIX = ".webstudy-copy.html"
+"""Marks a report's copy of a page, so that no census counts it, wherever it has been put."""
 MAX_LISTING_BYTES = 64 * 1024 * 1024
 
 _MANIFEST_SUFFIXES = (".csv", ".tsv")
@@ -162,6 +164,7 @@ def _sources_on_disk(
     kinds: dict[Path, FileKind] = {}
     for match in matches:
         kinds.update(_files_of(match, is_alone=len(matches) == 1, by_folder=by_folder))
+    kinds = {file: kind for file, kind in kinds.items() if not _is_our_copy(file)}
     if by_folder:
         kinds = {file: kind for file, kind in kinds.items() if not _belongs_to_httrack(file, root)}
     if not kinds:
@@ -310,6 +313,13 @@ def _files_of(path: Path, is_alone: bool, by_folder: bool) -> Iterator[tuple[Pat
         kind = _kind_of(path, by_folder)
         if kind:
             yield path, kind
+
+
+def _is_our_copy(file: Path) -> bool:
+    """True for a page that a census has copied, for its report or for labelling."""
+    if file.parts[-3:-1] == ("labelled", "pages"):
+        return (file.parents[2] / "census.sqlite").exists()
+    return file.name.endswith(COPY_SUFFIX)
 
 
 def _belongs_to_httrack(file: Path, root: Path) -> bool:

@@ -64,6 +64,14 @@ def decompressed_chunks(
             start = file.read(_READ_BYTES)
 
 
+def dictionary_frame(file: IO[bytes]) -> bytes:
+    """Reads the first frame of a Zstandard file if the others need it, and else gives nothing."""
+    start = file.read(8)
+    if not start.startswith(_DICTIONARY_FRAME):
+        return b""
+    return start + file.read(min(int.from_bytes(start[4:], "little"), _MAX_DICTIONARY))
+
+
 def _zstd_chunks(
     file: IO[bytes], start: bytes, on_truncation: Callable[[], None]
 ) -> Iterator[StreamChunk]:

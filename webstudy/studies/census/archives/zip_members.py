@@ -8,6 +8,7 @@ import bz2
 import copy
 import io
 import lzma
+import struct
 import zipfile
 import zlib
 from typing import IO, Any
@@ -18,6 +19,7 @@ ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError
 _READ_BYTES = 64 * 1024
 _MAX_LZMA_MEMORY = 300 * 1024 * 1024
 _IS_ENCRYPTED = 1
+_LOCAL_HEADER = struct.Struct("<26xHH")  # it ends with the lengths of a name and an extra field
 _UNKNOWN_SIZE = b"\xff" * 8
 
 
@@ -34,6 +36,18 @@ def open_member(package: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:
     as_stored.file_size = member.compress_size
     del as_stored.CRC  # it is that of the unpacked bytes
     return io.BufferedReader(_Unpacking(package.open(as_stored), member))
+
+
+def offset_of_stored(file: IO[bytes], name: str) -> int | None:
+    """Gives where a member's bytes begin in a zip file, or None if it is absent or compressed."""
+    try:
+        with zipfile.ZipFile(file) as package:
+            member = package.getinfo(name)
+        file.seek(member.header_offset)
+        lengths = _LOCAL_HEADER.unpack(file.read(_LOCAL_HEADER.size))
+    except (*ZIP_ERRORS, KeyError, struct.error):
+        return None
+    return file.tell() + sum(lengths) if member.compress_type == zipfile.ZIP_STORED else None
 
 
 class _Unpacking(io.RawIOBase):

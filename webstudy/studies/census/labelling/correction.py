@@ -8,14 +8,15 @@ from pathlib import Path
 
 from webstudy.runs.errors import BadInput
 from webstudy.runs.formatting import Figure, counted, percentage
+from webstudy.runs.launching.program import command
 from webstudy.runs.writers import write_csv
+from webstudy.studies.census.labelling.applied import APPLIED_LABELS, changed_file, keep_labels
 from webstudy.studies.census.labelling.copies import FOLDER, ascii_part, copy_pages, copy_path
 from webstudy.studies.census.labelling.estimator import SampleLabel, ShareEstimate, estimate_share
 from webstudy.studies.census.labelling.sample_file import (
     SAMPLE,
     SampleRow,
     read_sample,
-    write_sample,
 )
 from webstudy.studies.census.labelling.sampling import (
     StratifiedTable,
@@ -25,9 +26,6 @@ from webstudy.studies.census.labelling.sampling import (
 )
 from webstudy.studies.census.results.figures import for_a_file, in_percent
 from webstudy.studies.census.store import CensusStore
-
-APPLIED_LABELS = Path(FOLDER, "applied.csv")
-"""The copy of the labels, in the run's folder, with which every later report is corrected."""
 
 _CORPUS_COLUMNS = ("page", "table_index", "label", "site")
 
@@ -122,14 +120,21 @@ def apply_labels(store: CensusStore, path: Path) -> tuple[int, int]:
     ]
     (folder / FOLDER).mkdir(exist_ok=True)
     write_csv(for_training, _CORPUS_COLUMNS, corpus)
-    write_sample(folder / APPLIED_LABELS, labels.rows)
+    keep_labels(folder, labels.rows, path)
     return len(labels.labelled), len(corpus)
 
 
 def load_correction(store: CensusStore) -> Correction | None:
-    """Corrects a census by the labels that were last applied, or returns None if there are none."""
+    """Corrects a census by the labels that were last applied, or returns None if there are none.
+
+    It raises `BadInput` if they have changed since, or no longer fit the census.
+    """
     if not (store.folder / APPLIED_LABELS).exists():
         return None
+    changed = changed_file(store.folder)
+    if changed:
+        again = command("report", store.folder, "--labels", changed)
+        raise BadInput(f"{changed.name} has changed since. Run `{again}` to apply it")
     labels = _MatchedLabels(store, store.folder / APPLIED_LABELS)
     given = [
         SampleLabel(table.site, table.stratum, label == "data") for table, label in labels.labelled

@@ -11,7 +11,7 @@ import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from webstudy.items import RecordingPart
 from webstudy.runs.errors import CannotContinue
@@ -24,6 +24,14 @@ MAX_FILE_BYTES = 1_000_000_000
 
 _SIZES_FACT = "archive"
 _LABEL_FACT = "recording"
+
+
+class AppendedRecords(NamedTuple):
+    """Where a name's records begin, and the facts that must be stored with its result."""
+
+    file: str
+    offset: int
+    facts: dict[str, object]
 
 
 class RecordingFiles:
@@ -41,12 +49,12 @@ class RecordingFiles:
         self._label = store.fact(_LABEL_FACT) or self._new_label()
         if not self._label["names"] and not any(self._sizes.values()):
             # A shard with no names leaves a file too, or a replay would miss it.
-            with self.adding(()) as facts, store.transaction():
-                store.note(**facts)
+            with self.adding(()) as appended, store.transaction():
+                store.note(**appended.facts)
 
     @contextmanager
-    def adding(self, records: Sequence[bytes]) -> Iterator[dict[str, object]]:
-        """Appends a name's records, and yields the facts that must be stored with its result.
+    def adding(self, records: Sequence[bytes]) -> Iterator[AppendedRecords]:
+        """Appends a name's records, for the block to store its result.
 
         If the block raises an error, the records are removed again.
         """
@@ -61,7 +69,8 @@ class RecordingFiles:
             try:
                 with path.open("ab") as file:
                     file.write(data)
-                yield {_SIZES_FACT: self._sizes | {path.name: size + len(data)}}
+                sizes = self._sizes | {path.name: size + len(data)}
+                yield AppendedRecords(path.name, size, {_SIZES_FACT: sizes})
             except BaseException:
                 self._truncate(path, size)
                 raise

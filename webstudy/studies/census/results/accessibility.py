@@ -8,6 +8,7 @@ from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
 
+from webstudy.studies.census.evidence.places import TableKey
 from webstudy.studies.census.results import queries
 from webstudy.studies.census.store import CensusStore
 from webstudy.tables.accessibility import AuditFlags
@@ -71,6 +72,7 @@ class AccessibilityFinding(NamedTuple):
     page_id: str
     rule: str
     probability: float
+    column: int | None
 
 
 class SiteFindings(NamedTuple):
@@ -92,20 +94,26 @@ class AccessibilitySummary:
     unchecked: int
     """How many tables have headers that were not checked against the ACT rules."""
 
+    def shown_tables(self) -> list[TableKey]:
+        """Returns the tables that the report leads to."""
+        return [(x.page_id, x.table_index) for site in self.worst for x in site.first.values()]
+
 
 def findings(store: CensusStore) -> Iterator[AccessibilityFinding]:
     """Yields each problem of each table, in the order of the census."""
     rows = store.db.execute(f"""
-        SELECT names.name, url, line, table_index, page_id, probability,
+        SELECT names.name, url, line, table_index, page_id, probability, start_column,
             is_data, has_header_cells, is_announced, audit
         FROM {queries.NUMBERED_TABLES}
         WHERE iif(is_data, NOT has_header_cells, is_announced) OR audit > {_MAY_BE_DATA}
         ORDER BY {queries.TABLE_ORDER}
     """)
-    for site, url, line, index, page_id, probability, *facts in rows:
+    for site, url, line, index, page_id, probability, column, *facts in rows:
         for problem in problems_of(probability, *facts):
             rule = PROBLEMS[problem].rule
-            yield AccessibilityFinding(site, url, line, index, problem, page_id, rule, probability)
+            yield AccessibilityFinding(
+                site, url, line, index, problem, page_id, rule, probability, column
+            )
 
 
 def problems_of(

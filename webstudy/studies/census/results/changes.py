@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from webstudy.runs.comparison import Changes, ChangesPart, Figures, Listing
 from webstudy.studies.census.groupings import EVERYTHING, LETTER, TOTAL, Grouping
-from webstudy.studies.census.labelling.correction import APPLIED_LABELS
+from webstudy.studies.census.labelling.applied import APPLIED_LABELS
 from webstudy.studies.census.live.outcomes import PENDING
 from webstudy.studies.census.measuring.measures import MeasureDefinition
 from webstudy.studies.census.presentation.change_pages import (

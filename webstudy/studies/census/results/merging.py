@@ -84,6 +84,7 @@ def _merged_facts(shards: list[_ShardInfo]) -> dict[str, object]:
         "notes": list(dict.fromkeys(notes)),
         "shard": WHOLE,
         "merged": True,
+        "shard_folders": [str(info.folder.resolve()) for info in shards],  # with their recordings
     }
 
 

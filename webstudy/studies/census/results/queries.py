@@ -373,8 +373,8 @@ def table_kinds(store: CensusStore) -> Iterator[tuple[Any, ...]]:
 def previews(store: CensusStore) -> Iterator[tuple[Any, ...]]:
     """Yields the tables that were stored with a preview, from which the examples are chosen."""
     return store.db.execute(f"""
-        SELECT names.name, is_data, is_data_2005, url, line, rows, columns, probability, preview
-        FROM {_COUNTED_TABLES} WHERE preview IS NOT NULL ORDER BY {TABLE_ORDER}
+        SELECT names.name, is_data, is_data_2005, page_id, table_index, probability, preview
+        FROM {NUMBERED_TABLES} WHERE preview IS NOT NULL ORDER BY {TABLE_ORDER}
     """)
 
 

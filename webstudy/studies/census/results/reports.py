@@ -16,6 +16,7 @@ from webstudy.runs.writers import (
     write_json_lines,
     write_unescaped_csv,
 )
+from webstudy.studies.census.evidence.copies import write_copies
 from webstudy.studies.census.groupings import (
     Grouping,
     grouping_key,
@@ -137,10 +138,12 @@ def write_reports(store: CensusStore, totals: Totals, faults: Sequence[str] = ()
             values = map(_with_decimals, summary.values.rows())
             write_csv(folder / "values.csv", VALUE_COLUMNS, values)
         write_charts(folder, summary.sections.charts(), replacing=_earlier_charts(store))
+        shown = [*summary.profile.shown_tables(), *summary.accessibility.shown_tables()]
         write_html(
             folder / "report.html",
             report_template(__package__, "census.html"),
             summary=summary,
+            evidence=write_copies(store, shown),
             folder=folder,
             headlines=HEADLINES,
             how_sites_weigh=HOW_SITES_WEIGH,

@@ -1,7 +1,6 @@
 """Gathers what the report, summary.json and the terminal say of a census."""
 
 import itertools
-import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -11,11 +10,18 @@ from webstudy.items import Problem
 from webstudy.runs.errors import BadInput
 from webstudy.runs.formatting import counted
 from webstudy.runs.status import RunStatus
+from webstudy.studies.census.evidence.places import TableKey
 from webstudy.studies.census.groupings import EVERYTHING, PAGE_FACTS
 from webstudy.studies.census.labelling.correction import Correction, load_correction
 from webstudy.studies.census.live.outcomes import MEANINGS, PENDING
 from webstudy.studies.census.presentation.sections import ReportSections
-from webstudy.studies.census.previews import EXAMPLES_PER_PAIR, VerdictPair, site_rank
+from webstudy.studies.census.previews import (
+    EXAMPLES_PER_PAIR,
+    Preview,
+    VerdictPair,
+    read_preview,
+    site_rank,
+)
 from webstudy.studies.census.recording.gaps import missing_names, missing_shards, only_shard
 from webstudy.studies.census.results import queries
 from webstudy.studies.census.results.accessibility import AccessibilitySummary, sum_up_accessibility
@@ -78,12 +84,10 @@ def sum_up_failed_pages(store: CensusStore) -> FailedPagesSummary:
 class ExampleTable(NamedTuple):
     """A table that the report shows a few cells of."""
 
-    url: str
-    line: int
-    rows: int
-    columns: int
+    page_id: str
+    table_index: int
     probability: float
-    preview: list[list[str]]
+    preview: Preview
 
 
 @dataclass(frozen=True)
@@ -93,6 +97,10 @@ class TableProfile:
     counts: dict[str, dict[str, Any]]
     """The counts for summary.json, each split into `data` and `layout`."""
     examples: dict[VerdictPair, list[ExampleTable]]
+
+    def shown_tables(self) -> list[TableKey]:
+        """Returns the tables that the report leads to."""
+        return [(x.page_id, x.table_index) for pair in self.examples.values() for x in pair]
 
 
 def profile_tables(store: CensusStore) -> TableProfile:
@@ -127,7 +135,7 @@ def _pick_examples(store: CensusStore) -> dict[VerdictPair, list[ExampleTable]]:
     best: defaultdict[VerdictPair, dict[str, ExampleTable]] = defaultdict(dict)
     for site, is_data, is_data_2005, *facts, preview in queries.previews(store):
         chosen = best[bool(is_data), bool(is_data_2005)]
-        chosen.setdefault(site, ExampleTable._make((*facts, json.loads(preview))))
+        chosen.setdefault(site, ExampleTable._make((*facts, read_preview(preview))))
         if len(chosen) > EXAMPLES_PER_PAIR:
             del chosen[max(chosen, key=site_rank)]
     return {verdicts: list(chosen.values()) for verdicts, chosen in best.items()}
