@@ -30,6 +30,10 @@ from webstudy.studies.census.store import CensusStore
 _CORPUS_COLUMNS = ("page", "table_index", "label", "site")
 
 
+class ChangedLabels(Exception):
+    """The applied labels no longer stand. The message is a note, and ends with a command."""
+
+
 @dataclass(frozen=True)
 class Correction:
     """A census corrected by its labels."""
@@ -127,14 +131,17 @@ def apply_labels(store: CensusStore, path: Path) -> tuple[int, int]:
 def load_correction(store: CensusStore) -> Correction | None:
     """Corrects a census by the labels that were last applied, or returns None if there are none.
 
-    It raises `BadInput` if they have changed since, or no longer fit the census.
+    It raises `ChangedLabels` if they have changed since, and `BadInput` if they no longer fit.
     """
     if not (store.folder / APPLIED_LABELS).exists():
         return None
     changed = changed_file(store.folder)
     if changed:
         again = command("report", store.folder, "--labels", changed)
-        raise BadInput(f"{changed.name} has changed since. Run `{again}` to apply it")
+        raise ChangedLabels(
+            f"The labels are left out, as {changed.name} has changed since they were applied. "
+            f"To apply it, run: {again}"
+        )
     labels = _MatchedLabels(store, store.folder / APPLIED_LABELS)
     given = [
         SampleLabel(table.site, table.stratum, label == "data") for table, label in labels.labelled

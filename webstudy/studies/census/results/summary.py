@@ -12,7 +12,7 @@ from webstudy.runs.formatting import counted
 from webstudy.runs.status import RunStatus
 from webstudy.studies.census.evidence.places import TableKey
 from webstudy.studies.census.groupings import EVERYTHING, PAGE_FACTS
-from webstudy.studies.census.labelling.correction import Correction, load_correction
+from webstudy.studies.census.labelling.correction import ChangedLabels, Correction, load_correction
 from webstudy.studies.census.live.outcomes import MEANINGS, PENDING
 from webstudy.studies.census.presentation.sections import ReportSections
 from webstudy.studies.census.previews import (
@@ -231,10 +231,12 @@ def summarise(store: CensusStore, totals: Totals, faults: Sequence[str]) -> Cens
     notes += _notes_on_the_figures(store, totals)
     values = CommonestValues(store, totals)
     notes += values.notes()
+    correction = None
     try:
         correction = load_correction(store)
+    except ChangedLabels as note:
+        notes.append(str(note))
     except BadInput as error:
-        correction = None
         notes.append(f"The labels that were applied earlier are left out: {error}.")
     notes += correction.notes if correction else []
     rendering = queries.rendering(store)
