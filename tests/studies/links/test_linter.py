@@ -166,13 +166,13 @@ def test_a_page_has_one_verdict_however_it_is_named(repository, words):
 
 def test_what_is_left_out_of_a_folder_is_said(repository):
     subprocess.run(["git", "init", "-q"], cwd=repository.top, check=True)
-    broken = dict.fromkeys(("build/a.md", "docs/drafts/a.md", "docs/a.mdx"), "[x](gone)")
+    broken = dict.fromkeys(("build/a.md", "docs/drafts/a.md", "docs/a.rst"), "[x](gone)")
     repository.write(broken | {".gitignore": "build", "README.md": "# Use\n[x](docs) [y](#Use)"})
     repository.write({"site/index.html": "", "site/drafts/a.html": page("gone")})
     (repository.top / "docs" / "index.md").symlink_to("../README.md")
     run = repository.lint(". --exclude '^docs/drafts,site/drafts,^https?://'")
     assert (run.status, run.stdout.split(": ")[:3]) == (0, ["README.md:2", "warning", "#Use"])
-    for said in ("Git ignores build/a.md", "docs/a.mdx cannot be read", "has left out 2 files"):
+    for said in ("Git ignores build/a.md", "docs/a.rst cannot be read", "has left out 2 files"):
         assert said in run.stderr
     assert repository.lint_files("build").status == 1
     assert repository.lint("docs/drafts/a.md --exclude drafts").status == 0

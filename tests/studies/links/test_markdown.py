@@ -6,14 +6,14 @@ import gzip
 import pytest
 
 from webstudy.items import Resource
-from webstudy.studies.links.linting import markdown
+from webstudy.studies.links.linting.loose_files import read_markdown
 
 BASE = "http://site.test/"
 
 
-def read(text):
+def read(text, name="page.md"):
     resource = Resource(f"{BASE}page.md", media_type="text/html")
-    markdown.read(resource, text if isinstance(text, bytes) else text.encode())
+    read_markdown(resource, name, text if isinstance(text, bytes) else text.encode())
     return resource
 
 
@@ -36,7 +36,7 @@ def links(text):
         ),
         ("> - quoted\n>   [a](a)\n\n| h |\n| - |\n| [b](b) |", [(2, "a"), (6, "b")]),
         (
-            "`[a](a)`\n\n    [b](b)\n\n~~~\n<a href=c>\n~~~\n\\[d](d) <!-- [e](e) --> http://f.test",
+            "`[a](a)`\n\n    [b](b)\n\n~~~\n<a href=c>\n~~~\n\\[d](d) <!-- [e](e) --> `http://f.test`",
             [],
         ),
         ("1. item\n\n    [a](a)\n\n    ```\n    [b](b)\n    ```", [(3, "a")]),
@@ -81,10 +81,8 @@ def test_a_file_as_people_save_it(encoding, ending):
     assert (resource.anchors, [link.line for link in resource.links]) == ({"café"}, [4])
 
 
-def test_nesting_that_is_not_read_is_an_error():
-    assert links(">" * 90 + "[a](a)") == [(1, "a")]
-    with pytest.raises(RecursionError, match="nested over 100 deep"):
-        read(">" * 120 + "[a](a)")
+def test_nesting_has_no_limit():
+    assert links(">" * 5000 + "[a](a)") == [(1, "a")]
 
 
 def test_what_is_not_text_is_an_error():

@@ -1,6 +1,7 @@
 """Finds the links and anchors in a page, a style sheet or a sitemap."""
 
 import re
+from collections.abc import Iterator
 from functools import lru_cache
 from operator import attrgetter
 from string import punctuation
@@ -71,9 +72,7 @@ def read(
         return None
     document = parse_html(body, content_type)
     document.remove("template:not([shadowrootmode])")  # a shadow tree is shown, but has no anchor
-    names = [element.attr("name") for element in document.select("a[name]:not(template *)")]
-    ids = [element.attr("id") for element in document.select("[id]:not(template *)")]
-    resource.anchors = frozenset(filter(None, names + ids))
+    resource.anchors = anchors_in(document)
     encoding = query_encoding or document.encoding
     links = _links(document, base_url(document, resource.url, content_base), encoding)
     if content_base:
@@ -84,6 +83,20 @@ def read(
                 links[index] = link._replace(flaw="content_base")
     resource.links = tuple(sorted(filter(None, links), key=attrgetter("line")))
     return document
+
+
+def anchors_in(document: Document) -> frozenset[str]:
+    """Returns the fragments that lead to an element of a page."""
+    names = [element.attr("name") for element in document.select("a[name]:not(template *)")]
+    ids = [element.attr("id") for element in document.select("[id]:not(template *)")]
+    return frozenset(filter(None, names + ids))
+
+
+def written_links(document: Document) -> Iterator[tuple[str, int, str, bool]]:
+    """Yields each URL of a page as it is written, with its line, its text and `is_needed`."""
+    for element, _, value, syntax, is_needed in url_attributes(document):
+        for written, offset in syntax.urls(value):
+            yield written, (element.source_line or 1) - 1 + offset, _link_text(element), is_needed
 
 
 def refresh_links(header: str, url: str) -> tuple[Link, ...]:

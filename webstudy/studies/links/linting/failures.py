@@ -17,7 +17,7 @@ from webstudy.studies.links.checking.tree import FileTree
 from webstudy.studies.links.checking.verdicts import BROKEN, WARNING
 from webstudy.studies.links.linting.inputs import is_third_party_or_hidden
 from webstudy.studies.links.linting.loose_files import is_markdown
-from webstudy.studies.links.linting.markdown import slugs
+from webstudy.studies.links.linting.markdown import github_slug
 from webstudy.studies.links.linting.options import IgnoreRule, LinterOptions
 from webstudy.studies.links.results.findings import LinkFindings, ProblemReference
 
@@ -213,7 +213,7 @@ class FileFinder:
 
 def nearest_anchor(fragment: str, anchors: frozenset[str]) -> str | None:
     """Returns the anchor that a fragment most likely means, or None if none is close."""
-    (slug,) = slugs([fragment])
+    slug = github_slug(fragment)
     if slug in anchors:
         return slug
     similar = _most_similar(fragment, sorted(anchors))

@@ -26,7 +26,7 @@ from webstudy.studies.links.linting.options import (
 from webstudy.studies.links.plan import CHECK_ARGUMENTS, FOLDER_URL, Plan, read_plan
 
 _URL = re.compile(r"[a-z][a-z\d+.-]*://", re.IGNORECASE)
-_UNSUPPORTED_DOCUMENTS = (".mdx", ".rst", ".adoc", ".ipynb", ".qmd", ".rmd")
+_UNSUPPORTED_DOCUMENTS = (".rst", ".adoc", ".ipynb", ".qmd", ".rmd")
 _LIST_IGNORED_FILES = ("git", "ls-files", "-z", "--others", "--ignored", "--exclude-standard")
 
 

@@ -8,12 +8,14 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from webstudy.items import Link, Resource
+from webstudy.runs.user_files import decode_text
+from webstudy.studies.links.checking.extraction import MAX_TEXT, resolve_link
 from webstudy.studies.links.checking.folder import Folder
 from webstudy.studies.links.checking.tree import EntryKind, FileTree, join_path
-from webstudy.studies.links.linting import markdown
+from webstudy.studies.links.linting.markdown import github_anchors, parse_markdown
 from webstudy.studies.links.plan import FOLDER_URL, Plan
 
-MARKDOWN_EXTENSIONS = (".md", ".markdown", ".mdown", ".mkd", ".mkdn")
+MARKDOWN_EXTENSIONS = (".md", ".markdown", ".mdown", ".mkd", ".mkdn", ".mdx")
 
 # A file's links are resolved as if its URL were this address plus its absolute path. So `../` can
 # leave the project, and a link that begins with a slash is one that has lost this prefix.
@@ -24,6 +26,20 @@ _LINE_NUMBERS = re.compile(r"L\d+(?:C\d+)?(?:-L\d+(?:C\d+)?)?")
 
 def is_markdown(name: str) -> bool:
     return name.lower().endswith(MARKDOWN_EXTENSIONS)
+
+
+def read_markdown(page: Resource, name: str, body: bytes) -> None:
+    """Fills in a file's links and anchors. Raises `ValueError` if the file is not text."""
+    is_mdx = name.lower().endswith(".mdx")
+    file = parse_markdown(decode_text(body), is_mdx=is_mdx)
+    page.anchors = file.ids.union(github_anchors(heading.text for heading in file.headings))
+    if is_mdx:  # where braces are never text
+        page.anchors |= {heading.explicit_id for heading in file.headings if heading.explicit_id}
+    links = (
+        resolve_link(link.written, page.url, link.line, link.text[:MAX_TEXT], link.is_needed)
+        for link in file.links
+    )
+    page.links = tuple(filter(None, links))
 
 
 class LooseFiles(Folder):
@@ -54,7 +70,7 @@ class LooseFiles(Folder):
         page = Resource(_ON_DISK + urlsplit(path.as_uri()).path)
         page.media_type = resource.media_type
         if is_markdown(name):
-            markdown.read(page, body)
+            read_markdown(page, name, body)
             if _is_readme(path.name):  # GitHub gives its frame this anchor
                 page.anchors = frozenset({"readme", *(page.anchors or ())})
         else:

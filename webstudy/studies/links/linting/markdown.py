@@ -1,67 +1,122 @@
-"""Finds the links and anchors of a Markdown file.
-
-The file is turned into a skeleton of HTML with every link on its original line, which is then read
-like any page. So links in raw HTML are found too.
-"""
+"""Reads a Markdown or MDX file into plain data: its links, headings, ids and front matter."""
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator
-from functools import cache
+from collections.abc import Iterable
 from html import escape
+from operator import attrgetter, itemgetter
+from typing import Any, NamedTuple
 
-from markdown_it import MarkdownIt, rules_inline
-from markdown_it.rules_inline import StateInline
-from markdown_it.token import Token
-from mdit_py_plugins.dollarmath import dollarmath_plugin
-from mdit_py_plugins.footnote import footnote_plugin
+import pyromark
+from pyromark import Options
 
-from webstudy.items import Resource
-from webstudy.runs.user_files import decode_text
-from webstudy.studies.links.checking import extraction
+from webstudy.studies.links.linting.autolinks import bare_urls
+from webstudy.studies.links.linting.mdx import without_jsx
 
-MAX_NESTING = 100
-
-_InlineRule = Callable[[StateInline, bool], bool]
-_TOKENS_WITH_URLS = ("link_open", "image", "html_inline")
+_PARSER = pyromark.Markdown(
+    options=Options.ENABLE_TABLES
+    | Options.ENABLE_FOOTNOTES
+    | Options.ENABLE_STRIKETHROUGH
+    | Options.ENABLE_MATH
+)
+_FRONT_MATTER = re.compile(
+    r"---[ \t]*\n(?P<yaml>.*?)^(?:---|\.\.\.)[ \t]*$|\+\+\+[ \t]*\n(?P<toml>.*?)^\+\+\+[ \t]*$",
+    re.DOTALL | re.MULTILINE,
+)
+# A value cannot begin with a Markdown link, which YAML would take for a list and a mistake.
+_YAML_KEY = re.compile(r"""(?:[\w$@][^:\[]*|"[^"]*"|'[^']*') *:(?:$|\s++(?!!?\[[^\]]*\][(\[]))""")
+_YAML_CONTINUATIONS = (" ", "\t", "-", "]", "}")
+_ATTRIBUTE_LIST = re.compile(r"\{:?([^{}]*)\}$")
+_ID_ATTRIBUTE = re.compile(r"""(?:^|\s)(?:#|id=["']?)([^\s"']+)""")
 _SLUG_CATEGORIES = ("Lu", "Ll", "Lt", "Lm", "Lo", "Mn", "Mc", "Me", "Nd", "Nl", "Pc")
+_KEPT_IN_SLUGS = " -\N{ZERO WIDTH JOINER}\N{ZERO WIDTH NON-JOINER}"
+_DROPPED_FROM_ASCII_SLUGS = re.compile(r"[^\w -]")
+
 # Left open, as in "the <title> tag", these would swallow the rest of the file, or move its links.
 _OPEN_ENDED_TAG = re.compile(
-    r"<(?=/?(?:title|textarea|style|script|xmp|noembed|noframes|plaintext|template|select|base)\b)",
+    r"<(?=/?(?:title|textarea|style|script|xmp|noembed|noframes|frameset|plaintext|template"
+    r"|select|base)\b)",
     re.IGNORECASE,
 )
 _CLOSED_BLOCK = re.compile(r"\s*<(script|style|textarea)\b.*</\1>", re.IGNORECASE | re.DOTALL)
-# Before an empty line, the dashes are only a horizontal rule.
-_FRONT_MATTER = re.compile(
-    r"\A---[ \t]*\n(?=[ \t]*\S).*?\n(?:---|\.\.\.)[ \t]*(?=\n|\Z)", re.DOTALL
-)
-_FRAME = re.compile(r"<iframe\b", re.IGNORECASE)
+_FRAME = re.compile(r"<i?frame\b", re.IGNORECASE)
+_HAS_LINK_OR_ANCHOR = re.compile(r"<(?:h[1-6]|style|script)\b|<[a-z][^<>=]*=", re.IGNORECASE)
+_HEADING_TAG = re.compile(r"<(/?)h[1-6]\b", re.IGNORECASE)
+_LINK_OR_CODE_TAG = re.compile(r"<(?:a\s[^>]*href|code\b|(/)(?:a|code)\b)", re.IGNORECASE)
 
 
-def read(resource: Resource, body: bytes) -> None:
-    """Fills in the links and anchors of a Markdown file, as GitHub would show it.
+class MarkdownLink(NamedTuple):
+    """A link or an image. Its line is counted from 1."""
 
-    Raises `RecursionError` if the file is nested too deeply to be read in full, and `ValueError`
-    if it is not text.
-    """
-    text = decode_text(body)
-    text = _FRONT_MATTER.sub(lambda match: "\n" * match[0].count("\n"), text)
-    blocks = _parser().parse(text)
-    html = "".join(_pad_to_lines(_html_pieces(blocks)))
-    document = extraction.read(resource, html.encode(), "text/html; charset=utf-8")
-    assert document is not None
-    headings = (heading.text for heading in document.select("h1, h2, h3, h4, h5, h6"))
-    resource.anchors = frozenset(slugs(headings)).union(resource.anchors or ())
+    written: str
+    line: int
+    text: str = ""
+    is_needed: bool = False
+    """True for an image, or anything else that the page needs in order to display."""
+    is_html: bool = False
+    """True for a link in raw HTML or JSX, which site generators leave as it is."""
 
 
-def slugs(headings: Iterable[str]) -> list[str]:
-    """Returns the anchor that GitHub makes for each of a file's headings."""
+class Heading(NamedTuple):
+    """A heading, as plain text."""
+
+    text: str
+    """All that GitHub shows, which includes any `{#id}`."""
+    title: str
+    """The text without its `{#id}`."""
+    explicit_id: str
+    line: int
+    is_html: bool = False
+
+
+class MarkdownFile(NamedTuple):
+    """What a link checker needs of a file. Links and headings are in the order of their lines."""
+
+    links: list[MarkdownLink]
+    headings: list[Heading]
+    ids: frozenset[str]
+    """The `id` of any element in raw HTML or JSX, and the `name` of an `<a>`."""
+    front_matter: str | None
+    """The text between the fences, or None if there are none."""
+    front_matter_is_toml: bool
+
+
+def parse_markdown(text: str, *, is_mdx: bool = False) -> MarkdownFile:
+    """Reads GitHub's Markdown, or MDX. Every line of `text` ends in `\\n`."""
+    front_matter = None
+    fenced = _FRONT_MATTER.match(text)
+    is_toml = bool(fenced and fenced["toml"] is not None)
+    if fenced and (is_toml or _is_yaml_mapping(fenced["yaml"])):
+        front_matter = fenced["toml" if is_toml else "yaml"]
+        text = "\n" * fenced[0].count("\n") + text[fenced.end() :]
+    elements: list[tuple[int, str]] = []
+    if is_mdx:
+        text, elements = without_jsx(text)
+    reader = _EventReader(text)
+    links = reader.links
+    headings = reader.headings
+    ids: frozenset[str] = frozenset()
+    if elements or reader.needs_html_parser:
+        pieces = sorted(reader.html + elements, key=itemgetter(0))
+        html_links, html_headings, ids = _read_html(pieces)
+        links = sorted(links + html_links, key=attrgetter("line"))
+        headings = sorted(headings + html_headings, key=attrgetter("line"))
+    return MarkdownFile(links, headings, ids, front_matter, is_toml)
+
+
+def github_slug(heading: str) -> str:
+    """Returns the anchor that GitHub makes of a heading's text."""
+    if heading.isascii():
+        kept = _DROPPED_FROM_ASCII_SLUGS.sub("", heading.lower())
+    else:
+        kept = "".join(filter(_is_kept_in_slugs, heading.lower()))
+    return kept.replace(" ", "-")
+
+
+def github_anchors(headings: Iterable[str]) -> list[str]:
+    """Returns the anchor that GitHub gives each of a file's headings: repeats are numbered."""
     repeats: dict[str, int] = {}
-    for heading in headings:
-        kept = (
-            x for x in heading.lower() if x in " -" or unicodedata.category(x) in _SLUG_CATEGORIES
-        )
-        first = "".join(kept).replace(" ", "-")
+    for first in map(github_slug, headings):
         slug = first
         while slug in repeats:
             repeats[first] += 1
@@ -70,89 +125,196 @@ def slugs(headings: Iterable[str]) -> list[str]:
     return list(repeats)
 
 
-def _pad_to_lines(pieces: Iterable[tuple[int, str]]) -> Iterator[str]:
-    """Yields each piece after as many line breaks as it takes to put it on its line."""
-    reached = 0
+def _is_kept_in_slugs(character: str) -> bool:
+    return character in _KEPT_IN_SLUGS or unicodedata.category(character) in _SLUG_CATEGORIES
+
+
+def _is_yaml_mapping(text: str) -> bool:
+    """Tells front matter, which may be empty, from prose between two horizontal rules."""
+    lines = [line for line in text.split("\n") if line.strip() and not line.startswith("#")]
+    if not lines:
+        return not text.strip()
+    others = (line for line in lines[1:] if not line.startswith(_YAML_CONTINUATIONS))
+    return all(map(_YAML_KEY.match, (lines[0].lstrip(), *others)))
+
+
+class _OpenElement(NamedTuple):
+    """A heading, link or image whose end has not been reached."""
+
+    line: int
+    texts: list[str]
+    place: int = 0
+    """A link's place among the file's links."""
+
+
+class _EventReader:
+    """Goes once through the parser's events, and keeps the links, headings and raw HTML."""
+
+    def __init__(self, text: str) -> None:
+        self.links: list[MarkdownLink] = []
+        self.headings: list[Heading] = []
+        self.html: list[tuple[int, str]] = []
+        """Each piece of raw HTML, and the text of its links and headings, with its line."""
+        self.needs_html_parser = False
+        self._source = text.encode()  # the parser's positions count bytes
+        self._position = 0
+        self._line = 1
+        self._open: list[_OpenElement] = []
+        self._link_depth = 0
+        self._image_depth = 0
+        self._html_block: list[str] = []
+        self._is_in_code_block = False
+        self._is_in_html_heading = False
+        self._is_in_html_link_or_code = False
+        self._block_end = len(self._source)
+        self._bare_url_end = 0
+        self._read(_PARSER.events_with_range(text, merge_text=True))
+
+    def _read(self, events: Iterable[tuple[Any, Any]]) -> None:
+        for event, span in events:
+            if isinstance(event, str):
+                self._add_text("\n", span["start"])
+                continue
+            ((kind, value),) = event.items()
+            if kind == "Text":
+                self._read_text(value, span["start"], span["end"])
+            elif kind == "Start":
+                self._start(value, span["start"], span["end"])
+            elif kind == "End":
+                self._end(value, span["start"])
+            elif kind in ("Code", "InlineMath"):
+                self._add_text(value, span["start"])
+            elif kind == "Html":
+                self._html_block.append(value)
+            elif kind == "InlineHtml":
+                self._add_inline_html(value, span["start"])
+
+    def _line_at(self, position: int) -> int:
+        if position > self._position:
+            self._line += self._source.count(b"\n", self._position, position)
+            self._position = position
+        return self._line
+
+    def _start(self, tag: Any, start: int, end: int) -> None:
+        if isinstance(tag, str):
+            if tag in ("Paragraph", "TableCell", "Item"):
+                self._start_block(end)
+        elif "Link" in tag:
+            self._start_link(tag["Link"], start, is_image=False)
+        elif "Image" in tag:
+            self._start_link(tag["Image"], start, is_image=True)
+        elif "Heading" in tag:
+            self._start_block(end)
+            self._open.append(_OpenElement(self._line_at(start), []))
+        elif "CodeBlock" in tag:
+            self._is_in_code_block = True
+
+    def _start_block(self, end: int) -> None:
+        self._block_end = end
+        self._is_in_html_link_or_code = False
+
+    def _start_link(self, link: dict[str, str], start: int, *, is_image: bool) -> None:
+        self._link_depth += 1
+        if not self._image_depth:  # what is in an image's description is only text
+            line = self._line_at(start)
+            scheme = "mailto:" if link["link_type"] == "Email" else ""
+            # GitHub escapes a backslash, although a browser would read it as a slash.
+            written = scheme + link["dest_url"].replace("\\", "%5C")
+            self._open.append(_OpenElement(line, [], len(self.links)))
+            self.links.append(MarkdownLink(written, line, "", is_image))
+        self._image_depth += is_image
+
+    def _end(self, tag: Any, start: int) -> None:
+        if tag == "CodeBlock":
+            self._is_in_code_block = False
+        elif tag in ("Link", "Image"):
+            self._end_link(is_image=tag == "Image")
+        elif tag == "HtmlBlock":
+            self._add_html("".join(self._html_block), start)
+            self._html_block.clear()
+        elif "Heading" in tag:
+            line, texts, _ = self._open.pop()
+            self.headings.append(_heading("".join(texts), line))
+
+    def _end_link(self, *, is_image: bool) -> None:
+        self._link_depth -= 1
+        self._image_depth -= is_image
+        if self._image_depth:
+            return
+        line, texts, index = self._open.pop()
+        text = "".join(texts)
+        link = self.links[index]
+        words = " ".join(text.split()) or link.text
+        self.links[index] = MarkdownLink(link.written, line, words, is_image)
+        if self._open and not is_image:
+            self._open[-1].texts.append(text)
+        elif self._link_depth:  # a description can stand for a link's text, but not in a heading
+            outer = self._open[-1].place
+            self.links[outer] = self.links[outer]._replace(text=self.links[index].text)
+
+    def _read_text(self, text: str, start: int, end: int) -> None:
+        if self._is_in_code_block:
+            return
+        self._add_text(text, start)
+        may_have_url = "://" in text or "www." in text
+        if may_have_url and not (self._link_depth or self._is_in_html_link_or_code):
+            start = max(start, self._bare_url_end)
+            limit = self._block_end if self._block_end >= end else len(self._source)
+            for url, url_start, url_end in bare_urls(self._source, start, end, limit):
+                text = self._source[url_start:url_end].decode()
+                self.links.append(MarkdownLink(url, self._line_at(url_start), text))
+                self._bare_url_end = url_end
+
+    def _add_text(self, text: str, start: int) -> None:
+        if self._open:
+            self._open[-1].texts.append(text)
+        if self._is_in_html_heading or self._is_in_html_link_or_code:
+            self.html.append((self._line_at(start), escape(text).replace("\n", "&#10;")))
+
+    def _add_inline_html(self, html: str, start: int) -> None:
+        self._add_html(html, start)
+        tag = _LINK_OR_CODE_TAG.match(html)
+        if tag:
+            self._is_in_html_link_or_code = not tag[1]
+
+    def _add_html(self, html: str, start: int) -> None:
+        if html.startswith("<!--") and html.find("-->") == len(html.rstrip()) - len("-->"):
+            return
+        if not _CLOSED_BLOCK.match(html):
+            # A frame becomes a tag that needs no end.
+            html = _FRAME.sub("<embed", _OPEN_ENDED_TAG.sub("&lt;", html))
+        self.html.append((self._line_at(start), html))
+        if _HAS_LINK_OR_ANCHOR.search(html):
+            self.needs_html_parser = True
+        for slash in _HEADING_TAG.findall(html):
+            self._is_in_html_heading = not slash
+
+
+def _heading(text: str, line: int) -> Heading:
+    attributes = _ATTRIBUTE_LIST.search(text)
+    explicit_id = attributes and _ID_ATTRIBUTE.search(attributes[1])
+    if attributes and explicit_id:
+        return Heading(text, text[: attributes.start()].rstrip(), explicit_id[1], line)
+    return Heading(text, text, "", line)
+
+
+def _read_html(
+    pieces: list[tuple[int, str]],
+) -> tuple[list[MarkdownLink], list[Heading], frozenset[str]]:
+    """Puts each piece of HTML on its line of one page, and reads that page."""
+    # Loading the HTML parser takes longer than checking a small project that has no HTML.
+    from webstudy.pages.parsing import parse_html
+    from webstudy.studies.links.checking.extraction import anchors_in, written_links
+
+    padded = []
+    reached = 1
     for line, html in pieces:
-        padded = "\n" * (line - reached) + html
-        reached += padded.count("\n")
-        yield padded
-
-
-def _html_pieces(blocks: list[Token]) -> Iterator[tuple[int, str]]:
-    """Yields the HTML that matters here, each piece with its line, counted from 0."""
-    line = 0
-    for block in blocks:
-        if block.level >= MAX_NESTING - 1:
-            raise RecursionError(f"its lists and quotes are nested over {MAX_NESTING} deep")
-        line = block.map[0] if block.map else line
-        if block.type == "inline":
-            for token in block.children or ():
-                yield line + token.meta.get("line", 0), _html_of(token)
-        elif block.type == "html_block":
-            is_closed = _CLOSED_BLOCK.match(block.content)
-            yield line, block.content if is_closed else _escape_open_ended_tags(block.content)
-        elif block.type.startswith("heading"):
-            yield line, f"<{block.tag}>" if block.nesting > 0 else f"</{block.tag}>"
-
-
-def _html_of(token: Token) -> str:
-    if token.type == "link_open":
-        return f'<a href="{_one_line(str(token.attrs["href"]))}">'
-    if token.type == "link_close":
-        return "</a>"
-    if token.type == "image":
-        source = _one_line(str(token.attrs["src"]))
-        text = _one_line(token.content)
-        return f'<img src="{source}" alt="{text}">'
-    if token.type == "html_inline":
-        return _escape_open_ended_tags(token.content)
-    return "&#10;" if token.type.endswith("break") else _one_line(token.content)
-
-
-def _one_line(text: str) -> str:
-    return escape(text).replace("\n", "&#10;").replace("\r", "&#13;")
-
-
-def _escape_open_ended_tags(html: str) -> str:
-    """Keeps raw HTML from hiding what follows it. A frame becomes a tag that needs no end."""
-    return _FRAME.sub("<embed", _OPEN_ENDED_TAG.sub("&lt;", html))
-
-
-class _MarkdownParser(MarkdownIt):
-    def validateLink(self, url: str) -> bool:
-        return True  # nothing is displayed, and a file: link is to be reported
-
-    def normalizeLink(self, url: str) -> str:
-        return url.replace("\\", "%5C")  # as GitHub does, although a browser would read a slash
-
-
-@cache
-def _parser() -> MarkdownIt:
-    parser = _MarkdownParser("commonmark", {"maxNesting": MAX_NESTING}).enable("table")
-    parser.use(footnote_plugin, inline=False, move_to_end=False)
-    parser.use(
-        dollarmath_plugin,
-        allow_labels=False,
-        allow_space=False,
-        allow_digits=False,
-        allow_blank_lines=False,
-    )
-    for name in ("link", "image", "autolink", "html_inline"):
-        parser.inline.ruler.at(name, _with_line_numbers(getattr(rules_inline, name)))
-    return parser
-
-
-def _with_line_numbers(rule: _InlineRule) -> _InlineRule:
-    """Wraps a rule to record on which line of its paragraph a token begins."""
-
-    def wrapped(state: StateInline, silent: bool) -> bool:
-        start = state.pos
-        known = len(state.tokens)
-        is_found = rule(state, silent)
-        token = next((x for x in state.tokens[known:] if x.type in _TOKENS_WITH_URLS), None)
-        if token:
-            token.meta["line"] = state.src.count("\n", 0, start)
-        return is_found
-
-    return wrapped
+        padded.append("\n" * (line - reached) + html)
+        reached += padded[-1].count("\n")
+    document = parse_html("".join(padded))
+    links = [MarkdownLink(*link, is_html=True) for link in written_links(document)]
+    headings = [
+        Heading(each.text, each.text, each.attr("id") or "", each.source_line or 1, is_html=True)
+        for each in document.select("h1, h2, h3, h4, h5, h6")
+    ]
+    return links, headings, anchors_in(document)
