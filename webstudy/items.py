@@ -242,6 +242,8 @@ class Resource:
     why_unrendered: str = ""
     location_login: bytes = b""
     """What `Link.login` is for a link. No URL of a check has a login in it."""
+    fingerprint: str = ""
+    """Of a page's text, by which the next check sees whether it has become another."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -75,7 +75,7 @@ class CharlieSpider(Study[LinkRun]):
         self.login = Login(self.plan)
         concurrency = self.settings.getint("CONCURRENT_REQUESTS") or _CONCURRENCY
         self.frontier = Frontier(self.plan, self.run.ignores, is_mirror=self.run.is_mirror)
-        self.crawl = Crawl(self.plan, self.frontier, self.visit, concurrency)
+        self.crawl = Crawl(self.plan, self.frontier, self.visit, concurrency, self.run.earlier)
         self.run.left_out = self.frontier.left_out
 
     async def work(self) -> AsyncIterator[Resources]:
@@ -95,12 +95,15 @@ class CharlieSpider(Study[LinkRun]):
             run.notices.append(f"the sitemap {url} was not used: {why}")
         if crawl.is_finished and not run.site:
             await crawl.check_for_outage(self.visit_uncached)
+            await crawl.check_for_masking(self.visit_uncached)
         run.is_finished = crawl.is_finished
 
     async def visit(self, request: VisitRequest) -> VisitResult:
         """Visits one URL, or takes the result from the link cache, and renders the site's pages."""
         url = request.url
         level = request.level
+        if url in self.crawl.masked:
+            return VisitResult(self.crawl.masked[url])
         is_only_checked = level in (ReadLevel.EXISTENCE, ReadLevel.ANCHORS)
         is_cacheable = is_only_checked and not self.is_own_host(url) and not request.login
         cache = self.run.cache if is_cacheable else None

@@ -89,6 +89,7 @@ class Websnarf(charliespider.CharlieSpider):
 
         kept = (await visiting.visit(request, self.plan, fetch_earlier)).resource
         failure = replace(result.resource, links=kept.links, location=kept.location)
+        failure.fingerprint = kept.fingerprint
         return VisitResult(failure, earlier, result.is_transient)
 
     async def _failure_behind_redirect(

@@ -19,7 +19,6 @@ from webstudy.studies.links.mirror.downloads import (
     is_inconclusive,
     why_not_a_new_version,
 )
-from webstudy.studies.links.mirror.run import why_not_the_whole_site
 from webstudy.studies.links.mirror.site_folder import SiteFolder
 from webstudy.studies.links.mirror.store import MirrorStore, StoredResponse
 from webstudy.studies.links.plan import CRAWL_ARGUMENTS, read_plan
@@ -98,39 +97,57 @@ def test_a_start_page_that_fails_keeps_the_whole_copy(web, snarf, outage):
     assert "the earlier copy is kept as it was, all 3 files" in run.stdout
 
 
-def test_a_site_that_has_shrunk_replaces_the_copy_only_if_the_user_lets_it(web, snarf):
-    web.add("site.test", pages := {"/": page(*"abcdefghij"), "*": "a"})
-    site = snarf(url=SITE, cookie="session=1").folder / "site"
+def test_a_rerun_sets_aside_what_it_replaces_or_removes(web, snarf):
+    web.add("site.test", pages := {"/": page("a", "b", "c"), "/a": "a", "/b": "b", "/c": "c"})
+    folder = snarf(url=SITE).folder
+    first = files_of(folder / "site")
+    assert (snarf(url=SITE).status, (folder / "replaced").exists()) == (0, False)
+    pages |= {"/": page("a", "b"), "/a": "second"}
+    snarf(url=SITE)
+    pages["/a"] = "third"
+    run = snarf(url=SITE)
+    earlier, later = sorted((folder / "replaced").iterdir())
+    del first["b.html"]
+    assert (run.status, files_of(earlier), files_of(later)) == (0, first, {"a.html": b"second"})
+    assert str(later / "a.html") in run.stdout
+    assert all(f'href="replaced/{x.name}/"' in run.report() for x in (earlier, later))
+
+
+def test_a_folder_that_holds_another_site_is_refused(web, snarf):
+    web.add("old.test", redirect(SITE))
+    web.add("site.test", page())
+    web.add("other.test", page())
+    folder = snarf(url="http://old.test/").folder
+    before = {name: data for name, data in files_of(folder).items() if "sqlite" not in name}
+    run = snarf(url="http://other.test/")
+    assert (run.status, "holds a copy of http://old.test/" in run.stderr) == (2, True)
+    assert before.items() <= files_of(folder).items()
+    assert snarf(url="https://www.site.test/").status == 0
+
+
+def test_pages_that_have_all_become_a_login_are_kept_with_what_they_lead_to(web, snarf):
+    pages = {"/": page("a", "b", "c"), "/a": page("deep", title="a"), "/b": "b", "/deep": "deep"}
+    web.add("site.test", pages := pages | {"/c": "c"})
+    site = snarf(url=SITE).folder / "site"
     before = files_of(site)
-    pages["/"] = "Back soon"
+    pages |= {"/a": "Log in", "/deep": "Log in", "/b": redirect("/a"), "/c": "new"}
+    for _ in range(2):
+        run = snarf(url=SITE)
+        assert (run.status, files_of(site)) == (1, before | {"c.html": b"new"})
+    kept = [row["path"] for row in run.rows("files.csv") if row["kept_because"]]
+    assert kept == ["a.html", "b.html", "deep.html"]
+
+
+def test_a_site_that_is_one_notice_replaces_the_copy_only_if_the_user_lets_it(web, snarf):
+    web.add("site.test", pages := {"/": page("a"), "/a": "a"})
+    site = snarf(url=SITE).folder / "site"
+    before = files_of(site)
+    pages |= {"/": "Back soon", "/a": "Back soon"}
     run = snarf(url=SITE)
     assert (run.status, files_of(site)) == (3, before)
-    assert "the site now has 1 file where the copy has 11" in run.stderr
-    with MirrorStore.open(run.folder, write=False) as store:
-        assert (store.response(SITE), store.body(f"{SITE}a")) == (None, b"a")
+    assert "are now one and the same page" in run.stderr
     site.rename(site.with_name("away"))
     assert (snarf(url=SITE).status, files_of(site)) == (0, {"index.html": b"Back soon"})
-
-
-@pytest.mark.parametrize(
-    ("status", "earlier", "has_same_scope", "why"),
-    [
-        (302, 3, False, "the start page now redirects"),
-        (301, 11, False, ""),
-        (301, 11, True, "the site now has 1 file"),
-        (301, 10, True, ""),
-        (302, 2, True, ""),
-    ],
-)
-def test_when_a_smaller_copy_is_suspect(status, earlier, has_same_scope, why):
-    new = f"{SITE}new"
-    found = {
-        SITE: StoredResponse(SITE, status, {"Location": new}),
-        new: StoredResponse(new, 200, {}),
-    }
-    urls = [SITE, *(f"{SITE}{number}" for number in range(1, earlier))]
-    said = why_not_the_whole_site(SITE, found, urls, has_same_scope)
-    assert said.startswith(why) if why else not said
 
 
 @pytest.mark.parametrize(
@@ -256,7 +273,8 @@ def test_a_kill_during_the_swap_leaves_one_whole_copy(tmp_path, monkeypatch, ren
                 write(store, b"new")
         SiteFolder(store).clean_up()
         assert files_of(tmp_path / "site") == {"index.html": left}
-        assert write(store, b"newer") == []  # neither copy is taken for the user's work
+        assert write(store, b"newer").edited == []  # neither copy is taken for the user's work
+        assert b"old" in files_of(tmp_path / "replaced").values()
 
 
 def test_a_copy_without_a_store_is_adopted(web, snarf):
@@ -265,11 +283,7 @@ def test_a_copy_without_a_store_is_adopted(web, snarf):
     folder = snarf(url=f"{SITE}d/").folder
     before = files_of(folder / "site")
     (folder / "mirror.sqlite").unlink()
-    # The releases without a store led a form to the copy of its target.
-    with_form = folder / "site" / "d" / "sub" / "é.html"
-    with_form.write_bytes(with_form.read_bytes().replace(f"{SITE}d/".encode(), b"../index.html"))
     pages |= {path: BUSY for path in pages if path != "/d/"}
     run = snarf(url=f"{SITE}d/")
     assert (run.status, files_of(folder / "site")) == (1, before)
-    (saved,) = (folder / "edited").iterdir()
-    assert list(files_of(saved)) == ["d/sub/é.html"]
+    assert not (folder / "edited").exists()

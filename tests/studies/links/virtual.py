@@ -15,7 +15,9 @@ from webstudy.services import FailedLeg, ServiceFailure
 from webstudy.studies.links.checking import visiting
 from webstudy.studies.links.checking.crawling import Crawl
 from webstudy.studies.links.checking.frontier import Frontier
+from webstudy.studies.links.checking.masking import EarlierSite
 from webstudy.studies.links.plan import CHECK_ARGUMENTS, read_plan
+from webstudy.studies.links.results.earlier import stored_site
 from webstudy.studies.links.results.reports import write_reports
 from webstudy.studies.links.store import LinkStore
 
@@ -37,6 +39,7 @@ class VirtualSite:
 
     def __init__(self, folder):
         self.folder = folder
+        self._earlier = EarlierSite()
         self.fetches = []
         """The path or URL of each fetch, with its time."""
 
@@ -51,6 +54,8 @@ class VirtualSite:
             LinkStore.open(self.folder, write=True) as store,
             asyncio.Runner(loop_factory=VirtualLoop) as runner,
         ):
+            if store.fact("finished"):
+                self._earlier = stored_site(store)
             store.begin(self._plan, "charliespider")
             runner.run(self._crawl(store))
             outcome = write_reports(store)
@@ -58,12 +63,14 @@ class VirtualSite:
 
     async def _crawl(self, store):
         frontier = Frontier(self._plan, lambda source, link: False, is_mirror=False)
-        crawl = Crawl(self._plan, frontier, self._visit, concurrency=64)
+        crawl = Crawl(self._plan, frontier, self._visit, 64, self._earlier)
+        self._masked = crawl.masked
         try:
             await crawl.visit_start_page()
             async for batch in crawl.run():
                 store.add(batch.resources)
             await crawl.check_for_outage(self._visit)
+            await crawl.check_for_masking(self._visit)
             ending = {"finished": "2020-01-01"}
         except CannotContinue as error:
             ending = {"faults": [str(error)]}
@@ -74,6 +81,8 @@ class VirtualSite:
             store.note(start=crawl.start_url, left_out=left_out, **ending)
 
     async def _visit(self, request):
+        if request.url in self._masked:
+            return visiting.VisitResult(self._masked[request.url])
         return await visiting.visit(request, self._plan, self._fetch)
 
     async def _fetch(self, request, scope):

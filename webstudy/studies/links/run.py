@@ -15,11 +15,13 @@ from webstudy.runs.store import disk_errors, now
 from webstudy.studies.links.checking.cache import LinkCache
 from webstudy.studies.links.checking.extraction import PARSED_TYPES
 from webstudy.studies.links.checking.folder import Folder, media_type_of
+from webstudy.studies.links.checking.masking import EarlierSite
 from webstudy.studies.links.checking.tree import FileTree
 from webstudy.studies.links.plan import read_plan
+from webstudy.studies.links.results.earlier import last_complete_site
 from webstudy.studies.links.results.findings import LinkFindings
 from webstudy.studies.links.results.reports import write_reports
-from webstudy.studies.links.store import LINKS_FORMAT, LinkStore
+from webstudy.studies.links.store import BACKUP, LINKS_FORMAT, LinkStore
 
 _WORKING_FILE = re.compile(r"links\.sqlite(-\w+)?|\.(links|unfinished)\.\w+")
 _REPORTS = ("problems.csv", "pages.csv", "found.csv", "junit.xml")
@@ -34,6 +36,7 @@ class LinkRun(Run):
     is_mirror = False
     site: Folder | None = None
     """The files to check, unless a site on the web is checked."""
+    earlier = EarlierSite()
 
     def prepare(self) -> None:
         self.plan = self.site.plan if self.site else read_plan(self.arguments)
@@ -57,6 +60,8 @@ class LinkRun(Run):
         is_a_rerun = store.fact("arguments") is not None
         if store.fact("finished"):
             store.back_up(_ALL_REPORTS)
+        if self.compares_with_last_run():
+            self.earlier = last_complete_site(self.folder / BACKUP)
         with disk_errors(self.folder):
             for name in _ALL_REPORTS:
                 (self.folder / name).unlink(missing_ok=True)
@@ -64,6 +69,10 @@ class LinkRun(Run):
         if is_a_rerun:
             # Should this run be killed, its reports say so, and point to the earlier check.
             write_reports(store)
+
+    def compares_with_last_run(self) -> bool:
+        """True if pages that have all become one since the last complete run are not believed."""
+        return not self.site
 
     def ignores(self, source: str, link: Link) -> bool:
         """True if a link on the page `source` is to stay unchecked. The linter overrides this."""

@@ -47,6 +47,7 @@ LINKS_FORMAT = StoreFormat(
         PRIMARY KEY (source, position)
     ) WITHOUT ROWID
     """,
+    migrations=("ALTER TABLE resources ADD COLUMN fingerprint TEXT",),
 )
 
 
@@ -137,8 +138,9 @@ class LinkStore(RunStore):
             anchors,
             resource.rendered,
             printable(resource.why_unrendered),
+            resource.fingerprint,
         )
-        self.db.execute("REPLACE INTO resources VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
+        self.db.execute(f"REPLACE INTO resources VALUES ({', '.join('?' * len(row))})", row)
 
     def _put_links(self, resource: Resource) -> None:
         source = self._ids[resource.url]

@@ -11,7 +11,18 @@ from webstudy.runs.errors import CannotContinue
 from webstudy.runs.formatting import counted
 from webstudy.runs.tasks import TaskPool
 from webstudy.studies.links.checking.frontier import FOLLOWED, MAX_REDIRECTS, Frontier, PlannedVisit
-from webstudy.studies.links.checking.verdicts import NO_CONNECTION_KINDS, SITE_DOWN_KINDS
+from webstudy.studies.links.checking.masking import (
+    MASKED,
+    EarlierSite,
+    PageAnswer,
+    masked_pages,
+    redirects_temporarily,
+)
+from webstudy.studies.links.checking.verdicts import (
+    NO_CONNECTION_KINDS,
+    OUTAGE_KINDS,
+    SITE_DOWN_KINDS,
+)
 from webstudy.studies.links.checking.visiting import RETRY, ReadLevel, VisitRequest, VisitResult
 from webstudy.studies.links.plan import Plan
 
@@ -19,6 +30,7 @@ from webstudy.studies.links.plan import Plan
 _BATCH_SIZE = 32
 _IDLE_SECONDS = 0.05
 _FAILURES_IN_AN_OUTAGE = 10
+_PROBES = 4
 
 Visitor = Callable[[VisitRequest], Awaitable[VisitResult]]
 _Visits = TaskPool[PlannedVisit, VisitResult]
@@ -31,10 +43,20 @@ class Crawl:
     a folder, and then `run`. The `visitor` does the fetching.
     """
 
-    def __init__(self, plan: Plan, frontier: Frontier, visitor: Visitor, concurrency: int) -> None:
+    def __init__(
+        self,
+        plan: Plan,
+        frontier: Frontier,
+        visitor: Visitor,
+        concurrency: int,
+        earlier: EarlierSite,
+    ) -> None:
         self.start_url = plan.url
         """The start page. After `visit_start_page`, it is where that page's redirects end."""
         self.is_finished = False
+        self.masked: dict[str, Resource] = {}
+        """The pages that are not believed. The visitor must give this result for each."""
+        self._earlier = earlier
         self._frontier = frontier
         self._plan = plan
         self._visitor = visitor
@@ -52,9 +74,10 @@ class Crawl:
             url = result.resource.location.partition("#")[0]
             if not url:
                 break
-            if not self._plan.external and not _is_same_site(url, self._plan.url):
+            if not self._plan.external and not is_same_site(url, self._plan.url):
                 raise CannotContinue(f"the start page redirects to another host: give url={url}")
             self._frontier.results.append(result.resource)
+            self._frontier.answers[planned.url] = PageAnswer.of(result.resource)
             login = planned.login_for(url, result.resource.location_login)
             planned = self._frontier.plan_start(url, result.was_private, login)
         page = result.resource
@@ -99,6 +122,65 @@ class Crawl:
                 f"{origin} stopped answering during the run, and {counted(len(kinds), 'URL')} of "
                 "it could not be fetched: run it again"
             )
+
+    async def check_for_masking(self, uncached_visitor: Visitor) -> None:
+        """Raises `CannotContinue` if the site as a whole shows a login or a notice.
+
+        Such a start page links to little, so it asks for a few pages that were not reached.
+        """
+        earlier = self._earlier
+        answers = self._frontier.answers
+        if earlier.url != self._plan.url:
+            return
+        pages = sorted(filter(self._frontier.is_in_scope, earlier.pages))
+        unreached = [url for url in pages if url not in answers]
+        is_masked = earlier.start in masked_pages(earlier, answers)
+        if unreached and 2 * len(unreached) >= len(pages) and not is_masked:
+            if redirects_temporarily(earlier.start, answers):
+                raise CannotContinue(
+                    f"the start page now redirects to {self.start_url}, which does not lead to "
+                    f"{len(unreached):,} of the last run's {len(pages):,} pages. "
+                    "If that is no login or outage, give that address as url="
+                )
+            different = {earlier.pages[url]: url for url in unreached}
+            probed = list(different.values())[:_PROBES]
+            with_probes = await self._probe(probed, uncached_visitor)
+            is_masked = not masked_pages(earlier, with_probes).isdisjoint(probed)
+        # A mirror has kept the earlier file of each masked page, but a check has not read them.
+        is_mostly_unread = not self._frontier.is_mirror and 2 * len(self.masked) > len(
+            earlier.pages
+        )
+        if is_masked or is_mostly_unread:
+            raise CannotContinue(
+                "pages that differed at the last run are now one and the same page, like a login "
+                "or a maintenance notice. If the site has really changed so, give another out="
+            )
+
+    async def _probe(self, urls: list[str], visitor: Visitor) -> dict[str, PageAnswer]:
+        """Returns the crawl's answers, with those of these URLs and of their redirects."""
+        answers = dict(self._frontier.answers)
+        for url in urls:
+            for _ in range(MAX_REDIRECTS):
+                if not url or url in answers or not self._frontier.is_in_scope(url):
+                    break
+                resource = (await visitor(VisitRequest(url, ReadLevel.ANCHORS))).resource
+                if resource.kind in OUTAGE_KINDS:  # one error in place of every page masks them too
+                    resource.fingerprint = resource.kind
+                answers[url] = PageAnswer.of(resource)
+                url = answers[url].location
+        return answers
+
+    def _plan_masked_pages(self) -> None:
+        """Has each page that has turned out to be masked visited again, to replace its result."""
+        masked = masked_pages(self._earlier, self._frontier.answers)
+        if self._earlier.start in masked:  # then nothing is believed: see `check_for_masking`
+            return
+        why = "it has become the same as other pages, like a login or a notice"
+        for url in sorted(masked - self.masked.keys()):
+            status = self._frontier.answers[url].status
+            earlier = self._earlier.pages[url]  # so that the next run does not believe it either
+            self.masked[url] = Resource(url, status, MASKED, why, fingerprint=earlier)
+            self._frontier.plan_again(url)
 
     async def _is_site_down(self, failure_kinds: list[str], visitor: Visitor) -> bool:
         if any(kind in NO_CONNECTION_KINDS for kind in failure_kinds):
@@ -147,10 +229,11 @@ class Crawl:
             waited = asyncio.get_running_loop().time() - self._last_transient_failure
             await asyncio.sleep(max(0, RETRY.pause(failures=1) - waited))
         else:
-            self.is_finished = True
+            self._plan_masked_pages()
+            self.is_finished = not self._frontier.site_queue
 
 
-def _is_same_site(url: str, other: str) -> bool:
+def is_same_site(url: str, other: str) -> bool:
     return host_of(url).removeprefix("www.") == host_of(other).removeprefix("www.")
 
 

@@ -9,6 +9,7 @@ from urllib.parse import unquote
 from webstudy.items import Link, Resource
 from webstudy.pages.urls import host_of, origin_of, web_url
 from webstudy.services.scope import SITEMAPS
+from webstudy.studies.links.checking.masking import MASKED, PageAnswer
 from webstudy.studies.links.checking.referrers import referrer
 from webstudy.studies.links.checking.verdicts import OUTAGE_KINDS, SITE_DOWN_KINDS, needs_anchor
 from webstudy.studies.links.checking.visiting import RETRY, ReadLevel, VisitRequest, VisitResult
@@ -145,9 +146,11 @@ class Frontier:
         """The site's pages that were read without a problem, in that order."""
         self.unread_sitemaps: dict[str, str] = {}
         """The sitemaps that gave no URL, each with the reason."""
+        self.answers: dict[str, PageAnswer] = {}
+        """What each visited URL has last answered."""
         self._plan = plan
         self._ignores = ignores
-        self._is_mirror = is_mirror
+        self.is_mirror = is_mirror
         self._scope = CrawlScope(plan, plan.url)
         self._planned: dict[str, PlannedVisit] = {}
         self._redirects: dict[str, _SeenRedirect] = {}
@@ -159,7 +162,7 @@ class Frontier:
 
     def plan_start(self, url: str, from_private: bool = False, login: bytes = b"") -> PlannedVisit:
         """Plans the visit to the start page, or to where that redirects. It is not queued."""
-        level = ReadLevel.COPY if self._is_mirror else ReadLevel.LINKS
+        level = ReadLevel.COPY if self.is_mirror else ReadLevel.LINKS
         planned = PlannedVisit(url, level, from_private=from_private, login=login)
         self._planned[url] = planned
         return planned
@@ -167,7 +170,7 @@ class Frontier:
     def record_start(self, planned: PlannedVisit, result: VisitResult) -> None:
         """Records the page at which the start's redirects end, and plans its links and sitemaps."""
         self._scope = CrawlScope(self._plan, planned.url)
-        if self._plan.recursive and not self._is_mirror and result.response:
+        if self._plan.recursive and not self.is_mirror and result.response:
             in_robots_txt = result.response.meta.get(SITEMAPS, ())
             self._plan_sitemaps(planned.url, in_robots_txt, result.was_private)
         self.record(planned, result)
@@ -191,6 +194,14 @@ class Frontier:
         """Gives the login with which a URL was visited, if its link or redirect had one."""
         return self._planned[url].login
 
+    def is_in_scope(self, url: str) -> bool:
+        """True if this crawl would follow a link to the URL."""
+        return self._plan.recursive and self._scope.contains(url) and self._plan.admits(url)
+
+    def plan_again(self, url: str) -> None:
+        """Queues another visit to a URL that has been visited."""
+        self.site_queue.append(self._planned[url])
+
     def is_current(self, planned: PlannedVisit) -> bool:
         """True unless the visit has been replaced by one that reads more of the same URL."""
         return self._planned[planned.key] is planned
@@ -210,6 +221,9 @@ class Frontier:
             is_working_page = resource.anchors is not None and not resource.kind
             if is_working_page and self._scope.contains(planned.url):
                 self.working_pages.append(planned.url)
+        # A page that is read as a sitemap has no fingerprint, and MASKED is only our verdict.
+        if planned.level is not ReadLevel.SITEMAP and resource.kind != MASKED:
+            self.answers[planned.url] = PageAnswer.of(resource)
         self.failures.pop(planned.url, None)
         if not resource.location:  # it may have redirected to itself with a login
             self._redirects.pop(planned.key, None)
@@ -300,7 +314,7 @@ class Frontier:
 
     def _mark_as_asset(self, known: PlannedVisit) -> None:
         """Lets a mirror follow the redirects of an asset that was first found as a mere link."""
-        if self._is_mirror and not known.is_needed:
+        if self.is_mirror and not known.is_needed:
             known.is_needed = True
             if known.key in self._redirects:
                 self._follow_redirect(known)
@@ -310,13 +324,13 @@ class Frontier:
         plan = self._plan
         url = link.target
         # A copied page keeps its assets, whatever `include` says.
-        is_copied_asset = self._is_mirror and link.is_needed
+        is_copied_asset = self.is_mirror and link.is_needed
         is_wanted = not plan.excludes(url) if is_copied_asset else plan.admits(url)
         if not is_wanted or not (plan.external or self._scope.is_own_host(url)):
             self._leave_out(url, _EXTERNAL if is_wanted else _FILTERED)
             return None
         is_in_scope = self._scope.contains(url) and not plan.root
-        if self._is_mirror:
+        if self.is_mirror:
             if link.is_needed or (is_in_scope and plan.recursive):
                 return ReadLevel.COPY
             self._leave_out(url, _NOT_COPIED)
@@ -340,7 +354,7 @@ class Frontier:
         self.left_out.pop(planned.url, None)
         limit = ""
         if planned.level in FOLLOWED:
-            extra_depth = _EXTRA_DEPTH_FOR_ASSETS if self._is_mirror and planned.is_needed else 0
+            extra_depth = _EXTRA_DEPTH_FOR_ASSETS if self.is_mirror and planned.is_needed else 0
             limit = self._scope.count_page(planned.url, planned.depth - extra_depth)
         if planned.redirects > MAX_REDIRECTS:
             self.results.append(Resource(planned.url, None, "redirect_loop", "too many redirects"))
@@ -359,7 +373,7 @@ class Frontier:
         if planned.login and not known.login:
             return not known.is_past_a_limit and known.level.value <= planned.level.value
         if known.is_past_a_limit:
-            return self._is_mirror and planned.is_needed and not known.is_needed
+            return self.is_mirror and planned.is_needed and not known.is_needed
         return known.level not in FOLLOWED and known.level.value < planned.level.value
 
     def _redirect_loops(self) -> list[PlannedVisit]:

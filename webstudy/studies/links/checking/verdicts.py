@@ -18,7 +18,7 @@ SEVERITIES = (BROKEN, UNVERIFIED, WARNING)
 _KINDS = {
     BROKEN: "missing fragment dns refused invalid redirect_loop bad_redirect",
     UNVERIFIED: "timeout rate_limited server_error blocked robots http_error reset tls network "
-    "dns_error private limit unreadable outage unchecked",
+    "dns_error private limit unreadable outage unchecked masked",
     WARNING: "redirect soft_404 content_base local_file",
 }
 SEVERITY = {kind: severity for severity, kinds in _KINDS.items() for kind in kinds.split()}

@@ -23,7 +23,7 @@ from webstudy.pages.scripts import RENDERED_TYPE, Rendering
 from webstudy.pages.urls import host_of, without_login
 from webstudy.services import ServiceFailure
 from webstudy.services.scope import ANSWERED_PRIVATELY, Scope
-from webstudy.studies.links.checking import extraction, referrers, verdicts
+from webstudy.studies.links.checking import extraction, masking, referrers, verdicts
 from webstudy.studies.links.plan import Plan
 
 RETRY = Backoff(attempts=2, first_pause=0.5)
@@ -202,6 +202,8 @@ def _read_page_or_sheet(resource: Resource, response: Response) -> None:
         )
     if document:
         extraction.mark_soft_error(resource, document, is_challenge(response, document))
+        if not resource.kind:
+            resource.fingerprint = masking.fingerprint(document)
 
 
 def _add_rendering(resource: Resource, rendering: Rendering, source_encoding: str | None) -> None:

@@ -41,11 +41,12 @@ def listed_files(folder: Path) -> list[dict[str, str]]:
     return rows
 
 
-def last_arguments(folder: Path) -> dict[str, str]:
-    """Returns the arguments of the folder's last run, or none if its store cannot be read."""
+def copied_url(folder: Path) -> str | None:
+    """Returns the address from which the folder's last run started, if its store can be read."""
     with suppress(BadInput), LinkStore.open(folder, write=False) as links:
-        return dict(links.fact("arguments") or {})
-    return {}
+        url: str | None = links.fact("url")
+        return url
+    return None
 
 
 def adopt(store: MirrorStore, site: SiteFolder) -> None:

@@ -116,12 +116,10 @@ class Downloads:
         earlier = self._stored_file(url)
         return why_not_a_new_version(earlier, resource, result.response.body) if earlier else ""
 
-    def forget_new_responses(self) -> None:
-        """Deletes what this run has downloaded, so that no later run takes it for a good file."""
-        self._store.forget(self.responses.keys() - self.unchanged - self.kept.keys())
-
     def keep_earlier(self, failure: Resource) -> Response | None:
         """Keeps the stored response for a URL that has failed, and returns it if there is one."""
+        self._store.restore([failure.url])
+        self.resumed.discard(failure.url)
         earlier = self._store.response(failure.url)
         if earlier is None:
             return None

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from webstudy.pages.headers import HTML_TYPES
 from webstudy.studies.links.mirror.adoption import listed_files
-from webstudy.studies.links.mirror.site_folder import SITE
+from webstudy.studies.links.mirror.site_folder import REPLACED, SITE
 
 
 class CopyOverview(NamedTuple):
@@ -18,6 +18,8 @@ class CopyOverview(NamedTuple):
     size: int
     kept: int
     blocked: int
+    set_aside: list[str]
+    """The folders in which reruns have kept what they replaced, the newest first."""
 
 
 def overview_of_copy(folder: Path) -> CopyOverview | None:
@@ -33,4 +35,8 @@ def overview_of_copy(folder: Path) -> CopyOverview | None:
         size=sum(int(row["bytes"]) for row in rows if row["bytes"].isdecimal()),
         kept=sum(bool(row.get("kept_because")) for row in rows),
         blocked=sum(bool(row.get("blocked_on_disk")) for row in rows),
+        set_aside=[
+            path.relative_to(folder).as_posix()
+            for path in sorted(folder.glob(f"{REPLACED}/*/"), reverse=True)
+        ],
     )

@@ -214,7 +214,7 @@ class _PageRewriter(_FileRewriter):
         for found in url_attributes(document):
             if found.element.tag != "form" or found.attribute != "action":
                 self._rewrite_attribute(page, found, base)
-        self._send_forms_to_the_original(page, base)
+        self._rewrite_forms(page, base)
         for element in document.select("base[href]"):
             page.remove(element, "href")
         # A policy names the hosts and the hashes of the original, so it would block the copy.
@@ -304,21 +304,63 @@ class _PageRewriter(_FileRewriter):
         page.insert_before(use, definitions)
         return f"#{prefix}{icon}"
 
-    def _send_forms_to_the_original(self, page: HtmlEditor, base: str) -> None:
-        """Makes every form's target absolute, as no file on disk can answer a form."""
-        for selector, attribute in (
-            ("form:not([method=dialog i])", "action"),
-            ("button[formaction], input[formaction]", "formaction"),
-        ):
-            for element in page.document.select(selector):
-                written = element.attr(attribute) or ""
-                sent = encode_query(written, self._encoding)
-                # In a copy that is being adopted, an action may lead to a file of the copy.
-                found = self._site.destination(self._file.url, base, sent)
-                action = sent if found.file else found.written
-                target = absolute_url(action, base) if written else self._file.url
-                if target and target != absolute_url(sent) and not _PLACEHOLDER.search(written):
-                    page.set(element, attribute, target)
+    def _rewrite_forms(self, page: HtmlEditor, base: str) -> None:
+        document = page.document
+        for element in document.select("form"):
+            self._rewrite_action(page, element, "action", element.attr("action"), base)
+        for button in document.select(":is(button, input):is([formaction], [formmethod])"):
+            form = _form_of(button, document)
+            inherited = form.attr("action") if form is not None else None
+            has_own = button.attr("formaction") is not None
+            if has_own or _method_of(button, form) != _method_of(form):
+                written = button.attr("formaction") if has_own else inherited
+                self._rewrite_action(page, button, "formaction", written, base, form)
+
+    def _rewrite_action(
+        self,
+        page: HtmlEditor,
+        element: Element,
+        attribute: str,
+        written: str | None,
+        base: str,
+        form: Element | None = None,
+    ) -> None:
+        """Leads a GET to the copy of its target, whose scripts may answer it, as in a manual.
+
+        Any other form goes to the original, as no file on disk can answer it.
+        """
+        method = _method_of(element, form)
+        if method == "dialog" or _PLACEHOLDER.search(written or ""):
+            return
+        own = self._file.url
+        sent = encode_query(written or "", self._encoding)
+        found = self._site.destination(own, base if sent else own, sent)
+        if found.file and method == "get":
+            target: str | None = found.written
+        else:
+            # In a copy that is being adopted, `found` has the original of a file of the copy.
+            target = absolute_url(sent if found.file else found.written, base) if sent else own
+        is_inherited = element.attr(attribute) is None and form is not None
+        if target is not None and (is_inherited or target not in (sent, absolute_url(sent))):
+            page.set(element, attribute, target)
+
+
+def _form_of(button: Element, document: Document) -> Element | None:
+    name = button.attr("form")
+    if name is None:
+        return button.closest("form")
+    return next((form for form in document.select("form") if form.attr("id") == name), None)
+
+
+def _method_of(*button_and_form: Element | None) -> str:
+    """Returns `get`, `post` or `dialog`, as the first of the elements that names one has it."""
+    named = (
+        x.attr("method" if x.tag == "form" else "formmethod")
+        for x in button_and_form
+        if x is not None
+    )
+    method = next((name.lower() for name in named if name is not None), "get")
+    return method if method in ("post", "dialog") else "get"
 
 
 def _has_bom(body: bytes) -> bool:

@@ -1,12 +1,13 @@
 """One run of the mirror, which is built on the link checker."""
 
 import logging
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import asdict, astuple, fields
 from html import escape
 from urllib.parse import quote
 
 from webstudy.items import FileRow
+from webstudy.pages.urls import web_url
 from webstudy.runs.errors import BadInput
 from webstudy.runs.folders import RunFiles
 from webstudy.runs.formatting import counted, printable
@@ -14,22 +15,20 @@ from webstudy.runs.run import Record
 from webstudy.runs.status import ExitStatus
 from webstudy.runs.store import disk_errors
 from webstudy.runs.writers import write_csv
+from webstudy.studies.links.checking.crawling import is_same_site
 from webstudy.studies.links.checking.frontier import MAX_REDIRECTS
 from webstudy.studies.links.mirror import adoption
 from webstudy.studies.links.mirror.downloads import Downloads
 from webstudy.studies.links.mirror.layout import MirrorLayout
 from webstudy.studies.links.mirror.rewriting import rewrite
 from webstudy.studies.links.mirror.site_folder import SITE, SiteFolder
-from webstudy.studies.links.mirror.store import MIRROR_FORMAT, MirrorStore, StoredResponse
-from webstudy.studies.links.plan import CRAWL_ARGUMENTS
+from webstudy.studies.links.mirror.store import MIRROR_FORMAT, MirrorStore
 from webstudy.studies.links.run import LinkRun
 from webstudy.studies.links.store import LINKS_FORMAT
 
 logger = logging.getLogger(__name__)
 
 _MAX_NAMED = 5
-_TEMPORARY_REDIRECTS = (302, 303, 307)
-_MIN_SUSPECT_LOSS = 10  # one ordinary edit may remove half the files of a tiny site
 
 
 class MirrorRun(LinkRun):
@@ -53,6 +52,7 @@ class MirrorRun(LinkRun):
             for draft in folder.glob(".files.csv.*"):  # of a run that was killed
                 draft.unlink()
         self.resources.callback(self._site.clean_up)
+        self._refuse_another_site()
         super().open_folder()
         self.downloads = Downloads(self._mirror_store, self.plan, has_copy=self._site.path.exists())
         self._copied: list[FileRow] = []
@@ -67,11 +67,12 @@ class MirrorRun(LinkRun):
             return ExitStatus.FINDINGS
         return status
 
+    def compares_with_last_run(self) -> bool:
+        return self._site.path.exists()  # so a user who moves it away gets the site as it is
+
     def save(self) -> None:
         """Writes the copy, unless the run is incomplete and there is an earlier one to keep."""
         has_copy = self._site.path.exists()
-        if self.is_finished and has_copy:
-            self._check_for_shrinkage()
         is_complete = self.is_finished and not self.faults
         if has_copy and not is_complete:
             files = counted(sum(1 for _ in self._site.names()), "file")
@@ -103,22 +104,28 @@ class MirrorRun(LinkRun):
             return
         self._site.roll_back_swap()
         adoption.adopt(self._mirror_store, self._site)
-        self._mark_site_as_ours(adoption.last_arguments(self.folder))
+        self._mark_site_as_ours(adoption.copied_url(self.folder))
 
-    def _mark_site_as_ours(self, arguments: Mapping[str, str]) -> None:
-        """Records that websnarf has made `site/`, and with which arguments."""
+    def _mark_site_as_ours(self, url: str | None) -> None:
+        """Records that websnarf has made `site/`, and from which address if that is known."""
         with self._mirror_store.transaction():
-            self._mirror_store.note(has_site=True, choice=_scope_arguments(arguments))
+            self._mirror_store.note(has_site=True, choice={"url": url} if url else {})
 
-    def _check_for_shrinkage(self) -> None:
-        """Reports a fault if the site seems to show only a login or a maintenance page."""
-        earlier = {row["url"] for row in adoption.listed_files(self.folder)}
-        has_same_scope = self._mirror_store.fact("choice") == _scope_arguments(self.plan.arguments)
-        responses = self.downloads.responses
-        why = why_not_the_whole_site(self.plan.url, responses, earlier, has_same_scope)
-        if why:
-            self.report_fault(why)
-            self.downloads.forget_new_responses()
+    def _refuse_another_site(self) -> None:
+        """The copy is of the host that was given for it, and of those that this redirected to."""
+        copied = (self._mirror_store.fact("choice") or {}).get("url")
+        if not copied or not self._site.path.exists():
+            return
+        url = copied
+        for _ in range(MAX_REDIRECTS):
+            if is_same_site(url, self.plan.url):
+                return
+            stored = self._mirror_store.response(url)
+            url = (stored and web_url(stored.location)) or url
+        raise BadInput(
+            f"{self.folder} holds a copy of {copied}: give another out= for {self.plan.url}. "
+            f"If the site has moved there, move {self._site.path} away first"
+        )
 
     def _write_copy(self, start_url: str) -> None:
         layout = MirrorLayout(self._mirror_store, self.downloads.responses, start_url)
@@ -126,17 +133,16 @@ class MirrorRun(LinkRun):
         rows = [self._write_file(layout, url) for url in sorted(layout.names)]
         if not self._site.has("index.html"):
             self._site.add("index.html", _redirect_page(layout.names[start_url]))
-        self._mark_site_as_ours(self.plan.arguments)
-        users_files = self._site.swap()
+        self._mark_site_as_ours(self.plan.url)
+        edited, replaced = self._site.swap()
         columns = [field.name for field in fields(FileRow)]
         write_csv(self.folder / "files.csv", columns, map(astuple, rows))
         self._copied = rows
         self._describe_copy()
         gone = [row["url"] for row in earlier if not layout.has(row["url"])]
         self._add_notice(gone, "of the earlier copy left out, as gone, moved or no longer reached")
-        self._add_notice(
-            list(map(str, users_files)), "that you had changed or added in site/ moved"
-        )
+        self._add_notice(list(map(str, edited)), "that you had changed or added in site/ moved")
+        self._add_notice(list(map(str, replaced)), "replaced or left out, and set aside")
 
     def _write_file(self, layout: MirrorLayout, url: str) -> FileRow:
         """Adds a URL's file to the new copy, and returns its row of files.csv."""
@@ -185,54 +191,6 @@ class MirrorRun(LinkRun):
             more = f", and {len(files) - _MAX_NAMED:,} more" if len(files) > _MAX_NAMED else ""
             named = printable(", ".join(files[:_MAX_NAMED]))
             self.notices.append(f"{counted(len(files), noun)} {what}: {named}{more}")
-
-
-def why_not_the_whole_site(
-    url: str,
-    responses: Mapping[str, StoredResponse],
-    earlier: Collection[str],
-    has_same_scope: bool,
-) -> str:
-    """Returns why a much smaller result looks like an outage or a login page, or "".
-
-    The run started at `url`, and `earlier` has the URLs of the files in the existing copy.
-    `has_same_scope` is false if the user may have asked for a smaller copy.
-    """
-    files = sum(1 for response in responses.values() if not response.location)
-    if 2 * files >= len(earlier):
-        return ""
-    sizes = f"{counted(files, 'file')} where the copy has {len(earlier):,}"
-    target = _new_temporary_redirect(url, responses, earlier)
-    if target:
-        return (
-            f"the start page now redirects to {target}, which leads to {sizes}. "
-            "If that is no login or outage, give that address as url="
-        )
-    if has_same_scope and len(earlier) - files >= _MIN_SUSPECT_LOSS:
-        return (
-            f"the site now has {sizes}. "
-            "If that is no login or outage, move site/ away and run it again"
-        )
-    return ""
-
-
-def _new_temporary_redirect(
-    url: str, responses: Mapping[str, StoredResponse], earlier: Collection[str]
-) -> str:
-    """Returns where the copy's start page now redirects to temporarily, or "" if it does not."""
-    for _step in range(MAX_REDIRECTS):
-        response = responses[url]
-        target = response.location.partition("#")[0]
-        if url in earlier or not target:
-            return target if response.status in _TEMPORARY_REDIRECTS else ""
-        url = target
-    return ""
-
-
-def _scope_arguments(arguments: Mapping[str, str]) -> dict[str, str]:
-    """Returns the arguments that choose which files are copied: all but the login."""
-    names = (name for name in CRAWL_ARGUMENTS if name not in ("header", "cookie"))
-    return {name: arguments[name] for name in names if name in arguments}
 
 
 def _redirect_page(name: str) -> bytes:

@@ -5,18 +5,29 @@ import os
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from webstudy.runs.folders import new_folder
 from webstudy.studies.links.mirror.store import MirrorStore
 
 SITE = "site"
 EDITED = "edited"
+REPLACED = "replaced"
 WORK = ".unfinished"
 
 
 def digest(body: bytes) -> str:
     """Returns the hash by which a file that we wrote is told from one that the user edited."""
     return hashlib.sha256(body).hexdigest()
+
+
+class SetAside(NamedTuple):
+    """Where the files are now that a new copy has taken the place of."""
+
+    edited: list[Path]
+    """Those that the user had changed or added."""
+    replaced: list[Path]
+    """Those of the earlier copy."""
 
 
 class SiteFolder:
@@ -50,13 +61,16 @@ class SiteFolder:
         """True if the new copy has this file."""
         return (self._draft / name).exists()
 
-    def swap(self) -> list[Path]:
-        """Puts the new copy in place, and lists where the user's own files have been saved."""
+    def swap(self) -> SetAside:
+        """Puts the new copy in place, after saving every file that it would change or remove."""
         # Whichever of the two copies a kill leaves in place, the store knows its files as ours.
         ours = self._store.written() | self._written
         self._store.set_written(ours)
-        edited = [name for name in self.names() if not self._is_among(name, ours)]
-        saved = self._back_up(edited)
+        present = {(name, self._digest_of(name)) for name in self.names()}
+        saved = SetAside(
+            edited=self._back_up(present - ours, EDITED),
+            replaced=self._back_up((present & ours) - self._written, REPLACED),
+        )
         if self.path.exists():
             self.path.rename(self._earlier)
         self._draft.rename(self.path)
@@ -70,14 +84,15 @@ class SiteFolder:
             for name in (*files, *links):
                 yield Path(parent, name).relative_to(self.path).as_posix()
 
-    def _is_among(self, name: str, files: set[tuple[str, str]]) -> bool:
+    def _digest_of(self, name: str) -> str:
         path = self.path / name
-        return path.is_file() and (name, digest(path.read_bytes())) in files
+        return digest(path.read_bytes()) if path.is_file() else ""
 
-    def _back_up(self, names: list[str]) -> list[Path]:
-        if not names:
+    def _back_up(self, files: set[tuple[str, str]], subfolder: str) -> list[Path]:
+        if not files:
             return []
-        folder = new_folder(self._store.folder / EDITED)
+        names = sorted(name for name, _ in files)
+        folder = new_folder(self._store.folder / subfolder)
         for name in names:
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy2(self.path / name, folder / name, follow_symlinks=False)

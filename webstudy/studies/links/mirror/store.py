@@ -30,6 +30,8 @@ MIRROR_FORMAT = StoreFormat(
     """,
 )
 
+_SUPERSEDED = "superseded "
+"""Before a URL, it is the key of the response that a run has replaced, until a run completes."""
 _PART_BYTES = 16 * 1024 * 1024  # SQLite limits the size of a value
 
 
@@ -76,18 +78,33 @@ class MirrorStore(RunStore):
         return b"".join(part for (part,) in parts)
 
     def put(self, response: StoredResponse, body: bytes) -> None:
-        """Stores a response and its body in one transaction, in place of any earlier one."""
+        """Stores a response and its body in one transaction. An earlier one can be restored."""
         url = response.url
         starts = range(0, len(body), _PART_BYTES)
         with self.transaction():
+            is_changed = body != self.body(url)
+            if is_changed and self.response(_SUPERSEDED + url) is None:
+                self._rename(url, _SUPERSEDED + url)
             self.db.execute(
                 "REPLACE INTO originals VALUES (?, ?, ?, ?, ?, ?, ?)",
                 [url, response.status, json.dumps(response.headers), *response[3:]],
             )
-            if body != self.body(url):
+            if is_changed:
                 self.db.execute("DELETE FROM bodies WHERE url = ?", [url])
                 parts = ((url, start, body[start : start + _PART_BYTES]) for start in starts)
                 self.db.executemany("INSERT INTO bodies VALUES (?, ?, ?)", parts)
+
+    def restore(self, urls: Iterable[str]) -> None:
+        """Gives each URL back the response that it had after the last complete run."""
+        with self.transaction():
+            for url in urls:
+                if self.response(_SUPERSEDED + url):
+                    self._rename(_SUPERSEDED + url, url)
+
+    def _rename(self, url: str, key: str) -> None:
+        for table in ("originals", "bodies"):
+            self.db.execute(f"DELETE FROM {table} WHERE url = ?", [key])
+            self.db.execute(f"UPDATE {table} SET url = ? WHERE url = ?", [key, url])
 
     def forget(self, urls: Collection[str]) -> None:
         with self.transaction():

@@ -9,7 +9,9 @@ from webstudy.items import ProblemRow
 from webstudy.runs.comparison import Changes, ChangesPart, Figures, Listing
 from webstudy.runs.errors import BadInput
 from webstudy.runs.formatting import number
+from webstudy.studies.links.checking.masking import masked_pages
 from webstudy.studies.links.checking.verdicts import BROKEN, UNVERIFIED
+from webstudy.studies.links.results.earlier import stored_answers, stored_site
 from webstudy.studies.links.results.findings import LinkFindings
 from webstudy.studies.links.store import LinkStore
 
@@ -59,6 +61,8 @@ class _StoredCheck:
             self.scope = {key: arguments.get(key) for key in _SCOPE_ARGUMENTS}
             site = arguments.get("root") or store.fact("url")
             self.name = f"{site}, checked on {store.fact('started')[:10]}"
+            self.site = stored_site(store)
+            self.answers = stored_answers(store)
             findings = LinkFindings(store)
             urls = {x: self._relative(findings.display_url(x)) for x in findings.results}
             self.visited = set(urls.values())
@@ -121,9 +125,13 @@ def _changes(old: _StoredCheck, new: _StoredCheck) -> Iterator[LinkChange]:
     has_other_scope = (old.start, old.scope) != (new.start, new.scope)
     # A page that could not be read may still have the link, and so may those behind it.
     has_unread_pages = not new.unverified.isdisjoint(old.read_pages)
+    # A login or a notice leads nowhere, and a check with no earlier one in its folder believes it.
+    masked = masked_pages(old.site, new.answers) if new.start else set()
+    leads_nowhere = bool(new.start) and len(new.site.pages) == 1 < len(old.site.pages)
+    has_unread_pages |= bool(masked) or leads_nowhere
     for target, source in old.broken.keys() - new.broken.keys():
         url = target.partition("#")[0]
-        is_unread = has_unread_pages and source not in new.read_pages
+        is_unread = (has_unread_pages and source not in new.read_pages) or source in masked
         is_left_out = has_other_scope and url not in new.visited
         is_unverified = target in new.unverified or url in new.unverified
         is_uncertain = not new.is_complete or is_unread or is_left_out or is_unverified
