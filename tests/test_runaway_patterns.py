@@ -17,7 +17,7 @@ from webstudy.studies.census.live.outcomes import home_page_failure, inner_page_
 from webstudy.studies.census.measuring.measures import Measure, MeasureDefinition, take_measures
 from webstudy.studies.census.measuring.selectors import read_selector
 from webstudy.studies.census.pages import Analysis, PageReader
-from webstudy.studies.links.checking.verdicts import classify_response
+from webstudy.studies.links.checking.classifying import classify_response
 from webstudy.studies.links.plan import CHECK_ARGUMENTS, read_plan
 from webstudy.studies.search.engine import Engine
 from webstudy.studies.search.replies import read_reply

@@ -120,13 +120,13 @@ def _compile_what_a_crawl_does():
     """Fills the caches of what depends on no argument or setting."""
     from webstudy.fetching import scrapy_internals
     from webstudy.pages import signs, urls
-    from webstudy.runs import arguments, validation, writers
+    from webstudy.runs import validation, writers
     from webstudy.studies.feeds.editions import formats
     from webstudy.tables.classifier.model import bundled_model
 
     urls.registered_domain("a.test")
     scrapy_internals.check_internals()
-    for kind in arguments._SETTINGS.values():
+    for kind in validation._SETTINGS.values():
         validation._adapter(kind)
     for ensemble in ("_quick_ensemble", "_full_ensemble"):
         getattr(bundled_model(), ensemble)

@@ -15,7 +15,7 @@ from webstudy.pages.challenges import has_challenge_header
 from webstudy.pages.parsing import parse_html
 from webstudy.pages.signs import Evidence, digest, signs_of, use_signs
 from webstudy.runs.errors import BadInput
-from webstudy.studies.links.checking.verdicts import classify_response
+from webstudy.studies.links.checking.classifying import classify_response
 
 
 def placeholder(html):

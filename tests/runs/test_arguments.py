@@ -3,8 +3,9 @@ import re
 import pytest
 from scrapy.settings import Settings
 
-from webstudy.runs.arguments import Argument, Arguments, check_numeric_settings
+from webstudy.runs.arguments import Argument, Arguments
 from webstudy.runs.errors import BadInput
+from webstudy.runs.validation import check_numeric_settings
 
 
 def given(text):

@@ -3,7 +3,6 @@
 import re
 import time
 from collections.abc import Iterable
-from email.utils import mktime_tz, parsedate_tz
 from functools import lru_cache
 from http import HTTPStatus
 from string import punctuation
@@ -96,6 +95,8 @@ def charset_of(content_type: str) -> str | None:
 
 def http_time(header: str) -> float | None:
     """Reads an HTTP date as seconds since the epoch, or gives None if it is not a date."""
+    from email.utils import mktime_tz, parsedate_tz  # slow to import, and files have no headers
+
     try:
         parts = parsedate_tz(header)
         return None if parts is None else mktime_tz(parts)

@@ -8,7 +8,6 @@ from turbohtml import Document, Element
 
 from webstudy.pages.parsing import SHORT_TEXT, texts_in
 
-RENDER_MODES = ("never", "auto", "always")
 RENDERED_TYPE = "text/html; charset=utf-8"
 
 _NEXT_TO_NO_TEXT = 200

@@ -1,47 +1,24 @@
-"""Checks a spider's `-a` arguments and `-s` settings before any request is made."""
+"""Checks a spider's `-a` arguments before any request is made.
+
+pydantic is imported only to read a number, since `webstudy links` must start quickly.
+"""
 
 import difflib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple
-
-from pydantic import Field
-from scrapy.settings import BaseSettings
+from typing import Any, NamedTuple
 
 from webstudy.runs.errors import BadInput
 from webstudy.runs.folders import local_path
 from webstudy.runs.secrets import without_secrets
-from webstudy.runs.validation import parsed
 
+RENDER_MODES = ("never", "auto", "always")
+"""The values of `render=`, which the census and the link checker both take."""
 HIDDEN = "(hidden)"
 """Stands for the value of a secret argument."""
 
-_Count = Annotated[int, Field(ge=1, le=999_999_999)]
-_WholeNumber = Annotated[int, Field(ge=0)]
-_Number = Annotated[float, Field(ge=0, allow_inf_nan=False)]
-_Timeout = Annotated[float, Field(gt=0, allow_inf_nan=False)]
-_SETTINGS = {
-    "CONCURRENT_REQUESTS": _WholeNumber,
-    "DOWNLOAD_DELAY": _Number,
-    "DOWNLOAD_MAXSIZE": _WholeNumber,
-    "DOWNLOAD_TIMEOUT": _Timeout,
-    "WEBSTUDY_ARCHIVE_PAUSE": _Number,
-    "WEBSTUDY_ARCHIVE_TRIES": _WholeNumber,
-    "WEBSTUDY_DELIVERY_TIMEOUT": _Timeout,
-    "WEBSTUDY_EDITION_MEGABYTES": _WholeNumber,
-    "WEBSTUDY_JOB_TIMEOUT": _Timeout,
-    "WEBSTUDY_KEEP_DAYS": _Number,
-    "WEBSTUDY_MAX_CRAWL_DELAY": _Number,
-    "WEBSTUDY_MAX_RETRY_AFTER": _Number,
-    "WEBSTUDY_PAGE_MEGABYTES": _WholeNumber,
-    "WEBSTUDY_PAGE_SECONDS": _Number,
-    "WEBSTUDY_PICTURES_TIMEOUT": _Timeout,
-    "WEBSTUDY_PICTURE_MEGABYTES": _WholeNumber,
-    "WEBSTUDY_PROGRESS_INTERVAL": _Number,
-    "WEBSTUDY_REQUESTS_PER_ADDRESS": _WholeNumber,
-    "WEBSTUDY_STORY_PICTURES": _Number,
-    "WEBSTUDY_WORKERS": _WholeNumber,
-}
+_TRUE = ("1", "true", "t", "yes", "y", "on")
+_FALSE = ("0", "false", "f", "no", "n", "off")
 
 
 class Argument(NamedTuple):
@@ -101,6 +78,8 @@ class Arguments:
         """Reads a value of any type that pydantic knows, whatever the case of its letters."""
         if key not in self.given:
             return default
+        from webstudy.runs.validation import parsed
+
         try:
             return parsed(kind, self.get(key).lower())
         except ValueError as error:
@@ -108,15 +87,26 @@ class Arguments:
 
     def count(self, key: str, default: int) -> int:
         """Reads a whole number of 1 or more."""
-        return int(self.value(key, _Count, default))
+        if key not in self.given:
+            return default
+        from webstudy.runs.validation import Count
+
+        return int(self.value(key, Count, default))
 
     def flag(self, key: str, default: bool = False) -> bool:
         """Reads 1 or 0, which may also be written as true or false, or as yes or no."""
-        return bool(self.value(key, bool, default))
+        word = self.get(key, str(default)).lower()
+        if word not in _TRUE + _FALSE:
+            raise self.bad(key, "it must be 1 or 0")
+        return word in _TRUE
 
     def choice(self, key: str, *choices: str) -> str:
         """Reads one of several words, of which the first is the default."""
-        return str(self.value(key, Literal[choices], choices[0]))
+        word = self.get(key, choices[0]).lower()
+        if word not in choices:
+            listed = " or ".join(filter(None, (", ".join(choices[:-1]), choices[-1])))
+            raise self.bad(key, f"it must be {listed}")
+        return word
 
     def exclude(self, key: str, *others: str) -> None:
         """Refuses `key` together with any of the others."""
@@ -129,15 +119,3 @@ class Arguments:
         if close:
             return f"did you mean {close[0]}, as in {close[0]}={self._examples[close[0]]}?"
         return "there are " + ", ".join(f"{key}={value}" for key, value in self._examples.items())
-
-
-def check_numeric_settings(settings: BaseSettings) -> None:
-    """Raises `BadInput` for a number that is malformed or out of range."""
-    for name in sorted(_SETTINGS.keys() & settings.keys()):
-        try:
-            value = parsed(_SETTINGS[name], str(settings[name]))
-        except ValueError as error:
-            example = f"a good value is {name}=10"
-            raise BadInput(f"bad setting {name}={settings[name]}: {error}; {example}") from None
-        if isinstance(value, int):  # Scrapy's getint() would fail on "10.0"
-            settings.set(name, value, settings.getpriority(name) or 0)

@@ -15,8 +15,6 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from webstudy.runs.errors import BadInput
 from webstudy.runs.secrets import without_secrets
 from webstudy.runs.store import disk_errors
@@ -145,6 +143,8 @@ def remove_note(folder: Path) -> None:
 @contextmanager
 def running_in(folder: Path) -> Iterator[None]:
     """Holds a lock that the system releases however the process ends."""
+    from filelock import FileLock  # it is slow to import, and the linter holds no lock
+
     with ExitStack() as stack:
         with suppress(OSError):
             stack.enter_context(FileLock(folder / _LOCK, timeout=_SECONDS_FOR_THE_LOCK))
@@ -155,6 +155,8 @@ def running_in(folder: Path) -> Iterator[None]:
 
 def is_running(folder: Path) -> bool:
     """Says whether some process is inside `running_in` for this folder."""
+    from filelock import FileLock, Timeout
+
     if not (folder / _LOCK).exists():
         return False
     try:

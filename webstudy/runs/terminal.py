@@ -1,6 +1,7 @@
 """Shows a run's progress, its result and its errors on the terminal.
 
-A log file gets all of that too, since on Scrapyd nobody sees a job's terminal.
+A log file gets all of that too, since on Scrapyd nobody sees a job's terminal. rich is imported
+only by what uses it, since `webstudy links` prints plain lines and must start quickly.
 """
 
 import io
@@ -11,10 +12,6 @@ import threading
 import time
 from collections.abc import Iterable, Sequence
 from typing import IO, Any
-
-from rich import box, progress
-from rich.console import Console
-from rich.table import Column, Table
 
 from webstudy.runs.errors import BadInput
 from webstudy.runs.formatting import printable
@@ -43,18 +40,23 @@ def _discard_output(stream: IO[str]) -> None:
     os.close(nowhere)
 
 
-class _Console(Console):
-    def on_broken_pipe(self) -> None:  # rich would end the process
-        self.quiet = True
-        _discard_output(self.file)
+def _replace_unknown_characters() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # not every terminal has every character
 
 
 class Terminal:
     """Prints the result of a run. Control characters in text from the web are replaced."""
 
     def __init__(self, *, stdout_is_taken: bool = False) -> None:
-        if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(errors="replace")  # not every terminal has every character
+        from rich.console import Console
+
+        class _Console(Console):
+            def on_broken_pipe(self) -> None:  # rich would end the process
+                self.quiet = True
+                _discard_output(self.file)
+
+        _replace_unknown_characters()
         self._console = _Console(stderr=stdout_is_taken, **_LITERAL)
         if not self._console.is_terminal:
             self._console.width = _WIDTH_OF_A_LOG
@@ -68,15 +70,12 @@ class Terminal:
         self._console.print(text, soft_wrap=True, end="")
         _copy_to_log_file(text)
 
-    def verbatim(self, text: str) -> None:
-        """Prints a text for programs to read, however long, exactly as it is."""
-        try:
-            print(text, end="", file=self._console.file, flush=True)
-        except BrokenPipeError:
-            self._console.on_broken_pipe()
-
     def table(self, columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
         """Prints a table whose first column is aligned left, and the others right."""
+        from rich import box
+        from rich.console import Console
+        from rich.table import Table
+
         table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
         for index, column in enumerate(columns):
             table.add_column(column, justify="right" if index else "left", overflow="fold")
@@ -86,6 +85,21 @@ class Terminal:
         plain = io.StringIO()
         Console(file=plain, width=_WIDTH_OF_A_LOG, color_system=None, **_LITERAL).print(table)
         _copy_to_log_file(plain.getvalue())
+
+
+def print_verbatim(text: str) -> None:
+    """Prints a text for programs to read, however long, exactly as it is."""
+    _replace_unknown_characters()
+    try:
+        print(text, end="", flush=True)
+    except BrokenPipeError:
+        _discard_output(sys.stdout)
+
+
+def print_note(line: str) -> None:
+    """Prints one line to standard error, which keeps it apart from what programs read."""
+    _print_to_stderr(printable(line))
+    _copy_to_log_file(printable(line))
 
 
 def print_error(line: str) -> None:
@@ -111,6 +125,10 @@ class Progress:
     """Shows a progress bar on a terminal, and elsewhere a plain line every `interval` seconds."""
 
     def __init__(self, unit: str, done: int, total: int, *, interval: float) -> None:
+        from rich import progress
+        from rich.console import Console
+        from rich.table import Column
+
         self._unit = unit
         self._done = done
         self._total = total

@@ -15,7 +15,10 @@ _BACKSLASH_HINT = "; write a path with /, or put the text in 'single quotes'"
 
 def detect_encoding(data: bytes) -> str:
     """Names the encoding of a user's file, as a codec that writes no byte-order mark."""
-    import chardet  # only a run that is given a file pays for this
+    # Nearly every file is UTF-8, and chardet takes longer than all else that the linter does.
+    if b"\0" not in data and data.decode(errors="ignore").encode() == data:
+        return "utf-8"
+    import chardet
 
     # The first letter beyond ASCII may be on the last line of a long list.
     detected = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)

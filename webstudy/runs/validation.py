@@ -2,24 +2,56 @@
 
 from collections.abc import Mapping
 from functools import cache
-from typing import Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    Field,
     StringConstraints,
     TypeAdapter,
     ValidationError,
     model_validator,
 )
 
+from webstudy.runs.errors import BadInput
 from webstudy.runs.formatting import suggestion
+
+if TYPE_CHECKING:
+    from scrapy.settings import BaseSettings
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 """A text that is not blank, without the spaces around it."""
 Texts = Annotated[list[Text], BeforeValidator(lambda x: x if isinstance(x, list) else [x])]
 """A list of texts. One text may be written without the brackets."""
+
+Count = Annotated[int, Field(ge=1, le=999_999_999)]
+_WholeNumber = Annotated[int, Field(ge=0)]
+_Number = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+_Timeout = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+_SETTINGS = {
+    "CONCURRENT_REQUESTS": _WholeNumber,
+    "DOWNLOAD_DELAY": _Number,
+    "DOWNLOAD_MAXSIZE": _WholeNumber,
+    "DOWNLOAD_TIMEOUT": _Timeout,
+    "WEBSTUDY_ARCHIVE_PAUSE": _Number,
+    "WEBSTUDY_ARCHIVE_TRIES": _WholeNumber,
+    "WEBSTUDY_DELIVERY_TIMEOUT": _Timeout,
+    "WEBSTUDY_EDITION_MEGABYTES": _WholeNumber,
+    "WEBSTUDY_JOB_TIMEOUT": _Timeout,
+    "WEBSTUDY_KEEP_DAYS": _Number,
+    "WEBSTUDY_MAX_CRAWL_DELAY": _Number,
+    "WEBSTUDY_MAX_RETRY_AFTER": _Number,
+    "WEBSTUDY_PAGE_MEGABYTES": _WholeNumber,
+    "WEBSTUDY_PAGE_SECONDS": _Number,
+    "WEBSTUDY_PICTURES_TIMEOUT": _Timeout,
+    "WEBSTUDY_PICTURE_MEGABYTES": _WholeNumber,
+    "WEBSTUDY_PROGRESS_INTERVAL": _Number,
+    "WEBSTUDY_REQUESTS_PER_ADDRESS": _WholeNumber,
+    "WEBSTUDY_STORY_PICTURES": _Number,
+    "WEBSTUDY_WORKERS": _WholeNumber,
+}
 
 # Our words for pydantic's kinds of error. Those not listed keep pydantic's own.
 _REASONS = {
@@ -102,6 +134,18 @@ def parsed(kind: Any, text: str) -> Any:
         return _adapter(kind).validate_python(text)
     except ValidationError as errors:
         raise ValueError(_reason(errors.errors()[0])) from None
+
+
+def check_numeric_settings(settings: "BaseSettings") -> None:
+    """Raises `BadInput` for a number that is malformed or out of range."""
+    for name in sorted(_SETTINGS.keys() & settings.keys()):
+        try:
+            value = parsed(_SETTINGS[name], str(settings[name]))
+        except ValueError as error:
+            example = f"a good value is {name}=10"
+            raise BadInput(f"bad setting {name}={settings[name]}: {error}; {example}") from None
+        if isinstance(value, int):  # Scrapy's getint() would fail on "10.0"
+            settings.set(name, value, settings.getpriority(name) or 0)
 
 
 @cache

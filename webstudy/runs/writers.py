@@ -6,14 +6,13 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
-from importlib import resources
 from pathlib import Path
-from typing import TextIO
-
-from jinja2 import Environment, FunctionLoader, StrictUndefined, Template
+from typing import TYPE_CHECKING, TextIO
 
 from webstudy.runs.formatting import counted, escape_formula, number, percentage, roughly
-from webstudy.runs.launching.program import command
+
+if TYPE_CHECKING:  # Jinja is slow to import, and not every run writes HTML
+    from jinja2 import Environment, Template
 
 
 @contextmanager
@@ -56,19 +55,23 @@ def write_json_lines(path: Path, records: Iterable[object]) -> None:
         file.writelines(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
 
 
-def write_html(path: Path, template: Template, **values: object) -> None:
+def write_html(path: Path, template: "Template", **values: object) -> None:
     """Fills a template with the values, and writes it to `path`."""
     with atomic_write(path) as file:
         file.writelines(template.generate(values))
 
 
-def report_template(package: str, name: str) -> Template:
+def report_template(package: str, name: str) -> "Template":
     """Loads a package's template, which may build on the shared base.html and parts.html."""
     return _report_templates(package).get_template(name)
 
 
-def templates_of(*packages: str) -> Environment:
+def templates_of(*packages: str) -> "Environment":
     """Loads from the packages' `templates` folders. Values are escaped, and must be defined."""
+    from importlib import resources
+
+    from jinja2 import Environment, FunctionLoader, StrictUndefined
+
     # Unlike Jinja's own PackageLoader, this works inside a Scrapyd egg too.
     folders = [resources.files(package) / "templates" for package in packages]
 
@@ -86,7 +89,9 @@ def templates_of(*packages: str) -> Environment:
 
 
 @cache
-def _report_templates(package: str) -> Environment:
+def _report_templates(package: str) -> "Environment":
+    from webstudy.runs.launching.program import command
+
     templates = templates_of(package, __package__)
     templates.filters |= {"number": number, "counted": counted}
     templates.filters |= {"percentage": percentage, "roughly": roughly}

@@ -26,11 +26,12 @@ from webstudy.fetching.scrapy_internals import (
     through_pipelines,
 )
 from webstudy.pages.signs import use_signs
-from webstudy.runs.arguments import Argument, Arguments, check_numeric_settings
+from webstudy.runs.arguments import Argument, Arguments
 from webstudy.runs.errors import BadInput, CannotContinue
 from webstudy.runs.publishing import PUBLISH
 from webstudy.runs.run import Record, Run, RunType
 from webstudy.runs.secrets import Secrets
+from webstudy.runs.validation import check_numeric_settings
 from webstudy.services import Service, ServiceFailure
 from webstudy.services.running import RUNNERS
 

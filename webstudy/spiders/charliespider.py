@@ -16,9 +16,9 @@ from webstudy.services import Service, ServiceFailure, fallback, get, head, retr
 from webstudy.services.scope import SCOPE, Scope
 from webstudy.spiders import Study
 from webstudy.studies.links.checking import visiting
+from webstudy.studies.links.checking.classifying import get_may_succeed
 from webstudy.studies.links.checking.crawling import Crawl
 from webstudy.studies.links.checking.frontier import Frontier
-from webstudy.studies.links.checking.verdicts import get_may_succeed
 from webstudy.studies.links.checking.visiting import (
     RETRY,
     Login,

@@ -11,7 +11,7 @@ from tests.madeup import replies
 from tests.madeup.processes import Run, wait_until
 from tests.madeup.replies import Reply, page, text
 from tests.studies.links.virtual import NoAnswer
-from webstudy.studies.links.checking import extraction
+from webstudy.studies.links.checking import sitemaps
 
 SITE = "http://site.test/"
 
@@ -165,7 +165,7 @@ LISTS = {
 
 @pytest.mark.parametrize("kind", LISTS)
 def test_every_kind_of_sitemap(kind):
-    links = extraction.sitemap_links(LISTS[kind], f"{SITE}map")
+    links = sitemaps.sitemap_links(LISTS[kind], f"{SITE}map")
     assert [link.target for link in links] == [f"{SITE}a", f"{SITE}b"]
 
 
@@ -178,9 +178,9 @@ def test_every_kind_of_sitemap(kind):
     ids=["too large", "corrupt"],
 )
 def test_a_sitemap_that_cannot_be_decompressed_is_an_error(monkeypatch, body, why):
-    monkeypatch.setattr(extraction, "MAX_SITEMAP_BYTES", 100)
+    monkeypatch.setattr(sitemaps, "MAX_SITEMAP_BYTES", 100)
     with pytest.raises(ValueError, match=why):
-        extraction.sitemap_links(body, SITE)
+        sitemaps.sitemap_links(body, SITE)
 
 
 def test_a_named_sitemap_that_gives_nothing_is_reported(web, charlie):

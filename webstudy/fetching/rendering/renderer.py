@@ -18,14 +18,13 @@ from webstudy.pages.headers import PAGE_STATUSES
 from webstudy.pages.parsing import parse_html, parse_response
 from webstudy.pages.patterns import RunawayPattern
 from webstudy.pages.scripts import (
-    RENDER_MODES,
     RENDERED_TYPE,
     Rendering,
     needs_scripts,
     rendering_added_nothing,
     shows_nothing,
 )
-from webstudy.runs.arguments import Arguments
+from webstudy.runs.arguments import RENDER_MODES, Arguments
 
 if TYPE_CHECKING:
     from webstudy.fetching.rendering.browser import Browser

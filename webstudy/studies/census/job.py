@@ -9,9 +9,8 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from webstudy.items import Problem
-from webstudy.pages.scripts import RENDER_MODES
 from webstudy.pages.urls import site_of
-from webstudy.runs.arguments import Argument, Arguments
+from webstudy.runs.arguments import RENDER_MODES, Argument, Arguments
 from webstudy.runs.errors import BadInput
 from webstudy.runs.launching.program import install_command
 from webstudy.studies.census.archives.source_lists import read_source_list

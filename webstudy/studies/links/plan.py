@@ -7,12 +7,10 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from webstudy.pages.patterns import RunawayPattern, TimedPattern
-from webstudy.pages.scripts import RENDER_MODES
 from webstudy.pages.urls import host_of, web_url, without_login
-from webstudy.runs.arguments import Argument, Arguments
+from webstudy.runs.arguments import RENDER_MODES, Argument, Arguments
 from webstudy.runs.errors import BadInput, CannotContinue
 from webstudy.runs.formatting import printable
-from webstudy.services import get
 
 CRAWL_ARGUMENTS = {
     "url": Argument("https://example.org/docs/", "The page to start from."),
@@ -169,6 +167,10 @@ def _login(arguments: Arguments, url: str, authorization: bytes) -> dict[str, st
     for line in arguments.get("header").splitlines():
         name, colon, value = line.partition(":")
         login[name.strip().title() if colon else ""] = value.strip()
+    if not login:
+        return login
+    from webstudy.services import get  # it imports Scrapy, which a check of files does without
+
     try:
         get(url, headers=login)
     except ValueError:

@@ -13,9 +13,9 @@ from webstudy.runs.launching.program import command
 from webstudy.runs.run import Record, Run
 from webstudy.runs.store import disk_errors, now
 from webstudy.studies.links.checking.cache import LinkCache
-from webstudy.studies.links.checking.extraction import PARSED_TYPES
 from webstudy.studies.links.checking.folder import Folder, media_type_of
 from webstudy.studies.links.checking.masking import EarlierSite
+from webstudy.studies.links.checking.resolving import PARSED_TYPES
 from webstudy.studies.links.checking.tree import FileTree
 from webstudy.studies.links.plan import read_plan
 from webstudy.studies.links.results.earlier import last_complete_site

@@ -1,30 +1,22 @@
-"""Finds the links and anchors in a page, a style sheet or a sitemap."""
+"""Finds the links and anchors in a page or a style sheet."""
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache
 from operator import attrgetter
 from string import punctuation
 from urllib.parse import quote
 
-from lxml import etree
 from turbohtml import Document, Element
-from w3lib.encoding import html_to_unicode, resolve_encoding
+from w3lib.encoding import resolve_encoding
 
 from webstudy.items import Link, Resource
-from webstudy.pages.compression import StreamEnd, gunzip_if_gzipped
-from webstudy.pages.headers import HTML_TYPES, charset_of
+from webstudy.pages.headers import charset_of
 from webstudy.pages.parsing import parse_html, short_text, title_of
 from webstudy.pages.refreshes import scripted_redirect
-from webstudy.pages.urls import absolute_url, without_login
-from webstudy.runs.secrets import without_logins
+from webstudy.pages.urls import absolute_url
 from webstudy.studies.links.checking import css, referrers
+from webstudy.studies.links.checking.resolving import MAX_TEXT, resolve_link
 from webstudy.studies.links.checking.url_attributes import REFRESH, URL, url_attributes
-
-PARSED_TYPES = HTML_TYPES | {"text/css"}
-"""The media types in which `read` finds links."""
-MAX_TEXT = 100
-MAX_SITEMAP_BYTES = 50 * 1024 * 1024
 
 _NOT_FOUND = re.compile(
     r"(?:(?:oops|sorry|error|http|404)\W*)*"
@@ -38,7 +30,6 @@ _NOT_FOUND = re.compile(
 _TITLE_PARTS = re.compile(r"\s[|–—·-]\s|(?<=[.!])\s")
 _MAX_ERROR_PAGE_TEXT = 200
 _QUERY = re.compile(r"^([^?#]*\?)([^#]*)")
-_ATOM_LINKS = "./*[local-name()='entry']/*[local-name()='link'][not(@rel) or @rel='alternate']"
 
 
 def encode_query(written: str, encoding: str | None) -> str:
@@ -106,26 +97,6 @@ def refresh_links(header: str, url: str) -> tuple[Link, ...]:
     return tuple(filter(None, links))
 
 
-def sitemap_links(body: bytes, url: str) -> tuple[Link, ...]:
-    """Returns the links in a sitemap, which may be XML, RSS, Atom or text, and may be gzipped.
-
-    The entries of a sitemap index are sitemaps themselves, and are marked `is_needed`. Raises
-    `ValueError` if the sitemap cannot be decompressed.
-    """
-    body, end = gunzip_if_gzipped(body, MAX_SITEMAP_BYTES)
-    if end is StreamEnd.TOO_LARGE:
-        raise ValueError(f"it has over {MAX_SITEMAP_BYTES:,} bytes")
-    if end is not StreamEnd.COMPLETE and not body:
-        raise ValueError(f"it cannot be decompressed: {end.value}")
-    parser = etree.XMLParser(recover=True, resolve_entities=False, remove_comments=True)
-    root = etree.fromstring(body.lstrip() or b"<empty/>", parser)
-    kind = "" if root is None else _local_name(root)
-    entries = _xml_sitemap_entries(root, kind) if kind else _text_sitemap_entries(body)
-    is_index = kind == "sitemapindex"
-    links = (resolve_link(entry, url, 0, "", is_index) for entry in entries if entry)
-    return tuple(filter(None, links))
-
-
 def base_url(document: Document, url: str, content_base: str = "") -> str:
     """Returns the base URL of a page's links, after its Content-Base header and its `<base>`."""
     element = document.select_one("base[href]")
@@ -134,24 +105,6 @@ def base_url(document: Document, url: str, content_base: str = "") -> str:
         if base and base.startswith(("http:", "https:")):
             url = base
     return url
-
-
-def resolve_link(
-    written: str, base: str, line: int, text: str, is_needed: bool, referrer_policy: str = ""
-) -> Link | None:
-    """Makes a `Link` of a reference as it is written. Returns None for `mailto:` and the like."""
-    # Keep only the part of the base that matters, so that pages share the cache of `_resolved`.
-    root, folder = _root_and_folder(base)
-    first = written.lstrip()[:1]
-    if first == "/":
-        base = root
-    elif first not in "#?":
-        base = folder
-    resolved = _resolved(written, base)
-    if resolved is None:
-        return None
-    target, fragment, flaw, login = resolved
-    return Link(target, fragment, line, text, is_needed, flaw, referrer_policy, written, login)
 
 
 def mark_soft_error(resource: Resource, document: Document, is_challenge: bool) -> None:
@@ -216,49 +169,3 @@ def _link_text(element: Element) -> str:
         return text[:MAX_TEXT]
     image = element.find("img")
     return (element.attr("aria-label") or (image and image.attr("alt")) or "")[:MAX_TEXT]
-
-
-@lru_cache(maxsize=250_000)
-def _resolved(written: str, base: str) -> tuple[str, str, str, bytes] | None:
-    """Returns a reference's target, fragment, flaw and login, or None if it is not to the web."""
-    url = absolute_url(written, base)
-    if url is None:
-        return without_logins(written.strip()), "", "invalid", b""
-    target, _, fragment = url.partition("#")
-    if target.startswith(("http:", "https:")):
-        target, login = without_login(target)
-        return target, fragment, "", login
-    return (target, "", "local_file", b"") if target.startswith("file:") else None
-
-
-@lru_cache(maxsize=16)
-def _root_and_folder(base: str) -> tuple[str, str]:
-    root = "/".join(base.split("/", 3)[:3])
-    folder = base.partition("?")[0].rpartition("/")[0] + "/"
-    return root, folder
-
-
-def _xml_sitemap_entries(root: etree._Element, kind: str) -> list[str]:
-    if kind == "feed":
-        return list(map(str, root.xpath(f"{_ATOM_LINKS}/@href")))
-    if kind in ("rss", "RDF"):
-        entries = root.iter("{*}item")
-        url_tag = "link"
-    elif kind in ("urlset", "sitemapindex"):
-        entries = root.iterchildren("*")
-        url_tag = "loc"
-    else:
-        return []
-    children = (child for entry in entries for child in entry.iterchildren("*"))
-    return [(child.text or "").strip() for child in children if _local_name(child) == url_tag]
-
-
-def _text_sitemap_entries(body: bytes) -> list[str]:
-    _, text = html_to_unicode("charset=utf-8", body)
-    lines = map(str.strip, text.splitlines())
-    return [line for line in lines if line.lower().startswith(("http://", "https://"))]
-
-
-def _local_name(element: etree._Element) -> str:
-    """Returns an element's name without its namespace, or the prefix of one that is undeclared."""
-    return str(element.tag).rpartition("}")[2].rpartition(":")[2]

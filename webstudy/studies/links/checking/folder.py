@@ -9,7 +9,7 @@ from urllib.parse import quote, unquote
 
 from webstudy.items import Link, Resource, Resources
 from webstudy.pages.urls import host_of
-from webstudy.studies.links.checking import extraction
+from webstudy.studies.links.checking.resolving import PARSED_TYPES
 from webstudy.studies.links.checking.tree import EntryKind, FileTree, join_path
 from webstudy.studies.links.plan import Plan
 
@@ -139,10 +139,12 @@ class Folder:
 
     def extract(self, resource: Resource, name: str, body: bytes) -> None:
         """Fills in the links and anchors of a file."""
+        from webstudy.studies.links.checking import extraction  # Markdown needs no HTML parser
+
         extraction.read(resource, body, resource.media_type)
 
     def _is_to_be_read(self, name: str) -> bool:
-        is_readable = self.media_type(name) in extraction.PARSED_TYPES
+        is_readable = self.media_type(name) in PARSED_TYPES
         return is_readable and not self.plan.excludes(self.url_of(name))
 
     def check_url(self, url: str) -> list[Resource]:

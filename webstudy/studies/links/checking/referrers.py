@@ -1,6 +1,5 @@
 """Works out the Referer header that a browser would send when it follows a reference."""
 
-from scrapy.spidermiddlewares import referer
 from turbohtml import Document, Element
 
 from webstudy.pages.urls import origin_of
@@ -8,18 +7,16 @@ from webstudy.pages.urls import origin_of
 WITH_OWN_POLICY = "[referrerpolicy], [rel~=noreferrer i]"
 """Selects the elements for which `policy_of_element` has an answer."""
 
+# Each policy, with the name of Scrapy's class for it.
 _POLICIES = {
-    policy.name: policy
-    for policy in (
-        referer.NoReferrerPolicy(),
-        referer.NoReferrerWhenDowngradePolicy(),
-        referer.SameOriginPolicy(),
-        referer.OriginPolicy(),
-        referer.StrictOriginPolicy(),
-        referer.OriginWhenCrossOriginPolicy(),
-        referer.StrictOriginWhenCrossOriginPolicy(),
-        referer.UnsafeUrlPolicy(),
-    )
+    "no-referrer": "NoReferrerPolicy",
+    "no-referrer-when-downgrade": "NoReferrerWhenDowngradePolicy",
+    "same-origin": "SameOriginPolicy",
+    "origin": "OriginPolicy",
+    "strict-origin": "StrictOriginPolicy",
+    "origin-when-cross-origin": "OriginWhenCrossOriginPolicy",
+    "strict-origin-when-cross-origin": "StrictOriginWhenCrossOriginPolicy",
+    "unsafe-url": "UnsafeUrlPolicy",
 }
 _DEFAULT = "strict-origin-when-cross-origin"
 _LEGACY_NAMES = {
@@ -33,11 +30,14 @@ _MAX_LENGTH = 4096
 
 def referrer(source: str, policy: str, target: str) -> str:
     """Returns the Referer for a request from `source` to `target`, or "" if none is sent."""
+    from scrapy.spidermiddlewares import referer  # reading a page from disk needs no Scrapy
+
     if not source:
         return ""
     if len(source) > _MAX_LENGTH:
         source = f"{origin_of(source)}/"
-    return _POLICIES[policy or _DEFAULT].referrer(source, target) or ""
+    rules: referer.ReferrerPolicy = getattr(referer, _POLICIES[policy or _DEFAULT])()
+    return rules.referrer(source, target) or ""
 
 
 def parse_policy(written: str) -> str:

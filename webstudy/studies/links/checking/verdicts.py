@@ -1,15 +1,8 @@
-"""Classifies responses, failed fetches and fragments into kinds of problem, with a severity."""
+"""The kinds of problem that a link can have, their severities, and the rule for fragments."""
 
 import re
 from collections.abc import Container
 from urllib.parse import unquote
-
-from scrapy.http import Response
-
-from webstudy.pages.challenges import has_challenge_header, is_refusal
-from webstudy.pages.headers import status_text
-from webstudy.pages.patterns import RunawayPattern
-from webstudy.services import FailedLeg, ServiceFailure
 
 BROKEN = "broken"
 UNVERIFIED = "unverified"
@@ -33,52 +26,7 @@ SITE_DOWN_KINDS = frozenset(
 OUTAGE_KINDS = NO_CONNECTION_KINDS | SITE_DOWN_KINDS | {"blocked", "http_error"}
 """Every page of a site may get one of these while the site is down, or has shut us out."""
 
-_BEFORE_ANY_REQUEST = ("dns", "dns_error", "refused", "tls", "robots", "private")
-_NO_ROUTE = re.compile("unreachable|no route|cannot assign", re.IGNORECASE)
-_LINKEDIN_REFUSAL = 999
 _TEXT_DIRECTIVE = re.compile(":~:.*")
-
-
-def get_may_succeed(failure: ServiceFailure) -> bool:
-    """True if a GET might succeed where a HEAD has failed.
-
-    Many servers get HEAD wrong, so only a failure from before any request was sent is final.
-    """
-    kind = failure.legs[-1].kind
-    is_an_answer = kind == "media_type"  # the server answered well, but we did not want the body
-    return not is_an_answer and kind not in _BEFORE_ANY_REQUEST
-
-
-def classify_response(response: Response, accepted: Container[int]) -> tuple[str, str]:
-    """Returns the kind of problem that a response shows and its detail, both empty for none."""
-    status = response.status
-    detail = status_text(status)
-    if status in accepted or 300 <= status < 400:
-        return "", ""
-    if status in (404, 410):
-        return "missing", detail
-    if status == 429:
-        return "rate_limited", detail
-    try:
-        if status < 300:  # the headers count even where the body is not read
-            is_marked = has_challenge_header(response)
-            return ("blocked", f"{status}, but a challenge to robots") if is_marked else ("", "")
-        if status == _LINKEDIN_REFUSAL or is_refusal(response):
-            return "blocked", detail
-    except RunawayPattern as error:
-        return "unreadable", f"{detail}, and {error}"
-    kind = "server_error" if status >= 500 else "http_error"
-    return kind, detail
-
-
-def classify_failure(leg: FailedLeg) -> tuple[str, str]:
-    """Returns the kind of problem and its detail for a fetch that got no response."""
-    if leg.kind in ("dns", "refused") and "proxy" in leg.detail:
-        return "network", leg.detail
-    if leg.kind == "refused" and _NO_ROUTE.search(leg.detail):  # we may merely lack IPv6
-        return "network", leg.detail
-    kind = leg.kind if leg.kind in SEVERITY else "http_error"
-    return kind, leg.detail
 
 
 def needs_anchor(fragment: str) -> bool:

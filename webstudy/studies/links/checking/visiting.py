@@ -23,7 +23,14 @@ from webstudy.pages.scripts import RENDERED_TYPE, Rendering
 from webstudy.pages.urls import host_of, without_login
 from webstudy.services import ServiceFailure
 from webstudy.services.scope import ANSWERED_PRIVATELY, Scope
-from webstudy.studies.links.checking import extraction, masking, referrers, verdicts
+from webstudy.studies.links.checking import (
+    classifying,
+    extraction,
+    masking,
+    referrers,
+    resolving,
+    sitemaps,
+)
 from webstudy.studies.links.plan import Plan
 
 RETRY = Backoff(attempts=2, first_pause=0.5)
@@ -44,7 +51,7 @@ class ReadLevel(Enum):
 _DOWNLOADED_TYPES = {
     ReadLevel.EXISTENCE: frozenset[str](),
     ReadLevel.ANCHORS: HTML_TYPES,
-    ReadLevel.LINKS: extraction.PARSED_TYPES,
+    ReadLevel.LINKS: resolving.PARSED_TYPES,
 }
 
 
@@ -134,10 +141,10 @@ async def visit(request: VisitRequest, plan: Plan, fetch: Fetcher) -> VisitResul
         # Any host counts as known, so that none is called dead after a single failure.
         is_transient = is_transient_failure(failure)
         if leg.response is None:
-            kind, detail = verdicts.classify_failure(leg)
+            kind, detail = classifying.classify_failure(leg)
             return VisitResult(Resource(url, None, kind, detail), None, is_transient)
         response = leg.response
-    kind, detail = verdicts.classify_response(response, plan.accepted)
+    kind, detail = classifying.classify_response(response, plan.accepted)
     resource = Resource(url, response.status, kind, detail)
     resource.media_type = media_type(content_type_of(response))
     if response.status in REDIRECTS and response.status not in plan.accepted:
@@ -181,11 +188,11 @@ def _read_redirect(resource: Resource, response: Response) -> None:
 def _read_body(resource: Resource, response: Response, level: ReadLevel) -> None:
     if level is ReadLevel.SITEMAP:
         resource.role = "sitemap"
-        resource.links = extraction.sitemap_links(response.body, response.url)
+        resource.links = sitemaps.sitemap_links(response.body, response.url)
     elif level is ReadLevel.LINKS and not resource.media_type and response.status != 204:
         resource.kind = "unreadable"
         resource.detail = "it has no Content-Type"
-    elif resource.media_type in _DOWNLOADED_TYPES.get(level, extraction.PARSED_TYPES):
+    elif resource.media_type in _DOWNLOADED_TYPES.get(level, resolving.PARSED_TYPES):
         _read_page_or_sheet(resource, response)
         if level is ReadLevel.ANCHORS:
             resource.links = ()
@@ -218,7 +225,7 @@ def _add_rendering(resource: Resource, rendering: Rendering, source_encoding: st
     links = [link._replace(line=0) for link in rendered.links]
     if rendering.redirect_target:
         text = "a script's redirect"
-        redirect = extraction.resolve_link(rendering.redirect_target, resource.url, 0, text, False)
+        redirect = resolving.resolve_link(rendering.redirect_target, resource.url, 0, text, False)
         if redirect:
             links.append(redirect)
     in_source = {(link.target, link.fragment) for link in resource.links}

@@ -13,8 +13,8 @@ from pathlib import Path
 from webstudy.runs.arguments import Arguments
 from webstudy.runs.errors import BadInput
 from webstudy.runs.formatting import counted
-from webstudy.studies.links.checking.extraction import PARSED_TYPES
 from webstudy.studies.links.checking.folder import INDEX_FILES, Folder, media_type_of
+from webstudy.studies.links.checking.resolving import PARSED_TYPES
 from webstudy.studies.links.checking.tree import FileTree
 from webstudy.studies.links.linting.loose_files import LooseFiles, is_markdown
 from webstudy.studies.links.linting.options import (

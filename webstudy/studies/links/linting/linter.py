@@ -12,7 +12,7 @@ from webstudy.runs.errors import BadInput
 from webstudy.runs.formatting import counted
 from webstudy.runs.run import StudyPipeline
 from webstudy.runs.status import ExitStatus
-from webstudy.runs.terminal import Terminal, print_error
+from webstudy.runs.terminal import print_error, print_note, print_verbatim
 from webstudy.studies.links.linting.baseline import Baseline
 from webstudy.studies.links.linting.failures import FailureReader
 from webstudy.studies.links.linting.inputs import CheckPlanner, InputTargets, LintCheck
@@ -124,9 +124,9 @@ class Linter:
             if self._updates_baseline and not result.faults:
                 self._baseline.update(result)
             self._baseline.apply(result)
-        Terminal().verbatim(format_result(result, self._format, self._options.project))
+        print_verbatim(format_result(result, self._format, self._options.project))
         for line in result.summary_lines():
-            Terminal(stdout_is_taken=True).say(line)
+            print_note(line)
         return result.status.exit_status
 
     def _collect_faults(self, runs: Sequence[LinkRun]) -> None:

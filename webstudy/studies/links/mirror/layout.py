@@ -8,8 +8,8 @@ from functools import cached_property
 from urllib.parse import quote, unquote
 
 from webstudy.pages.urls import absolute_url
-from webstudy.studies.links.checking.extraction import PARSED_TYPES, resolve_link
 from webstudy.studies.links.checking.frontier import MAX_REDIRECTS
+from webstudy.studies.links.checking.resolving import PARSED_TYPES, resolve_link
 from webstudy.studies.links.mirror.file_names import file_names
 from webstudy.studies.links.mirror.rewriting import Destination, Sprite
 from webstudy.studies.links.mirror.store import MirrorStore, StoredResponse
