@@ -74,6 +74,13 @@ def open_store(
         yield connection
 
 
+def temporary_store(kind: StoreFormat) -> sqlite3.Connection:
+    """Makes a store that SQLite keeps in memory while it is small, and deletes when it closes."""
+    connection = sqlite3.connect("")
+    _migrate(connection, kind, 0)
+    return connection
+
+
 @contextmanager
 def _lock(path: Path, wait: float) -> Iterator[None]:
     from filelock import FileLock, Timeout  # workers open no store, and start sooner without it

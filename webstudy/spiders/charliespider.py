@@ -11,7 +11,6 @@ from webstudy.fetching.rendering.traffic import RenderAccess
 from webstudy.fetching.retrying import is_transient_failure
 from webstudy.items import Resources
 from webstudy.pages.urls import host_of
-from webstudy.runs.errors import CannotContinue
 from webstudy.services import Service, ServiceFailure, fallback, get, head, retry, timeout
 from webstudy.services.scope import SCOPE, Scope
 from webstudy.spiders import Study
@@ -82,10 +81,8 @@ class CharlieSpider(Study[LinkRun]):
         run = self.run
         crawl = self.crawl
         if run.site:
-            for batch in run.site.read(self.frontier.plan_external):
+            for batch in run.read_files(self.frontier.plan_external):
                 yield batch
-            if run.site.has_read_nothing():
-                raise CannotContinue("nothing was checked: no file could be read")
         else:
             await crawl.visit_start_page()
             run.start_url = crawl.start_url

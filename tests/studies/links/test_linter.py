@@ -4,10 +4,10 @@ import json
 import re
 import shlex
 import signal
+import socket
 import subprocess
 from contextlib import chdir, redirect_stderr, redirect_stdout
 from io import StringIO
-from types import SimpleNamespace
 
 import pytest
 
@@ -17,10 +17,9 @@ from tests.madeup.forking import Fork
 from tests.madeup.replies import Reply, page, redirect
 from webstudy.runs.errors import BadInput
 from webstudy.studies.links.linting.failures import nearest_anchor
-from webstudy.studies.links.linting.linter import Linter
-from webstudy.studies.links.linting.options import IgnoreEntry, read_options
-from webstudy.studies.links.results.findings import LinkFindings
-from webstudy.studies.links.store import LinkStore
+from webstudy.studies.links.linting.linter import lint
+from webstudy.studies.links.linting.options import read_options
+from webstudy.studies.links.linting.schema import IgnoreEntry
 
 
 class Project:
@@ -55,19 +54,8 @@ class Project:
         with chdir(self.top), redirect_stdout(stdout), redirect_stderr(stderr):
             targets = shlex.split(targets)
             options = read_options(None, options.items(), targets)
-            linter = Linter(targets, options, max_bytes=10_000, updates_baseline=False)
-            status = linter.report([check_files(job) for job in linter.jobs(self.scratch)])
+            status = lint(targets, options, max_bytes=10_000, check_web=pytest.fail)
         return processes.Run(status, stdout.getvalue(), stderr.getvalue(), None)
-
-
-def check_files(job):
-    site = job.check.site
-    with LinkStore.open(job.folder, write=True) as store:
-        store.begin(site.plan, "charliespider")
-        for batch in site.read(on_external=lambda source, link: None):
-            store.add(batch.resources)
-        job.result.add(LinkFindings(store), job.reader)
-    return SimpleNamespace(exit_status=0, faults=[])
 
 
 @pytest.fixture
@@ -374,7 +362,6 @@ def test_ctrl_c_prints_what_is_known_and_starts_no_other_check(web, repository):
     repository.write({"a.md": "[x](gone.md) [y](http://slow.test/)"})
     process = repository.start("a.md http://site.test/")
     processes.wait_until(lambda: "/" in web.paths("slow.test"))
-    assert list(repository.scratch.iterdir())
     process.send_signal(signal.SIGINT)
     run = processes.finish(process)
     assert (run.status, run.stdout) == (3, "a.md:1: gone.md: no such file\n")
@@ -389,3 +376,50 @@ def test_the_hook_runs_the_command_as_pre_commit_does(repository):
     run = processes.finish(processes.start(*words, cwd=repository.top))
     assert (run.status, run.stdout) == (0, "")
     assert "Not checked: 1 URL on other hosts." in run.stderr
+
+
+def imported_by(repository, *words):
+    """Runs the console script, and gives its outcome and the packages that it has imported."""
+    variables = repository.web.environment() | {"PYTHONPROFILEIMPORTTIME": "1"}
+    process = processes.start("webstudy", "links", *words, cwd=repository.top, env=variables)
+    run = processes.finish(process)
+    return run, set(re.findall(r"^import time:.*\| +(\w+)", run.stderr, re.MULTILINE))
+
+
+@pytest.mark.parametrize(
+    ("words", "unneeded"),
+    [
+        ("--offline a.md", {"turbohtml", "jinja2", "rich", "lxml", "chardet", "filelock"}),
+        ("b.md c.html --format json --out kept", set()),
+    ],
+)
+def test_files_are_checked_without_the_crawler(repository, words, unneeded):
+    files = {"a.md": "[é](gone) http://a.test/", "b.md": "<img src=gone>", "c.html": page("gone")}
+    repository.write(files)
+    run, packages = imported_by(repository, *words.split())
+    assert (run.status, "pyromark" in packages) == (1, True)
+    assert packages & {"scrapy", "twisted", "numpy", "pydantic", *unneeded} == set()
+
+
+def test_the_console_script_starts_the_crawler_for_a_link_to_the_web(repository):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{closed.getsockname()[1]}/"
+        repository.write({"a.md": f"[x](gone)\nSee {url}."})
+        run, packages = imported_by(repository, "a.md")
+    assert [line.split(": ")[:2] for line in run.stdout.splitlines()] == [
+        ["a.md:1", "gone"],
+        ["a.md:2", url],
+    ]
+    assert (run.status, "scrapy" in packages) == (1, True)
+    assert sorted(path.name for path in repository.top.iterdir()) == [".git", "a.md"]
+
+
+def test_reports_without_the_crawler_replace_only_our_own(repository):
+    repository.write({"a.md": "[x](gone)", "mine/report.html": ""})
+    for _ in range(2):
+        assert repository.lint_files("a.md", out="kept").status == 1
+    summary = json.loads((repository.top / "kept" / "summary.json").read_text())
+    assert (summary["status"], summary["broken"], summary["notices"]) == ("complete", 1, [])
+    with pytest.raises(BadInput, match="files of yours"):
+        repository.lint_files("a.md", out="mine")

@@ -46,6 +46,10 @@ CHECK_ARGUMENTS = CRAWL_ARGUMENTS | {
 }
 FOLDER_URL = "http://folder.invalid/"
 """Stands for a folder that has no `base_url`, so that links resolve as on a server."""
+# Why a URL is left out. These are stored, and are keys of `why_not_checked` in summary.json.
+FILTERED = "left out by include or exclude"
+EXTERNAL = "on other hosts"
+IGNORED = "ignored by a rule"
 
 _BETWEEN_PATTERNS = re.compile(r",(?![^{\[(]*[}\])])")  # a comma that is not within brackets
 _MEDIA_TYPES = re.compile(r"[\w*.+-]+(?:/[\w*.+-]+)?(?:, ?[\w*.+/-]+)*")
@@ -83,6 +87,14 @@ class Plan:
     def admits(self, url: str) -> bool:
         """True if a URL passes `include` and `exclude`."""
         return not self.excludes(url) and (not self.include or self._matches(self.include, url))
+
+    def why_left_out(self, url: str, *, is_ignored: bool) -> str:
+        """Says why a link that leads out of a folder is not to be checked, or returns ""."""
+        if is_ignored:
+            return IGNORED
+        if not self.admits(url):
+            return FILTERED
+        return "" if self.external else EXTERNAL
 
     def login_for(self, url: str) -> dict[str, str]:
         """Returns the login's headers for a URL on the start page's host, and none for others.

@@ -1,37 +1,34 @@
 """One run of the link checker."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import ClassVar
 
-from webstudy.items import Link, ProblemRow
-from webstudy.runs.folders import RunFiles, holds_a_run
+from webstudy.items import Link, ProblemRow, Resources
+from webstudy.runs.errors import CannotContinue
+from webstudy.runs.folders import holds_a_run
 from webstudy.runs.launching.program import command
 from webstudy.runs.run import Record, Run
-from webstudy.runs.store import disk_errors, now
 from webstudy.studies.links.checking.cache import LinkCache
-from webstudy.studies.links.checking.folder import Folder, media_type_of
+from webstudy.studies.links.checking.folder import NOTHING_READ, Folder, media_type_of
 from webstudy.studies.links.checking.masking import EarlierSite
 from webstudy.studies.links.checking.resolving import PARSED_TYPES
 from webstudy.studies.links.checking.tree import FileTree
 from webstudy.studies.links.plan import read_plan
 from webstudy.studies.links.results.earlier import last_complete_site
 from webstudy.studies.links.results.findings import LinkFindings
-from webstudy.studies.links.results.reports import write_reports
-from webstudy.studies.links.store import BACKUP, LINKS_FORMAT, LinkStore
+from webstudy.studies.links.results.reports import begin_check
+from webstudy.studies.links.store import ALL_REPORTS, BACKUP, CHECK_FILES, LinkStore
 
 _WORKING_FILE = re.compile(r"links\.sqlite(-\w+)?|\.(links|unfinished)\.\w+")
-_REPORTS = ("problems.csv", "pages.csv", "found.csv", "junit.xml")
-_ALL_REPORTS = ("summary.json", "report.html", *_REPORTS)
 
 
 class LinkRun(Run):
     """Holds a check's plan, cache and store, and how far its spider has got."""
 
-    files = RunFiles(_REPORTS, store=LINKS_FORMAT.file_name)
+    files = CHECK_FILES
     record: ClassVar[type] = ProblemRow
     is_mirror = False
     site: Folder | None = None
@@ -55,20 +52,21 @@ class LinkRun(Run):
 
     def open_folder(self) -> None:
         """Locks the run's folder and begins its store, once the arguments are known to be good."""
-        self.store = self.resources.enter_context(LinkStore.open(self.folder, write=True))
-        store = self.store
-        is_a_rerun = store.fact("arguments") is not None
-        if store.fact("finished"):
-            store.back_up(_ALL_REPORTS)
+        self.store = self.begin_store()
         if self.compares_with_last_run():
-            self.earlier = last_complete_site(self.folder / BACKUP)
-        with disk_errors(self.folder):
-            for name in _ALL_REPORTS:
-                (self.folder / name).unlink(missing_ok=True)
-        store.begin(self.plan, self.name)
-        if is_a_rerun:
-            # Should this run be killed, its reports say so, and point to the earlier check.
-            write_reports(store)
+            self.earlier = last_complete_site(self.store.folder / BACKUP)
+
+    def begin_store(self) -> LinkStore:
+        store = self.resources.enter_context(LinkStore.open(self.folder, write=True))
+        begin_check(store, self.plan, self.name)
+        return store
+
+    def read_files(self, on_external: Callable[[str, Link], None]) -> Iterator[Resources]:
+        """Checks the links between the files of `site`, as `Folder.read` describes."""
+        assert self.site
+        yield from self.site.read(on_external)
+        if self.site.has_read_nothing():
+            raise CannotContinue(NOTHING_READ)
 
     def compares_with_last_run(self) -> bool:
         """True if pages that have all become one since the last complete run are not believed."""
@@ -80,23 +78,13 @@ class LinkRun(Run):
 
     def store_ending(self) -> None:
         """Stores what the reports need to know beside the results: notices, faults and so on."""
-        by_reason = defaultdict(list)
-        for url, why in self.left_out.items():
-            by_reason[why].append(url)
-        notices = list(self.notices)
-        if self.site:
-            notices += [*self.site.tree.listing_errors, *self.site.tree.notices]
-            notices += (f"{name} was not read: {why}" for name, why in self.site.unread.items())
-        with self.store.transaction():
-            self.store.note(start=self.start_url, notices=notices, left_out=by_reason)
-            self.store.note(faults=self.faults)
+        notices = self.notices + (self.site.notices() if self.site else [])
+        self.store.end(self.start_url, notices, self.left_out, self.faults)
 
     def mark_if_finished(self) -> None:
         """Marks the store as complete, unless the run was stopped or had a fault."""
         if self.is_finished and not self.faults:
-            with self.store.transaction():
-                self.store.note(finished=now())
-            self.store.delete_backup()
+            self.store.mark_finished()
 
     def save(self) -> None:
         """Writes what the run keeps outside its store."""
@@ -126,7 +114,7 @@ class LinkRun(Run):
 
 
 def _is_our_file(name: str) -> bool:
-    return name in _ALL_REPORTS or _WORKING_FILE.fullmatch(name) is not None
+    return name in ALL_REPORTS or _WORKING_FILE.fullmatch(name) is not None
 
 
 def _why_nothing_is_read(site: Folder) -> str:

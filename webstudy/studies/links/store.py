@@ -3,15 +3,19 @@
 import json
 import shutil
 import sqlite3
-from collections.abc import Iterable
-from contextlib import closing
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Self
 
 from webstudy import __version__
 from webstudy.items import Resource
 from webstudy.runs.errors import BadInput
+from webstudy.runs.folders import RunFiles
 from webstudy.runs.formatting import printable
 from webstudy.runs.secrets import without_logins
-from webstudy.runs.store import RunStore, StoreFormat, disk_errors, now
+from webstudy.runs.store import RunStore, StoreFormat, disk_errors, now, temporary_store
 from webstudy.studies.links.plan import Plan
 
 BACKUP = "last-complete"
@@ -49,6 +53,10 @@ LINKS_FORMAT = StoreFormat(
     """,
     migrations=("ALTER TABLE resources ADD COLUMN fingerprint TEXT",),
 )
+CHECK_FILES = RunFiles(
+    ("problems.csv", "pages.csv", "found.csv", "junit.xml"), store=LINKS_FORMAT.file_name
+)
+ALL_REPORTS = ("summary.json", "report.html", *CHECK_FILES.names)
 
 
 class _UrlIds(dict[str, int]):
@@ -87,6 +95,25 @@ class LinkStore(RunStore):
                 self._put_links(resource)
             self.db.executemany("INSERT INTO urls VALUES (?, ?)", self._ids.new)
             self._ids.new.clear()
+
+    def end(
+        self,
+        start_url: str | None,
+        notices: Sequence[str],
+        left_out: Mapping[str, str],
+        faults: Sequence[str],
+    ) -> None:
+        """Stores what the reports need beside the results. `left_out` has each URL's reason."""
+        by_reason = defaultdict(list)
+        for url, why in left_out.items():
+            by_reason[why].append(url)
+        with self.transaction():
+            self.note(start=start_url, notices=notices, left_out=by_reason, faults=faults)
+
+    def mark_finished(self) -> None:
+        with self.transaction():
+            self.note(finished=now())
+        self.delete_backup()
 
     def back_up(self, reports: Iterable[str]) -> None:
         """Copies the store and the named reports to `BACKUP`, which appears whole or not at all."""
@@ -151,3 +178,16 @@ class LinkStore(RunStore):
             rows.append((source, position, target, link.fragment, link.line, text, link.flaw))
         self.db.execute("DELETE FROM links WHERE source = ?", [source])
         self.db.executemany("INSERT INTO links VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
+
+
+class TemporaryLinkStore(LinkStore):
+    """The store of a check that leaves nothing behind."""
+
+    @classmethod
+    @contextmanager
+    def create(cls) -> Iterator[Self]:
+        with closing(temporary_store(cls.format)) as connection:
+            yield cls(Path("a temporary file"), connection)  # as an error will name it
+
+    def _has_backup(self) -> bool:
+        return False

@@ -14,6 +14,7 @@ from webstudy.studies.links.checking.tree import EntryKind, FileTree, join_path
 from webstudy.studies.links.plan import Plan
 
 INDEX_FILES = ("index.html", "index.htm", "index.xhtml", "index.shtml")
+NOTHING_READ = "nothing was checked: no file could be read"
 
 _BATCH_SIZE = 200
 _SAFE_IN_URLS = "/!$&'()*+,;=:@[]|~"
@@ -61,6 +62,11 @@ class Folder:
     def has_read_nothing(self) -> bool:
         """True if `read` has failed on every file."""
         return all(name in self.unread for name in self.files_to_read())
+
+    def notices(self) -> list[str]:
+        """Says what was left out or could not be read."""
+        unread = (f"{name} was not read: {why}" for name, why in self.unread.items())
+        return [*self.tree.listing_errors, *self.tree.notices, *unread]
 
     def url_of(self, name: str) -> str:
         """Returns the URL at which a file of the folder is served."""

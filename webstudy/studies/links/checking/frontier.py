@@ -13,7 +13,7 @@ from webstudy.studies.links.checking.masking import MASKED, PageAnswer
 from webstudy.studies.links.checking.referrers import referrer
 from webstudy.studies.links.checking.verdicts import OUTAGE_KINDS, SITE_DOWN_KINDS, needs_anchor
 from webstudy.studies.links.checking.visiting import RETRY, ReadLevel, VisitRequest, VisitResult
-from webstudy.studies.links.plan import FOLDER_URL, Plan
+from webstudy.studies.links.plan import EXTERNAL, FILTERED, FOLDER_URL, IGNORED, Plan
 
 MAX_REDIRECTS = 20
 MAX_URL_LENGTH = 8000
@@ -26,9 +26,6 @@ FOLLOWED = (ReadLevel.LINKS, ReadLevel.SITEMAP, ReadLevel.COPY)
 _EXTRA_DEPTH_FOR_ASSETS = 20
 _FLAWS_WITHOUT_TARGET = ("invalid", "local_file")
 # These reasons are stored, and are keys of `why_not_checked` in summary.json.
-_FILTERED = "left out by include or exclude"
-_EXTERNAL = "on other hosts"
-_IGNORED = "ignored by a rule"
 _NOT_COPIED = "not part of the copy"
 _ONLY_IN_A_SITEMAP = "listed by a sitemap, outside the start's directory"
 
@@ -180,12 +177,9 @@ class Frontier:
 
         The folder's owner is trusted, so the link may lead to a private address.
         """
-        if self._ignores(source, link):
-            self._leave_out(link.target, _IGNORED)
-        elif not self._plan.admits(link.target):
-            self._leave_out(link.target, _FILTERED)
-        elif not self._plan.external:
-            self._leave_out(link.target, _EXTERNAL)
+        why = self._plan.why_left_out(link.target, is_ignored=self._ignores(source, link))
+        if why:
+            self._leave_out(link.target, why)
         elif not link.target.startswith(FOLDER_URL):
             level = _level_to_check(link)
             self._add(PlannedVisit(link.target, level, from_private=True, login=link.login))
@@ -294,7 +288,7 @@ class Frontier:
         if link.flaw in _FLAWS_WITHOUT_TARGET:
             return
         if self._ignores(page.url, link):
-            self._leave_out(link.target, _IGNORED)
+            self._leave_out(link.target, IGNORED)
             return
         level = self._choose_level(link)
         if level is None:
@@ -327,7 +321,7 @@ class Frontier:
         is_copied_asset = self.is_mirror and link.is_needed
         is_wanted = not plan.excludes(url) if is_copied_asset else plan.admits(url)
         if not is_wanted or not (plan.external or self._scope.is_own_host(url)):
-            self._leave_out(url, _EXTERNAL if is_wanted else _FILTERED)
+            self._leave_out(url, EXTERNAL if is_wanted else FILTERED)
             return None
         is_in_scope = self._scope.contains(url) and not plan.root
         if self.is_mirror:

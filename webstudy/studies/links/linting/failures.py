@@ -10,15 +10,16 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from urllib.parse import unquote
 
-from webstudy.items import Link
+from webstudy.items import Link, Resource
 from webstudy.runs.secrets import without_logins
 from webstudy.studies.links.checking.folder import Folder
 from webstudy.studies.links.checking.tree import FileTree
 from webstudy.studies.links.checking.verdicts import BROKEN, WARNING
+from webstudy.studies.links.linting.ignoring import IgnoreRule
 from webstudy.studies.links.linting.inputs import is_third_party_or_hidden
 from webstudy.studies.links.linting.loose_files import is_markdown
 from webstudy.studies.links.linting.markdown import github_slug
-from webstudy.studies.links.linting.options import IgnoreRule, LinterOptions
+from webstudy.studies.links.linting.options import LinterOptions
 from webstudy.studies.links.results.findings import LinkFindings, ProblemReference
 
 _MIN_SIMILARITY = 0.75
@@ -74,10 +75,17 @@ class FailureReader:
         self._site = site
         self._options = options
         self._finder = FileFinder(site) if site else None
-        # The store does not hold links as they were written, so a failing file is read again.
-        self._cached_links = lru_cache(maxsize=1)(self._read_links)
+        self._written: dict[str, str] = {}
+        self._written_in = lru_cache(maxsize=1)(lambda url: self._written[url].split("\0"))
         self.ignored = 0
         """How many failures the rules have ignored."""
+
+    def remember(self, files: Iterable[Resource]) -> None:
+        """Keeps the links of files as they are written, which the store does not hold."""
+        for file in files:
+            if file.links:  # one string a file saves memory on a large site
+                written = (link.written.replace("\0", "") for link in file.links)
+                self._written[file.url] = "\0".join(written)
 
     def path_or_url(self, url: str) -> PathOrUrl:
         """Returns the path on disk for a URL of the checked folder, and any other URL as it is."""
@@ -124,7 +132,7 @@ class FailureReader:
             line=row.line,
             severity=row.severity,
             kind=row.kind,
-            written=self._as_written(source, reference.position, url) or row.target,
+            written=self._as_written(source, reference.position) or row.target,
             target=url if row.kind in ("invalid", "local_file") else self.path_or_url(url),
             text=row.link_text,
             status=row.status,
@@ -153,16 +161,11 @@ class FailureReader:
             return replace(failure, severity=WARNING, detail=detail)
         return replace(failure, detail=f"the page has no anchor {fragment}")
 
-    def _as_written(self, source: str, position: int, target: str) -> str:
-        """Returns a link as its file has it, or "" if it is on the web or the file has changed."""
-        links = self._cached_links(source)
-        if position < len(links) and links[position].target == target:
-            return without_logins(links[position].written.strip())
-        return ""
-
-    def _read_links(self, url: str) -> tuple[Link, ...]:
-        name = self._site.path_of(url) if self._site else None
-        return self._site.read_file(name).links if self._site and name else ()
+    def _as_written(self, source: str, position: int) -> str:
+        """Returns a link as its file has it, or "" if it is on the web."""
+        if source not in self._written:
+            return ""
+        return without_logins(self._written_in(source)[position].strip())
 
     def _suggest_link(self, source: str, target: str, written: str) -> str:
         """Suggests a link to an existing file, in the same style as the broken one, or ""."""

@@ -1,21 +1,16 @@
 """The linter's options and ignore rules, from a settings file and the command line."""
 
-import json
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Annotated, Any, Self
-from urllib.parse import unquote
-
-from pydantic import BeforeValidator, Field, create_model, model_validator
+from typing import Any
 
 from webstudy.runs.arguments import Argument, Arguments, joined
 from webstudy.runs.errors import BadInput
 from webstudy.runs.folders import local_path
 from webstudy.runs.user_files import read_toml
-from webstudy.runs.validation import Schema, Text, Texts, validated
+from webstudy.studies.links.linting.ignoring import IgnoreRule
 from webstudy.studies.links.plan import CHECK_ARGUMENTS
 
 OWN_FILE = "webstudy-links.toml"
@@ -35,81 +30,6 @@ OPTIONS = {
 }
 _TABLE = "[tool.webstudy.links]"
 _PATH_OPTIONS = ("root", "cache", "baseline", "out")
-
-
-@dataclass(frozen=True)
-class IgnoreRule:
-    """Globs for a link's target, fragment and source. A link must match each kind that is given."""
-
-    target: tuple[str, ...] = ()
-    fragment: tuple[str, ...] = ()
-    source: tuple[str, ...] = ()
-
-    def matches(self, source: str, targets: Iterable[str], fragment: str | None = None) -> bool:
-        """True if the rule ignores a link. `targets` are the ways in which its target is named.
-
-        `fragment` is given only if it is all that is wrong with the link.
-        """
-        if self.fragment and (fragment is None or not _matches_any(self.fragment, fragment)):
-            return False
-        if self.source and not _matches_any(self.source, source):
-            return False
-        return not self.target or any(_matches_any(self.target, target) for target in targets)
-
-
-def _as_typed(value: object) -> object:
-    """Turns a whole number or a boolean into the text that one would type for it."""
-    return str(value) if isinstance(value, int) else value
-
-
-def _as_list(value: object) -> list[Any]:
-    return value if isinstance(value, list) else [value]
-
-
-_Value = Annotated[Text, BeforeValidator(_as_typed)]
-_Values = Annotated[list[_Value], BeforeValidator(_as_list)]
-
-
-class IgnoreEntry(Schema):
-    """An entry of `ignore`. One that is not a table is short for its `target`."""
-
-    target: Texts = Field([], min_length=1, examples=['"https://example.org/private/*"'])
-    fragment: Texts = Field([], min_length=1, examples=['"tab-*"'])
-    source: Texts = Field([], min_length=1, examples=['"CHANGELOG.md"'])
-    reason: Any = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _expand_short_form(cls, entry: object) -> object:
-        return entry if isinstance(entry, dict) else {"target": entry}
-
-    @model_validator(mode="after")
-    def _require_a_glob(self) -> Self:
-        if not (self.target or self.fragment or self.source):
-            raise ValueError("it needs a target, a fragment or a source")
-        return self
-
-    def rules(self) -> Iterator[IgnoreRule]:
-        """Yields a rule for each target, since each may have a fragment of its own."""
-        fragments = tuple(glob.removeprefix("#") for glob in self.fragment)
-        sources = tuple(glob.removeprefix("./").replace("\\", "/") for glob in self.source)
-        if not self.target:
-            yield IgnoreRule((), fragments, sources)
-        for written in self.target:
-            # A target may be written with its fragment, as a failure shows it.
-            target, _, fragment = written.removeprefix("./").partition("#")
-            if target or fragment:
-                yield IgnoreRule(
-                    target=(target,) if target else (),
-                    fragment=(fragment,) if fragment else fragments,
-                    source=sources,
-                )
-
-
-class _IgnoreSetting(Schema):
-    """The one setting that is not also an option. `_settings_schema` adds the others."""
-
-    ignore: Annotated[list[IgnoreEntry], BeforeValidator(_as_list)] = Field([])
 
 
 @dataclass(frozen=True)
@@ -236,40 +156,14 @@ def _read_document(path: Path) -> dict[str, Any]:
 def _read_settings(
     table: dict[str, Any], folder: Path
 ) -> tuple[list[tuple[str, str]], list[IgnoreRule]]:
-    """Returns a table's options as they would be typed, with paths from `folder`, and its rules.
-
-    Only keys and types are checked here. The values are checked later, with the typed ones.
-    """
+    """Returns a table's options as they would be typed, with paths from `folder`, and its rules."""
     if not table:
         return [], []
-    # As in `Arguments`, a name that begins with an underscore is ignored.
-    written = {key.replace("-", "_"): value for key, value in table.items()}
-    written = {key: value for key, value in written.items() if not key.startswith("_")}
-    settings = validated(_settings_schema(), written)
+    from webstudy.studies.links.linting.schema import read_settings
+
+    written, rules = read_settings(table, OPTIONS)
     options = []
-    for key, setting in settings.model_dump(exclude_unset=True, exclude={"ignore"}).items():
-        if key in _PATH_OPTIONS and not setting.startswith("~"):
-            options.append((key, str(folder / setting)))
-        else:
-            options += [(key, value) for value in _as_list(setting)]
-    return options, [rule for entry in settings.ignore for rule in entry.rules()]
-
-
-def _settings_schema() -> type[_IgnoreSetting]:
-    """Builds the schema of the settings from `OPTIONS`, so that each option is listed once."""
-    fields: dict[str, Any] = {}
-    for name, option in OPTIONS.items():
-        example = json.dumps(option.example.strip("'"))
-        fields[name] = (_Values if option.separator else _Value, Field(None, examples=[example]))
-    return create_model("LinterSettings", __base__=_IgnoreSetting, **fields)
-
-
-def _matches_any(globs: Iterable[str], text: str) -> bool:
-    """A glob also matches the very same text, and all that is under a directory that it names."""
-    spellings = {text, unquote(text)}
-    for glob in globs:
-        forms = {glob, glob.replace("**/", "")}  # `**/` may stand for no directory at all
-        forms |= {f"{form.rstrip('/')}/*" for form in forms}
-        if glob in spellings or any(fnmatchcase(x, form) for x in spellings for form in forms):
-            return True
-    return False
+    for key, value in written:
+        is_a_path = key in _PATH_OPTIONS and not value.startswith("~")
+        options.append((key, str(folder / value) if is_a_path else value))
+    return options, rules

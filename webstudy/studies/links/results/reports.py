@@ -12,10 +12,12 @@ from webstudy.items import ProblemRow
 from webstudy.runs.errors import BadInput
 from webstudy.runs.formatting import counted, number
 from webstudy.runs.status import ExitStatus, RunStatus, writing_reports
+from webstudy.runs.store import disk_errors
 from webstudy.runs.terminal import Terminal
 from webstudy.runs.writers import report_template, write_csv, write_html
 from webstudy.studies.links.checking.verdicts import BROKEN, SEVERITIES
 from webstudy.studies.links.mirror.overview import overview_of_copy
+from webstudy.studies.links.plan import Plan
 from webstudy.studies.links.results import structure
 from webstudy.studies.links.results.findings import LinkFindings
 from webstudy.studies.links.results.structure import FoundFile, GraphPosition
@@ -25,7 +27,7 @@ from webstudy.studies.links.results.summary import (
     summary_facts,
     was_checked,
 )
-from webstudy.studies.links.store import LinkStore
+from webstudy.studies.links.store import ALL_REPORTS, LinkStore
 
 COLUMNS = [column.name for column in dataclasses.fields(ProblemRow)]
 # How much of the CSV files report.html shows.
@@ -85,6 +87,20 @@ class ReportOutcome:
     @property
     def exit_status(self) -> ExitStatus:
         return self.status.exit_status
+
+
+def begin_check(store: LinkStore, plan: Plan, spider: str) -> None:
+    """Starts a check in a run's folder, and keeps an earlier complete one until this has ended."""
+    is_a_rerun = store.fact("arguments") is not None
+    if store.fact("finished"):
+        store.back_up(ALL_REPORTS)
+    with disk_errors(store.folder):
+        for name in ALL_REPORTS:
+            (store.folder / name).unlink(missing_ok=True)
+    store.begin(plan, spider)
+    if is_a_rerun:
+        # Should this run be killed, its reports say so, and point to the earlier check.
+        write_reports(store)
 
 
 def write_reports(store: LinkStore, faults: Sequence[str] = ()) -> ReportOutcome:
