@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from webstudy.pages.urls import evident_address, is_private, without_port
-from webstudy.studies.search.config import load_engines
+from webstudy.studies.search.config import load_engines, own_engines
 from webstudy.studies.search.engine import Engine, secrets_of
 
 
@@ -29,19 +29,16 @@ class EngineCatalogue:
         self.config = config
         self._environment = environment
         self._allows_private = allows_private
-        self._built_in = load_engines(None)
 
     def options(self) -> list[EngineOption]:
         """Lists the engines, the user's own first, or raises `BadInput` if their file is wrong."""
-        engines = load_engines(self.config) if self.config else self._built_in
-        options = map(self._option, engines.values())
+        engines = load_engines(self.config)
+        own = own_engines(engines, self._environment)
+        options = (self._option(engine, name in own) for name, engine in engines.items())
         return sorted(options, key=lambda option: not option.is_own)
 
-    def _option(self, engine: Engine) -> EngineOption:
+    def _option(self, engine: Engine, is_own: bool) -> EngineOption:
         unset = engine.missing_variables(self._environment)
-        built_in = self._built_in.get(engine.name)
-        is_unchanged = built_in is not None and built_in.url == engine.url
-        is_users_instance = engine.url[0].startswith("${") and not unset
         hosts = [] if unset else self._hosts(engine)
         if unset:
             why_unusable = f"needs the environment variable {' and '.join(unset)}"
@@ -53,9 +50,7 @@ class EngineCatalogue:
             why_unusable = "is at a private address, which needs --allow-private"
         else:
             why_unusable = ""
-        return EngineOption(
-            engine.name, hosts, why_unusable, is_own=is_users_instance or not is_unchanged
-        )
+        return EngineOption(engine.name, hosts, why_unusable, is_own)
 
     def _hosts(self, engine: Engine) -> list[str]:
         try:

@@ -262,3 +262,19 @@ def test_versions_of_one_paper_do_not_use_up_the_limit():
     server = in_turn(*(reply(atom(map(preprint, page), 4)) for page in pages))
     (answer,), _ = ask("arxiv", server, limit=2)
     assert [hit.url[22:] for hit in answer.hits] == ["2001.00001v1", "2001.00002"]
+
+
+@pytest.mark.parametrize("refusal", [reply("", 406), reply("Rate exceeded.\n")], ids=["406", "200"])
+def test_arxivs_other_ways_of_throttling_are_waited_for(refusal):
+    server = in_turn(refusal, refusal, reply(atom([preprint("2001.00001")], 1)))
+    (answer,), times = ask("arxiv", server, 1)
+    assert (answer.status, times) == ("ok", [0, 3, 7])
+
+
+def test_a_short_page_of_a_larger_total_is_not_the_end():
+    (answer,), _ = ask("arxiv", arxiv_with(500, largest_page=8))
+    assert (answer.status, len(answer.hits)) == ("ok", 20)
+    (answer,), _ = ask("arxiv", arxiv_with(500, empty_from=8))
+    assert (answer.status.partition(":")[0], len(answer.hits)) == ("truncated", 8)
+    (answer,), _ = ask("arxiv", in_turn(reply(atom([preprint("2001.00001")], 500))))
+    assert answer.status == "truncated: its next page repeated earlier results"

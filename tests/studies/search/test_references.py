@@ -142,3 +142,17 @@ def test_another_spider_refuses_the_format(web, charlie):
     assert (run.status, web.hits, bib.read_text()) == (2, [], "mine")
     assert "only metasearch writes .bib files" in run.stderr
     assert not run.folder.exists()
+
+
+@pytest.mark.parametrize(
+    ("family", "written"),
+    [
+        ("Lefe\u0300vre", "Lefèvre"),
+        ("O\u0323\u0300s\u0323un", "{\\`{\\d{O}}}ṣun"),
+        ("Mart\u0131\u0301n", "Mart{\\'{ı}}n"),
+        ("T\ufe20s\ufe21vet", "{T}{s}vet"),
+    ],
+)
+def test_no_accent_is_a_character_of_its_own(family, written):
+    work = Hit("https://a.test/", "T", authors=(Author(family, "A"),))
+    assert f"  author = {{{written}, A}}," in BibTeX("").lines(work)

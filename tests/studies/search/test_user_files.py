@@ -59,3 +59,37 @@ def test_a_list_that_is_not_text_is_refused(tmp_path):
 def test_a_bad_number_of_seconds(key, value):
     with pytest.raises(BadInput, match=f"bad argument {key}="):
         read_job(Arguments({"queries": "q.txt", key: value}, ARGUMENTS), {})
+
+
+OWN = '[engines.mine]\nlike = "wikipedia"\nurl = "https://wiki.test/api"\n'
+
+
+@pytest.mark.parametrize(
+    ("config", "environment", "named", "asked"),
+    [
+        (OWN, {}, {}, "mine"),
+        (OWN, {"SEARXNG_URL": "http://a.test"}, {}, "searxng mine"),
+        (OWN, {}, {"engines": "mine,arxiv"}, "mine arxiv"),
+        ('[engines.github]\nurl = "https://git.test/search"', {}, {}, "github"),
+        ("[engines.arxiv]\ninterval = 5", {"SEARXNG_URL": "http://a.test"}, {}, "searxng"),
+        (
+            "[engines.arxiv]\ninterval = 5",
+            {},
+            {},
+            "wikipedia hackernews stackexchange arxiv crossref github",
+        ),
+    ],
+)
+def test_with_an_engine_of_ones_own_no_public_one_is_asked(
+    tmp_path, config, environment, named, asked
+):
+    (tmp_path / "e.toml").write_text(config)
+    given = {"q": "merger", "config": tmp_path / "e.toml"} | named
+    job = read_job(Arguments(given, ARGUMENTS), environment)
+    assert [engine.name for engine in job.engines] == asked.split()
+
+
+def test_no_public_engine_stands_in_for_an_own_one_that_lacks_its_key(tmp_path):
+    (tmp_path / "e.toml").write_text(OWN + 'headers = { Key = "${MY_KEY}" }')
+    with pytest.raises(BadInput, match="mine needs the environment variable MY_KEY"):
+        read_job(Arguments({"q": "merger", "config": tmp_path / "e.toml"}, ARGUMENTS), {})

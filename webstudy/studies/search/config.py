@@ -1,6 +1,7 @@
 """Loads the built-in engines, and lays a user's file of engines over them."""
 
 import tomllib
+from collections.abc import Mapping
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -34,6 +35,21 @@ def load_engines(config: Path | None) -> dict[str, Engine]:
         except ValueError as error:
             raise BadInput(f"{config}: engines.{name}.{error}") from None
     return engines
+
+
+def own_engines(engines: Mapping[str, Engine], environment: Mapping[str, str]) -> list[str]:
+    """Names the engines that are the user's own. A query for those may be no public matter.
+
+    A built-in one that the user has only tuned is not, but one whose address they have set is.
+    """
+    built_in = load_engines(None)
+
+    def is_own(engine: Engine) -> bool:
+        if engine.name not in built_in or engine.url != built_in[engine.name].url:
+            return True
+        return engine.url[0].startswith("${") and not engine.missing_variables(environment)
+
+    return [name for name, engine in engines.items() if is_own(engine)]
 
 
 def _read_users_tables(config: Path) -> dict[str, Any]:

@@ -77,6 +77,8 @@ class Engine(Schema):
     empty: str = ""
     error: str = ""
     throttled: str = ""
+    throttled_statuses: list[int] = Field(default=[], examples=["[406]"])
+    throttled_text: str = ""
     backoff: str = ""
 
     @field_validator("url")

@@ -13,14 +13,14 @@ from webstudy.runs.arguments import Argument, Arguments
 from webstudy.runs.errors import BadInput
 from webstudy.runs.spreadsheets import read_sheet
 from webstudy.runs.user_files import read_text
-from webstudy.studies.search.config import load_engines
+from webstudy.studies.search.config import load_engines, own_engines
 from webstudy.studies.search.engine import Engine
 
 ARGUMENTS = {
     "q": Argument("'markup algebra'", "What to search for."),
     "queries": Argument("queries.txt", "A list or spreadsheet of queries, instead of one."),
     "engines": Argument(
-        "wikipedia,arxiv", "Which to ask. The default is all that can be asked.", ","
+        "wikipedia,arxiv", "Which to ask. The default is your own, or else all public ones.", ","
     ),
     "limit": Argument("20", "How many results to give for each query. The default is 20."),
     "deadline": Argument("10", "How many seconds a query may take. The default is 10."),
@@ -111,6 +111,9 @@ def _choose_engines(arguments: Arguments, environment: Mapping[str, str]) -> lis
     config = arguments.get("config")
     known = load_engines(Path(config).expanduser() if config else None)
     usable = [name for name, engine in known.items() if not engine.missing_variables(environment)]
+    own = own_engines(known, environment)
+    if own:  # if none of them can be asked, that is an error below
+        usable = [name for name in own if name in usable] or own
     names = _comma_separated(arguments, "engines") or usable
     for name in names:
         if name not in known:

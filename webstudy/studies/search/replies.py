@@ -86,6 +86,10 @@ def _read_page(engine: Engine, response: Response, max_entries: int | None) -> R
     is_blocked = is_challenge if engine.format == "html" else has_challenge_header
     if response.status < 400 and is_blocked(response):
         return _CHALLENGED
+    if response.status in engine.throttled_statuses:
+        return _page_of_error(response, "", True, pause)
+    if engine.throttled_text and response.body.lstrip().startswith(engine.throttled_text.encode()):
+        return _page_of_error(response, engine.throttled_text, True, pause)
     try:
         document = ReplyDocument(engine, response)
         pause = max(pause, float(document.text(engine.backoff) or 0))
@@ -304,6 +308,8 @@ class Paginator:
         if page.unread:
             return f"truncated: the last {page.unread:,} entries of its reply were not read"
         if not self._has_more(page):
+            if page.total is not None and self._entries < page.total:
+                return f"truncated: it says that it has {page.total:,} results, but gives no more"
             return OK
         if not page.entries:
             return "truncated: it gave an empty page, but says that it has more"
@@ -311,7 +317,7 @@ class Paginator:
             is_cut = page.has_more or page.total or self._is_full_page(page)
             return "truncated: it cannot be asked for a further page" if is_cut else OK
         if len(self._urls) == urls_before:
-            is_cut = self._is_full_page(page)
+            is_cut = page.total or self._is_full_page(page)
             return "truncated: its next page repeated earlier results" if is_cut else OK
         by_page = engine.uses("page")
         passed = self._entries
@@ -330,9 +336,10 @@ class Paginator:
             return page.total is not None
         if page.has_more is not None:
             return page.has_more
-        # An engine may cut a large page short, and then only its total shows that more follow.
-        may_be_cut = page.total is not None and self._count > _SMALL_PAGE
-        return may_be_cut or page.entries >= self._count or not self._engine.uses("count")
+        # An engine may cut a page short, and then only its total shows that more follow.
+        return (
+            page.total is not None or page.entries >= self._count or not self._engine.uses("count")
+        )
 
     def _is_full_page(self, page: ResultPage) -> bool:
         """True if the page has as many entries as were asked for, and `limit` wants more."""

@@ -28,6 +28,23 @@ _MATH_COMMANDS = frozenset(
     overline widetilde mathrm mathbf mathit mathcal mathsf langle rangle ldots , ; ! { } % & # _
     """.split()  # noqa: SIM905
 )
+_ACCENTS = {
+    "\u0300": "`",
+    "\u0301": "'",
+    "\u0302": "^",
+    "\u0303": "~",
+    "\u0304": "=",
+    "\u0306": "u",
+    "\u0307": ".",
+    "\u0308": '"',
+    "\u030a": "r",
+    "\u030b": "H",
+    "\u030c": "v",
+    "\u0323": "d",
+    "\u0327": "c",
+    "\u0331": "b",
+}
+_LETTER_WITH_MARKS = re.compile("[A-Za-z\u00c0-\u024f\u1e00-\u1eff][\u0300-\u036f\ufe20-\ufe2f]+")
 _SMALL_WORDS = ("a", "an", "the", "on", "of", "in", "to", "for")
 _PLAIN_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
 _ENTRY_START = re.compile(r"@\w+\s*[{(]\s*([^\s,={}]+)\s*,")
@@ -131,11 +148,24 @@ def _is_safe_formula(formula: str) -> bool:
 
 
 def _escaped(text: str) -> str:
+    # LaTeX cannot read an accent that is a character of its own.
+    text = unicodedata.normalize("NFC", text)
     lone = _lone_braces(text)
-    return "".join(
+    escaped = "".join(
         _LONE_BRACES[character] if position in lone else _ESCAPES.get(character, character)
         for position, character in enumerate(text)
     )
+    return _LETTER_WITH_MARKS.sub(_with_accent_commands, escaped)
+
+
+def _with_accent_commands(match: re.Match[str]) -> str:
+    """Writes a Latin letter for which Unicode has no one character. A mark that TeX lacks goes."""
+    decomposed = unicodedata.normalize("NFD", match[0])
+    letter = decomposed[0]
+    for mark in decomposed[1:]:
+        if mark in _ACCENTS:
+            letter = f"\\{_ACCENTS[mark]}{{{letter}}}"
+    return f"{{{letter}}}"
 
 
 def _lone_braces(text: str) -> set[int]:
