@@ -37,6 +37,7 @@ PORT, FERRIES = Topic("port", "port", "The port"), Topic("ferries", "ferries", "
 
 def story(name, **fields):
     usual = {"headline": f"Story {name}", "body": "<p>The text.</p>", "date": NOON}
+    usual["timestamp"] = NOON
     known = {"version": "1", "revision": 0, "earlier": frozenset(), "seen": 1, "origin": "a"}
     return StoryCopy(key=name, id=name, **usual | known | fields)
 

@@ -43,6 +43,7 @@ STORY = StoryCopy(
     revision=0,
     earlier=frozenset(),
     date="2026-03-01T08:00:00Z",
+    timestamp="2026-03-01T08:00:00Z",
     seen=1,
     origin="o",
 )

@@ -206,3 +206,24 @@ def test_json_feed():
     assert (one.published, one.supplier) == ("2026-03-01T09:00:00Z", "Paper")
     assert (two.headline, two.byline, document.scope) == ("One <b> Two", "P", "file")
     assert document.problems == [("file", "story 2: it is not a JSON object")]
+
+
+ATOM_LINK = '<link xmlns="http://www.w3.org/2005/Atom" href="http://paper.test/{}" {}/>'
+DUBLIN_CORE = '<dc:{0} xmlns:dc="http://purl.org/dc/elements/1.1/">Other</dc:{0}>'
+
+
+@pytest.mark.parametrize("is_first", [True, False])
+def test_an_items_own_link_and_text_win(is_first):
+    others = ATOM_LINK.format("cy", 'rel="alternate" hreflang="cy"')
+    others += "".join(map(DUBLIN_CORE.format, ("description", "title")))
+    children = others + OWN if is_first else OWN + others
+    story = only(f"<rss><channel><item>{children}</item></channel></rss>".encode())
+    assert (story.headline, story.link, story.text) == ("Fares rise", "http://paper.test/1", "Real")
+
+
+@pytest.mark.parametrize("own", ["", 'hreflang="en-GB"'])
+def test_an_entrys_link_is_not_a_translations(own):
+    links = [("cy", 'hreflang="cy"'), ("1", own), ("de", 'hreflang="de"')]
+    entry = f"<entry><title>A</title>{''.join(ATOM_LINK.format(*x) for x in links)}</entry>"
+    feed = f'<feed xmlns="http://www.w3.org/2005/Atom" xml:lang="en">{entry}</feed>'
+    assert only(feed.encode()).link == "http://paper.test/1"

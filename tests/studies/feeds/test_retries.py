@@ -80,12 +80,19 @@ async def test_each_login_gets_four_uploads_at_a_time(scripted):
 
 
 @pytest.mark.parametrize(
-    ("status", "is_transient"), [(408, True), (429, True), (503, True), (403, False), (404, False)]
+    ("status", "code", "is_transient"),
+    [
+        *((status, "", True) for status in (408, 429, 503)),
+        *((status, "", False) for status in (403, 404)),
+        (400, "RequestTimeout", True),
+        (400, "InvalidRequest", False),
+    ],
 )
-def test_which_errors_of_s3_are_transient(tmp_path, status, is_transient):
+def test_which_errors_of_s3_are_transient(tmp_path, status, code, is_transient):
     class Client:
         def put_object(self, **request):
-            raise ClientError({"ResponseMetadata": {"HTTPStatusCode": status}}, "PutObject")
+            reply = {"ResponseMetadata": {"HTTPStatusCode": status}, "Error": {"Code": code}}
+            raise ClientError(reply, "PutObject")
 
     uploader = S3Uploader(20, {})
     uploader._client = lambda url: Client()

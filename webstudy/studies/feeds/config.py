@@ -9,8 +9,10 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import starmap
 from pathlib import Path
 from typing import Annotated, Literal
+from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import Field, ValidationInfo, field_validator
 
@@ -60,6 +62,13 @@ class FeedsConfig:
     feeds: tuple[Feed, ...]
     editors_file: Path | None
     editor_rules: list[EditorRule]
+    zones: tuple[tuple[Address, ZoneInfo], ...] = ()
+
+    def zone_of(self, origin: str) -> ZoneInfo | None:
+        """Gives the time zone of a file or URL: that of the innermost source which has one."""
+        containing = [pair for pair in self.zones if pair[0].contains(origin)]
+        containing.sort(key=lambda pair: len(pair[0].path.parts))
+        return containing[-1][1] if containing else None
 
     def source_of(self, origin: str) -> str:
         """Names the source that a file or URL belongs to, or returns "" if there is none.
@@ -144,6 +153,7 @@ class _FeedsFile(Schema):
 
     sources: Texts = Field(min_length=1, examples=['["stories/"]'])
     editors: Text | None = Field(None, examples=['"editors.toml"'])
+    zones: dict[str, Text] = Field({}, examples=['{ "stories/" = "Europe/Oslo" }'])
     topics: dict[str, _TopicTable] = Field({}, validate_default=True)
     feeds: dict[str, _FeedTable] = Field({}, validate_default=True)
 
@@ -201,7 +211,15 @@ class _ConfigBuilder:
             editors_file = resolve_path(self._path.parent, self._written.editors)
             rules = read_rules(editors_file, self._topics)
         topics = tuple(self._topics.values())
-        return FeedsConfig(self._path, self._sources, topics, feeds, editors_file, rules)
+        zones = tuple(starmap(self._zone, self._written.zones.items()))
+        return FeedsConfig(self._path, self._sources, topics, feeds, editors_file, rules, zones)
+
+    def _zone(self, source: str, name: str) -> tuple[Address, ZoneInfo]:
+        (address,) = self._chosen_sources([source], "zones")
+        known = {zone.lower(): zone for zone in available_timezones()}
+        if name.strip().lower() not in known:
+            raise ValueError(f'zones: there is no time zone {name}; write one like "Europe/Oslo"')
+        return address, ZoneInfo(known[name.strip().lower()])
 
     def _feed(self, name: str, table: _FeedTable) -> Feed:
         key = f"feeds.{name}"

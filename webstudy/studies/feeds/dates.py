@@ -1,7 +1,8 @@
 """Parses the dates that sources write. A date is right or absent: no part of it is guessed."""
 
 import re
-from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from contextlib import suppress
+from datetime import UTC, datetime, time, timedelta, timezone, tzinfo
 from email.utils import parsedate_to_datetime
 from functools import lru_cache
 from zoneinfo import ZoneInfo
@@ -42,7 +43,9 @@ _REGIONS = {
     "PT": "America/Los_Angeles",
 }
 # Trying all of dateparser's languages takes seconds, and some give one name to different months.
-_LANGUAGES = "en de fr es it pt nl sv da nb fi pl ru uk tr el hu ro ja zh ko ar he id cs bg ca hi"
+_LANGUAGES = (
+    "en de fr es it pt nl sv da nb fi pl ru uk tr el hu ro ja zh ko ar he id cs bg ca hi hr"
+)
 _MAX_LENGTH = 100
 # Years outside these are of the Persian, Islamic or Thai calendar, or stand for "no date".
 _YEARS = range(1600, 2400)
@@ -87,8 +90,10 @@ _AMBIGUOUS = re.compile(
     r"(?i:\bmidnight\b)"  # at the start of the day, or at its end
     r"|\d:\d\d [A-Y]$"  # a military zone
     r"|(?<![\d:-])\d\d?[-–]\d\d?(?:,| [^\W\d]+) \d{4}"  # several days
-    r"|(?i:\d\. (?:lip|lis|listopada?)|\bsrp)\b"  # other months in Croatian than in Polish or Czech
 )
+# These are other months in Croatian than in Polish or Czech.
+_AMBIGUOUS_MONTH = re.compile(r"\b(?:lip|lis|listopad[au]?|srp)\b", re.I)
+_TIME_OF_DAY = re.compile(r"(?<![+-])\b\d\d?:\d|\dT\d|\d{14}|\d ?[ap]\.? ?m\b", re.I)
 _WEEKDAY = re.compile(r"^[^\W\d]+(?:-feira)?\.?(?:, ?| )(?=\d\d?\.?[ -](?:de )?[^\W\d]{3})")
 _DAY_OR_MONTH_FIRST = re.compile(r"(?<![\d:/.-])(\d\d?)([/. -])(\d\d?)\2(?=\d{4}\b)")
 _MONTH_AFTER_YEAR = re.compile(r"\d{4}[/.-](\d\d)")
@@ -96,8 +101,11 @@ _YEAR = re.compile(r"(?<!\d)\d{4}(?!\d)")
 
 
 @lru_cache(maxsize=1024)
-def parse_datetime(text: str) -> datetime | None:
-    """Parses a date, with its zone if it names one. Returns None if it is at all ambiguous."""
+def parse_datetime(text: str, language: str = "") -> datetime | None:
+    """Parses a date, with its zone if it names one. Returns None if it is at all ambiguous.
+
+    A month's name is looked for in the `language` first, which is a tag such as `hr-HR`.
+    """
     text = " ".join(text.split())
     if not text or len(text) > _MAX_LENGTH or _AMBIGUOUS.search(text):
         return None
@@ -106,7 +114,7 @@ def parse_datetime(text: str) -> datetime | None:
     text, days_later = _END_OF_DAY.subn("00", text, count=1)
     try:
         text, zone = _split_zone(text)
-        moment = _parse_local_time(text)
+        moment = _parse_local_time(text, language.partition("-")[0].lower())
     except (ValueError, OverflowError, LookupError, OSError):
         return None
     if moment is None or moment.year not in _YEARS:
@@ -133,17 +141,22 @@ def _zone(match: re.Match[str]) -> tzinfo | None:
     return ZoneInfo(_REGIONS.get(name, name)) if "/" in name or name in _REGIONS else None
 
 
-def _parse_local_time(text: str) -> datetime | None:
+def _parse_local_time(text: str, language: str) -> datetime | None:
     if _ISO.fullmatch(text):
         return datetime.fromisoformat(text)
     if _MAIL.fullmatch(text):
         return parsedate_to_datetime(text.replace("-", " "))
-    return _parse_with_dateparser(
-        _WEEKDAY.sub("", text)
-    )  # Italian's "mar" is both Tuesday and March
+    text = _WEEKDAY.sub("", text)  # Italian's "mar" is both Tuesday and March
+    moment = None
+    if language:
+        with suppress(ValueError):  # dateparser does not know the language
+            moment = _parse_with_dateparser(text, [language])
+    if moment is None and not _AMBIGUOUS_MONTH.search(text):
+        return _parse_with_dateparser(text, _LANGUAGES.split())
+    return moment
 
 
-def _parse_with_dateparser(text: str) -> datetime | None:
+def _parse_with_dateparser(text: str, languages: list[str]) -> datetime | None:
     """Parses any other notation, unless day and month could be swapped, as in 03/09/2024."""
     years = set(map(int, _YEAR.findall(text)))
     month = _MONTH_AFTER_YEAR.match(text)
@@ -166,11 +179,14 @@ def _parse_with_dateparser(text: str) -> datetime | None:
         "DATE_ORDER": order,
         "TIMEZONE": "UTC",
     }
-    moment: datetime | None = dateparser.parse(
-        text, languages=_LANGUAGES.split(), settings=settings
-    )
+    moment: datetime | None = dateparser.parse(text, languages=languages, settings=settings)
     # A zone that is still there is one that it has guessed.
     return moment if moment and not moment.tzinfo and moment.year in years else None
+
+
+def names_only_a_day(text: str, moment: datetime) -> bool:
+    """True if the text that was parsed as `moment` has no time of day."""
+    return moment.time() == time.min and not _TIME_OF_DAY.search(text)
 
 
 def latest_possible_utc(moment: datetime) -> datetime:

@@ -183,7 +183,9 @@ class FeedRun(Run):
             # Relative links must not carry a secret in the address to the customers.
             url = self.secrets.hidden_in_result(response.url)
             content_type = content_type_of(response)
-            document = read_document(response.body, source.name, source.name, content_type, url)
+            name = source.name
+            zone = self.config.zone_of(name)
+            document = read_document(response.body, name, name, content_type, url, zone)
             modified = http_time(header(response, "Last-Modified"))
             yield document._replace(file_time=modified) if modified else document
 

@@ -24,7 +24,7 @@ from tempfile import TemporaryDirectory
 from typing import Any, Literal, NamedTuple, Self
 
 from webstudy.runs.store import RunStore, StoreFormat, disk_errors
-from webstudy.studies.feeds.story import Attachment, Story, StoryCopy, iso_timestamp
+from webstudy.studies.feeds.story import Attachment, Story, StoryCopy, has_zone, iso_timestamp
 
 DAY = 24 * 60 * 60
 RETENTION = 400 * DAY
@@ -32,7 +32,7 @@ RETENTION = 400 * DAY
 _STORY_FIELDS = [field.name for field in fields(Story)]
 _METADATA_FIELDS = (
     *("headline", "guid", "link", "supplier", "language", "published", "updated"),
-    *("serial", "embargo", "expires"),
+    *("serial", "embargo", "expires", "vague_dates"),
 )
 _FORMAT = StoreFormat(
     file_name="makefeed.sqlite",
@@ -356,14 +356,18 @@ def _story_fields(text: str) -> dict[str, Any]:
 
 
 def _copy(row: CopyRow, text: str) -> StoryCopy:
+    stored = _story_fields(text)
+    date = stored.get("vague_dates", {}).get(row.date, row.date)
+    received = iso_timestamp(datetime.fromtimestamp(row.received, UTC))
     return StoryCopy(
-        **_story_fields(text),
+        **stored,
         key=row.key,
         id=row.story,
         version=row.version,
         revision=row.revision,
         earlier=frozenset(row.earlier.split()),
-        date=row.date or iso_timestamp(datetime.fromtimestamp(row.received, UTC)),
+        date=date,
+        timestamp=date if has_zone(date) else received,
         seen=row.seen,
         origin=row.origin,
     )

@@ -1,13 +1,12 @@
 """A news story, whatever format it came in."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import NamedTuple
 from uuid import NAMESPACE_URL, uuid5
 
 from webstudy.studies.feeds.body import plain_text
-from webstudy.studies.feeds.dates import parse_datetime
 
 MAX_HEADLINE = 1000
 UNTIL_FURTHER_NOTICE = "never"
@@ -38,7 +37,8 @@ class Attachment(NamedTuple):
 class Story:
     """A news story as it was read from a source.
 
-    Dates are like `2026-01-31T12:00:00Z`, or empty, so that they sort as text.
+    Dates are like `2026-01-31T12:00:00Z`, or empty, so that they sort as text. For that, one with
+    no zone is taken for UTC. Whatever goes out must have it `as_stated`.
     """
 
     headline: str
@@ -67,6 +67,12 @@ class Story:
     urgency: int | None = None
     """From 1, the most urgent, to 9."""
     attachments: tuple[Attachment, ...] = ()
+    vague_dates: dict[str, str] = field(default_factory=dict, compare=False)
+    """For each of its dates that is only a day or a local time, that day or time."""
+
+    def as_stated(self, date: str) -> str:
+        """Gives one of its dates with no more than the source has said, such as `2026-01-31`."""
+        return self.vague_dates.get(date, date)
 
     @property
     def is_withdrawn(self) -> bool:
@@ -91,7 +97,9 @@ class StoryCopy(Story):
     earlier: frozenset[str]
     """The versions that it corrects."""
     date: str
-    """When it was last changed, or else received."""
+    """When its source says that it was last changed, as stated. It may be empty."""
+    timestamp: str
+    """That date if it has a zone, or else when it was received, for a format that needs one."""
     seen: int
     """The last run in which it was in its source."""
     origin: str
@@ -133,10 +141,9 @@ def language_tag(tag: str) -> str:
     return tag if re.fullmatch(r"[A-Za-z]{2,8}(-[A-Za-z0-9]{1,8})*", tag) else ""
 
 
-def normalize_date(text: str) -> str:
-    """Returns a date in a story's form, or "" if it is not certain. Without a zone it is UTC."""
-    moment = parse_datetime(text)
-    return iso_timestamp(moment.replace(tzinfo=moment.tzinfo or UTC)) if moment else ""
+def has_zone(date: str) -> bool:
+    """True for a date as it is stated, unless it is empty, only a day, or a local time."""
+    return date.endswith("Z")
 
 
 def iso_timestamp(moment: datetime) -> str:

@@ -11,6 +11,8 @@ from webstudy.runs.launching.program import install_command
 from webstudy.studies.feeds.delivery.jobs import DeliveryError, DeliveryJob
 
 _CLIENTS_LOCK = threading.Lock()
+# S3 gives these with status 400.
+_TRANSIENT_CODES = ("RequestTimeout", "RequestTimeoutException", "PriorRequestNotComplete")
 
 
 class S3Uploader:
@@ -33,7 +35,9 @@ class S3Uploader:
                 self._client(url).put_object(Bucket=url.hostname, Key=key, Body=data)
         except exceptions.ClientError as error:
             status = error.response["ResponseMetadata"]["HTTPStatusCode"]
-            raise DeliveryError(str(error), is_transient=is_transient_status(status)) from None
+            code = error.response.get("Error", {}).get("Code")
+            is_transient = is_transient_status(status) or code in _TRANSIENT_CODES
+            raise DeliveryError(str(error), is_transient=is_transient) from None
         except exceptions.BotoCoreError as error:
             job.is_unconfirmed |= isinstance(error, exceptions.HTTPClientError)
             network_errors = exceptions.ConnectionError, exceptions.HTTPClientError

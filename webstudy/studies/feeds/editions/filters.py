@@ -11,7 +11,7 @@ from urllib.parse import quote
 from markupsafe import Markup
 
 from webstudy.studies.feeds.body import plain_text, translate_tags
-from webstudy.studies.feeds.story import UNTIL_FURTHER_NOTICE, Attachment, Story
+from webstudy.studies.feeds.story import UNTIL_FURTHER_NOTICE, Attachment, Story, has_zone
 
 PICTURE = re.compile(r'<img src="([^"]*)" alt="([^"]*)"/>')
 """A picture in a story's body."""
@@ -90,8 +90,14 @@ def _from_the_root(markup: Markup) -> Markup:
 
 
 def _time(stamp: str) -> str:
-    """Writes a time for people, as in `2026-01-31 12:00 UTC`."""
-    return f"{stamp[:10]} {stamp[11:16]} UTC"
+    """Writes a time for people, as in `2026-01-31 12:00 UTC`, with no more than it has."""
+    parts = (stamp[:10], stamp[11:16], "UTC" if has_zone(stamp) else "")
+    return " ".join(filter(None, parts))
+
+
+def _zoned(date: str) -> str:
+    """Gives a date only if it has a zone, for a format that has no other kind."""
+    return date if has_zone(date) else ""
 
 
 def _release(embargo: str) -> str:
@@ -172,5 +178,6 @@ FILTERS: dict[str, Callable[..., object]] = {
     "story_direction": direction_of_story,
     "tags": _tags,
     "time": _time,
+    "zoned": _zoned,
     "uri": _uri,
 }

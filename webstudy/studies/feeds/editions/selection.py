@@ -105,7 +105,7 @@ class StoryPool:
                 return copy
         if copies and copies[0].id in self.decisions.withdrawn:
             now = iso_timestamp(datetime.fromtimestamp(self._state.run, UTC))
-            return replace(copies[0], status=CANCELED, date=now, notes="")
+            return replace(copies[0], status=CANCELED, date=now, timestamp=now, notes="")
         return None
 
     def _add(self, copies: list[StoryCopy], matcher: TopicMatcher) -> None:
@@ -224,10 +224,10 @@ class StorySelector:
             return ON_HOLD
         return EMBARGOED if copy.embargo > now else ""
 
-    def _prominence(self, copy: StoryCopy) -> tuple[int, str, str]:
-        """A sort key that is highest for a pinned story, and otherwise for the newest."""
+    def _prominence(self, copy: StoryCopy) -> tuple[int, str, str, str]:
+        """A sort key that is highest for a pinned story, then the newest, and last the undated."""
         pinned = self.pool.decisions.pinned
-        return -pinned.get(copy.id, len(pinned)), copy.date, copy.id
+        return -pinned.get(copy.id, len(pinned)), copy.date, copy.timestamp, copy.id
 
     def _origins_for(self, feed: Feed) -> set[str]:
         """Returns the files and URLs that lie within a feed's sources."""
@@ -293,12 +293,14 @@ def _withdrawal_notice(kill: StoryCopy, copies: list[StoryCopy]) -> StoryCopy:
     kills_last = sorted(copies, key=lambda copy: copy.is_withdrawn)
     headline = next((copy.headline for copy in kills_last if copy.headline), "A withdrawn story")
     revisions = (copy.revision if copy.is_withdrawn else copy.revision + 1 for copy in copies)
+    date = max(copy.timestamp for copy in (kill, *copies))
     return replace(
         kill,
         key=f"{kill.id} withdrawn",
         version="withdrawn",
         revision=max(revisions) or 1,
-        date=max(kill.date, kill.published, *(copy.date for copy in copies)),
+        date=date,
+        timestamp=date,
         headline=headline,
         body=_WITHDRAWAL_TEXTS[kill.status],
         abstract="",

@@ -27,7 +27,7 @@ from webstudy.studies.feeds.readers.collector import (
     join_distinct,
     shortened,
 )
-from webstudy.studies.feeds.story import Attachment, Story, Unreadable, normalize_date
+from webstudy.studies.feeds.story import Attachment, Story, Unreadable
 
 EMPTY_STORY = Story(headline="", body="")
 
@@ -183,7 +183,7 @@ class MediaItem(NamedTuple):
     def why_not_usable(self) -> str:
         if self.status.lower() not in ("", "usable") or is_in_future(self.embargo):
             return "is not released"
-        expiry = normalize_date(self.expires)
+        expiry = StoryCollector().read_date("expiry", self.expires)
         return "has expired" if expiry and not is_in_future(expiry) else ""
 
 

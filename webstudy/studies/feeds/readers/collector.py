@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, tzinfo
 
 from webstudy.pages.urls import web_url
 from webstudy.studies.feeds.cleanup import clean_line
-from webstudy.studies.feeds.dates import latest_possible_utc, parse_datetime
+from webstudy.studies.feeds.dates import latest_possible_utc, names_only_a_day, parse_datetime
 from webstudy.studies.feeds.story import (
     CANCELED,
     MAX_HEADLINE,
@@ -20,7 +20,6 @@ from webstudy.studies.feeds.story import (
     excerpt,
     headline_or_excerpt,
     iso_timestamp,
-    normalize_date,
 )
 
 _KILL_STATUSES = {
@@ -44,9 +43,13 @@ class StoryCollector:
     that value.
     """
 
-    def __init__(self, url: str = "") -> None:
+    def __init__(self, url: str = "", zone: tzinfo | None = None) -> None:
         self.url = url
         """Where the document came from, or empty for a file."""
+        self.language = ""
+        """That of the document, in which the names of months are read. A reader sets it."""
+        self._zone = zone
+        self._vague_dates: dict[str, str] = {}
         self.stories: list[Story] = []
         self.problems: list[str] = []
         self.remarks: list[str] = []
@@ -77,6 +80,8 @@ class StoryCollector:
 
     def add(self, story: Story) -> None:
         """Adds a story or a kill. A story without a headline gets its first words as one."""
+        dates = self._vague_dates.keys() & {story.published, story.updated, story.expires}
+        story = replace(story, vague_dates={date: self._vague_dates[date] for date in dates})
         if not story.status:
             self._check_wording(story)
             self.stories.append(
@@ -100,20 +105,32 @@ class StoryCollector:
 
     def read_date(self, name: str, text: str) -> str:
         """Reads a date. One that cannot be read is absent, with a remark."""
-        date = normalize_date(text)
-        if text.strip() and not date:
-            self.remark(f"its {name}, {shortened(text)}, is not a certain date, and is left out")
+        moment = parse_datetime(text, self.language)
+        if moment is None:
+            if text.strip():
+                self.remark(
+                    f"its {name}, {shortened(text)}, is not a certain date, and is left out"
+                )
+            return ""
+        zone = moment.tzinfo or self._zone
+        date = iso_timestamp(moment.replace(tzinfo=zone or UTC))
+        if names_only_a_day(text, moment):
+            self._vague_dates[date] = moment.date().isoformat()
+        elif zone is None:
+            self._vague_dates[date] = moment.isoformat(timespec="seconds")
         return date
 
     def read_embargo(self, name: str, text: str) -> str:
         """Reads the end of an embargo. One without a zone lasts until it has ended everywhere."""
         if not text.strip():
             return ""
-        moment = parse_datetime(text)
+        moment = parse_datetime(text, self.language)
         if moment is None:
             return self.hold_indefinitely(f"its {name}, {shortened(text)}, is not a certain date")
         if moment.tzinfo:
             return iso_timestamp(moment)
+        if self._zone:  # of an hour that the end of summer time repeats, it takes the second
+            return max(iso_timestamp(moment.replace(tzinfo=self._zone, fold=x)) for x in (0, 1))
         end = iso_timestamp(latest_possible_utc(moment))
         if is_in_future(end):
             self.remark(

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from datetime import tzinfo
 from functools import partial
 from typing import NamedTuple
 
@@ -69,13 +70,19 @@ def unreadable_document(origin: str, why: str) -> Document:
 
 
 def read_document(
-    data: bytes, origin: str, source: str, content_type: str = "", url: str = ""
+    data: bytes,
+    origin: str,
+    source: str,
+    content_type: str = "",
+    url: str = "",
+    zone: tzinfo | None = None,
 ) -> Document:
     """Reads the stories of a document in any format. `url` is the base of its relative links.
 
-    It never raises: whatever cannot be read becomes a problem or a remark of the document.
+    Times that name no zone are in `zone`, if that is given. It never raises: whatever cannot be
+    read becomes a problem or a remark of the document.
     """
-    collector = StoryCollector(url)
+    collector = StoryCollector(url, zone)
     scope = origin
     with collector.item():
         kind, read = _choose_reader(data, content_type, collector)

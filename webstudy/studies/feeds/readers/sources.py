@@ -4,6 +4,7 @@ import os
 import posixpath
 import re
 from collections.abc import Callable, Collection, Iterator
+from datetime import tzinfo
 from itertools import chain
 from pathlib import Path
 
@@ -38,7 +39,8 @@ def read_local_sources(
                 continue
             seen.add(path)
             nearest = next(each for each in (path, *path.parents) if each in names_by_path)
-            yield read_file(path, source.name_of(path), names_by_path[nearest], max_bytes)
+            origin = source.name_of(path)
+            yield read_file(path, origin, names_by_path[nearest], max_bytes, config.zone_of(origin))
         for error in errors:
             yield unreadable_document(str(error.filename), str(error.strerror))
 
@@ -61,7 +63,9 @@ def list_files(
     return sorted(paths, key=_modification_time)
 
 
-def read_file(path: Path, origin: str, source: str, max_bytes: int) -> Document:
+def read_file(
+    path: Path, origin: str, source: str, max_bytes: int, zone: tzinfo | None = None
+) -> Document:
     """Reads the stories of a file. One that cannot be read gives a document with a problem."""
     try:
         if not path.is_file():
@@ -69,7 +73,7 @@ def read_file(path: Path, origin: str, source: str, max_bytes: int) -> Document:
         elif max_bytes < path.stat().st_size:
             why = f"it has over {max_bytes:,} bytes (DOWNLOAD_MAXSIZE)"
         else:
-            document = read_document(path.read_bytes(), origin, source)
+            document = read_document(path.read_bytes(), origin, source, zone=zone)
             return document._replace(file_time=_modification_time(path))
     except OSError as error:
         why = error.strerror or str(error)

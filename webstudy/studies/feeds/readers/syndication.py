@@ -20,14 +20,18 @@ from webstudy.studies.feeds.readers.collector import (
     kill_status,
     shortened,
 )
-from webstudy.studies.feeds.readers.syndication_items import INDEX_KEY, FeedItem, prepare_feed
+from webstudy.studies.feeds.readers.syndication_items import (
+    INDEX_KEY,
+    XML_LANG,
+    FeedItem,
+    prepare_feed,
+)
 from webstudy.studies.feeds.story import Attachment, Story, language_tag
 
 ROOTS = ("rss", "rdf", "feed", "entry", "deleted-entry")
 
 _CLOSED = re.compile(r"</(?:[\w.-]+:)?(?:rss|feed|RDF|channel)\s*>")
 _ASIDE = re.compile(r"<(/?)(?:media:description|itunes:summary)\b")
-_XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
 _ENTRY_TAG = re.compile(r"<(/?)(?:[\w.-]+:)?(?:item|entry)[\s>]")
 
 
@@ -107,7 +111,9 @@ def _read_story(entry: Any, item: FeedItem, parsed: Any, collector: StoryCollect
         abstract = ""
     terms = (tag.get(key) or "" for tag in entry.get("tags", ()) for key in ("term", "label"))
     languages = [text.get("language") for text in texts]
-    languages += [item.element.get(_XML_LANG), feed.get("language")]
+    languages += [item.element.get(XML_LANG), feed.get("language")]
+    language = language_tag(next(filter(None, languages), ""))
+    collector.language = language_tag(feed.get("language") or "") or language
     rights = (
         _line(entry.get("rights_detail"))
         or item.text("dcterms:rights", ":copyrightnotice")
@@ -124,7 +130,7 @@ def _read_story(entry: Any, item: FeedItem, parsed: Any, collector: StoryCollect
         link=link,
         byline=_byline(entry, item, parsed),
         supplier=_line(feed.get("title_detail")),
-        language=language_tag(next(filter(None, languages), "")),
+        language=language,
         categories=distinct_lines(terms),
         # The entry's own `get` would answer with another date.
         published=collector.read_date("date of publication", dict.get(entry, "published", "")),

@@ -34,6 +34,7 @@ from webstudy.studies.feeds.story import CANCELED, WITHHELD, Attachment, Story
 
 INDEX_KEY = "webstudy_item"
 """The key under which a feedparser entry has the index of its `FeedItem`."""
+XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
 
 _PREFIXES = {
     "search.yahoo.com/mrss": "media",
@@ -59,6 +60,7 @@ _EMAIL = re.compile(r"[(<]?(?:mailto:)?[\w.+-]+@[\w.-]+[)>]?")
 _ASIDE = "aside_text"
 _OTHER_TITLE = "other_title"
 _MEDIA_HOLDERS = ("media:group", "media:content")
+_FEED_LANGUAGE = re.compile(r"""<(?:dc:)?language>\s*(\w+)|<feed\b[^>]*\sxml:lang=["'](\w+)""")
 _TOMBSTONE = "deleted-entry"
 
 
@@ -69,6 +71,8 @@ def prepare_feed(xml: str) -> tuple[str, list["FeedItem"], list["FeedItem"]]:
     index, by which feedparser's entry is matched with our `FeedItem`.
     """
     context = namespace_wrapper(xml)
+    declared = _FEED_LANGUAGE.search(xml)
+    language = "".join(declared.groups("")) if declared else ""
     pieces: list[str] = []
     items: list[FeedItem] = []
     tombstones: list[FeedItem] = []
@@ -85,7 +89,7 @@ def prepare_feed(xml: str) -> tuple[str, list["FeedItem"], list["FeedItem"]]:
         if _name(item.element).endswith(_TOMBSTONE):
             tombstones.append(item)
             continue
-        if is_whole and item.sanitize():
+        if is_whole and item.sanitize(language):
             text = etree.tostring(item.element, encoding="unicode", with_tail=False)
         pieces.append(re.sub("(?<!/)>", f"><{INDEX_KEY}>{len(items)}</{INDEX_KEY}>", text, count=1))
         items.append(item)
@@ -134,10 +138,11 @@ class FeedItem:
         """Returns the text of the first child with one of these names that has any."""
         return next(filter(None, map(text_of, self.all(*names))), "")
 
-    def sanitize(self) -> bool:
+    def sanitize(self, feed_language: str) -> bool:
         """Removes or repairs what feedparser would misread. True if anything was changed."""
-        is_changed = False
-        has_a_title = False
+        is_changed = self._hide_other_links(self.element.get(XML_LANG) or feed_language)
+        is_changed |= self._hide_other_descriptions()
+        has_a_title = bool(self.first("title"))
         for name, child in self._named:
             is_foreign = len(child) and name not in _MAY_HOLD_ELEMENTS and name[:3] != "dc:"
             if is_foreign or name in ("image", "textinput", "item", "entry"):
@@ -150,8 +155,34 @@ class FeedItem:
                 is_changed |= self._repair_type(child)
             elif name.startswith(("media:", "dc:title", "itunes:summary")):
                 is_changed |= _sanitize_media(child, has_a_title)
-            has_a_title |= name == "title" and bool(text_of(child))
         return is_changed
+
+    def _hide_other_links(self, language: str) -> bool:
+        """Leaves one link to the item's page: feedparser takes the last, often a translation's."""
+        own_languages = ("", language.partition("-")[0].lower())
+        pages = [
+            link
+            for link in self.all("link")
+            if link.get("rel", "alternate") == "alternate"
+            and "html" in link.get("type", "html")
+            and (link.get("href") or text_of(link))
+        ]
+
+        def is_secondary(link: Node) -> tuple[bool, bool]:
+            is_translation = link.get("hreflang", "").partition("-")[0].lower() not in own_languages
+            return bool(link.get("href")), is_translation  # RSS's own link has no href
+
+        for link in sorted(pages, key=is_secondary)[1:]:
+            link.tag = "ignored"
+        return len(pages) > 1
+
+    def _hide_other_descriptions(self) -> bool:
+        """Keeps feedparser from taking `dc:description` in place of the item's own text."""
+        others = self.all("dc:description") if self.first("description", "summary") else []
+        for description in others:
+            description.clear()
+            description.tag = "ignored"
+        return bool(others)
 
     def _sanitize_nested(self, name: str, holder: Node) -> bool:
         """Hides what is nested in an author, a category or a text. True if there was any."""

@@ -157,6 +157,7 @@ def _read_story(lines: _WireSections, collector: StoryCollector) -> None:
     """Adds a story, the kills in its metadata, or both if it kills another story than itself."""
     status = lines.value("status", "pubstatus")
     lists = lines.values(*_CATEGORY_KEYS)
+    collector.language = language_tag(lines.value("language"))
     story = Story(
         headline=clean_line(" ".join(lines.sections.get("header", ()))),
         body=body_from_text("\n".join(lines.sections.get("text", ()))),
@@ -164,7 +165,7 @@ def _read_story(lines: _WireSections, collector: StoryCollector) -> None:
         link=web_url(lines.value("url", "link")) or "",
         byline=join_distinct(lines.values("byline") or lines.values("author"), ", "),
         supplier=lines.value("source", "supplier"),
-        language=language_tag(lines.value("language")),
+        language=collector.language,
         categories=tuple(name.strip() for line in lists for name in re.split("[,;]", line) if name),
         published=collector.read_date(".date", lines.value("date")),
         expires=collector.read_date(".expires", lines.value("expires", "expire", "expiry")),
