@@ -47,8 +47,13 @@ def read_text(path: Path) -> str:
 
 def read_toml(path: Path) -> dict[str, Any]:
     """Reads a user's TOML file. Raises `OSError` if that fails, and `ValueError` for a mistake."""
+    return parse_toml(read_text(path))
+
+
+def parse_toml(text: str) -> dict[str, Any]:
+    """Parses the text of a user's TOML file. Raises `ValueError` for a mistake."""
     try:
-        return tomllib.loads(read_text(path))
+        return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         is_about_a_backslash = re.search(r"\\|hex", str(error))
         hint = _BACKSLASH_HINT if is_about_a_backslash else ""

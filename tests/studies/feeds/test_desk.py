@@ -51,7 +51,7 @@ class Agency:
             del self.files[name]
         return self
 
-    def run(self, editors="", delivers=True, now=TODAY, **feed):
+    def run(self, editors="hold = []", delivers=True, now=TODAY, **feed):
         """Gives the edition's headlines in order, with the sign of each one's status."""
         config = 'editors = "editors.toml"\n' + news.toml({"acme": feed}, "abc", TOPICS)
         news.put(self.folder, {"feeds.toml": config, "editors.toml": editors, "a/.keep": ""})
@@ -314,6 +314,7 @@ def test_a_name_may_be_typed_in_other_ways(agency, name):
         ("refile = 1", "refile: it must be a table"),
         ("[refile]\nA = 1", "refile.A.*: it must be a text"),
         ("hold = [A]", "is not TOML"),
+        ("", "it is empty"),
     ],
 )
 def test_a_mistake_in_the_editors_file_stops_the_run(agency, rules, message):

@@ -357,21 +357,6 @@ def test_the_best_of_several_ninjs_bodies():
     assert only(ninjs(bodies=embedded)).text == "Up."
 
 
-@pytest.mark.parametrize(
-    ("headline", "note", "told"),
-    [
-        ("A", "EMBARGOED until noon", ["its notes speak of an embargo"]),
-        ("A", "Sous embargo", ["its notes speak of an embargo"]),
-        ("Embargoed: Fares rise", "", ["its headline speaks of an embargo"]),
-        ("A", "KILL the story of the ferry", ["its notes speak of a kill"]),
-        ("Embargo on oil ends", "Sin embargo, sale", []),
-    ],
-)
-def test_an_embargo_or_a_kill_that_is_only_in_words_is_remarked_on(headline, note, told):
-    remarks = read(ninjs(headline=headline, body_text="x", ednote=note)).remarks
-    assert [remark.what.partition(",")[0] for remark in remarks] == told
-
-
 def test_a_status_that_is_not_usable_holds_a_story():
     [story], [problem] = read(ninjs(headline="A", pubstatus="draft"))[2:4]
     assert (story.embargo, problem.what) == ("never", "its status is draft, so it is held back")

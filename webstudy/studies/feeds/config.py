@@ -62,6 +62,7 @@ class FeedsConfig:
     feeds: tuple[Feed, ...]
     editors_file: Path | None
     editor_rules: list[EditorRule]
+    editors_text: str = ""
     zones: tuple[tuple[Address, ZoneInfo], ...] = ()
 
     def zone_of(self, origin: str) -> ZoneInfo | None:
@@ -206,13 +207,16 @@ class _ConfigBuilder:
             raise ValueError(f"sources: there is no {self._sources[0].path}")
         feeds = tuple(self._feed(name, table) for name, table in self._written.feeds.items())
         editors_file = None
-        rules = []
+        rules: list[EditorRule] = []
+        text = ""
         if self._written.editors:
             editors_file = resolve_path(self._path.parent, self._written.editors)
-            rules = read_rules(editors_file, self._topics)
+            rules, text = read_rules(editors_file, self._topics)
         topics = tuple(self._topics.values())
         zones = tuple(starmap(self._zone, self._written.zones.items()))
-        return FeedsConfig(self._path, self._sources, topics, feeds, editors_file, rules, zones)
+        return FeedsConfig(
+            self._path, self._sources, topics, feeds, editors_file, rules, text, zones
+        )
 
     def _zone(self, source: str, name: str) -> tuple[Address, ZoneInfo]:
         (address,) = self._chosen_sources([source], "zones")

@@ -20,6 +20,7 @@ from webstudy.runs.run import Record, Run
 from webstudy.runs.secrets import Secrets
 from webstudy.runs.store import disk_errors
 from webstudy.studies.feeds.config import Feed, FeedsConfig, load_config
+from webstudy.studies.feeds.desk.editors import check_not_cut_off
 from webstudy.studies.feeds.desk.intake import store_documents
 from webstudy.studies.feeds.editions.edition import Edition, EditionQueue
 from webstudy.studies.feeds.editions.pictures import FetchPicture, PictureCopier
@@ -75,6 +76,11 @@ class FeedRun(Run):
         else:
             opened = FeedState.open(self._state_folder, write=True)
         self.state = self.resources.enter_context(opened)
+        config = self.config
+        if config.editors_file:
+            check_not_cut_off(
+                config.editors_file, config.editor_rules, config.editors_text, self.state
+            )
         self.staging_folder = self.state.folder / ".packed"
         """Where archives and copied pictures wait for their delivery."""
         for folder in (self.folder, self.staging_folder):

@@ -15,7 +15,7 @@ from webstudy.items import Problem
 from webstudy.pages.urls import page_key, web_url
 from webstudy.runs.errors import BadInput
 from webstudy.runs.formatting import counted, printable, suggestion
-from webstudy.runs.user_files import read_toml
+from webstudy.runs.user_files import parse_toml, read_text
 from webstudy.runs.validation import InvalidKey, Schema, Texts, validated
 from webstudy.studies.feeds.state import FeedState
 from webstudy.studies.feeds.story import StoryCopy
@@ -82,13 +82,16 @@ class _EditorsFile(Schema):
         return self
 
 
-def read_rules(path: Path, topics: Collection[str]) -> list[EditorRule]:
-    """Reads the editors' file.
+def read_rules(path: Path, topics: Collection[str]) -> tuple[list[EditorRule], str]:
+    """Reads the editors' file, and returns its rules and its text.
 
     Any mistake raises `BadInput` and so stops the run, since a held story would otherwise go out.
     """
     try:
-        written = validated(_EditorsFile, read_toml(path), topics)
+        text = read_text(path)
+        if not text:  # as after a full disk, or in the middle of a save
+            raise ValueError("it is empty; to hold no story, write hold = []")
+        written = validated(_EditorsFile, parse_toml(text), topics)
     except OSError as error:
         raise BadInput(f"cannot read the editors' file {path}: {error.strerror}") from None
     except ValueError as error:
@@ -98,7 +101,25 @@ def read_rules(path: Path, topics: Collection[str]) -> list[EditorRule]:
         rules += (EditorRule(action, name) for name in dict.fromkeys(getattr(written, action)))
     for name, chosen in written.refile.items():
         rules.append(EditorRule("refile", name.strip(), tuple(dict.fromkeys(chosen))))
-    return rules
+    return rules, text
+
+
+def check_not_cut_off(path: Path, rules: list[EditorRule], text: str, state: FeedState) -> None:
+    """Raises `BadInput` if the file is only the start of what it was, and so lets a story go.
+
+    TOML that is cut off at the end of a line is still valid, so only the last run can tell.
+    """
+    # A state from an earlier release has the names, but not what was ordered for them.
+    earlier_text, earlier_names = state.fact("editors_file") or ("", state.fact("orders") or ())
+    names = [rule.name for rule in rules if rule.action in ("hold", "drop")]
+    lost = set(earlier_names) - {*names, *(x.name for x in rules if x.action == "withdraw")}
+    if lost and earlier_text.startswith(text.strip()):
+        raise BadInput(
+            f'{path}: it is blank or cut off, and no longer keeps "{printable(min(lost))}" back;'
+            " if that is meant, write hold = [] or drop = [] in place of the entry"
+        )
+    with state.transaction():
+        state.note(editors_file=[text.strip(), names])
 
 
 def apply_rules(

@@ -115,7 +115,8 @@ def _read_body(text: ItemText, base: str, collector: StoryCollector) -> Story | 
         return None
     if not text.is_markup:
         return Story(headline="", body=body_from_text(text.value))
-    body, headline, byline, pictures = read_html_article(text.value, base)
+    body, headline, byline, pictures, notes = read_html_article(text.value, base)
+    collector.heed(*notes)
     return Story(headline=headline, body=body, byline=byline, attachments=pictures)
 
 
@@ -134,7 +135,7 @@ def _as_nitf(text: ItemText) -> str:
 
 
 def merge_stories(*parts: Story) -> Story:
-    """Takes each field from the first part that has it, all categories, and the last embargo."""
+    """Takes a field from the first part that has it, all categories and notes, the last embargo."""
     merged = {}
     for field in fields(Story):
         for part in parts:
@@ -142,6 +143,7 @@ def merge_stories(*parts: Story) -> Story:
                 merged[field.name] = getattr(part, field.name)
                 break
     merged["categories"] = distinct_lines(name for part in parts for name in part.categories)
+    merged["notes"] = join_distinct(part.notes for part in parts)
     merged["embargo"] = max(part.embargo for part in parts)
     return replace(EMPTY_STORY, **merged)
 

@@ -22,6 +22,8 @@ _TIME_STAMP = re.compile(
     r"(?:\d{4}-?\d\d-?\d\d|\d\d\.\d\d\.\d{4})[T ]\d\d:?\d\d[\d:.]* ?[A-Z]{0,4}(?:[+-][\d:]+)?"
 )
 
+_NOTES = "header .embargoed, .ednote, .notepad"
+
 _WIDEST_WRAPPED = 100
 _NARROWEST_WRAPPED = 45
 _BROKEN_SENTENCE = re.compile(rf"^.{{{_NARROWEST_WRAPPED},}}[\w,]\n\w", re.MULTILINE)
@@ -29,12 +31,14 @@ _PARAGRAPH = re.compile("<p>(.*?)</p>", re.DOTALL)
 
 
 class Article(NamedTuple):
-    """A body, and the headline, byline and pictures that were taken out of its markup."""
+    """A body, and the headline, byline, pictures and notes that were taken out of its markup."""
 
     body: str = ""
     headline: str = ""
     byline: str = ""
     attachments: tuple[Attachment, ...] = ()
+    notes: tuple[str, ...] = ()
+    """What its markup sets apart for editors, such as a notice of embargo."""
 
 
 def looks_like_html(text: str) -> bool:
@@ -56,7 +60,8 @@ def read_html_article(markup: str, base: str = "") -> Article:
     pictures = [_extract_picture(figure) for figure in figures if _is_a_picture(figure)]
     headline = _text_at(page, "h1")
     byline = _text_at(page, ".byline")
-    page.remove("title, div.dat, header :is(.slugline, .genre, .byline, .embargoed, time)")
+    notes = tuple(note.text for note in page.select(_NOTES))
+    page.remove(f"title, div.dat, header :is(.slugline, .genre, .byline, time), {_NOTES}")
     for dateline in page.select("span.dateline"):
         dateline.insert_adjacent_html("afterend", " ")
     is_one_paragraph = [element.tag for element in page.select("*")] in ([], ["p"])
@@ -64,7 +69,7 @@ def read_html_article(markup: str, base: str = "") -> Article:
         body = body_from_text(page.text)
     else:
         body = from_html(page.inner_html, base)
-    return Article(body, headline, byline, tuple(pictures))
+    return Article(body, headline, byline, tuple(pictures), notes)
 
 
 def _is_a_picture(figure: Element) -> bool:

@@ -4,11 +4,18 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
 
 from webstudy.pages.urls import web_url
+from webstudy.studies.feeds.body import plain_text
 from webstudy.studies.feeds.cleanup import clean_line
-from webstudy.studies.feeds.dates import latest_possible_utc, names_only_a_day, parse_datetime
+from webstudy.studies.feeds.dates import (
+    earliest_possible_utc,
+    latest_possible_utc,
+    names_only_a_day,
+    parse_datetime,
+)
+from webstudy.studies.feeds.readers import notices
 from webstudy.studies.feeds.story import (
     CANCELED,
     MAX_HEADLINE,
@@ -28,9 +35,11 @@ _KILL_STATUSES = {
 }
 _SCHEME = re.compile(r"[A-Za-z][\w+.-]*:|//")
 _RELATIVE_FILE = re.compile(r"^file:(?:///(?=\./)|(?!/))")
-_EMBARGO_IN_WORDS = re.compile(r"(?<!sin )embarg|sperre?frist|hold for release", re.I)
-_EMBARGO_IN_A_HEADLINE = re.compile(r"\W*(?:embargoed\b|(?:embargo|sperre?frist) ?[:\d])", re.I)
-_KILL_IN_WORDS = re.compile(r"\bKILL\b")
+_PARAGRAPH = re.compile(r"<(p|h2)>.*?</\1>", re.DOTALL)
+_YEAR = re.compile(r"(?<!to )(?<!until )\b20\d\d\b(?! ?[A-Z]{3})")  # not the time 2030 GMT
+_LEAD_LINES = 4
+"""A subheading, a dateline and a byline may stand before the first paragraph."""
+_DAY = timedelta(days=1)
 _MAX_QUOTE = 60
 
 
@@ -53,6 +62,10 @@ class StoryCollector:
         self.stories: list[Story] = []
         self.problems: list[str] = []
         self.remarks: list[str] = []
+        self.kills_in_words: list[Story] = []
+        """Such a kill may have an id of its own, and not that of the story that it means."""
+        self._asides: list[str] = []
+        self._slugs: list[str] = []
         self._label = ""
 
     @contextmanager
@@ -64,6 +77,8 @@ class StoryCollector:
         outer = self._label
         self._label += f"{label}: " if label else ""
         remarks_before = len(self.remarks)
+        asides_before = len(self._asides)
+        slugs_before = len(self._slugs)
         try:
             yield
         except Exception as error:  # whatever a parser raises
@@ -71,6 +86,8 @@ class StoryCollector:
             self.problem(_describe_error(error))
         finally:
             self._label = outer
+            del self._asides[asides_before:]
+            del self._slugs[slugs_before:]
 
     def problem(self, what: str) -> None:
         self.problems.append(self._label + what)
@@ -82,8 +99,10 @@ class StoryCollector:
         """Adds a story or a kill. A story without a headline gets its first words as one."""
         dates = self._vague_dates.keys() & {story.published, story.updated, story.expires}
         story = replace(story, vague_dates={date: self._vague_dates[date] for date in dates})
+        story = self._with_notes_out_of_text(story)
         if not story.status:
-            self._check_wording(story)
+            story = self._with_notices_obeyed(story)
+        if not story.status:
             self.stories.append(
                 replace(story, headline=headline_or_excerpt(story.headline, story.body))
             )
@@ -94,14 +113,74 @@ class StoryCollector:
             self.remark("it is a kill without an id, so its story is known only by its words")
         self.stories.append(replace(story, headline=story.headline[:MAX_HEADLINE]))
 
-    def _check_wording(self, story: Story) -> None:
-        """Remarks on an embargo or a kill that is only mentioned in words, and is not obeyed."""
-        if not story.embargo and _EMBARGO_IN_WORDS.search(story.notes):
-            self.remark("its notes speak of an embargo, but it has no time of release")
-        elif not story.embargo and _EMBARGO_IN_A_HEADLINE.match(story.headline):
-            self.remark("its headline speaks of an embargo, but it has no time of release")
-        if _KILL_IN_WORDS.search(story.notes):
-            self.remark("its notes speak of a kill, but its status does not, so nothing is killed")
+    def read_note(self, text: str, role: str = "", may_be_passed_on: bool = True) -> str:
+        """Returns an editor's note, or "" for a private one, whose embargo or kill still counts."""
+        self.heed(text)
+        return text if may_be_passed_on and not notices.is_private(text, role) else ""
+
+    def heed(self, *texts: str) -> None:
+        """Takes notes to editors, whose words may embargo or kill the current item."""
+        self._asides += distinct_lines(texts)
+
+    def heed_labels(self, *texts: str) -> None:
+        """Like `heed`, for a slug or a second headline, where the same words may be news."""
+        self._slugs += distinct_lines(texts)
+
+    def _with_notes_out_of_text(self, story: Story) -> Story:
+        """Moves paragraphs such as `Eds: Adds quotes.` from a story's text to its notes."""
+        notes = [story.notes]
+
+        def take_out(paragraph: re.Match[str]) -> str:
+            text = clean_line(plain_text(paragraph[0]))
+            if not notices.is_a_note(text):
+                return paragraph[0]
+            notes.append(self.read_note(text))
+            return ""
+
+        body = _PARAGRAPH.sub(take_out, story.body)
+        return replace(story, body=body, notes=join_distinct(notes))
+
+    def _with_notices_obeyed(self, story: Story) -> Story:
+        """Gives a story the kill or the embargo that it has only in words."""
+        notes = distinct_lines(self._asides)
+        lead = distinct_lines(story.text.split("\n", _LEAD_LINES)[:_LEAD_LINES])
+        lines = distinct_lines([story.headline, story.abstract, *lead, *self._slugs])
+        kill = notices.kill_in(notes, lines)
+        if kill and kill.status:
+            headline = notices.without_kill_label(story.headline) or story.headline
+            story = replace(story, headline=headline, status=kill.status, embargo="")
+            self.kills_in_words.append(story)
+            return story
+        if kill:
+            why = f'"{shortened(kill.words)}" may be a kill, of this story or of another'
+            return replace(story, embargo=self.hold_indefinitely(why))
+        embargoes = notices.embargoes_in(notes, [*lines, story.usage_terms], self.language)
+        if not embargoes or story.embargo == UNTIL_FURTHER_NOTICE:
+            return story
+        return replace(story, embargo=self._end_of_worded_embargo(story, embargoes))
+
+    def _end_of_worded_embargo(self, story: Story, embargoes: list[notices.WordedEmbargo]) -> str:
+        """Returns the latest time of release that the words and the story's own field give."""
+        # Some agencies fill that field with the time of issue, which says nothing of an embargo.
+        has_a_field = story.embargo > (story.published or story.updated)
+        end = story.embargo
+        for words, moment, _ in [each for each in embargoes if each.names_a_time] or embargoes:
+            why = f'it is embargoed in words, "{shortened(words)}"'
+            if moment is None:
+                years = _YEAR.findall(words)
+                if has_a_field and max(years, default="") <= story.embargo:
+                    continue
+                return self.hold_indefinitely(f"{why}, with no certain time of release")
+            if self._zone and not moment.tzinfo:
+                moment = moment.replace(tzinfo=self._zone, fold=1)
+            earliest = moment if moment.tzinfo else earliest_possible_utc(moment - _DAY)
+            if has_a_field and story.embargo >= iso_timestamp(earliest):
+                continue  # the field gives the same time, and exactly
+            latest = iso_timestamp(moment if moment.tzinfo else latest_possible_utc(moment))
+            if latest > end and is_in_future(latest):
+                self.problem(f"{why}, so it is held back until {latest}")
+            end = max(end, latest)
+        return end
 
     def read_date(self, name: str, text: str) -> str:
         """Reads a date. One that cannot be read is absent, with a remark."""

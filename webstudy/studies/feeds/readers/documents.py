@@ -57,6 +57,8 @@ class Document(NamedTuple):
     """When it was last changed, if that is known."""
     remarks: Sequence[Problem] = ()
     """Details that were left out of its stories, such as a date. They do not fail a run."""
+    kills_in_words: Sequence[Story] = ()
+    """Those of its kills that have no status in the file, and so may not name their story."""
 
     @property
     def is_a_feed(self) -> bool:
@@ -94,7 +96,12 @@ def read_document(
         remarks[-1] = f"{len(collector.remarks) - len(remarks) + 1:,} more details are left out"
     problems = _as_problems(origin, collector.problems)
     return Document(
-        origin, scope, collector.stories, problems, remarks=_as_problems(origin, remarks)
+        origin,
+        scope,
+        collector.stories,
+        problems,
+        remarks=_as_problems(origin, remarks),
+        kills_in_words=collector.kills_in_words,
     )
 
 

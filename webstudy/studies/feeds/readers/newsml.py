@@ -39,6 +39,7 @@ from webstudy.studies.feeds.readers.elements import (
     text_of,
     width_of,
 )
+from webstudy.studies.feeds.readers.nitf import read_note
 from webstudy.studies.feeds.story import Story, Unreadable, language_tag
 
 _KINDS_BY_TAG = {
@@ -144,12 +145,11 @@ class NewsmlItem:
         links = all_texts(self.element, "rightsinfo/*[self::usageterms or self::link]/@href")
         return join_distinct(map(text_of, terms)) or join_distinct(links)
 
-    def notes(self) -> str:
-        """Returns the editor's notes, but none that the agency forbids to pass on."""
-        public = _property_path("ednote[not(@pubconstraint or @pubconstrainturi)]")
-        notes = self._untranslated(self.element, public)
-        # A notepad repeats the other notes as a page.
-        return join_distinct(text_of(note) for note in notes if _role_of(note) != "notepad")
+    def notes(self, collector: StoryCollector) -> str:
+        """Returns the editor's notes, but none that is private."""
+        path = _property_path("ednote")
+        texts = {note: read_note(note, collector) for note in select(self.element, path)}
+        return join_distinct(texts[note] for note in self._untranslated(self.element, path))
 
     def categories(self) -> tuple[str, ...]:
         concepts = select(self.element, _property_path("*[self::subject or self::memberof]"))
@@ -270,7 +270,7 @@ def _common_fields(item: NewsmlItem, collector: StoryCollector) -> Story:
         ),
         status=kill_status(item.status),
         serial=whole_number(item.element.get("version", "")),
-        notes=item.notes(),
+        notes=item.notes(collector),
     )
 
 
@@ -291,11 +291,14 @@ def _read_story(item: NewsmlItem, message: NewsmlMessage, collector: StoryCollec
         abstract=_abstract(item, common.headline),
         urgency=collector.read_urgency(item.first("urgency")),
     )
+    collector.heed_labels(item.first("slugline"), item.first("title"))
     of_packages = []
     for package in message.packages[item]:
         of_packages.append(_rights(package, collector))
         if kill_status(package.status):
             collector.remark("its package is killed, but it is not")
+        else:
+            package.notes(collector)  # for an embargo in their words
     fallback = replace(
         EMPTY_STORY,
         headline=item.first("title") or ("" if content.body else item.first("slugline")),

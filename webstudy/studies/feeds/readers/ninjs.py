@@ -89,8 +89,10 @@ def _read_item(item: JsonObject, collector: StoryCollector, embargo_of_package: 
         raise not_a_story(kind)
     embargo = max(embargo_of_package, _embargo(item, collector))
     if kind == "composite" and not _texts(item, "body", "bodies"):
+        _notes(item, collector)  # for an embargo or a kill in their words
         _read_package(item, embargo, collector)
         return
+    collector.heed_labels(first_string(item, "slugline"))
     inner = _read_content(item, collector)
     story = _read_story(item, replace(inner, embargo=max(embargo, inner.embargo)), collector)
     media = [_read_media(other) for other in objects_in(item, "associations") if _is_media(other)]
@@ -218,7 +220,7 @@ def _read_story(item: JsonObject, content: Story, collector: StoryCollector) -> 
         abstract=_description(item, "summary", "abstract"),
         copyright=first_string(item, "copyrightnotice"),
         usage_terms=first_string(item, "usageterms"),
-        notes=first_string(item, "ednote"),
+        notes=_notes(item, collector),
         urgency=collector.read_urgency(first_string(item, "urgency")),
     )
     fallback = replace(
@@ -230,6 +232,21 @@ def _read_story(item: JsonObject, content: Story, collector: StoryCollector) -> 
     return agency_items.complete_story(
         agency_items.merge_stories(metadata, content, fallback), headlines, collector
     )
+
+
+def _notes(item: JsonObject, collector: StoryCollector) -> str:
+    """Returns the editor's notes, but none that is private."""
+    notes = []
+    for key in ("ednote", "ednotes"):
+        listed = item.get(key)
+        for note in listed if isinstance(listed, list) else [listed]:
+            if isinstance(note, dict):
+                text = first_string(note, "ednote", "value", "name")
+                is_publishable = note.get("is_publishable") is not False
+                notes.append(collector.read_note(text, raw_string(note, "role"), is_publishable))
+            elif isinstance(note, str):
+                notes.append(collector.read_note(note))
+    return join_distinct(notes)
 
 
 def _linked_rights(item: JsonObject) -> str:
@@ -308,13 +325,8 @@ def _is_digitalwires(item: JsonObject) -> bool:
 
 
 def _digitalwires_as_ninjs(item: JsonObject) -> JsonObject:
-    """Translates an item of dpa's digitalwires, which is ninjs under other names.
-
-    Notes that are not publishable are dropped.
-    """
-    notes = [x for x in objects_in(item, "ednotes") if x.get("is_publishable") is not False]
+    """Translates an item of dpa's digitalwires, which is ninjs under other names."""
     return {_DIGITALWIRES_KEYS.get(key, key): each for key, each in item.items()} | {
         "format": "ninjs",
         "body_html": raw_string(item, "article_html") + raw_string(item, "infobox_html"),
-        "ednote": [raw_string(note, "ednote") for note in notes],
     }

@@ -51,7 +51,7 @@ _CATEGORIES = (
     " | head//tobject.subject/@tobject.subject.matter"
     " | head//tobject.subject/@tobject.subject.detail"
 )
-_MESSAGES = "head//ed-msg/@info | head//ed-msg[not(@info)] | head//correction/@info"
+_MESSAGES = "head//ed-msg | head//correction[@info]"
 _ADVISORIES = (
     "body/body.head/note"
     " | body/body.content//note[@type='npa' or @noteclass='editorsnote' and not(@type='pa')]"
@@ -119,7 +119,9 @@ def read_story(root: Node, collector: StoryCollector) -> Story:
     if guid and not issued:  # a story without an id is known by its date, which must not change
         issued = first_text(root, "head//date.issue", "head//pubdata/@date.publication")
     advisories = select(root, _ADVISORIES)
-    notes = distinct_lines([*all_texts(root, _MESSAGES), *map(text_of, advisories)])
+    messages = [*select(root, _MESSAGES), *advisories]
+    notes = distinct_lines(first_text(each, "@info", ".") for each in messages)
+    public_notes = join_distinct(read_note(each, collector) for each in messages)
     for advisory in advisories:
         remove(advisory)
     link = web_url(first_text(root, "head/pubdata/@ex-ref")) or ""
@@ -145,11 +147,27 @@ def read_story(root: Node, collector: StoryCollector) -> Story:
         abstract=join_distinct(all_texts(root, "body/body.head/abstract")),
         copyright=_copyright(root),
         usage_terms=_usage_terms(root),
-        notes=" ".join(notes),
+        notes=public_notes,
         urgency=collector.read_urgency(first_text(root, "head//urgency/@ed-urg")),
         attachments=collector.read_attachments(_extract_media(root, link)),
     )
+    collector.heed_labels(*all_texts(root, "head/title"))
     return replace(story, body=_read_body(root, story, notes))
+
+
+def read_note(note: Node, collector: StoryCollector) -> str:
+    """Reads an editor's note of NITF or NewsML-G2. One that must not be passed on gives ""."""
+    attributes = {name.lower(): value for name, value in note.items()}
+    role = join_distinct(
+        attributes.get(name, "") for name in ("role", "roleuri", "msg-type", "type")
+    )
+    is_constrained = "pubconstraint" in attributes or "pubconstrainturi" in attributes
+    # A notepad repeats all the other notes as a page, the private ones too.
+    may_be_passed_on = not is_constrained and not role.endswith("notepad")
+    text = first_text(note, "@info", ".")
+    if text and "embargo" in role.lower():
+        collector.heed(f"Embargo: {text}")
+    return collector.read_note(text, role, may_be_passed_on)
 
 
 def _separate_words(root: Node) -> None:

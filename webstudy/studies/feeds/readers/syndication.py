@@ -26,7 +26,7 @@ from webstudy.studies.feeds.readers.syndication_items import (
     FeedItem,
     prepare_feed,
 )
-from webstudy.studies.feeds.story import Attachment, Story, language_tag
+from webstudy.studies.feeds.story import WITHHELD, Attachment, Story, language_tag
 
 ROOTS = ("rss", "rdf", "feed", "entry", "deleted-entry")
 
@@ -47,6 +47,9 @@ def read(xml: str, collector: StoryCollector) -> None:
                     if INDEX_KEY in entry
                     else FeedItem(etree.Element("item"))
                 )
+                if item.is_unpublished_post():
+                    collector.add(_unpublished(entry, parsed, collector))
+                    continue
                 story = _read_story(entry, item, parsed, collector)
                 collector.add(_with_nitf(story, item, collector) if item.nitf else story)
     for number, tombstone in enumerate(tombstones, 1):
@@ -141,9 +144,21 @@ def _read_story(entry: Any, item: FeedItem, parsed: Any, collector: StoryCollect
         abstract=abstract,
         copyright=rights,
         usage_terms=item.usage_terms(),
-        notes=item.text(":ednote"),
+        notes=item.notes(collector),
         urgency=collector.read_urgency(item.first(":urgency")),
         attachments=tuple(each for each in attachments if not _only_repeats(each, body)),
+    )
+
+
+def _unpublished(entry: Any, parsed: Any, collector: StoryCollector) -> Story:
+    """Withholds a post that is not public. Not even its headline is kept, as that may be new."""
+    return Story(
+        headline="",
+        body="",
+        guid=clean_line(entry.get("id", "")),
+        link=collector.read_link(_raw_link(entry), web_url(parsed.feed.get("link", "")) or ""),
+        supplier=_line(parsed.feed.get("title_detail")),
+        status=WITHHELD,
     )
 
 

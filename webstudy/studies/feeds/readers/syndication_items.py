@@ -18,6 +18,7 @@ from webstudy.studies.feeds.readers.collector import (
     is_in_future,
     join_distinct,
     kill_status,
+    not_a_story,
 )
 from webstudy.studies.feeds.readers.elements import (
     Node,
@@ -30,6 +31,7 @@ from webstudy.studies.feeds.readers.elements import (
     text_of,
     width_of,
 )
+from webstudy.studies.feeds.readers.nitf import read_note
 from webstudy.studies.feeds.story import CANCELED, WITHHELD, Attachment, Story
 
 INDEX_KEY = "webstudy_item"
@@ -45,6 +47,7 @@ _PREFIXES = {
     "www.w3.org/2005/atom": "",
     "purl.org/atom/ns#": "",
     "purl.org/rss/1.0": "",
+    **{f"wordpress.org/export/1.{minor}": "wp" for minor in range(3)},
 }
 _TEXTS = {"title", "summary", "content", "description"}
 _TEXT_HOLDERS = _TEXTS | {"content:encoded", "body", "xhtml:body", "fullitem", "abstract"}
@@ -234,6 +237,22 @@ class FeedItem:
                 if tag == "draft" and text_of(inner) == "yes":
                     return WITHHELD
         return ""
+
+    def is_unpublished_post(self) -> bool:
+        """True for a post in a WordPress export that its blog does not show to everyone.
+
+        Raises `Unreadable` for what else an export holds, such as menus and readers' messages.
+        """
+        kind = self.first("wp:post_type")
+        if kind not in ("", "post", "page"):
+            raise not_a_story(f"WordPress {kind}")
+        return self.first("wp:status") not in ("", "publish") or bool(
+            self.first("wp:post_password")
+        )
+
+    def notes(self, collector: StoryCollector) -> str:
+        """Returns the editor's notes, but none that is private."""
+        return join_distinct(read_note(note, collector) for note in self.all("ednote", ":ednote"))
 
     def validity(self, collector: StoryCollector) -> tuple[str, str]:
         """Returns the end of the embargo and the time of expiry."""

@@ -81,14 +81,14 @@ class _WireSections:
     def value(self, *keys: str) -> str:
         return next(filter(None, self.values(*keys)), "")
 
-    def ignored_lines(self) -> list[str]:
-        """Returns the lines of prose that are neither text nor metadata that has been read."""
+    def unused_lines(self) -> list[str]:
+        """Returns the lines that are neither text nor metadata that has been read."""
         lines = [
             line for line, key in self._keys_inside_sections.items() if key not in self._used_keys
         ]
         for name, section in self.sections.items():
             lines += section if name not in ("header", "text") else ()
-        return list(filter(_WORDS.search, lines + self._outside))
+        return lines + self._outside
 
 
 def is_wire_file(start: str) -> bool:
@@ -115,7 +115,7 @@ def read(text: str, collector: StoryCollector) -> None:
                     "the .embargo after its end may be meant for it, so it is held too"
                 )
             _read_story(lines, collector)
-            for line in lines.ignored_lines()[:1]:
+            for line in list(filter(_WORDS.search, lines.unused_lines()))[:1]:
                 collector.remark(
                     f"its line {shortened(line)} is not part of its text, and is left out"
                 )
@@ -176,10 +176,12 @@ def _read_story(lines: _WireSections, collector: StoryCollector) -> None:
         usage_terms=join_distinct(
             lines.values("usage", "usage_terms", "usage-terms", "terms", "rights")
         ),
-        notes=join_distinct(lines.values("note", "notes", "ednote")),
+        notes=join_distinct(map(collector.read_note, lines.values("note", "notes", "ednote"))),
         urgency=collector.read_urgency(lines.value("urgency", "priority")),
         attachments=collector.read_attachments(lines.attachments),
     )
+    collector.heed(*lines.values("private", "internal", "advisory", "eds"))
+    collector.heed_labels(*lines.values("slug", "slugline"), *lines.unused_lines())
     killed = _killed_ids(lines, story.guid)
     if story.status and len(set(lines.values("id"))) > 1:
         raise Unreadable("it is a kill with several lines .id: give each kill a file or a header")
