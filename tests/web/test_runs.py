@@ -45,7 +45,8 @@ def test_an_earlier_report_does_not_pass_for_that_of_a_rerun(tmp_path):
 
 
 def test_a_run_may_hold_runs_but_a_mirrors_files_are_none(tmp_path):
-    for name in ("site", "run", "run/changes", "run/site", "run/edited/then", "run/.draft"):
+    mirrored = ("run/site", "run/edited/then", "run/replaced/then")
+    for name in ("site", "run", "run/changes", *mirrored, "run/.draft"):
         leave_note(tmp_path / name, {}, [])
     (tmp_path / "link").symlink_to(tmp_path / "run")
     assert {run.name for run in list_runs(tmp_path)} == {"site", "run", "run/changes"}

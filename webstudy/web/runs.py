@@ -36,7 +36,7 @@ _KIND_OF_STORE = {
     "links.sqlite": RunKind.CHECK,
 }
 _MARKER_FILES = (NOTE, SUMMARY, "results.json", *_STORES)
-_MIRROR_FOLDERS = ("site", "edited")  # within a run, these folders hold files from the web
+_MIRROR_FOLDERS = ("site", "edited", "replaced")  # within a run, they hold files from the web
 _JOB_FOLDER = re.compile(r"\w+/(\d{4}-\d\d-\d\dT\d{6}Z-[0-9a-f]{6})")
 _KILLED = "the run was killed, or crashed, before it wrote a report"
 _SUMMARIES_REMEMBERED = 100_000
