@@ -4,5 +4,5 @@
   entry: webstudy links
   args: [--offline]
   language: python
-  types_or: [markdown, html]
+  types_or: [markdown, mdx, html]
   require_serial: true

@@ -1,5 +1,6 @@
 """`webstudy links`."""
 
+import difflib
 import json
 import re
 import shlex
@@ -16,10 +17,12 @@ from tests.madeup import processes, replies
 from tests.madeup.forking import Fork
 from tests.madeup.replies import Reply, page, redirect
 from webstudy.runs.errors import BadInput
-from webstudy.studies.links.linting.failures import nearest_anchor
+from webstudy.studies.links.linting.failures import LinkFailure
 from webstudy.studies.links.linting.linter import lint
 from webstudy.studies.links.linting.options import read_options
+from webstudy.studies.links.linting.result import LintResult, format_result
 from webstudy.studies.links.linting.schema import IgnoreEntry
+from webstudy.studies.links.linting.suggestions import nearest_anchor
 
 
 class Project:
@@ -173,6 +176,38 @@ def test_what_is_left_out_of_a_folder_is_said(repository):
 def test_the_anchor_that_is_nearly_right(wanted, meant):
     anchors = frozenset({"first-steps", "usage", "introduction", "apidocs-of-it"})
     assert nearest_anchor(wanted, anchors) == meant
+
+
+def test_suggestions_among_many_names_take_few_comparisons(repository, monkeypatch):
+    names = [f"{word}-{n}-notes" for word in ("install", "usage", "faq") for n in range(100)]
+    links = "[a](#isntall-57-notes) [b](#usage-7-ntoes) [c](d/fqa-42-notes.md)"
+    repository.write({"a.md": "\n# ".join([links, *names])} | {f"d/{x}.md": "" for x in names})
+    compared = []
+    ratio = difflib.SequenceMatcher.real_quick_ratio
+    monkeypatch.setattr(
+        difflib.SequenceMatcher, "real_quick_ratio", lambda x: compared.append(x) or ratio(x)
+    )
+    meant = re.findall(r"did you mean (.*)\?", repository.lint_files("a.md").stdout)
+    assert meant == ["#install-57-notes", "#usage-7-notes", "d/faq-42-notes.md"]
+    assert 0 < len(compared) < 50
+
+
+def test_sarif_places_a_page_on_the_web_by_a_relative_path(tmp_path):
+    source = "https://site.test:8443/a?b=c"
+    failure = LinkFailure(source, 2, "broken", "missing", "x", "x", "", 404, "404 Not Found")
+    sarif = json.loads(format_result(LintResult([], failures=[failure]), "sarif", tmp_path))
+    (result,) = sarif["runs"][0]["results"]
+    place = result["locations"][0]["physicalLocation"]["artifactLocation"]
+    assert place == {"uri": "site.test%3A8443/a%3Fb%3Dc"}
+    assert result["message"]["text"] == f"{source}: x: 404 Not Found"
+
+
+def test_mdx_files_are_read_and_linked_to(repository):
+    repository.write({"a.md": "[x](b.mdx#b) [y](b.mdx#none)", "b.mdx": "# B\n\n[z](gone.md)"})
+    assert repository.lint_files(".").stdout.splitlines() == [
+        "a.md:1: b.mdx#none: the page has no anchor none",
+        "b.mdx:3: gone.md: no such file",
+    ]
 
 
 def test_settings_and_ignore_rules_from_pyproject(web, repository):

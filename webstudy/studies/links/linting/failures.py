@@ -1,30 +1,22 @@
 """Turns the problems of a stored check into failures that name a file, a line and a likely fix."""
 
-import difflib
 import os
 import posixpath
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from pathlib import Path
 from urllib.parse import unquote
 
 from webstudy.items import Link, Resource
 from webstudy.runs.secrets import without_logins
 from webstudy.studies.links.checking.folder import Folder
-from webstudy.studies.links.checking.tree import FileTree
 from webstudy.studies.links.checking.verdicts import BROKEN, WARNING
 from webstudy.studies.links.linting.ignoring import IgnoreRule
-from webstudy.studies.links.linting.inputs import is_third_party_or_hidden
 from webstudy.studies.links.linting.loose_files import is_markdown
-from webstudy.studies.links.linting.markdown import github_slug
 from webstudy.studies.links.linting.options import LinterOptions
+from webstudy.studies.links.linting.suggestions import FileFinder, nearest_anchor
 from webstudy.studies.links.results.findings import LinkFindings, ProblemReference
-
-_MIN_SIMILARITY = 0.75
-_MAX_COMPARED = 2000
-_MIN_PREFIX = 4
 
 PathOrUrl = Path | str
 """A file, or the URL of something on the web."""
@@ -74,7 +66,7 @@ class FailureReader:
     def __init__(self, site: Folder | None, options: LinterOptions) -> None:
         self._site = site
         self._options = options
-        self._finder = FileFinder(site) if site else None
+        self._finder = FileFinder(site.tree) if site else None
         self._written: dict[str, str] = {}
         self._written_in = lru_cache(maxsize=1)(lambda url: self._written[url].split("\0"))
         self.ignored = 0
@@ -186,73 +178,3 @@ class FailureReader:
             link = display_path(root / name, root / posixpath.dirname(page))
         _, hash_sign, fragment = written.partition("#")
         return link.replace(" ", "%20") + hash_sign + fragment
-
-
-class FileFinder:
-    """Finds the file of a folder that a missing path most likely means."""
-
-    def __init__(self, site: Folder) -> None:
-        self._tree = site.tree
-        self.find = lru_cache(maxsize=None)(self._find)
-
-    def _find(self, path: str) -> str | None:
-        """Prefers the same name written in another way, then a file that has moved, then a typo."""
-        path = path.replace("\\", "/")
-        same_name = self._tree.correct_path(path, _same_stem)
-        if same_name:
-            return same_name
-        moved = self._paths_by_name.get(posixpath.basename(path).lower(), [])
-        if len(moved) == 1 and not path.endswith("index.html"):
-            return moved[0]
-        return self._tree.correct_path(path, _nearest_file) or None
-
-    @cached_property
-    def _paths_by_name(self) -> dict[str, list[str]]:
-        paths = defaultdict(list)
-        for path in FileTree(self._tree.root).walk(skips=is_third_party_or_hidden):
-            paths[posixpath.basename(path).lower()].append(path)
-        return paths
-
-
-def nearest_anchor(fragment: str, anchors: frozenset[str]) -> str | None:
-    """Returns the anchor that a fragment most likely means, or None if none is close."""
-    slug = github_slug(fragment)
-    if slug in anchors:
-        return slug
-    similar = _most_similar(fragment, sorted(anchors))
-    if similar or len(slug) < _MIN_PREFIX:
-        return similar
-    # The heading may have grown longer.
-    longer = [anchor for anchor in anchors if anchor.startswith(slug)]
-    return longer[0] if len(longer) == 1 else None
-
-
-def _same_stem(name: str, names: list[str]) -> str | None:
-    """Finds a name that differs only in letter case, or else only in its extension too."""
-    wanted = name.lower()
-    alike = [other for other in names if _stem(other.lower()) in (wanted, _stem(wanted))]
-    identical = [other for other in alike if other.lower() == wanted]
-    return next(iter(identical or alike), None)
-
-
-def _nearest_file(name: str, names: list[str]) -> str | None:
-    """Compares names without their extensions, which would make all short names look alike."""
-    same_stem = _same_stem(name, names)
-    if same_stem:
-        return same_stem
-    extension = posixpath.splitext(name)[1].lower()
-    by_stem = {_stem(other): other for other in names if other.lower().endswith(extension)}
-    return by_stem.get(_most_similar(_stem(name), by_stem) or "")
-
-
-def _most_similar(wanted: str, names: Iterable[str]) -> str | None:
-    by_lower_case = {name.lower(): name for name in names}
-    wanted = wanted.lower()
-    if wanted in by_lower_case or len(by_lower_case) > _MAX_COMPARED:
-        return by_lower_case.get(wanted)
-    close = difflib.get_close_matches(wanted, by_lower_case, n=1, cutoff=_MIN_SIMILARITY)
-    return by_lower_case[close[0]] if close else None
-
-
-def _stem(name: str) -> str:
-    return posixpath.splitext(name)[0]

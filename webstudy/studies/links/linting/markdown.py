@@ -10,21 +10,18 @@ from typing import Any, NamedTuple
 import pyromark
 from pyromark import Options
 
-from webstudy.studies.links.linting.autolinks import bare_urls
-from webstudy.studies.links.linting.mdx import without_jsx
+from webstudy.studies.links.linting.autolinks import BareUrls
 
-_PARSER = pyromark.Markdown(
-    options=Options.ENABLE_TABLES
-    | Options.ENABLE_FOOTNOTES
-    | Options.ENABLE_STRIKETHROUGH
-    | Options.ENABLE_MATH
-)
+_EXTENSIONS = Options.ENABLE_FOOTNOTES | Options.ENABLE_STRIKETHROUGH | Options.ENABLE_MATH
+_BLOCKS_OF_TEXT = ("Paragraph", "Item", "TableCell")
+_TABLE_RULE = re.compile(r"\|[-|: \t]{8,}")
+_MAX_CELLS_PER_CHARACTER = 2
 _FRONT_MATTER = re.compile(
     r"---[ \t]*\n(?P<yaml>.*?)^(?:---|\.\.\.)[ \t]*$|\+\+\+[ \t]*\n(?P<toml>.*?)^\+\+\+[ \t]*$",
     re.DOTALL | re.MULTILINE,
 )
 # A value cannot begin with a Markdown link, which YAML would take for a list and a mistake.
-_YAML_KEY = re.compile(r"""(?:[\w$@][^:\[]*|"[^"]*"|'[^']*') *:(?:$|\s++(?!!?\[[^\]]*\][(\[]))""")
+_YAML_KEY = re.compile(r"""(?:[\w$@][^:\[]*+|"[^"]*"|'[^']*') *:(?:$|\s++(?!!?\[[^\]]*\][(\[]))""")
 _YAML_CONTINUATIONS = (" ", "\t", "-", "]", "}")
 _ATTRIBUTE_LIST = re.compile(r"\{:?([^{}]*)\}$")
 _ID_ATTRIBUTE = re.compile(r"""(?:^|\s)(?:#|id=["']?)([^\s"']+)""")
@@ -91,6 +88,8 @@ def parse_markdown(text: str, *, is_mdx: bool = False) -> MarkdownFile:
         text = "\n" * fenced[0].count("\n") + text[fenced.end() :]
     elements: list[tuple[int, str]] = []
     if is_mdx:
+        from webstudy.studies.links.linting.mdx import without_jsx
+
         text, elements = without_jsx(text)
     reader = _EventReader(text)
     links = reader.links
@@ -138,6 +137,14 @@ def _is_yaml_mapping(text: str) -> bool:
     return all(map(_YAML_KEY.match, (lines[0].lstrip(), *others)))
 
 
+def _options_for(text: str) -> Options:
+    """Has tables read as paragraphs if filling up their short rows would make too many cells."""
+    columns = max((rule.count("|") for rule in _TABLE_RULE.findall(text)), default=0)
+    if columns * text.count("\n") > _MAX_CELLS_PER_CHARACTER * len(text):
+        return _EXTENSIONS
+    return _EXTENSIONS | Options.ENABLE_TABLES
+
+
 class _OpenElement(NamedTuple):
     """A heading, link or image whose end has not been reached."""
 
@@ -167,27 +174,35 @@ class _EventReader:
         self._is_in_html_heading = False
         self._is_in_html_link_or_code = False
         self._block_end = len(self._source)
-        self._bare_url_end = 0
-        self._read(_PARSER.events_with_range(text, merge_text=True))
+        self._bare_urls: BareUrls | None = None
+        """The search of the current block, which is begun only where it may find something."""
+        self._read(pyromark.events_with_range(text, options=_options_for(text), merge_text=True))
 
     def _read(self, events: Iterable[tuple[Any, Any]]) -> None:
+        # Most of the time goes here, so the commonest events are passed over without a call.
         for event, span in events:
-            if isinstance(event, str):
+            if type(event) is str:
                 self._add_text("\n", span["start"])
-                continue
-            ((kind, value),) = event.items()
-            if kind == "Text":
-                self._read_text(value, span["start"], span["end"])
-            elif kind == "Start":
-                self._start(value, span["start"], span["end"])
-            elif kind == "End":
-                self._end(value, span["start"])
-            elif kind in ("Code", "InlineMath"):
-                self._add_text(value, span["start"])
-            elif kind == "Html":
-                self._html_block.append(value)
-            elif kind == "InlineHtml":
-                self._add_inline_html(value, span["start"])
+            elif "Text" in event:
+                if not self._is_in_code_block:
+                    self._read_text(event["Text"], span)
+            elif "Start" in event:
+                tag = event["Start"]
+                if type(tag) is dict:
+                    self._start(tag, span)
+                elif tag in _BLOCKS_OF_TEXT:
+                    self._start_block(span["end"])
+            elif "End" in event:
+                if event["End"] not in _BLOCKS_OF_TEXT:
+                    self._end(event["End"], span["start"])
+            elif "Code" in event:
+                self._add_text(event["Code"], span["start"])
+            elif "Html" in event:
+                self._html_block.append(event["Html"])
+            elif "InlineHtml" in event:
+                self._add_inline_html(event["InlineHtml"], span["start"])
+            elif "InlineMath" in event:
+                self._add_text(event["InlineMath"], span["start"])
 
     def _line_at(self, position: int) -> int:
         if position > self._position:
@@ -195,22 +210,20 @@ class _EventReader:
             self._position = position
         return self._line
 
-    def _start(self, tag: Any, start: int, end: int) -> None:
-        if isinstance(tag, str):
-            if tag in ("Paragraph", "TableCell", "Item"):
-                self._start_block(end)
-        elif "Link" in tag:
-            self._start_link(tag["Link"], start, is_image=False)
+    def _start(self, tag: dict[str, Any], span: dict[str, int]) -> None:
+        if "Link" in tag:
+            self._start_link(tag["Link"], span["start"], is_image=False)
         elif "Image" in tag:
-            self._start_link(tag["Image"], start, is_image=True)
+            self._start_link(tag["Image"], span["start"], is_image=True)
         elif "Heading" in tag:
-            self._start_block(end)
-            self._open.append(_OpenElement(self._line_at(start), []))
+            self._start_block(span["end"])
+            self._open.append(_OpenElement(self._line_at(span["start"]), []))
         elif "CodeBlock" in tag:
             self._is_in_code_block = True
 
     def _start_block(self, end: int) -> None:
         self._block_end = end
+        self._bare_urls = None
         self._is_in_html_link_or_code = False
 
     def _start_link(self, link: dict[str, str], start: int, *, is_image: bool) -> None:
@@ -252,18 +265,15 @@ class _EventReader:
             outer = self._open[-1].place
             self.links[outer] = self.links[outer]._replace(text=self.links[index].text)
 
-    def _read_text(self, text: str, start: int, end: int) -> None:
-        if self._is_in_code_block:
+    def _read_text(self, text: str, span: dict[str, int]) -> None:
+        self._add_text(text, span["start"])
+        if self._link_depth or self._is_in_html_link_or_code:
             return
-        self._add_text(text, start)
-        may_have_url = "://" in text or "www." in text
-        if may_have_url and not (self._link_depth or self._is_in_html_link_or_code):
-            start = max(start, self._bare_url_end)
-            limit = self._block_end if self._block_end >= end else len(self._source)
-            for url, url_start, url_end in bare_urls(self._source, start, end, limit):
-                text = self._source[url_start:url_end].decode()
-                self.links.append(MarkdownLink(url, self._line_at(url_start), text))
-                self._bare_url_end = url_end
+        if not self._bare_urls and ("://" in text or "www." in text or "[" in text):
+            self._bare_urls = BareUrls(self._source, self._block_end)
+        if self._bare_urls:
+            for url, position in self._bare_urls.find(span["start"], span["end"]):
+                self.links.append(MarkdownLink(url, self._line_at(position), url))
 
     def _add_text(self, text: str, start: int) -> None:
         if self._open:

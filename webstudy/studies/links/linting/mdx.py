@@ -18,13 +18,16 @@ _TOKEN = re.compile(
 )
 # An apostrophe after a letter is in the text of an element, and begins no string.
 _JAVASCRIPT = re.compile(
-    r"""/\*(?s:.*?)(?:\*/|\Z)|(?<![:\w])//.*|"(?:\\.|[^"\\\n])*+"|(?<!\w)'(?:\\.|[^'\\\n])*+'"""
-    r"|`(?s:\\.|[^`\\])*+`|(?P<open>[{(\[])|(?P<close>[})\]])|(?P<blank>\n[ \t]*(?=\n))"
+    r"""/\*(?s:.*?)(?:\*/|\Z)|(?<![:\w])//.*"""
+    r"""|(?<!\\)"(?:\\.|[^"\\\n])*+"|(?<![\w\\])'(?:\\.|[^'\\\n])*+'"""
+    r"|(?<!\\)`(?s:\\.|[^`\\])*+`|(?P<open>[{(\[])|(?P<close>[})\]])|(?P<blank>\n[ \t]*(?=\n))"
 )
 _ATTRIBUTE = re.compile(
     r"""\s*+(?:(?P<end>/?>)|(?P<expression>\{)"""
     r"""|(?P<name>[\w:-]++)(?:\s*=\s*(?P<value>"[^"]*"|'[^']*')?)?)"""
 )
+# The text is searched to its end for each bracket that never closes. After so many, they are text.
+_MAX_READINGS = 20
 _INDENT = re.compile(r"^[ \t]+", re.MULTILINE)
 _AFTER_A_BLANK_LINE = re.compile(r"(?:\A|\n)[ \t]*\n\Z|\A\Z")
 
@@ -46,8 +49,8 @@ class _Scanner:
         self.elements: list[tuple[int, str]] = []
         self._text = text
         self._line = 1
-        self._unclosed: set[int] = set()
-        """Where brackets open that never close, so that the text is searched only once."""
+        self._allowance = _MAX_READINGS * len(text)
+        """How many more characters may be searched for closing brackets."""
         self._last_comment_end = text.rfind("-->")
         position = 0
         while token := _TOKEN.search(text, position):
@@ -65,6 +68,9 @@ class _Scanner:
         if end is None:
             self._keep(f"{{{token['heading_id']}}}" if token["heading_id"] else token[0])
             return token.end()
+        line_start = self._text.rfind("\n", 0, token.start()) + 1
+        if token["tag"] and self._text.startswith("#", line_start):
+            self._keep("<x>")  # the spaces around an element count in a heading's anchor
         self._keep("\n" * self._text.count("\n", token.start(), end))
         return end
 
@@ -94,19 +100,17 @@ class _Scanner:
         return len(self._text)
 
     def _end_of_brackets(self, start: int) -> int | None:
-        if start in self._unclosed:
+        if self._allowance < 0:
             return None
-        bracket = self._text[start]
-        closing = {"{": "}", "(": ")", "[": "]"}[bracket]
-        opened = []
+        opening = self._text[start]
+        closing = {"{": "}", "(": ")", "[": "]"}[opening]
+        depth = 0
         for part in _JAVASCRIPT.finditer(self._text, start):
-            if part["open"] == bracket:
-                opened.append(part.start())
-            elif part["close"] == closing:
-                opened.pop()
-                if not opened:
-                    return part.end()
-        self._unclosed.update(opened)
+            depth += (part["open"] == opening) - (part["close"] == closing)
+            if not depth:
+                self._allowance -= part.end() - start
+                return part.end()
+        self._allowance -= len(self._text) - start
         return None
 
     def _end_of_tag(self, token: re.Match[str]) -> int | None:

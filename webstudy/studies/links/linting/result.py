@@ -161,12 +161,17 @@ def _as_sarif(result: LintResult, start: Path) -> str:
 
 def _sarif_result(failure: LinkFailure, start: Path) -> dict[str, object]:
     source = display_path(failure.source, start)
-    uri = quote(source, errors="surrogateescape") if isinstance(failure.source, Path) else source
+    message = failure.message
+    if not isinstance(failure.source, Path):
+        # Code scanning rejects the whole file if one location is an http URL.
+        message = f"{source}: {message}"
+        source = source.partition("://")[2]
+    uri = quote(source, errors="surrogateescape")
     region = {"region": {"startLine": failure.line}} if failure.line else {}
     return {
         "ruleId": failure.kind,
         "level": _SARIF_LEVELS[failure.severity],
-        "message": {"text": printable(failure.message)},
+        "message": {"text": printable(message)},
         "locations": [{"physicalLocation": {"artifactLocation": {"uri": uri}, **region}}],
     }
 
