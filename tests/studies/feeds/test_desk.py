@@ -205,6 +205,49 @@ def test_expiry_and_an_embargo_hold_whichever_copy_has_them(agency):
     assert agency.run(now="2028") == ["B"]
 
 
+@pytest.mark.parametrize("is_removed", [False, True])
+def test_new_usage_terms_reach_those_who_have_the_story(agency, is_removed):
+    assert agency.put({"a/1": story()}).run() == ["A"]
+    for terms in ("No online use", "Germany out", ""):
+        if is_removed:
+            assert agency.remove().run() == agency.run() == []
+        assert agency.put({"a/2": story(usage_terms=terms)}).run() == ["A*"]
+        assert agency.edition.stories[0].usage_terms == terms
+        assert agency.run() == []
+
+
+def test_a_file_that_was_left_behind_restores_no_terms(agency):
+    agency.put({"a/1": story(usage_terms="Free")}).run()
+    assert agency.put({"a/2": story(usage_terms="No online use")}).run() == ["A*"]
+    assert agency.remove("a/2").run() == agency.run() == []
+
+
+def test_terms_that_an_earlier_release_has_not_kept_are_not_new(agency):
+    agency.put({"a/1": story(usage_terms="Free")}).run()
+    assert agency.remove().run() == agency.run() == []
+    with agency.store.transaction():
+        agency.store.db.execute("UPDATE copies SET gist = json_remove(gist, '$.usage_terms')")
+    assert agency.put({"a/1": story(usage_terms="Free")}).run() == []
+
+
+@pytest.mark.parametrize(
+    ("changed", "notice", "release"),
+    [
+        ({"a/1": story(embargo="2099")}, "A†", "A"),
+        ({"a/1": story("Secret", embargo="2099")}, "A withdrawn story†", "Secret"),
+        ({"b/1": story(embargo="2099")}, "A†", "A"),
+    ],
+)
+def test_a_new_embargo_withholds_the_story_until_it_ends(agency, changed, notice, release):
+    agency.put({"a/1": story()}).run()
+    assert agency.put(changed).run() == [notice]
+    assert [(x.status, x.embargo) for x in agency.edition.stories] == [(WITHHELD, "2099")]
+    assert [topic.title for topic in agency.edition.tree] == ["Withdrawn stories"]
+    assert agency.remove().run() == agency.run() == []
+    assert agency.run(now="2100") == [release]
+    assert agency.run(now="2100") == []
+
+
 def test_the_time_limits_of_a_copy_outlast_its_stay_in_its_source(agency):
     longer = {"body": "<p>The longer of two texts.</p>"}
     limited = {

@@ -259,3 +259,25 @@ def test_an_editors_file_that_is_cut_off_lifts_no_hold(tmp_path, text, is_cut_of
 
         assert check("\n") == check('# Ours\npin = ["B"]\nhold = ["A"]\n') == ""
         assert ['keeps "A" back' in check(text) for _ in range(2)] == [is_cut_off] * 2
+
+
+def test_a_kill_in_words_withdraws_its_story_or_is_told(makefeed):
+    headlines = {1: "Mayor held", 2: "Fares rise", 3: "Tides", 4: "Tides"}
+    files = {
+        f"stories/{n}": wire(x, f"Text {n}.", id=n, note="Call us") for n, x in headlines.items()
+    }
+    makefeed.set_up({"old": {}}, files)
+    makefeed()
+    [archive] = (makefeed.folder / "outbox/old").iterdir()
+    assert b"Call us" not in b"".join(news.unpacked(archive).values())
+    kills = {
+        "stories/5": wire("Mayor held", "Text 1.", id=1, note="KILL KILL KILL"),
+        "stories/6": wire("KILL: Fares rise", "They do not.", id=6),
+        "stories/7": wire("KILL: Tides", "They are wrong.", id=7),
+    }
+    makefeed.set_up({"old": {}, "new": {}}, kills)
+    for out in ("second", "third"):
+        run = makefeed(out=out)
+        assert [row["where"] for row in run.rows("problems.csv")] == ["stories/7"]
+    assert makefeed.delivered("old")[1:] == [["Fares rise", "Mayor held"]]
+    assert makefeed.delivered("new") == [["Tides", "Tides"]]

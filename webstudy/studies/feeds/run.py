@@ -22,6 +22,7 @@ from webstudy.runs.store import disk_errors
 from webstudy.studies.feeds.config import Feed, FeedsConfig, load_config
 from webstudy.studies.feeds.desk.editors import check_not_cut_off
 from webstudy.studies.feeds.desk.intake import store_documents
+from webstudy.studies.feeds.desk.worded_kills import aim_kills, kills_without_a_story
 from webstudy.studies.feeds.editions.edition import Edition, EditionQueue
 from webstudy.studies.feeds.editions.pictures import FetchPicture, PictureCopier
 from webstudy.studies.feeds.editions.selection import StorySelector
@@ -171,7 +172,10 @@ class FeedRun(Run):
             self.notes += (f"{where}: {what}" for where, what in document.remarks)
             for where, what in document.problems:
                 self.report_problem(where, what)
+        documents = list(aim_kills(self.state, documents, self.config.source_of))
         notes_on_kills = store_documents(self.state, documents, self.config.source_of)
+        for where, what in kills_without_a_story(self.state, documents):
+            self.report_problem(where, what)
         del documents  # the pool is about to load the same stories
         pool = self.selector.pool
         yield from pool.load()

@@ -276,6 +276,11 @@ class FeedState(RunStore):
         """Returns as much of a copy's story as is kept: all of it, or else its metadata."""
         return Story(**_story_fields(self._story_json(row.key) or row.gist))
 
+    def terms_of(self, row: CopyRow) -> tuple[str | None, str]:
+        """Returns a copy's usage terms (None if an earlier release lost them) and its embargo."""
+        stored = json.loads(self._story_json(row.key) or row.gist)
+        return stored.get("usage_terms"), stored.get("embargo", "")
+
     def _story_json(self, key: str) -> str:
         row = self.db.execute("SELECT json FROM texts WHERE copy = ?", [key]).fetchone()
         return row[0] if row else ""
@@ -346,7 +351,10 @@ class FeedState(RunStore):
 
 def _metadata_json(text: str) -> str:
     stored = json.loads(text)
-    return json.dumps({name: stored[name] for name in _METADATA_FIELDS if stored.get(name)})
+    metadata = {name: stored[name] for name in _METADATA_FIELDS if stored.get(name)}
+    if "usage_terms" in stored:  # even if empty, as their absence means that they are not known
+        metadata["usage_terms"] = stored["usage_terms"]
+    return json.dumps(metadata)
 
 
 def _story_fields(text: str) -> dict[str, Any]:

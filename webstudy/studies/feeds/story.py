@@ -95,7 +95,7 @@ class StoryCopy(Story):
     revision: int
     """This is 0 at first, and rises with each correction."""
     earlier: frozenset[str]
-    """The versions that it corrects."""
+    """The versions that it corrects. Its own is among them if only its terms have changed."""
     date: str
     """When its source says that it was last changed, as stated. It may be empty."""
     timestamp: str
@@ -107,7 +107,7 @@ class StoryCopy(Story):
 
     def corrects(self, revision: int, version: str) -> bool:
         """True if this copy replaces the given revision and version of its story."""
-        return self.revision > revision and version in self.earlier and version != self.version
+        return self.revision > revision and version in self.earlier
 
     @property
     def uri(self) -> str:

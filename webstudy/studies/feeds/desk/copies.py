@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from webstudy.studies.feeds.desk.identity import Fingerprints, digest, is_different_story
 from webstudy.studies.feeds.desk.versions import IncomingCopy, Recency, oldest_first
+from webstudy.studies.feeds.readers.collector import is_in_future
 from webstudy.studies.feeds.state import CopyRow, FeedState
 from webstudy.studies.feeds.story import Story
 
@@ -142,11 +143,27 @@ class CopyWriter:
         row = stored._replace(seen=self._state.run, origin=incoming.origin)
         later = self._stored_story_if_later(incoming, stored)
         if not later:
-            self._state.put(row._replace(date=incoming.date), incoming.story)
+            self._take_terms(row, incoming)
             return
         embargo = max(later.embargo, incoming.story.embargo)
         story = replace(incoming.story, embargo=embargo, serial=later.serial, updated=later.updated)
-        self._state.put(row, story)
+        self._state.put(row, replace(story, usage_terms=later.usage_terms))
+
+    def _take_terms(self, row: CopyRow, incoming: IncomingCopy) -> None:
+        """Stores the same words again. New usage terms or a new embargo make them a correction."""
+        story = incoming.story
+        terms, embargo = self._state.terms_of(row)
+        has_new_terms = story.usage_terms != (terms or "")
+        if has_new_terms:
+            recency = Recency(self._state.stored_story(row).serial, row.date, row.written)
+            if terms is None:
+                has_new_terms = incoming.recency.compare(recency) > 0
+            elif recency.is_later_than(incoming.recency):  # a file that was left behind
+                story = replace(story, usage_terms=terms)
+                has_new_terms = False
+        if has_new_terms or (story.embargo > embargo and is_in_future(story.embargo)):
+            row = self.new_row(row.key, row.story, incoming, [*row.earlier.split(), row.version])
+        self._state.put(row._replace(date=incoming.date), story)
 
     def _stored_story_if_later(self, incoming: IncomingCopy, stored: CopyRow) -> Story | None:
         """Returns the stored story if its version number or its time of change is the later one."""

@@ -54,6 +54,12 @@ def copy_key(scope: str, identifier: object) -> str:
     return digest(scope, identifier)
 
 
+def version_of(story: Story) -> str:
+    """Returns the digest that `Fingerprints.version` describes."""
+    is_unusable = story.is_withdrawn or story.embargo == UNTIL_FURTHER_NOTICE
+    return digest(story.headline, " ".join(story.text.split()), story.byline, is_unusable)
+
+
 def fingerprint_stories(document: Document) -> Iterator[tuple[Story, Fingerprints]]:
     """Yields each story of a document with its fingerprints.
 
@@ -98,8 +104,7 @@ def _fingerprints(
     text = " ".join(story.text.split())
     headline = " ".join(story.headline.casefold().split())
     scope = digest(document.scope, "" if document.is_a_feed else story.supplier)
-    is_unusable = story.is_withdrawn or story.embargo == UNTIL_FURTHER_NOTICE
-    version = digest(story.headline, text, story.byline, is_unusable)
+    version = version_of(story)
     tiebreak = version if shares_heading else ""
     identifier = guid or link or (document.origin, story.headline, story.published, tiebreak)
 

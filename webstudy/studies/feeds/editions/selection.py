@@ -12,6 +12,7 @@ from datetime import UTC, datetime
 from webstudy.studies.feeds.addresses import Address
 from webstudy.studies.feeds.config import Feed, FeedsConfig
 from webstudy.studies.feeds.desk.editors import EditorDecisions, apply_rules
+from webstudy.studies.feeds.desk.identity import version_of
 from webstudy.studies.feeds.editions.edition import (
     DROPPED,
     EMBARGOED,
@@ -53,6 +54,8 @@ class StoryPool:
         self.corrected: list[str] = []
         """The ids of the stories that have ever been corrected."""
         self.withdrawals: dict[str, StoryCopy] = {}
+        self.embargoed: list[StoryCopy] = []
+        """The best copy of each story that has an embargo, which may have ended."""
         self.decisions = EditorDecisions()
 
     def load(self) -> Iterator[None]:
@@ -111,6 +114,8 @@ class StoryPool:
     def _add(self, copies: list[StoryCopy], matcher: TopicMatcher) -> None:
         story_id = copies[0].id
         self.by_story[story_id] = copies
+        if copies[0].embargo:
+            self.embargoed.append(copies[0])
         if any(copy.earlier for copy in copies):
             self.corrected.append(story_id)
         for copy in copies:
@@ -156,6 +161,14 @@ class StorySelector:
                 edition.kept_back.append((why, copy))
             else:
                 ready.append(copy)
+        recalls = self._recall_embargoed(edition)
+        withdrawals += recalls.values()
+        tree = (
+            {topic: [x for x in copies if x.id not in recalls] for topic, copies in tree.items()}
+            if recalls
+            else tree
+        )
+        ready = [copy for copy in ready if copy.id not in recalls]
         ready.sort(key=self._prominence, reverse=True)
         ready.sort(key=lambda copy: copy.id not in sent)
         room = max(feed.max_stories - len(withdrawals), 0) if feed.max_stories else len(ready)
@@ -210,6 +223,17 @@ class StorySelector:
         """
         may_have = sent.keys() | self._state.in_transit(feed.name)
         return [notice for notice in self.pool.withdrawals.values() if notice.id in may_have]
+
+    def _recall_embargoed(self, edition: Edition) -> dict[str, StoryCopy]:
+        """Returns a notice for each story that the feed has, but that is now under an embargo.
+
+        Such a story then waits like any other, and goes out as new when the embargo ends.
+        """
+        embargoed = {x.id: x for x in self.pool.embargoed if x.embargo > edition.date}
+        sent = self._state.sent_versions(edition.feed.name, embargoed)
+        waiting = {copy.id for _, copy in edition.kept_back}
+        edition.kept_back += ((EMBARGOED, embargoed[x]) for x in sent if x not in waiting)
+        return {x: _embargo_notice(embargoed[x], sent[x], edition.date) for x in sent}
 
     def _why_kept_back(self, copy: StoryCopy, now: str, is_a_correction: bool) -> str:
         """Returns the reason why a story that the feed lacks may not go now, or "" if it may."""
@@ -266,8 +290,9 @@ def _reconcile(copies: list[StoryCopy]) -> list[StoryCopy]:
         return copies
     current = [copy for copy in copies if not _is_outdated(copy, copies)]
     categories = tuple(dict.fromkeys(name for copy in copies for name in copy.categories))
-    embargo = max(copy.embargo for copy in current)
-    expires = min((copy.expires for copy in current if copy.expires), default="")
+    binding = [copy for copy in copies if any(copy.version == x.version for x in current)]
+    embargo = max(copy.embargo for copy in binding)
+    expires = min((copy.expires for copy in binding if copy.expires), default="")
     ranked = sorted(copies, key=lambda copy: (copy not in current, -len(copy.body), copy.key))
     return [
         replace(
@@ -282,6 +307,20 @@ def _reconcile(copies: list[StoryCopy]) -> list[StoryCopy]:
 
 def _is_outdated(copy: StoryCopy, others: list[StoryCopy]) -> bool:
     return any(other.corrects(copy.revision, copy.version) for other in others)
+
+
+def _embargo_notice(copy: StoryCopy, sent: SentVersion, now: str) -> StoryCopy:
+    """Makes the notice that withholds a story for its new embargo. It gives no new words away."""
+    revision, version = sent
+    if version_of(replace(copy, embargo="")) != version:
+        copy = replace(copy, headline="", byline="", link="", notes="", categories=())
+    until = "further notice" if copy.embargo == UNTIL_FURTHER_NOTICE else copy.embargo
+    kill = replace(copy, status=WITHHELD, revision=revision + 1, timestamp=now)
+    return replace(
+        _withdrawal_notice(kill, [kill]),
+        body=f"<p>This story is now embargoed until {until}. Do not use it.</p>",
+        embargo=copy.embargo,
+    )
 
 
 def _withdrawal_notice(kill: StoryCopy, copies: list[StoryCopy]) -> StoryCopy:

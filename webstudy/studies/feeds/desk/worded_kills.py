@@ -1,0 +1,71 @@
+"""Finds the story of a kill in words, which is often an advisory with an id of its own."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+from webstudy.items import Problem
+from webstudy.runs.formatting import printable
+from webstudy.studies.feeds.desk.identity import digest
+from webstudy.studies.feeds.readers.articles import have_same_words
+from webstudy.studies.feeds.readers.documents import Document
+from webstudy.studies.feeds.state import FeedState
+from webstudy.studies.feeds.story import Story
+
+
+def aim_kills(
+    state: FeedState, documents: list[Document], source_of: Callable[[str], str]
+) -> Iterator[Document]:
+    """Gives a kill in words the id of the one earlier story of its source that has its headline.
+
+    A kill that has the id of a story keeps it.
+    """
+    for document in documents:
+        if not document.kills_in_words:
+            yield document
+            continue
+        source = source_of(document.origin)
+        aimed = {}
+        for kill in document.kills_in_words:
+            targets = {
+                story.guid or story.link: story
+                for origin, file_time, story in _stories_like(kill, state, documents)
+                if source_of(origin) == source
+                and (story.guid == kill.guid != "" or file_time <= document.file_time)
+            }
+            aimed[kill] = kill
+            if len(targets) == 1 and not targets.keys() & {kill.guid, ""}:
+                [target] = targets.values()
+                aimed[kill] = replace(kill, guid=target.guid, link=target.link, serial=0)
+        stories = [aimed.get(story, story) for story in document.stories]
+        yield document._replace(stories=stories, kills_in_words=list(aimed.values()))
+
+
+def _stories_like(
+    kill: Story, state: FeedState, documents: list[Document]
+) -> Iterator[tuple[str, float, Story]]:
+    """Yields the origin, file time and story of all that have a kill's id, or else its headline."""
+    for document in documents:
+        for story in document.stories:
+            fits = story.guid == kill.guid != "" or have_same_words(story.headline, kill.headline)
+            if fits and not story.is_withdrawn:
+                yield document.origin, document.file_time, story
+    rows = [row for row in state.rows("guid", digest(kill.guid)) if not row.is_an_early_kill]
+    if not rows:  # this search is slow
+        for story_id, *_, headline in state.names_of_removed_copies():
+            if have_same_words(headline, kill.headline):
+                rows += (row for row in state.rows("story", story_id) if not row.is_an_early_kill)
+    for row in rows:
+        yield row.origin, row.written, state.stored_story(row)
+
+
+def kills_without_a_story(state: FeedState, documents: list[Document]) -> Iterator[Problem]:
+    """Yields a problem for each kill in words that has withdrawn nothing but itself."""
+    worded = {(each.origin, kill.guid) for each in documents for kill in each.kills_in_words}
+    for row in state.early_kills() if worded else ():
+        kill = state.stored_story(row)
+        if (row.origin, kill.guid) in worded and len(state.rows("story", row.story)) == 1:
+            what = (
+                f'"{kill.headline}" is a kill in words, and is held back. Which story it means'
+                " is not clear: withdraw that in the editors' file"
+            )
+            yield Problem(printable(row.origin), printable(what))
