@@ -165,7 +165,7 @@ class Folder:
         name = self.served_file(path)
         self._file_by_url[url] = name
         if name is None:
-            return [self._missing(url, path)]
+            return [self.missing(url, path)]
         # Any other URL of a file, such as its directory's, counts as a redirect to its own.
         own_url = self.url_of(name)
         results = [Resource(url, location=own_url)] if url != own_url else []
@@ -188,7 +188,7 @@ class Folder:
         resource.links = ()
         return [resource]
 
-    def _missing(self, url: str, path: str) -> Resource:
+    def missing(self, url: str, path: str) -> Resource:
         """Returns the result for a path that leads to no file, with the reason."""
         if self.tree.kind(path) is EntryKind.DIRECTORY:
             return Resource(url, None, "missing", "no index file")

@@ -11,12 +11,14 @@ SEVERITIES = (BROKEN, UNVERIFIED, WARNING)
 _KINDS = {
     BROKEN: "missing fragment dns refused invalid redirect_loop bad_redirect",
     UNVERIFIED: "timeout rate_limited server_error blocked robots http_error reset tls network "
-    "dns_error private limit unreadable outage unchecked masked",
+    "dns_error private limit unreadable outage unchecked masked needs_build",
     WARNING: "redirect soft_404 content_base local_file",
 }
 SEVERITY = {kind: severity for severity, kinds in _KINDS.items() for kind in kinds.split()}
 """The severity of each kind of problem. docs/links.md explains the kinds."""
 
+NEEDS_BUILD = "needs_build"
+"""The kind of a link in a site's source whose target only a build can know."""
 NO_CONNECTION_KINDS = frozenset({"dns", "refused"})
 """These mean a dead link only if the host has not answered in the same check."""
 SITE_DOWN_KINDS = frozenset(

@@ -13,7 +13,7 @@ from webstudy.runs.secrets import without_logins
 from webstudy.studies.links.checking.folder import Folder
 from webstudy.studies.links.checking.verdicts import BROKEN, WARNING
 from webstudy.studies.links.linting.ignoring import IgnoreRule
-from webstudy.studies.links.linting.loose_files import is_markdown
+from webstudy.studies.links.linting.loose_files import BUILT, is_markdown
 from webstudy.studies.links.linting.options import LinterOptions
 from webstudy.studies.links.linting.suggestions import FileFinder, nearest_anchor
 from webstudy.studies.links.results.findings import LinkFindings, ProblemReference
@@ -96,6 +96,8 @@ class FailureReader:
         """Yields each failure that no rule ignores."""
         for reference in findings.references_with_problems():
             failure = self._failure(reference, findings)
+            if failure.written.startswith("{"):  # we cannot write a suggestion as a template's tag
+                failure = replace(failure, suggestion="")
             source = findings.urls[reference.source]
             target = findings.urls[reference.target]
             fragment = reference.anchor if failure.kind == "fragment" else None
@@ -148,7 +150,8 @@ class FailureReader:
         page = self.path_or_url(findings.urls[final])
         if not isinstance(page, Path):
             return failure
-        if is_markdown(page.name) and nearest == fragment.lower():
+        is_on_github = is_markdown(page.name) and not findings.urls[final].endswith(BUILT)
+        if is_on_github and nearest == fragment.lower():
             detail = "the letter case differs, which only GitHub overlooks"
             return replace(failure, severity=WARNING, detail=detail)
         return replace(failure, detail=f"the page has no anchor {fragment}")

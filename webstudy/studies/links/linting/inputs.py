@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from webstudy.runs.arguments import Arguments
 from webstudy.runs.errors import BadInput
@@ -16,6 +17,7 @@ from webstudy.runs.formatting import counted
 from webstudy.studies.links.checking.folder import INDEX_FILES, Folder, media_type_of
 from webstudy.studies.links.checking.resolving import PARSED_TYPES
 from webstudy.studies.links.checking.tree import FileTree
+from webstudy.studies.links.linting.generators.finding import SiteFinder
 from webstudy.studies.links.linting.loose_files import LooseFiles, is_markdown
 from webstudy.studies.links.linting.options import (
     FOLDER_OPTIONS,
@@ -24,6 +26,9 @@ from webstudy.studies.links.linting.options import (
     repository_of,
 )
 from webstudy.studies.links.plan import CHECK_ARGUMENTS, FOLDER_URL, Plan, read_plan
+
+if TYPE_CHECKING:
+    from webstudy.studies.links.linting.generators.site import SourceFile
 
 _URL = re.compile(r"[a-z][a-z\d+.-]*://", re.IGNORECASE)
 _UNSUPPORTED_DOCUMENTS = (".rst", ".adoc", ".ipynb", ".qmd", ".rmd")
@@ -136,6 +141,8 @@ class CheckPlanner:
         self._root_option = options.path("root")
         self._has_base_url = "base_url" in options.arguments.given
         self._project_of = cache(self._find_project)
+        self._finder = SiteFinder()
+        self._sources: dict[Path, SourceFile] = {}
         self._excluded = 0
         self._validate_options(targets)
         self._add_files(targets.files)
@@ -165,6 +172,10 @@ class CheckPlanner:
             if self._root_option and path.is_relative_to(self._root_option):
                 root = self._root_option
                 is_in_a_site = True
+            elif source := self._find_source(path, folder, project):
+                self._sources[path] = source
+                root = project
+                is_in_a_site = False
             else:
                 root = self._guess_root(path, folder, project)
                 is_in_a_site = bool(folder) or (self._has_base_url and not self._root_option)
@@ -173,15 +184,35 @@ class CheckPlanner:
             else:
                 top = project if root.is_relative_to(project) else root
                 loose[top][path] = root
+        self.notes += self._finder.notes
         for top, roots in loose.items():
             self._add_loose_files(top, roots)
         for root, paths in sites.items():
             self._add_site(root, paths)
 
+    def _find_source(self, path: Path, folder: Path | None, project: Path) -> "SourceFile | None":
+        """Returns a file as a part of the source of a generated site, if it is one."""
+        finder = self._finder
+        if is_markdown(path.name):
+            return finder.source_file(path, project)
+        if self._has_base_url:  # it has been built already
+            return None
+        return finder.source_file(path, project) or finder.template(
+            path, project, folder or project
+        )
+
     def _add_loose_files(self, top: Path, roots: dict[Path, Path]) -> None:
         arguments = self._options.checker_arguments("extensions") | {"root": str(top)}
         names = {_relative(path, top): _relative(root, top) for path, root in roots.items()}
-        self._add_check(arguments, LooseFiles(_read_plan(arguments), top, names, self._max_bytes))
+        plan = _read_plan(arguments)
+        sources = {_relative(x, top): self._sources[x] for x in roots if x in self._sources}
+        if sources:
+            # Only a project that has a generator pays for this.
+            from webstudy.studies.links.linting.generators.source_files import SourceFiles
+
+            self._add_check(arguments, SourceFiles(plan, top, names, self._max_bytes, sources))
+        else:
+            self._add_check(arguments, LooseFiles(plan, top, names, self._max_bytes))
 
     def _add_site(self, root: Path, paths: list[Path]) -> None:
         # If `root` is set, `base_url` is the address of that folder and of no other.

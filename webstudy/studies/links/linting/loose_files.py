@@ -12,10 +12,12 @@ from webstudy.runs.user_files import decode_text
 from webstudy.studies.links.checking.folder import Folder
 from webstudy.studies.links.checking.resolving import MAX_TEXT, resolve_link
 from webstudy.studies.links.checking.tree import EntryKind, FileTree, join_path
-from webstudy.studies.links.linting.markdown import github_anchors, parse_markdown
+from webstudy.studies.links.linting.markdown import MarkdownFile, github_anchors, parse_markdown
 from webstudy.studies.links.plan import FOLDER_URL, Plan
 
 MARKDOWN_EXTENSIONS = (".md", ".markdown", ".mdown", ".mkd", ".mkdn", ".mdx")
+BUILT = "?built"
+"""Marks the URL of a file as its site generator shows it, and not as GitHub does."""
 
 # A file's links are resolved as if its URL were this address plus its absolute path. So `../` can
 # leave the project, and a link that begins with a slash is one that has lost this prefix.
@@ -28,13 +30,23 @@ def is_markdown(name: str) -> bool:
     return name.lower().endswith(MARKDOWN_EXTENSIONS)
 
 
+def is_mdx(name: str) -> bool:
+    return name.lower().endswith(".mdx")
+
+
+def anchors_on_github(name: str, file: MarkdownFile) -> frozenset[str]:
+    anchors = file.ids.union(github_anchors(heading.text for heading in file.headings))
+    if is_mdx(name):  # where braces are never text
+        anchors |= {heading.explicit_id for heading in file.headings if heading.explicit_id}
+    if _is_readme(posixpath.basename(name)):  # GitHub gives its frame this anchor
+        anchors |= {"readme"}
+    return anchors
+
+
 def read_markdown(page: Resource, name: str, body: bytes) -> None:
     """Fills in a file's links and anchors. Raises `ValueError` if the file is not text."""
-    is_mdx = name.lower().endswith(".mdx")
-    file = parse_markdown(decode_text(body), is_mdx=is_mdx)
-    page.anchors = file.ids.union(github_anchors(heading.text for heading in file.headings))
-    if is_mdx:  # where braces are never text
-        page.anchors |= {heading.explicit_id for heading in file.headings if heading.explicit_id}
+    file = parse_markdown(decode_text(body), is_mdx=is_mdx(name))
+    page.anchors = anchors_on_github(name, file)
     links = (
         resolve_link(link.written, page.url, link.line, link.text[:MAX_TEXT], link.is_needed)
         for link in file.links
@@ -71,8 +83,6 @@ class LooseFiles(Folder):
         page.media_type = resource.media_type
         if is_markdown(name):
             read_markdown(page, name, body)
-            if _is_readme(path.name):  # GitHub gives its frame this anchor
-                page.anchors = frozenset({"readme", *(page.anchors or ())})
         else:
             super().extract(page, name, body)
         resource.anchors = page.anchors

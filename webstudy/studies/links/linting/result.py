@@ -11,6 +11,7 @@ from webstudy.runs.formatting import counted, printable
 from webstudy.runs.status import RunStatus
 from webstudy.studies.links.checking.verdicts import (
     BROKEN,
+    NEEDS_BUILD,
     SEVERITIES,
     SEVERITY,
     UNVERIFIED,
@@ -70,6 +71,11 @@ class LintResult:
     def status(self) -> RunStatus:
         return RunStatus(self.faults, has_findings=self.count(BROKEN) > 0)
 
+    @property
+    def listed_failures(self) -> list[LinkFailure]:
+        """The failures that get a line each. Those that need a build are only summed up."""
+        return [failure for failure in self.failures if failure.kind != NEEDS_BUILD]
+
     def count(self, severity: str) -> int:
         return sum(failure.severity == severity for failure in self.failures)
 
@@ -85,6 +91,10 @@ class LintResult:
         if self.ignored:
             counts.append(f"{self.ignored:,} ignored")
         lines = [f"Note: {note}" for note in dict.fromkeys(self.notes)]
+        unbuilt = sum(failure.kind == NEEDS_BUILD for failure in self.failures)
+        if unbuilt:
+            what = counted(unbuilt, "unverified link")
+            lines.append(f"Note: only a build can check {what}, which --format json lists")
         links = counted(self.links, "link")
         files = counted(len(self.checked_sources), "file")
         lines.append(f"{links} in {files}: {', '.join(counts)}.")
@@ -115,7 +125,7 @@ def format_result(result: LintResult, format_name: str, project: Path) -> str:
 
 def _as_text(result: LintResult, start: Path) -> str:
     lines = []
-    for failure in result.failures:
+    for failure in result.listed_failures:
         source = display_path(failure.source, start)
         label = "" if failure.is_broken else f"{failure.severity}: "
         lines.append(f"{source}:{failure.line}: {label}{failure.message}")
@@ -123,7 +133,7 @@ def _as_text(result: LintResult, start: Path) -> str:
 
 
 def _as_github(result: LintResult, start: Path) -> str:
-    lines = [_github_annotation(failure, start) for failure in result.failures]
+    lines = [_github_annotation(failure, start) for failure in result.listed_failures]
     lines += (f"::error::{fault.translate(_GITHUB_MESSAGE_ESCAPES)}" for fault in result.faults)
     return "".join(f"{printable(line)}\n" for line in lines)
 
@@ -153,7 +163,7 @@ def _as_sarif(result: LintResult, start: Path) -> str:
         "invocations": [
             {"executionSuccessful": not result.faults, "toolExecutionNotifications": errors + notes}
         ],
-        "results": [_sarif_result(failure, start) for failure in result.failures],
+        "results": [_sarif_result(failure, start) for failure in result.listed_failures],
     }
     document = {"$schema": _SARIF_SCHEMA, "version": "2.1.0", "runs": [run]}
     return json.dumps(document, indent=2) + "\n"

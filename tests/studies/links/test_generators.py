@@ -1,0 +1,245 @@
+"""`webstudy links` on the source of a site: each link is judged as its generator would build it."""
+
+import json
+from contextlib import chdir, redirect_stderr, redirect_stdout
+from io import StringIO
+
+import pytest
+
+from webstudy.studies.links.linting.generators.configuration import SettingLayers, parse_settings
+from webstudy.studies.links.linting.linter import lint
+from webstudy.studies.links.linting.options import read_options
+
+
+def write(top, files):
+    (top / ".git").mkdir(exist_ok=True)
+    for name, content in files.items():
+        (top / name).parent.mkdir(parents=True, exist_ok=True)
+        (top / name).write_text(content, encoding="utf-8")
+
+
+def run(top, *targets, **options):
+    stdout = StringIO()
+    stderr = StringIO()
+    with chdir(top), redirect_stdout(stdout), redirect_stderr(stderr):
+        options = read_options(None, options.items(), targets)
+        status = lint(targets, options, max_bytes=100_000, check_web=pytest.fail)
+    return status, stdout.getvalue(), stderr.getvalue()
+
+
+def judge(top, files, page, *, sound=(), broken=(), unverified=(), head=""):
+    """Puts each link in a paragraph of `page`, and names only that file, as a commit hook does."""
+    expected = dict.fromkeys(sound) | dict.fromkeys(broken, "broken")
+    expected |= dict.fromkeys(unverified, "unverified")
+    paragraphs = (x if x.startswith(("<", "!", "{{< figure")) else f"[a]({x})" for x in expected)
+    write(top, files | {page: "\n\n".join(paragraphs).join((head, "\n"))})
+    result = json.loads(run(top, page, format="json", offline="1")[1])
+    assert result["references"] == len(expected)
+    found = {problem["line"]: problem["severity"] for problem in result["problems"]}
+    lines = range(head.count("\n") + 1, 1000, 2)
+    assert {link: found.get(line) for link, line in zip(expected, lines, strict=False)} == expected
+
+
+MKDOCS = {
+    "mkdocs.yml": "site_name: !ENV NAME\nsite_url: https://a.test/tool/\nexclude_docs: draft.md\n"
+    "plugins:\n- search\n- redirects: {redirect_maps: {old.md: guide.md}}\n",
+    ".gitignore": "site*/\n*.html\ndocs/made/\n",
+    "docs/guide.md": "# Café - au lait\n## Twice\n## Twice\n## Install {#setup}\ntext\n{: #para }\n"
+    '\n!!! note "A"\n\n    ## Inside\n\n```\n::: not.code\n```\n',
+    "docs/api.md": '::: tool.Client\n\n--8<-- "CHANGES.md"\n',
+    "docs/part/README.md": "# Part\n",
+    "docs/draft.md": "",
+    "docs/logo.png": "",
+    "CHANGES.md": "## Release one\n",
+}
+
+
+def test_mkdocs(tmp_path):
+    sound = """guide.md#cafe-au-lait guide.md#twice_1 guide.md#setup guide.md#para guide.md#inside
+        ../guide/#setup ../guide ../part/#part /tool/guide/ api.md#release-one ../old/ logo.png"""
+    broken = """guide.md#café---au-lait guide.md#install guide.md#Setup guide.md#not.code gone.md
+        guide/ ../gone/ ../guide/#gone api.md#gone draft.md site-map.png /tool/gone/ ../gone.md"""
+    judge(
+        tmp_path,
+        MKDOCS,
+        "docs/page.md",
+        sound=[*sound.split(), '<img src="../logo.png">'],
+        broken=[*broken.split(), '<img src="logo.png">', '<a href="guide.md">a</a>'],
+        unverified=["api.md#tool.Client.get", "{{ a | url }}", "made/a.md", "/other/", "../../b/"],
+    )
+
+
+def test_mkdocs_without_directory_urls_and_with_a_plug_in_that_makes_pages(tmp_path):
+    settings = "docs_dir: ../text\nuse_directory_urls: false\nplugins: [gen-files]\n"
+    files = {"site/mkdocs.yml": settings, "text/guide.md": ""}
+    broken = ["guide/", "gone.md", "![a](new/a.png)"]
+    judge(tmp_path, files, "text/a.md", sound=["guide.html"], broken=broken, unverified=["b/c.md"])
+
+
+def test_mdbook(tmp_path):
+    files = {
+        "book/book.toml": '[output.html.redirect]\n"/old.html" = "two.html"\n',
+        "book/src/SUMMARY.md": "- [1](one.md)\n- [2](./two.md)\n- [3](part/README.md)\n",
+        "book/src/two.md": "# `Vec<T>` -- more\n## B {#own}\n{{#include ../shared.md}}\n",
+        "book/shared.md": "## Shared\n",
+        "book/src/part/README.md": "",
+        "book/src/unlisted.md": "",
+    }
+    judge(
+        tmp_path,
+        files,
+        "book/src/one.md",
+        sound=["two.html#vect--more", "two.md#own", "two.md#shared", "part/index.html", "old.html"],
+        broken=["gone.html", "two.html#b", "unlisted.md", "![a](gone.png)", "../gone.md"],
+        unverified=["../std/index.html"],
+    )
+
+
+DOCUSAURUS = {
+    "website/docusaurus.config.ts": """
+        const base = process.env.PREVIEW ? '/' : '/tool/';  // it's a comment
+        throw new Error('this file is never run');
+        export default {
+          baseUrl: base, i18n: {defaultLocale: 'en', locales: ['en', 'fr']},
+          presets: [['classic', {docs: {path: join(__dirname, '../docs'), routeBasePath: 'd'}}]],
+          themeConfig: {docs: {sidebar: {hideable: true}}},
+        } satisfies Config;""",
+    "docs/01-start/02-install.md": "import Part from './_part.mdx';\n\n## Set up {#own}\n",
+    "docs/01-start/_part.mdx": "## From a part\n",
+    "docs/01-start/start.md": "---\nid: begin\n---\n",
+    "docs/api/api.mdx": "<Tabs>\n    ## Indented\n</Tabs>\n",
+    "docs/moved.md": "---\nslug: /elsewhere\n---\n",
+    "docs/a.png": "",
+    "website/blog/2020-01-02-news.md": "",
+    "website/src/pages/about.tsx": "",
+    "website/static/img/b.png": "",
+}
+
+
+def test_docusaurus(tmp_path):
+    sound = """01-start/02-install.md#own start/install#from-a-part /d/start/begin /d/api#indented
+        /tool/d/elsewhere /blog/2020/01/02/news /about ![a](/img/b.png) ![a](a.png)
+        ![a](@site/static/img/b.png) pathname:///img/b.png"""
+    broken = """moved 01-start/02-install start/install#set-up /docs/api /gone gone.mdx
+        ![a](/img/gone.png)"""
+    judge(
+        tmp_path,
+        DOCUSAURUS,
+        "docs/page.md",
+        sound=[
+            *sound.split(),
+            "<img src={require('./a.png').default} />",
+            '<Link to="api">a</Link>',
+        ],
+        broken=[*broken.split(), "<img src={useBaseUrl('img/gone.png')} />", '<Link to="/x" />'],
+        unverified=["/d/category/start", "/about#team"],
+    )
+
+
+def test_docusaurus_with_versions_and_translations(tmp_path):
+    files = DOCUSAURUS | {
+        "website/versions.json": '["2.0", "1.0"]',
+        "website/versioned_docs/version-2.0/two.md": "",
+        "website/versioned_docs/version-1.0/one.md": "",
+    }
+    page = "website/i18n/fr/docusaurus-plugin-content-docs/current/page.md"
+    sound = ["/d/two", "/d/1.0/one", "/d/next/api", "./moved.md", "elsewhere"]
+    judge(tmp_path, files, page, sound=sound, broken=["/d/one", "/d/api", "./two.md"])
+
+
+JEKYLL = {
+    "_config.yml": "baseurl: /tool\npermalink: pretty\nexclude: [notes]\n"
+    "collections: {docs: {output: true, permalink: '/manual/:path/'}}\n",
+    "index.html": "---\n---\n<a href=\"{{ '/about/' | relative_url }}\">",
+    "about.md": "---\nredirect_from: [/team/]\n---\n## Us\n{: #own}\n{% include more.html %}\n",
+    "own.md": "---\npermalink: /mine.html\n---\n{% for x in y %}\n## v{{ x }}\n{% endfor %}\n",
+    "_includes/more.html": '<p id="more"><a id="{{ include.id }}" href="{{ include.url }}">',
+    "_docs/deep/guide.md": "---\n---\n",
+    "_posts/2020-01-02-news.md": "---\ncategories: [a, b]\n---\n",
+    "notes/a.md": "",
+    "logo.png": "",
+}
+
+
+def test_jekyll(tmp_path):
+    sound = [
+        *(
+            "about.md#own",
+            "../about/#more",
+            "/tool/mine",
+            "/tool/team/",
+            "/tool/manual/deep/guide/",
+        ),
+        *("{{ site.baseurl }}/a/b/2020/01/02/news/", "{% post_url 2020-01-02-news %}"),
+        *("{% link _docs/deep/guide.md %}", '<img src="{{ "/logo.png" | relative_url }}">'),
+    ]
+    broken = [
+        *("{% link gone.md %}", "{% link about.md %}#gone", "{% post_url 2020-01-02-gone %}"),
+        *("{{site.baseurl}}/own/", "{{ '/gone/' | relative_url }}", "notes/a.md", "own.md#gone"),
+    ]
+    unverified = ["{{ page.next.url }}", "own.md#v2"]
+    links = {"sound": sound, "broken": broken, "unverified": unverified}
+    judge(tmp_path, JEKYLL, "page.md", head="---\n---\n", **links)
+
+
+def test_hugo(tmp_path):
+    files = {
+        "site/config.toml": 'baseURL = "https://a.test/"\n[permalinks]\nposts = "/:year/:title/"\n'
+        "[languages.en]\n[languages.fr]\n",
+        "site/content/docs/_index.md": "",
+        "site/content/docs/My Guide.md": "+++\naliases = ['/old']\n+++\n## Steps\n## B {#own}\n",
+        "site/content/docs/My Guide.fr.md": "## Étapes\n",
+        "site/content/docs/bundle/index.md": "---\nslug: pack\n---\n",
+        "site/content/docs/bundle/a.png": "",
+        "site/content/posts/a.md": "---\ntitle: Big news!\ndate: 2020-01-02\n---\n",
+        "site/static/b.png": "",
+    }
+    sound = [
+        *("../my-guide/#own", "/fr/docs/my-guide/#étapes", "/old/", "/docs/", "/2020/big-news/"),
+        *('{{< ref "bundle" >}}', '{{% relref "/docs/_index.md" %}}', '{{< ref "a.md" >}}'),
+        *("![a](../pack/a.png)", '{{< figure src="/b.png" >}}', "/docs/my-guide/#steps"),
+    ]
+    broken = [
+        *('{{< ref "gone" >}}', '{{< relref "bundle#gone" >}}', "/docs/my-guide/#étapes"),
+        *("/docs/gone/", "/fr/docs/pack/", '{{< figure src="/gone.png" >}}'),
+    ]
+    links = {"sound": sound, "broken": broken, "unverified": ["/tags/a/", "{{< param a >}}"]}
+    judge(tmp_path, files, "site/content/docs/page.md", **links)
+
+
+def test_a_readme_keeps_the_rules_of_github_beside_several_sites(tmp_path):
+    readme = "[a](docs/guide.md#café---au-lait) [b](docs/guide.md#twice_1) [c](/about/)\n"
+    write(tmp_path, JEKYLL | MKDOCS | {"README.md": readme, "docs/a.md": "[a](guide.md#twice_1)"})
+    status, stdout, stderr = run(tmp_path, ".", offline="1")
+    assert [line.split(": ")[:2] for line in stdout.splitlines()] == [
+        ["README.md:1", "docs/guide.md#twice_1"],
+        ["README.md:1", "/about/"],
+    ]
+    assert "only a build can check 1 unverified link" in stderr
+    assert status == 1
+
+
+def test_a_site_is_found_above_the_given_folder_without_a_repository(tmp_path):
+    write(tmp_path, MKDOCS | {"docs/index.md": '<a href="guide/">a</a> [b](/tool/gide/)'})
+    (tmp_path / ".git").rmdir()
+    stdout = run(tmp_path / "docs", ".", offline="1")[1]
+    assert stdout == "index.md:1: /tool/gide/: no such file\n"
+
+
+def test_a_built_site_beside_its_source_is_checked_as_it_is(tmp_path):
+    write(tmp_path, JEKYLL | {"_site/index.html": '<a href="{{ a }}"></a><a href="/about/"></a>'})
+    assert len(run(tmp_path, "_site", offline="1")[1].splitlines()) == 2
+
+
+@pytest.mark.parametrize("settings", ["a: [", "[" * 5000])
+def test_a_configuration_that_cannot_be_read_is_named(tmp_path, settings):
+    write(tmp_path, {"mkdocs.yml": settings, "docs/a.md": "[a](gone.md)"})
+    status, _, stderr = run(tmp_path, "docs", offline="1")
+    assert "mkdocs.yml cannot be read as MkDocs's configuration" in stderr
+    assert status == 1
+
+
+def test_yaml_runs_nothing_and_its_aliases_do_not_multiply():
+    lines = (f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]" for n in range(1, 60))
+    text = "\n".join(["a0: &a0 {b: !!python/object/apply:sys.exit c}", *lines])
+    assert SettingLayers(parse_settings(text, ".yml")).texts(["**.b"]) == ["c"]

@@ -1,0 +1,80 @@
+"""Finds the site that a file belongs to, by the configurations around it."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from webstudy.runs.user_files import decode_text
+from webstudy.studies.links.checking.tree import EntryKind, FileTree
+from webstudy.studies.links.linting.generators.rules import Generator, generators
+
+if TYPE_CHECKING:
+    from webstudy.studies.links.linting.generators.site import GeneratedSite, SourceFile
+
+_LEVELS_ABOVE_A_PROJECT = 4
+_USUAL_FOLDER = "website"
+_TEMPLATED_LINK = re.compile(rb"""<\w[^<>]*=["']?[^"'<>\s]*\{[{%]""")
+
+
+class SiteFinder:
+    """Looks in each folder above a file, and in the subfolders of those, as for `website/`."""
+
+    def __init__(self) -> None:
+        self.notes: list[str] = []
+        """A message for each configuration that could not be read."""
+        self._tree = FileTree(Path("/"))
+        self._sites_in: dict[Path, list[GeneratedSite]] = {}
+        self._around: dict[tuple[Path, Path], list[GeneratedSite]] = {}
+
+    def source_file(self, path: Path, project: Path) -> "SourceFile | None":
+        """Returns a file as a part of its site, or None if it is no generator's content."""
+        found = (site.file(path.as_posix()) for site in self._sites_around(path.parent, project))
+        files = [file for file in found if file and file.is_content]
+        return max(files, key=lambda file: len(file.folder.path), default=None)
+
+    def template(self, path: Path, project: Path, given: Path) -> "SourceFile | None":
+        """Returns HTML that has a tag for a link, such as a theme's, if a site lies in `given`."""
+        sites = self._sites_around(path.parent, project)
+        site = next((site for site in sites if Path(site.root).is_relative_to(given)), None)
+        with suppress(OSError):  # which is reported when the file is checked
+            if site and _TEMPLATED_LINK.search(path.read_bytes()):
+                return site.template(path.as_posix())
+        return None
+
+    def _sites_around(self, folder: Path, project: Path) -> list["GeneratedSite"]:
+        """Returns the sites that may have files in a folder, the nearest first."""
+        if (folder, project) not in self._around:
+            is_in_project = folder.is_relative_to(project)
+            listing = self._tree.listing(folder.as_posix()[1:])
+            names = [name for name, kind in listing.items() if kind is EntryKind.DIRECTORY]
+            below = (folder / name for name in names if is_in_project or name == _USUAL_FOLDER)
+            sites = [site for each in (folder, *below) for site in self._sites(each)]
+            # Without a repository, the project is only a guess, such as the folder that was given.
+            is_top = (folder / ".git").exists() or folder == folder.parent
+            if not is_top and len(project.parts) - len(folder.parts) < _LEVELS_ABOVE_A_PROJECT:
+                sites += self._sites_around(folder.parent, project)
+            self._around[folder, project] = list(dict.fromkeys(sites))
+        return self._around[folder, project]
+
+    def _sites(self, folder: Path) -> list["GeneratedSite"]:
+        if folder not in self._sites_in:
+            sites = (self._site(folder, generator) for generator in generators())
+            self._sites_in[folder] = list(filter(None, sites))
+        return self._sites_in[folder]
+
+    def _site(self, folder: Path, generator: Generator) -> "GeneratedSite | None":
+        listing = self._tree.listing(folder.as_posix()[1:])
+        for name, sign in generator.configurations.items():
+            if name.partition("/")[0] not in listing or not (folder / name).is_file():
+                continue
+            try:
+                if re.search(sign, decode_text((folder / name).read_bytes())):
+                    # Only a project that has a generator pays for this.
+                    from webstudy.studies.links.linting.generators.site import GeneratedSite
+
+                    return GeneratedSite(generator, folder.as_posix(), name, self._tree)
+            except (OSError, ValueError) as error:
+                why = f"{folder / name} cannot be read as {generator.name}'s configuration"
+                self.notes.append(f"{why}, so its pages are read as GitHub shows them: {error}")
+        return None
