@@ -38,15 +38,20 @@ _UNTIL = _any_of(
 _CLOCK = r"(?:\b\d\d?[:h]\d\d|\b\d\d? ?[ap]\.?m\b|\b\d{4} ?(?:GMT|UTC|[A-Z]{1,3}T)\b|\d Uhr)"
 _DAY = _any_of(
     r"""(?:mon|tues|wednes|thurs|fri|satur|sun|to)day, tomorrow, tonight, noon, midday, midnight,
-    further notice, auf weiteres, nouvel ordre, nuevo aviso"""
+    further notice, auf weiteres, nouvel ordre, nuevo aviso,
+    (?:mon|diens|donners|frei|sams|sonn)tag, mittwoch, (?:lun|mar|mercre|jeu|vendre|same)di,
+    dimanche, lunes, martes, miércoles, jueves, viernes, sábado, domingo,
+    (?:lune|marte|mercole|giove|vener)dì, sabato, domenica,
+    (?:maan|dins|woens|donder|vrij|zater|zon|m[aå]n|tir?s|ons|tors|fre|l[øö]r|s[øö]n)dag"""
 )
 _EMBARGO = _any_of(
     r"""embargo(?:ed)?, embargad[oa], embargat[oa], sperre?frist, sperrvermerk, gesperrt(?= bis),
     spärrtid, klausul(?:ert|eret), julkaisuvapaa, эмбарго"""
 )
 _NOT_YET = _any_of(
-    r"""hold for release, hfr, for release (?:at|on|after)(?= ),
-    (?:not for|not to be|do not|must not be) (?:public )?(?:releas|publi|us|broadcast|distribut)\w*
+    r"""hold for release, hfr, (?<![a-z]: )(?<!\w )for release (?:at|on|after)(?= ),
+    (?:not for|not to be|do not(?! use before [a-z]+ing)|must not be)
+    (?:public )?(?:releas|publi|us|broadcast|distribut)\w*
     (?:or \w+ )?(?:before|until|prior to),
     frei (?:zur veröffentlichung )?ab(?= ), nicht vor(?= [^;]+ veröffentlichen),
     ne pas (?:publier|diffuser) avant, no (?:publicar|difundir) (?:antes del?|hasta),
@@ -55,23 +60,26 @@ _NOT_YET = _any_of(
 )
 _BEFORE_EMBARGO = _any_of(
     r"""strict(?:ly)?, under, sous, bajo, con, sotto, sob, com, onder, mit, press, media, news,
-    release, story, (?:this|the following) (?:\w+ )?(?:\w+ )?(?:is|are|remains)"""
+    release, story, please note(?: that)?, subject to an?,
+    (?:this|the following) (?:\w+ )?(?:\w+ )?(?:is|are|remains)"""
 )
 _EMBARGO_NOTICE = re.compile(
     rf"{_START}(?P<word>(?:{_BEFORE_EMBARGO} ){{0,4}}{_EMBARGO})"
     # "Embargo until 2030" and "Embargo to end" are news.
     rf"(?:{_END}|(?=,? {_UNTIL} (?!20\d\d(?:$|,| [a-z]{{4}}))"
     rf"(?:(?<!to )(?:\S+ ){{1,3}}?)?(?:\d|{_DAY}))"
-    rf"|(?=,? (?:\S+ ){{0,3}}?{_CLOCK})|(?=,? (?:{_DAY}|for release|\d+[./-]\d|\d\d?\.? \w+ \d)))",
+    rf"|(?=,? (?:\S+ ){{0,3}}?{_CLOCK})"
+    rf"|(?=,? (?:{_DAY}|for release|[01]\d\d\d\b|\d+[./-]\d|\d\d?\.? \w+ \d)))",
     re.I,
 )
 _OTHER_NOTICES = (
     re.compile(rf"{_START}(?P<word>{_NOT_YET})\b", re.I),
     re.compile(rf"{_START}(?P<word>(?:{_BEFORE_EMBARGO} )*embargoed)(?= (?:until|till)\b)", re.I),
     re.compile(rf"\b(?P<word>embargoed|sperre?frist)(?= (?:\S+ ){{0,3}}?{_CLOCK})", re.I),
-    re.compile(r"^\W*(?P<word>(?:STRICTLY )?EMBARGOED|SPERRE?FRIST)\b(?=.*[a-z])"),
+    re.compile(rf"\b(?P<word>embargoed)(?= until (?:\w+ )?(?:\d\d?\b|{_DAY}))", re.I),
+    re.compile(r"^\W*(?P<word>(?:STRICTLY )?EMBARGOED|(?:EMBARGO|SPERRE?FRIST)(?=\W+\w[a-z]))\b"),
     re.compile(r"(?P<word>EMBARGOED)(?= UNTIL|\W*$)"),
-    re.compile(r"[【\[(（](?P<word>[^】\])）]{0,30}(?:解禁|엠바고|禁发)[^】\])）]{0,30})[】\])）]"),
+    re.compile(r"[【\[(（](?P<word>[^】\])）]{0,30}(?:\d[^】\])）]{0,9}解禁|엠바고))"),
 )
 _EMBARGO_MENTION = re.compile(rf"(?P<word>\b(?:{_EMBARGO}|{_NOT_YET})\b|解禁|엠바고)", re.I)
 _ONLY_OF_NEWS = re.compile(rf"embargoed|sperre?frist|{_NOT_YET}", re.I)
@@ -89,6 +97,7 @@ _NO_EMBARGO = re.compile(
         {_EMBARGO}:? (?:(?:is|has|been|was|now|ist|wurde|est|er) )*{_LIFTED}\b(?![^.;]*\d),
         {_EMBARGO}: ?(?:none|no|n/a|keine|nein|non|(?:for )?immediate(?:ly| release)?)(?=\W*$|\.),
         \b(?:arms|weapons|oil|gas|grain|trade|economic|fuel|öl|waffen)[ -]embargo,
+        embargoed (?:arms|weapons|oil|goods|countr),
         embargo (?:against|gegen|contre|contra|contro|pétrolier|petrolero|comercial|de armas)\b,
         embargo (?:on|sur les|sulle) (?:arm[sei]s?|oil|weapons)\b"""
     ),
@@ -97,7 +106,10 @@ _NO_EMBARGO = re.compile(
 _END_OF_CLAUSE = re.compile(
     r"[;)\]|*+]{2}|[;\]|*]|(?<![\w(])\)|\)$|: | [-–—]+ |(?:(?<=\d{4})|(?<=[A-Z]{3})|(?<=\w{6}))\. "
 )
-_BEFORE_THE_TIME = re.compile(rf"\W*(?:(?:{_UNTIL}|extended|moved|changed|verlängert)\b\W*)*", re.I)
+_EXTENSION = re.compile(
+    r"(?:extended|moved|changed|postponed)(?= (?:to|until) \d)|verlängert", re.I
+)
+_BEFORE_THE_TIME = re.compile(rf"\W*(?:(?:{_UNTIL}|{_EXTENSION.pattern})\b\W*)*", re.I)
 _FILLERS = re.compile(
     r"(?<!\S)(?:on|at|the|hrs|hours|am(?= \d)(?<!\d am)|um|den|dem|zum|le|à|el|las|a|del|alle|ore"
     r"|kl\.?|uur|om)(?![^\s,])|[()]",
@@ -117,8 +129,9 @@ class WordedEmbargo(NamedTuple):
 
 def embargoes_in(notes: Sequence[str], lines: Sequence[str], language: str) -> list[WordedEmbargo]:
     """Finds the embargoes in a story's notes, and in the `lines` at its top that are published."""
-    notices = [match for line in lines for match in _notices(_without_false_friends(line))]
-    is_about_one = not notices and any(map(_EMBARGO_MENTION.search, lines))
+    mentions = list(filter(_EMBARGO_MENTION.search, lines))
+    notices = [match for line in mentions for match in _notices(_without_false_friends(line))]
+    is_about_one = mentions and not notices
     for note in map(_without_false_friends, notes):
         notices += _notices(note)
         for match in _EMBARGO_MENTION.finditer(note):
@@ -143,6 +156,8 @@ def _notices(text: str) -> Iterator[re.Match[str]]:
 def _read_embargo(notice: re.Match[str], language: str) -> WordedEmbargo:
     rest = notice.string[notice.end() :]
     words = notice.string[notice.start("word") :]
+    if _EXTENSION.search(rest) and not _EXTENSION.match(rest.lstrip()):
+        return WordedEmbargo(words, None, True)  # the first time that it names no longer holds
     if rest.startswith("."):
         return WordedEmbargo(words, None, False)
     lead_in = _BEFORE_THE_TIME.match(rest)
@@ -171,6 +186,9 @@ _KILL = _any_of(
     (?i:mandatory kill|kill(?:\W+kill)+|kill advisory|kill notice)"""
 )
 _KILL_LABELS = (
+    re.compile(
+        r"^\W*(?:MANDATORY KILL|KILL\W+KILL)\b(?:\W+(?:KILL|ADVISORY|NOTICE)\b)*[\s:.!*+–—-]*"
+    ),
     re.compile(rf"^\W*(?:(?i:{_TO_EDITORS})\W+)?{_KILL}(?:{_END}|-(?=[A-Z].*[a-z]))[^\w\"'“«„]*"),
     re.compile(rf" ?[(\[]{_KILL}[)\]]"),
     # Among capitals, the word is not set off: "AIM, SHOOT, KILL".
@@ -180,7 +198,7 @@ _STORY = r"(?:story|article|item|report|alert|bulletin)"
 _KILL_SENTENCE = re.compile(
     _START
     + _any_of(
-        rf"""(?:please )?(?:kill|withdraw|disregard) (?:this|the above) {_STORY},
+        rf"""(?:please )?(?:kill|withdraw|disregard) (?:this|the above) {_STORY}(?!\x2c),
         this {_STORY} (?:is|has been) (?:\w+ and (?:is |has been )?)?(?:killed|withdrawn|retracted),
         a kill is mandatory, {_STORY} (?:killed|withdrawn){_END},
         diese meldung (?:wird|ist|wurde) zurückgezogen, bitte verwenden sie diese meldung nicht,
@@ -203,7 +221,14 @@ _KILL_OF_A_STORY = re.compile(
 )
 _KILL_IN_CAPITALS = re.compile(rf"\b{_KILL}\b")
 _KILL_AS_AN_ORDER = re.compile(rf"{_START}(?:(?i:please|photo|picture) )?(?i:kill|withdraw)\b")
-_FAINT_KILL_LABEL = re.compile(r"\W*(?:kill|withdrawn) ?:", re.I)
+_FAINT_KILL = re.compile(
+    rf"^\W*(?:(?:kill|withdrawn|withdrawal|(?-i:RETRACTION)) ?:|not for publication\W*$)"
+    rf"|{_START}(?:this {_STORY} (?:must|should) not be (?:used|published)"
+    rf"|do not (?:use|publish) this {_STORY}){_END}"
+    rf"|^\W*advisory\b.*\b{_STORY}\b.*\b(?:withdrawn|killed)\b",
+    re.I,
+)
+_ENDED_IN_A_NOTE = re.compile(r"\W*(?:KILLED|CANCELL?ED|RETRACTED)\b")
 _REPLACEMENT = re.compile(r"\b(?:replaces|replacing|substitutes|use this\b.* instead)\b", re.I)
 
 
@@ -233,12 +258,13 @@ def kill_in(notes: Sequence[str], lines: Sequence[str]) -> WordedKill | None:
     for note in notes:
         stands_out = not note.isupper() and _KILL_IN_CAPITALS.search(note)
         is_an_order = stands_out or _KILL_AS_AN_ORDER.search(note) or _KILL_OF_A_STORY.search(note)
-        if is_an_order and not _REPLACEMENT.match(note):
+        is_faint = _FAINT_KILL.search(note) or _ENDED_IN_A_NOTE.match(note)
+        if (is_an_order or is_faint) and not _REPLACEMENT.match(note):
             return WordedKill(note, "")
     for line in lines:
-        stands_out = not line.isupper() and _KILL_IN_CAPITALS.match(line)
+        stands_out = re.match(rf"{_KILL} [A-Z][a-z]", line)
         is_an_advisory = re.match(rf"(?i)\W*{_TO_EDITORS}\b|.*\b(?:headlined|slugged)\b", line)
-        if stands_out or _FAINT_KILL_LABEL.match(line):
+        if stands_out or _FAINT_KILL.search(line):
             return WordedKill(line, "")
         if is_an_advisory and _KILL_OF_A_STORY.search(line):
             return WordedKill(line, "")
