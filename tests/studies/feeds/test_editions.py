@@ -140,7 +140,7 @@ def test_each_format_says_a_kill_in_its_own_way(kind, words):
     for status in (CANCELED, WITHHELD):
         text = text_of(edition, status)
         assert words.replace("STATUS", status) in text
-        assert "Wrong ferry" in text
+        assert ("Wrong ferry" in text) == (kind not in ("html", "wml"))
         assert "never" not in text
         assert "<correction" not in text
     topic = edition.files[edition.feed.format.page_path("port")].data.decode()
@@ -174,7 +174,9 @@ def test_each_format_carries_the_rights_notes_and_attachments(kind):
         values = "\n".join(tree_of(edition, "full").xpath("//@* | //text()"))
     for name, value in FACTS.items():
         is_compact = kind == "nitf" and name in ("embargo", "expires")
-        assert (value.replace("-", "").replace(":", "") if is_compact else str(value)) in values
+        written = value.replace("-", "").replace(":", "") if is_compact else str(value)
+        is_kept_back = name == "notes" and kind in ("html", "wml")
+        assert (written in values) != is_kept_back
     for attachment in FULL.attachments[:2]:
         assert all(x in values for x in (attachment.url, attachment.caption, attachment.credit))
     assert "beside.png" not in values
