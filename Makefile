@@ -19,7 +19,7 @@ lint: .venv/installed-dev
 	$(BIN)/webstudy links --offline README.md CHANGELOG.md docs reports/README.md
 
 bench: .venv/installed-dev
-	status=0; for name in todays_pages census_speed broad_crawl mirrors session forms algebra links makefeed screen_reader; do \
+	status=0; for name in todays_pages census_speed broad_crawl mirrors session forms algebra links linter makefeed screen_reader; do \
 		$(BIN)/python -m benchmarks.$$name || status=1; done; exit $$status
 
 # Pins the newest versions that pyproject.toml allows.

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, AnyStr
 
 import turbohtml
 from turbohtml import Document, Element, Node, Text
-from w3lib.encoding import html_to_unicode
 
 from webstudy.pages.headers import XHTML, charset_of, content_type_of, media_type
 
@@ -60,6 +59,8 @@ def parse_html(html: str | bytes, content_type: str = "", *, keep_source: bool =
 
 def as_text(body: bytes, content_type: str) -> str:
     """Gives a page as HTML text, which parses to the same tree without its content type."""
+    from w3lib.encoding import html_to_unicode  # the linter starts sooner without it
+
     encoding = parse_html(body, content_type).encoding
     _, text = html_to_unicode(f"charset={encoding}", body)
     return with_end_tags(text) if media_type(content_type) == XHTML else text

@@ -46,6 +46,8 @@ CHECK_ARGUMENTS = CRAWL_ARGUMENTS | {
 }
 FOLDER_URL = "http://folder.invalid/"
 """Stands for a folder that has no `base_url`, so that links resolve as on a server."""
+OTHER_HOSTS = "_hosts"
+"""The directory of a mirror that holds the files from other hosts."""
 # Why a URL is left out. These are stored, and are keys of `why_not_checked` in summary.json.
 FILTERED = "left out by include or exclude"
 EXTERNAL = "on other hosts"

@@ -7,7 +7,6 @@ from string import punctuation
 from urllib.parse import quote
 
 from turbohtml import Document, Element
-from w3lib.encoding import resolve_encoding
 
 from webstudy.items import Link, Resource
 from webstudy.pages.headers import charset_of
@@ -36,6 +35,8 @@ def encode_query(written: str, encoding: str | None) -> str:
     """Encodes a link's query as a browser sends it: in the encoding of the page that has it."""
     if written.isascii():
         return written
+    from w3lib.encoding import resolve_encoding  # the linter starts sooner without it
+
     codec = resolve_encoding(encoding or "utf-8") or "utf-8"
     if codec.startswith("utf"):
         return written

@@ -10,8 +10,7 @@ from urllib.parse import unquote
 
 from webstudy.pages.headers import HTML_TYPES
 from webstudy.pages.urls import host_of
-
-OTHER_HOSTS = "_hosts"
+from webstudy.studies.links.plan import OTHER_HOSTS
 
 _MAX_NAME_BYTES = 120
 _MAX_DIRECTORY_BYTES = 600

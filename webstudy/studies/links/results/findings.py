@@ -16,8 +16,7 @@ from webstudy.studies.links.checking.verdicts import (
     WARNING,
     has_anchor,
 )
-from webstudy.studies.links.mirror.file_names import OTHER_HOSTS
-from webstudy.studies.links.plan import FOLDER_URL
+from webstudy.studies.links.plan import FOLDER_URL, OTHER_HOSTS
 from webstudy.studies.links.store import LinkStore
 
 UNKNOWN_HOSTS_IN_AN_OUTAGE = 10
