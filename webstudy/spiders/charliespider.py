@@ -9,7 +9,6 @@ from scrapy.http import Response
 from webstudy.fetching.rendering.renderer import renderer_for
 from webstudy.fetching.rendering.traffic import RenderAccess
 from webstudy.fetching.retrying import is_transient_failure
-from webstudy.items import Resources
 from webstudy.pages.urls import host_of
 from webstudy.services import Service, ServiceFailure, fallback, get, head, retry, timeout
 from webstudy.services.scope import SCOPE, Scope
@@ -25,6 +24,7 @@ from webstudy.studies.links.checking.visiting import (
     VisitRequest,
     VisitResult,
 )
+from webstudy.studies.links.items import Resources
 from webstudy.studies.links.plan import CHECK_ARGUMENTS
 from webstudy.studies.links.run import LinkRun
 

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from scrapy.http import Response
 
-from webstudy.items import Resource, Resources
 from webstudy.pages.headers import content_type_of
 from webstudy.runs.errors import BadInput
 from webstudy.services.scope import Scope
@@ -13,6 +12,7 @@ from webstudy.spiders import charliespider
 from webstudy.studies.links.checking import visiting
 from webstudy.studies.links.checking.frontier import MAX_REDIRECTS
 from webstudy.studies.links.checking.visiting import ReadLevel, VisitRequest, VisitResult
+from webstudy.studies.links.items import Resource, Resources
 from webstudy.studies.links.mirror.downloads import effective_content_type, is_inconclusive
 from webstudy.studies.links.mirror.run import MirrorRun
 from webstudy.studies.links.plan import CRAWL_ARGUMENTS

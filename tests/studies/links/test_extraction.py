@@ -1,9 +1,9 @@
 import pytest
 
-from webstudy.items import Resource
 from webstudy.pages.challenges import is_challenge_page
 from webstudy.studies.links.checking import extraction
 from webstudy.studies.links.checking.verdicts import has_anchor
+from webstudy.studies.links.items import Resource
 
 BASE = "http://a.test/d/"
 

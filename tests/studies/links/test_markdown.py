@@ -6,7 +6,7 @@ import gzip
 import pyromark
 import pytest
 
-from webstudy.items import Resource
+from webstudy.studies.links.items import Resource
 from webstudy.studies.links.linting.loose_files import read_markdown
 from webstudy.studies.links.linting.markdown import parse_markdown
 

@@ -10,9 +10,9 @@ from scrapy.http import Response
 
 from tests.madeup.processes import wait_until
 from tests.madeup.replies import Reply, hang, in_turn, page, redirect, reset
-from webstudy.items import Resource
 from webstudy.runs.arguments import Arguments
 from webstudy.studies.links.checking.visiting import VisitResult
+from webstudy.studies.links.items import Resource
 from webstudy.studies.links.mirror.adoption import listed_files
 from webstudy.studies.links.mirror.downloads import (
     Downloads,

@@ -5,9 +5,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from webstudy.items import Resource
 from webstudy.pages.headers import XHTML
 from webstudy.studies.links.checking import css, extraction
+from webstudy.studies.links.items import Resource
 from webstudy.studies.links.mirror import rewriting
 from webstudy.studies.links.mirror.downloads import effective_content_type
 from webstudy.studies.links.mirror.editing import Edit, EncodedText

@@ -3,9 +3,9 @@
 import pytest
 
 from tests.madeup.replies import Reply, redirect
-from webstudy.items import Resource
 from webstudy.studies.links.checking import extraction
 from webstudy.studies.links.checking.referrers import referrer
+from webstudy.studies.links.items import Resource
 
 PAGE = "https://site.test/docs/a?b=1"
 

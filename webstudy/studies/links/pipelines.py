@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from webstudy.items import Resources
 from webstudy.runs.run import Record, StudyPipeline
 from webstudy.studies.links.checking.verdicts import UNVERIFIED
+from webstudy.studies.links.items import Resources
 from webstudy.studies.links.results import reports
 from webstudy.studies.links.run import LinkRun
 

@@ -6,7 +6,6 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import ClassVar
 
-from webstudy.items import Link, ProblemRow, Resources
 from webstudy.runs.errors import CannotContinue
 from webstudy.runs.folders import holds_a_run
 from webstudy.runs.launching.program import command
@@ -16,6 +15,7 @@ from webstudy.studies.links.checking.folder import NOTHING_READ, Folder, media_t
 from webstudy.studies.links.checking.masking import EarlierSite
 from webstudy.studies.links.checking.resolving import PARSED_TYPES
 from webstudy.studies.links.checking.tree import FileTree
+from webstudy.studies.links.items import Link, ProblemRow, Resources
 from webstudy.studies.links.plan import read_plan
 from webstudy.studies.links.results.earlier import last_complete_site
 from webstudy.studies.links.results.findings import LinkFindings

@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Self
 
 from webstudy import __version__
-from webstudy.items import Resource
 from webstudy.runs.errors import BadInput
 from webstudy.runs.folders import RunFiles
 from webstudy.runs.formatting import printable
 from webstudy.runs.secrets import without_logins
 from webstudy.runs.store import RunStore, StoreFormat, disk_errors, now, temporary_store
+from webstudy.studies.links.items import Resource
 from webstudy.studies.links.plan import Plan
 
 BACKUP = "last-complete"

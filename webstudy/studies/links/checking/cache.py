@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from scrapy.http import Response
 
-from webstudy.items import Resource
 from webstudy.pages.headers import header, http_time
 from webstudy.runs.store import StoreFormat, disk_errors, open_store
 from webstudy.studies.links.checking.visiting import ReadLevel, VisitResult
+from webstudy.studies.links.items import Resource
 
 DEFAULT_TTL = 24 * 60 * 60
 MAX_TTL = 30 * DEFAULT_TTL

@@ -4,7 +4,6 @@ import asyncio
 import math
 from collections.abc import AsyncIterator, Awaitable, Callable
 
-from webstudy.items import Resource, Resources
 from webstudy.pages.headers import HTML_TYPES
 from webstudy.pages.urls import host_of, origin_of
 from webstudy.runs.errors import CannotContinue
@@ -24,6 +23,7 @@ from webstudy.studies.links.checking.verdicts import (
     SITE_DOWN_KINDS,
 )
 from webstudy.studies.links.checking.visiting import RETRY, ReadLevel, VisitRequest, VisitResult
+from webstudy.studies.links.items import Resource, Resources
 from webstudy.studies.links.plan import Plan
 
 # Results are stored in batches, or sooner if no visit has ended for a while.

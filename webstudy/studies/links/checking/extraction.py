@@ -8,7 +8,6 @@ from urllib.parse import quote
 
 from turbohtml import Document, Element
 
-from webstudy.items import Link, Resource
 from webstudy.pages.headers import charset_of
 from webstudy.pages.parsing import parse_html, short_text, title_of
 from webstudy.pages.refreshes import scripted_redirect
@@ -16,6 +15,7 @@ from webstudy.pages.urls import absolute_url
 from webstudy.studies.links.checking import css, referrers
 from webstudy.studies.links.checking.resolving import MAX_TEXT, resolve_link
 from webstudy.studies.links.checking.url_attributes import REFRESH, URL, url_attributes
+from webstudy.studies.links.items import Link, Resource
 
 _NOT_FOUND = re.compile(
     r"(?:(?:oops|sorry|error|http|404)\W*)*"

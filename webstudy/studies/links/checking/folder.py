@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Self
 from urllib.parse import quote, unquote
 
-from webstudy.items import Link, Resource, Resources
 from webstudy.pages.urls import host_of
 from webstudy.studies.links.checking.resolving import PARSED_TYPES
 from webstudy.studies.links.checking.tree import EntryKind, FileTree, join_path
+from webstudy.studies.links.items import Link, Resource, Resources
 from webstudy.studies.links.plan import Plan
 
 INDEX_FILES = ("index.html", "index.htm", "index.xhtml", "index.shtml")

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from webstudy.items import Link, Resource
 from webstudy.pages.urls import host_of, origin_of, web_url
 from webstudy.services.scope import SITEMAPS
 from webstudy.studies.links.checking.masking import MASKED, PageAnswer
 from webstudy.studies.links.checking.referrers import referrer
 from webstudy.studies.links.checking.verdicts import OUTAGE_KINDS, SITE_DOWN_KINDS, needs_anchor
 from webstudy.studies.links.checking.visiting import RETRY, ReadLevel, VisitRequest, VisitResult
+from webstudy.studies.links.items import Link, Resource
 from webstudy.studies.links.plan import EXTERNAL, FILTERED, FOLDER_URL, IGNORED, Plan
 
 MAX_REDIRECTS = 20

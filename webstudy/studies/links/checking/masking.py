@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from turbohtml import Document
 
-from webstudy.items import Resource
+from webstudy.studies.links.items import Resource
 
 MASKED = "masked"
 """The kind of problem of such a page."""

@@ -2,10 +2,10 @@
 
 from functools import lru_cache
 
-from webstudy.items import Link
 from webstudy.pages.headers import HTML_TYPES
 from webstudy.pages.urls import absolute_url, without_login
 from webstudy.runs.secrets import without_logins
+from webstudy.studies.links.items import Link
 
 PARSED_TYPES = HTML_TYPES | {"text/css"}
 """The media types in which `extraction.read` finds links."""

@@ -3,9 +3,9 @@
 from lxml import etree
 from w3lib.encoding import html_to_unicode
 
-from webstudy.items import Link
 from webstudy.pages.compression import StreamEnd, gunzip_if_gzipped
 from webstudy.studies.links.checking.resolving import resolve_link
+from webstudy.studies.links.items import Link
 
 MAX_SITEMAP_BYTES = 50 * 1024 * 1024
 _ATOM_LINKS = "./*[local-name()='entry']/*[local-name()='link'][not(@rel) or @rel='alternate']"

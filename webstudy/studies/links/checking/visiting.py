@@ -7,7 +7,6 @@ from typing import NamedTuple
 from scrapy.http import Response
 
 from webstudy.fetching.retrying import Backoff, is_transient_failure
-from webstudy.items import Resource
 from webstudy.pages.challenges import is_challenge, is_challenge_page
 from webstudy.pages.headers import (
     HTML_TYPES,
@@ -31,6 +30,7 @@ from webstudy.studies.links.checking import (
     resolving,
     sitemaps,
 )
+from webstudy.studies.links.items import Resource
 from webstudy.studies.links.plan import Plan
 
 RETRY = Backoff(attempts=2, first_pause=0.5)

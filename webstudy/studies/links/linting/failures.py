@@ -8,10 +8,10 @@ from functools import lru_cache
 from pathlib import Path
 from urllib.parse import unquote
 
-from webstudy.items import Link, Resource
 from webstudy.runs.secrets import without_logins
 from webstudy.studies.links.checking.folder import Folder
 from webstudy.studies.links.checking.verdicts import BROKEN, WARNING
+from webstudy.studies.links.items import Link, Resource
 from webstudy.studies.links.linting.ignoring import IgnoreRule
 from webstudy.studies.links.linting.loose_files import BUILT, is_markdown
 from webstudy.studies.links.linting.options import LinterOptions

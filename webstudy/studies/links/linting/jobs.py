@@ -3,11 +3,11 @@
 from contextlib import ExitStack
 from pathlib import Path
 
-from webstudy.items import Link
 from webstudy.runs.errors import BadInput
 from webstudy.runs.store import disk_errors
 from webstudy.runs.terminal import print_error
 from webstudy.studies.links.checking.folder import NOTHING_READ
+from webstudy.studies.links.items import Link
 from webstudy.studies.links.linting.failures import FailureReader
 from webstudy.studies.links.linting.inputs import LintCheck
 from webstudy.studies.links.plan import FOLDER_URL, Plan

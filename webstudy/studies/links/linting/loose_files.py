@@ -7,11 +7,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from webstudy.items import Link, Resource
 from webstudy.runs.user_files import decode_text
 from webstudy.studies.links.checking.folder import Folder
 from webstudy.studies.links.checking.resolving import MAX_TEXT, resolve_link
 from webstudy.studies.links.checking.tree import EntryKind, FileTree, join_path
+from webstudy.studies.links.items import Link, Resource
 from webstudy.studies.links.linting.markdown import MarkdownFile, github_anchors, parse_markdown
 from webstudy.studies.links.plan import FOLDER_URL, Plan
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterator
 
-from webstudy.items import Link, Resources
 from webstudy.runs.run import StudyPipeline
 from webstudy.runs.status import ExitStatus
+from webstudy.studies.links.items import Link, Resources
 from webstudy.studies.links.linting.jobs import LintJob
 from webstudy.studies.links.pipelines import StoreLinks
 from webstudy.studies.links.run import LinkRun

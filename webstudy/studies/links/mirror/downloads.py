@@ -9,7 +9,6 @@ import time
 from scrapy import Request
 from scrapy.http import Response
 
-from webstudy.items import Resource
 from webstudy.pages.file_types import file_type
 from webstudy.pages.headers import (
     HTML_TYPES,
@@ -24,6 +23,7 @@ from webstudy.pages.headers import (
 )
 from webstudy.services.scope import ANSWERED_PRIVATELY
 from webstudy.studies.links.checking.visiting import VisitResult
+from webstudy.studies.links.items import Resource
 from webstudy.studies.links.mirror.store import MirrorStore, StoredResponse
 from webstudy.studies.links.plan import Plan
 

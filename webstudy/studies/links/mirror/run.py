@@ -6,7 +6,6 @@ from dataclasses import asdict, astuple, fields
 from html import escape
 from urllib.parse import quote
 
-from webstudy.items import FileRow
 from webstudy.pages.urls import web_url
 from webstudy.runs.errors import BadInput
 from webstudy.runs.folders import RunFiles
@@ -17,6 +16,7 @@ from webstudy.runs.store import disk_errors
 from webstudy.runs.writers import write_csv
 from webstudy.studies.links.checking.crawling import is_same_site
 from webstudy.studies.links.checking.frontier import MAX_REDIRECTS
+from webstudy.studies.links.items import FileRow
 from webstudy.studies.links.mirror import adoption
 from webstudy.studies.links.mirror.downloads import Downloads
 from webstudy.studies.links.mirror.layout import MirrorLayout

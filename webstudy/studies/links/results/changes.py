@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from webstudy.items import ProblemRow
 from webstudy.runs.comparison import Changes, ChangesPart, Figures, Listing
 from webstudy.runs.errors import BadInput
 from webstudy.runs.formatting import number
 from webstudy.studies.links.checking.masking import masked_pages
 from webstudy.studies.links.checking.verdicts import BROKEN, UNVERIFIED
+from webstudy.studies.links.items import ProblemRow
 from webstudy.studies.links.results.earlier import stored_answers, stored_site
 from webstudy.studies.links.results.findings import LinkFindings
 from webstudy.studies.links.store import LinkStore

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from webstudy.items import ProblemRow
 from webstudy.pages.urls import host_of, origin_of
 from webstudy.runs.formatting import printable
 from webstudy.studies.links.checking.verdicts import (
@@ -16,6 +15,7 @@ from webstudy.studies.links.checking.verdicts import (
     WARNING,
     has_anchor,
 )
+from webstudy.studies.links.items import ProblemRow
 from webstudy.studies.links.plan import FOLDER_URL, OTHER_HOSTS
 from webstudy.studies.links.store import LinkStore
 

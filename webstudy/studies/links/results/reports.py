@@ -8,7 +8,6 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
-from webstudy.items import ProblemRow
 from webstudy.runs.errors import BadInput
 from webstudy.runs.formatting import counted, number
 from webstudy.runs.status import ExitStatus, RunStatus, writing_reports
@@ -16,6 +15,7 @@ from webstudy.runs.store import disk_errors
 from webstudy.runs.terminal import Terminal
 from webstudy.runs.writers import report_template, write_csv, write_html
 from webstudy.studies.links.checking.verdicts import BROKEN, SEVERITIES
+from webstudy.studies.links.items import ProblemRow
 from webstudy.studies.links.mirror.overview import overview_of_copy
 from webstudy.studies.links.plan import Plan
 from webstudy.studies.links.results import structure

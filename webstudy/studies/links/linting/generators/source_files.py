@@ -4,10 +4,10 @@ import posixpath
 from collections.abc import Mapping
 from pathlib import Path
 
-from webstudy.items import Link, Resource
 from webstudy.runs.user_files import decode_text
 from webstudy.studies.links.checking.resolving import MAX_TEXT, resolve_link
 from webstudy.studies.links.checking.verdicts import NEEDS_BUILD
+from webstudy.studies.links.items import Link, Resource
 from webstudy.studies.links.linting.generators.resolving import LinkEnd, Outcome, SiteResolver
 from webstudy.studies.links.linting.generators.site import SourceFile, joined
 from webstudy.studies.links.linting.loose_files import (
