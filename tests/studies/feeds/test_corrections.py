@@ -1,5 +1,6 @@
 """Which stories are one, which are corrections, and what a feed is owed from run to run."""
 
+import itertools
 import shutil
 import sqlite3
 from pathlib import Path
@@ -28,16 +29,24 @@ class Runs:
         self.folder = folder
 
     def __call__(
-        self, files, delivers=True, date=TODAY, written=None, top=".", topics=None, **feed
+        self,
+        files,
+        delivers=True,
+        date=TODAY,
+        written=None,
+        top=".",
+        topics=None,
+        documents=(),
+        **feed,
     ):
         (self.folder / top).mkdir(parents=True, exist_ok=True)
         news.put(self.folder, {"feeds.toml": news.toml({"acme": feed}, [top], topics)})
         config = load_config(self.folder / "feeds.toml")
         with state.FeedState.open(self.folder / "state", write=True) as store:
             store.begin_run(["acme"])
-            documents = (read_document(data, x, x.split("/")[0]) for x, data in files.items())
-            documents = (x._replace(file_time=written or x.file_time) for x in documents)
-            store_documents(store, documents, config.source_of)
+            read = (read_document(data, x, x.split("/")[0]) for x, data in files.items())
+            read = (x._replace(file_time=written or x.file_time) for x in read)
+            store_documents(store, [*documents, *read], config.source_of)
             selector = StorySelector(config, store, 14 * state.DAY)
             list(selector.pool.load())
             self.edition = edition = Edition(config.feeds[0], date)
@@ -281,6 +290,89 @@ FORMAT_1 = {
     "a/2": nitf("B", docdata='<doc-id id-string="9"/>'),
     "b/1": rss(item("C", guid="urn:1"), item("D", link="http://a.test/d"), item("E")),
 }
+
+
+def version_of(key, number, status="usable", slug=None, guid=None):
+    """A version as NTB sends it: with an id of its own, which ends in its number."""
+    ids = f'<doc-id id-string="{guid or f"{key}_{number - 1:02}"}"/>'
+    ids += f'<du-key key="{slug or key}" version="{number}"/>'
+    file = nitf(f"{key} v{number}", docdata=ids)
+    return {
+        f"a/{key}-{number}": file.replace(
+            b"<docdata", f'<docdata management-status="{status}"'.encode()
+        )
+    }
+
+
+@pytest.mark.parametrize(
+    "ids",
+    [[{}] * 3, [{"slug": slug} for slug in "xyz"], [{"guid": guid} for guid in "xyz"]],
+)
+def test_versions_with_ids_of_their_own_are_one_story(run, ids):
+    assert run(version_of("NTB1", 1, **ids[0])) == ["NTB1 v1"]
+    assert run(version_of("NTB1", 2, **ids[1])) == ["NTB1 v2*"]
+    assert run(version_of("NTB1", 3, "canceled", **ids[2])) == ["NTB1 v2"]
+    assert run.edition.stories[0].is_withdrawn
+
+
+@pytest.mark.parametrize("keys", [("NTB1", "NTB2"), ("X", "Y")])
+def test_stories_that_only_share_a_slug_stay_apart(run, keys):
+    one, other = (version_of(key, 1, slug="football") for key in keys)
+    assert (run(one), run(one | other)) == ([f"{keys[0]} v1"], [f"{keys[1]} v1"])
+    assert run(one | other) == []
+
+
+def with_status(guid, status):
+    return wire("", id=guid, status=status)
+
+
+FORMAT_2 = [
+    version_of("NTB1", 1) | version_of("NTB2", 1) | {"a/c": wire("C", "x", id="c")},
+    version_of("NTB1", 2) | version_of("NTB2", 2) | {"a/w": wire("W", "y", id="w")},
+    version_of("NTB2", 3, "canceled") | version_of("NTB3", 2, "canceled"),
+    {"a/kill-c": with_status("c", "canceled"), "a/kill-w": with_status("w", "withheld")},
+    {"a/early": with_status("e", "canceled"), "a/c2": wire("C2", "z", id="c")},
+]
+"""What arrived in each of the runs that wrote state-2.sql. The files stayed in their folder."""
+
+
+@pytest.mark.parametrize("do_files_stay", [True, False])
+def test_a_state_of_format_2_sends_nothing_twice_and_forgets_no_kill(
+    run, monkeypatch, do_files_stay
+):
+    def arrive(files):
+        written = next(times)
+        documents.extend(
+            read_document(data, name, name[0])._replace(file_time=written)
+            for name, data in files.items()
+        )
+
+    def sent(files):
+        arrive(files)
+        headlines = run({}, documents=documents)
+        return headlines, sum(story.is_withdrawn for story in run.edition.stories)
+
+    monkeypatch.setattr(state, "RETENTION", 10**12)
+    (run.folder / "state").mkdir()
+    with sqlite3.connect(run.folder / "state" / "makefeed.sqlite") as db:
+        db.executescript((Path(__file__).parent / "state-2.sql").read_text())
+    times = itertools.count(1)
+    documents = []
+    for files in FORMAT_2:
+        arrive(files)
+    if not do_files_stay:
+        documents.clear()
+    assert sent({}) == (["NTB2 v1", "NTB2 v2"], 2)  # the kill that had missed them
+    killed = {
+        "b/c": wire("C", "x"),
+        "a/again": wire("C", "x", id="c"),
+        "a/e": wire("E", "e", id="e"),
+    }
+    assert sent(killed | version_of("NTB3", 1)) == ([], 0)
+    assert sent({"a/free": wire("W", "y", id="w")}) == (["W"], 0)
+    assert sent(version_of("NTB1", 3)) == (["NTB1 v3*"], 0)
+    assert sent(version_of("NTB1", 4, "canceled")) == (["NTB1 v1", "NTB1 v3"], 2)
+    assert sent({}) == ([], 0)
 
 
 def test_a_later_format_is_refused(run):

@@ -283,6 +283,84 @@ def test_a_kill_holds_for_an_earlier_version_from_another_source(agency, kill_co
     assert agency.put({"b/twin": story(guid="77")}).run() == []
 
 
+RAIN, SALAD = ("<p>" + " ".join(f"{x}{n}" for n in range(30)) + "</p>" for x in ("rain", "salad"))
+
+
+def test_a_reused_id_is_a_new_story_though_the_earlier_text_is_forgotten(agency):
+    agency.put({"a/monday": story(body=RAIN, serial=3)}).run()
+    assert agency.remove().run() == agency.run() == []
+    assert agency.put({"a/tuesday": story("B", body=SALAD, serial=1)}).run() == ["B"]
+    assert agency.remove().run() == agency.run() == []
+    assert agency.put({"a/better": story("C", body=f"{SALAD}<p>More.</p>")}).run() == ["C*"]
+    assert agency.put({"a/late": kill(headline="A")}).run() == ["A†"]
+    assert agency.run() == []
+
+
+@pytest.mark.parametrize(("date", "sent"), [("2026-03-02T12:00:00Z", "B*"), (WEDNESDAY, "B")])
+def test_the_next_version_of_the_same_day_may_be_written_anew(agency, date, sent):
+    agency.put({"a/1": story(body=RAIN, serial=1, updated=MONDAY)}).run()
+    assert agency.put({"a/2": story("B", body=SALAD, serial=2, updated=date)}).run() == [sent]
+
+
+def test_two_stories_that_turn_out_to_be_one_keep_their_file_names(agency):
+    agency.put({"a/1": story(), "b/1": story("B", "77")})
+    assert sorted(agency.run()) == ["A", "B"]
+    ids = {x.id for x in agency.edition.stories}
+    assert agency.put({"a/2": story("B")}).run() == ["B*"]
+    assert agency.put({"a/3": story("C")}).run('hold = "77"') == []
+    assert (agency.run(), {x.id for x in agency.edition.stories}) == (["C*", "C*"], ids)
+    agency.put({"a/kill": kill()}).run()
+    assert {x.id for x in agency.edition.stories if x.is_withdrawn} == ids
+
+
+def test_only_the_source_of_a_kill_can_say_that_its_words_are_another_story(agency):
+    assert agency.put({"a/1": story(), "a/2": story(guid="2")}).run() == ["A", "A"]
+    assert agency.put({"a/kill": kill("2")}).run() == ["A†"]
+    assert agency.run() == []
+
+
+def test_a_kill_lasts_as_long_as_its_story_is_in_a_source(agency, monkeypatch):
+    agency.put({"a/1": story(), "a/kill": kill()}).run()
+    agency.remove("a/kill")
+    start = state.time.time()
+    for days in (300, 600, 602):
+        monkeypatch.setattr(state.time, "time", lambda days=days: start + days * state.DAY)
+        assert agency.run() == []
+
+
+def test_a_second_kill_in_the_same_words_has_its_own_number(agency):
+    agency.put({"a/1": story(serial=1)}).run()
+    assert agency.put({"a/2": kill(status=WITHHELD, serial=2)}).run() == ["A†"]
+    agency.remove().put({"a/4": kill(status=WITHHELD, serial=4)}).run()
+    assert agency.remove().put({"a/3": story("B", serial=3)}).run() == []
+    assert agency.put({"a/5": story("C", serial=5)}).run() == ["C"]
+
+
+def test_a_withholding_does_not_soften_a_cancellation(agency):
+    agency.put({"a/1": story(serial=1)}).run()
+    agency.put({"a/4": kill(serial=4)}).run(delivers=False)
+    agency.remove().put({"a/2": kill(status=WITHHELD, serial=2)}).run()
+    assert [x.status for x in agency.edition.stories] == [CANCELED]
+    assert agency.remove().put({"a/3": story(serial=3)}).run() == []
+
+
+def test_a_date_in_the_future_does_not_make_a_version_the_latest(agency):
+    agency.put({"a/1": story(published="2999-01-01T00:00:00Z")}).run()
+    assert agency.put({"a/2": story("B", published=MONDAY)}).run() == ["B*"]
+    assert agency.remove("a/2").run() == []
+
+
+def test_editors_withdraw_no_later_story_with_the_same_headline(agency):
+    rules = 'withdraw = "Lottery"'
+    agency.put({"a/1": story("Lottery", body="<p>1 2 3</p>")}).run()
+    assert agency.run(rules) == ["Lottery†"]
+    agency.put({"a/2": story("Lottery", "2", body="<p>7 8 9</p>")})
+    agency.put({"b/1": story("Lottery", "77", body="<p>1 2 3</p>")})
+    assert (agency.run(rules), agency.edition.stories[0].text) == (["Lottery"], "7 8 9")
+    assert 'a later story also fits "Lottery", and is not withdrawn' in agency.notes
+    assert agency.run(rules) == agency.run() == []
+
+
 def test_editors_pin_hold_drop_and_refile(agency):
     agency.put(
         {

@@ -2,19 +2,23 @@
 
 A story has a copy for each source that carries it (`desk` explains the terms). A copy that leaves
 its source keeps its text until every feed has had its turn at it, so a failed delivery loses
-nothing. After that only its metadata is kept, by which a kill or an editor can still name it.
+nothing. After that only its metadata is kept, by which a kill or an editor can still name it,
+and hashes of its words, which tell a correction from another story under the same id.
 
 copies     One row for each copy or kill. `gist` is its metadata once its text is gone.
 texts      The whole story of a copy, as JSON.
-marks      Which story each fingerprint belongs to.
+marks      The stories that have had each fingerprint.
+aliases    The former id of each story that turned out to be the same as another, and the other's.
 feeds      For each feed, how many editions it has had, and up to which run it has caught up.
-sent       The version of each story that each feed was last sent.
+sent       The version of each story that each feed was last sent, under the id that it had then.
 answers    The last response of each source on the web, encrypted.
 """
 
 import json
+import re
 import secrets
 import time
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import fields
@@ -32,8 +36,66 @@ RETENTION = 400 * DAY
 _STORY_FIELDS = [field.name for field in fields(Story)]
 _METADATA_FIELDS = (
     *("headline", "guid", "link", "supplier", "language", "published", "updated"),
-    *("serial", "embargo", "expires", "vague_dates"),
+    *("series", "serial", "embargo", "expires", "vague_dates"),
 )
+_TO_VERSION_3 = """
+    ALTER TABLE copies ADD COLUMN name TEXT NOT NULL DEFAULT '';
+    ALTER TABLE copies ADD COLUMN series TEXT NOT NULL DEFAULT '';
+    UPDATE copies SET name = key;
+    CREATE TABLE aliases (alias TEXT PRIMARY KEY, story TEXT NOT NULL) WITHOUT ROWID;
+    ALTER TABLE marks RENAME TO old_marks;
+    CREATE TABLE marks (mark TEXT, story TEXT, PRIMARY KEY (mark, story)) WITHOUT ROWID;
+    INSERT INTO marks SELECT * FROM old_marks;
+    DROP TABLE old_marks;
+
+    -- A withholding that another source had released used to stay.
+    DELETE FROM copies AS kill WHERE status = 'withheld' AND EXISTS (
+        SELECT * FROM copies WHERE story = kill.story AND status = ''
+        AND revision > kill.revision AND instr(earlier, kill.version)
+    );
+
+    -- Each of NTB's versions was a story. They join their series, and get the kills that missed.
+    CREATE TEMP TABLE ntb AS
+    SELECT *, CAST(substr(id, length(stem) + 1) AS INTEGER) AS number FROM (
+        SELECT key AS copy, id, rtrim(id, '0123456789') AS stem FROM (
+            SELECT key, json_extract(ifnull(json, gist), '$.guid') AS id,
+                json_extract(ifnull(json, gist), '$.supplier') AS supplier
+            FROM copies LEFT JOIN texts ON key = copy
+        ) WHERE id GLOB 'NTB*' OR supplier = 'NTB'
+    ) WHERE stem GLOB '?*_' AND length(id) - length(stem) BETWEEN 1 AND 3;
+    CREATE INDEX temp.ntb_by_copy ON ntb (copy);
+    UPDATE copies SET series = (SELECT substr(stem, 1, length(stem) - 1) FROM ntb WHERE copy = key)
+    WHERE key IN (SELECT copy FROM ntb);
+    CREATE INDEX copies_by_series ON copies (series);
+    CREATE TEMP TABLE missed AS
+    SELECT kill.key AS kill, old.key AS old FROM copies AS kill
+    JOIN ntb AS of_kill ON of_kill.copy = kill.key
+    JOIN copies AS old ON old.series = kill.series AND old.scope = kill.scope AND old.status = ''
+    JOIN ntb AS of_old ON of_old.copy = old.key
+    WHERE kill.status != '' AND of_old.number < of_kill.number;
+    INSERT INTO texts SELECT kill || old, json FROM missed JOIN texts ON copy = kill;
+    INSERT INTO copies SELECT kill.key || old.key, old.story, kill.version, old.revision + 1,
+        trim(old.earlier || ' ' || old.version), kill.date, kill.written, kill.received, kill.seen,
+        kill.origin, old.scope, old.guid, old.link, kill.status, kill.gist, old.name, old.series
+    FROM missed JOIN copies AS kill ON kill.key = missed.kill
+    JOIN copies AS old ON old.key = missed.old;
+    DROP TABLE ntb;
+    DROP TABLE missed;
+
+    -- The editors' entries that have withdrawn a story keep to it.
+    INSERT INTO facts SELECT 'withdrawals', (
+        SELECT json_group_object(entry.key, json(entry.value)) FROM json_each(orders.json) AS entry
+        WHERE EXISTS (
+            SELECT * FROM json_each(entry.value) AS named, json_each(withdrawn.json) AS dead
+            WHERE named.value = dead.value
+        )
+    ) FROM facts AS orders, facts AS withdrawn
+    WHERE orders.key = 'orders' AND withdrawn.key = 'withdrawn';
+
+    DELETE FROM texts WHERE copy NOT IN (SELECT key FROM copies);
+    CREATE INDEX copies_by_name ON copies (name);
+    CREATE INDEX copies_by_version ON copies (version)
+"""
 _FORMAT = StoreFormat(
     file_name="makefeed.sqlite",
     application_id=0x57534D46,  # "WSMF"
@@ -79,12 +141,13 @@ _FORMAT = StoreFormat(
         CREATE TABLE answers (source TEXT PRIMARY KEY, sealed BLOB NOT NULL);  -- see polling.py
         ALTER TABLE sent ADD COLUMN is_withdrawn INTEGER NOT NULL DEFAULT 0
         """,
+        _TO_VERSION_3,
     ),
 )
 
 
 class CopyRow(NamedTuple):
-    """A row of the table `copies`: one source's copy of a story, without its text."""
+    """A row of the table `copies`: one source's copy or kill of a story, without its text."""
 
     key: str
     story: str
@@ -92,7 +155,7 @@ class CopyRow(NamedTuple):
     version: str
     revision: int
     earlier: str
-    """The versions that it replaces, separated by spaces."""
+    """The versions that it replaces or kills, separated by spaces."""
     date: str
     written: float
     """When its file was written."""
@@ -105,9 +168,18 @@ class CopyRow(NamedTuple):
     guid: str
     link: str
     status: str = ""
-    """`CANCELED` or `WITHHELD` if a kill has taken the place of the copy."""
+    """`CANCELED` or `WITHHELD` for a kill."""
     gist: str = "{}"
     """The copy's metadata as JSON, once its text is no longer kept."""
+    name: str = ""
+    """See `Fingerprints.name`. Copies of several stories have it if the source reuses it."""
+    series: str = ""
+    """See `Fingerprints.series`."""
+
+    @property
+    def versions(self) -> list[str]:
+        """The versions of the story that it has met. A kill's own words are not one."""
+        return self.earlier.split() if self.is_a_kill else [*self.earlier.split(), self.version]
 
     @property
     def is_a_kill(self) -> bool:
@@ -192,12 +264,12 @@ class FeedState(RunStore):
 
     def copy_without_text(self, row: CopyRow) -> StoryCopy:
         """Returns a copy with only its metadata, whether or not its text is still kept."""
-        return _copy(row, _metadata_json(self._story_json(row.key) or row.gist))
+        return _copy(row, json.dumps(_metadata(self._story_json(row.key) or row.gist)))
 
-    def early_kills(self) -> list[CopyRow]:
-        """Returns the kills whose stories have not come yet."""
-        rows = self.db.execute("SELECT * FROM copies WHERE status != '' AND earlier = ''")
-        return list(map(CopyRow._make, rows))
+    def kills(self) -> list[CopyRow]:
+        """Returns all kills that are in force."""
+        query = "SELECT copies.* FROM texts CROSS JOIN copies ON key = copy WHERE status != ''"
+        return list(map(CopyRow._make, self.db.execute(query)))
 
     def feed_progress(self, feed: str) -> tuple[int, int]:
         """Returns how many editions a feed has had, and the run up to which it has caught up."""
@@ -218,7 +290,9 @@ class FeedState(RunStore):
         """Counts the feeds that have had any of these stories, and no kill of it."""
         query = """
             SELECT count(DISTINCT feed) FROM sent WHERE feed IN (SELECT name FROM feeds)
-            AND story IN (SELECT value FROM json_each(?)) AND NOT is_withdrawn
+            AND ifnull((SELECT story FROM aliases WHERE alias = sent.story), story)
+                IN (SELECT value FROM json_each(?))
+            AND NOT is_withdrawn
         """
         return int(self.db.execute(query, [json.dumps(list(stories))]).fetchone()[0])
 
@@ -253,24 +327,38 @@ class FeedState(RunStore):
             )
             self._write_in_transit(feed, self.in_transit(feed) - {copy.id for copy in delivered})
 
-    def row(self, key: str) -> CopyRow | None:
-        """Returns the copy or the kill that has a key, if any."""
-        return next(iter(self.rows("key", key)), None)
-
-    def move(self, key: str, new_key: str) -> None:
-        """Gives a copy another key, which frees its own."""
-        self.db.execute("UPDATE OR REPLACE copies SET key = ? WHERE key = ?", [new_key, key])
-        self.db.execute("UPDATE OR REPLACE texts SET copy = ? WHERE copy = ?", [new_key, key])
-
-    def rows(self, column: Literal["key", "story", "guid"], value: str) -> list[CopyRow]:
-        """Returns the copies and kills that have a key, a story's id, or the digest of a guid."""
+    def rows(
+        self, column: Literal["story", "name", "guid", "series", "version"], value: str
+    ) -> list[CopyRow]:
+        """Returns the copies and kills that have a value in one of the indexed columns."""
         rows = self.db.execute(f"SELECT * FROM copies WHERE {column} = ?", [value])
         return list(map(CopyRow._make, rows))
 
-    def full_story(self, key: str) -> Story | None:
-        """Returns the story of a copy, or None if its text is no longer kept."""
-        text = self._story_json(key)
-        return Story(**_story_fields(text)) if text else None
+    def next_revision(self, story: str) -> int:
+        """Returns a revision above any that a story has had."""
+        return max((row.revision for row in self.rows("story", story)), default=0) + 1
+
+    def merge(self, alias: str, story: str) -> None:
+        """Makes two stories one. The id `alias` stays valid for the feeds that were sent it."""
+        for table in ("copies", "aliases"):
+            self.db.execute(f"UPDATE {table} SET story = ? WHERE story = ?", [story, alias])
+        self.db.execute("REPLACE INTO aliases VALUES (?, ?)", [alias, story])
+
+    def present_id(self, story: str) -> str:
+        """Returns the id of the story that this one was merged into, or else its own."""
+        row = self.db.execute("SELECT story FROM aliases WHERE alias = ?", [story]).fetchone()
+        return row[0] if row else story
+
+    def aliases(self) -> dict[str, list[str]]:
+        """Returns the former ids of each story that has any."""
+        query = "SELECT story, group_concat(alias, ' ') FROM aliases GROUP BY story"
+        return {story: aliases.split() for story, aliases in self.db.execute(query)}
+
+    def word_hashes(self, row: CopyRow) -> set[str]:
+        """Returns `Story.word_hashes` of a copy, which outlast its text."""
+        if self._story_json(row.key):
+            return self.stored_story(row).word_hashes
+        return set(re.findall("....", json.loads(row.gist).get("words", "")))
 
     def stored_story(self, row: CopyRow) -> Story:
         """Returns as much of a copy's story as is kept: all of it, or else its metadata."""
@@ -285,14 +373,23 @@ class FeedState(RunStore):
         row = self.db.execute("SELECT json FROM texts WHERE copy = ?", [key]).fetchone()
         return row[0] if row else ""
 
+    def put_row(self, row: CopyRow) -> None:
+        """Stores a row in place of any that has the same key, and leaves its text as it is."""
+        self.db.execute(f"REPLACE INTO copies VALUES ({', '.join('?' * len(row))})", row)
+
     def put(self, row: CopyRow, story: Story) -> None:
         """Stores a copy with its text, in place of any that has the same key."""
-        self.db.execute(f"REPLACE INTO copies VALUES ({', '.join('?' * len(row))})", row)
+        self.put_row(row)
         self.db.execute(
             "INSERT INTO texts VALUES (:key, :json)"
             " ON CONFLICT (copy) DO UPDATE SET json = :json WHERE json != :json",
             {"key": row.key, "json": json.dumps({x: getattr(story, x) for x in _STORY_FIELDS})},
         )
+
+    def delete(self, row: CopyRow) -> None:
+        """Removes a row with its text."""
+        self.db.execute("DELETE FROM copies WHERE key = ?", [row.key])
+        self.db.execute("DELETE FROM texts WHERE copy = ?", [row.key])
 
     def forget_texts(self, story: str) -> None:
         """Drops the texts of a story's copies, so that no feed is sent it later."""
@@ -302,18 +399,26 @@ class FeedState(RunStore):
     def _drop_texts(self, condition: str, values: Sequence[object]) -> None:
         # CROSS makes SQLite begin with the texts, which are far fewer than the copies.
         query = f"SELECT key, json FROM texts CROSS JOIN copies ON key = copy WHERE {condition}"
-        updates = [(_metadata_json(text), key) for key, text in self.db.execute(query, values)]
+        updates = [(_gist(text), key) for key, text in self.db.execute(query, values)]
         self.db.executemany("UPDATE copies SET gist = ? WHERE key = ?", updates)
         self.db.executemany("DELETE FROM texts WHERE copy = ?", [[key] for _, key in updates])
 
     def add_fingerprints(self, fingerprints: Iterable[str], story: str) -> None:
         """Records that these fingerprints belong to the story with this id."""
-        self.db.executemany("REPLACE INTO marks VALUES (?, ?)", [(x, story) for x in fingerprints])
+        rows = [(fingerprint, story) for fingerprint in fingerprints]
+        self.db.executemany("INSERT OR IGNORE INTO marks VALUES (?, ?)", rows)
 
-    def story_with_fingerprint(self, fingerprint: str) -> str | None:
-        """Returns the id of the story that a fingerprint belongs to, if any."""
-        row = self.db.execute("SELECT story FROM marks WHERE mark = ?", [fingerprint]).fetchone()
-        return row[0] if row else None
+    def stories_with(self, fingerprints: Iterable[str]) -> dict[str, set[str]]:
+        """Returns the stories that have had any of these fingerprints, and which ones."""
+        query = """
+            SELECT ifnull(aliases.story, marks.story) FROM marks
+            LEFT JOIN aliases ON alias = marks.story WHERE mark = ?
+        """
+        found = defaultdict[str, set[str]](set)
+        for fingerprint in fingerprints:
+            for (story,) in self.db.execute(query, [fingerprint]):
+                found[story].add(fingerprint)
+        return found
 
     def cached_response(self, source: str) -> bytes | None:
         """Returns the last response of a source on the web, as `readers.polling` stored it."""
@@ -342,23 +447,31 @@ class FeedState(RunStore):
         self._drop_texts("seen < iif(status = '', ?, ?)", [max(self._caught_up_to, oldest), oldest])
         if self.run - (self.fact("swept") or 0) > DAY:
             self.db.execute("DELETE FROM copies WHERE seen < ?", [oldest])
+            self.db.execute("DELETE FROM aliases WHERE story NOT IN (SELECT story FROM copies)")
             for table in ("marks", "sent"):
                 self.db.execute(
                     f"DELETE FROM {table} WHERE story NOT IN (SELECT story FROM copies)"
+                    " AND story NOT IN (SELECT alias FROM aliases)"
                 )
             self.note(swept=self.run)
 
 
-def _metadata_json(text: str) -> str:
+def _metadata(text: str) -> dict[str, Any]:
     stored = json.loads(text)
     metadata = {name: stored[name] for name in _METADATA_FIELDS if stored.get(name)}
     if "usage_terms" in stored:  # even if empty, as their absence means that they are not known
         metadata["usage_terms"] = stored["usage_terms"]
-    return json.dumps(metadata)
+    return metadata
+
+
+def _gist(text: str) -> str:
+    words = "".join(sorted(Story(**_story_fields(text)).word_hashes))
+    return json.dumps(_metadata(text) | {"words": words})
 
 
 def _story_fields(text: str) -> dict[str, Any]:
     stored: dict[str, Any] = {"headline": "", "body": ""} | json.loads(text)
+    stored.pop("words", None)
     attachments = tuple(Attachment(*each) for each in stored.get("attachments", ()))
     return stored | {"categories": tuple(stored.get("categories", ())), "attachments": attachments}
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import NamedTuple
 from uuid import NAMESPACE_URL, uuid5
+from zlib import crc32
 
 from webstudy.studies.feeds.body import plain_text
 
@@ -45,6 +46,8 @@ class Story:
     body: str
     """The text, in the subset of XHTML that the module `body` writes."""
     guid: str = ""
+    series: str = ""
+    """The id that all its versions share, if the source gives each of them a guid of its own."""
     link: str = ""
     byline: str = ""
     supplier: str = ""
@@ -82,6 +85,12 @@ class Story:
     @property
     def text(self) -> str:
         return plain_text(self.body)
+
+    @property
+    def word_hashes(self) -> set[str]:
+        """The different words of its text, as hashes that are short enough to keep for a year."""
+        words = set(self.text.casefold().split())
+        return {f"{crc32(word.encode(errors='replace')) & 0xFFFF:04x}" for word in words}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

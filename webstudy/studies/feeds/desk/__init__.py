@@ -7,8 +7,10 @@ kill        A source's notice that a story must not be used. See `kills`.
 guid        The id that a source gives a story.
 scope       The part of a source within which guids are unique: an RSS or Atom feed, or one
             supplier's stories of one format in a folder.
-key         Identifies a copy from run to run. It is a digest of the scope and the guid.
+name        What a source calls a story: a digest of the scope and the guid, or of its stand-in.
+alias       The former id of a story that turned out to be the same as another.
 origin      The file or URL that a copy was read from.
 
-`intake.store_documents` is the way in. docs/desk.md has the rules as users see them.
+`intake.store_documents` is the way in, and `matching` has the rule of identity.
+docs/desk.md has the rules as users see them.
 """

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
@@ -130,9 +130,14 @@ def apply_rules(
     A rule that has never matched is reported as a problem, since a typo lets a story go out.
     """
     decisions = EditorDecisions()
+    # A withdrawal outlasts its entry, or tidying the file would send the story again.
+    withdrawn = _present_ids(state.fact("withdrawn") or (), state)
     matches = _match_names([rule.name for rule in rules], stories, state)
+    named: dict[str, list[str]] = {}
     for rule in rules:
         story_ids = matches[rule.name]
+        if rule.action == "withdraw":
+            story_ids = named[rule.name] = _named_once(rule.name, story_ids, state, decisions)
         for story_id in story_ids:
             decisions.add(rule, story_id)
         if story_ids:
@@ -140,13 +145,28 @@ def apply_rules(
         else:
             what = f'{rule.action}: no story has the id, link, file or headline "{rule.name}"'
             decisions.problems.append(Problem("the editors' file", printable(what)))
-    # A withdrawal outlasts its entry, or tidying the file would send the story again.
-    for story_id in state.fact("withdrawn") or ():
-        if state.rows("story", story_id):
-            decisions.withdrawn.add(story_id)
+    decisions.withdrawn.update(x for x in withdrawn if state.rows("story", x))
     with state.transaction():
-        state.note(orders=matches, withdrawn=sorted(decisions.withdrawn))
+        state.note(orders=matches, withdrawals=named, withdrawn=sorted(decisions.withdrawn))
     return decisions
+
+
+def _named_once(
+    name: str, fitting: list[str], state: FeedState, decisions: EditorDecisions
+) -> list[str]:
+    """Returns the stories that an entry of `withdraw` means: those that it fitted first.
+
+    A withdrawal cannot be undone, so it must not reach next week's story with the same headline.
+    """
+    first = _present_ids((state.fact("withdrawals") or {}).get(name, ()), state)
+    if first and set(fitting) - set(first):
+        decisions.notes.append(f'a later story also fits "{name}", and is not withdrawn')
+    return first or fitting
+
+
+def _present_ids(story_ids: Iterable[str], state: FeedState) -> list[str]:
+    """Replaces the id of each story that has been merged into another since."""
+    return list(dict.fromkeys(map(state.present_id, story_ids)))
 
 
 def _match_names(
@@ -160,16 +180,17 @@ def _match_names(
         return {}
     ids_by_name = defaultdict[str, list[str]](list)
     for copy in chain(*stories.values()):
-        for name in filter(None, (copy.uri, copy.guid, copy.link, copy.origin, copy.headline)):
+        its_names = (copy.uri, copy.guid, copy.series, copy.link, copy.origin, copy.headline)
+        for name in filter(None, its_names):
             ids_by_name[_normalize(name)].append(copy.id)
     earlier_matches: dict[str, list[str]] = state.fact("orders") or {}
     matches = {}
     for name in names:
         ids = [*earlier_matches.get(name, ()), *ids_by_name.get(_normalize(name), ())]
         as_id = _STORY_ID.fullmatch(name)
-        if as_id and state.rows("story", as_id[1].lower()):
+        if as_id and state.rows("story", state.present_id(as_id[1].lower())):
             ids.append(as_id[1].lower())
-        matches[name] = list(dict.fromkeys(ids))
+        matches[name] = _present_ids(ids, state)
     # That search is slow, and a name from an earlier run has seen each story that has left since.
     unmatched = [name for name, ids in matches.items() if not ids and name not in earlier_matches]
     return matches | _match_removed_stories(unmatched, state)

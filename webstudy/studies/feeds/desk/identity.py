@@ -1,7 +1,7 @@
-"""Recognises a story when it comes again, from the same source or from another one.
+"""Takes the fingerprints by which a story is recognised. `matching` compares them.
 
 Sources cannot be trusted to identify their stories: many give no id, some give every item the same
-link, and some reuse their ids. So each story gets several fingerprints, of different strength.
+link, and some reuse their ids. So each story gets several fingerprints.
 """
 
 import re
@@ -15,8 +15,6 @@ from webstudy.studies.feeds.readers.documents import Document
 from webstudy.studies.feeds.story import UNTIL_FURTHER_NOTICE, Story
 
 _URI = re.compile(r"[A-Za-z][\w+.-]*:\S+")
-_MIN_WORDS_TO_COMPARE = 20
-_MIN_SHARE_IN_COMMON = 0.35
 
 
 class Fingerprints(NamedTuple):
@@ -25,33 +23,26 @@ class Fingerprints(NamedTuple):
     They are stored, so the way they are made is part of the state's format.
     """
 
-    key: str
-    """The same whenever this source sends this story, even after a correction."""
+    name: str
+    """What its source calls the story, even after a correction: its id, link or place in a file."""
     version: str
     """Changes with the headline, the text or the byline, but not with markup or metadata."""
     scope: str
     guid: str
     """Empty if the story has no id that can be trusted. The same goes for `link`."""
     link: str
-    strong: tuple[str, ...]
-    """Two copies that share one of these are the same story."""
-    weak: tuple[str, ...]
-    """So are two that share one of these, unless one source gives them different ids or links."""
-
-    @property
-    def all(self) -> tuple[str, ...]:
-        return *self.strong, *self.weak
+    series: str
+    """The id that all its versions share, undigested. It is the guid unless each has its own."""
+    words: str
+    """Of its headline and text. It is empty for a kill with an id, as all kills read alike."""
+    marks: tuple[str, ...]
+    """Those that hold in every source, `words` among them."""
 
 
 def digest(*parts: object) -> str:
     """Returns a short hash of the parts that is the same in every run."""
     text = "\0".join(map(str, parts))
     return blake2b(text.encode(errors="replace"), digest_size=8).hexdigest()
-
-
-def copy_key(scope: str, identifier: object) -> str:
-    """Returns the key of a copy. `identifier` is its guid, or whatever stands in for one."""
-    return digest(scope, identifier)
 
 
 def version_of(story: Story) -> str:
@@ -98,7 +89,7 @@ def _fingerprints(
 ) -> Fingerprints:
     """Fingerprints one story. `guid` and `link` are empty where they cannot be trusted.
 
-    A story without either is keyed by its file, headline and date. If another story of the file has
+    A story without either is named by its file, headline and date. If another story of the file has
     those too (`shares_heading`), its version is added.
     """
     text = " ".join(story.text.split())
@@ -106,47 +97,30 @@ def _fingerprints(
     scope = digest(document.scope, "" if document.is_a_feed else story.supplier)
     version = version_of(story)
     tiebreak = version if shares_heading else ""
-    identifier = guid or link or (document.origin, story.headline, story.published, tiebreak)
+    series = guid and (story.series or guid)
+    identifier = series or link or (document.origin, story.headline, story.published, tiebreak)
 
-    weak = []
+    words = "" if story.is_withdrawn and guid else digest("words", headline, text or (guid, link))
+    marks = [words] if words else []
     if link:
-        weak.append(digest("link", link))
-    if guid:
-        weak.append(digest("guid", guid, headline))
-    if not (story.is_withdrawn and guid):  # kills of different stories have the same words
-        weak.append(digest("words", headline, text or (guid, link)))
+        marks.append(digest("link", link))
+    for each in filter(None, dict.fromkeys((guid, series))):
+        if _URI.fullmatch(each):
+            marks.append(digest("uri", each))
+        if headline:
+            marks.append(digest("guid", each, headline))
     if text and not (guid or link or document.is_a_feed):  # its headline may be corrected in place
-        weak.append(digest("text", document.origin, text))
+        marks.append(digest("text", document.origin, text))
     return Fingerprints(
-        key=copy_key(scope, identifier),
+        name=digest(scope, identifier),
         version=version,
         scope=scope,
         guid=digest(guid) if guid else "",
         link=digest(link) if link else "",
-        strong=(digest("uri", guid),) if _URI.fullmatch(guid) else (),
-        weak=tuple(weak),
+        series=series,
+        words=words,
+        marks=tuple(marks),
     )
-
-
-def is_different_story(old: Story, new: Story, has_guid: bool) -> bool:
-    """True if `new` has the key of `old` only because the source reuses ids, links or headlines.
-
-    A daily "Markets" column is such a case: today's text is a new story, and does not correct
-    yesterday's. Two stories differ if
-
-    - their texts are long enough to compare and have few words in common, unless they have the
-      same guid and the same headline; or
-    - they have no guid, and the headline, the text and the date have all changed.
-    """
-    old_words = set(old.text.casefold().split())
-    new_words = set(new.text.casefold().split())
-    fewer = min(len(old_words), len(new_words))
-    in_common = len(old_words & new_words)
-    is_unrelated = fewer >= _MIN_WORDS_TO_COMPARE and in_common < _MIN_SHARE_IN_COMMON * fewer
-    if old.headline == new.headline:
-        return is_unrelated and not has_guid
-    has_all_changed = old_words != new_words and old.published != new.published
-    return is_unrelated or (has_all_changed and not has_guid)
 
 
 def _linked_page(story: Story) -> str:

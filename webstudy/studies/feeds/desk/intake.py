@@ -4,12 +4,12 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from itertools import chain
 
 from webstudy.studies.feeds.desk.copies import CopyWriter
 from webstudy.studies.feeds.desk.identity import fingerprint_stories
-from webstudy.studies.feeds.desk.kills import KillMatcher, KillWriter
-from webstudy.studies.feeds.desk.versions import IncomingCopy
+from webstudy.studies.feeds.desk.kills import KillWriter
+from webstudy.studies.feeds.desk.matching import StoryMatcher
+from webstudy.studies.feeds.desk.versions import IncomingCopy, oldest_first
 from webstudy.studies.feeds.readers.documents import Document
 from webstudy.studies.feeds.state import FeedState
 from webstudy.studies.feeds.story import Story
@@ -20,32 +20,33 @@ def store_documents(
 ) -> list[str]:
     """Stores the stories and kills of a run in one transaction, and returns notes on the kills.
 
-    Everything is first grouped by key, so that a story, its corrections and its kill are judged
-    together, whichever files they are in. `source_of` names the source of an origin, or returns ""
-    if that is no longer configured.
+    What a source has under one id is taken oldest first, as if each had had a run of its own.
+    `source_of` names the source of an origin, or returns "" if that is no longer configured.
     """
-    by_key = defaultdict[str, list[IncomingCopy]](list)
-    kills = []
+    by_id = defaultdict[tuple[str, str], list[IncomingCopy]](list)
     now = time.time()
     for document in documents:
+        source = source_of(document.origin)
         file_time = min(document.file_time, now)
         for story, fingerprints in fingerprint_stories(document):
-            incoming = IncomingCopy(story, fingerprints, document.origin, file_time)
-            if story.is_withdrawn:
-                kills.append(incoming._replace(story=_with_supplier(story, document)))
-            else:
-                by_key[fingerprints.key].append(incoming)
+            told = _with_supplier(story, document) if story.is_withdrawn else story
+            incoming = IncomingCopy(told, fingerprints, document.origin, file_time)
+            by_id[source, fingerprints.series or fingerprints.name].append(incoming)
 
-    matcher = KillMatcher(state, chain(*by_key.values()), source_of)
-    writer = KillWriter(state, CopyWriter(state, source_of))
+    matcher = StoryMatcher(state, source_of)
+    kills = KillWriter(state, matcher, source_of)
+    copies = CopyWriter(state, matcher, kills, source_of)
     with state.transaction():
-        matcher.move_early_kills()
-        for kill in kills:
-            for key in matcher.keys_for(kill):
-                by_key[key].append(kill)
-        for key, group in by_key.items():
-            writer.store(key, group)
-    return list(dict.fromkeys(writer.notes))
+        for group in by_id.values():
+            # Files stay in their folders, so most kills were applied in an earlier run.
+            pending = [x for x in oldest_first(group) if not x.story.status or kills.is_new(x)]
+            for position, incoming in enumerate(pending, 1):
+                if incoming.story.is_withdrawn:
+                    kills.store(incoming)
+                else:
+                    copies.store(incoming, following=pending[position:])
+        kills.extend_to_reprints()
+    return list(dict.fromkeys(kills.notes))
 
 
 def _with_supplier(kill: Story, document: Document) -> Story:

@@ -5,11 +5,14 @@ three kinds of evidence, and the most reliable one that both versions have decid
 """
 
 from collections.abc import Iterable
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
-from webstudy.studies.feeds.desk.identity import Fingerprints
+from webstudy.studies.feeds.desk.identity import Fingerprints, digest
+from webstudy.studies.feeds.state import CopyRow, FeedState
 from webstudy.studies.feeds.story import Story, iso_timestamp
+
+_MAX_EARLIER_VERSIONS = 200
 
 
 class Recency(NamedTuple):
@@ -22,6 +25,10 @@ class Recency(NamedTuple):
     file_time: float
     """When its file was written, or the `Last-Modified` of its URL."""
 
+    @classmethod
+    def of_row(cls, row: CopyRow, state: FeedState) -> "Recency":
+        return cls(state.stored_story(row).serial, row.date, row.written)
+
     def compare_serials(self, other: "Recency") -> int:
         """Returns 1 if this is later, -1 if it is earlier, and 0 if the numbers do not tell."""
         if not self.serial or not other.serial or self.serial == other.serial:
@@ -29,19 +36,23 @@ class Recency(NamedTuple):
         return 1 if self.serial > other.serial else -1
 
     def compare_dates(self, other: "Recency") -> int:
-        """Compares by date, with the results of `compare_serials`.
-
-        A date in the future says when a story is due, not when it was written, so it tells nothing.
-        """
-        if not self.date or not other.date or self.date == other.date:
-            return 0
-        if max(self.date, other.date) > iso_timestamp(datetime.now(UTC)):
+        """Compares by date, with the results of `compare_serials`."""
+        if self.date == other.date or not (_is_past(self.date) and _is_past(other.date)):
             return 0
         return 1 if self.date > other.date else -1
 
     def compare(self, other: "Recency") -> int:
         """Compares by what the source itself says: the version numbers, or else the dates."""
         return self.compare_serials(other) or self.compare_dates(other)
+
+    def is_in_sequence(self, other: "Recency") -> bool:
+        """True if the numbers make two versions one story's. Wires reuse an id after a day."""
+        by_number = self.compare_serials(other)
+        by_date = self.compare_dates(other)
+        if not by_date:
+            return by_number > 0
+        gap = datetime.fromisoformat(self.date) - datetime.fromisoformat(other.date)
+        return by_number == by_date and abs(gap) < timedelta(days=1)
 
     def is_later_than(self, other: "Recency") -> bool:
         """True if the source says that this is later or, where it does not say, the file is."""
@@ -69,15 +80,48 @@ class IncomingCopy(NamedTuple):
     def recency(self) -> Recency:
         return Recency(self.story.serial, self.date, self.file_time)
 
+    def as_row(self, story_id: str, run: int) -> CopyRow:
+        """Makes the row of a copy or a kill that has just arrived, and replaces nothing."""
+        fingerprints = self.fingerprints
+        return CopyRow(
+            key=digest(fingerprints.name, story_id, self.version, self.story.status),
+            story=story_id,
+            version=self.version,
+            revision=0,
+            earlier="",
+            date=self.date,
+            written=self.file_time,
+            received=run,
+            seen=run,
+            origin=self.origin,
+            scope=fingerprints.scope,
+            guid=fingerprints.guid,
+            link=fingerprints.link,
+            status=self.story.status,
+            name=fingerprints.name,
+            series=fingerprints.series,
+        )
+
+
+def join_versions(versions: Iterable[str]) -> str:
+    """Formats versions for `CopyRow.earlier`. The last 200 stay."""
+    unique = list(dict.fromkeys(versions))
+    return " ".join(unique[-_MAX_EARLIER_VERSIONS:])
+
 
 def oldest_first(versions: Iterable[IncomingCopy]) -> list[IncomingCopy]:
-    """Sorts by version number if all have one, then by date if all have one.
+    """Sorts by version number if all have one, then by date if all have one, then by file time.
 
-    Ties keep the order in which they were read, and files are read oldest first.
+    Ties keep the order in which they were read.
     """
-    ordered = list(versions)
-    if all(each.date for each in ordered):
+    ordered = sorted(versions, key=lambda each: each.file_time)
+    if all(_is_past(each.date) for each in ordered):
         ordered.sort(key=lambda each: each.date)
     if all(each.story.serial for each in ordered):
         ordered.sort(key=lambda each: each.story.serial)
     return ordered
+
+
+def _is_past(date: str) -> bool:
+    """A date in the future says when a story is due, not when it was written. It tells nothing."""
+    return "" < date <= iso_timestamp(datetime.now(UTC))

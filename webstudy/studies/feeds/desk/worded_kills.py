@@ -27,17 +27,23 @@ def aim_kills(
         aimed = {}
         for kill in document.kills_in_words:
             targets = {
-                story.guid or story.link: story
+                _id_of(story) or story.link: story
                 for origin, file_time, story in _stories_like(kill, state, documents)
                 if source_of(origin) == source
-                and (story.guid == kill.guid != "" or file_time <= document.file_time)
+                and (_id_of(story) == _id_of(kill) != "" or file_time <= document.file_time)
             }
             aimed[kill] = kill
-            if len(targets) == 1 and not targets.keys() & {kill.guid, ""}:
+            if len(targets) == 1 and not targets.keys() & {_id_of(kill), ""}:
                 [target] = targets.values()
-                aimed[kill] = replace(kill, guid=target.guid, link=target.link, serial=0)
+                aimed[kill] = replace(
+                    kill, guid=target.guid, series=target.series, link=target.link, serial=0
+                )
         stories = [aimed.get(story, story) for story in document.stories]
         yield document._replace(stories=stories, kills_in_words=list(aimed.values()))
+
+
+def _id_of(story: Story) -> str:
+    return story.series or story.guid
 
 
 def _stories_like(
@@ -46,24 +52,31 @@ def _stories_like(
     """Yields the origin, file time and story of all that have a kill's id, or else its headline."""
     for document in documents:
         for story in document.stories:
-            fits = story.guid == kill.guid != "" or have_same_words(story.headline, kill.headline)
+            has_its_id = _id_of(story) == _id_of(kill) != ""
+            fits = has_its_id or have_same_words(story.headline, kill.headline)
             if fits and not story.is_withdrawn:
                 yield document.origin, document.file_time, story
-    rows = [row for row in state.rows("guid", digest(kill.guid)) if not row.is_an_early_kill]
+    rows = (
+        state.rows("series", kill.series) if kill.series else state.rows("guid", digest(kill.guid))
+    )
+    rows = [row for row in rows if not row.is_an_early_kill]
     if not rows:  # this search is slow
         for story_id, *_, headline in state.names_of_removed_copies():
             if have_same_words(headline, kill.headline):
                 rows += (row for row in state.rows("story", story_id) if not row.is_an_early_kill)
     for row in rows:
-        yield row.origin, row.written, state.stored_story(row)
+        story = state.stored_story(row)
+        series = row.series if row.series != story.guid else ""
+        yield row.origin, row.written, replace(story, series=series)
 
 
 def kills_without_a_story(state: FeedState, documents: list[Document]) -> Iterator[Problem]:
     """Yields a problem for each kill in words that has withdrawn nothing but itself."""
     worded = {(each.origin, kill.guid) for each in documents for kill in each.kills_in_words}
-    for row in state.early_kills() if worded else ():
+    for row in state.kills() if worded else ():
         kill = state.stored_story(row)
-        if (row.origin, kill.guid) in worded and len(state.rows("story", row.story)) == 1:
+        is_alone = row.is_an_early_kill and len(state.rows("story", row.story)) == 1
+        if is_alone and (row.origin, kill.guid) in worded:
             what = (
                 f'"{kill.headline}" is a kill in words, and is held back. Which story it means'
                 " is not clear: withdraw that in the editors' file"

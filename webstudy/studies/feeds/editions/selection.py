@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
+from itertools import chain
 
 from webstudy.studies.feeds.addresses import Address
 from webstudy.studies.feeds.config import Feed, FeedsConfig
@@ -51,16 +52,18 @@ class StoryPool:
         self.by_story: dict[str, list[StoryCopy]] = {}
         """The copies of each story, the best first."""
         self.by_topic = defaultdict[str, list[StoryCopy]](list)
-        self.corrected: list[str] = []
-        """The ids of the stories that have ever been corrected."""
+        self.corrected: dict[str, list[StoryCopy]] = {}
+        """The copies of the stories that have ever been corrected, under each of their ids."""
         self.withdrawals: dict[str, StoryCopy] = {}
         self.embargoed: list[StoryCopy] = []
         """The best copy of each story that has an embargo, which may have ended."""
         self.decisions = EditorDecisions()
+        self._aliases: dict[str, list[str]] = {}
 
     def load(self) -> Iterator[None]:
         """Loads the stories from the state and applies the editors' rules. Yields after each."""
         stored = self._stored_copies()
+        self._aliases = self._state.aliases()
         self.decisions = apply_rules(self._config.editor_rules, stored, self._state)
         for story_id in self.decisions.withdrawn - stored.keys():
             rows = self._state.rows("story", story_id)
@@ -69,14 +72,23 @@ class StoryPool:
             # Or it would go out after all when the editors tidy their file.
             if all(x.seen < self._state.run and not x.is_withdrawn for x in stored[story_id]):
                 self._state.forget_texts(story_id)
+        self.decisions.held.update(*map(self.ids_of, self.decisions.held))
         matcher = TopicMatcher(self._config.topics)
         for story_id, copies in stored.items():
             kill = self._kill_among(copies)
             if kill:
-                self.withdrawals[story_id] = _withdrawal_notice(kill, copies)
+                notice = _withdrawal_notice(kill, copies)
+                self.withdrawals |= {x: _under_id(notice, x) for x in self.ids_of(story_id)}
             elif copies:
-                self._add(_reconcile([copy for copy in copies if not copy.is_withdrawn]), matcher)
+                self._add(_reconcile(copies), matcher)
             yield
+
+    def ids_of(self, story_id: str) -> list[str]:
+        """Returns every id under which a feed may have a story.
+
+        Two copies may go out as two stories before a third shows that they are one.
+        """
+        return [story_id, *self._aliases.get(story_id, ())]
 
     def count_in_sources(self) -> int:
         """Counts the stories that are in the sources now."""
@@ -100,24 +112,24 @@ class StoryPool:
     def _kill_among(self, copies: list[StoryCopy]) -> StoryCopy | None:
         """Returns the kill that is in force for a story, if any.
 
-        A kill from one source holds for the copies of all. A withholding ends once any source has
-        released the story. A withdrawal by our own editors counts as a cancellation.
+        A cancellation goes before a withholding, and a withdrawal by our editors counts as one.
         """
-        for copy in copies:
-            if copy.status == CANCELED or (copy.status and not _is_outdated(copy, copies)):
-                return copy
+        kills = {copy.status: copy for copy in copies if copy.is_withdrawn}
+        if CANCELED in kills:
+            return kills[CANCELED]
         if copies and copies[0].id in self.decisions.withdrawn:
             now = iso_timestamp(datetime.fromtimestamp(self._state.run, UTC))
             return replace(copies[0], status=CANCELED, date=now, timestamp=now, notes="")
-        return None
+        return kills.get(WITHHELD)
 
     def _add(self, copies: list[StoryCopy], matcher: TopicMatcher) -> None:
         story_id = copies[0].id
         self.by_story[story_id] = copies
         if copies[0].embargo:
-            self.embargoed.append(copies[0])
+            self.embargoed += (_under_id(copies[0], each) for each in self.ids_of(story_id))
         if any(copy.earlier for copy in copies):
-            self.corrected.append(story_id)
+            for each in self.ids_of(story_id):
+                self.corrected[each] = [_under_id(copy, each) for copy in copies]
         for copy in copies:
             topics: Iterable[str] | None = self.decisions.topics.get(story_id)
             if topics is None:
@@ -203,11 +215,11 @@ class StorySelector:
             for topic in feed.topics
         }
         in_topics = {copy.id: copy for copies in tree.values() for copy in copies}
-        candidates = {*in_topics, *pool.corrected, *pool.withdrawals}
+        candidates = chain(*map(pool.ids_of, in_topics), pool.corrected, pool.withdrawals)
         sent = self._state.sent_versions(feed.name, candidates)
-        owed = [copy for copy in in_topics.values() if copy.id not in sent]
-        for story_id in sent.keys() & pool.corrected:
-            for copy in filter(is_available, pool.by_story[story_id]):
+        owed = [x for x in in_topics.values() if sent.keys().isdisjoint(pool.ids_of(x.id))]
+        for story_id in sent.keys() & pool.corrected.keys():
+            for copy in filter(is_available, pool.corrected[story_id]):
                 if copy.corrects(*sent[story_id]):
                     owed.append(copy)
                     break
@@ -303,6 +315,10 @@ def _reconcile(copies: list[StoryCopy]) -> list[StoryCopy]:
         )
         for copy in ranked
     ]
+
+
+def _under_id(copy: StoryCopy, story_id: str) -> StoryCopy:
+    return copy if copy.id == story_id else replace(copy, id=story_id)
 
 
 def _is_outdated(copy: StoryCopy, others: list[StoryCopy]) -> bool:

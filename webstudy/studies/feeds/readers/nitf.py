@@ -72,6 +72,7 @@ _ESCAPED_HTML = re.compile(r"\s*<(?:p|div|h\d)[\s>].*>\s*", re.DOTALL | re.IGNOR
 _CLOCK = re.compile(r"\d:\d\d")
 _END_OF_PLACE = re.compile(r"[,(:/–—]| -| (?=\d|[A-Z][a-z]{2}\.? \d\d?\b)")
 _LINES_WITH_A_DATELINE = 3
+_NUMBERED_ID = re.compile(r"(.+)_[0-9]{1,3}")
 
 
 def read(xml: str, collector: StoryCollector) -> None:
@@ -96,6 +97,7 @@ def read(xml: str, collector: StoryCollector) -> None:
                 headline=story.headline if story.status else "",
                 body="",
                 guid=other,
+                series=_ntb_series(root, other),
                 supplier=story.supplier,
                 published=story.published,
                 status=kill or WITHHELD,
@@ -129,6 +131,7 @@ def read_story(root: Node, collector: StoryCollector) -> Story:
         headline=first_text(root, "body//hl1", "head/title"),
         body="",
         guid=guid,
+        series=_series(root, guid),
         link=link,
         byline=join_distinct(all_texts(root, _BYLINES), ", "),
         supplier=first_text(
@@ -168,6 +171,22 @@ def read_note(note: Node, collector: StoryCollector) -> str:
     if text and "embargo" in role.lower():
         collector.heed(f"Embargo: {text}")
     return collector.read_note(text, role, may_be_passed_on)
+
+
+def _series(root: Node, guid: str) -> str:
+    """Returns the id that a story's versions share: the key of a `du-key` that numbers them."""
+    key = first_text(root, "head//du-key[@version or @generation]/@key")
+    part = first_text(root, "head//du-key/@part")
+    if not (guid and key):
+        return _ntb_series(root, guid)
+    return _ntb_series(root, guid) or f"{key} {part}".strip()
+
+
+def _ntb_series(root: Node, guid: str) -> str:
+    """NTB appends the version to a story's id. Its `du-key` may be a slug of many stories."""
+    is_from_ntb = guid.startswith("NTB") or first_text(root, "head//doc-id/@regsrc") == "NTB"
+    numbered = _NUMBERED_ID.fullmatch(guid)
+    return numbered[1] if numbered and is_from_ntb else ""
 
 
 def _separate_words(root: Node) -> None:
