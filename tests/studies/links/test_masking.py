@@ -27,6 +27,7 @@ def login(number, path):
 
 WHOLE_SITE = {
     "a notice": lambda pages: {"*": NOTICE},
+    "one that names the page": lambda pages: {x: f"{NOTICE} '{x}' is closed" for x in pages},
     "a redirect to one": lambda pages: {"*": redirect("/down"), "/down": NOTICE},
     "a permanent one": lambda pages: {"*": redirect("/down", 301), "/down": NOTICE},
     "only the start redirects": lambda pages: pages | {"/": redirect("/down"), "/down": NOTICE},
@@ -78,6 +79,9 @@ def test_a_few_such_pages_are_unverified_until_they_are_back(virtual):
         {f"/p{n}": f"Version 2 of page {n}" for n in range(3)},
         {"/p0": redirect("/p2", 301), "/p1": redirect("/p2", 301), "/p2": "All three"},
         {"/p0": redirect("/")},
+        {"/p0": redirect("/", 301), "/": page("p0", "p1", "p2", title="Today's news")},
+        {"/p0": redirect("/"), "/": page("p0", "p1", "p2", title="Today's news")},
+        {"/": redirect("/en", 301), "/p0": redirect("/en", 301), "/en": page("p0", "p1", "p2")},
         {"/": "Nothing is linked now"},
         {"/": page("new"), "/new": "new"} | {f"/p{n}": Reply("", 404) for n in range(3)},
         {"/": redirect("/v2", 301), "/v2": "Moved"},

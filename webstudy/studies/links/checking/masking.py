@@ -20,8 +20,8 @@ MASKED = "masked"
 _PERMANENT_REDIRECTS = (301, 308)
 _MAX_STEPS = 20
 _LONGEST_NOTICE = 20_000
-# A notice may show the time, or the id of the request.
-_VOLATILE_WORD = re.compile(r"(?<!\S)(?=(?:[^\s\d]*+\d){5}|\S*?\d:\d\d)\S+")
+# A notice may show the time, the id of the request, or the address that was asked for.
+_VOLATILE_WORD = re.compile(r"(?<!\S)(?=(?:[^\s\d]*+\d){5}|\S*?\d:\d\d|\W?(?:https?:)?/)\S+")
 
 
 class PageAnswer(NamedTuple):
@@ -61,18 +61,33 @@ def fingerprint(document: Document) -> str:
 def masked_pages(earlier: EarlierSite, answers: Mapping[str, PageAnswer]) -> set[str]:
     """Returns the earlier pages that were different, and that have all turned into one."""
     changed = defaultdict(list)
-    for url in earlier.pages.keys() & answers.keys():
+    answered = earlier.pages.keys() & answers.keys()
+    for url in answered:
         shown = _shown_at(url, answers)
         if shown and shown != earlier.pages[url]:
             changed[shown].append(url)
     masked: set[str] = set()
     for urls in changed.values():
-        # A permanent redirect is how a site merges some pages on purpose.
-        if earlier.start not in urls:
-            urls = [url for url in urls if answers[url].status not in _PERMANENT_REDIRECTS]
+        other_pages = len(answered) - len(urls)
+        is_whole_site = earlier.start in urls and 2 * other_pages < len(earlier.pages) - 1
+        if not is_whole_site:
+            urls = _without_merges(urls, earlier, answers)
         if len({earlier.pages[url] for url in urls}) > 1:
             masked.update(urls)
     return masked
+
+
+def _without_merges(
+    urls: list[str], earlier: EarlierSite, answers: Mapping[str, PageAnswer]
+) -> list[str]:
+    """Leaves out the pages that have moved for good, and the start page if the rest lead to it.
+
+    A site often retires a page by redirecting it to the home page, which may change every day.
+    """
+    served = [url for url in urls if not answers[url].location]
+    redirected = [url for url in urls if redirects_temporarily(url, answers)]
+    is_start_page = {earlier.pages[url] for url in served} == {earlier.pages.get(earlier.start)}
+    return redirected if is_start_page else served + redirected
 
 
 def redirects_temporarily(url: str, answers: Mapping[str, PageAnswer]) -> bool:
