@@ -46,9 +46,13 @@ class Row(NamedTuple):
 class Sheet(NamedTuple):
     """A list's header, if it has one, and the rows below it."""
 
-    header: list[str]
+    header_row: Row
     delimiter: str
     rows: Iterator[Row]
+
+    @property
+    def header(self) -> list[str]:
+        return [cell.strip() for cell in self.header_row.cells]
 
     @property
     def headings(self) -> list[str]:
@@ -71,14 +75,17 @@ def read_sheet(text: str, heading: str, is_value: Recogniser | None = None, step
     pattern = re.compile(heading)
     records = _without_comments(_records(text)) if is_value else _records(text)
     sample = list(itertools.islice(records, _SAMPLE_LINES))
+    # A lone line with no value may be the header of rows that all begin with a rank, such as #1.
+    if is_value and len(sample) == 1 and not is_value(sample[0][1]):
+        sample += itertools.islice(_records_below(sample[0][0], text), _SAMPLE_LINES)
     dialect = _by_values(sample, pattern, is_value) if is_value else _by_heading(sample, pattern)
     header = dialect.header or Row(0, "", [])
-    below = itertools.dropwhile(lambda record: record[0] <= header.line, _records(text))
+    below = _records_below(header.line, text)
     sampled: Iterator[tuple[int, str]] = itertools.islice(below, 0, None, step)
     if is_value and len(header.cells) < 2:
         sampled = _without_comments(sampled)
     rows = (Row(line, text, cells_of(text, dialect.delimiter)) for line, text in sampled)
-    return Sheet([cell.strip() for cell in header.cells], dialect.delimiter, rows)
+    return Sheet(header, dialect.delimiter, rows)
 
 
 def cells_of(text: str, delimiter: str) -> list[str]:
@@ -105,6 +112,10 @@ def _records(text: str) -> Iterator[tuple[int, str]]:
         if not _NO_ROW.fullmatch(record):
             yield line, record
         line += 1 + record.count("\n")
+
+
+def _records_below(line: int, text: str) -> Iterator[tuple[int, str]]:
+    return itertools.dropwhile(lambda record: record[0] <= line, _records(text))
 
 
 def _without_comments(records: Iterator[tuple[int, str]]) -> Iterator[tuple[int, str]]:
@@ -156,13 +167,19 @@ def _by_values(
 
 
 def _known_header(rows: list[Row], heading: re.Pattern[str], is_value: Recogniser) -> Row | None:
-    """Finds the first row of no values in which a known heading has no value above it."""
+    """Finds the first row in which a known heading has no value above it.
+
+    If there are values above or beside it, it must have one below it too.
+    """
     filled: set[int] = set()
-    for row in rows:
+    for number, row in enumerate(rows, 1):
         columns = range(len(row.cells))
         values = {column for column in columns if is_value(row.cell(column))}
         headings = {column for column in columns if heading.fullmatch(as_heading(row.cell(column)))}
-        if headings - filled and values <= headings:
+        cells_below = (each.cell(at) for at in headings - values for each in rows[number:])
+        # Another heading may have the form of a value, as R's `Company.Name` has.
+        is_plain = values <= headings and not filled
+        if headings - filled and (is_plain or any(map(is_value, cells_below))):
             return row
         if values and (filled or len(list(filter(str.strip, row.cells))) > 2):
             break  # this is no title, so the values have begun

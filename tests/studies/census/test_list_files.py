@@ -129,6 +129,9 @@ def test_a_sorted_list_with_its_empty_cells_first():
         ("Host,Owner\nlaw.uni.edu,uni.edu\nart.uni.edu,uni.edu", "law.uni.edu art.uni.edu"),
         ("URL,Title\nhttps://a.com/1,One\nhttps://a.com/2,Two", "a.com a.com"),
         ("Host,Vendor\nwiki.intra,acme.com\nmail.intra,acme.com", "wiki.intra mail.intra"),
+        ("Name,Web,Twitter URL\nA,a.com,twitter.com/a\nB,b.com,x.com/b", "a.com b.com"),
+        ("Name,Email domain,Webseite\nA,x.com,a.com\nB,y.com,b.com", "a.com b.com"),
+        ("Company.Name,Website\nAcme,a.com\nBeta,b.com", "a.com b.com"),
     ],
 )
 def test_columns_that_leave_no_doubt(text, names):
@@ -170,6 +173,7 @@ def test_a_column_that_is_of_no_use(tmp_path):
     "text",
     [
         "a.com, b.com, c.com",
+        "a.com, b.com, c.com\n# to do: one, more, new, website",
         "a.com b.com\nc.com",
         "a.com;b.com\nc.com",
         "a.com\tb.com\nc.com\t",
@@ -184,6 +188,8 @@ def test_a_column_that_is_of_no_use(tmp_path):
         "Name,Auftritt\nAcme,https://a.com/; https://b.com/ | c.com",
         "Name,Website\n#MeToo,a.com\n# a remark\n# 1 Plumbing,b.com\n# so, again\nC #1, c.com # x",
         "#,Website\n#1,a.com\n#2,b.com\n#x,c.com",
+        "Rank,Shop\n#1,a.com\n#2,b.com\n#3,c.com",
+        "Name,Website\nAcme,https://a.com/\uff0chttps://b.com/\u3001c.com",
         'Website,Screen\na.com,5"\nb.com,"big, very"\nc.com,7"',
         'Screen;Website\n5";a.com\n6;b.com\n7";c.com',
         'a.com,"5 inch\nb.com,6\nc.com,"7" or so',
@@ -205,12 +211,28 @@ def test_no_name_is_lost(text):
         ('Website,Note\na.com,"\nb.com,"', "b.com"),
         ("a.com,the shop\na.com:81,the blog\na.com:82,or b.com", "b.com"),
         ("a.com\nhttp://me:hunter2@b..com/", "http://b..com/"),
+        ("a.com\nme:hunter2@b.com", "b.com"),
+        ("a.com,news\n,site", ",site"),
+        ("b..com,News\na.com,Blog", "b..com,News"),
+        ("my site.com,homepage\na.com,blog", "my site.com,homepage"),
+        ('"x", "a.com", "b.com"]', "b.com"),
     ],
 )
 def test_a_loss_is_reported(text, reported):
     names, problems = outcome(text)
     assert {name.partition(":")[0] for name in names.split()} == {"a.com"}
     assert [problem.partition(": ")[2] for problem in problems] == [reported]
+
+
+@pytest.mark.parametrize("rows", [1, 3])
+def test_an_empty_column_of_sites_is_not_replaced_by_twitter(rows):
+    names, problems = outcome("Company,Website URL,Twitter" + "\nA,,https://twitter.com/a" * rows)
+    assert (names, len(problems)) == ("", rows)
+
+
+def test_a_login_in_another_column_is_not_kept():
+    (target,) = read_domain_list("Site,Admin\na.com,https://me:hunter2@a.com/in", "").entries
+    assert target.columns == (("admin", "https://a.com/in"),)
 
 
 def test_however_a_list_is_typed_each_name_is_taken_or_reported():

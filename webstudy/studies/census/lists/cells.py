@@ -6,8 +6,8 @@ from collections.abc import Container, Iterator
 from webstudy.pages.urls import has_known_tld, without_port
 from webstudy.studies.census.names import Target, read_target
 
-_BETWEEN_NAMES = re.compile(r"[,;|\t\n]")
-_BETWEEN_WORDS = re.compile(r"""[,;|\s"()<>]+""")
+_BETWEEN_NAMES = re.compile(r"[,;|\t\n\u3001\uff0c\uff1b]")  # with the CJK commas
+_BETWEEN_WORDS = re.compile(r"""[,;|\s\u3001\uff0c\uff1b"()<>]+""")
 _CONJUNCTIONS = ("and", "or", "&", "+", "/")
 _DOTTED_WORD = re.compile(r"\w\.+[^\W\d]{2}")
 _PATH = re.compile(r"[^:/]/[^/\s]")
@@ -45,6 +45,8 @@ def other_names(cell: str, known: Container[str], is_for_names: bool) -> Iterato
     """
     may_be_misspelt = is_for_names and not _PATH.search(cell)
     for word in _BETWEEN_WORDS.split(cell):
+        if not read_target(word):
+            word = word.strip("[]{}'")  # as in a list that is pasted from a program
         target = read_target(word)
         if target and target.name in known:
             continue

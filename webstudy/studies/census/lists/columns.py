@@ -17,7 +17,10 @@ from webstudy.studies.census.lists.cells import evident_name, names_in
 
 _SITE_WORD = r"(?:(?:root|web|site|home)_?)?(?:domain|host|url|uri|site|website|homepage|origin)s?"
 _VAGUE_WORD = r"(?:(?:root|web|site|home)_?)?(?:page|link|address)(?:es|s)?"
-NAME_HEADING = rf"(?:{_SITE_WORD}|{_VAGUE_WORD})(?:_?(?:{_SITE_WORD}|{_VAGUE_WORD}|names?))*"
+NAME_HEADING = (
+    r"web|www|webseite|(?:site|sitio|sito)_web"
+    rf"|(?:{_SITE_WORD}|{_VAGUE_WORD})(?:_?(?:{_SITE_WORD}|{_VAGUE_WORD}|names?))*"
+)
 """The pattern of a heading that says nothing but "these are sites"."""
 
 _MOST_COLUMNS_NAMED = 20
@@ -84,7 +87,7 @@ def choose_columns(sheet: Sheet, wanted: str) -> Choice:
     with_names = [column for column in columns if column.names]
     if wanted:
         taken = [_named(wanted, columns)]
-    elif not with_names:
+    elif not with_names or _are_sites_missing(columns):
         taken = [max(columns, key=lambda column: column.heading_rank)]
     elif has_header or any(column.holds_other_data for column in columns):
         taken = [_most_telling(with_names)]
@@ -130,6 +133,14 @@ def _named(wanted: str, columns: list[ColumnSample]) -> ColumnSample:
         titles = ", ".join(column.title for column in columns[:_MOST_COLUMNS_NAMED])
         raise BadColumn(f"the list has no such column, only {titles}")
     return matches[0]
+
+
+def _are_sites_missing(columns: list[ColumnSample]) -> bool:
+    """True if the column that is headed for sites is empty, and no other tells the rows apart."""
+    headed = [column for column in columns if column.heading_rank == 2]
+    if not headed or any(column.filled for column in headed):
+        return False
+    return all(column.distinct <= 1 or column.repeats for column in columns)
 
 
 def _most_telling(columns: list[ColumnSample]) -> ColumnSample:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from webstudy.items import Problem
 from webstudy.runs.formatting import printable
-from webstudy.runs.secrets import without_secrets
+from webstudy.runs.secrets import without_logins, without_secrets
 from webstudy.runs.spreadsheets import Row, Sheet, as_heading, cells_of, read_sheet
 from webstudy.studies.census.lists.cells import is_one_word, names_in, other_names
 from webstudy.studies.census.lists.columns import NAME_HEADING, Choice, choose_columns
@@ -15,6 +15,7 @@ from webstudy.studies.census.names import Target
 _SAMPLED_ROWS = 1000
 _LONGEST_QUOTE = 80
 _COMMENT = re.compile(r"\s#.*")
+_LOGIN_WITHOUT_SCHEME = re.compile(r"(?<![\w.-])(?!mailto:)[\w.-]+:[^\s/:]+@")
 
 
 class DomainList(NamedTuple):
@@ -48,6 +49,7 @@ class _RowReader:
         self._user_columns: dict[int, str] | None = None
 
     def entries(self) -> Iterator[Target | Problem]:
+        yield from self._lost_to_the_header()
         for row in self._sheet.rows:
             cells = self._name_cells(row)
             names = [name for cell in cells for name in names_in(cell)]
@@ -60,6 +62,13 @@ class _RowReader:
             left_out = " ".join(self._left_out(row, cells, names))
             if left_out:
                 yield self._problem(row, "skipped, unlike the rest of the line", left_out)
+
+    def _lost_to_the_header(self) -> Iterator[Problem]:
+        """A list with no header seems to have one, if the name in its first row is misspelt."""
+        header = self._sheet.header_row
+        for cell in map(header.cell, self._choice.taken):
+            if not names_in(cell) and any(other_names(cell, (), is_for_names=True)):
+                yield self._problem(header, "skipped, taken for the header", header.text)
 
     def _name_cells(self, row: Row) -> list[str]:
         if len(row.cells) == 1:  # it is not laid out like the others, if they have columns
@@ -111,8 +120,10 @@ class _RowReader:
         if self._user_columns is None:
             self._user_columns = self._other_headings(row)
         is_shifted = self._is_shifted(row)
-        columns = self._user_columns.items()
-        return tuple((heading, "" if is_shifted else row.cell(at)) for at, heading in columns)
+        return tuple(
+            (heading, "" if is_shifted else without_logins(row.cell(at)))
+            for at, heading in self._user_columns.items()
+        )
 
     def _other_headings(self, first_row: Row) -> dict[int, str]:
         """Without a header, a leading number is `rank` and the others are `column_2` and so on."""
@@ -125,5 +136,6 @@ class _RowReader:
         return {at: heading for at, heading in enumerate(headings) if heading and at not in taken}
 
     def _problem(self, row: Row, what: str, text: str) -> Problem:
-        quote = printable(without_secrets(text))[:_LONGEST_QUOTE]
+        text = _LOGIN_WITHOUT_SCHEME.sub("", without_secrets(text))
+        quote = printable(text)[:_LONGEST_QUOTE]
         return Problem(printable(f"{self._file_name}, line {row.line}"), f"{what}: {quote}")
