@@ -118,7 +118,8 @@ def test_an_interrupt_stops_the_census_and_keeps_its_work(web, tmp_path):
     web.add("a.com", page())
     web.add("b.com", Reply(page(), delay=1000))
     settings = {"WEBSTUDY_CONNECT_TO": web.connect_to(), "DOWNLOAD_DELAY": 0}
-    call = f"run_census(domains=['a.com', 'b.com'], out='run', settings={settings})"
+    names = ["http://a.com/?from=list", "b.com"]  # as one text, this would be the URL of a list
+    call = f"run_census(domains={names}, out='run', settings={settings})"
     code = f"from webstudy import run_census; {call}"
     script = processes.start("python", "-c", code, env=web.environment(), cwd=tmp_path)
     wait_until(lambda: "/" in web.paths("b.com"))

@@ -19,6 +19,7 @@ from webstudy.runs.formatting import counted
 from webstudy.runs.launching import child
 from webstudy.runs.status import ExitStatus
 from webstudy.runs.terminal import ERROR_PREFIX
+from webstudy.studies.census.lists.domains import list_url
 from webstudy.studies.census.series.folder import holds_a_census, newest_run
 
 _SPIDER = "tablecensus"
@@ -34,6 +35,9 @@ def run_census(*, settings: Mapping[str, object] | None = None, **arguments: obj
     """
     display = _Display()
     given = {key: _as_text(key, value) for key, value in arguments.items() if value is not None}
+    is_a_list = not isinstance(arguments.get("domains"), str | None)
+    if is_a_list and list_url(given["domains"]):  # the comma makes it names, not a list's own URL
+        given["domains"] = f",{given['domains']}"
     tuning = {key: _as_text(key, x) for key, x in (settings or {}).items() if x is not None}
     if display.is_live:
         tuning.setdefault("WEBSTUDY_PROGRESS_INTERVAL", str(_SECONDS_BETWEEN_UPDATES))
