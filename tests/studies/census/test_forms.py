@@ -18,6 +18,7 @@ from webstudy.pages.compression import zstd_module
 from webstudy.runs.errors import Unreachable
 from webstudy.studies.census.archives import wacz
 from webstudy.studies.census.archives.contents import contents_of
+from webstudy.studies.census.archives.manifests import read_manifest
 from webstudy.studies.census.archives.records import Damage, Revisit
 from webstudy.studies.census.archives.sources import ArchiveSource, find_sources
 from webstudy.studies.census.pages import FetchedPage
@@ -256,6 +257,13 @@ def test_a_manifest_of_mixed_encodings_still_finds_its_files(tmp_path):
     write(tmp_path, {"m.csv": b"\n".join(rows), **dict.fromkeys(names, PAGE)})
     pages, problems = read(tmp_path / "m.csv")
     assert (len(pages), problems) == (2, [])
+
+
+def test_the_logins_of_a_manifest_are_not_kept(tmp_path):
+    text = b"file,url,admin\na,kim:hunter2@a.example/,https://kim:hunter2@a.example/in"
+    write(tmp_path, {"m.csv": text, "a": PAGE})
+    (row,) = read_manifest(tmp_path / "m.csv")
+    assert (row.url, row.columns) == ("http://a.example/", (("admin", "https://a.example/in"),))
 
 
 def test_each_bad_row_of_a_manifest_is_reported(tmp_path):

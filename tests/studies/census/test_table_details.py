@@ -9,7 +9,7 @@ from tests.madeup import warcs
 from tests.madeup.replies import page
 
 PRICES = "<table><tr><th>Item<th>Price<tr><td>Green<br>tea<td>$3"
-PRICES += "<tr><td><a href=jam.pdf>Jam</a><td>$4</table>"
+PRICES += "<tr><td><a href=jam.pdf>Jam</a> <a href=//kim:pw@b.com/></a><td>$4</table>"
 AGES = (
     "<table><caption>Ages</caption>"
     "<tr><td><b>Name</b><td><b>Age</b><tr><td>&lt;img src=x&gt;<td>31<tr><td>Bob<td>42</table>"
@@ -49,7 +49,7 @@ def test_extract_writes_each_data_table_of_the_sites_that_count(web, census):
         "kind": "relational",
         "header_columns": 0,
         "types": ["text", "money"],
-        "links": [[[], []], [[], []], [["https://www.shop.com/jam.pdf"], []]],
+        "links": [[[], []], [[], []], [["https://www.shop.com/jam.pdf", "https://b.com/"], []]],
         "header": ["Item", "Price"],
         "header_grid": [["Item", "Price"]],
         "rows": [["Green tea", "$3"], ["Jam", "$4"]],

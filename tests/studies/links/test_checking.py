@@ -296,3 +296,12 @@ def test_bad_arguments(given, message):
 def test_a_bad_argument_stops_the_run_and_shows_no_secret(charlie):
     run = charlie(url=SITE, header="s3cret")
     assert (run.status, "bad argument" in run.stderr, "s3cret" in run.stderr) == (2, True, False)
+
+
+def test_the_login_of_a_sitemap_in_robots_txt_is_in_no_file(web, charlie):
+    robots = text("Sitemap: http://kim:hunter2@site.test/map.txt")
+    sitemap = text("http://site.test/gone")
+    web.add("site.test", {"/": page(), "/robots.txt": robots, "/map.txt": sitemap})
+    run = charlie(url="http://site.test/")
+    assert run.summary["broken"] == 1
+    assert [x.name for x in run.folder.iterdir() if b"hunter2" in x.read_bytes()] == []

@@ -2,6 +2,7 @@
 
 import json
 
+from webstudy.runs.secrets import without_logins
 from webstudy.tables.structure import TableTooLarge
 from webstudy.tables.table import Table, estimated_json_size, text_around
 
@@ -35,7 +36,8 @@ class Extractor:
             raise TableTooLarge(f"this page's tables would take over {limit:,} characters")
         head = table.grid[: table.header_rows]
         body = table.grid[table.header_rows :]
-        parts = {"header_grid": head, "rows": body}
+        links = [[list(map(without_logins, cell)) for cell in row] for row in table.links]
+        parts = {"header_grid": head, "rows": body, "links": links}
         record = {key: parts[key] if key in parts else getattr(table, key) for key in EXTRACT_KEYS}
         context = dict(zip(CONTEXT_KEYS, text_around(table), strict=True))
         text = json.dumps(record | context, ensure_ascii=False)

@@ -42,9 +42,9 @@ def read_manifest(path: Path) -> Iterator[ManifestRow]:
 
 
 def _read_row(row: Row, headings: list[str], manifest: Path) -> ManifestRow:
-    cells = {heading: row.cell(column) for column, heading in enumerate(headings) if heading}
+    cells = {name: without_logins(row.cell(at)) for at, name in enumerate(headings) if name}
     where = f"line {row.line} of {manifest.name}"
-    url = _url(without_logins(cells["url"]))
+    url = _url(cells["url"])
     file = _find_file(manifest.parent, cells["file"])
     if not cells["file"]:
         return ManifestRow(None, f"{where} is not counted: it names no file")
@@ -67,7 +67,7 @@ def _read_row(row: Row, headings: list[str], manifest: Path) -> ManifestRow:
 
 def _url(written: str) -> str | None:
     lacks_scheme = "://" not in written and "." in written.partition("/")[0]
-    return web_url(f"http://{written}" if lacks_scheme else written)
+    return web_url(without_logins(f"http://{written}") if lacks_scheme else written)
 
 
 def _time(written: str) -> str:

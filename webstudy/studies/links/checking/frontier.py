@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from webstudy.pages.urls import host_of, origin_of, web_url
+from webstudy.pages.urls import host_of, origin_of, web_url, without_login
 from webstudy.services.scope import SITEMAPS
 from webstudy.studies.links.checking.masking import MASKED, PageAnswer
 from webstudy.studies.links.checking.referrers import referrer
@@ -248,9 +248,10 @@ class Frontier:
         """Plans visits to the sitemaps that robots.txt names, or else to the usual places."""
         named = list(filter(None, map(web_url, in_robots_txt)))
         usual = (f"{origin_of(start)}/sitemap.xml", web_url("sitemap.xml", start))
-        for url in named or filter(None, usual):
+        for url, login in map(without_login, named or filter(None, usual)):
             if self._scope.is_own_host(url):
                 planned = PlannedVisit(url, ReadLevel.SITEMAP, from_private=from_private)
+                planned.login = login
                 planned.is_needed = bool(named)
                 self._add(planned)
             else:
