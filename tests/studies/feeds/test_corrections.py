@@ -322,6 +322,21 @@ def test_stories_that_only_share_a_slug_stay_apart(run, keys):
     assert run(one | other) == []
 
 
+def test_a_slug_whose_numbers_start_again_has_a_new_story(run):
+    def story(guid, number, day):
+        ids = f'<doc-id id-string="{guid}"/><du-key key="football" version="{number}"/>'
+        return {f"a/{guid}": nitf(guid, docdata=f'{ids}<date.issue norm="2026030{day}T100000Z"/>')}
+
+    assert (run(story("X", 2, day=2)), run(story("Y", 1, day=3))) == (["X"], ["Y"])
+
+
+def test_ntb_numbers_its_versions_in_their_ids(run):
+    files = [
+        {f"a/{n}": nitf(f"V{n}", docdata=f'<doc-id id-string="NTB1_0{n}"/>')} for n in (1, 0, 2)
+    ]
+    assert list(map(run, files)) == [["V1"], [], ["V2*"]]
+
+
 def with_status(guid, status):
     return wire("", id=guid, status=status)
 

@@ -328,11 +328,18 @@ class FeedState(RunStore):
             self._write_in_transit(feed, self.in_transit(feed) - {copy.id for copy in delivered})
 
     def rows(
-        self, column: Literal["story", "name", "guid", "series", "version"], value: str
+        self, column: Literal["story", "guid", "series", "version"], value: str
     ) -> list[CopyRow]:
         """Returns the copies and kills that have a value in one of the indexed columns."""
         rows = self.db.execute(f"SELECT * FROM copies WHERE {column} = ?", [value])
         return list(map(CopyRow._make, rows))
+
+    def rows_with_id(self, name: str, guid: str, series: str) -> list[CopyRow]:
+        """Returns the copies and kills that have any of these. An empty one matches nothing."""
+        query = "SELECT * FROM copies WHERE name = ? OR guid = ? OR series = ?"
+        return list(
+            map(CopyRow._make, self.db.execute(query, [name, guid or None, series or None]))
+        )
 
     def next_revision(self, story: str) -> int:
         """Returns a revision above any that a story has had."""

@@ -51,7 +51,7 @@ class CopyWriter:
         is_unchanged = stored and stored.version == incoming.version
         if stored and not is_unchanged and (later or _has_come_back(incoming, stored)):
             self._record_as_replaced(stored, incoming.version)
-            self._kills.stop(incoming, rows)
+            self._kills.keep_in_force(incoming, rows)
             return
 
         released = [] if later else self._kills.released_by(incoming, rows)
@@ -62,7 +62,7 @@ class CopyWriter:
             self._write(incoming, story_id, stored, corrected + released)
         for kill in released:
             state.delete(kill)
-        self._kills.stop(incoming, [row for row in rows if row not in released])
+        self._kills.keep_in_force(incoming, [row for row in rows if row not in released])
 
     def _write(
         self, incoming: IncomingCopy, story_id: str, stored: CopyRow | None, replaced: list[CopyRow]

@@ -39,7 +39,7 @@ def store_documents(
     with state.transaction():
         for group in by_id.values():
             # Files stay in their folders, so most kills were applied in an earlier run.
-            pending = [x for x in oldest_first(group) if not x.story.status or kills.is_new(x)]
+            pending = [x for x in oldest_first(group) if not x.story.status or kills.renew(x)]
             for position, incoming in enumerate(pending, 1):
                 if incoming.story.is_withdrawn:
                     kills.store(incoming)

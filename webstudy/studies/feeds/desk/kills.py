@@ -29,10 +29,10 @@ class KillWriter:
         self.notes: list[str] = []
         """What the kills have done in this run, for the report."""
 
-    def is_new(self, kill: IncomingCopy) -> bool:
-        """True unless a kill is stored already. One in the same words is new if it is later.
+    def renew(self, kill: IncomingCopy) -> bool:
+        """Marks the stored kills in these words as seen, and gives them any later number and date.
 
-        The stored ones are marked as seen, and take over its version number and dates.
+        Returns True if the kill has yet to be applied: it is unknown, or later than those.
         """
         state = self._state
         stored = [row for row in self._matcher.own_rows(kill) if _is_same_kill(kill, row)]
@@ -51,7 +51,7 @@ class KillWriter:
         """
         own = self._matcher.own_rows(kill)
         is_repeated = any(kill.version in (row.version, *row.versions) for row in own)
-        self.is_new(kill)  # the same words may have come earlier in this run
+        self.renew(kill)  # the same words may have come earlier in this run
         by_name = defaultdict[tuple[str, str], list[CopyRow]](list)
         met = [row for row in own if not row.is_an_early_kill]
         for row in [row for row in met if row.scope == kill.fingerprints.scope] or met:
@@ -73,7 +73,7 @@ class KillWriter:
         of_its_id = [row for row in withheld if has_same_id(incoming.fingerprints, row)]
         return [row for row in of_its_id if self._matcher.is_spared(incoming, row)]
 
-    def stop(self, incoming: IncomingCopy, rows: list[CopyRow]) -> None:
+    def keep_in_force(self, incoming: IncomingCopy, rows: list[CopyRow]) -> None:
         """Renews the kills among the rows of a copy's story, which must last as long as it does.
 
         Those of its own source record its version.

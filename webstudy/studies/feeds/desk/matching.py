@@ -30,11 +30,8 @@ class StoryMatcher:
     def own_rows(self, incoming: IncomingCopy) -> list[CopyRow]:
         """Returns the copies and kills that an item's own source has sent under its id."""
         fingerprints = incoming.fingerprints
-        rows = self._state.rows("name", fingerprints.name)
-        if fingerprints.guid:
-            rows += self._state.rows("guid", fingerprints.guid)
-            rows += self._state.rows("series", fingerprints.series)
-        return [row for row in dict.fromkeys(rows) if self.is_own(incoming, row)]
+        rows = self._state.rows_with_id(fingerprints.name, fingerprints.guid, fingerprints.series)
+        return [row for row in rows if self.is_own(incoming, row)]
 
     def is_own(self, incoming: IncomingCopy, row: CopyRow) -> bool:
         """True if a row is from an item's own source, and has its id.
@@ -71,10 +68,8 @@ class StoryMatcher:
         fitting.sort(key=lambda x: self._rank(incoming, rows[x], shared.get(x, set())))
         new_id = digest("story", incoming.fingerprints.name, incoming.version)
         story_id = known_as or (fitting[-1] if fitting else state.present_id(new_id))
-        for other in reversed(fitting):
-            if other != story_id and not _are_told_apart(
-                state.rows("story", story_id), rows[other]
-            ):
+        for other in reversed([x for x in fitting if x != story_id]):
+            if not _are_told_apart(state.rows("story", story_id), rows[other]):
                 state.merge(other, story_id)
         state.add_fingerprints(marks, story_id)
         return story_id
@@ -129,10 +124,11 @@ class StoryMatcher:
         has_guid = bool(incoming.fingerprints.guid)
         if incoming.version in row.versions:
             return False
-        if new.series and new.guid != old.guid and new.serial == old.serial > 0:
-            return True  # two first versions, which only share a slug
+        of_row = Recency(old.serial, row.date, 0)
+        if new.series and new.guid != old.guid and incoming.recency.starts_again(of_row):
+            return True  # they only share a slug
         old_words = self._state.word_hashes(row)
-        if not old_words or incoming.recency.is_in_sequence(Recency(old.serial, row.date, 0)):
+        if not old_words or incoming.recency.is_in_sequence(of_row):
             return False
         new_words = new.word_hashes
         fewer = min(len(old_words), len(new_words))
@@ -161,9 +157,8 @@ def has_same_id(fingerprints: Fingerprints, row: CopyRow) -> bool:
     """True if a row has an item's name, or else its guid or its series, in whichever source."""
     if row.name == fingerprints.name:
         return True
-    return bool(row.guid) and (
-        row.guid == fingerprints.guid or "" != row.series == fingerprints.series
-    )
+    is_of_its_series = "" != row.series == fingerprints.series
+    return is_of_its_series or "" != row.guid == fingerprints.guid
 
 
 def _has_another_id(fingerprints: Fingerprints, row: CopyRow) -> bool:

@@ -54,6 +54,11 @@ class Recency(NamedTuple):
         gap = datetime.fromisoformat(self.date) - datetime.fromisoformat(other.date)
         return by_number == by_date and abs(gap) < timedelta(days=1)
 
+    def starts_again(self, other: "Recency") -> bool:
+        """True if this has the other's version number, or a lower one but a later date."""
+        is_lower = self.compare_serials(other) < 0
+        return self.serial == other.serial > 0 or (is_lower and self.compare_dates(other) > 0)
+
     def is_later_than(self, other: "Recency") -> bool:
         """True if the source says that this is later or, where it does not say, the file is."""
         order = self.compare(other)

@@ -146,7 +146,7 @@ def read_story(root: Node, collector: StoryCollector) -> Story:
         embargo=_embargo(root, status, issued, collector),
         expires=collector.read_date("date.expire", _date(root, "date.expire")),
         status=kill_status(status),
-        serial=whole_number(first_text(root, "head//du-key/@version")),
+        serial=_serial(root, guid),
         abstract=join_distinct(all_texts(root, "body/body.head/abstract")),
         copyright=_copyright(root),
         usage_terms=_usage_terms(root),
@@ -180,6 +180,12 @@ def _series(root: Node, guid: str) -> str:
     if not (guid and key):
         return _ntb_series(root, guid)
     return _ntb_series(root, guid) or f"{key} {part}".strip()
+
+
+def _serial(root: Node, guid: str) -> int:
+    if _ntb_series(root, guid):
+        return int(guid.rpartition("_")[2]) + 1
+    return whole_number(first_text(root, "head//du-key/@version"))
 
 
 def _ntb_series(root: Node, guid: str) -> str:
