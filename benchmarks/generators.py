@@ -104,6 +104,8 @@ def possible_plants(content: Path, working: set[Pair]) -> Iterator[tuple[str, Pl
                 if not match or re.search(r"^\w+:|//", match["url"]):
                     continue
                 url = match["url"]
+                if syntax == 1 and text.count(f"[{match['text']}]: ") > 1:
+                    continue  # only one of a label's definitions counts
                 if pair(match["text"], url) not in working:
                     continue
                 path = url.partition("#")[0]

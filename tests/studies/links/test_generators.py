@@ -90,7 +90,14 @@ def test_mdbook(tmp_path):
         files,
         "book/src/one.md",
         sound=["two.html#vect--more", "two.md#own", "two.md#shared", "part/index.html", "old.html"],
-        broken=["gone.html", "two.html#b", "unlisted.md", "![a](gone.png)", "../gone.md"],
+        broken=[
+            "gone.html",
+            "two.html#b",
+            "unlisted.md",
+            "![a](gone.png)",
+            "../gone.md",
+            "part/README.md",
+        ],
         unverified=["../std/index.html"],
     )
 
@@ -243,3 +250,23 @@ def test_yaml_runs_nothing_and_its_aliases_do_not_multiply():
     lines = (f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]" for n in range(1, 60))
     text = "\n".join(["a0: &a0 {b: !!python/object/apply:sys.exit c}", *lines])
     assert SettingLayers(parse_settings(text, ".yml")).texts(["**.b"]) == ["c"]
+
+
+def test_hugo_with_a_file_for_each_language_and_a_redirect_for_a_whole_folder(tmp_path):
+    files = {
+        "config/_default/hugo.toml": "[uglyURLs]\npost = true\n[permalinks]\npost = '/:slug/'\n",
+        "config/_default/languages.en.toml": 'contentDir = "content/en"',
+        "config/_default/languages.de.toml": 'contentDir = "content/de"',
+        "content/en/post/a.md": "---\nslug: news\n---\n",
+        "static/_redirects": "/files/* /:splat\n/old/* /:splat\n",
+        "static/files/a.pdf": "",
+    }
+    links = {"sound": ["/news.html"], "broken": ["/files/b.pdf"], "unverified": ["/old/a/"]}
+    judge(tmp_path, files, "content/de/page.md", **links)
+
+
+def test_jekyll_reads_links_that_commonmark_would_take_for_code_or_text(tmp_path):
+    page = '---\n---\n<div>\n  {% if a %}\n    <a href="one">a</a>\n</div>\n\n[b](two words.md)\n'
+    write(tmp_path, JEKYLL | {"page.md": page})
+    lines = run(tmp_path, "page.md", offline="1")[1].splitlines()
+    assert lines == ["page.md:5: one: no such file", "page.md:8: two words.md: no such file"]

@@ -12,6 +12,8 @@ from webstudy.studies.links.linting.generators.javascript import literals
 
 _FIELD = re.compile(r"\{([^{}]+)\}")
 
+_Key = tuple[str, ...]
+
 
 def parse_settings(text: str, extension: str) -> Any:
     """Parses TOML, JSON, YAML or JavaScript. Raises `ValueError` for a mistake in the text."""
@@ -38,22 +40,41 @@ def _parse_yaml(text: str) -> Any:
 class SettingLayers:
     """Layers of settings, of which the first that has a key counts. See `rules` for the syntax."""
 
-    def __init__(self, *layers: Any) -> None:
+    def __init__(self, *layers: Any, outer: "SettingLayers | None" = None) -> None:
         self._layers = layers
+        self._outer = outer
+        self._texts: dict[_Key, str | None] = {}
 
     def within(self, layer: Any) -> "SettingLayers":
-        return SettingLayers(layer, *self._layers)
+        return SettingLayers(layer, outer=self)
 
     def find(self, key: str) -> Iterator[tuple[str, Any]]:
-        """Yields the name and the value of all that a key matches. A part `$x` is the field `x`."""
-        parts = [self.text(part[1:]) or "" if part[0] == "$" else part for part in key.split(".")]
-        for layer in self._layers:
-            yield from _find("", layer, [part.lower() for part in parts], set())
+        """Yields the name and the value of all that a key matches."""
+        parts = self._parts(key)
+        scope: SettingLayers | None = self
+        while scope:
+            yield from scope._find_here(parts)
+            scope = scope._outer
 
     def text(self, key: str) -> str | None:
         """Returns the first value of a key that is a string, a number, a date or a truth value."""
-        texts = (_as_text(value) for _, value in self.find(key))
-        return next((text for text in texts if text is not None), None)
+        return self._text(self._parts(key))
+
+    def _parts(self, key: str) -> _Key:
+        parts = (self.text(part[1:]) or "" if part[0] == "$" else part for part in key.split("."))
+        return tuple(map(str.lower, parts))
+
+    def _find_here(self, parts: _Key) -> Iterator[tuple[str, Any]]:
+        for layer in self._layers:
+            yield from _find("", layer, parts, set())
+
+    def _text(self, parts: _Key) -> str | None:
+        # Every page asks the same of the outer layers, which are the large ones.
+        if parts not in self._texts:
+            texts = (_as_text(value) for _, value in self._find_here(parts))
+            text = next((text for text in texts if text is not None), None)
+            self._texts[parts] = self._outer._text(parts) if text is None and self._outer else text
+        return self._texts[parts]
 
     def texts(self, keys: Iterable[str]) -> list[str]:
         """Returns all strings that these keys have, alone or in a list."""

@@ -27,6 +27,7 @@ _PLACEHOLDER = re.compile("\ue000(\\d+)\ue001")
 _LONE_PLACEHOLDERS = re.compile("(?m)^[ \t]*(?:\ue000\\d+\ue001[ \t]*)+(?=$|#)")
 _WILDCARD = "zzwildcardzz"  # any generator's slug keeps this
 _CODE = re.compile(r"(?ms)^[ \t>]*(`{3,}(?=[^`\n]*$)|~{3,}).*?^[ \t>]*\1|`[^`\n]+`")
+_ATTRIBUTES = re.compile(r" \{(?:[: ]*\.|[^{}=]*=)[^{}]*\}$")
 _ARGUMENT = re.compile(r'"([^"\n]+)"')
 _ID = re.compile(r"""\s(?:id|name)=["']([^"'{}<>]+)["']""")
 _HTML = (".html", ".htm")
@@ -83,7 +84,7 @@ def anchors_of(file: SourceFile, content: PageContent) -> PageAnchors:
     paths = [file.path]
     for path in paths:  # which grows
         text, parsed, tags = contents[path]
-        prose = _CODE.sub("", text) if is_markdown(path) else text
+        prose = _CODE.sub(_without_code, text) if is_markdown(path) else text
         headings += parsed.headings
         ids = {_PLACEHOLDER.sub("*", each) for each in parsed.ids}
         # A template makes its ids of its arguments, unless it loops over data.
@@ -92,7 +93,9 @@ def anchors_of(file: SourceFile, content: PageContent) -> PageAnchors:
         certain.update(ids, *(re.findall(pattern, prose) for pattern in rules.ids))
         arguments = _ARGUMENT.findall(" ".join(tags))
         possible.update(x for x in (*arguments, *map(github_slug, arguments)) if "*" not in x)
-        possible.update(_expansions(rules.possible_ids, prose))
+        for glob in _expansions(rules.possible_ids, prose):
+            slug = "*".join(map(github_slug, glob.split("*")))
+            possible.update((glob, slug) if glob == "*" or slug.strip("*-") else ())
         for name in _expansions(rules.includes, prose):
             included = _find_included(file, path, name)
             if included is None and is_markdown(name):
@@ -120,6 +123,11 @@ def ids_in_templates(file: SourceFile) -> set[str]:
 
 def has_readable_anchors(path: str) -> bool:
     return is_markdown(path) or path.endswith(_HTML)
+
+
+def _without_code(match: re.Match[str]) -> str:
+    """Drops a block of code. Of a span, which may be a term, it keeps only the words."""
+    return "" if match[1] else re.sub(r"[^\w -]", "", match[0])
 
 
 def _line_breaks(match: re.Match[str]) -> str:
@@ -164,7 +172,8 @@ def _heading_anchors(headings: Iterable[Heading], rule: SlugRule) -> Iterator[st
     for heading in headings:
         if heading.explicit_id or heading.is_html:
             continue
-        first = _slug(_PLACEHOLDER.sub(_WILDCARD, heading.title).strip(), rule)
+        title = _ATTRIBUTES.sub("", heading.title)
+        first = _slug(_PLACEHOLDER.sub(_WILDCARD, title).strip(), rule)
         slug = first
         while slug in repeats:
             repeats[first] += 1

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 _LEVELS_ABOVE_A_PROJECT = 4
 _USUAL_FOLDER = "website"
+_TAG = re.compile(rb"\{[{%]-? ")
 _TEMPLATED_LINK = re.compile(rb"""<\w[^<>]*=["']?[^"'<>\s]*\{[{%]""")
 
 
@@ -34,11 +35,11 @@ class SiteFinder:
         return max(files, key=lambda file: len(file.folder.path), default=None)
 
     def template(self, path: Path, project: Path, given: Path) -> "SourceFile | None":
-        """Returns HTML that has a tag for a link, such as a theme's, if a site lies in `given`."""
+        """Returns HTML with a template's tags, such as a theme's, if a site lies in `given`."""
         sites = self._sites_around(path.parent, project)
         site = next((site for site in sites if Path(site.root).is_relative_to(given)), None)
         with suppress(OSError):  # which is reported when the file is checked
-            if site and _TEMPLATED_LINK.search(path.read_bytes()):
+            if site and _is_template(path.read_bytes()):
                 return site.template(path.as_posix())
         return None
 
@@ -78,3 +79,9 @@ class SiteFinder:
                 why = f"{folder / name} cannot be read as {generator.name}'s configuration"
                 self.notes.append(f"{why}, so its pages are read as GitHub shows them: {error}")
         return None
+
+
+def _is_template(html: bytes) -> bool:
+    """A whole page may show tags as text, so it counts only if one is in an attribute."""
+    is_a_part = b"<html" not in html.lower()
+    return bool((is_a_part and _TAG.search(html)) or _TEMPLATED_LINK.search(html))

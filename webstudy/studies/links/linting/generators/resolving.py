@@ -82,9 +82,13 @@ class SiteResolver:
             return self._with_anchor([source], fragment)
         search = _Search(source, unquote(parts["path"]), parts["form"] or "", link)
         files = list(search.source_files()) or list(search.served_files())
-        if files:
-            return self._with_anchor(files, fragment)
-        return LinkEnd(search.outcome_without_file(), search.likely_path)
+        if not files:
+            return LinkEnd(search.outcome_without_file(), search.likely_path)
+        end = self._with_anchor(files, fragment)
+        # Without the base URL, such a link works only where the site is served at the top.
+        if search.lacks_base() and (end.anchors is None or unquote(fragment) in end.anchors):
+            return LinkEnd(Outcome.NEEDS_BUILD, end.path)
+        return end
 
     def _with_anchor(self, files: list[SourceFile], fragment: str) -> LinkEnd:
         """Chooses the first of the files that a link may mean which has its anchor."""
@@ -144,6 +148,8 @@ class _Search:
         is_left_alone = self._link.is_html and not rules.file_links_in_html
         if self._is_rooted and not site.scope.fill(rules.rooted_file_links):
             is_left_alone = True
+        if rules.misled_links and re.search(rules.misled_links, self._path):
+            is_left_alone = self._source.path != site.contents
         if not self._names_a_file and (is_left_alone or self._form):
             return
         for path in self._paths_on_disk():
@@ -154,7 +160,7 @@ class _Search:
             if rules.bundles_any_file and site.is_file(path) and not is_markdown(path):
                 yield SourceFile(site, self._source.folder, path)
                 return
-        if site.languages or rules.file_endings:
+        if site.languages or rules.file_endings or self._form == "name":
             yield from self._pages_by_name()
         if rules.file_endings and not self._names_a_file:
             yield from self.served_files()
@@ -189,12 +195,12 @@ class _Search:
     def served_files(self) -> Iterator[SourceFile]:
         """Yields the files that are served at the link's URL."""
         site = self._site
-        for url in self._urls() if not self._lacks_base() else ():
+        for url in self._urls():
             key = url_key(url)
             keys = [key] if url.endswith("/") else [key, f"{key}.html"]
             yield from (page for each in keys for page in site.pages_by_url.get(each, ()))
             paths = (path for each in keys for path in self._paths_served_at(each))
-            for path in paths:
+            for path in filter(site.tree.kind, dict.fromkeys(paths)):
                 files = (site.file(each) for each in (path, *(f"{path}/{x}" for x in INDEX_FILES)))
                 yield from (x for x in files if x and x.is_published and not x.is_page)
 
@@ -237,41 +243,52 @@ class _Search:
     def _has_base(self) -> bool:
         return f"{self._path}/".startswith(f"{self._site.base}/")
 
-    def _lacks_base(self) -> bool:
+    def lacks_base(self) -> bool:
         """True for a link to another part of the host than the site's."""
         is_as_written = self._is_rooted and not (self._form or self._rules.adds_base_url)
-        return is_as_written and not self._has_base()
+        return is_as_written and not self._has_base() and not is_markdown(self._path)
 
-    def _climbs_out(self) -> bool:
-        """True if a relative link leads above the top of the site."""
+    def _leaves_the_site(self) -> bool:
+        """True if the link may be meant for another site on the same host."""
+        site = self._site
+        if self.lacks_base():
+            first = "/" + self._path.split("/")[1]
+            return not any(f"{url}/".startswith(f"{first}/") for url in site.folders_of_pages)
         url = joined(_ABOVE + posixpath.dirname(self._source.url), self._path)
-        return not self._is_rooted and not f"{url}/".startswith(f"{_ABOVE}/")
+        climbs_out = not self._is_rooted and not f"{url}/".startswith(f"{_ABOVE}/")
+        return climbs_out and not site.has_whole_host
 
     def outcome_without_file(self) -> Outcome:
         """Judges a link that leads to no file of the site."""
         site = self._site
         source = self._source
         keys = [url_key(url) for url in self._urls()]
-        if any(site.redirects.match(key + end) for key in keys for end in ("", ".html")):
+        pages = (f"{key.removesuffix('.md')}.html" for key in keys)
+        if not site.redirects.isdisjoint((*keys, *pages)):
             return Outcome.FOUND
         kind = site.tree.kind(self.likely_path)
         if kind and source.may_be_for_github:
             return Outcome.FOUND
-        languages = "|".join(re.escape(f"/{language}") for language in site.languages)
-        keys += [re.sub(f"^(?:{languages})(?=/|$)", "", key) or "/" for key in keys]
-        if any(map(site.possible_urls.match, keys)) or self._may_be_made():
-            return Outcome.NEEDS_BUILD
+        # A link to a source file or an image is not excused by what may lie at some URL.
         is_for_a_file = self._names_a_file or is_markdown(self._path) or self._link.is_needed
         is_processed = source.is_template or source.folder.rule.holds == "assets"
-        if is_processed and not (is_for_a_file and is_markdown(source.path)):
-            return Outcome.NEEDS_BUILD
-        if self._lacks_base() and (not is_for_a_file or kind):
-            return Outcome.NEEDS_BUILD
-        if not self._names_a_file and self._climbs_out() and (kind or not is_for_a_file):
-            return Outcome.NEEDS_BUILD
-        if self._rules.has_bundles and self._is_a_section(keys):
+        if (
+            (is_processed and not (is_for_a_file and is_markdown(source.path)))
+            or (self._leaves_the_site() and (kind or not is_for_a_file))
+            or (not is_for_a_file and self._is_a_possible_url(keys))
+            or (self._rules.has_bundles and self._is_a_section(keys))
+            or self._may_be_made(keys)
+        ):
             return Outcome.NEEDS_BUILD
         return Outcome.UNBUILT if kind is EntryKind.FILE else Outcome.MISSING
+
+    def _is_a_possible_url(self, urls: list[str]) -> bool:
+        site = self._site
+        parts = (url[1:].partition("/") for url in urls)
+        untranslated = [f"/{rest}" for language, _, rest in parts if language in site.languages]
+        if any(map(site.possible_urls.match, urls + untranslated)):
+            return True
+        return any(map(site.redirect_globs.match, urls)) and not self._is_among_files(urls)
 
     def _is_a_section(self, urls: list[str]) -> bool:
         """True for a top folder of pages, which is given a list of them if it has no index."""
@@ -279,18 +296,27 @@ class _Search:
         paths = (path for url in sections for path in self._paths_served_at(url))
         return any(self._site.tree.kind(path) is EntryKind.DIRECTORY for path in paths)
 
-    def _may_be_made(self) -> bool:
+    def _is_among_files(self, urls: list[str]) -> bool:
+        """True if the source has other pages or files in the folder of one of these URLs."""
+        parents = set(map(posixpath.dirname, urls))
+        paths = (path for parent in parents for path in self._paths_served_at(parent))
+        return bool(parents & self._site.folders_of_pages) or any(map(self._site.tree.kind, paths))
+
+    def _may_be_made(self, urls: list[str]) -> bool:
         """True if a script or a plug-in may make the target."""
         site = self._site
-        urls = [url_key(url) for url in self._urls()]
-        paths = [path for url in urls for path in self._paths_served_at(url)]
-        if not self._is_rooted:
+        is_a_path = self._names_a_file or (is_markdown(self._path) and not self._is_rooted)
+        paths = [] if is_a_path else [path for url in urls for path in self._paths_served_at(url)]
+        if is_a_path or not self._is_rooted:
             paths.append(self.likely_path)
         if any(site.is_ignored_by_git(path + end) for path in paths for end in ("", ".md")):
             return True
         if not site.has_page_plugin or self._link.is_needed:
             return False
-        # A plug-in fills folders of its own. Among the written pages, an absent one is missing.
-        parents = {posixpath.dirname(url) for url in urls}
-        is_among_pages = any(posixpath.dirname(key) in parents for key in site.pages_by_url)
-        return not is_among_pages and not any(site.tree.kind(posixpath.dirname(x)) for x in paths)
+        # A plug-in fills folders of its own, or makes pages that the configuration names.
+        name = re.escape(posixpath.basename(self.likely_path))
+        if re.search(rf"[\s/'\"]{name}(?:\.md|/|(?<=\.md))['\"]?$", site.configuration, re.M):
+            return True
+        if is_a_path:
+            return not site.tree.kind(posixpath.dirname(self.likely_path))
+        return not self._is_among_files(urls)

@@ -1,8 +1,10 @@
 """The rules of each site generator, as generators.toml gives them.
 
-A *key* is a dotted path into a configuration, in which `*` is any part and `**` any depth. A
-*template* is text with fields such as `{docs_dir|=docs}`: keys, of which the first that has a value
-counts, and a default after `=`. A template has no value if one of its fields has none.
+A *key* is a dotted path into a configuration, in which `*` is any part and `**` any depth, and
+`$x` the value of `x`.
+
+A *template* is text with fields such as `{docs_dir|=docs}`: keys, of which the first that has a
+value counts, and a default after `=`. A template has no value if one of its fields has none.
 """
 
 import tomllib
@@ -76,8 +78,8 @@ class Generator(NamedTuple):
     urls: Sequence[UrlRule]
     slugs: Sequence[SlugRule]
     other_urls: Sequence[UrlSource] = ()
-    more_configuration: Mapping[str, str] = {}
-    """Keys, each with a glob for the file that holds its settings."""
+    more_configuration: Sequence[str] = ()
+    """Globs for files whose names are keys: `languages.en.toml` holds `languages.en`."""
     base_url: str = ""
     adds_base_url: bool = False
     """True if a link that begins with a slash starts from the base URL, and not from the host."""
@@ -111,13 +113,15 @@ class Generator(NamedTuple):
     translations_fall_back: bool = False
     has_bundles: bool = False
     """True if the files beside an index page are served below its URL."""
-    page_plugins: Sequence[str] = ()
-    """Keys or globs of files that show that the build makes pages of its own."""
+    page_plugins: Sequence[UrlSource] = ()
+    """If one of these has a value, the build makes pages of its own."""
 
     file_links_in_html: bool = False
     """True if raw HTML may name a source file, as a Markdown link may."""
     rooted_file_links: str = "yes"
     """A template that has a value if `/page.md` names a file from the top of its folder."""
+    misled_links: str = ""
+    """Matches a link to a source file that the generator turns into a wrong URL."""
     file_endings: Sequence[str] = ()
     """What a link to a source file may leave out."""
     bundles_any_file: bool = False
@@ -141,7 +145,13 @@ class Generator(NamedTuple):
     """Expressions, each with a glob for the anchors that a build may make of what it matches."""
 
 
-_TABLES = {"folders": FolderRule, "urls": UrlRule, "slugs": SlugRule, "other_urls": UrlSource}
+_TABLES = {
+    "page_plugins": UrlSource,
+    "folders": FolderRule,
+    "urls": UrlRule,
+    "slugs": SlugRule,
+    "other_urls": UrlSource,
+}
 
 
 @cache

@@ -26,6 +26,7 @@ _CAPTURE = re.compile(r"<(\w+)>")
 _TOKEN = re.compile(r":([a-z_]+)(?:\[[^\]]*\])?")
 _DATE = re.compile(r"(?P<year>\d{4})-(?P<month>\d\d?)-(?P<day>\d\d?)")
 _REPOSITORY_FILE = re.compile(r"(?i:readme)\.\w+|[A-Z_-]+\.\w+")
+_MAIN_CONFIGURATIONS = ("config", "hugo")
 _NEVER_CONTENT = "node_modules"
 
 
@@ -47,15 +48,15 @@ class GeneratedSite:
         self.rules = rules
         self.root = root
         self.tree = tree
-        more = {
-            key: _read_settings(path)
-            for key, pattern in rules.more_configuration.items()
-            for path in self.glob(pattern)
-        }
-        settings = _read_settings(f"{root}/{configuration}")
-        self.scope = SettingLayers(settings, more | {"site": settings})
-        base = urlsplit(self.scope.fill(rules.base_url) or "").path
-        self.base = f"/{base.strip('/')}".rstrip("/")
+        path = f"{root}/{configuration}"
+        self.configuration = read_source(path)
+        settings = _read_settings(path)
+        more = (path for pattern in rules.more_configuration for path in self.glob(pattern))
+        self.scope = SettingLayers(settings, *map(_read_named_settings, more), {"site": settings})
+        base_url = self.scope.fill(rules.base_url)
+        self.base = f"/{urlsplit(base_url or '').path.strip('/')}".rstrip("/")
+        self.contents = joined(root, self.scope.fill(rules.contents) or "")
+        self.has_whole_host = bool(base_url) and not self.base
         self.default_language = self.scope.fill(rules.defaults.get("language", "")) or ""
         self.languages = {
             each.fill("{locale|key}") for each in self.scope.each(rules.language_keys)
@@ -134,16 +135,19 @@ class GeneratedSite:
         return dict(pages)
 
     @cached_property
-    def redirects(self) -> re.Pattern[str]:
-        """Matches the `url_key` of each URL that is known to lead on to another."""
-        urls = [
-            url for each in self.rules.other_urls if each.is_certain for url in self._urls(each)
-        ]
+    def redirects(self) -> set[str]:
+        """The `url_key` of each URL that is known to lead on to another."""
+        sources = (each for each in self.rules.other_urls if each.is_certain)
+        urls = [url for each in sources for url in self._urls(each)]
         for page in self.pages if self.rules.alias_keys else ():
             for alias in SettingLayers(page.front_matter).texts(self.rules.alias_keys):
                 prefix = self.language_prefix(page.language)
                 urls += (alias, f"{prefix}/{alias}", joined(url_key(page.url), f"../{alias}"))
-        return _url_globs(urls)
+        return set(map(url_key, urls))
+
+    @cached_property
+    def redirect_globs(self) -> re.Pattern[str]:
+        return _url_globs(url for url in self.redirects if "*" in url)
 
     @cached_property
     def possible_urls(self) -> re.Pattern[str]:
@@ -154,13 +158,17 @@ class GeneratedSite:
 
     @cached_property
     def has_page_plugin(self) -> bool:
-        signs = self.rules.page_plugins
-        return any(self.glob(x) if "/" in x else any(self.scope.find(x)) for x in signs)
+        return any(any(self._urls(sign)) for sign in self.rules.page_plugins)
+
+    @cached_property
+    def folders_of_pages(self) -> set[str]:
+        """The URLs that have a page directly below them."""
+        return set(map(posixpath.dirname, self.pages_by_url))
 
     @cached_property
     def listed(self) -> set[str] | None:
         """The pages in the table of contents, or None if pages need not be in one."""
-        contents = joined(self.root, self.scope.fill(self.rules.contents) or "")
+        contents = self.contents
         if not self.is_file(contents):
             return None
         links = parse_markdown(read_source(contents)).links
@@ -209,10 +217,12 @@ class GeneratedSite:
         return directory.name == _NEVER_CONTENT or not folder or self._is_excluded(path, folder)
 
     def _urls(self, source: UrlSource) -> Iterator[str]:
-        scopes = list(self.scope.each(source.each)) if source.each or source.files else [self.scope]
-        for path in (path for pattern in source.files for path in self.glob(pattern)):
-            values = re.findall(source.pattern, read_source(path))
-            scopes += (self.scope.within({"value": value}) for value in values)
+        scopes = list(self.scope.each(source.each)) if source.each else [self.scope]
+        if source.files:
+            globs = (scope.fill(pattern) or "" for scope in scopes for pattern in source.files)
+            texts = (read_source(path) for pattern in globs for path in self.glob(pattern))
+            values = (value for text in texts for value in re.findall(source.pattern, text))
+            scopes = [self.scope.within({"value": value}) for value in values]
         for url in filter(None, (scope.fill(source.url) for scope in scopes)):
             yield from (url, url.removeprefix(self.base))
             if is_markdown(url):  # a redirect may be given as the page that was there
@@ -370,6 +380,17 @@ def _read_settings(path: str) -> Any:
     return parse_settings(decode_text(Path(path).read_bytes()), Path(path).suffix)
 
 
+def _read_named_settings(path: str) -> Any:
+    """Returns the settings of a file under the keys that its name has, unless it repeats them."""
+    settings = _read_settings(path)
+    keys = [key for key in Path(path).stem.split(".") if key not in _MAIN_CONFIGURATIONS]
+    if isinstance(settings, dict) and list(settings) == keys[:1]:
+        return settings
+    for key in reversed(keys):
+        settings = {key: settings}
+    return settings
+
+
 def _read_gitignore(folder: Path, is_for_folders: bool) -> re.Pattern[str]:
     lines = read_source(f"{folder}/.gitignore").splitlines()
     # A type of file, such as *.html, says nothing about one page.
@@ -390,7 +411,7 @@ def _globs(patterns: Iterable[str], endings: Sequence[str] = ("", "/*")) -> re.P
 
 def _url_globs(urls: Iterable[str]) -> re.Pattern[str]:
     # A rule for every URL is a page for errors, or for an app, and says nothing of any one link.
-    return any_glob(url_key(url) for url in urls if url.strip("/*") or url == "/")
+    return any_glob(url_key(url) for url in urls if url.strip("/*"))
 
 
 def any_glob(globs: Iterable[str]) -> re.Pattern[str]:
