@@ -79,7 +79,10 @@ def read_sheet(text: str, heading: str, is_value: Recogniser | None = None, step
     if is_value and len(sample) == 1 and not is_value(sample[0][1]):
         sample += itertools.islice(_records_below(sample[0][0], text), _SAMPLE_LINES)
     dialect = _by_values(sample, pattern, is_value) if is_value else _by_heading(sample, pattern)
-    header = dialect.header or Row(0, "", [])
+    header = dialect.header
+    if is_value and header is None:
+        header = _header_in_a_comment(text, dialect.delimiter, pattern)
+    header = header or Row(0, "", [])
     below = _records_below(header.line, text)
     sampled: Iterator[tuple[int, str]] = itertools.islice(below, 0, None, step)
     if is_value and len(header.cells) < 2:
@@ -184,6 +187,19 @@ def _known_header(rows: list[Row], heading: re.Pattern[str], is_value: Recognise
         if values and (filled or len(list(filter(str.strip, row.cells))) > 2):
             break  # this is no title, so the values have begun
         filled |= values
+    return None
+
+
+def _header_in_a_comment(text: str, delimiter: str, heading: re.Pattern[str]) -> Row | None:
+    """Finds a header such as `#Company,Website` among the comments at the top."""
+    if not delimiter.strip(" "):
+        return None
+    for line, record in itertools.islice(_records(text), _TITLE_ROWS):
+        if not _COMMENT_LINE.fullmatch(record):
+            break
+        cells = cells_of(record.replace("#", "", 1), delimiter)
+        if len(cells) > 1 and any(heading.fullmatch(as_heading(cell)) for cell in cells):
+            return Row(line, record, cells)
     return None
 
 

@@ -187,6 +187,7 @@ def test_a_column_that_is_of_no_use(tmp_path):
         "Name,Website\nAcme,a.com and b.com / c.com",
         "Name,Auftritt\nAcme,https://a.com/; https://b.com/ | c.com",
         "Name,Website\n#MeToo,a.com\n# a remark\n# 1 Plumbing,b.com\n# so, again\nC #1, c.com # x",
+        "# Our list\n#Company,Website\nAcme,a.com\n#1 Plumbing,b.com\nBeta,c.com",
         "#,Website\n#1,a.com\n#2,b.com\n#x,c.com",
         "Rank,Shop\n#1,a.com\n#2,b.com\n#3,c.com",
         "Name,Website\nAcme,https://a.com/\uff0chttps://b.com/\u3001c.com",
