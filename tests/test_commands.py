@@ -58,7 +58,7 @@ def test_a_command_loads_only_its_own_study(tmp_path, words, own):
     )
     run = processes.finish(processes.start("python", "-c", code, *words.split(), cwd=tmp_path))
     products = set(re.findall(r"\bwebstudy\.(studies\.\w+|tables|web)\b", run.stderr))
-    assert (run.status, "webstudy.commands" in run.stderr) == (0, True)
+    assert (run.status, "webstudy.__main__" in run.stderr) == (0, True)
     assert products <= own
 
 

@@ -58,7 +58,7 @@ def test_match_leaves_the_table_without_an_answer_but_counted():
 def test_a_measure_has_no_value():
     query = r"//p[re:test(., '(a*)*\1b')]"
     definition = MeasureDefinition("m", query, "", "", "")
-    measure = Measure(definition, (read_selector(f"xpath:{query}"),))
+    measure = Measure(definition, read_selector(f"xpath:{query}"))
     counts, (problem,) = take_measures([measure], URL, f"<p>{TEXT}b".encode(), "text/html")
     assert (json.loads(counts), problem.where) == ([None], URL)
     assert query in problem.what

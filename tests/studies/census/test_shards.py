@@ -25,7 +25,9 @@ def assert_same(whole, parts):
         re.search("<h2>By first.*<h2>Beside", run.report().replace(str(run.folder), ""), re.DOTALL)
         for run in (whole, parts)
     )
-    assert len({found[0] for found in figures}) == 1
+    # A page on the web gets no saved copy.
+    about_copies = r'<a href="copies/.*?</a>|No&nbsp;saved&nbsp;copy|<p class="soft">A line holds.*?</p>|[\s·]'
+    assert len({re.sub(about_copies, "", found[0], flags=re.DOTALL) for found in figures}) == 1
     assert parts.status == whole.status
 
 

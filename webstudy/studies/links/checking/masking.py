@@ -19,7 +19,7 @@ MASKED = "masked"
 
 _PERMANENT_REDIRECTS = (301, 308)
 _MAX_STEPS = 20
-_LONGEST_NOTICE = 20_000
+_LONGEST_NOTICE = 5000
 # A notice may show the time, the id of the request, or the address that was asked for.
 _VOLATILE_WORD = re.compile(r"(?<!\S)(?=(?:[^\s\d]*+\d){5}|\S*?\d:\d\d|\W?(?:https?:)?/)\S+")
 
