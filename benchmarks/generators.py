@@ -141,6 +141,8 @@ def plant_breaks(content: Path, working: set[Pair]) -> list[Plant]:
 def judge(repository: str, content: str, build: str, base: str = "/") -> str:
     """Returns a row of the table, and prints each mistake to standard error."""
     working, broken = links_of_build(Path(build), base)
+    if not working:
+        sys.exit(f"{build} holds no page with a working link: build the site first")
     with tempfile.TemporaryDirectory() as scratch:
         copy = Path(shutil.copytree(repository, f"{scratch}/copy", symlinks=True)).resolve()
         problems = [x for x in lint(copy)["problems"] if x["source"].is_relative_to(copy / content)]
