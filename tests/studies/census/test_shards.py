@@ -26,7 +26,7 @@ def assert_same(whole, parts):
         for run in (whole, parts)
     )
     # A page on the web gets no saved copy.
-    about_copies = r'<a href="copies/.*?</a>|No&nbsp;saved&nbsp;copy|<p class="soft">A line holds.*?</p>|[\s·]'
+    about_copies = r'<a href="copies/.*?</a>|No\S+copy|<p class="soft">A line holds.*?</p>|[\s·]'
     assert len({re.sub(about_copies, "", found[0], flags=re.DOTALL) for found in figures}) == 1
     assert parts.status == whole.status
 
