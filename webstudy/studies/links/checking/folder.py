@@ -192,7 +192,7 @@ class Folder:
         """Returns the result for a path that leads to no file, with the reason."""
         if self.tree.kind(path) is EntryKind.DIRECTORY:
             return Resource(url, None, "missing", "no index file")
-        other = self.tree.correct_path(path, _in_another_case)
+        other = self.tree.correct_path(path, self.tree.in_another_case)
         if other and other != path.rstrip("/"):
             return Resource(url, None, "missing", f"the letter case differs: there is {other}")
         return Resource(url, None, "missing", "no such file")
@@ -216,7 +216,3 @@ class Folder:
             if name:
                 return name
         return None
-
-
-def _in_another_case(name: str, names: list[str]) -> str | None:
-    return next((other for other in names if other.lower() == name.lower()), None)

@@ -31,6 +31,7 @@ class FileTree:
         self.listing_errors: list[str] = []
         """A message for each directory that `walk` could not list."""
         self._listings: dict[str, dict[str, EntryKind]] = {}
+        self._by_lower_case: dict[str, dict[str, str]] = {}
         self._unlistable: dict[str, str] = {}
 
     def kind(self, path: str) -> EntryKind | None:
@@ -61,21 +62,28 @@ class FileTree:
             self._listings[directory] = {name: kind for name in served if (kind := kinds[name])}
         return self._listings[directory]
 
-    def correct_path(self, path: str, choose: Callable[[str, list[str]], str | None]) -> str | None:
+    def correct_path(self, path: str, choose: Callable[[str, str], str | None]) -> str | None:
         """Finds an existing path that is like `path`, or returns None.
 
-        `choose` takes a part that does not exist and the names in its directory, and picks one.
+        `choose` takes a part that does not exist and its directory, and picks a name there.
         """
         found = ""
         for part in filter(None, path.split("/")):
             if self.kind(found) is not EntryKind.DIRECTORY:
                 return None
             is_there = self.kind(join_path(found, part)) is not None
-            name = part if is_there else choose(part, list(self.listing(found)))
+            name = part if is_there else choose(part, found)
             if name is None:
                 return None
             found = join_path(found, name)
         return found
+
+    def in_another_case(self, name: str, directory: str) -> str | None:
+        """Finds the name in a directory that differs at most in letter case."""
+        if directory not in self._by_lower_case:
+            names = reversed(self.listing(directory))
+            self._by_lower_case[directory] = {each.lower(): each for each in names}
+        return self._by_lower_case[directory].get(name.lower())
 
     def walk(
         self, directory: str = "", skips: Callable[[Path], bool] = lambda _: False

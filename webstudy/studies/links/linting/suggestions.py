@@ -99,7 +99,7 @@ class FileFinder:
 
     def __init__(self, tree: FileTree) -> None:
         self._tree = tree
-        self._index = lru_cache(maxsize=None)(_DirectoryIndex)
+        self._index = lru_cache(maxsize=None)(self._index_directory)
         self.find = lru_cache(maxsize=None)(self._find)
 
     def _find(self, path: str) -> str | None:
@@ -113,11 +113,14 @@ class FileFinder:
             return moved[0]
         return self._tree.correct_path(path, self._nearest) or None
 
-    def _same_stem(self, name: str, names: list[str]) -> str | None:
-        return self._index(tuple(names)).same_stem(name)
+    def _index_directory(self, directory: str) -> _DirectoryIndex:
+        return _DirectoryIndex(tuple(self._tree.listing(directory)))
 
-    def _nearest(self, name: str, names: list[str]) -> str | None:
-        return self._index(tuple(names)).nearest(name)
+    def _same_stem(self, name: str, directory: str) -> str | None:
+        return self._index(directory).same_stem(name)
+
+    def _nearest(self, name: str, directory: str) -> str | None:
+        return self._index(directory).nearest(name)
 
     @cached_property
     def _paths_by_name(self) -> dict[str, list[str]]:
