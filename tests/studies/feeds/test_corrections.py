@@ -4,6 +4,7 @@ import itertools
 import shutil
 import sqlite3
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 import pytest
 
@@ -14,6 +15,7 @@ from webstudy.studies.feeds import state
 from webstudy.studies.feeds.config import load_config
 from webstudy.studies.feeds.desk.intake import store_documents
 from webstudy.studies.feeds.editions.edition import GIVEN_UP, Edition
+from webstudy.studies.feeds.editions.formats import load_format
 from webstudy.studies.feeds.editions.selection import StorySelector
 from webstudy.studies.feeds.readers.documents import read_document
 from webstudy.studies.feeds.readers.sources import read_local_sources
@@ -237,6 +239,49 @@ def test_an_embargo_is_kept(run):
     files = {"a/1": nitf("A", docdata='<date.release norm="20260701T120000Z"/>')}
     assert (run(files), run.edition.waiting) == ([], 1)
     assert run({}, date="2026-07-01T12:00:00Z") == ["A"]
+
+
+@pytest.mark.parametrize("source", ["a", "b"])
+def test_the_release_after_an_embargo_notice_has_a_higher_number(run, source):
+    files = {"a/1": wire("A", "x", id=1)}
+    run(files)
+    files[f"{source}/1"] = wire("A", "x", id=1, embargo="2099-01-01T00:00Z")
+    run(files)
+    [notice] = run.edition.stories
+    run(files, date="2099-01-02T00:00:00Z")
+    [release] = run.edition.stories
+    assert (notice.status, release.status) == ("withheld", "")
+    assert 0 < notice.revision < release.revision
+    entry = load_format("atom", run.folder).entry(release)
+    assert "<updated>2099-01-01T00:00:00Z" in entry.markup  # or the tombstone would be later
+
+
+def test_a_kill_gives_no_local_time_a_zone(run):
+    run({"a/1": wire("A", "x", id=1, date="2099-03-02 16:15")})
+    run({"a/2": wire("A", "x", id=1, date="2099-03-02 17:00", status="canceled")})
+    [notice] = run.edition.stories
+    assert notice.as_stated(notice.published) == "2099-03-02T16:15:00"
+    assert not notice.date.startswith("2099")
+
+
+@pytest.mark.parametrize("is_an_upgrade", [False, True])
+def test_a_correction_is_not_lost_when_its_source_gets_a_zone(run, is_an_upgrade):
+    def version(text, time, zone=None):
+        data = rss(item("A", text, guid="1", updated=f"2026-03-02T{time}"))
+        return [read_document(data, "a/1", "a", zone=zone)]
+
+    if is_an_upgrade:
+        (run.folder / "state").mkdir()
+        with sqlite3.connect(run.folder / "state" / "makefeed.sqlite") as db:
+            db.executescript((Path(__file__).parent / "state-2.sql").read_text())
+            db.execute(
+                "UPDATE texts SET json = json_set(json, '$.updated', '2026-03-02T16:15:00Z')"
+            )
+        with state.FeedState.open(run.folder / "state", write=True) as store:
+            dates = {x.as_stated(x.updated) for x in map(store.stored_story, store.kills())}
+        assert dates == {"2026-03-02T16:15:00"}
+    run({}, documents=version("Five.", "16:15"))
+    assert run({}, documents=version("Six.", "17:00", ZoneInfo("Australia/Sydney"))) == ["A*"]
 
 
 def test_waiting_and_remembering_have_an_end(run, monkeypatch):

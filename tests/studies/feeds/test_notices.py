@@ -9,6 +9,8 @@ from tests.studies.feeds.news import nitf, wire
 from tests.studies.feeds.test_reading import only, read
 from webstudy.runs.errors import BadInput
 from webstudy.studies.feeds.desk.editors import check_not_cut_off, read_rules
+from webstudy.studies.feeds.desk.worded_kills import aim_kills
+from webstudy.studies.feeds.readers.documents import read_document
 from webstudy.studies.feeds.state import FeedState
 
 PLACES = ("headline", "body_text", "ednote")
@@ -49,6 +51,7 @@ def outcome(data):
         ("Embargoed until further notice, sent 2 March 2020", "never"),
         ("Embargoed until after the speech", "never"),
         ("Embargoed: Fares rise", "never"),
+        ("Embargo: WHO reports on measles", "never"),
         ("*** STRICTLY EMBARGOED ***", "never"),
         ("[EMBARGO] Fares rise", "never"),
         ("HOLD FOR RELEASE", "never"),
@@ -105,6 +108,11 @@ def test_a_time_of_release_explains_the_words_unless_it_is_earlier():
         "Troop withdrawal: what comes next",
         "WITHDRAWAL OF TROOPS BEGINS",
         "The report on the crash has been withdrawn, the ministry said.",
+        "Embargo: what it means for Cuba",
+        "Report withdrawn: ministry admits error",
+        "Tsunami: alert withdrawn",
+        '"This article has been retracted," the journal wrote.',
+        "'Kill, kill, kill': court hears of orders",
         "Editor's note: this is the first of three parts.",
     ],
 )
@@ -142,6 +150,7 @@ def test_a_note_that_holds_nothing(note):
         "KILL the story of the ferry",
         "Please kill the second picture",
         "KILL: replaces story 7",
+        "Adds Smith (withdrawn)",
         "This story must not be used.",
     ],
 )
@@ -157,17 +166,60 @@ def test_a_note_that_leaves_a_doubt(note):
         "MANDATORY KILL",
         "KILL KILL KILL FARES RISE",
         "Mandatory kill - Fares rise",
-        "WITHDRAWAL-Fares rise",
         "BC-Fares-Rise, KILL",
-        "Fares rise (WITHDRAWN)",
         "This story has been withdrawn.",
-        "ANNULATION: Les tarifs montent",
         "Diese Meldung wird zurückgezogen.",
     ],
 )
 def test_a_kill_in_words_is_a_kill(words):
     for place in PLACES:
         assert outcome(ninjs(**{place: words})) == ("canceled", 0), place
+
+
+@pytest.mark.parametrize("words", ["WITHDRAWAL-Tides", "Tides (WITHDRAWN)", "ANNULATION: Tides"])
+def test_a_label_that_may_be_news_kills_only_the_story_with_that_headline(tmp_path, words):
+    assert outcome(ninjs(ednote=words)) == ("canceled", 0)
+    assert outcome(ninjs(body_text=words)) == ("never", 1)
+    kill = read_document(wire(words, "Wrong.", id=1), "a/2", "a")
+    for earlier, result in (("Tides", ("canceled", "", 0)), ("Fares", ("", "never", 1))):
+        story = read_document(wire(earlier, "Text.", id=1), "a/1", "a")
+        with FeedState.open(tmp_path, write=True) as state:
+            state.begin_run(["f"])
+            _, aimed = aim_kills(state, [story, kill], lambda origin: "a")
+        assert (aimed.stories[0].status, aimed.stories[0].embargo, len(aimed.problems)) == result
+
+
+@pytest.mark.parametrize("words", ["ELIMINATION: Spain out", "This alert has been withdrawn."])
+def test_published_words_that_are_mostly_news_never_kill(words):
+    assert outcome(ninjs(headline=words)) == outcome(ninjs(body_text=words)) == ("never", 1)
+
+
+def test_a_kill_in_a_feed_spares_the_substitute_that_follows_it(tmp_path):
+    feed = news.rss(
+        news.item("A", guid="3", pubDate="2026-03-02T11:00Z"),
+        news.item("KILL: A", guid="2", pubDate="2026-03-02T10:00Z"),
+        news.item("A", guid="1", pubDate="2026-03-02T09:00Z"),
+    )
+    with FeedState.open(tmp_path, write=True) as state:
+        state.begin_run(["f"])
+        [aimed] = aim_kills(state, [read(feed)], lambda origin: "a")
+    assert [kill.guid for kill in aimed.kills_in_words] == ["1"]
+
+
+def test_the_editors_release_words_that_are_news_but_no_other_notice(makefeed):
+    headline = "WITHDRAWAL: Troops leave"
+    files = {
+        "stories/1": wire(headline, "Text.", id=1),
+        "stories/2": wire(headline, "Other words.", id=2, note="Embargoed"),
+        "editors.toml": "hold = []",
+    }
+    makefeed.set_up({"f": {}}, files)
+    config = makefeed.folder / "feeds.toml"
+    config.write_text(f'editors = "editors.toml"\n{config.read_text()}')
+    assert len(makefeed(out="held").rows("problems.csv")) == 2
+    news.put(makefeed.folder, {"editors.toml": f'release = ["{headline.lower()}"]'})
+    assert [row["where"] for row in makefeed(out="free").rows("problems.csv")] == ["stories/2"]
+    assert makefeed.delivered("f") == [[headline]]
 
 
 def in_every_format(words):
@@ -241,6 +293,12 @@ def test_only_the_public_posts_of_a_wordpress_export_go_out():
         assert "Secret" not in repr(read(data))
     menu = read(post(status="publish", post_type="nav_menu_item"))
     assert (menu.stories, len(menu.problems)) == ([], 1)
+
+
+def test_shortcodes_are_no_part_of_a_post():
+    text = b'[dropcap]A[/dropcap]n eror [sic] [ed note].[gallery ids="1"]</description>'
+    data = post(status="publish").replace(b"Secret</description>", text)
+    assert only(data).text == "An eror [sic] [ed note]."
 
 
 @pytest.mark.parametrize(

@@ -23,6 +23,8 @@ _EMPTY_IN_XHTML = re.compile(
 )
 _LITERAL_XML = re.compile(r"(<!\[CDATA\[.*?(?:\]\]>|\Z)|<!--.*?(?:-->|\Z))", re.DOTALL)
 _AMPERSANDS = re.compile(rf"&(?!(?:amp|lt|gt|quot|apos);)(?:{_ENTITY[1:]})?")
+_SHORTCODE = re.compile(r"\[(/?)([a-z][\w-]*)( [^\[\]]*)?\]")
+_SHORTCODE_ATTRIBUTE = re.compile(r" [\w-]+=")
 _DECLARED = re.compile(r"<!ENTITY\s+([\w.-]+)")
 _DECLARATION = re.compile(r"\A\s*<\?xml\s[^>]*>")
 
@@ -52,6 +54,16 @@ def decode_entities(text: str) -> str:
 def repair_html(markup: str) -> str:
     """Repairs what would make an HTML parser lose text: `<<signatures>>` and `<script/>`."""
     return _EMPTY_IN_XHTML.sub("", _with_signatures_escaped(markup))
+
+
+def without_shortcodes(markup: str) -> str:
+    """Drops WordPress's `[dropcap]…[/dropcap]` and `[gallery ids="1"]`, but leaves a `[sic]`."""
+    names = {name for slash, name, _ in _SHORTCODE.findall(markup) if slash} | {"gallery"}
+
+    def drop(tag: re.Match[str]) -> str:
+        return "" if tag[2] in names or _SHORTCODE_ATTRIBUTE.match(tag[3] or "") else tag[0]
+
+    return _SHORTCODE.sub(drop, markup)
 
 
 def _with_signatures_escaped(markup: str) -> str:

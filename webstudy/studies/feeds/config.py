@@ -71,6 +71,10 @@ class FeedsConfig:
         containing.sort(key=lambda pair: len(pair[0].path.parts))
         return containing[-1][1] if containing else None
 
+    def is_released(self, line: str) -> bool:
+        """True if the editors say that a headline, a paragraph or a note is no notice."""
+        return any(rule.releases(line) for rule in self.editor_rules)
+
     def source_of(self, origin: str) -> str:
         """Names the source that a file or URL belongs to, or returns "" if there is none.
 

@@ -117,7 +117,7 @@ def _preview_rows(edition: Edition) -> Iterator[PreviewRow]:
             source=story.origin,
             source_id=story.guid,
             embargo=story.embargo,
-            expires=story.expires,
+            expires=story.as_stated(story.expires),
         )
 
 

@@ -168,11 +168,11 @@ class FeedRun(Run):
             documents.append(document)
             yield
         documents = without_media_files(documents, self.config)
+        documents = list(aim_kills(self.state, documents, self.config.source_of))
         for document in documents:
             self.notes += (f"{where}: {what}" for where, what in document.remarks)
             for where, what in document.problems:
                 self.report_problem(where, what)
-        documents = list(aim_kills(self.state, documents, self.config.source_of))
         notes_on_kills = store_documents(self.state, documents, self.config.source_of)
         for where, what in kills_without_a_story(self.state, documents):
             self.report_problem(where, what)
@@ -195,7 +195,9 @@ class FeedRun(Run):
             content_type = content_type_of(response)
             name = source.name
             zone = self.config.zone_of(name)
-            document = read_document(response.body, name, name, content_type, url, zone)
+            document = read_document(
+                response.body, name, name, content_type, url, zone, self.config.is_released
+            )
             modified = http_time(header(response, "Last-Modified"))
             yield document._replace(file_time=modified) if modified else document
 

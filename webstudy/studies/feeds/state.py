@@ -92,6 +92,16 @@ _TO_VERSION_3 = """
     ) FROM facts AS orders, facts AS withdrawn
     WHERE orders.key = 'orders' AND withdrawn.key = 'withdrawn';
 
+    -- Local times were taken for UTC, and nothing tells which they are.
+    UPDATE texts SET json = json_set(json, '$.vague_dates', json((
+        SELECT json_group_object(value, rtrim(value, 'Z')) FROM json_each(texts.json)
+        WHERE key IN ('published', 'updated') AND value != ''
+    )));
+    UPDATE copies SET gist = json_set(gist, '$.vague_dates', json((
+        SELECT json_group_object(value, rtrim(value, 'Z')) FROM json_each(copies.gist) AS field
+        WHERE field.key IN ('published', 'updated') AND value != ''
+    )));
+
     DELETE FROM texts WHERE copy NOT IN (SELECT key FROM copies);
     CREATE INDEX copies_by_name ON copies (name);
     CREATE INDEX copies_by_version ON copies (version)
@@ -344,6 +354,15 @@ class FeedState(RunStore):
     def next_revision(self, story: str) -> int:
         """Returns a revision above any that a story has had."""
         return max((row.revision for row in self.rows("story", story)), default=0) + 1
+
+    def raise_revisions(self, story: str, above: int) -> None:
+        """Puts all of a story's copies above a revision that a notice has used, in their order."""
+        story = self.present_id(story)
+        step = above + 1 - min(row.revision for row in self.rows("story", story))
+        if step > 0:
+            with self.transaction():
+                query = "UPDATE copies SET revision = revision + ? WHERE story = ?"
+                self.db.execute(query, [step, story])
 
     def merge(self, alias: str, story: str) -> None:
         """Makes two stories one. The id `alias` stays valid for the feeds that were sent it."""

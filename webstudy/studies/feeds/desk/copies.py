@@ -6,6 +6,7 @@ owed the copy as a correction, and a feed that was sent another source's wording
 
 from collections.abc import Callable
 from dataclasses import replace
+from datetime import datetime, timedelta
 
 from webstudy.studies.feeds.desk.kills import KillWriter
 from webstudy.studies.feeds.desk.matching import StoryMatcher, has_same_id
@@ -101,7 +102,8 @@ class CopyWriter:
             return
         embargo = max(later.embargo, incoming.story.embargo)
         story = replace(incoming.story, embargo=embargo, serial=later.serial, updated=later.updated)
-        self._state.put(row, replace(story, usage_terms=later.usage_terms))
+        vague = later.vague_dates | story.vague_dates
+        self._state.put(row, replace(story, usage_terms=later.usage_terms, vague_dates=vague))
 
     def _take_terms(self, row: CopyRow, incoming: IncomingCopy) -> None:
         """Stores the same words again. New usage terms or a new embargo make them a correction."""
@@ -131,7 +133,8 @@ class CopyWriter:
             return None
         story = self._state.stored_story(stored)
         of_incoming = Recency(incoming.story.serial, incoming.story.updated, 0)
-        of_stored = Recency(story.serial, story.updated, 0)
+        date = story.updated if _have_comparable_dates(incoming.story, story) else ""
+        of_stored = Recency(story.serial, date, 0)
         return story if of_incoming.compare(of_stored) < 0 else None
 
     def _corrects(self, incoming: IncomingCopy, other: CopyRow) -> bool:
@@ -151,6 +154,18 @@ class CopyWriter:
         is_same_item = other.guid == fingerprints.guid and other.link == fingerprints.link
         has_moved = is_same_item and not self._source_of(other.origin)
         return (is_overwritten or is_later or has_moved) and incoming.version not in other.earlier
+
+
+def _have_comparable_dates(one: Story, other: Story) -> bool:
+    """False if two times of change are so close that a missing zone or hour could reverse them.
+
+    That is so when a source has just been given its zone, and its stored dates have none.
+    """
+    if not (one.updated and other.updated):
+        return False
+    are_of_one_kind = len(one.as_stated(one.updated)) == len(other.as_stated(other.updated))
+    gap = datetime.fromisoformat(one.updated) - datetime.fromisoformat(other.updated)
+    return are_of_one_kind or abs(gap) >= timedelta(days=1)
 
 
 def _is_leftover(incoming: IncomingCopy, stored: CopyRow, following: list[IncomingCopy]) -> bool:

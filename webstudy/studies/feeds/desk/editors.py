@@ -20,7 +20,7 @@ from webstudy.runs.validation import InvalidKey, Schema, Texts, validated
 from webstudy.studies.feeds.state import FeedState
 from webstudy.studies.feeds.story import StoryCopy
 
-_LIST_KEYS = ("pin", "hold", "drop", "withdraw")
+_LIST_KEYS = ("pin", "hold", "drop", "withdraw", "release")
 _STORY_ID = re.compile(r"(?:stories/)?([0-9a-f]{16})(?:\.\w+)?", re.IGNORECASE)
 _TO_PLAIN_PUNCTUATION = str.maketrans(
     dict.fromkeys('"‘’‚“”„‹›«»`´ʼ', "'") | dict.fromkeys("‐‑–—", "-") | {"\\": "/", "\xad": ""}
@@ -35,6 +35,10 @@ class EditorRule(NamedTuple):
     name: str
     """How the editors name the story: by its headline, link, file, guid or id."""
     topics: tuple[str, ...] = ()
+
+    def releases(self, line: str) -> bool:
+        """`release` names words and not a story, so that a later, real notice still counts."""
+        return self.action == "release" and _normalize(self.name) == _normalize(line)
 
 
 @dataclass
@@ -67,6 +71,7 @@ class _EditorsFile(Schema):
     hold: Texts = Field([], examples=_EXAMPLES)
     drop: Texts = Field([], examples=_EXAMPLES)
     withdraw: Texts = Field([], examples=_EXAMPLES)
+    release: Texts = Field([], examples=_EXAMPLES)
     refile: dict[str, Texts] = Field({})
 
     @model_validator(mode="after")
@@ -130,6 +135,7 @@ def apply_rules(
     A rule that has never matched is reported as a problem, since a typo lets a story go out.
     """
     decisions = EditorDecisions()
+    rules = [rule for rule in rules if rule.action != "release"]  # the readers apply those
     # A withdrawal outlasts its entry, or tidying the file would send the story again.
     withdrawn = _present_ids(state.fact("withdrawn") or (), state)
     matches = _match_names([rule.name for rule in rules], stories, state)

@@ -40,7 +40,9 @@ class KillWriter:
         for row in stored:
             state.put_row(row._replace(seen=state.run))
         for row in outdated:
-            story = replace(state.stored_story(row), serial=kill.story.serial, updated=kill.date)
+            story = state.stored_story(row)
+            vague = story.vague_dates | kill.story.vague_dates
+            story = replace(story, serial=kill.story.serial, updated=kill.date, vague_dates=vague)
             state.put(row._replace(seen=state.run, date=kill.date, written=kill.file_time), story)
         return len(outdated) == len(stored)
 
@@ -182,4 +184,5 @@ def _publishable_part(kill: Story, killed: Story | None) -> Story:
         serial=kill.serial,
         notes=reason,
         urgency=kill.urgency,
+        vague_dates=original.vague_dates | kill.vague_dates,
     )

@@ -17,7 +17,8 @@ def aim_kills(
 ) -> Iterator[Document]:
     """Gives a kill in words the id of the one earlier story of its source that has its headline.
 
-    A kill that has the id of a story keeps it.
+    A kill that has the id of a story keeps it. One that may be news, and has the headline of no
+    earlier story, is only held.
     """
     for document in documents:
         if not document.kills_in_words:
@@ -25,21 +26,37 @@ def aim_kills(
             continue
         source = source_of(document.origin)
         aimed = {}
+        problems = list(document.problems)
         for kill in document.kills_in_words:
-            targets = {
-                _id_of(story) or story.link: story
+            earlier = [
+                story
                 for origin, file_time, story in _stories_like(kill, state, documents)
                 if source_of(origin) == source
-                and (_id_of(story) == _id_of(kill) != "" or file_time <= document.file_time)
-            }
+                and (
+                    _id_of(story) == _id_of(kill) != ""
+                    or (file_time <= document.file_time and not _is_dated_after(story, kill))
+                )
+            ]
+            targets = {_id_of(story) or story.link: story for story in earlier}
             aimed[kill] = kill
-            if len(targets) == 1 and not targets.keys() & {_id_of(kill), ""}:
+            held = document.held_unless_aimed.get(kill)
+            if held and not any(have_same_words(x.headline, kill.headline) for x in earlier):
+                aimed[kill] = held
+                what = f'"{held.headline}" may be a kill, so it is held back'
+                problems.append(Problem(printable(document.origin), printable(what)))
+            elif len(targets) == 1 and not targets.keys() & {_id_of(kill), ""}:
                 [target] = targets.values()
                 aimed[kill] = replace(
                     kill, guid=target.guid, series=target.series, link=target.link, serial=0
                 )
         stories = [aimed.get(story, story) for story in document.stories]
-        yield document._replace(stories=stories, kills_in_words=list(aimed.values()))
+        kills = [story for story in aimed.values() if story.is_withdrawn]
+        yield document._replace(stories=stories, kills_in_words=kills, problems=problems)
+
+
+def _is_dated_after(story: Story, kill: Story) -> bool:
+    """A feed has a kill and its substitute in one file, so only their dates tell the order."""
+    return story.published > (kill.updated or kill.published) > ""
 
 
 def _id_of(story: Story) -> str:

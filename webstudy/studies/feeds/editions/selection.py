@@ -245,7 +245,10 @@ class StorySelector:
         sent = self._state.sent_versions(edition.feed.name, embargoed)
         waiting = {copy.id for _, copy in edition.kept_back}
         edition.kept_back += ((EMBARGOED, embargoed[x]) for x in sent if x not in waiting)
-        return {x: _embargo_notice(embargoed[x], sent[x], edition.date) for x in sent}
+        notices = {x: _embargo_notice(embargoed[x], sent[x], edition.date) for x in sent}
+        for notice in notices.values():
+            self._state.raise_revisions(notice.id, above=notice.revision)
+        return notices
 
     def _why_kept_back(self, copy: StoryCopy, now: str, is_a_correction: bool) -> str:
         """Returns the reason why a story that the feed lacks may not go now, or "" if it may."""
@@ -305,6 +308,7 @@ def _reconcile(copies: list[StoryCopy]) -> list[StoryCopy]:
     binding = [copy for copy in copies if any(copy.version == x.version for x in current)]
     embargo = max(copy.embargo for copy in binding)
     expires = min((copy.expires for copy in binding if copy.expires), default="")
+    vague = {x.expires: x.as_stated(x.expires) for x in binding if x.expires in x.vague_dates}
     ranked = sorted(copies, key=lambda copy: (copy not in current, -len(copy.body), copy.key))
     return [
         replace(
@@ -312,6 +316,7 @@ def _reconcile(copies: list[StoryCopy]) -> list[StoryCopy]:
             categories=categories,
             embargo=max(embargo, copy.embargo),
             expires=expires or copy.expires,
+            vague_dates=vague | copy.vague_dates,
         )
         for copy in ranked
     ]

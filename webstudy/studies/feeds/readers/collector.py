@@ -1,7 +1,7 @@
 """Collects what a reader finds in a document, by rules that hold for every format alike."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta, tzinfo
@@ -52,7 +52,14 @@ class StoryCollector:
     that value.
     """
 
-    def __init__(self, url: str = "", zone: tzinfo | None = None) -> None:
+    def __init__(
+        self,
+        url: str = "",
+        zone: tzinfo | None = None,
+        is_released: Callable[[str], bool] | None = None,
+    ) -> None:
+        """`is_released` tells whether the editors say that a line or a note is no notice."""
+        self._is_released = is_released or (lambda line: False)
         self.url = url
         """Where the document came from, or empty for a file."""
         self.language = ""
@@ -64,6 +71,8 @@ class StoryCollector:
         self.remarks: list[str] = []
         self.kills_in_words: list[Story] = []
         """Such a kill may have an id of its own, and not that of the story that it means."""
+        self.held_unless_aimed: dict[Story, Story] = {}
+        """For each of those that may be news, the story that it is if it fits no earlier one."""
         self._asides: list[str] = []
         self._slugs: list[str] = []
         self._label = ""
@@ -142,22 +151,28 @@ class StoryCollector:
 
     def _with_notices_obeyed(self, story: Story) -> Story:
         """Gives a story the kill or the embargo that it has only in words."""
-        notes = distinct_lines(self._asides)
+        notes = self._unreleased(self._asides)
         lead = distinct_lines(story.text.split("\n", _LEAD_LINES)[:_LEAD_LINES])
-        lines = distinct_lines([story.headline, story.abstract, *lead, *self._slugs])
-        kill = notices.kill_in(notes, lines)
+        lines = self._unreleased([story.headline, story.abstract, *lead, *self._slugs])
+        kill = notices.kill_in(notes, lines, story.headline)
         if kill and kill.status:
             headline = notices.without_kill_label(story.headline) or story.headline
-            story = replace(story, headline=headline, status=kill.status, embargo="")
-            self.kills_in_words.append(story)
-            return story
+            killed = replace(story, headline=headline, status=kill.status, embargo="")
+            self.kills_in_words.append(killed)
+            if kill.may_be_news:
+                self.held_unless_aimed[killed] = replace(story, embargo=UNTIL_FURTHER_NOTICE)
+            return killed
         if kill:
             why = f'"{shortened(kill.words)}" may be a kill, of this story or of another'
             return replace(story, embargo=self.hold_indefinitely(why))
-        embargoes = notices.embargoes_in(notes, [*lines, story.usage_terms], self.language)
+        terms = self._unreleased([story.usage_terms])
+        embargoes = notices.embargoes_in(notes, [*lines, *terms], self.language)
         if not embargoes or story.embargo == UNTIL_FURTHER_NOTICE:
             return story
         return replace(story, embargo=self._end_of_worded_embargo(story, embargoes))
+
+    def _unreleased(self, lines: Iterable[str]) -> list[str]:
+        return [line for line in distinct_lines(lines) if not self._is_released(line)]
 
     def _end_of_worded_embargo(self, story: Story, embargoes: list[notices.WordedEmbargo]) -> str:
         """Returns the latest time of release that the words and the story's own field give."""

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from datetime import tzinfo
 from functools import partial
@@ -59,6 +59,8 @@ class Document(NamedTuple):
     """Details that were left out of its stories, such as a date. They do not fail a run."""
     kills_in_words: Sequence[Story] = ()
     """Those of its kills that have no status in the file, and so may not name their story."""
+    held_unless_aimed: Mapping[Story, Story] = {}
+    """For each of those that may be news, the story that it is if it fits no earlier one."""
 
     @property
     def is_a_feed(self) -> bool:
@@ -78,13 +80,14 @@ def read_document(
     content_type: str = "",
     url: str = "",
     zone: tzinfo | None = None,
+    is_released: Callable[[str], bool] | None = None,
 ) -> Document:
     """Reads the stories of a document in any format. `url` is the base of its relative links.
 
     Times that name no zone are in `zone`, if that is given. It never raises: whatever cannot be
     read becomes a problem or a remark of the document.
     """
-    collector = StoryCollector(url, zone)
+    collector = StoryCollector(url, zone, is_released)
     scope = origin
     with collector.item():
         kind, read = _choose_reader(data, content_type, collector)
@@ -102,6 +105,7 @@ def read_document(
         problems,
         remarks=_as_problems(origin, remarks),
         kills_in_words=collector.kills_in_words,
+        held_unless_aimed=collector.held_unless_aimed,
     )
 
 

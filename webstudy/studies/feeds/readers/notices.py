@@ -97,6 +97,7 @@ _NO_EMBARGO = re.compile(
         {_EMBARGO}:? (?:(?:is|has|been|was|now|ist|wurde|est|er) )*{_LIFTED}\b(?![^.;]*\d),
         {_EMBARGO}: ?(?:none|no|n/a|keine|nein|non|(?:for )?immediate(?:ly| release)?)(?=\W*$|\.),
         \b(?:arms|weapons|oil|gas|grain|trade|economic|fuel|öl|waffen)[ -]embargo,
+        ^(?-i:Embargo: (?:what|why|how|who))\b(?!.*\d),
         embargoed (?:arms|weapons|oil|goods|countr),
         embargo (?:against|gegen|contre|contra|contro|pétrolier|petrolero|comercial|de armas)\b,
         embargo (?:on|sur les|sulle) (?:arm[sei]s?|oil|weapons)\b"""
@@ -200,7 +201,7 @@ _KILL_SENTENCE = re.compile(
     + _any_of(
         rf"""(?:please )?(?:kill|withdraw|disregard) (?:this|the above) {_STORY}(?!\x2c),
         this {_STORY} (?:is|has been) (?:\w+ and (?:is |has been )?)?(?:killed|withdrawn|retracted),
-        a kill is mandatory, {_STORY} (?:killed|withdrawn){_END},
+        a kill is mandatory,
         diese meldung (?:wird|ist|wurde) zurückgezogen, bitte verwenden sie diese meldung nicht,
         (?:merci|prière) d['’]annuler cette dépêche, cette dépêche est annulée,
         esta noticia (?:queda|ha sido) anulada,
@@ -208,7 +209,16 @@ _KILL_SENTENCE = re.compile(
     ),
     re.I,
 )
-_KILL_IN_A_NOTE = re.compile(rf"(?:{_START}(?i:{_KILL}){_END}|^\W*{_KILL},)")
+_KILL_IN_A_NOTE = re.compile(
+    rf"{_START}(?:{_KILL}|(?i:kill|{_STORY} (?:killed|withdrawn))){_END}"
+    rf"|^\W*(?i:(?:{_TO_EDITORS}\W+)?{_KILL}){_END}|^\W*{_KILL},"
+)
+_KILL_SET_OFF = re.compile(rf"{_START}{_KILL}{_END}", re.I)
+# The other labels also head news: "WITHDRAWAL: Troops leave", "WITHDRAWN: Red Rum".
+_NEVER_NEWS = re.compile(r"KILL|STORY|WITHHOLD|MELDUNG|NOTIZIA|(?i:mandatory kill)")
+_MOSTLY_NEWS = re.compile(r"ELIMINATION|TAKEDOWN")
+_OTHERS_DOCUMENT = re.compile(r"report|alert", re.I)
+_QUOTATION = re.compile(r"""["“„«][^"“”„«»]*["”“»]|(?<!\w)['‘][^'‘’]*['’](?!\w)""")
 _KILL_OF_A_STORY = re.compile(
     _any_of(
         rf"""\b(?:kill|killing|withdraw|withdrawing|withdrawn|retract) (?:the|our|that|this)
@@ -224,6 +234,7 @@ _KILL_AS_AN_ORDER = re.compile(rf"{_START}(?:(?i:please|photo|picture) )?(?i:kil
 _FAINT_KILL = re.compile(
     rf"^\W*(?:(?:kill|withdrawn|withdrawal|(?-i:RETRACTION)) ?:|not for publication\W*$)"
     rf"|{_START}(?:this {_STORY} (?:must|should) not be (?:used|published)"
+    rf"|story (?:killed|withdrawn)"
     rf"|do not (?:use|publish) this {_STORY}){_END}"
     rf"|^\W*advisory\b.*\b{_STORY}\b.*\b(?:withdrawn|killed)\b",
     re.I,
@@ -238,27 +249,25 @@ class WordedKill(NamedTuple):
     words: str
     status: str
     """It is empty if the words may mean another story, a part of this one, or no kill at all."""
+    may_be_news: bool = False
+    """True for a label that is a kill only if the rest is the headline of an earlier story."""
 
 
-def kill_in(notes: Sequence[str], lines: Sequence[str]) -> WordedKill | None:
+def kill_in(notes: Sequence[str], lines: Sequence[str], headline: str) -> WordedKill | None:
     """Finds a kill in a story's notes, or in the `lines` at its top that are published."""
     notes = [note[:_MAX_SEARCHED] for note in notes]
     lines = [line[:_MAX_SEARCHED] for line in lines]
-    for text in (*notes, *lines):
-        is_labelled = without_kill_label(text) != text
-        is_a_note = text in notes
-        if (
-            is_labelled
-            or _KILL_SENTENCE.search(text)
-            or (is_a_note and _KILL_IN_A_NOTE.search(text))
-        ):
-            if is_a_note and _REPLACEMENT.search(text):
-                return WordedKill(text, "")
-            return WordedKill(text, WITHHELD if "WITHHOLD" in text.upper() else CANCELED)
+    for note in notes:
+        if _kill_labels(note) or _KILL_SENTENCE.search(note) or _KILL_IN_A_NOTE.search(note):
+            return WordedKill(note, "" if _REPLACEMENT.search(note) else _status_in(note))
+    kills = list(filter(None, (_kill_in_a_line(line, line == headline) for line in lines)))
+    if kills:
+        return max(kills, key=lambda kill: (bool(kill.status), not kill.may_be_news))
     for note in notes:
         stands_out = not note.isupper() and _KILL_IN_CAPITALS.search(note)
         is_an_order = stands_out or _KILL_AS_AN_ORDER.search(note) or _KILL_OF_A_STORY.search(note)
         is_faint = _FAINT_KILL.search(note) or _ENDED_IN_A_NOTE.match(note)
+        is_faint = is_faint or _KILL_SET_OFF.search(note)
         if (is_an_order or is_faint) and not _REPLACEMENT.match(note):
             return WordedKill(note, "")
     for line in lines:
@@ -269,6 +278,26 @@ def kill_in(notes: Sequence[str], lines: Sequence[str]) -> WordedKill | None:
         if is_an_advisory and _KILL_OF_A_STORY.search(line):
             return WordedKill(line, "")
     return None
+
+
+def _kill_in_a_line(line: str, is_the_headline: bool) -> WordedKill | None:
+    """A kill cannot be undone, so published words that could be news only hold their story."""
+    unquoted = _QUOTATION.sub("…x", line)
+    labels = _kill_labels(unquoted)
+    sentence = _KILL_SENTENCE.search(unquoted)
+    if _NEVER_NEWS.search(labels) or (sentence and not _OTHERS_DOCUMENT.search(sentence[0])):
+        return WordedKill(line, _status_in(line))
+    if labels and is_the_headline and not _MOSTLY_NEWS.search(labels):
+        return WordedKill(line, CANCELED, may_be_news=True)
+    return WordedKill(line, "") if labels or sentence else None
+
+
+def _kill_labels(text: str) -> str:
+    return " ".join(match[0] for label in _KILL_LABELS for match in label.finditer(text))
+
+
+def _status_in(kill: str) -> str:
+    return WITHHELD if "WITHHOLD" in kill.upper() else CANCELED
 
 
 def without_kill_label(headline: str) -> str:

@@ -40,7 +40,10 @@ def read_local_sources(
             seen.add(path)
             nearest = next(each for each in (path, *path.parents) if each in names_by_path)
             origin = source.name_of(path)
-            yield read_file(path, origin, names_by_path[nearest], max_bytes, config.zone_of(origin))
+            zone = config.zone_of(origin)
+            yield read_file(
+                path, origin, names_by_path[nearest], max_bytes, zone, config.is_released
+            )
         for error in errors:
             yield unreadable_document(str(error.filename), str(error.strerror))
 
@@ -64,7 +67,12 @@ def list_files(
 
 
 def read_file(
-    path: Path, origin: str, source: str, max_bytes: int, zone: tzinfo | None = None
+    path: Path,
+    origin: str,
+    source: str,
+    max_bytes: int,
+    zone: tzinfo | None = None,
+    is_released: Callable[[str], bool] | None = None,
 ) -> Document:
     """Reads the stories of a file. One that cannot be read gives a document with a problem."""
     try:
@@ -73,7 +81,8 @@ def read_file(
         elif max_bytes < path.stat().st_size:
             why = f"it has over {max_bytes:,} bytes (DOWNLOAD_MAXSIZE)"
         else:
-            document = read_document(path.read_bytes(), origin, source, zone=zone)
+            data = path.read_bytes()
+            document = read_document(data, origin, source, zone=zone, is_released=is_released)
             return document._replace(file_time=_modification_time(path))
     except OSError as error:
         why = error.strerror or str(error)

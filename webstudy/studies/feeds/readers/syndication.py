@@ -10,7 +10,7 @@ from lxml import etree
 
 from webstudy.pages.urls import web_url
 from webstudy.studies.feeds.body import from_html, from_paragraphs, plain_text
-from webstudy.studies.feeds.cleanup import clean_line
+from webstudy.studies.feeds.cleanup import clean_line, without_shortcodes
 from webstudy.studies.feeds.readers import elements, nitf
 from webstudy.studies.feeds.readers.agency_items import merge_stories
 from webstudy.studies.feeds.readers.articles import have_same_words, looks_like_html
@@ -105,6 +105,8 @@ def _read_story(entry: Any, item: FeedItem, parsed: Any, collector: StoryCollect
     base = collector.url or web_url(feed.get("link", "")) or _self_link(feed)
     link = collector.read_link(_raw_link(entry), base)
     texts = _texts_best_first(entry)
+    for text in texts if item.first("wp:post_type", "wp:status") else ():
+        text["value"] = without_shortcodes(text["value"])
     body, body_source = _first_body(texts, link.partition("#")[0] or base)
     _report_missing_content(item, bool(body), collector)
 
