@@ -270,3 +270,86 @@ def test_jekyll_reads_links_that_commonmark_would_take_for_code_or_text(tmp_path
     write(tmp_path, JEKYLL | {"page.md": page})
     lines = run(tmp_path, "page.md", offline="1")[1].splitlines()
     assert lines == ["page.md:5: one: no such file", "page.md:8: two words.md: no such file"]
+
+
+def test_a_site_may_be_a_package_of_a_monorepo(tmp_path):
+    settings = "export default {presets: [['classic', {docs: {path: '../../docs'}}]]}"
+    files = {"packages/site/docusaurus.config.ts": settings, "docs/a.md": "## Size [iOS]\n"}
+    broken = ["/docs/gone", "a#gone"]
+    judge(tmp_path, files, "docs/b.md", sound=["/docs/a"], broken=broken, unverified=["a#size"])
+
+
+def test_a_version_without_a_folder_is_made_of_the_current_one(tmp_path):
+    files = {
+        "docusaurus.config.js": "",
+        "versions.json": '["2.x", "1.x"]',
+        "docs/new.md": "",
+        "versioned_docs/version-1.x/old.md": "",
+    }
+    sound = ["/docs/new", "/docs/1.x/old"]
+    judge(tmp_path, files, "blog/post.md", sound=sound, broken=["/docs/old", "/docs/1.x/new"])
+
+
+def test_a_translation_may_name_an_untranslated_file_from_the_top(tmp_path):
+    files = {"docusaurus.config.js": "x = {i18n: {locales: ['en', 'ko']}}", "docs/cli/a.md": ""}
+    page = "i18n/ko/docusaurus-plugin-content-docs/current/b.md"
+    judge(tmp_path, files, page, sound=["/cli/a.md"], broken=["/cli/gone.md"])
+
+
+def test_a_page_outside_the_known_folders_has_its_files_checked_but_not_its_urls(tmp_path):
+    files = {"docusaurus.config.js": "", "static/logo.png": "", "old/a.md": "## One {#first}\n"}
+    judge(
+        tmp_path,
+        files,
+        "old/page.md",
+        head="---\ntitle: Old\n---\n",
+        sound=["a.md#first", "![a](/logo.png)"],
+        broken=["gone.md", "gone.zip", "a.md#gone", "#gone", "![a](/gone.png)"],
+        unverified=["a", "/old/a"],
+    )
+    judge(tmp_path, files, "old/notes.md", broken=["a", "/old/a"])
+
+
+def test_docusaurus_1(tmp_path):
+    files = {
+        "website/siteConfig.js": "const siteConfig = {baseUrl: '/', docsUrl: ''}",
+        "website/blog/2020-01-02-news.md": "",
+        "website/static/logo.png": "",
+        "docs/api/file.md": "---\nid: calls\n---\n## One\n",
+    }
+    sound = ["api/file.md#one", "/api/calls#one", "api/calls.html", "/blog/2020/01/02/news"]
+    broken = ["gone.md", "/api/gone", "/api/calls#gone", "![a](/gone.png)"]
+    judge(tmp_path, files, "docs/page.md", sound=[*sound, "![a](/logo.png)"], broken=broken)
+
+
+def test_mike_serves_other_versions(tmp_path):
+    files = {"mkdocs.yml": "site_url: https://a.test\nextra: {version: {provider: mike}}\n"}
+    judge(tmp_path, files, "docs/a.md", broken=["/gone/a/"], unverified=["/dev/a/", "/1.2/a/"])
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "status"),
+    [
+        ("index.html", '<html><link rel="icon" href="%PUBLIC_URL%/a.ico">', 0),
+        ("index.html", '<html><img src="/a.svg"><script src="/src/main.tsx"></script>', 0),
+        ("app.css", '@import "tailwindcss";', 0),
+        ("index.html", '<html><img src="a%20b.svg"><script src="main.js"></script>', 1),
+        ("app.css", '@import "gone.css";', 1),
+    ],
+)
+def test_what_a_bundler_has_yet_to_process_needs_a_build(tmp_path, name, text, status):
+    write(tmp_path, {"mkdocs.yml": "", "docs/index.md": "", f"example/{name}": text})
+    assert run(tmp_path, ".", offline="1")[0] == status
+
+
+def test_a_bare_url_that_is_not_valid_is_text_in_a_site(tmp_path):
+    text = "http://localhost:1,http://localhost:2\n\n[a](http://localhost:x)\n"
+    write(tmp_path, {"hugo.toml": "", "content/a.md": text})
+    result = json.loads(run(tmp_path, ".", offline="1", format="json")[1])
+    assert [problem["line"] for problem in result["problems"]] == [3]
+
+
+def test_a_partial_is_found_although_its_underscore_is_escaped(tmp_path):
+    files = {"docs/a.md": "import B from './\\_b.md';\n", "docs/_b.md": "## One\n"}
+    files["docusaurus.config.js"] = ""
+    judge(tmp_path, files, "docs/page.md", sound=["a.md#one"], broken=["a.md#gone"])

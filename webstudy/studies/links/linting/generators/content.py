@@ -97,7 +97,7 @@ def anchors_of(file: SourceFile, content: PageContent) -> PageAnchors:
             slug = "*".join(map(github_slug, glob.split("*")))
             possible.update((glob, slug) if glob == "*" or slug.strip("*-") else ())
         for name in _expansions(rules.includes, prose):
-            included = _find_included(file, path, name)
+            included = _find_included(file, path, name.replace("\\_", "_"))  # a formatter's escape
             if included is None and is_markdown(name):
                 possible.add("*")
             elif included and included not in contents:

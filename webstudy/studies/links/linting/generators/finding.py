@@ -14,8 +14,11 @@ if TYPE_CHECKING:
 
 _LEVELS_ABOVE_A_PROJECT = 4
 _USUAL_FOLDER = "website"
+_WORKSPACES = ("packages", "apps")  # of a monorepo, one of whose packages is the site
 _TAG = re.compile(rb"\{[{%]-? ")
-_TEMPLATED_LINK = re.compile(rb"""<\w[^<>]*=["']?[^"'<>\s]*\{[{%]""")
+_TEMPLATED_LINK = re.compile(rb"""<\w[^<>]*=["']?[^"'<>\s]*(?:\{[{%]|<%|%[A-Z_]{3,}%)""")
+_BUNDLED_SCRIPT = re.compile(rb"""<script\s[^<>]*src=["'](?:/src/|[^"']*\.(?:tsx?|jsx)["'])""")
+_PACKAGE_IMPORT = re.compile(rb"""(?m)^@import\s+(?:url\()?["'](?:[~@]|[\w/-]+["'])|^@tailwind""")
 
 
 class SiteFinder:
@@ -30,12 +33,15 @@ class SiteFinder:
 
     def source_file(self, path: Path, project: Path) -> "SourceFile | None":
         """Returns a file as a part of its site, or None if it is no generator's content."""
-        found = (site.file(path.as_posix()) for site in self._sites_around(path.parent, project))
+        sites = self._sites_around(path.parent, project)
+        found = (site.file(path.as_posix()) for site in sites)
         files = [file for file in found if file and file.is_content]
+        if not files:
+            return next(filter(None, (site.stray_page(path.as_posix()) for site in sites)), None)
         return max(files, key=lambda file: len(file.folder.path), default=None)
 
     def template(self, path: Path, project: Path, given: Path) -> "SourceFile | None":
-        """Returns HTML with a template's tags, such as a theme's, if a site lies in `given`."""
+        """Returns HTML or CSS that a build has yet to process, if a site lies in `given`."""
         sites = self._sites_around(path.parent, project)
         site = next((site for site in sites if Path(site.root).is_relative_to(given)), None)
         with suppress(OSError):  # which is reported when the file is checked
@@ -47,9 +53,10 @@ class SiteFinder:
         """Returns the sites that may have files in a folder, the nearest first."""
         if (folder, project) not in self._around:
             is_in_project = folder.is_relative_to(project)
-            listing = self._tree.listing(folder.as_posix()[1:])
-            names = [name for name, kind in listing.items() if kind is EntryKind.DIRECTORY]
-            below = (folder / name for name in names if is_in_project or name == _USUAL_FOLDER)
+            names = [each.name for each in self._subfolders(folder)]
+            below = [folder / name for name in names if is_in_project or name == _USUAL_FOLDER]
+            workspaces = [each for each in below if each.name in _WORKSPACES]
+            below += (package for each in workspaces for package in self._subfolders(each))
             sites = [site for each in (folder, *below) for site in self._sites(each)]
             # Without a repository, the project is only a guess, such as the folder that was given.
             is_top = (folder / ".git").exists() or folder == folder.parent
@@ -57,6 +64,10 @@ class SiteFinder:
                 sites += self._sites_around(folder.parent, project)
             self._around[folder, project] = list(dict.fromkeys(sites))
         return self._around[folder, project]
+
+    def _subfolders(self, folder: Path) -> list[Path]:
+        listing = self._tree.listing(folder.as_posix()[1:])
+        return [folder / name for name, kind in listing.items() if kind is EntryKind.DIRECTORY]
 
     def _sites(self, folder: Path) -> list["GeneratedSite"]:
         if folder not in self._sites_in:
@@ -84,4 +95,5 @@ class SiteFinder:
 def _is_template(html: bytes) -> bool:
     """A whole page may show tags as text, so it counts only if one is in an attribute."""
     is_a_part = b"<html" not in html.lower()
-    return bool((is_a_part and _TAG.search(html)) or _TEMPLATED_LINK.search(html))
+    signs = (_TEMPLATED_LINK, _BUNDLED_SCRIPT, _PACKAGE_IMPORT)
+    return bool(is_a_part and _TAG.search(html)) or any(sign.search(html) for sign in signs)

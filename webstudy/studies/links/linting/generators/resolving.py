@@ -32,6 +32,7 @@ from webstudy.studies.links.linting.markdown import MarkdownLink
 _PARTS = re.compile(r"(?s)(?:@(?P<form>file|name|site):)?(?P<path>[^?#]*)[^#]*#?(?P<fragment>.*)")
 _ELSEWHERE = re.compile(r"[a-zA-Z][a-zA-Z\d+.-]*:|//")
 _ANY_TAG = re.compile(r"\{[{%]|[%}]\}|\$\{")
+_FILE_TYPE = re.compile(r"\.(?!html$)[a-zA-Z]\w*$")
 _ABOVE = "/~above~" * 16
 
 
@@ -145,6 +146,9 @@ class _Search:
         """Yields the file that the link names by its path, if the generator allows that."""
         site = self._site
         rules = self._rules
+        if self._source.is_stray and site.is_file(self.likely_path):
+            yield site.file(self.likely_path) or site.stray(self.likely_path)
+            return
         is_left_alone = self._link.is_html and not rules.file_links_in_html
         if self._is_rooted and not site.scope.fill(rules.rooted_file_links):
             is_left_alone = True
@@ -182,6 +186,8 @@ class _Search:
             names.append(joined(posixpath.dirname(source.logical_path), self._path))
         if self._is_rooted or self._names_a_file:
             names.append(joined("/", self._path))
+        if self._is_rooted and self._rules.bundles_any_file:
+            names.insert(0, joined(source.folder.url, self._path))
         endings = ("", *self._rules.file_endings)
         names = [name.rstrip("/") + ending for name in names for ending in endings]
         if self._form == "name":
@@ -220,7 +226,7 @@ class _Search:
     def _urls(self) -> list[str]:
         """Returns the URLs that the link may mean: none if it leaves the site, or names a file."""
         site = self._site
-        if self._names_a_file:
+        if self._names_a_file or (self._source.is_stray and not self._is_rooted):
             return []
         if self._is_rooted:
             has_base = self._form != "site" and self._has_base()
@@ -274,6 +280,7 @@ class _Search:
         is_processed = source.is_template or source.folder.rule.holds == "assets"
         if (
             (is_processed and not (is_for_a_file and is_markdown(source.path)))
+            or (source.is_stray and self._depends_on_its_place())
             or (self._leaves_the_site() and (kind or not is_for_a_file))
             or (not is_for_a_file and self._is_a_possible_url(keys))
             or (self._rules.has_bundles and self._is_a_section(keys))
@@ -281,6 +288,11 @@ class _Search:
         ):
             return Outcome.NEEDS_BUILD
         return Outcome.UNBUILT if kind is EntryKind.FILE else Outcome.MISSING
+
+    def _depends_on_its_place(self) -> bool:
+        """False for an image, and for a relative path to a file, which mean the same anywhere."""
+        is_a_url = self._is_rooted or not _FILE_TYPE.search(self._path)
+        return is_a_url and not self._link.is_needed
 
     def _is_a_possible_url(self, urls: list[str]) -> bool:
         site = self._site

@@ -21,8 +21,11 @@ class FolderRule(NamedTuple):
     """A template, from the site's folder. `<language>` or `<version>` matches any name."""
     url: str = ""
     """A template for the URL that the folder is served at."""
-    holds: Literal["pages", "static", "assets", "templates"] = "pages"
-    """Assets may be linked to as static files are, but their own links are a build's concern."""
+    holds: Literal["pages", "static", "assets", "templates", "strays"] = "pages"
+    """Assets may be linked to as static files are, but their own links are a build's concern.
+
+    Strays lie outside the folders that are understood, so their URLs are not known.
+    """
     type: str = ""
     """The value of the field `type` for its pages."""
     language: str = "{language}"
@@ -109,6 +112,8 @@ class Generator(NamedTuple):
     """Keys of the front matter that hold a page's other URLs."""
     defaults: Mapping[str, str] = {}
     """Templates for the `language` and the `version` that are left out of URLs."""
+    version_folders: str = ""
+    """A glob, which the name of a version completes. If there is none, it is the `current` one."""
     language_keys: Sequence[str] = ()
     translations_fall_back: bool = False
     has_bundles: bool = False

@@ -27,6 +27,7 @@ _TOKEN = re.compile(r":([a-z_]+)(?:\[[^\]]*\])?")
 _DATE = re.compile(r"(?P<year>\d{4})-(?P<month>\d\d?)-(?P<day>\d\d?)")
 _REPOSITORY_FILE = re.compile(r"(?i:readme)\.\w+|[A-Z_-]+\.\w+")
 _MAIN_CONFIGURATIONS = ("config", "hugo")
+_KEYS_OF_A_PAGE = ("title", "slug", "sidebar_label", "sidebar_position")
 _NEVER_CONTENT = "node_modules"
 
 
@@ -93,7 +94,19 @@ class GeneratedSite:
 
     def template(self, path: str) -> "SourceFile":
         """Takes a file outside the site's folders as one of its templates."""
-        rule = FolderRule("", holds="templates")
+        return self._outside(path, FolderRule("", holds="templates"))
+
+    def stray(self, path: str) -> "SourceFile":
+        return self._outside(path, FolderRule("", holds="strays"))
+
+    def stray_page(self, path: str) -> "SourceFile | None":
+        """Returns Markdown that has a page's front matter, though no known folder holds it."""
+        if not is_markdown(path) or not path.startswith(f"{self.root}/") or "/.github/" in path:
+            return None
+        file = self.stray(path)
+        return file if SettingLayers(file.front_matter).texts(_KEYS_OF_A_PAGE) else None
+
+    def _outside(self, path: str, rule: FolderRule) -> "SourceFile":
         return SourceFile(
             self, SourceFolder(posixpath.dirname(path), "", "", rule, self.scope), path
         )
@@ -197,7 +210,7 @@ class GeneratedSite:
             if not match or self.tree.kind(path) is not EntryKind.DIRECTORY:
                 continue
             inner = scope.within({"version": "current", **match.groupdict()})
-            is_latest = inner.text("version") == inner.fill(self.rules.defaults.get("version", ""))
+            is_latest = inner.text("version") == self._latest_version(inner)
             inner = inner.within({"latest": ""} if is_latest else {})
             url = joined("/", inner.fill(rule.url) or "").rstrip("/")
             under = f"/{rule.under}".rstrip("/")
@@ -205,6 +218,13 @@ class GeneratedSite:
                 language = inner.fill(rule.language) or ""
                 real_path = Path(path).resolve().as_posix()
                 yield SourceFolder(real_path, url.removeprefix(under), language, rule, inner)
+
+    def _latest_version(self, scope: SettingLayers) -> str | None:
+        """A version that has no folder is copied from the current one before the build."""
+        version = scope.fill(self.rules.defaults.get("version", ""))
+        if version and not self.glob(self.rules.version_folders + glob.escape(version)):
+            return "current"
+        return version
 
     def _is_excluded(self, path: str, folder: SourceFolder) -> bool:
         name = path.removeprefix(f"{folder.path}/")
@@ -241,6 +261,7 @@ class SourceFile:
         partials = site.rules.partials
         is_partial = self.is_page and bool(partials and re.search(partials, self.name))
         self.is_template = folder.rule.holds == "templates" or is_partial
+        self.is_stray = folder.rule.holds == "strays"
         self.language = folder.language
         stem, extension = posixpath.splitext(self.name)
         plain_stem, _, suffix = stem.rpartition(".")

@@ -68,7 +68,10 @@ class SourceFiles(LooseFiles):
             resolved = resolve_link(
                 destination.path, self.plan.url, link.line, text, link.is_needed
             )
-            return resolved and resolved._replace(written=link.written)
+            # A generator leaves such a bare URL as text, although GitHub makes a link of it.
+            if not resolved or (resolved.flaw == "invalid" and link.text == link.written):
+                return None
+            return resolved._replace(written=link.written)
         name = posixpath.relpath(destination.path, self.tree.root)
         target = self.url_of("" if name == "." else name)
         if self.plan.admits(target):
