@@ -272,9 +272,10 @@ def test_jekyll_reads_links_that_commonmark_would_take_for_code_or_text(tmp_path
     assert lines == ["page.md:5: one: no such file", "page.md:8: two words.md: no such file"]
 
 
-def test_a_site_may_be_a_package_of_a_monorepo(tmp_path):
+@pytest.mark.parametrize("site", ["packages/site", "tools/website"])
+def test_a_site_may_lie_two_folders_down(tmp_path, site):
     settings = "export default {presets: [['classic', {docs: {path: '../../docs'}}]]}"
-    files = {"packages/site/docusaurus.config.ts": settings, "docs/a.md": "## Size [iOS]\n"}
+    files = {f"{site}/docusaurus.config.ts": settings, "docs/a.md": "## Size [iOS]\n"}
     broken = ["/docs/gone", "a#gone"]
     judge(tmp_path, files, "docs/b.md", sound=["/docs/a"], broken=broken, unverified=["a#size"])
 
@@ -308,6 +309,7 @@ def test_a_page_outside_the_known_folders_has_its_files_checked_but_not_its_urls
         unverified=["a", "/old/a"],
     )
     judge(tmp_path, files, "old/notes.md", broken=["a", "/old/a"])
+    judge(tmp_path, files, "tests/goldens/a.md", broken=["gone.md"], unverified=["/old/a"])
 
 
 def test_docusaurus_1(tmp_path):
@@ -333,6 +335,7 @@ def test_mike_serves_other_versions(tmp_path):
         ("index.html", '<html><link rel="icon" href="%PUBLIC_URL%/a.ico">', 0),
         ("index.html", '<html><img src="/a.svg"><script src="/src/main.tsx"></script>', 0),
         ("app.css", '@import "tailwindcss";', 0),
+        ("fixtures/a.html", '<a href="/blog/">a</a>', 0),
         ("index.html", '<html><img src="a%20b.svg"><script src="main.js"></script>', 1),
         ("app.css", '@import "gone.css";', 1),
     ],
@@ -353,3 +356,16 @@ def test_a_partial_is_found_although_its_underscore_is_escaped(tmp_path):
     files = {"docs/a.md": "import B from './\\_b.md';\n", "docs/_b.md": "## One\n"}
     files["docusaurus.config.js"] = ""
     judge(tmp_path, files, "docs/page.md", sound=["a.md#one"], broken=["a.md#gone"])
+
+
+def test_hugo_with_a_mounted_file_and_a_leaf_bundle(tmp_path):
+    mount = '[[module.mounts]]\nsource = "README.md"\ntarget = "content/docs/About.md"\n'
+    files = {"hugo.toml": mount, "content/docs/other.md": "## One\n"}
+    judge(
+        tmp_path,
+        files,
+        "content/docs/bundle/index.md",
+        sound=['{{< ref "./other#one" >}}', "other/"],
+        broken=["gone/", "other/#gone", "/docs/gone/"],
+        unverified=["../About.md", "/docs/about/"],
+    )

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from webstudy.runs.user_files import decode_text
 from webstudy.studies.links.checking.tree import EntryKind, FileTree
-from webstudy.studies.links.linting.generators.rules import Generator, generators
+from webstudy.studies.links.linting.generators.rules import TEST_DATA, Generator, generators
 
 if TYPE_CHECKING:
     from webstudy.studies.links.linting.generators.site import GeneratedSite, SourceFile
@@ -44,8 +44,9 @@ class SiteFinder:
         """Returns HTML or CSS that a build has yet to process, if a site lies in `given`."""
         sites = self._sites_around(path.parent, project)
         site = next((site for site in sites if Path(site.root).is_relative_to(given)), None)
+        is_a_sample = TEST_DATA.search(path.as_posix().removeprefix(given.as_posix()))
         with suppress(OSError):  # which is reported when the file is checked
-            if site and _is_template(path.read_bytes()):
+            if site and (is_a_sample or _is_template(path.read_bytes())):
                 return site.template(path.as_posix())
         return None
 
@@ -55,8 +56,8 @@ class SiteFinder:
             is_in_project = folder.is_relative_to(project)
             names = [each.name for each in self._subfolders(folder)]
             below = [folder / name for name in names if is_in_project or name == _USUAL_FOLDER]
-            workspaces = [each for each in below if each.name in _WORKSPACES]
-            below += (package for each in workspaces for package in self._subfolders(each))
+            deeper = [inner for each in below if is_in_project for inner in self._subfolders(each)]
+            below += (x for x in deeper if x.name == _USUAL_FOLDER or x.parent.name in _WORKSPACES)
             sites = [site for each in (folder, *below) for site in self._sites(each)]
             # Without a repository, the project is only a guess, such as the folder that was given.
             is_top = (folder / ".git").exists() or folder == folder.parent

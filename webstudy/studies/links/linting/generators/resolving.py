@@ -183,7 +183,10 @@ class _Search:
         source = self._source
         names = []
         if not self._is_rooted:
-            names.append(joined(posixpath.dirname(source.logical_path), self._path))
+            folder = posixpath.dirname(source.logical_path)
+            names.append(joined(folder, self._path))
+            if self._rules.has_bundles and source.logical_path.endswith("/index.md"):
+                names.append(joined(posixpath.dirname(folder), self._path))  # a leaf bundle's
         if self._is_rooted or self._names_a_file:
             names.append(joined("/", self._path))
         if self._is_rooted and self._rules.bundles_any_file:
@@ -284,6 +287,7 @@ class _Search:
             or (self._leaves_the_site() and (kind or not is_for_a_file))
             or (not is_for_a_file and self._is_a_possible_url(keys))
             or (self._rules.has_bundles and self._is_a_section(keys))
+            or self._is_mounted(keys)
             or self._may_be_made(keys)
         ):
             return Outcome.NEEDS_BUILD
@@ -307,6 +311,12 @@ class _Search:
         sections = (url for url in urls or [joined("/", self._path)] if url.count("/") == 1)
         paths = (path for url in sections for path in self._paths_served_at(url))
         return any(self._site.tree.kind(path) is EntryKind.DIRECTORY for path in paths)
+
+    def _is_mounted(self, urls: list[str]) -> bool:
+        folder = "/" if self._is_rooted else posixpath.dirname(self._source.logical_path)
+        paths = (*urls, joined(folder, self._path))
+        endings = ("", *self._rules.file_endings)
+        return any(x.lower() + end in self._site.mounted_files for x in paths for end in endings)
 
     def _is_among_files(self, urls: list[str]) -> bool:
         """True if the source has other pages or files in the folder of one of these URLs."""

@@ -7,11 +7,15 @@ A *template* is text with fields such as `{docs_dir|=docs}`: keys, of which the 
 value counts, and a default after `=`. A template has no value if one of its fields has none.
 """
 
+import re
 import tomllib
 from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Literal, NamedTuple
+
+TEST_DATA = re.compile(r"/_*(?:fixtures|goldens?|snapshots|testdata)_*/")
+"""Matches the path of a test's sample, whose links are meant for another place."""
 
 
 class FolderRule(NamedTuple):
@@ -118,6 +122,8 @@ class Generator(NamedTuple):
     translations_fall_back: bool = False
     has_bundles: bool = False
     """True if the files beside an index page are served below its URL."""
+    mount_keys: Sequence[str] = ()
+    """Keys that hold the place of a file from elsewhere, such as `content/about.md`."""
     page_plugins: Sequence[UrlSource] = ()
     """If one of these has a value, the build makes pages of its own."""
 

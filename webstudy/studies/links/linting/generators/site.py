@@ -17,7 +17,12 @@ from urllib.parse import unquote, urlsplit
 from webstudy.runs.user_files import decode_text
 from webstudy.studies.links.checking.tree import EntryKind, FileTree
 from webstudy.studies.links.linting.generators.configuration import SettingLayers, parse_settings
-from webstudy.studies.links.linting.generators.rules import FolderRule, Generator, UrlSource
+from webstudy.studies.links.linting.generators.rules import (
+    TEST_DATA,
+    FolderRule,
+    Generator,
+    UrlSource,
+)
 from webstudy.studies.links.linting.loose_files import is_markdown
 from webstudy.studies.links.linting.markdown import parse_markdown
 
@@ -100,11 +105,13 @@ class GeneratedSite:
         return self._outside(path, FolderRule("", holds="strays"))
 
     def stray_page(self, path: str) -> "SourceFile | None":
-        """Returns Markdown that has a page's front matter, though no known folder holds it."""
+        """Returns Markdown that is a page or a test's sample of one, but in no known folder."""
         if not is_markdown(path) or not path.startswith(f"{self.root}/") or "/.github/" in path:
             return None
         file = self.stray(path)
-        return file if SettingLayers(file.front_matter).texts(_KEYS_OF_A_PAGE) else None
+        is_a_sample = TEST_DATA.search(path.removeprefix(self.root))
+        is_a_page = is_a_sample or SettingLayers(file.front_matter).texts(_KEYS_OF_A_PAGE)
+        return file if is_a_page else None
 
     def _outside(self, path: str, rule: FolderRule) -> "SourceFile":
         return SourceFile(
@@ -172,6 +179,12 @@ class GeneratedSite:
     @cached_property
     def has_page_plugin(self) -> bool:
         return any(any(self._urls(sign)) for sign in self.rules.page_plugins)
+
+    @cached_property
+    def mounted_files(self) -> set[str]:
+        """The single files that the configuration puts into the site, in lower case."""
+        paths = (f"/{x.partition('/')[2].lower()}" for x in self.scope.texts(self.rules.mount_keys))
+        return {path for path in paths if posixpath.splitext(path)[1]}
 
     @cached_property
     def folders_of_pages(self) -> set[str]:
