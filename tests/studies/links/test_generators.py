@@ -369,3 +369,8 @@ def test_hugo_with_a_mounted_file_and_a_leaf_bundle(tmp_path):
         broken=["gone/", "other/#gone", "/docs/gone/"],
         unverified=["../About.md", "/docs/about/"],
     )
+
+
+def test_code_that_a_shortcode_includes_excuses_no_anchor(tmp_path):
+    files = {"hugo.toml": "", "content/a.md": '{{< readfile file="a.yaml" code="true" >}}\n'}
+    judge(tmp_path, files, "content/page.md", broken=["/a/#gone"])
