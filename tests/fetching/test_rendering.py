@@ -354,13 +354,14 @@ def test_a_hung_page_is_counted_as_served(chromium, web, census):
 def test_a_page_is_not_held_up_by_our_delay_and_no_browser_outlives_the_run(
     chromium, web, census, number
 ):
-    parts = "".join(f"<script src=/{number}.js></script>" for number in range(4))
+    parts = "".join(f"<script src=/{number}.js></script>" for number in range(10))
     # The loop waits for the answer, as a page that is already in it may never report its request.
     home = shell("fetch('/begun').then(() => { for (;;); })", parts)
     web.add("site.test", {"/": home, "*": code("")})
     settings = {"WEBSTUDY_RENDER_TIMEOUT": 1000, "DOWNLOAD_TIMEOUT": 1000}
-    # If what a page loads had to wait for this delay, it would never get as far as /begun.
-    settings |= {"DOWNLOAD_DELAY": 600, "ROBOTSTXT_OBEY": False, "WEBSTUDY_REQUESTS_PER_ADDRESS": 0}
+    # If each script had to wait for this delay, the page would not reach /begun in time.
+    # It is short because Scrapy counts a host's first delay from when the machine started.
+    settings |= {"DOWNLOAD_DELAY": 30, "ROBOTSTXT_OBEY": False, "WEBSTUDY_REQUESTS_PER_ADDRESS": 0}
     group = {"start_new_session": True}
     process = census.start(names=["site.test"], render="auto", settings=settings, popen=group)
     processes.wait_until(lambda: "/begun" in web.paths("site.test"))
