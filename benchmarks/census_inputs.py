@@ -1,5 +1,6 @@
 """The real pages of a labelled corpus, as a web archive and as sites of the made-up web."""
 
+import re
 import struct
 import tarfile
 import zlib
@@ -71,3 +72,18 @@ def hosts(pages, count):
         return Host(in_menu | {"/robots.txt": Reply("", 404), "*": any_page})
 
     return {name: host(site) for site, name in enumerate(names(count))}
+
+
+def small_hosts(pages, count, size):
+    """Sites of `size` pages under www., with no https."""
+    menu = b"<base href=/>" + b"".join(b"<a href=/%d></a>" % n for n in range(1, size))
+    paths = ["/", *(f"/{number}" for number in range(1, size))]
+    # The pages' own links are disarmed, so that both sides fetch just these.
+    served = [menu + re.sub(rb"(?i)\b(href|src)(?=\s*=)", rb"data-\1", page) for page in pages]
+
+    def host(site):
+        bodies = (served[(site * size + n) % len(served)] for n in range(size))
+        replies = {x: Reply(body, headers=_HTML) for x, body in zip(paths, bodies, strict=True)}
+        return Host(replies, https="refused")
+
+    return {f"www.{name}": host(site) for site, name in enumerate(names(count))}

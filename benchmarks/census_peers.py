@@ -1,6 +1,6 @@
 """What benchmarks.census_speed sets the census against. Each prints the pages that it read.
 
-python -m benchmarks.census_peers expert|parse|pandas WARC
+python -m benchmarks.census_peers expert|pandas WARC
 python -m benchmarks.census_peers spider FILE_OF_URLS
 """
 
@@ -22,12 +22,6 @@ def bodies(warc):
         for record in ArchiveIterator(file):
             if record.rec_type == "response":
                 yield record.content_stream().read()
-
-
-def parse(warc):
-    import turbohtml
-
-    return sum(turbohtml.parse(body) is not None for body in bodies(warc))
 
 
 def expert(warc):
@@ -102,8 +96,4 @@ def spider(urls):
 
 
 if __name__ == "__main__":
-    print(
-        {"expert": expert, "parse": parse, "pandas": pandas, "spider": spider}[sys.argv[1]](
-            sys.argv[2]
-        )
-    )
+    print({"expert": expert, "pandas": pandas, "spider": spider}[sys.argv[1]](sys.argv[2]))

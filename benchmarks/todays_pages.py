@@ -39,7 +39,7 @@ def main(rounds="3", corpus="../shared/data/pages/modern-mix.tar.xz"):
     gain = one.seconds / two.seconds
     verdict(
         {
-            f"at most 1.5 times the CPU of the expert's script: {times:.2f}": times <= 1.5,
+            f"at most 1.25 times the CPU of the expert's script: {times:.2f}": times <= 1.25,
             f"2 cores 1.7 times as fast as 1: {gain:.2f}": gain >= 1.7,
         }
     )

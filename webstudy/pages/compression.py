@@ -12,6 +12,8 @@ from enum import Enum
 from functools import partial
 from typing import Any, NamedTuple
 
+import deflate
+import stringzilla
 from zlib_ng import zlib_ng  # it inflates twice as fast as zlib
 
 from webstudy.pages.file_types import GZIP_MAGIC, ZSTD_MAGIC
@@ -64,6 +66,20 @@ class Codec(NamedTuple):
 
 
 GZIP = Codec(GZIP_MAGIC, partial(zlib_ng.decompressobj, _GZIP_ONLY), zlib_ng.error)
+
+
+def inflate_member(member: bytes, max_bytes: int) -> bytearray | None:
+    """Inflates exactly one sound gzip member, or gives None. It is faster than streaming it."""
+    size_field = member[-4:]
+    size = int.from_bytes(size_field, "little")
+    # libdeflate ignores whatever follows a member, and a member ends with its size.
+    if not 0 < size <= max_bytes or stringzilla.find(member, size_field) != len(member) - 4:
+        return None
+    try:
+        data = deflate.gzip_decompress(member, size)
+    except deflate.DeflateError:
+        return None
+    return data if len(data) == size else None
 
 
 def zstd_module() -> Any:

@@ -5,6 +5,7 @@ from collections.abc import Container, Iterator
 from functools import partial
 from typing import TYPE_CHECKING, AnyStr
 
+import stringzilla
 import turbohtml
 from turbohtml import Document, Element, Node, Text
 
@@ -16,8 +17,10 @@ if TYPE_CHECKING:
 SHORT_TEXT = 1500
 """A page with more characters of text than this has content of its own."""
 
-# A byte that is neither ASCII nor a sign of windows-1252, such as £ or ©, with the next high byte.
-_LETTER = re.compile(rb"[^\x00-\x80\x85\x91-\x97\x99\xa0-\xbf\xd7][\x80-\xff]?")
+_HIGH_BYTES = bytes(range(0x80, 0x100))
+_SIGNS = bytes([0x80, 0x85, *range(0x91, 0x98), 0x99, *range(0xA0, 0xC0), 0xD7])
+"""The bytes that are signs in windows-1252, such as £ and ©. Any other high byte is a letter."""
+_BYTE_CLASSES = b"." * 0x80 + bytes(ord("s" if x in _SIGNS else "L") for x in _HIGH_BYTES)
 _ENOUGH_LETTERS = 10
 _CODE = ("script", "style")
 # The group is atomic, as early releases of Python 3.11 get a possessive one wrong.
@@ -115,8 +118,8 @@ def _shows_an_encoding(html: bytes) -> bool:
     """From a few signs and accents the parser would guess wrong, and turn £5 into Ł5."""
     if html.isascii():
         return b"\x1b" in html  # as in ISO-2022-JP
-    letters = enumerate(_LETTER.finditer(html), 1)
-    return any(len(found[0]) > 1 or count == _ENOUGH_LETTERS for count, found in letters)
+    classes = stringzilla.Str(stringzilla.translate(html, _BYTE_CLASSES))
+    return b"LL" in classes or b"Ls" in classes or classes.count(b"L") >= _ENOUGH_LETTERS
 
 
 def with_end_tags(xhtml: AnyStr) -> AnyStr:

@@ -127,8 +127,8 @@ def table_digest(table: TableNode) -> str:
 
 def _cells_needing_full_read(table: TableNode) -> set[Element | None]:
     found = elements_that_alter_text(table.element)
-    if found and (table.inner or any(element.closest("td, th") is None for element in found)):
+    if found and table.inner:
         return {None, *table.cells}
     cells = {element.closest("td, th") for element in found}
     # A style on a row or a row group may affect all its cells.
-    return cells if cells.issubset(table.cells) else {None, *table.cells}
+    return cells.union(*(element.iter_elements(("td", "th")) for element in found))

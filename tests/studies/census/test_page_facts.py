@@ -8,7 +8,8 @@ import pytest
 
 from tests.madeup.replies import DATA_TABLE, head, page
 from webstudy.pages.parsing import parse_html
-from webstudy.studies.census.page_facts import abridge_if_tableless, read_page_facts
+from webstudy.studies.census.archives.abridging import abridge_if_tableless
+from webstudy.studies.census.page_facts import read_page_facts
 
 HEAD = '<html lang="de-CH"><meta name=Generator content="Hugo 0.1"><title>Crème</title>'
 

@@ -8,22 +8,19 @@ from webstudy.pages.parsing import parse_html
 from webstudy.pages.scripts import RENDERED_TYPE, needs_scripts
 from webstudy.runs.formatting import printable
 from webstudy.studies.census.measuring.measures import take_measures
-from webstudy.studies.census.page_facts import abridge_if_tableless
 from webstudy.studies.census.pages import AnalysedPage, FetchedPage, PageReader, start_column
 from webstudy.tables.structure import find_tables
 
 
 def analyse_page(
-    reader: PageReader, site: str, fetched: FetchedPage, *, needs_links: bool = True
+    reader: PageReader, site: str, fetched: FetchedPage, abridged: bytes | None = None
 ) -> AnalysedPage:
     """Counts a page's tables and takes its measures.
 
-    The browser's version counts if there is one, and otherwise the page as it was served. Unless
-    the caller `needs_links`, a page without tables is not parsed in full.
+    The browser's version counts if there is one, and otherwise the page as it was served. If a
+    part of the body is known to have all its tables and facts, only that, `abridged`, is parsed.
     """
-    to_parse = fetched
-    if not needs_links and fetched.rendering is None:
-        to_parse = fetched._replace(body=abridge_if_tableless(fetched.body, fetched.content_type))
+    to_parse = fetched if abridged is None else fetched._replace(body=abridged)
     analysed = _count_tables(reader, site, to_parse)
     measures = reader.analysis.measures
     counts, failures = take_measures(measures, fetched.url, *fetched.as_counted)

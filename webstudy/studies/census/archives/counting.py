@@ -22,6 +22,7 @@ from webstudy.pages.urls import host_of, site_of, web_url
 from webstudy.runs.errors import CannotContinue, Unreachable
 from webstudy.runs.formatting import printable
 from webstudy.studies.census.analysis import analyse_page
+from webstudy.studies.census.archives.abridging import abridge_if_tableless
 from webstudy.studies.census.archives.contents import OpenUrl, contents_of
 from webstudy.studies.census.archives.heavy_pages import BoundedWorker, TooHeavy, is_heavy
 from webstudy.studies.census.archives.records import Damage, Revisit
@@ -44,12 +45,21 @@ _PLAIN_ORIGIN = re.compile(r"https?://[\w.:-]+/")
 _PageCount = tuple[CountedPage, tuple[Problem, ...]]
 
 
+class UncountedPage(NamedTuple):
+    """A page that has been read from a source."""
+
+    position: int
+    site: str
+    fetched: FetchedPage
+    abridged: bytes
+    """As much of its body as has to be parsed."""
+
+
 class Segment(NamedTuple):
     """The part of a source between two checkpoints, which has been read but not yet counted."""
 
     source: int
-    pages: list[tuple[int, str, FetchedPage]]
-    """The position in the source, the site and the page."""
+    pages: list[UncountedPage]
     problems: list[tuple[int, Problem]]
     names: list[SurveyedName]
     revisits: list[RevisitedPage]
@@ -177,17 +187,22 @@ class ArchiveCounter:
         if isinstance(content, FetchedPage):
             content = NamedPage(source.site or _site_of(content.url), content)
         site, page = content
-        if self.shard.has(site):
-            segment.pages.append((position, site, page))
-            workload.pages += 1
-            workload.size += len(page.body) + (len(page.rendering.body) if page.rendering else 0)
+        if not self.shard.has(site):
+            return
+        body = page.body if page.rendering else abridge_if_tableless(page.body, page.content_type)
+        if not (self.analysis.measures or self.will_choose):  # nothing else reads the whole body
+            page = page._replace(body=body)
+        segment.pages.append(UncountedPage(position, site, page, body))
+        workload.pages += 1
+        workload.size += len(page.body) + (len(page.rendering.body) if page.rendering else 0)
 
     def _count_segment(self, segment: Segment, reader: PageReader) -> SourceBatch:
         captures = []
         problems = list(segment.problems)
-        for position, site, page in segment.pages:
+        for uncounted in segment.pages:
+            position, site, page, _ = uncounted
             try:
-                counted, of_the_page = self._count_page(reader, site, page)
+                counted, of_the_page = self._count_page(reader, uncounted)
             except CannotContinue:
                 raise
             except TooHeavy as error:
@@ -209,26 +224,26 @@ class ArchiveCounter:
             tuple(segment.parts),
         )
 
-    def _count_page(self, reader: PageReader, site: str, page: FetchedPage) -> _PageCount:
-        if is_heavy(page):
-            counted, problems = self.bounded.run(_analyse_afresh, self.analysis, site, page)
+    def _count_page(self, reader: PageReader, page: UncountedPage) -> _PageCount:
+        if is_heavy(page.fetched):
+            counted, problems = self.bounded.run(_analyse_afresh, self.analysis, page)
         elif self.will_choose:  # it needs previews, as the pages that have them may not be chosen
-            counted, problems = _analyse_afresh(self.analysis, site, page)
+            counted, problems = _analyse_afresh(self.analysis, page)
         else:
-            counted, problems = _analyse(reader, site, page)
-        is_a_file = page.origin.offset is None  # which, unlike a record, may be edited later
+            counted, problems = _analyse(reader, page)
+        is_a_file = page.fetched.origin.offset is None  # which, unlike a record, may be edited
         if self.will_choose or (is_a_file and counted.tables):
-            counted = replace(counted, body_hash=page.body_hash())
+            counted = replace(counted, body_hash=page.fetched.body_hash())
         return counted, problems
 
 
-def _analyse(reader: PageReader, site: str, page: FetchedPage) -> _PageCount:
-    analysed = analyse_page(reader, site, page, needs_links=False)
+def _analyse(reader: PageReader, page: UncountedPage) -> _PageCount:
+    analysed = analyse_page(reader, page.site, page.fetched, page.abridged)
     return analysed.page, analysed.problems
 
 
-def _analyse_afresh(analysis: Analysis, site: str, page: FetchedPage) -> _PageCount:
-    return _analyse(PageReader(analysis, finds_redirects=False), site, page)
+def _analyse_afresh(analysis: Analysis, page: UncountedPage) -> _PageCount:
+    return _analyse(PageReader(analysis, finds_redirects=False), page)
 
 
 def _revisited(revisit: Revisit, position: int) -> RevisitedPage:

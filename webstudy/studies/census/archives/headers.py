@@ -32,29 +32,24 @@ class HeaderFields:
     def __init__(self, head: bytes = b"") -> None:
         if b"\n " in head or b"\n\t" in head:
             head = _FOLD.sub(b" ", head)
-        # Few of its lines are ever wanted, so they are searched for rather than split.
         self._head = b"\n%b\n" % head
-        self._lower = self._head.lower()
+        self._values: dict[bytes, list[bytes]] = {}
+        for line in head.split(b"\n"):
+            name, colon, value = line.partition(b":")
+            if colon:
+                self._values.setdefault(name.rstrip().lower(), []).append(value)
 
     def __bytes__(self) -> bytes:
         return self._head
 
     def first(self, name: str) -> str:
         """Gives the first value of a field, or ""."""
-        values = self.all(name)
-        return values[0] if values else ""
+        values = self._values.get(name.encode())
+        return _text(values[0].strip()) if values else ""
 
     def all(self, name: str) -> list[str]:
-        key = b"\n" + name.encode()
-        values = []
-        start = self._lower.find(key)
-        while start >= 0:
-            end = self._head.index(b"\n", start + 1)
-            rest_of_name, colon, value = self._head[start + len(key) : end].partition(b":")
-            if colon and not rest_of_name.strip():
-                values.append(_text(value.strip()))
-            start = self._lower.find(key, end)
-        return values
+        values = self._values.get(name.encode())
+        return [_text(value.strip()) for value in values] if values else []
 
 
 def _text(value: bytes) -> str:

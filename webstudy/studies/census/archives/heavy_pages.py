@@ -8,6 +8,8 @@ from concurrent.futures import BrokenExecutor, Future
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
+import stringzilla
+
 from webstudy.pages.signs import use_signs
 from webstudy.runs.errors import CannotContinue
 from webstudy.studies.census.archives.workers import set_up_worker
@@ -34,7 +36,7 @@ def is_heavy(fetched: FetchedPage) -> bool:
 def _is_heavy_html(html: bytes) -> bool:
     if len(html) > HEAVY_BYTES:
         return True
-    return len(html) > 2 * HEAVY_TAGS and html.count(b"<") > HEAVY_TAGS
+    return len(html) > 2 * HEAVY_TAGS and stringzilla.count(html, b"<") > HEAVY_TAGS
 
 
 class BoundedWorker:

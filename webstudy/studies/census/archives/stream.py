@@ -8,10 +8,12 @@ import mmap
 import re
 import tempfile
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import IO, NamedTuple
 
-from webstudy.pages.compression import GZIP, Codec, decompress, zstd_codec
+import stringzilla
+
+from webstudy.pages.compression import GZIP, Codec, decompress, inflate_member, zstd_codec
 from webstudy.pages.file_types import GZIP_MAGIC, ZSTD_MAGIC
 from webstudy.studies.census.archives.headers import ARC_START, MAX_FIRST_LINE, WARC_START
 
@@ -21,6 +23,7 @@ CHUNK_BYTES = 1024 * 1024
 
 _READ_BYTES = 64 * 1024
 _READS_KEPT = 16
+_MAX_WHOLE_MEMBER = 8 * 1024 * 1024
 _SKIPPABLE_FRAME = re.compile(rb"[\x50-\x5f]\x2a\x4d\x18")
 _DICTIONARY_FRAME = b"\x5d\x2a\x4d\x18"
 _MAX_DICTIONARY = 64 * 1024 * 1024
@@ -115,7 +118,7 @@ class _MemberReader:
         while True:
             self._input = self._input.lstrip(b"\0")  # zeros are padding
             if self._input:
-                yield from self._member()
+                yield from self._whole_member() or self._streamed_member()
             else:
                 self._input = self._read()
                 if not self._input:
@@ -126,7 +129,23 @@ class _MemberReader:
         self._end += len(data)
         return data
 
-    def _member(self) -> Iterator[StreamChunk]:
+    def _whole_member(self) -> list[StreamChunk]:
+        """Reads a gzip member in one call, if it is sound and ends at the next magic bytes."""
+        if self._codec is not GZIP:
+            return []
+        while (end := stringzilla.find(self._input, GZIP_MAGIC, 1)) < 0:
+            more = self._read() if len(self._input) < CHUNK_BYTES else b""
+            if not more:
+                return []
+            self._input += more
+        data = inflate_member(self._input[:end], _MAX_WHOLE_MEMBER)
+        if data is None:
+            return []
+        offset = self._end - len(self._input)
+        self._input = self._input[end:]
+        return _as_chunks([data], offset, is_first=True)
+
+    def _streamed_member(self) -> Iterator[StreamChunk]:
         """Yields the chunks of one member, and a last one with the error if it is damaged."""
         offset = self._end - len(self._input)
         decoder = self._codec.decoder()
@@ -182,7 +201,7 @@ class _MemberReader:
 
 
 def _as_chunks(
-    parts: list[bytes], offset: int, is_first: bool, is_damaged: bool = False
+    parts: Sequence[bytes | bytearray], offset: int, is_first: bool, is_damaged: bool = False
 ) -> list[StreamChunk]:
     if len(parts[0]) < MAX_FIRST_LINE:
         parts = [b"".join(parts)]
