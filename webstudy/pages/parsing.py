@@ -56,8 +56,8 @@ def parse_html(html: str | bytes, content_type: str = "", *, keep_source: bool =
         document = parse(encoding=charset_of(content_type))
     except LookupError:  # browsers ignore a label that they do not know
         document = parse()
-    is_undeclared = document.encoding_confidence != "certain"
-    return parse(detect_encoding=True) if is_undeclared and _shows_an_encoding(html) else document
+    is_a_guess = document.encoding_confidence != "certain" and document.encoding != "UTF-8"
+    return parse(detect_encoding=True) if is_a_guess and _shows_an_encoding(html) else document
 
 
 def as_text(body: bytes, content_type: str) -> str:

@@ -131,14 +131,21 @@ class Survey:
         A web filter gives its one page for every path, so a link back to that page is no link.
         """
         home = self._finder.home
-        if not (home and home.summary and home.summary.page_hash):
+        if not (home and home.summary and self._rules.finds_shared_homes):
             return None
-        home_hash = home.summary.page_hash
-        summaries = [x.summary if isinstance(x, LivePage) else None for x in self._fetched.values()]
-        if home.summary.has_inner_links and not summaries:
+        if home.summary.has_inner_links and not self._fetched:
             return None
-        is_alone = all(each and is_same_page(home_hash, each.page_hash) for each in summaries)
-        return home_hash if is_alone and self._rules.finds_shared_homes else None
+        has_failures = any(isinstance(each, FetchFailure) for each in self._fetched.values())
+        return home.summary.page_hash if self._may_be_one_page() and not has_failures else None
+
+    def _may_be_one_page(self) -> bool:
+        """True until a second page is found. After that, no page need be hashed."""
+        home = self._finder.home
+        home_hash = home.summary.page_hash if home and home.summary else None
+        if home_hash is None:
+            return False
+        summaries = (x.summary for x in self._fetched.values() if isinstance(x, LivePage))
+        return all(each and is_same_page(home_hash, each.page_hash) for each in summaries)
 
     async def _fetch(self, url: str) -> LivePage | FetchFailure:
         began = now()
@@ -149,10 +156,8 @@ class Survey:
             return robots_failure
         is_repeat = url in self._fetched
         scope = replace(self._finder.scope, avoids=self._is_off_site, is_repeat=is_repeat)
-        home = self._finder.home
-        is_compared = bool(home and home.summary and home.summary.page_hash)
         try:
-            page = await self._fetcher.inner_page(url, scope, is_compared)
+            page = await self._fetcher.inner_page(url, scope, self._may_be_one_page())
         except ServiceFailure as failure:
             return self._note_failure(url, failure.legs[-1], began)
         self.retries.note_success(url)
