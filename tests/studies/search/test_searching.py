@@ -121,7 +121,7 @@ def test_keys_reach_no_log_no_report_and_no_other_host(web, search):
 
 def test_the_engines_in_the_manual(web, search):
     config = search.folder / "engines.toml"
-    manual = (ROOT / "docs" / "engines.md").read_text()
+    manual = (ROOT / "docs" / "search.md").read_text()
     config.write_text("".join(re.findall("```toml\n(.*?)```", manual, re.DOTALL)))
     wiki = {"query": {"search": [{"title": "A b"}]}}
     web.add("wiki.example.org", {"/w/api.php": api(lambda _: wiki)})
