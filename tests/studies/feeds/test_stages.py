@@ -93,7 +93,7 @@ def test_checkfeed_keeps_back_bad_feeds_and_they_follow_once_fixed(makefeed):
     good = STORY.replace("STORY", "<s>{{ story.headline }}</s>")
     templates = {
         "good": good + PAGES.replace("SKIP", "0"),
-        "manual": test_docs.blocks(processes.ROOT / "docs" / "feed-formats.md", "jinja")[0],
+        "manual": test_docs.blocks(processes.ROOT / "docs" / "delivery.md", "jinja")[0],
         "malformed": good.replace("</s>", ""),
         "dangling": good.replace("<s>", '<s src="logo.png">'),
         "empty": STORY.replace("STORY", "<s/>"),
