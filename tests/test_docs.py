@@ -22,6 +22,8 @@ from webstudy.studies.links.checking.verdicts import SEVERITY
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 README, EXTENDING = ROOT / "README.md", ROOT / "docs" / "extending.md"
 END_OF_BLOCK = "-- the end of a block --"
+# The tutorial stops its server in its last command, which a script that fails never reaches.
+STOP_THE_SERVER = """trap '[ $? = 0 ] || ${server:+kill $server}' EXIT\n"""
 
 
 def blocks(page, language):
@@ -60,7 +62,7 @@ def test_commands(page, tmp_path):
     (tmp_path / "archives").mkdir()
     shutil.copy(ROOT / "webstudy" / "studies" / "census" / "sample.warc.gz", tmp_path / "archives")
     with Web(tmp_path, find_host=lambda name: Host({"*": replies.page()})) as web:
-        script = f"echo '{END_OF_BLOCK}'\n".join(blocks(page, "sh"))
+        script = STOP_THE_SERVER + f"echo '{END_OF_BLOCK}'\n".join(blocks(page, "sh"))
         environment = web.environment(proxy=True)
         if page == README:  # it runs every spider, here with the imports of a fresh process
             shell = processes.start("bash", "-ec", script, cwd=tmp_path, env=environment)
