@@ -51,7 +51,7 @@ def test_the_signs_are_read_from_an_egg(tmp_path):
 
 
 def test_the_example_in_the_manual_adds_signs_until_they_are_taken_away(own_signs):
-    toml = re.search(r"```toml\n(.*?)```", (ROOT / "docs/signs.md").read_text(), re.DOTALL)[1]
+    toml = re.search(r"```toml\n(.*?)```", (ROOT / "docs/census.md").read_text(), re.DOTALL)[1]
     html, wall = "<title>Example Hosting</title>aaa.com sleeps here", {"X-Example-Wall": "1"}
     assert (placeholder(html), digest()) == (None, "")
     own_signs(toml)
