@@ -67,7 +67,7 @@ def test_every_spider_runs_from_the_egg(daemon):
 
 
 def test_three_months_of_a_series_of_which_one_is_cancelled(daemon):
-    """This is the story of docs/scrapyd.md."""
+    """This is the story of docs/scheduling.md."""
     web = daemon.web
     web.signs_pages = True
     names = [f"site{number}.com" for number in range(14)]

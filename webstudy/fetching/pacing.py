@@ -1,7 +1,7 @@
 """Rate limiting: when the next request may go to a host, a server or a search engine.
 
 A `RateLimiter` spaces the requests to one such target, and a `Pacer` keeps one for each key. All
-times are seconds on the running event loop's clock. docs/politeness.md has the rules for users.
+times are seconds on the running event loop's clock. docs/census.md has the rules for users.
 """
 
 import asyncio

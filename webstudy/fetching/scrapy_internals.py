@@ -45,7 +45,10 @@ INTERNALS = {
 
 
 def check_internals() -> None:
-    """Raises `CannotContinue` if the installed Scrapy lacks any of `INTERNALS`."""
+    """Raises `CannotContinue` if the installed Scrapy lacks any of `INTERNALS`.
+
+    It cannot see a change in what an attribute means.
+    """
     missing = [name for path in INTERNALS for name in _missing_from(path)]
     if missing:
         raise CannotContinue(

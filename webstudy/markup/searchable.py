@@ -124,7 +124,8 @@ class Searchable(Generic[SetType]):
     def css(self, query: str) -> SetType:
         """Finds the elements that a CSS selector selects.
 
-        With `::text` or `::attr(name)` it finds their text or attribute, as parsel does.
+        With `::text` or `::attr(name)` it finds their text or attribute, as parsel does. Like
+        parsel, it then minds letter case, and finds nothing in XML with a default namespace.
 
         >>> Page("<ul><li><a href=/a>A</a></ul>").css("li a::attr(href)").getall()
         ['/a']

@@ -49,7 +49,7 @@ _PROPERTY = re.compile(
 
 
 class HeaderDetector:
-    """Finds the headers and the kind of one table, by the heuristics in docs/tables.md.
+    """Finds the headers and the kind of one table.
 
     `slots` has the cell at each position of the grid, and `grid` has its text. Throughout, `y` is
     the index of a row and `x` that of a column.

@@ -114,7 +114,7 @@ def start_of_text(element: Element, length: int) -> str:
 
 
 def read_content(element: Element, *, nested_tables: bool = True) -> VisibleContent:
-    """Returns an element's visible text and links, by the rules under "Cells" in docs/tables.md."""
+    """Returns an element's visible text and links."""
     walker = TextWalker(nested_tables)
     walker.walk(element)
     return walker.content()

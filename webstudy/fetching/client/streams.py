@@ -1,6 +1,6 @@
 """Opens the body at a URL as a file, for code that reads an archive outside any event loop.
 
-docs/remote-archives.md says which failures are retried, and how often.
+docs/archives.md says which failures are retried, and how often.
 """
 
 import io
@@ -58,7 +58,7 @@ class UrlOpener:
 
     @classmethod
     def from_settings(cls, settings: "BaseSettings", options: ClientOptions) -> Self:
-        """Reads the settings that docs/remote-archives.md lists."""
+        """Reads the settings that docs/archives.md lists."""
         return cls(
             options,
             settings["USER_AGENT"],

@@ -1,6 +1,6 @@
 """One request on the wire, and the judgement of whether its body came complete.
 
-Sloppy servers state wrong lengths and leave connections open. docs/fetching.md has the rules.
+Sloppy servers state wrong lengths and leave connections open. See docs/running.md.
 """
 
 import asyncio

@@ -1,4 +1,8 @@
-"""One Chromium process, which can reach no network by itself."""
+"""One Chromium process, which can reach no network by itself.
+
+scrapy-playwright only starts it. The requests of its download handler would bypass robots.txt and
+the check for private addresses.
+"""
 
 import asyncio
 import os

@@ -48,7 +48,7 @@ _TableOfTexts = dict[str, Annotated[str, BeforeValidator(_as_text)]]
 class Engine(Schema):
     """A search engine: how to ask it, and where the results are in its reply.
 
-    Besides `name`, the fields are the keys of its TOML table, which docs/engines.md explains.
+    Besides `name`, the fields are the keys of its TOML table, which docs/search.md explains.
     """
 
     name: str

@@ -1,1 +1,1 @@
-"""Corrects a census for its classifier, from a labelled sample. See docs/labelling.md."""
+"""Corrects a census for its classifier, from a labelled sample. See docs/classifier.md."""

@@ -1,6 +1,6 @@
 """The rules by which a census is doubtful: it ran, but more likely measured a fault than the web.
 
-Each doubt is a sentence. docs/census.md states the rules.
+Each doubt is a sentence. docs/scheduling.md states the rules.
 """
 
 from collections import Counter

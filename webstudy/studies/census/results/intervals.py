@@ -7,6 +7,9 @@ narrow: their design effect, the factor by which clustering inflates the varianc
 Counts by site are also very skewed. A sample often lacks the rare large sites that matter most, and
 then underestimates its own variance. The terms below that mention unsampled sites allow for that.
 They are our own additions to the textbook methods, and docs/statistics.md has their coverage.
+
+A mean with no upper bound gets no interval: in samples of 10 to 100 sites, the same method held the
+true number of tables a site only 79 to 92% of the time.
 """
 
 from collections.abc import Iterator, Sequence

@@ -12,5 +12,5 @@ alias       The former id of a story that turned out to be the same as another.
 origin      The file or URL that a copy was read from.
 
 `intake.store_documents` is the way in, and `matching` has the rule of identity.
-docs/desk.md has the rules as users see them.
+docs/stories.md has the rules as users see them.
 """

@@ -1,4 +1,4 @@
-"""A format is one template: built in, or the user's. docs/feed-formats.md says what it defines."""
+"""A format is one template: built in, or the user's. docs/delivery.md says what it defines."""
 
 import re
 from collections.abc import Sequence

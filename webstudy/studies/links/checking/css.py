@@ -1,4 +1,7 @@
-"""Finds the URLs in CSS, and the place where each is written."""
+"""Finds the URLs in CSS, and the place where each is written.
+
+A style sheet that names no encoding is read as UTF-8, so in another one a URL beyond ASCII is lost.
+"""
 
 import re
 from collections.abc import Iterator

@@ -1,1 +1,1 @@
-"""`webstudy links`: the link checker with the habits of a linter. See docs/link-linter.md."""
+"""`webstudy links`: the link checker with the habits of a linter. See docs/links.md."""

@@ -1,4 +1,7 @@
-"""Writes records of a RIS file, and finds those that a file has already."""
+"""Writes records of a RIS file, and finds those that a file has already.
+
+Some readers of RIS split an organisation's name, in spite of the comma at its end.
+"""
 
 import re
 
