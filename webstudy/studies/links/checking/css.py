@@ -65,6 +65,15 @@ def url_spans(css: str) -> list[UrlSpan]:
     return sorted(found, key=lambda each: each.start)
 
 
+def may_have_urls(attribute: str) -> str:
+    """Returns a selector for the elements whose attribute of CSS may name a URL.
+
+    A drawing has thousands of colours such as `rgb(0,0,0)`, and the parser skips those fastest.
+    """
+    signs = ", ".join(f"[{attribute}*='{sign}' i]" for sign in ("url(", "image-set(", r"\\"))
+    return f"[{attribute}*='(']:is({signs})"
+
+
 def escape_url(url: str) -> str:
     """Escapes a URL so that it may stand in `url()` or in either kind of quotes."""
     return re.sub(r"""["'()\\<\s]""", lambda character: f"\\{ord(character[0]):06x} ", url)

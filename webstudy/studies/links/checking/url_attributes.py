@@ -118,6 +118,9 @@ _TAGS = (*_ATTRIBUTES, "meta", "style")
 _NOT_FETCHED = frozenset({"preconnect", "dns-prefetch", "pingback", "profile"})
 _DISPLAYED = frozenset({"stylesheet", "icon", "apple-touch-icon", "preload", "modulepreload"})
 _META_URLS = frozenset({"og:url", "og:image", "og:audio", "og:video", "twitter:image"})
+_WITH_STYLE_URLS = f"{css.may_have_urls('style')}, [background]"
+_WITH_LAZY_URLS = ", ".join(f"[{name}]" for name in _LAZY_ATTRIBUTES)
+_WITH_PAINT_URLS = ", ".join(f"svg {css.may_have_urls(name)}" for name in _PAINTS)
 
 
 def url_attributes(document: Document) -> Iterator[UrlAttribute]:
@@ -133,14 +136,14 @@ def url_attributes(document: Document) -> Iterator[UrlAttribute]:
             yield from _meta(element)
         else:
             yield from _attributes(element, tag)
-    for element in document.select("[style*='(' i], [background]"):
+    for element in document.select(_WITH_STYLE_URLS):
         for attribute, syntax in (("style", CSS), ("background", URL)):
             if value := element.attr(attribute):
                 yield UrlAttribute(element, attribute, value, syntax, True)
-    for element in document.select(", ".join(f"[{name}]" for name in _LAZY_ATTRIBUTES)):
+    for element in document.select(_WITH_LAZY_URLS):
         yield from _lazy_attributes(element)
     if document.find("svg"):
-        for element in document.select(", ".join(f"svg [{name}*='(']" for name in _PAINTS)):
+        for element in document.select(_WITH_PAINT_URLS):
             for attribute in _PAINTS:
                 if value := element.attr(attribute):
                     yield UrlAttribute(element, attribute, value, _PAINT, True)
