@@ -9,7 +9,7 @@ from urllib.parse import quote
 from turbohtml import Document, Element
 
 from webstudy.pages.headers import charset_of
-from webstudy.pages.parsing import parse_html, short_text, title_of
+from webstudy.pages.parsing import parse_html, texts_within, title_of
 from webstudy.pages.refreshes import scripted_redirect
 from webstudy.pages.urls import absolute_url
 from webstudy.studies.links.checking import css, referrers
@@ -126,11 +126,11 @@ def mark_soft_error(resource: Resource, document: Document, is_challenge: bool) 
 def says_not_found(document: Document) -> bool:
     """True if the title, the main heading or the whole text is a "not found" message."""
     heading = document.find("h1")
-    text = short_text(document)
+    text = " ".join(texts_within(document, _MAX_ERROR_PAGE_TEXT) or ())
     claims = [
         title_of(document),
         " ".join(heading.text.split()) if heading else "",
-        text if text and len(text) <= _MAX_ERROR_PAGE_TEXT else "",
+        text if len(text) <= _MAX_ERROR_PAGE_TEXT else "",
     ]
     parts = (part for claim in claims for part in _TITLE_PARTS.split(claim[:300]))
     return any(map(_NOT_FOUND.fullmatch, parts))
