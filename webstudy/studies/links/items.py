@@ -60,8 +60,7 @@ class Resources:
     """How many URLs there are to check, so far."""
 
 
-@dataclass(frozen=True, slots=True)
-class ProblemRow:
+class ProblemRow(NamedTuple):
     """The record that a link check exports for each problem. `source` is the linking page."""
 
     severity: str

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import asdict
 from pathlib import Path
 from typing import ClassVar
 
@@ -93,7 +92,7 @@ class LinkRun(Run):
 
     def last_records(self) -> Iterable[Record]:
         """Gives every problem. None is final earlier, as a failed URL is retried at the end."""
-        return map(asdict, LinkFindings(self.store).problems())
+        return map(ProblemRow._asdict, LinkFindings(self.store).problems())
 
     def _whole_site(self, root: Path) -> Folder:
         """Returns the site of `root=` and finds its start page, or raises `BadInput`."""

@@ -1,10 +1,8 @@
 """Writes every report of a link check from its store, and prints the outcome."""
 
-import dataclasses
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +27,6 @@ from webstudy.studies.links.results.summary import (
 )
 from webstudy.studies.links.store import ALL_REPORTS, LinkStore
 
-COLUMNS = [column.name for column in dataclasses.fields(ProblemRow)]
 # How much of the CSV files report.html shows.
 MAX_TARGETS = 1000
 MAX_ROWS_PER_TARGET = 10
@@ -112,7 +109,7 @@ def write_reports(store: LinkStore, faults: Sequence[str] = ()) -> ReportOutcome
         findings = LinkFindings(store)
         tally = _ProblemTally()
         problems = tally.counting(findings.problems())
-        write_csv(folder / "problems.csv", COLUMNS, map(attrgetter(*COLUMNS), problems))
+        write_csv(folder / "problems.csv", ProblemRow._fields, problems)
         targets = _most_severe_first(tally.by_target)
         pages = structure.site_pages(findings)
         facts = summary_facts(findings, [group.counts for _, group in targets], tally.kinds, pages)
