@@ -21,7 +21,7 @@ _PERMANENT_REDIRECTS = (301, 308)
 _MAX_STEPS = 20
 _LONGEST_NOTICE = 5000
 # A notice may show the time, the id of the request, or the address that was asked for.
-_VOLATILE_WORD = re.compile(r"(?<!\S)(?=(?:[^\s\d]*+\d){5}|\S*?\d:\d\d|\W?(?:https?:)?/)\S+")
+_VOLATILE_WORD = re.compile(r"(?:\D*+\d){5}|.*?\d:\d\d|\W?(?:https?:)?/")
 
 
 class PageAnswer(NamedTuple):
@@ -52,10 +52,16 @@ def fingerprint(document: Document) -> str:
     It removes the scripts and the styles from the document.
     """
     document.remove("script, style")
-    text = " ".join(document.text.split())
+    words = document.text.split()
+    text = " ".join(words)
     if len(text) <= _LONGEST_NOTICE:
-        text = _VOLATILE_WORD.sub("", text)
+        text = " ".join("" if _is_volatile(word) else word for word in words)
     return hashlib.sha256((text or document.html).encode(errors="replace")).hexdigest()[:16]
+
+
+def _is_volatile(word: str) -> bool:
+    # Most words are only letters, which is far quicker to see than that the pattern fails.
+    return not word.isalpha() and _VOLATILE_WORD.match(word) is not None
 
 
 def masked_pages(earlier: EarlierSite, answers: Mapping[str, PageAnswer]) -> set[str]:
