@@ -105,24 +105,23 @@ class LinkFindings:
 
     def references_with_problems(self) -> Iterator[ProblemReference]:
         """Yields each reference that has a problem, by page and line."""
+        # Most references lead straight to a URL that works, and SQLite skips those fastest.
         query = """
             SELECT position, target, fragment, line, text, flaw
-            FROM links WHERE source = ? ORDER BY position
+            FROM links LEFT JOIN resources ON url = target
+            WHERE source = ? AND (fragment != '' OR flaw != '' OR kind != '' OR location NOT NULL)
+            ORDER BY position
         """
-        resolutions = self.resolutions
         for source in self.sources():
             page = self.display_url(source)
             rows = self.store.db.execute(query, [source])
             for position, target, fragment, line, text, flaw in rows:
-                resolution = resolutions[target]
-                anchor = resolution.fragment or fragment
-                if not (resolution.kind or flaw or anchor):
-                    continue
                 problem = self._worst_problem(target, fragment, flaw)
                 if problem:
                     severity, kind, url, status, detail = problem
                     label = printable(text)
                     row = ProblemRow(severity, kind, url, page, line, label, status, detail)
+                    anchor = self.resolutions[target].fragment or fragment
                     yield ProblemReference(source, position, target, anchor, row)
 
     def _worst_problem(
