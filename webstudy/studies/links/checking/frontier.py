@@ -225,13 +225,14 @@ class Frontier:
             self.failures[planned.url] = resource.kind
         if result.is_transient:
             self._transient_failures.append(planned)
+        from_private = result.was_private
         if resource.location:
             url, _, fragment = resource.location.partition("#")
             login = planned.login_for(url, resource.location_login)
-            self._redirects[planned.key] = _SeenRedirect(url, fragment, result.was_private, login)
+            self._redirects[planned.key] = _SeenRedirect(url, fragment, from_private, login)
             self._follow_redirect(planned)
         for link in resource.links:
-            self._follow_link(planned, link, result.was_private)
+            self._follow_link(planned, link, from_private)
 
     def plan_retries(self) -> None:
         """Queues another attempt at each URL that failed transiently or is in a redirect loop.
