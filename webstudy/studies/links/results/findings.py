@@ -85,7 +85,6 @@ class LinkFindings:
         self._mark_network_outage()
         self.resolutions = [self._resolve(url_id) for url_id in range(len(self.urls))]
         self.anchors = lru_cache(maxsize=2048)(self._read_anchors)
-        self._cached_lacks_anchor = lru_cache(maxsize=500_000)(self._lacks_anchor)
 
     def display_url(self, url_id: int) -> str:
         """Returns a URL as the reports show it: `file:` for a folder that has no `base_url`."""
@@ -105,24 +104,25 @@ class LinkFindings:
 
     def references_with_problems(self) -> Iterator[ProblemReference]:
         """Yields each reference that has a problem, by page and line."""
-        # Most references lead straight to a URL that works, and SQLite skips those fastest.
+        db = self.store.db
+        # Many references lead to the same place, so each place is judged once.
+        places = db.execute("SELECT DISTINCT target, fragment, flaw FROM links")
+        problems = {place: found for place in places if (found := self._worst_problem(*place))}
+        targets = json.dumps([target for target, _, _ in problems])
         query = """
-            SELECT position, target, fragment, line, text, flaw
-            FROM links LEFT JOIN resources ON url = target
-            WHERE source = ? AND (fragment != '' OR flaw != '' OR kind != '' OR location NOT NULL)
-            ORDER BY position
+            SELECT source, position, target, fragment, line, text, flaw
+            FROM links JOIN urls ON id = source JOIN resources ON resources.url = source
+            WHERE role != '' AND target IN (SELECT value FROM json_each(?))
+            ORDER BY urls.url, position
         """
-        for source in self.sources():
-            page = self.display_url(source)
-            rows = self.store.db.execute(query, [source])
-            for position, target, fragment, line, text, flaw in rows:
-                problem = self._worst_problem(target, fragment, flaw)
-                if problem:
-                    severity, kind, url, status, detail = problem
-                    label = printable(text)
-                    row = ProblemRow(severity, kind, url, page, line, label, status, detail)
-                    anchor = self.resolutions[target].fragment or fragment
-                    yield ProblemReference(source, position, target, anchor, row)
+        for source, position, target, fragment, line, text, flaw in db.execute(query, [targets]):
+            problem = problems.get((target, fragment, flaw))
+            if problem:
+                severity, kind, url, status, detail = problem
+                page = self.display_url(source)
+                row = ProblemRow(severity, kind, url, page, line, printable(text), status, detail)
+                anchor = self.resolutions[target].fragment or fragment
+                yield ProblemReference(source, position, target, anchor, row)
 
     def _worst_problem(
         self, target: int, fragment: str, flaw: str
@@ -132,7 +132,7 @@ class LinkFindings:
         if kind and SEVERITY[kind] != WARNING:
             return SEVERITY[kind], kind, self.display_url(target), status, detail
         anchor = redirect_fragment or fragment
-        if anchor and self._cached_lacks_anchor(final, anchor):
+        if anchor and self._lacks_anchor(final, anchor):
             url = self.display_url(target) + (f"#{fragment}" if fragment else "")
             page = "the page" if final == target else self.display_url(final)
             why = f"{page} has no anchor {anchor}"

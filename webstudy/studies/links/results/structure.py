@@ -135,10 +135,9 @@ def _edges(findings: LinkFindings, files: list[int]) -> Edges:
     """Builds the graph of the files with these URL ids. A link counts where its redirects end."""
     index_of = {url_id: index for index, url_id in enumerate(files)}
     leads_to = [index_of.get(resolution.final) for resolution in findings.resolutions]
-    query = "SELECT DISTINCT target FROM links WHERE source = ?"
     edges = []
     for index, url_id in enumerate(files):
-        rows = findings.store.db.execute(query, [url_id])
+        rows = findings.store.db.execute("SELECT target FROM links WHERE source = ?", [url_id])
         targets = {leads_to[target] for (target,) in rows}
         edges.append([target for target in targets if target is not None and target != index])
     return edges
