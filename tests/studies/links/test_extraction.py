@@ -36,6 +36,8 @@ def targets(source, **options):
         ),
         ("<svg><use xlink:href='s.svg#i'/><image href=i /><a xlink:href=a /></svg>", "s.svg i a"),
         ("<q cite=c></q><table background=b></table><p style='background: URL(u)'>", "c b u"),
+        ("<p style='background: image-set(\"s\" 1x)'><p style='background: u\\72l(e)'>", "s e"),
+        ("<svg><path style='fill: rgb(0,0,0)' fill='rgb(0,0,0)' mask='URL(m)'/></svg>", "m"),
         ("<meta property=og:image content=o><noscript><img src=n></noscript>", "o n"),
         ("<iframe srcdoc='<img src=inner>'></iframe>", "inner"),
         ("<!-- <a href=c> --><template><a href=t></template><script>'<a href=s>'</script>", ""),
