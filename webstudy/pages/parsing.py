@@ -75,12 +75,6 @@ def title_of(document: Document) -> str:
     return " ".join(title.text.split()) if title else ""
 
 
-def short_text(document: Document) -> str | None:
-    """Gives the text of a page that has little of it, and None for any other page."""
-    texts = texts_within(document, SHORT_TEXT)
-    return None if texts is None else " ".join(texts)
-
-
 def texts_within(document: Document, limit: float) -> list[str] | None:
     """Gives a page's texts, or None if they have over `limit` characters."""
     body = document.find("body")

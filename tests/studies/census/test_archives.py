@@ -64,6 +64,18 @@ def test_packings(pack):
     assert (numbers(pages), damage) == ([0, 1, 2, 3, 4], [])
 
 
+def test_a_member_whose_magic_is_damaged_is_reported_even_after_its_twin():
+    member = compressed(records(1))
+    pages, damage = read(member + b"?" + member[1:] + member)
+    assert (len(pages), len(damage)) == (2, 1)
+
+
+def test_a_member_may_hold_the_magic_bytes():
+    body = b"<p>" + gzip.compress(b"inner", mtime=0)
+    pages, damage = read(gzip.compress(record(URL, body), compresslevel=0) * 3)
+    assert ([page.body for page in pages], damage) == ([body] * 3, [])
+
+
 def test_only_html_responses_with_status_200_are_pages():
     url = "http://a.example/"
     data = [

@@ -42,3 +42,10 @@ def test_the_bounds_hold_for_an_archive(census, tmp_path, bound, workers):
     assert (run.status, run.stderr, list(run.sites)) == (1, "", ["a.com", "c.com"])
     (row,) = run.rows("problems.csv")
     assert (row["where"], *bound) == ("http://b.com/", row["what"].rpartition("(")[2][:-1])
+
+
+def test_a_large_saved_page_with_no_table_is_not_heavy(census, tmp_path):
+    record = warcs.record("http://a.com/", page(body="<p>words" * 500_000))
+    (archive := tmp_path / "a.warc").write_bytes(record)
+    run = census(source=archive, settings={"WEBSTUDY_PAGE_SECONDS": 0.001})
+    assert (run.status, run.sites["a.com"]["pages"]) == (0, "1")

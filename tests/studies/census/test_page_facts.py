@@ -1,6 +1,7 @@
 """pages.csv, the ids of pages, revisits, and the fast path for pages with no table."""
 
 import json
+import random
 import tarfile
 from itertools import permutations
 
@@ -92,6 +93,23 @@ def test_abridging_changes_nothing(start, encoding, content_type, rest):
 @pytest.mark.parametrize("body", [b"", b"<", b"<p>", b"<html", b"<title>a"])
 def test_abridging_takes_the_smallest_pages(body):
     assert facts(abridge_if_tableless(body, "")) == facts(body)
+
+
+PARTS = [
+    *("<HTML LANG=de>", "<Title>Crème</TITLE >", "<titles>No</titles>", "</head>", "<p>Words"),
+    *("<META content='Gallery 3' NAME=Generator>", "<meta name=generator\ncontent='A > B'>"),
+    *("<meta name=about content='a generator'>", "<metal name=generator content=No>"),
+    *("<link href=/wp-content/uploads/a.png>", THEME, "<a href=/wp-json/>", " " * 5000),
+    *("<!--<meta name=generator content=No>-->", "<svg><title>No</title></svg>", "generator"),
+    *("<SCRIPT>regenerator('<meta name=generator content=No>')</Script>", "<meta charset=UTF-8>"),
+]
+
+
+def test_abridging_changes_nothing_wherever_the_tags_stand():
+    dice = random.Random(1)
+    for _ in range(1000):
+        body = "".join(dice.sample(PARTS, dice.randrange(len(PARTS)))).encode()
+        assert facts(abridge_if_tableless(body, "")) == facts(body), body
 
 
 def test_abridging_changes_nothing_on_real_pages_and_applies_to_most(shared):

@@ -54,7 +54,7 @@ Of the names that land on a site, the one that equals it owns it, or else the fi
 
 KEPT_DOUBTS = "kept_doubts"
 
-READER_VERSION = 4
+READER_VERSION = 5
 """The version of the archive reader.
 
 A checkpoint is a number of items read from an archive. Raise this version whenever the reader comes
