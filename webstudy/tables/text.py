@@ -33,8 +33,7 @@ _SPECIAL_TAGS = _NEVER_SHOWN | _STRUCK | _TAGS_WITH_OWN_RULES
 _ENTERED_TAGS = _SPECIAL_TAGS | {"table"}  # so that a subclass sees each table
 _SPECIAL_ATTRIBUTES = frozenset({"style", "hidden", "popover", "role"})
 _ALTERING_TAGS = tuple(_SPECIAL_TAGS - {"a", "img"})
-_ALTERING_ATTRIBUTES = frozenset({"hidden", "popover", "alt", "aria-label"})
-_ALTERING_SELECTOR = ", ".join(f"[{name}]" for name in ("style", *_ALTERING_ATTRIBUTES))
+_ALTERING_ATTRIBUTES = "[hidden], [popover], [alt], [aria-label]"
 
 _BREAK = "\x1f"  # marks a line break: str.split takes it for white space, and no page has it
 _TWO_NUMBERS = re.compile(rf"\d[^\S{_BREAK}]*+{_BREAK}\s*\d")
@@ -94,11 +93,8 @@ def elements_that_alter_text(element: Element) -> list[Element]:
     If there are none, a caller can use the parser's `.text`, which is far faster.
     """
     found = [x for x in element.iter_elements(_ALTERING_TAGS) if not _is_a_hidden_field(x)]
-    for candidate in element.select(_ALTERING_SELECTOR):
-        style = _style_of(candidate)
-        if style.changes_text or not _ALTERING_ATTRIBUTES.isdisjoint(candidate.attrs):
-            found.append(candidate)
-    return found
+    found += element.select(_ALTERING_ATTRIBUTES)
+    return found + [x for x in element.select("[style]") if _style_of(x).changes_text]
 
 
 def visible_text(element: Element, *, nested_tables: bool = True) -> str:
