@@ -76,7 +76,7 @@ def test_what_is_imported_is_declared_and_nothing_else():
     required, extras = project["dependencies"], project["optional-dependencies"]
     optional = [each for name in extras.keys() - {"dev"} for each in extras[name]]
     modules = {name.partition(".")[0] for _, name in imports()}
-    providers = packages_distributions()
+    providers = packages_distributions() | {"backports": ["backports.zstd"]}  # absent from 3.14 on
     built_in = {*sys.stdlib_module_names, "compression"}  # which came with Python 3.14
     imported = {canonical(providers[module][0]) for module in modules - {*built_in, "webstudy"}}
     assert imported - set(map(canonical, required + optional)) == set()

@@ -7,18 +7,15 @@ from typing import Self
 
 from scrapy import Request, Spider
 from scrapy.settings import BaseSettings
-from scrapy.spiderloader import DummySpiderLoader, SpiderLoader
+from scrapy.spiderloader import SpiderLoader
 from scrapy.utils.spider import iter_spider_classes
 
 _OUR_SPIDERS = "webstudy.spiders"
 _Names = list[str]
 
 
-class LazySpiderLoader(DummySpiderLoader):
-    """Looks for a spider in the module of its name, before it imports all as Scrapy's does.
-
-    The base class declares the interface on which Scrapy 2.17 insists.
-    """
+class LazySpiderLoader:
+    """Looks for a spider in the module of its name, before it imports all as Scrapy's does."""
 
     def __init__(self, settings: BaseSettings) -> None:
         self._settings = settings

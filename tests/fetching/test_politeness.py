@@ -131,7 +131,7 @@ def test_retry_after_as_a_date_is_read_against_the_servers_clock():
 def test_legs_share_the_per_host_delay_with_plain_requests(web, project):
     base = web.serve({"*": page(), "/hang": replies.hang})
     expressions = ("get(u + '/1')", "Request(u + '/2')", "timeout(1.7, get(u + '/3'))")
-    settings = {"DOWNLOAD_DELAY": 1, "DOWNLOAD_DELAY_JITTER": 0}
+    settings = {"DOWNLOAD_DELAY": 1, "RANDOMIZE_DOWNLOAD_DELAY": False}
     results = project(*expressions, u=base, settings=settings)
     assert [result.get("failed") for result in results] == [None] * 3
     assert sum(gaps(web.hits)) > 1.1

@@ -232,9 +232,11 @@ def intercepting_errors(handle: Callable[[ErrorSource, BaseException], bool]) ->
 
     def check(record: logging.LogRecord) -> bool:
         _, error, trace = record.exc_info or (None, None, None)
-        modules = {frame.f_globals.get("__name__") for frame, _line in traceback.walk_tb(trace)}
+        frames = [frame for frame, _line in traceback.walk_tb(trace)]
+        modules = {frame.f_globals.get("__name__") for frame in frames}
         if error and "scrapy.pipelines" in modules:
-            return handle("record" if hasattr(record, "item") else "closing", error)
+            has_record = any(frame.f_code.co_name == "process_item_async" for frame in frames)
+            return handle("record" if has_record else "closing", error)
         if error and "scrapy.extensions.feedexport" in modules:
             return handle("feed", error)
         return True

@@ -55,7 +55,7 @@ def test_names_that_wait_for_a_busy_server_hold_up_no_others(web, census):
     for name in busy:
         web.add(name, page())
     # Random delays would decide which names find one of so few slots free.
-    settings = {"DOWNLOAD_DELAY": 1, "DOWNLOAD_DELAY_JITTER": 0, "CONCURRENT_REQUESTS": 8}
+    settings = {"DOWNLOAD_DELAY": 1, "RANDOMIZE_DOWNLOAD_DELAY": False, "CONCURRENT_REQUESTS": 8}
     run = census(names=busy + others, settings=settings)
     assert set(run.outcomes.values()) == {"ok"}
     last_other = max(number for number, hit in enumerate(web.hits) if "other" in hit.host)

@@ -87,7 +87,7 @@ def test_a_site_belongs_to_its_own_name_whichever_arrives_first(web, census):
 
 def test_it_waits_between_requests_and_says_who_it_is(web, census):
     web.add("aaa.com", {"/robots.txt": text(""), "*": page("1", "2")})
-    settings = {"DOWNLOAD_DELAY": 1.5, "DOWNLOAD_DELAY_JITTER": 0, "DOWNLOAD_TIMEOUT": 1.4}
+    settings = {"DOWNLOAD_DELAY": 1.5, "RANDOMIZE_DOWNLOAD_DELAY": False, "DOWNLOAD_TIMEOUT": 1.4}
     run = census(range="aaa-aaa", settings=settings | {"WEBSTUDY_CONTACT": "me@example.org"})
     assert run.sites["aaa.com"]["final_url"] == "https://www.aaa.com/"  # our delay is no timeout
     gaps = [later.at - hit.at for hit, later in itertools.pairwise(web.hits[1:])]
