@@ -30,6 +30,7 @@ class Release:
         settings = {"DOWNLOAD_DELAY": 0, "WEBSTUDY_WORKERS": 1}
         settings["WEBSTUDY_CONNECT_TO"] = self.web.connect_to()
         options = (*processes.options("-a", arguments), *processes.options("-s", settings))
+        self.web.signs_pages = "tablecensus" in words  # as it does for the census in tests
         return processes.start(
             "webstudy", *words, *options, cwd=self.folder, env=self.web.environment()
         )

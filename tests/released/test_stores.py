@@ -59,6 +59,12 @@ def assert_same(run, name, files=CENSUS_FILES):
             assert list(row.items())[: len(old_row)] == list(old_row.items()), file
 
 
+def pick_of(old):
+    """Returns the rule that chose the frozen pages. The releases without `pick=` took the first."""
+    summary = Run(0, "", "", old.folder / "expected" / "finished").summary
+    return summary.get("pick", "first")
+
+
 def extracts(folder):
     return list(map(json.loads, (folder / "tables.jsonl").read_text().splitlines()))
 
@@ -88,9 +94,10 @@ def test_a_killed_crawl_resumes(web, old):
     outcomes = old.report(out="killed-live").outcomes
     surveyed = {name for name, outcome in outcomes.items() if outcome == "ok"} - {"www.aaw.com"}
     assert (len(surveyed) > 5, list(outcomes.values()).count("pending") > 5) == (True, True)
-    refused = old(**RANGE, pick="spread", out="killed-live")
-    assert (refused.status, "was begun with pick=first" in refused.stderr) == (2, True)
-    old.signs_pages = False  # it goes on counting copies, as it began
+    pick = pick_of(old)
+    refused = old(**RANGE, pick="spread" if pick == "first" else "first", out="killed-live")
+    assert (refused.status, f"was begun with pick={pick}" in refused.stderr) == (2, True)
+    old.signs_pages = pick != "first"  # the releases without pick= go on counting copies
     run = old(**RANGE, out="killed-live")
     assert (run.status, surveyed & {hit.host for hit in web.hits}) == (0, set())
     assert_same(run, "unbroken-live")
@@ -110,12 +117,13 @@ def test_a_killed_archive_resumes(old):
 
 
 def test_shards_merge_also_with_one_of_today(old):
-    assert old(**RANGE, shard="2/2", pick="first", out="today").status == 0
+    assert old(**RANGE, shard="2/2", pick=pick_of(old), out="today").status == 0
     for second in ("shard-2", "today"):
         shards = (old.folder / "shard-1", old.folder / second)
         run = old.report("--merge", *shards, "--out", out=f"with-{second}")
         assert run.status == 0
-        assert ("earlier release" in str(run.summary["notes"])) == (second == "today")
+        mixes_rules = second == "today" and pick_of(old) == "first"
+        assert ("earlier release" in str(run.summary["notes"])) == mixes_rules
         assert_same(run, "unbroken-live")
 
 
