@@ -62,7 +62,7 @@ def assert_same(run, name, files=CENSUS_FILES):
 def pick_of(old):
     """Returns the rule that chose the frozen pages. The releases without `pick=` took the first."""
     summary = Run(0, "", "", old.folder / "expected" / "finished").summary
-    return summary.get("pick", "first")
+    return "first" if summary["runs"][0]["versions"]["webstudy"] == "0.1.0" else "spread"
 
 
 def extracts(folder):
