@@ -31,6 +31,7 @@ MARKET = "sav.com"  # which sells domains, so that the census never takes its ow
 FLAPS_FROM = 60
 FLAPS_FOR = 120
 PROSE = "<p>Some words, <b>some bold</b>, to give the parser work.</p>" * 150
+TITLE_WORDS = ("ash", "beech", "birch", "elm", "fir", "lime", "oak", "pine", "willow", "yew")
 SHARED = ["127.0.3.1", "127.0.3.2", "127.0.3.3"]
 ORDINARY = [f"127.0.{4 + n // 250}.{1 + n % 250}" for n in range(1000)]
 # Of 450 names: what they do, and the outcome that they must get.
@@ -97,7 +98,9 @@ class BroadWeb:
         pages = dice.randint(1, 4 if is_shared else 14)
         data, long = dice.choices(range(3), k=2)
         tables = replies.DATA_TABLE * data + replies.LONG_LAYOUT_TABLE * long + replies.LAYOUT_TABLE
-        html = page(*(f"/{number}" for number in range(1, pages)), body=tables + PROSE)
+        # Without words of its own, a site has a home page that many names share: a placeholder.
+        title = " ".join(dice.choices(TITLE_WORDS, k=12))
+        html = page(*(f"/{number}" for number in range(1, pages)), title=title, body=tables + PROSE)
         robots = {"/robots.txt": replies.text("User-agent: *\nDisallow: /x")}
         served, options = {
             "parked on a shared server": (f"<title>{name} is for sale</title>{tables}", {}),
