@@ -10,13 +10,12 @@ from pathlib import Path
 from scrapy.commands import ScrapyCommand
 
 from webstudy.runs.errors import BadInput, CannotContinue
-from webstudy.runs.folders import local_path
+from webstudy.runs.folders import CENSUS_STORE, local_path
 from webstudy.runs.launching.program import command, correct_usage
 from webstudy.runs.status import ExitStatus
 from webstudy.runs.terminal import Terminal, report_fatal
 
 # The name of its store tells which study a folder holds. Old stores must open, so these are fixed.
-_CENSUS_STORE = "census.sqlite"
 _LINKS_STORE = "links.sqlite"
 
 
@@ -108,7 +107,7 @@ def _trend(folders: list[Path], out: Path) -> ExitStatus:
 
 def _compare(old: Path, new: Path, out: Path | None, keys: str) -> ExitStatus:
     for folder in (old, new):
-        if not (_holds_links(folder) or (folder / _CENSUS_STORE).exists()):
+        if not (_holds_links(folder) or (folder / CENSUS_STORE).exists()):
             raise BadInput(f"{folder} holds no census and no link check: name the folder of a run")
     if _holds_links(old) != _holds_links(new):
         raise BadInput(f"of {old} and {new} only one holds a link check: compare two of a kind")

@@ -19,7 +19,8 @@ from webstudy.runs.errors import BadInput
 from webstudy.runs.secrets import without_secrets
 from webstudy.runs.store import disk_errors
 
-_STORES = ("census.sqlite", "links.sqlite")
+CENSUS_STORE = "census.sqlite"
+STORES = (CENSUS_STORE, "links.sqlite")
 SUMMARY = "summary.json"
 CHARTS = "charts"
 """The subfolder of the charts beyond the main few."""
@@ -87,7 +88,7 @@ def local_path(text: str, given_as: str = "") -> Path:
 
 def stores_in(folder: Path) -> list[Path]:
     """Lists the stores there. One marks the folder of a run, even of one that was killed."""
-    return [folder / name for name in _STORES if os.path.exists(folder / name)]  # noqa: PTH110
+    return [folder / name for name in STORES if os.path.exists(folder / name)]  # noqa: PTH110
 
 
 def holds_a_run(folder: Path) -> bool:

@@ -12,7 +12,15 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
-from webstudy.runs.folders import FOLDER_TIME, NOTE, SUMMARY, input_among, is_running
+from webstudy.runs.folders import (
+    CENSUS_STORE,
+    FOLDER_TIME,
+    NOTE,
+    STORES,
+    SUMMARY,
+    input_among,
+    is_running,
+)
 from webstudy.studies.census.labelling.sample_file import SAMPLE
 from webstudy.studies.census.series.folder import TREND_CSV
 from webstudy.web import summaries
@@ -27,15 +35,13 @@ STOP_NOTE = ".stopped.json"
 
 _SERVED_SUFFIXES = (".html", ".csv", ".json", ".jsonl", ".xml", ".svg")
 _SERVED_IN_SUBFOLDERS = (".html", ".svg")  # the copies of pages, and the charts
-_CENSUS_STORE = "census.sqlite"
-_STORES = (_CENSUS_STORE, "links.sqlite")
 # A mirror has a link check's store too.
 _KIND_OF_STORE = {
-    _CENSUS_STORE: RunKind.CENSUS,
+    CENSUS_STORE: RunKind.CENSUS,
     "mirror.sqlite": RunKind.MIRROR,
     "links.sqlite": RunKind.CHECK,
 }
-_MARKER_FILES = (NOTE, SUMMARY, "results.json", *_STORES)
+_MARKER_FILES = (NOTE, SUMMARY, "results.json", *STORES)
 _MIRROR_FOLDERS = ("site", "edited", "replaced")  # within a run, they hold files from the web
 _JOB_FOLDER = re.compile(r"\w+/(\d{4}-\d\d-\d\dT\d{6}Z-[0-9a-f]{6})")
 _KILLED = "the run was killed, or crashed, before it wrote a report"
@@ -176,7 +182,7 @@ class ListedRun:
     @property
     def can_be_sampled(self) -> bool:
         """True for a complete census with tables. In any other, the sample would still change."""
-        has_store = _modified_at(self.folder / _CENSUS_STORE) > 0
+        has_store = _modified_at(self.folder / CENSUS_STORE) > 0
         return has_store and self.status == RunState.COMPLETE and self.tables > 0
 
     @property
@@ -306,7 +312,7 @@ def _read_json_object(path: Path) -> dict[str, Any]:
 def _stored_facts(folder: Path) -> dict[str, Any]:
     """Reads the input and the start of a run that has only its store, without migrating that."""
     query = "SELECT key, json FROM facts WHERE key IN ('arguments', 'started', 'runs')"
-    for name in _STORES:
+    for name in STORES:
         uri = f"{(folder / name).as_uri()}?mode=ro"
         with suppress(sqlite3.Error), closing(sqlite3.connect(uri, uri=True)) as store:
             return {key: json.loads(text) for key, text in store.execute(query)}
